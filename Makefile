@@ -1,0 +1,21 @@
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+RUN := $(UV) run --frozen --python $(PYTHON)
+
+.PHONY: demo test bench
+
+demo: $(UV)
+	@$(RUN) paidonce up --demo $(if $(PORT),--port $(PORT))
+
+test: $(UV)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+	$(RUN) pytest
+
+bench: $(UV)
+	@$(RUN) python -m bench $(ARGS)
+
+.tools/bin/uv:
+	$(PYTHON) scripts/get_uv.py .tools

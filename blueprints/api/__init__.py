@@ -1,0 +1,19 @@
+"""`/api/v1`. Each module below adds its operations to the one blueprint."""
+
+from blueprints.api import (  # noqa: F401
+    connections,
+    crm,
+    customers,
+    events,
+    inbox,
+    incidents,
+    ledger,
+    numbers,
+    openapi,
+    orders,
+    payments,
+    products,
+)
+from blueprints.api.operations import blueprint
+
+__all__ = ["blueprint"]

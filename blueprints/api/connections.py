@@ -1,0 +1,87 @@
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import Input, Output, Page, Paging, Time, page
+from providers.fields import Name, WholeNumber
+from services import connections
+
+DAY_SECONDS = 24 * 3600
+
+
+class NewConnection(Input):
+    name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")
+    provider: Name
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+
+class Rotation(Input):
+    settings: dict[str, Any] = Field(default_factory=dict, description="Only those that change.")
+    grace_seconds: Annotated[int, Field(ge=0, le=30 * DAY_SECONDS), WholeNumber] = DAY_SECONDS
+
+
+class Connection(Output):
+    name: str
+    provider: str
+    url: str
+    paused: bool
+    created_at: Time
+    secret: str | None = Field(description="Only in the answer to the call that made it for you.")
+
+
+def _shown(connection: models.Connection, made: dict[str, str] | None = None) -> Connection:
+    return Connection(
+        name=connection.name,
+        provider=connection.provider,
+        url=connections.hook_url(connection.name),
+        paused=connection.paused,
+        created_at=connection.created_at,
+        secret=(made or {}).get("secret"),
+    )
+
+
+@operation("POST", "/connections", status=201, refusals=(409,))
+def create_connection(body: NewConnection) -> Connection:
+    """Connect a provider. Give it the `url` as its webhook address."""
+    return _shown(*connections.create(body.name, body.provider, body.settings))
+
+
+@operation("GET", "/connections")
+def list_connections(query: Paging) -> Page[Connection]:
+    """List connections, without their settings."""
+    table = models.Connection
+    return page(
+        select(table),
+        query,
+        lambda rows: [_shown(row) for row in rows],
+        order=table.seq,
+        public_id=table.name,
+    )
+
+
+@operation("POST", "/connections/<name>/rotate")
+def rotate_connection(name: str, body: Rotation) -> Connection:
+    """Change a connection's secrets or other settings.
+
+    Earlier secrets are accepted for `grace_seconds` more. To end an overlap, give the current
+    secret again with `grace_seconds` 0.
+    """
+    connection = connections.get(name, lock=True)
+    grace = timedelta(seconds=body.grace_seconds)
+    return _shown(connection, connections.rotate(connection, body.settings, grace))
+
+
+@operation("POST", "/connections/<name>/pause")
+def pause_connection(name: str) -> Connection:
+    """Keep storing the connection's events, and settle none."""
+    return _shown(connections.set_paused(name, True))
+
+
+@operation("POST", "/connections/<name>/resume")
+def resume_connection(name: str) -> Connection:
+    """Settle the connection's events again, those stored meanwhile first."""
+    return _shown(connections.set_paused(name, False))

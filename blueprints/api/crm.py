@@ -1,0 +1,102 @@
+from typing import Any, Literal
+
+from pydantic import Field
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import EventId, Input, Output, Page, Paging, Time, each, matching, page
+from providers.fields import Identifier
+from services import destinations
+
+
+class NewDestination(Input):
+    kind: Literal["webhook"]
+    settings: dict[str, Any] = Field(description="`url`, and `secret` (made for you if left out).")
+
+
+class Destination(Output):
+    id: str
+    kind: str
+    url: str
+    secret: str | None = Field(description="Only in the answer to the call that made it for you.")
+
+
+class WriteFilter(Paging):
+    event_id: EventId | None = None
+    status: Literal["pending", "sent", "failed"] | None = None
+
+
+class Write(Output):
+    id: str = Field(description="The `webhook-id` of every try.")
+    event_id: str
+    status: Literal["pending", "sent", "failed"]
+    tries: int
+    last_error: str | None
+    created_at: Time
+    sent_at: Time | None
+
+
+class TimelineFilter(Paging):
+    contact: Identifier | None = Field(default=None, description="An e-mail address or a number.")
+    event_id: EventId | None = None
+
+
+class TimelineEntry(Output):
+    event_id: str
+    contact: str
+    type: str
+    summary: str
+    written_at: Time
+
+
+def _shown(destination: models.Destination, made: dict[str, str] | None = None) -> Destination:
+    url, secret = destinations.settings_of(destination).url, (made or {}).get("secret")
+    return Destination(id=destination.id, kind=destination.kind, url=url, secret=secret)
+
+
+@operation("POST", "/destinations", status=201, refusals=(409,))
+def add_destination(body: NewDestination) -> Destination:
+    """Have a signed webhook sent for each settled event that changed something, from now on."""
+    return _shown(*destinations.add_webhook(body.settings))
+
+
+@operation("GET", "/destinations")
+def list_destinations(query: Paging) -> Page[Destination]:
+    """List destinations."""
+    table = models.Destination
+    return page(
+        destinations.active(),
+        query,
+        lambda rows: [_shown(row) for row in rows],
+        order=table.seq,
+        public_id=table.id,
+    )
+
+
+@operation("DELETE", "/destinations/<id>")
+def remove_destination(id: str) -> Destination:
+    """Send a destination nothing more, not even what is still owed to it."""
+    return _shown(destinations.remove(id))
+
+
+@operation("GET", "/destinations/<id>/writes")
+def list_writes(id: str, query: WriteFilter) -> Page[Write]:
+    """List what was sent to a destination, or is still to be."""
+    table = models.OutboxRow
+    wanted = matching(
+        select(table).filter_by(destination_id=destinations.get(id).id),
+        (table.event_id, query.event_id),
+        (table.status, query.status),
+    )
+    return page(wanted, query, each(Write), order=table.seq, public_id=table.id)
+
+
+@operation("GET", "/timeline")
+def list_timeline(query: TimelineFilter) -> Page[TimelineEntry]:
+    """List the entries of the built-in CRM."""
+    table = models.CrmEntry
+    wanted = matching(
+        select(table), (table.contact, query.contact), (table.event_id, query.event_id)
+    )
+    return page(wanted, query, each(TimelineEntry), order=table.seq, public_id=table.event_id)

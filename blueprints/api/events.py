@@ -1,0 +1,113 @@
+import base64
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import EventId, Output, Page, Paging, Time, matching, one, page
+from models import query as sql
+from providers.fields import Identifier
+from services import backlog
+
+Status = Literal["pending", "waiting", "settled", "ignored", "failed"]
+Verdict = Literal[
+    "accepted", "duplicate", "conflict", "ignored", "malformed", "stale", "bad_signature"
+]
+
+
+class EventFilter(Paging):
+    status: Status | None = None
+    connection: Identifier | None = None
+
+
+class Event(Output):
+    id: str
+    type: str
+    status: Status
+    connection: str | None = Field(description="Null for an API call or an event of our own.")
+    note: str | None = Field(description="What it did, or why it did nothing.")
+    attempts: int = Field(description="Requests at the gate, drills too.")
+    ledger_ids: list[str]
+    thread_id: str | None
+    received_at: Time
+    settled_at: Time | None
+
+
+class AttemptFilter(Paging):
+    limit: int = Field(default=20, ge=1, le=100, description="Low, since a body may have 1 MiB.")
+    event_id: EventId | None = None
+    connection: Identifier | None = None
+    verdict: Verdict | None = None
+
+
+class Attempt(Output):
+    id: str
+    connection: str
+    verdict: Verdict
+    reason: str | None
+    method: str
+    url: str = Field(description="The address that the signature was checked for.")
+    headers: dict[str, Any] = Field(description="Those needed to check the signature.")
+    body_base64: str = Field(description="The body, byte for byte.")
+    received_at: Time
+
+
+def _shown(rows: Sequence[models.Event]) -> list[Event]:
+    # One statement, so that an event is never shown as pending beside its ledger rows.
+    found = sql.rows(
+        """
+        SELECT id, type, status, connection, note, received_at, settled_at,
+               CAST(connection IS NOT NULL AS int) + (
+                   SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = e.id
+               ) AS attempts,
+               ARRAY(SELECT id FROM ledger WHERE event_id = e.id ORDER BY seq) AS ledger_ids,
+               (SELECT thread_id FROM lines WHERE event_id = e.id LIMIT 1) AS thread_id
+        FROM events e WHERE id = ANY (CAST(:ids AS text[])) ORDER BY seq
+        """,
+        ids=[row.id for row in rows],
+    )
+    return [Event.model_validate(row) for row in found]
+
+
+@operation("GET", "/events")
+def list_events(query: EventFilter) -> Page[Event]:
+    """List events."""
+    table = models.Event
+    wanted = matching(
+        select(table), (table.status, query.status), (table.connection, query.connection)
+    )
+    return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+
+
+@operation("GET", "/events/<path:id>")
+def get_event(id: str) -> Event:
+    """Read an event. Its id is `<provider code>:<key>`."""
+    return _shown([one(select(models.Event).filter_by(id=id), "event")])[0]
+
+
+@operation("POST", "/events/<path:id>/repush")
+def repush_event(id: str) -> Event:
+    """Try a failed event again, under the same id. One that is already settled is unchanged."""
+    backlog.repush(id)
+    return get_event(id)
+
+
+def _attempt(row: models.Attempt) -> Attempt:
+    return Attempt.model_validate(vars(row) | {"body_base64": base64.b64encode(row.body).decode()})
+
+
+@operation("GET", "/attempts")
+def list_attempts(query: AttemptFilter) -> Page[Attempt]:
+    """List the requests that came to the gate, as they came, refused ones too."""
+    table = models.Attempt
+    wanted = matching(
+        select(table), (table.connection, query.connection), (table.verdict, query.verdict)
+    )
+    if query.event_id:
+        wanted = wanted.join(models.AttemptEvent).filter_by(event_id=query.event_id)
+    return page(
+        wanted, query, lambda rows: list(map(_attempt, rows)), order=table.seq, public_id=table.id
+    )

@@ -1,0 +1,125 @@
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Annotated, Literal
+
+from flask import Response, stream_with_context
+from pydantic import BeforeValidator, Field
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import EventId, Money, Output, Page, Paging, Time, matching, page
+from models import query as sql
+from providers.fields import Identifier, Moment
+from services.refusals import Invalid
+from tenants.scope import current_tenant, tenant_scope
+
+
+def _iso_moment(text: str) -> datetime:
+    # In a query that was not escaped, the plus of an offset arrives as a space.
+    text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.strip().upper())
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(
+            "must be a date or time such as 2026-01-05 or 2026-01-05T10:00:00Z"
+        ) from None
+
+
+WindowEdge = Annotated[Moment, BeforeValidator(_iso_moment)]
+
+
+class LedgerFilter(Paging):
+    event_id: EventId | None = None
+    customer: Identifier | None = None
+    order: Identifier | None = None
+    kind: Identifier | None = None
+    start: WindowEdge | None = Field(default=None, alias="from", description="Included.")
+    end: WindowEdge | None = Field(default=None, alias="to", description="Not included.")
+
+
+class LedgerRow(Output):
+    ledger_id: str
+    event_id: str
+    kind: Literal["payment", "purchase", "return", "refund", "sms_in"]
+    amount: Money
+    currency: str
+    customer: str
+    balance_after: Money
+    order: str | None
+    delivery_status: str | None = Field(description="The status of its order or message.")
+    thread_id: str | None
+    posted_at: Time
+
+
+def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
+    joined = sql.rows(
+        """
+        SELECT id AS ledger_id, event_id, kind, amount, CAST(:currency AS text) AS currency,
+               customer_id AS customer, balance_after, order_id AS "order", posted_at,
+               coalesce((SELECT status FROM orders WHERE id = l.order_id),
+                        (SELECT status FROM messages WHERE id = l.message_id)) AS delivery_status,
+               (SELECT thread_id FROM lines WHERE event_id = l.event_id LIMIT 1) AS thread_id
+        FROM ledger l WHERE id = ANY (CAST(:ids AS text[])) ORDER BY seq
+        """,
+        ids=[row.id for row in rows],
+        currency=current_tenant().currency,
+    )
+    return [LedgerRow.model_validate(row) for row in joined]
+
+
+@operation("GET", "/ledger")
+def list_ledger(query: LedgerFilter) -> Page[LedgerRow]:
+    """List ledger rows as they were posted. A time without an offset is UTC."""
+    table = models.LedgerRow
+    wanted = matching(
+        select(table),
+        (table.event_id, query.event_id),
+        (table.customer_id, query.customer),
+        (table.order_id, query.order),
+        (table.kind, query.kind),
+    )
+    if query.start and query.end and query.end < query.start:
+        raise Invalid("is before `from`", field="to")
+    if query.start:
+        wanted = wanted.where(table.posted_at >= query.start)
+    if query.end:
+        wanted = wanted.where(table.posted_at < query.end)
+    return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+
+
+@operation("GET", "/ledger.csv")
+def export_ledger(query: LedgerFilter) -> Response:
+    """Export every matching ledger row, whatever the `limit`."""
+    tenant = current_tenant()
+    query = query.model_copy(update={"limit": 1000})
+    first_batch, first_cursor = _batch(query)  # Here, so that a refusal still has its status.
+
+    def stream() -> Iterator[str]:
+        yield ",".join(LedgerRow.model_fields) + "\r\n" + first_batch
+        cursor = first_cursor
+        while cursor:
+            # A transaction for each batch: a slow reader holds no connection.
+            with tenant_scope(tenant):
+                batch, cursor = _batch(query.model_copy(update={"cursor": cursor}))
+            yield batch
+
+    headers = {"Content-Disposition": 'attachment; filename="ledger.csv"'}
+    return Response(stream_with_context(stream()), mimetype="text/csv", headers=headers)
+
+
+def _batch(query: LedgerFilter) -> tuple[str, str | None]:
+    found, text = list_ledger(query), io.StringIO()
+    csv.writer(text).writerows(
+        map(_as_text, row.model_dump(mode="json").values()) for row in found.data
+    )
+    return text.getvalue(), found.next
+
+
+def _as_text(cell: str | None) -> str | None:
+    """An event id holds a provider's key. It starts with a letter or digit, but a spreadsheet that
+    splits cells at semicolons would find a new cell, and so perhaps a formula, inside it."""
+    return cell and re.sub(r';(?=[\s"]*[=+@-])', ";'", cell)

@@ -1,0 +1,46 @@
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from blueprints.api.operations import operation
+from blueprints.api.shapes import Input, Money, Output
+from providers.fields import Amount, Identifier
+from services import numbers, phones
+
+
+class NewNumber(Input):
+    number: Annotated[Identifier, AfterValidator(phones.as_typed)]
+    connection: Identifier
+    customer: Identifier | None = Field(
+        default=None, description="The id of the wallet's owner. Without it, the shop's own number."
+    )
+
+
+class NewRate(Input):
+    direction: Literal["in", "out"]
+    prefix: Annotated[Identifier, AfterValidator(phones.prefix_as_typed)]
+    price: Amount = Field(description="For each segment.")
+
+
+class Number(Output):
+    number: str
+    connection: str
+    customer: str | None = Field(validation_alias="customer_id")
+
+
+class Rate(Output):
+    direction: str
+    prefix: str
+    price: Money
+
+
+@operation("POST", "/numbers", status=201, refusals=(404, 409))
+def add_number(body: NewNumber) -> Number:
+    """Add an SMS number. Messages to it are billed to its customer's wallet."""
+    return Number.model_validate(numbers.add(body.number, body.connection, body.customer))
+
+
+@operation("POST", "/rates", status=201)
+def set_rate(body: NewRate) -> Rate:
+    """Set a corridor's price. The longest prefix that the far party's number has wins."""
+    return Rate.model_validate(numbers.set_rate(body.direction, body.prefix, body.price))

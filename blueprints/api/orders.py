@@ -1,0 +1,160 @@
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, matching, one, page
+from models import db
+from providers.fields import Email, Name, Quantity, Url
+from services import checkouts, deliveries, ordering
+from tenants.scope import current_tenant
+
+Status = Literal["pending", "paid", "delivered", "expired", "cancelled", "refunded"]
+
+
+class NewLine(Input):
+    sku: Name
+    quantity: Quantity = 1
+
+
+class Buyer(Input):
+    """Passed on to a provider that asks for it."""
+
+    name: Name | None = None
+    phone: Name | None = None
+    address: Name | None = None
+    city: Name | None = None
+    country: Name | None = None
+    ip: Name | None = None
+    national_id: Name | None = None
+
+
+class NewOrder(Input):
+    sku: Name | None = None
+    quantity: Quantity | None = None
+    lines: list[NewLine] | None = Field(default=None, min_length=1, max_length=100)
+    email: Email
+    pay_with: Name = Field(description="`wallet`, or the name of a connection.")
+    buyer: Buyer | None = None
+    return_url: Url | None = Field(
+        default=None, description="Where a provider sends the buyer back."
+    )
+
+    @model_validator(mode="after")
+    def _one_way_to_name_products(self) -> Self:
+        if bool(self.sku) == bool(self.lines) or (self.lines and self.quantity):
+            raise ValueError("needs either `sku` and `quantity`, or `lines`")
+        return self
+
+    def wish(self) -> ordering.Wish:
+        lines = self.lines or [NewLine(sku=self.sku or "", quantity=self.quantity or 1)]
+        buyer = self.buyer.model_dump(exclude_none=True) if self.buyer else {}
+        wanted = [(line.sku, line.quantity) for line in lines]
+        return ordering.Wish(wanted, self.email, self.pay_with, buyer, self.return_url)
+
+
+class OrderFilter(Paging):
+    email: Email | None = None
+    status: Status | None = None
+
+
+class OrderLine(Output):
+    sku: str
+    name: str
+    price: Money
+    quantity: int
+
+
+class Order(Output):
+    id: str
+    status: Status
+    total: Money
+    currency: str
+    paid: Money = Field(description="Its payments, net of what went back. 0 for a wallet order.")
+    customer: str
+    email: str
+    lines: list[OrderLine]
+    codes: list[str] = Field(description="In the order of the lines. Empty until delivered.")
+    checkout_url: str | None
+    created_at: Time
+    expires_at: Time
+
+
+def _shown(rows: Sequence[models.Order]) -> list[Order]:
+    ids = [row.id for row in rows]
+    codes = deliveries.codes_of(ids)
+    lines = defaultdict(list)
+    for line in db.session.scalars(
+        select(models.OrderLine).where(models.OrderLine.order_id.in_(ids)).order_by("seq")
+    ):
+        lines[line.order_id].append(OrderLine.model_validate(line))
+    related = {
+        order_id: (email, url)
+        for order_id, email, url in db.session.execute(
+            select(models.Order.id, models.Customer.email, models.Checkout.url)
+            .join_from(models.Order, models.Customer)
+            .outerjoin_from(models.Order, models.Checkout)
+            .where(models.Order.id.in_(ids))
+        )
+    }
+    return [
+        Order(
+            id=row.id,
+            status=row.status,
+            total=row.total,
+            currency=current_tenant().currency,
+            paid=row.paid,
+            customer=row.customer_id,
+            email=related[row.id][0],
+            lines=lines[row.id],
+            # The order may have been delivered since its row was read.
+            codes=codes[row.id] if row.status in ("delivered", "refunded") else [],
+            checkout_url=related[row.id][1],
+            created_at=row.created_at,
+            expires_at=row.expires_at,
+        )
+        for row in rows
+    ]
+
+
+@operation("POST", "/orders", status=201, refusals=(402, 409, 502))
+def create_order(body: NewOrder, event_id: str) -> Order:
+    """Place an order.
+
+    Paid from the wallet, it is delivered at once. Otherwise its codes are reserved for 30 minutes.
+    """
+    wish = body.wish()
+    with deliveries.refusals_on_record():
+        order_id = ordering.place(event_id, wish)
+    db.session.commit()
+    checkouts.start(order_id, wish)
+    return get_order(order_id)
+
+
+@operation("GET", "/orders")
+def list_orders(query: OrderFilter) -> Page[Order]:
+    """List orders."""
+    table = models.Order
+    wanted = matching(
+        select(table).join(models.Customer),
+        (models.Customer.email, query.email),
+        (table.status, query.status),
+    )
+    return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+
+
+@operation("GET", "/orders/<id>")
+def get_order(id: str) -> Order:
+    """Read an order, with its codes."""
+    return _shown([one(select(models.Order).filter_by(id=id), "order")])[0]
+
+
+@operation("POST", "/orders/<id>/cancel", refusals=(409,))
+def cancel_order(id: str, event_id: str) -> Order:
+    """Cancel an order that is unpaid or waits for stock. What was paid stays in the wallet."""
+    ordering.cancel(event_id, id)
+    return get_order(id)

@@ -1,0 +1,38 @@
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import Money, Output, Page, Paging, Time, each, matching, page
+from providers.fields import Identifier
+
+
+class PaymentFilter(Paging):
+    transaction_id: Identifier | None = None
+    order: Identifier | None = None
+
+
+class Payment(Output):
+    id: str
+    provider_code: str
+    transaction_id: str
+    status: Literal["pending", "failed", "succeeded", "cancelled", "refunded"]
+    amount: Money = Field(description="0 until a success is known.")
+    refunded: Money = Field(description="All that has gone back, a cancel included.")
+    customer: str | None = Field(validation_alias="customer_id")
+    order: str | None = Field(validation_alias="order_id")
+    created_at: Time
+
+
+@operation("GET", "/payments")
+def list_payments(query: PaymentFilter) -> Page[Payment]:
+    """List payments."""
+    table = models.Payment
+    wanted = matching(
+        select(table).where(table.status.is_not(None)),
+        (table.transaction_id, query.transaction_id),
+        (table.order_id, query.order),
+    )
+    return page(wanted, query, each(Payment), order=table.seq, public_id=table.id)

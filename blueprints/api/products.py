@@ -1,0 +1,89 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, StringConstraints
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import Input, Money, Output, Page, Paging, page
+from providers.fields import Amount, Name, without_controls
+from services import products, stock
+
+Sku = Annotated[str, Field(pattern=r"^\w[\w.:+-]{0,99}$")]
+Code = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=500),
+    AfterValidator(without_controls),
+]
+
+
+class NewProduct(Input):
+    sku: Sku
+    name: Name
+    price: Amount
+
+
+class ProductChange(Input):
+    sku: Sku | None = None
+    name: Name | None = None
+    price: Amount | None = None
+
+
+class NewCodes(Input):
+    codes: list[Code] = Field(min_length=1, max_length=10_000, fail_fast=True)
+
+
+class Product(Output):
+    sku: str
+    name: str
+    price: Money
+    in_stock: int = Field(description="Codes that are neither sold nor reserved.")
+
+
+class Import(Output):
+    added: int
+    duplicates: int
+
+
+def _shown(rows: Sequence[models.Product]) -> list[Product]:
+    free = stock.free_counts([row.id for row in rows])
+    return [Product(sku=it.sku, name=it.name, price=it.price, in_stock=free[it.id]) for it in rows]
+
+
+@operation("POST", "/products", status=201, refusals=(409,))
+def create_product(body: NewProduct) -> Product:
+    """Add a product. Its price includes tax."""
+    return _shown([products.create(body.sku, body.name, body.price)])[0]
+
+
+@operation("GET", "/products")
+def list_products(query: Paging) -> Page[Product]:
+    """List products."""
+    table = models.Product
+    return page(select(table), query, _shown, order=table.id, public_id=table.sku)
+
+
+@operation("GET", "/products/<sku>")
+def get_product(sku: str) -> Product:
+    """Read a product."""
+    return _shown([products.get(sku)])[0]
+
+
+@operation("PATCH", "/products/<sku>", refusals=(409,))
+def change_product(sku: str, body: ProductChange) -> Product:
+    """Change a product. Orders that exist keep their price."""
+    product = products.get(sku)
+    products.change(product, body.sku, body.name, body.price)
+    return _shown([product])[0]
+
+
+@operation("POST", "/products/<sku>/codes", max_mib=8)
+def add_codes(sku: str, body: NewCodes) -> Import:
+    """Add stock.
+
+    A code that the shop has or had, under any product, is counted and skipped. Paid orders that
+    wait for stock are served next, the oldest first.
+    """
+    added = stock.add(products.get(sku), body.codes)
+    return Import(added=added, duplicates=len(body.codes) - added)

@@ -1,0 +1,40 @@
+"""Where providers ring. No login, locale, host check or redirect stands in the way."""
+
+from urllib.parse import quote
+
+import structlog
+from flask import Blueprint, Response, current_app, request
+
+from blueprints.bodies import read_body
+from blueprints.problems import problem
+from services.gate import Gate, Knock, UnknownHook
+from services.gate_pool import CannotStore
+
+blueprint = Blueprint("hooks", __name__)
+log = structlog.get_logger()
+
+_REFUSAL_STATUSES = {"malformed": 400, "stale": 400, "bad_signature": 401}
+_ASCII = "".join(map(chr, range(33, 127)))
+
+
+@blueprint.route("/hooks/<slug>/<name>", methods=["GET", "POST"], strict_slashes=False)
+def receive(slug: str, name: str) -> Response:
+    gate: Gate = current_app.extensions["gate"]
+    query = quote(request.query_string, safe=_ASCII)
+    target = f"{request.path}?{query}" if query else request.path
+    knock = Knock(request.method, target, request.headers.get, read_body(max_mib=1))
+    try:
+        answer = gate.receive(slug, name, knock)
+    except UnknownHook:
+        return problem(404, "There is no such tenant or connection.")
+    except CannotStore as error:
+        log.error("a notification could not be stored", tenant=slug, error=str(error))
+        return problem(503, "The notification could not be stored. Send it again.")
+
+    if status := _REFUSAL_STATUSES.get(answer.verdict):
+        response = problem(status, answer.reason or "", answer.verdict)
+    else:
+        content_type, body = answer.acknowledgement
+        response = Response(body, content_type=content_type)
+    response.headers["Webhook-Verdict"] = answer.verdict
+    return response

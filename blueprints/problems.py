@@ -1,0 +1,63 @@
+"""Every error as RFC 9457 problem+json."""
+
+import json
+from collections.abc import Sequence
+from http import HTTPStatus
+
+import structlog
+from flask import Blueprint, Response, request
+from werkzeug.exceptions import HTTPException
+
+from services import refusals
+from services.outages import describe, is_busy, is_outage
+
+blueprint = Blueprint("problems", __name__)
+log = structlog.get_logger()
+
+_STATUSES = {
+    refusals.BalanceTooLow: 402,
+    refusals.NotFound: 404,
+    refusals.Conflict: 409,
+    refusals.Invalid: 422,
+    refusals.ProviderFailed: 502,
+}
+
+
+def problem(
+    status: int, detail: str, code: str | None = None, faults: Sequence[tuple[str, str]] = ()
+) -> Response:
+    known = HTTPStatus(status)
+    document = {
+        "type": "about:blank",
+        "title": known.phrase,
+        "status": status,
+        "code": code or known.name.lower(),
+        "detail": detail,
+        "errors": [{"field": field, "message": message} for field, message in faults],
+    }
+    response = Response(json.dumps(document), status, mimetype="application/problem+json")
+    if status == 503:
+        response.headers["Retry-After"] = "2"
+    return response
+
+
+@blueprint.app_errorhandler(refusals.Refusal)
+def _refused(refusal: refusals.Refusal) -> Response:
+    status = next(status for kind, status in _STATUSES.items() if isinstance(refusal, kind))
+    return problem(status, str(refusal), refusal.code, refusal.faults)
+
+
+@blueprint.app_errorhandler(HTTPException)
+def _http_error(error: HTTPException) -> Response:
+    response = problem(error.code or 500, error.description or error.name)
+    response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
+    return response
+
+
+@blueprint.app_errorhandler(Exception)
+def _unexpected(error: Exception) -> Response:
+    if is_outage(error) or is_busy(error):
+        log.warning("the database does not answer", error=describe(error))
+        return problem(503, "The database is unavailable or busy. Repeat the request shortly.")
+    log.exception("request failed", endpoint=request.endpoint)
+    return problem(500, "Something went wrong on our side. It has been logged.")

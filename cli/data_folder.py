@@ -1,0 +1,98 @@
+"""The data folder: its lock, the note that a running `paidonce up` leaves, and the secret key."""
+
+import fcntl
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+from settings import SetupError
+
+
+@dataclass(frozen=True)
+class Running:
+    database_url: str
+    redis_url: str
+    base_url: str
+    local_url: str
+    """Where the web server listens, whatever proxy stands before it."""
+
+
+def _try_lock(file: IO[str], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = path / "up.lock"
+        self._note = path / "running.json"
+        self._key = path / "secret.key"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The kernel holds the lock, so a power cut leaves none behind."""
+        self._make()
+        with self._lock.open("a+") as lock:
+            # Twice, because a command that only looks holds the lock for an instant too.
+            if not _try_lock(lock, fcntl.LOCK_EX):
+                time.sleep(0.2)
+            if not _try_lock(lock, fcntl.LOCK_EX):
+                raise SetupError(
+                    f"The data folder {self.path} is in use by another `paidonce up` "
+                    f"(process {self._lock.read_text()}). Stop it, or set PAIDONCE_DATA_DIR."
+                )
+            os.register_at_fork(after_in_child=lock.close)
+            lock.truncate(0)
+            lock.write(str(os.getpid()))
+            lock.flush()
+            self._note.unlink(missing_ok=True)
+            try:
+                yield
+            finally:
+                self._note.unlink(missing_ok=True)
+
+    def announce(self, running: Running) -> None:
+        self._write_private(self._note, json.dumps(asdict(running)))
+
+    def running(self) -> Running | None:
+        try:
+            with self._lock.open() as lock:
+                if _try_lock(lock, fcntl.LOCK_SH):
+                    return None
+            return Running(**json.loads(self._note.read_text()))
+        except FileNotFoundError:
+            return None
+
+    def secret_key(self) -> str | None:
+        return self._key.read_text().strip() if self._key.exists() else None
+
+    def make_secret_key(self) -> str:
+        self._make()
+        key = secrets.token_urlsafe(48)
+        self._write_private(self._key, key + "\n")
+        return key
+
+    def _make(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+
+    def _write_private(self, path: Path, text: str) -> None:
+        """Whole or not at all, and on the disk before it is relied on."""
+        draft = path.with_suffix(".new")
+        with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        folder = os.open(self.path, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)

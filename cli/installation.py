@@ -1,0 +1,106 @@
+"""Finding the installation that a command is meant for, and checking that it is fit to run."""
+
+import hmac
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flask import Flask
+from psycopg.errors import UndefinedFunction, UndefinedTable
+from pydantic import SecretStr, ValidationError
+from sqlalchemy.exc import DBAPIError
+
+import migrations
+from app import create_app
+from cli.data_folder import DataFolder, Running
+from models import db, query
+from providers.fields import faults
+from services.outages import describe
+from settings import Settings, SetupError
+from tenants.scope import escapes_the_policy
+from tenants.vault import key_fingerprint
+
+_RUN_MIGRATE = "The database is not set up for this version. Run `paidonce migrate`."
+
+
+def read_environment() -> Settings:
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        lines = [
+            f"{name if name.isupper() else 'PAIDONCE_' + name.upper()}: {why}"
+            for name, why in faults(error)
+        ]
+        raise SetupError("\n".join(lines)) from None
+    if settings.secret_key is None and (key := DataFolder(settings.data_dir).secret_key()):
+        return settings.model_copy(update={"secret_key": SecretStr(key)})
+    return settings
+
+
+def running_up(settings: Settings) -> Running | None:
+    """The `paidonce up` of the data folder, unless the environment names another database."""
+    running = DataFolder(settings.data_dir).running()
+    return running if running and settings.database_url in ("", running.database_url) else None
+
+
+def with_defaults(settings: Settings, **defaults: str) -> Settings:
+    """Fill in what the environment left unsaid."""
+    unsaid = {name: it for name, it in defaults.items() if name not in settings.model_fields_set}
+    return settings.model_copy(update=unsaid)
+
+
+def find(*, needs_redis: bool = False) -> Settings:
+    settings = read_environment()
+    if up := running_up(settings):
+        settings = with_defaults(
+            settings, database_url=up.database_url, redis_url=up.redis_url, base_url=up.base_url
+        )
+    if not settings.database_url or (needs_redis and not settings.redis_url):
+        raise SetupError(
+            f"No `paidonce up` is running in {settings.data_dir}. Start it, point "
+            "PAIDONCE_DATA_DIR at one that is, or set DATABASE_URL and REDIS_URL."
+        )
+    return settings
+
+
+def check_key(settings: Settings, stored_fingerprint: bytes) -> None:
+    if not hmac.compare_digest(key_fingerprint(settings.require_secret_key()), stored_fingerprint):
+        raise SetupError(
+            "The secret key is not the one that this database was made with, so its secrets and "
+            "codes cannot be read. Set PAIDONCE_SECRET_KEY to the right key."
+        )
+
+
+def checked_app(settings: Settings) -> Flask:
+    """The application, once its schema, secret key and database role are known to be right."""
+    app = create_app(settings)
+    with app.app_context():
+        try:
+            version = query.value("SELECT version_num FROM alembic_version")
+            fingerprint = query.value("SELECT key_fingerprint FROM installation")
+            unguarded = escapes_the_policy()
+        except DBAPIError as error:
+            if isinstance(error.orig, UndefinedFunction | UndefinedTable):
+                raise SetupError(_RUN_MIGRATE) from None
+            raise SetupError(f"The database cannot be used. {describe(error)}") from None
+        db.session.close()
+        db.engine.dispose()  # The web server forks next, and must not share this connection.
+
+    versions = Path(migrations.__file__).with_name("versions").glob("[0-9]*.py")
+    if version < max(path.name.partition("_")[0] for path in versions):
+        raise SetupError(_RUN_MIGRATE)
+    check_key(settings, fingerprint)
+    if unguarded:
+        raise SetupError(
+            "Row-level security does not bind the restricted database role. It must not be a "
+            "superuser, have BYPASSRLS or own the tables; `paidonce migrate` restores the policies."
+        )
+    return app
+
+
+@contextmanager
+def opened() -> Iterator[Settings]:
+    """For a command that works on the books."""
+    settings = find()
+    with checked_app(settings).app_context():
+        yield settings

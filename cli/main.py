@@ -1,0 +1,37 @@
+"""The `paidonce` command."""
+
+from typing import Any
+
+import click
+
+from cli import books, logs, running, tenant
+from services.outages import describe, is_outage
+from services.refusals import Refusal
+from settings import SetupError
+
+
+class _PlainErrors(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (SetupError, Refusal) as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from None
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            raise click.ClickException(f"The database does not answer. {describe(error)}") from None
+
+
+@click.group(cls=_PlainErrors)
+@click.version_option(package_name="paidonce")
+def main() -> None:
+    """One event id, one debit, one delivery, one inbox line."""
+    logs.configure()
+
+
+for command in (*running.COMMANDS, tenant.tenant, books.drill, books.audit):
+    main.add_command(command)

@@ -1,0 +1,68 @@
+"""Bringing a database up to date: tables, functions, the restricted role and the secret key."""
+
+from pathlib import Path
+
+import psycopg
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from pydantic import SecretStr
+from sqlalchemy import Connection, NullPool, create_engine, insert, select
+from sqlalchemy.exc import DBAPIError
+
+import migrations
+import models
+from cli.data_folder import DataFolder
+from cli.installation import check_key
+from services.outages import describe
+from settings import Settings, SetupError
+from tenants.vault import key_fingerprint
+
+OLDEST_POSTGRESQL = 15
+
+
+def migrate(settings: Settings) -> Settings:
+    """All in one transaction. Returns the settings, with the secret key if it was made now."""
+    engine = create_engine(
+        "postgresql+psycopg://",
+        creator=lambda: psycopg.connect(settings.database_url, connect_timeout=5),
+        poolclass=NullPool,
+    )
+    try:
+        with engine.begin() as connection:
+            _check_server(connection)
+            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('migrate'))")
+            command.upgrade(alembic_config(connection), "head")
+            for script in sorted(Path(models.__file__).with_name("sql").glob("*.sql")):
+                connection.exec_driver_sql(script.read_text().replace("%", "%%"))
+            return _settle_the_key(connection, settings)
+    except DBAPIError as error:
+        raise SetupError(f"The database could not be migrated. {describe(error)}") from None
+    except CommandError as error:
+        raise SetupError(f"The database was migrated by a newer version. {error}") from None
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    folder = str(Path(migrations.__file__).parent)
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    return config
+
+
+def _check_server(connection: Connection) -> None:
+    if (connection.dialect.server_version_info or (0,)) < (OLDEST_POSTGRESQL,):
+        raise SetupError(f"PostgreSQL {OLDEST_POSTGRESQL} or later is needed.")
+    if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
+        raise SetupError("The database must have the encoding UTF8.")
+
+
+def _settle_the_key(connection: Connection, settings: Settings) -> Settings:
+    if stored := connection.scalar(select(models.Installation.key_fingerprint)):
+        check_key(settings, stored)
+        return settings
+    if settings.secret_key is None:
+        key = SecretStr(DataFolder(settings.data_dir).make_secret_key())
+        settings = settings.model_copy(update={"secret_key": key})
+    fingerprint = key_fingerprint(settings.require_secret_key())
+    connection.execute(insert(models.Installation).values(key_fingerprint=fingerprint))
+    return settings

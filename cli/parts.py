@@ -1,0 +1,28 @@
+"""Our own long-running processes."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from app import create_app
+from cli import web
+from cli.supervisor import Part
+from services.doorbell import Job
+from settings import Settings
+from workers.runner import work
+
+# `settle` has workers of its own, so nothing that calls the outside can hold it up.
+WORKER_QUEUES: list[Sequence[Job]] = [["settle"], ["settle"], ["dispatch", "sweep"]]
+
+
+def web_server(settings: Settings, address: str, port: int) -> Part:
+    return Part("web", partial(web.serve, settings, address, port, web.DEFAULT_PROCESSES))
+
+
+def workers(settings: Settings) -> list[Part]:
+    return [
+        Part(f"worker {queues[0]}", partial(_work, settings, queues)) for queues in WORKER_QUEUES
+    ]
+
+
+def _work(settings: Settings, queues: Sequence[Job]) -> None:
+    work(create_app(settings), queues)

@@ -1,0 +1,66 @@
+"""The production web server."""
+
+import errno
+import socket
+from functools import partial
+from typing import Any
+
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+
+from app import create_app
+from blueprints.bulkhead import THREADS
+from cli import logs
+from settings import Settings, SetupError
+
+DEFAULT_PROCESSES = 2
+
+
+def listening_address(host: str, port: int) -> str:
+    """The host as an IP address, once the port is known to be free.
+
+    The server itself would not tell: it shares a port with another copy of itself.
+    """
+    try:
+        family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        socket.create_server(address[:2], family=family).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SetupError(f"Port {port} is in use. Stop what has it, or pass --port.") from None
+        raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    return str(address[0])
+
+
+def local_url(address: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def default_base_url(address: str, port: int) -> str:
+    return local_url(address, port).replace("//127.0.0.1:", "//localhost:")
+
+
+def _load(settings: Settings) -> Any:
+    logs.configure()
+    return create_app(settings)
+
+
+def serve(settings: Settings, address: str, port: int, processes: int) -> None:
+    Granian(
+        "paidonce",
+        address=address,
+        port=port,
+        interface=Interfaces.WSGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        workers=processes,
+        blocking_threads=THREADS,
+        backlog=2048,
+        backpressure=2048,
+        respawn_failed_workers=True,
+        respawn_interval=0,
+        workers_kill_timeout=5,
+        process_name="paidonce web",
+        log_level=LogLevels.error,
+    ).serve(target_loader=partial(_load, settings), wrap_loader=False)

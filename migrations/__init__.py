@@ -1,0 +1,1 @@
+"""Alembic migrations. `paidonce migrate` runs them."""

@@ -1,0 +1,810 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
+
+revision = "0001"
+down_revision = None
+
+
+TEXT = sa.Text(collation="C")
+MONEY = sa.Numeric(20, 6)
+TIME = sa.DateTime(timezone=True)
+NOW = sa.text("clock_timestamp()")
+
+
+def _tenant_id() -> sa.Column[int]:
+    return sa.Column(
+        "tenant_id", sa.BigInteger(), server_default=sa.text("current_tenant_id()"), nullable=False
+    )
+
+
+def upgrade() -> None:
+    # The setting is NULL on a new connection, and empty on one that has been used.
+    op.execute(
+        """
+        CREATE FUNCTION current_tenant_id() RETURNS bigint LANGUAGE sql STABLE
+        RETURN CAST(nullif(current_setting('paidonce.tenant', true), '') AS bigint)
+        """
+    )
+    _create_tables()
+    op.execute(
+        """
+        CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN
+            RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;
+        END $$;
+        CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger
+        FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()
+        """
+    )
+
+
+def _create_tables() -> None:
+    op.create_table(
+        "installation",
+        sa.Column("only_row", sa.Boolean(), server_default="true", nullable=False),
+        sa.Column("key_fingerprint", sa.LargeBinary(), nullable=False),
+        sa.CheckConstraint("only_row", name="one_installation"),
+        sa.PrimaryKeyConstraint("only_row", name="installation_key"),
+    )
+    op.create_table(
+        "tenants",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("slug", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("currency", TEXT, nullable=False),
+        sa.Column("live", sa.Boolean(), nullable=False),
+        sa.Column("debt_limit", MONEY, nullable=False),
+        sa.Column("owner_email", TEXT, nullable=False),
+        sa.Column("owner_setup_token_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("wrapped_keys", sa.LargeBinary(), nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="tenants_key"),
+        sa.UniqueConstraint("slug", name="tenants_slug_unique"),
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("key_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("tenant_id", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="api_keys_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("key_hash", name="api_keys_key"),
+    )
+    op.create_table(
+        "connections",
+        _tenant_id(),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("provider", TEXT, nullable=False),
+        sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("paused", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="connections_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "name", name="connections_key"),
+    )
+    op.create_table(
+        "customers",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("email", TEXT, nullable=False),
+        sa.Column("balance", MONEY, server_default="0", nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="customers_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="customers_key"),
+    )
+    op.create_index("customers_in_order", "customers", ["tenant_id", "seq"])
+    op.create_index("one_customer_per_email", "customers", ["tenant_id", "email"], unique=True)
+    op.create_table(
+        "destinations",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("sealed_settings", sa.LargeBinary(), nullable=False),
+        sa.Column("removed_at", TIME, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("kind IN ('webhook')", name="known_kind"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="destinations_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="destinations_key"),
+    )
+    op.create_table(
+        "products",
+        _tenant_id(),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("sku", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("price", MONEY, nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("price >= 0", name="price_not_negative"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="products_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="products_key"),
+    )
+    op.create_index("one_product_per_sku", "products", ["tenant_id", "sku"], unique=True)
+    op.create_table(
+        "rates",
+        _tenant_id(),
+        sa.Column("direction", TEXT, nullable=False),
+        sa.Column("prefix", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("price", MONEY, nullable=False),
+        sa.CheckConstraint("direction IN ('in', 'out')", name="known_direction"),
+        sa.CheckConstraint("price >= 0", name="price_not_negative"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="rates_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "direction", "prefix", name="rates_key"),
+    )
+    op.create_table(
+        "attempts",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("verdict", TEXT, nullable=False),
+        sa.Column("reason", TEXT, nullable=True),
+        sa.Column("settings_version", sa.BigInteger(), nullable=True),
+        sa.Column("method", TEXT, nullable=False),
+        sa.Column("url", TEXT, nullable=False),
+        sa.Column("headers", JSONB(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("received_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint(
+            "verdict IN ('accepted', 'duplicate', 'conflict', 'ignored', 'malformed', 'stale', 'bad_signature')",
+            name="known_verdict",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="attempts_tenant_id_connection_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="attempts_key"),
+    )
+    op.create_index("attempts_of_connection", "attempts", ["tenant_id", "connection", "seq"])
+    op.create_index(
+        "attempts_unproven",
+        "attempts",
+        ["tenant_id", "received_at"],
+        postgresql_where=sa.text("verdict IN ('stale', 'bad_signature')"),
+    )
+    op.create_table(
+        "connection_settings",
+        _tenant_id(),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("retires_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="connection_settings_tenant_id_connection_fk",
+        ),
+        sa.PrimaryKeyConstraint(
+            "tenant_id", "connection", "version", name="connection_settings_key"
+        ),
+    )
+    op.create_table(
+        "events",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("connection", TEXT, nullable=True),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("subject", TEXT, nullable=True),
+        sa.Column("order_reference", TEXT, nullable=True),
+        sa.Column("digest", TEXT, nullable=False),
+        sa.Column("fact", JSONB(), nullable=True),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("note", TEXT, nullable=True),
+        sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("due_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("received_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("settled_at", TIME, nullable=True),
+        sa.CheckConstraint("starts_with(id, provider_code || ':')", name="id_names_its_provider"),
+        sa.CheckConstraint(
+            "status IN ('pending', 'waiting', 'settled', 'ignored', 'failed')", name="known_status"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="events_tenant_id_connection_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="events_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="one_event_per_id"),
+    )
+    op.create_index("events_in_order", "events", ["tenant_id", "seq"])
+    op.create_index("events_of_subject", "events", ["tenant_id", "subject", "provider_code"])
+    op.create_index(
+        "events_pending",
+        "events",
+        ["tenant_id", "connection", "due_at"],
+        postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_index(
+        "events_unsettled",
+        "events",
+        ["tenant_id", "order_reference"],
+        postgresql_where=sa.text("status IN ('pending', 'failed')"),
+    )
+    op.create_table(
+        "messages",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("provider_message_id", TEXT, nullable=False),
+        sa.Column("status", TEXT, nullable=True),
+        sa.Column("sender", TEXT, nullable=True),
+        sa.Column("recipient", TEXT, nullable=True),
+        sa.Column("segments", sa.BigInteger(), nullable=True),
+        sa.Column("price", MONEY, server_default="0", nullable=False),
+        sa.Column("customer_id", TEXT, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("status IN ('received')", name="known_status"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="messages_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="messages_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="messages_key"),
+    )
+    op.create_index(
+        "one_message_per_provider_id",
+        "messages",
+        ["tenant_id", "provider_message_id", "provider_code"],
+        unique=True,
+    )
+    op.create_table(
+        "numbers",
+        _tenant_id(),
+        sa.Column("number", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("customer_id", TEXT, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="numbers_tenant_id_connection_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="numbers_tenant_id_customer_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "number", name="numbers_key"),
+    )
+    op.create_table(
+        "orders",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("customer_id", TEXT, nullable=False),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("total", MONEY, nullable=False),
+        sa.Column("paid", MONEY, server_default="0", nullable=False),
+        sa.Column("returned", MONEY, server_default="0", nullable=False),
+        sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("transaction_id", TEXT, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.CheckConstraint(
+            "status IN ('pending', 'paid', 'delivered', 'expired', 'cancelled', 'refunded')",
+            name="known_status",
+        ),
+        sa.CheckConstraint("returned BETWEEN 0 AND total", name="no_more_returned_than_bought"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="orders_tenant_id_customer_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="orders_key"),
+    )
+    op.create_index("orders_in_order", "orders", ["tenant_id", "seq"])
+    op.create_index("orders_of_customer", "orders", ["tenant_id", "customer_id", "seq"])
+    op.create_index(
+        "orders_unpaid",
+        "orders",
+        ["tenant_id", "expires_at"],
+        postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_index(
+        "orders_waiting",
+        "orders",
+        ["tenant_id", "seq"],
+        postgresql_where=sa.text("status = 'paid'"),
+    )
+    op.create_table(
+        "refusal_counts",
+        _tenant_id(),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("verdict", TEXT, nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("bytes", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="refusal_counts_tenant_id_connection_fk",
+        ),
+        sa.PrimaryKeyConstraint(
+            "tenant_id", "connection", "day", "verdict", name="refusal_counts_key"
+        ),
+    )
+    op.create_table(
+        "attempt_events",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("attempt_id", TEXT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "attempt_id"],
+            ["attempts.tenant_id", "attempts.id"],
+            name="attempt_events_tenant_id_attempt_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="attempt_events_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", "attempt_id", name="attempt_events_key"),
+    )
+    op.create_index("events_of_attempt", "attempt_events", ["tenant_id", "attempt_id"])
+    op.create_table(
+        "checkouts",
+        _tenant_id(),
+        sa.Column("order_id", TEXT, nullable=False),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("calls", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("calling_until", TIME, nullable=True),
+        sa.Column("reference", TEXT, nullable=True),
+        sa.Column("url", TEXT, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="checkouts_tenant_id_connection_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="checkouts_tenant_id_order_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "order_id", name="checkouts_key"),
+    )
+    op.create_index("checkouts_by_reference", "checkouts", ["tenant_id", "reference"])
+    op.create_table(
+        "codes",
+        _tenant_id(),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("product_id", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("added_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="codes_tenant_id_order_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "product_id"],
+            ["products.tenant_id", "products.id"],
+            name="codes_tenant_id_product_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="codes_key"),
+    )
+    op.create_index("a_code_is_stocked_once", "codes", ["tenant_id", "fingerprint"], unique=True)
+    op.create_index(
+        "codes_free",
+        "codes",
+        ["tenant_id", "product_id", "id"],
+        postgresql_where=sa.text("order_id IS NULL"),
+    )
+    op.create_index(
+        "codes_of_order",
+        "codes",
+        ["tenant_id", "order_id"],
+        postgresql_where=sa.text("order_id IS NOT NULL"),
+    )
+    op.create_table(
+        "crm_entries",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("contact", TEXT, nullable=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("summary", TEXT, nullable=False),
+        sa.Column("written_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="crm_entries_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", name="one_entry_per_event"),
+    )
+    op.create_index("entries_in_order", "crm_entries", ["tenant_id", "seq"])
+    op.create_index("entries_of_contact", "crm_entries", ["tenant_id", "contact", "seq"])
+    op.create_table(
+        "holds",
+        _tenant_id(),
+        sa.Column("order_id", TEXT, nullable=False),
+        sa.Column("customer_id", TEXT, nullable=False),
+        sa.Column("amount", MONEY, nullable=False),
+        sa.CheckConstraint("amount > 0", name="positive_amount"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="holds_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="holds_tenant_id_order_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "order_id", name="holds_key"),
+    )
+    op.create_index("holds_of_wallet", "holds", ["tenant_id", "customer_id"])
+    op.create_table(
+        "incidents",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("event_id", TEXT, nullable=True),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("detail", TEXT, nullable=False),
+        sa.Column("status", TEXT, server_default="open", nullable=False),
+        sa.Column("opened_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("status IN ('open', 'resolved')", name="known_status"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="incidents_tenant_id_event_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="incidents_tenant_id_order_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="incidents_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="incidents_key"),
+    )
+    op.create_index("incidents_in_order", "incidents", ["tenant_id", "seq"])
+    op.create_index(
+        "one_open_incident_per_cause",
+        "incidents",
+        ["tenant_id", "kind", "event_id", "order_id"],
+        unique=True,
+        postgresql_nulls_not_distinct=True,
+        postgresql_where="status = 'open'",
+    )
+    op.create_table(
+        "order_lines",
+        _tenant_id(),
+        sa.Column("order_id", TEXT, nullable=False),
+        sa.Column("product_id", sa.BigInteger(), nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("sku", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("price", MONEY, nullable=False),
+        sa.Column("quantity", sa.BigInteger(), nullable=False),
+        sa.Column("awaited", sa.BigInteger(), server_default="0", nullable=False),
+        sa.CheckConstraint(
+            "quantity > 0 AND awaited BETWEEN 0 AND quantity", name="sane_quantities"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="order_lines_tenant_id_order_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "product_id"],
+            ["products.tenant_id", "products.id"],
+            name="order_lines_tenant_id_product_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "order_id", "product_id", name="order_lines_key"),
+    )
+    op.create_index(
+        "lines_awaiting_stock",
+        "order_lines",
+        ["tenant_id", "product_id", "seq"],
+        postgresql_where=sa.text("awaited > 0"),
+    )
+    op.create_table(
+        "outbox",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("destination_id", TEXT, nullable=True),
+        sa.Column("payload", JSONB(), nullable=False),
+        sa.Column("status", TEXT, server_default="pending", nullable=False),
+        sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_error", TEXT, nullable=True),
+        sa.Column("due_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("sent_at", TIME, nullable=True),
+        sa.CheckConstraint("status IN ('pending', 'sent', 'failed')", name="known_status"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "destination_id"],
+            ["destinations.tenant_id", "destinations.id"],
+            name="outbox_tenant_id_destination_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="outbox_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="outbox_key"),
+    )
+    op.create_index(
+        "one_write_per_destination",
+        "outbox",
+        ["tenant_id", "event_id", "destination_id"],
+        unique=True,
+    )
+    op.create_index(
+        "outbox_pending",
+        "outbox",
+        ["tenant_id", "destination_id", "due_at"],
+        postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_table(
+        "payments",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("transaction_id", TEXT, nullable=False),
+        sa.Column("status", TEXT, nullable=True),
+        sa.Column("amount", MONEY, server_default="0", nullable=False),
+        sa.Column("refunded", MONEY, server_default="0", nullable=False),
+        sa.Column("customer_id", TEXT, nullable=True),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint(
+            "status IN ('pending', 'failed', 'succeeded', 'cancelled', 'refunded')",
+            name="known_status",
+        ),
+        sa.CheckConstraint("refunded BETWEEN 0 AND amount", name="no_more_back_than_came"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="payments_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="payments_tenant_id_order_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="payments_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="payments_key"),
+    )
+    op.create_index(
+        "one_payment_per_transaction",
+        "payments",
+        ["tenant_id", "transaction_id", "provider_code"],
+        unique=True,
+    )
+    op.create_index("payments_in_order", "payments", ["tenant_id", "seq"])
+    op.create_index("payments_of_order", "payments", ["tenant_id", "order_id"])
+    op.create_table(
+        "repeat_counts",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("verdict", TEXT, nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="repeat_counts_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", "verdict", name="repeat_counts_key"),
+    )
+    op.create_table(
+        "threads",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("contact", TEXT, nullable=False),
+        sa.Column("customer_id", TEXT, nullable=True),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("number", TEXT, nullable=True),
+        sa.Column("last_line_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("status IN ('open', 'resolved')", name="known_status"),
+        sa.CheckConstraint("(order_id IS NULL) <> (number IS NULL)", name="an_order_or_a_number"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="threads_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="threads_tenant_id_event_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="threads_tenant_id_order_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="threads_key"),
+    )
+    op.create_index(
+        "one_open_thread_per_contact",
+        "threads",
+        ["tenant_id", "contact", "number"],
+        unique=True,
+        postgresql_where=sa.text("number IS NOT NULL AND status <> 'resolved'"),
+    )
+    op.create_index("one_thread_per_event", "threads", ["tenant_id", "event_id"], unique=True)
+    op.create_index(
+        "one_thread_per_order",
+        "threads",
+        ["tenant_id", "order_id"],
+        unique=True,
+        postgresql_where=sa.text("order_id IS NOT NULL"),
+    )
+    op.create_index("threads_in_order", "threads", ["tenant_id", "seq"])
+    op.create_table(
+        "deliveries",
+        _tenant_id(),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("order_id", TEXT, nullable=False),
+        sa.Column("slot", sa.BigInteger(), nullable=False),
+        sa.Column("code_id", sa.BigInteger(), nullable=False),
+        sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("transaction_id", TEXT, nullable=False),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("delivered_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("voided_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "code_id"],
+            ["codes.tenant_id", "codes.id"],
+            name="deliveries_tenant_id_code_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="deliveries_tenant_id_event_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="deliveries_tenant_id_order_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="deliveries_key"),
+    )
+    op.create_index("a_code_is_delivered_once", "deliveries", ["tenant_id", "code_id"], unique=True)
+    op.create_index(
+        "one_allocation_per_transaction",
+        "deliveries",
+        ["tenant_id", "transaction_id", "provider_code", "slot"],
+        unique=True,
+        postgresql_where=sa.text("voided_at IS NULL"),
+    )
+    op.create_index(
+        "one_delivery_per_slot",
+        "deliveries",
+        ["tenant_id", "order_id", "slot"],
+        unique=True,
+        postgresql_where=sa.text("voided_at IS NULL"),
+    )
+    op.create_table(
+        "ledger",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("from_account", TEXT, nullable=False),
+        sa.Column("to_account", TEXT, nullable=False),
+        sa.Column("amount", MONEY, nullable=False),
+        sa.Column("customer_id", TEXT, nullable=False),
+        sa.Column("balance_after", MONEY, nullable=False),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("payment_id", TEXT, nullable=True),
+        sa.Column("message_id", TEXT, nullable=True),
+        sa.Column("posted_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint(
+            "(kind, from_account, to_account) IN (('payment', 'provider', 'wallet'), ('purchase', 'wallet', 'sales'), ('return', 'sales', 'wallet'), ('refund', 'wallet', 'provider'), ('sms_in', 'wallet', 'sms_revenue'))",
+            name="kind_fixes_the_accounts",
+        ),
+        sa.CheckConstraint("amount > 0", name="positive_amount"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="ledger_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="ledger_tenant_id_event_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "message_id"],
+            ["messages.tenant_id", "messages.id"],
+            name="ledger_tenant_id_message_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="ledger_tenant_id_order_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "payment_id"],
+            ["payments.tenant_id", "payments.id"],
+            name="ledger_tenant_id_payment_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="ledger_key"),
+    )
+    op.create_index("ledger_by_time", "ledger", ["tenant_id", "posted_at"])
+    op.create_index("ledger_in_order", "ledger", ["tenant_id", "seq"])
+    op.create_index("ledger_of_wallet", "ledger", ["tenant_id", "customer_id", "seq"])
+    op.create_index(
+        "one_charge_per_message",
+        "ledger",
+        ["tenant_id", "message_id"],
+        unique=True,
+        postgresql_where=sa.text("message_id IS NOT NULL"),
+    )
+    op.create_index(
+        "one_credit_per_payment",
+        "ledger",
+        ["tenant_id", "payment_id"],
+        unique=True,
+        postgresql_where=sa.text("kind = 'payment'"),
+    )
+    op.create_index(
+        "one_debit_per_event",
+        "ledger",
+        ["tenant_id", "event_id"],
+        unique=True,
+        postgresql_where=sa.text("kind IN ('purchase', 'sms_in', 'sms_out')"),
+    )
+    op.create_index(
+        "one_purchase_per_order",
+        "ledger",
+        ["tenant_id", "order_id"],
+        unique=True,
+        postgresql_where=sa.text("kind = 'purchase'"),
+    )
+    op.create_index(
+        "one_row_per_event_and_kind", "ledger", ["tenant_id", "event_id", "kind"], unique=True
+    )
+    op.create_table(
+        "lines",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("thread_id", TEXT, nullable=False),
+        sa.Column("message_id", TEXT, nullable=True),
+        sa.Column("text", TEXT, nullable=False),
+        sa.Column("written_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="lines_tenant_id_event_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "message_id"],
+            ["messages.tenant_id", "messages.id"],
+            name="lines_tenant_id_message_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "thread_id"],
+            ["threads.tenant_id", "threads.id"],
+            name="lines_tenant_id_thread_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", name="one_line_per_event"),
+    )
+    op.create_index("lines_of_thread", "lines", ["tenant_id", "thread_id", "seq"])
+    op.create_index(
+        "one_line_per_message",
+        "lines",
+        ["tenant_id", "message_id"],
+        unique=True,
+        postgresql_where=sa.text("message_id IS NOT NULL"),
+    )

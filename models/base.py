@@ -1,0 +1,92 @@
+"""`db`, and what all tables have in common."""
+
+import secrets
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar
+
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    DateTime,
+    ForeignKeyConstraint,
+    Identity,
+    Index,
+    MetaData,
+    Numeric,
+    PrimaryKeyConstraint,
+    Text,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "%(table_name)s_key",
+            "fk": "%(table_name)s_%(column_0_N_name)s_fk",
+            "uq": "%(table_name)s_%(column_0_N_name)s_unique",
+            "ix": "%(table_name)s_by_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        # Compared byte by byte: no upgrade of a locale library can then reorder a unique index.
+        str: Text(collation="C"),
+        int: BigInteger,
+        Decimal: Numeric(20, 6),
+        datetime: DateTime(timezone=True),
+        dict[str, Any]: JSONB,
+    }
+
+
+db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})
+
+Serial = Annotated[int, mapped_column(Identity())]
+Count = Annotated[int, mapped_column(server_default="0")]
+Total = Annotated[Decimal, mapped_column(server_default="0")]
+Now = Annotated[datetime, mapped_column(server_default=func.clock_timestamp())]
+
+
+class TenantTable(Base):
+    """Under row-level security: statements read and write only the rows of the tenant in scope."""
+
+    __abstract__ = True
+
+    tenant_id: Mapped[int] = mapped_column(
+        server_default=text("current_tenant_id()"), sort_order=-1
+    )
+
+
+def key(*columns: str, name: str | None = None) -> PrimaryKeyConstraint:
+    return PrimaryKeyConstraint("tenant_id", *columns, name=name)
+
+
+def belongs_to_tenant() -> ForeignKeyConstraint:
+    """For a table that reaches its tenant through no other foreign key."""
+    return ForeignKeyConstraint(["tenant_id"], ["tenants.id"])
+
+
+def refers(table: str, **columns: str) -> ForeignKeyConstraint:
+    """A foreign key that cannot cross tenants, as a plain one could: it ignores the policy."""
+    return ForeignKeyConstraint(
+        ["tenant_id", *columns], [f"{table}.{name}" for name in ("tenant_id", *columns.values())]
+    )
+
+
+def index(name: str, *columns: str, where: str | None = None, unique: bool = False) -> Index:
+    condition = text(where) if where else None
+    return Index(name, "tenant_id", *columns, unique=unique, postgresql_where=condition)
+
+
+def one_of(column: str, *values: str) -> CheckConstraint:
+    listed = ", ".join(f"'{value}'" for value in values)
+    return CheckConstraint(f"{column} IN ({listed})", name=f"known_{column}")
+
+
+def new_id(prefix: str) -> str:
+    """Public ids are random: they tell nothing about other rows or other tenants."""
+    return f"{prefix}_{secrets.token_hex(12)}"

@@ -1,0 +1,33 @@
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Now, Serial, TenantTable, belongs_to_tenant, key, refers
+
+
+class Connection(TenantTable):
+    """A tenant's link to a provider. Its name is in a hook's address, and so is permanent."""
+
+    __tablename__ = "connections"
+    __table_args__ = (key("name"), belongs_to_tenant())
+
+    name: Mapped[str]
+    seq: Mapped[Serial]
+    provider: Mapped[str]
+    provider_code: Mapped[str]
+    version: Mapped[int]
+    """Of the current settings. The gate checks its cache against this on every request."""
+    paused: Mapped[bool] = mapped_column(server_default="false")
+    created_at: Mapped[Now]
+
+
+class ConnectionSettings(TenantTable):
+    """Retired versions are kept, so that an old attempt's signature can be checked again."""
+
+    __tablename__ = "connection_settings"
+    __table_args__ = (key("connection", "version"), refers("connections", connection="name"))
+
+    connection: Mapped[str]
+    version: Mapped[int]
+    sealed: Mapped[bytes]
+    retires_at: Mapped[datetime | None]

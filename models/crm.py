@@ -1,0 +1,78 @@
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import (
+    Count,
+    Now,
+    Serial,
+    TenantTable,
+    belongs_to_tenant,
+    index,
+    key,
+    one_of,
+    refers,
+)
+
+
+class Destination(TenantTable):
+    """An outside CRM."""
+
+    __tablename__ = "destinations"
+    __table_args__ = (key("id"), one_of("kind", "webhook"), belongs_to_tenant())
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    kind: Mapped[str]
+    sealed_settings: Mapped[bytes]
+    removed_at: Mapped[datetime | None]
+    created_at: Mapped[Now]
+
+
+class OutboxRow(TenantTable):
+    """A CRM write to be made. It commits with its ledger rows, so it cannot come before them."""
+
+    __tablename__ = "outbox"
+    __table_args__ = (
+        key("id"),
+        index("one_write_per_destination", "event_id", "destination_id", unique=True),
+        one_of("status", "pending", "sent", "failed"),
+        refers("events", event_id="id"),
+        refers("destinations", destination_id="id"),
+        index("outbox_pending", "destination_id", "due_at", where="status = 'pending'"),
+    )
+
+    id: Mapped[str]
+    """The `webhook-id` of every try."""
+    seq: Mapped[Serial]
+    event_id: Mapped[str]
+    destination_id: Mapped[str | None]
+    """None for the built-in timeline."""
+    payload: Mapped[dict[str, Any]]
+    status: Mapped[str] = mapped_column(server_default="pending")
+    tries: Mapped[Count]
+    last_error: Mapped[str | None]
+    due_at: Mapped[Now]
+    created_at: Mapped[Now]
+    sent_at: Mapped[datetime | None]
+
+
+class CrmEntry(TenantTable):
+    """The built-in CRM: a timeline for each contact."""
+
+    __tablename__ = "crm_entries"
+    __table_args__ = (
+        key("event_id", name="one_entry_per_event"),
+        refers("events", event_id="id"),
+        index("entries_in_order", "seq"),
+        index("entries_of_contact", "contact", "seq"),
+    )
+
+    event_id: Mapped[str]
+    seq: Mapped[Serial]
+    contact: Mapped[str]
+    """An e-mail address, a phone number or a sender's name."""
+    type: Mapped[str]
+    summary: Mapped[str]
+    written_at: Mapped[Now]

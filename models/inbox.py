@@ -1,0 +1,59 @@
+from sqlalchemy import CheckConstraint
+from sqlalchemy.orm import Mapped
+
+from models.base import Now, Serial, TenantTable, index, key, one_of, refers
+
+
+class Thread(TenantTable):
+    """An order's story, or a conversation between a contact and one of the tenant's numbers."""
+
+    __tablename__ = "threads"
+    __table_args__ = (
+        key("id"),
+        index("one_thread_per_event", "event_id", unique=True),
+        index("one_thread_per_order", "order_id", where="order_id IS NOT NULL", unique=True),
+        index(
+            "one_open_thread_per_contact",
+            "contact",
+            "number",
+            where="number IS NOT NULL AND status <> 'resolved'",
+            unique=True,
+        ),
+        one_of("status", "open", "resolved"),
+        CheckConstraint("(order_id IS NULL) <> (number IS NULL)", name="an_order_or_a_number"),
+        refers("events", event_id="id"),
+        refers("orders", order_id="id"),
+        refers("customers", customer_id="id"),
+        index("threads_in_order", "seq"),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    event_id: Mapped[str]
+    """The event that opened it."""
+    status: Mapped[str]
+    """`open` puts it in the agents' queue."""
+    contact: Mapped[str]
+    customer_id: Mapped[str | None]
+    order_id: Mapped[str | None]
+    number: Mapped[str | None]
+    last_line_at: Mapped[Now]
+
+
+class Line(TenantTable):
+    __tablename__ = "lines"
+    __table_args__ = (
+        key("event_id", name="one_line_per_event"),
+        index("one_line_per_message", "message_id", where="message_id IS NOT NULL", unique=True),
+        refers("events", event_id="id"),
+        refers("threads", thread_id="id"),
+        refers("messages", message_id="id"),
+        index("lines_of_thread", "thread_id", "seq"),
+    )
+
+    event_id: Mapped[str]
+    seq: Mapped[Serial]
+    thread_id: Mapped[str]
+    message_id: Mapped[str | None]
+    text: Mapped[str]
+    written_at: Mapped[Now]

@@ -1,0 +1,95 @@
+from decimal import Decimal
+
+from sqlalchemy import CheckConstraint
+from sqlalchemy.orm import Mapped
+
+from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
+
+# kind: (from, to). The tenant's own accounts are sums, so no row exists that every sale must lock.
+ACCOUNTS = {
+    "payment": ("provider", "wallet"),
+    "purchase": ("wallet", "sales"),
+    "return": ("sales", "wallet"),
+    "refund": ("wallet", "provider"),
+    "sms_in": ("wallet", "sms_revenue"),
+}
+DEBITS = ("purchase", "sms_in", "sms_out")
+
+
+class Customer(TenantTable):
+    """A customer and their wallet."""
+
+    __tablename__ = "customers"
+    __table_args__ = (
+        key("id"),
+        belongs_to_tenant(),
+        index("one_customer_per_email", "email", unique=True),
+        index("customers_in_order", "seq"),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    email: Mapped[str]
+    balance: Mapped[Total]
+    """Includes what is held."""
+    created_at: Mapped[Now]
+
+
+class Hold(TenantTable):
+    """Money in a wallet that is kept for one purpose. It has not moved, so it is no ledger row."""
+
+    __tablename__ = "holds"
+    __table_args__ = (
+        key("order_id"),
+        CheckConstraint("amount > 0", name="positive_amount"),
+        refers("customers", customer_id="id"),
+        refers("orders", order_id="id"),
+        index("holds_of_wallet", "customer_id"),
+    )
+
+    order_id: Mapped[str]
+    customer_id: Mapped[str]
+    amount: Mapped[Decimal]
+
+
+class LedgerRow(TenantTable):
+    """Moves an amount between two accounts, so the books balance by construction. Append-only."""
+
+    __tablename__ = "ledger"
+    __table_args__ = (
+        key("id"),
+        CheckConstraint("amount > 0", name="positive_amount"),
+        CheckConstraint(
+            "(kind, from_account, to_account) IN ({})".format(
+                ", ".join(repr((kind, *accounts)) for kind, accounts in ACCOUNTS.items())
+            ),
+            name="kind_fixes_the_accounts",
+        ),
+        index("one_row_per_event_and_kind", "event_id", "kind", unique=True),
+        index("one_debit_per_event", "event_id", where=f"kind IN {DEBITS}", unique=True),
+        index("one_credit_per_payment", "payment_id", where="kind = 'payment'", unique=True),
+        index("one_purchase_per_order", "order_id", where="kind = 'purchase'", unique=True),
+        index("one_charge_per_message", "message_id", where="message_id IS NOT NULL", unique=True),
+        refers("events", event_id="id"),
+        refers("customers", customer_id="id"),
+        refers("orders", order_id="id"),
+        refers("payments", payment_id="id"),
+        refers("messages", message_id="id"),
+        index("ledger_in_order", "seq"),
+        index("ledger_of_wallet", "customer_id", "seq"),
+        index("ledger_by_time", "posted_at"),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    event_id: Mapped[str]
+    kind: Mapped[str]
+    from_account: Mapped[str]
+    to_account: Mapped[str]
+    amount: Mapped[Decimal]
+    customer_id: Mapped[str]
+    balance_after: Mapped[Decimal]
+    order_id: Mapped[str | None]
+    payment_id: Mapped[str | None]
+    message_id: Mapped[str | None]
+    posted_at: Mapped[Now]

@@ -1,0 +1,108 @@
+from datetime import datetime
+from decimal import Decimal
+
+from sqlalchemy import CheckConstraint
+from sqlalchemy.orm import Mapped
+
+from models.base import Count, Now, Serial, TenantTable, Total, index, key, one_of, refers
+
+
+class Order(TenantTable):
+    __tablename__ = "orders"
+    __table_args__ = (
+        key("id"),
+        one_of("status", "pending", "paid", "delivered", "expired", "cancelled", "refunded"),
+        CheckConstraint("returned BETWEEN 0 AND total", name="no_more_returned_than_bought"),
+        refers("customers", customer_id="id"),
+        index("orders_in_order", "seq"),
+        index("orders_of_customer", "customer_id", "seq"),
+        index("orders_unpaid", "expires_at", where="status = 'pending'"),
+        index("orders_waiting", "seq", where="status = 'paid'"),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    customer_id: Mapped[str]
+    status: Mapped[str]
+    total: Mapped[Decimal]
+    paid: Mapped[Total]
+    """Its payments, net of what went back."""
+    returned: Mapped[Total]
+    provider_code: Mapped[str]
+    """Whose facts count for it, or `wallet`."""
+    transaction_id: Mapped[str | None]
+    """The transaction that completed it; for a wallet order, the event."""
+    created_at: Mapped[Now]
+    expires_at: Mapped[datetime]
+
+
+class OrderLine(TenantTable):
+    __tablename__ = "order_lines"
+    __table_args__ = (
+        key("order_id", "product_id"),
+        CheckConstraint("quantity > 0 AND awaited BETWEEN 0 AND quantity", name="sane_quantities"),
+        refers("orders", order_id="id"),
+        refers("products", product_id="id"),
+        index("lines_awaiting_stock", "product_id", "seq", where="awaited > 0"),
+    )
+
+    order_id: Mapped[str]
+    product_id: Mapped[int]
+    seq: Mapped[Serial]
+    sku: Mapped[str]
+    name: Mapped[str]
+    price: Mapped[Decimal]
+    quantity: Mapped[int]
+    awaited: Mapped[Count]
+    """The codes that a paid order still lacks."""
+
+
+class Checkout(TenantTable):
+    """An order's page at a provider. The row is saved before the provider is called."""
+
+    __tablename__ = "checkouts"
+    __table_args__ = (
+        key("order_id"),
+        refers("orders", order_id="id"),
+        refers("connections", connection="name"),
+        index("checkouts_by_reference", "reference"),
+    )
+
+    order_id: Mapped[str]
+    connection: Mapped[str]
+    calls: Mapped[Count]
+    calling_until: Mapped[datetime | None]
+    reference: Mapped[str | None]
+    url: Mapped[str | None]
+
+
+class Delivery(TenantTable):
+    """The delivery book. Its three rules hold even if everything before them fails."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (
+        key("id"),
+        index("a_code_is_delivered_once", "code_id", unique=True),
+        index("one_delivery_per_slot", "order_id", "slot", where="voided_at IS NULL", unique=True),
+        index(
+            "one_allocation_per_transaction",
+            "transaction_id",
+            "provider_code",
+            "slot",
+            where="voided_at IS NULL",
+            unique=True,
+        ),
+        refers("orders", order_id="id"),
+        refers("codes", code_id="id"),
+        refers("events", event_id="id"),
+    )
+
+    id: Mapped[Serial]
+    order_id: Mapped[str]
+    slot: Mapped[int]
+    code_id: Mapped[int]
+    provider_code: Mapped[str]
+    transaction_id: Mapped[str]
+    event_id: Mapped[str]
+    delivered_at: Mapped[Now]
+    voided_at: Mapped[datetime | None]

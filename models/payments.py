@@ -1,0 +1,44 @@
+from sqlalchemy import CheckConstraint
+from sqlalchemy.orm import Mapped
+
+from models.base import (
+    Now,
+    Serial,
+    TenantTable,
+    Total,
+    belongs_to_tenant,
+    index,
+    key,
+    one_of,
+    refers,
+)
+
+
+class Payment(TenantTable):
+    """One transaction at a provider, however many events tell of it. Settle locks this row."""
+
+    __tablename__ = "payments"
+    __table_args__ = (
+        key("id"),
+        index("one_payment_per_transaction", "transaction_id", "provider_code", unique=True),
+        one_of("status", "pending", "failed", "succeeded", "cancelled", "refunded"),
+        CheckConstraint("refunded BETWEEN 0 AND amount", name="no_more_back_than_came"),
+        belongs_to_tenant(),
+        refers("customers", customer_id="id"),
+        refers("orders", order_id="id"),
+        index("payments_in_order", "seq"),
+        index("payments_of_order", "order_id"),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    provider_code: Mapped[str]
+    transaction_id: Mapped[str]
+    status: Mapped[str | None]
+    """None while every event of it was ignored: it is somebody else's."""
+    amount: Mapped[Total]
+    refunded: Mapped[Total]
+    customer_id: Mapped[str | None]
+    """The wallet that was credited."""
+    order_id: Mapped[str | None]
+    created_at: Mapped[Now]

@@ -1,0 +1,28 @@
+"""Plain SQL in the session's transaction, for the paths where the ORM costs too much."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import CursorResult, Row, text
+
+from models.base import db
+
+_statement = cache(text)
+
+
+def run(sql: str, /, **parameters: object) -> CursorResult[*tuple[Any, ...]]:
+    return db.session.connection().execute(_statement(sql), parameters)
+
+
+def rows(sql: str, /, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:
+    return run(sql, **parameters).all()
+
+
+def first(sql: str, /, **parameters: object) -> Row[*tuple[Any, ...]] | None:
+    return run(sql, **parameters).first()
+
+
+def value(sql: str, /, **parameters: object) -> Any:
+    """The first column of the first row, or None."""
+    return run(sql, **parameters).scalar()

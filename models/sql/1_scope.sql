@@ -1,0 +1,36 @@
+-- Row-level security. `paidonce migrate` runs the files of this folder after the migrations, every
+-- time, so each statement in them can be repeated.
+
+-- Roles belong to the whole server, so each database has its own.
+CREATE OR REPLACE FUNCTION restricted_role() RETURNS text LANGUAGE sql STABLE
+RETURN left(current_database(), 59) || '_app';
+
+-- The first statement of every transaction. Nothing outlasts the transaction, so nothing follows a
+-- pooled connection to its next user. With no tenant, the tenant tables look empty.
+CREATE OR REPLACE FUNCTION enter_scope(tenant bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('role', restricted_role(), true),
+            set_config('paidonce.tenant', coalesce(tenant::text, ''), true),
+            set_config('lock_timeout', '5s', true);
+END $$;
+
+DO $$
+DECLARE
+    app text := restricted_role();
+    unguarded regclass;
+BEGIN
+    IF to_regrole(quote_ident(app)) IS NULL THEN
+        EXECUTE format('CREATE ROLE %I NOLOGIN', app);
+        EXECUTE format('GRANT %I TO CURRENT_USER', app);
+    END IF;
+
+    FOR unguarded IN
+        SELECT t.oid FROM pg_class t JOIN pg_attribute a ON a.attrelid = t.oid
+        WHERE t.relkind = 'r' AND t.relnamespace = to_regnamespace(current_schema())
+          AND a.attname = 'tenant_id' AND t.relname <> 'api_keys' AND NOT t.relrowsecurity
+    LOOP
+        EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', unguarded);
+        EXECUTE format('DROP POLICY IF EXISTS own_rows ON %s', unguarded);
+        EXECUTE format('CREATE POLICY own_rows ON %s USING (tenant_id = current_tenant_id())', unguarded);
+    END LOOP;
+END $$;

@@ -1,0 +1,96 @@
+-- The gate's one round trip: keep a request and its events, and name the verdict.
+--
+-- `events` is a JSON array, sorted by id so that two batches cannot deadlock, and empty when
+-- `refusal` is set. Returns NULL, having stored nothing, if the caller checked the signature with
+-- settings that have changed since.
+CREATE OR REPLACE FUNCTION store_attempt(
+    tenant bigint, hook text, cached_version bigint, signed_with bigint,
+    refusal text, reason text, events jsonb,
+    attempt_id text, method text, url text, headers jsonb, body bytea
+) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    -- Past these, requests are answered and counted as ever, but their bytes are not kept.
+    repeats_kept_per_event CONSTANT int := 50;
+    refusals_kept_per_day CONSTANT int := 1000;
+    refusal_bytes_kept_per_day CONSTANT int := 8 * 1024 * 1024;
+
+    code text;
+    told record;
+    known_digest text;
+    its_verdict text;
+    verdicts text[] := '{}';
+    answer text := refusal;
+    repeats bigint;
+    keep boolean := false;
+BEGIN
+    PERFORM enter_scope(tenant);
+    PERFORM set_config('lock_timeout', '2s', true);
+    SELECT c.provider_code INTO code FROM connections c WHERE c.name = hook AND c.version = cached_version;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+
+    IF refusal IS NOT NULL THEN
+        INSERT INTO refusal_counts AS r (connection, day, verdict, count, bytes)
+        VALUES (hook, (now() AT TIME ZONE 'UTC')::date, refusal, 1, 0)
+        ON CONFLICT (tenant_id, connection, day, verdict) DO UPDATE SET count = r.count + 1
+        RETURNING r.count <= refusals_kept_per_day AND r.bytes < refusal_bytes_kept_per_day INTO keep;
+        UPDATE refusal_counts r SET bytes = r.bytes + length(body) + length(url) + length(headers::text)
+        WHERE keep AND (r.connection, r.day, r.verdict) = (hook, (now() AT TIME ZONE 'UTC')::date, refusal);
+    END IF;
+
+    FOR told IN
+        SELECT * FROM jsonb_to_recordset(events)
+            AS e(id text, type text, subject text, order_reference text, digest text, fact jsonb)
+    LOOP
+        -- Look before inserting: ON CONFLICT would wait for a settle that is updating the event.
+        SELECT e.digest INTO known_digest FROM events e WHERE e.id = told.id;
+        IF NOT FOUND THEN
+            INSERT INTO events (id, provider_code, connection, type, subject, order_reference, digest, fact, status)
+            VALUES (told.id, code, hook, told.type, told.subject, told.order_reference, told.digest, told.fact,
+                    CASE WHEN told.subject IS NULL THEN 'ignored' ELSE 'pending' END)
+            ON CONFLICT DO NOTHING;
+            IF NOT FOUND THEN
+                SELECT e.digest INTO STRICT known_digest FROM events e WHERE e.id = told.id;
+            END IF;
+        END IF;
+
+        its_verdict := CASE
+            WHEN known_digest <> told.digest THEN 'conflict'
+            WHEN told.subject IS NULL THEN 'ignored'
+            WHEN known_digest IS NULL THEN 'accepted'
+            ELSE 'duplicate'
+        END;
+        verdicts := verdicts || its_verdict;
+
+        repeats := 0;
+        IF known_digest IS NOT NULL THEN
+            INSERT INTO repeat_counts AS r (event_id, verdict, count) VALUES (told.id, its_verdict, 1)
+            ON CONFLICT (tenant_id, event_id, verdict) DO UPDATE SET count = r.count + 1
+            RETURNING r.count INTO repeats;
+        END IF;
+        keep := keep OR repeats <= repeats_kept_per_event;
+
+        IF its_verdict = 'conflict' AND repeats <= repeats_kept_per_event THEN
+            INSERT INTO incidents (id, kind, event_id, detail)
+            VALUES ('inc_' || left(md5(gen_random_uuid()::text), 24), 'conflict', told.id,
+                    'The same event id came again with another fact. The first stands.')
+            ON CONFLICT DO NOTHING;
+        END IF;
+    END LOOP;
+
+    answer := coalesce(answer, CASE
+        WHEN 'conflict' = ANY (verdicts) THEN 'conflict'
+        WHEN 'accepted' = ANY (verdicts) THEN 'accepted'
+        WHEN 'duplicate' = ANY (verdicts) THEN 'duplicate'
+        ELSE 'ignored'
+    END);
+
+    IF keep THEN
+        INSERT INTO attempts (id, connection, verdict, reason, settings_version, method, url, headers, body)
+        VALUES (attempt_id, hook, answer, reason, signed_with, method, url, headers, body);
+        INSERT INTO attempt_events (event_id, attempt_id)
+        SELECT DISTINCT e ->> 'id', store_attempt.attempt_id FROM jsonb_array_elements(events) e;
+    END IF;
+    RETURN answer;
+END $$;

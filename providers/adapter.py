@@ -1,0 +1,129 @@
+"""The interface between a provider and the rest of the product."""
+
+import hmac
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import ClassVar, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from providers.facts import Fact
+
+
+@dataclass(frozen=True)
+class HookRequest:
+    method: str
+    url: str
+    """The public address that the provider called, with its query as it was sent."""
+    headers: Mapping[str, str]
+    """Only those that the adapter names, in lower case."""
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Signed:
+    at: int | None = None
+    """Unix seconds, where the signature covers a time."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes
+
+
+class Call(Protocol):
+    """One request to the outside. Raises CallFailed when no answer came."""
+
+    def __call__(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply: ...
+
+
+class CallFailed(Exception):
+    """The other side could not be reached, or refused. The message holds no secret."""
+
+
+@dataclass(frozen=True)
+class CheckoutRequest:
+    order_id: str
+    idempotency_key: str
+    description: str
+    total: Decimal
+    currency: str
+    email: str
+    return_url: str
+    opened_at: datetime
+    buyer: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StartedCheckout:
+    reference: str
+    url: str
+
+
+class Adapter(BaseModel):
+    """A provider. The fields of a subclass are the settings of a connection to it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    name: ClassVar[str]
+    headers: ClassVar[tuple[str, ...]]
+    """The headers needed to check a signature. They are kept as evidence."""
+    acknowledgement: ClassVar[tuple[str, bytes]] = ("text/plain", b"OK")
+    """The content type and body of a 200."""
+    replay_window_seconds: ClassVar[int] = 300
+    url_settings: ClassVar[tuple[str, ...]] = ("base_url",)
+    """The settings that decide where our calls, and so the secrets, go."""
+
+    @classmethod
+    def provider_code(cls, connection_name: str) -> str:
+        """The first half of this connection's event ids."""
+        return cls.name
+
+    @classmethod
+    def make_secrets(cls) -> dict[str, str]:
+        """Secrets that are ours to choose, for a tenant who gives none."""
+        return {}
+
+    @property
+    def takes_payments(self) -> bool:
+        return False
+
+    @property
+    def takes_sms(self) -> bool:
+        return False
+
+    @abstractmethod
+    def verify(self, request: HookRequest) -> Signed | None:
+        """None unless this connection's secret signed the request. Never raises."""
+
+    @abstractmethod
+    def read(self, request: HookRequest) -> list[Fact]:
+        """At least one fact, from what the signature covers. Raises ValueError if unreadable."""
+
+    @abstractmethod
+    def sign(self, request: HookRequest, now: int) -> dict[str, str]:
+        """The headers with which the provider would send this request at `now`."""
+
+
+class HostedCheckout(Adapter):
+    """A provider that takes the buyer's money on a page of its own."""
+
+    @property
+    def takes_payments(self) -> bool:
+        return True
+
+    @abstractmethod
+    def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
+        """Raises CallFailed."""
+
+
+def any_matches(expected: str, offered: Iterable[str]) -> bool:
+    return any(hmac.compare_digest(expected.encode(), one.encode()) for one in offered)
+
+
+def unix_seconds(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) <= 18 else None

@@ -1,0 +1,96 @@
+"""What a notification says, in words that belong to no provider. One fact is one event."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from providers.fields import Identifier
+
+PaymentType = Literal[
+    "payment.pending",  # a delayed method is under way
+    "payment.succeeded",
+    "payment.failed",  # for good: the checkout cannot be paid any more
+    "payment.cancelled",  # captured money was voided
+    "payment.refunded",
+]
+
+
+class _Fact(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    key: Identifier
+    """The same on every retry of this fact, and on nothing else."""
+
+
+class PaymentFact(_Fact):
+    type: PaymentType
+    transaction_id: Identifier
+    happened_at: datetime | None = None
+    amount: Decimal | None = None
+    currency: str | None = None
+    live: bool | None = None
+    order: str | None = None
+    """Our id of the order, or the provider's id of its checkout."""
+    sku: str | None = None
+    quantity: int = 1
+    email: str | None = None
+    refund_id: Identifier | None = None
+    """Without it, a refund's amount is the running total of all refunds so far."""
+
+    @property
+    def subject(self) -> str:
+        return f"payment:{self.transaction_id}"
+
+    @property
+    def is_success(self) -> bool:
+        return self.type == "payment.succeeded"
+
+    @property
+    def names_buyer(self) -> bool:
+        return bool(self.order or self.sku or self.email)
+
+    @property
+    def essence(self) -> tuple[object, ...]:
+        """What a repeat must share with the first telling to be a duplicate, not a conflict."""
+        order = self.order or (self.sku and (self.sku, self.quantity))
+        amount = self.amount and f"{self.amount.normalize():f}"
+        return (self.type, self.subject, order, amount, self.currency)
+
+
+class SmsFact(_Fact):
+    type: Literal["sms.received"] = "sms.received"
+    message_id: Identifier
+    sender: str
+    recipient: str
+    text: str
+    segments: int | None = None
+    """As the provider counted them, where it says."""
+
+    @property
+    def subject(self) -> str:
+        return f"message:{self.message_id}"
+
+    @property
+    def essence(self) -> tuple[object, ...]:
+        return (self.type, self.subject, self.text)
+
+
+class OtherFact(_Fact):
+    """A notification of a type that moves nothing."""
+
+    type: Literal["other"] = "other"
+    provider_type: str
+
+    @property
+    def subject(self) -> None:
+        return None
+
+    @property
+    def essence(self) -> tuple[object, ...]:
+        return (self.type, self.provider_type)
+
+
+Fact = PaymentFact | SmsFact | OtherFact
+FACT: TypeAdapter[Fact] = TypeAdapter(Annotated[Fact, Field(discriminator="type")])

@@ -1,0 +1,167 @@
+"""Field types for input from outside, shared by the adapters and the API."""
+
+import json
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import email_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    PlainSerializer,
+    PlainValidator,
+    SecretStr,
+    StringConstraints,
+    ValidationError,
+    WithJsonSchema,
+)
+
+MAX_AMOUNT = Decimal(10**12)
+MAX_QUANTITY = 1000
+SMALLEST_AMOUNT = Decimal("0.000001")
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+
+def read_json(body: bytes) -> Any:
+    """Parse JSON with its numbers exact. Raises ValueError."""
+    try:
+        return json.loads(body, parse_float=Decimal)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except ArithmeticError:
+        raise ValueError("a number in it is out of range") from None
+
+
+def storable(text: str) -> str:
+    """Visibly replace what PostgreSQL cannot keep in text: NUL and half a surrogate pair."""
+    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def faults(error: ValidationError) -> list[tuple[str, str]]:
+    """Each fault as (field, message). The input is left out, since it may be a secret."""
+    return [
+        (
+            storable(".".join(str(part) for part in fault["loc"]))[:200],
+            "must be a JSON object"
+            if fault["type"] in ("model_type", "dict_type")
+            else fault["msg"].removeprefix("Value error, "),
+        )
+        for fault in error.errors(include_url=False, include_input=False)[:20]
+    ]
+
+
+def _amount(value: object) -> Decimal:
+    if isinstance(value, str) and _DECIMAL.fullmatch(value.strip()):
+        value = Decimal(value)
+    if isinstance(value, bool) or not isinstance(value, int | Decimal):
+        raise ValueError('must be a decimal number with a dot and no grouping, such as "1250.50"')
+    amount = Decimal(value)
+    if not 0 <= amount < MAX_AMOUNT:
+        raise ValueError(f"must be at least 0 and below {MAX_AMOUNT}")
+    exact = amount.quantize(SMALLEST_AMOUNT)
+    if exact != amount:
+        raise ValueError("has more than 6 decimal places")
+    return abs(exact)
+
+
+def _above_zero(amount: Decimal) -> Decimal:
+    if not amount:
+        raise ValueError("must be above 0")
+    return amount
+
+
+def _not_a_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number")
+    # Turning 1e999999999 into an int would take minutes.
+    return float(value) if isinstance(value, Decimal) else value
+
+
+def _digits_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def without_controls(text: str) -> str:
+    if re.search("[\x00-\x1f\x7f-\x9f]", text):
+        raise ValueError("must not contain control characters")
+    return text
+
+
+def _email(text: str) -> str:
+    checked = email_validator.validate_email(
+        text.strip(), check_deliverability=False, test_environment=True
+    )
+    return checked.normalized.lower()
+
+
+def _currency(text: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", text.strip()):
+        raise ValueError("must be a three-letter currency code, such as EUR")
+    return text.strip().upper()
+
+
+def _utc_unless_stated(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _url(text: str) -> str:
+    try:
+        url = HttpUrl(text)
+    except ValidationError:
+        raise ValueError("must be an http:// or https:// address") from None
+    if url.username or url.password:
+        raise ValueError("must not contain a user name or password")
+    return str(url)
+
+
+def _origin(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.path != "/" or parts.query or parts.fragment:
+        raise ValueError("takes a scheme, a host and a port, and nothing after them")
+    return url.removesuffix("/")
+
+
+def _secret(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    if not re.fullmatch("[!-~]{1,500}", text):
+        raise ValueError("must be 1 to 500 ASCII characters with no space among them")
+    return SecretStr(text)
+
+
+Amount = Annotated[
+    Decimal,
+    PlainValidator(_amount),
+    PlainSerializer(lambda amount: f"{amount:f}", when_used="json"),
+    WithJsonSchema({"type": "string", "pattern": r"^[0-9]{1,12}(\.[0-9]{1,6})?$"}),
+]
+PositiveAmount = Annotated[Amount, AfterValidator(_above_zero)]
+WholeNumber = BeforeValidator(_not_a_boolean)
+Quantity = Annotated[int, Field(ge=1, le=MAX_QUANTITY), WholeNumber]
+Currency = Annotated[str, AfterValidator(_currency)]
+Email = Annotated[str, Field(max_length=320), AfterValidator(_email)]
+Moment = Annotated[datetime, AfterValidator(_utc_unless_stated)]
+Identifier = Annotated[
+    str,
+    Field(min_length=1, max_length=255),
+    BeforeValidator(_digits_as_text),
+    AfterValidator(without_controls),
+]
+Text = Annotated[
+    str, BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value)
+]
+Party = Annotated[Text, Field(min_length=1, max_length=255), BeforeValidator(_digits_as_text)]
+Url = Annotated[str, AfterValidator(_url)]
+Origin = Annotated[Url, AfterValidator(_origin)]
+Secret = Annotated[SecretStr, AfterValidator(_secret)]
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    AfterValidator(without_controls),
+]

@@ -1,0 +1,164 @@
+"""`standard`: our own notification format, which any sender can use."""
+
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
+
+from providers import standard_webhooks
+from providers.adapter import Adapter, HookRequest, Signed, any_matches, unix_seconds
+from providers.facts import Fact, OtherFact, PaymentFact, SmsFact
+from providers.fields import (
+    Currency,
+    Email,
+    Identifier,
+    Moment,
+    Party,
+    PositiveAmount,
+    Quantity,
+    Text,
+    Url,
+    read_json,
+    storable,
+)
+
+Data = TypeVar("Data")
+
+# An order or SKU that we do not know is no reason to refuse money, whatever form it has.
+Reference = Annotated[
+    str | None,
+    BeforeValidator(lambda value: None if value is None else storable(str(value))[:255] or "?"),
+]
+
+
+class _Type(BaseModel):
+    type: Identifier
+
+
+class _Body(BaseModel, Generic[Data]):
+    timestamp: Moment | None = None
+    data: Data
+
+
+class _Payment(BaseModel):
+    transaction_id: Identifier
+
+
+class _Money(_Payment):
+    amount: PositiveAmount
+    currency: Currency
+
+
+class _Refund(_Money):
+    refund_id: Identifier
+
+
+class _Success(_Money):
+    order: Reference = None
+    sku: Reference = None
+    quantity: Quantity | None = None
+    email: Email | None = None
+
+    @field_validator("quantity", "email", mode="wrap")
+    @classmethod
+    def _not_needed_beside_an_order(
+        cls, value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return validate(None if value == "" else value)
+        except ValidationError:
+            if info.data.get("order"):
+                return None
+            raise
+
+    @model_validator(mode="after")
+    def _says_whose_money_it_is(self) -> Self:
+        if not (self.order or self.sku or self.email):
+            raise ValueError("needs `order`, `sku` or `email`")
+        return self
+
+
+class _Sms(BaseModel):
+    message_id: Identifier
+    sender: Party = Field(alias="from")
+    to: Party
+    text: Text | None = None
+
+
+_PAYMENT_BODIES: dict[str, type[_Body[Any]]] = {
+    "payment.succeeded": _Body[_Success],
+    "payment.failed": _Body[_Payment],
+    "payment.cancelled": _Body[_Payment],
+    "payment.refunded": _Body[_Refund],
+}
+
+
+class Standard(Adapter):
+    name = "standard"
+    headers = ("content-type", "webhook-id", "webhook-timestamp", "webhook-signature")
+    url_settings = ("send_url",)
+
+    secret: standard_webhooks.WebhookSecret
+    send_url: Url | None = None
+    accepts: Annotated[list[Literal["payments", "sms"]], Field(min_length=1)] | None = None
+
+    @classmethod
+    def provider_code(cls, connection_name: str) -> str:
+        # Each connection may be another company, with ids of its own.
+        return connection_name
+
+    @classmethod
+    def make_secrets(cls) -> dict[str, str]:
+        return {"secret": standard_webhooks.new_secret()}
+
+    @property
+    def takes_payments(self) -> bool:
+        # A company that was only given our SMS to carry must not be able to credit wallets.
+        return "payments" in self.accepts if self.accepts else not self.send_url
+
+    @property
+    def takes_sms(self) -> bool:
+        return not self.accepts or "sms" in self.accepts
+
+    def verify(self, request: HookRequest) -> Signed | None:
+        webhook_id = request.headers.get("webhook-id", "")
+        timestamp = request.headers.get("webhook-timestamp", "")
+        signed_at = unix_seconds(timestamp)
+        if not webhook_id or signed_at is None:
+            return None
+        expected = standard_webhooks.signature(self.secret, webhook_id, timestamp, request.body)
+        offered = request.headers.get("webhook-signature", "").split()
+        return Signed(signed_at) if any_matches(expected, offered) else None
+
+    def sign(self, request: HookRequest, now: int) -> dict[str, str]:
+        webhook_id = request.headers["webhook-id"]
+        return standard_webhooks.signed_headers(self.secret, webhook_id, now, request.body)
+
+    def read(self, request: HookRequest) -> list[Fact]:
+        key = request.headers["webhook-id"].encode("latin-1").decode()
+        document = read_json(request.body)
+        kind = _Type.model_validate(document).type
+        if kind in _PAYMENT_BODIES and self.takes_payments:
+            body = _PAYMENT_BODIES[kind].model_validate(document)
+            told = {"key": key, "type": kind, "happened_at": body.timestamp}
+            return [PaymentFact.model_validate(told | body.data.model_dump(exclude_none=True))]
+        if kind == "sms.received" and self.takes_sms:
+            sms = _Body[_Sms].model_validate(document).data
+            return [
+                SmsFact(
+                    key=key,
+                    message_id=sms.message_id,
+                    sender=sms.sender,
+                    recipient=sms.to,
+                    text=sms.text or "",
+                )
+            ]
+        return [OtherFact(key=key, provider_type=kind)]

@@ -1,0 +1,5 @@
+"""The rules. Start at `gate` and `settle`.
+
+A service works in its caller's transaction and in the tenant's scope. The few that run several
+transactions say so, and commit them themselves.
+"""

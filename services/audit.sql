@@ -1,0 +1,108 @@
+-- The audit's checks. Each is one statement, and so one snapshot: a busy shop raises no false alarm.
+-- Each row is a finding: what it is about, and what is wrong.
+
+-- check: balance
+SELECT c.id, format('the balance is %s, but its rows add up to %s', c.balance, coalesce(l.sum, 0))
+FROM customers c LEFT JOIN (
+    SELECT customer_id, sum(CASE WHEN to_account = 'wallet' THEN amount ELSE -amount END)
+    FROM ledger GROUP BY customer_id
+) l ON l.customer_id = c.id
+WHERE c.balance <> coalesce(l.sum, 0);
+
+-- check: second_debit_for_event
+SELECT event_id, format('%s debits: %s', count(*), string_agg(id, ', ' ORDER BY seq))
+FROM ledger WHERE kind IN ('purchase', 'sms_in', 'sms_out') GROUP BY event_id HAVING count(*) > 1;
+
+-- check: second_debit_for_subject
+SELECT e.provider_code || ' ' || e.subject,
+       format('debits under %s events: %s', count(DISTINCT e.id), string_agg(l.id, ', '))
+FROM ledger l JOIN events e ON e.id = l.event_id WHERE l.kind IN ('purchase', 'sms_in', 'sms_out')
+GROUP BY e.provider_code, e.subject HAVING count(DISTINCT e.id) > 1;
+
+-- check: second_purchase_for_order
+SELECT order_id, format('%s purchases: %s', count(*), string_agg(id, ', ' ORDER BY seq))
+FROM ledger WHERE kind = 'purchase' GROUP BY order_id HAVING count(*) > 1;
+
+-- check: second_credit_for_payment
+SELECT p.provider_code || ' ' || p.transaction_id,
+       format('credited %s times: %s', count(*), string_agg(l.id, ', ' ORDER BY l.seq))
+FROM ledger l JOIN payments p ON p.id = l.payment_id WHERE l.kind = 'payment'
+GROUP BY p.provider_code, p.transaction_id HAVING count(*) > 1;
+
+-- check: payment_differs_from_ledger
+SELECT p.provider_code || ' ' || p.transaction_id,
+       format('%s came and %s went back, but the ledger says %s and %s',
+              p.amount, p.refunded, coalesce(l.came, 0), coalesce(l.went, 0))
+FROM payments p LEFT JOIN (
+    SELECT payment_id, sum(amount) FILTER (WHERE kind = 'payment') AS came,
+           sum(amount) FILTER (WHERE kind = 'refund') AS went
+    FROM ledger GROUP BY payment_id
+) l ON l.payment_id = p.id
+WHERE (p.amount, p.refunded) <> (coalesce(l.came, 0), coalesce(l.went, 0));
+
+-- check: order_differs_from_ledger
+SELECT o.id, format('it is %s at %s, but the ledger has %s bought, %s returned and %s paid',
+                    o.status, o.total, l.bought, l.returned, l.paid)
+FROM orders o LEFT JOIN (
+    SELECT order_id, sum(amount) FILTER (WHERE kind = 'purchase') AS bought,
+           sum(amount) FILTER (WHERE kind = 'return') AS returned,
+           sum(CASE kind WHEN 'payment' THEN amount WHEN 'refund' THEN -amount END) AS paid
+    FROM ledger GROUP BY order_id
+) sums ON sums.order_id = o.id, LATERAL (
+    SELECT coalesce(sums.bought, 0) AS bought, coalesce(sums.returned, 0) AS returned,
+           coalesce(sums.paid, 0) AS paid
+) l
+WHERE (l.returned, l.paid) <> (o.returned, o.paid) OR CASE
+    WHEN o.status IN ('paid', 'delivered') THEN l.bought <> o.total
+    ELSE l.bought <> l.returned END;
+
+-- check: hold_differs_from_order
+SELECT o.id, format('it is %s with %s paid, but %s is held', o.status, o.paid, coalesce(h.amount, 0))
+FROM orders o LEFT JOIN holds h ON h.order_id = o.id
+WHERE coalesce(h.amount, 0) <> CASE WHEN o.status = 'pending' THEN o.paid ELSE 0 END;
+
+-- check: second_delivery_for_slot
+SELECT order_id, format('slot %s has %s live deliveries', slot, count(*))
+FROM deliveries WHERE voided_at IS NULL GROUP BY order_id, slot HAVING count(*) > 1;
+
+-- check: second_delivery_for_transaction
+SELECT provider_code || ' ' || transaction_id,
+       format('it brought codes to %s orders', count(DISTINCT order_id))
+FROM deliveries WHERE voided_at IS NULL
+GROUP BY provider_code, transaction_id HAVING count(DISTINCT order_id) > 1;
+
+-- check: code_delivered_twice
+SELECT 'code ' || code_id, format('it went to %s', string_agg(order_id, ' and '))
+FROM deliveries GROUP BY code_id HAVING count(*) > 1;
+
+-- check: delivered_code_on_sale
+SELECT 'code ' || c.id, format('it went to %s, but is not marked as sold to it', d.order_id)
+FROM deliveries d JOIN codes c ON c.id = d.code_id WHERE c.order_id IS DISTINCT FROM d.order_id;
+
+-- check: order_differs_from_deliveries
+SELECT o.id, format('it is %s for %s codes, and has %s', o.status, l.slots, coalesce(d.live, 0))
+FROM orders o
+JOIN (SELECT order_id, sum(quantity) AS slots FROM order_lines GROUP BY order_id) l
+    ON l.order_id = o.id
+LEFT JOIN (
+    SELECT order_id, count(*) AS live FROM deliveries WHERE voided_at IS NULL GROUP BY order_id
+) d ON d.order_id = o.id
+WHERE CASE o.status
+    WHEN 'delivered' THEN coalesce(d.live, 0) <> l.slots
+    WHEN 'refunded' THEN coalesce(d.live, 0) NOT IN (0, l.slots)
+    ELSE d.live > 0 END;
+
+-- check: debit_without_one_line
+SELECT event_id, format('it has a debit and %s inbox lines', coalesce(n.lines, 0))
+FROM (SELECT DISTINCT event_id FROM ledger WHERE kind IN ('purchase', 'sms_in', 'sms_out')) debited
+FULL JOIN (SELECT event_id, count(*) AS lines FROM lines GROUP BY event_id) n USING (event_id)
+WHERE coalesce(n.lines, 0) <> 1;
+
+-- check: effect_without_settled_event
+SELECT it.event_id, format('it has %s, but is %s', it.effect, coalesce(e.status, 'unknown'))
+FROM (
+    SELECT event_id, 'a ledger row' AS effect FROM ledger
+    UNION ALL SELECT event_id, 'a CRM entry' FROM crm_entries
+    UNION ALL SELECT event_id, 'an outbox row' FROM outbox
+) it LEFT JOIN events e ON e.id = it.event_id
+WHERE e.status IS DISTINCT FROM 'settled';

@@ -1,0 +1,82 @@
+"""Opening an order's page at its provider: claim, commit, call, record. It commits as it goes."""
+
+import time
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from models import Checkout, Order, db
+from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
+from services import connections, orders, outbound, stock
+from services.ordering import Wish, reserve_or_refuse
+from services.outcome import LockedOrder
+from services.refusals import ProviderFailed
+from tenants.directory import shop_url
+from tenants.scope import current_tenant
+
+CALL_LEASE = timedelta(seconds=outbound.DEADLINE_SECONDS + 3)
+POLL_SECONDS = 0.05
+
+
+def start(order_id: str, wish: Wish) -> None:
+    """Make sure that a committed order has its `checkout_url`, if it needs one.
+
+    Of simultaneous repeats one calls the provider, and the others wait for its result.
+    """
+    awaited_call = None
+    while True:
+        order = orders.lock(order_id)
+        checkout = _checkout(order_id)
+        if checkout is None or checkout.url or order.status != "pending":
+            return
+        now = db.session.scalars(select(func.clock_timestamp())).one()
+        if checkout.calling_until is None and checkout.calls == awaited_call:
+            raise ProviderFailed("The provider did not open a checkout. Repeat the request.")
+        if checkout.calling_until is None or checkout.calling_until < now:
+            checkout.calls, checkout.calling_until = checkout.calls + 1, now + CALL_LEASE
+            _call(order, checkout, wish)
+            return
+        awaited_call = checkout.calls
+        db.session.rollback()
+        time.sleep(POLL_SECONDS)
+
+
+def _checkout(order_id: str) -> Checkout | None:
+    fresh = select(Checkout).filter_by(order_id=order_id).execution_options(populate_existing=True)
+    return db.session.scalar(fresh)
+
+
+def _call(order: LockedOrder, checkout: Checkout, wish: Wish) -> None:
+    reserve_or_refuse(order)  # A failed call before this one gave the codes back.
+    adapter = connections.adapter(connections.get(checkout.connection))
+    if not isinstance(adapter, HostedCheckout):
+        raise TypeError(f"{adapter.name} has no checkout")
+    tenant = current_tenant()
+    request = CheckoutRequest(
+        order_id=order.id,
+        # New for each call: a provider replays even an error to a known key, and a page whose
+        # address never reached us can be paid by nobody.
+        idempotency_key=f"{order.id}-{checkout.calls}",
+        description=order.description,
+        total=order.total,
+        currency=tenant.currency,
+        email=order.wallet.email,
+        return_url=wish.return_url or f"{shop_url(tenant.slug)}/checkout/return",
+        opened_at=db.session.scalars(select(Order.created_at).filter_by(id=order.id)).one(),
+        buyer=wish.buyer,
+    )
+    db.session.commit()
+
+    try:
+        started = adapter.start_checkout(request, outbound.call)
+    except CallFailed as error:
+        order = orders.lock(order.id)
+        if order.status == "pending" and not order.paid:
+            stock.release(order)
+        checkout.calling_until = None
+        db.session.commit()
+        raise ProviderFailed(
+            f"{str(error).rstrip('.')}. Nothing is reserved; the same request tries again."
+        ) from None
+    checkout.reference, checkout.url = started.reference, started.url
+    db.session.commit()

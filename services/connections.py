@@ -1,0 +1,144 @@
+"""A tenant's connections to providers, and the rotation of their secrets."""
+
+import json
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from models import Connection, ConnectionSettings, db
+from providers import ADAPTERS
+from providers.adapter import Adapter
+from providers.fields import faults
+from services import outbound
+from services.doorbell import ring_after_commit
+from services.refusals import Conflict, Invalid, InvalidFields, NotFound
+from settings import current_settings
+from tenants.scope import current_tenant, current_vault
+from tenants.vault import Vault
+
+# A `standard` connection's name is its provider code, so it cannot be one that has another meaning.
+RESERVED_NAMES = frozenset({"wallet", "api", "form", "system"})
+PROVIDER_CODES = frozenset(
+    {"sandbox", "telnyx", "paytr", "iyzico", "netgsm", "przelewy24", "payu", "smsapi"}
+    | {"bank_transfer", *ADAPTERS} - {"standard"}
+)
+
+
+def hook_path(slug: str, name: str) -> str:
+    return f"/hooks/{slug}/{name}"
+
+
+def hook_url(name: str) -> str:
+    return current_settings().base_url + hook_path(current_tenant().slug, name)
+
+
+def find(name: str, *, lock: bool = False) -> Connection | None:
+    wanted = select(Connection).where(Connection.name == name)
+    return db.session.scalar(wanted.with_for_update(key_share=True) if lock else wanted)
+
+
+def get(name: str, *, lock: bool = False) -> Connection:
+    if connection := find(name, lock=lock):
+        return connection
+    raise NotFound(f"There is no connection named {name!r}.")
+
+
+def open_adapter(vault: Vault, name: str, provider: str, sealed: bytes) -> Adapter:
+    return ADAPTERS[provider].model_validate_json(vault.unseal(sealed, f"settings of {name}"))
+
+
+def adapter(connection: Connection) -> Adapter:
+    sealed = db.session.scalars(
+        select(ConnectionSettings.sealed).filter_by(
+            connection=connection.name, version=connection.version
+        )
+    ).one()
+    return open_adapter(current_vault(), connection.name, connection.provider, sealed)
+
+
+def create(
+    name: str, provider: str, settings: Mapping[str, Any]
+) -> tuple[Connection, dict[str, str]]:
+    """Returns the connection, and the secrets that were made for it."""
+    if provider not in ADAPTERS:
+        raise Invalid(f"must be one of {', '.join(ADAPTERS)}", field="provider")
+    code = ADAPTERS[provider].provider_code(name)
+    if name in RESERVED_NAMES or (code != provider and code in PROVIDER_CODES):
+        raise Invalid(f"{name!r} is reserved; choose another", field="name")
+    made = _made_secrets(provider, settings)
+    checked = _checked(provider, {**settings, **made})
+    new = insert(Connection).values(name=name, provider=provider, provider_code=code, version=1)
+    connection = db.session.scalar(new.on_conflict_do_nothing().returning(Connection))
+    if connection is None:
+        raise Conflict(f"there is already a connection named {name!r}", field="name")
+    _store(connection, checked)
+    return connection, made
+
+
+def rotate(connection: Connection, changes: Mapping[str, Any], grace: timedelta) -> dict[str, str]:
+    """Change settings of a locked connection. Earlier secrets verify for `grace` at the most.
+
+    With no changes, a secret that is ours to choose is made anew, and returned.
+    """
+    current = adapter(connection)
+    made = {} if changes else _made_secrets(connection.provider, changes)
+    changed = _checked(connection.provider, {**_revealed(current), **changes, **made})
+    if any(getattr(changed, name) != getattr(current, name) for name in current.url_settings):
+        # Otherwise whoever may edit the address could have the stored secrets sent to themselves.
+        secrets = [name for name, value in changed if isinstance(value, SecretStr)]
+        if missing := [f"settings.{name}" for name in secrets if name not in changes]:
+            raise InvalidFields([(name, "must be given again with a new host") for name in missing])
+
+    retirement = func.least(ConnectionSettings.retires_at, func.now() + grace)
+    earlier = update(ConnectionSettings).filter_by(connection=connection.name)
+    db.session.execute(earlier.values(retires_at=retirement))
+    if changed == current:
+        # A repeat of the call, or the end of an overlap: the current secret needs no twin.
+        db.session.execute(
+            earlier.filter_by(version=connection.version).values(retires_at=func.now())
+        )
+    connection.version += 1
+    _store(connection, changed)
+    return made
+
+
+def set_paused(name: str, paused: bool) -> Connection:
+    connection = get(name, lock=True)
+    connection.paused = paused
+    ring_after_commit("settle")
+    return connection
+
+
+def _made_secrets(provider: str, given: Mapping[str, Any]) -> dict[str, str]:
+    secrets = ADAPTERS[provider].make_secrets()
+    return {name: secret for name, secret in secrets.items() if given.get(name) is None}
+
+
+def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
+    try:
+        checked = ADAPTERS[provider].model_validate(settings)
+    except ValidationError as error:
+        raise InvalidFields([(f"settings.{name}", why) for name, why in faults(error)]) from None
+    for name in checked.url_settings:
+        if url := getattr(checked, name):
+            outbound.refuse_if_plainly_private(url, f"settings.{name}")
+    return checked
+
+
+def _revealed(settings: Adapter) -> dict[str, Any]:
+    return {
+        name: value.get_secret_value() if isinstance(value, SecretStr) else value
+        for name, value in settings.model_dump(exclude_unset=True).items()
+    }
+
+
+def _store(connection: Connection, settings: Adapter) -> None:
+    sealed = current_vault().seal(json.dumps(_revealed(settings)), f"settings of {connection.name}")
+    db.session.add(
+        ConnectionSettings(connection=connection.name, version=connection.version, sealed=sealed)
+    )
+    db.session.flush()

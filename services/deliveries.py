@@ -1,0 +1,90 @@
+"""The delivery book: the last layer, which holds without the gate and the state machine."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from models import db, query
+from services import incidents, orders, stock
+from services.outcome import LockedOrder, Outcome
+from services.refusals import Conflict
+from tenants.scope import current_vault
+
+
+class SecondAllocation(Conflict):
+    code = "second_allocation"
+
+    def __init__(self, order: LockedOrder, event_id: str) -> None:
+        super().__init__(
+            f"A second allocation for order {order.id} or transaction {order.transaction_id} "
+            "was refused."
+        )
+        self.order_id, self.event_id = order.id, event_id
+
+
+def ready_codes(order: LockedOrder, applied: Sequence[str] = ()) -> list[int] | None:
+    """A paid order gets all its codes or none. If it has to wait, the sweep comes back for it.
+
+    `applied` names the events that this transaction is settling.
+    """
+    codes = stock.reserve(order)
+    return None if codes is None or orders.money_is_going_back(order, applied) else codes
+
+
+def deliver(order: LockedOrder, codes: Sequence[int], outcome: Outcome) -> None:
+    allocate(order, codes, outcome.event_id)
+    orders.move(order, "delivered")
+    outcome.order, outcome.wallet = order, order.wallet
+    outcome.did(f"{len(codes)} {'code' if len(codes) == 1 else 'codes'} delivered.")
+
+
+def allocate(order: LockedOrder, codes: Sequence[int], event_id: str) -> None:
+    """Raises SecondAllocation; call it inside `refusals_on_record`."""
+    written = query.run(
+        """
+        INSERT INTO deliveries (order_id, slot, code_id, provider_code, transaction_id, event_id)
+        SELECT :order, slot, code_id, :provider_code, :transaction, :event
+        FROM unnest(CAST(:codes AS bigint[]), CAST(:slots AS bigint[])) AS it (code_id, slot)
+        ON CONFLICT DO NOTHING
+        """,
+        order=order.id,
+        codes=list(codes),
+        slots=list(range(1, len(codes) + 1)),
+        provider_code=order.provider_code,
+        transaction=order.transaction_id,
+        event=event_id,
+    ).rowcount
+    if written != len(codes):
+        raise SecondAllocation(order, event_id)
+
+
+@contextmanager
+def refusals_on_record() -> Iterator[None]:
+    """Roll a refused allocation back whole, then commit an incident about it."""
+    try:
+        yield
+    except SecondAllocation as refusal:
+        db.session.rollback()
+        # The event and the order may have been made by the transaction that is now gone.
+        incidents.report(
+            "second_allocation",
+            str(refusal),
+            event_id=query.value("SELECT id FROM events WHERE id = :id", id=refusal.event_id),
+            order_id=query.value("SELECT id FROM orders WHERE id = :id", id=refusal.order_id),
+        )
+        db.session.commit()
+        raise
+
+
+def codes_of(order_ids: Sequence[str]) -> dict[str, list[str]]:
+    delivered = query.rows(
+        """
+        SELECT d.order_id, c.sealed FROM deliveries d JOIN codes c ON c.id = d.code_id
+        WHERE d.order_id = ANY (CAST(:ids AS text[])) AND d.voided_at IS NULL ORDER BY d.slot
+        """,
+        ids=list(order_ids),
+    )
+    vault = current_vault()
+    codes: dict[str, list[str]] = {order_id: [] for order_id in order_ids}
+    for row in delivered:
+        codes[row.order_id].append(vault.unseal(row.sealed, "code"))
+    return codes

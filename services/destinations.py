@@ -1,0 +1,68 @@
+"""The outside CRMs that a tenant has asked us to tell."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from sqlalchemy import Select, func, select, update
+
+from models import Destination, OutboxRow, db
+from models.base import new_id
+from providers import standard_webhooks
+from providers.fields import Url, faults
+from services import outbound
+from services.refusals import Conflict, InvalidFields, NotFound
+from tenants.scope import current_vault
+
+MAX_DESTINATIONS = 10
+
+
+class WebhookSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    url: Url
+    secret: standard_webhooks.WebhookSecret
+
+
+def active() -> Select[Destination]:
+    return select(Destination).where(Destination.removed_at.is_(None))
+
+
+def add_webhook(settings: Mapping[str, Any]) -> tuple[Destination, dict[str, str]]:
+    """Returns the destination, and the secret if it was made for it."""
+    made = {"secret": standard_webhooks.new_secret()} if settings.get("secret") is None else {}
+    try:
+        checked = WebhookSettings.model_validate({**settings, **made})
+    except ValidationError as error:
+        raise InvalidFields([(f"settings.{name}", why) for name, why in faults(error)]) from None
+    outbound.refuse_if_plainly_private(checked.url, "settings.url")
+    if len(db.session.scalars(active()).all()) >= MAX_DESTINATIONS:
+        raise Conflict(f"A shop has at most {MAX_DESTINATIONS} destinations. Remove one first.")
+
+    destination_id = new_id("dst")
+    plain = json.dumps({"url": checked.url, "secret": checked.secret.get_secret_value()})
+    sealed = current_vault().seal(plain, f"settings of {destination_id}")
+    destination = Destination(id=destination_id, kind="webhook", sealed_settings=sealed)
+    db.session.add(destination)
+    db.session.flush()
+    return destination, made
+
+
+def settings_of(destination: Destination) -> WebhookSettings:
+    plain = current_vault().unseal(destination.sealed_settings, f"settings of {destination.id}")
+    return WebhookSettings.model_validate_json(plain)
+
+
+def get(destination_id: str) -> Destination:
+    if destination := db.session.scalar(active().filter_by(id=destination_id)):
+        return destination
+    raise NotFound(f"There is no destination {destination_id!r}.")
+
+
+def remove(destination_id: str) -> Destination:
+    destination = get(destination_id)
+    destination.removed_at = func.now()
+    unsent = update(OutboxRow).filter_by(destination_id=destination_id, status="pending")
+    db.session.execute(unsent.values(status="failed", last_error="The destination was removed."))
+    return destination

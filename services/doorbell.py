@@ -1,0 +1,93 @@
+"""Redis as a doorbell. A job carries no work: it tells a worker to look in PostgreSQL.
+
+So a lost job loses nothing, and a job that already waits makes another one needless.
+"""
+
+import threading
+import time
+from typing import Literal
+
+import structlog
+from flask import current_app
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from rq import Queue
+from rq.serializers import JSONSerializer
+from sqlalchemy import event
+from sqlalchemy.orm import Session
+
+from models import db
+
+Job = Literal["settle", "dispatch", "sweep"]
+
+GAP_SECONDS = 0.05
+MAX_WAITING_JOBS = 2
+
+log = structlog.get_logger()
+
+
+class Doorbell:
+    def __init__(self, redis_url: str) -> None:
+        self._redis_url = redis_url
+        self._queues: dict[Job, Queue] = {}
+        self._wanted: set[Job] = set()
+        self._changed = threading.Condition()
+        self._ringer: threading.Thread | None = None
+        self._answering = True
+
+    def ring(self, job: Job) -> None:
+        """Returns at once: a thread talks to Redis, so no answer to a provider waits for it."""
+        with self._changed:
+            self._wanted.add(job)
+            self._changed.notify()
+            if self._ringer is None:
+                self._ringer = threading.Thread(target=self._ring_for_ever, daemon=True)
+                self._ringer.start()
+
+    def _ring_for_ever(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._wanted)
+                wanted, self._wanted = self._wanted, set()
+            for job in wanted:
+                self.enqueue(job)
+            time.sleep(GAP_SECONDS)
+
+    def enqueue(self, job: Job) -> bool:
+        """False if Redis did not take it."""
+        if job not in self._queues:
+            redis = Redis.from_url(
+                self._redis_url,
+                socket_timeout=1,
+                socket_connect_timeout=1,
+                retry=Retry(NoBackoff(), 1),
+            )
+            self._queues[job] = Queue(job, connection=redis, serializer=JSONSerializer)
+        queue = self._queues[job]
+        try:
+            if queue.count < MAX_WAITING_JOBS:
+                # No timeout: RQ would raise it in the middle of a transaction. Jobs end themselves.
+                queue.enqueue(f"workers.jobs.{job}", job_timeout=-1, result_ttl=0, failure_ttl=60)
+        except RedisError as error:
+            if self._answering:
+                log.warning("redis does not answer; work goes on by the sweep", error=str(error))
+            self._answering = False
+        else:
+            self._answering = True
+        return self._answering
+
+
+def current_doorbell() -> Doorbell:
+    doorbell: Doorbell = current_app.extensions["doorbell"]
+    return doorbell
+
+
+def ring_after_commit(job: Job) -> None:
+    db.session.info.setdefault("jobs", set()).add(job)
+
+
+@event.listens_for(db.session, "after_commit")
+def _ring(session: Session) -> None:
+    for job in session.info.pop("jobs", ()):
+        current_doorbell().ring(job)

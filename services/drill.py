@@ -1,0 +1,106 @@
+"""The replay drill: send a settled event through the real gate again, and count what it did."""
+
+import time
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+import urllib3
+from sqlalchemy import exists, func, select
+
+from models import Attempt, AttemptEvent, Event, LedgerRow, Line, db
+from models.ledger import DEBITS
+from providers.adapter import Adapter, HookRequest
+from services import connections
+from services.refusals import Conflict, NotFound, ProviderFailed
+from settings import current_settings
+
+SETTLE_ALLOWANCE_SECONDS = 0.5
+"""Long enough for an idle worker to act on the replay, if the gate had let it through."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    ledger_ids: list[str]
+    debits: int
+    inbox_lines: int
+
+
+@dataclass(frozen=True)
+class Report:
+    event_id: str
+    verdict: str
+    before: Counts
+    after: Counts
+
+    @property
+    def ok(self) -> bool:
+        at_most_one_each = self.after.debits <= 1 and self.after.inbox_lines <= 1
+        return self.verdict == "duplicate" and self.before == self.after and at_most_one_each
+
+
+def run(event_id: str | None, gate_url: str) -> Report:
+    event = _named(event_id) if event_id else _newest_with_debit_and_line()
+    attempt = _first_attempt(event)
+    adapter = connections.adapter(connections.get(attempt.connection))
+    before = _counts(event.id)
+    db.session.close()
+
+    # The public address may have changed since the request came.
+    target = urlsplit(attempt.url)._replace(scheme="", netloc="").geturl()
+    url = current_settings().base_url + target
+    verdict = send(
+        adapter, HookRequest(attempt.method, url, attempt.headers, attempt.body), gate_url
+    )
+    time.sleep(SETTLE_ALLOWANCE_SECONDS)
+    return Report(event.id, verdict, before, _counts(event.id))
+
+
+def send(adapter: Adapter, request: HookRequest, gate_url: str) -> str:
+    """Sign a request as its provider would now, send it to our own gate, and return the verdict."""
+    request = replace(request, headers=adapter.sign(request, int(time.time())))
+    url = gate_url + urlsplit(request.url)._replace(scheme="", netloc="").geturl()
+    try:
+        response = urllib3.PoolManager(retries=False, timeout=10).request(
+            request.method, url, body=request.body, headers=request.headers
+        )
+    except urllib3.exceptions.HTTPError as error:
+        raise ProviderFailed(f"The gate at {gate_url} does not answer.") from error
+    return response.headers.get("Webhook-Verdict", f"none (status {response.status})")
+
+
+def _named(event_id: str) -> Event:
+    event = db.session.scalar(select(Event).filter_by(id=event_id))
+    if event is None:
+        raise NotFound(f"There is no event {event_id!r}.")
+    if event.connection is None:
+        raise Conflict(f"{event_id} did not come from a provider, so it cannot be replayed.")
+    if event.status != "settled":
+        raise Conflict(f"{event_id} is {event.status}. Only a settled event can be drilled.")
+    return event
+
+
+def _newest_with_debit_and_line() -> Event:
+    event = db.session.scalar(
+        select(Event)
+        .where(Event.connection.is_not(None), Event.status == "settled")
+        .where(exists().where(LedgerRow.event_id == Event.id, LedgerRow.kind.in_(DEBITS)))
+        .where(exists().where(Line.event_id == Event.id))
+        .order_by(Event.seq.desc())
+        .limit(1)
+    )
+    if event is None:
+        raise NotFound("No provider event has a debit and an inbox line yet: nothing to replay.")
+    return event
+
+
+def _first_attempt(event: Event) -> Attempt:
+    attempts = select(Attempt).join(AttemptEvent).where(AttemptEvent.event_id == event.id)
+    return db.session.scalars(attempts.order_by(Attempt.seq).limit(1)).one()
+
+
+def _counts(event_id: str) -> Counts:
+    rows = db.session.scalars(
+        select(LedgerRow).filter_by(event_id=event_id).order_by(LedgerRow.seq)
+    ).all()
+    lines = db.session.scalars(select(func.count()).where(Line.event_id == event_id)).one()
+    return Counts([row.id for row in rows], sum(row.kind in DEBITS for row in rows), lines)

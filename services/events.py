@@ -1,0 +1,101 @@
+"""Events: reading a subject's, claiming a key for one of our own, and closing them."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from models import query
+from providers.facts import FACT
+from services import incidents
+from services.outcome import Outcome
+from services.refusals import KeyReused
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The payment or message that an event is about."""
+
+    provider_code: str
+    name: str
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
+    def provider_id(self) -> str:
+        return self.name.partition(":")[2]
+
+
+@dataclass(frozen=True)
+class StoredEvent:
+    id: str
+    fact: Any
+
+
+def digest(content: object) -> str:
+    canonical = json.dumps(content, sort_keys=True, default=str)
+    return hashlib.sha256(canonical.encode()).hexdigest()[:32]
+
+
+def lock_all(subject: Subject) -> tuple[list[StoredEvent], list[StoredEvent]]:
+    """A locked subject's settled events and its unsettled ones, each as they arrived."""
+    found = query.rows(
+        """
+        SELECT id, status, fact FROM events
+        WHERE subject = :subject AND provider_code = :code AND status <> 'ignored'
+        ORDER BY seq FOR NO KEY UPDATE
+        """,
+        subject=subject.name,
+        code=subject.provider_code,
+    )
+    settled: list[StoredEvent] = []
+    unsettled: list[StoredEvent] = []
+    for row in found:
+        event = StoredEvent(row.id, FACT.validate_python(row.fact))
+        (settled if row.status == "settled" else unsettled).append(event)
+        if row.status == "failed":
+            incidents.resolve("event_failed", row.id)
+    return settled, unsettled
+
+
+def claim(event_id: str, type: str, subject: str, content: object = None) -> Outcome | str:
+    """Take the id of an event of our own, to be settled in this transaction.
+
+    If it is taken, the subject that it was taken for. A simultaneous claim waits for the first,
+    and a rollback frees the id again.
+    """
+    fingerprint = digest([type, content])
+    claimed = query.value(
+        """
+        INSERT INTO events (id, provider_code, type, subject, digest, status)
+        VALUES (:id, :code, :type, :subject, :digest, 'pending')
+        ON CONFLICT DO NOTHING RETURNING id
+        """,
+        id=event_id,
+        code=event_id.partition(":")[0],
+        type=type,
+        subject=subject,
+        digest=fingerprint,
+    )
+    if claimed:
+        return Outcome(event_id, type)
+    [earlier] = query.rows("SELECT subject, digest FROM events WHERE id = :id", id=event_id)
+    if earlier.digest != fingerprint:
+        raise KeyReused("was already used for a different request", field="Idempotency-Key")
+    return str(earlier.subject)
+
+
+def close(outcome: Outcome) -> None:
+    query.run(
+        """
+        UPDATE events
+        SET status = :status, note = :note, settled_at = CASE WHEN :final THEN clock_timestamp() END
+        WHERE id = :id
+        """,
+        id=outcome.event_id,
+        status=outcome.status,
+        note=outcome.summary or None,
+        final=outcome.status != "waiting",
+    )

@@ -1,0 +1,198 @@
+"""The gate: signature, replay window, facts, one durable write. Then the provider has its answer.
+
+It calls nobody, and never updates an event.
+"""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import structlog
+from pydantic import ValidationError
+
+from models.base import new_id
+from providers.adapter import Adapter, HookRequest, Signed
+from providers.facts import Fact
+from providers.fields import faults, storable
+from services import connections
+from services.doorbell import current_doorbell
+from services.events import digest
+from services.gate_pool import CannotStore, Database, GatePool
+from settings import current_settings
+from tenants.scope import open_vault
+
+MAX_RELOADS = 3
+
+log = structlog.get_logger()
+
+
+class UnknownHook(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Knock:
+    """A request as the web server saw it."""
+
+    method: str
+    target: str
+    """The path and the query."""
+    headers: Callable[[str], str | None]
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: str
+    reason: str | None
+    acknowledgement: tuple[str, bytes]
+
+
+@dataclass(frozen=True)
+class _Settings:
+    version: int
+    adapter: Adapter
+    retires_at: datetime | None
+
+
+@dataclass(frozen=True)
+class _Hook:
+    tenant_id: int
+    name: str
+    provider_code: str
+    settings: list[_Settings]
+    """The current ones first, then those that a rotation still allows."""
+
+
+@dataclass(frozen=True)
+class _Judgement:
+    request: HookRequest
+    signed_with: int | None = None
+    facts: list[Fact] = field(default_factory=list)
+    refusal: str | None = None
+    reason: str | None = None
+
+
+def _public_origins() -> list[str]:
+    """A signature may cover the address. Our settings say what it is, never the request."""
+    base = current_settings().base_url
+    return list(dict.fromkeys([base, base.replace("http://localhost:", "http://127.0.0.1:")]))
+
+
+def _judge(hook: _Hook, knock: Knock) -> _Judgement:
+    now = time.time()
+    current = hook.settings[0].adapter
+    headers = {name: value for name in current.headers if (value := knock.headers(name))}
+    requests = [
+        HookRequest(knock.method, origin + knock.target, headers, knock.body)
+        for origin in _public_origins()
+    ]
+    for settings in hook.settings:
+        if settings.retires_at is None or settings.retires_at.timestamp() > now:
+            for request in requests:
+                if signed := settings.adapter.verify(request):
+                    return _read(current, request, signed, settings.version, now)
+    reason = "No signature on the request matches this connection's secret."
+    return _Judgement(requests[0], refusal="bad_signature", reason=reason)
+
+
+def _read(
+    adapter: Adapter, request: HookRequest, signed: Signed, version: int, now: float
+) -> _Judgement:
+    age = 0 if signed.at is None else int(now) - signed.at
+    if abs(age) > adapter.replay_window_seconds:
+        reason = (
+            f"Signed {abs(age)} s {'ago' if age > 0 else 'ahead of our clock'}; "
+            f"the window is {adapter.replay_window_seconds} s."
+        )
+        return _Judgement(request, version, refusal="stale", reason=reason)
+    try:
+        return _Judgement(request, version, adapter.read(request))
+    except ValidationError as error:
+        reason = "; ".join(f"{name or 'body'}: {message}" for name, message in faults(error))
+    except ValueError as error:
+        reason = f"The request cannot be read: {storable(str(error))}"
+    return _Judgement(request, version, refusal="malformed", reason=reason[:1000])
+
+
+def _event(hook: _Hook, fact: Fact) -> Mapping[str, Any]:
+    return {
+        "id": f"{hook.provider_code}:{fact.key}",
+        "type": fact.type,
+        "subject": fact.subject,
+        "order_reference": getattr(fact, "order", None),
+        "digest": digest(fact.essence),
+        "fact": fact.model_dump(mode="json", exclude_none=True),
+    }
+
+
+def _store(database: Database, hook: _Hook, judgement: _Judgement) -> str | None:
+    """The verdict, or None if the hook's settings have changed. See `models/sql/2_gate.sql`."""
+    request = judgement.request
+    events = [_event(hook, fact) for fact in sorted(judgement.facts, key=lambda fact: fact.key)]
+    [(verdict,)] = database.execute(
+        "SELECT store_attempt(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
+        (
+            *(hook.tenant_id, hook.name, hook.settings[0].version, judgement.signed_with),
+            *(judgement.refusal, judgement.reason, json.dumps(events), new_id("att")),
+            *(request.method, request.url, json.dumps(request.headers), request.body),
+        ),
+    )
+    return str(verdict) if verdict else None
+
+
+def _load(database: Database, slug: str, name: str) -> _Hook:
+    if "\0" in slug + name:
+        raise UnknownHook
+    with database.transaction():
+        tenant = database.execute(
+            "SELECT id, wrapped_keys, enter_scope(id) FROM tenants WHERE slug = %s", (slug,)
+        ).fetchone()
+        if tenant is None:
+            raise UnknownHook
+        versions = database.execute(
+            """
+            SELECT c.provider, c.provider_code, s.version, s.sealed, s.retires_at
+            FROM connections c JOIN connection_settings s ON s.connection = c.name
+            WHERE c.name = %s AND (s.retires_at IS NULL OR s.retires_at > now())
+            ORDER BY s.version DESC
+            """,
+            (name,),
+        ).fetchall()
+    if not versions:
+        raise UnknownHook
+    vault = open_vault(slug, tenant[1])
+    settings = [
+        _Settings(version, connections.open_adapter(vault, name, provider, sealed), retires_at)
+        for provider, _, version, sealed, retires_at in versions
+    ]
+    return _Hook(tenant[0], name, versions[0][1], settings)
+
+
+class Gate:
+    def __init__(self, database_url: str) -> None:
+        self.pool = GatePool(database_url)
+        self._hooks: dict[tuple[str, str], _Hook] = {}
+
+    def receive(self, slug: str, name: str, knock: Knock) -> Answer:
+        """Returns once the request is durable. Raises UnknownHook or CannotStore."""
+        hook = self._hooks.get((slug, name))
+        for _ in range(MAX_RELOADS):
+            if hook is None:
+                hook = self._hooks[slug, name] = self.pool.run(_load, slug, name)
+            judgement = _judge(hook, knock)
+            if verdict := self.pool.run(_store, hook, judgement):
+                break
+            hook = None
+        else:
+            raise CannotStore("the connection's settings keep changing")
+
+        if verdict in ("accepted", "conflict"):
+            current_doorbell().ring("settle")
+        if judgement.refusal:
+            url = judgement.request.url.partition("?")[0]
+            log.warning(verdict, tenant=slug, checked_url=url, reason=judgement.reason)
+        return Answer(verdict, judgement.reason, hook.settings[0].adapter.acknowledgement)

@@ -1,0 +1,66 @@
+"""The gate's own database connections: no page can use them up, and no ORM sits on them."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import psycopg
+from psycopg_pool import ConnectionPool
+
+from tenants.vault import CannotDecrypt
+
+SIZE = 8
+WAIT_SECONDS = 2
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Database = psycopg.Connection[Any]
+
+
+class CannotStore(Exception):
+    """The provider must keep this event and try again."""
+
+
+class GatePool:
+    def __init__(self, database_url: str) -> None:
+        self._opening = threading.Lock()
+        self._pool: ConnectionPool[Database] = ConnectionPool(
+            database_url,
+            kwargs={"autocommit": True, "connect_timeout": 2},
+            min_size=2,
+            max_size=SIZE,
+            timeout=WAIT_SECONDS,
+            # Give up soon and let the next request try, rather than back off for minutes.
+            reconnect_timeout=1,
+            # Opened on first use, since its threads would not survive the web server's fork.
+            open=False,
+        )
+
+    def run(
+        self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Raises CannotStore. `work` may be run again if its connection dies."""
+        if self._pool.closed:
+            with self._opening:
+                self._pool.open()
+        try:
+            # After a restart of PostgreSQL every pooled connection is dead, and only use shows it.
+            for _ in range(SIZE + 1):
+                with self._pool.connection() as database:
+                    try:
+                        return work(database, *args, **kwargs)
+                    except psycopg.OperationalError:
+                        if not database.broken:
+                            raise
+        except (psycopg.Error, CannotDecrypt) as error:
+            raise CannotStore(str(error).partition("\n")[0]) from error
+        raise CannotStore("the database keeps dropping connections")
+
+    def check(self) -> None:
+        """Raises CannotStore unless an event could be stored now."""
+        [(read_only,)] = self.run(lambda it: it.execute("SHOW transaction_read_only").fetchall())
+        if read_only == "on":
+            raise CannotStore("the database is read-only")
+
+    def close(self) -> None:
+        self._pool.close()

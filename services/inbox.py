@@ -1,0 +1,69 @@
+"""Threads and their lines. Each line carries the id of its event, as the debit does."""
+
+from collections.abc import Sequence
+
+from models import query
+from models.base import new_id
+from services.order_money import need_for_a_person
+from services.outcome import LockedOrder, Outcome, ReceivedSms
+
+_LINE = """
+    INSERT INTO lines (event_id, thread_id, message_id, text)
+    SELECT :event_id, id, :message_id, :text FROM thread RETURNING thread_id
+"""
+_ORDER_LINE = f"""
+    WITH thread AS (
+        INSERT INTO threads (id, event_id, status, contact, customer_id, order_id)
+        VALUES (:id, :event_id, :status, :contact, :customer_id, :order_id)
+        ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
+        DO UPDATE SET status = excluded.status, last_line_at = clock_timestamp() RETURNING id
+    ) {_LINE}
+"""
+_SMS_LINE = f"""
+    WITH thread AS (
+        INSERT INTO threads (id, event_id, status, contact, customer_id, number)
+        VALUES (:id, :event_id, 'open', :contact, :customer_id, :number)
+        ON CONFLICT (tenant_id, contact, number) WHERE number IS NOT NULL AND status <> 'resolved'
+        DO UPDATE SET last_line_at = clock_timestamp() RETURNING id
+    ) {_LINE}
+"""
+
+
+def write_lines(outcomes: Sequence[Outcome]) -> None:
+    """One line for each SMS, and for each change to an order that money has touched."""
+    for outcome in outcomes:
+        order = outcome.order
+        if outcome.sms:
+            _write_sms_line(outcome, outcome.sms)
+        elif order and (outcome.ledger_ids or order.paid or order.transaction_id):
+            _write_order_line(outcome, order, is_last=outcome is outcomes[-1])
+
+
+def _write_order_line(outcome: Outcome, order: LockedOrder, *, is_last: bool) -> None:
+    need = need_for_a_person(order)
+    if need and is_last:
+        outcome.notes.append(need)
+    outcome.thread_id = query.value(
+        _ORDER_LINE,
+        id=new_id("thr"),
+        event_id=outcome.event_id,
+        status="open" if need else "resolved",
+        contact=order.wallet.email,
+        customer_id=order.wallet.id,
+        order_id=order.id,
+        message_id=None,
+        text=outcome.summary,
+    )
+
+
+def _write_sms_line(outcome: Outcome, sms: ReceivedSms) -> None:
+    outcome.thread_id = query.value(
+        _SMS_LINE,
+        id=new_id("thr"),
+        event_id=outcome.event_id,
+        contact=sms.sender,
+        customer_id=outcome.wallet.id if outcome.wallet else None,
+        number=sms.number,
+        message_id=sms.id,
+        text=sms.text,
+    )

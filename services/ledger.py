@@ -1,0 +1,93 @@
+"""The only code that writes ledger rows, balances and holds."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from models import query
+from models.base import new_id
+from models.ledger import ACCOUNTS
+from services.money import ZERO
+from services.outcome import LockedOrder, Outcome, Wallet
+
+
+def post(
+    outcome: Outcome,
+    kind: str,
+    wallet: Wallet,
+    amount: Decimal,
+    *,
+    order_id: str | None = None,
+    payment_id: str | None = None,
+    message_id: str | None = None,
+) -> Decimal | None:
+    """Post one row under the outcome's event and return the new balance. Zero posts nothing."""
+    outcome.wallet = wallet
+    if not amount:
+        return None
+    source, target = ACCOUNTS[kind]
+    [row] = query.rows(
+        """
+        WITH wallet AS (
+            UPDATE customers SET balance = balance + :change WHERE id = :customer_id
+            RETURNING balance
+        )
+        INSERT INTO ledger (id, event_id, kind, from_account, to_account, amount, customer_id,
+                            balance_after, order_id, payment_id, message_id)
+        SELECT :id, :event_id, :kind, :source, :target, :amount, :customer_id,
+               balance, :order_id, :payment_id, :message_id
+        FROM wallet RETURNING id, balance_after
+        """,
+        id=new_id("led"),
+        event_id=outcome.event_id,
+        kind=kind,
+        source=source,
+        target=target,
+        amount=amount,
+        change=amount if target == "wallet" else -amount,
+        customer_id=wallet.id,
+        order_id=order_id,
+        payment_id=payment_id,
+        message_id=message_id,
+    )
+    outcome.ledger_ids.append(row.id)
+    return Decimal(row.balance_after)
+
+
+def lock_balance(wallet: Wallet) -> Decimal:
+    sql = "SELECT balance FROM customers WHERE id = :id FOR NO KEY UPDATE"
+    return Decimal(query.value(sql, id=wallet.id))
+
+
+def lock_available(wallet: Wallet) -> Decimal:
+    """The balance less what is held. Nobody else can spend it until this transaction ends."""
+    balance = lock_balance(wallet)
+    # A statement of its own, so that it sees the holds of whoever had the lock before us.
+    return balance - held_by_wallet([wallet.id])[wallet.id]
+
+
+def held_by_wallet(wallet_ids: Sequence[str]) -> dict[str, Decimal]:
+    sums = query.rows(
+        """
+        SELECT customer_id, sum(amount) AS held FROM holds
+        WHERE customer_id = ANY (CAST(:ids AS text[])) GROUP BY customer_id
+        """,
+        ids=list(wallet_ids),
+    )
+    return dict.fromkeys(wallet_ids, ZERO) | {row.customer_id: row.held for row in sums}
+
+
+def hold(order: LockedOrder) -> None:
+    """Keep what has been paid towards an open order from being spent on anything else."""
+    query.run(
+        """
+        INSERT INTO holds (order_id, customer_id, amount) VALUES (:order_id, :customer_id, :amount)
+        ON CONFLICT (tenant_id, order_id) DO UPDATE SET amount = excluded.amount
+        """,
+        order_id=order.id,
+        customer_id=order.wallet.id,
+        amount=order.paid,
+    )
+
+
+def release(order: LockedOrder) -> None:
+    query.run("DELETE FROM holds WHERE order_id = :order_id", order_id=order.id)

@@ -1,0 +1,37 @@
+"""Amounts in the tenant's currency."""
+
+from decimal import ROUND_HALF_UP, Decimal
+from functools import cache
+
+import iso4217
+
+from tenants.scope import current_tenant
+
+ZERO = Decimal(0)
+
+
+@cache
+def decimal_places(currency: str) -> int | None:
+    """None for a code that ISO 4217 does not list as money."""
+    try:
+        places: int | None = iso4217.Currency(currency).exponent
+    except ValueError:
+        return None
+    return places
+
+
+def _minor_unit() -> Decimal:
+    return Decimal(1).scaleb(-(decimal_places(current_tenant().currency) or 0))
+
+
+def rounded(amount: Decimal) -> Decimal:
+    return amount.quantize(_minor_unit(), ROUND_HALF_UP)
+
+
+def plain(amount: Decimal) -> str:
+    """`25.00` or `0.045`: exact, with at least the currency's own decimals."""
+    return f"{rounded(amount) if rounded(amount) == amount else amount.normalize():f}"
+
+
+def spelled(amount: Decimal) -> str:
+    return f"{plain(amount)} {current_tenant().currency}"

@@ -1,0 +1,95 @@
+"""What an order does when money comes for it, goes back, or never comes."""
+
+from decimal import Decimal
+
+from services import ledger, orders, products, stock
+from services.money import ZERO, spelled
+from services.outcome import LockedOrder, Outcome
+
+
+def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
+    """A payment has been credited to the order's wallet. Whatever it cannot buy stays there."""
+    covered = order.paid >= order.total
+    if order.status == "pending" and covered:
+        ledger.release(order)
+        buy(order, outcome)
+    elif order.status == "pending" and order.paid:
+        ledger.hold(order)
+        stock.reserve(order)
+    elif order.status == "expired" and covered:
+        if obstacle := _obstacle_to_late_purchase(order, arrived):
+            stock.release(order)
+            outcome.did(f"The order had expired, and {obstacle}.")
+        else:
+            buy(order, outcome)
+
+
+def _obstacle_to_late_purchase(order: LockedOrder, arrived: Decimal) -> str | None:
+    if products.has_become_dearer(order):
+        return "the price has gone up"
+    # Expiry freed the earlier instalments.
+    if arrived < order.total and ledger.lock_available(order.wallet) < order.total:
+        return "its earlier payments have been spent"
+    if stock.reserve(order) is None:
+        return "the stock is gone"
+    return None
+
+
+def buy(order: LockedOrder, outcome: Outcome) -> None:
+    orders.move(order, "paid")
+    order.transaction_id = outcome.transaction_id or outcome.event_id
+    ledger.post(outcome, "purchase", order.wallet, order.total, order_id=order.id)
+    outcome.order, outcome.bought = order, True
+    outcome.did(f"Bought {order.description} for {spelled(order.total)}.")
+
+
+def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: bool) -> Decimal:
+    """`amount` of the order's payments is going back to the provider. The surplus goes first.
+
+    Returns what the sale gave back to the wallet for it.
+    """
+    was_covered, returned_before = order.paid >= order.total, order.returned
+    beyond_surplus = amount - max(order.surplus, ZERO)
+    order.paid -= amount
+
+    if order.status == "pending":
+        if order.paid < order.total and (was_covered or not order.paid):
+            end(order, outcome, "cancelled")
+        elif not was_covered:
+            ledger.hold(order)
+    elif order.status == "paid" and beyond_surplus > 0:
+        end(order, outcome, "cancelled" if voided or order.paid else "refunded")
+    elif order.status == "delivered" and beyond_surplus > 0 and not voided:
+        _return(order, outcome, min(beyond_surplus, order.spent))
+        if not order.spent:
+            orders.move(order, "refunded")
+            outcome.did("The order is refunded in full.")
+    return order.returned - returned_before
+
+
+def end(order: LockedOrder, outcome: Outcome, status: str) -> None:
+    """Close an undelivered order: its money is the wallet's again, and its codes are on sale."""
+    orders.move(order, status)
+    _return(order, outcome, order.spent)
+    ledger.release(order)
+    stock.release(order)
+    outcome.order = order
+    outcome.did(f"The order is {status}; nothing was delivered.")
+
+
+def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
+    order.returned += amount
+    ledger.post(outcome, "return", order.wallet, amount, order_id=order.id)
+
+
+def need_for_a_person(order: LockedOrder) -> str | None:
+    """Why an agent should look at this order, if one should."""
+    if order.status == "paid":
+        return "The order waits for stock."
+    if order.status == "pending" and order.paid:
+        return f"{spelled(order.total - order.paid)} is still missing; what came is held."
+    if order.surplus > 0:
+        return f"{spelled(order.surplus)} stays in the wallet."
+    if order.surplus < 0:
+        return f"{spelled(-order.surplus)} is unpaid, and the codes are out."
+    return None

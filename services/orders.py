@@ -1,0 +1,122 @@
+"""An order's row and its one table of transitions."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from models import query
+from services.money import ZERO, rounded
+from services.outcome import LineItem, LockedOrder, Wallet
+from services.refusals import NotFound
+
+UNPAID_LIFETIME = timedelta(minutes=30)
+
+TRANSITIONS = {
+    "pending": {"paid", "expired", "cancelled"},
+    "expired": {"paid"},
+    "paid": {"delivered", "cancelled", "refunded"},
+    "delivered": {"refunded"},
+}
+
+
+def can_move(order: LockedOrder, status: str) -> bool:
+    return status in TRANSITIONS.get(order.status, ())
+
+
+def move(order: LockedOrder, status: str) -> None:
+    if not can_move(order, status):
+        raise ValueError(f"an order cannot go from {order.status} to {status}")
+    order.status = status
+
+
+def create(order_id: str, wallet: Wallet, lines: list[LineItem], provider_code: str) -> LockedOrder:
+    total = rounded(sum((line.price * line.quantity for line in lines), ZERO))
+    query.run(
+        """
+        WITH new_order AS (
+            INSERT INTO orders (id, customer_id, status, total, provider_code, expires_at)
+            VALUES (:id, :customer_id, 'pending', :total, :provider_code, now() + :lifetime)
+        )
+        INSERT INTO order_lines (order_id, product_id, sku, name, price, quantity)
+        SELECT :id, * FROM unnest(
+            CAST(:products AS bigint[]), CAST(:skus AS text[]), CAST(:names AS text[]),
+            CAST(:prices AS numeric[]), CAST(:quantities AS bigint[])
+        )
+        """,
+        id=order_id,
+        customer_id=wallet.id,
+        total=total,
+        provider_code=provider_code,
+        lifetime=UNPAID_LIFETIME,
+        products=[line.product_id for line in lines],
+        skus=[line.sku for line in lines],
+        names=[line.name for line in lines],
+        prices=[line.price for line in lines],
+        quantities=[line.quantity for line in lines],
+    )
+    return LockedOrder(order_id, wallet, lines, total, provider_code)
+
+
+def find_id(reference: str, provider_code: str) -> str | None:
+    """The order that a provider's fact names, by our id or by the provider's id of its checkout."""
+    order_id: str | None = query.value(
+        """
+        SELECT id FROM orders WHERE provider_code = :code AND id = coalesce(
+            (SELECT order_id FROM checkouts WHERE reference = :reference LIMIT 1), :reference
+        )
+        """,
+        reference=reference,
+        code=provider_code,
+    )
+    return order_id
+
+
+def lock(order_id: str) -> LockedOrder:
+    found = query.rows(
+        """
+        SELECT o.customer_id, c.email, o.status, o.total, o.paid, o.returned, o.provider_code,
+               o.transaction_id, l.product_id, l.sku, l.name, l.price, l.quantity
+        FROM orders o
+        JOIN customers c ON c.id = o.customer_id
+        JOIN order_lines l ON l.order_id = o.id
+        WHERE o.id = :id ORDER BY l.seq FOR NO KEY UPDATE OF o
+        """,
+        id=order_id,
+    )
+    if not found:
+        raise NotFound(f"There is no order {order_id!r}.")
+    order = found[0]
+    return LockedOrder(
+        id=order_id,
+        wallet=Wallet(order.customer_id, order.email),
+        lines=[LineItem(it.product_id, it.sku, it.name, it.price, it.quantity) for it in found],
+        total=order.total,
+        provider_code=order.provider_code,
+        status=order.status,
+        paid=order.paid,
+        returned=order.returned,
+        transaction_id=order.transaction_id,
+    )
+
+
+def save(order: LockedOrder) -> None:
+    query.run(
+        """
+        UPDATE orders SET status = :status, paid = :paid, returned = :returned, transaction_id = :tx
+        WHERE id = :id
+        """,
+        id=order.id,
+        status=order.status,
+        paid=order.paid,
+        returned=order.returned,
+        tx=order.transaction_id,
+    )
+
+
+def money_is_going_back(order: LockedOrder, applied: Sequence[str]) -> bool:
+    """A cancel or refund of one of its payments is stored, and is not among those applied."""
+    sql = "SELECT money_is_going_back(o, CAST(:applied AS text[])) FROM orders o WHERE id = :id"
+    return bool(query.value(sql, id=order.id, applied=list(applied)))
+
+
+def is_due_to_expire(order: LockedOrder) -> bool:
+    return bool(query.value("SELECT is_due_to_expire(o) FROM orders o WHERE id = :id", id=order.id))

@@ -1,0 +1,92 @@
+"""Calls to addresses that tenants chose: never to a private one, and never past a deadline."""
+
+import contextlib
+import http.client
+import socket
+import threading
+import time
+from collections.abc import Mapping
+
+from requests_hardened.ip_filter import InvalidIPAddress, filter_host
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import HTTPError
+from urllib3.util import parse_url
+
+from providers.adapter import CallFailed, Reply
+from services.refusals import Invalid
+from settings import current_settings
+
+CONNECT_SECONDS = 4
+DEADLINE_SECONDS = 10
+MAX_REPLY_BYTES = 256 * 1024
+
+_PRIVATE = "is a private or loopback address, which this installation does not call"
+
+
+def _host(url: str) -> str:
+    return (parse_url(url).host or "").strip("[]")
+
+
+def refuse_if_plainly_private(url: str, field: str) -> None:
+    """An early word for the tenant. It looks no name up; `call` is the guard."""
+    if current_settings().allow_private_urls:
+        return
+    host = _host(url)
+    if f".{host}".rstrip(".").endswith(".localhost"):
+        raise Invalid(_PRIVATE, field=field)
+    try:
+        socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
+        filter_host(host, 0, allow_loopback=False)
+    except InvalidIPAddress:
+        raise Invalid(_PRIVATE, field=field) from None
+    except socket.gaierror:
+        return
+    except UnicodeError:
+        raise Invalid("has a host name that cannot exist", field=field) from None
+
+
+def _connect(url: str) -> HTTPConnection:
+    parts, host = parse_url(url), _host(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    # The name is resolved once and that address is dialled, so it cannot change after the check.
+    address = host
+    if not current_settings().allow_private_urls:
+        address = filter_host(host, port, allow_loopback=False).strip("[]")
+    connection = (
+        HTTPSConnection(address, port, timeout=CONNECT_SECONDS, server_hostname=host)
+        if parts.scheme == "https"
+        else HTTPConnection(address, port, timeout=CONNECT_SECONDS)
+    )
+    connection.connect()
+    connection.timeout = DEADLINE_SECONDS
+    return connection
+
+
+def _hang_up(sock: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(sock, socket.SHUT_RDWR)
+
+
+def call(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+    """One request. It follows no redirect and is never repeated. Raises CallFailed."""
+    parts = parse_url(url)
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    try:
+        with contextlib.closing(_connect(url)) as connection:
+            # A socket's timeout starts anew with each byte; a server that drips would outlast it.
+            watchdog = threading.Timer(deadline - time.monotonic(), _hang_up, [connection.sock])
+            watchdog.daemon = True
+            watchdog.start()
+            try:
+                sent = {"Host": parts.netloc or "", "User-Agent": "Webhooks/1.0", **headers}
+                connection.request(method, parts.request_uri, body, sent, preload_content=False)
+                with connection.getresponse() as response:
+                    return Reply(response.status, response.read(MAX_REPLY_BYTES))
+            finally:
+                watchdog.cancel()
+    except InvalidIPAddress:
+        raise CallFailed(f"{parts.host} {_PRIVATE}") from None
+    except (OSError, HTTPError, http.client.HTTPException) as error:
+        if time.monotonic() >= deadline:
+            raise CallFailed(f"{parts.host} did not answer within {DEADLINE_SECONDS} s") from None
+        raise CallFailed(f"{parts.host} could not be reached ({type(error).__name__})") from None

@@ -1,0 +1,41 @@
+"""Signed facts that cannot be believed, because they contradict the shop or an earlier fact."""
+
+from providers.facts import PaymentFact
+from services import incidents, orders
+from services.outcome import LockedPayment
+from tenants.scope import current_tenant
+
+
+def doubt(payment: LockedPayment, fact: PaymentFact) -> tuple[incidents.Kind, str] | None:
+    tenant = current_tenant()
+    found: tuple[incidents.Kind, str]
+    if fact.live is not None and fact.live != tenant.live:
+        sent, here = ("live", "test") if fact.live else ("test", "live")
+        found = "mode_mismatch", f"A {sent} event came to a {here} shop."
+    elif fact.currency not in (None, tenant.currency):
+        found = "currency_mismatch", f"The money is in {fact.currency}, not {tenant.currency}."
+    elif fact.is_success and payment.wallet and fact.amount != payment.amount:
+        found = "payment_mismatch", "This transaction was reported before, with another amount."
+    elif fact.is_success and payment.wallet and _names_another_buyer(payment, fact):
+        found = "payment_mismatch", "This transaction was reported before, for another purchase."
+    else:
+        return None
+    return found if _is_ours(payment, fact) else None
+
+
+def _is_ours(payment: LockedPayment, fact: PaymentFact) -> bool:
+    """On a shared provider account many payments are somebody else's, and no cause for alarm."""
+    if payment.wallet or payment.order or fact.email:
+        return True
+    return bool(fact.order and orders.find_id(fact.order, payment.provider_code))
+
+
+def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
+    first = next(known for known in payment.facts if known.is_success)
+    if fact.order:
+        ours = payment.order and payment.order.id == orders.find_id(
+            fact.order, payment.provider_code
+        )
+        return fact.order != first.order and not ours
+    asked = (fact.sku, fact.quantity, fact.email)
+    return fact.names_buyer and asked != (first.sku, first.quantity, first.email)

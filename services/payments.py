@@ -1,0 +1,185 @@
+"""The ledger step for a payment: apply its unsettled events, then let its order follow."""
+
+from decimal import Decimal
+
+from models import query
+from models.base import new_id
+from providers.facts import PaymentFact
+from services import customers, events, incidents, ledger, order_money, orders, products
+from services.events import StoredEvent, Subject
+from services.money import ZERO, spelled
+from services.outcome import LockedPayment, Outcome, Wallet
+from services.payment_doubts import doubt
+from services.payment_state import payment_state
+
+
+def apply(subject: Subject) -> list[Outcome]:
+    payment, unsettled = _lock(subject)
+    if not unsettled:
+        return []
+    credited_before = payment.wallet is not None
+
+    # Successes go first, above all those that name a buyer: there is then something to take back.
+    unsettled.sort(key=lambda event: (not event.fact.is_success, not event.fact.names_buyer))
+    outcomes = [_apply(payment, event) for event in unsettled]
+
+    # Only now, with every known cancel and refund applied, may the money buy anything.
+    if payment.order and payment.wallet and not credited_before:
+        success = next(outcome for outcome in outcomes if outcome.changed)
+        order_money.receive(payment.order, success, payment.amount - payment.gone_back)
+    _save(payment)
+    return outcomes
+
+
+def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
+    fact: PaymentFact = event.fact
+    outcome = Outcome(event.id, fact.type, transaction_id=fact.transaction_id)
+    if found := doubt(payment, fact):
+        kind, why = found
+        outcome.ignore(f"{why} Nothing was posted.")
+        incidents.report(kind, outcome.summary, event_id=event.id)
+    elif payment.wallet is None and fact.is_success:
+        _credit(payment, fact, outcome)
+    elif payment.wallet is None:
+        _hear_before_success(payment, fact, outcome)
+    if outcome.status == "ignored":
+        return outcome
+
+    payment.facts.append(fact)
+    state = payment_state(payment.facts)
+    is_news = state.status != payment.status and fact.type == f"payment.{state.status}"
+    payment.status = state.status
+    if payment.wallet and state.gone_back > payment.gone_back:
+        _take_back(payment, payment.wallet, state.gone_back - payment.gone_back, outcome)
+    elif is_news and state.status == "pending":
+        outcome.did("The provider reports a delayed payment under way.")
+    elif is_news and state.status == "failed":
+        outcome.did("The payment failed.")
+        if payment.order and payment.order.status == "pending":
+            order_money.end(payment.order, outcome, "expired")
+    if payment.order and outcome.changed:
+        outcome.order, outcome.wallet = payment.order, payment.order.wallet
+    return outcome
+
+
+def _hear_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    if fact.type in ("payment.cancelled", "payment.refunded"):
+        outcome.status = "waiting"
+        outcome.notes.append("It waits for the payment's success.")
+    elif fact.order and payment.order is None and not _attach_order(payment, fact.order):
+        outcome.ignore("It is for no order of this shop.")
+
+
+def _attach_order(payment: LockedPayment, reference: str) -> bool:
+    order_id = orders.find_id(reference, payment.provider_code)
+    if order_id and (payment.order is None or payment.order.id != order_id):
+        payment.order = orders.lock(order_id)
+    return order_id is not None
+
+
+def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    wallet = _find_buyer(payment, fact, outcome)
+    if wallet is None:
+        outcome.ignore("It is for no order of this shop, and names no wallet.")
+        return
+    payment.wallet, payment.amount = wallet, fact.amount or ZERO
+    _post(payment, wallet, "payment", payment.amount, outcome)
+    outcome.did(
+        f"{'Payment' if payment.order else 'Top-up'} of {spelled(payment.amount)} received."
+    )
+    if payment.order:
+        payment.order.paid += payment.amount
+
+
+def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> Wallet | None:
+    """The wallet that a success credits. Attaches or opens the order that it pays, if any."""
+    if fact.order:
+        _attach_order(payment, fact.order)
+    if payment.order:
+        return payment.order.wallet
+
+    line = products.line_item(fact.sku, fact.quantity) if fact.sku and not fact.order else None
+    if not fact.email:
+        if line:
+            detail = f"A payment for {line.sku!r} names no e-mail address. Nothing was posted."
+            incidents.report("unknown_buyer", detail, event_id=outcome.event_id)
+        return None
+
+    wallet = customers.find_or_create(fact.email)
+    if line:
+        payment.order = orders.create(new_id("ord"), wallet, [line], payment.provider_code)
+    elif fact.order:
+        detail = f"This provider has no order {fact.order!r}. The money went to the wallet."
+        incidents.report("unknown_order", detail, event_id=outcome.event_id)
+    elif fact.sku:
+        detail = f"There is no product {fact.sku!r}. The money went to the wallet."
+        incidents.report("unknown_sku", detail, event_id=outcome.event_id)
+    return wallet
+
+
+def _take_back(payment: LockedPayment, wallet: Wallet, amount: Decimal, outcome: Outcome) -> None:
+    order, voided = payment.order, payment.status == "cancelled"
+    payment.gone_back += amount
+    outcome.did(
+        f"{spelled(amount)} {'of the payment was cancelled' if voided else 'was refunded'}."
+    )
+    returned = order_money.take_back(order, outcome, amount, voided=voided) if order else ZERO
+    balance = _post(payment, wallet, "refund", amount, outcome)
+
+    if voided and order and order.status == "delivered" and order.surplus < 0:
+        detail = f"The codes are out, and {spelled(-order.surplus)} of their price is unpaid."
+        incidents.report(
+            "cancelled_after_delivery", detail, event_id=outcome.event_id, order_id=order.id
+        )
+    elif balance is not None and balance < 0 and returned < amount:
+        detail = f"The money was already spent: {wallet.email} owes {spelled(-balance)}."
+        incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
+
+
+def _post(
+    payment: LockedPayment, wallet: Wallet, kind: str, amount: Decimal, outcome: Outcome
+) -> Decimal | None:
+    order_id = payment.order.id if payment.order else None
+    return ledger.post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=order_id)
+
+
+def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:
+    """Lock the payment, its events and its order, in that order."""
+    [row] = query.rows(
+        """
+        INSERT INTO payments AS p (id, provider_code, transaction_id) VALUES (:id, :code, :tx)
+        ON CONFLICT (tenant_id, transaction_id, provider_code) DO UPDATE SET status = p.status
+        RETURNING id, status, amount, refunded, order_id, customer_id
+        """,
+        id=new_id("pay"),
+        code=subject.provider_code,
+        tx=subject.provider_id,
+    )
+    counted, unsettled = events.lock_all(subject)
+    payment = LockedPayment(
+        id=row.id,
+        provider_code=subject.provider_code,
+        status=row.status,
+        amount=row.amount,
+        gone_back=row.refunded,
+        wallet=customers.by_id(row.customer_id) if row.customer_id else None,
+        order=orders.lock(row.order_id) if row.order_id else None,
+        facts=[event.fact for event in counted],
+    )
+    return payment, unsettled
+
+
+def _save(payment: LockedPayment) -> None:
+    query.run(
+        """
+        UPDATE payments SET status = :status, amount = :amount, refunded = :refunded,
+                            customer_id = :customer_id, order_id = :order_id
+        WHERE id = :id
+        """,
+        id=payment.id,
+        status=payment.status,
+        amount=payment.amount,
+        refunded=payment.gone_back,
+        customer_id=payment.wallet.id if payment.wallet else None,
+        order_id=payment.order.id if payment.order else None,
+    )

@@ -1,0 +1,31 @@
+"""Settling: the one way in which an event takes effect, whether a worker or a request runs it."""
+
+from services import deliveries, events, inbox, orders, outbox, payments, sms
+from services.events import Subject
+from services.outcome import Outcome
+
+_LEDGER_STEPS = {"payment": payments.apply, "message": sms.apply}
+
+
+def settle(subject: Subject) -> list[Outcome]:
+    """Apply all unsettled events of a payment or a message, in the caller's transaction."""
+    outcomes = _LEDGER_STEPS[subject.kind](subject)
+    finish(*outcomes)
+    return outcomes
+
+
+def finish(*outcomes: Outcome) -> None:
+    """What follows the ledger: codes, then inbox, then outbox. The order is the promise."""
+    changed = [outcome for outcome in outcomes if outcome.changed]
+    # The events of one subject have one order at the most.
+    if order := next((outcome.order for outcome in changed if outcome.order), None):
+        purchase = next((outcome for outcome in changed if outcome.bought), None)
+        applied = [outcome.event_id for outcome in outcomes]
+        if purchase and (codes := deliveries.ready_codes(order, applied)):
+            deliveries.deliver(order, codes, purchase)
+        orders.save(order)
+    inbox.write_lines(changed)
+    for outcome in changed:
+        outbox.queue(outcome)
+    for outcome in outcomes:
+        events.close(outcome)

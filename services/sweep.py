@@ -1,0 +1,36 @@
+"""What time and new stock do to orders, and the pruning of unsigned requests."""
+
+from collections.abc import Sequence
+
+from models import query
+from services import deliveries, events, order_money, orders
+from services.outcome import Outcome
+from services.settle import finish
+
+
+def tend_order(order_id: str) -> bool:
+    """Expire an unpaid order or serve a waiting one, as an event. False if neither is due."""
+    order = orders.lock(order_id)
+    if order.status == "pending" and orders.is_due_to_expire(order):
+        outcome = _own_event("expire", "order.expired", order_id)
+        order_money.end(order, outcome, "expired")
+    elif order.status == "paid" and (codes := deliveries.ready_codes(order)):
+        outcome = _own_event("serve", "order.served", order_id)
+        with deliveries.refusals_on_record():
+            deliveries.deliver(order, codes, outcome)
+    else:
+        return False
+    finish(outcome)
+    return True
+
+
+def _own_event(verb: str, type: str, order_id: str) -> Outcome:
+    event_id = f"system:{verb}:{order_id}"
+    outcome = events.claim(event_id, type, f"order:{order_id}")
+    if not isinstance(outcome, Outcome):
+        raise RuntimeError(f"{event_id} is settled, yet its order has not moved on")
+    return outcome
+
+
+def forget_attempts(attempt_ids: Sequence[str]) -> None:
+    query.run("DELETE FROM attempts WHERE id = ANY (:ids)", ids=list(attempt_ids))

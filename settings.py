@@ -1,0 +1,86 @@
+"""The installation's settings, read once from the environment."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+from flask import current_app
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+DEFAULT_PORT = 8000
+
+
+class SetupError(Exception):
+    """The installation cannot run as it is set up. The message tells the operator what to do."""
+
+
+def _default_data_dir() -> Path:
+    # PostgreSQL does not run as root, and no other user can enter root's home.
+    return (
+        Path("/var/lib/paidonce") if os.geteuid() == 0 else platformdirs.user_data_path("paidonce")
+    )
+
+
+def _default_servers_dir() -> Path:
+    if os.geteuid() == 0:
+        return Path("/var/cache/paidonce")
+    return platformdirs.user_cache_path("paidonce")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="PAIDONCE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=_default_data_dir)
+    servers_dir: Path = Field(default_factory=_default_servers_dir)
+    database_url: str = Field(default="", validation_alias="DATABASE_URL", repr=False)
+    redis_url: str = Field(default="", validation_alias="REDIS_URL", repr=False)
+    secret_key: SecretStr | None = Field(default=None, min_length=32)
+    base_url: str = f"http://localhost:{DEFAULT_PORT}"
+    allow_private_urls: bool = False
+
+    @field_validator("data_dir", "servers_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @field_validator("database_url")
+    @classmethod
+    def _postgresql(cls, url: str) -> str:
+        scheme, _, rest = url.partition("://")
+        if url and scheme not in ("postgres", "postgresql", "postgresql+psycopg"):
+            raise ValueError("must start with postgresql://")
+        return url and f"postgresql://{rest}"
+
+    @field_validator("redis_url")
+    @classmethod
+    def _redis(cls, url: str) -> str:
+        if url and not url.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("must start with redis://, rediss:// or unix://")
+        return url
+
+    @field_validator("base_url")
+    @classmethod
+    def _address(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must be an address such as https://pay.example.com")
+        if parts.path.strip("/") or parts.query or parts.fragment or parts.username:
+            raise ValueError("takes a scheme, a host and a port, and nothing after them")
+        return f"{parts.scheme}://{parts.netloc.lower()}"
+
+    def require_secret_key(self) -> str:
+        if self.secret_key is None:
+            raise SetupError(
+                "This database has a secret key, but PAIDONCE_SECRET_KEY is not set and "
+                f"{self.data_dir} holds none. Set the key that the database was made with."
+            )
+        return self.secret_key.get_secret_value()
+
+
+def current_settings() -> Settings:
+    settings: Settings = current_app.config["SETTINGS"]
+    return settings

@@ -1,0 +1,1 @@
+"""Which tenant this is, its database scope, and its keys."""

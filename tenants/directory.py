@@ -1,0 +1,48 @@
+"""Finding a tenant by its id, slug or API key, and a tenant's public address."""
+
+import hashlib
+import ipaddress
+import secrets
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from sqlalchemy import select
+
+from models import ApiKey, Tenant, db
+from settings import current_settings
+
+
+def hash_token(token: str) -> bytes:
+    # A token is 256 random bits, so a fast hash protects it as well as a slow one.
+    return hashlib.sha256(token.encode()).digest()
+
+
+def new_token(prefix: str = "") -> str:
+    return prefix + secrets.token_urlsafe(32)
+
+
+def by_id(tenant_id: int) -> Tenant:
+    return db.session.get_one(Tenant, tenant_id)
+
+
+def by_slug(slug: str) -> Tenant | None:
+    return db.session.scalar(select(Tenant).where(Tenant.slug == slug))
+
+
+def by_api_key(api_key: str) -> Tenant | None:
+    owner = select(Tenant).join(ApiKey).where(ApiKey.key_hash == hash_token(api_key))
+    return db.session.scalar(owner)
+
+
+def everyone() -> Sequence[Tenant]:
+    return db.session.scalars(select(Tenant).order_by(Tenant.id)).all()
+
+
+def shop_url(slug: str) -> str:
+    """A subdomain of the base address, or of `localhost` where that is a bare IP address."""
+    base = urlsplit(current_settings().base_url)
+    try:
+        ipaddress.ip_address(base.hostname or "")
+    except ValueError:
+        return f"{base.scheme}://{slug}.{base.netloc}"
+    return f"{base.scheme}://{slug}.localhost" + (f":{base.port}" if base.port else "")

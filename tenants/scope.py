@@ -1,0 +1,73 @@
+"""The tenant in scope, for Python and for PostgreSQL alike."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal
+
+import structlog
+from sqlalchemy import Connection, Row, event
+from sqlalchemy.orm import Session, SessionTransaction
+
+from models import Tenant, db, query
+from settings import current_settings
+from tenants.vault import Vault
+
+_tenant: ContextVar[Tenant | None] = ContextVar("tenant", default=None)
+
+
+@event.listens_for(db.session, "after_begin")
+def _enter_scope(session: Session, transaction: SessionTransaction, connection: Connection) -> None:
+    tenant = _tenant.get()
+    connection.exec_driver_sql("SELECT enter_scope(%s)", (tenant and tenant.id,))
+
+
+@contextmanager
+def tenant_scope(tenant: Tenant) -> Iterator[None]:
+    """Run as this tenant. Work that is not committed by the end is rolled back."""
+    db.session.close()  # The session must not answer from another tenant's objects.
+    outer = _tenant.get()
+    _tenant.set(tenant)
+    try:
+        with structlog.contextvars.bound_contextvars(tenant=tenant.slug):
+            yield
+    finally:
+        _tenant.set(outer)
+        db.session.close()
+
+
+def current_tenant() -> Tenant:
+    tenant = _tenant.get()
+    if tenant is None:
+        raise LookupError("no tenant is in scope")
+    return tenant
+
+
+def open_vault(slug: str, wrapped_keys: bytes) -> Vault:
+    return Vault.unwrap(current_settings().require_secret_key(), slug, wrapped_keys)
+
+
+def current_vault() -> Vault:
+    tenant = current_tenant()
+    return open_vault(tenant.slug, tenant.wrapped_keys)
+
+
+def across_tenants(
+    work: Literal["events", "timelines", "destinations", "orders", "attempts"],
+    limit: int | None = None,
+) -> Sequence[Row[*tuple[Any, ...]]]:
+    """The one door through row-level security: the ids of due work, whoever it belongs to."""
+    due = query.rows(f"SELECT * FROM across_tenants_{work}_due({limit or ''})")
+    db.session.close()
+    return due
+
+
+def escapes_the_policy() -> bool:
+    """Whether this transaction could read every tenant's rows. Checked at start."""
+    return not query.value(
+        """
+        SELECT bool_and(row_security_active(t.oid)) FROM pg_class t
+        JOIN pg_attribute a ON a.attrelid = t.oid AND a.attname = 'tenant_id'
+        WHERE t.relkind = 'r' AND pg_table_is_visible(t.oid) AND t.relname <> 'api_keys'
+        """
+    )

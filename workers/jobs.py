@@ -1,0 +1,100 @@
+"""The jobs. Each asks PostgreSQL what is due and takes tenants in turn.
+
+A job runs for a few seconds at the most and then rings for itself, so its worker can stop, or
+serve its other queue.
+"""
+
+import functools
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+import structlog
+from flask import current_app
+
+from models import db
+from services import backlog
+from services import dispatch as crm
+from services import sweep as upkeep
+from services.doorbell import Job, current_doorbell
+from services.outages import describe, is_outage
+from tenants import directory
+from tenants.scope import across_tenants, tenant_scope
+from workers.lanes import CALLS_PER_DESTINATION, Lanes
+
+JOB_SECONDS = 1
+TURN = 10
+"""Subjects or orders that one tenant may have before it is the next tenant's turn."""
+
+log = structlog.get_logger()
+
+
+def _drains(job: Job) -> Callable[[Callable[[], bool]], Callable[[], None]]:
+    """Make a job of a function that does one round of work and says whether it found any."""
+
+    def decorate(one_round: Callable[[], bool]) -> Callable[[], None]:
+        @functools.wraps(one_round)
+        def run() -> None:
+            deadline = time.monotonic() + JOB_SECONDS
+            with current_app.app_context():
+                try:
+                    while one_round():
+                        if time.monotonic() > deadline:
+                            current_doorbell().enqueue(job)
+                            return
+                except Exception as error:
+                    if not is_outage(error):
+                        raise
+                    log.warning("the database does not answer", job=job, error=describe(error))
+
+        return run
+
+    return decorate
+
+
+def _as(tenant_id: int) -> AbstractContextManager[None]:
+    return tenant_scope(directory.by_id(tenant_id))
+
+
+@_drains("settle")
+def settle() -> bool:
+    worked = False
+    for tenant_id, connection in across_tenants("events"):
+        with _as(tenant_id):
+            for _ in range(TURN):
+                if not backlog.settle_next(connection):
+                    break
+                worked = True
+    return worked
+
+
+@_drains("dispatch")
+def dispatch() -> bool:
+    lanes: Lanes = current_app.extensions["lanes"]
+    for tenant_id, destination_id, due in across_tenants("destinations", CALLS_PER_DESTINATION):
+        lanes.open(tenant_id, destination_id, due)
+    more = False
+    for (tenant_id,) in across_tenants("timelines"):
+        with _as(tenant_id):
+            more |= crm.write_timeline() == crm.TIMELINE_BATCH
+            db.session.commit()
+    return more
+
+
+@_drains("sweep")
+def sweep() -> bool:
+    worked = False
+    for tenant_id, order_id in across_tenants("orders", TURN):
+        with _as(tenant_id):
+            try:
+                worked |= upkeep.tend_order(order_id)
+                db.session.commit()
+            except Exception as error:
+                if is_outage(error):
+                    raise
+                log.exception("an order could not be expired or served", order=order_id)
+    for tenant_id, attempt_ids in across_tenants("attempts", 100):
+        with _as(tenant_id):
+            upkeep.forget_attempts(attempt_ids)
+            db.session.commit()
+    return worked

@@ -1,0 +1,58 @@
+"""One worker process: an RQ worker that does not fork, and a clock that rings for it."""
+
+import threading
+from collections.abc import Sequence
+
+import structlog
+from flask import Flask
+from redis import Redis, RedisError
+from rq import SimpleWorker
+from rq.serializers import JSONSerializer
+
+from services.doorbell import Job, current_doorbell
+from workers import jobs
+from workers.lanes import Lanes
+
+TICK_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+class _Worker(SimpleWorker):
+    max_connection_wait_time = 1.0
+    stopping: threading.Event
+
+    def handle_warm_shutdown_request(self) -> None:
+        self.stopping.set()
+
+
+def work(app: Flask, queues: Sequence[Job]) -> None:
+    """Until SIGTERM or SIGINT."""
+    stopping = threading.Event()
+    lanes = app.extensions["lanes"] = Lanes(app)
+    clock = threading.Thread(target=_tick, args=(app, queues, stopping), daemon=True)
+    clock.start()
+    with app.app_context():
+        while not stopping.is_set():
+            try:
+                redis = Redis.from_url(app.config["SETTINGS"].redis_url)
+                # JSON, because with RQ's default, pickle, whoever can write to Redis can run code.
+                worker = _Worker(queues, connection=redis, serializer=JSONSerializer)
+                worker.stopping = stopping
+                worker.work(logging_level="WARNING")
+            except RedisError:
+                stopping.wait(1)
+    clock.join(TICK_SECONDS + jobs.JOB_SECONDS)
+    lanes.close()
+
+
+def _tick(app: Flask, queues: Sequence[Job], stopping: threading.Event) -> None:
+    """The sweep's clock. It finds what no doorbell announced: lost jobs, retries, expiries."""
+    with app.app_context():
+        while not stopping.wait(TICK_SECONDS):
+            for job in queues:
+                try:
+                    if not current_doorbell().enqueue(job):
+                        getattr(jobs, job)()
+                except Exception:
+                    log.exception("a job failed", job=job)
