@@ -17,7 +17,7 @@ async def _answered_at(port: int, request: bytes) -> float:
 
 
 def burst(port: int, requests: Sequence[bytes]) -> list[float]:
-    """Each request on a new connection, all at once. Seconds from the common start to each answer."""
+    """Each request on a new connection, all at once. Seconds from the start to each answer."""
 
     async def all_at_once() -> list[float]:
         began = time.perf_counter()

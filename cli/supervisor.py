@@ -57,7 +57,8 @@ class Part:
         self.started_at = time.monotonic()
 
     def _be_the_child(self) -> None:
-        os.setsid()  # Ctrl-C then reaches only the supervisor, which stops the parts in order.
+        os.setpgid(0, 0)  # Ctrl-C then reaches only the supervisor, which stops the parts in order.
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It may still write to the terminal.
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         setproctitle(f"paidonce {self.name}")

@@ -143,7 +143,7 @@ class Standard(Adapter):
         return standard_webhooks.signed_headers(self.secret, webhook_id, now, request.body)
 
     def read(self, request: HookRequest) -> list[Fact]:
-        key = request.headers["webhook-id"].encode("latin-1").decode()
+        key = request.headers["webhook-id"]
         document = read_json(request.body)
         kind = _Type.model_validate(document).type
         if kind in _PAYMENT_BODIES and self.takes_payments:

@@ -35,8 +35,7 @@ WebhookSecret = Annotated[Secret, AfterValidator(_usable)]
 
 
 def signature(secret: SecretStr, webhook_id: str, timestamp: str, body: bytes) -> str:
-    # WSGI hands header bytes over as Latin-1, so this gives back the bytes that were signed.
-    signed = f"{webhook_id}.{timestamp}.".encode("latin-1") + body
+    signed = f"{webhook_id}.{timestamp}.".encode() + body
     return "v1," + base64.b64encode(hmac.digest(_key(secret), signed, "sha256")).decode()
 
 

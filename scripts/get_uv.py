@@ -8,8 +8,11 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
-PIP_URL = "@URL@"
-PIP_SHA256 = "@SHA@"
+PIP_URL = (
+    "https://files.pythonhosted.org/packages/44/3c/"
+    "d717024885424591d5376220b5e836c2d5293ce2011523c9de23ff7bf068/pip-25.3-py3-none-any.whl"
+)
+PIP_SHA256 = "9655943313a94722b7774661c21049070f6bbb0a1516bf02f7c8d5d9201514cd"
 
 
 def fetch_pip(folder: Path) -> Path:

@@ -53,6 +53,7 @@ def send_next(destination_id: str) -> bool:
         patience=RETRY_FOR,
     )
     if row is None:
+        db.session.commit()
         return False
     destination = db.session.scalars(select(Destination).filter_by(id=destination_id)).one()
     db.session.commit()

@@ -179,14 +179,12 @@ class Gate:
 
     def receive(self, slug: str, name: str, knock: Knock) -> Answer:
         """Returns once the request is durable. Raises UnknownHook or CannotStore."""
-        hook = self._hooks.get((slug, name))
+        hook = self._hooks.get((slug, name)) or self.pool.run(self._newer, slug, name, None)
         for _ in range(MAX_RELOADS):
-            if hook is None:
-                hook = self._hooks[slug, name] = self.pool.run(_load, slug, name)
             judgement = _judge(hook, knock)
             if verdict := self.pool.run(_store, hook, judgement):
                 break
-            hook = None
+            hook = self.pool.run(self._newer, slug, name, hook)
         else:
             raise CannotStore("the connection's settings keep changing")
 
@@ -196,3 +194,9 @@ class Gate:
             url = judgement.request.url.partition("?")[0]
             log.warning(verdict, tenant=slug, checked_url=url, reason=judgement.reason)
         return Answer(verdict, judgement.reason, hook.settings[0].adapter.acknowledgement)
+
+    def _newer(self, database: Database, slug: str, name: str, outdated: _Hook | None) -> _Hook:
+        # In a burst, another thread has loaded it while this one waited for a connection.
+        if self._hooks.get((slug, name)) is outdated:
+            self._hooks[slug, name] = _load(database, slug, name)
+        return self._hooks[slug, name]

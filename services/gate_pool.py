@@ -9,7 +9,7 @@ from psycopg_pool import ConnectionPool
 
 from tenants.vault import CannotDecrypt
 
-SIZE = 8
+SIZE = 4
 WAIT_SECONDS = 2
 
 P = ParamSpec("P")
@@ -27,7 +27,7 @@ class GatePool:
         self._pool: ConnectionPool[Database] = ConnectionPool(
             database_url,
             kwargs={"autocommit": True, "connect_timeout": 2},
-            min_size=2,
+            min_size=1,
             max_size=SIZE,
             timeout=WAIT_SECONDS,
             # Give up soon and let the next request try, rather than back off for minutes.

@@ -81,7 +81,10 @@ def call(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Repl
                 sent = {"Host": parts.netloc or "", "User-Agent": "Webhooks/1.0", **headers}
                 connection.request(method, parts.request_uri, body, sent, preload_content=False)
                 with connection.getresponse() as response:
-                    return Reply(response.status, response.read(MAX_REPLY_BYTES))
+                    reply = Reply(response.status, response.read(MAX_REPLY_BYTES))
+                if time.monotonic() >= deadline:
+                    raise TimeoutError  # Our hanging up looks like the end of the answer.
+                return reply
             finally:
                 watchdog.cancel()
     except InvalidIPAddress:

@@ -24,8 +24,11 @@ def _enter_scope(session: Session, transaction: SessionTransaction, connection: 
 
 @contextmanager
 def tenant_scope(tenant: Tenant) -> Iterator[None]:
-    """Run as this tenant. Work that is not committed by the end is rolled back."""
-    db.session.close()  # The session must not answer from another tenant's objects.
+    """Run as this tenant. It commits what came before, and rolls back what is left at its end."""
+    # The look-up of the tenant ends in a commit, since a rollback makes psycopg forget its prepared
+    # statements. Then a close, or the session would answer from another tenant's objects.
+    db.session.commit()
+    db.session.close()
     outer = _tenant.get()
     _tenant.set(tenant)
     try:
@@ -58,7 +61,7 @@ def across_tenants(
 ) -> Sequence[Row[*tuple[Any, ...]]]:
     """The one door through row-level security: the ids of due work, whoever it belongs to."""
     due = query.rows(f"SELECT * FROM across_tenants_{work}_due({limit or ''})")
-    db.session.close()
+    db.session.commit()
     return due
 
 

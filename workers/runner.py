@@ -1,5 +1,6 @@
 """One worker process: an RQ worker that does not fork, and a clock that rings for it."""
 
+import os
 import threading
 from collections.abc import Sequence
 
@@ -14,6 +15,8 @@ from workers import jobs
 from workers.lanes import Lanes
 
 TICK_SECONDS = 0.5
+NICENESS = 10
+"""When the cores are short the gate goes first: a provider is waiting for it."""
 
 log = structlog.get_logger()
 
@@ -25,9 +28,13 @@ class _Worker(SimpleWorker):
     def handle_warm_shutdown_request(self) -> None:
         self.stopping.set()
 
+    def subscribe(self) -> None:
+        """Take no commands over Redis. The thread that listens for them can hang a shutdown."""
+
 
 def work(app: Flask, queues: Sequence[Job]) -> None:
     """Until SIGTERM or SIGINT."""
+    os.nice(NICENESS)
     stopping = threading.Event()
     lanes = app.extensions["lanes"] = Lanes(app)
     clock = threading.Thread(target=_tick, args=(app, queues, stopping), daemon=True)

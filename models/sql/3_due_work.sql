@@ -1,22 +1,26 @@
 -- What is due. The `across_tenants_*` functions are the one door through row-level security: they
 -- run as the owner, and give out only ids and counts.
 
+-- The next three are PL/pgSQL because it keeps its plans between calls.
+
 -- A cancel or refund of one of the order's payments is stored, but not yet applied.
 CREATE OR REPLACE FUNCTION money_is_going_back(o orders, applied text[] DEFAULT '{}') RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
         SELECT FROM payments p
         JOIN events e ON (e.tenant_id, e.provider_code, e.subject)
                        = (p.tenant_id, p.provider_code, 'payment:' || p.transaction_id)
         WHERE (p.tenant_id, p.order_id) = (o.tenant_id, o.id)
           AND e.status IN ('pending', 'failed') AND e.type IN ('payment.cancelled', 'payment.refunded')
           AND e.id <> ALL (applied)
-    )
-$$;
+    );
+END $$;
 
 -- An event of the order is unsettled, or the provider reports a delayed payment under way.
-CREATE OR REPLACE FUNCTION money_is_coming(o orders) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (
+CREATE OR REPLACE FUNCTION money_is_coming(o orders) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
         SELECT FROM events e
         WHERE (e.tenant_id, e.provider_code) = (o.tenant_id, o.provider_code)
           AND e.status IN ('pending', 'failed')
@@ -27,13 +31,14 @@ CREATE OR REPLACE FUNCTION money_is_coming(o orders) RETURNS boolean LANGUAGE sq
         SELECT FROM payments p
         WHERE (p.tenant_id, p.order_id, p.status) = (o.tenant_id, o.id, 'pending')
           AND p.created_at > now() - interval '30 days'
-    )
-$$;
+    );
+END $$;
 
-CREATE OR REPLACE FUNCTION is_due_to_expire(o orders) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT o.status = 'pending' AND o.expires_at <= now()
-       AND NOT money_is_coming(o) AND NOT money_is_going_back(o)
-$$;
+CREATE OR REPLACE FUNCTION is_due_to_expire(o orders) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN o.status = 'pending' AND o.expires_at <= now()
+       AND NOT money_is_coming(o) AND NOT money_is_going_back(o);
+END $$;
 
 -- For each tenant, the unpaused connection whose pending event has been due longest.
 CREATE OR REPLACE FUNCTION across_tenants_events_due() RETURNS TABLE (tenant_id bigint, connection text)

@@ -1,0 +1,86 @@
+import csv
+import io
+
+import pytest
+
+from tests.support.shop import ANNA, BEN
+
+
+def export(shop, query=""):
+    response = shop.request("GET", f"/ledger.csv?{query}")
+    assert response.headers["Content-Type"] == "text/csv; charset=utf-8"
+    return list(csv.DictReader(io.StringIO(response.text)))
+
+
+def test_the_export_has_what_the_api_has(shop):
+    shop.top_up("10", email=BEN)
+    sale = shop.settled(shop.buy("tx-1"))
+
+    payment, purchase = export(shop, f"event_id={sale['id']}")
+
+    assert export(shop) == [
+        {name: it or "" for name, it in row.items()} for row in shop.all("/ledger")
+    ]
+    assert [payment["ledger_id"], purchase["ledger_id"]] == sale["ledger_ids"]
+    assert purchase == purchase | {
+        "event_id": sale["id"],
+        "kind": "purchase",
+        "amount": "50.00",
+        "currency": "PLN",
+        "customer": shop.all("/customers", email=ANNA)[0]["id"],
+        "balance_after": "0.00",
+        "delivery_status": "delivered",
+        "thread_id": sale["thread_id"],
+    }
+    assert export(shop, f"customer={purchase['customer']}") == [payment, purchase]
+
+
+def post_history(shop, count):
+    """Rows of 1.00, one a minute from midnight UTC on 5 January 2026."""
+    customer = shop.post("/customers", email=ANNA)["id"]
+    shop.keeps_books = False
+    shop.sql(
+        f"""
+        WITH causes AS (
+            INSERT INTO events (tenant_id, id, provider_code, type, digest, status)
+            SELECT {shop.id}, 'pay:' || n, 'pay', 'payment.succeeded', '', 'settled'
+            FROM generate_series(0, {count - 1}) n
+        )
+        INSERT INTO ledger (tenant_id, id, event_id, kind, from_account, to_account, amount,
+                            customer_id, balance_after, posted_at)
+        SELECT {shop.id}, n, 'pay:' || n, 'payment', 'provider', 'wallet', 1, '{customer}', n + 1,
+               timestamptz '2026-01-05 00:00Z' + n * interval '1 minute'
+        FROM generate_series(0, {count - 1}) n
+        """
+    )
+
+
+def test_a_window_includes_its_start_and_not_its_end_however_it_is_written(shop):
+    post_history(shop, 5)
+
+    for window in (
+        "from=2026-01-05T00:01:00Z&to=2026-01-05T00:03:00Z",
+        "from=2026-01-05T03:01:00%2B03:00&to=2026-01-05T01:03:00+01:00",
+        "from=2026-01-05 00:01&to=2026-01-05t00:02:30.5z",
+    ):
+        assert [row["ledger_id"] for row in export(shop, window)] == ["1", "2"]
+    assert (len(export(shop, "from=2026-01-05")), export(shop, "to=2026-01-05")) == (5, [])
+
+
+@pytest.mark.parametrize(
+    ("query", "field"), [("from=05/01/2026", "from"), ("from=2026-02-01&to=2026-01-01", "to")]
+)
+def test_an_unclear_window_is_refused(neighbour, query, field):
+    assert neighbour.request("GET", f"/ledger.csv?{query}").json()["errors"][0]["field"] == field
+
+
+def test_a_long_export_is_whole(shop):
+    post_history(shop, 2500)
+
+    assert [row["ledger_id"] for row in export(shop)] == [str(number) for number in range(2500)]
+
+
+def test_a_providers_key_cannot_become_a_formula(shop):
+    shop.settled(shop.pay("tx-1", email=ANNA, key='=1,"x";=2+2'))
+
+    assert export(shop)[0]["event_id"] == 'pay:=1,"x";\'=2+2'

@@ -1,0 +1,76 @@
+"""Tests run against one real `paidonce up`. Each has tenants of its own, audited when it ends."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.installation import Installation
+from tests.support.shop import Shop
+from tests.support.stand_ins import CrmStandIn, StripeStandIn
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def installation():
+    with Installation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
+        running.up()
+        yield running
+
+
+@pytest.fixture(scope="session")
+def neighbour(installation):
+    """A second tenant is always there, with the same names and ids as the tests use."""
+    shop = Shop(installation)
+    shop.settled(shop.buy("tx-1", key="evt-1"))
+    return shop
+
+
+@pytest.fixture
+def make_shop(installation, neighbour):
+    shops = []
+
+    def make(**options):
+        shops.append(Shop(installation, **options))
+        return shops[-1]
+
+    yield make
+    assert [finding for shop in shops if shop.keeps_books for finding in shop.audit()] == []
+
+
+@pytest.fixture
+def shop(make_shop):
+    return make_shop()
+
+
+@pytest.fixture
+def own_installation():
+    """For a test that stops or breaks things. It starts what it needs."""
+    with Installation() as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def crm():
+    with CrmStandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def stripe_api():
+    with StripeStandIn() as stand_in:
+        yield stand_in

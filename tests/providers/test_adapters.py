@@ -1,0 +1,167 @@
+"""What holds for every adapter."""
+
+import contextlib
+import json
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from providers import ADAPTERS
+from providers.adapter import HookRequest
+from providers.facts import FACT
+from tests.support import signing
+
+VECTORS = json.loads(Path(__file__).with_name("signature_vectors.json").read_text())["vectors"]
+URL = "https://shop.example.com/hooks/acme/pay"
+OTHER_SETTINGS = {"standard": {}, "stripe": {"api_key": "k"}, "twilio": {"account_sid": "AC1"}}
+
+STRIPE_SESSION = {"id": "cs_1", "payment_status": "paid", "amount_total": 1, "currency": "pln"}
+SALE = {
+    "transaction_id": "t",
+    "amount": "1",
+    "currency": "PLN",
+    "sku": "s",
+    "email": "a@example.com",
+}
+SMS = {"message_id": "m", "from": "1", "to": "2", "text": "hi"}
+DOCUMENTS = [
+    ("standard", {"type": "payment.succeeded", "timestamp": 1, "data": SALE | {"quantity": 1}}),
+    ("standard", {"type": "sms.received", "data": SMS}),
+    (
+        "stripe",
+        {
+            "id": "evt_1",
+            "type": "checkout.session.completed",
+            "created": 1,
+            "livemode": False,
+            "data": {"object": STRIPE_SESSION | {"metadata": {"order_id": "o"}}},
+        },
+    ),
+]
+AWKWARD_JSON = [
+    *("null", "true", "-1", "0", "1.5", "1e999999999", "1e-999999999", "1e99999999999999999999"),
+    *("9" * 5000, "NaN", "-Infinity", '""', '"\\u0000"', '"\\ud800"', f'"{"x" * 5000}"'),
+    *("[]", "{}", '["\\u0000"]', "[" * 5000 + "]" * 5000, '"0001-01-01T00:00:00+23:00"'),
+]
+
+
+def adapter(provider, secret=signing.STANDARD_SECRET):
+    return ADAPTERS[provider](secret=secret, **OTHER_SETTINGS[provider])
+
+
+def as_request(signed):
+    return HookRequest("POST", URL, signed["headers"], signed["data"])
+
+
+@pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
+def test_signature_vectors(vector):
+    headers = {name.lower(): value for name, value in vector["headers"].items()}
+    request = HookRequest("POST", vector["url"], headers, vector["body"].encode())
+
+    signed = adapter(vector["provider"], vector["secret"]).verify(request)
+
+    in_time = signed and (signed.at is None or abs(vector["now"] - signed.at) <= 300)
+    assert bool(in_time) == vector["valid"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "secret", "sign"),
+    [
+        ("standard", signing.STANDARD_SECRET, lambda: signing.standard("evt-1", {"a": "ş"})),
+        ("stripe", signing.STRIPE_SECRET, lambda: signing.by_stripe({"a": "ş"})),
+        ("twilio", signing.TWILIO_TOKEN, lambda: signing.by_twilio(URL, {"b": "ş", "A": ""})),
+    ],
+)
+def test_a_drill_signs_exactly_as_the_providers_library_does(provider, secret, sign):
+    request = as_request(sign())
+    ours = adapter(provider, secret)
+
+    assert ours.sign(request, ours.verify(request).at) == request.headers
+
+
+@pytest.mark.parametrize("provider", ADAPTERS)
+@given(data=st.data())
+def test_no_stranger_passes_or_crashes_the_check(provider, data):
+    ours = adapter(provider)
+    values = st.text() | st.sampled_from(["1", "t=1,v1=é", "t=²", "v1,é", "9" * 5000])
+    headers = {name: data.draw(values) for name in ours.headers}
+
+    assert ours.verify(HookRequest("POST", URL, headers, data.draw(st.binary()))) is None
+
+
+def with_each_value_replaced(document):
+    """The document with a marker in the place of each of its values in turn, and of the whole."""
+    yield "@@"
+    if isinstance(document, dict):
+        for name, value in document.items():
+            yield {key: it for key, it in document.items() if key != name}
+            yield from (document | {name: it} for it in with_each_value_replaced(value))
+
+
+def assert_storable(facts):
+    for fact in facts:
+        stored = json.dumps(fact.model_dump(mode="json"), ensure_ascii=False).encode()
+        assert b"\\u0000" not in stored
+        assert FACT.validate_json(stored) == fact
+
+
+@pytest.mark.parametrize(("provider", "document"), DOCUMENTS)
+def test_any_value_anywhere_is_read_into_a_storable_fact_or_is_unreadable(provider, document):
+    readable = 0
+    for template in with_each_value_replaced(document):
+        for value in AWKWARD_JSON:
+            body = json.dumps(template).replace('"@@"', value).encode()
+            try:
+                facts = adapter(provider).read(HookRequest("POST", URL, {"webhook-id": "k"}, body))
+            except ValueError:
+                continue
+            assert_storable(facts)
+            readable += 1
+    assert readable
+
+
+@given(st.dictionaries(st.sampled_from(["MessageSid", "From", "Body", "NumSegments"]), st.binary()))
+def test_any_bytes_in_a_twilio_form_are_read_or_are_unreadable(changes):
+    form = urlencode({"MessageSid": "SM1", "From": "1", "To": "2"} | changes).encode()
+    facts = []
+    with contextlib.suppress(ValueError):
+        facts = adapter("twilio").read(HookRequest("POST", URL, {}, form))
+
+    assert_storable(facts)
+    assert facts or changes.keys() & {"MessageSid", "From"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(
+            {"amount": it}
+            for it in ("0", "-1", "NaN", "1e3", "1,50", "0.0000001", 10**12, True, None)
+        ),
+        *({"quantity": it} for it in (0, 1001, 1.5, True, "two")),
+        {"currency": "ZŁ"},
+        {"transaction_id": ""},
+        {"email": "nobody"},
+        {"sku": None, "email": None},
+    ],
+    ids=str,
+)
+def test_a_standard_payment_that_cannot_be_trusted_is_unreadable(change):
+    request = as_request(
+        signing.standard("k", {"type": "payment.succeeded", "data": SALE | change})
+    )
+
+    with pytest.raises(ValueError, match=next(iter(change))):
+        adapter("standard").read(request)
+
+
+def test_a_bad_email_beside_an_order_does_not_stop_the_payment():
+    data = SALE | {"order": "ord_1", "email": "n/a"}
+    request = as_request(signing.standard("k", {"type": "payment.succeeded", "data": data}))
+
+    [fact] = adapter("standard").read(request)
+
+    assert (fact.order, fact.email) == ("ord_1", None)

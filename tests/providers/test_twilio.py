@@ -1,0 +1,83 @@
+from urllib.parse import urlencode
+
+import pytest
+import requests
+
+from tests.support import signing
+from tests.support.installation import free_port
+from tests.support.shop import OUR_NUMBER, THEIR_NUMBER, unique, verdict
+from tests.support.waiting import eventually
+
+
+def sms(**changes):
+    fields = {"MessageSid": f"SM{unique()}", "From": THEIR_NUMBER, "To": OUR_NUMBER, "Body": "hi"}
+    return {name: it for name, it in (fields | changes).items() if it is not None}
+
+
+@pytest.fixture
+def url(shop):
+    return shop.connect("sms", "twilio", account_sid="AC1", secret=signing.TWILIO_TOKEN)["url"]
+
+
+def test_twilio_gets_empty_twiml_and_never_an_error_for_a_repeat(shop, url):
+    signed = signing.by_twilio(url, sms())
+
+    for response in (shop.hook(signed, "sms"), shop.hook(signed, "sms")):
+        assert (response.status_code, response.headers["Content-Type"]) == (200, "text/xml")
+        assert response.text.endswith("<Response/>")
+
+
+@pytest.mark.parametrize("public", ["https://shop.example.com", "https://shop.example.com:8443"])
+def test_behind_a_proxy_the_signature_is_for_the_public_address(shop, url, installation, public):
+    port = free_port()
+    server = installation.serve("web", "--processes=1", port=port, PAIDONCE_BASE_URL=public)
+    path = f"/hooks/{shop.slug}/sms"
+
+    def deliver(signed_for, suffix="", headers=None):
+        signed = signing.by_twilio(signed_for + path + suffix, sms(ToState=""))
+        signed["headers"] |= headers or {}
+        return verdict(shop.hook(signed, "sms", url=f"http://127.0.0.1:{port}", suffix=suffix))[1]
+
+    assert {deliver(public, it) for it in ("", "/", "?ref=a%20b&x=1+2")} == {"accepted"}
+    forged = {"Host": "other.example.com", "X-Forwarded-Proto": "https"}
+    assert deliver("https://other.example.com", headers=forged) == "bad_signature"
+    assert deliver(f"http://127.0.0.1:{port}") == "bad_signature"
+    assert eventually(lambda: f"checked_url='{public}{path}'" in installation.log)
+    server.terminate()
+
+
+def test_a_message_may_come_by_get(shop, url):
+    address = f"{url}?{urlencode(sms(Body='ğ & +'))}"
+
+    response = requests.get(address, headers=signing.by_twilio(address, {})["headers"])
+
+    assert verdict(response) == (200, "accepted")
+    assert eventually(shop.threads)[0]["lines"][0]["text"] == "ğ & +"
+
+
+def test_a_nul_is_visibly_replaced_and_a_picture_needs_no_text(shop, url):
+    with_nul = signing.by_twilio(url, sms(Body="anna\x00example.com 🎁"))
+
+    answers = [shop.hook(it, "sms").status_code for it in (with_nul, with_nul)]
+    shop.drain()
+    answers.append(shop.hook(signing.by_twilio(url, sms(Body=None)), "sms").status_code)
+    shop.drain()
+
+    assert answers == [200] * 3
+    assert [line["text"] for line in shop.threads()[0]["lines"]] == ["anna\ufffdexample.com 🎁", ""]
+
+
+def test_a_status_callback_is_no_inbound_message(shop, url):
+    signed = signing.by_twilio(url, sms(MessageStatus="delivered", Body=None))
+
+    assert verdict(shop.hook(signed, "sms")) == (200, "ignored")
+
+
+def test_twilios_own_count_of_segments_is_the_one_billed(shop, url):
+    customer = shop.post("/customers", email="anna@example.com")["id"]
+    shop.post("/numbers", number=OUR_NUMBER, connection="sms", customer=customer)
+    shop.post("/rates", direction="in", prefix="+1", price="1")
+
+    shop.hook(signing.by_twilio(url, sms(NumSegments="3")), "sms")
+
+    assert eventually(shop.ledger) == [("sms_in", 3)]

@@ -1,0 +1,86 @@
+"""Each check is shown to go red, on a fault planted with the constraints out of the way."""
+
+import pytest
+
+from services.audit import CHECKS
+from tests.support.installation import Installation
+from tests.support.shop import Shop
+from tests.support.waiting import eventually
+
+
+def copy(table, where, **changes):
+    """SQL that inserts a row again, with some columns changed."""
+    patch = ", ".join(f"'{column}', {value}" for column, value in changes.items())
+    return f"""
+        INSERT INTO {table} SELECT (jsonb_populate_record(it, jsonb_build_object({patch}))).*
+        FROM {table} it WHERE {{mine}} AND {where}
+    """
+
+
+PURCHASE, CREDIT = (f"event_id = 'pay:one' AND kind = '{it}'" for it in ("purchase", "payment"))
+DELIVERY = "event_id = 'pay:one'"
+FREE_CODE = "(SELECT max(id) FROM codes WHERE {mine})"
+FAULTS = {
+    "balance": "UPDATE customers SET balance = balance + 0.000001 WHERE {mine}",
+    "second_debit_for_event": copy("ledger", PURCHASE, id="'x'"),
+    "second_debit_for_subject": copy("ledger", PURCHASE, id="'x'", event_id="'pay:retold'"),
+    "second_purchase_for_order": copy("ledger", PURCHASE, id="'x'", event_id="'pay:two'"),
+    "second_credit_for_payment": copy("ledger", CREDIT, id="'x'", event_id="'pay:retold'"),
+    "payment_differs_from_ledger": "UPDATE payments SET refunded = amount WHERE {mine}",
+    "order_differs_from_ledger": "DELETE FROM ledger WHERE {mine} AND " + PURCHASE,
+    "hold_differs_from_order": (
+        "INSERT INTO holds SELECT tenant_id, id, customer_id, 1 FROM orders WHERE {mine}"
+    ),
+    "second_delivery_for_slot": copy("deliveries", DELIVERY, id="-1", code_id=FREE_CODE),
+    "second_delivery_for_transaction": "UPDATE deliveries SET transaction_id = 'tx-1' WHERE {mine}",
+    "code_delivered_twice": f"UPDATE deliveries SET code_id = {FREE_CODE} WHERE {{mine}}",
+    "delivered_code_on_sale": "UPDATE codes SET order_id = NULL WHERE {mine}",
+    "order_differs_from_deliveries": "DELETE FROM deliveries WHERE {mine} AND " + DELIVERY,
+    "debit_without_one_line": "DELETE FROM lines WHERE {mine} AND " + DELIVERY,
+    "effect_without_settled_event": copy("crm_entries", DELIVERY, event_id="'pay:waiting'"),
+}
+
+
+@pytest.fixture(scope="module")
+def unguarded():
+    with Installation() as running:
+        running.up()
+        running.sql("DROP TRIGGER append_only ON ledger")
+        for index in (
+            *("one_row_per_event_and_kind", "one_debit_per_event", "one_credit_per_payment"),
+            *("one_purchase_per_order", "a_code_is_delivered_once", "one_delivery_per_slot"),
+            "one_allocation_per_transaction",
+        ):
+            running.sql(f"DROP INDEX {index}")
+        yield running
+
+
+def shop_with_history(installation):
+    shop = Shop(installation)
+    for key, transaction in (("one", "tx-1"), ("retold", "tx-1"), ("two", "tx-2")):
+        shop.settled(shop.buy(transaction, key=key))
+    shop.settled(shop.send(shop.notification("payment.cancelled", "waiting", transaction_id="x")))
+    eventually(lambda: len(shop.all("/timeline")) == 2)
+    assert shop.audit() == []
+    return shop
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_a_planted_fault_is_found(unguarded, check):
+    shop = shop_with_history(unguarded)
+
+    shop.sql(FAULTS[check])
+
+    assert check in {finding.check for finding in shop.audit()}
+
+
+def test_a_second_debit_turns_the_audit_and_the_drill_red(unguarded):
+    clean, faulty = shop_with_history(unguarded), shop_with_history(unguarded)
+
+    faulty.sql(FAULTS["second_debit_for_event"])
+
+    assert unguarded.json("audit", "--tenant", clean.slug) == {"ok": True, "findings": []}
+    report = unguarded.json("audit", expect=1)
+    assert (faulty.slug, "pay:one") in {(it["tenant"], it["subject"]) for it in report["findings"]}
+    drill = unguarded.json("drill", "--tenant", faulty.slug, "--event", "pay:one", expect=1)
+    assert (report["ok"], drill["ok"], drill["debits"]) == (False, False, 2)

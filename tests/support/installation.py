@@ -1,0 +1,157 @@
+"""Real `paidonce` processes on a data folder of their own."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+import psycopg
+import requests
+
+from app import create_app
+from cli.data_folder import DataFolder
+from settings import Settings
+from tests.support.waiting import eventually
+
+PAIDONCE = str(Path(sys.executable).with_name("paidonce"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_ready(url):
+    try:
+        return requests.get(f"{url}/readyz", timeout=5).ok
+    except requests.RequestException:
+        return False
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+class Installation:
+    def __init__(self, **environment):
+        # Not pytest's tmp_path: under root the servers run as `nobody`, who cannot enter that.
+        self.root = Path(tempfile.mkdtemp(prefix="paidonce-test-", dir="/tmp"))
+        self.root.chmod(0o755)
+        self.data_dir = self.root / "data"
+        self.log_file = self.root / "output.log"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if name == "PAIDONCE_SERVERS_DIR"
+            or not name.startswith(("PAIDONCE_", "DATABASE_URL", "REDIS_URL"))
+        }
+        self.environment = inherited | {"PAIDONCE_DATA_DIR": str(self.data_dir)} | environment
+        self.started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if "app" in vars(self):
+            self.app.extensions["gate"].pool.close()
+        for process in reversed(self.started):
+            process.terminate()
+            process.wait(60)
+        shutil.rmtree(self.root)
+
+    def start(self, *arguments, **environment):
+        with self.log_file.open("ab") as log:
+            process = subprocess.Popen(
+                [PAIDONCE, *arguments],
+                env=self.environment | environment,
+                cwd=self.root,
+                stdout=log,
+                stderr=log,
+            )
+        self.started.append(process)
+        return process
+
+    def serve(self, *arguments, port, **environment):
+        process = self.start(*arguments, f"--port={port}", **environment)
+        url = f"http://127.0.0.1:{port}"
+        # Long, since the very first start fetches the servers.
+        eventually(lambda: process.poll() is not None or is_ready(url), seconds=600)
+        assert process.poll() is None, self.log
+        return process
+
+    def up(self, *options, **environment):
+        self.process = self.serve("up", *options, port=self.port, **environment)
+        return self.process
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def run(self, *arguments, **environment):
+        return subprocess.run(
+            [PAIDONCE, *arguments],
+            env=self.environment | environment,
+            cwd=self.root,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def json(self, *arguments, expect=0):
+        done = self.run(*arguments, "--json")
+        assert done.returncode == expect, done.stderr
+        return json.loads(done.stdout)
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    @property
+    def running(self):
+        return DataFolder(Path(self.environment["PAIDONCE_DATA_DIR"])).running()
+
+    def processes(self, title=""):
+        """Those of `paidonce up` whose command line has this in it."""
+        found = []
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if title in " ".join(process.cmdline()):
+                    found.append(process)
+        return found
+
+    def settings(self, **changes):
+        running = self.running
+        given = {
+            "DATABASE_URL": running.database_url,
+            "REDIS_URL": running.redis_url,
+            "base_url": running.base_url,
+            "secret_key": self.environment.get("PAIDONCE_SECRET_KEY")
+            or DataFolder(self.data_dir).secret_key(),
+            "allow_private_urls": "PAIDONCE_ALLOW_PRIVATE_URLS" in self.environment,
+        }
+        return Settings(**given | changes)
+
+    @cached_property
+    def app(self):
+        """The same application inside the test's own process."""
+        return create_app(self.settings())
+
+    def connect(self, **options):
+        """As the database's owner, whom no policy binds."""
+        return psycopg.connect(self.running.database_url, **options)
+
+    def sql(self, statement, *parameters):
+        with self.connect() as database:
+            result = database.execute(statement, parameters or None)
+            return result.fetchall() if result.description is not None else None

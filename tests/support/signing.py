@@ -1,0 +1,46 @@
+"""Requests signed by the providers' own libraries."""
+
+import json
+import time
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+import standardwebhooks
+import stripe
+from twilio.request_validator import RequestValidator
+
+STANDARD_SECRET = "whsec_c2FtcGxlLXNlY3JldC1mb3ItdGVzdHMtMzItYnl0ZXM="
+OTHER_SECRET = "whsec_YW5vdGhlci1zYW1wbGUtc2VjcmV0LTMyLWJ5dGVzISE="
+STRIPE_SECRET = "whsec_sample_stripe_secret"
+STRIPE_API_KEY = "sk_test_sample"
+TWILIO_TOKEN = "sample-twilio-auth-token"
+
+
+def _bytes(document):
+    return document if isinstance(document, bytes) else json.dumps(document).encode()
+
+
+def standard(key, document, secret=STANDARD_SECRET, age=0):
+    body, at = _bytes(document), int(time.time()) - age
+    signature = standardwebhooks.Webhook(secret).sign(key, datetime.fromtimestamp(at, UTC), body)
+    headers = {"webhook-id": key, "webhook-timestamp": str(at), "webhook-signature": signature}
+    return {"data": body, "headers": headers | {"content-type": "application/json"}}
+
+
+def by_stripe(document, secret=STRIPE_SECRET, age=0):
+    body = _bytes(document)
+    header = stripe.WebhookSignature.generate_signature_header(
+        body.decode(), secret, timestamp=int(time.time()) - age
+    )
+    return {
+        "data": body,
+        "headers": {"stripe-signature": header, "content-type": "application/json"},
+    }
+
+
+def by_twilio(url, fields, token=TWILIO_TOKEN):
+    headers = {
+        "x-twilio-signature": RequestValidator(token).compute_signature(url, fields),
+        "content-type": "application/x-www-form-urlencoded",
+    }
+    return {"data": urlencode(fields).encode(), "headers": headers}
