@@ -5,7 +5,6 @@ import os
 import pwd
 import re
 import shutil
-import stat
 import subprocess
 import sys
 from collections.abc import Callable
@@ -31,18 +30,11 @@ def as_server_user() -> dict[str, Any]:
     return {}
 
 
-def make_reachable(folder: Path, setting: str) -> None:
-    """Make a folder of ours that the servers' user can pass through."""
-    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
-        missing.mkdir(exist_ok=True)
-        missing.chmod(0o755)
-    if server_user():
-        folder.chmod(folder.stat().st_mode | stat.S_IXGRP | stat.S_IXOTH)
-        if subprocess.run(["/bin/sh", "-c", 'test -x "$0"', folder], **as_server_user()).returncode:
-            raise SetupError(
-                f"PostgreSQL does not run as root, and the user `nobody` cannot reach {folder}. "
-                f"Set {setting} to a folder that it can, or run this as an ordinary user."
-            )
+def can_reach(folder: Path) -> bool:
+    """Whether the servers' user can. It cannot under root's home, for example."""
+    return not subprocess.run(
+        ["/bin/sh", "-c", 'test -x "$0"', folder], **as_server_user()
+    ).returncode
 
 
 def postgresql(servers_dir: Path, major: int | None) -> Path:
@@ -90,7 +82,14 @@ def _unfinished_mark(prefix: Path) -> Path:
 
 
 def _fetch(servers_dir: Path, package: str, major: int) -> Path:
-    make_reachable(servers_dir, "PAIDONCE_SERVERS_DIR")
+    if not servers_dir.exists():
+        servers_dir.mkdir(parents=True, exist_ok=True)
+        servers_dir.chmod(0o755)
+    if not can_reach(servers_dir):
+        raise SetupError(
+            f"The servers do not run as root, and the user `nobody` cannot reach {servers_dir}. "
+            "Set PAIDONCE_SERVERS_DIR to a folder that it can."
+        )
     prefix = servers_dir / f"{package}-{major}"
     mark = _unfinished_mark(prefix)
     with (servers_dir / "fetch.lock").open("w") as lock:

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -45,7 +46,8 @@ def start_postgresql(supervisor: Supervisor, settings: Settings) -> str:
     def run() -> None:
         _clear_after_crash(cluster, sockets)
         flags = [f"--{name}={value}" for name, value in options.items()]
-        _become(binaries / "postgres", "-D", str(cluster), *flags)
+        with _way_into(cluster) as path:
+            _become(binaries / "postgres", "-D", path, *flags)
 
     # SIGINT is its fast shutdown.
     part = Part("PostgreSQL", run, settings.data_dir / "postgresql.log", signal.SIGINT)
@@ -97,28 +99,45 @@ def _own_folder(path: Path) -> Path:
 
 
 def _socket_folder(settings: Settings) -> Path:
-    programs.make_reachable(settings.data_dir, "PAIDONCE_DATA_DIR")
     folder = settings.data_dir / "run"
     # A socket's path has a length limit, and libpq reads a comma in it as a list of hosts.
-    if len(bytes(folder / ".s.PGSQL.5432")) > MAX_SOCKET_PATH_BYTES or "," in str(folder):
+    fits = len(bytes(folder / ".s.PGSQL.5432")) <= MAX_SOCKET_PATH_BYTES and "," not in str(folder)
+    if not (fits and programs.can_reach(settings.data_dir)):
         folder = Path("/tmp") / f"paidonce-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
     return _own_folder(folder)
+
+
+@contextlib.contextmanager
+def _way_into(folder: Path) -> Iterator[str]:
+    """A path to one of the servers' folders, for a child process that runs as their user."""
+    if programs.can_reach(folder):
+        yield str(folder)
+        return
+    # An open descriptor leads there without passing through the folders above.
+    descriptor = os.open(folder, os.O_RDONLY)
+    os.set_inheritable(descriptor, True)
+    try:
+        yield f"/proc/self/fd/{descriptor}"
+    finally:
+        os.close(descriptor)
 
 
 def _make_cluster(binaries: Path, cluster: Path) -> None:
     draft = cluster.with_suffix(".new")  # A power cut must not leave half a cluster in its place.
     shutil.rmtree(draft, ignore_errors=True)
-    result = subprocess.run(
-        [
-            *(binaries / "initdb", "-D", _own_folder(draft), "--username", NAME, "--auth=trust"),
-            *("--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=und"),
-            "--data-checksums",
-        ],
-        env=_ENVIRONMENT,
-        capture_output=True,
-        text=True,
-        **programs.as_server_user(),
-    )
+    with _way_into(_own_folder(draft)) as path:
+        result = subprocess.run(
+            [
+                *(binaries / "initdb", "-D", path, "--username", NAME, "--auth=trust"),
+                *("--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=und"),
+                "--data-checksums",
+            ],
+            env=_ENVIRONMENT,
+            close_fds=False,
+            capture_output=True,
+            text=True,
+            **programs.as_server_user(),
+        )
     if result.returncode:
         raise SetupError(f"PostgreSQL could not make its folder.\n{result.stderr.strip()}")
     draft.rename(cluster)

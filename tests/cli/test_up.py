@@ -80,6 +80,7 @@ def test_a_database_never_gets_a_second_key(own_installation):
 
 
 def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_time(own_installation):
+    own_installation.root.chmod(0o700)  # Under root, the servers' user cannot pass through this.
     folder = own_installation.root / ("a long name, with ł and spaces " * 4)
     own_installation.environment["PAIDONCE_DATA_DIR"] = str(folder)
 

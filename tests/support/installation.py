@@ -43,7 +43,7 @@ def is_alive(process):
 
 class Installation:
     def __init__(self, **environment):
-        # Not pytest's tmp_path: under root the servers run as `nobody`, who cannot enter that.
+        # Not pytest's tmp_path, which `nobody` cannot enter: that would move the sockets.
         self.root = Path(tempfile.mkdtemp(prefix="paidonce-test-", dir="/tmp"))
         self.root.chmod(0o755)
         self.data_dir = self.root / "data"
