@@ -6,6 +6,7 @@ from flask import Flask
 from blueprints import api, checkout, health, hooks, problems
 from blueprints.bulkhead import Bulkhead
 from models import db
+from models.base import CONNECT_OPTIONS
 from services.doorbell import Doorbell
 from services.gate import Gate
 from settings import Settings
@@ -14,12 +15,13 @@ from settings import Settings
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings()
     app = Flask(__name__, static_folder=None)
+    app.url_map.merge_slashes = False  # It would answer a hook with a redirect.
     app.config.update(
         SETTINGS=settings,
         SQLALCHEMY_DATABASE_URI="postgresql+psycopg://",
         SQLALCHEMY_ENGINE_OPTIONS={
             # libpq reads the URL itself, so whatever psql takes works here.
-            "creator": lambda: psycopg.connect(settings.database_url, connect_timeout=3),
+            "creator": lambda: psycopg.connect(settings.database_url, **CONNECT_OPTIONS),
             "pool_size": 8,
             "max_overflow": 0,
             "pool_timeout": 15,

@@ -6,8 +6,11 @@ from urllib.parse import urlsplit
 
 import platformdirs
 from flask import current_app
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from redis import ConnectionPool
 
 DEFAULT_PORT = 8000
 
@@ -38,14 +41,14 @@ class Settings(BaseSettings):
     servers_dir: Path = Field(default_factory=_default_servers_dir)
     database_url: str = Field(default="", validation_alias="DATABASE_URL", repr=False)
     redis_url: str = Field(default="", validation_alias="REDIS_URL", repr=False)
-    secret_key: SecretStr | None = Field(default=None, min_length=32)
+    secret_key: SecretStr | None = None
     base_url: str = f"http://localhost:{DEFAULT_PORT}"
     allow_private_urls: bool = False
 
     @field_validator("data_dir", "servers_dir")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().resolve()
+        return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's own may raise)
 
     @field_validator("database_url")
     @classmethod
@@ -53,14 +56,32 @@ class Settings(BaseSettings):
         scheme, _, rest = url.partition("://")
         if url and scheme not in ("postgres", "postgresql", "postgresql+psycopg"):
             raise ValueError("must start with postgresql://")
-        return url and f"postgresql://{rest}"
+        url = url and f"postgresql://{rest}"
+        try:
+            conninfo_to_dict(url)
+        except ProgrammingError:  # Its own message may quote the password.
+            raise ValueError(
+                "cannot be read; are the password's special characters %-escaped?"
+            ) from None
+        return url
 
     @field_validator("redis_url")
     @classmethod
     def _redis(cls, url: str) -> str:
         if url and not url.startswith(("redis://", "rediss://", "unix://")):
             raise ValueError("must start with redis://, rediss:// or unix://")
+        try:
+            ConnectionPool.from_url(url or "redis://").make_connection()  # It does not connect yet.
+        except (ValueError, TypeError):
+            raise ValueError("has a port or an option that cannot be read") from None
         return url
+
+    @field_validator("secret_key")
+    @classmethod
+    def _long_enough(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and len(key) < 32:
+            raise ValueError("must have 32 characters or more")
+        return key
 
     @field_validator("base_url")
     @classmethod

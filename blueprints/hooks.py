@@ -17,7 +17,12 @@ _REFUSAL_STATUSES = {"malformed": 400, "stale": 400, "bad_signature": 401}
 _ASCII = "".join(map(chr, range(33, 127)))
 
 
-@blueprint.route("/hooks/<slug>/<name>", methods=["GET", "POST"], strict_slashes=False)
+@blueprint.route(
+    "/hooks/<slug>/<name>",
+    methods=["GET", "POST"],
+    strict_slashes=False,
+    provide_automatic_options=False,
+)
 def receive(slug: str, name: str) -> Response:
     gate: Gate = current_app.extensions["gate"]
     query = quote(request.query_string, safe=_ASCII)

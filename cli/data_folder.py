@@ -83,6 +83,8 @@ class DataFolder:
         return key
 
     def _make(self) -> None:
+        if self.path.is_file():
+            raise SetupError(f"PAIDONCE_DATA_DIR names {self.path}, which is a file, not a folder.")
         self.path.mkdir(parents=True, exist_ok=True)
 
     def _write_private(self, path: Path, text: str) -> None:

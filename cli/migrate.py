@@ -6,6 +6,7 @@ import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from psycopg.errors import InsufficientPrivilege
 from pydantic import SecretStr
 from sqlalchemy import Connection, NullPool, create_engine, insert, select
 from sqlalchemy.exc import DBAPIError
@@ -19,6 +20,7 @@ from settings import Settings, SetupError
 from tenants.vault import key_fingerprint
 
 OLDEST_POSTGRESQL = 15
+_NEEDS_RIGHTS = "\nDATABASE_URL must name the database's owner, and that role needs CREATEROLE."
 
 
 def migrate(settings: Settings) -> Settings:
@@ -37,7 +39,8 @@ def migrate(settings: Settings) -> Settings:
                 connection.exec_driver_sql(script.read_text().replace("%", "%%"))
             return _settle_the_key(connection, settings)
     except DBAPIError as error:
-        raise SetupError(f"The database could not be migrated. {describe(error)}") from None
+        hint = _NEEDS_RIGHTS if isinstance(error.orig, InsufficientPrivilege) else ""
+        raise SetupError(f"The database could not be migrated. {describe(error)}{hint}") from None
     except CommandError as error:
         raise SetupError(f"The database was migrated by a newer version. {error}") from None
 

@@ -14,8 +14,8 @@ from workers.runner import work
 WORKER_QUEUES: list[Sequence[Job]] = [["settle"], ["settle"], ["dispatch", "sweep"]]
 
 
-def web_server(settings: Settings, address: str, port: int) -> Part:
-    return Part("web", partial(web.serve, settings, address, port, web.DEFAULT_PROCESSES))
+def web_server(settings: Settings, address: str, port: int, processes: int) -> Part:
+    return Part("web", partial(web.serve, settings, address, port, processes))
 
 
 def workers(settings: Settings) -> list[Part]:

@@ -54,7 +54,9 @@ def web(host: str, port: int, processes: int) -> None:
     base_url = web_server.default_base_url(address, port)
     settings = installation.with_defaults(installation.find(needs_redis=True), base_url=base_url)
     installation.checked_app(settings)
-    web_server.serve(settings, address, port, processes)
+    with Supervisor() as supervisor:
+        supervisor.start([parts.web_server(settings, address, port, processes)])
+        supervisor.watch()
 
 
 @click.command()

@@ -53,7 +53,12 @@ class Part:
     def start(self) -> None:
         gc.freeze()  # Or each child's first collection would copy every shared page.
         self.process = multiprocessing.get_context("fork").Process(target=self._be_the_child)
-        self.process.start()
+        # A signal must wait until the child has dropped our handlers, or it would be lost.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        try:
+            self.process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         self.started_at = time.monotonic()
 
     def _be_the_child(self) -> None:
@@ -61,6 +66,7 @@ class Part:
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It may still write to the terminal.
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         setproctitle(f"paidonce {self.name}")
         if self.log_file:
             with self.log_file.open("ab") as file:
@@ -116,6 +122,8 @@ class Supervisor:
 
     def start(self, parts: Sequence[Part], is_ready: Callable[[], bool] = lambda: True) -> None:
         """Start parts side by side. They are stopped before those that were started earlier."""
+        if self._stopping:
+            raise Stopped
         self._stages.append(parts)
         for part in parts:
             part.start()

@@ -25,6 +25,8 @@ def listening_address(host: str, port: int) -> str:
     try:
         family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         socket.create_server(address[:2], family=family).close()
+    except UnicodeError:
+        raise SetupError(f"{host!r} is not a host name or an IP address.") from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise SetupError(f"Port {port} is in use. Stop what has it, or pass --port.") from None

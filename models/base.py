@@ -45,6 +45,14 @@ class Base(DeclarativeBase):
 
 db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})
 
+# A database host that has vanished is noticed in seconds, not in the kernel's own quarter hour.
+CONNECT_OPTIONS: dict[str, Any] = {
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+
 Serial = Annotated[int, mapped_column(Identity())]
 Count = Annotated[int, mapped_column(server_default="0")]
 Total = Annotated[Decimal, mapped_column(server_default="0")]

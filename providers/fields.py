@@ -88,6 +88,13 @@ def _digits_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _text(value: object) -> object:
+    """A message is not refused for what it says, or for a sender who is withheld."""
+    if isinstance(value, str | int | Decimal):
+        return storable(str(value))
+    return "" if value is None else value
+
+
 def without_controls(text: str) -> str:
     if re.search("[\x00-\x1f\x7f-\x9f]", text):
         raise ValueError("must not contain control characters")
@@ -153,10 +160,8 @@ Identifier = Annotated[
     BeforeValidator(_digits_as_text),
     AfterValidator(without_controls),
 ]
-Text = Annotated[
-    str, BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value)
-]
-Party = Annotated[Text, Field(min_length=1, max_length=255), BeforeValidator(_digits_as_text)]
+Text = Annotated[str, BeforeValidator(_text)]
+Party = Annotated[str, Field(max_length=255), BeforeValidator(_text)]
 Url = Annotated[str, AfterValidator(_url)]
 Origin = Annotated[Url, AfterValidator(_origin)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]

@@ -39,12 +39,16 @@ Reference = Annotated[
 ]
 
 
+class _Headers(BaseModel):
+    key: Identifier = Field(alias="webhook-id")
+
+
 class _Type(BaseModel):
     type: Identifier
 
 
 class _Body(BaseModel, Generic[Data]):
-    timestamp: Moment | None = None
+    timestamp: Annotated[Moment | None, BeforeValidator(lambda value: value or None)] = None
     data: Data
 
 
@@ -67,15 +71,23 @@ class _Success(_Money):
     quantity: Quantity | None = None
     email: Email | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_order_beside_a_sku(cls, data: Any) -> Any:
+        blank = isinstance(data, dict) and data.get("order") == "" and data.get("sku")
+        return data | {"order": None} if blank else data
+
     @field_validator("quantity", "email", mode="wrap")
     @classmethod
-    def _not_needed_beside_an_order(
+    def _forgiven_where_not_needed(
         cls, value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
         try:
             return validate(None if value == "" else value)
         except ValidationError:
-            if info.data.get("order"):
+            if info.data.get("order") or (
+                info.field_name == "quantity" and not info.data.get("sku")
+            ):
                 return None
             raise
 
@@ -90,7 +102,7 @@ class _Sms(BaseModel):
     message_id: Identifier
     sender: Party = Field(alias="from")
     to: Party
-    text: Text | None = None
+    text: Text = ""
 
 
 _PAYMENT_BODIES: dict[str, type[_Body[Any]]] = {
@@ -143,7 +155,7 @@ class Standard(Adapter):
         return standard_webhooks.signed_headers(self.secret, webhook_id, now, request.body)
 
     def read(self, request: HookRequest) -> list[Fact]:
-        key = request.headers["webhook-id"]
+        key = _Headers.model_validate(request.headers).key
         document = read_json(request.body)
         kind = _Type.model_validate(document).type
         if kind in _PAYMENT_BODIES and self.takes_payments:
@@ -158,7 +170,7 @@ class Standard(Adapter):
                     message_id=sms.message_id,
                     sender=sms.sender,
                     recipient=sms.to,
-                    text=sms.text or "",
+                    text=sms.text,
                 )
             ]
         return [OtherFact(key=key, provider_type=kind)]

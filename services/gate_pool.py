@@ -5,12 +5,16 @@ from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import psycopg
+from psycopg.abc import PQGen
+from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool
 
+from models.base import CONNECT_OPTIONS
 from tenants.vault import CannotDecrypt
 
 SIZE = 4
 WAIT_SECONDS = 2
+ANSWER_SECONDS = 3
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -21,12 +25,26 @@ class CannotStore(Exception):
     """The provider must keep this event and try again."""
 
 
+class _Impatient(psycopg.Connection[Any]):
+    """Gives up on a server that is there but stalled, which no timeout of its own would end."""
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        try:
+            return super().wait(gen, interval, timeout or ANSWER_SECONDS)
+        except Exception as error:
+            if self.pgconn.transaction_status != TransactionStatus.ACTIVE:
+                raise
+            self.close()
+            raise CannotStore("the database did not answer in time") from error
+
+
 class GatePool:
     def __init__(self, database_url: str) -> None:
         self._opening = threading.Lock()
         self._pool: ConnectionPool[Database] = ConnectionPool(
             database_url,
-            kwargs={"autocommit": True, "connect_timeout": 2},
+            connection_class=_Impatient,
+            kwargs={"autocommit": True, **CONNECT_OPTIONS},
             min_size=1,
             max_size=SIZE,
             timeout=WAIT_SECONDS,

@@ -78,6 +78,9 @@ def held_by_wallet(wallet_ids: Sequence[str]) -> dict[str, Decimal]:
 
 def hold(order: LockedOrder) -> None:
     """Keep what has been paid towards an open order from being spent on anything else."""
+    if not order.paid:
+        release(order)
+        return
     query.run(
         """
         INSERT INTO holds (order_id, customer_id, amount) VALUES (:order_id, :customer_id, :amount)

@@ -13,12 +13,11 @@ def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
     if order.status == "pending" and covered:
         ledger.release(order)
         buy(order, outcome)
-    elif order.status == "pending" and order.paid:
+    elif order.status == "pending":
         ledger.hold(order)
         stock.reserve(order)
     elif order.status == "expired" and covered:
         if obstacle := _obstacle_to_late_purchase(order, arrived):
-            stock.release(order)
             outcome.did(f"The order had expired, and {obstacle}.")
         else:
             buy(order, outcome)
@@ -30,7 +29,7 @@ def _obstacle_to_late_purchase(order: LockedOrder, arrived: Decimal) -> str | No
     # Expiry freed the earlier instalments.
     if arrived < order.total and ledger.lock_available(order.wallet) < order.total:
         return "its earlier payments have been spent"
-    if stock.reserve(order) is None:
+    if not stock.reserve_all(order):
         return "the stock is gone"
     return None
 
@@ -53,9 +52,10 @@ def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: 
     order.paid -= amount
 
     if order.status == "pending":
-        if order.paid < order.total and (was_covered or not order.paid):
+        uncovered = not order.paid or (was_covered and order.paid < order.total)
+        if uncovered and not orders.other_money_is_coming(order, outcome.transaction_id):
             end(order, outcome, "cancelled")
-        elif not was_covered:
+        else:
             ledger.hold(order)
     elif order.status == "paid" and beyond_surplus > 0:
         end(order, outcome, "cancelled" if voided or order.paid else "refunded")
@@ -65,6 +65,14 @@ def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: 
             orders.move(order, "refunded")
             outcome.did("The order is refunded in full.")
     return order.returned - returned_before
+
+
+def abandon(order: LockedOrder, outcome: Outcome) -> None:
+    """One of the order's payments has failed for good."""
+    if order.status == "pending" and not orders.other_money_is_coming(
+        order, outcome.transaction_id
+    ):
+        end(order, outcome, "expired")
 
 
 def end(order: LockedOrder, outcome: Outcome, status: str) -> None:

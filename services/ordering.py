@@ -56,7 +56,7 @@ def place(event_id: str, wish: Wish) -> str:
 
 
 def reserve_or_refuse(order: LockedOrder) -> None:
-    if stock.reserve(order) is None:
+    if not stock.reserve_all(order):
         raise OutOfStock(f"There are too few codes in stock for {order.description}.")
 
 
@@ -71,7 +71,7 @@ def _line_items(wanted: Sequence[tuple[str, int]]) -> list[LineItem]:
         if (line := products.line_item(sku, quantity)) is None:
             raise Invalid(f"there is no product {sku!r}", field="sku")
         lines.append(line)
-    if sum(line.price * line.quantity for line in lines) >= MAX_AMOUNT:
+    if orders.total_of(lines) >= MAX_AMOUNT:
         raise Invalid(f"the order's total must be below {MAX_AMOUNT}", field="quantity")
     return lines
 

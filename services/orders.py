@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from decimal import Decimal
 
 from models import query
 from services.money import ZERO, rounded
@@ -9,6 +10,7 @@ from services.outcome import LineItem, LockedOrder, Wallet
 from services.refusals import NotFound
 
 UNPAID_LIFETIME = timedelta(minutes=30)
+EXTENSION = timedelta(minutes=5)
 
 TRANSITIONS = {
     "pending": {"paid", "expired", "cancelled"},
@@ -28,8 +30,12 @@ def move(order: LockedOrder, status: str) -> None:
     order.status = status
 
 
+def total_of(lines: Sequence[LineItem]) -> Decimal:
+    return rounded(sum((line.price * line.quantity for line in lines), ZERO))
+
+
 def create(order_id: str, wallet: Wallet, lines: list[LineItem], provider_code: str) -> LockedOrder:
-    total = rounded(sum((line.price * line.quantity for line in lines), ZERO))
+    total = total_of(lines)
     query.run(
         """
         WITH new_order AS (
@@ -118,5 +124,16 @@ def money_is_going_back(order: LockedOrder, applied: Sequence[str]) -> bool:
     return bool(query.value(sql, id=order.id, applied=list(applied)))
 
 
-def is_due_to_expire(order: LockedOrder) -> bool:
-    return bool(query.value("SELECT is_due_to_expire(o) FROM orders o WHERE id = :id", id=order.id))
+def other_money_is_coming(order: LockedOrder, transaction_id: str | None) -> bool:
+    """A payment for it, other than this transaction, is unsettled or under way."""
+    sql = "SELECT money_is_coming(o, :but_for) FROM orders o WHERE id = :id"
+    return bool(query.value(sql, id=order.id, but_for=transaction_id))
+
+
+def is_overdue(order: LockedOrder) -> bool:
+    return bool(query.value("SELECT expires_at <= now() FROM orders WHERE id = :id", id=order.id))
+
+
+def extend(order: LockedOrder) -> None:
+    sql = "UPDATE orders SET expires_at = now() + :extension WHERE id = :id"
+    query.run(sql, id=order.id, extension=EXTENSION)

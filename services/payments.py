@@ -5,6 +5,7 @@ from decimal import Decimal
 from models import query
 from models.base import new_id
 from providers.facts import PaymentFact
+from providers.fields import MAX_AMOUNT
 from services import customers, events, incidents, ledger, order_money, orders, products
 from services.events import StoredEvent, Subject
 from services.money import ZERO, spelled
@@ -19,16 +20,23 @@ def apply(subject: Subject) -> list[Outcome]:
         return []
     credited_before = payment.wallet is not None
 
-    # Successes go first, above all those that name a buyer: there is then something to take back.
-    unsettled.sort(key=lambda event: (not event.fact.is_success, not event.fact.names_buyer))
-    outcomes = [_apply(payment, event) for event in unsettled]
+    outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_turn)]
 
     # Only now, with every known cancel and refund applied, may the money buy anything.
-    if payment.order and payment.wallet and not credited_before:
+    if payment.order and payment.status == "succeeded" and not credited_before:
         success = next(outcome for outcome in outcomes if outcome.changed)
         order_money.receive(payment.order, success, payment.amount - payment.gone_back)
     _save(payment)
     return outcomes
+
+
+def _turn(event: StoredEvent) -> tuple[bool, ...]:
+    """Successes first, so that there is something to take back, above all one naming a buyer.
+
+    Cancels last: money that was refunded must not be counted as the buyer's debt.
+    """
+    fact = event.fact
+    return (not fact.is_success, not fact.names_buyer, fact.type == "payment.cancelled")
 
 
 def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
@@ -55,8 +63,8 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
         outcome.did("The provider reports a delayed payment under way.")
     elif is_news and state.status == "failed":
         outcome.did("The payment failed.")
-        if payment.order and payment.order.status == "pending":
-            order_money.end(payment.order, outcome, "expired")
+        if payment.order:
+            order_money.abandon(payment.order, outcome)
     if payment.order and outcome.changed:
         outcome.order, outcome.wallet = payment.order, payment.order.wallet
     return outcome
@@ -106,13 +114,15 @@ def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> 
         return None
 
     wallet = customers.find_or_create(fact.email)
-    if line:
+    if line and orders.total_of([line]) < MAX_AMOUNT:
         payment.order = orders.create(new_id("ord"), wallet, [line], payment.provider_code)
     elif fact.order:
         detail = f"This provider has no order {fact.order!r}. The money went to the wallet."
         incidents.report("unknown_order", detail, event_id=outcome.event_id)
     elif fact.sku:
-        detail = f"There is no product {fact.sku!r}. The money went to the wallet."
+        detail = (
+            f"No order can be made of {fact.quantity} × {fact.sku!r}. The money went to the wallet."
+        )
         incidents.report("unknown_sku", detail, event_id=outcome.event_id)
     return wallet
 

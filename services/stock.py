@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from models import Product, query
 from services.doorbell import ring_after_commit
-from services.outcome import LineItem, LockedOrder
+from services.outcome import LockedOrder
 from tenants.scope import current_vault
 
 
@@ -38,53 +38,81 @@ def free_counts(product_ids: Sequence[int]) -> dict[int, int]:
     return dict.fromkeys(product_ids, 0) | {row.product_id: row.free for row in counts}
 
 
+# The first code that this line may take. Those before it are left for the paid orders that began
+# to wait earlier. It locks nothing, and with an empty shelf it does not look at the queue.
+_SHELF = """
+    WITH line AS (
+        SELECT CASE WHEN awaited > 0 THEN seq ELSE 9223372036854775807 END AS place_in_queue
+        FROM order_lines WHERE order_id = :order AND product_id = :product
+    ), kept AS (
+        SELECT id FROM codes WHERE order_id = :order AND product_id = :product
+    ), free AS NOT MATERIALIZED (
+        SELECT id FROM codes WHERE product_id = :product AND order_id IS NULL
+    ), first_spare AS (
+        SELECT id FROM free ORDER BY id LIMIT 1 OFFSET CASE WHEN EXISTS (SELECT FROM free) THEN (
+            SELECT coalesce(sum(awaited), 0) FROM order_lines
+            WHERE product_id = :product AND awaited > 0 AND seq < (SELECT place_in_queue FROM line)
+        ) END
+    ), picked AS (
+        SELECT id FROM codes
+        WHERE product_id = :product AND order_id IS NULL AND id >= (SELECT id FROM first_spare)
+        ORDER BY id LIMIT :quantity - (SELECT count(*) FROM kept) {lock}
+    )
+"""
+_LOOK = _SHELF.format(lock="") + "SELECT id FROM kept UNION ALL SELECT id FROM picked"
+_TAKE = """
+    , taken AS (
+        UPDATE codes SET order_id = :order WHERE id = ANY (ARRAY(SELECT id FROM picked))
+        RETURNING id
+    ), mine AS (
+        SELECT id FROM kept UNION ALL SELECT id FROM taken
+    ), noted AS (
+        UPDATE order_lines SET awaited = :quantity - (SELECT count(*) FROM mine)
+        WHERE :is_paid AND order_id = :order AND product_id = :product
+          AND awaited <> :quantity - (SELECT count(*) FROM mine)
+    )
+    SELECT id FROM mine ORDER BY id
+"""
+_TAKE_UNLOCKED = _SHELF.format(lock="FOR NO KEY UPDATE SKIP LOCKED") + _TAKE
+_TAKE_WAITING = _SHELF.format(lock="FOR NO KEY UPDATE") + _TAKE
+
+
 def reserve(order: LockedOrder) -> list[int] | None:
-    """Reserve as many of the order's missing codes as can be had.
+    """Reserve as many of the order's missing codes as can be had without waiting.
 
     Returns its codes, one for each slot, once it has them all.
     """
-    held = [_reserve_line(order, line) for line in order.lines]
-    complete = all(
-        len(codes) == line.quantity for codes, line in zip(held, order.lines, strict=True)
-    )
-    return [code for codes in held for code in codes] if complete else None
+    return _for_each_line(_TAKE_UNLOCKED, order)
 
 
-def _reserve_line(order: LockedOrder, line: LineItem) -> list[int]:
-    # The OFFSET leaves enough on the shelf for the paid orders that began to wait before this one.
-    reserved = query.rows(
-        """
-        WITH line AS (
-            SELECT seq, awaited FROM order_lines WHERE order_id = :order AND product_id = :product
-        ), kept AS (
-            SELECT id FROM codes WHERE order_id = :order AND product_id = :product
-        ), picked AS (
-            SELECT id FROM codes WHERE product_id = :product AND order_id IS NULL ORDER BY id
-            OFFSET (
-                SELECT coalesce(sum(ahead.awaited), 0) FROM order_lines ahead, line
-                WHERE ahead.product_id = :product AND ahead.awaited > 0
-                  AND (line.awaited = 0 OR ahead.seq < line.seq)
-            )
-            LIMIT :quantity - (SELECT count(*) FROM kept)
-            FOR NO KEY UPDATE SKIP LOCKED
-        ), taken AS (
-            UPDATE codes SET order_id = :order WHERE id = ANY (ARRAY(SELECT id FROM picked))
-            RETURNING id
-        ), mine AS (
-            SELECT id FROM kept UNION ALL SELECT id FROM taken
-        ), noted AS (
-            UPDATE order_lines SET awaited = :quantity - (SELECT count(*) FROM mine)
-            WHERE :is_paid AND order_id = :order AND product_id = :product
-              AND awaited <> :quantity - (SELECT count(*) FROM mine)
+def reserve_all(order: LockedOrder) -> bool:
+    """All of the order's codes or none, for a caller who takes no for a final answer.
+
+    A code that another transaction has locked may yet stay free, so it is waited for before that.
+    """
+    for take in (_TAKE_UNLOCKED, _TAKE_WAITING):
+        if _for_each_line(_LOOK, order) is None:
+            return False
+        query.run("SAVEPOINT reserving")
+        if _for_each_line(take, order):
+            return True
+        query.run("ROLLBACK TO reserving")  # Nobody waits for codes while holding a few.
+    return False
+
+
+def _for_each_line(sql: str, order: LockedOrder) -> list[int] | None:
+    found = {
+        line.product_id: query.rows(
+            sql,
+            order=order.id,
+            product=line.product_id,
+            quantity=line.quantity,
+            is_paid=order.status == "paid",
         )
-        SELECT id FROM mine ORDER BY id
-        """,
-        order=order.id,
-        product=line.product_id,
-        quantity=line.quantity,
-        is_paid=order.status == "paid",
-    )
-    return [row.id for row in reserved]
+        for line in sorted(order.lines, key=lambda line: line.product_id)
+    }
+    codes = [row.id for line in order.lines for row in found[line.product_id]]
+    return codes if len(codes) == sum(line.quantity for line in order.lines) else None
 
 
 def release(order: LockedOrder) -> None:

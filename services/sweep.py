@@ -9,9 +9,12 @@ from services.settle import finish
 
 
 def tend_order(order_id: str) -> bool:
-    """Expire an unpaid order or serve a waiting one, as an event. False if neither is due."""
+    """Expire an unpaid order or serve a waiting one, as an event. False if nothing is due."""
     order = orders.lock(order_id)
-    if order.status == "pending" and orders.is_due_to_expire(order):
+    if order.status == "pending" and orders.is_overdue(order):
+        if orders.other_money_is_coming(order, None) or orders.money_is_going_back(order, ()):
+            orders.extend(order)
+            return True
         outcome = _own_event("expire", "order.expired", order_id)
         order_money.end(order, outcome, "expired")
     elif order.status == "paid" and (codes := deliveries.ready_codes(order)):

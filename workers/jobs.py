@@ -24,7 +24,8 @@ from workers.lanes import CALLS_PER_DESTINATION, Lanes
 
 JOB_SECONDS = 1
 TURN = 10
-"""Subjects or orders that one tenant may have before it is the next tenant's turn."""
+"""Subjects that one tenant may have settled before it is the next tenant's turn."""
+ORDERS_PER_TURN = 25
 
 log = structlog.get_logger()
 
@@ -84,7 +85,7 @@ def dispatch() -> bool:
 @_drains("sweep")
 def sweep() -> bool:
     worked = False
-    for tenant_id, order_id in across_tenants("orders", TURN):
+    for tenant_id, order_id in across_tenants("orders", ORDERS_PER_TURN):
         with _as(tenant_id):
             try:
                 worked |= upkeep.tend_order(order_id)

@@ -1,6 +1,7 @@
 """One worker process: an RQ worker that does not fork, and a clock that rings for it."""
 
 import os
+import signal
 import threading
 from collections.abc import Sequence
 
@@ -36,6 +37,8 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
     """Until SIGTERM or SIGINT."""
     os.nice(NICENESS)
     stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):  # RQ sets its own only once Redis has answered.
+        signal.signal(number, lambda *_: stopping.set())
     lanes = app.extensions["lanes"] = Lanes(app)
     clock = threading.Thread(target=_tick, args=(app, queues, stopping), daemon=True)
     clock.start()

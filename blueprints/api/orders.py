@@ -1,8 +1,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from sqlalchemy import select
 
 import models
@@ -21,16 +21,19 @@ class NewLine(Input):
     quantity: Quantity = 1
 
 
+Detail = Annotated[Name | None, BeforeValidator(lambda text: None if text == "" else text)]
+
+
 class Buyer(Input):
     """Passed on to a provider that asks for it."""
 
-    name: Name | None = None
-    phone: Name | None = None
-    address: Name | None = None
-    city: Name | None = None
-    country: Name | None = None
-    ip: Name | None = None
-    national_id: Name | None = None
+    name: Detail = None
+    phone: Detail = None
+    address: Detail = None
+    city: Detail = None
+    country: Detail = None
+    ip: Detail = None
+    national_id: Detail = None
 
 
 class NewOrder(Input):

@@ -1,7 +1,7 @@
 -- What is due. The `across_tenants_*` functions are the one door through row-level security: they
 -- run as the owner, and give out only ids and counts.
 
--- The next three are PL/pgSQL because it keeps its plans between calls.
+-- The next two are PL/pgSQL because it keeps its plans between calls.
 
 -- A cancel or refund of one of the order's payments is stored, but not yet applied.
 CREATE OR REPLACE FUNCTION money_is_going_back(o orders, applied text[] DEFAULT '{}') RETURNS boolean
@@ -18,26 +18,23 @@ BEGIN
 END $$;
 
 -- An event of the order is unsettled, or the provider reports a delayed payment under way.
-CREATE OR REPLACE FUNCTION money_is_coming(o orders) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION money_is_coming(o orders, but_for_transaction text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (
         SELECT FROM events e
         WHERE (e.tenant_id, e.provider_code) = (o.tenant_id, o.provider_code)
           AND e.status IN ('pending', 'failed')
+          AND e.subject IS DISTINCT FROM 'payment:' || but_for_transaction
           AND e.order_reference = ANY (ARRAY[o.id, (
               SELECT c.reference FROM checkouts c WHERE (c.tenant_id, c.order_id) = (o.tenant_id, o.id)
           )])
     ) OR EXISTS (
         SELECT FROM payments p
         WHERE (p.tenant_id, p.order_id, p.status) = (o.tenant_id, o.id, 'pending')
+          AND p.transaction_id IS DISTINCT FROM but_for_transaction
           AND p.created_at > now() - interval '30 days'
     );
-END $$;
-
-CREATE OR REPLACE FUNCTION is_due_to_expire(o orders) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN o.status = 'pending' AND o.expires_at <= now()
-       AND NOT money_is_coming(o) AND NOT money_is_going_back(o);
 END $$;
 
 -- For each tenant, the unpaused connection whose pending event has been due longest.
@@ -73,28 +70,57 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     GROUP BY d.tenant_id, d.id
 $$;
 
--- Unpaid orders that are due to expire, and paid ones that stock can now serve, oldest first.
-CREATE OR REPLACE FUNCTION across_tenants_orders_due(per_tenant int)
+CREATE OR REPLACE FUNCTION may_be_served(tenant bigint, order_id text) RETURNS boolean
+LANGUAGE plpgsql STABLE COST 1000 AS $$
+BEGIN
+    RETURN NOT (SELECT money_is_going_back(o) FROM orders o WHERE (o.tenant_id, o.id) = (tenant, order_id))
+       AND NOT EXISTS (
+           SELECT FROM incidents i WHERE i.status = 'open'
+              AND (i.tenant_id, i.kind, i.order_id) = (tenant, 'second_allocation', may_be_served.order_id)
+       );
+END $$;
+
+-- Unpaid orders whose time is up, and paid ones that can now be served, the oldest first.
+CREATE OR REPLACE FUNCTION across_tenants_orders_due(at_most int)
 RETURNS TABLE (tenant_id bigint, order_id text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, due.id FROM tenants t, LATERAL (
-        (SELECT o.id FROM orders o
-         WHERE o.tenant_id = t.id AND o.status = 'pending' AND o.expires_at <= now() AND is_due_to_expire(o)
-         ORDER BY o.expires_at LIMIT per_tenant)
-        UNION ALL
-        (SELECT o.id FROM orders o
-         WHERE o.tenant_id = t.id AND o.status = 'paid' AND (
-             SELECT coalesce(bool_or(EXISTS (
-                 SELECT FROM codes c
-                 WHERE (c.tenant_id, c.product_id) = (l.tenant_id, l.product_id) AND c.order_id IS NULL
-             )), true)
-             FROM order_lines l WHERE (l.tenant_id, l.order_id) = (o.tenant_id, o.id) AND l.awaited > 0
-         ) AND NOT money_is_going_back(o) AND NOT EXISTS (
-             SELECT FROM incidents i
-             WHERE (i.tenant_id, i.kind, i.order_id) = (o.tenant_id, 'second_allocation', o.id) AND i.status = 'open'
-         )
-         ORDER BY o.seq LIMIT per_tenant)
-    ) due
+    WITH overdue AS (
+        SELECT t.id AS tenant_id, o.id, o.seq FROM tenants t, LATERAL (
+            SELECT o.id, o.seq FROM orders o
+            WHERE o.tenant_id = t.id AND o.status = 'pending' AND o.expires_at <= now()
+            ORDER BY o.expires_at LIMIT at_most
+        ) o
+    ), wanted AS MATERIALIZED (
+        SELECT tenant_id, product_id, (
+            SELECT count(*) FROM (
+                SELECT FROM codes c
+                WHERE (c.tenant_id, c.product_id) = (q.tenant_id, q.product_id) AND c.order_id IS NULL
+                LIMIT q.awaited
+            ) enough
+        ) AS free
+        FROM (
+            SELECT tenant_id, product_id, sum(awaited) AS awaited FROM order_lines
+            WHERE awaited > 0 GROUP BY tenant_id, product_id
+        ) q
+    ), reached_by_stock AS (
+        SELECT w.tenant_id, head.order_id, head.seq FROM wanted w, LATERAL (
+            SELECT order_id, seq FROM (
+                SELECT l.order_id, l.seq,
+                       sum(l.awaited) OVER (ORDER BY l.seq ROWS UNBOUNDED PRECEDING) - l.awaited AS ahead
+                FROM order_lines l
+                WHERE (l.tenant_id, l.product_id) = (w.tenant_id, w.product_id) AND l.awaited > 0
+            ) queue
+            WHERE ahead < w.free AND may_be_served(w.tenant_id, order_id) ORDER BY seq LIMIT at_most
+        ) head
+        WHERE w.free > 0
+    ), lacking_nothing AS MATERIALIZED (
+        SELECT tenant_id, id FROM orders WHERE status = 'paid'
+        EXCEPT SELECT tenant_id, order_id FROM order_lines WHERE awaited > 0
+    )
+    SELECT tenant_id, id FROM (
+        SELECT * FROM overdue UNION ALL SELECT * FROM reached_by_stock
+        UNION ALL SELECT tenant_id, id, 0 FROM lacking_nothing WHERE may_be_served(tenant_id, id)
+    ) due ORDER BY seq
 $$;
 
 -- Requests that no secret vouches for are kept for 30 days.

@@ -93,6 +93,8 @@ def test_a_drill_with_nothing_to_replay_fails_and_says_so(shop, installation):
         (["audit"], {"PAIDONCE_SECRET_KEY": "short"}, "PAIDONCE_SECRET_KEY: "),
         (["worker"], {"PAIDONCE_SECRET_KEY": "a wrong key of sufficient length!"}, "not the one"),
         (["audit"], {"DATABASE_URL": "sqlite:///x"}, "DATABASE_URL: must start with postgresql://"),
+        (["audit"], {"DATABASE_URL": "postgresql://u:hunter2%zz@/x"}, "DATABASE_URL: cannot be"),
+        (["worker"], {"REDIS_URL": "redis://127.0.0.1:abc"}, "REDIS_URL: has a port"),
         (["audit"], {"PAIDONCE_BASE_URL": "shop.example.com"}, "PAIDONCE_BASE_URL: must be"),
     ],
 )
@@ -101,3 +103,4 @@ def test_a_command_that_cannot_run_says_why(installation, arguments, environment
 
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert complaint in done.stderr
+    assert "hunter2" not in done.stderr

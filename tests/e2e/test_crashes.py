@@ -1,6 +1,7 @@
 """Whatever dies, an event that got its 200 is settled exactly once, and the CRM hears of it."""
 
 import contextlib
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,9 +10,10 @@ import pytest
 import redis
 import requests
 
-from tests.support.installation import Installation, is_alive, is_ready
+from cli.programs import as_server_user
+from tests.support.installation import Installation, free_port, is_alive, is_ready
 from tests.support.shop import ANNA, Shop, verdict
-from tests.support.waiting import eventually
+from tests.support.waiting import at_once, eventually
 
 SALES = 120
 
@@ -62,16 +64,19 @@ def assert_each_took_effect_once(shop, crm, answered):
     assert (shop.audit(), shop.incidents()) == ([], [])
 
 
-def test_every_process_killed_in_a_burst(fragile, crm):
+def test_every_process_killed_in_a_burst(fragile, crm, request):
     shop = Shop(fragile, stock=SALES)
     crm.attach(shop)
+
+    stranger = subprocess.Popen(["sleep", "600"], **as_server_user())
+    request.addfinalizer(stranger.kill)
 
     def power_cut():
         kill([psutil.Process(fragile.process.pid), *fragile.processes()])
         # After a restart of the machine, another program has the old process id.
         for lock in ("postgresql/postmaster.pid", "run/.s.PGSQL.5432.lock"):
             rest = (fragile.data_dir / lock).read_text().partition("\n")[2]
-            (fragile.data_dir / lock).write_text(f"{psutil.Process().pid}\n{rest}")
+            (fragile.data_dir / lock).write_text(f"{stranger.pid}\n{rest}")
 
     answered = sell_while(shop, power_cut)
     fragile.up()
@@ -124,6 +129,35 @@ def test_without_its_database_the_gate_asks_the_provider_to_keep_the_event(fragi
 
     eventually(lambda: shop.hook(signed).ok)
     assert shop.settled("pay:evt-1")["status"] == "settled"
+
+
+def test_a_stalled_database_gets_the_provider_a_503_too(fragile):
+    shop = Shop(fragile)
+    shop.top_up("1")
+    signed = shop.success("tx-1", key="evt-1", sku="card", email=ANNA)
+    postgresql = fragile.processes("postgres")
+
+    for process in postgresql:
+        process.suspend()
+    try:
+        assert set(at_once([lambda: shop.hook(signed).status_code] * 8)) == {503}
+    finally:
+        for process in postgresql:
+            process.resume()
+
+    eventually(lambda: shop.hook(signed).ok)
+    assert (shop.settled("pay:evt-1")["status"], shop.in_stock()) == ("settled", 4)
+
+
+def test_a_killed_web_server_leaves_its_port_free(fragile):
+    port = free_port()
+    server = psutil.Process(fragile.serve("web", port=port).pid)
+    children = server.children(recursive=True)
+
+    kill([server])
+
+    eventually(lambda: not any(map(is_alive, children)))
+    fragile.serve("web", port=port).terminate()
 
 
 def test_a_lost_queue_and_a_worker_killed_mid_job_lose_nothing(own_installation):

@@ -158,10 +158,25 @@ def test_a_standard_payment_that_cannot_be_trusted_is_unreadable(change):
         adapter("standard").read(request)
 
 
-def test_a_bad_email_beside_an_order_does_not_stop_the_payment():
-    data = SALE | {"order": "ord_1", "email": "n/a"}
-    request = as_request(signing.standard("k", {"type": "payment.succeeded", "data": data}))
+@pytest.mark.parametrize(
+    ("change", "read_as"),
+    [
+        ({"order": "ord_1", "email": "n/a"}, {"order": "ord_1", "email": None}),
+        ({"order": ""}, {"order": None, "sku": "s"}),
+        ({"sku": None, "quantity": 0}, {"sku": None, "email": "a@example.com"}),
+    ],
+)
+def test_a_field_that_is_not_needed_does_not_stop_a_payment(change, read_as):
+    body = {"type": "payment.succeeded", "timestamp": "", "data": SALE | change}
 
-    [fact] = adapter("standard").read(request)
+    [fact] = adapter("standard").read(as_request(signing.standard("k", body)))
 
-    assert (fact.order, fact.email) == ("ord_1", None)
+    assert fact.model_dump(include=set(read_as)) == read_as
+
+
+def test_a_message_is_read_without_a_sender_and_with_a_number_for_its_text():
+    body = {"type": "sms.received", "data": SMS | {"from": None, "text": 123}}
+
+    [fact] = adapter("standard").read(as_request(signing.standard("k", body)))
+
+    assert (fact.sender, fact.text) == ("", "123")

@@ -134,6 +134,15 @@ def test_an_abandoned_session_frees_the_stock_and_a_declined_card_does_not(shop,
     assert (purchase.outcome, shop.in_stock()) == (("expired", 0), 8)
 
 
+def test_a_stray_session_that_expires_does_not_end_a_payment_under_way(shop, stripe_api):
+    purchase = Purchase(shop, stripe_api)
+    purchase.tell("checkout.session.completed", payment_status="unpaid")
+
+    purchase.tell("checkout.session.expired", id="cs_stray", payment_intent=None)
+
+    assert (purchase.outcome, shop.in_stock()) == (("pending", 0), 7)
+
+
 def test_a_session_is_found_by_its_id_alone(shop, stripe_api):
     purchase = Purchase(shop, stripe_api)
 

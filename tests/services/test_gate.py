@@ -123,11 +123,13 @@ def test_a_body_may_have_one_mebibyte_and_no_more(shop):
     assert verdict(shop.hook(fits | {"data": iter([fits["data"]])})) == (200, "accepted")
 
 
-@pytest.mark.parametrize("path", ["nobody/pay", "{slug}/nothing", "{slug}/%00", "%ff/pay"])
+@pytest.mark.parametrize(
+    "path", ["nobody/pay", "{slug}/nothing", "{slug}/%00", "%ff/pay", "{slug}//pay"]
+)
 def test_an_unknown_hook_is_not_found(shop, path):
     url = f"{shop.installation.url}/hooks/{path.format(slug=shop.slug)}"
 
-    assert requests.post(url, **top_up()).status_code == 404
+    assert requests.post(url, **top_up(), allow_redirects=False).status_code == 404
 
 
 def test_a_hook_answers_on_any_host_and_with_a_trailing_slash(shop):

@@ -313,3 +313,49 @@ def test_a_rush_on_the_last_codes_gives_each_to_one_buyer(shop):
         [f"CODE-{n}" for n in range(1, 6)],
         15,
     )
+
+
+def test_a_void_payment_buys_nothing_even_with_money_that_was_already_there(make_shop):
+    shop = make_shop(stock=1)
+    shop.expire(order_id := shop.place())
+    shop.settled(shop.buy("tx-ben", email=BEN))
+    shop.settled(shop.pay("tx-1", order=order_id))
+    shop.add_codes("CODE-2")
+
+    shop.settled(shop.cancel("tx-2"))
+    shop.settled(shop.pay("tx-2", order=order_id))
+
+    assert (outcome(shop, order_id), shop.wallet()) == (("expired", 0), (50, 0))
+
+
+def test_a_void_attempt_does_not_end_an_order_whose_good_payment_is_stored(shop):
+    order_id = shop.place()
+
+    with shop.paused():
+        void = shop.pay("tx-1", order=order_id)
+        shop.cancel("tx-1")
+        good = shop.pay("tx-2", order=order_id)
+        shop.sql("UPDATE events SET due_at = 'infinity' WHERE {mine} AND id = %s", good)
+        shop.post("/connections/pay/resume")
+        shop.settled(void)
+        shop.post(f"/events/{good}/repush")
+
+    assert (outcome(shop, order_id), shop.wallet()) == (("delivered", 1), (0, 0))
+
+
+def test_a_cancel_seen_with_a_full_refund_is_no_debt(shop):
+    shop.settled(shop.buy("tx-1"))
+
+    with shop.paused():
+        shop.cancel("tx-1")
+        shop.refund("tx-1", "50")
+
+    assert (shop.wallet(), shop.incidents()) == ((0, 0), [])
+
+
+def test_money_for_an_impossibly_large_order_goes_to_the_wallet(make_shop):
+    shop = make_shop(price="200000000000")
+
+    shop.settled(shop.buy("tx-1", "5", quantity=1000))
+
+    assert (shop.wallet(), shop.incidents()) == ((5, 0), ["unknown_sku"])

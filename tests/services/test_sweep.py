@@ -39,6 +39,7 @@ def test_an_order_does_not_expire_while_its_payment_is_unsettled(shop):
         shop.run_out_the_clock(paid)
         shop.expire(unpaid)
         assert shop.order(paid)["status"] == "pending"
+        assert shop.sql("SELECT expires_at > now() FROM orders WHERE id = %s", paid) == [(True,)]
 
     assert shop.order(paid)["codes"] == ["CODE-1"]
 
