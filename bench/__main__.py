@@ -10,10 +10,12 @@ from pathlib import Path
 import click
 import psycopg
 
+from bench.code_files import write_code_files
 from bench.load import burst, send
 from bench.shop import Shop, running_shop
 
 BURST = 200
+IMPORTED = 100_000
 IDLE_GAP_SECONDS = 0.2
 
 
@@ -67,12 +69,20 @@ def main(rounds: int, as_json: bool) -> None:
         idle = [_notification_to_code(shop, database) for _ in range(rounds * 10)]
         bursts = [_slowest_of_a_burst(shop) for _ in range(rounds)]
         shop.check_books(sales)
+        imports = {
+            file.suffix[1:].upper(): shop.import_seconds(file, IMPORTED)
+            for file in write_code_files(Path(folder), IMPORTED)
+        }
         postgresql = database.info.parameter_status("server_version")
 
     figures = [
         _figure("From `paidonce up` to ready, new data folder", [shop.ready_seconds], 10_000),
         _figure(f"Slowest answer to {BURST} simultaneous notifications", bursts, 1000),
         _figure("Notification to delivered code, idle", idle, 250),
+        *(
+            _figure(f"Import of {IMPORTED:,} codes, {kind}", [it], 15_000)
+            for kind, it in imports.items()
+        ),
     ]
     if as_json:
         click.echo(json.dumps([asdict(figure) for figure in figures], indent=2))

@@ -71,6 +71,14 @@ class Shop:
         head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         return f"pay:evt-{serial}", f"POST /hooks/bench/pay HTTP/1.1\r\n{head}\r\n".encode() + body
 
+    def import_seconds(self, file: Path, codes: int) -> float:
+        self.call("POST", "/products", sku=file.name, name="Sample card", price="25.00")
+        began = time.perf_counter()
+        result = self.command("codes", "import", "--tenant=bench", f"--sku={file.name}", str(file))
+        if result["added"] != codes:
+            raise RuntimeError(f"the import gave {result}")
+        return time.perf_counter() - began
+
     def wait_until_idle(self) -> None:
         deadline = time.monotonic() + 120
         while self.call("GET", "/events?status=pending&limit=1")["data"]:

@@ -5,23 +5,16 @@ from dataclasses import asdict
 import click
 
 from cli import installation
-from cli.options import json_option, print_json
-from models import Tenant
+from cli.options import json_option, print_json, tenant_option
 from services import audit as audit_service
 from services import drill as drill_service
-from services.refusals import NotFound, Refusal
+from services.refusals import Refusal
 from tenants import directory
 from tenants.scope import tenant_scope
 
 
-def named_tenant(slug: str) -> Tenant:
-    if tenant := directory.by_slug(slug):
-        return tenant
-    raise NotFound(f"There is no tenant {slug!r}.")
-
-
 @click.command()
-@click.option("--tenant", "slug", required=True)
+@tenant_option
 @click.option("--event", "event_id", help="By default, the newest with a debit and an inbox line.")
 @click.option(
     "--gate", help="The web server's address, if this machine cannot reach the public one."
@@ -30,7 +23,7 @@ def named_tenant(slug: str) -> Tenant:
 def drill(slug: str, event_id: str | None, gate: str | None, as_json: bool) -> None:
     """Replay a settled event, signed, through the gate. Exit 1 unless nothing happens twice."""
     try:
-        with installation.opened() as settings, tenant_scope(named_tenant(slug)):
+        with installation.opened_as(slug) as settings:
             up = installation.running_up(settings)
             gate = gate or (up.local_url if up else settings.base_url)
             report = drill_service.run(event_id, gate.rstrip("/"))
@@ -63,7 +56,7 @@ def audit(slug: str | None, as_json: bool) -> None:
     """Check the books. Exit 1 on a finding."""
     findings = []
     with installation.opened():
-        tenants = [named_tenant(slug)] if slug else directory.everyone()
+        tenants = [installation.named_tenant(slug)] if slug else directory.everyone()
         for tenant in tenants:
             with tenant_scope(tenant):
                 findings += audit_service.findings()

@@ -13,11 +13,13 @@ from sqlalchemy.exc import DBAPIError
 import migrations
 from app import create_app
 from cli.data_folder import DataFolder, Running
-from models import db, query
+from models import Tenant, db, query
 from providers.fields import faults
 from services.outages import describe
+from services.refusals import NotFound
 from settings import Settings, SetupError
-from tenants.scope import escapes_the_policy
+from tenants import directory
+from tenants.scope import escapes_the_policy, tenant_scope
 from tenants.vault import key_fingerprint
 
 _RUN_MIGRATE = "The database is not set up for this version. Run `paidonce migrate`."
@@ -103,4 +105,16 @@ def opened() -> Iterator[Settings]:
     """For a command that works on the books."""
     settings = find()
     with checked_app(settings).app_context():
+        yield settings
+
+
+def named_tenant(slug: str) -> Tenant:
+    if tenant := directory.by_slug(slug):
+        return tenant
+    raise NotFound(f"There is no tenant {slug!r}.")
+
+
+@contextmanager
+def opened_as(slug: str) -> Iterator[Settings]:
+    with opened() as settings, tenant_scope(named_tenant(slug)):
         yield settings

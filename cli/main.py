@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from cli import books, logs, running, tenant
+from cli import books, codes, logs, running, tenant
 from services.outages import describe, is_outage
 from services.refusals import Refusal
 from settings import SetupError
@@ -33,5 +33,5 @@ def main() -> None:
     logs.configure()
 
 
-for command in (*running.COMMANDS, tenant.tenant, books.drill, books.audit):
+for command in (*running.COMMANDS, tenant.tenant, codes.codes, books.drill, books.audit):
     main.add_command(command)

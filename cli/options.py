@@ -1,9 +1,11 @@
 import json
+from datetime import datetime
 
 import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+tenant_option = click.option("--tenant", "slug", required=True, help="The tenant's slug.")
 
 
 def print_json(document: object) -> None:
-    click.echo(json.dumps(document, indent=2))
+    click.echo(json.dumps(document, indent=2, default=datetime.isoformat))

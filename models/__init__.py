@@ -1,7 +1,7 @@
 """The tables and their constraints. Functions, policies and grants are in `sql/`."""
 
 from models.base import Base, db
-from models.catalogue import Code, Product
+from models.catalogue import Batch, Code, Product
 from models.connections import Connection, ConnectionSettings
 from models.crm import CrmEntry, Destination, OutboxRow
 from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount
@@ -18,6 +18,7 @@ __all__ = [
     "Attempt",
     "AttemptEvent",
     "Base",
+    "Batch",
     "Checkout",
     "Code",
     "Connection",

@@ -1,7 +1,8 @@
+from datetime import date, datetime
 from decimal import Decimal
 
 from sqlalchemy import CheckConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Now, Serial, TenantTable, belongs_to_tenant, index, key, refers
 
@@ -22,14 +23,36 @@ class Product(TenantTable):
     created_at: Mapped[Now]
 
 
+class Batch(TenantTable):
+    """The codes that came in one file or one API call."""
+
+    __tablename__ = "batches"
+    __table_args__ = (key("id", "product_id"), refers("products", product_id="id"))
+
+    id: Mapped[str]
+    product_id: Mapped[int]
+    source: Mapped[str]
+    added: Mapped[int]
+    duplicates: Mapped[int]
+    expired: Mapped[int]
+    added_at: Mapped[Now]
+    withdrawn_at: Mapped[datetime | None]
+
+
 class Code(TenantTable):
     __tablename__ = "codes"
     __table_args__ = (
         key("id"),
         index("a_code_is_stocked_once", "fingerprint", unique=True),
-        refers("products", product_id="id"),
         refers("orders", order_id="id"),
-        index("codes_free", "product_id", "id", where="order_id IS NULL"),
+        refers("batches", batch_id="id", product_id="product_id"),
+        index("codes_free", "product_id", "id", where="on_sale AND order_id IS NULL"),
+        index(
+            "codes_expiring",
+            "expires_on",
+            where="on_sale AND order_id IS NULL AND expires_on IS NOT NULL",
+        ),
+        index("codes_of_batch", "batch_id"),
         index("codes_of_order", "order_id", where="order_id IS NOT NULL"),
     )
 
@@ -37,6 +60,11 @@ class Code(TenantTable):
     product_id: Mapped[int]
     sealed: Mapped[bytes]
     fingerprint: Mapped[bytes]
+    batch_id: Mapped[str]
+    serial: Mapped[str | None]
+    cost: Mapped[Decimal | None]
+    expires_on: Mapped[date | None]
+    on_sale: Mapped[bool] = mapped_column(server_default="true")
+    """False once it is withdrawn or has expired."""
     order_id: Mapped[str | None]
     """The order that reserved it. Once the code is delivered, this stays for good."""
-    added_at: Mapped[Now]

@@ -1,37 +1,17 @@
-"""Codes on the shelf: adding them, and reserving them for orders."""
+"""Codes on the shelf: counting them, and reserving them for orders."""
 
 from collections.abc import Sequence
 
-from models import Product, query
-from services.doorbell import ring_after_commit
+from models import query
 from services.outcome import LockedOrder
-from tenants.scope import current_vault
-
-
-def add(product: Product, codes: Sequence[str]) -> int:
-    """Returns how many were new. A code that the tenant has ever stocked is skipped."""
-    vault = current_vault()
-    # Two imports with codes in common would otherwise wait for each other's rows, and deadlock.
-    query.run("SELECT pg_advisory_xact_lock(hashtext('stock'), CAST(current_tenant_id() AS int))")
-    added = query.run(
-        """
-        INSERT INTO codes (product_id, sealed, fingerprint)
-        SELECT :product_id, * FROM unnest(CAST(:sealed AS bytea[]), CAST(:prints AS bytea[]))
-        ON CONFLICT DO NOTHING
-        """,
-        product_id=product.id,
-        sealed=[vault.seal(code, "code") for code in codes],
-        prints=[vault.fingerprint(code) for code in codes],
-    ).rowcount
-    ring_after_commit("sweep")
-    return added
 
 
 def free_counts(product_ids: Sequence[int]) -> dict[int, int]:
     counts = query.rows(
         """
         SELECT product_id, count(*) AS free FROM codes
-        WHERE product_id = ANY (CAST(:ids AS bigint[])) AND order_id IS NULL GROUP BY product_id
+        WHERE product_id = ANY (CAST(:ids AS bigint[])) AND on_sale AND order_id IS NULL
+        GROUP BY product_id
         """,
         ids=list(product_ids),
     )
@@ -47,7 +27,7 @@ _SHELF = """
     ), kept AS (
         SELECT id FROM codes WHERE order_id = :order AND product_id = :product
     ), free AS NOT MATERIALIZED (
-        SELECT id FROM codes WHERE product_id = :product AND order_id IS NULL
+        SELECT id FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
     ), first_spare AS (
         SELECT id FROM free ORDER BY id LIMIT 1 OFFSET CASE WHEN EXISTS (SELECT FROM free) THEN (
             SELECT coalesce(sum(awaited), 0) FROM order_lines
@@ -55,7 +35,8 @@ _SHELF = """
         ) END
     ), picked AS (
         SELECT id FROM codes
-        WHERE product_id = :product AND order_id IS NULL AND id >= (SELECT id FROM first_spare)
+        WHERE product_id = :product AND on_sale AND order_id IS NULL
+          AND id >= (SELECT id FROM first_spare)
         ORDER BY id LIMIT :quantity - (SELECT count(*) FROM kept) {lock}
     )
 """

@@ -13,7 +13,7 @@ import structlog
 from flask import current_app
 
 from models import db
-from services import backlog
+from services import backlog, batches
 from services import dispatch as crm
 from services import sweep as upkeep
 from services.doorbell import Job, current_doorbell
@@ -85,6 +85,10 @@ def dispatch() -> bool:
 @_drains("sweep")
 def sweep() -> bool:
     worked = False
+    for (tenant_id,) in across_tenants("codes"):
+        with _as(tenant_id):
+            worked |= batches.retire_expired() > 0
+            db.session.commit()
     for tenant_id, order_id in across_tenants("orders", ORDERS_PER_TURN):
         with _as(tenant_id):
             try:

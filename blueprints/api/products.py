@@ -8,12 +8,12 @@ import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Money, Output, Page, Paging, page
 from providers.fields import Amount, Name, without_controls
-from services import products, stock
+from services import batches, products, stock
 
 Sku = Annotated[str, Field(pattern=r"^\w[\w.:+-]{0,99}$")]
 Code = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=500),
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=batches.MAX_CODE_LENGTH),
     AfterValidator(without_controls),
 ]
 
@@ -82,8 +82,8 @@ def change_product(sku: str, body: ProductChange) -> Product:
 def add_codes(sku: str, body: NewCodes) -> Import:
     """Add stock.
 
-    A code that the shop has or had, under any product, is counted and skipped. Paid orders that
-    wait for stock are served next, the oldest first.
+    A code that the shop has in stock or has sold, as any product, is counted and skipped. Paid
+    orders that wait for stock are served next, the oldest first.
     """
-    added = stock.add(products.get(sku), body.codes)
-    return Import(added=added, duplicates=len(body.codes) - added)
+    codes = [batches.NewCode(code) for code in body.codes]
+    return Import.model_validate(batches.add(products.get(sku), codes, source="API"))

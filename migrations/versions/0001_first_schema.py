@@ -169,6 +169,24 @@ def _create_tables() -> None:
         postgresql_where=sa.text("verdict IN ('stale', 'bad_signature')"),
     )
     op.create_table(
+        "batches",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("product_id", sa.BigInteger(), nullable=False),
+        sa.Column("source", TEXT, nullable=False),
+        sa.Column("added", sa.BigInteger(), nullable=False),
+        sa.Column("duplicates", sa.BigInteger(), nullable=False),
+        sa.Column("expired", sa.BigInteger(), nullable=False),
+        sa.Column("added_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("withdrawn_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "product_id"],
+            ["products.tenant_id", "products.id"],
+            name="batches_tenant_id_product_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", "product_id", name="batches_key"),
+    )
+    op.create_table(
         "connection_settings",
         _tenant_id(),
         sa.Column("connection", TEXT, nullable=False),
@@ -379,27 +397,38 @@ def _create_tables() -> None:
         sa.Column("product_id", sa.BigInteger(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("batch_id", TEXT, nullable=False),
+        sa.Column("serial", TEXT, nullable=True),
+        sa.Column("cost", MONEY, nullable=True),
+        sa.Column("expires_on", sa.Date(), nullable=True),
+        sa.Column("on_sale", sa.Boolean(), server_default="true", nullable=False),
         sa.Column("order_id", TEXT, nullable=True),
-        sa.Column("added_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "batch_id", "product_id"],
+            ["batches.tenant_id", "batches.id", "batches.product_id"],
+            name="codes_tenant_id_batch_id_product_id_fk",
+        ),
         sa.ForeignKeyConstraint(
             ["tenant_id", "order_id"],
             ["orders.tenant_id", "orders.id"],
             name="codes_tenant_id_order_id_fk",
         ),
-        sa.ForeignKeyConstraint(
-            ["tenant_id", "product_id"],
-            ["products.tenant_id", "products.id"],
-            name="codes_tenant_id_product_id_fk",
-        ),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="codes_key"),
     )
     op.create_index("a_code_is_stocked_once", "codes", ["tenant_id", "fingerprint"], unique=True)
     op.create_index(
+        "codes_expiring",
+        "codes",
+        ["tenant_id", "expires_on"],
+        postgresql_where=sa.text("on_sale AND order_id IS NULL AND expires_on IS NOT NULL"),
+    )
+    op.create_index(
         "codes_free",
         "codes",
         ["tenant_id", "product_id", "id"],
-        postgresql_where=sa.text("order_id IS NULL"),
+        postgresql_where=sa.text("on_sale AND order_id IS NULL"),
     )
+    op.create_index("codes_of_batch", "codes", ["tenant_id", "batch_id"])
     op.create_index(
         "codes_of_order",
         "codes",

@@ -94,7 +94,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
         SELECT tenant_id, product_id, (
             SELECT count(*) FROM (
                 SELECT FROM codes c
-                WHERE (c.tenant_id, c.product_id) = (q.tenant_id, q.product_id) AND c.order_id IS NULL
+                WHERE (c.tenant_id, c.product_id) = (q.tenant_id, q.product_id)
+                  AND c.on_sale AND c.order_id IS NULL
                 LIMIT q.awaited
             ) enough
         ) AS free
@@ -121,6 +122,15 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
         SELECT * FROM overdue UNION ALL SELECT * FROM reached_by_stock
         UNION ALL SELECT tenant_id, id, 0 FROM lacking_nothing WHERE may_be_served(tenant_id, id)
     ) due ORDER BY seq
+$$;
+
+CREATE OR REPLACE FUNCTION across_tenants_codes_due() RETURNS TABLE (tenant_id bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT t.id FROM tenants t, LATERAL (
+        SELECT FROM codes c WHERE c.tenant_id = t.id AND c.on_sale AND c.order_id IS NULL
+           AND c.expires_on < (now() AT TIME ZONE 'UTC')::date
+        ORDER BY c.expires_on LIMIT 1
+    ) any_expired
 $$;
 
 -- Requests that no secret vouches for are kept for 30 days.

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from models import db
-from services import orders, stock
+from services import batches, orders, stock
 from services.products import get as get_product
 from tests.support.shop import BEN
 from tests.support.waiting import eventually
@@ -42,7 +42,7 @@ def test_new_orders_share_what_is_left_beyond_the_queue(make_shop):
     with shop.installation.connect() as slow_sweep:
         slow_sweep.execute("SELECT FROM orders WHERE id = %s FOR NO KEY UPDATE", [waiting["id"]])
         with shop.scope():
-            stock.add(get_product("card"), ["A", "B", "C", "D"])
+            batches.add(get_product("card"), [batches.NewCode(it) for it in "ABCD"], "test")
             db.session.commit()
             assert stock.reserve(orders.lock(expired[0]))
             assert shop.settled(shop.buy("tx-2", email=BEN))["note"].endswith("delivered.")

@@ -3,7 +3,7 @@
 import pytest
 
 from models import db
-from services import stock, sweep
+from services import batches, sweep
 from services.products import get as get_product
 from tests.support.shop import BEN
 from tests.support.waiting import at_once, eventually
@@ -131,7 +131,7 @@ def test_a_new_order_cannot_take_the_codes_that_a_waiting_one_is_owed(make_shop)
     with shop.installation.connect() as slow_sweep:
         slow_sweep.execute("SELECT FROM orders WHERE id = %s FOR NO KEY UPDATE", [waiting])
         with shop.scope():
-            stock.add(get_product("card"), ["CODE-1"])
+            batches.add(get_product("card"), [batches.NewCode("CODE-1")], "test")
             db.session.commit()
         assert shop.try_order(email=BEN).status_code == 409
 

@@ -1,0 +1,118 @@
+"""The commands for a tenant's stock."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from cli import installation
+from cli.options import json_option, print_json, tenant_option
+from models import Batch, db
+from providers.fields import storable
+from services import batches, money, products
+from tenants.scope import current_tenant
+
+if TYPE_CHECKING:
+    from services.code_files import CodeFile
+
+PREVIEW_ROWS = 5
+SKIPPED_ROWS_NAMED = 20
+
+
+@click.group()
+def codes() -> None:
+    """Manage a tenant's stock."""
+
+
+@codes.command("import")
+@tenant_option
+@click.option("--sku", required=True)
+@click.argument("file", type=click.File("rb"))
+@click.option("--column", help="The codes' column: its header, or its number from 1.")
+@click.option("--sheet", help="The sheet of a workbook that has several.")
+@click.option("--lines", is_flag=True, help="Every line is one code, whatever it looks like.")
+@click.option("--preview", is_flag=True, help="Show what would be added, and add nothing.")
+@json_option
+def import_file(
+    slug: str,
+    sku: str,
+    file: BinaryIO,
+    column: str | None,
+    sheet: str | None,
+    lines: bool,
+    preview: bool,
+    as_json: bool,
+) -> None:
+    """Add the codes of a TXT, CSV or XLSX file (- for standard input): all of them, or none."""
+    from services import code_files, sheets  # Slow to import, and no other command needs them.
+
+    if column == "0":
+        raise click.BadParameter("columns are numbered from 1", param_hint="--column")
+    console = Console(stderr=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with installation.opened_as(slug), progress:
+        product = products.get(sku)
+        db.session.commit()  # No transaction stays open while the file is read.
+        task = progress.add_task("Reading", total=None)
+        data, currency = file.read(sheets.MAX_BYTES + 1), current_tenant().currency
+        found = code_files.read(data, currency, column=column, sheet=sheet, whole_lines=lines)
+        progress.update(task, description="Adding", total=len(found.codes))
+        source = storable(Path(file.name).name)
+        batch = batches.add(product, found.codes, source, lambda done: progress.advance(task, done))
+        if not preview:
+            db.session.commit()
+        counts = {"added": batch.added, "duplicates": batch.duplicates, "expired": batch.expired}
+        report = _report(found, batch, preview)
+
+    if as_json:
+        batch_id = None if preview else batch.id
+        print_json(counts | {"batch": batch_id, "skipped_rows": found.skipped_rows})
+    else:
+        click.echo("\n".join(report))
+
+
+def _report(found: "CodeFile", batch: Batch, preview: bool) -> list[str]:
+    lines = [
+        "Columns: " + ", ".join(f"{name} in {at + 1}" for name, at in found.columns.items()) + "."
+    ]
+    if found.skipped_rows:
+        named = ", ".join(map(str, found.skipped_rows[:SKIPPED_ROWS_NAMED]))
+        more = len(found.skipped_rows) - SKIPPED_ROWS_NAMED
+        lines.append(f"Rows without a code: {named}{f' and {more} more' if more > 0 else ''}.")
+    for new in found.codes[:PREVIEW_ROWS] if preview else []:
+        cells = (new.code, new.serial, new.cost and money.spelled(new.cost), new.expires_on)
+        lines.append("  " + "  ".join(str(cell) for cell in cells if cell is not None))
+    added = f"Would add {batch.added}" if preview else f"Added {batch.added} as batch {batch.id}"
+    return [*lines, f"{added}. Duplicates: {batch.duplicates}. Already expired: {batch.expired}."]
+
+
+@codes.command("batches")
+@tenant_option
+@json_option
+def list_batches(slug: str, as_json: bool) -> None:
+    """List the batches that stock came in."""
+    with installation.opened_as(slug):
+        rows = batches.overview()
+    if as_json:
+        print_json([row._asdict() for row in rows])
+        return
+    for row in rows:
+        state = "withdrawn" if row.withdrawn_at else f"{row.in_stock} of {row.added} in stock"
+        click.echo(f"{row.id}  {row.added_at:%Y-%m-%d}  {row.sku}  {state}  {row.source}")
+
+
+@codes.command()
+@tenant_option
+@click.argument("batch")
+@json_option
+def withdraw(slug: str, batch: str, as_json: bool) -> None:
+    """Take a batch's unsold codes off sale."""
+    with installation.opened_as(slug):
+        withdrawn, kept = batches.withdraw(batch)
+        db.session.commit()
+    if as_json:
+        print_json({"withdrawn": withdrawn, "sold_or_reserved": kept})
+    else:
+        click.echo(f"Withdrew {withdrawn}. Sold or reserved, and left with their orders: {kept}.")

@@ -1,0 +1,147 @@
+"""Stock comes in batches, and leaves the shelf unsold when it is withdrawn or expires."""
+
+import json
+from collections.abc import Callable, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, func, select
+
+from models import Batch, Product, db, query
+from models.base import new_id
+from services.doorbell import ring_after_commit
+from services.refusals import NotFound
+from tenants.scope import current_vault
+
+MAX_CODE_LENGTH = 500
+CHUNK = 5000
+
+
+class NewCode(NamedTuple):
+    code: str
+    serial: str | None = None
+    cost: Decimal | None = None
+    expires_on: date | None = None
+    """The last day, in UTC, on which it is sold."""
+
+
+def add(
+    product: Product,
+    codes: Sequence[NewCode],
+    source: str,
+    on_progress: Callable[[int], None] = lambda count: None,
+) -> Batch:
+    """Skips a code that the tenant has on sale, reserved or sold, and one that has expired.
+
+    A code that was withdrawn can be added again, so a file for the wrong product can be put right.
+    """
+    _take_turns()
+    batch = Batch(id=new_id("bat"), product_id=product.id, source=source)
+    batch.added = batch.duplicates = batch.expired = 0
+    db.session.add(batch)
+    db.session.flush()
+
+    today = query.value("SELECT CAST(now() AT TIME ZONE 'UTC' AS date)")
+    for start in range(0, len(codes), CHUNK):
+        chunk = codes[start : start + CHUNK]
+        good = [new for new in chunk if new.expires_on is None or new.expires_on >= today]
+        added = _insert(batch, good)
+        batch.added += added
+        batch.duplicates += len(good) - added
+        batch.expired += len(chunk) - len(good)
+        on_progress(len(chunk))
+    ring_after_commit("sweep")
+    return batch
+
+
+def _take_turns() -> None:
+    # Two changes with codes in common would otherwise wait for each other's rows, and deadlock.
+    query.run("SELECT pg_advisory_xact_lock(hashtext('stock'), CAST(current_tenant_id() AS int))")
+
+
+def _insert(batch: Batch, codes: Sequence[NewCode]) -> int:
+    vault = current_vault()
+    firsts: dict[bytes, NewCode] = {}
+    for new in codes:
+        firsts.setdefault(vault.fingerprint(new.code), new)
+    # As one JSON value: the driver takes many times as long over five arrays.
+    rows = [
+        {
+            "fingerprint": "\\x" + fingerprint.hex(),
+            "sealed": "\\x" + vault.seal(new.code, "code").hex(),
+            "serial": new.serial,
+            "cost": new.cost,
+            "expires_on": new.expires_on,
+        }
+        for fingerprint, new in firsts.items()
+    ]
+    # Not ON CONFLICT DO UPDATE: that would lock every duplicate, and so keep it from being sold.
+    added: int = query.value(
+        """
+        WITH new AS (
+            SELECT * FROM json_to_recordset(CAST(:codes AS json))
+                AS it (fingerprint bytea, sealed bytea, serial text, cost numeric, expires_on date)
+        ), inserted AS (
+            INSERT INTO codes (product_id, batch_id, fingerprint, sealed, serial, cost, expires_on)
+            SELECT :product, :batch, * FROM new ON CONFLICT DO NOTHING RETURNING id
+        ), brought_back AS (
+            UPDATE codes c SET product_id = :product, batch_id = :batch, on_sale = true,
+                               serial = new.serial, cost = new.cost, expires_on = new.expires_on
+            FROM new WHERE c.fingerprint = new.fingerprint AND NOT c.on_sale AND c.order_id IS NULL
+            RETURNING c.id
+        )
+        SELECT (SELECT count(*) FROM inserted) + (SELECT count(*) FROM brought_back)
+        """,
+        product=batch.product_id,
+        batch=batch.id,
+        codes=json.dumps(rows, default=str),
+    )
+    return added
+
+
+def withdraw(batch_id: str) -> tuple[int, int]:
+    """Take a batch off sale. Returns how many codes left the shelf, and how many orders keep.
+
+    An order keeps what it has reserved; if the order ends unpaid, those do not come back on sale.
+    """
+    _take_turns()
+    batch = db.session.scalar(select(Batch).filter_by(id=batch_id))
+    if batch is None:
+        raise NotFound(f"There is no batch {batch_id!r}.")
+    batch.withdrawn_at = batch.withdrawn_at or func.now()
+    [(withdrawn, kept)] = query.rows(
+        """
+        WITH off_sale AS (
+            UPDATE codes SET on_sale = false WHERE batch_id = :batch AND on_sale RETURNING order_id
+        )
+        SELECT count(*) - count(order_id), count(order_id) FROM off_sale
+        """,
+        batch=batch_id,
+    )
+    return withdrawn, kept
+
+
+def retire_expired() -> int:
+    return query.run(
+        """
+        UPDATE codes SET on_sale = false WHERE id = ANY (ARRAY(
+            SELECT id FROM codes
+            WHERE on_sale AND order_id IS NULL
+              AND expires_on < CAST(now() AT TIME ZONE 'UTC' AS date)
+            LIMIT :chunk FOR NO KEY UPDATE SKIP LOCKED
+        ))
+        """,
+        chunk=CHUNK,
+    ).rowcount
+
+
+def overview() -> Sequence[Row[*tuple[Any, ...]]]:
+    return query.rows(
+        """
+        SELECT b.id, p.sku, b.source, b.added, b.added_at, b.withdrawn_at, (
+            SELECT count(*) FROM codes WHERE batch_id = b.id AND on_sale AND order_id IS NULL
+        ) AS in_stock
+        FROM batches b JOIN products p ON p.id = b.product_id ORDER BY b.added_at
+        """
+    )

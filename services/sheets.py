@@ -1,0 +1,172 @@
+"""A TXT, CSV or XLSX file as numbered rows of cells, whatever they mean."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+import charset_normalizer
+import clevercsv
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from services.refusals import Invalid
+
+MAX_BYTES = 50_000_000
+MAX_UNPACKED_BYTES = 400_000_000
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 100
+MAX_CELLS = 20_000_000
+HEAD_ROWS = 20
+"""Titles and a header come on top of MAX_ROWS."""
+SAMPLE_CHARACTERS = 8000
+
+_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\x1a"
+_FILLED_CELL = re.compile(
+    rb"""c(?: [^<>]{0,100}?)? r=["']([A-Za-z]{1,7})([0-9]{1,18})["'][^<>/]{0,100}>"""
+)
+_PADDING_FORMAT = re.compile(rb'formatCode="[^".]*0[^".]*0')
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    """A cell that the spreadsheet holds as a number."""
+
+    value: Decimal
+    may_be_padded: bool
+    """The workbook has a format, such as 000000, that shows zeros which a number lacks."""
+
+
+Cell = str | Number | date
+Row = tuple[int, list[Cell]]
+"""Its number as the user sees it, and its cells. Text has lost its outer spaces."""
+
+
+def shown(cell: Cell) -> str:
+    return str(cell.value if isinstance(cell, Number) else cell)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str | None
+    """None for a text file."""
+    rows: Iterator[Row]
+    """Without the empty ones."""
+
+
+class BadRow(Invalid):
+    def __init__(self, number: int, message: str) -> None:
+        super().__init__(f"Row {number}: {message}")
+
+
+def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Sheet]:
+    """`code_page` is what the user's spreadsheet saves text in when it does not use Unicode."""
+    if len(data) > MAX_BYTES:
+        raise Invalid(f"The file is larger than {MAX_BYTES // 10**6} MB. Split it.")
+    if data.startswith(b"PK\x03\x04"):
+        return _workbook(data)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise Invalid("This is an old .xls file, or has a password. Save it as plain XLSX or CSV.")
+    return [Sheet(None, _tidied(_text_rows(data, code_page, whole_lines)))]
+
+
+def too_many_rows() -> Invalid:
+    return Invalid(f"The file has more than {MAX_ROWS:,} rows. Split it.")
+
+
+def _tidied(rows: Iterator[Row]) -> Iterator[Row]:
+    for number, cells in rows:
+        if number > MAX_ROWS + HEAD_ROWS:
+            raise too_many_rows()
+        tidy = [it.strip(_BLANKS) if isinstance(it, str) else it for it in cells[:MAX_COLUMNS]]
+        if any(tidy):
+            yield number, tidy
+
+
+def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
+    encodings = ["utf_8", "utf_16", code_page]
+    matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
+    # By our order, not its score: codes look like noise to it, and UTF-8 would lose to a code page.
+    best = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
+    if best is None or "\0" in (text := str(best)):
+        raise Invalid("The file is not text or XLSX. Save it as CSV in UTF-8.")
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEAD_ROWS:
+        raise too_many_rows()
+
+    lines = io.StringIO(text, newline="")
+    if whole_lines:
+        for number, line in enumerate(lines, start=1):
+            yield number, [line]
+        return
+    sample = "\n".join(line.strip() for line in text[:SAMPLE_CHARACTERS].splitlines())
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    separator = (dialect and dialect.delimiter) or "\0"
+    number = 0
+    try:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        for number, cells in enumerate(reader, start=1):
+            # ="007" is how exports keep a spreadsheet from dropping the zeros.
+            yield number, [re.sub(r'^="(.*)"$', r"\1", it) if it[:1] == "=" else it for it in cells]
+    except csv.Error as error:
+        raise BadRow(number + 1, f"a quote is left open or a cell is too long ({error}).") from None
+
+
+def _workbook(data: bytes) -> list[Sheet]:
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        _refuse_if_too_large(archive)
+        styles = b"".join(
+            archive.read(it) for it in archive.namelist() if it.endswith("styles.xml")
+        )
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        visible = [it.name for it in book.sheets_metadata if it.visible == SheetVisibleEnum.Visible]
+        found = [book.get_sheet_by_name(name) for name in visible]
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
+        raise Invalid("The file is damaged, or is no workbook. Save it as XLSX or CSV.") from error
+    padded = bool(_PADDING_FORMAT.search(styles))
+    return [Sheet(sheet.name, _tidied(_sheet_rows(sheet, padded))) for sheet in found]
+
+
+def _refuse_if_too_large(archive: zipfile.ZipFile) -> None:
+    """The reader makes room for every cell up to the last one, however few of them are filled."""
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise Invalid(f"The workbook unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Split it.")
+    if "xl/workbook.xml" not in archive.namelist():
+        raise zipfile.BadZipFile
+    cells = 0
+    for member in archive.infolist():
+        columns, last_row = {b"A"}, 0
+        with archive.open(member) as file:
+            tail = b""
+            while block := file.read(2**22):
+                if places := _FILLED_CELL.findall(tail + block):
+                    columns.update(letters for letters, _ in places)
+                    last_row = max(last_row, *(int(number) for _, number in places))
+                tail = block[-200:]
+                if last_row > MAX_ROWS + HEAD_ROWS:
+                    raise too_many_rows()
+        cells += last_row * max(map(_column_number, columns))
+    if cells > MAX_CELLS:
+        raise Invalid(f"The workbook spans over {MAX_CELLS:,} cells. Remove what is not needed.")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
+
+
+def _sheet_rows(sheet: CalamineSheet, padded: bool) -> Iterator[Row]:
+    if sheet.start is None:
+        return
+    margin: list[Cell] = [""] * min(sheet.start[1], MAX_COLUMNS)
+    for number, values in enumerate(sheet.iter_rows(), start=1):
+        yield number, margin + [_cell(value, padded) for value in values[:MAX_COLUMNS]]
+
+
+def _cell(value: object, padded: bool) -> Cell:
+    if isinstance(value, str | date):
+        return value
+    return Number(Decimal(str(value)), padded) if type(value) in (int, float) else str(value)

@@ -1,0 +1,209 @@
+import contextlib
+import io
+import zipfile
+from datetime import date
+from decimal import Decimal
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from services import code_files, sheets
+from services.batches import NewCode
+from services.refusals import Invalid
+
+CODES = ["000123", "12E45", "AB CD", "1234567890123456789"]
+LINES = "\n".join(CODES)
+
+
+def read(data, currency="PLN", **options):
+    return code_files.read(data.encode() if isinstance(data, str) else data, currency, **options)
+
+
+def codes(data, **options):
+    return [new.code for new in read(data, **options).codes]
+
+
+def refusal(data, **options):
+    with pytest.raises(Invalid) as raised:
+        read(data, **options)
+    return str(raised.value)
+
+
+def workbook(*sheets_rows):
+    """A cell may be (value, number format)."""
+    book = openpyxl.Workbook()
+    for index, rows in enumerate(sheets_rows):
+        sheet = book.create_sheet(f"S{index + 1}")
+        for row_number, row in enumerate(rows, start=1):
+            for column, it in enumerate(row, start=1):
+                value, shown_as = it if isinstance(it, tuple) else (it, None)
+                cell = sheet.cell(row_number, column, value)
+                cell.number_format = shown_as or cell.number_format
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        LINES,
+        "\ufeff" + LINES.replace("\n", " \r\n\r\n\t"),
+        LINES.replace("\n", "\r"),
+        f"Kod\n{LINES}".encode("utf-16"),
+        f"ŞİFRE\n{LINES}".encode("cp1254"),
+        f"Codes for March, 2026\n2026-03-01\n\n{LINES}\n\nMade by the sample supplier",
+        f"Codes\nNo;Code;Value\n{''.join(f'1;{it};50,00{chr(10)}' for it in CODES)}Razem;4;200,00",
+        "\ufeffcode;value\r\n" + "".join(f"{it};50,00\r\n" for it in CODES),
+        "sep=;\nCode;PIN\n" + "".join(f'SKU-1;="{it}"\n' for it in CODES),
+        "Notes\tE-Pin Kodu\n" + "".join(f'"a\nb"\t{it}\n\t\n' for it in CODES),
+        "".join(f"{n},{it},12.50,2027-01-31\n" for n, it in enumerate(CODES)),
+        f"code\n{CODES[0]}\n-----\nNULL\ncode\n" + "\n".join(CODES[1:]),
+        workbook([["Sample stock"], [], [None, "Kod"], *([None, it] for it in CODES)]),
+        workbook([["Read this first"]], [[it] for it in CODES]),
+    ],
+    ids=range(14),
+)
+def test_however_it_was_saved_the_codes_are_exactly_as_written(data):
+    assert codes(data) == CODES
+
+
+def test_rows_that_hold_no_code_are_told_of():
+    assert read("Sample title\n\ncode;note\nA1;\n;a remark\nTotal;1").skipped_rows == [1, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("currency", "data"),
+    [
+        ("EUR", 'PIN,Serial No.,Unit cost (EUR),Expiry\nA1,007,"€1,250.50",31 Dec 2027'),
+        (
+            "TRY",
+            "Şifre;Seri;Alış Fiyatı;SON KULLANMA TARİHİ\nA1;007;1.250,50 TL;31 Aralık 2027".encode(
+                "cp1254"
+            ),
+        ),
+        (
+            "PLN",
+            "Kod;Numer seryjny;Koszt PLN;Data ważności\nA1;007;1 250,50 zł;31.12.2027 r.".encode(
+                "cp1250"
+            ),
+        ),
+        ("EUR", "Kod\tNr seryjny\tKoszt\tWażny do\nA1\t007\t1250,5\t12/27".encode("cp1250")),
+        (
+            "PLN",
+            workbook(
+                [
+                    ["code", "serial", "cost", "expires"],
+                    ["A1", "007", 1250.5, date(2027, 12, 31)],
+                ]
+            ),
+        ),
+    ],
+    ids=range(5),
+)
+def test_serial_cost_and_expiry_in_three_languages(currency, data):
+    assert read(data, currency).codes == [
+        NewCode("A1", "007", Decimal("1250.5"), date(2027, 12, 31))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "unclear", "witness", "meant"),
+    [
+        ("cost", "1,234", "9,99", Decimal("1.234")),
+        ("cost", "1,234", "9.99", Decimal(1234)),
+        ("expiry", "01/02/2028", "31/12/2027", date(2028, 2, 1)),
+        ("expiry", "01/02/2028", "12/31/2027", date(2028, 1, 2)),
+    ],
+)
+def test_what_could_mean_two_things_is_decided_by_its_column_or_refused(
+    column, unclear, witness, meant
+):
+    data = f"code;{column}\nA1;{unclear}\n"
+
+    assert f"Row 2: the {column} '{unclear}' could be" in refusal(data)
+    assert meant in read(f"{data}A2;{witness}").codes[0]
+
+
+def test_a_plain_number_cell_is_read_as_it_is_shown():
+    data = workbook([["code", "cost"], ["007731"], [123456, (5, "#,##0.00 zł")], [10**15 - 1]])
+
+    assert codes(data) == ["007731", "123456", "999999999999999"]
+
+
+@pytest.mark.parametrize(
+    ("data", "told"),
+    [
+        ("000123456789\n1234567890123456789\n1.23457E+18", "Row 3: a spreadsheet has spoiled"),
+        ("1,23457E+18\n1,23458E+18", "Row 1: a spreadsheet has spoiled"),
+        ("code;x\nA1;1\n######;2\n#N/A;3", "Row 4: a spreadsheet has spoiled"),
+        (workbook([["A1"], [1234567890123456]]), "Row 2: the code is a number that"),
+        (workbook([["A1"], [12.5]]), "Row 2: the code is a number that"),
+        (workbook([["A1"], [(42, "000000")]]), "Row 2: the code is a number, and may have lost"),
+        (workbook([["code"], [date(2027, 1, 2)]]), "Row 2: the spreadsheet has made a date"),
+        ("code,cost\nA1,5\nA2,12,50", "Row 3: it has more cells"),
+        ('code,cost\nA1,5\n"A2,6\nA3,7', "Row 3: a quote is left open"),
+        ("code;cost\nA1;$5", "Row 2: the cost '$5' is not an amount in PLN"),
+        ("code;expiry\nA1;March", "Row 2: the expiry 'March' is not a date"),
+        ("code\n" + "x" * 501, "Row 2: the code is longer"),
+        ("AAA-1,BBB-1\nAAA-2,BBB-2", "no header says which"),
+        ("serial,cost\nS-1,5", "names no column of codes"),
+        ("code,kod\nA1,B1", "both 'code' and 'kod'"),
+        ("STEAM\nAAAA-1111\nBBBB-2222", "could be a title or a code"),
+        (workbook([["A1"]], [["B1"]]), "Several sheets could hold codes: 'S1', 'S2'"),
+        ("", "holds no codes"),
+        ("code;cost\n", "holds no codes"),
+        (b"\x89PNG\r\n\x1a\n\x00\x00\x00", "not text or XLSX"),
+        (b"\xd0\xcf\x11\xe0", "old .xls"),
+        (workbook([["A1"]])[:500], "damaged"),
+    ],
+    ids=range(22),
+)
+def test_a_file_that_cannot_be_read_exactly_is_refused_with_its_cause(data, told):
+    assert told in refusal(data)
+
+
+def test_one_comma_among_many_codes_does_not_cut_a_code_short():
+    data = "AAAA\nBBBB\nCC,12\nDDDD"
+
+    with contextlib.suppress(Invalid):
+        assert codes(data) == data.split()
+    assert codes(data, whole_lines=True) == data.split()
+
+
+def test_the_user_can_say_where_the_codes_are():
+    assert codes("AAA-1,BBB-1\nAAA-2,BBB-2", column="2") == ["BBB-1", "BBB-2"]
+    assert read("Token,Cost\nA1,5", column="token").codes == [NewCode("A1", cost=5)]
+    assert read("Token,Cost\nA1,5", column="1").codes == [NewCode("A1", cost=5)]
+    assert codes(workbook([["A1"]], [["B1"]]), sheet="s2") == ["B1"]
+    assert "No column is headed 'x'" in refusal("A1", column="x")
+
+
+def test_past_the_limits_a_file_is_refused_before_it_is_read():
+    bomb = io.BytesIO()
+    with zipfile.ZipFile(bomb, "w") as archive:
+        archive.writestr("xl/workbook.xml", "")
+        archive.filelist[0].file_size = sheets.MAX_UNPACKED_BYTES + 1
+
+    assert "larger than 50 MB" in refusal(b"x" * (sheets.MAX_BYTES + 1))
+    assert "more than 1,000,000 rows" in refusal(b"A1\n" * 1_000_100)
+    for place, told in (("A1048576", "more than 1,000,000 rows"), ("XFD900000", "spans over")):
+        book = openpyxl.Workbook()
+        book.active["A1"] = book.active[place] = "A1"
+        book.save(sparse := io.BytesIO())
+        assert told in refusal(sparse.getvalue())
+    assert "unpacks to over" in refusal(bomb.getvalue())
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(["code", "cost", "expiry", "A1", "1,5", "1/2/28", '"', ";", ",", "\n"])
+        | st.text(max_size=3)
+    ).map("".join)
+    | st.binary()
+)
+def test_any_file_gives_storable_codes_or_a_refusal(data):
+    with contextlib.suppress(Invalid):
+        assert all(code and code == code.strip() and "\0" not in code for code in codes(data))
