@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from services.code_files import CodeFile
 
 PREVIEW_ROWS = 5
-SKIPPED_ROWS_NAMED = 20
+ROWS_NAMED = 20
 
 
 @click.group()
@@ -67,8 +67,8 @@ def import_file(
         report = _report(found, batch, preview)
 
     if as_json:
-        batch_id = None if preview else batch.id
-        print_json(counts | {"batch": batch_id, "skipped_rows": found.skipped_rows})
+        rows = {"skipped_rows": found.skipped_rows, "unusual_rows": found.unusual_rows}
+        print_json({**counts, "batch": None if preview else batch.id, **rows})
     else:
         click.echo("\n".join(report))
 
@@ -77,10 +77,13 @@ def _report(found: "CodeFile", batch: Batch, preview: bool) -> list[str]:
     lines = [
         "Columns: " + ", ".join(f"{name} in {at + 1}" for name, at in found.columns.items()) + "."
     ]
-    if found.skipped_rows:
-        named = ", ".join(map(str, found.skipped_rows[:SKIPPED_ROWS_NAMED]))
-        more = len(found.skipped_rows) - SKIPPED_ROWS_NAMED
-        lines.append(f"Rows without a code: {named}{f' and {more} more' if more > 0 else ''}.")
+    for what, rows in (
+        ("Rows without a code", found.skipped_rows),
+        ("Rows whose code is shaped unlike the others", found.unusual_rows),
+    ):
+        if rows:
+            more = f" and {len(rows) - ROWS_NAMED} more" if len(rows) > ROWS_NAMED else ""
+            lines.append(f"{what}: {', '.join(map(str, rows[:ROWS_NAMED]))}{more}.")
     for new in found.codes[:PREVIEW_ROWS] if preview else []:
         cells = (new.code, new.serial, new.cost and money.spelled(new.cost), new.expires_on)
         lines.append("  " + "  ".join(str(cell) for cell in cells if cell is not None))

@@ -3,13 +3,13 @@
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from typing import TypeVar
 
-from services import code_layout, sheets, spellings
+from services import code_layout, code_looks, sheets, spellings
 from services.batches import MAX_CODE_LENGTH, NewCode
 from services.code_layout import Layout
 from services.refusals import Invalid
@@ -23,11 +23,15 @@ T = TypeVar("T")
 
 _CODE_PAGES = {"TRY": "cp1254", "PLN": "cp1250"}
 _SPOILED = re.compile(
-    r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9][.,][0-9]+E[0-9]+|#+|#[A-Z/0]+[!?]|#N/A", re.I
+    r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9][.,][0-9]+E-?[0-9]+|#+|#[A-Z/0]+[!?]|#N/A"
+    r"|[0-9]{1,2}-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)",
+    re.IGNORECASE,
 )
 _TOTAL = re.compile(
-    r"((grand|sub|genel|ara) ?)?(total|sum|toplam|razem|suma|łącznie)(\s|:|$)", re.I
+    r"((grand|sub|genel|ara) ?)?(total|sum|toplam|razem|suma|łącznie) ?(:.*)?", re.IGNORECASE
 )
+_LABELLED = re.compile(r"[0-9]{1,4}[.)] .|([^:]{2,20}):.")
+_NO_EXPIRY = ("never", "no expiry", "süresiz", "bezterminowo", "bezterminowy")
 _NOT_IN_A_CODE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffd]")
 _GET_IT_AGAIN = "Get the original file again, and keep this column as text."
 
@@ -35,9 +39,11 @@ _GET_IT_AGAIN = "Get the original file again, and keep this column as text."
 @dataclass
 class CodeFile:
     columns: dict[str, int]
-    codes: list[NewCode] = field(default_factory=list)
-    skipped_rows: list[int] = field(default_factory=list)
+    codes: list[NewCode]
+    skipped_rows: list[int]
     """Titles, totals and other rows without a code; not the header, and not empty rows."""
+    unusual_rows: list[int]
+    """Rows whose code was read, but is shaped unlike nearly all the others."""
 
 
 def read(
@@ -58,28 +64,68 @@ def read(
     else:
         layout = code_layout.find_header(head, column) or code_layout.without_header(head, column)
 
-    result = CodeFile(layout.columns)
+    _check_cost_currency(layout, currency)
+
+    picked, skipped = _pick(chosen, head, layout, whole_lines)
+    texts = [(number, shown(cells[0])) for number, cells in picked]
+    remarks = set() if whole_lines else code_looks.remarks(texts, has_header=bool(layout.header))
+    picked = [row for row in picked if row[0] not in remarks]
+    if not picked:
+        raise Invalid("The file holds no codes.")
+    if len(picked) > sheets.MAX_ROWS:
+        raise sheets.too_many_rows()
+    return CodeFile(
+        layout.columns,
+        _codes(picked, currency, whole_lines),
+        sorted([*skipped, *remarks]),
+        code_looks.unusual([row for row in texts if row[0] not in remarks]),
+    )
+
+
+def _pick(
+    sheet: Sheet, head: Sequence[Row], layout: Layout, whole_lines: bool
+) -> tuple[list[Row], list[int]]:
+    """Each row's code, serial, cost and expiry; and the rows that have no code."""
     positions = [layout.columns.get(it) for it in ("code", "serial", "cost", "expiry")]
-    kept: list[Row] = []
-    for row in itertools.chain(head, chosen.rows):
-        number, cells = row
+    picked, skipped = [], []
+    for number, cells in itertools.chain(head, sheet.rows):
         if layout.header and cells == layout.header[1]:  # Also where files were joined.
             continue
-        picked = [cells[at] if at is not None and at < len(cells) else "" for at in positions]
-        if number < layout.first_row or not (whole_lines or _holds_a_code(cells, picked[0])):
-            result.skipped_rows.append(number)
-            continue
-        if chosen.name is None:
-            _refuse_stray_cells(row, layout)
-        kept.append((number, picked))
-    if not whole_lines:
-        result.skipped_rows = sorted(result.skipped_rows + _cut_closing_remarks(kept))
-    if len(kept) > sheets.MAX_ROWS:
-        raise sheets.too_many_rows()
-    if not kept:
-        raise Invalid("The file holds no codes.")
-    result.codes = _codes(kept, currency)
-    return result
+        wanted = [cells[at] if at is not None and at < len(cells) else "" for at in positions]
+        if number < layout.first_row or not (
+            whole_lines or _has_code(number, cells, wanted[0], layout)
+        ):
+            skipped.append(number)
+        # A separator inside a code or an amount would cut it short, or shift the columns after it.
+        elif sheet.name is None and any(cells[layout.width :]):
+            if _SPOILED.fullmatch(joined := ",".join(map(shown, cells))):
+                raise BadRow(number, _spoiled("the code", joined))
+            raise BadRow(
+                number, "it has more cells than the others. Quote a cell with a separator."
+            )
+        else:
+            picked.append((number, wanted))
+    return picked, skipped
+
+
+def _has_code(number: int, cells: Sequence[Cell], code: Cell, layout: Layout) -> bool:
+    text = shown(code)
+    if not any(map(str.isdigit, text)) and code_layout.meaning(code):
+        named = code_layout.named_columns(cells)
+        if any(layout.columns.get(what) not in positions for what, positions in named.items()):
+            raise BadRow(number, "a second header has other columns. Import each part by itself.")
+        return False
+    if any(_TOTAL.fullmatch(cell) for cell in cells[:2] if isinstance(cell, str)):
+        return False
+    # A spoiled cell is kept, to be refused by name.
+    return code_looks.has_substance(text) or bool(_SPOILED.fullmatch(text))
+
+
+def _check_cost_currency(layout: Layout, currency: str) -> None:
+    if layout.header and "cost" in layout.columns:
+        number, cells = layout.header
+        if other := spellings.foreign_currency(shown(cells[layout.columns["cost"]]), currency):
+            raise BadRow(number, f"the cost is in {other}, and this shop's currency is {currency}.")
 
 
 def _choose(
@@ -102,36 +148,12 @@ def _choose(
 
 
 def _is_only_notes(head: Sequence[Row], column: str | None) -> bool:
-    wordy = sum(any(map(code_layout.is_wording, cells)) for _, cells in head)
-    return wordy * 2 > len(head) and not code_layout.find_header(head, column)
+    texts = [shown(cell) for _, cells in head for cell in cells if cell]
+    is_prose = all(code_looks.has_words(text) and not text.isupper() for text in texts)
+    return is_prose and not code_layout.find_header(head, column)
 
 
-def _holds_a_code(cells: Sequence[Cell], code: Cell) -> bool:
-    first = next(cell for cell in cells if cell)
-    is_total = isinstance(first, str) and _TOTAL.match(first)
-    # A spoiled cell is kept, to be refused by name.
-    return not is_total and (code_layout.has_substance(code) or bool(_SPOILED.fullmatch(str(code))))
-
-
-def _cut_closing_remarks(rows: list[Row]) -> list[int]:
-    """Remove the words that stand apart below the last code, and return their rows' numbers."""
-    end = len(rows)
-    while end and code_layout.is_wording(rows[end - 1][1][0]):
-        end -= 1
-    if not 0 < end < len(rows) or rows[end][0] == rows[end - 1][0] + 1:
-        return []
-    remarks = [number for number, _ in rows[end:]]
-    del rows[end:]
-    return remarks
-
-
-def _refuse_stray_cells(row: Row, layout: Layout) -> None:
-    """A separator inside a code or an amount would cut it short, or shift the columns after it."""
-    if any(row[1][layout.width :]):
-        raise BadRow(row[0], "it has more cells than the others. Quote any cell with a separator.")
-
-
-def _codes(rows: Sequence[Row], currency: str) -> list[NewCode]:
+def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCode]:
     costs, expiries = ({it for _, cells in rows if isinstance(it := cells[n], str)} for n in (2, 3))
     mark, day_first = spellings.decimal_mark(costs, currency), spellings.day_comes_first(expiries)
 
@@ -150,6 +172,8 @@ def _codes(rows: Sequence[Row], currency: str) -> list[NewCode]:
     codes, faults = [], []
     for number, (code, serial, its_cost, its_expiry) in rows:
         try:
+            if not whole_lines:
+                _refuse_label(shown(code))
             codes.append(
                 NewCode(
                     _as_written(code, "the code"),
@@ -169,12 +193,21 @@ def _codes(rows: Sequence[Row], currency: str) -> list[NewCode]:
 
 
 def _optional(read_cell: Callable[[Cell], T], cell: Cell, what: str) -> T | None:
-    if not code_layout.has_substance(cell):
+    if not code_looks.has_substance(shown(cell)) or shown(cell).lower() in _NO_EXPIRY:
         return None
     try:
         return read_cell(cell)
     except ValueError as error:
         raise ValueError(f"{what} {shown(cell)[:60]!r} {error}.") from None
+
+
+def _refuse_label(code: str) -> None:
+    if (label := _LABELLED.match(code)) and (label[1] is None or code_layout.meaning(label[1])):
+        raise ValueError("a number or a label stands before the code. Give it a column of its own.")
+
+
+def _spoiled(what: str, text: str) -> str:
+    return f"a spreadsheet has spoiled {what} into {text[:30]}. {_GET_IT_AGAIN}"
 
 
 def _as_written(cell: Cell, what: str) -> str:
@@ -192,7 +225,7 @@ def _as_written(cell: Cell, what: str) -> str:
             )
         return str(int(cell.value))
     if _SPOILED.fullmatch(cell):
-        raise ValueError(f"a spreadsheet has spoiled {what} into {cell[:30]}. {_GET_IT_AGAIN}")
+        raise ValueError(_spoiled(what, cell))
     if len(cell) > MAX_CODE_LENGTH:
         raise ValueError(f"{what} is longer than {MAX_CODE_LENGTH} characters.")
     if fault := _NOT_IN_A_CODE.search(cell):

@@ -4,33 +4,30 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 
+from services.code_looks import has_substance, has_words, is_figure
 from services.refusals import Invalid
-from services.sheets import HEAD_ROWS, Cell, Row, shown
+from services.sheets import HEAD_ROWS, BadRow, Cell, Row, shown
 
-# In English, Turkish and Polish, without spaces, punctuation and accents. For `code`, the names in
-# the first list win over those in the second, which a sheet may also use for a product's code.
+# In English, Turkish and Polish, without spaces, punctuation and accents.
 _NAMES = {
-    "code": """pin pins pincode pinnumber epin epins epincode redeemcode redemptioncode vouchercode
-        giftcode giftcardcode cardcode activationcode activationkey licensekey licencekey
-        productkey cdkey pinkodu epinkodu sifre aktivasyonkodu lisansanahtari kodpin
-        koddoladowania kodaktywacyjny kluczaktywacyjny kluczlicencyjny kluczproduktu""",
-    "likely code": "code codes key keys voucher vouchers kod kodu kodlar anahtar kody klucz klucze",
+    "code": """code codes key keys voucher vouchers pin pins pincode pinnumber epin epins epincode
+        redeemcode redemptioncode vouchercode giftcode giftcardcode cardcode cardnumber
+        activationcode activationkey licensekey licencekey productkey cdkey steamkey
+        kod kodu kodlar anahtar pinkodu epinkodu sifre epinsifresi aktivasyonkodu lisansanahtari
+        kody klucz klucze haslo kodpin koddoladowania kodaktywacyjny kluczaktywacyjny
+        kluczlicencyjny kluczproduktu""",
     "serial": """serial serials serialno serialnumber sn seri serino serinumarasi numerseryjny
         nrseryjny seryjny""",
     "cost": """cost costs unitcost costprice purchaseprice buyprice maliyet birimmaliyet alis
-        alisfiyati koszt kosztjednostkowy kosztzakupu cenazakupu""",
+        alisfiyati koszt kosztjednostkowy kosztzakupu kosztnetto kosztbrutto cenazakupu""",
     "expiry": """expiry expires expiration expirydate expirationdate expireson expiresat expdate
         validuntil validto validthru skt sonkullanma sonkullanmatarihi sonkullanimtarihi gecerlilik
-        gecerliliktarihi bitistarihi waznosc waznydo waznedo datawaznosci terminwaznosci""",
+        gecerliliktarihi bitistarihi waznosc waznydo waznydodnia waznedo datawaznosci
+        terminwaznosci""",
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
-
-_WORD = re.compile(r"(?:^|\s)[^\W\d_]{3,}[\s:,]|\s[^\W\d_]{3,}$")
-_FIGURE = re.compile(r"[0-9]{1,4}|\D{0,3}[0-9][0-9 .,]{0,20}[.,][0-9]{1,4}\D{0,4}")
-_DATE = re.compile(r"(20\d\d[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]20\d\d)( [0-9:]+)?")
-_NAME_IT = 'Head that column "code", or name it with --column.'
+_NAME_IT = 'Head the column of codes "code", or name it with --column.'
 
 
 @dataclass(frozen=True)
@@ -44,65 +41,63 @@ class Layout:
     header: Row | None = None
 
 
-def _key(cell: Cell) -> str:
-    if not isinstance(cell, str) or len(cell) > 60:
-        return ""
+def meaning(cell: Cell) -> str | None:
+    """What a column is for, if this cell is a header that we know."""
+    if not isinstance(cell, str) or len(cell) > 60 or re.search("^[^([]*[0-9]", cell):
+        return None
+    bare = re.sub(r"[(\[].*|(?<= )(PLN|TRY|TL|EUR|USD|GBP)$|[.\s]", "", cell)
     # A letter outside ASCII becomes a wildcard, so that neither case nor code page matters.
-    bare = re.sub(r"[(\[].*|\b(PLN|TRY|TL|EUR|USD|GBP)$|[.\s]", "", cell)
-    return re.sub("[^a-z0-9.]", "", re.sub("[^\0-\x7f]", ".", bare).lower())
-
-
-def _meaning(cell: Cell) -> str | None:
-    key = _key(cell)
+    key = re.sub("[^a-z.]", "", re.sub("[^\0-\x7f]", ".", bare).lower())
     if "." not in key or key.count(".") * 2 > len(key):
         return _MEANINGS.get(key)
-    return next((meaning for name, meaning in _MEANINGS.items() if re.fullmatch(key, name)), None)
+    return next((it for name, it in _MEANINGS.items() if re.fullmatch(key, name)), None)
 
 
-def _named_columns(cells: Sequence[Cell]) -> dict[str, list[int]]:
+def named_columns(cells: Sequence[Cell]) -> dict[str, list[int]]:
     named: dict[str, list[int]] = {}
     for position, cell in enumerate(cells):
-        if meaning := _meaning(cell):
-            named.setdefault(meaning, []).append(position)
-    if likely := named.pop("likely code", None):
-        named.setdefault("code", likely)
+        if found := meaning(cell):
+            named.setdefault(found, []).append(position)
     return named
 
 
 def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None:
     """`column` is the codes' column as the user named it: by its header, or its number from 1."""
-    best: tuple[Row, dict[str, list[int]]] | None = None
-    for row in rows[:HEAD_ROWS]:
-        named = _named_columns(row[1])
+    headers = []
+    for at, (_, cells) in enumerate(rows[:HEAD_ROWS]):
+        named = named_columns(cells)
         if column and not column.isdecimal():
             wanted = column.strip().casefold()
-            named["code"] = [n for n, it in enumerate(row[1]) if str(it).casefold() == wanted]
+            named["code"] = [n for n, it in enumerate(cells) if shown(it).casefold() == wanted]
         elif column and named:
             named["code"] = [int(column) - 1]
-        # A title may be the single word "Codes", so a row with more names wins over it.
-        if named.get("code") and (best is None or _weight(row, named) > _weight(*best)):
-            best = row, named
-    if best is None:
+        if named.get("code"):
+            # A title may be the single word "Codes", so a row with more names wins over it.
+            labels = sum(bool(cell) and not any(map(str.isdigit, shown(cell))) for cell in cells)
+            headers.append((len(named), labels, -at, named))
+    if not headers:
         return None
-    header, named = best
-    for meaning, positions in named.items():
+    *_, back, named = max(headers)
+    header, body = rows[-back], rows[1 - back :]
+    if not column:
+        named["code"] = _code_columns(header, named, body)
+    for what, positions in named.items():
         if len(positions) > 1:
             names = " and ".join(repr(header[1][position]) for position in positions)
-            fix = "Say which with --column." if meaning == "code" else "Rename or remove one."
-            raise Invalid(f"Row {header[0]}: both {names} could hold the {meaning}. {fix}")
-    columns = {meaning: found[0] for meaning, found in named.items()}
+            fix = "Say which with --column." if what == "code" else "Rename or remove one."
+            raise BadRow(header[0], f"both {names} could hold the {what}. {fix}")
+    columns = {what: positions[0] for what, positions in named.items()}
     return Layout(columns, header[0] + 1, len(header[1]), header)
 
 
-def _weight(row: Row, named: dict[str, list[int]]) -> tuple[int, int]:
-    return len(named), sum(map(bool, row[1]))
-
-
-def is_wording(cell: Cell) -> bool:
-    """Whether it reads like a title or a remark: words, and not all in capitals as codes are."""
-    if not isinstance(cell, str) or len(cell) > 500 or cell.isupper():
-        return False
-    return bool(_WORD.search(cell)) or (len(cell) > 3 and cell.isalpha() and cell.istitle())
+def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row]) -> list[int]:
+    """A sheet may also head a product's code "Code". That one repeats itself."""
+    varied = [position for position in named["code"] if not _repeats(_texts(body, position))]
+    known = {position for positions in named.values() for position in positions}
+    others = set(range(len(header[1]))) - known
+    if not varied and any(_could_hold_codes(_texts(body, position)) for position in others):
+        raise BadRow(header[0], f"the column named for the codes repeats itself. {_NAME_IT}")
+    return varied or named["code"]
 
 
 def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
@@ -116,67 +111,42 @@ def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
         return Layout({"code": int(column) - 1}, first_row, width)
 
     for number, cells in rows[:HEAD_ROWS]:
-        if _named_columns(cells):  # Or the serials beside a missing column would be sold.
-            raise Invalid(f"Row {number} is a header that names no column of codes. {_NAME_IT}")
-    filled = {n for _, cells in body for n, cell in enumerate(cells[:width]) if cell}
-    candidates = [n for n in filled if len(filled) == 1 or _could_hold_codes(body, n)]
+        words = re.split(r"[\s:]+", shown(cells[0]))
+        # Or the serials would be sold, in the codes' place or as a part of them.
+        if named_columns(cells) or {"code", "serial"} <= named_columns(words).keys():
+            raise BadRow(number, f"it is a header with no separate column of codes. {_NAME_IT}")
+    filled = [position for position in range(width) if _texts(body, position)]
+    candidates = [n for n in filled if len(filled) == 1 or _could_hold_codes(_texts(body, n))]
     if len(candidates) != 1:
-        raise Invalid(
-            f"Row {first_row} has several columns, and no header says which holds the codes. "
-            f"{_NAME_IT} If each whole line is a code, use --lines."
-        )
-    if _first_stands_out(_texts(body, candidates[0])):
-        raise Invalid(
-            f"Row {first_row} is unlike the others, and could be a title or a code. "
-            'Remove it, or put a row that says "code" above the first code.'
+        raise BadRow(
+            first_row,
+            f"it has several columns, and no header says which holds the codes. {_NAME_IT} "
+            "If each whole line is a code, use --lines.",
         )
     return Layout({"code": candidates[0]}, first_row, width)
 
 
 def _below_the_titles(rows: Sequence[Row]) -> Sequence[Row]:
-    is_title = [_could_be_a_title(cells) for _, cells in rows]
-    first = is_title.index(False) if False in is_title else 0
-    # Where most rows read like words, words are what these codes look like.
-    return rows[first:] if sum(is_title[first:]) * 2 < len(rows) - first else rows
-
-
-def _could_be_a_title(cells: Sequence[Cell]) -> bool:
-    said = [cell for cell in cells if has_substance(cell) and not _is_date(cell)]
-    rest = [cell for cell in said if not (is_wording(cell) or _meaning(cell))]
-    return not rest or (len(rest) < len(said) and all(_FIGURE.fullmatch(shown(it)) for it in rest))
-
-
-def has_substance(cell: Cell) -> bool:
-    """Not empty, a ruled line or a word for nothing."""
-    if not isinstance(cell, str):
-        return True
-    return any(map(str.isalnum, cell)) and cell.lower() not in (
-        "n/a",
-        "null",
-        "none",
-        "yok",
-        "brak",
-    )
-
-
-def _is_date(cell: Cell) -> bool:
-    return isinstance(cell, date) or (isinstance(cell, str) and bool(_DATE.fullmatch(cell)))
+    """Titles that a separator has split, or that stand over several columns."""
+    usual = Counter(sum(map(bool, cells)) for _, cells in rows).most_common(1)[0][0]
+    for at, (_, cells) in enumerate(rows[:HEAD_ROWS]):
+        said = [text for text in map(shown, cells) if text]
+        is_title = all(has_words(it) or is_figure(it) or not has_substance(it) for it in said)
+        if len(said) == usual or not is_title:
+            return rows[at:]
+    return rows
 
 
 def _texts(rows: Sequence[Row], position: int) -> list[str]:
-    cells = [cells[position] for _, cells in rows if position < len(cells) and cells[position]]
-    return [shown(cell) for cell in cells]
+    return [
+        shown(cells[position]) for _, cells in rows if position < len(cells) and cells[position]
+    ]
 
 
-def _could_hold_codes(rows: Sequence[Row], position: int) -> bool:
-    """Not if it is all row numbers, amounts, dates or one name over and over."""
-    texts = _texts(rows, position)
-    repeats_itself = len(texts) > 1 and len(set(texts)) == 1 and is_wording(texts[0])
-    return not repeats_itself and not all(_FIGURE.fullmatch(it) or _is_date(it) for it in texts)
+def _repeats(texts: Sequence[str]) -> bool:
+    return len(set(texts)) * 2 <= len(texts)
 
 
-def _first_stands_out(texts: Sequence[str]) -> bool:
-    """The others are all of one length, and it is words of another."""
-    lengths = {len(text) for text in texts[1:]}
-    is_words = bool(_WORD.search(texts[0])) or texts[0].isalpha()
-    return len(texts) > 2 and len(lengths) == 1 and len(texts[0]) not in lengths and is_words
+def _could_hold_codes(texts: Sequence[str]) -> bool:
+    """Not if it is row numbers, amounts, dates or a few names over and over."""
+    return not _repeats(texts) and sum(map(is_figure, texts)) * 2 <= len(texts)

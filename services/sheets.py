@@ -11,7 +11,6 @@ from datetime import date
 from decimal import Decimal
 
 import charset_normalizer
-import clevercsv
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from services.refusals import Invalid
@@ -29,7 +28,9 @@ _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\
 _FILLED_CELL = re.compile(
     rb"""c(?: [^<>]{0,100}?)? r=["']([A-Za-z]{1,7})([0-9]{1,18})["'][^<>/]{0,100}>"""
 )
-_PADDING_FORMAT = re.compile(rb'formatCode="[^".]*0[^".]*0')
+_ERROR_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^<>]{0,50} t="e"')
+# A whole number with anything around it; not an amount (#, a decimal point) or a percentage.
+_PADDING_FORMAT = re.compile(rb"(?!0$)(?=.*0)[^#.%]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ class Number:
 
     value: Decimal
     may_be_padded: bool
-    """The workbook has a format, such as 000000, that shows zeros which a number lacks."""
+    """The workbook has a format, such as 000000, that shows what a number itself lacks."""
 
 
 Cell = str | Number | date
@@ -94,6 +95,10 @@ def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
     best = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if best is None or "\0" in (text := str(best)):
         raise Invalid("The file is not text or XLSX. Save it as CSV in UTF-8.")
+    if re.match(r"\s*(<(!doctype|\?xml|html|table|meta|head)|{\\rtf|%PDF)", text, re.IGNORECASE):
+        raise Invalid(
+            "The file is a web page, RTF or PDF, whatever its name. Save it as CSV or XLSX."
+        )
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEAD_ROWS:
         raise too_many_rows()
 
@@ -102,9 +107,7 @@ def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
         for number, line in enumerate(lines, start=1):
             yield number, [line]
         return
-    sample = "\n".join(line.strip() for line in text[:SAMPLE_CHARACTERS].splitlines())
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-    separator = (dialect and dialect.delimiter) or "\0"
+    separator = _separator(text[:SAMPLE_CHARACTERS])
     number = 0
     try:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -115,10 +118,18 @@ def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
         raise BadRow(number + 1, f"a quote is left open or a cell is too long ({error}).") from None
 
 
+def _separator(sample: str) -> str:
+    """The comma comes last, since Turkish and Polish amounts put one on every row too."""
+    lines = [line for it in re.sub('"[^"]*"', "x", sample).splitlines() if (line := it.strip())]
+    rows_with = {mark: sum(mark in line for line in lines) for mark in "\0\t;|,"}
+    common = (mark for mark, count in rows_with.items() if count * 2 >= len(lines))
+    return next(common, max(rows_with, key=rows_with.__getitem__))
+
+
 def _workbook(data: bytes) -> list[Sheet]:
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
-        _refuse_if_too_large(archive)
+        _refuse_if_unreadable(archive)
         styles = b"".join(
             archive.read(it) for it in archive.namelist() if it.endswith("styles.xml")
         )
@@ -127,12 +138,13 @@ def _workbook(data: bytes) -> list[Sheet]:
         found = [book.get_sheet_by_name(name) for name in visible]
     except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
         raise Invalid("The file is damaged, or is no workbook. Save it as XLSX or CSV.") from error
-    padded = bool(_PADDING_FORMAT.search(styles))
+    formats = re.findall(rb'formatCode="([^"]*)"', styles)
+    padded = any(map(_PADDING_FORMAT.fullmatch, (re.sub(rb"\[.*?]", b"", it) for it in formats)))
     return [Sheet(sheet.name, _tidied(_sheet_rows(sheet, padded))) for sheet in found]
 
 
-def _refuse_if_too_large(archive: zipfile.ZipFile) -> None:
-    """The reader makes room for every cell up to the last one, however few of them are filled."""
+def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
+    """The reader makes room for every cell up to the last filled one, and reads errors as empty."""
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise Invalid(f"The workbook unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Split it.")
     if "xl/workbook.xml" not in archive.namelist():
@@ -146,6 +158,10 @@ def _refuse_if_too_large(archive: zipfile.ZipFile) -> None:
                 if places := _FILLED_CELL.findall(tail + block):
                     columns.update(letters for letters, _ in places)
                     last_row = max(last_row, *(int(number) for _, number in places))
+                if b't="e"' in tail + block and (error := _ERROR_CELL.search(tail + block)):
+                    raise BadRow(
+                        int(error[2]), f"column {error[1].decode()} shows an error, not a value."
+                    )
                 tail = block[-200:]
                 if last_row > MAX_ROWS + HEAD_ROWS:
                     raise too_many_rows()
@@ -162,11 +178,16 @@ def _sheet_rows(sheet: CalamineSheet, padded: bool) -> Iterator[Row]:
     if sheet.start is None:
         return
     margin: list[Cell] = [""] * min(sheet.start[1], MAX_COLUMNS)
-    for number, values in enumerate(sheet.iter_rows(), start=1):
-        yield number, margin + [_cell(value, padded) for value in values[:MAX_COLUMNS]]
+    number = 0
+    try:
+        for number, values in enumerate(sheet.iter_rows(), start=1):
+            yield number, margin + [_cell(value, padded) for value in values[:MAX_COLUMNS]]
+    except (OverflowError, ValueError):
+        raise BadRow(number + 1, "a number is formatted as a time that cannot exist.") from None
 
 
 def _cell(value: object, padded: bool) -> Cell:
     if isinstance(value, str | date):
         return value
-    return Number(Decimal(str(value)), padded) if type(value) in (int, float) else str(value)
+    # A time or a truth value is nothing that a code, a cost or a day could be.
+    return Number(Decimal(str(value)), padded) if type(value) in (int, float) else "#VALUE!"

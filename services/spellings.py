@@ -3,7 +3,7 @@
 Each function raises ValueError with words that can follow the value.
 """
 
-import calendar
+import contextlib
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
@@ -37,6 +37,15 @@ def _readings(text: str, currency: str) -> dict[str, Decimal]:
         for mark, digits in _DIGITS.items()
         if bare and digits.fullmatch(bare)
     }
+
+
+def foreign_currency(header: str, currency: str) -> str | None:
+    named = (
+        code
+        for code, sign in _SIGNS.items()
+        if re.search(rf"(?i)[ ([]({code}|{sign})[)\]]?$", header)
+    )
+    return next((code for code in named if code != currency), None)
 
 
 def decimal_mark(texts: Iterable[str], currency: str) -> str | None:
@@ -73,14 +82,14 @@ class _ThreeLanguages(parser.parserinfo):
                 "şubat şub lutego luty lut",
                 "mart marca marzec",
                 "nisan nis kwietnia kwiecień kwi",
-                "mayıs maja maj",
+                "mayis maja maj",
                 "haziran haz czerwca czerwiec cze",
                 "temmuz tem lipca lipiec lip",
                 "ağustos ağu sierpnia sierpień sie",
                 "eylül eyl września wrzesień wrz",
                 "ekim eki października październik paź",
-                "kasım kas listopada listopad lis",
-                "aralık ara grudnia grudzień gru",
+                "kasim kas listopada listopad lis",
+                "aralik ara grudnia grudzień gru",
             ),
             strict=True,
         )
@@ -89,42 +98,50 @@ class _ThreeLanguages(parser.parserinfo):
 
 
 _PARSER = parser.parser(_ThreeLanguages())
-_YEAR_FIRST = re.compile(r"[0-9]{4}")
-_DOTTED = re.compile(r"[0-9]{1,2}\. ?[0-9]{1,2}\.")
-_MONTH_AND_YEAR = re.compile(r"([0-9]{1,2})[/.-](?:20)?([0-9]{2})")
+_TIME = re.compile(r"[ T][0-9]{1,2}:[0-9]{2}.*")
+_THREE_NUMBERS = re.compile(r"([0-9]{1,2})([./-]) ?([0-9]{1,2})[./-] ?([0-9]{4}|[0-9]{2})( ?r\.?)?")
+_MONTH_AND_YEAR = re.compile(r"([0-9]{1,2})(?:/|[./-]20)([0-9]{2})")
 
 
-@lru_cache(maxsize=4096)
 def _day_readings(text: str) -> dict[bool, date]:
     """What the date would be for each answer to "does the day come first?" that makes sense."""
-    if short := _MONTH_AND_YEAR.fullmatch(text):  # As on a card: good through that month.
-        month, year = int(short[1]), 2000 + int(short[2])
-        if not 1 <= month <= 12:
-            return {}
-        return dict.fromkeys((True, False), date(year, month, calendar.monthrange(year, month)[1]))
-    try:
-        by_day, by_month = _parsed(text, day_first=True), _parsed(text, day_first=False)
-    except (ValueError, OverflowError):
-        return {}
-    if _YEAR_FIRST.match(text) or _DOTTED.match(text):  # Nobody writes these the other way round.
-        return dict.fromkeys((True, False), by_month if _YEAR_FIRST.match(text) else by_day)
-    numbers = re.match(r"([0-9]{1,2})[/ -]([0-9]{1,2})[/ -]", text)
-    if numbers and by_day == by_month and by_day.day != by_day.month:
-        return {int(numbers[1]) == by_day.day: by_day}
-    return {True: by_day, False: by_month}
+    return _readings_without_time(_TIME.sub("", text[:60]))
 
 
-def _parsed(text: str, *, day_first: bool) -> date:
-    # With two different defaults, a part that the text lacks shows as a difference.
-    one, other = (
-        _PARSER.parse(
-            text[:60], default=datetime(n, n, n, tzinfo=UTC), dayfirst=day_first, ignoretz=True
-        )
-        for n in (4, 8)
+@lru_cache(maxsize=20_000)
+def _readings_without_time(text: str) -> dict[bool, date]:
+    readings = {}
+    for day_first in (True, False):
+        with contextlib.suppress(ValueError, OverflowError):
+            readings[day_first] = _read_day(text, day_first)
+    return readings
+
+
+def _read_day(text: str, day_first: bool) -> date:
+    if numbers := _THREE_NUMBERS.fullmatch(text):
+        one, mark, other, year = numbers.group(1, 2, 3, 4)
+        if mark == "-" and len(year) == 2:
+            raise ValueError("either end could be the year")
+        # Nobody writes the month first with dots.
+        its_day, month = (one, other) if day_first or mark == "." else (other, one)
+        return date(int(year) + 2000 * (len(year) == 2), int(month), int(its_day))
+    if short := _MONTH_AND_YEAR.fullmatch(text):
+        text = f"20{short[2]}-{short[1]}"
+    if not re.match("20[0-9]{2}", text) and not re.search(r"[^\W\d]{3}", text):
+        raise ValueError("neither a year nor a month's name says where the day is")
+    # With two defaults, a part that the text lacks shows as a difference. A missing day is the
+    # month's last, as on a card.
+    one_day, other_day = (
+        _PARSER.parse(_folded(text), datetime(year, month, 31, tzinfo=UTC), ignoretz=True).date()
+        for year, month in ((4, 1), (8, 3))
     )
-    if one.date() != other.date():
-        raise ValueError
-    return one.date()
+    if one_day != other_day:
+        raise ValueError("the year or the month is missing")
+    return one_day
+
+
+def _folded(text: str) -> str:
+    return text.replace("İ", "i").replace("ı", "i").lower()
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:

@@ -69,6 +69,62 @@ def test_however_it_was_saved_the_codes_are_exactly_as_written(data):
     assert codes(data) == CODES
 
 
+A, B, C = SAME = ["AAAA-1111", "BBBB-2222", "CCCC-3333"]
+ABC = "\n".join(SAME)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *("".join(f"{it}{rest}\n" for it in SAME) for rest in (";12,50 zł", "\t50 TL", ";STEAM")),
+        *(f"{it}\n{ABC}" for it in ("STEAM 50 PLN\nFAKTURA 12/2026\n", "FV/123/2026", "GIFT CARD")),
+        *(f"Code\n{ABC}\n{it}" for it in ("Dziękujemy za zakupy", "Ilość: 3", "3 adet", "3")),
+        *(f"{ABC}\n\n{it}" for it in ("TEŞEKKÜRLER", "END OF FILE", "help@example.com", "3 szt.")),
+        f"Steam 50 PLN\n{A}\n{B}\n\nSteam 100 PLN\n{C}",
+        f"Product;Code\nTotal War;{A}\nSum of all;{B}\nOther;{C}",
+        f"Code\n{A}\n\nKod\n{B}\n{C}",
+        f"Kod:;12345\n\nLp;Kod\n1;{A}\n2;{B}\n3;{C}\n;Do zapłaty",
+        "Ürün;Kod;E-Pin Şifresi\n" + "".join(f"Oyun;P60;{it}\n" for it in SAME),
+    ],
+    ids=range(19),
+)
+def test_the_words_around_the_codes_are_not_sold(data):
+    assert codes(data) == SAME
+
+
+@pytest.mark.parametrize(
+    "data",
+    ["Abcdefgh\nAb3defgh\nXy7kkkkk", "SUM 1234\nABC 1234", "abc def 1\nab1 d2f 1\nab3 d4f 1"],
+)
+def test_a_code_that_reads_like_a_word_is_kept_among_its_like(data):
+    assert codes(data) == data.split("\n")
+
+
+def test_a_code_of_another_shape_is_added_and_pointed_out():
+    found = read("\n".join([*(f"AAAA-{n:04}" for n in range(20)), "AB CD"]))
+
+    assert (len(found.codes), found.unusual_rows) == (21, [21])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "31 ARALIK 2027",
+        "Dec 2027",
+        "2027-12",
+        "12.2027",
+        "31.12.27",
+        "20271231",
+        "2027-12-31T23:59Z",
+    ],
+)
+def test_spellings_of_one_day(text):
+    assert read(f"code;expiry\nA1;{text}\nA2;Never").codes == [
+        NewCode("A1", expires_on=date(2027, 12, 31)),
+        NewCode("A2"),
+    ]
+
+
 def test_rows_that_hold_no_code_are_told_of():
     assert read("Sample title\n\ncode;note\nA1;\n;a remark\nTotal;1").skipped_rows == [1, 5, 6]
 
@@ -127,7 +183,7 @@ def test_what_could_mean_two_things_is_decided_by_its_column_or_refused(
 
 
 def test_a_plain_number_cell_is_read_as_it_is_shown():
-    data = workbook([["code", "cost"], ["007731"], [123456, (5, "#,##0.00 zł")], [10**15 - 1]])
+    data = workbook([["code", "cost"], ["007731"], [123456, (5, "#,##0 [$zł-415]")], [10**15 - 1]])
 
     assert codes(data) == ["007731", "123456", "999999999999999"]
 
@@ -148,17 +204,33 @@ def test_a_plain_number_cell_is_read_as_it_is_shown():
         ("code;expiry\nA1;March", "Row 2: the expiry 'March' is not a date"),
         ("code\n" + "x" * 501, "Row 2: the code is longer"),
         ("AAA-1,BBB-1\nAAA-2,BBB-2", "no header says which"),
-        ("serial,cost\nS-1,5", "names no column of codes"),
+        ("serial,cost\nS-1,5", "no separate column of codes"),
         ("code,kod\nA1,B1", "both 'code' and 'kod'"),
         ("STEAM\nAAAA-1111\nBBBB-2222", "could be a title or a code"),
         (workbook([["A1"]], [["B1"]]), "Several sheets could hold codes: 'S1', 'S2'"),
+        (workbook([["Code"], [A]], [["Sample card", B]]), "Several sheets"),
+        (workbook([["Code"], [A], ["#N/A"]]), "Row 3: column A shows an error"),
+        (workbook([["Code"], [A], [True]]), "Row 3: a spreadsheet has spoiled"),
+        (workbook([[A], [(42, '"TR-"0')]]), "Row 2: the code is a number, and may"),
+        (workbook([[A], [(10**18, "[h]:mm")]]), "Row 2: "),
+        (f"Code\n01-Feb\n{ABC}", "Row 2: a spreadsheet has spoiled"),
+        ("Code\n1,23457E+18\n1,23458E+18", "Row 2: a spreadsheet has spoiled"),
+        (f"Code;Serial\n{A};S1\nSerial;Code\nS2;{B}", "Row 3: a second header"),
+        (f"Kod;Nazwa;Token\nP60;x;{A}\nP60;x;{B}", "repeats itself"),
+        ("Card Number,PIN\n60064912,1234\n60064913,5678", "both 'Card Number' and 'PIN'"),
+        (f"Serial PIN\n100001 {A}\n100002 {B}", "no separate column"),
+        (f"1. {A}\n2. {B}", "a number or a label stands before"),
+        (f"PIN: {A}\nPIN: {B}", "a number or a label stands before"),
+        (f"Code;Cost (EUR)\n{A};12,50", "the cost is in EUR"),
+        *((f"Code;Expiry\n{A};{it}", "is not a date") for it in ("27-12-31", "271231", "01.12")),
+        (f"<html>\n<tr><td>{A}</td></tr>", "web page, RTF or PDF"),
         ("", "holds no codes"),
         ("code;cost\n", "holds no codes"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00", "not text or XLSX"),
         (b"\xd0\xcf\x11\xe0", "old .xls"),
         (workbook([["A1"]])[:500], "damaged"),
     ],
-    ids=range(22),
+    ids=range(40),
 )
 def test_a_file_that_cannot_be_read_exactly_is_refused_with_its_cause(data, told):
     assert told in refusal(data)
@@ -174,6 +246,7 @@ def test_one_comma_among_many_codes_does_not_cut_a_code_short():
 
 def test_the_user_can_say_where_the_codes_are():
     assert codes("AAA-1,BBB-1\nAAA-2,BBB-2", column="2") == ["BBB-1", "BBB-2"]
+    assert codes(f"Nr;Karta\n1;{A}\n2;{B}", column="2") == [A, B]
     assert read("Token,Cost\nA1,5", column="token").codes == [NewCode("A1", cost=5)]
     assert read("Token,Cost\nA1,5", column="1").codes == [NewCode("A1", cost=5)]
     assert codes(workbook([["A1"]], [["B1"]]), sheet="s2") == ["B1"]
