@@ -48,7 +48,7 @@ def import_file(
     """Add the codes of a TXT, CSV or XLSX file (- for standard input): all of them, or none."""
     from services import code_files, sheets  # Slow to import, and no other command needs them.
 
-    if column == "0":
+    if column and not column.strip("0"):
         raise click.BadParameter("columns are numbered from 1", param_hint="--column")
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)

@@ -52,6 +52,7 @@ class Code(TenantTable):
             "expires_on",
             where="on_sale AND order_id IS NULL AND expires_on IS NOT NULL",
         ),
+        index("codes_off_sale", "fingerprint", where="NOT on_sale AND order_id IS NULL"),
         index("codes_of_batch", "batch_id"),
         index("codes_of_order", "order_id", where="order_id IS NOT NULL"),
     )

@@ -17,6 +17,18 @@ from tenants.scope import current_vault
 MAX_CODE_LENGTH = 500
 CHUNK = 5000
 
+_INSERT = """
+    INSERT INTO codes (product_id, batch_id, fingerprint, sealed, serial, cost, expires_on)
+    SELECT :product, :batch, * FROM json_to_recordset(CAST(:codes AS json))
+        AS it (fingerprint bytea, code bytea, serial text, cost numeric, expires_on date)
+"""
+_BRING_BACK = """
+    ON CONFLICT (tenant_id, fingerprint) DO UPDATE
+    SET on_sale = true, product_id = excluded.product_id, batch_id = excluded.batch_id,
+        serial = excluded.serial, cost = excluded.cost, expires_on = excluded.expires_on
+    WHERE NOT codes.on_sale AND codes.order_id IS NULL
+"""
+
 
 class NewCode(NamedTuple):
     code: str
@@ -43,10 +55,12 @@ def add(
     db.session.flush()
 
     today = query.value("SELECT CAST(now() AT TIME ZONE 'UTC' AS date)")
+    unsold = query.rows("SELECT fingerprint FROM codes WHERE NOT on_sale AND order_id IS NULL")
+    off_sale = {row.fingerprint for row in unsold}
     for start in range(0, len(codes), CHUNK):
         chunk = codes[start : start + CHUNK]
         good = [new for new in chunk if new.expires_on is None or new.expires_on >= today]
-        added = _insert(batch, good)
+        added = _insert(batch, good, off_sale)
         batch.added += added
         batch.duplicates += len(good) - added
         batch.expired += len(chunk) - len(good)
@@ -60,44 +74,29 @@ def _take_turns() -> None:
     query.run("SELECT pg_advisory_xact_lock(hashtext('stock'), CAST(current_tenant_id() AS int))")
 
 
-def _insert(batch: Batch, codes: Sequence[NewCode]) -> int:
+def _insert(batch: Batch, codes: Sequence[NewCode], off_sale: set[bytes]) -> int:
     vault = current_vault()
-    firsts: dict[bytes, NewCode] = {}
+    fresh, returning = [], []
     for new in codes:
-        firsts.setdefault(vault.fingerprint(new.code), new)
-    # As one JSON value: the driver takes many times as long over five arrays.
-    rows = [
-        {
+        fingerprint = vault.fingerprint(new.code)
+        row = new._asdict() | {
+            "code": "\\x" + vault.seal(new.code, "code").hex(),
             "fingerprint": "\\x" + fingerprint.hex(),
-            "sealed": "\\x" + vault.seal(new.code, "code").hex(),
-            "serial": new.serial,
-            "cost": new.cost,
-            "expires_on": new.expires_on,
         }
-        for fingerprint, new in firsts.items()
-    ]
-    # Not ON CONFLICT DO UPDATE: that would lock every duplicate, and so keep it from being sold.
-    added: int = query.value(
-        """
-        WITH new AS (
-            SELECT * FROM json_to_recordset(CAST(:codes AS json))
-                AS it (fingerprint bytea, sealed bytea, serial text, cost numeric, expires_on date)
-        ), inserted AS (
-            INSERT INTO codes (product_id, batch_id, fingerprint, sealed, serial, cost, expires_on)
-            SELECT :product, :batch, * FROM new ON CONFLICT DO NOTHING RETURNING id
-        ), brought_back AS (
-            UPDATE codes c SET product_id = :product, batch_id = :batch, on_sale = true,
-                               serial = new.serial, cost = new.cost, expires_on = new.expires_on
-            FROM new WHERE c.fingerprint = new.fingerprint AND NOT c.on_sale AND c.order_id IS NULL
-            RETURNING c.id
-        )
-        SELECT (SELECT count(*) FROM inserted) + (SELECT count(*) FROM brought_back)
-        """,
-        product=batch.product_id,
-        batch=batch.id,
-        codes=json.dumps(rows, default=str),
+        (returning if fingerprint in off_sale else fresh).append(row)
+        off_sale.discard(fingerprint)
+    # Apart, since DO UPDATE would lock every duplicate, and so keep it from being sold meanwhile.
+    return sum(
+        query.run(
+            f"{_INSERT} {on_conflict}",
+            product=batch.product_id,
+            batch=batch.id,
+            # As one JSON value: the driver takes many times as long over five arrays.
+            codes=json.dumps(rows, default=str),
+        ).rowcount
+        for rows, on_conflict in ((returning, _BRING_BACK), (fresh, "ON CONFLICT DO NOTHING"))
+        if rows
     )
-    return added
 
 
 def withdraw(batch_id: str) -> tuple[int, int]:

@@ -110,12 +110,12 @@ def _pick(
 
 def _has_code(number: int, cells: Sequence[Cell], code: Cell, layout: Layout) -> bool:
     text = shown(code)
-    if not any(map(str.isdigit, text)) and code_layout.meaning(code):
+    if code_layout.meaning(code):
         named = code_layout.named_columns(cells)
         if any(layout.columns.get(what) not in positions for what, positions in named.items()):
             raise BadRow(number, "a second header has other columns. Import each part by itself.")
         return False
-    if any(_TOTAL.fullmatch(cell) for cell in cells[:2] if isinstance(cell, str)):
+    if _TOTAL.fullmatch(text) or _TOTAL.fullmatch(shown(cells[0])):
         return False
     # A spoiled cell is kept, to be refused by name.
     return code_looks.has_substance(text) or bool(_SPOILED.fullmatch(text))
@@ -157,18 +157,17 @@ def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCod
     costs, expiries = ({it for _, cells in rows if isinstance(it := cells[n], str)} for n in (2, 3))
     mark, day_first = spellings.decimal_mark(costs, currency), spellings.day_comes_first(expiries)
 
-    @cache
     def cost(cell: Cell) -> Decimal:
         if isinstance(cell, Number):
             return spellings.checked_amount(cell.value)
         return spellings.amount(str(cell), currency, mark)
 
-    @cache
     def expiry(cell: Cell) -> date:
         if isinstance(cell, date):
             return cell.date() if isinstance(cell, datetime) else cell
         return spellings.day(shown(cell), day_first)
 
+    optional = cache(_optional)  # A file has few costs and few days, many times each.
     codes, faults = [], []
     for number, (code, serial, its_cost, its_expiry) in rows:
         try:
@@ -178,8 +177,8 @@ def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCod
                 NewCode(
                     _as_written(code, "the code"),
                     _as_written(serial, "the serial") or None,
-                    _optional(cost, its_cost, "the cost"),
-                    _optional(expiry, its_expiry, "the expiry"),
+                    optional(cost, its_cost, "the cost"),
+                    optional(expiry, its_expiry, "the expiry"),
                 )
             )
         except ValueError as error:

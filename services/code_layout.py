@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from services.code_looks import has_substance, has_words, is_figure
+from services.code_looks import has_substance, has_words, is_figure, shape
 from services.refusals import Invalid
 from services.sheets import HEAD_ROWS, BadRow, Cell, Row, shown
 
@@ -27,6 +27,7 @@ _NAMES = {
         terminwaznosci""",
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
+_NUMBERED = re.compile(r"[^(\[0-9]*[0-9]")
 _NAME_IT = 'Head the column of codes "code", or name it with --column.'
 
 
@@ -43,7 +44,7 @@ class Layout:
 
 def meaning(cell: Cell) -> str | None:
     """What a column is for, if this cell is a header that we know."""
-    if not isinstance(cell, str) or len(cell) > 60 or re.search("^[^([]*[0-9]", cell):
+    if not isinstance(cell, str) or len(cell) > 60 or _NUMBERED.match(cell):
         return None
     bare = re.sub(r"[(\[].*|(?<= )(PLN|TRY|TL|EUR|USD|GBP)$|[.\s]", "", cell)
     # A letter outside ASCII becomes a wildcard, so that neither case nor code page matters.
@@ -97,6 +98,14 @@ def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row])
     others = set(range(len(header[1]))) - known
     if not varied and any(_could_hold_codes(_texts(body, position)) for position in others):
         raise BadRow(header[0], f"the column named for the codes repeats itself. {_NAME_IT}")
+    shapes = {shape(text) for position in named["code"] for text in _texts(body, position)}
+    unheaded = {n for _, cells in body for n in range(len(cells))} - {
+        n for n, it in enumerate(header[1]) if it
+    }
+    if any(len(text) > 5 and shape(text) in shapes for n in unheaded for text in _texts(body, n)):
+        raise BadRow(
+            header[0], "a column without a header seems to hold codes too. Head it, or move them."
+        )
     return varied or named["code"]
 
 

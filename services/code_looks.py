@@ -11,13 +11,14 @@ _FIGURE = re.compile(r"[0-9]{1,4}|\D{0,3}[0-9][0-9 .,]{0,20}([.,][0-9]{1,4}\D{0,
 _DATE = re.compile(r"(20\d\d[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]20\d\d)( [0-9:]+)?")
 _REFERENCE = re.compile(r"\w+/\w+/\w+|\+[0-9 ]+")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_AS_X = {point: "x" for point in range(0x500) if chr(point).isalnum()}
 
 Numbered = tuple[int, str]
 """A row's number, and the text in its column of codes."""
 
 
 def shape(text: str) -> str:
-    return _LETTER_OR_DIGIT.sub("x", text)
+    return text.translate(_AS_X)
 
 
 def has_substance(text: str) -> bool:

@@ -30,7 +30,7 @@ _FILLED_CELL = re.compile(
 )
 _ERROR_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^<>]{0,50} t="e"')
 # A whole number with anything around it; not an amount (#, a decimal point) or a percentage.
-_PADDING_FORMAT = re.compile(rb"(?!0$)(?=.*0)[^#.%]*")
+_PADDING_FORMAT = re.compile(rb"(?!0$)(?=.*0)[^#.%]*|[^.]*00[^.]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +69,8 @@ def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Shee
     if len(data) > MAX_BYTES:
         raise Invalid(f"The file is larger than {MAX_BYTES // 10**6} MB. Split it.")
     if data.startswith(b"PK\x03\x04"):
+        if whole_lines:
+            raise Invalid("A workbook has columns, not lines. Name the codes' one with --column.")
         return _workbook(data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise Invalid("This is an old .xls file, or has a password. Save it as plain XLSX or CSV.")
@@ -151,6 +153,8 @@ def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
         raise zipfile.BadZipFile
     cells = 0
     for member in archive.infolist():
+        if member.filename == "xl/sharedStrings.xml":
+            continue
         columns, last_row = {b"A"}, 0
         with archive.open(member) as file:
             tail = b""
@@ -190,4 +194,8 @@ def _cell(value: object, padded: bool) -> Cell:
     if isinstance(value, str | date):
         return value
     # A time or a truth value is nothing that a code, a cost or a day could be.
-    return Number(Decimal(str(value)), padded) if type(value) in (int, float) else "#VALUE!"
+    return (
+        Number(Decimal(str(value).removesuffix(".0")), padded)
+        if type(value) in (int, float)
+        else "#VALUE!"
+    )

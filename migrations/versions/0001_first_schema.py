@@ -435,6 +435,12 @@ def _create_tables() -> None:
         ["tenant_id", "order_id"],
         postgresql_where=sa.text("order_id IS NOT NULL"),
     )
+    op.create_index(
+        "codes_off_sale",
+        "codes",
+        ["tenant_id", "fingerprint"],
+        postgresql_where=sa.text("NOT on_sale AND order_id IS NULL"),
+    )
     op.create_table(
         "crm_entries",
         _tenant_id(),

@@ -82,11 +82,12 @@ ABC = "\n".join(SAME)
         *(f"{ABC}\n\n{it}" for it in ("TEŞEKKÜRLER", "END OF FILE", "help@example.com", "3 szt.")),
         f"Steam 50 PLN\n{A}\n{B}\n\nSteam 100 PLN\n{C}",
         f"Product;Code\nTotal War;{A}\nSum of all;{B}\nOther;{C}",
+        workbook([["Code"], [A], [B], [C], [], [3]]),
         f"Code\n{A}\n\nKod\n{B}\n{C}",
         f"Kod:;12345\n\nLp;Kod\n1;{A}\n2;{B}\n3;{C}\n;Do zapłaty",
         "Ürün;Kod;E-Pin Şifresi\n" + "".join(f"Oyun;P60;{it}\n" for it in SAME),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_the_words_around_the_codes_are_not_sold(data):
     assert codes(data) == SAME
@@ -224,13 +225,15 @@ def test_a_plain_number_cell_is_read_as_it_is_shown():
         (f"Code;Cost (EUR)\n{A};12,50", "the cost is in EUR"),
         *((f"Code;Expiry\n{A};{it}", "is not a date") for it in ("27-12-31", "271231", "01.12")),
         (f"<html>\n<tr><td>{A}</td></tr>", "web page, RTF or PDF"),
+        (workbook([[A], [(42, '#"-"0000')]]), "Row 2: the code is a number, and may"),
+        (workbook([["Code"], [A, B]]), "seems to hold codes too"),
         ("", "holds no codes"),
         ("code;cost\n", "holds no codes"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00", "not text or XLSX"),
         (b"\xd0\xcf\x11\xe0", "old .xls"),
         (workbook([["A1"]])[:500], "damaged"),
     ],
-    ids=range(40),
+    ids=range(42),
 )
 def test_a_file_that_cannot_be_read_exactly_is_refused_with_its_cause(data, told):
     assert told in refusal(data)
