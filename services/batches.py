@@ -76,7 +76,8 @@ def _take_turns() -> None:
 
 def _insert(batch: Batch, codes: Sequence[NewCode], off_sale: set[bytes]) -> int:
     vault = current_vault()
-    fresh, returning = [], []
+    fresh: list[dict[str, Any]] = []
+    returning: list[dict[str, Any]] = []
     for new in codes:
         fingerprint = vault.fingerprint(new.code)
         row = new._asdict() | {
