@@ -69,6 +69,8 @@ def read(
     picked, skipped = _pick(chosen, head, layout, whole_lines)
     texts = [(number, shown(cells[0])) for number, cells in picked]
     remarks = set() if whole_lines else code_looks.remarks(texts, has_header=bool(layout.header))
+    # A row with a serial or an expiry of its own is no remark, whatever its code looks like.
+    remarks -= {number for number, (_, serial, _, expiry) in picked if serial or expiry}
     picked = [row for row in picked if row[0] not in remarks]
     if not picked:
         raise Invalid("The file holds no codes.")

@@ -101,6 +101,10 @@ def test_a_code_that_reads_like_a_word_is_kept_among_its_like(data):
     assert codes(data) == data.split("\n")
 
 
+def test_words_with_a_serial_of_their_own_are_a_code():
+    assert codes(f"Code;Serial\n{A};1\nOpen sesame;2\n{B};3") == [A, "Open sesame", B]
+
+
 def test_a_code_of_another_shape_is_added_and_pointed_out():
     found = read("\n".join([*(f"AAAA-{n:04}" for n in range(20)), "AB CD"]))
 
