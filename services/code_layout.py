@@ -75,11 +75,11 @@ def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None
         if named.get("code"):
             # A title may be the single word "Codes", so a row with more names wins over it.
             labels = sum(bool(cell) and not any(map(str.isdigit, shown(cell))) for cell in cells)
-            headers.append((len(named), labels, -at, named))
+            headers.append(((len(named), labels), at, named))
     if not headers:
         return None
-    *_, back, named = max(headers)
-    header, body = rows[-back], rows[1 - back :]
+    _, at, named = max(headers, key=lambda found: found[0])  # Of equals, the first.
+    header, body = rows[at], rows[at + 1 :]
     if not column:
         named["code"] = _code_columns(header, named, body)
     for what, positions in named.items():

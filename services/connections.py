@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from pydantic import SecretStr, ValidationError
+from pydantic import SecretStr
 from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from models import Connection, ConnectionSettings, db
 from providers import ADAPTERS
 from providers.adapter import Adapter
-from providers.fields import faults
 from services import outbound
 from services.doorbell import ring_after_commit
 from services.refusals import Conflict, Invalid, InvalidFields, NotFound
+from services.validation import validated
 from settings import current_settings
 from tenants.scope import current_tenant, current_vault
 from tenants.vault import Vault
@@ -119,10 +119,7 @@ def _made_secrets(provider: str, given: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
-    try:
-        checked = ADAPTERS[provider].model_validate(settings)
-    except ValidationError as error:
-        raise InvalidFields([(f"settings.{name}", why) for name, why in faults(error)]) from None
+    checked = validated(ADAPTERS[provider], settings, prefix="settings.")
     for name in checked.url_settings:
         if url := getattr(checked, name):
             outbound.refuse_if_plainly_private(url, f"settings.{name}")

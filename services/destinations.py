@@ -4,15 +4,16 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Select, func, select, update
 
 from models import Destination, OutboxRow, db
 from models.base import new_id
 from providers import standard_webhooks
-from providers.fields import Url, faults
+from providers.fields import Url
 from services import outbound
-from services.refusals import Conflict, InvalidFields, NotFound
+from services.refusals import Conflict, NotFound
+from services.validation import validated
 from tenants.scope import current_vault
 
 MAX_DESTINATIONS = 10
@@ -32,10 +33,7 @@ def active() -> Select[Destination]:
 def add_webhook(settings: Mapping[str, Any]) -> tuple[Destination, dict[str, str]]:
     """Returns the destination, and the secret if it was made for it."""
     made = {"secret": standard_webhooks.new_secret()} if settings.get("secret") is None else {}
-    try:
-        checked = WebhookSettings.model_validate({**settings, **made})
-    except ValidationError as error:
-        raise InvalidFields([(f"settings.{name}", why) for name, why in faults(error)]) from None
+    checked = validated(WebhookSettings, {**settings, **made}, prefix="settings.")
     outbound.refuse_if_plainly_private(checked.url, "settings.url")
     if len(db.session.scalars(active()).all()) >= MAX_DESTINATIONS:
         raise Conflict(f"A shop has at most {MAX_DESTINATIONS} destinations. Remove one first.")

@@ -46,8 +46,7 @@ def run(event_id: str | None, gate_url: str) -> Report:
     db.session.close()
 
     # The public address may have changed since the request came.
-    target = urlsplit(attempt.url)._replace(scheme="", netloc="").geturl()
-    url = current_settings().base_url + target
+    url = _moved(attempt.url, current_settings().base_url)
     verdict = send(
         adapter, HookRequest(attempt.method, url, attempt.headers, attempt.body), gate_url
     )
@@ -58,7 +57,7 @@ def run(event_id: str | None, gate_url: str) -> Report:
 def send(adapter: Adapter, request: HookRequest, gate_url: str) -> str:
     """Sign a request as its provider would now, send it to our own gate, and return the verdict."""
     request = replace(request, headers=adapter.sign(request, int(time.time())))
-    url = gate_url + urlsplit(request.url)._replace(scheme="", netloc="").geturl()
+    url = _moved(request.url, gate_url)
     try:
         response = urllib3.PoolManager(retries=False, timeout=10).request(
             request.method, url, body=request.body, headers=request.headers
@@ -66,6 +65,10 @@ def send(adapter: Adapter, request: HookRequest, gate_url: str) -> str:
     except urllib3.exceptions.HTTPError as error:
         raise ProviderFailed(f"The gate at {gate_url} does not answer.") from error
     return response.headers.get("Webhook-Verdict", f"none (status {response.status})")
+
+
+def _moved(url: str, origin: str) -> str:
+    return origin + urlsplit(url)._replace(scheme="", netloc="").geturl()
 
 
 def _named(event_id: str) -> Event:

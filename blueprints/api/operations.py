@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
 from flask import Blueprint, Response, request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, NotFound, Unauthorized
 
 from blueprints.bodies import read_body
 from models import Tenant, db
-from providers.fields import faults, read_json, storable
-from services.refusals import InvalidFields
+from providers.fields import read_json, storable
+from services.validation import validated
 from tenants import directory
 from tenants.scope import tenant_scope
 
@@ -50,9 +50,9 @@ class Operation:
             raise NotFound
         arguments: dict[str, Any] = dict(path)
         if "query" in self.hints:
-            arguments["query"] = _validated(self.hints["query"], request.args.to_dict())
+            arguments["query"] = validated(self.hints["query"], request.args.to_dict())
         if "body" in self.hints:
-            arguments["body"] = _validated(self.hints["body"], _json_body(self.max_mib))
+            arguments["body"] = validated(self.hints["body"], _json_body(self.max_mib))
         if "event_id" in self.hints:
             arguments["event_id"] = f"api:tenant:{_idempotency_key()}"
         return arguments
@@ -90,13 +90,6 @@ def _json_body(max_mib: int) -> Any:
         return read_json(read_body(max_mib) or b"{}")
     except ValueError as error:
         raise BadRequest(f"The body is not valid JSON: {error}") from None
-
-
-def _validated(model: type[BaseModel], given: Any) -> BaseModel:
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        raise InvalidFields([(name or "body", why) for name, why in faults(error)]) from None
 
 
 def _idempotency_key() -> str:
