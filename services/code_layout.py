@@ -27,7 +27,8 @@ _NAMES = {
         terminwaznosci""",
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
-_NUMBERED = re.compile(r"[^(\[0-9]*[0-9]")
+# Numbered or lettered, as in CODE-1 and CODE-S, it is a code and no header.
+_ONE_OF_A_SERIES = re.compile(r"[^(\[0-9]*[0-9]|.*[-_ ]\w$")
 _NAME_IT = 'Head the column of codes "code", or name it with --column.'
 
 
@@ -44,7 +45,7 @@ class Layout:
 
 def meaning(cell: Cell) -> str | None:
     """What a column is for, if this cell is a header that we know."""
-    if not isinstance(cell, str) or len(cell) > 60 or _NUMBERED.match(cell):
+    if not isinstance(cell, str) or len(cell) > 60 or _ONE_OF_A_SERIES.match(cell):
         return None
     bare = re.sub(r"[(\[].*|(?<= )(PLN|TRY|TL|EUR|USD|GBP)$|[.\s]", "", cell)
     # A letter outside ASCII becomes a wildcard, so that neither case nor code page matters.

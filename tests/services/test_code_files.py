@@ -101,6 +101,14 @@ def test_a_code_that_reads_like_a_word_is_kept_among_its_like(data):
     assert codes(data) == data.split("\n")
 
 
+@pytest.mark.parametrize("header", ["", "Code\n"])
+@pytest.mark.parametrize("stem", ["CODE-", "PIN_", "KOD "])
+def test_a_code_that_spells_a_header_without_its_punctuation_is_a_code(header, stem):
+    lettered = [stem + letter for letter in "RSŞUY"]
+
+    assert codes(header + "\n".join(lettered)) == lettered
+
+
 def test_words_with_a_serial_of_their_own_are_a_code():
     assert codes(f"Code;Serial\n{A};1\nOpen sesame;2\n{B};3") == [A, "Open sesame", B]
 
