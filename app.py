@@ -2,8 +2,9 @@
 
 import psycopg
 from flask import Flask
+from werkzeug.middleware.proxy_fix import ProxyFix
 
-from blueprints import api, checkout, health, hooks, problems
+from blueprints import api, checkout, console, health, hooks, operator, pages, problems, storefront
 from blueprints.bulkhead import Bulkhead
 from models import db
 from models.base import CONNECT_OPTIONS
@@ -14,7 +15,7 @@ from settings import Settings
 
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or Settings()
-    app = Flask(__name__, static_folder=None)
+    app = Flask(__name__)
     app.url_map.merge_slashes = False  # It would answer a hook with a redirect.
     app.config.update(
         SETTINGS=settings,
@@ -33,8 +34,10 @@ def create_app(settings: Settings | None = None) -> Flask:
     db.init_app(app)
     app.extensions["doorbell"] = Doorbell(settings.redis_url)
     app.extensions["gate"] = Gate(settings.database_url)
+    pages.init_app(app, settings)
 
-    for module in (hooks, health, api, checkout, problems):
+    for module in (hooks, health, api, checkout, storefront, console, operator, problems):
         app.register_blueprint(module.blueprint)
-    app.wsgi_app = Bulkhead(app.wsgi_app)  # type: ignore[method-assign]
+    behind_proxies = ProxyFix(app.wsgi_app, x_for=settings.proxies, x_proto=0)
+    app.wsgi_app = Bulkhead(behind_proxies)  # type: ignore[method-assign]
     return app

@@ -1,6 +1,7 @@
 """The installation's settings, read once from the environment."""
 
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,6 +12,8 @@ from psycopg.conninfo import conninfo_to_dict
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from redis import ConnectionPool
+
+from providers.smtp import SmtpServer
 
 DEFAULT_PORT = 8000
 
@@ -44,6 +47,13 @@ class Settings(BaseSettings):
     secret_key: SecretStr | None = None
     base_url: str = f"http://localhost:{DEFAULT_PORT}"
     allow_private_urls: bool = False
+    smtp_url: SecretStr | None = None
+    mail_from: str | None = None
+    proxies: int = Field(default=0, ge=0)
+    """How many proxies of ours stand before the web server, and add to X-Forwarded-For."""
+    dns_server: str | None = Field(default=None, pattern=r"^[0-9.]+(:[0-9]{1,5})?$")
+    gate_url: str | None = None
+    """Where a web process reaches its own hooks."""
 
     @field_validator("data_dir", "servers_dir")
     @classmethod
@@ -92,6 +102,20 @@ class Settings(BaseSettings):
         if parts.path.strip("/") or parts.query or parts.fragment or parts.username:
             raise ValueError("takes a scheme, a host and a port, and nothing after them")
         return f"{parts.scheme}://{parts.netloc.lower()}"
+
+    @field_validator("smtp_url")
+    @classmethod
+    def _smtp(cls, url: SecretStr | None) -> SecretStr | None:
+        if url:
+            SmtpServer.from_url(url.get_secret_value())
+        return url
+
+    @field_validator("mail_from")
+    @classmethod
+    def _mail_address(cls, address: str | None) -> str | None:
+        if address and not re.fullmatch(r"[\w.+-]+@[\w.-]+", address, re.ASCII):
+            raise ValueError("must be a bare e-mail address, such as shops@example.com")
+        return address
 
     def require_secret_key(self) -> str:
         if self.secret_key is None:

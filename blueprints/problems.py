@@ -16,6 +16,8 @@ log = structlog.get_logger()
 
 _STATUSES = {
     refusals.BalanceTooLow: 402,
+    refusals.Forbidden: 403,
+    refusals.TooMany: 429,
     refusals.NotFound: 404,
     refusals.Conflict: 409,
     refusals.Invalid: 422,
@@ -41,14 +43,17 @@ def problem(
     return response
 
 
+def status_of(refusal: refusals.Refusal) -> int:
+    return next(status for kind, status in _STATUSES.items() if isinstance(refusal, kind))
+
+
 @blueprint.app_errorhandler(refusals.Refusal)
 def _refused(refusal: refusals.Refusal) -> Response:
-    status = next(status for kind, status in _STATUSES.items() if isinstance(refusal, kind))
-    return problem(status, str(refusal), refusal.code, refusal.faults)
+    return problem(status_of(refusal), str(refusal), refusal.code, refusal.faults)
 
 
 @blueprint.app_errorhandler(HTTPException)
-def _http_error(error: HTTPException) -> Response:
+def http_error(error: HTTPException) -> Response:
     response = problem(error.code or 500, error.description or error.name)
     response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
     return response

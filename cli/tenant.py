@@ -47,3 +47,4 @@ def create(as_json: bool, **given: object) -> None:
     else:
         click.echo(f"Created {welcome.slug} at {welcome.url}")
         click.echo(f"API key, shown only now: {welcome.api_key}")
+        click.echo(f"Give the owner this link to choose a password: {welcome.owner_setup_url}")

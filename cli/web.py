@@ -49,6 +49,7 @@ def _load(settings: Settings) -> Any:
 
 
 def serve(settings: Settings, address: str, port: int, processes: int) -> None:
+    settings = settings.model_copy(update={"gate_url": local_url(address, port)})
     Granian(
         "paidonce",
         address=address,

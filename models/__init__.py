@@ -8,12 +8,17 @@ from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCoun
 from models.inbox import Line, Thread
 from models.incidents import Incident
 from models.ledger import Customer, Hold, LedgerRow
+from models.mail import Mail
 from models.orders import Checkout, Delivery, Order, OrderLine
-from models.payments import Payment
+from models.payments import Payment, TopUp
+from models.pricing import Coupon, Tier, TierPrice
+from models.shops import Image, LegalPage, Seller, Shop
 from models.sms import Message, Number, Rate
-from models.tenants import ApiKey, Installation, Tenant
+from models.tenants import ApiKey, Domain, Installation, Tenant
+from models.users import Activity, Login, Ticket, User
 
 __all__ = [
+    "Activity",
     "ApiKey",
     "Attempt",
     "AttemptEvent",
@@ -23,16 +28,22 @@ __all__ = [
     "Code",
     "Connection",
     "ConnectionSettings",
+    "Coupon",
     "CrmEntry",
     "Customer",
     "Delivery",
     "Destination",
+    "Domain",
     "Event",
     "Hold",
+    "Image",
     "Incident",
     "Installation",
     "LedgerRow",
+    "LegalPage",
     "Line",
+    "Login",
+    "Mail",
     "Message",
     "Number",
     "Order",
@@ -43,7 +54,14 @@ __all__ = [
     "Rate",
     "RefusalCount",
     "RepeatCount",
+    "Seller",
+    "Shop",
     "Tenant",
     "Thread",
+    "Ticket",
+    "Tier",
+    "TierPrice",
+    "TopUp",
+    "User",
     "db",
 ]

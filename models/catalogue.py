@@ -14,12 +14,19 @@ class Product(TenantTable):
         belongs_to_tenant(),
         index("one_product_per_sku", "sku", unique=True),
         CheckConstraint("price >= 0", name="price_not_negative"),
+        refers("images", image_id="id"),
     )
 
     id: Mapped[Serial]
     sku: Mapped[str]
     name: Mapped[str]
     price: Mapped[Decimal]
+    category: Mapped[str | None]
+    description: Mapped[str | None]
+    image_id: Mapped[str | None]
+    listed: Mapped[bool] = mapped_column(server_default="true")
+    """Customers and dealers see it. The tenant's own key can sell it either way."""
+    search_text: Mapped[str] = mapped_column(server_default="")
     created_at: Mapped[Now]
 
 

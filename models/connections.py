@@ -18,6 +18,11 @@ class Connection(TenantTable):
     version: Mapped[int]
     """Of the current settings. The gate checks its cache against this on every request."""
     paused: Mapped[bool] = mapped_column(server_default="false")
+    offered: Mapped[bool] = mapped_column(server_default="true")
+    """At the shop's checkout, if it takes payments."""
+    label: Mapped[str | None]
+    instructions: Mapped[str | None]
+    """How to pay, where the provider has no page of its own."""
     created_at: Mapped[Now]
 
 

@@ -81,6 +81,8 @@ class Attempt(TenantTable):
     headers: Mapped[dict[str, Any]]
     body: Mapped[bytes]
     received_at: Mapped[Now]
+    rechecked_at: Mapped[datetime | None]
+    """When a corrected secret vouched for it after all."""
 
 
 class AttemptEvent(TenantTable):

@@ -1,11 +1,13 @@
+from typing import Any
+
 from sqlalchemy import CheckConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Now, Serial, TenantTable, index, key, one_of, refers
 
 
 class Thread(TenantTable):
-    """An order's story, or a conversation between a contact and one of the tenant's numbers."""
+    """An order's story, a message from the contact form, or a conversation by SMS."""
 
     __tablename__ = "threads"
     __table_args__ = (
@@ -20,7 +22,7 @@ class Thread(TenantTable):
             unique=True,
         ),
         one_of("status", "open", "resolved"),
-        CheckConstraint("(order_id IS NULL) <> (number IS NULL)", name="an_order_or_a_number"),
+        CheckConstraint("order_id IS NULL OR number IS NULL", name="not_both_order_and_number"),
         refers("events", event_id="id"),
         refers("orders", order_id="id"),
         refers("customers", customer_id="id"),
@@ -37,6 +39,8 @@ class Thread(TenantTable):
     customer_id: Mapped[str | None]
     order_id: Mapped[str | None]
     number: Mapped[str | None]
+    asked: Mapped[bool] = mapped_column(server_default="false")
+    """The buyer wrote, so only a person can resolve it."""
     last_line_at: Mapped[Now]
 
 
@@ -56,4 +60,6 @@ class Line(TenantTable):
     thread_id: Mapped[str]
     message_id: Mapped[str | None]
     text: Mapped[str]
+    phrase: Mapped[dict[str, Any] | None]
+    """Where the text is ours and not a person's: what it takes to tell it in another language."""
     written_at: Mapped[Now]

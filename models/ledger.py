@@ -1,7 +1,7 @@
 from decimal import Decimal
 
 from sqlalchemy import CheckConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
 
@@ -12,7 +12,12 @@ ACCOUNTS = {
     "return": ("sales", "wallet"),
     "refund": ("wallet", "provider"),
     "sms_in": ("wallet", "sms_revenue"),
+    "adjustment": ("adjustments", "wallet"),
 }
+_MOVES = [
+    *((kind, *accounts) for kind, accounts in ACCOUNTS.items()),
+    ("adjustment", "wallet", "adjustments"),
+]
 DEBITS = ("purchase", "sms_in", "sms_out")
 
 
@@ -23,7 +28,9 @@ class Customer(TenantTable):
     __table_args__ = (
         key("id"),
         belongs_to_tenant(),
-        index("one_customer_per_email", "email", unique=True),
+        index("one_customer_per_email", "email", where="NOT guest", unique=True),
+        index("wallets_of_email", "email"),
+        refers("tiers", tier_id="id"),
         index("customers_in_order", "seq"),
     )
 
@@ -32,6 +39,14 @@ class Customer(TenantTable):
     email: Mapped[str]
     balance: Mapped[Total]
     """Includes what is held."""
+    guest: Mapped[bool] = mapped_column(server_default="false")
+    """The wallet of one guest order. Nobody has shown that its address is theirs."""
+    blocked: Mapped[bool] = mapped_column(server_default="false")
+    tier_id: Mapped[str | None]
+    """A tier makes a dealer."""
+    company: Mapped[str | None]
+    address: Mapped[str | None]
+    tax_id: Mapped[str | None]
     created_at: Mapped[Now]
 
 
@@ -60,9 +75,7 @@ class LedgerRow(TenantTable):
         key("id"),
         CheckConstraint("amount > 0", name="positive_amount"),
         CheckConstraint(
-            "(kind, from_account, to_account) IN ({})".format(
-                ", ".join(repr((kind, *accounts)) for kind, accounts in ACCOUNTS.items())
-            ),
+            f"(kind, from_account, to_account) IN ({', '.join(map(repr, _MOVES))})",
             name="kind_fixes_the_accounts",
         ),
         index("one_row_per_event_and_kind", "event_id", "kind", unique=True),
@@ -77,6 +90,7 @@ class LedgerRow(TenantTable):
         refers("messages", message_id="id"),
         index("ledger_in_order", "seq"),
         index("ledger_of_wallet", "customer_id", "seq"),
+        index("ledger_of_order", "order_id", where="order_id IS NOT NULL"),
         index("ledger_by_time", "posted_at"),
     )
 

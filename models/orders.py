@@ -2,7 +2,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from sqlalchemy import CheckConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Count, Now, Serial, TenantTable, Total, index, key, one_of, refers
 
@@ -14,6 +14,10 @@ class Order(TenantTable):
         one_of("status", "pending", "paid", "delivered", "expired", "cancelled", "refunded"),
         CheckConstraint("returned BETWEEN 0 AND total", name="no_more_returned_than_bought"),
         refers("customers", customer_id="id"),
+        one_of("channel", "api", "shop", "dealer"),
+        refers("coupons", coupon_id="id"),
+        refers("legal_pages", terms_id="id"),
+        index("orders_of_coupon", "coupon_id", where="coupon_id IS NOT NULL"),
         index("orders_in_order", "seq"),
         index("orders_of_customer", "customer_id", "seq"),
         index("orders_unpaid", "expires_at", where="status = 'pending'"),
@@ -32,6 +36,14 @@ class Order(TenantTable):
     """Whose facts count for it, or `wallet`."""
     transaction_id: Mapped[str | None]
     """The transaction that completed it; for a wallet order, the event."""
+    channel: Mapped[str] = mapped_column(server_default="api")
+    coupon_id: Mapped[str | None]
+    discount: Mapped[Total]
+    """Already taken off the total."""
+    terms_id: Mapped[str | None]
+    """The text that the buyer accepted when placing it."""
+    language: Mapped[str | None]
+    mails_codes: Mapped[bool] = mapped_column(server_default="true")
     created_at: Mapped[Now]
     expires_at: Mapped[datetime]
 
@@ -58,7 +70,7 @@ class OrderLine(TenantTable):
 
 
 class Checkout(TenantTable):
-    """An order's page at a provider. The row is saved before the provider is called."""
+    """How an order is to be paid. The row is saved before the provider is called."""
 
     __tablename__ = "checkouts"
     __table_args__ = (
@@ -74,6 +86,7 @@ class Checkout(TenantTable):
     calling_until: Mapped[datetime | None]
     reference: Mapped[str | None]
     url: Mapped[str | None]
+    return_url: Mapped[str | None]
 
 
 class Delivery(TenantTable):
@@ -95,6 +108,8 @@ class Delivery(TenantTable):
         refers("orders", order_id="id"),
         refers("codes", code_id="id"),
         refers("events", event_id="id"),
+        index("deliveries_of_order", "order_id"),
+        index("deliveries_by_time", "delivered_at"),
     )
 
     id: Mapped[Serial]

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 from sqlalchemy import CheckConstraint
 from sqlalchemy.orm import Mapped
 
@@ -14,6 +16,25 @@ from models.base import (
 )
 
 
+class TopUp(TenantTable):
+    """A customer's wish to pay into their wallet. Whatever is paid for it is credited."""
+
+    __tablename__ = "top_ups"
+    __table_args__ = (
+        key("id"),
+        refers("customers", customer_id="id"),
+        refers("connections", connection="name"),
+    )
+
+    id: Mapped[str]
+    customer_id: Mapped[str]
+    amount: Mapped[Decimal]
+    connection: Mapped[str]
+    provider_code: Mapped[str]
+    url: Mapped[str | None]
+    created_at: Mapped[Now]
+
+
 class Payment(TenantTable):
     """One transaction at a provider, however many events tell of it. Settle locks this row."""
 
@@ -26,6 +47,8 @@ class Payment(TenantTable):
         belongs_to_tenant(),
         refers("customers", customer_id="id"),
         refers("orders", order_id="id"),
+        refers("top_ups", top_up_id="id"),
+        index("payments_of_top_up", "top_up_id", where="top_up_id IS NOT NULL"),
         index("payments_in_order", "seq"),
         index("payments_of_order", "order_id"),
     )
@@ -41,4 +64,5 @@ class Payment(TenantTable):
     customer_id: Mapped[str | None]
     """The wallet that was credited."""
     order_id: Mapped[str | None]
+    top_up_id: Mapped[str | None]
     created_at: Mapped[Now]

@@ -1,11 +1,12 @@
 """The tables outside row-level security: they are read before the tenant is known."""
 
+from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import CheckConstraint, ForeignKey
+from sqlalchemy import CheckConstraint, ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base, Now, Serial
+from models.base import Base, Now, Serial, refers
 
 
 class Installation(Base):
@@ -27,14 +28,41 @@ class Tenant(Base):
     debt_limit: Mapped[Decimal]
     """How far below zero inbound SMS may take a wallet."""
     owner_email: Mapped[str]
-    owner_setup_token_hash: Mapped[bytes]
     wrapped_keys: Mapped[bytes]
+    is_demo: Mapped[bool] = mapped_column(server_default="false")
+    """Anyone may pay with its sandbox."""
+    suspended_at: Mapped[datetime | None]
     created_at: Mapped[Now]
+
+
+class Domain(Base):
+    """Several tenants may claim a host, so that a false claim keeps nobody out."""
+
+    __tablename__ = "domains"
+    __table_args__ = (
+        Index(
+            "one_shop_per_host",
+            "host",
+            unique=True,
+            postgresql_where=text("verified_at IS NOT NULL"),
+        ),
+    )
+
+    tenant_id: Mapped[int] = mapped_column(ForeignKey("tenants.id"), primary_key=True)
+    host: Mapped[str] = mapped_column(primary_key=True)
+    token: Mapped[str]
+    verified_at: Mapped[datetime | None]
 
 
 class ApiKey(Base):
     __tablename__ = "api_keys"
+    __table_args__ = (refers("customers", customer_id="id"),)
 
     key_hash: Mapped[bytes] = mapped_column(primary_key=True)
-    tenant_id: Mapped[int] = mapped_column(ForeignKey("tenants.id"))
+    id: Mapped[str] = mapped_column(unique=True)
+    tenant_id: Mapped[int] = mapped_column(ForeignKey("tenants.id"), index=True)
+    customer_id: Mapped[str | None]
+    """The dealer whose key it is."""
+    label: Mapped[str | None]
+    ending: Mapped[str]
     created_at: Mapped[Now]

@@ -1,10 +1,11 @@
 """One adapter for each provider. Adding a provider is one module and one entry here."""
 
 from providers.adapter import Adapter
+from providers.sandbox import Sandbox
 from providers.standard import Standard
 from providers.stripe import Stripe
 from providers.twilio import Twilio
 
 ADAPTERS: dict[str, type[Adapter]] = {
-    adapter.name: adapter for adapter in (Standard, Stripe, Twilio)
+    adapter.name: adapter for adapter in (Standard, Stripe, Twilio, Sandbox)
 }

@@ -56,6 +56,7 @@ class CheckoutRequest:
     return_url: str
     opened_at: datetime
     buyer: Mapping[str, str] = field(default_factory=dict)
+    shop_url: str = ""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from services import connections, orders, outbound, stock
 from services.ordering import Wish, reserve_or_refuse
 from services.outcome import LockedOrder
 from services.refusals import ProviderFailed
-from tenants.directory import shop_url
+from tenants import hosts
 from tenants.scope import current_tenant
 
 CALL_LEASE = timedelta(seconds=outbound.DEADLINE_SECONDS + 3)
@@ -29,12 +29,15 @@ def start(order_id: str, wish: Wish) -> None:
         checkout = _checkout(order_id)
         if checkout is None or checkout.url or order.status != "pending":
             return
+        adapter = connections.adapter(connections.get(checkout.connection))
+        if not isinstance(adapter, HostedCheckout):
+            return
         now = db.session.scalars(select(func.clock_timestamp())).one()
         if checkout.calling_until is None and checkout.calls == awaited_call:
             raise ProviderFailed("The provider did not open a checkout. Repeat the request.")
         if checkout.calling_until is None or checkout.calling_until < now:
             checkout.calls, checkout.calling_until = checkout.calls + 1, now + CALL_LEASE
-            _call(order, checkout, wish)
+            _call(adapter, order, checkout, wish)
             return
         awaited_call = checkout.calls
         db.session.rollback()
@@ -46,11 +49,9 @@ def _checkout(order_id: str) -> Checkout | None:
     return db.session.scalar(fresh)
 
 
-def _call(order: LockedOrder, checkout: Checkout, wish: Wish) -> None:
-    reserve_or_refuse(order)  # A failed call before this one gave the codes back.
-    adapter = connections.adapter(connections.get(checkout.connection))
-    if not isinstance(adapter, HostedCheckout):
-        raise TypeError(f"{adapter.name} has no checkout")
+def _call(adapter: HostedCheckout, order: LockedOrder, checkout: Checkout, wish: Wish) -> None:
+    if checkout.calls > 1:  # A failed call before this one gave the codes back.
+        reserve_or_refuse(order, for_a_stranger=wish.channel != "api")
     tenant = current_tenant()
     request = CheckoutRequest(
         order_id=order.id,
@@ -61,9 +62,10 @@ def _call(order: LockedOrder, checkout: Checkout, wish: Wish) -> None:
         total=order.total,
         currency=tenant.currency,
         email=order.wallet.email,
-        return_url=wish.return_url or f"{shop_url(tenant.slug)}/checkout/return",
+        return_url=checkout.return_url or f"{hosts.home_url(tenant)}/checkout/return",
         opened_at=db.session.scalars(select(Order.created_at).filter_by(id=order.id)).one(),
         buyer=wish.buyer,
+        shop_url=hosts.home_url(tenant),
     )
     db.session.commit()
 

@@ -16,6 +16,7 @@ from services import outbound
 from services.doorbell import ring_after_commit
 from services.refusals import Conflict, Invalid, InvalidFields, NotFound
 from services.validation import validated
+from services.words import _
 from settings import current_settings
 from tenants.scope import current_tenant, current_vault
 from tenants.vault import Vault
@@ -23,7 +24,7 @@ from tenants.vault import Vault
 # A `standard` connection's name is its provider code, so it cannot be one that has another meaning.
 RESERVED_NAMES = frozenset({"wallet", "api", "form", "system"})
 PROVIDER_CODES = frozenset(
-    {"sandbox", "telnyx", "paytr", "iyzico", "netgsm", "przelewy24", "payu", "smsapi"}
+    {"telnyx", "paytr", "iyzico", "netgsm", "przelewy24", "payu", "smsapi"}
     | {"bank_transfer", *ADAPTERS} - {"standard"}
 )
 
@@ -60,12 +61,26 @@ def adapter(connection: Connection) -> Adapter:
     return open_adapter(current_vault(), connection.name, connection.provider, sealed)
 
 
+def on_offer() -> list[Connection]:
+    """Those that a customer can pay with."""
+    current = select(Connection, ConnectionSettings.sealed).join(ConnectionSettings)
+    current = current.where(ConnectionSettings.version == Connection.version, Connection.offered)
+    vault = current_vault()
+    return [
+        connection
+        for connection, sealed in db.session.execute(current.order_by(Connection.seq))
+        if open_adapter(vault, connection.name, connection.provider, sealed).takes_payments
+    ]
+
+
 def create(
     name: str, provider: str, settings: Mapping[str, Any]
 ) -> tuple[Connection, dict[str, str]]:
     """Returns the connection, and the secrets that were made for it."""
     if provider not in ADAPTERS:
         raise Invalid(f"must be one of {', '.join(ADAPTERS)}", field="provider")
+    if provider == "sandbox" and current_tenant().live:
+        raise Invalid(_("the sandbox is only for test shops"), field="provider")
     code = ADAPTERS[provider].provider_code(name)
     if name in RESERVED_NAMES or (code != provider and code in PROVIDER_CODES):
         raise Invalid(f"{name!r} is reserved; choose another", field="name")

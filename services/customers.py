@@ -12,12 +12,15 @@ def by_id(customer_id: str) -> Wallet:
 
 
 def find(email: str) -> Wallet | None:
-    customer_id = query.value("SELECT id FROM customers WHERE email = :email", email=email)
+    customer_id = query.value(
+        "SELECT id FROM customers WHERE email = :email AND NOT guest", email=email
+    )
     return Wallet(customer_id, email) if customer_id else None
 
 
 def find_or_create(email: str) -> Wallet:
-    """Only for callers who may name a wallet by e-mail: the tenant's key, or a signed event."""
+    """Only for callers who may name a wallet by e-mail: the tenant's key, a signed event, or
+    someone who has shown that the address is theirs."""
     while (wallet := find(email)) is None:
         query.run(
             "INSERT INTO customers (id, email) VALUES (:id, :email) ON CONFLICT DO NOTHING",
@@ -25,3 +28,22 @@ def find_or_create(email: str) -> Wallet:
             email=email,
         )
     return wallet
+
+
+def new_guest(email: str) -> Wallet:
+    wallet = Wallet(new_id("cus"), email)
+    sql = "INSERT INTO customers (id, email, guest) VALUES (:id, :email, true)"
+    query.run(sql, id=wallet.id, email=email)
+    return wallet
+
+
+def is_blocked(email: str) -> bool:
+    return bool(
+        query.value("SELECT 1 FROM customers WHERE email = :email AND blocked", email=email)
+    )
+
+
+def set_blocked(email: str, blocked: bool) -> None:
+    """A block is on the address, so it holds for its account and for guests who type it."""
+    sql = "UPDATE customers SET blocked = :blocked WHERE email = :email"
+    query.run(sql, email=email, blocked=blocked)

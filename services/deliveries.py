@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
 
 from models import db, query
 from services import incidents, orders, stock
 from services.outcome import LockedOrder, Outcome
+from services.phrases import Phrase
 from services.refusals import Conflict
 from tenants.scope import current_vault
 
@@ -21,6 +24,18 @@ class SecondAllocation(Conflict):
         self.order_id, self.event_id = order.id, event_id
 
 
+@dataclass(frozen=True)
+class Slot:
+    """A delivered code, as its buyer gets it."""
+
+    number: int
+    product: str
+    serial: str | None
+    expires_on: date | None
+    replacements: int
+    code: str = field(repr=False)
+
+
 def ready_codes(order: LockedOrder, applied: Sequence[str] = ()) -> list[int] | None:
     """A paid order gets all its codes or none. If it has to wait, the sweep comes back for it.
 
@@ -34,10 +49,16 @@ def deliver(order: LockedOrder, codes: Sequence[int], outcome: Outcome) -> None:
     allocate(order, codes, outcome.event_id)
     orders.move(order, "delivered")
     outcome.order, outcome.wallet = order, order.wallet
-    outcome.did(f"{len(codes)} {'code' if len(codes) == 1 else 'codes'} delivered.")
+    outcome.delivered = True
+    count = len(codes)
+    outcome.did(
+        Phrase("1 code delivered.")
+        if count == 1
+        else Phrase("%(count)s codes delivered.", count=count)
+    )
 
 
-def allocate(order: LockedOrder, codes: Sequence[int], event_id: str) -> None:
+def allocate(order: LockedOrder, codes: Sequence[int], event_id: str, first_slot: int = 1) -> None:
     """Raises SecondAllocation; call it inside `refusals_on_record`."""
     written = query.run(
         """
@@ -48,7 +69,7 @@ def allocate(order: LockedOrder, codes: Sequence[int], event_id: str) -> None:
         """,
         order=order.id,
         codes=list(codes),
-        slots=list(range(1, len(codes) + 1)),
+        slots=list(range(first_slot, first_slot + len(codes))),
         provider_code=order.provider_code,
         transaction=order.transaction_id,
         event=event_id,
@@ -73,6 +94,32 @@ def refusals_on_record() -> Iterator[None]:
         )
         db.session.commit()
         raise
+
+
+def slots_of(order_id: str) -> list[Slot]:
+    delivered = query.rows(
+        """
+        SELECT d.slot, l.name, c.serial, c.expires_on, d.replacements, c.sealed FROM (
+            SELECT *, count(*) OVER (PARTITION BY slot) - 1 AS replacements
+            FROM deliveries WHERE order_id = :order
+        ) d JOIN codes c ON c.id = d.code_id
+        JOIN order_lines l ON l.order_id = :order AND l.product_id = c.product_id
+        WHERE d.voided_at IS NULL ORDER BY d.slot
+        """,
+        order=order_id,
+    )
+    vault = current_vault()
+    return [
+        Slot(
+            it.slot,
+            it.name,
+            it.serial,
+            it.expires_on,
+            it.replacements,
+            vault.unseal(it.sealed, "code"),
+        )
+        for it in delivered
+    ]
 
 
 def codes_of(order_ids: Sequence[str]) -> dict[str, list[str]]:

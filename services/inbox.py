@@ -1,22 +1,35 @@
 """Threads and their lines. Each line carries the id of its event, as the debit does."""
 
+import json
 from collections.abc import Sequence
 
 from models import query
 from models.base import new_id
+from services import phrases
 from services.order_money import need_for_a_person
 from services.outcome import LockedOrder, Outcome, ReceivedSms
 
 _LINE = """
-    INSERT INTO lines (event_id, thread_id, message_id, text)
-    SELECT :event_id, id, :message_id, :text FROM thread RETURNING thread_id
+    INSERT INTO lines (event_id, thread_id, message_id, text, phrase)
+    SELECT :event_id, id, :message_id, :text, CAST(:phrase AS jsonb) FROM thread
+    RETURNING thread_id
 """
 _ORDER_LINE = f"""
     WITH thread AS (
         INSERT INTO threads (id, event_id, status, contact, customer_id, order_id)
         VALUES (:id, :event_id, :status, :contact, :customer_id, :order_id)
         ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
-        DO UPDATE SET status = excluded.status, last_line_at = clock_timestamp() RETURNING id
+        DO UPDATE SET status = CASE WHEN threads.asked THEN 'open' ELSE excluded.status END,
+                      last_line_at = clock_timestamp()
+        RETURNING id
+    ) {_LINE}
+"""
+_QUESTION_LINE = f"""
+    WITH thread AS (
+        INSERT INTO threads (id, event_id, status, asked, contact, customer_id, order_id)
+        VALUES (:id, :event_id, 'open', true, :contact, :customer_id, :order_id)
+        ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
+        DO UPDATE SET status = 'open', asked = true, last_line_at = clock_timestamp() RETURNING id
     ) {_LINE}
 """
 _SMS_LINE = f"""
@@ -53,7 +66,29 @@ def _write_order_line(outcome: Outcome, order: LockedOrder, *, is_last: bool) ->
         order_id=order.id,
         message_id=None,
         text=outcome.summary,
+        phrase=json.dumps(phrases.stored(outcome.notes)),
     )
+
+
+def write_question(
+    outcome: Outcome, text: str, contact: str, customer_id: str | None, order_id: str | None
+) -> None:
+    """What a person wrote to support: in their order's thread, or else in a new one."""
+    outcome.thread_id = query.value(
+        _QUESTION_LINE,
+        id=new_id("thr"),
+        event_id=outcome.event_id,
+        contact=contact,
+        customer_id=customer_id,
+        order_id=order_id,
+        message_id=None,
+        text=text,
+        phrase=None,
+    )
+
+
+def resolve(thread_id: str) -> None:
+    query.run("UPDATE threads SET status = 'resolved', asked = false WHERE id = :id", id=thread_id)
 
 
 def _write_sms_line(outcome: Outcome, sms: ReceivedSms) -> None:
@@ -66,4 +101,5 @@ def _write_sms_line(outcome: Outcome, sms: ReceivedSms) -> None:
         number=sms.number,
         message_id=sms.id,
         text=sms.text,
+        phrase=None,
     )

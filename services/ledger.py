@@ -20,11 +20,16 @@ def post(
     payment_id: str | None = None,
     message_id: str | None = None,
 ) -> Decimal | None:
-    """Post one row under the outcome's event and return the new balance. Zero posts nothing."""
+    """Post one row under the outcome's event and return the new balance. Zero posts nothing.
+
+    An adjustment below zero goes the other way.
+    """
     outcome.wallet = wallet
     if not amount:
         return None
     source, target = ACCOUNTS[kind]
+    if kind == "adjustment" and amount < 0:
+        source, target, amount = target, source, -amount
     [row] = query.rows(
         """
         WITH wallet AS (

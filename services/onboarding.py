@@ -8,15 +8,19 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel
 from sqlalchemy.dialects.postgresql import insert
 
-from models import ApiKey, Tenant, db
+from models import Shop, Tenant, db
 from providers.fields import Amount, Currency, Email, Name
+from services import api_keys, tickets
 from services.money import decimal_places
 from services.refusals import Conflict
+from services.words import _
 from settings import current_settings
-from tenants.directory import hash_token, new_token, shop_url
+from tenants.directory import shop_url
+from tenants.scope import acting_as
 from tenants.vault import new_wrapped_keys
 
 DEFAULT_DEBT_LIMIT = Decimal(10)
+_TIME_ZONES = {"TRY": "Europe/Istanbul", "PLN": "Europe/Warsaw"}
 
 
 def _slug(text: str) -> str:
@@ -50,21 +54,27 @@ class Welcome:
     owner_setup_url: str
 
 
-def create_tenant(new: NewTenant) -> Welcome:
-    setup_token = new_token()
+def create_tenant(new: NewTenant, *, is_demo: bool = False) -> Welcome:
+    tenant = add_tenant(new, is_demo=is_demo)
+    with acting_as(tenant):
+        setup_url = tickets.issue(new.owner_email, "owner", "join")
+    return Welcome(new.slug, shop_url(new.slug), issue_api_key(tenant), setup_url)
+
+
+def add_tenant(new: NewTenant, *, is_demo: bool = False) -> Tenant:
+    """With a shop in the default settings, and no staff, invitation or key."""
     row = insert(Tenant).values(
         **new.model_dump(),
-        owner_setup_token_hash=hash_token(setup_token),
+        is_demo=is_demo,
         wrapped_keys=new_wrapped_keys(current_settings().require_secret_key(), new.slug),
     )
-    tenant = db.session.scalar(row.on_conflict_do_nothing().returning(Tenant))
+    tenant: Tenant | None = db.session.scalar(row.on_conflict_do_nothing().returning(Tenant))
     if tenant is None:
-        raise Conflict(f"there is already a tenant {new.slug!r}", field="slug")
-    url = shop_url(new.slug)
-    return Welcome(new.slug, url, issue_api_key(tenant), f"{url}/console/setup/{setup_token}")
+        raise Conflict(_("there is already a tenant %(slug)r", slug=new.slug), field="slug")
+    with acting_as(tenant):
+        db.session.add(Shop(language="en", time_zone=_TIME_ZONES.get(new.currency, "UTC")))
+    return tenant
 
 
 def issue_api_key(tenant: Tenant) -> str:
-    api_key = new_token("key_live_" if tenant.live else "key_test_")
-    db.session.add(ApiKey(key_hash=hash_token(api_key), tenant_id=tenant.id))
-    return api_key
+    return api_keys.issue(tenant)

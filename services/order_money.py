@@ -2,9 +2,16 @@
 
 from decimal import Decimal
 
-from services import ledger, orders, products, stock
-from services.money import ZERO, spelled
+from services import coupons, ledger, orders, products, stock
+from services.money import ZERO
 from services.outcome import LockedOrder, Outcome
+from services.phrases import Phrase
+
+_ENDINGS = {
+    "expired": Phrase("The order is expired; nothing was delivered."),
+    "cancelled": Phrase("The order is cancelled; nothing was delivered."),
+    "refunded": Phrase("The order is refunded; nothing was delivered."),
+}
 
 
 def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
@@ -18,19 +25,21 @@ def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
         stock.reserve(order)
     elif order.status == "expired" and covered:
         if obstacle := _obstacle_to_late_purchase(order, arrived):
-            outcome.did(f"The order had expired, and {obstacle}.")
+            outcome.did(obstacle)
         else:
             buy(order, outcome)
 
 
 def _obstacle_to_late_purchase(order: LockedOrder, arrived: Decimal) -> str | None:
     if products.has_become_dearer(order):
-        return "the price has gone up"
+        return Phrase("The order had expired, and the price has gone up.")
+    if order.coupon_id and not coupons.still_allows(order.coupon_id, order.wallet.email):
+        return Phrase("The order had expired, and its coupon is no longer valid.")
     # Expiry freed the earlier instalments.
     if arrived < order.total and ledger.lock_available(order.wallet) < order.total:
-        return "its earlier payments have been spent"
+        return Phrase("The order had expired, and its earlier payments have been spent.")
     if not stock.reserve_all(order):
-        return "the stock is gone"
+        return Phrase("The order had expired, and the stock is gone.")
     return None
 
 
@@ -39,7 +48,9 @@ def buy(order: LockedOrder, outcome: Outcome) -> None:
     order.transaction_id = outcome.transaction_id or outcome.event_id
     ledger.post(outcome, "purchase", order.wallet, order.total, order_id=order.id)
     outcome.order, outcome.bought = order, True
-    outcome.did(f"Bought {order.description} for {spelled(order.total)}.")
+    outcome.did(
+        Phrase("Bought %(goods)s for %(total)s.", goods=order.description, total=order.total)
+    )
 
 
 def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: bool) -> Decimal:
@@ -63,7 +74,7 @@ def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: 
         _return(order, outcome, min(beyond_surplus, order.spent))
         if not order.spent:
             orders.move(order, "refunded")
-            outcome.did("The order is refunded in full.")
+            outcome.did(Phrase("The order is refunded in full."))
     return order.returned - returned_before
 
 
@@ -82,7 +93,7 @@ def end(order: LockedOrder, outcome: Outcome, status: str) -> None:
     ledger.release(order)
     stock.release(order)
     outcome.order = order
-    outcome.did(f"The order is {status}; nothing was delivered.")
+    outcome.did(_ENDINGS[status])
 
 
 def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
@@ -93,11 +104,13 @@ def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
 def need_for_a_person(order: LockedOrder) -> str | None:
     """Why an agent should look at this order, if one should."""
     if order.status == "paid":
-        return "The order waits for stock."
+        return Phrase("The order waits for stock.")
     if order.status == "pending" and order.paid:
-        return f"{spelled(order.total - order.paid)} is still missing; what came is held."
+        return Phrase(
+            "%(amount)s is still missing; what came is held.", amount=order.total - order.paid
+        )
     if order.surplus > 0:
-        return f"{spelled(order.surplus)} stays in the wallet."
+        return Phrase("%(amount)s stays in the wallet.", amount=order.surplus)
     if order.surplus < 0:
-        return f"{spelled(-order.surplus)} is unpaid, and the codes are out."
+        return Phrase("%(amount)s is unpaid, and the codes are out.", amount=-order.surplus)
     return None

@@ -2,17 +2,30 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from decimal import Decimal
+from typing import Literal
 
 from models import Checkout, Connection, db
 from models.base import new_id
-from providers.adapter import HostedCheckout
 from providers.fields import MAX_AMOUNT, MAX_QUANTITY
-from services import connections, customers, events, ledger, order_money, orders, products, stock
+from services import (
+    connections,
+    coupons,
+    customers,
+    events,
+    ledger,
+    order_money,
+    orders,
+    products,
+    stock,
+)
 from services.money import spelled
-from services.outcome import LineItem, LockedOrder, Outcome
-from services.refusals import BalanceTooLow, Conflict, Invalid, OutOfStock
+from services.orders import Particulars
+from services.outcome import LineItem, LockedOrder, Outcome, Wallet
+from services.refusals import BalanceTooLow, Conflict, Forbidden, Invalid, OutOfStock
 from services.settle import finish
+from services.words import _
 
 
 @dataclass(frozen=True)
@@ -23,63 +36,105 @@ class Wish:
     pay_with: str
     buyer: Mapping[str, str] = field(default_factory=dict)
     return_url: str | None = None
+    channel: Literal["api", "shop", "dealer"] = "api"
+    as_guest: bool = False
+    coupon: str | None = None
+    total: Decimal | None = None
+    """What the buyer was shown. At any other total the order is refused."""
+    terms_id: str | None = None
+    language: str | None = None
+    mails_codes: bool = True
 
 
-def place(event_id: str, wish: Wish) -> str:
+def place(event_id: str, wish: Wish, order_id: str | None = None) -> str:
     """The id of the order, which is the same for every call with this event id."""
-    order_id = new_id("ord")
+    order_id = order_id or new_id("ord")
     outcome = events.claim(event_id, "order.placed", f"order:{order_id}", asdict(wish))
     if isinstance(outcome, str):
         return outcome.removeprefix("order:")
 
-    lines = _line_items(wish.lines)
-    connection = None if wish.pay_with == "wallet" else _payment_connection(wish.pay_with)
-    wallet = customers.find_or_create(wish.email)
-    order = orders.create(
-        order_id, wallet, lines, connection.provider_code if connection else "wallet"
+    connection = (
+        None if wish.pay_with == "wallet" else payment_connection(wish.pay_with, wish.channel)
     )
+    wallet = _wallet(wish)
+    lines = _line_items(wish, wallet)
+    code = connection.provider_code if connection else "wallet"
+    order = orders.create(order_id, wallet, lines, code, _particulars(wish, lines))
+    if wish.total not in (None, order.total):
+        raise Conflict(_("The price has changed. Check the new total, and order again."))
 
     if connection is None and order.total and ledger.lock_available(wallet) < order.total:
         raise BalanceTooLow(
-            f"The order costs {spelled(order.total)}, and the wallet of {wallet.email} has "
-            f"{spelled(ledger.lock_available(wallet))} to spend."
+            _(
+                "The order costs %(total)s, and the wallet of %(email)s has %(left)s to spend.",
+                total=spelled(order.total),
+                email=wallet.email,
+                left=spelled(ledger.lock_available(wallet)),
+            )
         )
-    reserve_or_refuse(order)
     if connection is None or not order.total:
+        reserve_or_refuse(order)
         order_money.buy(order, outcome)
     else:
+        reserve_or_refuse(order, for_a_stranger=wish.channel != "api")
         outcome.notes.append(f"Order {order.id} waits for its payment.")
-        if isinstance(connections.adapter(connection), HostedCheckout):
-            db.session.add(Checkout(order_id=order.id, connection=connection.name))
+        db.session.add(
+            Checkout(order_id=order.id, connection=connection.name, return_url=wish.return_url)
+        )
     finish(outcome)
     return order.id
 
 
-def reserve_or_refuse(order: LockedOrder) -> None:
-    if not stock.reserve_all(order):
-        raise OutOfStock(f"There are too few codes in stock for {order.description}.")
+def reserve_or_refuse(order: LockedOrder, *, for_a_stranger: bool = False) -> None:
+    if not (stock.reserve_for_a_stranger if for_a_stranger else stock.reserve_all)(order):
+        raise OutOfStock(
+            _("There are too few codes in stock for %(goods)s.", goods=order.description)
+        )
 
 
-def _line_items(wanted: Sequence[tuple[str, int]]) -> list[LineItem]:
+def _wallet(wish: Wish) -> Wallet:
+    if customers.is_blocked(wish.email):
+        raise Forbidden(_("This address cannot order here. Write to support if that is a mistake."))
+    return (customers.new_guest if wish.as_guest else customers.find_or_create)(wish.email)
+
+
+def _line_items(wish: Wish, wallet: Wallet) -> list[LineItem]:
     quantities: Counter[str] = Counter()
-    for sku, quantity in wanted:
+    for sku, quantity in wish.lines:
         quantities[sku] += quantity
     if quantities.total() > MAX_QUANTITY:
-        raise Invalid(f"an order takes at most {MAX_QUANTITY} codes", field="lines")
+        raise Invalid(_("an order takes at most %(most)s codes", most=MAX_QUANTITY), field="lines")
     lines = []
     for sku, quantity in quantities.items():
-        if (line := products.line_item(sku, quantity)) is None:
-            raise Invalid(f"there is no product {sku!r}", field="sku")
+        line = products.line_item(sku, quantity, wallet.id, only_listed=wish.channel != "api")
+        if line is None:
+            raise Invalid(_("there is no product %(sku)r", sku=sku), field="sku")
         lines.append(line)
     if orders.total_of(lines) >= MAX_AMOUNT:
-        raise Invalid(f"the order's total must be below {MAX_AMOUNT}", field="quantity")
+        raise Invalid(
+            _("the order's total must be below %(most)s", most=MAX_AMOUNT), field="quantity"
+        )
     return lines
 
 
-def _payment_connection(name: str) -> Connection:
+def _particulars(wish: Wish, lines: Sequence[LineItem]) -> Particulars:
+    particulars = Particulars(
+        wish.channel, terms_id=wish.terms_id, language=wish.language, mails_codes=wish.mails_codes
+    )
+    if wish.coupon is None:
+        return particulars
+    coupon_id, discount = coupons.quote(wish.coupon, orders.total_of(lines), wish.email, lock=True)
+    return replace(particulars, coupon_id=coupon_id, discount=discount)
+
+
+def payment_connection(name: str, channel: str) -> Connection:
     connection = connections.find(name)
-    if connection is None or not connections.adapter(connection).takes_payments:
-        raise Invalid("must be `wallet` or a connection that takes payments", field="pay_with")
+    if (
+        connection is None
+        or not connections.adapter(connection).takes_payments
+        or not (connection.offered or channel == "api")
+    ):
+        raise Invalid(_("must be `wallet` or a connection that takes payments"), field="pay_with")
     return connection
 
 
@@ -89,6 +144,6 @@ def cancel(event_id: str, order_id: str) -> None:
     if isinstance(outcome, Outcome):
         order = orders.lock(order_id)
         if not orders.can_move(order, "cancelled"):
-            raise Conflict(f"The order is {order.status}, so it cannot be cancelled.")
+            raise Conflict(_("Only an order that is unpaid or waits for stock can be cancelled."))
         order_money.end(order, outcome, "cancelled")
         finish(outcome)

@@ -1,6 +1,7 @@
 """An order's row and its one table of transitions."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 from decimal import Decimal
 
@@ -20,6 +21,18 @@ TRANSITIONS = {
 }
 
 
+@dataclass(frozen=True)
+class Particulars:
+    """What an order has beyond its lines and its wallet."""
+
+    channel: str = "api"
+    coupon_id: str | None = None
+    discount: Decimal = ZERO
+    terms_id: str | None = None
+    language: str | None = None
+    mails_codes: bool = True
+
+
 def can_move(order: LockedOrder, status: str) -> bool:
     return status in TRANSITIONS.get(order.status, ())
 
@@ -34,13 +47,22 @@ def total_of(lines: Sequence[LineItem]) -> Decimal:
     return rounded(sum((line.price * line.quantity for line in lines), ZERO))
 
 
-def create(order_id: str, wallet: Wallet, lines: list[LineItem], provider_code: str) -> LockedOrder:
-    total = total_of(lines)
+def create(
+    order_id: str,
+    wallet: Wallet,
+    lines: list[LineItem],
+    provider_code: str,
+    particulars: Particulars | None = None,
+) -> LockedOrder:
+    particulars = particulars or Particulars()
+    total = total_of(lines) - particulars.discount
     query.run(
         """
         WITH new_order AS (
-            INSERT INTO orders (id, customer_id, status, total, provider_code, expires_at)
-            VALUES (:id, :customer_id, 'pending', :total, :provider_code, now() + :lifetime)
+            INSERT INTO orders (id, customer_id, status, total, provider_code, expires_at,
+                                channel, coupon_id, discount, terms_id, language, mails_codes)
+            VALUES (:id, :customer_id, 'pending', :total, :provider_code, now() + :lifetime,
+                    :channel, :coupon_id, :discount, :terms_id, :language, :mails_codes)
         )
         INSERT INTO order_lines (order_id, product_id, sku, name, price, quantity)
         SELECT :id, * FROM unnest(
@@ -58,8 +80,11 @@ def create(order_id: str, wallet: Wallet, lines: list[LineItem], provider_code: 
         names=[line.name for line in lines],
         prices=[line.price for line in lines],
         quantities=[line.quantity for line in lines],
+        **asdict(particulars),
     )
-    return LockedOrder(order_id, wallet, lines, total, provider_code)
+    return LockedOrder(
+        order_id, wallet, lines, total, provider_code, coupon_id=particulars.coupon_id
+    )
 
 
 def find_id(reference: str, provider_code: str) -> str | None:
@@ -80,7 +105,7 @@ def lock(order_id: str) -> LockedOrder:
     found = query.rows(
         """
         SELECT o.customer_id, c.email, o.status, o.total, o.paid, o.returned, o.provider_code,
-               o.transaction_id, l.product_id, l.sku, l.name, l.price, l.quantity
+               o.transaction_id, o.coupon_id, l.product_id, l.sku, l.name, l.price, l.quantity
         FROM orders o
         JOIN customers c ON c.id = o.customer_id
         JOIN order_lines l ON l.order_id = o.id
@@ -101,6 +126,7 @@ def lock(order_id: str) -> LockedOrder:
         paid=order.paid,
         returned=order.returned,
         transaction_id=order.transaction_id,
+        coupon_id=order.coupon_id,
     )
 
 

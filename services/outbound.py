@@ -14,6 +14,7 @@ from urllib3.util import parse_url
 
 from providers.adapter import CallFailed, Reply
 from services.refusals import Invalid
+from services.words import _
 from settings import current_settings
 
 CONNECT_SECONDS = 4
@@ -32,26 +33,38 @@ def refuse_if_plainly_private(url: str, field: str) -> None:
     if current_settings().allow_private_urls:
         return
     host = _host(url)
+    private = Invalid(
+        _("is a private or loopback address, which this installation does not call"), field=field
+    )
     if f".{host}".rstrip(".").endswith(".localhost"):
-        raise Invalid(_PRIVATE, field=field)
+        raise private
     try:
         socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
         filter_host(host, 0, allow_loopback=False)
     except InvalidIPAddress:
-        raise Invalid(_PRIVATE, field=field) from None
+        raise private from None
     except socket.gaierror:
         return
     except UnicodeError:
-        raise Invalid("has a host name that cannot exist", field=field) from None
+        raise Invalid(_("has a host name that cannot exist"), field=field) from None
+
+
+def vetted_address(host: str, port: int) -> str:
+    """What to dial: the name is resolved once, so it cannot change after the check."""
+    if current_settings().allow_private_urls:
+        return host
+    try:
+        return str(filter_host(host, port, allow_loopback=False)).strip("[]")
+    except InvalidIPAddress:
+        raise CallFailed(f"{host} {_PRIVATE}") from None
+    except (OSError, UnicodeError) as error:
+        raise CallFailed(f"{host} could not be reached ({type(error).__name__})") from None
 
 
 def _connect(url: str) -> HTTPConnection:
     parts, host = parse_url(url), _host(url)
     port = parts.port or (443 if parts.scheme == "https" else 80)
-    # The name is resolved once and that address is dialled, so it cannot change after the check.
-    address = host
-    if not current_settings().allow_private_urls:
-        address = filter_host(host, port, allow_loopback=False).strip("[]")
+    address = vetted_address(host, port)
     connection = (
         HTTPSConnection(address, port, timeout=CONNECT_SECONDS, server_hostname=host)
         if parts.scheme == "https"
@@ -87,8 +100,6 @@ def call(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Repl
                 return reply
             finally:
                 watchdog.cancel()
-    except InvalidIPAddress:
-        raise CallFailed(f"{parts.host} {_PRIVATE}") from None
     except (OSError, HTTPError, http.client.HTTPException) as error:
         if time.monotonic() >= deadline:
             raise CallFailed(f"{parts.host} did not answer within {DEADLINE_SECONDS} s") from None

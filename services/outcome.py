@@ -38,6 +38,7 @@ class LockedOrder:
     paid: Decimal = ZERO
     returned: Decimal = ZERO
     transaction_id: str | None = None
+    coupon_id: str | None = None
 
     @property
     def spent(self) -> Decimal:
@@ -68,6 +69,7 @@ class LockedPayment:
     order: LockedOrder | None
     facts: list[PaymentFact]
     """Those that count so far."""
+    top_up_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Outcome:
     order: LockedOrder | None = None
     bought: bool = False
     """This event paid the order, so the codes go out under it."""
+    delivered: bool = False
+    """Codes went out under this event, so they are to be mailed."""
     sms: ReceivedSms | None = None
     thread_id: str | None = None
 

@@ -1,7 +1,7 @@
 """Signed facts that cannot be believed, because they contradict the shop or an earlier fact."""
 
 from providers.facts import PaymentFact
-from services import incidents, orders
+from services import incidents, orders, top_ups
 from services.outcome import LockedPayment
 from tenants.scope import current_tenant
 
@@ -27,7 +27,8 @@ def _is_ours(payment: LockedPayment, fact: PaymentFact) -> bool:
     """On a shared provider account many payments are somebody else's, and no cause for alarm."""
     if payment.wallet or payment.order or fact.email:
         return True
-    return bool(fact.order and orders.find_id(fact.order, payment.provider_code))
+    reference, code = fact.order or "", payment.provider_code
+    return bool(orders.find_id(reference, code) or top_ups.wallet_of(reference, code))
 
 
 def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
@@ -36,6 +37,6 @@ def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
         ours = payment.order and payment.order.id == orders.find_id(
             fact.order, payment.provider_code
         )
-        return fact.order != first.order and not ours
+        return fact.order != first.order and not ours and fact.order != payment.top_up_id
     asked = (fact.sku, fact.quantity, fact.email)
     return fact.names_buyer and asked != (first.sku, first.quantity, first.email)

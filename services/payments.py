@@ -6,12 +6,13 @@ from models import query
 from models.base import new_id
 from providers.facts import PaymentFact
 from providers.fields import MAX_AMOUNT
-from services import customers, events, incidents, ledger, order_money, orders, products
+from services import customers, events, incidents, ledger, order_money, orders, products, top_ups
 from services.events import StoredEvent, Subject
 from services.money import ZERO, spelled
 from services.outcome import LockedPayment, Outcome, Wallet
 from services.payment_doubts import doubt
 from services.payment_state import payment_state
+from services.phrases import Phrase
 
 
 def apply(subject: Subject) -> list[Outcome]:
@@ -60,9 +61,9 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
     if payment.wallet and state.gone_back > payment.gone_back:
         _take_back(payment, payment.wallet, state.gone_back - payment.gone_back, outcome)
     elif is_news and state.status == "pending":
-        outcome.did("The provider reports a delayed payment under way.")
+        outcome.did(Phrase("The provider reports a delayed payment under way."))
     elif is_news and state.status == "failed":
-        outcome.did("The payment failed.")
+        outcome.did(Phrase("The payment failed."))
         if payment.order:
             order_money.abandon(payment.order, outcome)
     if payment.order and outcome.changed:
@@ -74,11 +75,15 @@ def _hear_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Out
     if fact.type in ("payment.cancelled", "payment.refunded"):
         outcome.status = "waiting"
         outcome.notes.append("It waits for the payment's success.")
-    elif fact.order and payment.order is None and not _attach_order(payment, fact.order):
+    elif fact.order and payment.order is None and not _attach(payment, fact.order):
         outcome.ignore("It is for no order of this shop.")
 
 
-def _attach_order(payment: LockedPayment, reference: str) -> bool:
+def _attach(payment: LockedPayment, reference: str) -> bool:
+    """To the order or the top-up that a fact names."""
+    if top_ups.wallet_of(reference, payment.provider_code):
+        payment.top_up_id = reference
+        return True
     order_id = orders.find_id(reference, payment.provider_code)
     if order_id and (payment.order is None or payment.order.id != order_id):
         payment.order = orders.lock(order_id)
@@ -92,19 +97,21 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
         return
     payment.wallet, payment.amount = wallet, fact.amount or ZERO
     _post(payment, wallet, "payment", payment.amount, outcome)
-    outcome.did(
-        f"{'Payment' if payment.order else 'Top-up'} of {spelled(payment.amount)} received."
-    )
     if payment.order:
+        outcome.did(Phrase("Payment of %(amount)s received.", amount=payment.amount))
         payment.order.paid += payment.amount
+    else:
+        outcome.did(Phrase("Top-up of %(amount)s received.", amount=payment.amount))
 
 
 def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> Wallet | None:
     """The wallet that a success credits. Attaches or opens the order that it pays, if any."""
     if fact.order:
-        _attach_order(payment, fact.order)
+        _attach(payment, fact.order)
     if payment.order:
         return payment.order.wallet
+    if payment.top_up_id:
+        return top_ups.wallet_of(payment.top_up_id, payment.provider_code)
 
     line = products.line_item(fact.sku, fact.quantity) if fact.sku and not fact.order else None
     if not fact.email:
@@ -131,7 +138,9 @@ def _take_back(payment: LockedPayment, wallet: Wallet, amount: Decimal, outcome:
     order, voided = payment.order, payment.status == "cancelled"
     payment.gone_back += amount
     outcome.did(
-        f"{spelled(amount)} {'of the payment was cancelled' if voided else 'was refunded'}."
+        Phrase("%(amount)s of the payment was cancelled.", amount=amount)
+        if voided
+        else Phrase("%(amount)s was refunded.", amount=amount)
     )
     returned = order_money.take_back(order, outcome, amount, voided=voided) if order else ZERO
     balance = _post(payment, wallet, "refund", amount, outcome)
@@ -159,7 +168,7 @@ def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:
         """
         INSERT INTO payments AS p (id, provider_code, transaction_id) VALUES (:id, :code, :tx)
         ON CONFLICT (tenant_id, transaction_id, provider_code) DO UPDATE SET status = p.status
-        RETURNING id, status, amount, refunded, order_id, customer_id
+        RETURNING id, status, amount, refunded, order_id, customer_id, top_up_id
         """,
         id=new_id("pay"),
         code=subject.provider_code,
@@ -175,6 +184,7 @@ def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:
         wallet=customers.by_id(row.customer_id) if row.customer_id else None,
         order=orders.lock(row.order_id) if row.order_id else None,
         facts=[event.fact for event in counted],
+        top_up_id=row.top_up_id,
     )
     return payment, unsettled
 
@@ -183,7 +193,7 @@ def _save(payment: LockedPayment) -> None:
     query.run(
         """
         UPDATE payments SET status = :status, amount = :amount, refunded = :refunded,
-                            customer_id = :customer_id, order_id = :order_id
+                            customer_id = :customer_id, order_id = :order_id, top_up_id = :top_up
         WHERE id = :id
         """,
         id=payment.id,
@@ -192,4 +202,5 @@ def _save(payment: LockedPayment) -> None:
         refunded=payment.gone_back,
         customer_id=payment.wallet.id if payment.wallet else None,
         order_id=payment.order.id if payment.order else None,
+        top_up=payment.top_up_id,
     )

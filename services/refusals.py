@@ -33,6 +33,14 @@ class Conflict(Refusal):
     code = "conflict"
 
 
+class Forbidden(Refusal):
+    code = "forbidden"
+
+
+class TooMany(Refusal):
+    code = "too_many_requests"
+
+
 class OutOfStock(Conflict):
     code = "out_of_stock"
 

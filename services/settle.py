@@ -1,6 +1,6 @@
 """Settling: the one way in which an event takes effect, whether a worker or a request runs it."""
 
-from services import deliveries, events, inbox, orders, outbox, payments, sms
+from services import deliveries, events, inbox, mail, orders, outbox, payments, sms
 from services.events import Subject
 from services.outcome import Outcome
 
@@ -27,5 +27,7 @@ def finish(*outcomes: Outcome) -> None:
     inbox.write_lines(changed)
     for outcome in changed:
         outbox.queue(outcome)
+        if outcome.delivered and outcome.order:
+            mail.queue_codes(outcome.event_id, outcome.order.id)
     for outcome in outcomes:
         events.close(outcome)

@@ -56,6 +56,17 @@ _TAKE = """
 """
 _TAKE_UNLOCKED = _SHELF.format(lock="FOR NO KEY UPDATE SKIP LOCKED") + _TAKE
 _TAKE_WAITING = _SHELF.format(lock="FOR NO KEY UPDATE") + _TAKE
+_ONE_STRANGER_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtext('shelf'), CAST(:product AS int))"
+_LEAVES_HALF = """
+    WITH needed AS (
+        SELECT count(*) + 2 * :quantity AS codes FROM orders o JOIN codes c ON c.order_id = o.id
+        WHERE o.status = 'pending' AND o.channel <> 'api' AND c.product_id = :product
+    )
+    SELECT count(*) = (SELECT codes FROM needed) FROM (
+        SELECT FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
+        LIMIT (SELECT codes FROM needed)
+    ) free
+"""
 
 
 def reserve(order: LockedOrder) -> list[int] | None:
@@ -79,6 +90,36 @@ def reserve_all(order: LockedOrder) -> bool:
             return True
         query.run("ROLLBACK TO reserving")  # Nobody waits for codes while holding a few.
     return False
+
+
+def reserve_for_a_stranger(order: LockedOrder) -> bool:
+    """For an unpaid order that anyone could have placed. False if the shelf cannot serve it.
+
+    Such orders together reserve half of a product's stock at the most, so no number of them can
+    empty the shelf. One that would pass the half reserves nothing, and takes its codes when paid.
+    """
+    if _for_each_line(_LOOK, order) is None:
+        return False
+    for line in sorted(order.lines, key=lambda line: line.product_id):
+        query.run(_ONE_STRANGER_AT_A_TIME, product=line.product_id)
+        if not query.value(_LEAVES_HALF, product=line.product_id, quantity=line.quantity):
+            return True
+    return reserve_all(order)
+
+
+def take_one(order: LockedOrder, product_id: int) -> int | None:
+    """A further code for a delivered order. It goes before the orders that wait."""
+    code_id: int | None = query.value(
+        """
+        UPDATE codes SET order_id = :order WHERE id = (
+            SELECT id FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
+            ORDER BY id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+        ) RETURNING id
+        """,
+        order=order.id,
+        product=product_id,
+    )
+    return code_id
 
 
 def _for_each_line(sql: str, order: LockedOrder) -> list[int] | None:

@@ -11,6 +11,9 @@ from sqlalchemy import select
 from models import ApiKey, Tenant, db
 from settings import current_settings
 
+HOUSE_SLUG = "_operators"
+"""Of the row that the operators' own sign-ins and record belong to. No shop can have this slug."""
+
 
 def hash_token(token: str) -> bytes:
     # A token is 256 random bits, so a fast hash protects it as well as a slow one.
@@ -30,12 +33,19 @@ def by_slug(slug: str) -> Tenant | None:
 
 
 def by_api_key(api_key: str) -> Tenant | None:
-    owner = select(Tenant).join(ApiKey).where(ApiKey.key_hash == hash_token(api_key))
-    return db.session.scalar(owner)
+    found = key_and_tenant(api_key)
+    return found[1] if found else None
+
+
+def key_and_tenant(api_key: str) -> tuple[ApiKey, Tenant] | None:
+    both = select(ApiKey, Tenant).join(Tenant).where(ApiKey.key_hash == hash_token(api_key))
+    found = db.session.execute(both).first()
+    return (found[0], found[1]) if found else None
 
 
 def everyone() -> Sequence[Tenant]:
-    return db.session.scalars(select(Tenant).order_by(Tenant.id)).all()
+    shops = select(Tenant).where(Tenant.slug != HOUSE_SLUG)
+    return db.session.scalars(shops.order_by(Tenant.id)).all()
 
 
 def shop_url(slug: str) -> str:

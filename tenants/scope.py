@@ -39,6 +39,24 @@ def tenant_scope(tenant: Tenant) -> Iterator[None]:
         db.session.close()
 
 
+@contextmanager
+def acting_as(tenant: Tenant) -> Iterator[None]:
+    """Be this tenant for a part of the transaction, as one must to create or to copy a tenant."""
+    outer = _tenant.get()
+    db.session.flush()
+    query.run("SELECT enter_scope(:id)", id=tenant.id)
+    _tenant.set(tenant)
+    try:
+        yield
+        db.session.flush()
+        query.run("SELECT enter_scope(:id)", id=outer and outer.id)
+    except BaseException:
+        db.session.rollback()
+        raise
+    finally:
+        _tenant.set(outer)
+
+
 def current_tenant() -> Tenant:
     tenant = _tenant.get()
     if tenant is None:
@@ -56,7 +74,7 @@ def current_vault() -> Vault:
 
 
 def across_tenants(
-    work: Literal["events", "timelines", "destinations", "orders", "codes", "attempts"],
+    work: Literal["events", "timelines", "destinations", "orders", "codes", "attempts", "mail"],
     limit: int | None = None,
 ) -> Sequence[Row[*tuple[Any, ...]]]:
     """The one door through row-level security: the ids of due work, whoever it belongs to."""
@@ -71,6 +89,7 @@ def escapes_the_policy() -> bool:
         """
         SELECT bool_and(row_security_active(t.oid)) FROM pg_class t
         JOIN pg_attribute a ON a.attrelid = t.oid AND a.attname = 'tenant_id'
-        WHERE t.relkind = 'r' AND pg_table_is_visible(t.oid) AND t.relname <> 'api_keys'
+        WHERE t.relkind = 'r' AND pg_table_is_visible(t.oid)
+          AND t.relname NOT IN ('api_keys', 'domains')
         """
     )

@@ -74,6 +74,8 @@ def dispatch() -> bool:
     lanes: Lanes = current_app.extensions["lanes"]
     for tenant_id, destination_id, due in across_tenants("destinations", CALLS_PER_DESTINATION):
         lanes.open(tenant_id, destination_id, due)
+    for tenant_id, due in across_tenants("mail", CALLS_PER_DESTINATION):
+        lanes.open_for_mail(tenant_id, due)
     more = False
     for (tenant_id,) in across_tenants("timelines"):
         with _as(tenant_id):

@@ -1,14 +1,16 @@
-"""Threads for calls to destinations, so that the dispatch job never waits for one."""
+"""Threads for calls to destinations and mail servers, so that no job waits for one."""
 
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import structlog
 from flask import Flask
 
-from services import dispatch
+from services import dispatch, mail_sending
 from services.doorbell import current_doorbell
 from services.outages import is_outage
 from tenants import directory
@@ -17,6 +19,8 @@ from tenants.scope import tenant_scope
 CALLS_PER_DESTINATION = 4
 MAX_THREADS = 256
 TURN_SECONDS = 5
+
+SendNext = Callable[[], bool]
 
 log = structlog.get_logger()
 
@@ -32,20 +36,30 @@ class Lanes:
         self._closing = threading.Event()
 
     def open(self, tenant_id: int, destination_id: str, wanted: int) -> None:
+        self._open_for(
+            tenant_id, destination_id, wanted, partial(dispatch.send_next, destination_id)
+        )
+
+    def open_for_mail(self, tenant_id: int, wanted: int) -> None:
+        self._open_for(tenant_id, f"mail of {tenant_id}", wanted, mail_sending.send_next)
+
+    def _open_for(
+        self, tenant_id: int, destination_id: str, wanted: int, send_next: SendNext
+    ) -> None:
         with self._counting:
             for _ in range(min(wanted, CALLS_PER_DESTINATION - self._open[destination_id])):
                 self._open[destination_id] += 1
-                self._threads.submit(self._run, tenant_id, destination_id)
+                self._threads.submit(self._run, tenant_id, destination_id, send_next)
 
     def close(self) -> None:
         """Let the calls that are under way end, and begin no other."""
         self._closing.set()
         self._threads.shutdown(cancel_futures=True)
 
-    def _run(self, tenant_id: int, destination_id: str) -> None:
+    def _run(self, tenant_id: int, destination_id: str, send_next: SendNext) -> None:
         with self._app.app_context():
             try:
-                more = self._send_for_a_turn(tenant_id, destination_id)
+                more = self._send_for_a_turn(tenant_id, send_next)
             except Exception as error:
                 more = False
                 if not is_outage(error):
@@ -55,11 +69,11 @@ class Lanes:
             if more:
                 current_doorbell().ring("dispatch")
 
-    def _send_for_a_turn(self, tenant_id: int, destination_id: str) -> bool:
+    def _send_for_a_turn(self, tenant_id: int, send_next: SendNext) -> bool:
         """True if the turn ended before the destination's rows did."""
         turn_ends = time.monotonic() + TURN_SECONDS
         with tenant_scope(directory.by_id(tenant_id)):
             while time.monotonic() < turn_ends and not self._closing.is_set():
-                if not dispatch.send_next(destination_id):
+                if not send_next():
                     return False
         return True

@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import EventId, Money, Output, Page, Paging, Time, matching, page
+from blueprints.api.shapes import Dealer, EventId, Money, Output, Page, Paging, Time, matching, page
 from models import query as sql
 from providers.fields import Identifier, Moment
 from services.refusals import Invalid
@@ -44,7 +44,7 @@ class LedgerFilter(Paging):
 class LedgerRow(Output):
     ledger_id: str
     event_id: str
-    kind: Literal["payment", "purchase", "return", "refund", "sms_in"]
+    kind: Literal["payment", "purchase", "return", "refund", "sms_in", "adjustment"]
     amount: Money
     currency: str
     customer: str
@@ -53,6 +53,7 @@ class LedgerRow(Output):
     delivery_status: str | None = Field(description="The status of its order or message.")
     thread_id: str | None
     posted_at: Time
+    direction: Literal["in", "out"] = Field(description="Into the wallet, or out of it.")
 
 
 def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
@@ -60,6 +61,7 @@ def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
         """
         SELECT id AS ledger_id, event_id, kind, amount, CAST(:currency AS text) AS currency,
                customer_id AS customer, balance_after, order_id AS "order", posted_at,
+               CASE to_account WHEN 'wallet' THEN 'in' ELSE 'out' END AS direction,
                coalesce((SELECT status FROM orders WHERE id = l.order_id),
                         (SELECT status FROM messages WHERE id = l.message_id)) AS delivery_status,
                (SELECT thread_id FROM lines WHERE event_id = l.event_id LIMIT 1) AS thread_id
@@ -72,13 +74,14 @@ def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
 
 
 @operation("GET", "/ledger")
-def list_ledger(query: LedgerFilter) -> Page[LedgerRow]:
+def list_ledger(query: LedgerFilter, dealer: Dealer = None) -> Page[LedgerRow]:
     """List ledger rows as they were posted. A time without an offset is UTC."""
     table = models.LedgerRow
     wanted = matching(
         select(table),
         (table.event_id, query.event_id),
         (table.customer_id, query.customer),
+        (table.customer_id, dealer.id if dealer else None),
         (table.order_id, query.order),
         (table.kind, query.kind),
     )
@@ -92,11 +95,13 @@ def list_ledger(query: LedgerFilter) -> Page[LedgerRow]:
 
 
 @operation("GET", "/ledger.csv")
-def export_ledger(query: LedgerFilter) -> Response:
+def export_ledger(query: LedgerFilter, dealer: Dealer = None) -> Response:
     """Export every matching ledger row, whatever the `limit`."""
     tenant = current_tenant()
     query = query.model_copy(update={"limit": 1000})
-    first_batch, first_cursor = _batch(query)  # Here, so that a refusal still has its status.
+    first_batch, first_cursor = _batch(
+        query, dealer
+    )  # Here, so that a refusal still has its status.
 
     def stream() -> Iterator[str]:
         yield ",".join(LedgerRow.model_fields) + "\r\n" + first_batch
@@ -104,15 +109,15 @@ def export_ledger(query: LedgerFilter) -> Response:
         while cursor:
             # A transaction for each batch: a slow reader holds no connection.
             with tenant_scope(tenant):
-                batch, cursor = _batch(query.model_copy(update={"cursor": cursor}))
+                batch, cursor = _batch(query.model_copy(update={"cursor": cursor}), dealer)
             yield batch
 
     headers = {"Content-Disposition": 'attachment; filename="ledger.csv"'}
     return Response(stream_with_context(stream()), mimetype="text/csv", headers=headers)
 
 
-def _batch(query: LedgerFilter) -> tuple[str, str | None]:
-    found, text = list_ledger(query), io.StringIO()
+def _batch(query: LedgerFilter, dealer: Dealer = None) -> tuple[str, str | None]:
+    found, text = list_ledger(query, dealer), io.StringIO()
     csv.writer(text).writerows(
         map(_as_text, row.model_dump(mode="json").values()) for row in found.data
     )

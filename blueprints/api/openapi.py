@@ -104,7 +104,7 @@ def _responses(operation: Operation, schemas: dict[type[BaseModel], Json]) -> Js
         if returned is Response
         else {"application/json": {"schema": schemas[returned]}}
     )
-    refusals = {401, 503, *operation.refusals}
+    refusals = {401, 403, 503, *operation.refusals}
     refusals |= {404} if "<" in operation.rule else set()
     refusals |= {422} if "query" in operation.hints else set()
     refusals |= {400, 413, 422} if operation.hints.keys() & {"body", "event_id"} else set()

@@ -2,6 +2,7 @@
 
 A view declares what it takes by its parameters: `body` and `query` (pydantic models), `event_id`
 (made of the `Idempotency-Key`), and the path's own. The OpenAPI file is read from the same hints.
+A dealer's key reaches only the views that take `dealer`, which is None for the tenant's own key.
 """
 
 from collections.abc import Callable
@@ -10,15 +11,18 @@ from typing import Any, TypeVar, get_type_hints
 
 from flask import Blueprint, Response, request
 from pydantic import BaseModel
+from sqlalchemy import select
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import BadRequest, NotFound, Unauthorized
+from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable, Unauthorized
 
 from blueprints.bodies import read_body
-from models import Tenant, db
+from models import ApiKey, Customer, Tenant, db
 from providers.fields import read_json, storable
+from services import shops
+from services.refusals import Forbidden
 from services.validation import validated
 from tenants import directory
-from tenants.scope import tenant_scope
+from tenants.scope import current_tenant, tenant_scope
 
 blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
 
@@ -36,8 +40,9 @@ class Operation:
     hints: dict[str, Any]
 
     def __call__(self, **path: str) -> Response:
-        with tenant_scope(_authenticate()):
-            result = self.view(**self._arguments(path))
+        key, tenant = _authenticate()
+        with tenant_scope(tenant):
+            result = self.view(**self._arguments(path, self._dealer(key)))
             if isinstance(result, BaseModel):
                 body = result.model_dump_json()
                 result = Response(body, self.status, mimetype="application/json")
@@ -45,7 +50,21 @@ class Operation:
         result.headers["Cache-Control"] = "no-store"
         return result
 
-    def _arguments(self, path: dict[str, str]) -> dict[str, Any]:
+    def _dealer(self, key: ApiKey) -> Customer | None:
+        if current_tenant().suspended_at:
+            raise Forbidden("This shop is suspended.")
+        if key.customer_id is None:
+            return None
+        dealer = db.session.scalars(select(Customer).filter_by(id=key.customer_id)).one()
+        if dealer.blocked or dealer.tier_id is None:
+            raise Forbidden("This key's account is blocked, or is no longer a dealer's.")
+        if "dealer" not in self.hints:
+            raise Forbidden("A dealer's key cannot make this call.")
+        if self.method != "GET" and shops.current().in_maintenance:
+            raise ServiceUnavailable("The shop is closed for maintenance.")
+        return dealer
+
+    def _arguments(self, path: dict[str, str], dealer: Customer | None) -> dict[str, Any]:
         if any(value != storable(value) for value in path.values()):
             raise NotFound
         arguments: dict[str, Any] = dict(path)
@@ -54,7 +73,9 @@ class Operation:
         if "body" in self.hints:
             arguments["body"] = validated(self.hints["body"], _json_body(self.max_mib))
         if "event_id" in self.hints:
-            arguments["event_id"] = f"api:tenant:{_idempotency_key()}"
+            arguments["event_id"] = f"api:{dealer.id if dealer else 'tenant'}:{_idempotency_key()}"
+        if "dealer" in self.hints:
+            arguments["dealer"] = dealer
         return arguments
 
 
@@ -75,10 +96,10 @@ def operation(
     return register
 
 
-def _authenticate() -> Tenant:
+def _authenticate() -> tuple[ApiKey, Tenant]:
     scheme, _, api_key = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and (tenant := directory.by_api_key(api_key.strip())):
-        return tenant
+    if scheme.lower() == "bearer" and (found := directory.key_and_tenant(api_key.strip())):
+        return found
     raise Unauthorized(
         "Send a valid API key as `Authorization: Bearer <api key>`.",
         www_authenticate=WWWAuthenticate("Bearer"),

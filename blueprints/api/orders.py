@@ -2,15 +2,27 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
-from sqlalchemy import select
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from sqlalchemy import Select, select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, matching, one, page
+from blueprints.api.shapes import (
+    Dealer,
+    Input,
+    Money,
+    Output,
+    Page,
+    Paging,
+    Time,
+    matching,
+    one,
+    page,
+)
 from models import db
 from providers.fields import Email, Name, Quantity, Url
 from services import checkouts, deliveries, ordering
+from services.refusals import Invalid
 from tenants.scope import current_tenant
 
 Status = Literal["pending", "paid", "delivered", "expired", "cancelled", "refunded"]
@@ -40,7 +52,11 @@ class NewOrder(Input):
     sku: Name | None = None
     quantity: Quantity | None = None
     lines: list[NewLine] | None = Field(default=None, min_length=1, max_length=100)
-    email: Email
+    email: Email | None = Field(default=None, description="A dealer can leave it out.")
+    coupon: Name | None = None
+    mail_codes: StrictBool | None = Field(
+        default=None, description="Unless a dealer orders, the default is true."
+    )
     pay_with: Name = Field(description="`wallet`, or the name of a connection.")
     buyer: Buyer | None = None
     return_url: Url | None = Field(
@@ -53,11 +69,25 @@ class NewOrder(Input):
             raise ValueError("needs either `sku` and `quantity`, or `lines`")
         return self
 
-    def wish(self) -> ordering.Wish:
+    def wish(self, dealer: Dealer = None) -> ordering.Wish:
+        email = dealer.email if dealer else self.email
+        if email is None:
+            raise Invalid("Field required", field="email")
+        if self.email not in (None, email):
+            raise Invalid("a dealer's key orders only for its own address", field="email")
         lines = self.lines or [NewLine(sku=self.sku or "", quantity=self.quantity or 1)]
         buyer = self.buyer.model_dump(exclude_none=True) if self.buyer else {}
         wanted = [(line.sku, line.quantity) for line in lines]
-        return ordering.Wish(wanted, self.email, self.pay_with, buyer, self.return_url)
+        return ordering.Wish(
+            wanted,
+            email,
+            self.pay_with,
+            buyer,
+            self.return_url,
+            channel="dealer" if dealer else "api",
+            coupon=self.coupon,
+            mails_codes=dealer is None if self.mail_codes is None else self.mail_codes,
+        )
 
 
 class OrderFilter(Paging):
@@ -76,6 +106,7 @@ class Order(Output):
     id: str
     status: Status
     total: Money
+    discount: Money = Field(description="A coupon's, already taken off the total.")
     currency: str
     paid: Money = Field(description="Its payments, net of what went back. 0 for a wallet order.")
     customer: str
@@ -109,6 +140,7 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
             id=row.id,
             status=row.status,
             total=row.total,
+            discount=row.discount,
             currency=current_tenant().currency,
             paid=row.paid,
             customer=row.customer_id,
@@ -124,13 +156,17 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
     ]
 
 
+def _visible_to(dealer: Dealer) -> Select[models.Order]:
+    return matching(select(models.Order), (models.Order.customer_id, dealer.id if dealer else None))
+
+
 @operation("POST", "/orders", status=201, refusals=(402, 409, 502))
-def create_order(body: NewOrder, event_id: str) -> Order:
+def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
     """Place an order.
 
     Paid from the wallet, it is delivered at once. Otherwise its codes are reserved for 30 minutes.
     """
-    wish = body.wish()
+    wish = body.wish(dealer)
     with deliveries.refusals_on_record():
         order_id = ordering.place(event_id, wish)
     db.session.commit()
@@ -139,11 +175,11 @@ def create_order(body: NewOrder, event_id: str) -> Order:
 
 
 @operation("GET", "/orders")
-def list_orders(query: OrderFilter) -> Page[Order]:
+def list_orders(query: OrderFilter, dealer: Dealer = None) -> Page[Order]:
     """List orders."""
     table = models.Order
     wanted = matching(
-        select(table).join(models.Customer),
+        _visible_to(dealer).join(models.Customer),
         (models.Customer.email, query.email),
         (table.status, query.status),
     )
@@ -151,13 +187,14 @@ def list_orders(query: OrderFilter) -> Page[Order]:
 
 
 @operation("GET", "/orders/<id>")
-def get_order(id: str) -> Order:
+def get_order(id: str, dealer: Dealer = None) -> Order:
     """Read an order, with its codes."""
-    return _shown([one(select(models.Order).filter_by(id=id), "order")])[0]
+    return _shown([one(_visible_to(dealer).filter_by(id=id), "order")])[0]
 
 
 @operation("POST", "/orders/<id>/cancel", refusals=(409,))
-def cancel_order(id: str, event_id: str) -> Order:
+def cancel_order(id: str, event_id: str, dealer: Dealer = None) -> Order:
     """Cancel an order that is unpaid or waits for stock. What was paid stays in the wallet."""
+    one(_visible_to(dealer).filter_by(id=id), "order")
     ordering.cancel(event_id, id)
     return get_order(id)

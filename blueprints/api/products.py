@@ -2,15 +2,15 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Input, Money, Output, Page, Paging, page
+from blueprints.api.shapes import Dealer, Input, Money, Output, Page, Paging, one, page
 from providers.fields import Amount, Name, without_controls
 from services import batches, products, stock
 
-Sku = Annotated[str, Field(pattern=r"^\w[\w.:+-]{0,99}$")]
+Sku = Annotated[str, Field(pattern=products.SKU_PATTERN)]
 Code = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=batches.MAX_CODE_LENGTH),
@@ -46,9 +46,17 @@ class Import(Output):
     duplicates: int
 
 
-def _shown(rows: Sequence[models.Product]) -> list[Product]:
-    free = stock.free_counts([row.id for row in rows])
-    return [Product(sku=it.sku, name=it.name, price=it.price, in_stock=free[it.id]) for it in rows]
+def _shown(rows: Sequence[models.Product], dealer: Dealer = None) -> list[Product]:
+    ids = [row.id for row in rows]
+    free, prices = stock.free_counts(ids), products.prices(ids, dealer.tier_id if dealer else None)
+    return [
+        Product(sku=it.sku, name=it.name, price=prices[it.id], in_stock=free[it.id]) for it in rows
+    ]
+
+
+def _visible_to(dealer: Dealer) -> Select[models.Product]:
+    everything = select(models.Product)
+    return everything.filter_by(listed=True) if dealer else everything
 
 
 @operation("POST", "/products", status=201, refusals=(409,))
@@ -58,16 +66,22 @@ def create_product(body: NewProduct) -> Product:
 
 
 @operation("GET", "/products")
-def list_products(query: Paging) -> Page[Product]:
-    """List products."""
+def list_products(query: Paging, dealer: Dealer = None) -> Page[Product]:
+    """List products. A dealer sees those that are in the shop, at their own prices."""
     table = models.Product
-    return page(select(table), query, _shown, order=table.id, public_id=table.sku)
+    return page(
+        _visible_to(dealer),
+        query,
+        lambda rows: _shown(rows, dealer),
+        order=table.id,
+        public_id=table.sku,
+    )
 
 
 @operation("GET", "/products/<sku>")
-def get_product(sku: str) -> Product:
+def get_product(sku: str, dealer: Dealer = None) -> Product:
     """Read a product."""
-    return _shown([products.get(sku)])[0]
+    return _shown([one(_visible_to(dealer).filter_by(sku=sku), f"product as {sku!r}")], dealer)[0]
 
 
 @operation("PATCH", "/products/<sku>", refusals=(409,))

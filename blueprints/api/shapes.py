@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializ
 from sqlalchemy import Select, select
 from sqlalchemy.orm import InstrumentedAttribute
 
-from models import db
+from models import Customer, db
 from providers.fields import storable, without_controls
 from services import money
 from services.refusals import Invalid, NotFound
@@ -22,6 +22,7 @@ Row = TypeVar("Row")
 EventId = Annotated[str, Field(max_length=400), AfterValidator(without_controls)]
 Money = Annotated[Decimal, PlainSerializer(money.plain, return_type=str)]
 Time = Annotated[datetime, AfterValidator(lambda moment: moment.astimezone(UTC))]
+Dealer = Customer | None
 
 
 class Input(BaseModel):

@@ -58,20 +58,28 @@ def _create_tables() -> None:
         sa.Column("live", sa.Boolean(), nullable=False),
         sa.Column("debt_limit", MONEY, nullable=False),
         sa.Column("owner_email", TEXT, nullable=False),
-        sa.Column("owner_setup_token_hash", sa.LargeBinary(), nullable=False),
         sa.Column("wrapped_keys", sa.LargeBinary(), nullable=False),
+        sa.Column("is_demo", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("suspended_at", TIME, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.PrimaryKeyConstraint("id", name="tenants_key"),
         sa.UniqueConstraint("slug", name="tenants_slug_unique"),
     )
     op.create_table(
-        "api_keys",
-        sa.Column("key_hash", sa.LargeBinary(), nullable=False),
-        sa.Column("tenant_id", sa.BigInteger(), nullable=False),
-        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
-        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="api_keys_tenant_id_fk"),
-        sa.PrimaryKeyConstraint("key_hash", name="api_keys_key"),
+        "activity",
+        _tenant_id(),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("actor", TEXT, nullable=False),
+        sa.Column("role", TEXT, nullable=False),
+        sa.Column("action", TEXT, nullable=False),
+        sa.Column("subject", TEXT, nullable=True),
+        sa.Column("phrase", JSONB(), nullable=False),
+        sa.Column("done_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="activity_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "seq", name="activity_key"),
     )
+    op.create_index("activity_of_actor", "activity", ["tenant_id", "actor", "done_at"])
+    op.create_index("activity_of_subject", "activity", ["tenant_id", "subject", "seq"])
     op.create_table(
         "connections",
         _tenant_id(),
@@ -81,23 +89,32 @@ def _create_tables() -> None:
         sa.Column("provider_code", TEXT, nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("paused", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("offered", sa.Boolean(), server_default="true", nullable=False),
+        sa.Column("label", TEXT, nullable=True),
+        sa.Column("instructions", TEXT, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="connections_tenant_id_fk"),
         sa.PrimaryKeyConstraint("tenant_id", "name", name="connections_key"),
     )
     op.create_table(
-        "customers",
+        "coupons",
         _tenant_id(),
         sa.Column("id", TEXT, nullable=False),
-        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
-        sa.Column("email", TEXT, nullable=False),
-        sa.Column("balance", MONEY, server_default="0", nullable=False),
+        sa.Column("code", TEXT, nullable=False),
+        sa.Column("percent_off", MONEY, nullable=True),
+        sa.Column("amount_off", MONEY, nullable=True),
+        sa.Column("min_total", MONEY, nullable=True),
+        sa.Column("max_uses", sa.BigInteger(), nullable=True),
+        sa.Column("once_per_email", sa.Boolean(), nullable=False),
+        sa.Column("ends_at", TIME, nullable=True),
+        sa.Column("active", sa.Boolean(), server_default="true", nullable=False),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
-        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="customers_tenant_id_fk"),
-        sa.PrimaryKeyConstraint("tenant_id", "id", name="customers_key"),
+        sa.CheckConstraint("(percent_off IS NULL) <> (amount_off IS NULL)", name="one_discount"),
+        sa.CheckConstraint("percent_off <= 100", name="at_most_free"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="coupons_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="coupons_key"),
     )
-    op.create_index("customers_in_order", "customers", ["tenant_id", "seq"])
-    op.create_index("one_customer_per_email", "customers", ["tenant_id", "email"], unique=True)
+    op.create_index("one_coupon_per_code", "coupons", ["tenant_id", "code"], unique=True)
     op.create_table(
         "destinations",
         _tenant_id(),
@@ -112,18 +129,43 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "id", name="destinations_key"),
     )
     op.create_table(
-        "products",
-        _tenant_id(),
-        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
-        sa.Column("sku", TEXT, nullable=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("price", MONEY, nullable=False),
-        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
-        sa.CheckConstraint("price >= 0", name="price_not_negative"),
-        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="products_tenant_id_fk"),
-        sa.PrimaryKeyConstraint("tenant_id", "id", name="products_key"),
+        "domains",
+        sa.Column("tenant_id", sa.BigInteger(), nullable=False),
+        sa.Column("host", TEXT, nullable=False),
+        sa.Column("token", TEXT, nullable=False),
+        sa.Column("verified_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="domains_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "host", name="domains_key"),
     )
-    op.create_index("one_product_per_sku", "products", ["tenant_id", "sku"], unique=True)
+    op.create_index(
+        "one_shop_per_host",
+        "domains",
+        ["host"],
+        unique=True,
+        postgresql_where=sa.text("verified_at IS NOT NULL"),
+    )
+    op.create_table(
+        "images",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("webp", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="images_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="images_key"),
+    )
+    op.create_table(
+        "legal_pages",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("language", TEXT, nullable=False),
+        sa.Column("text", TEXT, nullable=False),
+        sa.Column("written_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("kind IN ('terms', 'privacy', 'refunds')", name="known_kind"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="legal_pages_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="legal_pages_key"),
+    )
+    op.create_index("legal_versions", "legal_pages", ["tenant_id", "kind", "language", "seq"])
     op.create_table(
         "rates",
         _tenant_id(),
@@ -136,6 +178,48 @@ def _create_tables() -> None:
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="rates_tenant_id_fk"),
         sa.PrimaryKeyConstraint("tenant_id", "direction", "prefix", name="rates_key"),
     )
+    op.create_table(
+        "sellers",
+        _tenant_id(),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("company", TEXT, nullable=True),
+        sa.Column("address", TEXT, nullable=True),
+        sa.Column("tax_id", TEXT, nullable=True),
+        sa.Column("tax_rate", MONEY, nullable=False),
+        sa.Column("tax_on", TEXT, nullable=False),
+        sa.Column("since", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("tax_on IN ('sale', 'top_up')", name="known_tax_on"),
+        sa.CheckConstraint("tax_rate BETWEEN 0 AND 100", name="rate_is_a_percentage"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="sellers_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="sellers_key"),
+    )
+    op.create_table(
+        "tickets",
+        _tenant_id(),
+        sa.Column("token_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("email", TEXT, nullable=False),
+        sa.Column("role", TEXT, nullable=False),
+        sa.Column("purpose", TEXT, nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.CheckConstraint("purpose IN ('join', 'reset')", name="known_purpose"),
+        sa.CheckConstraint(
+            "role IN ('customer', 'operator', 'owner', 'finance', 'agent')", name="known_role"
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="tickets_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "token_hash", name="tickets_key"),
+    )
+    op.create_index("tickets_of_email", "tickets", ["tenant_id", "email"])
+    op.create_table(
+        "tiers",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("percent_off", MONEY, nullable=False),
+        sa.CheckConstraint("percent_off >= 0 AND percent_off < 100", name="tier_keeps_a_price"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="tiers_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="tiers_key"),
+    )
+    op.create_index("one_tier_per_name", "tiers", ["tenant_id", "name"], unique=True)
     op.create_table(
         "attempts",
         _tenant_id(),
@@ -150,6 +234,7 @@ def _create_tables() -> None:
         sa.Column("headers", JSONB(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.Column("received_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("rechecked_at", TIME, nullable=True),
         sa.CheckConstraint(
             "verdict IN ('accepted', 'duplicate', 'conflict', 'ignored', 'malformed', 'stale', 'bad_signature')",
             name="known_verdict",
@@ -169,24 +254,6 @@ def _create_tables() -> None:
         postgresql_where=sa.text("verdict IN ('stale', 'bad_signature')"),
     )
     op.create_table(
-        "batches",
-        _tenant_id(),
-        sa.Column("id", TEXT, nullable=False),
-        sa.Column("product_id", sa.BigInteger(), nullable=False),
-        sa.Column("source", TEXT, nullable=False),
-        sa.Column("added", sa.BigInteger(), nullable=False),
-        sa.Column("duplicates", sa.BigInteger(), nullable=False),
-        sa.Column("expired", sa.BigInteger(), nullable=False),
-        sa.Column("added_at", TIME, server_default=NOW, nullable=False),
-        sa.Column("withdrawn_at", TIME, nullable=True),
-        sa.ForeignKeyConstraint(
-            ["tenant_id", "product_id"],
-            ["products.tenant_id", "products.id"],
-            name="batches_tenant_id_product_id_fk",
-        ),
-        sa.PrimaryKeyConstraint("tenant_id", "id", "product_id", name="batches_key"),
-    )
-    op.create_table(
         "connection_settings",
         _tenant_id(),
         sa.Column("connection", TEXT, nullable=False),
@@ -202,6 +269,37 @@ def _create_tables() -> None:
             "tenant_id", "connection", "version", name="connection_settings_key"
         ),
     )
+    op.create_table(
+        "customers",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("email", TEXT, nullable=False),
+        sa.Column("balance", MONEY, server_default="0", nullable=False),
+        sa.Column("guest", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("blocked", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("tier_id", TEXT, nullable=True),
+        sa.Column("company", TEXT, nullable=True),
+        sa.Column("address", TEXT, nullable=True),
+        sa.Column("tax_id", TEXT, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "tier_id"],
+            ["tiers.tenant_id", "tiers.id"],
+            name="customers_tenant_id_tier_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="customers_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="customers_key"),
+    )
+    op.create_index("customers_in_order", "customers", ["tenant_id", "seq"])
+    op.create_index(
+        "one_customer_per_email",
+        "customers",
+        ["tenant_id", "email"],
+        unique=True,
+        postgresql_where=sa.text("NOT guest"),
+    )
+    op.create_index("wallets_of_email", "customers", ["tenant_id", "email"])
     op.create_table(
         "events",
         _tenant_id(),
@@ -246,6 +344,145 @@ def _create_tables() -> None:
         ["tenant_id", "order_reference"],
         postgresql_where=sa.text("status IN ('pending', 'failed')"),
     )
+    op.create_table(
+        "products",
+        _tenant_id(),
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("sku", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("price", MONEY, nullable=False),
+        sa.Column("category", TEXT, nullable=True),
+        sa.Column("description", TEXT, nullable=True),
+        sa.Column("image_id", TEXT, nullable=True),
+        sa.Column("listed", sa.Boolean(), server_default="true", nullable=False),
+        sa.Column("search_text", TEXT, server_default="", nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("price >= 0", name="price_not_negative"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "image_id"],
+            ["images.tenant_id", "images.id"],
+            name="products_tenant_id_image_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="products_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="products_key"),
+    )
+    op.create_index("one_product_per_sku", "products", ["tenant_id", "sku"], unique=True)
+    op.create_table(
+        "refusal_counts",
+        _tenant_id(),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("verdict", TEXT, nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("bytes", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="refusal_counts_tenant_id_connection_fk",
+        ),
+        sa.PrimaryKeyConstraint(
+            "tenant_id", "connection", "day", "verdict", name="refusal_counts_key"
+        ),
+    )
+    op.create_table(
+        "shops",
+        _tenant_id(),
+        sa.Column("tagline", TEXT, nullable=True),
+        sa.Column("logo_id", TEXT, nullable=True),
+        sa.Column("colour", TEXT, server_default="#3056d3", nullable=False),
+        sa.Column("banner_colour", TEXT, server_default="#16204a", nullable=False),
+        sa.Column("language", TEXT, nullable=False),
+        sa.Column("time_zone", TEXT, nullable=False),
+        sa.Column("contact_email", TEXT, nullable=True),
+        sa.Column("contact_phone", TEXT, nullable=True),
+        sa.Column("sender_name", TEXT, nullable=True),
+        sa.Column("sender_address", TEXT, nullable=True),
+        sa.Column("sealed_smtp", sa.LargeBinary(), nullable=True),
+        sa.Column("in_maintenance", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("low_stock", sa.BigInteger(), server_default="5", nullable=False),
+        sa.Column("agent_daily_cap", sa.BigInteger(), server_default="10", nullable=False),
+        sa.Column("staff_need_totp", sa.Boolean(), server_default="false", nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "logo_id"],
+            ["images.tenant_id", "images.id"],
+            name="shops_tenant_id_logo_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="shops_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", name="shops_key"),
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("key_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("tenant_id", sa.BigInteger(), nullable=False),
+        sa.Column("customer_id", TEXT, nullable=True),
+        sa.Column("label", TEXT, nullable=True),
+        sa.Column("ending", TEXT, nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="api_keys_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="api_keys_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("key_hash", name="api_keys_key"),
+        sa.UniqueConstraint("id", name="api_keys_id_unique"),
+    )
+    op.create_index("api_keys_by_tenant_id", "api_keys", ["tenant_id"])
+    op.create_table(
+        "attempt_events",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("attempt_id", TEXT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "attempt_id"],
+            ["attempts.tenant_id", "attempts.id"],
+            name="attempt_events_tenant_id_attempt_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="attempt_events_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", "attempt_id", name="attempt_events_key"),
+    )
+    op.create_index("events_of_attempt", "attempt_events", ["tenant_id", "attempt_id"])
+    op.create_table(
+        "batches",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("product_id", sa.BigInteger(), nullable=False),
+        sa.Column("source", TEXT, nullable=False),
+        sa.Column("added", sa.BigInteger(), nullable=False),
+        sa.Column("duplicates", sa.BigInteger(), nullable=False),
+        sa.Column("expired", sa.BigInteger(), nullable=False),
+        sa.Column("added_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("withdrawn_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "product_id"],
+            ["products.tenant_id", "products.id"],
+            name="batches_tenant_id_product_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", "product_id", name="batches_key"),
+    )
+    op.create_table(
+        "crm_entries",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("contact", TEXT, nullable=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("summary", TEXT, nullable=False),
+        sa.Column("written_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="crm_entries_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", name="one_entry_per_event"),
+    )
+    op.create_index("entries_in_order", "crm_entries", ["tenant_id", "seq"])
+    op.create_index("entries_of_contact", "crm_entries", ["tenant_id", "contact", "seq"])
     op.create_table(
         "messages",
         _tenant_id(),
@@ -305,21 +542,44 @@ def _create_tables() -> None:
         sa.Column("returned", MONEY, server_default="0", nullable=False),
         sa.Column("provider_code", TEXT, nullable=False),
         sa.Column("transaction_id", TEXT, nullable=True),
+        sa.Column("channel", TEXT, server_default="api", nullable=False),
+        sa.Column("coupon_id", TEXT, nullable=True),
+        sa.Column("discount", MONEY, server_default="0", nullable=False),
+        sa.Column("terms_id", TEXT, nullable=True),
+        sa.Column("language", TEXT, nullable=True),
+        sa.Column("mails_codes", sa.Boolean(), server_default="true", nullable=False),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.Column("expires_at", TIME, nullable=False),
+        sa.CheckConstraint("channel IN ('api', 'shop', 'dealer')", name="known_channel"),
         sa.CheckConstraint(
             "status IN ('pending', 'paid', 'delivered', 'expired', 'cancelled', 'refunded')",
             name="known_status",
         ),
         sa.CheckConstraint("returned BETWEEN 0 AND total", name="no_more_returned_than_bought"),
         sa.ForeignKeyConstraint(
+            ["tenant_id", "coupon_id"],
+            ["coupons.tenant_id", "coupons.id"],
+            name="orders_tenant_id_coupon_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
             ["tenant_id", "customer_id"],
             ["customers.tenant_id", "customers.id"],
             name="orders_tenant_id_customer_id_fk",
         ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "terms_id"],
+            ["legal_pages.tenant_id", "legal_pages.id"],
+            name="orders_tenant_id_terms_id_fk",
+        ),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="orders_key"),
     )
     op.create_index("orders_in_order", "orders", ["tenant_id", "seq"])
+    op.create_index(
+        "orders_of_coupon",
+        "orders",
+        ["tenant_id", "coupon_id"],
+        postgresql_where=sa.text("coupon_id IS NOT NULL"),
+    )
     op.create_index("orders_of_customer", "orders", ["tenant_id", "customer_id", "seq"])
     op.create_index(
         "orders_unpaid",
@@ -334,40 +594,137 @@ def _create_tables() -> None:
         postgresql_where=sa.text("status = 'paid'"),
     )
     op.create_table(
-        "refusal_counts",
+        "outbox",
         _tenant_id(),
-        sa.Column("connection", TEXT, nullable=False),
-        sa.Column("day", sa.Date(), nullable=False),
-        sa.Column("verdict", TEXT, nullable=False),
-        sa.Column("count", sa.BigInteger(), nullable=False),
-        sa.Column("bytes", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant_id", "connection"],
-            ["connections.tenant_id", "connections.name"],
-            name="refusal_counts_tenant_id_connection_fk",
-        ),
-        sa.PrimaryKeyConstraint(
-            "tenant_id", "connection", "day", "verdict", name="refusal_counts_key"
-        ),
-    )
-    op.create_table(
-        "attempt_events",
-        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("event_id", TEXT, nullable=False),
-        sa.Column("attempt_id", TEXT, nullable=False),
+        sa.Column("destination_id", TEXT, nullable=True),
+        sa.Column("payload", JSONB(), nullable=False),
+        sa.Column("status", TEXT, server_default="pending", nullable=False),
+        sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_error", TEXT, nullable=True),
+        sa.Column("due_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("sent_at", TIME, nullable=True),
+        sa.CheckConstraint("status IN ('pending', 'sent', 'failed')", name="known_status"),
         sa.ForeignKeyConstraint(
-            ["tenant_id", "attempt_id"],
-            ["attempts.tenant_id", "attempts.id"],
-            name="attempt_events_tenant_id_attempt_id_fk",
+            ["tenant_id", "destination_id"],
+            ["destinations.tenant_id", "destinations.id"],
+            name="outbox_tenant_id_destination_id_fk",
         ),
         sa.ForeignKeyConstraint(
             ["tenant_id", "event_id"],
             ["events.tenant_id", "events.id"],
-            name="attempt_events_tenant_id_event_id_fk",
+            name="outbox_tenant_id_event_id_fk",
         ),
-        sa.PrimaryKeyConstraint("tenant_id", "event_id", "attempt_id", name="attempt_events_key"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="outbox_key"),
     )
-    op.create_index("events_of_attempt", "attempt_events", ["tenant_id", "attempt_id"])
+    op.create_index(
+        "one_write_per_destination",
+        "outbox",
+        ["tenant_id", "event_id", "destination_id"],
+        unique=True,
+    )
+    op.create_index(
+        "outbox_pending",
+        "outbox",
+        ["tenant_id", "destination_id", "due_at"],
+        postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_table(
+        "repeat_counts",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("verdict", TEXT, nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="repeat_counts_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", "verdict", name="repeat_counts_key"),
+    )
+    op.create_table(
+        "tier_prices",
+        _tenant_id(),
+        sa.Column("product_id", sa.BigInteger(), nullable=False),
+        sa.Column("tier_id", TEXT, nullable=False),
+        sa.Column("price", MONEY, nullable=False),
+        sa.CheckConstraint("price >= 0", name="price_not_negative"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "product_id"],
+            ["products.tenant_id", "products.id"],
+            name="tier_prices_tenant_id_product_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "tier_id"],
+            ["tiers.tenant_id", "tiers.id"],
+            name="tier_prices_tenant_id_tier_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "product_id", "tier_id", name="tier_prices_key"),
+    )
+    op.create_table(
+        "top_ups",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("customer_id", TEXT, nullable=False),
+        sa.Column("amount", MONEY, nullable=False),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("url", TEXT, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="top_ups_tenant_id_connection_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="top_ups_tenant_id_customer_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="top_ups_key"),
+    )
+    op.create_table(
+        "users",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("email", TEXT, nullable=False),
+        sa.Column("role", TEXT, nullable=False),
+        sa.Column("customer_id", TEXT, nullable=True),
+        sa.Column("password_hash", TEXT, nullable=False),
+        sa.Column("sealed_totp", sa.LargeBinary(), nullable=True),
+        sa.Column("totp_step", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint(
+            "(role = 'customer') = (customer_id IS NOT NULL)", name="wallet_fits_role"
+        ),
+        sa.CheckConstraint(
+            "role IN ('customer', 'operator', 'owner', 'finance', 'agent')", name="known_role"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="users_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="users_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="users_key"),
+    )
+    op.create_index(
+        "one_account_per_email",
+        "users",
+        ["tenant_id", "email"],
+        unique=True,
+        postgresql_where=sa.text("customer_id IS NOT NULL"),
+    )
+    op.create_index(
+        "one_member_per_email",
+        "users",
+        ["tenant_id", "email"],
+        unique=True,
+        postgresql_where=sa.text("customer_id IS NULL"),
+    )
     op.create_table(
         "checkouts",
         _tenant_id(),
@@ -377,6 +734,7 @@ def _create_tables() -> None:
         sa.Column("calling_until", TIME, nullable=True),
         sa.Column("reference", TEXT, nullable=True),
         sa.Column("url", TEXT, nullable=True),
+        sa.Column("return_url", TEXT, nullable=True),
         sa.ForeignKeyConstraint(
             ["tenant_id", "connection"],
             ["connections.tenant_id", "connections.name"],
@@ -442,24 +800,6 @@ def _create_tables() -> None:
         postgresql_where=sa.text("NOT on_sale AND order_id IS NULL"),
     )
     op.create_table(
-        "crm_entries",
-        _tenant_id(),
-        sa.Column("event_id", TEXT, nullable=False),
-        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
-        sa.Column("contact", TEXT, nullable=False),
-        sa.Column("type", TEXT, nullable=False),
-        sa.Column("summary", TEXT, nullable=False),
-        sa.Column("written_at", TIME, server_default=NOW, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant_id", "event_id"],
-            ["events.tenant_id", "events.id"],
-            name="crm_entries_tenant_id_event_id_fk",
-        ),
-        sa.PrimaryKeyConstraint("tenant_id", "event_id", name="one_entry_per_event"),
-    )
-    op.create_index("entries_in_order", "crm_entries", ["tenant_id", "seq"])
-    op.create_index("entries_of_contact", "crm_entries", ["tenant_id", "contact", "seq"])
-    op.create_table(
         "holds",
         _tenant_id(),
         sa.Column("order_id", TEXT, nullable=False),
@@ -514,6 +854,62 @@ def _create_tables() -> None:
         postgresql_where="status = 'open'",
     )
     op.create_table(
+        "logins",
+        _tenant_id(),
+        sa.Column("token_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("user_id", TEXT, nullable=False),
+        sa.Column("awaits_totp", sa.Boolean(), nullable=False),
+        sa.Column("started_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "user_id"],
+            ["users.tenant_id", "users.id"],
+            name="logins_tenant_id_user_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "token_hash", name="logins_key"),
+    )
+    op.create_index("logins_of_user", "logins", ["tenant_id", "user_id"])
+    op.create_table(
+        "mails",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("cause", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("recipient", TEXT, nullable=False),
+        sa.Column("language", TEXT, nullable=True),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("sealed_link", sa.LargeBinary(), nullable=True),
+        sa.Column("status", TEXT, server_default="pending", nullable=False),
+        sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_error", TEXT, nullable=True),
+        sa.Column("due_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("sent_at", TIME, nullable=True),
+        sa.CheckConstraint("status IN ('pending', 'sent', 'kept', 'failed')", name="known_status"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="mails_tenant_id_order_id_fk",
+        ),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="mails_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="mails_key"),
+    )
+    op.create_index("mails_in_order", "mails", ["tenant_id", "seq"])
+    op.create_index(
+        "mails_of_order",
+        "mails",
+        ["tenant_id", "order_id"],
+        postgresql_where=sa.text("order_id IS NOT NULL"),
+    )
+    op.create_index(
+        "mails_pending",
+        "mails",
+        ["tenant_id", "due_at"],
+        postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_index("one_mail_per_cause", "mails", ["tenant_id", "cause"], unique=True)
+    op.create_table(
         "order_lines",
         _tenant_id(),
         sa.Column("order_id", TEXT, nullable=False),
@@ -546,45 +942,6 @@ def _create_tables() -> None:
         postgresql_where=sa.text("awaited > 0"),
     )
     op.create_table(
-        "outbox",
-        _tenant_id(),
-        sa.Column("id", TEXT, nullable=False),
-        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
-        sa.Column("event_id", TEXT, nullable=False),
-        sa.Column("destination_id", TEXT, nullable=True),
-        sa.Column("payload", JSONB(), nullable=False),
-        sa.Column("status", TEXT, server_default="pending", nullable=False),
-        sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("last_error", TEXT, nullable=True),
-        sa.Column("due_at", TIME, server_default=NOW, nullable=False),
-        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
-        sa.Column("sent_at", TIME, nullable=True),
-        sa.CheckConstraint("status IN ('pending', 'sent', 'failed')", name="known_status"),
-        sa.ForeignKeyConstraint(
-            ["tenant_id", "destination_id"],
-            ["destinations.tenant_id", "destinations.id"],
-            name="outbox_tenant_id_destination_id_fk",
-        ),
-        sa.ForeignKeyConstraint(
-            ["tenant_id", "event_id"],
-            ["events.tenant_id", "events.id"],
-            name="outbox_tenant_id_event_id_fk",
-        ),
-        sa.PrimaryKeyConstraint("tenant_id", "id", name="outbox_key"),
-    )
-    op.create_index(
-        "one_write_per_destination",
-        "outbox",
-        ["tenant_id", "event_id", "destination_id"],
-        unique=True,
-    )
-    op.create_index(
-        "outbox_pending",
-        "outbox",
-        ["tenant_id", "destination_id", "due_at"],
-        postgresql_where=sa.text("status = 'pending'"),
-    )
-    op.create_table(
         "payments",
         _tenant_id(),
         sa.Column("id", TEXT, nullable=False),
@@ -596,6 +953,7 @@ def _create_tables() -> None:
         sa.Column("refunded", MONEY, server_default="0", nullable=False),
         sa.Column("customer_id", TEXT, nullable=True),
         sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("top_up_id", TEXT, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.CheckConstraint(
             "status IN ('pending', 'failed', 'succeeded', 'cancelled', 'refunded')",
@@ -612,6 +970,11 @@ def _create_tables() -> None:
             ["orders.tenant_id", "orders.id"],
             name="payments_tenant_id_order_id_fk",
         ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "top_up_id"],
+            ["top_ups.tenant_id", "top_ups.id"],
+            name="payments_tenant_id_top_up_id_fk",
+        ),
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="payments_tenant_id_fk"),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="payments_key"),
     )
@@ -623,18 +986,11 @@ def _create_tables() -> None:
     )
     op.create_index("payments_in_order", "payments", ["tenant_id", "seq"])
     op.create_index("payments_of_order", "payments", ["tenant_id", "order_id"])
-    op.create_table(
-        "repeat_counts",
-        _tenant_id(),
-        sa.Column("event_id", TEXT, nullable=False),
-        sa.Column("verdict", TEXT, nullable=False),
-        sa.Column("count", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant_id", "event_id"],
-            ["events.tenant_id", "events.id"],
-            name="repeat_counts_tenant_id_event_id_fk",
-        ),
-        sa.PrimaryKeyConstraint("tenant_id", "event_id", "verdict", name="repeat_counts_key"),
+    op.create_index(
+        "payments_of_top_up",
+        "payments",
+        ["tenant_id", "top_up_id"],
+        postgresql_where=sa.text("top_up_id IS NOT NULL"),
     )
     op.create_table(
         "threads",
@@ -647,9 +1003,10 @@ def _create_tables() -> None:
         sa.Column("customer_id", TEXT, nullable=True),
         sa.Column("order_id", TEXT, nullable=True),
         sa.Column("number", TEXT, nullable=True),
+        sa.Column("asked", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("last_line_at", TIME, server_default=NOW, nullable=False),
         sa.CheckConstraint("status IN ('open', 'resolved')", name="known_status"),
-        sa.CheckConstraint("(order_id IS NULL) <> (number IS NULL)", name="an_order_or_a_number"),
+        sa.CheckConstraint("order_id IS NULL OR number IS NULL", name="not_both_order_and_number"),
         sa.ForeignKeyConstraint(
             ["tenant_id", "customer_id"],
             ["customers.tenant_id", "customers.id"],
@@ -713,6 +1070,8 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "id", name="deliveries_key"),
     )
     op.create_index("a_code_is_delivered_once", "deliveries", ["tenant_id", "code_id"], unique=True)
+    op.create_index("deliveries_by_time", "deliveries", ["tenant_id", "delivered_at"])
+    op.create_index("deliveries_of_order", "deliveries", ["tenant_id", "order_id"])
     op.create_index(
         "one_allocation_per_transaction",
         "deliveries",
@@ -744,7 +1103,7 @@ def _create_tables() -> None:
         sa.Column("message_id", TEXT, nullable=True),
         sa.Column("posted_at", TIME, server_default=NOW, nullable=False),
         sa.CheckConstraint(
-            "(kind, from_account, to_account) IN (('payment', 'provider', 'wallet'), ('purchase', 'wallet', 'sales'), ('return', 'sales', 'wallet'), ('refund', 'wallet', 'provider'), ('sms_in', 'wallet', 'sms_revenue'))",
+            "(kind, from_account, to_account) IN (('payment', 'provider', 'wallet'), ('purchase', 'wallet', 'sales'), ('return', 'sales', 'wallet'), ('refund', 'wallet', 'provider'), ('sms_in', 'wallet', 'sms_revenue'), ('adjustment', 'adjustments', 'wallet'), ('adjustment', 'wallet', 'adjustments'))",
             name="kind_fixes_the_accounts",
         ),
         sa.CheckConstraint("amount > 0", name="positive_amount"),
@@ -777,6 +1136,12 @@ def _create_tables() -> None:
     )
     op.create_index("ledger_by_time", "ledger", ["tenant_id", "posted_at"])
     op.create_index("ledger_in_order", "ledger", ["tenant_id", "seq"])
+    op.create_index(
+        "ledger_of_order",
+        "ledger",
+        ["tenant_id", "order_id"],
+        postgresql_where=sa.text("order_id IS NOT NULL"),
+    )
     op.create_index("ledger_of_wallet", "ledger", ["tenant_id", "customer_id", "seq"])
     op.create_index(
         "one_charge_per_message",
@@ -817,6 +1182,7 @@ def _create_tables() -> None:
         sa.Column("thread_id", TEXT, nullable=False),
         sa.Column("message_id", TEXT, nullable=True),
         sa.Column("text", TEXT, nullable=False),
+        sa.Column("phrase", JSONB(), nullable=True),
         sa.Column("written_at", TIME, server_default=NOW, nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id", "event_id"],

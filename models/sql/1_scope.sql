@@ -27,7 +27,7 @@ BEGIN
     FOR unguarded IN
         SELECT t.oid FROM pg_class t JOIN pg_attribute a ON a.attrelid = t.oid
         WHERE t.relkind = 'r' AND t.relnamespace = to_regnamespace(current_schema())
-          AND a.attname = 'tenant_id' AND t.relname <> 'api_keys' AND NOT t.relrowsecurity
+          AND a.attname = 'tenant_id' AND t.relname NOT IN ('api_keys', 'domains') AND NOT t.relrowsecurity
     LOOP
         EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', unguarded);
         EXECUTE format('DROP POLICY IF EXISTS own_rows ON %s', unguarded);

@@ -70,6 +70,15 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     GROUP BY d.tenant_id, d.id
 $$;
 
+CREATE OR REPLACE FUNCTION across_tenants_mail_due(at_most int) RETURNS TABLE (tenant_id bigint, due bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT t.id, count(*) FROM tenants t, LATERAL (
+        SELECT FROM mails m WHERE m.tenant_id = t.id AND m.status = 'pending' AND m.due_at <= now()
+        LIMIT at_most
+    ) due_rows
+    GROUP BY t.id
+$$;
+
 CREATE OR REPLACE FUNCTION may_be_served(tenant bigint, order_id text) RETURNS boolean
 LANGUAGE plpgsql STABLE COST 1000 AS $$
 BEGIN

@@ -1,5 +1,5 @@
--- What the restricted role may do. It cannot delete an event, or change a ledger row, a delivery,
--- an attempt or an inbox line.
+-- What the restricted role may do. It cannot delete an event, or change a ledger row, what was
+-- delivered, an attempt's evidence, an inbox line, a legal text or the record of who did what.
 DO $$
 DECLARE
     app text := restricted_role();
@@ -10,10 +10,16 @@ BEGIN
     EXECUTE format('GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA %I TO %I', here, app);
     EXECUTE format('REVOKE INSERT ON installation, alembic_version FROM %I', app);
     EXECUTE format(
-        'GRANT UPDATE ON batches, checkouts, codes, connection_settings, connections, customers, destinations,
-            events, holds, incidents, messages, numbers, order_lines, orders, outbox, payments,
-            products, rates, refusal_counts, repeat_counts, threads TO %I', app);
-    EXECUTE format('GRANT DELETE ON attempts, holds TO %I', app);
+        'GRANT UPDATE ON batches, checkouts, codes, connection_settings, connections, coupons, customers,
+            destinations, domains, events, holds, incidents, logins, mails, messages, numbers, order_lines,
+            orders, outbox, payments, products, rates, refusal_counts, repeat_counts, shops, threads,
+            tier_prices, tiers, top_ups, users TO %I', app);
+    EXECUTE format('GRANT UPDATE (name, suspended_at) ON tenants TO %I', app);
+    EXECUTE format('GRANT UPDATE (voided_at) ON deliveries TO %I', app);
+    EXECUTE format('GRANT UPDATE (rechecked_at) ON attempts TO %I', app);
+    EXECUTE format(
+        'GRANT DELETE ON api_keys, attempts, domains, holds, images, logins, tickets, tier_prices, tiers,
+            users TO %I', app);
 
     FOR door IN
         SELECT oid FROM pg_proc WHERE pronamespace = to_regnamespace(here) AND starts_with(proname, 'across_tenants_')

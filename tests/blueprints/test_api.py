@@ -34,10 +34,9 @@ def is_problem(response):
     )
 
 
-def test_every_route_but_the_public_ones_wants_a_key(neighbour, installation):
-    public = {"hooks.receive", "health.lives", "health.takes_events", "api.openapi_file"}
+def test_every_call_wants_a_key(neighbour, installation):
     for rule in installation.app.url_map.iter_rules():
-        if rule.endpoint in public | {"checkout.back_from_the_provider"}:
+        if not rule.endpoint.startswith("api.") or rule.endpoint == "api.openapi_file":
             continue
         [method] = rule.methods - {"HEAD", "OPTIONS"}
         url = installation.url + re.sub("<.*?>", "x", rule.rule)

@@ -12,8 +12,13 @@ from tests.support.waiting import eventually
 TENANT_TABLES = [model.__tablename__ for model in TenantTable.__subclasses__()]
 
 
-def test_only_three_tables_are_outside_the_policy():
-    assert set(Base.metadata.tables) - set(TENANT_TABLES) == {"tenants", "api_keys", "installation"}
+def test_only_four_tables_are_outside_the_policy():
+    assert set(Base.metadata.tables) - set(TENANT_TABLES) == {
+        "tenants",
+        "domains",
+        "api_keys",
+        "installation",
+    }
 
 
 def test_a_forgotten_filter_finds_only_the_tenants_own_rows(shop, installation):

@@ -1,0 +1,7 @@
+"""`/operator`, on the base host. Each module below adds its pages to the one area."""
+
+from blueprints.pages import sign_in
+from blueprints.pages.areas import operator
+
+sign_in.add_to(operator)
+blueprint = operator.blueprint

@@ -1,0 +1,113 @@
+"""What a page answers with: a redirect with a word, an error, a file, and always our headers."""
+
+import structlog
+from flask import Response, flash, g, make_response, redirect, render_template, request
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException
+from werkzeug.wrappers import Response as Redirect
+
+from blueprints.problems import status_of
+from services.outages import is_busy, is_outage
+from services.refusals import Refusal
+from services.words import _, current_language
+from settings import current_settings
+
+log = structlog.get_logger()
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+)
+
+
+def done(message: str | None, url: str) -> Redirect:
+    if message:
+        flash(message, "good")
+    return redirect(url, 303)
+
+
+def not_done(why: str, url: str) -> Redirect:
+    flash(why, "bad")
+    return redirect(url, 303)
+
+
+def download(content: str | bytes, name: str, mimetype: str) -> Response:
+    response = Response(content, mimetype=mimetype)
+    response.headers.set("Content-Disposition", "attachment", filename=name)
+    return response
+
+
+def lets_forms_leave() -> None:
+    """For a page whose form is answered with a redirect to a provider."""
+    g.forms_leave = True
+
+
+def secured(response: Response) -> Response:
+    response.headers["Content-Security-Policy"] = _POLICY + (
+        " https: http:" if "forms_leave" in g else ""
+    )
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "same-origin"
+    response.headers.setdefault("Cache-Control", "no-store")
+    if current_settings().base_url.startswith("https:"):
+        response.headers["Strict-Transport-Security"] = "max-age=31536000"
+    if response.status_code == 200:
+        response.status_code = g.get("form_status", 200)
+    return response
+
+
+def unknown_host() -> Response:
+    return secured(Response("There is nothing at this address.\n", 404, mimetype="text/plain"))
+
+
+def error_page(status: int, title: str, text: str) -> Response:
+    return make_response(
+        render_template("error.html", status=status, title=title, text=text), status
+    )
+
+
+def sentence(text: str) -> str:
+    """A refusal may be worded to follow a field's name."""
+    first = "İ" if text[:1] == "i" and current_language() == "tr" else text[:1].upper()
+    return first + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+
+
+def said(refusal: Refusal) -> str:
+    return " ".join(sentence(why) for _field, why in refusal.faults) or str(refusal)
+
+
+def trouble(error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        status = status_of(error)
+        title = _("Page not found") if status == 404 else _("That could not be done")
+        return error_page(status, title, said(error))
+    if isinstance(error, CSRFError):
+        text = _(
+            "Go back, reload the page and send it again. Cookies must be allowed for this site."
+        )
+        return error_page(400, _("The form has expired"), text)
+    if isinstance(error, HTTPException):
+        return _http_error(error.code or 400)
+    if is_outage(error) or is_busy(error):
+        raise error  # No branded page can be made without the database.
+    log.exception("page failed", endpoint=request.endpoint)
+    return error_page(500, _("Something went wrong"), _("The fault is ours. Please try again."))
+
+
+def _http_error(status: int) -> Response:
+    match status:
+        case 403:
+            return error_page(
+                403, _("Not for your role"), _("Ask the shop's owner if you need this page.")
+            )
+        case 404 | 405:
+            return error_page(status, _("Page not found"), _("The link may be old, or mistyped."))
+        case 413:
+            most = (request.max_content_length or 0) // 2**20
+            return error_page(
+                413, _("That is too large"), _("This form takes less than %(most)s MB.", most=most)
+            )
+        case _:
+            return error_page(
+                status, _("That could not be done"), _("The request could not be read.")
+            )

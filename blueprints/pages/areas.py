@@ -1,0 +1,179 @@
+"""The one way to a page: its host, language, role and CSRF token, and then the one commit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from flask import (
+    Blueprint,
+    Response,
+    abort,
+    current_app,
+    g,
+    make_response,
+    redirect,
+    request,
+    session,
+    url_for,
+)
+from flask.typing import ResponseReturnValue
+
+from blueprints.bodies import MIB
+from blueprints.pages.answers import error_page, secured, trouble, unknown_host
+from blueprints.pages.visitors import visitor
+from models import Tenant, User, db
+from models.users import STAFF_ROLES
+from providers.fields import storable
+from services import shops
+from services.words import LANGUAGES, _, speaking
+from tenants import directory, hosts
+from tenants.scope import current_tenant, tenant_scope
+
+ANYONE: tuple[str, ...] = ()
+CUSTOMER, OPERATOR, OWNER = ("customer",), ("operator",), ("owner",)
+FINANCE, SUPPORT, STAFF = ("owner", "finance"), ("owner", "agent"), STAFF_ROLES
+
+View = TypeVar("View", bound=Callable[..., ResponseReturnValue])
+
+
+@dataclass(frozen=True)
+class Area:
+    name: str
+    prefix: str
+    roles: Sequence[str]
+    """Those who can sign in to it."""
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        return Blueprint(self.name, __name__, url_prefix=self.prefix)
+
+    def page(
+        self,
+        rule: str,
+        roles: Sequence[str],
+        methods: str = "GET",
+        *,
+        max_mib: int = 1,
+        always_open: bool = False,
+    ) -> Callable[[View], View]:
+        """`always_open` is for a storefront page that maintenance leaves open, and a console page
+        that staff may see before they have the two-step sign-in that the shop demands."""
+
+        def register(view: View) -> View:
+            page = PAGES[f"{self.name}.{view.__name__}"] = Page(
+                self, view, roles, max_mib, always_open
+            )
+            self.blueprint.add_url_rule(
+                rule, view.__name__, page.serve, methods=methods.split(), strict_slashes=False
+            )
+            return view
+
+        return register
+
+    def tenant(self) -> Tenant | None:
+        if self is operator:
+            return (
+                directory.by_slug(directory.HOUSE_SLUG) if hosts.is_base(request_host()) else None
+            )
+        return hosts.tenant_at(request_host())
+
+    @contextmanager
+    def entered(self, tenant: Tenant) -> Iterator[None]:
+        with tenant_scope(tenant):
+            g.area, g.shop = self, shops.current()
+            g.user = visitor().customer if self is storefront else visitor().staff
+            with speaking(chosen_language(g.shop.language)):
+                yield
+
+
+storefront = Area("storefront", "", CUSTOMER)
+console = Area("console", "/console", STAFF)
+operator = Area("operator", "/operator", OPERATOR)
+
+
+@dataclass(frozen=True)
+class Page:
+    area: Area
+    view: Callable[..., ResponseReturnValue]
+    roles: Sequence[str]
+    max_mib: int
+    always_open: bool
+
+    def serve(self, **path: Any) -> Response:
+        if (tenant := self.area.tenant()) is None:
+            return unknown_host()
+        with self.area.entered(tenant):
+            try:
+                response = make_response(self._obstacle(path) or self.view(**path))
+                db.session.commit()
+            except Exception as error:
+                db.session.rollback()
+                response = trouble(error)
+        return secured(response)
+
+    def allows(self, user: User | None) -> bool:
+        return not self.roles or (user is not None and user.role in self.roles)
+
+    def _obstacle(self, path: dict[str, Any]) -> ResponseReturnValue | None:
+        if any(isinstance(it, str) and it != storable(it) for it in path.values()):
+            abort(404)
+        if closed := self._closed():
+            return closed
+        if self.roles and g.user is None:
+            back_to = request.full_path.rstrip("?") if request.method == "GET" else None
+            return redirect(url_for(".sign_in", next=back_to), 303)
+        if not self.allows(g.user):
+            abort(403)
+        if self.area is console and self.roles and not self.always_open and _lacks_totp(g.user):
+            return redirect(url_for(".security"), 303)
+        if request.method == "POST":
+            db.session.commit()  # A slow upload holds no connection.
+            request.max_content_length = self.max_mib * MIB
+            request.max_form_memory_size = self.max_mib * MIB
+            current_app.extensions["csrf"].protect()
+        return None
+
+    def _closed(self) -> Response | None:
+        if current_tenant().suspended_at and self.view.__name__ not in ("brand_css", "image"):
+            return error_page(
+                403, _("This shop is closed"), _("It cannot be used for the time being.")
+            )
+        if (
+            self.area is storefront
+            and g.shop.in_maintenance
+            and not (self.always_open or visitor().staff)
+        ):
+            return error_page(
+                503,
+                _("We will be back soon"),
+                _("The shop is closed for maintenance. Paid orders are still delivered."),
+            )
+        return None
+
+
+PAGES: dict[str, Page] = {}
+
+
+def _lacks_totp(user: User) -> bool:
+    return bool(g.shop.staff_need_totp and not user.sealed_totp)
+
+
+def request_host() -> str:
+    try:
+        return (urlsplit(f"//{request.host}").hostname or "").rstrip(".")
+    except ValueError:
+        return ""
+
+
+def chosen_language(default: str) -> str:
+    if (picked := request.args.get("lang")) in LANGUAGES:
+        session["language"], session.permanent = picked, True
+    asked = (
+        tag.replace("_", "-").split("-")[0].lower()
+        for tag, weight in request.accept_languages
+        if weight
+    )
+    return next((it for it in (session.get("language"), *asked) if it in LANGUAGES), default)

@@ -1,0 +1,44 @@
+"""Errors outside any page. People get a page, and programs problem+json."""
+
+from flask import Flask, Response, make_response, redirect, render_template, request
+from werkzeug.exceptions import HTTPException
+from werkzeug.wrappers import Response as Redirect
+
+from blueprints import problems
+from blueprints.pages.answers import secured, trouble, unknown_host
+from blueprints.pages.areas import PAGES, chosen_language, operator, request_host, storefront
+from services.words import _, speaking
+from tenants import hosts
+
+_FOR_PROGRAMS = ("/api/", "/hooks/", "/healthz", "/readyz", "/static/")
+
+
+def init_app(app: Flask) -> None:
+    app.register_error_handler(404, _no_such_route)
+    app.register_error_handler(405, _no_such_route)
+    app.before_request(_base_address)
+    app.after_request(_outage_as_a_page)
+
+
+def _base_address() -> Redirect | None:
+    is_base = request.path == "/" and hosts.is_base(request_host())
+    return redirect(operator.prefix) if is_base else None
+
+
+def _no_such_route(error: HTTPException) -> Response:
+    if request.path.startswith(_FOR_PROGRAMS):
+        return problems.http_error(error)
+    area = operator if hosts.is_base(request_host()) else storefront
+    if (tenant := area.tenant()) is None:
+        return unknown_host()
+    with area.entered(tenant):
+        return secured(trouble(error))
+
+
+def _outage_as_a_page(response: Response) -> Response:
+    if request.endpoint not in PAGES or response.mimetype != "application/problem+json":
+        return response
+    with speaking(chosen_language("en")):
+        title, text = _("We will be back soon"), _("Nothing is lost. Try again in a moment.")
+        page = render_template("plain.html", title=title, text=text)
+    return secured(make_response(page, response.status_code))

@@ -1,0 +1,252 @@
+"""Forms. One that is refused comes back as it was typed, with the fault at its field."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from decimal import Decimal
+from typing import Any, Self
+
+import wtforms
+from flask import g, request
+from pydantic import TypeAdapter, ValidationError
+from werkzeug.datastructures import CombinedMultiDict
+from wtforms import widgets
+
+from blueprints.pages.answers import sentence
+from blueprints.problems import status_of
+from models import db
+from providers import fields
+from services import money, spellings, users
+from services.refusals import KeyReused, Refusal
+from services.words import _, current_language
+from tenants.scope import current_tenant
+
+_EMAIL: TypeAdapter[str] = TypeAdapter(fields.Email)
+
+
+class Form(wtforms.Form):
+    """`Area.page` has checked the CSRF token. A page's other forms are made without `posted`."""
+
+    def __init__(self, formdata: Any = None, **options: Any) -> None:
+        super().__init__(formdata, meta={"locales": [current_language(), "en"]}, **options)
+        for field in self:
+            field.id = field.label.field_id = f"{type(self).__name__.lower()}-{field.name}"
+
+    @classmethod
+    def posted(cls, **options: Any) -> Self:
+        """What was sent, or on a GET the form as it starts."""
+        if request.method != "POST":
+            return cls(**options)
+        return cls(CombinedMultiDict([request.form, request.files]), **options)
+
+    def accepted(self) -> bool:
+        if request.method != "POST":
+            return False
+        if not (is_valid := self.validate()):
+            g.form_status = 422
+        return is_valid
+
+    @contextmanager
+    def refusals(self) -> Iterator[None]:
+        """A refusal inside is rolled back and shown on the form, and the view goes on below."""
+        try:
+            yield
+        except KeyReused:
+            db.session.rollback()
+            self.refuse(
+                _("This form was already sent with other values. Check it, and send it again.")
+            )
+        except Refusal as refusal:
+            db.session.rollback()
+            for name, why in refusal.faults or [("", str(refusal))]:
+                self.refuse(why, name.removeprefix("settings."))
+            g.form_status = 429 if status_of(refusal) == 429 else 422
+
+    def refuse(self, why: str, name: str = "") -> None:
+        g.form_status = 422
+        if name in self._fields:
+            self[name].errors = [*self[name].errors, sentence(why)]
+        else:
+            self.form_errors.append(sentence(why))
+
+
+class Line(wtforms.Field):
+    """One line of text, without its outer spaces. None if it was left empty."""
+
+    widget: Any = widgets.TextInput()
+
+    def __init__(
+        self,
+        label: str,
+        *,
+        required: bool = True,
+        longest: int = 200,
+        hint: str = "",
+        **options: Any,
+    ) -> None:
+        super().__init__(label, description=hint, **options)
+        self.flags.required, self.longest = required or None, longest
+
+    def parse(self, text: str) -> Any:
+        if re.search("[\x00-\x1f\x7f-\x9f]", text):
+            raise ValueError(_("Write this on one line, without control characters."))
+        return text
+
+    def shown(self, value: Any) -> str:
+        return str(value)
+
+    def tidied(self, text: str) -> str:
+        return fields.storable(text).strip()
+
+    def process_formdata(self, valuelist: list[Any]) -> None:
+        self.data = None
+        text = self.tidied(valuelist[0]) if valuelist and isinstance(valuelist[0], str) else ""
+        if len(text) > self.longest:
+            raise ValueError(_("This can have at most %(most)s characters.", most=self.longest))
+        if text:
+            self.data = self.parse(text)
+        elif self.flags.required:
+            raise ValueError(_("Fill this in."))
+
+    def _value(self) -> str:
+        if self.raw_data:
+            return fields.storable(str(self.raw_data[0]))
+        return "" if self.data is None else self.shown(self.data)
+
+
+class Text(Line):
+    widget = widgets.TextArea()
+
+    def parse(self, text: str) -> str:
+        return text.replace("\r\n", "\n")
+
+
+class Matching(Line):
+    def __init__(self, label: str, pattern: str, otherwise: str, **options: Any) -> None:
+        super().__init__(label, **options)
+        self.pattern, self.otherwise = pattern, otherwise
+
+    def parse(self, text: str) -> str:
+        if not re.fullmatch(self.pattern, text):
+            raise ValueError(str(self.otherwise))
+        return text
+
+
+class Email(Line):
+    widget = widgets.EmailInput()
+
+    def parse(self, text: str) -> str:
+        try:
+            return _EMAIL.validate_python(text)
+        except ValidationError:
+            raise ValueError(
+                _("This is not an e-mail address. It should look like name@example.com.")
+            ) from None
+
+
+class Secret(Line):
+    """It is never sent back to the browser."""
+
+    widget = widgets.PasswordInput()
+
+
+class Password(Secret):
+    def tidied(self, text: str) -> str:
+        return fields.storable(text)
+
+
+class NewPassword(Password):
+    def parse(self, text: str) -> str:
+        if len(text) < users.MIN_PASSWORD_LENGTH or len(set(text)) < 4:
+            raise ValueError(
+                _(
+                    "Use %(least)s characters or more, and not the same few.",
+                    least=users.MIN_PASSWORD_LENGTH,
+                )
+            )
+        return text
+
+
+class Money(Line):
+    """`12,50` and `12.50` are the same. What could be read in two ways is asked about."""
+
+    def __init__(self, label: str, *, payable: bool = False, **options: Any) -> None:
+        """A `payable` amount is above zero, and has no fraction of a cent."""
+        super().__init__(
+            label, render_kw={"inputmode": "decimal", "autocomplete": "off"}, **options
+        )
+        self.payable = payable
+
+    def parse(self, text: str) -> Decimal:
+        try:
+            amount = spellings.amount(text, current_tenant().currency)
+        except ValueError as error:
+            raise ValueError(f"“{text}” {error}.") from None
+        if self.payable and not amount:
+            raise ValueError(_("This must be above zero."))
+        if self.payable and amount != money.rounded(amount):
+            raise ValueError(_("This has more decimal places than the currency."))
+        return amount
+
+    def shown(self, value: Decimal) -> str:
+        return typed(value)
+
+
+class Percent(Line):
+    def __init__(self, label: str, **options: Any) -> None:
+        super().__init__(
+            label, render_kw={"inputmode": "decimal", "autocomplete": "off"}, **options
+        )
+
+    def parse(self, text: str) -> Decimal:
+        digits = text.strip("% \xa0").replace(",", ".")
+        if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,4})?", digits) or Decimal(digits) > 100:
+            raise ValueError(_("This must be a percentage from 0 to 100."))
+        return Decimal(digits)
+
+    def shown(self, value: Decimal) -> str:
+        return _with_own_mark(f"{value.normalize():f}")
+
+
+class Count(Line):
+    def __init__(self, label: str, least: int, most: int, **options: Any) -> None:
+        super().__init__(label, render_kw={"inputmode": "numeric"}, **options)
+        self.least, self.most = least, most
+
+    def parse(self, text: str) -> int:
+        digits = "".join(text.split())
+        if not (digits.isascii() and digits.isdigit() and self.least <= int(digits) <= self.most):
+            raise ValueError(
+                _(
+                    "This must be a whole number from %(least)s to %(most)s.",
+                    least=self.least,
+                    most=self.most,
+                )
+            )
+        return int(digits)
+
+
+class Day(Line):
+    widget = widgets.DateInput()
+
+    def parse(self, text: str) -> date:
+        try:
+            return spellings.day(text)
+        except ValueError as error:
+            raise ValueError(f"“{text}” {error}.") from None
+
+
+def typed(amount: Decimal) -> str:
+    """An amount as a field takes it back: a fourth place keeps 1.250 from meaning 1250."""
+    text = money.plain(amount)
+    return _with_own_mark(text + "0" if re.search(r"\.[0-9]{3}$", text) else text)
+
+
+def _with_own_mark(number: str) -> str:
+    return number if current_language() == "en" else number.replace(".", ",")
+
+
+def uploaded(field: wtforms.FileField) -> bytes | None:
+    file = request.files.get(field.name)
+    return file.read() if file else None

@@ -1,0 +1,131 @@
+"""A signed-in person's own password, two-step sign-in, and other browsers."""
+
+import segno
+from flask import render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from wtforms import HiddenField
+
+from blueprints.pages import forms, visitors
+from blueprints.pages.answers import done
+from blueprints.pages.areas import Area
+from blueprints.pages.visitors import signed_in
+from services import activity, logins, throttle, totp, users
+from services.phrases import Phrase
+from services.refusals import Invalid
+from services.words import _, lazy
+
+
+def new_password_field() -> forms.NewPassword:
+    hint = lazy(
+        "%(least)s characters or more. A few words make a good one.",
+        least=users.MIN_PASSWORD_LENGTH,
+    )
+    return forms.NewPassword(
+        lazy("New password"), hint=hint, render_kw={"autocomplete": "new-password"}
+    )
+
+
+def code_field() -> forms.Line:
+    return forms.Line(
+        lazy("Code from your authenticator app"),
+        render_kw={"autocomplete": "one-time-code", "inputmode": "numeric"},
+    )
+
+
+def wrong_code() -> Invalid:
+    return Invalid(
+        _("This code is wrong, or was already used. Wait for the next one."), field="code"
+    )
+
+
+class _Proven(forms.Form):
+    current = forms.Password(
+        lazy("Current password"), render_kw={"autocomplete": "current-password"}
+    )
+
+    def prove(self) -> None:
+        throttle.spend("sign-in to an account", signed_in().id)
+        if not users.has_password(signed_in(), self.current.data):
+            raise Invalid(_("This is not your current password."), field="current")
+
+
+class PasswordChange(_Proven):
+    password = new_password_field()
+
+
+class TotpChange(_Proven):
+    secret = HiddenField()
+    code = code_field()
+
+
+def add_to(area: Area, rule: str) -> None:
+    area.page(rule, area.roles, always_open=True)(security)
+    for path, view in (
+        ("password", change_password),
+        ("totp", change_totp),
+        ("browsers", sign_out_others),
+    ):
+        area.page(f"{rule}/{path}", area.roles, "POST", always_open=True)(view)
+
+
+def security(password: PasswordChange | None = None, two_step: TotpChange | None = None) -> str:
+    two_step = two_step or TotpChange(secret=totp.new_secret())
+    link = totp.app_link(signed_in(), two_step.secret.data or "")
+    return render_template(
+        "sign_in/security.html",
+        password=password or PasswordChange(),
+        two_step=two_step,
+        qr=segno.make(link).svg_data_uri(scale=4, light="white"),
+        browsers=logins.count(signed_in()),
+    )
+
+
+def change_password() -> ResponseReturnValue:
+    form = PasswordChange.posted()
+    if form.accepted():
+        with form.refusals():
+            form.prove()
+            users.set_password(signed_in(), form.password.data)
+            return _changed(
+                "password.changed",
+                Phrase("Changed their password."),
+                _("Your password is changed."),
+            )
+    return security(password=form)
+
+
+def change_totp() -> ResponseReturnValue:
+    form, user = TotpChange.posted(), signed_in()
+    if not totp.is_secret(request.form.get("secret", "")):
+        return done(None, url_for(".security"))
+    if form.accepted():
+        with form.refusals():
+            form.prove()
+            if user.sealed_totp and totp.use(user, form.code.data):
+                totp.turn_off(user)
+                return _changed(
+                    "totp.off",
+                    Phrase("Turned two-step sign-in off."),
+                    _("Two-step sign-in is off."),
+                )
+            if not user.sealed_totp and totp.turn_on(user, request.form["secret"], form.code.data):
+                return _changed(
+                    "totp.on", Phrase("Turned two-step sign-in on."), _("Two-step sign-in is on.")
+                )
+            raise wrong_code()
+    return security(two_step=form)
+
+
+def sign_out_others() -> ResponseReturnValue:
+    phrase = Phrase("Signed out all other browsers.")
+    return _changed("signed_out_everywhere", phrase, _("All other browsers are signed out."))
+
+
+def _changed(action: str, what: Phrase, word: str) -> ResponseReturnValue:
+    """Every other browser is signed out, and this one gets a new token."""
+    user = signed_in()
+    logins.end_all(user)
+    visitors.sign_in(user)
+    if user.customer_id is None:
+        activity.record(user, action, what)
+    return done(word, url_for(".security"))

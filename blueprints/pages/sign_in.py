@@ -1,0 +1,139 @@
+"""Signing in and out, and choosing a password by a mailed link: the same in every area."""
+
+import re
+
+from flask import g, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from blueprints.pages import forms, security, visitors
+from blueprints.pages.answers import done, error_page
+from blueprints.pages.areas import ANYONE, Area
+from models import User
+from services import activity, customers, logins, throttle, tickets, totp, users
+from services.phrases import Phrase
+from services.refusals import Forbidden, Invalid
+from services.words import _, lazy
+
+
+class Credentials(forms.Form):
+    email = forms.Email(lazy("E-mail"), render_kw={"autocomplete": "username"})
+    password = forms.Password(lazy("Password"), render_kw={"autocomplete": "current-password"})
+
+
+class Address(forms.Form):
+    email = forms.Email(lazy("E-mail"), render_kw={"autocomplete": "email"})
+
+
+class Choice(forms.Form):
+    password = security.new_password_field()
+
+
+class SecondStep(forms.Form):
+    code = security.code_field()
+
+
+def add_to(area: Area, prefix: str = "") -> None:
+    for rule, view in (
+        ("/sign-in", sign_in),
+        ("/second-step", second_step),
+        ("/forgot", forgot),
+        ("/setup/<token>", setup),
+    ):
+        area.page(prefix + rule, ANYONE, "GET POST", always_open=True)(view)
+    area.page(f"{prefix}/sign-out", area.roles, "POST", always_open=True)(sign_out)
+    security.add_to(area, f"{prefix}/security")
+
+
+def sign_in() -> ResponseReturnValue:
+    form = Credentials.posted()
+    if form.accepted():
+        with form.refusals():
+            throttle.spend("sign-in from an address", visitors.network())
+            account = f"{g.area.name} {form.email.data}"
+            throttle.spend("sign-in to an account", account)
+            user = users.find(form.email.data, g.area.roles)
+            if not users.has_password(user, form.password.data) or user is None:
+                raise Invalid(_("The e-mail address or the password is wrong."))
+            throttle.forgive("sign-in to an account", account)
+            return _let_in(user)
+    return render_template("sign_in/sign_in.html", form=form)
+
+
+def _let_in(user: User, word: str | None = None) -> ResponseReturnValue:
+    if user.customer_id and customers.is_blocked(user.email):
+        raise Forbidden(_("This account is blocked. Write to support if that is a mistake."))
+    if user.sealed_totp:
+        session["second_step"] = logins.start(user, awaits_totp=True)
+        return done(word, url_for(".second_step", next=_next()))
+    return _welcome(user, word)
+
+
+def _welcome(user: User, word: str | None = None) -> ResponseReturnValue:
+    visitors.sign_in(user)
+    if user.customer_id is None:
+        activity.record(user, "signed_in", Phrase("Signed in."))
+    return done(word, _next() or url_for(".account" if user.customer_id else ".home"))
+
+
+def _next() -> str | None:
+    """Only ever a path on this host."""
+    path = request.args.get("next", "")
+    return path if re.fullmatch(r"/(?![/\\])[!-\[\]-~]*", path) else None
+
+
+def second_step() -> ResponseReturnValue:
+    token = session.get("second_step", "")
+    user = logins.users_of([token], awaiting_totp=True).get(token)
+    if user is None or user.role not in g.area.roles:
+        return done(None, url_for(".sign_in", next=_next()))
+    form = SecondStep.posted()
+    if form.accepted():
+        with form.refusals():
+            throttle.spend("second step", user.id)
+            if not totp.use(user, form.code.data):
+                raise security.wrong_code()
+            logins.end(session.pop("second_step"))
+            return _welcome(user)
+    return render_template("sign_in/second_step.html", form=form)
+
+
+def sign_out() -> ResponseReturnValue:
+    visitors.sign_out(visitors.signed_in())
+    return done(_("You are signed out."), url_for(".sign_in"))
+
+
+def forgot() -> ResponseReturnValue:
+    return ask_for_a_link(
+        _("Forgotten password"), _("We will mail you a link to choose a new one.")
+    )
+
+
+def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
+    form = Address.posted()
+    if form.accepted():
+        with form.refusals():
+            spend_a_mail(form.email.data)
+            users.mail_a_way_in(form.email.data, g.area.roles)
+            return render_template("sign_in/sent.html", email=form.email.data)
+    return render_template("sign_in/ask.html", form=form, title=title, lead=lead)
+
+
+def spend_a_mail(email: str) -> None:
+    throttle.spend("mail from an address", visitors.network())
+    throttle.spend("mail to a mailbox", email)
+
+
+def setup(token: str) -> ResponseReturnValue:
+    # Opening the link uses nothing up: mail scanners open links too.
+    ticket = tickets.find(token, g.area.roles, lock=request.method == "POST")
+    if ticket is None:
+        text = _("It was used already, or its time is up. Sign in, or ask for a new link.")
+        return error_page(404, _("This link no longer works"), text)
+    form, email, role = Choice.posted(), ticket.email, ticket.role
+    if form.accepted():
+        with form.refusals():
+            user = users.redeem(ticket, form.password.data)
+            if user.customer_id is None:
+                activity.record(user, "password.chosen", Phrase("Chose a password by a link."))
+            return _let_in(user, _("Your password is set."))
+    return render_template("sign_in/setup.html", form=form, email=email, role=role)

@@ -1,0 +1,73 @@
+"""What every template can use."""
+
+import hashlib
+import secrets
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlencode
+
+from flask import Flask, current_app, g, request, url_for
+from jinja2 import StrictUndefined
+
+from blueprints.pages.areas import PAGES
+from blueprints.pages.visitors import visitor
+from services import formats, order_links, phrases, shops, users, words
+from tenants.scope import current_tenant
+
+
+def init_app(app: Flask) -> None:
+    app.config["SEND_FILE_MAX_AGE_DEFAULT"] = 365 * 24 * 3600  # `asset` names the version.
+    jinja = app.jinja_env
+    jinja.undefined, jinja.trim_blocks, jinja.lstrip_blocks = StrictUndefined, True, True
+    jinja.add_extension("jinja2.ext.i18n")
+    jinja.install_gettext_callables(  # type: ignore[attr-defined]
+        lambda message: words.translations().gettext(message),
+        lambda one, many, count: words.translations().ngettext(one, many, count),
+        newstyle=True,
+    )
+    jinja.filters.update(
+        money=formats.money,
+        number=formats.number,
+        percent=formats.percent,
+        day=formats.day,
+        moment=_moment,
+        short=order_links.number,
+        told=phrases.told,
+        role=users.role_name,
+    )
+    jinja.globals.update(
+        LANGUAGES=words.LANGUAGES,
+        language=words.current_language,
+        tenant=current_tenant,
+        visitor=visitor,
+        form_token=lambda: secrets.token_urlsafe(16),
+        asset=_asset,
+        may=_may,
+        here=_here,
+    )
+
+
+def _moment(when: datetime, seconds: bool = False) -> str:
+    return formats.moment(when, shops.time_zone(), seconds=seconds)
+
+
+@cache
+def _version(name: str) -> str:
+    return hashlib.sha256(Path(str(current_app.static_folder), name).read_bytes()).hexdigest()[:10]
+
+
+def _asset(name: str) -> str:
+    return url_for("static", filename=name, v=_version(name))
+
+
+def _may(endpoint: str) -> bool:
+    return endpoint in PAGES and PAGES[endpoint].allows(g.user)
+
+
+def _here(**changes: object) -> str:
+    """This page with another query. What answered a form may have no address to go back to."""
+    is_page = request.method == "GET" and request.url_rule
+    asked = {**request.args.to_dict(), **changes} if is_page else changes
+    query = urlencode({name: it for name, it in asked.items() if it not in (None, "")})
+    return f"?{query}" if is_page else f"{g.area.prefix or '/'}?{query}"

@@ -1,0 +1,98 @@
+"""Who is at the browser. One browser can be a customer and a member of staff at once."""
+
+import hashlib
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from typing import cast
+
+from flask import Flask, g, request, session
+from flask_login import LoginManager, UserMixin, current_user, login_user
+
+from models import User
+from services import logins
+from settings import Settings
+
+
+@dataclass
+class Visitor(UserMixin):  # type: ignore[misc]
+    users: dict[str, User]
+    """By the token of their sign-in, which can be revoked."""
+
+    def get_id(self) -> str:
+        return " ".join(self.users)
+
+    @property
+    def customer(self) -> User | None:
+        return next((it for it in self.users.values() if it.role == "customer"), None)
+
+    @property
+    def staff(self) -> User | None:
+        return next((it for it in self.users.values() if it.role != "customer"), None)
+
+
+def init_app(app: Flask, settings: Settings) -> None:
+    is_https = settings.base_url.startswith("https:")
+    key = settings.secret_key
+    app.config.update(
+        SECRET_KEY=key and hmac.digest(key.get_secret_value().encode(), b"cookies", "sha256"),
+        # With this prefix, no other shop's subdomain can plant or read the cookie.
+        SESSION_COOKIE_NAME="__Host-session" if is_https else "session",
+        SESSION_COOKIE_SECURE=is_https,
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_REFRESH_EACH_REQUEST=False,
+        PERMANENT_SESSION_LIFETIME=logins.CUSTOMER_LIFETIME,
+    )
+    manager = LoginManager(app, add_context_processor=False)
+    manager.session_protection = None
+    manager.anonymous_user = lambda: Visitor({})
+    manager.user_loader(lambda tokens: Visitor(logins.users_of(tokens.split())))
+
+
+def visitor() -> Visitor:
+    return cast(Visitor, current_user)
+
+
+def signed_in() -> User:
+    """On a page that needs a role."""
+    user: User = g.user
+    return user
+
+
+def sign_in(user: User) -> None:
+    others = _without(as_customer=user.role == "customer")
+    login_user(Visitor({**others, logins.start(user): user}))
+    session.permanent = True
+
+
+def sign_out(user: User) -> None:
+    login_user(Visitor(_without(as_customer=user.role == "customer")))
+    if user.role == "customer":
+        session.pop("orders", None)
+
+
+def _without(*, as_customer: bool) -> dict[str, User]:
+    kept = {}
+    for token, user in visitor().users.items():
+        if (user.role == "customer") == as_customer:
+            logins.end(token)
+        else:
+            kept[token] = user
+    return kept
+
+
+def form_event_id() -> str:
+    """The event that a submitted form is: the same for a double click, and for no other browser."""
+    parts = (session["csrf_token"], request.path, request.form.get("form_token", ""))
+    return "form:" + hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def network() -> str:
+    """What a rate limit counts by. One IPv6 subscriber has a whole /64."""
+    try:
+        address = ipaddress.ip_address(request.remote_addr or "")
+    except ValueError:
+        return request.remote_addr or ""
+    if isinstance(address, ipaddress.IPv4Address):
+        return str(address)
+    return str(address.ipv4_mapped or ipaddress.ip_network((address, 64), strict=False))

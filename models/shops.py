@@ -1,0 +1,85 @@
+"""How a tenant's shop looks, and what it tells its customers about itself."""
+
+from decimal import Decimal
+
+from sqlalchemy import CheckConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Now, Serial, TenantTable, belongs_to_tenant, index, key, one_of, refers
+
+LEGAL_KINDS = ("terms", "privacy", "refunds")
+
+
+class Image(TenantTable):
+    """A logo or a product's picture, as we encoded it. It never changes, so it can be cached."""
+
+    __tablename__ = "images"
+    __table_args__ = (key("id"), belongs_to_tenant())
+
+    id: Mapped[str]
+    webp: Mapped[bytes]
+
+
+class Shop(TenantTable):
+    """One row for each tenant: the settings that its owner may change."""
+
+    __tablename__ = "shops"
+    __table_args__ = (key(), belongs_to_tenant(), refers("images", logo_id="id"))
+
+    tagline: Mapped[str | None]
+    logo_id: Mapped[str | None]
+    colour: Mapped[str] = mapped_column(server_default="#3056d3")
+    banner_colour: Mapped[str] = mapped_column(server_default="#16204a")
+    language: Mapped[str]
+    """For a visitor who asks for none of ours."""
+    time_zone: Mapped[str]
+    contact_email: Mapped[str | None]
+    contact_phone: Mapped[str | None]
+    sender_name: Mapped[str | None]
+    sender_address: Mapped[str | None]
+    sealed_smtp: Mapped[bytes | None]
+    in_maintenance: Mapped[bool] = mapped_column(server_default="false")
+    low_stock: Mapped[int] = mapped_column(server_default="5")
+    agent_daily_cap: Mapped[int] = mapped_column(server_default="10")
+    """Replacements and reveals together, for each agent in any 24 hours."""
+    staff_need_totp: Mapped[bool] = mapped_column(server_default="false")
+
+
+class Seller(TenantTable):
+    """Who sells, and with what tax. A change is a new row, so old receipts stay as they were."""
+
+    __tablename__ = "sellers"
+    __table_args__ = (
+        key("id"),
+        belongs_to_tenant(),
+        one_of("tax_on", "sale", "top_up"),
+        CheckConstraint("tax_rate BETWEEN 0 AND 100", name="rate_is_a_percentage"),
+    )
+
+    id: Mapped[Serial]
+    company: Mapped[str | None]
+    address: Mapped[str | None]
+    tax_id: Mapped[str | None]
+    tax_rate: Mapped[Decimal]
+    tax_on: Mapped[str]
+    since: Mapped[Now]
+
+
+class LegalPage(TenantTable):
+    """A change is a new row, so an order can name the very text that its buyer accepted."""
+
+    __tablename__ = "legal_pages"
+    __table_args__ = (
+        key("id"),
+        belongs_to_tenant(),
+        one_of("kind", *LEGAL_KINDS),
+        index("legal_versions", "kind", "language", "seq"),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    kind: Mapped[str]
+    language: Mapped[str]
+    text: Mapped[str]
+    """Empty where the page was taken down."""
+    written_at: Mapped[Now]

@@ -1,0 +1,50 @@
+"""Moving money into or out of a wallet by hand, with a reason."""
+
+from decimal import Decimal
+
+from models import query
+from services import customers, events, formats, ledger
+from services.outcome import Outcome, Wallet
+from services.phrases import Phrase
+from services.refusals import BalanceTooLow
+from services.settle import finish
+from services.words import _
+
+
+def adjust(event_id: str, wallet: Wallet, amount: Decimal, reason: str) -> bool:
+    """Below zero it takes money out. False for a repeat, which changes nothing."""
+    outcome = events.claim(
+        event_id, "wallet.adjusted", f"wallet:{wallet.id}", [wallet.id, amount, reason]
+    )
+    if not isinstance(outcome, Outcome):
+        return False
+    if amount < 0 and (left := ledger.lock_available(wallet)) < -amount:
+        raise BalanceTooLow(
+            _("The wallet has only %(left)s to take.", left=formats.money(left)), field="amount"
+        )
+    ledger.post(outcome, "adjustment", wallet, amount)
+    outcome.did(Phrase("Wallet adjusted by %(amount)s: %(reason)s", amount=amount, reason=reason))
+    finish(outcome)
+    return True
+
+
+def left_with_guests(email: str) -> dict[str, Decimal]:
+    """By wallet: what guest orders under this address were paid and did not spend."""
+    found = query.rows(
+        """
+        SELECT id, balance - coalesce((SELECT sum(amount) FROM holds WHERE customer_id = c.id), 0)
+        FROM customers c WHERE email = :email AND guest AND balance > 0 ORDER BY id
+        """,
+        email=email,
+    )
+    return {wallet_id: amount for wallet_id, amount in found if amount > 0}
+
+
+def collect_from_guests(event_id: str, wallet: Wallet) -> None:
+    """For someone who has confirmed the address. Each move is two events, out and in."""
+    for guest in map(customers.by_id, left_with_guests(wallet.email)):
+        if (amount := ledger.lock_available(guest)) > 0:
+            adjust(
+                f"{event_id}:{guest.id}:out", guest, -amount, f"moved to the account {wallet.id}"
+            )
+            adjust(f"{event_id}:{guest.id}:in", wallet, amount, f"moved from the guest {guest.id}")

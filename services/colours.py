@@ -1,0 +1,50 @@
+"""A shop's colours, moved just far enough to keep text readable (WCAG 2 contrast)."""
+
+from models import Shop
+
+READABLE = 4.6
+# The least favourable surfaces that text stands on in `static/tokens.css`.
+LIGHT_SURFACE, DARK_SURFACE = "#e9ecf2", "#272c38"
+WHITE, BLACK = "#ffffff", "#000000"
+
+
+def _channels(colour: str) -> list[int]:
+    return list(bytes.fromhex(colour.removeprefix("#")))
+
+
+def _luminance(colour: str) -> float:
+    shares = (it / 255 for it in _channels(colour))
+    red, green, blue = (
+        it / 12.92 if it <= 0.04045 else ((it + 0.055) / 1.055) ** 2.4 for it in shares
+    )
+    return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
+
+
+def contrast(one: str, other: str) -> float:
+    darker, lighter = sorted(map(_luminance, (one, other)))
+    return (lighter + 0.05) / (darker + 0.05)
+
+
+def _mixed(colour: str, other: str, percent: int) -> str:
+    pairs = zip(_channels(colour), _channels(other), strict=True)
+    return "#" + bytes(round(a + (b - a) * percent / 100) for a, b in pairs).hex()
+
+
+def _ink_on(colour: str) -> str:
+    return max(WHITE, BLACK, key=lambda ink: contrast(ink, colour))
+
+
+def _readable_on(surface: str, colour: str) -> str:
+    steps = (_mixed(colour, _ink_on(surface), percent) for percent in range(0, 101, 2))
+    return next(step for step in steps if contrast(step, surface) >= READABLE)
+
+
+def palette(shop: Shop) -> dict[str, str]:
+    return {
+        "brand": shop.colour,
+        "on_brand": _ink_on(shop.colour),
+        "banner": shop.banner_colour,
+        "on_banner": _ink_on(shop.banner_colour),
+        "link_on_light": _readable_on(LIGHT_SURFACE, shop.colour),
+        "link_on_dark": _readable_on(DARK_SURFACE, shop.colour),
+    }

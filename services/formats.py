@@ -1,0 +1,52 @@
+"""Money, numbers and times as the reader's language writes them."""
+
+import unicodedata
+from datetime import date, datetime, tzinfo
+from decimal import Decimal
+
+from babel import dates, numbers
+
+from services.money import plain
+from services.words import current_language
+from tenants.scope import current_tenant
+
+
+def _locale() -> str:
+    return {"en": "en_GB"}.get(current_language(), current_language())
+
+
+def money(amount: Decimal) -> str:
+    """Never rounded: a fraction of a cent is shown."""
+    return numbers.format_currency(
+        Decimal(plain(amount)),
+        current_tenant().currency,
+        locale=_locale(),
+        decimal_quantization=False,
+    )
+
+
+def number(value: Decimal | int) -> str:
+    return numbers.format_decimal(value, locale=_locale(), decimal_quantization=False)
+
+
+def percent(value: Decimal) -> str:
+    return numbers.format_percent(value / 100, locale=_locale(), decimal_quantization=False)
+
+
+def moment(when: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
+    local = when.astimezone(zone)
+    return (
+        f"{day(local.date())}, {local:%H:%M:%S}"
+        if seconds
+        else f"{day(local.date())}, {local:%H:%M}"
+    )
+
+
+def day(when: date, pattern: str = "medium") -> str:
+    return dates.format_date(when, pattern, locale=_locale())
+
+
+def folded(text: str) -> str:
+    """For searching: ÇİÇEK finds çiçek and cicek, and lodz finds Łódź."""
+    apart = unicodedata.normalize("NFKD", text.casefold().replace("ı", "i").replace("ł", "l"))
+    return "".join(letter for letter in apart if not unicodedata.combining(letter))

@@ -1,0 +1,92 @@
+"""What each kind of mail says, in its recipient's language and under the shop's name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from models import Customer, Mail, Order, db
+from services import deliveries, formats, order_links, shops
+from services.deliveries import Slot
+from services.words import _, speaking
+from tenants.scope import current_tenant, current_vault
+
+ORDERS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Letter:
+    subject: str
+    opening: str
+    links: Sequence[tuple[str, str]] = ()
+    """Each with its words, and then its address."""
+    slots: Sequence[Slot] = ()
+    closing: str = ""
+
+
+def language_of(mail: Mail) -> str:
+    return mail.language or shops.current().language
+
+
+def write(mail: Mail) -> Letter:
+    with speaking(language_of(mail)):
+        return _write(mail, current_tenant().name)
+
+
+def _write(mail: Mail, shop: str) -> Letter:
+    link = current_vault().unseal(mail.sealed_link, "link") if mail.sealed_link else ""
+    unasked = _("If you did not ask for this mail, you can ignore it.")
+    match mail.kind:
+        case "codes" if mail.order_id:
+            return Letter(
+                _("Your codes from %(shop)s", shop=shop),
+                _(
+                    "Here are the codes of order %(order)s.",
+                    order=order_links.number(mail.order_id),
+                ),
+                [(_("Open your order"), order_links.url(mail.order_id))],
+                deliveries.slots_of(mail.order_id),
+                _("Whoever has a code can use it, so keep this mail to yourself."),
+            )
+        case "orders":
+            return Letter(
+                _("Your orders at %(shop)s", shop=shop),
+                _("These are your latest orders. Each link opens one, with its codes."),
+                _order_links(mail.recipient),
+                closing=unasked,
+            )
+        case "join":
+            return Letter(
+                _("Confirm your address at %(shop)s", shop=shop),
+                _("Confirm your address and choose a password. The link works once, for a day."),
+                [(_("Open my account"), link)],
+                closing=unasked,
+            )
+        case "invitation":
+            return Letter(
+                _("You are invited to work on %(shop)s", shop=shop),
+                _("Choose a password to open the console. The link works once, for a week."),
+                [(_("Accept the invitation"), link)],
+            )
+        case "reset":
+            return Letter(
+                _("Choose a new password at %(shop)s", shop=shop),
+                _("This address has an account. The link works once, for an hour."),
+                [(_("Choose a new password"), link)],
+                closing=unasked,
+            )
+        case _:
+            return Letter(_("A test mail from %(shop)s", shop=shop), _("Your shop can send mail."))
+
+
+def _order_links(email: str) -> list[tuple[str, str]]:
+    theirs = select(Order).join(Customer).where(Customer.email == email)
+    zone, links = shops.time_zone(), []
+    for it in db.session.scalars(theirs.order_by(Order.seq.desc()).limit(ORDERS_LISTED)):
+        facts = (
+            order_links.number(it.id),
+            formats.moment(it.created_at, zone),
+            formats.money(it.total),
+        )
+        links.append((" · ".join(facts), order_links.url(it.id)))
+    return links

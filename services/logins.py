@@ -1,0 +1,54 @@
+"""Sign-ins. The cookie holds a token, and only a row of this tenant's gives it any force."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import delete, exists, func, select
+
+from models import Customer, Login, User, db
+from tenants.directory import hash_token, new_token
+
+CUSTOMER_LIFETIME = timedelta(days=30)
+STAFF_LIFETIME = timedelta(hours=12)
+TOTP_PATIENCE = timedelta(minutes=10)
+
+
+def start(user: User, *, awaits_totp: bool = False) -> str:
+    db.session.execute(delete(Login).where(Login.user_id == user.id, Login.expires_at < func.now()))
+    lifetime = CUSTOMER_LIFETIME if user.role == "customer" else STAFF_LIFETIME
+    token = new_token()
+    db.session.add(
+        Login(
+            token_hash=hash_token(token),
+            user_id=user.id,
+            awaits_totp=awaits_totp,
+            expires_at=func.now() + (TOTP_PATIENCE if awaits_totp else lifetime),
+        )
+    )
+    return token
+
+
+def users_of(tokens: Sequence[str], *, awaiting_totp: bool = False) -> dict[str, User]:
+    """By token, for those that are in force. A blocked customer's is not."""
+    by_hash = {hash_token(token): token for token in tokens}
+    found = db.session.execute(
+        select(Login.token_hash, User)
+        .join(User)
+        .where(Login.token_hash.in_(by_hash), Login.expires_at > func.now())
+        .where(Login.awaits_totp == awaiting_totp)
+        .where(~exists().where(Customer.id == User.customer_id, Customer.blocked))
+    )
+    return {by_hash[token_hash]: user for token_hash, user in found}
+
+
+def count(user: User) -> int:
+    live = Login.user_id == user.id, Login.expires_at > func.now(), ~Login.awaits_totp
+    return db.session.scalars(select(func.count()).where(*live)).one()
+
+
+def end(token: str) -> None:
+    db.session.execute(delete(Login).filter_by(token_hash=hash_token(token)))
+
+
+def end_all(user: User) -> None:
+    db.session.execute(delete(Login).filter_by(user_id=user.id))

@@ -1,0 +1,103 @@
+"""Sending queued mail: claim, commit, call, record. It commits as it goes."""
+
+from datetime import UTC, datetime, timedelta
+from email.headerregistry import Address
+from email.message import EmailMessage
+from urllib.parse import urlsplit
+
+from flask import render_template
+from sqlalchemy import func, select, update
+
+from models import Mail, Shop, db
+from providers.adapter import CallFailed
+from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
+from services import colours, letters, outbound, shops
+from services.dispatch import RETRY_AFTER_SECONDS, RETRY_FOR
+from services.words import speaking
+from settings import current_settings
+from tenants import hosts
+from tenants.scope import current_tenant
+
+LEASE = timedelta(seconds=3 * DEADLINE_SECONDS)
+
+
+def has_server() -> bool:
+    return bool(shops.current().sealed_smtp or current_settings().smtp_url)
+
+
+def send_next() -> bool:
+    """One of the tenant's due mails. False if none is."""
+    due = select(Mail.id).where(Mail.status == "pending", Mail.due_at <= func.now())
+    oldest = due.order_by(Mail.due_at).limit(1).with_for_update(key_share=True, skip_locked=True)
+    claim = update(Mail).where(Mail.id == oldest.scalar_subquery())
+    mail = db.session.scalar(
+        claim.values(tries=Mail.tries + 1, due_at=func.now() + LEASE).returning(Mail),
+        execution_options={"populate_existing": True},
+    )
+    db.session.commit()
+    if mail is None:
+        return False
+    try:
+        mail.status, mail.last_error = "sent" if _send(mail) else "kept", None
+        mail.sent_at = func.now()
+    except CallFailed as error:
+        gap = RETRY_AFTER_SECONDS[min(mail.tries, len(RETRY_AFTER_SECONDS)) - 1]
+        mail.last_error, mail.due_at = str(error), func.now() + timedelta(seconds=gap)
+        if isinstance(error, MailRefused) or mail.created_at + RETRY_FOR < datetime.now(UTC):
+            mail.status = "failed"
+    db.session.commit()
+    return True
+
+
+def retry_now() -> None:
+    """After the mail settings have changed."""
+    waiting = update(Mail).where(Mail.status == "pending", Mail.due_at > func.now() + LEASE)
+    db.session.execute(waiting.values(due_at=func.now()))
+
+
+def _send(mail: Mail) -> bool:
+    """False if there is no server to send it through."""
+    shop, ours = shops.current(), current_settings().smtp_url
+    own = shops.smtp_server()
+    server = own or (ours and SmtpServer.from_url(ours.get_secret_value()))
+    if not server:
+        return False
+    message = _message(mail, shop)
+    db.session.commit()
+    server.send(message, outbound.vetted_address(own.host, own.port) if own else server.host)
+    return True
+
+
+def sender(shop: Shop) -> str:
+    """The installation's server speaks for a tenant's address only at a domain it has verified."""
+    address = shop.sender_address
+    if address and (
+        shop.sealed_smtp or hosts.is_verified(current_tenant(), address.split("@")[-1])
+    ):
+        return address
+    host = urlsplit(hosts.home_url(current_tenant())).hostname
+    return current_settings().mail_from or f"no-reply@{host}"
+
+
+def _address(email: str, name: str = "") -> Address:
+    local, _, domain = email.rpartition("@")
+    return Address(name, local, domain.encode("idna").decode())
+
+
+def _message(mail: Mail, shop: Shop) -> EmailMessage:
+    letter, name, language = letters.write(mail), current_tenant().name, letters.language_of(mail)
+    author = _address(sender(shop), shop.sender_name or name)
+    message = EmailMessage()
+    message["From"], message["To"] = author, _address(mail.recipient)
+    message["Subject"], message["Date"] = " ".join(letter.subject.split()), mail.created_at
+    # The same on every try, so that a mailbox can drop a copy sent after a lost answer.
+    message["Message-ID"] = f"<{mail.id}@{author.domain}>"
+    message["Auto-Submitted"] = "auto-generated"
+    if shop.contact_email:
+        message["Reply-To"] = _address(shop.contact_email)
+    look = {"letter": letter, "name": name, "colours": colours.palette(shop)}
+    with speaking(language):
+        text, html = (render_template(f"mail/letter.{it}", **look) for it in ("txt", "html"))
+    message.set_content(text, cte="quoted-printable")
+    message.add_alternative(html, subtype="html", cte="quoted-printable")
+    return message

@@ -1,0 +1,27 @@
+"""How an order is named to people. Its id is known to providers and staff, so it opens nothing."""
+
+import hmac
+
+from tenants import hosts
+from tenants.scope import current_tenant, current_vault
+
+NUMBER_LENGTH = 10
+
+
+def number(public_id: str) -> str:
+    """The start of an id: short enough to read out, and what the console's search takes."""
+    return public_id.partition("_")[2][:NUMBER_LENGTH].upper()
+
+
+def _key(order_id: str) -> str:
+    # No code holds a line break, so this is never a code's fingerprint.
+    return current_vault().fingerprint(f"link\n{order_id}").hex()[:40]
+
+
+def url(order_id: str) -> str:
+    """Opens the order and its codes. It goes to the order's own address only."""
+    return f"{hosts.home_url(current_tenant())}/orders/{order_id}/open/{_key(order_id)}"
+
+
+def opens(order_id: str, key: str) -> bool:
+    return hmac.compare_digest(_key(order_id).encode(), key.encode())

@@ -1,0 +1,42 @@
+"""The settings of the shop in scope."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import select
+
+from models import Seller, Shop, db
+from providers.smtp import SmtpServer
+from services.money import ZERO
+from tenants.scope import current_tenant, current_vault
+
+
+def current() -> Shop:
+    return db.session.get_one(Shop, current_tenant().id)
+
+
+def time_zone() -> ZoneInfo:
+    return ZoneInfo(current().time_zone)
+
+
+def smtp_server() -> SmtpServer | None:
+    sealed = current().sealed_smtp
+    return (
+        SmtpServer.model_validate_json(current_vault().unseal(sealed, "smtp")) if sealed else None
+    )
+
+
+def set_smtp_server(server: SmtpServer | None) -> None:
+    current().sealed_smtp = (
+        current_vault().seal(server.model_dump_json(), "smtp") if server else None
+    )
+
+
+def seller(at: datetime | None = None) -> Seller:
+    """As it stood at that time. What was first filled in also covers the sales before it."""
+    newest = select(Seller).order_by(Seller.id.desc()).limit(1)
+    return (
+        db.session.scalar(newest.where(Seller.since <= at) if at else newest)
+        or db.session.scalar(select(Seller).order_by(Seller.id).limit(1))
+        or Seller(tax_rate=ZERO, tax_on="sale")
+    )

@@ -1,0 +1,63 @@
+"""Links that let their holder choose a password: to join, or after losing one."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import ColumnElement, delete, func, select
+
+from models import Ticket, db
+from tenants import hosts
+from tenants.directory import hash_token, new_token
+from tenants.scope import current_tenant
+
+RESET_LIFETIME = timedelta(hours=1)
+CONFIRMATION_LIFETIME = timedelta(days=1)
+INVITATION_LIFETIME = timedelta(days=7)
+
+_AREAS = {"customer": "account", "operator": "operator"}
+
+
+def issue(
+    email: str, role: str, purpose: Literal["join", "reset"], lifetime: timedelta | None = None
+) -> str:
+    """Returns the link. Only a hash of it is stored."""
+    db.session.execute(delete(Ticket).where(Ticket.expires_at < func.now()))
+    joining = CONFIRMATION_LIFETIME if role == "customer" else INVITATION_LIFETIME
+    lifetime = lifetime or (RESET_LIFETIME if purpose == "reset" else joining)
+    token = new_token()
+    db.session.add(
+        Ticket(
+            token_hash=hash_token(token),
+            email=email,
+            role=role,
+            purpose=purpose,
+            expires_at=func.now() + lifetime,
+        )
+    )
+    return f"{hosts.home_url(current_tenant())}/{_AREAS.get(role, 'console')}/setup/{token}"
+
+
+def find(token: str, roles: Sequence[str], *, lock: bool = False) -> Ticket | None:
+    wanted = select(Ticket).where(
+        Ticket.token_hash == hash_token(token),
+        Ticket.role.in_(roles),
+        Ticket.expires_at > func.now(),
+    )
+    return db.session.scalar(wanted.with_for_update() if lock else wanted)
+
+
+def _for_the_same_side(role: str) -> ColumnElement[bool]:
+    return Ticket.role == "customer" if role == "customer" else Ticket.role != "customer"
+
+
+def withdraw(email: str, role: str) -> None:
+    """All of an address's links: as a customer, or else as staff."""
+    db.session.execute(delete(Ticket).where(Ticket.email == email, _for_the_same_side(role)))
+
+
+def open_invitations() -> Sequence[Ticket]:
+    invitations = select(Ticket).where(
+        Ticket.role != "customer", Ticket.purpose == "join", Ticket.expires_at > func.now()
+    )
+    return db.session.scalars(invitations.order_by(Ticket.email)).all()

@@ -1,0 +1,76 @@
+"""Paying into a wallet from the shop."""
+
+from decimal import Decimal
+
+from sqlalchemy import select
+
+from models import Connection, TopUp, db, query
+from models.base import new_id
+from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
+from services import connections, events, outbound
+from services.outcome import Wallet
+from services.refusals import ProviderFailed
+from services.words import _
+from tenants.scope import current_tenant
+
+
+def start(
+    event_id: str, wallet: Wallet, amount: Decimal, connection: Connection, shop_url: str
+) -> str:
+    """Claim, commit, call, record. Returns the top-up's id, the same for every repeat."""
+    top_up = TopUp(
+        id=new_id("top"),
+        customer_id=wallet.id,
+        amount=amount,
+        connection=connection.name,
+        provider_code=connection.provider_code,
+    )
+    wish = [wallet.id, amount, connection.name]
+    outcome = events.claim(event_id, "top_up.started", f"top_up:{top_up.id}", wish)
+    if isinstance(outcome, str):
+        return outcome.removeprefix("top_up:")
+    db.session.add(top_up)
+    events.close(outcome)
+    adapter = connections.adapter(connection)
+    db.session.commit()
+
+    if isinstance(adapter, HostedCheckout):
+        request = CheckoutRequest(
+            order_id=top_up.id,
+            idempotency_key=top_up.id,
+            description=_("Wallet top-up"),
+            total=amount,
+            currency=current_tenant().currency,
+            email=wallet.email,
+            return_url=return_url(shop_url, top_up.id),
+            opened_at=top_up.created_at,
+            shop_url=shop_url,
+        )
+        try:
+            top_up.url = adapter.start_checkout(request, outbound.call).url
+        except CallFailed as error:
+            raise ProviderFailed(str(error)) from None
+    return top_up.id
+
+
+def return_url(shop_url: str, top_up_id: str) -> str:
+    return f"{shop_url}/account/top-ups/{top_up_id}"
+
+
+def find(top_up_id: str) -> TopUp | None:
+    return db.session.scalar(select(TopUp).filter_by(id=top_up_id))
+
+
+def wallet_of(reference: str, provider_code: str) -> Wallet | None:
+    """The wallet that a provider's fact pays into, if it names one of its own top-ups."""
+    if not reference.startswith("top_"):
+        return None
+    row = query.first(
+        """
+        SELECT c.id, c.email FROM top_ups t JOIN customers c ON c.id = t.customer_id
+        WHERE t.id = :id AND t.provider_code = :code
+        """,
+        id=reference,
+        code=provider_code,
+    )
+    return Wallet(row.id, row.email) if row else None

@@ -1,0 +1,37 @@
+// Conveniences only: every page works without them.
+
+document.addEventListener("click", async (event) => {
+  if (event.target.closest("[data-print]")) window.print();
+
+  const button = event.target.closest("[data-copy]");
+  if (!button || button.dataset.label) return;
+  await copy(button.dataset.copy);
+  const label = button.querySelector("span");
+  button.dataset.label = label.textContent;
+  label.textContent = button.dataset.copied;
+  setTimeout(() => {
+    label.textContent = button.dataset.label;
+    delete button.dataset.label;
+  }, 1500);
+});
+
+async function copy(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  // A shop that is served without TLS has no clipboard API.
+  const holder = Object.assign(document.createElement("textarea"), { value: text });
+  document.body.append(holder);
+  holder.select();
+  document.execCommand("copy");
+  holder.remove();
+}
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !window.confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("change", (event) => {
+  if (event.target.matches("[data-submits]")) event.target.form.requestSubmit();
+});
+
+document.querySelector("[data-focus]")?.focus();

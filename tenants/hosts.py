@@ -1,0 +1,56 @@
+"""Which shop a host name belongs to, and the address that links to a shop use."""
+
+from urllib.parse import urlsplit
+
+from sqlalchemy import select
+
+from models import Domain, Tenant, db
+from settings import current_settings
+from tenants import directory
+
+_THIS_MACHINE = {"localhost", "127.0.0.1", "::1"}
+
+
+def base_host() -> str:
+    return urlsplit(current_settings().base_url).hostname or ""
+
+
+def is_base(host: str) -> bool:
+    return host == base_host() or {host, base_host()} <= _THIS_MACHINE
+
+
+def shops_suffix() -> str:
+    """What follows a slug in a shop's own host name."""
+    return (urlsplit(directory.shop_url("x")).hostname or "").removeprefix("x")
+
+
+def tenant_at(host: str) -> Tenant | None:
+    slug = host.removesuffix(shops_suffix())
+    if slug != host:
+        return None if slug == directory.HOUSE_SLUG else directory.by_slug(slug)
+    verified = (
+        select(Tenant).join(Domain).where(Domain.host == host, Domain.verified_at.is_not(None))
+    )
+    return db.session.scalar(verified)
+
+
+def url_of(host: str) -> str:
+    """The scheme and the port are the installation's, never the request's."""
+    base = urlsplit(current_settings().base_url)
+    return f"{base.scheme}://{host}" + (f":{base.port}" if base.port else "")
+
+
+def home_url(tenant: Tenant) -> str:
+    """Its first verified domain, or else its subdomain."""
+    if tenant.slug == directory.HOUSE_SLUG:
+        return current_settings().base_url
+    verified = select(Domain.host).where(
+        Domain.tenant_id == tenant.id, Domain.verified_at.is_not(None)
+    )
+    host = db.session.scalar(verified.order_by(Domain.verified_at).limit(1))
+    return url_of(host) if host else directory.shop_url(tenant.slug)
+
+
+def is_verified(tenant: Tenant, host: str) -> bool:
+    domain = db.session.get(Domain, (tenant.id, host))
+    return bool(domain and domain.verified_at)

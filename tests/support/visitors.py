@@ -1,0 +1,144 @@
+"""A person without scripts: fetches pages over HTTP, and fills in their forms as a browser does."""
+
+from urllib.parse import urljoin, urlsplit
+
+import requests
+from bs4 import BeautifulSoup
+
+from models import db
+from services import users
+from tests.support.shop import ANNA
+
+PASSWORD = "a sample password"
+
+
+class Page:
+    def __init__(self, visitor, url, response):
+        self.visitor, self.url, self.response = visitor, url, response
+        self.status, self.headers = response.status_code, response.headers
+        self.path = urlsplit(url).path
+        is_html = "text/html" in response.headers.get("Content-Type", "")
+        self.html = BeautifulSoup(response.text if is_html else "", "html.parser")
+
+    def __contains__(self, words):
+        return words in self.text
+
+    def __repr__(self):
+        return f"<{self.status} {self.url}: {self.text[:2000]}>"
+
+    @property
+    def text(self):
+        return " ".join((self.html.main or self.html).get_text(" ").split())
+
+    def texts(self, selector):
+        return [" ".join(it.get_text(" ").split()) for it in self.html.select(selector)]
+
+    def link(self, words):
+        [found, *_] = [it for it in self.html.select("a") if words in it.get_text()]
+        return urljoin(self.url, found["href"])
+
+    def follow(self, words):
+        return self.visitor.get(self.link(words))
+
+    def fault(self, name):
+        """What the page says is wrong with a field."""
+        field = self.html.select_one(f"[name='{name}'][aria-invalid]")
+        return field and self.html.find(id=f"{field['id']}-fault").get_text()
+
+    def typed(self, name):
+        field = self.html.select_one(f"main [name='{name}']")
+        return field.get_text().lstrip("\r\n") if field.name == "textarea" else field.get("value")
+
+    def filled(self, button, /, **values):
+        """The address and the fields of the form that has this button. None leaves a field out."""
+        buttons = [
+            it
+            for it in self.html.select("form button")
+            if button in " ".join(it.get_text().split())
+        ]
+        assert buttons, f"no button {button!r} on {self!r}"
+        form, fields = buttons[0].find_parent("form"), {}
+        for it in form.select("input[name], textarea[name], select[name]"):
+            if it.name == "select":
+                fields[it["name"]] = (it.select_one("[selected]") or it.option)["value"]
+            elif it.name == "textarea":
+                fields[it["name"]] = it.get_text().removeprefix("\r").removeprefix("\n")
+            elif it.get("type") not in ("checkbox", "radio", "file") or it.has_attr("checked"):
+                fields[it["name"]] = it.get("value", "")
+        assert set(values) <= {it["name"] for it in form.select("[name]")}, "no such field"
+        if buttons[0].get("name"):
+            fields[buttons[0]["name"]] = buttons[0].get("value", "")
+        url = urljoin(self.url, buttons[0].get("formaction") or form.get("action", ""))
+        return url, {name: it for name, it in (fields | values).items() if it is not None}
+
+    def submit(self, button, /, files=None, **values):
+        """`files` maps a field's name to (file name, bytes)."""
+        url, fields = self.filled(button, **values)
+        return self.visitor.request("POST", url, data=fields, files=files)
+
+
+class Visitor:
+    def __init__(self, installation, host, language="en"):
+        self.installation, self.language = installation, language
+        self.origin = f"http://{host}:{installation.port}"
+        self.cookies = {}
+
+    def get(self, url, **options):
+        return self.request("GET", url, **options)
+
+    def post(self, url, **fields):
+        """With a good CSRF token, whether or not any page offers this form."""
+        door = "/operator" if "/operator" in url else "/console"
+        token = self.get(f"{door}/sign-in").html.select_one("[name=csrf_token]")["value"]
+        return self.request("POST", url, data={"csrf_token": token} | fields)
+
+    def request(self, method, url, follow=True, headers=None, **options):
+        url = urljoin(self.origin, url)
+        parts = urlsplit(url)
+        response = requests.request(
+            method,
+            self.installation.url + parts._replace(scheme="", netloc="", fragment="").geturl(),
+            headers={"Host": parts.netloc, "Accept-Language": self.language} | (headers or {}),
+            cookies=self.cookies,
+            allow_redirects=False,
+            timeout=60,
+            **options,
+        )
+        self.cookies |= response.cookies.get_dict()
+        target = urljoin(url, response.headers.get("Location", ""))
+        # A provider's own page is never fetched.
+        if follow and response.is_redirect and urlsplit(target).port == self.installation.port:
+            return self.get(target)
+        return Page(self, url, response)
+
+    def sign_in(self, area, email, password=PASSWORD):
+        page = self.get(f"{area}/sign-in?lang=en")
+        return page.submit("Sign in", email=email, password=password)
+
+
+def stranger(shop, language="en"):
+    return Visitor(shop.installation, f"{shop.slug}.localhost", language)
+
+
+def add_user(shop, role, email):
+    with shop.scope():
+        if users.find(email, [role]) is None:
+            users.create(email, role, PASSWORD)
+            db.session.commit()
+
+
+def staff(shop, role="owner", email=None):
+    """Signed in to the console."""
+    email = email or f"{role}@example.com"
+    add_user(shop, role, email)
+    visitor = stranger(shop)
+    assert visitor.sign_in("/console", email).status == 200
+    return visitor
+
+
+def customer(shop, email=ANNA, visitor=None):
+    """Signed in to the shop."""
+    add_user(shop, "customer", email)
+    visitor = visitor or stranger(shop)
+    assert visitor.sign_in("/account", email).path == "/account"
+    return visitor
