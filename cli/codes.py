@@ -11,7 +11,8 @@ from cli import installation
 from cli.options import json_option, print_json, tenant_option
 from models import Batch, db
 from providers.fields import storable
-from services import batches, money, products
+from services import batches, money, products, shops
+from services.refusals import Invalid
 from tenants.scope import current_tenant
 
 if TYPE_CHECKING:
@@ -54,10 +55,17 @@ def import_file(
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     with installation.opened_as(slug), progress:
         product = products.get(sku)
+        language = shops.current().language
         db.session.commit()  # No transaction stays open while the file is read.
         task = progress.add_task("Reading", total=None)
         data, currency = file.read(sheets.MAX_BYTES + 1), current_tenant().currency
-        found = code_files.read(data, currency, column=column, sheet=sheet, whole_lines=lines)
+        try:
+            found = code_files.read(
+                data, currency, column=column, sheet=sheet, whole_lines=lines, language=language
+            )
+        except sheets.Unclear as unclear:
+            flags = " or ".join(f"--{choice}" for choice in unclear.choices)
+            raise Invalid(f"{unclear} See {flags}." if flags else str(unclear)) from None
         progress.update(task, description="Adding", total=len(found.codes))
         source = storable(Path(file.name).name)
         batch = batches.add(product, found.codes, source, lambda done: progress.advance(task, done))

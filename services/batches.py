@@ -12,6 +12,7 @@ from models import Batch, Product, db, query
 from models.base import new_id
 from services.doorbell import ring_after_commit
 from services.refusals import NotFound
+from services.words import _
 from tenants.scope import current_vault
 
 MAX_CODE_LENGTH = 500
@@ -108,7 +109,7 @@ def withdraw(batch_id: str) -> tuple[int, int]:
     _take_turns()
     batch = db.session.scalar(select(Batch).filter_by(id=batch_id))
     if batch is None:
-        raise NotFound(f"There is no batch {batch_id!r}.")
+        raise NotFound(_("There is no batch %(id)r.", id=batch_id))
     batch.withdrawn_at = batch.withdrawn_at or func.now()
     [(withdrawn, kept)] = query.rows(
         """

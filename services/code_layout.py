@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from services.code_looks import has_substance, has_words, is_figure, shape
-from services.refusals import Invalid
-from services.sheets import HEAD_ROWS, BadRow, Cell, Row, shown
+from services.sheets import HEAD_ROWS, BadRow, Cell, Row, Unclear, in_row, shown
+from services.words import _
 
 # In English, Turkish and Polish, without spaces, punctuation and accents.
 _NAMES = {
@@ -29,7 +29,6 @@ _NAMES = {
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
 # Numbered or lettered, as in CODE-1 and CODE-S, it is a code and no header.
 _ONE_OF_A_SERIES = re.compile(r"[^(\[0-9]*[0-9]|.*[-_ ]\w$")
-_NAME_IT = 'Head the column of codes "code", or name it with --column.'
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def named_columns(cells: Sequence[Cell]) -> dict[str, list[int]]:
 def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None:
     """`column` is the codes' column as the user named it: by its header, or its number from 1."""
     headers = []
-    for at, (_, cells) in enumerate(rows[:HEAD_ROWS]):
+    for at, (_number, cells) in enumerate(rows[:HEAD_ROWS]):
         named = named_columns(cells)
         if column and not column.isdecimal():
             wanted = column.strip().casefold()
@@ -79,15 +78,26 @@ def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None
             headers.append(((len(named), labels), at, named))
     if not headers:
         return None
-    _, at, named = max(headers, key=lambda found: found[0])  # Of equals, the first.
+    _score, at, named = max(headers, key=lambda found: found[0])  # Of equals, the first.
     header, body = rows[at], rows[at + 1 :]
     if not column:
         named["code"] = _code_columns(header, named, body)
     for what, positions in named.items():
         if len(positions) > 1:
-            names = " and ".join(repr(header[1][position]) for position in positions)
-            fix = "Say which with --column." if what == "code" else "Rename or remove one."
-            raise BadRow(header[0], f"both {names} could hold the {what}. {fix}")
+            one, other = (header[1][position] for position in positions[:2])
+            if what == "code":
+                fault = _(
+                    "both %(one)r and %(other)r could hold the code. Choose which.",
+                    one=one,
+                    other=other,
+                )
+                raise Unclear(in_row(header[0], fault), "column")
+            fault = _(
+                "the headers %(one)r and %(other)r mean the same. Rename or remove one.",
+                one=one,
+                other=other,
+            )
+            raise BadRow(header[0], fault)
     columns = {what: positions[0] for what, positions in named.items()}
     return Layout(columns, header[0] + 1, len(header[1]), header)
 
@@ -98,14 +108,19 @@ def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row])
     known = {position for positions in named.values() for position in positions}
     others = set(range(len(header[1]))) - known
     if not varied and any(_could_hold_codes(_texts(body, position)) for position in others):
-        raise BadRow(header[0], f"the column named for the codes repeats itself. {_NAME_IT}")
+        fault = _(
+            "the column named for the codes repeats itself. "
+            'Head the column of codes "code", or choose it.'
+        )
+        raise Unclear(in_row(header[0], fault), "column")
     shapes = {shape(text) for position in named["code"] for text in _texts(body, position)}
-    unheaded = {n for _, cells in body for n in range(len(cells))} - {
+    unheaded = {n for _number, cells in body for n in range(len(cells))} - {
         n for n, it in enumerate(header[1]) if it
     }
     if any(len(text) > 5 and shape(text) in shapes for n in unheaded for text in _texts(body, n)):
         raise BadRow(
-            header[0], "a column without a header seems to hold codes too. Head it, or move them."
+            header[0],
+            _("a column without a header seems to hold codes too. Head it, or move them."),
         )
     return varied or named["code"]
 
@@ -113,10 +128,16 @@ def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row])
 def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
     """From the first rows of a sheet in which no header names the codes."""
     if column and not column.isdecimal():
-        raise Invalid(f"No column is headed {column!r} in the first {HEAD_ROWS} rows.")
+        raise Unclear(
+            _(
+                "No column is headed %(name)r in the first %(rows)s rows.",
+                name=column,
+                rows=HEAD_ROWS,
+            )
+        )
     body = _below_the_titles(rows)
     first_row = body[0][0]
-    width = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
+    width = Counter(len(cells) for _number, cells in body).most_common(1)[0][0]
     if column:
         return Layout({"code": int(column) - 1}, first_row, width)
 
@@ -124,22 +145,26 @@ def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
         words = re.split(r"[\s:]+", shown(cells[0]))
         # Or the serials would be sold, in the codes' place or as a part of them.
         if named_columns(cells) or {"code", "serial"} <= named_columns(words).keys():
-            raise BadRow(number, f"it is a header with no separate column of codes. {_NAME_IT}")
+            fault = _(
+                "the header names no separate column of codes. "
+                'Head the column of codes "code", or choose it.'
+            )
+            raise Unclear(in_row(number, fault), "column")
     filled = [position for position in range(width) if _texts(body, position)]
     candidates = [n for n in filled if len(filled) == 1 or _could_hold_codes(_texts(body, n))]
     if len(candidates) != 1:
-        raise BadRow(
-            first_row,
-            f"it has several columns, and no header says which holds the codes. {_NAME_IT} "
-            "If each whole line is a code, use --lines.",
+        fault = _(
+            "it has several columns, and no header says which holds the codes. "
+            "Choose the column, or read each whole line as a code."
         )
+        raise Unclear(in_row(first_row, fault), "column", "lines")
     return Layout({"code": candidates[0]}, first_row, width)
 
 
 def _below_the_titles(rows: Sequence[Row]) -> Sequence[Row]:
     """Titles that a separator has split, or that stand over several columns."""
-    usual = Counter(sum(map(bool, cells)) for _, cells in rows).most_common(1)[0][0]
-    for at, (_, cells) in enumerate(rows[:HEAD_ROWS]):
+    usual = Counter(sum(map(bool, cells)) for _number, cells in rows).most_common(1)[0][0]
+    for at, (_number, cells) in enumerate(rows[:HEAD_ROWS]):
         said = [text for text in map(shown, cells) if text]
         is_title = all(has_words(it) or is_figure(it) or not has_substance(it) for it in said)
         if len(said) == usual or not is_title:
@@ -149,7 +174,9 @@ def _below_the_titles(rows: Sequence[Row]) -> Sequence[Row]:
 
 def _texts(rows: Sequence[Row], position: int) -> list[str]:
     return [
-        shown(cells[position]) for _, cells in rows if position < len(cells) and cells[position]
+        shown(cells[position])
+        for _number, cells in rows
+        if position < len(cells) and cells[position]
     ]
 
 

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from services.sheets import BadRow
+from services.sheets import Unclear, in_row
+from services.words import _
 
 _WORD = re.compile(r"(?:^|[\s_./@])[^\W\d_]{3,}(?:$|[\s_.,:!/@])")
 _FIGURE = re.compile(r"[0-9]{1,4}|\D{0,3}[0-9][0-9 .,]{0,20}([.,][0-9]{1,4}\D{0,4}| \D{1,3})")
@@ -61,10 +62,11 @@ def remarks(rows: Sequence[Numbered], *, has_header: bool) -> set[int]:
         stands_apart = first > 0 and rows[first][0] > rows[first - 1][0] + 1
         for number, text in rows[:first]:
             if text.isalpha() and text.isupper() and not stands_apart:
-                fix = 'Remove it, or put a row that says "code" above the first code.'
-                raise BadRow(
-                    number, f"it is unlike the others, and could be a title or a code. {fix}"
+                fault = _(
+                    "it is unlike the others, and could be a title or a code. "
+                    'Remove it, or put a row that says "code" above the first code.'
                 )
+                raise Unclear(in_row(number, fault), "lines")
             found.add(number)
     for at in range(last + 1, len(rows)):
         if rows[at][0] > rows[last][0] + at - last or rows[at][1].isdecimal():
@@ -78,8 +80,8 @@ def _is_prose(text: str) -> bool:
 
 def unusual(rows: Sequence[Numbered]) -> list[int]:
     """The rows to look at twice: nine codes in ten have one shape, and these have another."""
-    shapes = [shape(text) for _, text in rows]
+    shapes = [shape(text) for _number, text in rows]
     [(usual, count)] = Counter(shapes).most_common(1)
     if count < 0.9 * len(rows):
         return []
-    return [number for (number, _), its in zip(rows, shapes, strict=True) if its != usual]
+    return [number for (number, _text), its in zip(rows, shapes, strict=True) if its != usual]

@@ -9,11 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from typing import Literal
 
 import charset_normalizer
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from services import formats
 from services.refusals import Invalid
+from services.words import _
 
 MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 400_000_000
@@ -59,26 +62,58 @@ class Sheet:
     """Without the empty ones."""
 
 
+Choice = Literal["sheet", "column", "lines"]
+
+
+class Unclear(Invalid):
+    """The file may be sound, but the user has to say how to read it."""
+
+    def __init__(self, message: str, *choices: Choice) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
 class BadRow(Invalid):
     def __init__(self, number: int, message: str) -> None:
-        super().__init__(f"Row {number}: {message}")
+        super().__init__(in_row(number, message))
+
+
+def in_row(number: int, fault: object) -> str:
+    return _("Row %(number)s: %(fault)s", number=number, fault=fault)
 
 
 def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Sheet]:
     """`code_page` is what the user's spreadsheet saves text in when it does not use Unicode."""
-    if len(data) > MAX_BYTES:
-        raise Invalid(f"The file is larger than {MAX_BYTES // 10**6} MB. Split it.")
-    if data.startswith(b"PK\x03\x04"):
+    refuse_if_too_large(data)
+    if is_workbook(data):
         if whole_lines:
-            raise Invalid("A workbook has columns, not lines. Name the codes' one with --column.")
+            raise Unclear(
+                _("A workbook has columns, not lines. Choose the column of codes."), "column"
+            )
         return _workbook(data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise Invalid("This is an old .xls file, or has a password. Save it as plain XLSX or CSV.")
+        raise Invalid(
+            _("This is an old .xls file, or has a password. Save it as plain XLSX or CSV.")
+        )
     return [Sheet(None, _tidied(_text_rows(data, code_page, whole_lines)))]
 
 
+def is_workbook(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def refuse_if_too_large(data: bytes) -> None:
+    """As far as can be told at once, without reading it."""
+    if len(data) > MAX_BYTES:
+        raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_BYTES // 10**6))
+    if not is_workbook(data) and data.count(b"\n") > MAX_ROWS + HEAD_ROWS:
+        raise too_many_rows()
+
+
 def too_many_rows() -> Invalid:
-    return Invalid(f"The file has more than {MAX_ROWS:,} rows. Split it.")
+    return Invalid(
+        _("The file has more than %(most)s rows. Split it.", most=formats.number(MAX_ROWS))
+    )
 
 
 def _tidied(rows: Iterator[Row]) -> Iterator[Row]:
@@ -96,10 +131,10 @@ def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
     # By our order, not its score: codes look like noise to it, and UTF-8 would lose to a code page.
     best = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if best is None or "\0" in (text := str(best)):
-        raise Invalid("The file is not text or XLSX. Save it as CSV in UTF-8.")
+        raise Invalid(_("The file is not text or XLSX. Save it as CSV in UTF-8."))
     if re.match(r"\s*(<(!doctype|\?xml|html|table|meta|head)|{\\rtf|%PDF)", text, re.IGNORECASE):
         raise Invalid(
-            "The file is a web page, RTF or PDF, whatever its name. Save it as CSV or XLSX."
+            _("The file is a web page, RTF or PDF, whatever its name. Save it as CSV or XLSX.")
         )
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEAD_ROWS:
         raise too_many_rows()
@@ -116,8 +151,8 @@ def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
         for number, cells in enumerate(reader, start=1):
             # ="007" is how exports keep a spreadsheet from dropping the zeros.
             yield number, [re.sub(r'^="(.*)"$', r"\1", it) if it[:1] == "=" else it for it in cells]
-    except csv.Error as error:
-        raise BadRow(number + 1, f"a quote is left open or a cell is too long ({error}).") from None
+    except csv.Error:
+        raise BadRow(number + 1, _("a quote is left open or a cell is too long.")) from None
 
 
 def _separator(sample: str) -> str:
@@ -139,16 +174,23 @@ def _workbook(data: bytes) -> list[Sheet]:
         visible = [it.name for it in book.sheets_metadata if it.visible == SheetVisibleEnum.Visible]
         found = [book.get_sheet_by_name(name) for name in visible]
     except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
-        raise Invalid("The file is damaged, or is no workbook. Save it as XLSX or CSV.") from error
-    formats = re.findall(rb'formatCode="([^"]*)"', styles)
-    padded = any(map(_PADDING_FORMAT.fullmatch, (re.sub(rb"\[.*?]", b"", it) for it in formats)))
+        raise Invalid(
+            _("The file is damaged, or is no workbook. Save it as XLSX or CSV.")
+        ) from error
+    used = re.findall(rb'formatCode="([^"]*)"', styles)
+    padded = any(map(_PADDING_FORMAT.fullmatch, (re.sub(rb"\[.*?]", b"", it) for it in used)))
     return [Sheet(sheet.name, _tidied(_sheet_rows(sheet, padded))) for sheet in found]
 
 
 def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
     """The reader makes room for every cell up to the last filled one, and reads errors as empty."""
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise Invalid(f"The workbook unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Split it.")
+        raise Invalid(
+            _(
+                "The workbook unpacks to over %(most)s MB. Split it.",
+                most=MAX_UNPACKED_BYTES // 10**6,
+            )
+        )
     if "xl/workbook.xml" not in archive.namelist():
         raise zipfile.BadZipFile
     cells = 0
@@ -160,18 +202,24 @@ def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
             tail = b""
             while block := file.read(2**22):
                 if places := _FILLED_CELL.findall(tail + block):
-                    columns.update(letters for letters, _ in places)
-                    last_row = max(last_row, *(int(number) for _, number in places))
+                    columns.update(letters for letters, _row in places)
+                    last_row = max(last_row, *(int(number) for _letters, number in places))
                 if b't="e"' in tail + block and (error := _ERROR_CELL.search(tail + block)):
-                    raise BadRow(
-                        int(error[2]), f"column {error[1].decode()} shows an error, not a value."
+                    fault = _(
+                        "column %(name)s shows an error, not a value.", name=error[1].decode()
                     )
+                    raise BadRow(int(error[2]), fault)
                 tail = block[-200:]
                 if last_row > MAX_ROWS + HEAD_ROWS:
                     raise too_many_rows()
         cells += last_row * max(map(_column_number, columns))
     if cells > MAX_CELLS:
-        raise Invalid(f"The workbook spans over {MAX_CELLS:,} cells. Remove what is not needed.")
+        raise Invalid(
+            _(
+                "The workbook spans over %(most)s cells. Remove what is not needed.",
+                most=formats.number(MAX_CELLS),
+            )
+        )
 
 
 def _column_number(letters: bytes) -> int:
@@ -187,7 +235,7 @@ def _sheet_rows(sheet: CalamineSheet, padded: bool) -> Iterator[Row]:
         for number, values in enumerate(sheet.iter_rows(), start=1):
             yield number, margin + [_cell(value, padded) for value in values[:MAX_COLUMNS]]
     except (OverflowError, ValueError):
-        raise BadRow(number + 1, "a number is formatted as a time that cannot exist.") from None
+        raise BadRow(number + 1, _("a number is formatted as a time that cannot exist.")) from None
 
 
 def _cell(value: object, padded: bool) -> Cell:

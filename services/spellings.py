@@ -14,6 +14,7 @@ from typing import Any
 from dateutil import parser
 
 from providers.fields import MAX_AMOUNT, SMALLEST_AMOUNT
+from services.words import _
 
 _SIGNS = {"PLN": "zł|zl", "TRY": "₺|tl", "EUR": "€", "USD": r"(?:us)?\$", "GBP": "£"}
 _DIGITS = {
@@ -59,16 +60,22 @@ def amount(text: str, currency: str, mark: str | None = None) -> Decimal:
     readings = _readings(text, currency)
     values = {readings[mark]} if mark in readings else set(readings.values())
     if not values:
-        raise ValueError(f"is not an amount in {currency}")
+        raise ValueError(_("is not an amount in %(currency)s", currency=currency))
     if len(values) > 1:
         small, large = sorted(values)
-        raise ValueError(f"could be {small} or {large}; write it as {small}0 or {large}")
+        raise ValueError(
+            _(
+                "could be %(small)s or %(large)s; write it as %(small)s0 or %(large)s",
+                small=small,
+                large=large,
+            )
+        )
     return checked_amount(values.pop())
 
 
 def checked_amount(value: Decimal) -> Decimal:
     if not (value.is_finite() and 0 <= value < MAX_AMOUNT):
-        raise ValueError(f"is not between 0 and {MAX_AMOUNT}")
+        raise ValueError(_("is not between 0 and %(most)s", most=MAX_AMOUNT))
     return value.quantize(SMALLEST_AMOUNT)
 
 
@@ -155,7 +162,10 @@ def day(text: str, day_first: bool | None = None) -> date:
     readings = _day_readings(text)
     days = {readings[day_first]} if day_first in readings else set(readings.values())
     if not days:
-        raise ValueError("is not a date; write it as 2027-12-31")
+        raise ValueError(_("is not a date; write it as 2027-12-31"))
     if len(days) > 1:
-        raise ValueError("could be {} or {}; write it in that form".format(*sorted(days)))
+        one, other = sorted(days)
+        raise ValueError(
+            _("could be %(one)s or %(other)s; write it in that form", one=one, other=other)
+        )
     return days.pop()
