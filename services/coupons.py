@@ -1,19 +1,80 @@
 """What a coupon takes off. An order holds one of its uses until it expires or is cancelled."""
 
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
-from models import query
-from services import formats
+from sqlalchemy import update
+from sqlalchemy.dialects.postgresql import insert
+
+from models import Coupon, db, query
+from models.base import new_id
+from services import formats, shops
 from services.money import rounded
-from services.refusals import Invalid
+from services.refusals import Conflict, Invalid
 from services.words import _
 
+LAST_YEAR = 2099
 USES = "FROM orders o WHERE o.coupon_id = k.id AND o.status NOT IN ('expired', 'cancelled')"
 
 
 def normalised(code: str) -> str:
     """As it is stored, whatever case or keyboard it was typed in."""
     return "".join(formats.folded(code).split()).upper()
+
+
+@dataclass(frozen=True)
+class Terms:
+    percent_off: Decimal | None
+    amount_off: Decimal | None
+    min_total: Decimal | None
+    max_uses: int | None
+    once_per_email: bool
+    last_day: date | None
+    """It holds to the end of this day, in the shop's time zone."""
+
+
+def create(code: str, terms: Terms) -> Coupon:
+    code = normalised(code)
+    if not re.fullmatch(r"\w[\w%.+-]*", code):
+        raise Invalid(_("Use only letters, digits and hyphens."), field="code")
+    if terms.percent_off == 0:
+        raise Invalid(_("This must be above zero."), field="percent_off")
+    if (terms.percent_off is None) == (terms.amount_off is None):
+        raise Invalid(_("Give either a percentage or an amount."), field="percent_off")
+    new = insert(Coupon).values(
+        id=new_id("cpn"),
+        code=code,
+        percent_off=terms.percent_off,
+        amount_off=terms.amount_off,
+        min_total=terms.min_total,
+        max_uses=terms.max_uses,
+        once_per_email=terms.once_per_email,
+        ends_at=terms.last_day and _end_of(terms.last_day),
+    )
+    if coupon := db.session.scalars(new.on_conflict_do_nothing().returning(Coupon)).first():
+        return coupon
+    raise Conflict(_("There is already a coupon %(code)s.", code=code), field="code")
+
+
+def _end_of(day: date) -> datetime:
+    zone = shops.time_zone()
+    if not datetime.now(zone).date() <= day <= date(LAST_YEAR, 12, 31):
+        raise Invalid(
+            _("Choose a day from today to the end of %(year)s.", year=LAST_YEAR), field="last_day"
+        )
+    return datetime.combine(day + timedelta(days=1), time.min, zone)
+
+
+def last_day(ends_at: datetime) -> date:
+    return (ends_at - timedelta.resolution).astimezone(shops.time_zone()).date()
+
+
+def switch(coupon_id: str, *, on: bool) -> bool:
+    """False if it stood so already. Open orders keep their discount."""
+    switched = update(Coupon).filter_by(id=coupon_id, active=not on).values(active=on)
+    return db.session.scalar(switched.returning(Coupon.id)) is not None
 
 
 def quote(

@@ -18,6 +18,11 @@ from tenants.scope import current_tenant
 SKU_PATTERN = r"^\w[\w.:+-]{0,99}$"
 
 
+def lock_catalogue() -> None:
+    """Staff's changes take turns, so each sees the names of the last. No sale waits for this."""
+    query.run("SELECT pg_advisory_xact_lock(hashtext('catalogue'), current_tenant_id()::int)")
+
+
 def create(sku: str, name: str, price: Decimal) -> Product:
     new = insert(Product).values(sku=sku, name=name, price=price).on_conflict_do_nothing()
     if product := db.session.scalars(new.returning(Product)).first():
