@@ -27,6 +27,7 @@ class Thread(TenantTable):
         refers("orders", order_id="id"),
         refers("customers", customer_id="id"),
         index("threads_in_order", "seq"),
+        index("threads_by_status", "status", "last_line_at"),
     )
 
     id: Mapped[str]

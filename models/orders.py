@@ -19,6 +19,7 @@ class Order(TenantTable):
         refers("legal_pages", terms_id="id"),
         index("orders_of_coupon", "coupon_id", where="coupon_id IS NOT NULL"),
         index("orders_in_order", "seq"),
+        index("orders_by_time", "created_at"),
         index("orders_of_customer", "customer_id", "seq"),
         index("orders_unpaid", "expires_at", where="status = 'pending'"),
         index("orders_waiting", "seq", where="status = 'paid'"),

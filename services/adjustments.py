@@ -6,7 +6,7 @@ from models import query
 from services import customers, events, formats, ledger
 from services.outcome import Outcome, Wallet
 from services.phrases import Phrase
-from services.refusals import BalanceTooLow
+from services.refusals import BalanceTooLow, Invalid
 from services.settle import finish
 from services.words import _
 
@@ -18,6 +18,8 @@ def adjust(event_id: str, wallet: Wallet, amount: Decimal, reason: str) -> bool:
     )
     if not isinstance(outcome, Outcome):
         return False
+    if not amount:
+        raise Invalid(_("This must be above zero."), field="amount")
     if amount < 0 and (left := ledger.lock_available(wallet)) < -amount:
         raise BalanceTooLow(
             _("The wallet has only %(left)s to take.", left=formats.money(left)), field="amount"

@@ -6,10 +6,14 @@ from sqlalchemy import select
 
 from models import ApiKey, Tenant, db
 from models.base import new_id
-from services.refusals import NotFound
+from services import events
+from services.outcome import Outcome
+from services.refusals import Conflict, NotFound
 from services.words import _
 from tenants.directory import hash_token, new_token
 from tenants.scope import current_tenant
+
+MAX_KEYS = 20
 
 
 def issue(tenant: Tenant, label: str | None = None, customer_id: str | None = None) -> str:
@@ -25,6 +29,19 @@ def issue(tenant: Tenant, label: str | None = None, customer_id: str | None = No
         )
     )
     return api_key
+
+
+def issue_once(event_id: str, label: str | None, customer_id: str | None) -> str:
+    """For a form. A reload makes no second key, and cannot show the first again."""
+    outcome = events.claim(event_id, "api_key.issued", "api_keys")
+    if not isinstance(outcome, Outcome):
+        raise Conflict(
+            _("This key was already made, and is shown only once. If you missed it, revoke it.")
+        )
+    if len(of(customer_id)) >= MAX_KEYS:
+        raise Conflict(_("There can be at most %(most)s keys. Revoke one first.", most=MAX_KEYS))
+    events.close(outcome)
+    return issue(current_tenant(), label, customer_id)
 
 
 def of(customer_id: str | None) -> Sequence[ApiKey]:

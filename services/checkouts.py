@@ -1,7 +1,9 @@
 """Opening an order's page at its provider: claim, commit, call, record. It commits as it goes."""
 
 import time
+from collections.abc import Mapping
 from datetime import timedelta
+from urllib.parse import urljoin
 
 from sqlalchemy import func, select
 
@@ -19,7 +21,11 @@ POLL_SECONDS = 0.05
 
 
 def start(order_id: str, wish: Wish) -> None:
-    """Make sure that a committed order has its `checkout_url`, if it needs one.
+    open_page(order_id, wish.return_url, wish.buyer)
+
+
+def open_page(order_id: str, return_url: str | None, buyer: Mapping[str, str]) -> str | None:
+    """Make sure that a committed order has its `checkout_url`, if it needs one, and return it.
 
     Of simultaneous repeats one calls the provider, and the others wait for its result.
     """
@@ -27,18 +33,19 @@ def start(order_id: str, wish: Wish) -> None:
     while True:
         order = orders.lock(order_id)
         checkout = _checkout(order_id)
-        if checkout is None or checkout.url or order.status != "pending":
-            return
+        if checkout is None or order.status != "pending":
+            return None
         adapter = connections.adapter(connections.get(checkout.connection))
-        if not isinstance(adapter, HostedCheckout):
-            return
+        if checkout.url or not isinstance(adapter, HostedCheckout):
+            return checkout.url
         now = db.session.scalars(select(func.clock_timestamp())).one()
         if checkout.calling_until is None and checkout.calls == awaited_call:
             raise ProviderFailed("The provider did not open a checkout. Repeat the request.")
         if checkout.calling_until is None or checkout.calling_until < now:
             checkout.calls, checkout.calling_until = checkout.calls + 1, now + CALL_LEASE
-            _call(adapter, order, checkout, wish)
-            return
+            checkout.return_url = checkout.return_url or return_url
+            _call(adapter, order, checkout, buyer)
+            return checkout.url
         awaited_call = checkout.calls
         db.session.rollback()
         time.sleep(POLL_SECONDS)
@@ -49,9 +56,12 @@ def _checkout(order_id: str) -> Checkout | None:
     return db.session.scalar(fresh)
 
 
-def _call(adapter: HostedCheckout, order: LockedOrder, checkout: Checkout, wish: Wish) -> None:
+def _call(
+    adapter: HostedCheckout, order: LockedOrder, checkout: Checkout, buyer: Mapping[str, str]
+) -> None:
+    row = db.session.scalars(select(Order).filter_by(id=order.id)).one()
     if checkout.calls > 1:  # A failed call before this one gave the codes back.
-        reserve_or_refuse(order, for_a_stranger=wish.channel != "api")
+        reserve_or_refuse(order, for_a_stranger=row.channel != "api")
     tenant = current_tenant()
     request = CheckoutRequest(
         order_id=order.id,
@@ -63,9 +73,9 @@ def _call(adapter: HostedCheckout, order: LockedOrder, checkout: Checkout, wish:
         currency=tenant.currency,
         email=order.wallet.email,
         return_url=checkout.return_url or f"{hosts.home_url(tenant)}/checkout/return",
-        opened_at=db.session.scalars(select(Order.created_at).filter_by(id=order.id)).one(),
-        buyer=wish.buyer,
-        shop_url=hosts.home_url(tenant),
+        opened_at=row.created_at,
+        buyer=buyer,
+        shop_url=_shop_url(row, checkout),
     )
     db.session.commit()
 
@@ -82,3 +92,10 @@ def _call(adapter: HostedCheckout, order: LockedOrder, checkout: Checkout, wish:
         ) from None
     checkout.reference, checkout.url = started.reference, started.url
     db.session.commit()
+
+
+def _shop_url(order: Order, checkout: Checkout) -> str:
+    """A shop may have several hosts, and a buyer's cookie is for the one that they came by."""
+    if order.channel == "shop" and checkout.return_url:
+        return urljoin(checkout.return_url, "/").removesuffix("/")
+    return hosts.home_url(current_tenant())

@@ -78,6 +78,17 @@ def allocate(order: LockedOrder, codes: Sequence[int], event_id: str, first_slot
         raise SecondAllocation(order, event_id)
 
 
+def void(order: LockedOrder, slot: int) -> None:
+    query.run(
+        """
+        UPDATE deliveries SET voided_at = clock_timestamp()
+        WHERE order_id = :order AND slot = :slot AND voided_at IS NULL
+        """,
+        order=order.id,
+        slot=slot,
+    )
+
+
 @contextmanager
 def refusals_on_record() -> Iterator[None]:
     """Roll a refused allocation back whole, then commit an incident about it."""

@@ -6,6 +6,7 @@ import structlog
 
 from models import query
 from models.base import new_id
+from services.words import _
 
 # The gate opens one more kind, `conflict`, in SQL.
 Kind = Literal[
@@ -19,6 +20,7 @@ Kind = Literal[
     "cancelled_after_delivery",
     "second_allocation",
     "event_failed",
+    "checkout_failed",
     "destination_failed",
 ]
 
@@ -49,3 +51,21 @@ def resolve(kind: Kind, event_id: str) -> None:
         kind=kind,
         event_id=event_id,
     )
+
+
+def title(kind: str) -> str:
+    return {
+        "conflict": _("One event id came with two different facts"),
+        "currency_mismatch": _("A payment came in another currency"),
+        "mode_mismatch": _("Test and live money were mixed up"),
+        "payment_mismatch": _("A payment was reported twice, differently"),
+        "unknown_order": _("A payment named an unknown order"),
+        "unknown_sku": _("A payment named an unknown product"),
+        "unknown_buyer": _("A payment named no buyer"),
+        "wallet_in_debt": _("A wallet is in debt"),
+        "cancelled_after_delivery": _("A payment was cancelled after its codes went out"),
+        "second_allocation": _("A second delivery was refused"),
+        "event_failed": _("An event could not be applied"),
+        "checkout_failed": _("A provider did not open its payment page"),
+        "destination_failed": _("A CRM did not take an event"),
+    }[kind]

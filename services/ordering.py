@@ -138,8 +138,8 @@ def payment_connection(name: str, channel: str) -> Connection:
     return connection
 
 
-def cancel(event_id: str, order_id: str) -> None:
-    """End an undelivered order. What was paid for it stays in the wallet."""
+def cancel(event_id: str, order_id: str) -> bool:
+    """End an undelivered order; what was paid for it stays in the wallet. False for a repeat."""
     outcome = events.claim(event_id, "order.cancelled", f"order:{order_id}", order_id)
     if isinstance(outcome, Outcome):
         order = orders.lock(order_id)
@@ -147,3 +147,4 @@ def cancel(event_id: str, order_id: str) -> None:
             raise Conflict(_("Only an order that is unpaid or waits for stock can be cancelled."))
         order_money.end(order, outcome, "cancelled")
         finish(outcome)
+    return isinstance(outcome, Outcome)

@@ -1,9 +1,19 @@
 """`/console`, for a tenant's staff. Each module below adds its pages to the one area."""
 
 from blueprints.console import (  # noqa: F401
+    activity,
+    api_keys,
+    brand,
     coupons,
+    customers,
     dashboard,
+    inbox,
+    mail_settings,
+    mailbox,
+    orders,
     products,
+    settings,
+    staff,
     tiers,
 )
 from blueprints.pages import sign_in

@@ -1,7 +1,10 @@
 """What a page answers with: a redirect with a word, an error, a file, and always our headers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import structlog
-from flask import Response, flash, g, make_response, redirect, render_template, request
+from flask import Response, abort, flash, g, make_response, redirect, render_template, request
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as Redirect
@@ -29,6 +32,15 @@ def done(message: str | None, url: str) -> Redirect:
 def not_done(why: str, url: str) -> Redirect:
     flash(why, "bad")
     return redirect(url, 303)
+
+
+@contextmanager
+def refusal_shown_at(url: str) -> Iterator[None]:
+    """For a button: a refusal inside is rolled back, and said on the page that had the button."""
+    try:
+        yield
+    except Refusal as refusal:
+        abort(not_done(said(refusal), url))
 
 
 def download(content: str | bytes, name: str, mimetype: str) -> Response:
@@ -87,7 +99,7 @@ def trouble(error: Exception) -> Response:
         )
         return error_page(400, _("The form has expired"), text)
     if isinstance(error, HTTPException):
-        return _http_error(error.code or 400)
+        return make_response(error.response or _http_error(error.code or 400))
     if is_outage(error) or is_busy(error):
         raise error  # No branded page can be made without the database.
     log.exception("page failed", endpoint=request.endpoint)

@@ -6,8 +6,9 @@ import ipaddress
 from dataclasses import dataclass
 from typing import cast
 
-from flask import Flask, g, request, session
+from flask import Flask, current_app, g, request, session
 from flask_login import LoginManager, UserMixin, current_user, login_user
+from flask_wtf.csrf import generate_csrf
 
 from models import User
 from services import logins
@@ -79,6 +80,12 @@ def _without(*, as_customer: bool) -> dict[str, User]:
         else:
             kept[token] = user
     return kept
+
+
+def browser_key() -> bytes:
+    """Secret, also from the visitor, and the same for as long as their cookie lasts."""
+    generate_csrf()
+    return hmac.digest(current_app.config["SECRET_KEY"], session["csrf_token"].encode(), "sha256")
 
 
 def form_event_id() -> str:

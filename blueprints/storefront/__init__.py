@@ -2,7 +2,18 @@
 
 from blueprints.pages import sign_in
 from blueprints.pages.areas import storefront
-from blueprints.storefront import brand  # noqa: F401
+from blueprints.storefront import (  # noqa: F401
+    account,
+    brand,
+    cart,
+    catalogue,
+    checkout,
+    contact,
+    dealers,
+    orders,
+    sandbox,
+    top_ups,
+)
 
 sign_in.add_to(storefront, "/account")
 blueprint = storefront.blueprint

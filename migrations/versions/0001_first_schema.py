@@ -573,6 +573,7 @@ def _create_tables() -> None:
         ),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="orders_key"),
     )
+    op.create_index("orders_by_time", "orders", ["tenant_id", "created_at"])
     op.create_index("orders_in_order", "orders", ["tenant_id", "seq"])
     op.create_index(
         "orders_of_coupon",
@@ -1039,6 +1040,7 @@ def _create_tables() -> None:
         unique=True,
         postgresql_where=sa.text("order_id IS NOT NULL"),
     )
+    op.create_index("threads_by_status", "threads", ["tenant_id", "status", "last_line_at"])
     op.create_index("threads_in_order", "threads", ["tenant_id", "seq"])
     op.create_table(
         "deliveries",

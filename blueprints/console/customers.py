@@ -1,0 +1,157 @@
+from flask import abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import func, or_, select
+from wtforms import RadioField, SelectField
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import FINANCE, OWNER, console
+from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.visitors import form_event_id, signed_in
+from models import Activity, Customer, LedgerRow, Tier, User, db
+from services import activity, adjustments, ledger, team
+from services import customers as wallets
+from services.outcome import Wallet
+from services.phrases import Phrase
+from services.words import _, lazy
+
+LATEST = 10
+
+
+class NewCustomer(forms.Form):
+    email = forms.Email(lazy("E-mail"))
+
+
+class Adjustment(forms.Form):
+    direction = RadioField(
+        lazy("Direction"),
+        choices=[("in", lazy("Add to the wallet")), ("out", lazy("Take from the wallet"))],
+        default="in",
+    )
+    amount = forms.Money(lazy("Amount"))
+    reason = forms.Line(
+        lazy("Reason"), hint=lazy("It stays on record. The customer does not see it.")
+    )
+
+
+class Dealership(forms.Form):
+    tier_id = SelectField(lazy("Dealer tier"), coerce=lambda it: it or "")
+
+
+def _customer(customer_id: str) -> Customer:
+    return one(select(Customer).filter_by(id=customer_id))
+
+
+def _back(it: Customer) -> ResponseReturnValue:
+    return done(_("Saved."), url_for(".customer", customer_id=it.id))
+
+
+def _tiers() -> dict[str, str]:
+    return dict(db.session.execute(select(Tier.id, Tier.name).order_by(Tier.name)).tuples().all())
+
+
+def _dealership(form: Dealership) -> Dealership:
+    form.tier_id.choices = [("", _("Not a dealer")), *_tiers().items()]
+    return form
+
+
+@console.page("/customers", FINANCE, "GET POST")
+def customers() -> ResponseReturnValue:
+    form = NewCustomer.posted()
+    if form.accepted():
+        if (wallet := wallets.find(form.email.data)) is None:
+            wallet = wallets.find_or_create(form.email.data)
+            activity.record(
+                signed_in(),
+                "customer.added",
+                Phrase("Added the customer %(email)s.", email=wallet.email),
+                wallet.id,
+            )
+        return done(None, url_for(".customer", customer_id=wallet.id))
+    wanted = select(Customer).order_by(Customer.seq.desc())
+    if text := asked("q"):
+        wanted = wanted.where(
+            or_(func.strpos(Customer.email, text.lower()) > 0, Customer.id == text)
+        )
+    else:  # Each guest order has a wallet: those without a story would drown the rest.
+        wanted = wanted.where(or_(~Customer.guest, Customer.balance != 0, Customer.blocked))
+    return render_template("console/customers.html", page=paged(wanted), tiers=_tiers(), form=form)
+
+
+@console.page("/customers/<customer_id>", FINANCE)
+def customer(customer_id: str, adjustment: Adjustment | None = None) -> str:
+    it = _customer(customer_id)
+    rows = select(LedgerRow).filter_by(customer_id=it.id).order_by(LedgerRow.seq.desc())
+    deeds = select(Activity).filter_by(subject=it.id).order_by(Activity.seq.desc())
+    return render_template(
+        "console/customer.html",
+        customer=it,
+        account=db.session.scalar(select(User).filter_by(customer_id=it.id)),
+        held=ledger.held_by_wallet([it.id])[it.id],
+        is_blocked=wallets.is_blocked(it.email),
+        page=paged(rows, 20),
+        deeds=db.session.scalars(deeds.limit(LATEST)).all(),
+        adjustment=adjustment or Adjustment(),
+        dealership=_dealership(Dealership(obj=it)),
+    )
+
+
+@console.page("/customers/<customer_id>/adjust", FINANCE, "POST")
+def adjust_wallet(customer_id: str) -> ResponseReturnValue:
+    it, form = _customer(customer_id), Adjustment.posted()
+    if form.accepted():
+        with form.refusals():
+            amount = form.amount.data if form.direction.data == "in" else -form.amount.data
+            if adjustments.adjust(
+                form_event_id(), Wallet(it.id, it.email), amount, form.reason.data
+            ):
+                what = Phrase(
+                    "Adjusted the wallet of %(email)s by %(amount)s: %(reason)s",
+                    email=it.email,
+                    amount=amount,
+                    reason=form.reason.data,
+                )
+                activity.record(signed_in(), "wallet.adjusted", what, it.id)
+            return _back(it)
+    return customer(customer_id, form)
+
+
+@console.page("/customers/<customer_id>/block", FINANCE, "POST")
+def block_customer(customer_id: str) -> ResponseReturnValue:
+    it, blocked = _customer(customer_id), request.form.get("blocked") == "yes"
+    if blocked != wallets.is_blocked(it.email):
+        wallets.set_blocked(it.email, blocked)
+        if blocked:
+            activity.record(
+                signed_in(), "customer.blocked", Phrase("Blocked %(email)s.", email=it.email), it.id
+            )
+        else:
+            activity.record(
+                signed_in(),
+                "customer.unblocked",
+                Phrase("Unblocked %(email)s.", email=it.email),
+                it.id,
+            )
+    return _back(it)
+
+
+@console.page("/customers/<customer_id>/tier", OWNER, "POST")
+def set_tier(customer_id: str) -> ResponseReturnValue:
+    it, form = _customer(customer_id), _dealership(Dealership.posted())
+    if it.guest or not form.validate():
+        abort(404)
+    it.tier_id = form.tier_id.data or None
+    if it.tier_id:
+        what = Phrase(
+            "Put %(email)s into the tier %(tier)s.", email=it.email, tier=_tiers()[it.tier_id]
+        )
+    else:
+        what = Phrase("Took %(email)s out of the dealers' tiers.", email=it.email)
+    activity.record(signed_in(), "customer.tier_set", what, it.id)
+    return _back(it)
+
+
+@console.page("/customers/<customer_id>/totp", OWNER, "POST")
+def reset_customer_totp(customer_id: str) -> ResponseReturnValue:
+    team.turn_off_totp(signed_in(), one(select(User).filter_by(customer_id=customer_id)))
+    return _back(_customer(customer_id))

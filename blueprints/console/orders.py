@@ -1,0 +1,82 @@
+from flask import abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.pages.answers import done, refusal_shown_at
+from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
+from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.visitors import form_event_id, signed_in
+from models import Activity, Line, Mail, Order, Payment, Thread, db
+from services import activity, aftercare, deliveries, order_links, order_stories, ordering
+from services.phrases import Phrase
+from services.words import _
+
+ENTRIES_LISTED = 50
+
+
+def _url(order_id: str) -> str:
+    return url_for(".order", order_id=one(select(Order.id).filter_by(id=order_id)))
+
+
+@console.page("/orders", STAFF)
+def orders() -> str:
+    page = paged(order_stories.SEARCH, text=asked("q"), status=asked("status"))
+    return render_template("console/orders.html", page=page)
+
+
+@console.page("/orders/<order_id>", STAFF)
+def order(order_id: str, revealed: int | None = None) -> str:
+    story = order_stories.of(order_id) or abort(404)
+    lines = (
+        select(Line).join(Thread, Line.thread_id == Thread.id).where(Thread.order_id == order_id)
+    )
+    newest = {
+        "lines": lines.order_by(Line.seq.desc()),
+        "payments": select(Payment).filter_by(order_id=order_id).order_by(Payment.seq.desc()),
+        "mails": select(Mail).filter_by(order_id=order_id).order_by(Mail.seq.desc()),
+        "deeds": select(Activity).filter_by(subject=order_id).order_by(Activity.seq.desc()),
+    }
+    return render_template(
+        "console/order.html",
+        story=story,
+        slots=deliveries.slots_of(order_id),
+        revealed=revealed,
+        **{name: db.session.scalars(it.limit(ENTRIES_LISTED)).all() for name, it in newest.items()},
+    )
+
+
+@console.page("/orders/<order_id>/resend", STAFF, "POST")
+def resend(order_id: str) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        aftercare.resend(form_event_id(), signed_in(), order_id)
+    return done(_("The codes are on their way to the order's address."), _url(order_id))
+
+
+@console.page("/orders/<order_id>/cancel", FINANCE, "POST")
+def cancel(order_id: str) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        if ordering.cancel(form_event_id(), order_id):
+            what = Phrase("Cancelled order %(order)s.", order=order_links.number(order_id))
+            activity.record(signed_in(), "order.cancelled", what, order_id)
+    return done(
+        _("The order is cancelled. What was paid is in the buyer's wallet."), _url(order_id)
+    )
+
+
+@console.page("/orders/<order_id>/codes/<int(max=1000):slot>/reveal", SUPPORT, "POST")
+def reveal(order_id: str, slot: int) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        aftercare.reveal(signed_in(), order_id, slot)
+    db.session.commit()
+    return order(order_id, revealed=slot)
+
+
+@console.page("/orders/<order_id>/codes/<int(max=1000):slot>/replace", SUPPORT, "POST")
+def replace(order_id: str, slot: int) -> ResponseReturnValue:
+    seen = request.form.get("replacements", 0, type=int)
+    with refusal_shown_at(_url(order_id)), deliveries.refusals_on_record():
+        aftercare.replace(form_event_id(), signed_in(), order_id, slot, seen)
+    return done(
+        _("The code is replaced, and the new one is on its way to the order's address."),
+        _url(order_id),
+    )

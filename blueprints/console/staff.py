@@ -1,0 +1,66 @@
+from flask import abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from wtforms import RadioField
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OWNER, STAFF, console
+from blueprints.pages.visitors import signed_in
+from services import team, throttle, tickets
+from services.words import _, lazy
+
+
+class Invitation(forms.Form):
+    email = forms.Email(lazy("E-mail"))
+    role = RadioField(
+        lazy("Role"),
+        choices=[
+            ("agent", lazy("Agent: the inbox and orders")),
+            ("finance", lazy("Finance: sales, wallets and orders")),
+            ("owner", lazy("Owner: everything")),
+        ],
+        default="agent",
+    )
+
+
+@console.page("/staff", OWNER, "GET POST")
+def staff() -> str:
+    form, link = Invitation.posted(), None
+    if form.accepted():
+        with form.refusals():
+            throttle.spend("mail from an address", signed_in().id)
+            link = team.invite(signed_in(), form.email.data, form.role.data)
+            form = Invitation()
+    return render_template(
+        "console/staff.html",
+        members=team.members(),
+        invitations=tickets.open_invitations(),
+        roles=STAFF,
+        form=form,
+        link=link,
+    )
+
+
+@console.page("/staff/uninvite", OWNER, "POST")
+def withdraw_invitation() -> ResponseReturnValue:
+    team.withdraw_invitation(signed_in(), request.form.get("email", ""))
+    return done(_("The invitation no longer works."), url_for(".staff"))
+
+
+@console.page("/staff/<member_id>/role", OWNER, "POST")
+def change_role(member_id: str) -> ResponseReturnValue:
+    role = request.form.get("role", "")
+    team.change_role(signed_in(), member_id, role if role in STAFF else abort(404))
+    return done(_("Saved."), url_for(".staff"))
+
+
+@console.page("/staff/<member_id>/remove", OWNER, "POST")
+def remove_member(member_id: str) -> ResponseReturnValue:
+    team.remove(signed_in(), member_id)
+    return done(_("They are signed out, and cannot sign in again."), url_for(".staff"))
+
+
+@console.page("/staff/<member_id>/totp", OWNER, "POST")
+def reset_member_totp(member_id: str) -> ResponseReturnValue:
+    team.reset_totp(signed_in(), member_id)
+    return done(_("Two-step sign-in is off."), url_for(".staff"))

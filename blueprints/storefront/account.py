@@ -1,0 +1,65 @@
+"""A customer's own pages: wallet, orders, statement and company details."""
+
+from flask import render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.pages import forms, sign_in, visitors
+from blueprints.pages.answers import done
+from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
+from blueprints.pages.lists import paged
+from blueprints.storefront import buyers
+from models import LedgerRow, Tier, db
+from services import adjustments, ledger, order_stories
+from services.outcome import Wallet
+from services.words import _, lazy
+
+
+class Details(forms.Form):
+    company = forms.Line(lazy("Company or full name"), required=False)
+    address = forms.Text(lazy("Address"), required=False, longest=500)
+    tax_id = forms.Line(lazy("Tax number"), required=False, longest=50)
+
+
+@storefront.page("/account/register", ANYONE, "GET POST")
+def register() -> ResponseReturnValue:
+    """The password is chosen behind the mailed link, so only the address's owner sets it."""
+    lead = _("We will mail you a link to confirm your address and choose a password.")
+    return sign_in.ask_for_a_link(_("Create an account"), lead)
+
+
+@storefront.page("/account", CUSTOMER)
+def account() -> str:
+    wallet = buyers.own_wallet()
+    return render_template(
+        "storefront/account.html",
+        held=ledger.held_by_wallet([wallet.id])[wallet.id],
+        left_as_guest=sum(adjustments.left_with_guests(wallet.email).values()),
+        tier=db.session.scalar(select(Tier).filter_by(id=wallet.tier_id)),
+        page=paged(order_stories.OF_EMAIL, 20, email=wallet.email),
+    )
+
+
+@storefront.page("/account/collect", CUSTOMER, "POST")
+def collect() -> ResponseReturnValue:
+    wallet = buyers.own_wallet()
+    adjustments.collect_from_guests(visitors.form_event_id(), Wallet(wallet.id, wallet.email))
+    return done(_("The money is in your wallet."), url_for(".account"))
+
+
+@storefront.page("/account/statement", CUSTOMER)
+def statement() -> str:
+    rows = select(LedgerRow).filter_by(customer_id=buyers.own_wallet().id)
+    return render_template(
+        "storefront/statement.html", page=paged(rows.order_by(LedgerRow.seq.desc()))
+    )
+
+
+@storefront.page("/account/details", CUSTOMER, "GET POST")
+def details() -> ResponseReturnValue:
+    wallet = buyers.own_wallet()
+    form = Details.posted(obj=wallet)
+    if form.accepted():
+        form.populate_obj(wallet)
+        return done(_("Saved."), url_for(".details"))
+    return render_template("storefront/details.html", form=form)

@@ -1,0 +1,67 @@
+"""What the shop knows of the person at the browser: their wallet, their cart and their orders."""
+
+from typing import Any
+
+from flask import g, session
+
+from blueprints.pages.areas import request_host, storefront
+from models import Customer, db
+from services import legal, order_stories
+from services.order_stories import Story
+from tenants import hosts
+
+# All of it lives in the cookie, which has room for 4 kB.
+MAX_CART_LINES = 20
+ORDERS_REMEMBERED = 10
+
+
+def customer() -> Customer | None:
+    user = g.user
+    return db.session.get_one(Customer, (user.tenant_id, user.customer_id)) if user else None
+
+
+def email() -> str | None:
+    return str(g.user.email) if g.user else None
+
+
+def own_wallet() -> Customer:
+    """On a page for customers."""
+    return db.session.get_one(Customer, (g.user.tenant_id, g.user.customer_id))
+
+
+def cart() -> dict[str, int]:
+    return dict(session.get("cart", ()))
+
+
+def keep_cart(quantities: dict[str, int]) -> None:
+    # As pairs, since the cookie's JSON would sort a mapping.
+    session["cart"] = [[sku, quantity] for sku, quantity in quantities.items() if quantity]
+
+
+def remember_order(order_id: str) -> None:
+    others = [it for it in session.get("orders", []) if it != order_id]
+    session["orders"] = [order_id, *others][:ORDERS_REMEMBERED]
+
+
+def own_order(order_id: str) -> Story | None:
+    """One that this browser placed or was mailed, or whose address its account has confirmed."""
+    story = order_stories.of(order_id)
+    is_theirs = order_id in session.get("orders", ()) or (
+        story and g.user and g.user.email == story.customer.email
+    )
+    return story if is_theirs else None
+
+
+def this_shop_url() -> str:
+    """The host that the cookie is for. It is the tenant's, or no page would be served."""
+    return hosts.url_of(request_host())
+
+
+@storefront.blueprint.app_context_processor
+def _for_templates() -> dict[str, Any]:
+    return {
+        "codes_in_cart": lambda: sum(cart().values()),
+        "legal_pages": lambda: {kind: legal.title(kind) for kind in legal.for_the_reader()},
+        "payment_name": order_stories.payment_name,
+        "wallet": customer,
+    }

@@ -1,0 +1,46 @@
+"""Who the shop is, its legal pages, and writing to it."""
+
+from flask import abort, g, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from blueprints.pages import forms, visitors
+from blueprints.pages.answers import done
+from blueprints.pages.areas import ANYONE, storefront
+from blueprints.storefront import buyers
+from services import legal, shops, support, throttle
+from services.words import _, lazy
+
+
+class Message(forms.Form):
+    email = forms.Email(lazy("E-mail"), render_kw={"autocomplete": "email"})
+    text = forms.Text(lazy("Your message"), longest=5000)
+
+
+@storefront.page("/contact", ANYONE, "GET POST", always_open=True)
+def contact() -> ResponseReturnValue:
+    form = Message.posted(email=buyers.email())
+    if form.accepted():
+        with form.refusals():
+            email = form.email.data
+            customer_id = g.user.customer_id if email == buyers.email() else None
+            if support.write(
+                visitors.form_event_id(),
+                email,
+                form.text.data,
+                customer_id=customer_id,
+                order_id=None,
+            ):
+                throttle.spend("support", visitors.network())
+            return done(
+                _("Thank you. We will answer at %(email)s.", email=email), url_for(".contact")
+            )
+    return render_template("storefront/contact.html", form=form, seller=shops.seller())
+
+
+@storefront.page("/legal/<name>", ANYONE, always_open=True)
+def legal_page(name: str) -> str:
+    """By its kind, or an earlier text by its id."""
+    page = legal.get(legal.for_the_reader().get(name, name))
+    if page is None or not page.text:
+        abort(404)
+    return render_template("storefront/legal.html", page=page, title=legal.title(page.kind))

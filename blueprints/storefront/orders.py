@@ -1,0 +1,163 @@
+"""A buyer's order: waiting for the provider's word, the codes, the receipt, finding it again."""
+
+from flask import Response, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.pages import forms, sign_in, visitors
+from blueprints.pages.answers import (
+    done,
+    download,
+    lets_forms_leave,
+    not_done,
+    refusal_shown_at,
+    said,
+)
+from blueprints.pages.areas import ANYONE, storefront
+from blueprints.storefront import buyers
+from blueprints.storefront.account import Details
+from models import Customer, Mail, Order, db
+from services import (
+    checkouts,
+    deliveries,
+    incidents,
+    mail,
+    mail_sending,
+    order_links,
+    ordering,
+    receipts,
+    support,
+    throttle,
+)
+from services.order_stories import Story
+from services.refusals import NotFound, OutOfStock, ProviderFailed
+from services.words import _, lazy
+
+
+class Question(forms.Form):
+    text = forms.Text(lazy("Your message"), longest=5000)
+
+
+def _story(order_id: str) -> Story:
+    if story := buyers.own_order(order_id):
+        return story
+    raise NotFound(_("To open an order here, use the link in its mail, or “Find my order” below."))
+
+
+def _url(order_id: str) -> str:
+    return url_for(".order", order_id=order_id)
+
+
+@storefront.page("/orders/<order_id>", ANYONE, always_open=True)
+def order(order_id: str, question: Question | None = None) -> ResponseReturnValue:
+    story = _story(order_id)
+    state = f"{story.stage}-{story.order.paid}"
+    if request.args.get("seen") == state and "HX-Request" in request.headers:
+        return Response(status=204)
+    lets_forms_leave()
+    newest_mail = (
+        select(Mail.status).filter_by(order_id=order_id).order_by(Mail.seq.desc()).limit(1)
+    )
+    return render_template(
+        "storefront/order.html",
+        story=story,
+        state=state,
+        slots=deliveries.slots_of(order_id) if story.stage == "delivered" else [],
+        is_mailed=db.session.scalar(newest_mail) in ("pending", "sent")
+        and mail_sending.has_server(),
+        question=question or Question(),
+    )
+
+
+@storefront.page("/orders/<order_id>/open/<key>", ANYONE, always_open=True)
+def open_order(order_id: str, key: str) -> ResponseReturnValue:
+    """The mailed link. Its key does not stay in the address bar."""
+    if not order_links.opens(order_id, key):
+        abort(404)
+    buyers.remember_order(order_id)
+    return redirect(_url(order_id))
+
+
+@storefront.page("/orders/<order_id>/codes.txt", ANYONE, always_open=True)
+def download_codes(order_id: str) -> Response:
+    if _story(order_id).stage != "delivered":
+        abort(404)
+    text = "".join(f"{slot.code}\r\n" for slot in deliveries.slots_of(order_id))
+    return download(text, f"{order_links.number(order_id)}.txt", "text/plain")
+
+
+@storefront.page("/orders/<order_id>/pay", ANYONE, "POST")
+def pay_order(order_id: str) -> ResponseReturnValue:
+    _story(order_id)
+    throttle.spend("checkout", visitors.network())
+    return go_and_pay(order_id)
+
+
+def go_and_pay(order_id: str) -> ResponseReturnValue:
+    """To the provider's page, if the order has or can get one."""
+    try:
+        page = checkouts.open_page(order_id, buyers.this_shop_url() + _url(order_id), {})
+    except ProviderFailed as error:
+        # What the provider said may name the shop's account: it is for staff.
+        incidents.report("checkout_failed", str(error), event_id=None)
+        return not_done(
+            _("The payment page could not be opened. Nothing was charged."), _url(order_id)
+        )
+    except OutOfStock as refusal:
+        db.session.rollback()
+        return not_done(said(refusal), _url(order_id))
+    return done(None, page or _url(order_id))
+
+
+@storefront.page("/orders/<order_id>/cancel", ANYONE, "POST", always_open=True)
+def cancel_order(order_id: str) -> ResponseReturnValue:
+    _story(order_id)
+    with refusal_shown_at(_url(order_id)):
+        ordering.cancel(visitors.form_event_id(), order_id)
+    return done(None, _url(order_id))
+
+
+@storefront.page("/orders/<order_id>/support", ANYONE, "POST", always_open=True)
+def ask_about_order(order_id: str) -> ResponseReturnValue:
+    buyer, form = _story(order_id).customer, Question.posted()
+    if form.accepted():
+        with form.refusals():
+            event_id = visitors.form_event_id()
+            if support.write(
+                event_id, buyer.email, form.text.data, customer_id=buyer.id, order_id=order_id
+            ):
+                throttle.spend("support", visitors.network())
+            return done(
+                _("Thank you. We will answer at %(email)s.", email=buyer.email), _url(order_id)
+            )
+    return order(order_id, form)
+
+
+@storefront.page("/orders/<order_id>/receipt", ANYONE, "GET POST", always_open=True)
+def order_receipt(order_id: str) -> ResponseReturnValue:
+    """A guest gives their company's details here. An account's are changed only in the account."""
+    story = _story(order_id)
+    receipt = receipts.for_order(story) or abort(404)
+    form = Details.posted(obj=story.customer) if story.customer.guest else None
+    if form and form.accepted():
+        form.populate_obj(story.customer)
+        return done(None, request.path)
+    return render_template(
+        "storefront/receipt.html", receipt=receipt, form=form, back=_url(order_id)
+    )
+
+
+@storefront.page("/find-order", ANYONE, "GET POST", always_open=True)
+def find_order() -> ResponseReturnValue:
+    form = sign_in.Address.posted()
+    if form.accepted():
+        with form.refusals():
+            email = form.email.data
+            sign_in.spend_a_mail(email)
+            if db.session.scalar(
+                select(Order.id).join(Customer).where(Customer.email == email).limit(1)
+            ):
+                mail.queue("orders", email)
+            return render_template("sign_in/sent.html", email=email)
+    lead = _("Give the address that you ordered with, and we will mail you links to your orders.")
+    return render_template("sign_in/ask.html", form=form, title=_("Find my order"), lead=lead)

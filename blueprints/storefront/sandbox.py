@@ -1,0 +1,56 @@
+"""The sandbox's pay page."""
+
+from collections import Counter
+
+from flask import abort, render_template
+from flask.typing import ResponseReturnValue
+from wtforms import RadioField
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done, lets_forms_leave
+from blueprints.pages.areas import ANYONE, storefront
+from blueprints.pages.visitors import visitor
+from services import activity, order_links, sandbox
+from services.phrases import Phrase
+from services.words import _, lazy
+from tenants.scope import current_tenant
+
+SWITCHES = {
+    "once": (lazy("Once"), lazy("One notification, as it should be.")),
+    "repeat": (lazy("Repeat 8 times"), lazy("The same notification, eight times in a row.")),
+    "at_once": (lazy("10 at once"), lazy("Ten copies at the same instant.")),
+    "cancel_first": (
+        lazy("Cancel first"),
+        lazy("The payment is voided, and that news overtakes the success. No code goes out."),
+    ),
+    "late": (lazy("Late"), lazy("You are back in the shop ten seconds before the notification.")),
+    "decline": (lazy("Decline"), lazy("The payment fails. You can come back and pay after all.")),
+}
+
+
+class Payment(forms.Form):
+    switch = RadioField(
+        lazy("How the shop is told"), choices=[(name, name) for name in SWITCHES], default="once"
+    )
+
+
+@storefront.page("/sandbox/<reference>", ANYONE, "GET POST")
+def sandbox_page(reference: str) -> ResponseReturnValue:
+    bill, form, staff = sandbox.find(reference) or abort(404), Payment.posted(), visitor().staff
+    # Play money buys the codes in stock, and a test shop's may be real.
+    if not (current_tenant().is_demo or staff):
+        return render_template("storefront/sandbox.html", bill=bill, form=None), 403
+    if form.accepted():
+        if staff:
+            what = Phrase("Paid %(number)s with the sandbox.", number=order_links.number(reference))
+            activity.record(staff, "sandbox.paid", what, reference)
+        verdicts = Counter(sandbox.pay(bill, form.switch.data))
+        told = _(
+            "Notifications sent: %(sent)s. New to the shop: %(new)s. Known repeats: %(repeats)s.",
+            sent=verdicts.total(),
+            new=verdicts["accepted"],
+            repeats=verdicts["duplicate"],
+        )
+        return done(told if verdicts.total() > 1 else None, bill.return_url)
+    lets_forms_leave()
+    return render_template("storefront/sandbox.html", bill=bill, form=form, switches=SWITCHES)

@@ -1,0 +1,76 @@
+from flask import Response, abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from wtforms import RadioField
+
+from blueprints.pages import forms, visitors
+from blueprints.pages.answers import done, lets_forms_leave
+from blueprints.pages.areas import CUSTOMER, storefront
+from blueprints.pages.lists import one
+from blueprints.storefront import buyers
+from models import Payment, TopUp, db
+from services import connections, incidents, receipts, throttle, top_ups
+from services.order_stories import has_pay_page, payment_name
+from services.outcome import Wallet
+from services.refusals import ProviderFailed
+from services.words import _, lazy
+
+
+class NewTopUp(forms.Form):
+    amount = forms.Money(lazy("Amount"), payable=True)
+    pay_with = RadioField(lazy("Pay with"))
+
+
+@storefront.page("/account/top-up", CUSTOMER, "GET POST")
+def new_top_up() -> ResponseReturnValue:
+    ways, wallet = {it.name: it for it in connections.on_offer()}, buyers.own_wallet()
+    form = NewTopUp.posted(pay_with=next(iter(ways), None))
+    form.pay_with.choices = [(name, payment_name(it)) for name, it in ways.items()]
+    if form.accepted():
+        with form.refusals():
+            throttle.spend("checkout", wallet.id)
+            try:
+                top_up_id = top_ups.start(
+                    visitors.form_event_id(),
+                    Wallet(wallet.id, wallet.email),
+                    form.amount.data,
+                    ways[form.pay_with.data],
+                    buyers.this_shop_url(),
+                )
+            except ProviderFailed as error:
+                incidents.report("checkout_failed", str(error), event_id=None)
+                form.refuse(_("The payment page could not be opened. Nothing was charged."))
+            else:
+                page = db.session.scalar(select(TopUp.url).filter_by(id=top_up_id))
+                return done(None, page or url_for(".top_up", top_up_id=top_up_id))
+    lets_forms_leave()
+    return render_template("storefront/new_top_up.html", form=form)
+
+
+@storefront.page("/account/top-ups/<top_up_id>", CUSTOMER, always_open=True)
+def top_up(top_up_id: str) -> ResponseReturnValue:
+    wish = one(select(TopUp).filter_by(id=top_up_id, customer_id=buyers.own_wallet().id))
+    payments = select(Payment).filter_by(top_up_id=wish.id)
+    payment = db.session.scalar(
+        payments.order_by(Payment.amount.desc(), Payment.seq.desc()).limit(1)
+    )
+    state = f"{payment.status if payment else 'unpaid'}-{bool(wish.url)}"
+    if request.args.get("seen") == state and "HX-Request" in request.headers:
+        return Response(status=204)
+    connection = connections.get(wish.connection)
+    return render_template(
+        "storefront/top_up.html",
+        wish=wish,
+        payment=payment,
+        connection=connection,
+        state=state,
+        has_pay_page=has_pay_page(connection),
+    )
+
+
+@storefront.page("/account/receipts/<payment_id>", CUSTOMER)
+def top_up_receipt(payment_id: str) -> str:
+    receipt = receipts.for_top_up(payment_id, buyers.own_wallet()) or abort(404)
+    return render_template(
+        "storefront/receipt.html", receipt=receipt, form=None, back=url_for(".statement")
+    )

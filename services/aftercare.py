@@ -1,0 +1,99 @@
+"""What staff can do about a delivered order: mail it again, reveal a code, replace a faulty one."""
+
+from sqlalchemy import select
+
+from models import User, db, query
+from services import activity, deliveries, events, mail, order_links, orders, shops, stock
+from services.outcome import Outcome
+from services.phrases import Phrase
+from services.refusals import Conflict, Forbidden, NotFound, OutOfStock
+from services.settle import finish
+from services.words import _
+
+
+def resend(event_id: str, user: User, order_id: str) -> None:
+    outcome = events.claim(event_id, "order.resent", f"order:{order_id}", order_id)
+    if not isinstance(outcome, Outcome):
+        return
+    if orders.lock(order_id).status != "delivered":
+        raise Conflict(_("Only a delivered order has codes to send."))
+    mail.queue_codes(event_id, order_id, on_request=True)
+    events.close(outcome)
+    what = Phrase("Sent the codes of order %(order)s again.", order=order_links.number(order_id))
+    activity.record(user, "order.resent", what, order_id)
+
+
+def reveal(user: User, order_id: str, slot: int) -> None:
+    """Puts it on record. The caller may show the code once that is committed."""
+    _keep_to_the_cap(user)
+    if slot not in (it.number for it in deliveries.slots_of(order_id)):
+        raise NotFound(_("The order has no such code."))
+    what = Phrase(
+        "Revealed code %(slot)s of order %(order)s.", slot=slot, order=order_links.number(order_id)
+    )
+    activity.record(user, "code.revealed", what, order_id)
+
+
+def replace(event_id: str, user: User, order_id: str, slot: int, replacements_seen: int) -> None:
+    """Void the slot's delivery and fill it again. The new code goes only to the order's address.
+
+    The faulty one never goes back on sale, and both count as the order's cost.
+    """
+    outcome = events.claim(event_id, "order.code_replaced", f"order:{order_id}", [order_id, slot])
+    if not isinstance(outcome, Outcome):
+        return
+    _keep_to_the_cap(user)
+    order = orders.lock(order_id)
+    so_far = query.rows(
+        """
+        SELECT c.product_id FROM deliveries d JOIN codes c ON c.id = d.code_id
+        WHERE d.order_id = :order AND d.slot = :slot
+        """,
+        order=order_id,
+        slot=slot,
+    )
+    if order.status != "delivered" or not so_far:
+        raise Conflict(_("Only a code of a delivered order can be replaced."))
+    if order.surplus < 0:
+        raise Conflict(_("This order's payment was taken back, so its codes are not replaced."))
+    if len(so_far) - 1 != replacements_seen:
+        raise Conflict(_("This code has just been replaced. Look at the order again."))
+    if user.role == "agent" and replacements_seen:
+        raise Forbidden(
+            _("This code was replaced once already. Only an owner can replace it again.")
+        )
+    if (code_id := stock.take_one(order, so_far[0].product_id)) is None:
+        raise OutOfStock(_("There is no code in stock to replace it with."))
+
+    deliveries.void(order, slot)
+    deliveries.allocate(order, [code_id], event_id, first_slot=slot)
+    outcome.order, outcome.wallet = order, order.wallet
+    outcome.did(Phrase("Code %(slot)s was replaced.", slot=slot))
+    finish(outcome)
+    mail.queue_codes(event_id, order_id, on_request=True)
+    what = Phrase(
+        "Replaced code %(slot)s of order %(order)s.", slot=slot, order=order_links.number(order_id)
+    )
+    activity.record(user, "code.replaced", what, order_id)
+
+
+def _keep_to_the_cap(user: User) -> None:
+    if user.role != "agent":
+        return
+    # One at a time for each agent, or simultaneous requests would all see the same count.
+    db.session.execute(select(User.id).filter_by(id=user.id).with_for_update(key_share=True))
+    used = query.value(
+        """
+        SELECT count(*) FROM activity
+        WHERE actor = :actor AND done_at > now() - interval '24 hours'
+          AND action IN ('code.revealed', 'code.replaced')
+        """,
+        actor=user.email,
+    )
+    if used >= (cap := shops.current().agent_daily_cap):
+        raise Forbidden(
+            _(
+                "You have reached your limit of %(cap)s reveals and replacements in 24 hours.",
+                cap=cap,
+            )
+        )

@@ -1,0 +1,111 @@
+"""The dashboard's figures. An order counts on the day it was placed, net of what was returned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import Row
+
+from models import query
+from services import shops
+from services.money import ZERO
+
+LISTED = 6
+
+_SOLD = "o.transaction_id IS NOT NULL AND o.status <> 'cancelled' AND o.created_at >= :since"
+
+Rows = Sequence[Row[*tuple[Any, ...]]]
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    orders: int = 0
+    sales: Decimal = ZERO
+    margin: Decimal = ZERO
+    """Of the orders whose codes are out: sales less each code's cost, replaced ones included."""
+    codes_without_cost: int = 0
+
+
+def _midnights(count: int) -> list[datetime]:
+    zone = shops.time_zone()
+    today = datetime.now(zone).date()
+    return [
+        datetime.combine(today - timedelta(days=back), time(), zone)
+        for back in reversed(range(count))
+    ]
+
+
+def days(count: int) -> list[Day]:
+    """Up to today, in the shop's time zone."""
+    midnights = _midnights(count)
+    found = query.rows(
+        f"""
+        SELECT width_bucket(o.created_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
+               count(*), sum(o.total - o.returned),
+               coalesce(sum(o.total - o.returned - codes.cost) FILTER (WHERE codes.out > 0), 0),
+               CAST(sum(codes.without_cost) AS bigint)
+        FROM orders o, LATERAL (
+            SELECT count(*) AS out, coalesce(sum(c.cost), 0) AS cost,
+                   count(*) - count(c.cost) AS without_cost
+            FROM deliveries d JOIN codes c ON c.id = d.code_id WHERE d.order_id = o.id
+        ) codes
+        WHERE {_SOLD} GROUP BY position
+        """,
+        midnights=midnights,
+        since=midnights[0],
+    )
+    figures = {position: rest for position, *rest in found}
+    return [Day(it.date(), *figures.get(position, ())) for position, it in enumerate(midnights)]
+
+
+def best_sellers(count: int) -> Rows:
+    return query.rows(
+        f"""
+        SELECT p.name, CAST(sum(l.quantity) AS bigint) AS sold
+        FROM orders o JOIN order_lines l ON l.order_id = o.id JOIN products p ON p.id = l.product_id
+        WHERE {_SOLD} GROUP BY p.tenant_id, p.id ORDER BY sold DESC, p.id LIMIT {LISTED}
+        """,
+        since=_midnights(count)[0],
+    )
+
+
+def low_stock() -> Rows:
+    return query.rows(
+        f"""
+        SELECT *, count(*) OVER () AS of_all FROM (
+            SELECT sku, name, (
+                SELECT count(*) FROM (
+                    SELECT FROM codes WHERE product_id = p.id AND on_sale AND order_id IS NULL
+                    LIMIT :low + 1
+                ) free
+            ) AS stock, (
+                SELECT coalesce(sum(awaited), 0) FROM order_lines
+                WHERE product_id = p.id AND awaited > 0
+            ) AS awaited, listed
+            FROM products p
+        ) counted
+        WHERE (listed AND stock <= :low) OR awaited > 0
+        ORDER BY awaited DESC, stock, name LIMIT {LISTED}
+        """,
+        low=shops.current().low_stock,
+    )
+
+
+def standing() -> Row[*tuple[Any, ...]]:
+    """What the shop has, and what waits for a person."""
+    [row] = query.rows(
+        """
+        SELECT EXISTS (SELECT FROM products) AS has_product,
+               EXISTS (SELECT FROM batches WHERE added > 0) AS has_codes,
+               EXISTS (SELECT FROM deliveries) AS has_sale,
+               EXISTS (SELECT FROM sellers) AS has_seller,
+               EXISTS (SELECT FROM activity WHERE subject = 'brand') AS has_brand,
+               (SELECT count(*) FROM threads WHERE status = 'open') AS open_threads,
+               (SELECT count(*) FROM mails WHERE status = 'pending' AND tries > 1) AS stuck_mails,
+               (SELECT coalesce(sum(balance), 0) FROM customers WHERE balance > 0) AS in_wallets
+        """
+    )
+    return row

@@ -1,0 +1,116 @@
+"""Where an order stands, for its buyer and for staff."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from sqlalchemy import select
+
+from models import Checkout, Connection, Coupon, Customer, Order, OrderLine, db, query
+from providers import ADAPTERS
+from providers.adapter import HostedCheckout
+from services.money import ZERO
+from services.words import _
+
+Stage = Literal[
+    "unpaid",
+    "confirming",
+    "short",
+    "awaiting_stock",
+    "delivered",
+    "late",
+    "expired",
+    "cancelled",
+    "refunded",
+]
+
+
+@dataclass(frozen=True)
+class Story:
+    order: Order
+    customer: Customer
+    lines: Sequence[OrderLine]
+    checkout: Checkout | None
+    connection: Connection | None
+    coupon: Coupon | None
+    money_is_coming: bool
+
+    @property
+    def stage(self) -> Stage:
+        match self.order.status:
+            case "pending" | "expired" if self.money_is_coming:
+                return "confirming"
+            case "pending":
+                return "short" if self.order.paid else "unpaid"
+            case "expired":
+                return "late" if self.order.paid >= self.order.total else "expired"
+            case "paid":
+                return "awaiting_stock"
+            case "delivered":
+                return "delivered"
+            case "refunded":
+                return "refunded"
+            case _:
+                return "cancelled"
+
+    @property
+    def has_pay_page(self) -> bool:
+        return self.connection is not None and has_pay_page(self.connection)
+
+    @property
+    def left_in_wallet(self) -> Decimal:
+        """What was paid for it, bought nothing, and is held for nothing."""
+        order = self.order
+        if order.provider_code == "wallet":
+            return order.returned
+        spent = order.total - order.returned if order.transaction_id else ZERO
+        return ZERO if order.status == "pending" else max(order.paid - spent, ZERO)
+
+
+def of(order_id: str) -> Story | None:
+    # First, so that an event which is settled meanwhile shows in the order and not in neither.
+    is_coming = query.value(
+        "SELECT money_is_coming(o, NULL) FROM orders o WHERE id = :id", id=order_id
+    )
+    found = db.session.execute(
+        select(Order, Customer, Checkout, Connection, Coupon)
+        .join_from(Order, Customer)
+        .outerjoin_from(Order, Checkout)
+        .outerjoin_from(Checkout, Connection)
+        .outerjoin_from(Order, Coupon)
+        .where(Order.id == order_id)
+        .execution_options(populate_existing=True)
+    ).first()
+    if found is None:
+        return None
+    order, customer, checkout, connection, coupon = found
+    lines = db.session.scalars(select(OrderLine).filter_by(order_id=order_id).order_by("seq")).all()
+    return Story(order, customer, lines, checkout, connection, coupon, bool(is_coming))
+
+
+LISTED = """
+    SELECT o.id, o.status, o.total, o.created_at, c.email, (
+        SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
+        FROM order_lines WHERE order_id = o.id
+    ) AS goods
+    FROM orders o JOIN customers c ON c.id = o.customer_id
+"""
+OF_EMAIL = f"{LISTED} WHERE c.email = :email ORDER BY o.seq DESC"
+SEARCH = f"""
+    {LISTED} WHERE (:status = '' OR o.status = :status) AND (
+        :text = '' OR strpos(c.email, lower(:text)) > 0
+        OR starts_with(o.id, 'ord_' || regexp_replace(lower(:text), '^(#|ord_)', ''))
+        OR o.id IN (SELECT order_id FROM payments WHERE transaction_id = :text)
+    ) ORDER BY o.seq DESC
+"""
+
+
+def has_pay_page(connection: Connection) -> bool:
+    return issubclass(ADAPTERS[connection.provider], HostedCheckout)
+
+
+def payment_name(connection: Connection) -> str:
+    """As the buyer reads it."""
+    usual = {"stripe": _("Card"), "sandbox": _("Test payment")}
+    return connection.label or usual.get(connection.provider, connection.name)

@@ -1,0 +1,101 @@
+"""The sandbox's own side: it rings our gate, over HTTP and signed, as a provider would."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import partial
+
+from models import db, query
+from providers.adapter import Adapter, HookRequest
+from services import connections, drill, top_ups
+from settings import current_settings
+from tenants.scope import current_tenant
+
+REPEATS = 8
+AT_ONCE = 10
+LATE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Bill:
+    reference: str
+    amount: Decimal
+    connection: str
+    return_url: str
+
+
+def find(reference: str) -> Bill | None:
+    """An order or a top-up that is to be paid through a sandbox."""
+    row = query.first(
+        """
+        SELECT o.total AS amount, c.connection, c.return_url
+        FROM orders o JOIN checkouts c ON c.order_id = o.id
+        WHERE o.id = :id AND o.provider_code = 'sandbox'
+        UNION ALL SELECT amount, connection, NULL FROM top_ups
+        WHERE id = :id AND provider_code = 'sandbox'
+        """,
+        id=reference,
+    )
+    if row is None:
+        return None
+    back = top_ups.return_url("", reference) if reference.startswith("top_") else "/checkout/return"
+    return Bill(reference, row.amount, row.connection, row.return_url or back)
+
+
+def pay(bill: Bill, switch: str) -> list[str]:
+    """Commits, rings, and returns the gate's verdicts. A bill has one transaction, so paying it
+    again only repeats its notifications."""
+    adapter = connections.adapter(connections.get(bill.connection))
+    send = partial(_send, adapter, current_settings().gate_url or current_settings().base_url)
+    success = _notification(bill, "succeeded")
+    db.session.commit()
+    match switch:
+        case "repeat":
+            return [send(success) for _ in range(REPEATS)]
+        case "at_once":
+            start = threading.Barrier(AT_ONCE)
+            with ThreadPoolExecutor(AT_ONCE) as senders:
+                return list(senders.map(lambda _: send(success, start), range(AT_ONCE)))
+        case "cancel_first":
+            return [
+                send(_notification(bill, "cancelled", after=timedelta(seconds=1))),
+                send(success),
+            ]
+        case "late":
+            timer = threading.Timer(LATE_SECONDS, send, [success])
+            timer.daemon = True
+            timer.start()
+            return []
+        case "decline":
+            return [send(_notification(bill, "failed"))]
+        case _:
+            return [send(success)]
+
+
+def _send(
+    adapter: Adapter, gate_url: str, request: HookRequest, start: threading.Barrier | None = None
+) -> str:
+    if start:
+        start.wait()
+    return drill.send(adapter, request, gate_url)
+
+
+def _notification(bill: Bill, what: str, after: timedelta = timedelta()) -> HookRequest:
+    transaction_id = f"sbx_{bill.reference.partition('_')[2]}"
+    body = {
+        "type": f"payment.{what}",
+        "timestamp": (datetime.now(UTC) + after).isoformat(),
+        "data": {
+            "transaction_id": transaction_id,
+            "amount": f"{bill.amount:f}",
+            "currency": current_tenant().currency,
+            "order": bill.reference,
+        },
+    }
+    headers = {"webhook-id": f"{transaction_id}.{what}"}
+    return HookRequest(
+        "POST", connections.hook_url(bill.connection), headers, json.dumps(body).encode()
+    )

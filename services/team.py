@@ -1,0 +1,105 @@
+"""A shop's staff. Nobody changes their own role, so a shop always keeps an owner."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from models import Shop, User, db
+from models.users import STAFF_ROLES
+from services import activity, logins, mail, tickets, totp, users
+from services.phrases import Phrase
+from services.refusals import Conflict, Forbidden, NotFound
+from services.words import _
+
+
+def _given(role: str, email: str) -> Phrase:
+    return {
+        "owner": Phrase("Made %(email)s an owner.", email=email),
+        "finance": Phrase("Moved %(email)s to finance.", email=email),
+        "agent": Phrase("Made %(email)s an agent.", email=email),
+    }[role]
+
+
+def _invited(role: str, email: str) -> Phrase:
+    return {
+        "owner": Phrase("Invited %(email)s as an owner.", email=email),
+        "finance": Phrase("Invited %(email)s to finance.", email=email),
+        "agent": Phrase("Invited %(email)s as an agent.", email=email),
+    }[role]
+
+
+def members() -> Sequence[User]:
+    return db.session.scalars(
+        select(User).where(User.role.in_(STAFF_ROLES)).order_by(User.created_at)
+    ).all()
+
+
+def invite(owner: User, email: str, role: str) -> str:
+    """Mails the link, and returns it. An earlier invitation to the address stops working."""
+    _take_turns(owner)
+    if users.find(email, STAFF_ROLES):
+        raise Conflict(_("This person is already on the staff."), field="email")
+    tickets.withdraw(email, role)
+    link = tickets.issue(email, role, "join")
+    mail.queue("invitation", email, link)
+    activity.record(owner, "staff.invited", _invited(role, email), email)
+    return link
+
+
+def withdraw_invitation(owner: User, email: str) -> None:
+    if email in (it.email for it in tickets.open_invitations()):
+        tickets.withdraw(email, "owner")
+        activity.record(
+            owner,
+            "staff.uninvited",
+            Phrase("Withdrew the invitation of %(email)s.", email=email),
+            email,
+        )
+
+
+def change_role(owner: User, member_id: str, role: str) -> None:
+    member = _colleague(owner, member_id)
+    if member.role != role:
+        member.role = role
+        activity.record(owner, "staff.role_changed", _given(role, member.email), member.email)
+
+
+def remove(owner: User, member_id: str) -> None:
+    member = _colleague(owner, member_id)
+    users.remove(member)
+    activity.record(
+        owner,
+        "staff.removed",
+        Phrase("Removed %(email)s from the staff.", email=member.email),
+        member.email,
+    )
+
+
+def reset_totp(owner: User, member_id: str) -> None:
+    turn_off_totp(owner, _colleague(owner, member_id))
+
+
+def turn_off_totp(owner: User, user: User) -> None:
+    """For a colleague or a customer who has lost their phone."""
+    totp.turn_off(user)
+    logins.end_all(user)
+    what = Phrase("Turned off the two-step sign-in of %(email)s.", email=user.email)
+    activity.record(owner, "totp.reset", what, user.customer_id or user.email)
+
+
+def _take_turns(owner: User) -> None:
+    """Two owners who remove each other at the same instant must not both succeed."""
+    db.session.execute(select(Shop.tenant_id).with_for_update(key_share=True))
+    if db.session.scalar(select(User.role).filter_by(id=owner.id)) != "owner":
+        raise Forbidden(_("You are no longer an owner."))
+
+
+def _colleague(owner: User, member_id: str) -> User:
+    _take_turns(owner)
+    if member_id == owner.id:
+        raise Conflict(_("Another owner has to do this for you."))
+    if member := db.session.scalar(
+        select(User).where(User.id == member_id, User.role.in_(STAFF_ROLES))
+    ):
+        return member
+    raise NotFound(_("There is no such member of staff."))
