@@ -16,17 +16,21 @@ from rich.console import Console
 from rich.table import Table
 
 from app import create_app
+from cli.installation import named_tenant
+from cli.samples import furnishing, history
+from cli.samples.shops import GAMES, MOBILE, Range, Sample
 from models import db
 from providers.adapter import Adapter, HookRequest
 from providers.standard import Standard
 from providers.twilio import Twilio
-from services import drill, onboarding
+from services import connections, drill, onboarding, products
 from services.refusals import Conflict, Refusal
 from settings import Settings
 from tenants import directory
+from tenants.scope import tenant_scope
 
-OWNER = "sample-owner@example.com"
-BUYER = "sample-buyer@example.com"
+SAMPLES = (GAMES, MOBILE)
+OWNER, BUYER = furnishing.address("owner"), furnishing.address("buyer")
 # Both are from the range that is set aside for fiction.
 SHOP_NUMBER, SENDER = "+12025550100", "+12025550143"
 PATIENCE_SECONDS = 30
@@ -75,32 +79,51 @@ class _Shop:
 
 def run(settings: Settings, local_url: str) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
+    password = f"sample-{secrets.token_hex(5)}"
     try:
-        with create_app(settings).app_context():
-            games = _Shop(_sample_tenant("sample-games", "Sample Games", "PLN"), local_url)
-            texts = _Shop(_sample_tenant("sample-sms", "Sample SMS", "EUR"), local_url)
-        _sell_a_code(games, console)
-        replay = _receive_an_sms(texts, console)
+        with create_app(settings.model_copy(update={"gate_url": local_url})).app_context():
+            games, texts = (_Shop(_sample_tenant(it), local_url) for it in SAMPLES)
+            event_id = _sell_a_code(games, console)
+            replay = _receive_an_sms(texts, console)
+            _show_commands(console, games, event_id, replay)
+            console.print("\nStocking the sample shops…")
+            for sample in SAMPLES:
+                _open_shop(sample, password)
+            _show_ways_in(console, password)
     except (Refusal, urllib3.exceptions.HTTPError) as error:
         console.print(f"The demo could not finish: {error}")
-        return
-    ledger = [
-        "curl",
-        "-H",
-        f"Authorization: Bearer {games.api_key}",
-        f"{local_url}/api/v1/ledger.csv",
-    ]
-    for title, command in (("Read the ledger:", ledger), ("Send that SMS once more:", replay)):
+
+
+def _show_commands(console: Console, games: _Shop, event_id: str, replay: list[str]) -> None:
+    key = f"Authorization: Bearer {games.api_key}"
+    ledger = ["curl", "-H", key, f"{games.local_url}/api/v1/ledger.csv?event_id={event_id}"]
+    for title, command in (("Read that payment in the ledger:", ledger), ("Send that SMS once more:", replay)):
         console.print(f"\n{title}", style="bold")
         console.print(shlex.join(command), soft_wrap=True)
 
 
-def _sample_tenant(slug: str, name: str, currency: str) -> str:
+def _show_ways_in(console: Console, password: str) -> None:
+    for sample in SAMPLES:
+        url = directory.shop_url(sample.slug)
+        console.print(f"\n{sample.name}", style="bold")
+        console.print(f"  Shop     {url}\n  Console  {url}/console", soft_wrap=True)
+    console.print("\nSample sign-ins, the same in both", style="bold")
+    for who, role in furnishing.ROLES.items():
+        place = "shop" if role == "customer" else "console"
+        console.print(f"  {furnishing.address(who):28}{place}")
+    console.print(f"  Password: {password}")
+    console.print(f"\nPay with “Test payment”, and try the coupon {furnishing.COUPON}.")
+
+
+def _sample_tenant(sample: Sample) -> str:
     """Its API key."""
+    slug = sample.slug
     if (tenant := directory.by_slug(slug)) is None:
-        new = onboarding.NewTenant(slug=slug, name=name, currency=currency, owner_email=OWNER)
-        api_key = onboarding.create_tenant(new).api_key
-    elif tenant.owner_email == OWNER and not tenant.live:
+        new = onboarding.NewTenant(
+            slug=slug, name=sample.name, currency=sample.currency, owner_email=OWNER
+        )
+        api_key = onboarding.create_tenant(new, is_demo=True).api_key
+    elif tenant.is_demo:
         api_key = onboarding.issue_api_key(tenant)
     else:
         raise Conflict(f"the tenant {slug!r} exists, and is not a sample")
@@ -108,7 +131,20 @@ def _sample_tenant(slug: str, name: str, currency: str) -> str:
     return api_key
 
 
-def _sell_a_code(shop: _Shop, console: Console) -> None:
+def _open_shop(sample: Sample, password: str) -> None:
+    with tenant_scope(named_tenant(sample.slug)):
+        furnishing.let_people_in(password)
+        if not furnishing.is_furnished():
+            connections.get("pay").offered = False  # Only the requests above pay through it.
+            if sample is GAMES:
+                gift = Range("Sample Gift", "Gift cards", ("#be185d", "#fb923c"), ())
+                furnishing.dress(products.get("gift-50"), gift, "50 PLN")
+            history.live_through(sample, furnishing.furnish(sample))
+        db.session.commit()
+
+
+def _sell_a_code(shop: _Shop, console: Console) -> str:
+    """Returns the payment's event id."""
     secret = Standard.make_secrets()
     url = shop.connect("pay", "standard", **secret)
     shop.call("POST", "/products", sku="gift-50", name="Sample gift card", price="50.00")
@@ -126,6 +162,7 @@ def _sell_a_code(shop: _Shop, console: Console) -> None:
     console.print(_read_back(shop, f"pay:evt-{serial}", verdicts))
     after = shop.call("GET", "/products/gift-50")["in_stock"]
     console.print(f"Stock went from {before} to {after}.")
+    return f"pay:evt-{serial}"
 
 
 def _receive_an_sms(shop: _Shop, console: Console) -> list[str]:

@@ -97,7 +97,7 @@ def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_tim
         steps = re.findall("^(attempts|ledger|code|inbox|CRM) ", shown, re.M)
         assert " ".join(steps) == "attempts ledger ledger code inbox CRM attempts ledger inbox CRM"
         assert "10: 1 accepted, 9 duplicate" in shown
-        assert ledger.count(",purchase,") == runs
+        assert ledger.count(",purchase,") == 1
         assert "webhook-verdict: duplicate" in replay.lower()
 
 
@@ -168,4 +168,5 @@ def test_the_wheel_runs_away_from_the_checkout(own_installation):
     sources = {path.relative_to(site).parts[0] for path in site.rglob("*.py")}
     packages = {path.parent.name for path in PROJECT.glob("*/__init__.py")} - {"bench"}
     assert sources == packages | {"app.py", "settings.py"}
-    assert (site / "templates/storefront/return.html").exists()
+    for kept in ("templates/base.html", "static/vendor/htmx.LICENSE", "translations/pl.po"):
+        assert (site / kept).exists()

@@ -1,0 +1,1 @@
+"""The demo's sample shops: what they are, their pictures, and a month of their life."""

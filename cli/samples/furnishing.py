@@ -1,0 +1,108 @@
+"""A sample shop's brand, people and stock. It runs in the tenant's scope."""
+
+import secrets
+from decimal import Decimal
+
+from cli.samples import pictures
+from cli.samples.shops import Range, Sample
+from models import Coupon, Product, Seller, Tier, db, query
+from models.base import new_id
+from models.users import STAFF_ROLES
+from services import (
+    activity,
+    batches,
+    connections,
+    images,
+    legal,
+    products,
+    shops,
+    tickets,
+    totp,
+    users,
+)
+from services.phrases import Phrase
+
+COUPON = "SAMPLE10"
+ROLES = {
+    "owner": "owner",
+    "finance": "finance",
+    "agent": "agent",
+    "buyer": "customer",
+    "dealer": "customer",
+}
+
+_LEGAL = {
+    "terms": "This is a sample shop. Nothing here is for sale, and its codes open nothing.",
+    "privacy": "This is a sample text. A real shop says here what it keeps about its customers.",
+    "refunds": "This is a sample text. A real shop says here when it replaces a code.",
+}
+
+
+def address(who: str) -> str:
+    return f"sample-{who}@example.com"
+
+
+def let_people_in(password: str) -> None:
+    for who, role in ROLES.items():
+        if user := users.find(address(who), STAFF_ROLES if role in STAFF_ROLES else [role]):
+            users.set_password(user, password)
+            totp.turn_off(user)
+        else:
+            users.create(address(who), role, password)
+            tickets.withdraw(address(who), role)
+
+
+def is_furnished() -> bool:
+    return shops.current().logo_id is not None
+
+
+def furnish(sample: Sample) -> list[Product]:
+    shop = shops.current()
+    shop.tagline, shop.contact_email = sample.tagline, address("support")
+    shop.colour, shop.banner_colour = sample.colour, sample.banner_colour
+    shop.logo_id = images.add(pictures.logo(sample.ranges[0].colours), "logo")
+    if owner := users.find(address("owner"), STAFF_ROLES):
+        activity.record(owner, "settings.brand", Phrase("Changed the brand."), "brand")
+    for kind, text in _LEGAL.items():
+        legal.publish(kind, "en", text)
+
+    tier = Tier(id=new_id("tier"), name="Sample dealers", percent_off=Decimal(5))
+    seller = Seller(
+        company=f"{sample.name} (no real company)",
+        address="1 Sample Street\nSample Town",
+        tax_id="SAMPLE-000",
+        tax_rate=Decimal(sample.tax_rate),
+        tax_on="sale",
+    )
+    coupon = Coupon(id=new_id("cpn"), code=COUPON, percent_off=Decimal(10), once_per_email=False)
+    db.session.add_all([tier, seller, coupon])
+    db.session.flush()
+    sql = "UPDATE customers SET tier_id = :tier WHERE email = :email"
+    query.run(sql, tier=tier.id, email=address("dealer"))
+    if connections.find("sandbox") is None:
+        connections.create("sandbox", "sandbox", {})
+    return [_product(it, value, sample.currency) for it in sample.ranges for value in it.values]
+
+
+def _product(its_range: Range, value: int, currency: str) -> Product:
+    sku = f"{its_range.name.split()[-1].lower()}-{value}"
+    product = products.create(sku, f"{its_range.name} {value} {currency}", Decimal(value))
+    dress(product, its_range, f"{value} {currency}")
+    return product
+
+
+def dress(product: Product, its_range: Range, value: str) -> None:
+    product.image_id = images.add(pictures.card(its_range.name, value, its_range.colours), "image")
+    text = f"A sample code worth {value}. It is made up, and can be redeemed nowhere."
+    products.describe(product, its_range.category, text)
+
+
+def stock(product: Product, count: int, cost_percent: int) -> None:
+    cost = product.price * cost_percent / 100
+    codes = [
+        batches.NewCode(
+            f"SAMPLE-{secrets.token_hex(6).upper()}", f"S{secrets.randbelow(10**8):08}", cost
+        )
+        for _ in range(count)
+    ]
+    batches.add(product, codes, "sample-supplier.csv")

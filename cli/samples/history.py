@@ -1,0 +1,103 @@
+"""A sample month of trade, made by the same services and hooks as a real one. It commits."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
+
+from cli.samples import furnishing
+from cli.samples.furnishing import address
+from cli.samples.shops import Sample
+from models import Product, db, query
+from models.base import new_id
+from services import (
+    connections,
+    customers,
+    ledger,
+    legal,
+    ordering,
+    orders,
+    sandbox,
+    support,
+    top_ups,
+)
+from tenants import hosts
+from tenants.scope import current_tenant
+
+DAYS = 30
+PATIENCE_SECONDS = 30
+TOP_UPS = {"buyer": Decimal(2000), "dealer": Decimal(5000)}
+LEFT_IN_STOCK = (60, 45, 80, 35, 50, 3, 70, 40, 25, 0, 30)
+
+
+def _event() -> str:
+    return f"system:{new_id('sample')}"
+
+
+def live_through(sample: Sample, goods: Sequence[Product]) -> None:
+    dice = random.Random(sample.slug)
+    sales = [(dice.choice(goods), dice.choice((1, 1, 1, 2, 3))) for _ in range(sample.orders)]
+    sold = Counter(product.id for product, quantity in sales for _ in range(quantity))
+    for product, left in zip(goods, LEFT_IN_STOCK, strict=False):
+        furnishing.stock(product, sold[product.id] + left, cost_percent=dice.randint(74, 88))
+    db.session.commit()
+
+    for who, amount in TOP_UPS.items():
+        _top_up(address(who), amount)
+    ages = sorted((dice.triangular(0, DAYS, 4) for _ in sales), reverse=True)
+    order_id = email = ""
+    for number, ((product, quantity), age) in enumerate(zip(sales, ages, strict=True)):
+        who = {3: "buyer", 5: "dealer", 9: "dealer"}.get(number % 14, "")
+        email = address(who or f"guest-{dice.randint(1, 60)}")
+        order_id = _order(product, quantity, email, as_guest=not who, with_coupon=number % 9 == 0)
+        _date_back(order_id, timedelta(days=age))
+        if not who:
+            _pay(order_id, "at_once" if number == len(sales) - 2 else "once")
+    _ask_for_help(order_id, email)
+
+
+def _top_up(email: str, amount: Decimal) -> None:
+    wallet, url = customers.find_or_create(email), hosts.home_url(current_tenant())
+    _pay(top_ups.start(_event(), wallet, amount, connections.get("sandbox"), url), "once")
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while ledger.lock_balance(wallet) < amount and time.monotonic() < deadline:
+        db.session.commit()
+        time.sleep(0.05)
+
+
+def _order(
+    product: Product, quantity: int, email: str, *, as_guest: bool, with_coupon: bool
+) -> str:
+    wish = ordering.Wish(
+        [(product.sku, quantity)],
+        email,
+        "sandbox" if as_guest else "wallet",
+        channel="shop",
+        as_guest=as_guest,
+        coupon=furnishing.COUPON if with_coupon else None,
+        terms_id=legal.for_the_reader().get("terms"),
+    )
+    return ordering.place(_event(), wish)
+
+
+def _date_back(order_id: str, age: timedelta) -> None:
+    """So that the chart has a past. The order's ledger rows keep their true time."""
+    query.run("UPDATE orders SET created_at = now() - :age WHERE id = :id", id=order_id, age=age)
+    db.session.commit()
+
+
+def _pay(reference: str, switch: str) -> None:
+    if bill := sandbox.find(reference):
+        sandbox.pay(bill, switch)
+
+
+def _ask_for_help(order_id: str, email: str) -> None:
+    text = "A sample question: the game says that my code was already used. Can you help?"
+    support.write(
+        _event(), email, text, customer_id=orders.lock(order_id).wallet.id, order_id=order_id
+    )
+    text = "A sample question: do you have prices for dealers?"
+    support.write(_event(), address("visitor"), text, customer_id=None, order_id=None)
+    db.session.commit()
