@@ -109,7 +109,7 @@ def opened() -> Iterator[Settings]:
 
 
 def named_tenant(slug: str) -> Tenant:
-    if tenant := directory.by_slug(slug):
+    if tenant := directory.shop(slug):
         return tenant
     raise NotFound(f"There is no tenant {slug!r}.")
 

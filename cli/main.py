@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from cli import books, codes, logs, running, tenant
+from cli import books, codes, logs, operator, running, tenant
 from services.outages import describe, is_outage
 from services.refusals import Refusal
 from settings import SetupError
@@ -35,3 +35,4 @@ def main() -> None:
 
 for command in (*running.COMMANDS, tenant.tenant, codes.codes, books.drill, books.audit):
     main.add_command(command)
+main.add_command(operator.operator)

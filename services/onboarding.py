@@ -25,13 +25,17 @@ _TIME_ZONES = {"TRY": "Europe/Istanbul", "PLN": "Europe/Warsaw"}
 
 def _slug(text: str) -> str:
     if not re.fullmatch("[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", text):
-        raise ValueError("is part of a host name: use lower-case letters, digits and inner hyphens")
+        raise ValueError(
+            _(
+                "use up to 63 lower-case letters, digits and inner hyphens: it is part of a host name"
+            )
+        )
     return text
 
 
 def _known(currency: str) -> str:
     if decimal_places(currency) is None:
-        raise ValueError(f"{currency} is not an ISO 4217 currency")
+        raise ValueError(_("%(currency)s is not an ISO 4217 currency", currency=currency))
     return currency
 
 
@@ -61,11 +65,14 @@ def create_tenant(new: NewTenant, *, is_demo: bool = False) -> Welcome:
     return Welcome(new.slug, shop_url(new.slug), issue_api_key(tenant), setup_url)
 
 
-def add_tenant(new: NewTenant, *, is_demo: bool = False) -> Tenant:
+def add_tenant(
+    new: NewTenant, *, is_demo: bool = False, test_tenant_id: int | None = None
+) -> Tenant:
     """With a shop in the default settings, and no staff, invitation or key."""
     row = insert(Tenant).values(
         **new.model_dump(),
         is_demo=is_demo,
+        test_tenant_id=test_tenant_id,
         wrapped_keys=new_wrapped_keys(current_settings().require_secret_key(), new.slug),
     )
     tenant: Tenant | None = db.session.scalar(row.on_conflict_do_nothing().returning(Tenant))

@@ -32,6 +32,11 @@ def by_slug(slug: str) -> Tenant | None:
     return db.session.scalar(select(Tenant).where(Tenant.slug == slug))
 
 
+def shop(slug: str) -> Tenant | None:
+    """For a slug that came from outside: the operators' own row is no shop."""
+    return None if slug == HOUSE_SLUG else by_slug(slug)
+
+
 def by_api_key(api_key: str) -> Tenant | None:
     found = key_and_tenant(api_key)
     return found[1] if found else None

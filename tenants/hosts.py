@@ -19,6 +19,10 @@ def is_base(host: str) -> bool:
     return host == base_host() or {host, base_host()} <= _THIS_MACHINE
 
 
+def is_this_machine(host: str) -> bool:
+    return host in _THIS_MACHINE
+
+
 def shops_suffix() -> str:
     """What follows a slug in a shop's own host name."""
     return (urlsplit(directory.shop_url("x")).hostname or "").removeprefix("x")
@@ -27,7 +31,7 @@ def shops_suffix() -> str:
 def tenant_at(host: str) -> Tenant | None:
     slug = host.removesuffix(shops_suffix())
     if slug != host:
-        return None if slug == directory.HOUSE_SLUG else directory.by_slug(slug)
+        return directory.shop(slug)
     verified = (
         select(Tenant).join(Domain).where(Domain.host == host, Domain.verified_at.is_not(None))
     )

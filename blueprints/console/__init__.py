@@ -7,6 +7,7 @@ from blueprints.console import (  # noqa: F401
     coupons,
     customers,
     dashboard,
+    domains,
     inbox,
     mail_settings,
     mailbox,

@@ -15,6 +15,7 @@ from flask import (
     g,
     make_response,
     redirect,
+    render_template,
     request,
     session,
     url_for,
@@ -104,7 +105,8 @@ class Page:
 
     def serve(self, **path: Any) -> Response:
         if (tenant := self.area.tenant()) is None:
-            return unknown_host()
+            is_first_run = self.area is operator and hosts.is_base(request_host())
+            return _no_operator_yet() if is_first_run else unknown_host()
         with self.area.entered(tenant):
             try:
                 response = make_response(self._obstacle(path) or self.view(**path))
@@ -155,6 +157,11 @@ class Page:
 
 
 PAGES: dict[str, Page] = {}
+
+
+def _no_operator_yet() -> Response:
+    with speaking(chosen_language("en")):
+        return secured(make_response(render_template("operator/first_run.html")))
 
 
 def _lacks_totp(user: User) -> bool:

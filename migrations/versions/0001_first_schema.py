@@ -60,10 +60,15 @@ def _create_tables() -> None:
         sa.Column("owner_email", TEXT, nullable=False),
         sa.Column("wrapped_keys", sa.LargeBinary(), nullable=False),
         sa.Column("is_demo", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("test_tenant_id", sa.BigInteger(), nullable=True),
         sa.Column("suspended_at", TIME, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["test_tenant_id"], ["tenants.id"], name="tenants_test_tenant_id_fk"
+        ),
         sa.PrimaryKeyConstraint("id", name="tenants_key"),
         sa.UniqueConstraint("slug", name="tenants_slug_unique"),
+        sa.UniqueConstraint("test_tenant_id", name="tenants_test_tenant_id_unique"),
     )
     op.create_table(
         "activity",

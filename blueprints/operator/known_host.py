@@ -1,0 +1,19 @@
+"""What a TLS proxy asks before it fetches a certificate, as Caddy's on-demand `ask` does."""
+
+from flask import Response, request
+
+from blueprints.pages.answers import secured, unknown_host
+from blueprints.pages.areas import operator, request_host
+from providers.fields import storable
+from tenants import hosts
+
+
+@operator.blueprint.get("/known-host")
+def known_host() -> Response:
+    """No page: it needs no operator, and a proxy on this machine asks by its loopback address."""
+    if not (hosts.is_base(request_host()) or hosts.is_this_machine(request_host())):
+        return unknown_host()
+    host = storable(request.args.get("domain", "")).lower().removesuffix(".")
+    if host != hosts.base_host() and hosts.tenant_at(host) is None:
+        return unknown_host()
+    return secured(Response("This host is served here.\n", mimetype="text/plain"))

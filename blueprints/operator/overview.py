@@ -1,0 +1,53 @@
+"""Looking over the tenants, and over what operators have done."""
+
+from flask import abort, render_template
+from sqlalchemy import select
+
+from blueprints.pages.areas import OPERATOR, operator
+from blueprints.pages.lists import asked, paged
+from models import Activity, Tenant, db
+from services import domains, going_live, look_over, oversight
+from tenants import directory, hosts
+
+TENANTS_PER_PAGE = 25
+LATEST_DEEDS = 8
+
+
+def named(slug: str) -> Tenant:
+    return directory.shop(slug) or abort(404)
+
+
+@operator.page("/", OPERATOR)
+def home() -> str:
+    page = paged(look_over.tenants(asked("q"), asked("state")), TENANTS_PER_PAGE)
+    return render_template(
+        "operator/tenants.html",
+        page=page,
+        looks=look_over.looks(page.rows),
+        readable=domains.readable,
+    )
+
+
+@operator.page("/tenants/<slug>", OPERATOR)
+def tenant(slug: str) -> str:
+    it = named(slug)
+    deeds = select(Activity).filter_by(subject=slug).order_by(Activity.seq.desc())
+    return render_template(
+        "operator/tenant.html",
+        it=it,
+        look=look_over.looks([it])[0],
+        url=hosts.home_url(it),
+        owners=oversight.owners(it),
+        twin=directory.by_id(it.test_tenant_id) if it.test_tenant_id else going_live.live_twin(it),
+        suspension=db.session.scalar(deeds.filter_by(action="tenant.suspended").limit(1)),
+        deeds=db.session.scalars(deeds.limit(LATEST_DEEDS)).all(),
+        readable=domains.readable,
+    )
+
+
+@operator.page("/activity", OPERATOR)
+def activity() -> str:
+    entries = select(Activity).order_by(Activity.seq.desc())
+    if words := asked("q").lower():
+        entries = entries.where((Activity.subject == words) | (Activity.actor == words))
+    return render_template("operator/activity.html", page=paged(entries))

@@ -1,0 +1,158 @@
+"""Taking a test tenant live.
+
+A tenant's mode is for good, so this makes a new tenant and copies what the owner has set up. No
+code, wallet, connection or key is copied: play money never meets real money.
+"""
+
+from typing import Any, TypeVar
+
+from sqlalchemy import inspect, select, update
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from models import Domain, Image, LegalPage, Product, Seller, Tenant, Tier, TierPrice, User, db
+from models.base import TenantTable, new_id
+from models.users import STAFF_ROLES
+from services import onboarding, oversight, shops
+from services.phrases import Phrase
+from services.refusals import Conflict
+from services.validation import validated
+from services.words import _
+from tenants.scope import acting_as, current_vault
+
+PRODUCTS_AT_ONCE = 200
+"""Their pictures are in memory together."""
+
+Row = TypeVar("Row", bound=TenantTable)
+
+
+def live_twin(test: Tenant) -> Tenant | None:
+    return db.session.scalar(select(Tenant).filter_by(test_tenant_id=test.id))
+
+
+def obstacle(tenant: Tenant) -> str | None:
+    if tenant.live:
+        return _("This tenant is live already.")
+    if twin := live_twin(tenant):
+        return _("This tenant has gone live already, as %(slug)s.", slug=twin.slug)
+    if tenant.suspended_at:
+        return _("This tenant is suspended. Lift the suspension first.")
+    return None
+
+
+def owners_who_move(test: Tenant) -> list[str]:
+    return [] if test.is_demo else [it.email for it in oversight.owners(test)]
+
+
+def take_live(operator: User, test: Tenant, slug: str, new_owner: str | None = None) -> str:
+    """Where no owner moves, `new_owner` is invited and the link is returned. Else it is empty."""
+    oversight.lock(test)
+    if why := obstacle(test):
+        raise Conflict(why)
+    owners = owners_who_move(test)
+    owner = owners[0] if owners and test.owner_email not in owners else test.owner_email
+    new = {
+        "slug": slug,
+        "name": test.name,
+        "currency": test.currency,
+        "owner_email": owner if owners else new_owner,
+        "debt_limit": test.debt_limit,
+        "live": True,
+    }
+    live = onboarding.add_tenant(validated(onboarding.NewTenant, new), test_tenant_id=test.id)
+
+    _copy_shop(test, live)
+    _copy_catalogue(test, live)
+    # A demo's passwords are public. So anybody may have joined its staff, or have led its mail or
+    # its links to a server of their own.
+    if not test.is_demo:
+        _copy_staff(test, live)
+        _copy_mail_server(test, live)
+        db.session.execute(update(Domain).filter_by(tenant_id=test.id).values(tenant_id=live.id))
+
+    what = Phrase("Took %(test)s live as %(live)s.", test=test.slug, live=live.slug)
+    for tenant in (test, live):
+        oversight.record(operator, tenant, "tenant.went_live", what)
+    return "" if owners else oversight.invite_owner(live)
+
+
+def _values(row: TenantTable, *but: str) -> dict[str, Any]:
+    names = {column.key for column in inspect(type(row)).columns} - {"tenant_id", *but}
+    return {name: getattr(row, name) for name in names}
+
+
+def _copy(row: Row, *but: str, **changes: object) -> Row:
+    """Into the tenant in scope. What is left out takes its default."""
+    copy = type(row)(**_values(row, *but) | changes)
+    db.session.add(copy)
+    return copy
+
+
+def _copy_shop(test: Tenant, live: Tenant) -> None:
+    with acting_as(test):
+        shop = shops.current()
+        logo = db.session.scalar(select(Image).filter_by(id=shop.logo_id))
+        seller = db.session.scalar(select(Seller).order_by(Seller.id.desc()).limit(1))
+        legal_pages = db.session.scalars(
+            select(LegalPage)
+            .ext(distinct_on(LegalPage.kind, LegalPage.language))
+            .order_by(LegalPage.kind, LegalPage.language, LegalPage.seq.desc())
+        ).all()
+    with acting_as(live):
+        if logo:
+            _copy(logo)
+        if seller:
+            _copy(seller, "id", "since")
+        for page in legal_pages:
+            _copy(page, "seq")
+        db.session.flush()
+        live_shop = shops.current()
+        for name, value in _values(shop, "sealed_smtp", "logo_id").items():
+            setattr(live_shop, name, value)
+        live_shop.logo_id = logo.id if logo else None
+
+
+def _copy_catalogue(test: Tenant, live: Tenant) -> None:
+    with acting_as(test):
+        tiers = db.session.scalars(select(Tier)).all()
+        prices = db.session.scalars(select(TierPrice)).all()
+    new_ids = _copy_products(test, live)
+    with acting_as(live):
+        tier_ids = {_copy(tier).id for tier in tiers}
+        db.session.flush()
+        for it in prices:
+            if it.tier_id in tier_ids:  # The owner may be adding a tier just now.
+                _copy(it, product_id=new_ids[it.product_id])
+
+
+def _copy_products(test: Tenant, live: Tenant) -> dict[int, int]:
+    """Returns each product's new id by its old one."""
+    in_order = select(Product, Image).outerjoin(Image).order_by(Product.id).limit(PRODUCTS_AT_ONCE)
+    new_ids: dict[int, int] = {}
+    while True:
+        with acting_as(test):
+            batch = db.session.execute(in_order.where(Product.id > max(new_ids, default=0))).all()
+        if not batch:
+            return new_ids
+        with acting_as(live):
+            pictures = {it.id: _copy(image, id=new_id("img")).id for it, image in batch if image}
+            db.session.flush()
+            copies = {it.id: _copy(it, "id", image_id=pictures.get(it.id)) for it, _image in batch}
+        new_ids |= {old_id: copy.id for old_id, copy in copies.items()}
+
+
+def _copy_staff(test: Tenant, live: Tenant) -> None:
+    with acting_as(test):
+        staff = db.session.scalars(select(User).where(User.role.in_(STAFF_ROLES))).all()
+        old_vault = current_vault()
+    with acting_as(live):
+        for it in staff:
+            secret = it.sealed_totp and old_vault.unseal(it.sealed_totp, "totp")
+            resealed = current_vault().seal(secret, "totp") if secret else None
+            _copy(it, id=new_id("usr"), sealed_totp=resealed)
+
+
+def _copy_mail_server(test: Tenant, live: Tenant) -> None:
+    with acting_as(test):
+        server = shops.smtp_server()
+    with acting_as(live):
+        shops.set_smtp_server(server)
