@@ -114,8 +114,8 @@ def test_the_look_over_counts_each_tenants_own(operator, shop):
     shop.keeps_books = False
 
     assert operator.get(f"/operator?q={shop.slug}").texts("tbody td")[1:] == [
-        *(OWNER, "PLN", "1", "4"),
         "Test 1 failed event 1 open incident 2 pending events",
+        *(OWNER, "PLN", "1", "4"),
     ]
     assert page_of(operator, shop).texts(".figure") == ["1", "4", "2", "1", "1"]
 
