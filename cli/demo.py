@@ -97,7 +97,10 @@ def run(settings: Settings, local_url: str) -> None:
 def _show_commands(console: Console, games: _Shop, event_id: str, replay: list[str]) -> None:
     key = f"Authorization: Bearer {games.api_key}"
     ledger = ["curl", "-H", key, f"{games.local_url}/api/v1/ledger.csv?event_id={event_id}"]
-    for title, command in (("Read that payment in the ledger:", ledger), ("Send that SMS once more:", replay)):
+    for title, command in (
+        ("Read that payment in the ledger:", ledger),
+        ("Send that SMS once more:", replay),
+    ):
         console.print(f"\n{title}", style="bold")
         console.print(shlex.join(command), soft_wrap=True)
 

@@ -1,5 +1,6 @@
 """Money, numbers and times as the reader's language writes them."""
 
+import re
 import unicodedata
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
@@ -17,12 +18,14 @@ def _locale() -> str:
 
 def money(amount: Decimal) -> str:
     """Never rounded: a fraction of a cent is shown."""
-    return numbers.format_currency(
+    text = numbers.format_currency(
         Decimal(plain(amount)),
         current_tenant().currency,
         locale=_locale(),
         decimal_quantization=False,
     )
+    # Babel leaves out the space that CLDR puts between a currency's letters and the digits.
+    return re.sub(r"(?<=[^\W\d])(?=\d)", "\N{NO-BREAK SPACE}", text)
 
 
 def number(value: Decimal | int) -> str:

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.installation import Installation
 from tests.support.shop import Shop
+from tests.support.smtp import SmtpStandIn
 from tests.support.stand_ins import CrmStandIn, StripeStandIn
 
 settings.register_profile(
@@ -73,4 +74,10 @@ def crm():
 @pytest.fixture
 def stripe_api():
     with StripeStandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def smtp():
+    with SmtpStandIn() as stand_in:
         yield stand_in

@@ -46,7 +46,7 @@ def live_through(sample: Sample, goods: Sequence[Product]) -> None:
 
     for who, amount in TOP_UPS.items():
         _top_up(address(who), amount)
-    ages = sorted((dice.triangular(0, DAYS, 4) for _ in sales), reverse=True)
+    ages = sorted((DAYS * dice.random() ** 1.3 for _ in sales), reverse=True)
     order_id = email = ""
     for number, ((product, quantity), age) in enumerate(zip(sales, ages, strict=True)):
         who = {3: "buyer", 5: "dealer", 9: "dealer"}.get(number % 14, "")

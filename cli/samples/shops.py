@@ -30,7 +30,7 @@ GAMES = Sample(
     "sample-games",
     "Sample Games",
     "PLN",
-    "Game credit and gift cards, in seconds",
+    "Game credit and gift cards",
     colour="#6d3df0",
     banner_colour="#1d1440",
     tax_rate=23,
