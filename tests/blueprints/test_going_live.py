@@ -13,9 +13,9 @@ from tenants import directory
 from tenants.scope import current_vault, tenant_scope
 from tests.support import operators
 from tests.support.installation import free_port
-from tests.support.shop import unique
-from tests.support.visitors import Visitor, add_user, customer, staff
-from tests.support.waiting import at_once
+from tests.support.shop import ANNA, unique
+from tests.support.visitors import Visitor, add_user, staff
+from tests.support.waiting import at_once, eventually
 
 OWNER, SECRET = "owner@example.com", totp.new_secret()
 SERVER = SmtpServer.from_url(f"smtp://user:secret@127.0.0.1:{free_port()}")
@@ -41,7 +41,9 @@ def picture(colour):
 def furnished(shop):
     """With something of everything, and the verified domain `shop.host`."""
     shop.settled(shop.buy("tx-1"))
-    customer(shop)
+    # Nothing is left to send through the mail server that is set below.
+    eventually(lambda: shop.sql("SELECT FROM mails WHERE {mine} AND status = 'kept'"))
+    add_user(shop, "customer", ANNA)
     for role in ("owner", "agent"):
         add_user(shop, role, f"{role}@example.com")
     shop.host = f"{unique()}.example.com"
