@@ -1,5 +1,6 @@
 """A tenant's connections to providers, and the rotation of their secrets."""
 
+import itertools
 import json
 from collections.abc import Mapping
 from datetime import timedelta
@@ -12,7 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 from models import Connection, ConnectionSettings, db
 from providers import ADAPTERS
 from providers.adapter import Adapter
-from services import outbound
+from services import outbound, setting_faults
 from services.doorbell import ring_after_commit
 from services.refusals import Conflict, Invalid, InvalidFields, NotFound
 from services.validation import validated
@@ -21,6 +22,7 @@ from settings import current_settings
 from tenants.scope import current_tenant, current_vault
 from tenants.vault import Vault
 
+NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,62}"
 # A `standard` connection's name is its provider code, so it cannot be one that has another meaning.
 RESERVED_NAMES = frozenset({"wallet", "api", "form", "system"})
 PROVIDER_CODES = frozenset(
@@ -45,7 +47,7 @@ def find(name: str, *, lock: bool = False) -> Connection | None:
 def get(name: str, *, lock: bool = False) -> Connection:
     if connection := find(name, lock=lock):
         return connection
-    raise NotFound(f"There is no connection named {name!r}.")
+    raise NotFound(_("There is no connection named '%(name)s'.", name=name))
 
 
 def open_adapter(vault: Vault, name: str, provider: str, sealed: bytes) -> Adapter:
@@ -73,30 +75,66 @@ def on_offer() -> list[Connection]:
     ]
 
 
+def available_providers() -> list[str]:
+    return [it for it in ADAPTERS if it != "sandbox" or not current_tenant().live]
+
+
+def free_name(wanted: str) -> str:
+    taken = set(db.session.scalars(select(Connection.name)))
+    numbered = (f"{wanted}-{number}" for number in itertools.count(2))
+    return next(it for it in itertools.chain([wanted], numbered) if it not in taken)
+
+
+def check_name(name: str, provider: str) -> None:
+    """Refuses what `create` would, before the name is given to a provider as part of an address."""
+    _refuse_if_reserved(name, provider)
+    if find(name):
+        raise _taken(name)
+
+
 def create(
     name: str, provider: str, settings: Mapping[str, Any]
 ) -> tuple[Connection, dict[str, str]]:
     """Returns the connection, and the secrets that were made for it."""
     if provider not in ADAPTERS:
-        raise Invalid(f"must be one of {', '.join(ADAPTERS)}", field="provider")
-    if provider == "sandbox" and current_tenant().live:
+        raise Invalid(_("must be one of %(names)s", names=", ".join(ADAPTERS)), field="provider")
+    if provider not in available_providers():
         raise Invalid(_("the sandbox is only for test shops"), field="provider")
+    _refuse_if_reserved(name, provider)
     code = ADAPTERS[provider].provider_code(name)
-    if name in RESERVED_NAMES or (code != provider and code in PROVIDER_CODES):
-        raise Invalid(f"{name!r} is reserved; choose another", field="name")
     made = _made_secrets(provider, settings)
     checked = _checked(provider, {**settings, **made})
     new = insert(Connection).values(name=name, provider=provider, provider_code=code, version=1)
     connection = db.session.scalar(new.on_conflict_do_nothing().returning(Connection))
     if connection is None:
-        raise Conflict(f"there is already a connection named {name!r}", field="name")
+        raise _taken(name)
     _store(connection, checked)
     return connection, made
 
 
-def rotate(connection: Connection, changes: Mapping[str, Any], grace: timedelta) -> dict[str, str]:
+def create_once(name: str, provider: str, settings: Mapping[str, Any]) -> bool:
+    """False if just such a connection is already there, as after a double click."""
+    try:
+        create(name, provider, settings)
+    except Conflict:
+        there = get(name)
+        if there.provider != provider or not has_settings(there, settings):
+            raise
+        return False
+    return True
+
+
+def has_settings(connection: Connection, settings: Mapping[str, Any]) -> bool:
+    current = adapter(connection)
+    return _checked(connection.provider, {**_revealed(current), **settings}) == current
+
+
+def rotate(
+    connection: Connection, changes: Mapping[str, Any], grace: timedelta | None
+) -> dict[str, str]:
     """Change settings of a locked connection. Earlier secrets verify for `grace` at the most.
 
+    A `grace` of None is for a change that keeps the signing secret: an overlap runs on as it was.
     With no changes, a secret that is ours to choose is made anew, and returned.
     """
     current = adapter(connection)
@@ -106,19 +144,31 @@ def rotate(connection: Connection, changes: Mapping[str, Any], grace: timedelta)
         # Otherwise whoever may edit the address could have the stored secrets sent to themselves.
         secrets = [name for name, value in changed if isinstance(value, SecretStr)]
         if missing := [f"settings.{name}" for name in secrets if name not in changes]:
-            raise InvalidFields([(name, "must be given again with a new host") for name in missing])
+            why = _("must be given again with a new host")
+            raise InvalidFields([(name, why) for name in missing])
+    _supersede(connection, changed, grace, same_secret=grace is None or changed == current)
+    return made
 
-    retirement = func.least(ConnectionSettings.retires_at, func.now() + grace)
+
+def end_overlap(connection: Connection) -> None:
+    """From now on only the current secret of a locked connection verifies."""
+    _supersede(connection, adapter(connection), timedelta(0), same_secret=True)
+
+
+def _supersede(
+    connection: Connection, settings: Adapter, grace: timedelta | None, *, same_secret: bool
+) -> None:
     earlier = update(ConnectionSettings).filter_by(connection=connection.name)
-    db.session.execute(earlier.values(retires_at=retirement))
-    if changed == current:
+    if grace is not None:
+        retirement = func.least(ConnectionSettings.retires_at, func.now() + grace)
+        db.session.execute(earlier.values(retires_at=retirement))
+    if same_secret:
         # A repeat of the call, or the end of an overlap: the current secret needs no twin.
         db.session.execute(
             earlier.filter_by(version=connection.version).values(retires_at=func.now())
         )
     connection.version += 1
-    _store(connection, changed)
-    return made
+    _store(connection, settings)
 
 
 def set_paused(name: str, paused: bool) -> Connection:
@@ -128,13 +178,27 @@ def set_paused(name: str, paused: bool) -> Connection:
     return connection
 
 
+def _refuse_if_reserved(name: str, provider: str) -> None:
+    code = ADAPTERS[provider].provider_code(name)
+    if name in RESERVED_NAMES or (code != provider and code in PROVIDER_CODES):
+        raise Invalid(_("'%(name)s' is reserved; choose another", name=name), field="name")
+
+
+def _taken(name: str) -> Conflict:
+    return Conflict(_("there is already a connection named '%(name)s'", name=name), field="name")
+
+
 def _made_secrets(provider: str, given: Mapping[str, Any]) -> dict[str, str]:
     secrets = ADAPTERS[provider].make_secrets()
     return {name: secret for name, secret in secrets.items() if given.get(name) is None}
 
 
 def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
-    checked = validated(ADAPTERS[provider], settings, prefix="settings.")
+    try:
+        checked = validated(ADAPTERS[provider], settings, prefix="settings.")
+    except InvalidFields as refusal:
+        faults = [(name, setting_faults.translated(why)) for name, why in refusal.faults]
+        raise InvalidFields(faults) from None
     for name in checked.url_settings:
         if url := getattr(checked, name):
             outbound.refuse_if_plainly_private(url, f"settings.{name}")

@@ -59,7 +59,7 @@ class _Settings:
 
 
 @dataclass(frozen=True)
-class _Hook:
+class Hook:
     tenant_id: int
     name: str
     provider_code: str
@@ -68,7 +68,7 @@ class _Hook:
 
 
 @dataclass(frozen=True)
-class _Judgement:
+class Judgement:
     request: HookRequest
     signed_with: int | None = None
     facts: list[Fact] = field(default_factory=list)
@@ -82,8 +82,10 @@ def _public_origins() -> list[str]:
     return list(dict.fromkeys([base, base.replace("http://localhost:", "http://127.0.0.1:")]))
 
 
-def _judge(hook: _Hook, knock: Knock) -> _Judgement:
+def judge(hook: Hook, knock: Knock, refused_at: datetime | None = None) -> Judgement:
+    """A request that was refused earlier is judged by today's secrets, and by the clock of then."""
     now = time.time()
+    came = refused_at.timestamp() if refused_at else now
     current = hook.settings[0].adapter
     headers = {name: value for name in current.headers if (value := knock.headers(name))}
     requests = [
@@ -94,31 +96,31 @@ def _judge(hook: _Hook, knock: Knock) -> _Judgement:
         if settings.retires_at is None or settings.retires_at.timestamp() > now:
             for request in requests:
                 if signed := settings.adapter.verify(request):
-                    return _read(current, request, signed, settings.version, now)
+                    return _read(current, request, signed, settings.version, came)
     reason = "No signature on the request matches this connection's secret."
-    return _Judgement(requests[0], refusal="bad_signature", reason=reason)
+    return Judgement(requests[0], refusal="bad_signature", reason=reason)
 
 
 def _read(
-    adapter: Adapter, request: HookRequest, signed: Signed, version: int, now: float
-) -> _Judgement:
-    age = 0 if signed.at is None else int(now) - signed.at
+    adapter: Adapter, request: HookRequest, signed: Signed, version: int, came: float
+) -> Judgement:
+    age = 0 if signed.at is None else int(came) - signed.at
     if abs(age) > adapter.replay_window_seconds:
         reason = (
             f"Signed {abs(age)} s {'ago' if age > 0 else 'ahead of our clock'}; "
             f"the window is {adapter.replay_window_seconds} s."
         )
-        return _Judgement(request, version, refusal="stale", reason=reason)
+        return Judgement(request, version, refusal="stale", reason=reason)
     try:
-        return _Judgement(request, version, adapter.read(request))
+        return Judgement(request, version, adapter.read(request))
     except ValidationError as error:
         reason = "; ".join(f"{name or 'body'}: {message}" for name, message in faults(error))
     except ValueError as error:
         reason = f"The request cannot be read: {storable(str(error))}"
-    return _Judgement(request, version, refusal="malformed", reason=reason[:1000])
+    return Judgement(request, version, refusal="malformed", reason=reason[:1000])
 
 
-def _event(hook: _Hook, fact: Fact) -> Mapping[str, Any]:
+def _event(hook: Hook, fact: Fact) -> Mapping[str, Any]:
     return {
         "id": f"{hook.provider_code}:{fact.key}",
         "type": fact.type,
@@ -129,22 +131,24 @@ def _event(hook: _Hook, fact: Fact) -> Mapping[str, Any]:
     }
 
 
-def _store(database: Database, hook: _Hook, judgement: _Judgement) -> str | None:
+def store(
+    database: Database, hook: Hook, judgement: Judgement, refused_at: datetime | None = None
+) -> str | None:
     """The verdict, or None if the hook's settings have changed. See `models/sql/2_gate.sql`."""
     request = judgement.request
     events = [_event(hook, fact) for fact in sorted(judgement.facts, key=lambda fact: fact.key)]
     [(verdict,)] = database.execute(
-        "SELECT store_attempt(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
+        "SELECT store_attempt(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
         (
             *(hook.tenant_id, hook.name, hook.settings[0].version, judgement.signed_with),
             *(judgement.refusal, judgement.reason, json.dumps(events), new_id("att")),
-            *(request.method, request.url, json.dumps(request.headers), request.body),
+            *(request.method, request.url, json.dumps(request.headers), request.body, refused_at),
         ),
     )
     return str(verdict) if verdict else None
 
 
-def _load(database: Database, slug: str, name: str) -> _Hook:
+def load(database: Database, slug: str, name: str) -> Hook:
     if "\0" in slug + name:
         raise UnknownHook
     with database.transaction():
@@ -169,20 +173,20 @@ def _load(database: Database, slug: str, name: str) -> _Hook:
         _Settings(version, connections.open_adapter(vault, name, provider, sealed), retires_at)
         for provider, _, version, sealed, retires_at in versions
     ]
-    return _Hook(tenant[0], name, versions[0][1], settings)
+    return Hook(tenant[0], name, versions[0][1], settings)
 
 
 class Gate:
     def __init__(self, database_url: str) -> None:
         self.pool = GatePool(database_url)
-        self._hooks: dict[tuple[str, str], _Hook] = {}
+        self._hooks: dict[tuple[str, str], Hook] = {}
 
     def receive(self, slug: str, name: str, knock: Knock) -> Answer:
         """Returns once the request is durable. Raises UnknownHook or CannotStore."""
         hook = self._hooks.get((slug, name)) or self.pool.run(self._newer, slug, name, None)
         for _ in range(MAX_RELOADS):
-            judgement = _judge(hook, knock)
-            if verdict := self.pool.run(_store, hook, judgement):
+            judgement = judge(hook, knock)
+            if verdict := self.pool.run(store, hook, judgement):
                 break
             hook = self.pool.run(self._newer, slug, name, hook)
         else:
@@ -195,8 +199,8 @@ class Gate:
             log.warning(verdict, tenant=slug, checked_url=url, reason=judgement.reason)
         return Answer(verdict, judgement.reason, hook.settings[0].adapter.acknowledgement)
 
-    def _newer(self, database: Database, slug: str, name: str, outdated: _Hook | None) -> _Hook:
+    def _newer(self, database: Database, slug: str, name: str, outdated: Hook | None) -> Hook:
         # In a burst, another thread has loaded it while this one waited for a connection.
         if self._hooks.get((slug, name)) is outdated:
-            self._hooks[slug, name] = _load(database, slug, name)
+            self._hooks[slug, name] = load(database, slug, name)
         return self._hooks[slug, name]

@@ -3,7 +3,10 @@
 from blueprints.console import (  # noqa: F401
     activity,
     api_keys,
+    attempts,
     brand,
+    connection_settings,
+    connections,
     coupons,
     customers,
     dashboard,

@@ -2,11 +2,13 @@
 --
 -- `events` is a JSON array, sorted by id so that two batches cannot deadlock, and empty when
 -- `refusal` is set. Returns NULL, having stored nothing, if the caller checked the signature with
--- settings that have changed since.
+-- settings that have changed since. `refused_at` is given when a request that was refused then is
+-- checked again: the new attempt keeps that time, since the refused one is forgotten after 30 days.
 CREATE OR REPLACE FUNCTION store_attempt(
     tenant bigint, hook text, cached_version bigint, signed_with bigint,
     refusal text, reason text, events jsonb,
-    attempt_id text, method text, url text, headers jsonb, body bytea
+    attempt_id text, method text, url text, headers jsonb, body bytea,
+    refused_at timestamptz DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     -- Past these, requests are answered and counted as ever, but their bytes are not kept.
@@ -87,8 +89,10 @@ BEGIN
     END);
 
     IF keep THEN
-        INSERT INTO attempts (id, connection, verdict, reason, settings_version, method, url, headers, body)
-        VALUES (attempt_id, hook, answer, reason, signed_with, method, url, headers, body);
+        INSERT INTO attempts (id, connection, verdict, reason, settings_version, method, url, headers, body,
+                              received_at, rechecked_at)
+        VALUES (attempt_id, hook, answer, reason, signed_with, method, url, headers, body,
+                coalesce(refused_at, clock_timestamp()), CASE WHEN refused_at IS NOT NULL THEN now() END);
         INSERT INTO attempt_events (event_id, attempt_id)
         SELECT DISTINCT e ->> 'id', store_attempt.attempt_id FROM jsonb_array_elements(events) e;
     END IF;

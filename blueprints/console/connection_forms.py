@@ -1,0 +1,143 @@
+"""The form of a provider's settings, made from its guide and its adapter."""
+
+from datetime import timedelta
+from typing import Any
+
+from pydantic import SecretStr
+from wtforms import BooleanField, Field, HiddenField, SelectField, ValidationError
+
+from blueprints.pages import forms
+from providers import ADAPTERS
+from providers.adapter import Adapter
+from services import connections
+from services.provider_guides import GUIDES, Setting
+from services.words import _, lazy
+
+_VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+
+
+class Naming(forms.Form):
+    name = forms.Matching(
+        lazy("Name"),
+        connections.NAME_PATTERN,
+        lazy("Use small letters a to z, digits, - and _, and begin with a letter or a digit."),
+        longest=63,
+        hint=lazy("It ends the hook address, and cannot be changed later."),
+        render_kw=_VERBATIM,
+    )
+
+
+class SettingsForm(forms.Form):
+    adapter: type[Adapter]
+
+    def settings(self) -> dict[str, Any]:
+        """What was given. A blank secret is left out, and a blank address is the provider's own."""
+        typed = {it.name: self[it.name].data for it in GUIDES[self.adapter.name].settings}
+        given = {name: value for name, value in typed.items() if value is not None}
+        if "base_url" in self and self["base_url"].data != self["base_url"].default:
+            given["base_url"] = self["base_url"].data or _own_url(self.adapter)
+        if "accepts" in self and self["accepts"].data != self["accepts"].default:
+            given["accepts"] = self["accepts"].data.split()
+        return given | self.made()
+
+    def made(self) -> dict[str, str]:
+        """The secrets that we chose. They travel with the form, so its repeat makes no others."""
+        if "make" in self and not self["make"].data:
+            return {}
+        return {
+            name: self[f"made_{name}"].data or ""
+            for name in self.adapter.make_secrets()
+            if not self[name].data
+        }
+
+    def grace(self) -> timedelta:
+        return timedelta(hours=self["overlap"].data)
+
+
+def settings_form(provider: str, current: Adapter | None = None, version: int = 0) -> SettingsForm:
+    """For a new connection, or for one that has `current` as this version of its settings."""
+    adapter = ADAPTERS[provider]
+    made = adapter.make_secrets()
+    fields: dict[str, Any] = {}
+    for setting in GUIDES[provider].settings:
+        fields[setting.name] = _field(adapter, setting, current, is_ours=setting.name in made)
+    for name, secret in made.items():
+        fields[f"made_{name}"] = HiddenField(default=secret)
+    if current:
+        fields["version"] = HiddenField(default=str(version))
+        if made:
+            fields["make"] = BooleanField(_("Make a new secret for me"))
+        fields["overlap"] = _overlap_field()
+    if "accepts" in adapter.model_fields:
+        fields["accepts"] = _accepts_field(current)
+    if "base_url" in adapter.model_fields:
+        url = getattr(current, "base_url", None)
+        fields["base_url"] = forms.Line(
+            _("Address of a stand-in"),
+            required=False,
+            hint=_("Only for testing. Our calls and your secrets go there, not to the provider."),
+            default=None if url == _own_url(adapter) else url,
+            render_kw=_VERBATIM | {"placeholder": _own_url(adapter) or ""},
+        )
+    form: type[SettingsForm] = type("Settings", (SettingsForm,), fields)
+    posted = form.posted()
+    posted.adapter = adapter
+    return posted
+
+
+def _own_url(adapter: type[Adapter]) -> Any:
+    return adapter.model_fields["base_url"].default
+
+
+def _field(
+    adapter: type[Adapter], setting: Setting, current: Adapter | None, *, is_ours: bool
+) -> Field:
+    def starts_rightly(form: forms.Form, field: Field) -> None:
+        if field.data and setting.starts and not field.data.startswith(setting.starts):
+            raise ValidationError(_("This should start with %(start)s.", start=setting.starts[0]))
+
+    options: dict[str, Any] = {"hint": setting.where, "validators": [starts_rightly]}
+    if adapter.model_fields[setting.name].annotation is not SecretStr:
+        shown = getattr(current, setting.name, None)
+        return forms.Line(setting.label, default=shown, render_kw=_VERBATIM, **options)
+    # With "off", a browser would still fill in the owner's own password.
+    looks = {"autocomplete": "new-password"}
+    if current:
+        looks["placeholder"] = _("Leave blank to keep it")
+    elif is_ours:
+        looks["placeholder"] = _("Leave blank to have one made")
+    required = not (current or is_ours)
+    return forms.Secret(setting.label, required=required, longest=500, render_kw=looks, **options)
+
+
+def _overlap_field() -> Field:
+    return SelectField(
+        _("If the signing secret changes, accept the old one"),
+        choices=[
+            (0, _("No longer")),
+            (1, _("For one more hour")),
+            (24, _("For one more day")),
+            (7 * 24, _("For 7 more days")),
+            (30 * 24, _("For 30 more days")),
+        ],
+        coerce=int,
+        default=24,
+        description=_("Choose “No longer” if the old one was wrong, or if it has leaked."),
+    )
+
+
+def _accepts_field(current: Adapter | None) -> Field:
+    takes = {
+        "payments": not current or current.takes_payments,
+        "sms": not current or current.takes_sms,
+    }
+    return SelectField(
+        _("The sender may report"),
+        choices=[
+            ("payments sms", _("Payments and SMS")),
+            ("payments", _("Only payments")),
+            ("sms", _("Only SMS")),
+        ],
+        default=" ".join(kind for kind, is_taken in takes.items() if is_taken),
+        description=_("A sender that may report payments can credit wallets."),
+    )

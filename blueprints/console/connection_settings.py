@@ -1,0 +1,115 @@
+"""Connecting a provider, and changing a connection's secrets."""
+
+from flask import abort, g, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import MultiDict
+
+from blueprints.console.connection_forms import Naming, settings_form
+from blueprints.console.connections import page_of
+from blueprints.pages.answers import done, not_done
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.visitors import signed_in
+from models import Connection
+from services import activity, connections, signing_secrets
+from services.phrases import Phrase
+from services.provider_guides import GUIDES
+from services.words import _
+
+
+# Naming the providers leaves the pages of a connection that is called "new" within reach.
+@console.page(f"/connections/new/<any({', '.join(GUIDES)}):provider>", OWNER, "GET POST")
+def add_connection(provider: str) -> ResponseReturnValue:
+    """The name is settled first: a provider may want the address before it gives its secret."""
+    if provider not in connections.available_providers():
+        abort(404)
+    guide = GUIDES[provider]
+    if not guide.settings:
+        return _add_without_settings(provider)
+    wanted = request.args.get("name", connections.free_name(guide.default_name))
+    naming, form = Naming(MultiDict({"name": wanted})), settings_form(provider)
+    if naming.validate():
+        name = naming.name.data
+        if form.accepted():
+            with form.refusals():
+                _create(name, provider, form.settings())
+                return _saved(name, _("Connected. Its attempts appear below."), form.made())
+        with naming.refusals():
+            connections.check_name(name, provider)
+    else:
+        g.form_status = 422
+    return render_template(
+        "console/connections/add.html",
+        provider=provider,
+        guide=guide,
+        naming=naming,
+        form=form,
+        address=None if naming.errors else connections.hook_url(naming.name.data),
+    )
+
+
+def _add_without_settings(provider: str) -> ResponseReturnValue:
+    if request.method != "POST":
+        return done(None, url_for(".connections"))
+    name = GUIDES[provider].default_name
+    if (there := connections.find(name)) and there.provider != provider:
+        name = connections.free_name(name)
+    _create(name, provider, {})
+    return done(_("Connected. You can now pay with it in your shop."), page_of(name))
+
+
+def _create(name: str, provider: str, settings: dict[str, object]) -> None:
+    if connections.create_once(name, provider, settings):
+        what = Phrase("Added the connection %(name)s (%(provider)s).", name=name, provider=provider)
+        activity.record(signed_in(), "connection.created", what, name)
+
+
+@console.page("/connections/<name>/settings", OWNER, "GET POST")
+def connection_settings(name: str) -> ResponseReturnValue:
+    connection = connections.get(name, lock=request.method == "POST")
+    guide = GUIDES[connection.provider]
+    if not guide.settings:
+        return done(None, page_of(name))
+    form = settings_form(connection.provider, connections.adapter(connection), connection.version)
+    if form.accepted():
+        with form.refusals():
+            if not connections.has_settings(connection, form.settings()):
+                if form["version"].data != str(connection.version):
+                    # An old page, sent again, must not bring an old secret back.
+                    why = _("Nothing was saved: the settings were changed meanwhile. Try again.")
+                    return not_done(why, url_for(".connection_settings", name=name))
+                _record_change(
+                    connection, signing_secrets.change(connection, form.settings(), form.grace())
+                )
+            return _saved(name, _("Saved."), form.made())
+    return render_template(
+        "console/connections/settings.html", connection=connection, guide=guide, form=form
+    )
+
+
+def _record_change(connection: Connection, rotated: bool) -> None:
+    name = connection.name
+    if rotated:
+        what = Phrase("Changed the signing secret of the connection %(name)s.", name=name)
+    else:
+        what = Phrase("Changed the settings of the connection %(name)s.", name=name)
+    action = "connection.rotated" if rotated else "connection.changed"
+    activity.record(signed_in(), action, what, name)
+
+
+def _saved(name: str, word: str, made: dict[str, str]) -> ResponseReturnValue:
+    """A secret that we made is in this answer, and in no cookie or later page."""
+    if not made:
+        return done(word, page_of(name))
+    return render_template(
+        "console/connections/made.html", name=name, made=made, address=connections.hook_url(name)
+    )
+
+
+@console.page("/connections/<name>/end-overlap", OWNER, "POST")
+def end_overlap(name: str) -> ResponseReturnValue:
+    connection = connections.get(name, lock=True)
+    if signing_secrets.overlaps(signing_secrets.history(connection)):
+        connections.end_overlap(connection)
+        what = Phrase("Ended the overlap of secrets of the connection %(name)s.", name=name)
+        activity.record(signed_in(), "connection.overlap_ended", what, name)
+    return done(_("Only the current secret is accepted now."), page_of(name))

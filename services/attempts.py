@@ -1,0 +1,121 @@
+"""Reading the requests that the gate has kept."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from pydantic import SecretStr
+
+from models import query
+from providers.adapter import Adapter
+from providers.fields import storable
+from services.gate import Knock
+
+SMALL_BODY_BYTES = 64 * 1024
+SHOWN_CHARACTERS = 20_000
+# A shorter one would be found in ordinary words.
+SHORTEST_HIDDEN_SECRET = 8
+
+_ATTEMPTS = """
+    SELECT a.id, a.verdict, a.reason, a.settings_version, a.method, a.url, a.headers,
+           a.received_at, a.rechecked_at, length(a.body) AS size, {body} AS body,
+           (SELECT coalesce(json_agg(json_build_object(
+                       'id', e.id, 'type', e.type, 'status', e.status) ORDER BY e.seq), '[]')
+            FROM attempt_events t JOIN events e ON e.id = t.event_id
+            WHERE t.attempt_id = a.id) AS events
+    FROM attempts a WHERE a.connection = :name
+"""
+# A list loads only the bodies that it takes to explain a refusal, and no large one.
+LIST = (
+    _ATTEMPTS.format(
+        body=f"""CASE WHEN a.verdict IN ('stale', 'bad_signature')
+                       AND length(a.body) <= {SMALL_BODY_BYTES} THEN a.body END"""
+    )
+    + " AND :verdict IN ('', a.verdict) ORDER BY a.seq DESC"
+)
+
+
+class Kept(Protocol):
+    """A row of `attempts`."""
+
+    id: str
+    verdict: str
+    reason: str | None
+    settings_version: int | None
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes | None
+    received_at: datetime
+    rechecked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    request: str
+    body: str
+    reason: str
+    is_cut: bool
+
+
+@dataclass(frozen=True)
+class Refused:
+    """Requests of the last 30 days whose signature no secret has vouched for."""
+
+    kept: int
+    not_kept: int
+
+
+def newest(name: str, most: int) -> list[Kept]:
+    return list(query.rows(f"{LIST} LIMIT :most", name=name, verdict="", most=most))
+
+
+def find(name: str, attempt_id: str) -> Kept | None:
+    sql = _ATTEMPTS.format(body="a.body") + " AND a.id = :id"
+    return query.first(sql, name=name, id=attempt_id)
+
+
+def refused(name: str) -> Refused:
+    [(kept, not_kept)] = query.rows(
+        """
+        WITH since AS (SELECT CAST(now() AT TIME ZONE 'UTC' AS date) - 29 AS day)
+        SELECT count(*) FILTER (WHERE rechecked_at IS NULL),
+               (SELECT coalesce(sum(count), 0) FROM refusal_counts r
+                WHERE r.connection = :name AND r.verdict = 'bad_signature'
+                  AND r.day >= (SELECT day FROM since))
+               - count(*) FILTER (WHERE received_at AT TIME ZONE 'UTC' >= (SELECT day FROM since))
+        FROM attempts WHERE connection = :name AND verdict = 'bad_signature'
+        """,
+        name=name,
+    )
+    return Refused(kept, max(int(not_kept), 0))
+
+
+def knock(attempt: Kept) -> Knock:
+    """The request as it came. Its origin was ours, not the sender's, and may have changed since."""
+    target = "/" + attempt.url.split("/", 3)[3]
+    return Knock(attempt.method, target, attempt.headers.get, attempt.body or b"")
+
+
+def evidence(attempt: Kept, adapters: Iterable[Adapter]) -> Evidence:
+    """As text. A sender that is set up wrongly may have sent a secret itself: that is hidden."""
+    secrets = {
+        value.get_secret_value().removeprefix("whsec_").rstrip("=")
+        for adapter in adapters
+        for _name, value in adapter
+        if isinstance(value, SecretStr)
+    }
+
+    def shown(text: str) -> str:
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= SHORTEST_HIDDEN_SECRET:
+                text = text.replace(secret, "•" * 8)
+        return storable(text)
+
+    headers = [f"{name}: {value}" for name, value in sorted(attempt.headers.items())]
+    request = shown("\n".join([f"{attempt.method} {attempt.url}", *headers]))
+    body = shown((attempt.body or b"").decode(errors="backslashreplace"))
+    return Evidence(
+        request, body[:SHOWN_CHARACTERS], shown(attempt.reason or ""), len(body) > SHOWN_CHARACTERS
+    )

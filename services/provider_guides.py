@@ -1,0 +1,144 @@
+"""What an owner is told about each provider: which values to copy from where."""
+
+from dataclasses import dataclass
+
+from services.words import lazy
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    """A field of the adapter, which says whether it is a secret."""
+    label: str
+    where: str
+    starts: tuple[str, ...] = ()
+    """Catches a value that was copied from the wrong place."""
+
+
+@dataclass(frozen=True)
+class Guide:
+    title: str
+    summary: str
+    symbol: str
+    default_name: str
+    steps: tuple[str, ...] = ()
+    """What to do at the provider with the hook address."""
+    events: tuple[str, ...] = ()
+    """Those that the provider must be told to send."""
+    settings: tuple[Setting, ...] = ()
+    """A provider with none is connected by one click."""
+    signing_setting: str = "secret"
+    signature_headers: tuple[str, ...] = ()
+    signs_address: bool = False
+
+
+_STANDARD_HEADERS = ("webhook-signature", "webhook-id", "webhook-timestamp")
+
+GUIDES = {
+    "sandbox": Guide(
+        title=lazy("Sandbox"),
+        summary=lazy("Try a sale with play money. It needs no account and no settings."),
+        symbol="bolt",
+        default_name="sandbox",
+        signature_headers=_STANDARD_HEADERS,
+    ),
+    "stripe": Guide(
+        title="Stripe",
+        summary=lazy("Cards and local payment methods, on Stripe's own payment page."),
+        symbol="wallet",
+        default_name="stripe",
+        steps=(
+            lazy(
+                "In Stripe's Dashboard, open Workbench, then Webhooks, and create a destination "
+                "for events on your account. A test shop needs Stripe's test mode."
+            ),
+            lazy("Select the events that are listed below."),
+            lazy(
+                "Choose a webhook endpoint, and paste the hook address as its Endpoint URL. "
+                "Only then does Stripe show the signing secret."
+            ),
+        ),
+        events=(
+            "checkout.session.completed",
+            "checkout.session.async_payment_succeeded",
+            "checkout.session.async_payment_failed",
+            "checkout.session.expired",
+            "payment_intent.succeeded",
+            "charge.succeeded",
+            "charge.refunded",
+            "refund.created",
+            "refund.updated",
+        ),
+        settings=(
+            Setting(
+                "secret",
+                lazy("Signing secret"),
+                lazy("On the page of the webhook endpoint in Stripe. It starts with whsec_."),
+                starts=("whsec_",),
+            ),
+            Setting(
+                "api_key",
+                lazy("Secret key"),
+                lazy(
+                    "Under API keys in Stripe's Dashboard. It starts with sk_test_ for a test "
+                    "shop, and with sk_live_ for a live one."
+                ),
+                starts=("sk_", "rk_"),
+            ),
+        ),
+        signature_headers=("stripe-signature",),
+    ),
+    "twilio": Guide(
+        title="Twilio",
+        summary=lazy("Receive SMS on your Twilio numbers."),
+        symbol="inbox",
+        default_name="twilio",
+        steps=(
+            lazy("In Twilio's Console, open Phone Numbers and choose your number."),
+            lazy(
+                "Under Messaging, set “A message comes in” to Webhook and HTTP POST, and paste "
+                "the hook address. Twilio signs the address, so it must be exactly this one."
+            ),
+        ),
+        settings=(
+            Setting(
+                "account_sid",
+                lazy("Account SID"),
+                lazy("On the front page of Twilio's Console. It starts with AC."),
+                starts=("AC",),
+            ),
+            Setting(
+                "secret",
+                lazy("Auth token"),
+                lazy("Beside the Account SID. The secret of an API key will not do."),
+            ),
+        ),
+        signature_headers=("x-twilio-signature",),
+        signs_address=True,
+    ),
+    "standard": Guide(
+        title="Standard Webhooks",
+        summary=lazy("Your own system, or any sender that can report payments or SMS by webhook."),
+        symbol="plug",
+        default_name="webhooks",
+        steps=(
+            lazy("Have the sender POST each notification to the hook address, as JSON."),
+            lazy("It must sign them with the signing secret, as Standard Webhooks specifies."),
+        ),
+        events=(
+            "payment.succeeded",
+            "payment.failed",
+            "payment.cancelled",
+            "payment.refunded",
+            "sms.received",
+        ),
+        settings=(
+            Setting(
+                "secret",
+                lazy("Signing secret"),
+                lazy("Only if the sender already has one. It starts with whsec_."),
+            ),
+        ),
+        signature_headers=_STANDARD_HEADERS,
+    ),
+}

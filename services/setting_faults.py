@@ -1,0 +1,21 @@
+"""What the adapters' validators say, in the reader's language. Adapters know only English."""
+
+from providers.standard_webhooks import MIN_KEY_BYTES
+from services.phrases import Phrase
+from services.words import _, current_language
+
+_KNOWN = (
+    Phrase("must be whsec_ followed by at least %(least)s bytes in base64", least=MIN_KEY_BYTES),
+    Phrase("must be 1 to 500 ASCII characters with no space among them"),
+    Phrase("must be an http:// or https:// address"),
+    Phrase("must not contain a user name or password"),
+    Phrase("takes a scheme, a host and a port, and nothing after them"),
+    Phrase("must not contain control characters"),
+)
+
+
+def translated(fault: str) -> str:
+    for known in _KNOWN:
+        if known == fault:
+            return _(known.message, **known.values)
+    return fault if current_language() == "en" else _("is not a value that this provider takes")
