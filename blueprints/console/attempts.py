@@ -1,9 +1,9 @@
 """A connection's attempts: all of them, one with its evidence, and the refused checked again."""
 
-from flask import abort, render_template, request, url_for
+from flask import abort, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.pages.answers import done, not_done
+from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import signed_in
@@ -52,8 +52,10 @@ def recheck_attempts(name: str) -> ResponseReturnValue:
     back = url_for(".connection", name=name, stopped_at=result.stopped_at)
     let_in, new = result.verdicts.total(), result.verdicts["accepted"]
     if not let_in:
-        why = _("No further attempt passes the check. Each refusal below names its likely cause.")
-        return done(None, back) if result.stopped_at else not_done(why, back)
+        if not result.stopped_at:
+            # Not a fault: it is also what the second half of a double click hears.
+            flash(_("No further attempt passes the check."), "plain")
+        return done(None, back)
     what = Phrase(
         "Checked the refused attempts of %(name)s again. Let in: %(let_in)s. New events: %(new)s.",
         name=name,

@@ -51,7 +51,7 @@ class SettingsForm(forms.Form):
         }
 
     def grace(self) -> timedelta:
-        return timedelta(hours=self["overlap"].data)
+        return timedelta(hours=int(self["overlap"].data))
 
 
 def settings_form(provider: str, current: Adapter | None = None, version: int = 0) -> SettingsForm:
@@ -114,14 +114,13 @@ def _overlap_field() -> Field:
     return SelectField(
         _("If the signing secret changes, accept the old one"),
         choices=[
-            (0, _("No longer")),
-            (1, _("For one more hour")),
-            (24, _("For one more day")),
-            (7 * 24, _("For 7 more days")),
-            (30 * 24, _("For 30 more days")),
+            ("0", _("No longer")),
+            ("1", _("For one more hour")),
+            ("24", _("For one more day")),
+            ("168", _("For 7 more days")),
+            ("720", _("For 30 more days")),
         ],
-        coerce=int,
-        default=24,
+        default="24",
         description=_("Choose “No longer” if the old one was wrong, or if it has leaked."),
     )
 

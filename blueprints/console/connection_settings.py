@@ -101,7 +101,10 @@ def _saved(name: str, word: str, made: dict[str, str]) -> ResponseReturnValue:
     if not made:
         return done(word, page_of(name))
     return render_template(
-        "console/connections/made.html", name=name, made=made, address=connections.hook_url(name)
+        "console/connections/made.html",
+        connection_name=name,
+        made=made,
+        address=connections.hook_url(name),
     )
 
 

@@ -34,7 +34,7 @@ def twice(page, button, **values):
 
 
 def deeds(shop):
-    found = shop.sql("SELECT action FROM activity WHERE {mine} ORDER BY id")
+    found = shop.sql("SELECT action FROM activity WHERE {mine} ORDER BY seq")
     return [action for (action,) in found if action.startswith("connection.")]
 
 
@@ -123,6 +123,7 @@ def test_a_secret_that_we_make_is_shown_once_and_survives_a_double_click(shop, o
     pages = twice(owner.get(f"{LIST}/new/standard?name=new"), "Connect", accepts="payments")
 
     [made] = {it.texts(".copyable code")[0] for it in pages}
+    assert pages[0].follow("I have copied it").path == f"{LIST}/new"
     assert rings(shop, made, "new") == 200
     assert not stored(shop, "new").takes_sms
     for path in ("new", "new/settings", "new/attempts"):
