@@ -1,7 +1,7 @@
 """The commands for a tenant's stock."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 from rich.console import Console
@@ -11,12 +11,9 @@ from cli import installation
 from cli.options import json_option, print_json, tenant_option
 from models import Batch, db
 from providers.fields import storable
-from services import batches, money, products, shops
+from services import batches, code_files, money, products, sheets, shops
 from services.refusals import Invalid
 from tenants.scope import current_tenant
-
-if TYPE_CHECKING:
-    from services.code_files import CodeFile
 
 PREVIEW_ROWS = 5
 ROWS_NAMED = 20
@@ -47,8 +44,6 @@ def import_file(
     as_json: bool,
 ) -> None:
     """Add the codes of a TXT, CSV or XLSX file (- for standard input): all of them, or none."""
-    from services import code_files, sheets  # Slow to import, and no other command needs them.
-
     if column and not column.strip("0"):
         raise click.BadParameter("columns are numbered from 1", param_hint="--column")
     console = Console(stderr=True)
@@ -81,7 +76,7 @@ def import_file(
         click.echo("\n".join(report))
 
 
-def _report(found: "CodeFile", batch: Batch, preview: bool) -> list[str]:
+def _report(found: code_files.CodeFile, batch: Batch, preview: bool) -> list[str]:
     lines = [
         "Columns: " + ", ".join(f"{name} in {at + 1}" for name, at in found.columns.items()) + "."
     ]

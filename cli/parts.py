@@ -11,7 +11,8 @@ from settings import Settings
 from workers.runner import work
 
 # `settle` has workers of its own, so nothing that calls the outside can hold it up.
-WORKER_QUEUES: list[Sequence[Job]] = [["settle"], ["settle"], ["dispatch", "sweep"]]
+# So has `stock`, whose one job may take minutes.
+WORKER_QUEUES: list[Sequence[Job]] = [["settle"], ["settle"], ["dispatch", "sweep"], ["stock"]]
 
 
 def web_server(settings: Settings, address: str, port: int, processes: int) -> Part:

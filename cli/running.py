@@ -63,7 +63,7 @@ def web(host: str, port: int, processes: int) -> None:
 @click.option(
     "--queue",
     "queues",
-    type=click.Choice(["settle", "dispatch", "sweep"]),
+    type=click.Choice(["settle", "dispatch", "sweep", "stock"]),
     multiple=True,
     help="Be a single worker for this queue. Without it, a set of workers serves them all.",
 )

@@ -5,6 +5,7 @@ from models.catalogue import Batch, Code, Product
 from models.connections import Connection, ConnectionSettings
 from models.crm import CrmEntry, Destination, OutboxRow
 from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount
+from models.imports import Import
 from models.inbox import Line, Thread
 from models.incidents import Incident
 from models.ledger import Customer, Hold, LedgerRow
@@ -37,6 +38,7 @@ __all__ = [
     "Event",
     "Hold",
     "Image",
+    "Import",
     "Incident",
     "Installation",
     "LedgerRow",

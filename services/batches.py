@@ -7,20 +7,25 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, func, select
+from sqlalchemy.exc import DBAPIError
 
 from models import Batch, Product, db, query
 from models.base import new_id
 from services.doorbell import ring_after_commit
-from services.refusals import NotFound
+from services.outages import is_busy
+from services.refusals import Conflict, NotFound
 from services.words import _
 from tenants.scope import current_vault
 
 MAX_CODE_LENGTH = 500
 CHUNK = 5000
+LOOKED_UP_AT_ONCE = 20_000
 
+_TURN = "hashtext('stock'), CAST(current_tenant_id() AS int)"
 _INSERT = """
     INSERT INTO codes (product_id, batch_id, fingerprint, sealed, serial, cost, expires_on)
-    SELECT :product, :batch, * FROM json_to_recordset(CAST(:codes AS json))
+    SELECT :product, :batch, fingerprint, code, serial, coalesce(cost, :cost), expires_on
+    FROM json_to_recordset(CAST(:codes AS json))
         AS it (fingerprint bytea, code bytea, serial text, cost numeric, expires_on date)
 """
 _BRING_BACK = """
@@ -44,10 +49,13 @@ def add(
     codes: Sequence[NewCode],
     source: str,
     on_progress: Callable[[int], None] = lambda count: None,
+    *,
+    cost: Decimal | None = None,
 ) -> Batch:
     """Skips a code that the tenant has on sale, reserved or sold, and one that has expired.
 
     A code that was withdrawn can be added again, so a file for the wrong product can be put right.
+    `cost` is for the codes that have none of their own.
     """
     _take_turns()
     batch = Batch(id=new_id("bat"), product_id=product.id, source=source)
@@ -55,13 +63,12 @@ def add(
     db.session.add(batch)
     db.session.flush()
 
-    today = query.value("SELECT CAST(now() AT TIME ZONE 'UTC' AS date)")
     unsold = query.rows("SELECT fingerprint FROM codes WHERE NOT on_sale AND order_id IS NULL")
     off_sale = {row.fingerprint for row in unsold}
     for start in range(0, len(codes), CHUNK):
         chunk = codes[start : start + CHUNK]
-        good = [new for new in chunk if new.expires_on is None or new.expires_on >= today]
-        added = _insert(batch, good, off_sale)
+        good = _unexpired(chunk)
+        added = _insert(batch, good, off_sale, cost)
         batch.added += added
         batch.duplicates += len(good) - added
         batch.expired += len(chunk) - len(good)
@@ -70,12 +77,49 @@ def add(
     return batch
 
 
+def foresee(codes: Sequence[NewCode]) -> tuple[int, int, int]:
+    """How many `add` would now add, skip as duplicates and skip as expired. It locks nothing."""
+    good, vault = _unexpired(codes), current_vault()
+    fingerprints = list({vault.fingerprint(new.code) for new in good})
+    added = len(fingerprints)
+    for start in range(0, len(fingerprints), LOOKED_UP_AT_ONCE):
+        added -= query.value(
+            """
+            SELECT count(*) FILTER (WHERE on_sale OR order_id IS NOT NULL) FROM codes
+            WHERE fingerprint = ANY (CAST(:fingerprints AS bytea[]))
+            """,
+            fingerprints=fingerprints[start : start + LOOKED_UP_AT_ONCE],
+        )
+    return added, len(good) - added, len(codes) - len(good)
+
+
+def _unexpired(codes: Sequence[NewCode]) -> list[NewCode]:
+    today = query.value("SELECT CAST(now() AT TIME ZONE 'UTC' AS date)")
+    return [new for new in codes if new.expires_on is None or new.expires_on >= today]
+
+
 def _take_turns() -> None:
     # Two changes with codes in common would otherwise wait for each other's rows, and deadlock.
-    query.run("SELECT pg_advisory_xact_lock(hashtext('stock'), CAST(current_tenant_id() AS int))")
+    query.run(f"SELECT pg_advisory_xact_lock({_TURN})")
 
 
-def _insert(batch: Batch, codes: Sequence[NewCode], off_sale: set[bytes]) -> int:
+def take_turn_if_free() -> bool:
+    return bool(query.value(f"SELECT pg_try_advisory_xact_lock({_TURN})"))
+
+
+def take_turn_or_refuse() -> None:
+    """For a person, who should hear why a long import is in the way."""
+    try:
+        _take_turns()
+    except DBAPIError as error:
+        if is_busy(error):
+            raise Conflict(_("Codes are being added. Try again when that is done.")) from None
+        raise
+
+
+def _insert(
+    batch: Batch, codes: Sequence[NewCode], off_sale: set[bytes], cost: Decimal | None
+) -> int:
     vault = current_vault()
     fresh: list[dict[str, Any]] = []
     returning: list[dict[str, Any]] = []
@@ -93,6 +137,7 @@ def _insert(batch: Batch, codes: Sequence[NewCode], off_sale: set[bytes]) -> int
             f"{_INSERT} {on_conflict}",
             product=batch.product_id,
             batch=batch.id,
+            cost=cost,
             # As one JSON value: the driver takes many times as long over five arrays.
             codes=json.dumps(rows, default=str),
         ).rowcount
@@ -121,6 +166,18 @@ def withdraw(batch_id: str) -> tuple[int, int]:
         batch=batch_id,
     )
     return withdrawn, kept
+
+
+def counts(batch_id: str) -> tuple[int, int]:
+    """How many of its codes are on the shelf, and how many are sold or reserved."""
+    [(in_stock, with_orders)] = query.rows(
+        """
+        SELECT count(*) FILTER (WHERE on_sale AND order_id IS NULL), count(order_id) FROM codes
+        WHERE batch_id = :batch
+        """,
+        batch=batch_id,
+    )
+    return in_stock, with_orders
 
 
 def retire_expired() -> int:

@@ -74,7 +74,9 @@ def current_vault() -> Vault:
 
 
 def across_tenants(
-    work: Literal["events", "timelines", "destinations", "orders", "codes", "attempts", "mail"],
+    work: Literal[
+        "events", "timelines", "destinations", "orders", "codes", "attempts", "mail", "imports"
+    ],
     limit: int | None = None,
 ) -> Sequence[Row[*tuple[Any, ...]]]:
     """The one door through row-level security: the ids of due work, whoever it belongs to."""

@@ -1,7 +1,7 @@
 """The jobs. Each asks PostgreSQL what is due and takes tenants in turn.
 
 A job runs for a few seconds at the most and then rings for itself, so its worker can stop, or
-serve its other queue.
+serve its other queue. Only a large import takes longer.
 """
 
 import functools
@@ -13,7 +13,7 @@ import structlog
 from flask import current_app
 
 from models import db
-from services import backlog, batches
+from services import backlog, batches, import_steps, imports
 from services import dispatch as crm
 from services import sweep as upkeep
 from services.doorbell import Job, current_doorbell
@@ -104,4 +104,17 @@ def sweep() -> bool:
         with _as(tenant_id):
             upkeep.forget_attempts(attempt_ids)
             db.session.commit()
+    return worked
+
+
+@_drains("stock")
+def stock() -> bool:
+    worked = False
+    for tenant_id, import_id, is_abandoned in across_tenants("imports"):
+        with _as(tenant_id):
+            if is_abandoned:
+                imports.forget(import_id)
+                db.session.commit()
+            else:
+                worked |= import_steps.take(import_id)
     return worked

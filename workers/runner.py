@@ -16,6 +16,8 @@ from workers import jobs
 from workers.lanes import Lanes
 
 TICK_SECONDS = 0.5
+STOCK_TICK_SECONDS = 3
+"""No buyer waits for an import that lost its ring, so an idle worker may as well sleep."""
 NICENESS = 10
 """When the cores are short the gate goes first: a provider is waiting for it."""
 
@@ -59,7 +61,7 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
 def _tick(app: Flask, queues: Sequence[Job], stopping: threading.Event) -> None:
     """The sweep's clock. It finds what no doorbell announced: lost jobs, retries, expiries."""
     with app.app_context():
-        while not stopping.wait(TICK_SECONDS):
+        while not stopping.wait(STOCK_TICK_SECONDS if set(queues) == {"stock"} else TICK_SECONDS):
             for job in queues:
                 try:
                     if not current_doorbell().enqueue(job):

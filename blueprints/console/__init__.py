@@ -18,6 +18,8 @@ from blueprints.console import (  # noqa: F401
     products,
     settings,
     staff,
+    stock,
+    stock_import,
     tiers,
 )
 from blueprints.pages import sign_in

@@ -826,6 +826,45 @@ def _create_tables() -> None:
     )
     op.create_index("holds_of_wallet", "holds", ["tenant_id", "customer_id"])
     op.create_table(
+        "imports",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("product_id", sa.BigInteger(), nullable=False),
+        sa.Column("file_name", TEXT, nullable=True),
+        sa.Column("language", TEXT, nullable=False),
+        sa.Column("sheet", TEXT, nullable=True),
+        sa.Column("code_column", sa.BigInteger(), nullable=True),
+        sa.Column("whole_lines", sa.Boolean(), nullable=False),
+        sa.Column("cost", MONEY, nullable=True),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("reading", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("progress", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("sealed_file", sa.LargeBinary(), nullable=True),
+        sa.Column("sealed_codes", sa.LargeBinary(), nullable=True),
+        sa.Column("sealed_preview", sa.LargeBinary(), nullable=True),
+        sa.Column("batch_id", TEXT, nullable=True),
+        sa.Column("changed_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint(
+            "status <> 'added' OR num_nonnulls(sealed_file, sealed_preview, sealed_codes) = 0",
+            name="nothing_is_kept_once_added",
+        ),
+        sa.CheckConstraint(
+            "status IN ('reading', 'refused', 'ready', 'adding', 'added')", name="known_status"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "batch_id", "product_id"],
+            ["batches.tenant_id", "batches.id", "batches.product_id"],
+            name="imports_tenant_id_batch_id_product_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "product_id"],
+            ["products.tenant_id", "products.id"],
+            name="imports_tenant_id_product_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="imports_key"),
+    )
+    op.create_table(
         "incidents",
         _tenant_id(),
         sa.Column("id", TEXT, nullable=False),

@@ -16,6 +16,7 @@ BEGIN
             tickets, tier_prices, tiers, top_ups, users TO %I', app);
     EXECUTE format('GRANT UPDATE (name, owner_email, suspended_at) ON tenants TO %I', app);
     EXECUTE format('GRANT UPDATE (voided_at) ON deliveries TO %I', app);
+    EXECUTE format('GRANT UPDATE, DELETE ON imports TO %I', app);
     EXECUTE format('GRANT UPDATE (rechecked_at) ON attempts TO %I', app);
     EXECUTE format(
         'GRANT DELETE ON api_keys, attempts, domains, holds, images, logins, tickets, tier_prices, tiers,

@@ -1,0 +1,45 @@
+from decimal import Decimal
+
+from sqlalchemy import CheckConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Count, Now, TenantTable, key, one_of, refers
+
+
+class Import(TenantTable):
+    """A paste or a file on its way to being a batch. It is deleted an hour after its last step."""
+
+    __tablename__ = "imports"
+    __table_args__ = (
+        key("id"),
+        one_of("status", "reading", "refused", "ready", "adding", "added"),
+        refers("products", product_id="id"),
+        refers("batches", batch_id="id", product_id="product_id"),
+        CheckConstraint(
+            "status <> 'added' OR num_nonnulls(sealed_file, sealed_preview, sealed_codes) = 0",
+            name="nothing_is_kept_once_added",
+        ),
+    )
+
+    id: Mapped[str]
+    product_id: Mapped[int]
+    file_name: Mapped[str | None]
+    """None for a paste."""
+    language: Mapped[str]
+    """Of the person who waits for the preview."""
+    sheet: Mapped[str | None]
+    code_column: Mapped[int | None]
+    """From 1."""
+    whole_lines: Mapped[bool]
+    cost: Mapped[Decimal | None]
+    """For the codes that have none of their own."""
+    status: Mapped[str]
+    reading: Mapped[Count]
+    """How often it was read anew. A confirmation names the reading that it saw."""
+    tries: Mapped[Count]
+    progress: Mapped[Count]
+    sealed_file: Mapped[bytes | None] = mapped_column(deferred=True)
+    sealed_codes: Mapped[bytes | None] = mapped_column(deferred=True)
+    sealed_preview: Mapped[bytes | None]
+    batch_id: Mapped[str | None]
+    changed_at: Mapped[Now]
