@@ -1,11 +1,11 @@
 """Stock comes in batches, and leaves the shelf unsold when it is withdrawn or expires."""
 
-import json
 from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
 from sqlalchemy import Row, func, select
 from sqlalchemy.exc import DBAPIError
 
@@ -125,7 +125,10 @@ def _insert(
     returning: list[dict[str, Any]] = []
     for new in codes:
         fingerprint = vault.fingerprint(new.code)
-        row = new._asdict() | {
+        row = {
+            "serial": new.serial,
+            "cost": new.cost,
+            "expires_on": new.expires_on,
             "code": "\\x" + vault.seal(new.code, "code").hex(),
             "fingerprint": "\\x" + fingerprint.hex(),
         }
@@ -139,7 +142,7 @@ def _insert(
             batch=batch.id,
             cost=cost,
             # As one JSON value: the driver takes many times as long over five arrays.
-            codes=json.dumps(rows, default=str),
+            codes=to_json(rows).decode(),
         ).rowcount
         for rows, on_conflict in ((returning, _BRING_BACK), (fresh, "ON CONFLICT DO NOTHING"))
         if rows

@@ -152,7 +152,7 @@ def _has_code(number: int, cells: Sequence[Cell], code: Cell, layout: Layout) ->
                 number, _("a second header has other columns. Import each part by itself.")
             )
         return False
-    if _TOTAL.fullmatch(text) or _TOTAL.fullmatch(shown(cells[0])):
+    if _TOTAL.fullmatch(text) or (cells[0] is not code and _TOTAL.fullmatch(shown(cells[0]))):
         return False
     # A spoiled cell is kept, to be refused by name.
     return code_looks.has_substance(text) or bool(_SPOILED.fullmatch(text))
@@ -277,8 +277,8 @@ def _as_written(cell: Cell) -> str:
         raise ValueError(_spoiled(cell))
     if len(cell) > MAX_CODE_LENGTH:
         raise ValueError(_("the code is longer than %(most)s characters.", most=MAX_CODE_LENGTH))
-    if _CONTROL.search(cell):
+    if not cell.isprintable() and _CONTROL.search(cell):
         raise ValueError(_("the code holds a line break, a tab or another control character."))
-    if _LOST_LETTER.search(cell):
+    if not cell.isascii() and _LOST_LETTER.search(cell):
         raise ValueError(_get_it_again(_("the code has a letter that was lost in saving.")))
     return cell

@@ -20,6 +20,7 @@ from services.words import _, speaking
 from tenants.scope import current_vault
 
 UNDER_WAY = ("reading", "adding")
+CONFIRMED = ("adding", "added")
 MAX_TRIES = 3
 PASTE = "paste"
 """The source of a batch that came from no file."""

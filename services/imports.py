@@ -75,9 +75,7 @@ def unfinished() -> Sequence[Row[*tuple[Any, ...]]]:
     )
 
 
-def read_again(
-    it: Import, *, sheet: str | None, column: int | None, whole_lines: bool, cost: Decimal | None
-) -> None:
+def read_again(it: Import, *, sheet: str | None, column: int | None, whole_lines: bool) -> None:
     """Of a locked import that is `ready` or `refused`."""
     before = import_steps.preview_of(it)
     import_steps.move(
@@ -88,7 +86,6 @@ def read_again(
         sheet=sheet,
         code_column=column if sheet in (None, before.sheet) else None,
         whole_lines=whole_lines,
-        cost=cost,
         sealed_codes=None,
     )
     _have_read(it, is_workbook=not before.is_text)
@@ -103,19 +100,16 @@ def _have_read(it: Import, *, is_workbook: bool) -> None:
         import_steps.read(it)
 
 
-def confirm(it: Import, reading: int | None) -> bool:
-    """Of a locked import. False if it had been confirmed already."""
-    if it.status in ("adding", "added"):
-        return False
-    found = import_steps.preview_of(it).found
-    if it.status != "ready" or it.reading != reading or found is None:
-        raise Conflict(_("The preview has changed since you saw it. Check it, and confirm again."))
-    import_steps.move(it, "adding")
+def confirm(it: Import, cost: Decimal | None) -> int:
+    """Of a locked import that is `ready`. Returns how many new codes its preview showed."""
+    if (found := import_steps.preview_of(it).found) is None:
+        raise Conflict(_("This import has no codes to add."))
+    import_steps.move(it, "adding", cost=cost)
     if found.total <= FEW_CODES and batches.take_turn_if_free():
         import_steps.add(it)
     else:
         ring_after_commit("stock")
-    return True
+    return found.added
 
 
 def discard(import_id: str) -> bool:

@@ -51,6 +51,8 @@ Row = tuple[int, list[Cell]]
 
 
 def shown(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell
     return str(cell.value if isinstance(cell, Number) else cell)
 
 
@@ -239,7 +241,7 @@ def _sheet_rows(sheet: CalamineSheet, padded: bool) -> Iterator[Row]:
 
 
 def _cell(value: object, padded: bool) -> Cell:
-    if isinstance(value, str | date):
+    if isinstance(value, (str, date)):
         return value
     # A time or a truth value is nothing that a code, a cost or a day could be.
     return (

@@ -5,7 +5,7 @@ from pathlib import PureWindowsPath
 from flask import Response, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
-from wtforms import BooleanField, FileField, HiddenField, SelectField
+from wtforms import BooleanField, FileField, HiddenField, SelectField, TextAreaField
 
 from blueprints.pages import forms, lists
 from blueprints.pages.answers import done, not_done
@@ -14,18 +14,11 @@ from blueprints.pages.visitors import form_event_id, signed_in
 from models import Batch, Import, Product, db
 from providers.fields import storable
 from services import activity, import_steps, imports, sheets
-from services.import_previews import Preview
 from services.phrases import Phrase
-from services.refusals import Conflict, Invalid
+from services.refusals import Invalid
 from services.words import _, lazy
 
 WHOLE_LINES = "lines"
-
-
-class Paste(forms.Text):
-    def tidied(self, text: str) -> str:
-        """Empty lines and leading tabs stay, or rows and columns would be miscounted."""
-        return storable(text) if text.strip() else ""
 
 
 def _cost_field() -> forms.Money:
@@ -38,11 +31,10 @@ def _cost_field() -> forms.Money:
 
 class NewImport(forms.Form):
     sku = SelectField(lazy("Product"), validate_choice=False)
-    codes = Paste(
+    # Not trimmed: without its empty lines and leading tabs, rows and columns would be miscounted.
+    codes = TextAreaField(
         lazy("Paste the codes"),
-        required=False,
-        longest=sheets.MAX_BYTES,
-        hint=lazy("One code a line, or cells copied from a spreadsheet."),
+        description=lazy("One code a line, or cells copied from a spreadsheet."),
     )
     file = FileField(
         lazy("Or choose a file"),
@@ -56,6 +48,10 @@ class NewImport(forms.Form):
 class Reading(forms.Form):
     sheet = SelectField(lazy("Sheet"))
     column = SelectField(lazy("Where the codes are"))
+
+
+class Confirmation(forms.Form):
+    reading = HiddenField()
     cost = _cost_field()
 
 
@@ -65,12 +61,13 @@ def import_codes() -> ResponseReturnValue:
     return _begun(form) or _form_page(form)
 
 
-@console.page("/stock/imports/<import_id>/text", OWNER)
-def edit_paste(import_id: str) -> ResponseReturnValue:
+@console.page("/stock/imports/<import_id>/replace", OWNER)
+def replace_import(import_id: str) -> ResponseReturnValue:
+    """The form again, as it was sent."""
     it = imports.get(import_id)
-    if it.file_name is not None or it.status in ("adding", "added"):
+    if it.status in import_steps.CONFIRMED:
         return _to(import_id)
-    sku, text = _product(it).sku, import_steps.file_of(it).decode()
+    sku, text = _product(it).sku, "" if it.file_name else import_steps.file_of(it).decode()
     return _form_page(
         NewImport(sku=sku, codes=text, cost=it.cost, whole_lines=it.whole_lines, replaces=it.id)
     )
@@ -118,50 +115,72 @@ def _begun(form: NewImport) -> ResponseReturnValue | None:
 
 
 def _content(form: NewImport) -> tuple[bytes, str | None]:
-    file = forms.uploaded(form.file)
-    if file is None and form.codes.data:
-        return form.codes.data.encode(), None
+    file, text = forms.uploaded(form.file), storable(form.codes.data or "")
+    if file is None and text.strip():
+        return text.encode(), None
     if file is None:
         raise Invalid(_("Paste some codes, or choose a file."), field="codes")
-    if form.codes.data:
+    if text.strip():
         raise Invalid(_("Paste codes or choose a file, not both."), field="file")
     name = storable(request.files["file"].filename or "")
     return file, (PureWindowsPath(name).name or name)[-200:]
 
 
-@console.page("/stock/imports/<import_id>", OWNER, "GET POST")
+@console.page("/stock/imports/<import_id>", OWNER)
 def stock_import(import_id: str) -> ResponseReturnValue:
-    it = imports.get(import_id, lock=request.method == "POST")
-    if "HX-Request" in request.headers and it.status not in import_steps.UNDER_WAY:
-        return Response(status=204, headers={"HX-Refresh": "true"})
-    preview = import_steps.preview_of(it)
-    page = {"it": it, "product": _product(it), "preview": preview}
-    if it.status not in ("ready", "refused") and request.method == "POST":
-        return _to(import_id)
+    it = imports.get(import_id)
     if it.status in import_steps.UNDER_WAY:
-        return render_template("console/stock/progress.html", **page)
+        return _page("progress", it)
+    if "HX-Request" in request.headers:  # The progress bar is asking.
+        return Response(status=204, headers={"HX-Refresh": "true"})
     if it.status == "added":
-        batch = lists.one(select(Batch).filter_by(id=it.batch_id))
-        return render_template("console/stock/result.html", batch=batch, **page)
+        return _page("result", it, batch=lists.one(select(Batch).filter_by(id=it.batch_id)))
+    return _preview_page(it)
 
-    form = _reading_form(it, preview)
-    if form.accepted():
+
+def _page(name: str, it: Import, **more: object) -> str:
+    preview = import_steps.preview_of(it)
+    return render_template(
+        f"console/stock/{name}.html", it=it, product=_product(it), preview=preview, **more
+    )
+
+
+def _preview_page(
+    it: Import, reading: Reading | None = None, confirmation: Confirmation | None = None
+) -> str:
+    return _page(
+        "preview",
+        it,
+        reading=reading or _with_choices(Reading(), it),
+        confirmation=confirmation or Confirmation(reading=it.reading, cost=it.cost),
+    )
+
+
+@console.page("/stock/imports/<import_id>/read", OWNER, "POST")
+def reread_import(import_id: str) -> ResponseReturnValue:
+    it = imports.get(import_id, lock=True)
+    if it.status in ("ready", "refused"):
+        form = _with_choices(Reading.posted(), it)
+        if not form.accepted():
+            return _preview_page(it, reading=form)
         column = form.data.get("column") or ""
         imports.read_again(
             it,
             sheet=form.data.get("sheet") or None,
             column=int(column) if column.isdecimal() else None,
             whole_lines=column == WHOLE_LINES,
-            cost=form.cost.data,
         )
-        return _to(import_id)
-    return render_template("console/stock/preview.html", form=form, **page)
+    return _to(import_id)
 
 
-def _reading_form(it: Import, preview: Preview) -> Reading:
-    """With only the choices that this file leaves."""
-    column = WHOLE_LINES if it.whole_lines and preview.is_text else str(it.code_column or "")
-    form = Reading.posted(sheet=preview.sheet or "", column=column, cost=it.cost)
+def _with_choices(form: Reading, it: Import) -> Reading:
+    """Only those that this file leaves."""
+    preview = import_steps.preview_of(it)
+    if not form.column.raw_data:
+        by_lines = it.whole_lines and preview.is_text
+        form.column.data = WHOLE_LINES if by_lines else str(it.code_column or "")
+    if not form.sheet.raw_data:
+        form.sheet.data = preview.sheet or ""
     unchosen = [("", _("Choose a sheet"))] if preview.sheet is None else []
     form.sheet.choices = [*unchosen, *((name, name) for name in preview.sheets)]
     if len(preview.sheets) < 2:
@@ -183,18 +202,21 @@ def _reading_form(it: Import, preview: Preview) -> Reading:
 @console.page("/stock/imports/<import_id>/confirm", OWNER, "POST")
 def confirm_import(import_id: str) -> ResponseReturnValue:
     it = imports.get(import_id, lock=True)
-    found = import_steps.preview_of(it).found
-    try:
-        is_first = imports.confirm(it, request.form.get("reading", type=int))
-    except Conflict as refusal:
-        return not_done(str(refusal), url_for(".stock_import", import_id=import_id))
-    if is_first and found:
-        what = Phrase(
-            "Confirmed an import for %(product)s. New codes in it: %(count)s.",
-            product=_product(it).name,
-            count=found.added,
-        )
-        activity.record(signed_in(), "codes.imported", what, _product(it).sku)
+    if it.status in import_steps.CONFIRMED:
+        return _to(import_id)
+    form = Confirmation.posted()
+    if it.status != "ready" or form.reading.data != str(it.reading):
+        why = _("The preview has changed since you saw it. Check it, and confirm again.")
+        return not_done(why, url_for(".stock_import", import_id=import_id))
+    if not form.accepted():
+        return _preview_page(it, confirmation=form)
+    product, count = _product(it), imports.confirm(it, form.cost.data)
+    what = Phrase(
+        "Confirmed an import for %(product)s. New codes in it: %(count)s.",
+        product=product.name,
+        count=count,
+    )
+    activity.record(signed_in(), "codes.imported", what, product.sku)
     return _to(import_id)
 
 

@@ -99,6 +99,21 @@ def test_a_paste_is_previewed_and_then_added_as_previewed(shop, owner):
     assert costs == [("S1", Decimal("45.5")), ("S2", Decimal("40.25")), ("S3", 0)]
 
 
+def test_the_cost_can_still_be_given_with_the_confirmation(shop, owner):
+    refused = paste(owner, "A1").submit("Add 1 code", cost="1,250")
+    assert "could be 1.250 or 1250" in refused.fault("cost")
+    assert shop.in_stock() == 0
+
+    refused.submit("Add 1 code", cost="1,25")
+
+    assert shop.sql("SELECT cost FROM codes WHERE {mine}") == [(Decimal("1.25"),)]
+
+
+def test_a_cost_above_the_price_is_pointed_out(owner):
+    assert "Is this the right product?" in paste(owner, "Code;Cost\nA1;50,01")
+    assert "Is this the right product?" not in paste(owner, "Code;Cost\nA1;50")
+
+
 def test_a_link_chooses_the_product(shop, owner):
     shop.post("/products", sku="other", name="Other", price="1")
 
@@ -343,8 +358,8 @@ def test_another_shops_import_and_batch_are_not_found(shop, owner, make_shop):
     path = paste(owner, "B1").path
     other = staff(make_shop())
 
-    for address in (path, f"{path}/text", withdrawal):
+    for address in (path, f"{path}/replace", withdrawal):
         assert other.get(address).status == 404
-    for address in (path, f"{path}/confirm", f"{path}/discard", withdrawal):
+    for address in (f"{path}/read", f"{path}/confirm", f"{path}/discard", withdrawal):
         assert other.post(address, reading=0).status == 404
     assert (waiting(shop), shop.in_stock()) == (1, 1)

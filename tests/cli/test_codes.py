@@ -51,6 +51,12 @@ def test_a_spoiled_code_refuses_the_whole_file(shop, installation, tmp_path):
     assert "Row 2: a spreadsheet has spoiled the code" in done.stderr
 
 
+def test_a_refusal_names_the_flags_that_would_settle_it(shop, installation, tmp_path):
+    done = installation.run(*importing(shop, tmp_path, "AAA-1,BBB-1\nAAA-2,BBB-2"))
+
+    assert "See --column or --lines." in done.stderr
+
+
 def test_a_withdrawn_batch_leaves_orders_alone_and_can_be_added_elsewhere(
     shop, installation, tmp_path
 ):

@@ -239,13 +239,14 @@ def test_a_plain_number_cell_is_read_as_it_is_shown():
         (f"<html>\n<tr><td>{A}</td></tr>", "web page, RTF or PDF"),
         (workbook([[A], [(42, '#"-"0000')]]), "Row 2: the code is a number, and may"),
         (workbook([["Code"], [A, B]]), "seems to hold codes too"),
+        ("code;serial\nA1;1.2E+18", "Row 2: the serial '1.2E+18' was not saved"),
         ("", "holds no codes"),
         ("code;cost\n", "holds no codes"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00", "not text or XLSX"),
         (b"\xd0\xcf\x11\xe0", "old .xls"),
         (workbook([["A1"]])[:500], "damaged"),
     ],
-    ids=range(42),
+    ids=range(43),
 )
 def test_a_file_that_cannot_be_read_exactly_is_refused_with_its_cause(data, told):
     assert told in refusal(data)
