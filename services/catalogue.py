@@ -11,6 +11,7 @@ from sqlalchemy import select
 from models import Product, db, query
 from services import formats, images, products, tiers
 from services.money import rounded
+from services.products import name_key
 from services.refusals import Conflict, Invalid
 from services.words import _
 
@@ -49,15 +50,11 @@ def checked_sku(sku: str) -> str:
 
 
 def categories(but_for: Product | None = None) -> dict[str, str]:
-    """Those in use, by `category_key`."""
+    """Those in use, by `name_key`."""
     used = select(Product.category).distinct().order_by(Product.category)
     if but_for:
         used = used.where(Product.id != but_for.id)
-    return dict(sorted((category_key(it), it) for it in db.session.scalars(used) if it))
-
-
-def category_key(category: str) -> str:
-    return " ".join(formats.folded(category).split())
+    return dict(sorted((name_key(it), it) for it in db.session.scalars(used) if it))
 
 
 def add(details: Details) -> tuple[Product, bool]:
@@ -90,7 +87,7 @@ def set_picture(product: Product, upload: bytes | None) -> None:
 
 def _describe(product: Product, details: Details) -> None:
     category = details.category and categories(but_for=product).get(
-        category_key(details.category), details.category
+        name_key(details.category), details.category
     )
     products.describe(product, category, details.description)
     product.listed = details.listed
@@ -101,7 +98,7 @@ def _is_described_by(product: Product, details: Details) -> bool:
     return (
         (product.name, product.price, product.description, product.listed)
         == (details.name, details.price, details.description, details.listed)
-        and category_key(product.category or "") == category_key(details.category or "")
+        and name_key(product.category or "") == name_key(details.category or "")
         and tiers.own_prices(product.id)
         == {tier: it for tier, it in details.tier_prices.items() if it is not None}
     )

@@ -1,5 +1,6 @@
 """The catalogue."""
 
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -57,6 +58,17 @@ def describe(product: Product, category: str | None, description: str | None) ->
 def _index(product: Product) -> None:
     words = (product.name, product.sku, product.category, product.description)
     product.search_text = folded(" ".join(filter(None, words)))
+
+
+def name_key(name: str) -> str:
+    """Categories, or tiers, whose names differ only in case, accents or spacing are the same."""
+    return visible(folded(name))
+
+
+def visible(text: str) -> str:
+    """The same for texts that look the same, whatever pasting or a Mac has done to them."""
+    letters = (it for it in unicodedata.normalize("NFC", text) if unicodedata.category(it) != "Cf")
+    return " ".join("".join(letters).split())
 
 
 def _taken(sku: str) -> Conflict:

@@ -8,7 +8,8 @@ from sqlalchemy.exc import IntegrityError
 
 from models import Tier, TierPrice, db, query
 from models.base import new_id
-from services import formats, products
+from services import products
+from services.products import name_key
 from services.refusals import Conflict, Invalid, NotFound
 from services.words import _
 
@@ -18,11 +19,6 @@ MAX_TIERS = 50
 
 def every() -> Sequence[Tier]:
     return db.session.scalars(select(Tier).order_by(Tier.percent_off, Tier.name)).all()
-
-
-def name_key(name: str) -> str:
-    """Names that differ only in case, accents or spacing would be one column of the sheet."""
-    return " ".join(formats.folded(name).split())
 
 
 def create(name: str, percent_off: Decimal) -> Tier:
@@ -67,6 +63,11 @@ def remove(tier_id: str) -> str | None:
 def own_prices(product_id: int) -> dict[str, Decimal]:
     found = db.session.scalars(select(TierPrice).filter_by(product_id=product_id))
     return {it.tier_id: it.price for it in found}
+
+
+def all_own_prices() -> dict[tuple[int, str], Decimal]:
+    found = query.rows("SELECT product_id, tier_id, price FROM tier_prices")
+    return {(it.product_id, it.tier_id): it.price for it in found}
 
 
 def set_prices(prices: Mapping[tuple[int, str], Decimal | None]) -> None:

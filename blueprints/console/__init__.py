@@ -15,6 +15,7 @@ from blueprints.console import (  # noqa: F401
     mail_settings,
     mailbox,
     orders,
+    prices,
     products,
     settings,
     staff,

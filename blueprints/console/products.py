@@ -56,7 +56,7 @@ class ProductForm(forms.Form):
     listed = BooleanField(
         lazy("Show it in the shop"),
         default=True,
-        description=lazy("A hidden product is sold only through the shop's own API key."),
+        description=lazy("Customers and dealers neither see nor buy a hidden product."),
     )
 
     def details(self, every_tier: Sequence[Tier]) -> catalogue.Details:

@@ -1,0 +1,116 @@
+"""Prices as a sheet. The preview carries the file along, so nothing is kept until it is applied."""
+
+import base64
+from decimal import Decimal
+
+from flask import Response, abort, g, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from wtforms import FileField
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done, download, said
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.lists import Paged
+from blueprints.pages.visitors import signed_in
+from services import activity, formats, price_changes, price_export, price_import, products
+from services.phrases import Phrase
+from services.price_changes import Plan
+from services.refusals import Invalid
+from services.words import _, lazy
+from tenants.scope import current_tenant
+
+PREVIEW_ROWS = 200
+_FORM_MIB = 4 * price_import.MAX_MIB
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+class SheetForm(forms.Form):
+    file = FileField(lazy("Price sheet"), render_kw={"accept": ".xlsx,.csv,.tsv,.txt"})
+
+
+@console.page("/products/prices.csv", OWNER)
+def prices_csv() -> Response:
+    return download(price_export.as_csv(), f"{current_tenant().slug}-prices.csv", "text/csv")
+
+
+@console.page("/products/prices.xlsx", OWNER)
+def prices_xlsx() -> Response:
+    return download(price_export.as_xlsx(), f"{current_tenant().slug}-prices.xlsx", _XLSX)
+
+
+@console.page("/products/prices", OWNER, "GET POST", max_mib=_FORM_MIB)
+def prices() -> ResponseReturnValue:
+    form = SheetForm.posted()
+    form.file.description = _(
+        "XLSX, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
+        mib=price_import.MAX_MIB,
+        rows=formats.number(price_import.MAX_ROWS),
+    )
+    faults: list[str] = []
+    if form.accepted():
+        with form.refusals():
+            data, confirmed = _file(form), request.form.get("confirmed")
+            if confirmed:
+                products.lock_catalogue()
+            plan = _plan(data)
+            if faults := plan.faults:
+                g.form_status = 422
+            elif confirmed and not plan.changed:
+                return done(_("These prices are already in force."), url_for(".products"))
+            elif confirmed == plan.digest():
+                return _apply(plan)
+            else:
+                return _preview(plan, data, is_outdated=bool(confirmed))
+    return render_template("console/catalogue/prices.html", form=form, faults=faults)
+
+
+def _file(form: SheetForm) -> bytes:
+    try:
+        data = forms.uploaded(form.file) or base64.b64decode(request.form.get("carried", ""))
+    except ValueError:
+        abort(400)
+    if not data:
+        raise Invalid(_("Choose a file that is not empty."), field="file")
+    return data
+
+
+def _plan(data: bytes) -> Plan:
+    try:
+        return price_import.plan(data)
+    except Invalid as refusal:
+        raise Invalid(said(refusal), field="file") from None
+
+
+def _preview(plan: Plan, data: bytes, *, is_outdated: bool) -> str:
+    number = max(request.form.get("page", 1, type=int), 1)
+    end = number * PREVIEW_ROWS
+    if is_outdated:
+        g.form_status = 409
+    return render_template(
+        "console/catalogue/price_preview.html",
+        plan=plan,
+        page=Paged(plan.changed[end - PREVIEW_ROWS : end], number, len(plan.changed) > end),
+        carried=base64.b64encode(data).decode(),
+        is_outdated=is_outdated,
+    )
+
+
+def _apply(plan: Plan) -> ResponseReturnValue:
+    price_changes.apply(plan)
+    for it in plan.changed:
+        for change in it.changes:
+            if change.what == "price" and isinstance(change.old, Decimal):
+                what = Phrase(
+                    "Changed the price of %(name)s from %(old)s to %(new)s.",
+                    name=it.name,
+                    old=change.old,
+                    new=change.new,
+                )
+                activity.record(signed_in(), "product.changed", what, it.sku)
+    what = Phrase(
+        "Imported a price sheet. Products changed: %(changed)s. Products added: %(added)s.",
+        changed=len(plan.changed) - plan.added,
+        added=plan.added,
+    )
+    activity.record(signed_in(), "prices.imported", what)
+    return done(_("The price sheet is applied."), url_for(".products"))
