@@ -49,7 +49,7 @@ def migrate() -> None:
     "--processes", type=click.IntRange(1), default=web_server.DEFAULT_PROCESSES, show_default=True
 )
 def web(host: str, port: int, processes: int) -> None:
-    """Run the web server: the hooks and the API."""
+    """Run the web server: the hooks, the API and the pages."""
     address = web_server.listening_address(host, port)
     base_url = web_server.default_base_url(address, port)
     settings = installation.with_defaults(installation.find(needs_redis=True), base_url=base_url)

@@ -26,9 +26,7 @@ _TIME_ZONES = {"TRY": "Europe/Istanbul", "PLN": "Europe/Warsaw"}
 def _slug(text: str) -> str:
     if not re.fullmatch("[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", text):
         raise ValueError(
-            _(
-                "use up to 63 lower-case letters, digits and inner hyphens: it is part of a host name"
-            )
+            _("use up to 63 lower-case letters, digits and inner hyphens, as in a host name")
         )
     return text
 

@@ -126,7 +126,8 @@ def test_an_adjustment_needs_a_reason_and_is_made_once(shop):
 def test_the_margin_is_sales_less_each_codes_own_cost(shop):
     for position, cost in enumerate(("40", "42", "45")):
         shop.sql(
-            "UPDATE codes SET cost = %s WHERE {mine} AND id = (SELECT min(id) + %s FROM codes WHERE {mine})",
+            "UPDATE codes SET cost = %s "
+            "WHERE id = (SELECT id FROM codes WHERE {mine} ORDER BY id LIMIT 1 OFFSET %s)",
             Decimal(cost),
             position,
         )

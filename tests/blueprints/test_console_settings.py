@@ -12,14 +12,9 @@ from services import colours
 from tests.blueprints.test_accounts import is_signed_in, turn_on_totp
 from tests.support.buying import check_out, order_id
 from tests.support.shop import BEN
+from tests.support.tour import picture
 from tests.support.visitors import PASSWORD, staff, stranger
 from tests.support.waiting import at_once
-
-
-def picture(format="PNG", size=(40, 30), **options):
-    file = io.BytesIO()
-    Image.new("1" if size[0] > 5000 else "RGB", size).save(file, format, **options)
-    return file.getvalue()
 
 
 def test_an_upload_is_written_anew_without_what_rode_along(shop):

@@ -1,0 +1,77 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support.browser import DESKTOP, PHONE
+from tests.support.tour import Tour
+from tests.support.visitors import stranger
+
+LOOKS = {
+    "light on a desktop": ({"viewport": DESKTOP, "color_scheme": "light"}, "en"),
+    "dark on a phone": ({"viewport": PHONE, "color_scheme": "dark"}, "pl"),
+}
+
+
+@pytest.fixture(scope="module")
+def tour(installation):
+    made = Tour(installation)
+    # Colours that would be unreadable if they were used as they are.
+    made.visitor.get("/console/settings").submit("Save", colour="#ffe600", banner_colour="#777777")
+    return made
+
+
+def faults_of(tab):
+    found = Axe().run(tab).response["violations"]
+    faults = [
+        (it["id"], it["nodes"][0]["html"])
+        for it in found
+        if it["impact"] in ("serious", "critical")
+    ]
+    is_too_wide = tab.evaluate("document.documentElement.scrollWidth > innerWidth")
+    return faults + ["it scrolls sideways"] * is_too_wide
+
+
+@pytest.mark.parametrize("look", LOOKS)
+def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
+    options, language = LOOKS[look]
+    opened = {it: tabs.open(visitor=it, **options) for it in (tour.visitor, tour.operator)}
+    paths = tour.paths("GET") | {"storefront.unpaid": tour.unpaid.path, "storefront.none": "/none"}
+    faults = {}
+
+    for endpoint, path in paths.items():
+        visitor = tour.visitor_for(endpoint)
+        page = visitor.get(path)
+        if page.html.html and page.path.rstrip("/") == path.rstrip("/"):
+            opened[visitor].goto(f"{visitor.origin}{path}?lang={language}")
+            faults[path] = faults_of(opened[visitor])
+
+    guest = tabs.open(f"{stranger(tour.shop).origin}/console/sign-in", **options)
+    guest.get_by_role("button", name="Sign in").click()
+    guest.get_by_role("alert").wait_for()
+    faults["a refused form"] = faults_of(guest)
+    assert {path: it for path, it in faults.items() if it} == {}
+    assert len(faults) > 50
+
+
+def test_a_code_can_be_bought_by_keyboard_alone(tabs, shop):
+    shop.connect("sandbox", "sandbox")
+    shop.sql("UPDATE connections SET offered = provider = 'sandbox' WHERE {mine}")
+    shop.sql("UPDATE tenants SET is_demo = true WHERE id = %s", shop.id)
+    tab = tabs.open(stranger(shop).origin)
+
+    def tab_to(selector):
+        tab.locator(selector).wait_for()
+        for _ in range(30):
+            tab.keyboard.press("Tab")
+            if tab.locator(f"{selector}:focus").count():
+                return
+        pytest.fail(f"{selector} cannot be reached")
+
+    tab_to(".offer button")
+    tab.keyboard.press("Enter")
+    tab_to("[name=email]")
+    tab.keyboard.type("anna@example.com\n")
+    tab.wait_for_url("**/sandbox/*")
+    tab_to("main button")
+    tab.keyboard.press("Enter")
+
+    assert tab.locator(".code code").inner_text() == "CODE-1"

@@ -1,0 +1,63 @@
+"""A real Chromium: the one on PATH, or else one that is installed now."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import Error
+
+PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
+
+
+def _on_path():
+    return next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+
+
+def launch(playwright):
+    if not _on_path() and os.geteuid() == 0 and shutil.which("apt-get"):
+        quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run(["apt-get", "update", "-q"], env=quiet, check=False)
+        subprocess.run(
+            ["apt-get", "install", "-qy", "--no-install-recommends", "chromium"],
+            env=quiet,
+            check=False,
+        )
+    if not _on_path():
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=False)
+    try:
+        return playwright.chromium.launch(executable_path=_on_path())
+    except Error as error:
+        pytest.skip(f"No browser starts. Install the package `chromium`. {error.message[:200]}")
+
+
+class Tabs:
+    """Each tab is a browser of its own. What any of them logs as an error is collected."""
+
+    def __init__(self, browser):
+        self._browser, self._contexts, self.errors = browser, [], []
+
+    def open(self, url=None, visitor=None, viewport=DESKTOP, **options):
+        context = self._browser.new_context(viewport=viewport, **{"locale": "en-GB"} | options)
+        self._contexts.append(context)
+        context.set_default_timeout(60_000)
+        for name, value in visitor.cookies.items() if visitor else ():
+            context.add_cookies([{"name": name, "value": value, "url": visitor.origin}])
+        page = context.new_page()
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", self._note)
+        page.on("dialog", lambda dialog: dialog.accept())
+        if url:
+            page.goto(url)
+        return page
+
+    def _note(self, message):
+        if message.type == "error" and "status of 4" not in message.text:
+            self.errors.append(message.text)
+
+    def close(self):
+        for context in self._contexts:
+            context.close()

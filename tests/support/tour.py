@@ -1,0 +1,157 @@
+"""A shop that has one of everything, and an address for every page of the URL map."""
+
+import io
+
+from PIL import Image
+
+from blueprints.pages.areas import PAGES
+from models import db
+from services import order_links, tickets
+from tenants import directory
+from tenants.scope import tenant_scope
+from tests.support import operators, signing
+from tests.support.buying import bought, check_out, order_id, publish_terms
+from tests.support.shop import ANNA, Shop, unique
+from tests.support.smtp import all_sent
+from tests.support.visitors import add_user, customer, staff
+
+
+def picture(format="PNG", size=(40, 30), **options):
+    file = io.BytesIO()
+    Image.new("1" if size[0] > 5000 else "RGB", size).save(file, format, **options)
+    return file.getvalue()
+
+
+def page_rules(installation):
+    return [rule for rule in installation.app.url_map.iter_rules() if rule.endpoint in PAGES]
+
+
+class Tour:
+    def __init__(self, installation):
+        self.installation, self.shop = installation, Shop(installation, stock=50)
+        self.operator = operators.operator(installation)
+        self.visitor = customer(self.shop, visitor=staff(self.shop))
+        """The owner, and in the shop a dealer."""
+        self.shop.connect("sandbox", "sandbox")
+        self.visitor.get("/console/settings").submit(
+            "Save", files={"logo": ("logo.png", picture())}
+        )
+        self.rounds = 0
+        self.grow()
+        self.shop.sql(
+            "UPDATE customers SET tier_id = %s WHERE {mine} AND NOT guest", self.newest("tiers")
+        )
+        self.visitor.get("/account/api").submit("Make a key")
+        publish_terms(self.visitor)
+
+    def grow(self):
+        """One more row for every list."""
+        shop, owner, name = self.shop, self.visitor, f"more-{unique()}"
+        self.rounds += 1
+        terms = {"terms": "y"} if self.rounds > 1 else {}
+        add_user(shop, "agent", f"{name}@example.com")
+        shop.post("/products", sku=name, name=name, price="5.00")
+        shop.sql("UPDATE products SET category = sku WHERE {mine}")
+        shop.add_codes(f"{name}-1", f"{name}-2", sku=name)
+        shop.connect(name, "standard")
+        shop.hook(signing.standard(name, {}, signing.OTHER_SECRET))
+        shop.settled(shop.pay(unique(), email=ANNA, currency="USD"))
+        shop.top_up("100", f"{name}@example.com")
+        shop.top_up("100")
+        for path, fields in (
+            ("/console/tiers", {"name": name, "percent_off": "5"}),
+            ("/console/coupons/new", {"code": name, "percent_off": "5"}),
+            ("/console/staff", {"email": f"invited-{name}@example.com", "role": "agent"}),
+            ("/console/api-keys", {"form_token": name}),
+            ("/console/settings/domains", {"host": f"{name}.example.com"}),
+            ("/console/stock/import", {"sku": "card", "text": f"{name}-A\n{name}-B"}),
+            ("/contact", {"email": ANNA, "text": name, "form_token": name}),
+            ("/account/top-up", {"amount": "20", "pay_with": "sandbox", "form_token": name}),
+        ):
+            page = owner.post(path, **fields)
+            assert page.status == 200, page
+        for sku in [row["sku"] for row in shop.all("/products")][2:]:
+            owner.post("/cart/set", sku=sku, quantity=1)
+        self.order = bought(shop, owner, self.rounds, **terms)
+        for _ in range(self.rounds):
+            owner.get(self.order.url).submit("Send", text="A question")
+            owner.post(f"/console/orders/{order_id(self.order)}/resend", form_token=unique())
+        self.unpaid = check_out(owner, **terms)
+        for row in shop.all("/products"):
+            owner.post("/cart/set", sku=row["sku"], quantity=1)
+        shop.add_codes(f"{name}-3", f"{name}-4", sku=name)
+        all_sent(shop)
+
+    def newest(self, table, where="true"):
+        [(found,)] = self.shop.sql(
+            f"SELECT id FROM {table} WHERE {{mine}} AND {where} ORDER BY ctid DESC LIMIT 1"
+        )
+        return found
+
+    def own_ids(self):
+        """Values for a path, which no other tenant has."""
+        its_order, wallet = order_id(self.order), self.newest("customers", f"email = '{ANNA}'")
+        with self.shop.scope():
+            key = order_links.url(its_order).rpartition("/")[2]
+        return {
+            "order_id": its_order,
+            "key": key,
+            "thread_id": self.newest("threads", f"order_id = '{its_order}'"),
+            "mail_id": self.newest("mails", f"order_id = '{its_order}'"),
+            "customer_id": wallet,
+            "member_id": self.newest("users", "role = 'agent'"),
+            "payment_id": self.newest(
+                "payments",
+                f"order_id IS NULL AND customer_id = '{wallet}'",
+            ),
+            "attempt_id": self.newest("attempts", "verdict = 'bad_signature'"),
+            "reference": self.newest("top_ups"),
+            "import_id": self.newest("stock_imports"),
+            "key_id": self.newest("api_keys"),
+            "batch_id": self.newest("batches"),
+            **{
+                f"{it}_id": self.newest(f"{it}s")
+                for it in ("top_up", "tier", "coupon", "image", "incident")
+            },
+        }
+
+    def paths(self, method):
+        """By endpoint. A page with a parameter that is not known here is a KeyError."""
+        shared = {
+            "sku": "card",
+            "slot": 1,
+            "provider": "stripe",
+            "slug": self.shop.slug,
+            "name": "pay",
+        }
+        values, urls = shared | self.own_ids(), self.installation.app.url_map.bind("")
+        special = {"storefront.legal_page": {"name": "terms"}} | {
+            f"{area}.setup": {"token": self._token(role)}
+            for area, role in (
+                ("storefront", "customer"),
+                ("console", "agent"),
+                ("operator", "operator"),
+            )
+        }
+        return {
+            rule.endpoint: urls.build(
+                rule.endpoint,
+                {name: (values | special.get(rule.endpoint, {}))[name] for name in rule.arguments},
+                method=method,
+            )
+            for rule in page_rules(self.installation)
+            if method in rule.methods
+        }
+
+    def _token(self, role):
+        with self.installation.app.app_context():
+            tenant = directory.by_slug(
+                directory.HOUSE_SLUG if role == "operator" else self.shop.slug
+            )
+            with tenant_scope(tenant):
+                link = tickets.issue(f"new-{role}@example.com", role, "join")
+                db.session.commit()
+        return link.rpartition("/")[2]
+
+    def visitor_for(self, endpoint):
+        return self.operator if endpoint.startswith("operator.") else self.visitor
