@@ -9,8 +9,11 @@ from providers.adapter import (
     Signed,
     StartedCheckout,
 )
-from providers.facts import Fact
+from providers.facts import Fact, PaymentFact
 from providers.standard import Standard
+
+PREFIX = "sbx_"
+"""With the id of an order or a top-up, it makes the id of its one transaction."""
 
 
 class Sandbox(HostedCheckout):
@@ -32,7 +35,11 @@ class Sandbox(HostedCheckout):
         return self._format.verify(request)
 
     def read(self, request: HookRequest) -> list[Fact]:
-        return self._format.read(request)
+        [fact] = self._format.read(request)
+        if isinstance(fact, PaymentFact) and fact.type == "payment.failed":
+            # A `standard` failure names no order, but our transaction ids do.
+            return [fact.model_copy(update={"order": fact.transaction_id.removeprefix(PREFIX)})]
+        return [fact]
 
     def sign(self, request: HookRequest, now: int) -> dict[str, str]:
         return self._format.sign(request, now)

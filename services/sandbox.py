@@ -10,6 +10,7 @@ from functools import partial
 
 from models import db, query
 from providers.adapter import Adapter, HookRequest
+from providers.sandbox import PREFIX
 from services import connections, drill, top_ups
 from settings import current_settings
 from tenants.scope import current_tenant
@@ -84,7 +85,7 @@ def _send(
 
 
 def _notification(bill: Bill, what: str, after: timedelta = timedelta()) -> HookRequest:
-    transaction_id = f"sbx_{bill.reference.partition('_')[2]}"
+    transaction_id = PREFIX + bill.reference
     body = {
         "type": f"payment.{what}",
         "timestamp": (datetime.now(UTC) + after).isoformat(),

@@ -59,7 +59,7 @@ def test_a_new_owner_goes_from_the_invitation_to_a_first_sale(installation, tabs
     press(tab, "Add 2 codes")
     expect(tab.get_by_role("heading", name="Import finished")).to_be_visible()
     next_step("Connect a provider")
-    press(tab, "Sandbox")
+    press(tab, "Connect: Sandbox")
     next_step("Publish your terms")
     tab.get_by_label("Text").fill("Sample terms.")
     press(tab, "Publish")

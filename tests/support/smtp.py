@@ -3,7 +3,6 @@
 import email
 import email.policy
 import re
-import warnings
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
@@ -27,7 +26,6 @@ class SmtpStandIn:
             port=self.port,
             ready_timeout=60,
             tls_context=tls,
-            auth_required=True,
             auth_require_tls=bool(tls),
             authenticator=lambda *given: AuthResult(
                 success=(given[-1].login, given[-1].password) == (USER.encode(), PASSWORD.encode()),
@@ -36,14 +34,15 @@ class SmtpStandIn:
         )
 
     def __enter__(self):
-        with warnings.catch_warnings(action="ignore"):
-            self._server.start()
+        self._server.start()
         return self
 
     def __exit__(self, *_):
         self._server.stop()
 
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if not session.authenticated:
+            return "530 Authentication required"
         if self.answer:
             self.refusals += 1
             return self.answer

@@ -43,7 +43,7 @@ class Page:
     def fault(self, name):
         """What the page says is wrong with a field."""
         field = self.html.select_one(f"[name='{name}'][aria-invalid]")
-        return field and self.html.find(id=f"{field['id']}-fault").get_text()
+        return field and self.texts(f"[id='{field['id']}-fault']")[0]
 
     def typed(self, name):
         field = self.html.select_one(f"main [name='{name}']")
