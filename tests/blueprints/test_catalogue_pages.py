@@ -140,9 +140,9 @@ def test_a_tier_price_is_set_and_taken_away_on_the_product(shop, owner):
     gold = add_tier(shop, owner)
 
     page = owner.get(CARD).submit("Save", **{gold: "41,5"})
-    assert (page.typed(gold), page.texts(".facts dd")) == ("41.50", ["PLN41.50"])
+    assert (page.typed(gold), page.texts(".facts dd")) == ("41.50", ["PLN 41.50"])
     assert "would be free" in page.submit("Save", **{gold: "0.001"}).fault(gold)
-    assert page.submit("Save", **{gold: ""}).texts(".facts dd") == ["PLN45.00"]
+    assert page.submit("Save", **{gold: ""}).texts(".facts dd") == ["PLN 45.00"]
 
 
 def test_a_form_from_before_a_tier_leaves_that_tiers_price_alone(shop, owner):

@@ -119,8 +119,8 @@ def test_a_csv_file_suits_the_readers_excel_and_runs_nothing(owner, language, se
 def test_a_sheet_is_read_as_people_save_it_and_applied_once_confirmed(shop, owner, file):
     page = preview(owner, file)
     assert page.texts(".changes li") == [
-        "List price: PLN50.00 → PLN1,250.50 Large change",
-        "Gold: PLN40.00 → PLN39.90",
+        "List price: PLN 50.00 → PLN 1,250.50 Large change",
+        "Gold: PLN 40.00 → PLN 39.90",
     ]
     assert catalogue(shop) == {"card": ("Card", None, 50, 40)}
 
@@ -131,7 +131,7 @@ def test_a_sheet_is_read_as_people_save_it_and_applied_once_confirmed(shop, owne
 def test_an_empty_tier_cell_removes_its_price_and_other_empty_cells_change_nothing(shop, owner):
     page = preview(owner, "SKU;Name;Category;Price;Gold\ncard;;;;")
 
-    assert page.texts(".changes li") == ["Gold: PLN40.00 → the tier's percentage"]
+    assert page.texts(".changes li") == ["Gold: PLN 40.00 → the tier's percentage"]
     page.submit("Apply")
     assert catalogue(shop) == {"card": ("Card", None, 50, None)}
 
@@ -222,7 +222,7 @@ def test_only_what_was_previewed_is_applied(shop, owner):
 
     page = page.submit("Apply")
 
-    assert (page.status, page.texts(".changes li")) == (409, ["List price: PLN55.00 → PLN60.00"])
+    assert (page.status, page.texts(".changes li")) == (409, ["List price: PLN 55.00 → PLN 60.00"])
     assert catalogue(shop)["card"][2] == 55
 
 
