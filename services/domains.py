@@ -129,10 +129,10 @@ def verify(domain: Domain) -> bool:
     if wanted.value not in found:
         raise Invalid(
             _(
-                "The TXT record at %(name)s says %(found)s, but it must say %(wanted)s.",
+                "The TXT record at %(name)s says “%(found)s”, but it must say “%(wanted)s”.",
                 name=wanted.name,
-                found=", ".join(f"“{it[:80]}”" for it in sorted(found)[:3]),
-                wanted=f"“{wanted.value}”",
+                found="”, “".join(it[:80] for it in sorted(found)[:3]),
+                wanted=wanted.value,
             )
         )
     return mark_verified(domain)

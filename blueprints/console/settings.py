@@ -49,10 +49,8 @@ def tax() -> ResponseReturnValue:
     form = Tax.posted(obj=shops.seller())
     if form.accepted():
         db.session.add(Seller(**form.data))
-        what = Phrase(
-            "Changed the company's details; the tax rate is %(rate)s%%.",
-            rate=f"{form.tax_rate.data.normalize():f}",
-        )
+        rate = f"{form.tax_rate.data.normalize():f}"
+        what = Phrase("Changed the company's details; the tax rate is %(rate)s%%.", rate=rate)
         activity.record(signed_in(), "settings.tax", what)
         return done(_("Saved."), url_for(".tax"))
     return render_template("console/settings/tax.html", form=form)

@@ -64,7 +64,7 @@ class Tour:
             ("/console/staff", {"email": f"invited-{name}@example.com", "role": "agent"}),
             ("/console/api-keys", {"form_token": name}),
             ("/console/settings/domains", {"host": f"{name}.example.com"}),
-            ("/console/stock/import", {"sku": "card", "text": f"{name}-A\n{name}-B"}),
+            ("/console/stock/import", {"sku": "card", "codes": f"{name}-A\n{name}-B"}),
             ("/contact", {"email": ANNA, "text": name, "form_token": name}),
             ("/account/top-up", {"amount": "20", "pay_with": "sandbox", "form_token": name}),
         ):
