@@ -80,7 +80,12 @@ def of(*tenants: Tenant) -> Sequence[Domain]:
 
 
 def get(tenant: Tenant, host: str) -> Domain:
-    if domain := db.session.get(Domain, (tenant.id, storable(host))):
+    return _get(tenant.id, host)
+
+
+def _get(tenant_id: int, host: str) -> Domain:
+    own = select(Domain).filter_by(tenant_id=tenant_id, host=storable(host))
+    if domain := db.session.scalar(own):
         return domain
     raise NotFound(_("There is no such domain."))
 
@@ -156,6 +161,8 @@ def mark_verified(domain: Domain) -> bool:
                 host=readable(domain.host),
             )
         ) from None
+    if marked is None:
+        _get(domain.tenant_id, domain.host)  # It may have been removed since it was read.
     return marked is not None
 
 

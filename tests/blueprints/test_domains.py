@@ -169,6 +169,19 @@ def test_no_transaction_is_open_during_the_look_up(owner, shop, host, name_serve
     assert waiting == []
 
 
+def test_a_domain_removed_during_the_look_up_is_not_called_verified(owner, shop, host, name_server):
+    name, value = add(owner, host)
+
+    def removes_it(answer):
+        shop.sql("DELETE FROM domains WHERE {mine}")
+        answer.answer.append(dns.rrset.from_text(f"{name}.", 60, "IN", "TXT", value))
+        return answer
+
+    name_server.records[name] = removes_it
+
+    assert "There is no such domain" in owner.get(PAGE).submit("Verify")
+
+
 def test_a_claim_keeps_nobody_out_and_one_shop_is_served(web, make_shop, host, name_server):
     squatter, real = (owner_of(web, make_shop(name=name)) for name in ("Squatter", "Real"))
     name, theirs = add(squatter, host)
