@@ -106,7 +106,7 @@ class Tour:
             ),
             "attempt_id": self.newest("attempts", "verdict = 'bad_signature'"),
             "reference": self.newest("top_ups"),
-            "import_id": self.newest("stock_imports"),
+            "import_id": self.newest("imports"),
             "key_id": self.newest("api_keys"),
             "batch_id": self.newest("batches"),
             **{
