@@ -2,6 +2,7 @@
 
 import os
 import re
+from ipaddress import IPv4Address
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -51,7 +52,7 @@ class Settings(BaseSettings):
     mail_from: str | None = None
     proxies: int = Field(default=0, ge=0)
     """How many proxies of ours stand before the web server, and add to X-Forwarded-For."""
-    dns_server: str | None = Field(default=None, pattern=r"^[0-9.]+(:[0-9]{1,5})?$")
+    dns_server: str | None = None
     gate_url: str | None = None
     """Where a web process reaches its own hooks."""
 
@@ -116,6 +117,16 @@ class Settings(BaseSettings):
         if address and not re.fullmatch(r"[\w.+-]+@[\w.-]+", address, re.ASCII):
             raise ValueError("must be a bare e-mail address, such as shops@example.com")
         return address
+
+    @field_validator("dns_server")
+    @classmethod
+    def _resolver(cls, server: str | None) -> str | None:
+        try:
+            parts = urlsplit(f"//{server or '127.0.0.1'}")
+            IPv4Address(parts.netloc.removesuffix(f":{parts.port}"))
+        except ValueError:
+            raise ValueError("must be an IPv4 address, with or without :port") from None
+        return server
 
     def require_secret_key(self) -> str:
         if self.secret_key is None:

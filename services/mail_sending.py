@@ -5,6 +5,7 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from urllib.parse import urlsplit
 
+import idna
 from flask import render_template
 from sqlalchemy import func, select, update
 
@@ -81,7 +82,9 @@ def sender(shop: Shop) -> str:
 
 def _address(email: str, name: str = "") -> Address:
     local, _, domain = email.rpartition("@")
-    return Address(name, local, domain.encode("idna").decode())
+    return Address(
+        " ".join(name.split()), local, domain if domain.isascii() else idna.encode(domain).decode()
+    )
 
 
 def _message(mail: Mail, shop: Shop) -> EmailMessage:

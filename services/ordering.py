@@ -14,6 +14,7 @@ from services import (
     coupons,
     customers,
     events,
+    formats,
     ledger,
     order_money,
     orders,
@@ -64,12 +65,13 @@ def place(event_id: str, wish: Wish, order_id: str | None = None) -> str:
         raise Conflict(_("The price has changed. Check the new total, and order again."))
 
     if connection is None and order.total and ledger.lock_available(wallet) < order.total:
+        written = formats.money if wish.channel == "shop" else spelled
         raise BalanceTooLow(
             _(
                 "The order costs %(total)s, and the wallet of %(email)s has %(left)s to spend.",
-                total=spelled(order.total),
+                total=written(order.total),
                 email=wallet.email,
-                left=spelled(ledger.lock_available(wallet)),
+                left=written(ledger.lock_available(wallet)),
             )
         )
     if connection is None or not order.total:

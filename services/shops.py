@@ -1,7 +1,8 @@
 """The settings of the shop in scope."""
 
 from datetime import datetime
-from zoneinfo import ZoneInfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 from sqlalchemy import select
 
@@ -17,6 +18,13 @@ def current() -> Shop:
 
 def time_zone() -> ZoneInfo:
     return ZoneInfo(current().time_zone)
+
+
+@cache
+def time_zones() -> list[tuple[str, str]]:
+    """Each with its label."""
+    places = sorted(it for it in available_timezones() if "/" in it and "Etc/" not in it)
+    return [(it, it.replace("_", " ")) for it in ("UTC", *places)]
 
 
 def smtp_server() -> SmtpServer | None:

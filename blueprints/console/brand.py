@@ -1,7 +1,5 @@
 """How the shop looks, and what it says about itself."""
 
-from functools import cache
-from zoneinfo import available_timezones
 
 from flask import abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -14,17 +12,11 @@ from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
 from models import Tenant, db
 from models.shops import LEGAL_KINDS
-from services import activity, images
+from services import activity, images, shops
 from services import legal as legal_pages
 from services.phrases import Phrase
 from services.words import LANGUAGES, _, lazy
 from tenants.scope import current_tenant
-
-
-@cache
-def _time_zones() -> list[tuple[str, str]]:
-    places = sorted(it for it in available_timezones() if "/" in it and not it.startswith("Etc/"))
-    return [(it, it.replace("_", " ")) for it in ("UTC", *places)]
 
 
 def _colour(label: str) -> forms.Matching:
@@ -56,7 +48,7 @@ class Brand(forms.Form):
         choices=list(LANGUAGES.items()),
         description=lazy("For visitors whose browser asks for none of the three."),
     )
-    time_zone = SelectField(lazy("Time zone"), choices=_time_zones)
+    time_zone = SelectField(lazy("Time zone"), choices=shops.time_zones)
 
 
 class LegalText(forms.Form):

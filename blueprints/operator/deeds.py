@@ -1,7 +1,6 @@
 """Creating a tenant, and what an operator can do to one."""
 
-from functools import cache, partial
-from zoneinfo import available_timezones
+from functools import partial
 
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -13,16 +12,11 @@ from blueprints.pages.answers import done, not_done, said
 from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Tenant
-from services import domains, going_live, mail_sending, onboarding, oversight
+from services import domains, going_live, mail_sending, onboarding, oversight, shops
 from services.refusals import Conflict
 from services.validation import validated
 from services.words import LANGUAGES, _, lazy
 from tenants.scope import acting_as
-
-
-@cache
-def _time_zones() -> list[str]:
-    return ["UTC", *sorted(it for it in available_timezones() if "/" in it and "Etc/" not in it)]
 
 
 def _slug_field(label: str) -> forms.Line:
@@ -59,7 +53,7 @@ class NewTenant(forms.Form):
     language = SelectField(lazy("Shop language"), choices=list(LANGUAGES.items()), default="en")
     time_zone = SelectField(
         lazy("Time zone"),
-        choices=lambda: [("", _("By the currency")), *((it, it) for it in _time_zones())],
+        choices=lambda: [("", _("By the currency")), *shops.time_zones()],
         default="",
     )
 
