@@ -59,7 +59,7 @@ def test_a_new_owner_goes_from_the_invitation_to_a_first_sale(installation, tabs
     press(tab, "Add 2 codes")
     expect(tab.get_by_role("heading", name="Import finished")).to_be_visible()
     next_step("Connect a provider")
-    press(tab, "Connect: Sandbox")
+    press(tab, "Sandbox")
     next_step("Publish your terms")
     tab.get_by_label("Text").fill("Sample terms.")
     press(tab, "Publish")
@@ -143,7 +143,7 @@ def test_a_dealer_tops_up_and_buys_by_api(demo_shop, tabs, smtp):
     press(tab, "Make a key")
 
     api = requests.Session()
-    api.headers |= {
+    api.headers = {
         "Authorization": f"Bearer {tab.locator('.copyable code').inner_text()}",
         "Idempotency-Key": "1",
     }
