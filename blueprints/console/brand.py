@@ -1,6 +1,5 @@
 """How the shop looks, and what it says about itself."""
 
-
 from flask import abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import update

@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from decimal import Decimal
 
@@ -61,8 +61,12 @@ def live_through(sample: Sample, goods: Sequence[Product]) -> None:
 def _top_up(email: str, amount: Decimal) -> None:
     wallet, url = customers.find_or_create(email), hosts.home_url(current_tenant())
     _pay(top_ups.start(_event(), wallet, amount, connections.get("sandbox"), url), "once")
+    _wait_until(lambda: ledger.lock_balance(wallet) >= amount)
+
+
+def _wait_until(is_settled: Callable[[], bool]) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while ledger.lock_balance(wallet) < amount and time.monotonic() < deadline:
+    while not is_settled() and time.monotonic() < deadline:
         db.session.commit()
         time.sleep(0.05)
 
@@ -94,6 +98,7 @@ def _pay(reference: str, switch: str) -> None:
 
 
 def _ask_for_help(order_id: str, email: str) -> None:
+    _wait_until(lambda: orders.lock(order_id).status == "delivered")
     text = "A sample question: the game says that my code was already used. Can you help?"
     support.write(
         _event(), email, text, customer_id=orders.lock(order_id).wallet.id, order_id=order_id
