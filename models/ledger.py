@@ -30,6 +30,8 @@ class Customer(TenantTable):
         belongs_to_tenant(),
         index("one_customer_per_email", "email", where="NOT guest", unique=True),
         index("wallets_of_email", "email"),
+        index("wallets_collected", "collected_by", where="collected_by IS NOT NULL"),
+        refers("customers", collected_by="id"),
         refers("tiers", tier_id="id"),
         index("customers_in_order", "seq"),
     )
@@ -41,6 +43,9 @@ class Customer(TenantTable):
     """Includes what is held."""
     guest: Mapped[bool] = mapped_column(server_default="false")
     """The wallet of one guest order. Nobody has shown that its address is theirs."""
+    collected_by: Mapped[str | None]
+    collected: Mapped[Total]
+    """What that account has moved out of this guest's wallet, and so answers for."""
     blocked: Mapped[bool] = mapped_column(server_default="false")
     tier_id: Mapped[str | None]
     """A tier makes a dealer."""

@@ -1,6 +1,7 @@
 """Handing one mail to an SMTP server."""
 
 import contextlib
+import re
 import smtplib
 import socket
 import ssl
@@ -73,7 +74,8 @@ class SmtpServer(BaseModel):
                 client.quit()
         except smtplib.SMTPRecipientsRefused as error:
             [(status, text)] = error.recipients.values()
-            raise (MailRefused if status >= 500 else CallFailed)(_said(status, text)) from None
+            said = _said(status, text)
+            raise (MailRefused if _is_about_the_address(said) else CallFailed)(said) from None
         except smtplib.SMTPResponseException as error:
             raise CallFailed(_said(error.smtp_code, error.smtp_error)) from None
         except (OSError, UnicodeError) as error:
@@ -81,6 +83,13 @@ class SmtpServer(BaseModel):
         finally:
             watchdog.cancel()
             client.close()
+
+
+def _is_about_the_address(answer: str) -> bool:
+    """A server also refuses a recipient when it is we who may not send, and that can be mended."""
+    return bool(re.match(r"55[013] (5\.1\.[0-6]\b|(?!\d\.\d))", answer)) and not re.search(
+        "(?i)relay|auth|sender", answer
+    )
 
 
 def _said(status: int, text: bytes | str) -> str:

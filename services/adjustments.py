@@ -44,9 +44,17 @@ def left_with_guests(email: str) -> dict[str, Decimal]:
 
 def collect_from_guests(event_id: str, wallet: Wallet) -> None:
     """For someone who has confirmed the address. Each move is two events, out and in."""
-    for guest in map(customers.by_id, left_with_guests(wallet.email)):
-        if (amount := ledger.lock_available(guest)) > 0:
-            adjust(
-                f"{event_id}:{guest.id}:out", guest, -amount, f"moved to the account {wallet.id}"
+    guests = map(customers.by_id, left_with_guests(wallet.email))
+    for guest, amount in [(it, ledger.lock_available(it)) for it in guests]:
+        out, into = f"{event_id}:{guest.id}:out", f"{event_id}:{guest.id}:in"
+        if amount > 0 and adjust(out, guest, -amount, f"moved to the account {wallet.id}"):
+            adjust(into, wallet, amount, f"moved from the guest {guest.id}")
+            query.run(
+                """
+                UPDATE customers SET collected_by = :account, collected = collected + :amount
+                WHERE id = :id
+                """,
+                id=guest.id,
+                account=wallet.id,
+                amount=amount,
             )
-            adjust(f"{event_id}:{guest.id}:in", wallet, amount, f"moved from the guest {guest.id}")

@@ -96,6 +96,10 @@ def quote(
     return coupon.id, min(rounded(discount), total)
 
 
+def lock(coupon_id: str) -> None:
+    query.run("SELECT FROM coupons WHERE id = :id FOR NO KEY UPDATE", id=coupon_id)
+
+
 def still_allows(coupon_id: str, email: str) -> bool:
     """For an expired order that is paid after all."""
     sql = "SELECT active FROM coupons WHERE id = :id FOR NO KEY UPDATE"

@@ -71,9 +71,14 @@ def lock_available(wallet: Wallet) -> Decimal:
 
 
 def held_by_wallet(wallet_ids: Sequence[str]) -> dict[str, Decimal]:
+    """For open orders, and for money that came from a guest's wallet and was then paid back."""
     sums = query.rows(
         """
-        SELECT customer_id, sum(amount) AS held FROM holds
+        SELECT customer_id, sum(amount) AS held FROM (
+            SELECT customer_id, amount FROM holds
+            UNION ALL SELECT collected_by, least(-balance, collected) FROM customers
+            WHERE collected_by IS NOT NULL AND balance < 0
+        ) kept
         WHERE customer_id = ANY (CAST(:ids AS text[])) GROUP BY customer_id
         """,
         ids=list(wallet_ids),

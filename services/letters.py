@@ -81,8 +81,11 @@ def _write(mail: Mail, shop: str) -> Letter:
 
 def _order_links(email: str) -> list[tuple[str, str]]:
     theirs = select(Order).join(Customer).where(Customer.email == email)
+    # Anyone can place unpaid orders under an address.
+    is_unpaid = Order.transaction_id.is_(None) & (Order.paid == 0)
+    paid_first = theirs.order_by(is_unpaid, Order.seq.desc())
     zone, links = shops.time_zone(), []
-    for it in db.session.scalars(theirs.order_by(Order.seq.desc()).limit(ORDERS_LISTED)):
+    for it in db.session.scalars(paid_first.limit(ORDERS_LISTED)):
         facts = (
             order_links.number(it.id),
             formats.moment(it.created_at, zone),

@@ -46,9 +46,13 @@ def count(user: User) -> int:
     return db.session.scalars(select(func.count()).where(*live)).one()
 
 
-def end(token: str) -> None:
-    db.session.execute(delete(Login).filter_by(token_hash=hash_token(token)))
+def end(token: str) -> bool:
+    """False if it had ended already."""
+    ended = delete(Login).filter_by(token_hash=hash_token(token)).returning(Login.user_id)
+    return db.session.scalar(ended) is not None
 
 
 def end_all(user: User) -> None:
+    # A sign-in that is under way holds this lock, and must be among those that end.
+    db.session.execute(select(User.id).filter_by(id=user.id).with_for_update(key_share=True))
     db.session.execute(delete(Login).filter_by(user_id=user.id))

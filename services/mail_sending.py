@@ -52,8 +52,11 @@ def send_next() -> bool:
 
 def retry_now() -> None:
     """After the mail settings have changed."""
-    waiting = update(Mail).where(Mail.status == "pending", Mail.due_at > func.now() + LEASE)
-    db.session.execute(waiting.values(due_at=func.now()))
+    waits = (Mail.status == "pending") & (Mail.due_at > func.now() + LEASE)
+    has_failed = (Mail.status == "failed") & (Mail.created_at > func.now() - RETRY_FOR)
+    db.session.execute(
+        update(Mail).where(waits | has_failed).values(status="pending", due_at=func.now())
+    )
 
 
 def _send(mail: Mail) -> bool:
@@ -63,7 +66,10 @@ def _send(mail: Mail) -> bool:
     server = own or (ours and SmtpServer.from_url(ours.get_secret_value()))
     if not server:
         return False
-    message = _message(mail, shop)
+    try:
+        message = _message(mail, shop)
+    except ValueError as error:
+        raise MailRefused(f"the mail cannot be written: {error}") from error
     db.session.commit()
     server.send(message, outbound.vetted_address(own.host, own.port) if own else server.host)
     return True

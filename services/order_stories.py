@@ -59,6 +59,15 @@ class Story:
         return self.connection is not None and has_pay_page(self.connection)
 
     @property
+    def kept_for_a_guest(self) -> Decimal:
+        """Until an account collects it."""
+        return (
+            max(min(self.left_in_wallet, self.customer.balance), ZERO)
+            if self.customer.guest
+            else ZERO
+        )
+
+    @property
     def left_in_wallet(self) -> Decimal:
         """What was paid for it, bought nothing, and is held for nothing."""
         order = self.order

@@ -83,7 +83,13 @@ def create(
         **asdict(particulars),
     )
     return LockedOrder(
-        order_id, wallet, lines, total, provider_code, coupon_id=particulars.coupon_id
+        order_id,
+        wallet,
+        lines,
+        total,
+        provider_code,
+        coupon_id=particulars.coupon_id,
+        channel=particulars.channel,
     )
 
 
@@ -105,7 +111,8 @@ def lock(order_id: str) -> LockedOrder:
     found = query.rows(
         """
         SELECT o.customer_id, c.email, o.status, o.total, o.paid, o.returned, o.provider_code,
-               o.transaction_id, o.coupon_id, l.product_id, l.sku, l.name, l.price, l.quantity
+               o.transaction_id, o.coupon_id, o.channel,
+               l.product_id, l.sku, l.name, l.price, l.quantity
         FROM orders o
         JOIN customers c ON c.id = o.customer_id
         JOIN order_lines l ON l.order_id = o.id
@@ -127,6 +134,7 @@ def lock(order_id: str) -> LockedOrder:
         returned=order.returned,
         transaction_id=order.transaction_id,
         coupon_id=order.coupon_id,
+        channel=order.channel,
     )
 
 

@@ -39,6 +39,7 @@ class LockedOrder:
     returned: Decimal = ZERO
     transaction_id: str | None = None
     coupon_id: str | None = None
+    channel: str = "api"
 
     @property
     def spent(self) -> Decimal:

@@ -6,7 +6,17 @@ from models import query
 from models.base import new_id
 from providers.facts import PaymentFact
 from providers.fields import MAX_AMOUNT
-from services import customers, events, incidents, ledger, order_money, orders, products, top_ups
+from services import (
+    coupons,
+    customers,
+    events,
+    incidents,
+    ledger,
+    order_money,
+    orders,
+    products,
+    top_ups,
+)
 from services.events import StoredEvent, Subject
 from services.money import ZERO, spelled
 from services.outcome import LockedPayment, Outcome, Wallet
@@ -95,6 +105,8 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
     if wallet is None:
         outcome.ignore("It is for no order of this shop, and names no wallet.")
         return
+    if payment.order and payment.order.status == "expired" and payment.order.coupon_id:
+        coupons.lock(payment.order.coupon_id)  # Before the wallet, as a checkout does.
     payment.wallet, payment.amount = wallet, fact.amount or ZERO
     _post(payment, wallet, "payment", payment.amount, outcome)
     if payment.order:

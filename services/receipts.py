@@ -65,15 +65,30 @@ def for_top_up(payment_id: str, customer: Customer) -> Receipt | None:
     if found is None:
         return None
     payment, paid_at = found
-    seller = shops.seller(paid_at)
+    return _paid_in(payment.id, paid_at, customer, payment.amount, payment.refunded)
+
+
+def for_leftover(story: Story) -> Receipt | None:
+    """What was paid for an order and stayed in the wallet is a top-up in all but name."""
+    newest = select(LedgerRow).filter_by(order_id=story.order.id, kind="payment")
+    row = db.session.scalar(newest.order_by(LedgerRow.seq.desc()).limit(1))
+    if row is None or not story.left_in_wallet:
+        return None
+    return _paid_in(row.id, row.posted_at, story.customer, story.left_in_wallet, ZERO)
+
+
+def _paid_in(
+    its_id: str, at: datetime, buyer: Customer, amount: Decimal, gone_back: Decimal
+) -> Receipt:
+    seller, lines = shops.seller(at), [(_("Wallet top-up"), 1, amount)]
     return Receipt(
-        payment.id,
-        paid_at,
+        its_id,
+        at,
         seller,
-        customer,
-        [(_("Wallet top-up"), 1, payment.amount)],
+        buyer,
+        lines,
         ZERO,
-        payment.amount,
-        payment.refunded,
+        amount,
+        gone_back,
         bears_tax=seller.tax_on == "top_up",
     )

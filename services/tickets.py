@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, delete, func, select
 
-from models import Ticket, db
+from models import Ticket, db, query
 from tenants import hosts
 from tenants.directory import hash_token, new_token
 from tenants.scope import current_tenant
@@ -44,7 +44,12 @@ def find(token: str, roles: Sequence[str], *, lock: bool = False) -> Ticket | No
         Ticket.role.in_(roles),
         Ticket.expires_at > func.now(),
     )
-    return db.session.scalar(wanted.with_for_update() if lock else wanted)
+    if lock and (ticket := db.session.scalar(wanted)):
+        # The address's, not the row's: using one link withdraws the others.
+        query.run(
+            "SELECT pg_advisory_xact_lock(hashtext('ticket'), hashtext(:email))", email=ticket.email
+        )
+    return db.session.scalar(wanted)
 
 
 def _for_the_same_side(role: str) -> ColumnElement[bool]:

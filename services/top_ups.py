@@ -1,5 +1,7 @@
 """Paying into a wallet from the shop."""
 
+import time
+from datetime import timedelta
 from decimal import Decimal
 
 from sqlalchemy import select
@@ -12,6 +14,9 @@ from services.outcome import Wallet
 from services.refusals import ProviderFailed
 from services.words import _
 from tenants.scope import current_tenant
+
+CALL_LEASE = timedelta(seconds=outbound.DEADLINE_SECONDS + 3)
+POLL_SECONDS = 0.1
 
 
 def start(
@@ -27,11 +32,14 @@ def start(
     )
     wish = [wallet.id, amount, connection.name]
     outcome = events.claim(event_id, "top_up.started", f"top_up:{top_up.id}", wish)
+    adapter = connections.adapter(connection)
     if isinstance(outcome, str):
-        return outcome.removeprefix("top_up:")
+        first_id = outcome.removeprefix("top_up:")
+        if isinstance(adapter, HostedCheckout):
+            _wait_for_its_page(first_id)
+        return first_id
     db.session.add(top_up)
     events.close(outcome)
-    adapter = connections.adapter(connection)
     db.session.commit()
 
     if isinstance(adapter, HostedCheckout):
@@ -51,6 +59,15 @@ def start(
         except CallFailed as error:
             raise ProviderFailed(str(error)) from None
     return top_up.id
+
+
+def _wait_for_its_page(top_up_id: str) -> None:
+    sql = (
+        "SELECT url IS NULL AND clock_timestamp() < created_at + :lease FROM top_ups WHERE id = :id"
+    )
+    while query.value(sql, id=top_up_id, lease=CALL_LEASE):
+        db.session.commit()
+        time.sleep(POLL_SECONDS)
 
 
 def return_url(shop_url: str, top_up_id: str) -> str:

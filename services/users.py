@@ -37,14 +37,20 @@ def find(email: str, roles: Sequence[str]) -> User | None:
 
 
 def has_password(user: User | None, password: str) -> bool:
-    """It takes as long for nobody, and commits: no connection is held while it hashes."""
+    """It takes as long for nobody, and commits: no connection is held while it hashes.
+
+    If true, the user is locked, so that a change of password ends whatever follows from it.
+    """
     stored = user.password_hash if user else _decoy_hash()
     db.session.commit()
     try:
         with _hashing:
-            return _hasher.verify(stored, unicodedata.normalize("NFKC", password))
+            _hasher.verify(stored, unicodedata.normalize("NFKC", password))
     except VerificationError:
         return False
+    unchanged = select(User).filter_by(id=user and user.id, password_hash=stored)
+    unchanged = unchanged.with_for_update(key_share=True).execution_options(populate_existing=True)
+    return db.session.scalar(unchanged) is not None
 
 
 def create(email: str, role: str, password: str) -> User:

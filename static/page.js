@@ -25,9 +25,18 @@ async function copy(text) {
   holder.remove();
 }
 
+// The server takes a form once. But a browser shows the answer to the last click, not the first.
+const PATIENCE_MS = 3000;
+let sentAt = -Infinity;
+window.addEventListener("pageshow", () => (sentAt = -Infinity));
+
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
-  if (question && !window.confirm(question)) event.preventDefault();
+  if (event.timeStamp - sentAt < PATIENCE_MS || (question && !window.confirm(question))) {
+    event.preventDefault();
+  } else {
+    sentAt = performance.now();
+  }
 });
 
 document.addEventListener("change", (event) => {

@@ -1,5 +1,7 @@
 """Errors outside any page. People get a page, and programs problem+json."""
 
+from urllib.parse import quote
+
 from flask import Flask, Response, make_response, redirect, render_template, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as Redirect
@@ -25,12 +27,14 @@ def _base_address() -> Redirect | None:
     return redirect(operator.prefix) if is_base else None
 
 
-def _no_such_route(error: HTTPException) -> Response:
+def _no_such_route(error: HTTPException) -> Response | Redirect:
     if request.path.startswith(_FOR_PROGRAMS):
         return problems.http_error(error)
     area = operator if hosts.is_base(request_host()) else storefront
     if (tenant := area.tenant()) is None:
         return unknown_host()
+    if error.code == 405 and request.method == "GET":  # Where a refused form leaves the browser.
+        return redirect(quote(request.path.rstrip("/").rpartition("/")[0]) or "/")
     with area.entered(tenant):
         return secured(trouble(error))
 

@@ -9,10 +9,11 @@ from blueprints.pages import forms, security, visitors
 from blueprints.pages.answers import done, error_page
 from blueprints.pages.areas import ANYONE, Area
 from models import User
-from services import activity, customers, logins, throttle, tickets, totp, users
+from services import activity, customers, logins, mail_sending, throttle, tickets, totp, users
 from services.phrases import Phrase
-from services.refusals import Forbidden, Invalid
+from services.refusals import Conflict, Forbidden, Invalid
 from services.words import _, lazy
+from tenants.scope import current_tenant
 
 
 class Credentials(forms.Form):
@@ -90,9 +91,9 @@ def second_step() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             throttle.spend("second step", user.id)
-            if not totp.use(user, form.code.data):
+            if not (totp.use(user, form.code.data) and logins.end(token)):
                 raise security.wrong_code()
-            logins.end(session.pop("second_step"))
+            del session["second_step"]
             return _welcome(user)
     return render_template("sign_in/second_step.html", form=form)
 
@@ -119,15 +120,19 @@ def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
 
 
 def spend_a_mail(email: str) -> None:
+    if current_tenant().live and not mail_sending.has_server():
+        raise Conflict(_("No mail can be sent from here at the moment. Ask for help instead."))
     throttle.spend("mail from an address", visitors.network())
-    throttle.spend("mail to a mailbox", email)
+    throttle.spend("mail to a mailbox", f"{g.area.name} {email}")
 
 
 def setup(token: str) -> ResponseReturnValue:
     # Opening the link uses nothing up: mail scanners open links too.
     ticket = tickets.find(token, g.area.roles, lock=request.method == "POST")
     if ticket is None:
-        text = _("It was used already, or its time is up. Sign in, or ask for a new link.")
+        text = _("The link was used already, or its time is up. Sign in, or ask for a new one.")
+        if request.method == "POST":  # Such as the second click of two.
+            return done(text, url_for(".sign_in"))
         return error_page(404, _("This link no longer works"), text)
     form, email, role = Choice.posted(), ticket.email, ticket.role
     if form.accepted():

@@ -88,9 +88,9 @@ def browser_key() -> bytes:
     return hmac.digest(current_app.config["SECRET_KEY"], session["csrf_token"].encode(), "sha256")
 
 
-def form_event_id() -> str:
+def form_event_id(token: str | None = None) -> str:
     """The event that a submitted form is: the same for a double click, and for no other browser."""
-    parts = (session["csrf_token"], request.path, request.form.get("form_token", ""))
+    parts = (session["csrf_token"], request.path, token or request.form.get("form_token", ""))
     return "form:" + hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 

@@ -11,6 +11,7 @@ from blueprints.storefront import (  # noqa: F401
     contact,
     dealers,
     orders,
+    receipts,
     sandbox,
     top_ups,
 )

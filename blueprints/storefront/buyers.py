@@ -1,13 +1,16 @@
 """What the shop knows of the person at the browser: their wallet, their cart and their orders."""
 
+import secrets
 from typing import Any
 
 from flask import g, session
 
 from blueprints.pages.areas import request_host, storefront
 from models import Customer, db
-from services import legal, order_stories
+from services import legal, mail_sending, order_stories
 from services.order_stories import Story
+from services.refusals import NotFound
+from services.words import _
 from tenants import hosts
 
 # All of it lives in the cookie, which has room for 4 kB.
@@ -36,20 +39,22 @@ def cart() -> dict[str, int]:
 def keep_cart(quantities: dict[str, int]) -> None:
     # As pairs, since the cookie's JSON would sort a mapping.
     session["cart"] = [[sku, quantity] for sku, quantity in quantities.items() if quantity]
+    session["cart_id"] = secrets.token_urlsafe(9)
 
 
 def remember_order(order_id: str) -> None:
     others = [it for it in session.get("orders", []) if it != order_id]
     session["orders"] = [order_id, *others][:ORDERS_REMEMBERED]
+    # On a shared computer it should end with the browser, unless no mail leads back to it.
+    session.permanent = session.permanent or not mail_sending.has_server()
 
 
-def own_order(order_id: str) -> Story | None:
+def own_order(order_id: str) -> Story:
     """One that this browser placed or was mailed, or whose address its account has confirmed."""
     story = order_stories.of(order_id)
-    is_theirs = order_id in session.get("orders", ()) or (
-        story and g.user and g.user.email == story.customer.email
-    )
-    return story if is_theirs else None
+    if story and (order_id in session.get("orders", ()) or email() == story.customer.email):
+        return story
+    raise NotFound(_("To open an order here, use the link in its mail, or “Find my order” below."))
 
 
 def this_shop_url() -> str:

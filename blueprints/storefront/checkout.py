@@ -14,7 +14,17 @@ from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, orders
 from models import db
 from models.base import new_id
-from services import connections, deliveries, formats, ledger, legal, ordering, shelves, throttle
+from services import (
+    connections,
+    deliveries,
+    formats,
+    ledger,
+    legal,
+    mail_sending,
+    ordering,
+    shelves,
+    throttle,
+)
 from services.order_stories import payment_name
 from services.refusals import Invalid
 from services.words import _, current_language, lazy
@@ -27,9 +37,7 @@ class CouponCode(forms.Form):
 class Checkout(forms.Form):
     shown = HiddenField()
     """The cart as the buyer saw it, signed. The first of two clicks empties the cart itself."""
-    email = forms.Email(
-        lazy("E-mail"), hint=lazy("Your codes are sent here."), render_kw={"autocomplete": "email"}
-    )
+    email = forms.Email(lazy("E-mail"), render_kw={"autocomplete": "email"})
     pay_with = RadioField(lazy("Pay with"), validate_choice=False)
     terms = BooleanField(lazy("Terms of sale"))
 
@@ -47,7 +55,9 @@ def cart(form: Checkout | None = None, coupon: CouponCode | None = None) -> str:
     priced, terms_id = priced_cart(), legal.for_the_reader().get("terms")
     if len(priced.lines) != len(buyers.cart()):
         buyers.keep_cart({offer.sku: quantity for offer, quantity in priced.lines})
-    form = form or Checkout()
+    form, sends_mail = form or Checkout(), mail_sending.has_server()
+    if sends_mail and "email" in form:
+        form.email.description = _("Your codes are sent here.")
     form.pay_with.choices = choices = _ways_to_pay(priced.total)
     if choices and form.pay_with.data not in dict(choices):
         form.pay_with.data = choices[0][0]
@@ -59,7 +69,10 @@ def cart(form: Checkout | None = None, coupon: CouponCode | None = None) -> str:
         form=form,
         coupon=coupon or CouponCode(),
         terms_id=terms_id,
-        shown=_signer().dumps([lines, priced.coupon, str(priced.total), terms_id]),
+        sends_mail=sends_mail,
+        shown=_signer().dumps(
+            [session.get("cart_id"), lines, priced.coupon, str(priced.total), terms_id]
+        ),
     )
 
 
@@ -82,13 +95,13 @@ def place_order() -> ResponseReturnValue:
     if g.user:
         del form.email
     try:
-        shown = _signer().loads(form.shown.data or "")
+        cart_id, *shown = _signer().loads(form.shown.data or "")
     except BadData:
         return not_done(_("Check your cart, and order again."), url_for(".cart"))
     if form.accepted():
         with form.refusals():
             wish = _wish(form, *shown)
-            order_id = _place(wish)
+            order_id = _place(cart_id, wish)
             if wish.as_guest:
                 buyers.remember_order(order_id)
             session.pop("cart", None)
@@ -96,6 +109,7 @@ def place_order() -> ResponseReturnValue:
             if wish.pay_with == "wallet":
                 return done(None, url_for(".order", order_id=order_id))
             return orders.go_and_pay(order_id)
+    buyers.keep_cart(buyers.cart())  # Under a new id, in case its old one is spent.
     return cart(form)
 
 
@@ -129,10 +143,11 @@ def _wish(
     )
 
 
-def _place(wish: ordering.Wish) -> str:
+def _place(cart_id: str, wish: ordering.Wish) -> str:
+    """A cart makes one order, however many tabs show it."""
     fresh_id = new_id("ord")
     with deliveries.refusals_on_record():
-        order_id = ordering.place(visitors.form_event_id(), wish, fresh_id)
+        order_id = ordering.place(visitors.form_event_id(cart_id), wish, fresh_id)
     # Neither a repeat nor spending one's own wallet counts: they can tie nothing up.
     if order_id == fresh_id and (wish.as_guest or wish.pay_with != "wallet"):
         throttle.spend("checkout", visitors.network())

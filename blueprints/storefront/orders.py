@@ -1,4 +1,4 @@
-"""A buyer's order: waiting for the provider's word, the codes, the receipt, finding it again."""
+"""A buyer's order: waiting for the provider's word, the codes, and finding it again."""
 
 from flask import Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -15,7 +15,6 @@ from blueprints.pages.answers import (
 )
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers
-from blueprints.storefront.account import Details
 from models import Customer, Mail, Order, db
 from services import (
     checkouts,
@@ -25,23 +24,15 @@ from services import (
     mail_sending,
     order_links,
     ordering,
-    receipts,
     support,
     throttle,
 )
-from services.order_stories import Story
-from services.refusals import NotFound, OutOfStock, ProviderFailed
+from services.refusals import OutOfStock, ProviderFailed
 from services.words import _, lazy
 
 
 class Question(forms.Form):
     text = forms.Text(lazy("Your message"), longest=5000)
-
-
-def _story(order_id: str) -> Story:
-    if story := buyers.own_order(order_id):
-        return story
-    raise NotFound(_("To open an order here, use the link in its mail, or “Find my order” below."))
 
 
 def _url(order_id: str) -> str:
@@ -50,7 +41,7 @@ def _url(order_id: str) -> str:
 
 @storefront.page("/orders/<order_id>", ANYONE, always_open=True)
 def order(order_id: str, question: Question | None = None) -> ResponseReturnValue:
-    story = _story(order_id)
+    story = buyers.own_order(order_id)
     state = f"{story.stage}-{story.order.paid}"
     if request.args.get("seen") == state and "HX-Request" in request.headers:
         return Response(status=204)
@@ -80,7 +71,7 @@ def open_order(order_id: str, key: str) -> ResponseReturnValue:
 
 @storefront.page("/orders/<order_id>/codes.txt", ANYONE, always_open=True)
 def download_codes(order_id: str) -> Response:
-    if _story(order_id).stage != "delivered":
+    if buyers.own_order(order_id).stage != "delivered":
         abort(404)
     text = "".join(f"{slot.code}\r\n" for slot in deliveries.slots_of(order_id))
     return download(text, f"{order_links.number(order_id)}.txt", "text/plain")
@@ -88,7 +79,7 @@ def download_codes(order_id: str) -> Response:
 
 @storefront.page("/orders/<order_id>/pay", ANYONE, "POST")
 def pay_order(order_id: str) -> ResponseReturnValue:
-    _story(order_id)
+    buyers.own_order(order_id)
     throttle.spend("checkout", visitors.network())
     return go_and_pay(order_id)
 
@@ -111,7 +102,7 @@ def go_and_pay(order_id: str) -> ResponseReturnValue:
 
 @storefront.page("/orders/<order_id>/cancel", ANYONE, "POST", always_open=True)
 def cancel_order(order_id: str) -> ResponseReturnValue:
-    _story(order_id)
+    buyers.own_order(order_id)
     with refusal_shown_at(_url(order_id)):
         ordering.cancel(visitors.form_event_id(), order_id)
     return done(None, _url(order_id))
@@ -119,7 +110,7 @@ def cancel_order(order_id: str) -> ResponseReturnValue:
 
 @storefront.page("/orders/<order_id>/support", ANYONE, "POST", always_open=True)
 def ask_about_order(order_id: str) -> ResponseReturnValue:
-    buyer, form = _story(order_id).customer, Question.posted()
+    buyer, form = buyers.own_order(order_id).customer, Question.posted()
     if form.accepted():
         with form.refusals():
             event_id = visitors.form_event_id()
@@ -131,20 +122,6 @@ def ask_about_order(order_id: str) -> ResponseReturnValue:
                 _("Thank you. We will answer at %(email)s.", email=buyer.email), _url(order_id)
             )
     return order(order_id, form)
-
-
-@storefront.page("/orders/<order_id>/receipt", ANYONE, "GET POST", always_open=True)
-def order_receipt(order_id: str) -> ResponseReturnValue:
-    """A guest gives their company's details here. An account's are changed only in the account."""
-    story = _story(order_id)
-    receipt = receipts.for_order(story) or abort(404)
-    form = Details.posted(obj=story.customer) if story.customer.guest else None
-    if form and form.accepted():
-        form.populate_obj(story.customer)
-        return done(None, request.path)
-    return render_template(
-        "storefront/receipt.html", receipt=receipt, form=form, back=_url(order_id)
-    )
 
 
 @storefront.page("/find-order", ANYONE, "GET POST", always_open=True)

@@ -1,4 +1,4 @@
-from flask import Response, abort, render_template, request, url_for
+from flask import Response, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import RadioField
@@ -9,7 +9,7 @@ from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import one
 from blueprints.storefront import buyers
 from models import Payment, TopUp, db
-from services import connections, incidents, receipts, throttle, top_ups
+from services import connections, incidents, throttle, top_ups
 from services.order_stories import has_pay_page, payment_name
 from services.outcome import Wallet
 from services.refusals import ProviderFailed
@@ -54,7 +54,7 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
     payment = db.session.scalar(
         payments.order_by(Payment.amount.desc(), Payment.seq.desc()).limit(1)
     )
-    state = f"{payment.status if payment else 'unpaid'}-{bool(wish.url)}"
+    state = payment.status if payment else "unpaid"
     if request.args.get("seen") == state and "HX-Request" in request.headers:
         return Response(status=204)
     connection = connections.get(wish.connection)
@@ -65,12 +65,4 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
         connection=connection,
         state=state,
         has_pay_page=has_pay_page(connection),
-    )
-
-
-@storefront.page("/account/receipts/<payment_id>", CUSTOMER)
-def top_up_receipt(payment_id: str) -> str:
-    receipt = receipts.for_top_up(payment_id, buyers.own_wallet()) or abort(404)
-    return render_template(
-        "storefront/receipt.html", receipt=receipt, form=None, back=url_for(".statement")
     )

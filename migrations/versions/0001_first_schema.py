@@ -282,12 +282,19 @@ def _create_tables() -> None:
         sa.Column("email", TEXT, nullable=False),
         sa.Column("balance", MONEY, server_default="0", nullable=False),
         sa.Column("guest", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("collected_by", TEXT, nullable=True),
+        sa.Column("collected", MONEY, server_default="0", nullable=False),
         sa.Column("blocked", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("tier_id", TEXT, nullable=True),
         sa.Column("company", TEXT, nullable=True),
         sa.Column("address", TEXT, nullable=True),
         sa.Column("tax_id", TEXT, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "collected_by"],
+            ["customers.tenant_id", "customers.id"],
+            name="customers_tenant_id_collected_by_fk",
+        ),
         sa.ForeignKeyConstraint(
             ["tenant_id", "tier_id"],
             ["tiers.tenant_id", "tiers.id"],
@@ -303,6 +310,12 @@ def _create_tables() -> None:
         ["tenant_id", "email"],
         unique=True,
         postgresql_where=sa.text("NOT guest"),
+    )
+    op.create_index(
+        "wallets_collected",
+        "customers",
+        ["tenant_id", "collected_by"],
+        postgresql_where=sa.text("collected_by IS NOT NULL"),
     )
     op.create_index("wallets_of_email", "customers", ["tenant_id", "email"])
     op.create_table(

@@ -13,7 +13,7 @@ BEGIN
         'GRANT UPDATE ON batches, checkouts, codes, connection_settings, connections, coupons, customers,
             destinations, domains, events, holds, incidents, logins, mails, messages, numbers, order_lines,
             orders, outbox, payments, products, rates, refusal_counts, repeat_counts, shops, threads,
-            tickets, tier_prices, tiers, top_ups, users TO %I', app);
+            tier_prices, tiers, top_ups, users TO %I', app);
     EXECUTE format('GRANT UPDATE (name, owner_email, suspended_at) ON tenants TO %I', app);
     EXECUTE format('GRANT UPDATE (voided_at) ON deliveries TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON imports TO %I', app);

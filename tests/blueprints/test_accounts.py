@@ -1,14 +1,15 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pyotp
 import pytest
 
 from tests.support import signing
-from tests.support.buying import bought, check_out, once_it_says
+from tests.support.buying import bought, check_out, fill_cart, once_it_says
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import PASSWORD, customer, staff, stranger
-from tests.support.waiting import at_once
+from tests.support.waiting import at_once, eventually
 
 NEW_PASSWORD = "another sample password"
 
@@ -47,14 +48,35 @@ def test_a_wallet_and_old_orders_open_only_behind_the_mailed_link(shop, smtp):
     assert stranger(shop).get(link).status == 404
 
 
-def test_a_link_works_once_even_at_the_same_instant(shop, smtp):
+def test_of_an_addresss_links_one_works_once_even_at_the_same_instant(shop, smtp):
     smtp.attach(shop)
-    stranger(shop).get("/account/register").submit("Mail me", email=ANNA)
-    pages = [stranger(shop).get(smtp.mail().links[0]) for _ in range(4)]
+    for _ in range(2):
+        stranger(shop).get("/account/register").submit("Mail me", email=ANNA)
+    pages = [stranger(shop).get(smtp.mail(number).links[0]) for number in (1, 2, 1, 2)]
 
     answers = at_once([partial(page.submit, "Save", password=PASSWORD) for page in pages])
 
-    assert sorted(page.status for page in answers) == [200, 404, 404, 404]
+    assert sorted(page.path for page in answers) == ["/account"] + ["/account/sign-in"] * 3
+
+
+def test_a_sign_in_that_is_under_way_does_not_outlive_a_new_password(shop):
+    anna, thief = customer(shop), stranger(shop)
+    change = anna.get("/account/security")
+    is_asleep = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+
+    with shop.sabotaged("logins", "PERFORM pg_sleep(3)"), ThreadPoolExecutor() as threads:
+        threads.submit(thief.sign_in, "/account", ANNA)
+        eventually(lambda: shop.sql(is_asleep))
+        change.submit("Change the password", current=PASSWORD, password=NEW_PASSWORD)
+
+    assert (is_signed_in(anna), is_signed_in(thief)) == (True, False)
+
+
+def test_a_live_shop_without_a_mail_server_promises_no_mail(make_shop):
+    guest = stranger(make_shop(live=True))
+
+    assert "No mail can be sent" in guest.get("/account/register").submit("Mail me", email=ANNA)
+    assert "are sent" not in fill_cart(guest)
 
 
 def test_a_reset_ends_every_sign_in_and_the_old_password(shop, smtp):
@@ -210,3 +232,14 @@ def test_a_blocked_address_can_neither_sign_in_nor_order(shop):
     assert shop.try_order().status_code == 403
     page.submit("Unblock")
     assert shop.try_order().status_code == 201
+
+
+def test_both_clicks_of_a_top_up_lead_to_the_one_payment_page(shop, stripe_api):
+    stripe_api.attach(shop)
+    stripe_api.delay_seconds = 0.5
+    form = customer(shop).get("/account/top-up")
+
+    answers = at_once([partial(form.submit, "Go to", amount="20", pay_with="stripe")] * 2)
+
+    [session] = stripe_api.sessions
+    assert [it.headers.get("Location") for it in answers] == [session["url"]] * 2

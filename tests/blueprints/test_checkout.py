@@ -5,7 +5,7 @@ import pytest
 from tests.support.buying import bought, check_out, fill_cart, once_it_says, order_id, publish_terms
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import customer, staff, stranger
-from tests.support.waiting import at_once
+from tests.support.waiting import at_once, eventually
 
 
 def test_a_guest_sees_the_code_only_after_the_providers_word(shop):
@@ -114,12 +114,16 @@ def test_the_accepted_terms_stay_on_record(shop):
     assert "have changed" in stale.submit("Pay", email=ANNA, terms="y").fault("terms")
 
 
-def test_a_coupon_is_taken_off_however_it_is_typed(shop):
+def add_coupon(shop):
     shop.sql(
         "INSERT INTO coupons (tenant_id, id, code, percent_off, once_per_email) "
         "VALUES (%s, 'cpn_1', 'INDIRIM10', 10, false)",
         shop.id,
     )
+
+
+def test_a_coupon_is_taken_off_however_it_is_typed(shop):
+    add_coupon(shop)
     cart = fill_cart(stranger(shop), 2)
     assert cart.submit("Apply", coupon="nothing").fault("coupon") == "There is no such coupon."
 
@@ -209,3 +213,47 @@ def test_a_live_shop_cannot_have_a_sandbox(make_shop):
     body = {"name": "sandbox", "provider": "sandbox"}
 
     assert make_shop(live=True).request("POST", "/connections", json=body).status_code == 422
+
+
+def test_two_tabs_of_one_cart_make_one_order_and_a_new_cart_another(shop):
+    shop.top_up("200")
+    anna = customer(shop)
+    tabs = [fill_cart(anna), anna.get("/cart")]
+
+    assert len({tab.submit("Pay", pay_with="wallet").path for tab in tabs}) == 1
+    assert shop.wallet() == (150, 0)
+    check_out(anna, pay_with="wallet")
+    assert shop.wallet() == (100, 0)
+
+
+def test_a_cent_does_not_tie_up_the_stock(shop):
+    page = check_out(stranger(shop), 5)
+
+    shop.settled(shop.pay("tx-1", "0.01", order=order_id(page)))
+
+    assert shop.in_stock() == 5
+    shop.settled(shop.pay("tx-2", "249.99", order=order_id(page)))
+    assert len(shop.order(order_id(page))["codes"]) == 5
+
+
+def test_a_late_payment_and_a_checkout_with_one_coupon_do_not_deadlock(shop):
+    add_coupon(shop)
+    shop.top_up("200")
+    late = shop.place(coupon="INDIRIM10")
+    shop.expire(late)
+    is_asleep = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+
+    with shop.sabotaged("ledger", "PERFORM pg_sleep(2)", when="NEW.kind = 'payment'"):
+        event_id = shop.pay("tx-1", "45.00", order=late)
+        eventually(lambda: shop.sql(is_asleep))
+        assert shop.try_order(coupon="INDIRIM10", pay_with="wallet").status_code == 201
+        shop.settled(event_id)
+
+    assert shop.order(late)["status"] == "delivered"
+    assert "deadlock" not in (shop.installation.data_dir / "postgresql.log").read_text()
+
+
+def test_the_address_that_a_refused_form_leaves_leads_back_to_its_page(shop):
+    refused = fill_cart(stranger(shop)).submit("Apply", coupon="nothing")
+
+    assert refused.visitor.get(refused.url).path == "/cart"

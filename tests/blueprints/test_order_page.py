@@ -1,3 +1,4 @@
+from decimal import Decimal
 from functools import partial
 
 from tests.support.buying import bought, check_out, once_it_says, order_id
@@ -156,3 +157,49 @@ def test_tax_is_shown_once_on_the_top_up_or_on_the_sale(shop):
             bought(shop, anna).follow("Receipt"),
         ]
         assert ["Tax included" in it for it in receipts] == expected
+
+
+def test_money_that_was_collected_and_then_refunded_cannot_be_spent(shop):
+    page = check_out(stranger(shop)).submit("Cancel the order")
+    shop.settled(shop.pay("tx-1", order=order_id(page)))
+    anna = customer(shop)
+    anna.get("/account").submit("Move it to my wallet")
+    assert "is kept for you" not in page.visitor.get(page.url)
+
+    shop.settled(shop.refund("tx-1", "50.00"))
+
+    assert shop.wallet() == (50, 50)
+    assert "has PLN 0.00 to spend" in check_out(anna, pay_with="wallet")
+
+
+def test_an_account_answers_for_no_more_than_it_collected(shop):
+    page = check_out(stranger(shop))
+    shop.settled(shop.pay("tx-1", "50.01", order=order_id(page)))
+    customer(shop).get("/account").submit("Move it to my wallet")
+
+    shop.settled(shop.cancel("tx-1"))
+
+    assert shop.wallet() == (Decimal("0.01"), Decimal("0.01"))
+
+
+def test_what_stays_in_the_wallet_has_a_receipt_as_a_top_up(shop):
+    set_tax(staff(shop), "25", "top_up")
+    page = check_out(stranger(shop))
+
+    shop.settled(shop.pay("tx-1", "60.00", order=order_id(page)))
+
+    receipt = page.visitor.get(page.url).follow("Receipt for this amount")
+    assert "Tax included (25%) PLN 2.00 Total PLN 10.00" in receipt
+
+
+def test_unpaid_orders_do_not_crowd_a_paid_one_out_of_the_mail(make_shop, smtp):
+    shop = make_shop(stock=30)
+    paid = order_id(bought(shop, stranger(shop)))
+    all_sent(shop)
+    smtp.attach(shop)
+    for _ in range(20):
+        shop.place()
+
+    stranger(shop).get("/find-order").submit("Mail me", email=ANNA)
+
+    assert paid in smtp.mail().links[0]

@@ -14,9 +14,18 @@ from tests.support.visitors import staff, stranger
 from tests.support.waiting import at_once, eventually
 
 
-def test_a_refusing_server_delays_the_mail_and_nothing_else(shop, smtp):
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "451 Try again later",
+        "530 Authentication required",
+        "550 5.7.1 Denied",
+        "550 Relaying denied",
+    ],
+)
+def test_a_refusing_server_delays_the_mail_and_nothing_else(shop, smtp, answer):
     smtp.attach(shop)
-    smtp.answer = "451 Try again later"
+    smtp.answer = answer
     signed = shop.success("tx-1", sku="card", email=ANNA)
 
     assert {it.status_code for it in at_once([lambda: shop.hook(signed)] * 5)} == {200}
@@ -37,7 +46,19 @@ def test_an_address_that_does_not_exist_fails_for_staff_to_see(shop, smtp):
 
     eventually(lambda: smtp.refusals)
     all_sent(shop)
-    assert "Failed 550 No such mailbox" in staff(shop).get("/console/mail")
+    owner = staff(shop)
+    assert "Failed 550 No such mailbox" in owner.get("/console/mail")
+    smtp.answer = None
+    owner.get("/console/settings/mail").submit("Save")
+    assert "CODE-1" in smtp.mail().text
+
+
+def test_a_domain_with_its_own_letters_is_not_turned_into_another(shop, smtp):
+    smtp.attach(shop)
+
+    shop.buy("tx-1", email="anna@straße.example.com")
+
+    assert smtp.mail().recipients == ["anna@xn--strae-oqa.example.com"]
 
 
 def test_an_api_caller_can_keep_the_codes_out_of_the_mail(shop):

@@ -73,6 +73,7 @@ class Tour:
         for sku in [row["sku"] for row in shop.all("/products")][2:]:
             owner.post("/cart/set", sku=sku, quantity=1)
         self.order = bought(shop, owner, self.rounds, **terms)
+        shop.settled(shop.pay(unique(), "1.00", order=order_id(self.order)))
         for _ in range(self.rounds):
             owner.get(self.order.url).submit("Send", text="A question")
             owner.post(f"/console/orders/{order_id(self.order)}/resend", form_token=unique())
