@@ -1,14 +1,37 @@
-"""What staff can do about a delivered order: mail it again, reveal a code, replace a faulty one."""
+"""What staff can do about an order: cancel it, mail it again, reveal or replace a code."""
+
+import json
 
 from sqlalchemy import select
 
 from models import User, db, query
-from services import activity, deliveries, events, mail, order_links, orders, shops, stock
+from services import (
+    activity,
+    deliveries,
+    events,
+    mail,
+    order_links,
+    ordering,
+    orders,
+    phrases,
+    shops,
+    stock,
+)
 from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict, Forbidden, NotFound, OutOfStock
 from services.settle import finish
 from services.words import _
+
+
+def cancel(event_id: str, user: User, order_id: str) -> None:
+    if not ordering.cancel(event_id, order_id):
+        return
+    order = orders.lock(order_id)
+    if order.paid or order.returned:
+        mail.queue_about_order("cancelled", event_id, order_id)
+    what = Phrase("Cancelled order %(order)s.", order=order_links.number(order_id))
+    activity.record(user, "order.cancelled", what, order_id)
 
 
 def resend(event_id: str, user: User, order_id: str) -> None:
@@ -17,7 +40,7 @@ def resend(event_id: str, user: User, order_id: str) -> None:
         return
     if orders.lock(order_id).status != "delivered":
         raise Conflict(_("Only a delivered order has codes to send."))
-    mail.queue_codes(event_id, order_id, on_request=True)
+    mail.queue_about_order("codes", event_id, order_id, on_request=True)
     events.close(outcome)
     what = Phrase("Sent the codes of order %(order)s again.", order=order_links.number(order_id))
     activity.record(user, "order.resent", what, order_id)
@@ -25,12 +48,12 @@ def resend(event_id: str, user: User, order_id: str) -> None:
 
 def reveal(user: User, order_id: str, slot: int) -> None:
     """Puts it on record. The caller may show the code once that is committed."""
-    _keep_to_the_cap(user)
     if slot not in (it.number for it in deliveries.slots_of(order_id)):
         raise NotFound(_("The order has no such code."))
     what = Phrase(
         "Revealed code %(slot)s of order %(order)s.", slot=slot, order=order_links.number(order_id)
     )
+    _keep_to_the_cap(user, but_for=what)
     activity.record(user, "code.revealed", what, order_id)
 
 
@@ -70,25 +93,27 @@ def replace(event_id: str, user: User, order_id: str, slot: int, replacements_se
     outcome.order, outcome.wallet = order, order.wallet
     outcome.did(Phrase("Code %(slot)s was replaced.", slot=slot))
     finish(outcome)
-    mail.queue_codes(event_id, order_id, on_request=True)
+    mail.queue_about_order("codes", event_id, order_id, on_request=True)
     what = Phrase(
         "Replaced code %(slot)s of order %(order)s.", slot=slot, order=order_links.number(order_id)
     )
     activity.record(user, "code.replaced", what, order_id)
 
 
-def _keep_to_the_cap(user: User) -> None:
+def _keep_to_the_cap(user: User, but_for: Phrase | None = None) -> None:
+    """A code that is revealed again, as by a reload, counts once."""
     if user.role != "agent":
         return
     # One at a time for each agent, or simultaneous requests would all see the same count.
     db.session.execute(select(User.id).filter_by(id=user.id).with_for_update(key_share=True))
     used = query.value(
         """
-        SELECT count(*) FROM activity
+        SELECT count(DISTINCT phrase) FROM activity
         WHERE actor = :actor AND done_at > now() - interval '24 hours'
-          AND action IN ('code.revealed', 'code.replaced')
+          AND action IN ('code.revealed', 'code.replaced') AND phrase <> CAST(:but_for AS jsonb)
         """,
         actor=user.email,
+        but_for=json.dumps(phrases.stored([but_for or ""])),
     )
     if used >= (cap := shops.current().agent_daily_cap):
         raise Forbidden(

@@ -9,7 +9,7 @@ from decimal import Decimal
 from sqlalchemy import select
 
 from models import Product, db, query
-from services import formats, images, products, tiers
+from services import events, formats, images, products, tiers
 from services.money import rounded
 from services.products import name_key
 from services.refusals import Conflict, Invalid
@@ -31,6 +31,21 @@ class Details:
     listed: bool
     tier_prices: Mapping[str, Decimal | None]
     """By tier. With None, the tier's percentage applies."""
+
+    def digest(self) -> str:
+        return events.digest(vars(self))
+
+
+def details_of(product: Product) -> Details:
+    return Details(
+        product.name,
+        product.sku,
+        product.price,
+        product.category,
+        product.description,
+        product.listed,
+        tiers.own_prices(product.id),
+    )
 
 
 def checked_price(price: Decimal) -> Decimal:
@@ -70,13 +85,24 @@ def add(details: Details) -> tuple[Product, bool]:
     return product, True
 
 
-def change(product: Product, details: Details) -> None:
+def change(product: Product, details: Details, seen: str | None) -> Details:
+    """`seen` is the digest of what the form began with. Returns the product as it was."""
     products.lock_catalogue()
     db.session.refresh(product)
+    before = details_of(product)
+    if seen != before.digest() and not _is_described_by(product, details):
+        raise Conflict(
+            _(
+                "This product was changed meanwhile; its price is now %(price)s. "
+                "Save again to replace that with what you see here.",
+                price=formats.money(product.price),
+            )
+        )
     if details.sku and details.sku != product.sku:
         _check_new_sku(details.sku, but_for=product)
     products.change(product, details.sku, details.name, details.price)
     _describe(product, details)
+    return before
 
 
 def set_picture(product: Product, upload: bytes | None) -> None:

@@ -1,4 +1,4 @@
-"""The dashboard's figures. An order counts on the day it was placed, net of what was returned."""
+"""The dashboard's figures. An order counts on the day it was placed, net of what went back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ from services.money import ZERO
 
 LISTED = 6
 
-_SOLD = "o.transaction_id IS NOT NULL AND o.status <> 'cancelled' AND o.created_at >= :since"
+# A payment that is cancelled after delivery posts no return, but its money is gone all the same.
+_KEPT = "least(o.total - o.returned, CASE WHEN o.provider_code <> 'wallet' THEN o.paid END)"
+_STANDS = f"o.status IN ('paid', 'delivered') AND ({_KEPT} > 0 OR o.total = 0)"
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
@@ -44,15 +46,16 @@ def days(count: int) -> list[Day]:
     found = query.rows(
         f"""
         SELECT width_bucket(o.created_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
-               count(*), sum(o.total - o.returned),
-               coalesce(sum(o.total - o.returned - codes.cost) FILTER (WHERE codes.out > 0), 0),
-               CAST(sum(codes.without_cost) AS bigint)
-        FROM orders o, LATERAL (
-            SELECT count(*) AS out, coalesce(sum(c.cost), 0) AS cost,
+               count(*) FILTER (WHERE {_STANDS}), sum({_KEPT}),
+               coalesce(sum({_KEPT} - codes.cost), 0),
+               CAST(coalesce(sum(codes.without_cost), 0) AS bigint)
+        FROM orders o LEFT JOIN (
+            SELECT d.order_id, coalesce(sum(c.cost), 0) AS cost,
                    count(*) - count(c.cost) AS without_cost
-            FROM deliveries d JOIN codes c ON c.id = d.code_id WHERE d.order_id = o.id
-        ) codes
-        WHERE {_SOLD} GROUP BY position
+            FROM deliveries d JOIN codes c ON c.id = d.code_id
+            WHERE d.delivered_at >= :since GROUP BY d.order_id
+        ) codes ON codes.order_id = o.id
+        WHERE o.transaction_id IS NOT NULL AND o.created_at >= :since GROUP BY position
         """,
         midnights=midnights,
         since=midnights[0],
@@ -66,7 +69,8 @@ def best_sellers(count: int) -> Rows:
         f"""
         SELECT p.name, CAST(sum(l.quantity) AS bigint) AS sold
         FROM orders o JOIN order_lines l ON l.order_id = o.id JOIN products p ON p.id = l.product_id
-        WHERE {_SOLD} GROUP BY p.tenant_id, p.id ORDER BY sold DESC, p.id LIMIT {LISTED}
+        WHERE {_STANDS} AND o.created_at >= :since
+        GROUP BY p.tenant_id, p.id ORDER BY sold DESC, p.id LIMIT {LISTED}
         """,
         since=_midnights(count)[0],
     )
@@ -102,7 +106,9 @@ def standing() -> Row[*tuple[Any, ...]]:
                EXISTS (SELECT FROM batches WHERE added > 0) AS has_codes,
                EXISTS (SELECT FROM deliveries) AS has_sale,
                EXISTS (SELECT FROM sellers) AS has_seller,
-               EXISTS (SELECT FROM activity WHERE subject = 'brand') AS has_brand,
+               EXISTS (SELECT FROM activity WHERE subject = 'brand')
+               OR EXISTS (SELECT FROM shops WHERE num_nonnulls(logo_id, tagline) > 0) AS has_brand,
+               (SELECT count(*) FROM incidents WHERE status = 'open') AS open_incidents,
                (SELECT count(*) FROM threads WHERE status = 'open') AS open_threads,
                (SELECT count(*) FROM mails WHERE status = 'pending' AND tries > 1) AS stuck_mails,
                (SELECT coalesce(sum(balance), 0) FROM customers WHERE balance > 0) AS in_wallets

@@ -48,6 +48,16 @@ def _write(mail: Mail, shop: str) -> Letter:
                 deliveries.slots_of(mail.order_id),
                 _("Whoever has a code can use it, so keep this mail to yourself."),
             )
+        case "cancelled" if mail.order_id:
+            return Letter(
+                _("Your order at %(shop)s was cancelled", shop=shop),
+                _(
+                    "We had to cancel order %(order)s. What you paid is kept for you: "
+                    "the order's page says how to use it.",
+                    order=order_links.number(mail.order_id),
+                ),
+                [(_("Open your order"), order_links.url(mail.order_id))],
+            )
         case "orders":
             return Letter(
                 _("Your orders at %(shop)s", shop=shop),

@@ -28,17 +28,20 @@ def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
     ring_after_commit("dispatch")
 
 
-def queue_codes(event_id: str, order_id: str, *, on_request: bool = False) -> None:
+def queue_about_order(
+    kind: Literal["codes", "cancelled"], event_id: str, order_id: str, *, on_request: bool = False
+) -> None:
     """To the order's own address, and to no other. The row holds no code."""
     query.run(
         """
         INSERT INTO mails (id, cause, kind, recipient, language, order_id)
-        SELECT :id, :event_id, 'codes', c.email, o.language, o.id
+        SELECT :id, :event_id, :kind, c.email, o.language, o.id
         FROM orders o JOIN customers c ON c.id = o.customer_id
         WHERE o.id = :order_id AND (o.mails_codes OR :on_request)
         ON CONFLICT DO NOTHING
         """,
         id=new_id("mail"),
+        kind=kind,
         event_id=event_id,
         order_id=order_id,
         on_request=on_request,

@@ -106,13 +106,22 @@ LISTED = """
     FROM orders o JOIN customers c ON c.id = o.customer_id
 """
 OF_EMAIL = f"{LISTED} WHERE c.email = :email ORDER BY o.seq DESC"
+_WITH_STATUS = f"{LISTED} WHERE (:status = '' OR o.status = :status)"
+NEWEST = f"{_WITH_STATUS} ORDER BY o.seq DESC"
+# An id is hexadecimal, so "g" follows all that begin alike.
 SEARCH = f"""
-    {LISTED} WHERE (:status = '' OR o.status = :status) AND (
-        :text = '' OR strpos(c.email, lower(:text)) > 0
-        OR starts_with(o.id, 'ord_' || regexp_replace(lower(:text), '^(#|ord_)', ''))
-        OR o.id IN (SELECT order_id FROM payments WHERE transaction_id = :text)
+    {_WITH_STATUS} AND o.id IN (
+        SELECT id FROM orders WHERE id >= :id AND id < :id || 'g'
+        UNION SELECT order_id FROM payments WHERE transaction_id = :text
+        UNION SELECT o.id FROM customers c JOIN orders o ON o.customer_id = c.id
+        WHERE strpos(c.email, :email) > 0
     ) ORDER BY o.seq DESC
 """
+
+
+def search_parameters(text: str) -> dict[str, str]:
+    number = text.lower().removeprefix("#").removeprefix("ord_")
+    return {"text": text, "email": text.lower(), "id": f"ord_{number}"}
 
 
 def has_pay_page(connection: Connection) -> bool:

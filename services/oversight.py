@@ -1,31 +1,19 @@
 """What an operator does to a tenant. It runs in the house's scope, and is on record in both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import delete, func, select, update
 
-from models import Event, Tenant, Ticket, User, db
-from services import activity, domains, events, mail, onboarding, operators, shops, tickets, users
-from services.outcome import Outcome
+from models import Tenant, Ticket, User, db
+from services import activity, domains, mail, onboarding, operators, shops, tickets, users
 from services.phrases import Phrase
 from services.refusals import Invalid
 from services.words import _, speaking
-from tenants.scope import acting_as, current_tenant, current_vault
+from tenants.scope import acting_as
 
 RESET_LIFETIME = timedelta(days=1)
 """Longer than a mailed link's, since a person has to pass it on."""
-
-
-def once(event_id: str, type: str, content: object, deed: Callable[[], str]) -> str:
-    """For a deed that gives a link. A double click or a reload gets the first one's link again."""
-    claimed = events.claim(event_id, type, "operator", content)
-    event = db.session.get_one(Event, (current_tenant().id, event_id))
-    if isinstance(claimed, Outcome):
-        event.fact = {"sealed_link": current_vault().seal(deed(), "link").hex()}
-        events.close(claimed)
-    assert event.fact
-    return current_vault().unseal(bytes.fromhex(event.fact["sealed_link"]), "link")
 
 
 def record(operator: User, tenant: Tenant, action: str, what: Phrase) -> None:
@@ -83,6 +71,7 @@ def reset_owner(operator: User, tenant: Tenant, email: str, reason: str) -> str:
         if (owner := users.find(email, ["owner"])) is None:
             raise Invalid(_("This is not an owner of this tenant."), field="email")
         operators.void_credentials(owner)
+        tickets.withdraw_invitations()
         # Not mailed: a lost or stolen mailbox may be why the owner is locked out.
         link = tickets.issue(email, "owner", "reset", RESET_LIFETIME)
     what = Phrase(

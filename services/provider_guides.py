@@ -13,6 +13,7 @@ class Setting:
     where: str
     starts: tuple[str, ...] = ()
     """Catches a value that was copied from the wrong place."""
+    starts_if_live: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ GUIDES = {
                     "Under API keys in Stripe's Dashboard. It starts with sk_test_ for a test "
                     "shop, and with sk_live_ for a live one."
                 ),
-                starts=("sk_", "rk_"),
+                starts=("sk_test_", "rk_test_"),
+                starts_if_live=("sk_live_", "rk_live_"),
             ),
         ),
         signature_headers=("stripe-signature",),

@@ -28,6 +28,6 @@ def finish(*outcomes: Outcome) -> None:
     for outcome in changed:
         outbox.queue(outcome)
         if outcome.delivered and outcome.order:
-            mail.queue_codes(outcome.event_id, outcome.order.id)
+            mail.queue_about_order("codes", outcome.event_id, outcome.order.id)
     for outcome in outcomes:
         events.close(outcome)

@@ -42,7 +42,7 @@ def history(connection: Connection) -> list[SigningSecret]:
         select(table.version, table.sealed, table.retires_at, verifies)
         .where(table.connection == connection.name)
         .where(verifies | (table.version > connection.version - VERSIONS_RECALLED))
-        .order_by(table.retires_at.desc().nulls_first())
+        .order_by(table.retires_at.desc().nulls_first(), table.version.desc())
     )
     vault = current_vault()
     secrets: dict[object, SigningSecret] = {}

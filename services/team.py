@@ -60,12 +60,16 @@ def withdraw_invitation(owner: User, email: str) -> None:
 def change_role(owner: User, member_id: str, role: str) -> None:
     member = _colleague(owner, member_id)
     if member.role != role:
+        if member.role == "owner":
+            tickets.withdraw_invitations()
         member.role = role
         activity.record(owner, "staff.role_changed", _given(role, member.email), member.email)
 
 
 def remove(owner: User, member_id: str) -> None:
     member = _colleague(owner, member_id)
+    if member.role == "owner":
+        tickets.withdraw_invitations()
     users.remove(member)
     activity.record(
         owner,

@@ -1,15 +1,17 @@
 """Links that let their holder choose a password: to join, or after losing one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Literal
 
 from sqlalchemy import ColumnElement, delete, func, select
 
-from models import Ticket, db, query
+from models import Event, Ticket, db, query
+from services import events
+from services.outcome import Outcome
 from tenants import hosts
 from tenants.directory import hash_token, new_token
-from tenants.scope import current_tenant
+from tenants.scope import current_tenant, current_vault
 
 RESET_LIFETIME = timedelta(hours=1)
 CONFIRMATION_LIFETIME = timedelta(days=1)
@@ -66,3 +68,19 @@ def open_invitations() -> Sequence[Ticket]:
         Ticket.role != "customer", Ticket.purpose == "join", Ticket.expires_at > func.now()
     )
     return db.session.scalars(invitations.order_by(Ticket.email)).all()
+
+
+def withdraw_invitations() -> None:
+    """When an owner loses their place: one of them may be that owner's way back in."""
+    db.session.execute(delete(Ticket).where(Ticket.role != "customer", Ticket.purpose == "join"))
+
+
+def once(event_id: str, type: str, content: object, deed: Callable[[], str]) -> str:
+    """For a deed that gives a link. A double click or a reload gets the first one's link again."""
+    claimed = events.claim(event_id, type, "link", content)
+    event = db.session.get_one(Event, (current_tenant().id, event_id))
+    if isinstance(claimed, Outcome):
+        event.fact = {"sealed_link": current_vault().seal(deed(), "link").hex()}
+        events.close(claimed)
+    assert event.fact
+    return current_vault().unseal(bytes.fromhex(event.fact["sealed_link"]), "link")

@@ -12,6 +12,7 @@ from blueprints.console import (  # noqa: F401
     dashboard,
     domains,
     inbox,
+    incidents,
     mail_settings,
     mailbox,
     orders,

@@ -12,6 +12,7 @@ from providers.adapter import Adapter
 from services import connections
 from services.provider_guides import GUIDES, Setting
 from services.words import _, lazy
+from tenants.scope import current_tenant
 
 _VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 
@@ -93,8 +94,10 @@ def _field(
     adapter: type[Adapter], setting: Setting, current: Adapter | None, *, is_ours: bool
 ) -> Field:
     def starts_rightly(form: forms.Form, field: Field) -> None:
-        if field.data and setting.starts and not field.data.startswith(setting.starts):
-            raise ValidationError(_("This should start with %(start)s.", start=setting.starts[0]))
+        # A live key in a test shop would charge buyers, and their payments would not count.
+        starts = (current_tenant().live and setting.starts_if_live) or setting.starts
+        if field.data and starts and not field.data.startswith(starts):
+            raise ValidationError(_("This should start with %(start)s.", start=starts[0]))
 
     options: dict[str, Any] = {"hint": setting.where, "validators": [starts_rightly]}
     if adapter.model_fields[setting.name].annotation is not SecretStr:

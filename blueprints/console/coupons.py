@@ -1,5 +1,7 @@
 """Coupons. Their terms never change, so an old order's discount can always be explained."""
 
+from decimal import Decimal
+
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
@@ -61,7 +63,10 @@ def new_coupon() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             added = rules.create(form.code.data, form.terms())
-            what = Phrase("Added the coupon %(code)s.", code=added.code)
+            off = added.amount_off or f"{(added.percent_off or Decimal(0)).normalize():f}%"
+            what = Phrase(
+                "Added the coupon %(code)s, which takes off %(off)s.", code=added.code, off=off
+            )
             activity.record(signed_in(), "coupon.added", what, added.id)
             return done(_("The coupon %(code)s is added.", code=added.code), url_for(".coupons"))
     return render_template("console/catalogue/new_coupon.html", form=form)

@@ -4,13 +4,12 @@ from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages import forms
-from blueprints.pages.answers import done, lets_forms_leave, not_done, said
+from blueprints.pages.answers import done, lets_forms_leave, refusal_shown_at
 from blueprints.pages.areas import OWNER, console, request_host
 from blueprints.pages.visitors import signed_in
 from services import activity
 from services import domains as service
 from services.phrases import Phrase
-from services.refusals import Conflict, Invalid
 from services.words import _, lazy
 from tenants import directory, hosts
 from tenants.scope import current_tenant
@@ -55,12 +54,10 @@ def domains() -> ResponseReturnValue:
 @console.page("/settings/domains/verify", OWNER, "POST")
 def verify_domain() -> ResponseReturnValue:
     domain = service.get(current_tenant(), request.form.get("host", ""))
-    try:
+    with refusal_shown_at(url_for(".domains")):
         if service.verify(domain):
             what = Phrase("Verified the domain %(host)s.", host=domain.host)
             activity.record(signed_in(), "domain.verified", what, domain.host)
-    except (Invalid, Conflict) as refusal:
-        return not_done(said(refusal), url_for(".domains"))
     word = _("%(host)s is verified.", host=service.readable(domain.host))
     return done(word, url_for(".domains"))
 

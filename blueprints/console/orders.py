@@ -7,8 +7,7 @@ from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
 from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Activity, Line, Mail, Order, Payment, Thread, db
-from services import activity, aftercare, deliveries, order_links, order_stories, ordering
-from services.phrases import Phrase
+from services import aftercare, deliveries, order_stories
 from services.words import _
 
 ENTRIES_LISTED = 50
@@ -20,7 +19,8 @@ def _url(order_id: str) -> str:
 
 @console.page("/orders", STAFF)
 def orders() -> str:
-    page = paged(order_stories.SEARCH, text=asked("q"), status=asked("status"))
+    sql = order_stories.SEARCH if asked("q") else order_stories.NEWEST
+    page = paged(sql, status=asked("status"), **order_stories.search_parameters(asked("q")))
     return render_template("console/orders.html", page=page)
 
 
@@ -55,11 +55,9 @@ def resend(order_id: str) -> ResponseReturnValue:
 @console.page("/orders/<order_id>/cancel", FINANCE, "POST")
 def cancel(order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(order_id)):
-        if ordering.cancel(form_event_id(), order_id):
-            what = Phrase("Cancelled order %(order)s.", order=order_links.number(order_id))
-            activity.record(signed_in(), "order.cancelled", what, order_id)
+        aftercare.cancel(form_event_id(), signed_in(), order_id)
     return done(
-        _("The order is cancelled. What was paid is in the buyer's wallet."), _url(order_id)
+        _("The order is cancelled. Anything paid for it is in the buyer's wallet."), _url(order_id)
     )
 
 

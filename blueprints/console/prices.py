@@ -12,7 +12,15 @@ from blueprints.pages.answers import done, download, said
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.lists import Paged
 from blueprints.pages.visitors import signed_in
-from services import activity, formats, price_changes, price_export, price_import, products
+from services import (
+    activity,
+    formats,
+    price_changes,
+    price_export,
+    price_import,
+    price_record,
+    products,
+)
 from services.phrases import Phrase
 from services.price_changes import Plan
 from services.refusals import Invalid
@@ -99,14 +107,13 @@ def _apply(plan: Plan) -> ResponseReturnValue:
     price_changes.apply(plan)
     for it in plan.changed:
         for change in it.changes:
-            if change.what == "price" and isinstance(change.old, Decimal):
-                what = Phrase(
-                    "Changed the price of %(name)s from %(old)s to %(new)s.",
-                    name=it.name,
-                    old=change.old,
-                    new=change.new,
-                )
-                activity.record(signed_in(), "product.changed", what, it.sku)
+            old, new = (
+                one if isinstance(one, Decimal) else None for one in (change.old, change.new)
+            )
+            if tier := plan.tier_names.get(change.what):
+                price_record.tier_price(signed_in(), it.sku, it.name, tier, new)
+            elif old is not None and new is not None:
+                price_record.list_price(signed_in(), it.sku, it.name, old, new)
     what = Phrase(
         "Imported a price sheet. Products changed: %(changed)s. Products added: %(added)s.",
         changed=len(plan.changed) - plan.added,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from flask import render_template, url_for
+from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import BooleanField, FileField
@@ -14,7 +14,7 @@ from blueprints.pages.areas import OWNER, console
 from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import signed_in
 from models import Product, Tier
-from services import activity, catalogue, formats, images, stock, tiers
+from services import activity, catalogue, formats, images, price_record, stock, tiers
 from services.phrases import Phrase
 from services.words import _, lazy
 
@@ -126,38 +126,43 @@ def product(sku: str) -> ResponseReturnValue:
     form = _form(every_tier, found)
     if form.accepted():
         with form.refusals():
-            old_price, old_tier_prices = found.price, tiers.own_prices(found.id)
-            catalogue.change(found, form.details(every_tier))
+            before = catalogue.change(found, form.details(every_tier), request.form.get("seen"))
             upload = forms.uploaded(form.picture)
             if upload is not None or form.remove_picture.data:
                 catalogue.set_picture(found, upload)
-            _record_change(found, old_price, old_tier_prices)
+            _record_change(before, found, every_tier)
             return done(_("The product is saved."), url_for(".product", sku=found.sku))
     return _page(
         form,
         every_tier,
         product=found,
+        seen=catalogue.details_of(found).digest(),
         in_stock=stock.free_counts([found.id])[found.id],
         dealers_pay=tiers.paid_for(found.id),
     )
 
 
-def _record_change(
-    changed: Product, old_price: Decimal, old_tier_prices: dict[str, Decimal]
-) -> None:
-    if changed.price == old_price:
-        what = Phrase("Changed the product %(name)s.", name=changed.name)
-    else:
-        what = Phrase(
-            "Changed the price of %(name)s from %(old)s to %(new)s.",
-            name=changed.name,
-            old=old_price,
-            new=changed.price,
+def _record_change(before: catalogue.Details, changed: Product, every_tier: Sequence[Tier]) -> None:
+    user, sku, name, after = signed_in(), changed.sku, changed.name, catalogue.details_of(changed)
+    if after.price == before.price:
+        activity.record(
+            user, "product.changed", Phrase("Changed the product %(name)s.", name=name), sku
         )
-    activity.record(signed_in(), "product.changed", what, changed.sku)
-    if tiers.own_prices(changed.id) != old_tier_prices:
-        what = Phrase("Changed the tier prices of %(name)s.", name=changed.name)
-        activity.record(signed_in(), "product.tier_prices_changed", what, changed.sku)
+    else:
+        price_record.list_price(user, sku, name, before.price, after.price)
+    for tier in every_tier:
+        if (price := after.tier_prices.get(tier.id)) != before.tier_prices.get(tier.id):
+            price_record.tier_price(user, sku, name, tier.name, price)
+    if after.listed != before.listed:
+        what = (
+            Phrase("Put %(name)s in the shop.", name=name)
+            if after.listed
+            else Phrase("Hid %(name)s.", name=name)
+        )
+        activity.record(user, "product.listing_changed", what, sku)
+    if sku != before.sku:
+        what = Phrase("Changed the SKU %(old)s to %(new)s.", old=before.sku, new=sku)
+        activity.record(user, "product.sku_changed", what, sku)
 
 
 def _page(form: ProductForm, every_tier: Sequence[Tier], **more: object) -> str:

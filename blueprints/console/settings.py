@@ -60,6 +60,14 @@ def tax() -> ResponseReturnValue:
 def running() -> ResponseReturnValue:
     form = Rules.posted(obj=g.shop)
     if form.accepted():
+        if form.staff_need_totp.data != g.shop.staff_need_totp:
+            demanded = Phrase("Demanded two-step sign-in of all staff.")
+            what = (
+                demanded
+                if form.staff_need_totp.data
+                else Phrase("Made two-step sign-in optional for staff.")
+            )
+            activity.record(signed_in(), "settings.totp", what)
         form.populate_obj(g.shop)
         what = Phrase(
             "Changed the shop's rules; an agent's daily limit is %(cap)s.",

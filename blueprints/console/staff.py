@@ -1,3 +1,5 @@
+from functools import partial
+
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import RadioField
@@ -5,7 +7,7 @@ from wtforms import RadioField
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, STAFF, console
-from blueprints.pages.visitors import signed_in
+from blueprints.pages.visitors import form_event_id, signed_in
 from services import team, throttle, tickets
 from services.words import _, lazy
 
@@ -29,7 +31,12 @@ def staff() -> str:
     if form.accepted():
         with form.refusals():
             throttle.spend("mail from an address", signed_in().id)
-            link = team.invite(signed_in(), form.email.data, form.role.data)
+            link = tickets.once(
+                form_event_id(),
+                "staff.invited",
+                form.data,
+                partial(team.invite, signed_in(), **form.data),
+            )
             form = Invitation()
     return render_template(
         "console/staff.html",
@@ -57,7 +64,9 @@ def change_role(member_id: str) -> ResponseReturnValue:
 @console.page("/staff/<member_id>/remove", OWNER, "POST")
 def remove_member(member_id: str) -> ResponseReturnValue:
     team.remove(signed_in(), member_id)
-    return done(_("They are signed out, and cannot sign in again."), url_for(".staff"))
+    return done(
+        _("They cannot sign in any more. Revoke any API key that they knew."), url_for(".staff")
+    )
 
 
 @console.page("/staff/<member_id>/totp", OWNER, "POST")

@@ -8,12 +8,11 @@ from wtforms import RadioField, SelectField
 
 from blueprints.operator.overview import named
 from blueprints.pages import forms
-from blueprints.pages.answers import done, not_done, said
+from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Tenant
-from services import domains, going_live, mail_sending, onboarding, oversight, shops
-from services.refusals import Conflict
+from services import domains, going_live, mail_sending, onboarding, oversight, shops, tickets
 from services.validation import validated
 from services.words import LANGUAGES, _, lazy
 from tenants.scope import acting_as
@@ -107,7 +106,7 @@ def new_tenant() -> ResponseReturnValue:
             deed = partial(
                 oversight.create, signed_in(), new, form.language.data, form.time_zone.data
             )
-            link = oversight.once(form_event_id(), "tenant.created", form.data, deed)
+            link = tickets.once(form_event_id(), "tenant.created", form.data, deed)
             title = _("%(name)s is created", name=new.name)
             return _hand_over(title, named(new.slug), new.owner_email, link)
     return render_template("operator/new_tenant.html", form=form)
@@ -140,7 +139,7 @@ def go_live(slug: str) -> ResponseReturnValue:
         with form.refusals():
             new_owner = form.data.get("owner_email")
             deed = partial(going_live.take_live, signed_in(), test, form.slug.data, new_owner)
-            link = oversight.once(form_event_id(), "tenant.went_live", form.data, deed)
+            link = tickets.once(form_event_id(), "tenant.went_live", form.data, deed)
             live = named(form.slug.data)
             if link:
                 title = _("%(name)s is live", name=live.name)
@@ -168,7 +167,7 @@ def reset_owner(slug: str) -> ResponseReturnValue:
         with form.refusals():
             email = form.email.data
             deed = partial(oversight.reset_owner, signed_in(), tenant, email, form.reason.data)
-            link = oversight.once(form_event_id(), "owner.reset", form.data, deed)
+            link = tickets.once(form_event_id(), "owner.reset", form.data, deed)
             title = _("The owner is reset") if owners else _("The owner is invited")
             return _hand_over(title, tenant, email, link, is_reset=bool(owners))
     return render_template("operator/reset_owner.html", it=tenant, form=form, is_reset=bool(owners))
@@ -177,10 +176,8 @@ def reset_owner(slug: str) -> ResponseReturnValue:
 @operator.page("/tenants/<slug>/domains/verify", OPERATOR, "POST")
 def verify_domain(slug: str) -> ResponseReturnValue:
     tenant = named(slug)
-    try:
+    with refusal_shown_at(_page_of(tenant)):
         oversight.vouch_for_domain(signed_in(), tenant, request.form.get("host", ""))
-    except Conflict as refusal:
-        return not_done(said(refusal), _page_of(tenant))
     return done(_("The domain is verified."), _page_of(tenant))
 
 

@@ -47,7 +47,10 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
         return Response(status=204)
     lets_forms_leave()
     newest_mail = (
-        select(Mail.status).filter_by(order_id=order_id).order_by(Mail.seq.desc()).limit(1)
+        select(Mail.status)
+        .filter_by(order_id=order_id, kind="codes")
+        .order_by(Mail.seq.desc())
+        .limit(1)
     )
     return render_template(
         "storefront/order.html",

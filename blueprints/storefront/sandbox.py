@@ -43,7 +43,7 @@ def sandbox_page(reference: str) -> ResponseReturnValue:
     if form.accepted():
         if staff:
             what = Phrase("Paid %(number)s with the sandbox.", number=order_links.number(reference))
-            activity.record(staff, "sandbox.paid", what, reference)
+            activity.record(staff, "code.sandbox_paid", what, reference)
         verdicts = Counter(sandbox.pay(bill, form.switch.data))
         told = _(
             "Notifications sent: %(sent)s. New to the shop: %(new)s. Known repeats: %(repeats)s.",

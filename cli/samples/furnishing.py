@@ -9,7 +9,6 @@ from models import Coupon, Product, Seller, Tier, db, query
 from models.base import new_id
 from models.users import STAFF_ROLES
 from services import (
-    activity,
     batches,
     connections,
     images,
@@ -20,7 +19,6 @@ from services import (
     totp,
     users,
 )
-from services.phrases import Phrase
 
 COUPON = "SAMPLE10"
 ROLES = {
@@ -61,8 +59,6 @@ def furnish(sample: Sample) -> list[Product]:
     shop.tagline, shop.contact_email = sample.tagline, address("support")
     shop.colour, shop.banner_colour = sample.colour, sample.banner_colour
     shop.logo_id = images.add(pictures.logo(sample.ranges[0].colours), "logo")
-    if owner := users.find(address("owner"), STAFF_ROLES):
-        activity.record(owner, "settings.brand", Phrase("Changed the brand."), "brand")
     for kind, text in _LEGAL.items():
         legal.publish(kind, "en", text)
 

@@ -39,6 +39,7 @@ def _event() -> str:
 def live_through(sample: Sample, goods: Sequence[Product]) -> None:
     dice = random.Random(sample.slug)
     sales = [(dice.choice(goods), dice.choice((1, 1, 1, 2, 3))) for _ in range(sample.orders)]
+    sales[-1] = goods[0], 1  # Its buyer complains, so there must be stock to replace it from.
     sold = Counter(product.id for product, quantity in sales for _ in range(quantity))
     for product, left in zip(goods, LEFT_IN_STOCK, strict=False):
         furnishing.stock(product, sold[product.id] + left, cost_percent=dice.randint(74, 88))

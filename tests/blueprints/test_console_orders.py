@@ -54,16 +54,19 @@ def test_a_replacement_needs_stock_and_a_payment_that_stands(make_shop):
     assert shop.order(order_id(page))["codes"] == ["CODE-1"]
 
 
-def test_an_agents_daily_cap_holds_under_simultaneous_requests(shop):
+def test_an_agents_daily_cap_holds_under_simultaneous_requests(make_shop):
+    shop = make_shop(stock=11)
     staff(shop).get("/console/settings/running").submit("Save", agent_daily_cap="3")
-    order = in_console(staff(shop, "agent"), bought(shop, stranger(shop)))
+    order = in_console(staff(shop, "agent"), bought(shop, stranger(shop), 10))
+    reveals = [partial(order.submit, f"Reveal: {slot}") for slot in range(1, 11)]
 
-    answers = at_once([partial(order.submit, "Reveal")] * 10)
+    answers = at_once(reveals)
 
-    assert sum("CODE-1" in it for it in answers) == 3
+    assert sum("CODE-" in it for it in answers) == 3
+    assert ["CODE-" in it() for it in reveals] == ["CODE-" in it for it in answers]
     assert "your limit of 3" in order.submit("Replace")
     shop.sql("UPDATE activity SET done_at = done_at - interval '1 day' WHERE {mine}")
-    assert "CODE-1" in order.submit("Reveal")
+    assert "is replaced" in order.submit("Replace")
 
 
 def test_a_resend_mails_the_same_code_once_for_a_double_click(shop, smtp):
@@ -77,8 +80,9 @@ def test_a_resend_mails_the_same_code_once_for_a_double_click(shop, smtp):
     assert shop.in_stock() == 4
 
 
-def test_an_order_that_waits_for_stock_is_cancelled_to_the_wallet(make_shop):
+def test_an_order_that_waits_for_stock_is_cancelled_to_the_wallet(make_shop, smtp):
     shop = make_shop(stock=0)
+    smtp.attach(shop)
     shop.settled(shop.buy("tx-1"))
     order = (
         staff(shop, "finance")
@@ -90,6 +94,7 @@ def test_an_order_that_waits_for_stock_is_cancelled_to_the_wallet(make_shop):
 
     assert shop.wallet() == (50, 0)
     assert order.visitor.get(order.url).text.count("Cancelled order") == 1
+    assert "PLN 50.00 went to your wallet" in stranger(shop).get(smtp.mail().links[0])
 
 
 def test_an_order_is_found_by_address_number_or_status(shop):
@@ -140,3 +145,19 @@ def test_the_margin_is_sales_less_each_codes_own_cost(shop):
 
     assert dashboard.texts(".tiles .figure") == ["PLN 95.00", "-PLN 32.00", "1", "PLN 0.00"]
     assert "Card Only 1 left" in dashboard
+
+
+def test_money_that_went_back_is_no_sale_and_its_incident_is_listed(shop):
+    shop.sql("UPDATE codes SET cost = 40 WHERE {mine}")
+    for transaction_id in ("kept", "voided", "refunded"):
+        shop.settled(shop.buy(transaction_id))
+    shop.settled(shop.cancel("voided"))
+    shop.settled(shop.refund("refunded", "50.00"))
+
+    dashboard = staff(shop, "finance").get("/console")
+
+    assert dashboard.texts(".tiles .figure")[:3] == ["PLN 50.00", "-PLN 70.00", "1"]
+    assert dashboard.texts("ol.items li") == ["Card 1"]
+    incidents = dashboard.follow("1 incident needs a look")
+    assert "cancelled after its codes went out" in incidents
+    assert "Nothing here" in incidents.submit("Dealt with")

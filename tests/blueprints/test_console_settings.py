@@ -146,3 +146,45 @@ def test_an_api_key_is_shown_once_and_can_be_revoked(shop):
     reloaded.submit(f"Revoke: {key[-4:]}")
 
     assert (call().status_code, len(shop.all("/products"))) == (401, 1)
+
+
+@pytest.mark.parametrize("button", ["Remove", "Change the role"])
+def test_an_owner_who_goes_cannot_come_back_by_their_own_invitation(shop, button):
+    owner = staff(shop)
+    link = invite(staff(shop, email="second@example.com"), "owner")
+
+    owner.get("/console/staff").submit(button, **{"role": "agent"} if "role" in button else {})
+
+    assert stranger(shop).get(link).status == 404
+
+
+def test_an_invitation_that_is_sent_twice_is_one(shop):
+    send = partial(staff(shop).get("/console/staff").submit, "Invite", email=BEN)
+
+    [link] = {page.texts(".copyable code")[0] for page in (send(), send())}
+
+    assert stranger(shop).get(link).status == 200
+    assert shop.sql("SELECT count(*) FROM mails WHERE {mine}") == [(1,)]
+
+
+@pytest.mark.parametrize(("live", "key"), [(False, "sk_live_sample"), (True, "sk_test_sample")])
+def test_a_stripe_key_of_the_other_mode_is_refused(make_shop, live, key):
+    page = staff(make_shop(live=live)).get("/console/connections/new/stripe?name=stripe")
+
+    assert "should start with" in page.submit("Connect", secret="whsec_x", api_key=key).fault(
+        "api_key"
+    )
+
+
+def test_an_old_tab_does_not_silently_undo_a_price_and_changes_are_on_record(shop):
+    owner = staff(shop)
+    old_tab = owner.get("/console/products/sku/card")
+    owner.get(old_tab.url).submit("Save", price="75", listed=None)
+
+    warned = old_tab.submit("Save", description="New words")
+
+    assert "its price is now PLN 75.00" in warned
+    assert shop.get("/products/card")["price"] == "75.00"
+    assert "is saved" in warned.submit("Save")
+    for deed in ("from PLN 50.00 to PLN 75.00", "Hid Card", "from PLN 75.00 to PLN 50.00"):
+        assert deed in owner.get("/console/activity")

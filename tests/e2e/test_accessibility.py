@@ -75,3 +75,34 @@ def test_a_code_can_be_bought_by_keyboard_alone(tabs, shop):
     tab.keyboard.press("Enter")
 
     assert tab.locator(".code code").inner_text() == "CODE-1"
+
+
+def test_axe_finds_no_serious_fault_on_what_a_form_answers(tour, tabs):
+    tab, faults = tabs.open(visitor=tour.visitor, viewport=PHONE), {}
+    sheet = {"name": "prices.csv", "mimeType": "text/csv", "buffer": b"SKU,Price\ncard,500\n"}
+
+    for path, fill, button, outcome in (
+        (f"/console{tour.order.path}", None, "Reveal", ".copyable"),
+        ("/console/api-keys", None, "Make a key", ".copyable"),
+        (
+            "/console/staff",
+            lambda: tab.fill("[type=email]", "new@example.com"),
+            "Invite",
+            ".copyable",
+        ),
+        (
+            "/console/products/prices",
+            lambda: tab.set_input_files("[type=file]", sheet),
+            "Preview",
+            "text=500",
+        ),
+        ("/find-order", lambda: tab.fill("[type=email]", "new@example.com"), "Mail me", ".medal"),
+    ):
+        tab.goto(f"{tour.visitor.origin}{path}?lang=en")
+        if fill:
+            fill()
+        tab.get_by_role("button", name=button).first.click()
+        tab.locator(outcome).first.wait_for()
+        faults[path] = faults_of(tab)
+
+    assert {path: it for path, it in faults.items() if it} == {}
