@@ -21,10 +21,10 @@ def time_zone() -> ZoneInfo:
 
 
 @cache
-def time_zones() -> list[tuple[str, str]]:
+def time_zones() -> dict[str, str]:
     """Each with its label."""
     places = sorted(it for it in available_timezones() if "/" in it and "Etc/" not in it)
-    return [(it, it.replace("_", " ")) for it in ("UTC", *places)]
+    return {it: it.replace("_", " ") for it in ("UTC", *places)}
 
 
 def smtp_server() -> SmtpServer | None:

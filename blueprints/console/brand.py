@@ -44,7 +44,7 @@ class Brand(forms.Form):
     contact_phone = forms.Line(lazy("Contact phone"), required=False, longest=40)
     language = SelectField(
         lazy("Language"),
-        choices=list(LANGUAGES.items()),
+        choices=LANGUAGES,
         description=lazy("For visitors whose browser asks for none of the three."),
     )
     time_zone = SelectField(lazy("Time zone"), choices=shops.time_zones)

@@ -116,13 +116,13 @@ def _field(
 def _overlap_field() -> Field:
     return SelectField(
         _("If the signing secret changes, accept the old one"),
-        choices=[
-            ("0", _("No longer")),
-            ("1", _("For one more hour")),
-            ("24", _("For one more day")),
-            ("168", _("For 7 more days")),
-            ("720", _("For 30 more days")),
-        ],
+        choices={
+            "0": _("No longer"),
+            "1": _("For one more hour"),
+            "24": _("For one more day"),
+            "168": _("For 7 more days"),
+            "720": _("For 30 more days"),
+        },
         default="24",
         description=_("Choose “No longer” if the old one was wrong, or if it has leaked."),
     )
@@ -135,11 +135,11 @@ def _accepts_field(current: Adapter | None) -> Field:
     }
     return SelectField(
         _("The sender may report"),
-        choices=[
-            ("payments sms", _("Payments and SMS")),
-            ("payments", _("Only payments")),
-            ("sms", _("Only SMS")),
-        ],
+        choices={
+            "payments sms": _("Payments and SMS"),
+            "payments": _("Only payments"),
+            "sms": _("Only SMS"),
+        },
         default=" ".join(kind for kind, is_taken in takes.items() if is_taken),
         description=_("A sender that may report payments can credit wallets."),
     )

@@ -8,8 +8,8 @@ from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, OWNER, console
 from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import form_event_id, signed_in
-from models import Activity, Customer, LedgerRow, Tier, User, db
-from services import activity, adjustments, ledger, team
+from models import Activity, Customer, LedgerRow, User, db
+from services import activity, adjustments, ledger, team, tiers
 from services import customers as wallets
 from services.outcome import Wallet
 from services.phrases import Phrase
@@ -25,7 +25,7 @@ class NewCustomer(forms.Form):
 class Adjustment(forms.Form):
     direction = RadioField(
         lazy("Direction"),
-        choices=[("in", lazy("Add to the wallet")), ("out", lazy("Take from the wallet"))],
+        choices={"in": lazy("Add to the wallet"), "out": lazy("Take from the wallet")},
         default="in",
     )
     amount = forms.Money(lazy("Amount"))
@@ -47,11 +47,11 @@ def _back(it: Customer) -> ResponseReturnValue:
 
 
 def _tiers() -> dict[str, str]:
-    return dict(db.session.execute(select(Tier.id, Tier.name).order_by(Tier.name)).tuples().all())
+    return {it.id: it.name for it in tiers.every()}
 
 
 def _dealership(form: Dealership) -> Dealership:
-    form.tier_id.choices = [("", _("Not a dealer")), *_tiers().items()]
+    form.tier_id.choices = {"": _("Not a dealer")} | _tiers()
     return form
 
 

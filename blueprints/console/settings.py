@@ -24,10 +24,10 @@ class Tax(forms.Form):
     )
     tax_on = RadioField(
         lazy("Tax falls on"),
-        choices=[
-            ("sale", lazy("The sale of a code")),
-            ("top_up", lazy("The money as it is paid in")),
-        ],
+        choices={
+            "sale": lazy("The sale of a code"),
+            "top_up": lazy("The money as it is paid in"),
+        },
     )
 
 

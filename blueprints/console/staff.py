@@ -16,11 +16,11 @@ class Invitation(forms.Form):
     email = forms.Email(lazy("E-mail"))
     role = RadioField(
         lazy("Role"),
-        choices=[
-            ("agent", lazy("Agent: the inbox and orders")),
-            ("finance", lazy("Finance: sales, wallets and orders")),
-            ("owner", lazy("Owner: everything")),
-        ],
+        choices={
+            "agent": lazy("Agent: the inbox and orders"),
+            "finance": lazy("Finance: sales, wallets and orders"),
+            "owner": lazy("Owner: everything"),
+        },
         default="agent",
     )
 

@@ -75,8 +75,8 @@ def replace_import(import_id: str) -> ResponseReturnValue:
 
 def _form_page(form: NewImport) -> str:
     names = db.session.execute(select(Product.sku, Product.name).order_by(Product.search_text))
-    choices = [(sku, f"{name} ({sku})") for sku, name in names]
-    form.sku.choices = [("", _("Choose a product")), *choices] if len(choices) > 1 else choices
+    choices = {sku: f"{name} ({sku})" for sku, name in names}
+    form.sku.choices = {"": _("Choose a product")} | choices if len(choices) > 1 else choices
     return render_template(
         "console/stock/import.html",
         form=form,
@@ -181,19 +181,19 @@ def _with_choices(form: Reading, it: Import) -> Reading:
         form.column.data = WHOLE_LINES if by_lines else str(it.code_column or "")
     if not form.sheet.raw_data:
         form.sheet.data = preview.sheet or ""
-    unchosen = [("", _("Choose a sheet"))] if preview.sheet is None else []
-    form.sheet.choices = [*unchosen, *((name, name) for name in preview.sheets)]
+    unchosen = {"": _("Choose a sheet")} if preview.sheet is None else {}
+    form.sheet.choices = unchosen | {name: name for name in preview.sheets}
     if len(preview.sheets) < 2:
         del form["sheet"]
-    form.column.choices = [
-        ("", _("Find the column for me")),
-        *(
-            (str(number), _("Column %(number)s: %(cells)s", number=number, cells=", ".join(cells)))
+    form.column.choices = {
+        "": _("Find the column for me"),
+        **{
+            str(number): _("Column %(number)s: %(cells)s", number=number, cells=", ".join(cells))
             for number, cells in enumerate(preview.columns, start=1)
             if cells
-        ),
-        *([(WHOLE_LINES, _("Each whole line is one code"))] if preview.is_text else []),
-    ]
+        },
+        **({WHOLE_LINES: _("Each whole line is one code")} if preview.is_text else {}),
+    }
     if len(form.column.choices) == 1:
         del form["column"]
     return form

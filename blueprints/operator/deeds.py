@@ -43,16 +43,16 @@ class NewTenant(forms.Form):
     )
     mode = RadioField(
         lazy("Mode"),
-        choices=[
-            ("test", lazy("Test: play money only. It can be taken live later.")),
-            ("live", lazy("Live: real money from the start.")),
-        ],
+        choices={
+            "test": lazy("Test: play money only. It can be taken live later."),
+            "live": lazy("Live: real money from the start."),
+        },
         default="test",
     )
-    language = SelectField(lazy("Shop language"), choices=list(LANGUAGES.items()), default="en")
+    language = SelectField(lazy("Shop language"), choices=LANGUAGES, default="en")
     time_zone = SelectField(
         lazy("Time zone"),
-        choices=lambda: [("", _("By the currency")), *shops.time_zones()],
+        choices=lambda: {"": _("By the currency")} | shops.time_zones(),
         default="",
     )
 
@@ -160,7 +160,7 @@ def reset_owner(slug: str) -> ResponseReturnValue:
     form: OwnerReset | OwnerInvitation
     if owners := [it.email for it in oversight.owners(tenant)]:
         form = OwnerReset.posted(email=owners[0] if len(owners) == 1 else None)
-        form.email.choices = [(it, it) for it in owners]
+        form.email.choices = {it: it for it in owners}
     else:
         form = OwnerInvitation.posted(email=tenant.owner_email)
     if form.accepted():

@@ -1,6 +1,5 @@
 """The cart's page, and turning it into an order."""
 
-from collections.abc import Sequence
 from decimal import Decimal
 
 from flask import g, redirect, render_template, request, session, url_for
@@ -59,8 +58,8 @@ def cart(form: Checkout | None = None, coupon: CouponCode | None = None) -> str:
     if sends_mail and "email" in form:
         form.email.description = _("Your codes are sent here.")
     form.pay_with.choices = choices = _ways_to_pay(priced.total)
-    if choices and form.pay_with.data not in dict(choices):
-        form.pay_with.data = choices[0][0]
+    if choices and form.pay_with.data not in choices:
+        form.pay_with.data = next(iter(choices))
     lines = [(offer.sku, quantity) for offer, quantity in priced.lines]
     lets_forms_leave()
     return render_template(
@@ -76,14 +75,14 @@ def cart(form: Checkout | None = None, coupon: CouponCode | None = None) -> str:
     )
 
 
-def _ways_to_pay(total: Decimal) -> Sequence[tuple[str, str]]:
+def _ways_to_pay(total: Decimal) -> dict[str, str]:
     if not total:
-        return [("wallet", _("Nothing to pay"))]
-    ways = [(it.name, payment_name(it)) for it in connections.on_offer()]
+        return {"wallet": _("Nothing to pay")}
+    ways = {it.name: payment_name(it) for it in connections.on_offer()}
     if wallet := buyers.customer():
         left = wallet.balance - ledger.held_by_wallet([wallet.id])[wallet.id]
-        way = "wallet", _("My wallet (%(left)s)", left=formats.money(left))
-        return [way, *ways] if left >= total else [*ways, way]
+        way = {"wallet": _("My wallet (%(left)s)", left=formats.money(left))}
+        return way | ways if left >= total else ways | way
     return ways
 
 

@@ -30,7 +30,7 @@ SWITCHES = {
 
 class Payment(forms.Form):
     switch = RadioField(
-        lazy("How the shop is told"), choices=[(name, name) for name in SWITCHES], default="once"
+        lazy("How the shop is told"), choices={name: name for name in SWITCHES}, default="once"
     )
 
 

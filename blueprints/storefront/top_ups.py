@@ -25,7 +25,7 @@ class NewTopUp(forms.Form):
 def new_top_up() -> ResponseReturnValue:
     ways, wallet = {it.name: it for it in connections.on_offer()}, buyers.own_wallet()
     form = NewTopUp.posted(pay_with=next(iter(ways), None))
-    form.pay_with.choices = [(name, payment_name(it)) for name, it in ways.items()]
+    form.pay_with.choices = {name: payment_name(it) for name, it in ways.items()}
     if form.accepted():
         with form.refusals():
             throttle.spend("checkout", wallet.id)

@@ -136,13 +136,14 @@ def test_the_work_of_explaining_is_bounded(shop, owner, monkeypatch):
 
 
 def test_evidence_is_text_and_holds_no_secret_even_if_the_sender_sent_one(shop, owner):
-    body = f"<script>{SAVED}</script>".encode() + b"\xff"
-    shop.hook({"data": body, "headers": {"webhook-signature": SAVED}}, suffix=f"?key={SAVED}")
+    secret = shop.post("/connections/pay/rotate")["secret"]
+    body = f"<script>{secret}</script>".encode() + b"\xff"
+    shop.hook({"data": body, "headers": {"webhook-signature": secret}}, suffix=f"?key={secret}")
 
     page = opened(owner)
 
     assert page.texts("pre")[1] == "<script>whsec_••••••••=</script>\\xff"
-    assert SAVED[6:-1] not in page.response.text
+    assert secret[6:-1] not in page.response.text
 
 
 def test_an_attempt_is_found_only_under_its_own_tenant_and_connection(shop, owner, neighbour):

@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 import redis
 
+from cli.parts import WORKER_QUEUES
 from services import import_steps, imports, sheets
 from tests.support.shop import Shop
 from tests.support.visitors import staff
@@ -308,8 +309,10 @@ def test_a_large_import_holds_up_no_sale_and_survives_its_worker(own_installatio
         eventually(lambda: "5,000 of 5,001" in owner.get(page.url))
         shop.settled(shop.buy("tx-1"))
         assert (shop.all("/orders")[0]["codes"], shop.in_stock()) == (["CODE-1"], 0)
-        [worker] = own_installation.processes("workers.jobs.stock")
-        worker.kill()
+        workers = own_installation.processes("rq:worker")
+        assert len(workers) == len(WORKER_QUEUES)
+        for worker in workers:
+            worker.kill()
 
     assert figures(finished(page)) == ["5,001", "0", "0"]
     assert (shop.in_stock(), shop.audit()) == (5001, [])

@@ -16,7 +16,12 @@ from tests.support import signing
 
 VECTORS = json.loads(Path(__file__).with_name("signature_vectors.json").read_text())["vectors"]
 URL = "https://shop.example.com/hooks/acme/pay"
-OTHER_SETTINGS = {"standard": {}, "stripe": {"api_key": "k"}, "twilio": {"account_sid": "AC1"}}
+OTHER_SETTINGS = {
+    "standard": {},
+    "sandbox": {},
+    "stripe": {"api_key": "k"},
+    "twilio": {"account_sid": "AC1"},
+}
 
 STRIPE_SESSION = {"id": "cs_1", "payment_status": "paid", "amount_total": 1, "currency": "pln"}
 SALE = {
