@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from sqlalchemy import select
@@ -90,7 +90,11 @@ def change(product: Product, details: Details, seen: str | None) -> Details:
     products.lock_catalogue()
     db.session.refresh(product)
     before = details_of(product)
-    if seen != before.digest() and not _is_described_by(product, details):
+    on_the_form = {
+        it: price for it, price in before.tier_prices.items() if it in details.tier_prices
+    }
+    is_outdated = seen != replace(before, tier_prices=on_the_form).digest()
+    if is_outdated and not _is_described_by(product, details):
         raise Conflict(
             _(
                 "This product was changed meanwhile; its price is now %(price)s. "

@@ -25,7 +25,7 @@ class NewCustomer(forms.Form):
 class Adjustment(forms.Form):
     direction = RadioField(
         lazy("Direction"),
-        choices={"in": lazy("Add to the wallet"), "out": lazy("Take from the wallet")},
+        choices=lambda: {"in": _("Add to the wallet"), "out": _("Take from the wallet")},
         default="in",
     )
     amount = forms.Money(lazy("Amount"))

@@ -39,7 +39,7 @@ class Sender(forms.Form):
     port = forms.Count(lazy("Port"), 1, 65535, required=False)
     security = SelectField(
         lazy("Encryption"),
-        choices={"starttls": "STARTTLS", "tls": "TLS", "none": lazy("None")},
+        choices=lambda: {"starttls": "STARTTLS", "tls": "TLS", "none": _("None")},
         default="starttls",
     )
     username = forms.Line(lazy("User name"), required=False, render_kw={"autocomplete": "off"})

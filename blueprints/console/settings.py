@@ -24,9 +24,9 @@ class Tax(forms.Form):
     )
     tax_on = RadioField(
         lazy("Tax falls on"),
-        choices={
-            "sale": lazy("The sale of a code"),
-            "top_up": lazy("The money as it is paid in"),
+        choices=lambda: {
+            "sale": _("The sale of a code"),
+            "top_up": _("The money as it is paid in"),
         },
     )
 

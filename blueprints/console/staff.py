@@ -16,10 +16,10 @@ class Invitation(forms.Form):
     email = forms.Email(lazy("E-mail"))
     role = RadioField(
         lazy("Role"),
-        choices={
-            "agent": lazy("Agent: the inbox and orders"),
-            "finance": lazy("Finance: sales, wallets and orders"),
-            "owner": lazy("Owner: everything"),
+        choices=lambda: {
+            "agent": _("Agent: the inbox and orders"),
+            "finance": _("Finance: sales, wallets and orders"),
+            "owner": _("Owner: everything"),
         },
         default="agent",
     )

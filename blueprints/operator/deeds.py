@@ -43,9 +43,9 @@ class NewTenant(forms.Form):
     )
     mode = RadioField(
         lazy("Mode"),
-        choices={
-            "test": lazy("Test: play money only. It can be taken live later."),
-            "live": lazy("Live: real money from the start."),
+        choices=lambda: {
+            "test": _("Test: play money only. It can be taken live later."),
+            "live": _("Live: real money from the start."),
         },
         default="test",
     )

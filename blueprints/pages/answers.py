@@ -11,7 +11,7 @@ from werkzeug.wrappers import Response as Redirect
 
 from blueprints.problems import status_of
 from services.outages import is_busy, is_outage
-from services.refusals import Refusal
+from services.refusals import NotFound, Refusal
 from services.words import _, current_language
 from settings import current_settings
 
@@ -40,6 +40,8 @@ def refusal_shown_at(url: str) -> Iterator[None]:
     """For a button: a refusal inside is rolled back, and said on the page that had the button."""
     try:
         yield
+    except NotFound:
+        raise
     except Refusal as refusal:
         abort(not_done(said(refusal), url))
 
