@@ -42,6 +42,8 @@ class Thread(TenantTable):
     number: Mapped[str | None]
     asked: Mapped[bool] = mapped_column(server_default="false")
     """The buyer wrote, so only a person can resolve it."""
+    language: Mapped[str | None]
+    """The one in which the buyer last wrote."""
     last_line_at: Mapped[Now]
 
 
@@ -60,6 +62,8 @@ class Line(TenantTable):
     seq: Mapped[Serial]
     thread_id: Mapped[str]
     message_id: Mapped[str | None]
+    author: Mapped[str | None]
+    """The member of staff whose answer it is."""
     text: Mapped[str]
     phrase: Mapped[dict[str, Any] | None]
     """Where the text is ours and not a person's: what it takes to tell it in another language."""

@@ -8,6 +8,7 @@ from models.base import new_id
 from services import phrases
 from services.order_money import need_for_a_person
 from services.outcome import LockedOrder, Outcome, ReceivedSms
+from services.words import current_language
 
 _LINE = """
     INSERT INTO lines (event_id, thread_id, message_id, text, phrase)
@@ -26,10 +27,12 @@ _ORDER_LINE = f"""
 """
 _QUESTION_LINE = f"""
     WITH thread AS (
-        INSERT INTO threads (id, event_id, status, asked, contact, customer_id, order_id)
-        VALUES (:id, :event_id, 'open', true, :contact, :customer_id, :order_id)
+        INSERT INTO threads (id, event_id, status, asked, contact, customer_id, order_id, language)
+        VALUES (:id, :event_id, 'open', true, :contact, :customer_id, :order_id, :language)
         ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
-        DO UPDATE SET status = 'open', asked = true, last_line_at = clock_timestamp() RETURNING id
+        DO UPDATE SET status = 'open', asked = true, language = excluded.language,
+                      last_line_at = clock_timestamp()
+        RETURNING id
     ) {_LINE}
 """
 _SMS_LINE = f"""
@@ -81,9 +84,26 @@ def write_question(
         contact=contact,
         customer_id=customer_id,
         order_id=order_id,
+        language=current_language(),
         message_id=None,
         text=text,
         phrase=None,
+    )
+
+
+def write_answer(outcome: Outcome, thread_id: str, author: str, text: str) -> None:
+    outcome.thread_id = query.value(
+        """
+        WITH thread AS (
+            UPDATE threads SET last_line_at = clock_timestamp() WHERE id = :thread_id RETURNING id
+        )
+        INSERT INTO lines (event_id, thread_id, author, text)
+        SELECT :event_id, id, :author, :text FROM thread RETURNING thread_id
+        """,
+        event_id=outcome.event_id,
+        thread_id=thread_id,
+        author=author,
+        text=text,
     )
 
 

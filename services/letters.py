@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from models import Customer, Mail, Order, db
+from models import Customer, Line, Mail, Order, db
 from services import deliveries, formats, order_links, shops
 from services.deliveries import Slot
 from services.words import _, speaking
@@ -57,6 +57,12 @@ def _write(mail: Mail, shop: str) -> Letter:
                     order=order_links.number(mail.order_id),
                 ),
                 [(_("Open your order"), order_links.url(mail.order_id))],
+            )
+        case "answer":
+            return Letter(
+                _("An answer from %(shop)s", shop=shop),
+                db.session.scalars(select(Line.text).filter_by(event_id=mail.cause)).one(),
+                [(_("Open your order"), order_links.url(mail.order_id))] if mail.order_id else [],
             )
         case "orders":
             return Letter(

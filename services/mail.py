@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from models import query
+from models import Mail, Thread, db, query
 from models.base import new_id
 from services.doorbell import ring_after_commit
 from services.words import current_language
@@ -45,5 +45,20 @@ def queue_about_order(
         event_id=event_id,
         order_id=order_id,
         on_request=on_request,
+    )
+    ring_after_commit("dispatch")
+
+
+def queue_answer(event_id: str, thread: Thread) -> None:
+    """Its text is the line of that event."""
+    db.session.add(
+        Mail(
+            id=new_id("mail"),
+            cause=event_id,
+            kind="answer",
+            recipient=thread.contact,
+            language=thread.language,
+            order_id=thread.order_id,
+        )
     )
     ring_after_commit("dispatch")

@@ -28,6 +28,7 @@ class Thread(Output):
 
 class Line(Output):
     event_id: str
+    author: str | None = Field(description="The member of staff whose answer it is.")
     text: str
     written_at: Time
 

@@ -1,24 +1,30 @@
 """What buyers wrote, and the orders that need a person."""
 
-from flask import render_template, url_for
+from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import SUPPORT, console
 from blueprints.pages.lists import asked, one, paged
-from blueprints.pages.visitors import signed_in
+from blueprints.pages.visitors import form_event_id, signed_in
 from models import Line, Thread
-from services import activity
+from providers.fields import storable
+from services import activity, mail_sending, support
 from services import inbox as threads
 from services.phrases import Phrase
-from services.words import _
+from services.words import _, lazy
 
 _LISTED = """
     SELECT t.id, t.contact, t.order_id, t.last_line_at, l.text, l.phrase FROM threads t, LATERAL (
         SELECT text, phrase FROM lines WHERE thread_id = t.id ORDER BY seq DESC LIMIT 1
     ) l WHERE t.status = :status ORDER BY t.last_line_at
 """
+
+
+class Answer(forms.Form):
+    text = forms.Text(lazy("Your answer"), longest=5000)
 
 
 @console.page("/inbox", SUPPORT)
@@ -31,11 +37,22 @@ def inbox() -> str:
     return render_template("console/inbox.html", page=paged(_LISTED, status="open"), is_queue=True)
 
 
-@console.page("/inbox/<thread_id>", SUPPORT)
-def thread(thread_id: str) -> str:
-    it = one(select(Thread).filter_by(id=thread_id))
+@console.page("/inbox/<thread_id>", SUPPORT, "GET POST")
+def thread(thread_id: str) -> ResponseReturnValue:
+    it, form = one(select(Thread).filter_by(id=thread_id)), Answer.posted()
+    if form.accepted():
+        with form.refusals():
+            seen = storable(request.form.get("seen", ""))
+            support.answer(form_event_id(), signed_in(), it, form.text.data, seen)
+            return done(None, url_for(".thread", thread_id=thread_id))
     lines = select(Line).filter_by(thread_id=it.id).order_by(Line.seq.desc())
-    return render_template("console/thread.html", thread=it, page=paged(lines))
+    return render_template(
+        "console/thread.html",
+        thread=it,
+        page=paged(lines),
+        form=form,
+        sends_mail=mail_sending.has_server(),
+    )
 
 
 @console.page("/inbox/<thread_id>/resolve", SUPPORT, "POST")

@@ -33,7 +33,7 @@ def order(order_id: str, revealed: int | None = None) -> str:
     newest = {
         "lines": lines.order_by(Line.seq.desc()),
         "payments": select(Payment).filter_by(order_id=order_id).order_by(Payment.seq.desc()),
-        "mails": select(Mail).filter_by(order_id=order_id).order_by(Mail.seq.desc()),
+        "mails": select(Mail).filter_by(order_id=order_id, kind="codes").order_by(Mail.seq.desc()),
         "deeds": select(Activity).filter_by(subject=order_id).order_by(Activity.seq.desc()),
     }
     return render_template(

@@ -59,6 +59,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
         slots=deliveries.slots_of(order_id) if story.stage == "delivered" else [],
         is_mailed=db.session.scalar(newest_mail) in ("pending", "sent")
         and mail_sending.has_server(),
+        conversation=support.conversation(order_id),
         question=question or Question(),
     )
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
@@ -101,7 +103,7 @@ def test_axe_finds_no_serious_fault_on_what_a_form_answers(tour, tabs):
         tab.goto(f"{tour.visitor.origin}{path}?lang=en")
         if fill:
             fill()
-        tab.get_by_role("button", name=button).first.click()
+        tab.get_by_role("button", name=re.compile(f"^{button}")).first.click()
         tab.locator(outcome).first.wait_for()
         faults[path] = faults_of(tab)
 

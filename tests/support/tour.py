@@ -98,7 +98,7 @@ class Tour:
             "order_id": its_order,
             "key": key,
             "thread_id": self.newest("threads", f"order_id = '{its_order}'"),
-            "mail_id": self.newest("mails", f"order_id = '{its_order}'"),
+            "mail_id": self.newest("mails", f"order_id = '{its_order}' AND kind = 'codes'"),
             "customer_id": wallet,
             "member_id": self.newest("users", "role = 'agent'"),
             "payment_id": self.newest(
