@@ -25,7 +25,7 @@ from services import (
     throttle,
 )
 from services.order_stories import payment_name
-from services.refusals import Invalid
+from services.refusals import Invalid, KeyReused
 from services.words import _, current_language, lazy
 
 
@@ -108,7 +108,6 @@ def place_order() -> ResponseReturnValue:
             if wish.pay_with == "wallet":
                 return done(None, url_for(".order", order_id=order_id))
             return orders.go_and_pay(order_id)
-    buyers.keep_cart(buyers.cart())  # Under a new id, in case its old one is spent.
     return cart(form)
 
 
@@ -145,8 +144,12 @@ def _wish(
 def _place(cart_id: str, wish: ordering.Wish) -> str:
     """A cart makes one order, however many tabs show it."""
     fresh_id = new_id("ord")
-    with deliveries.refusals_on_record():
-        order_id = ordering.place(visitors.form_event_id(cart_id), wish, fresh_id)
+    try:
+        with deliveries.refusals_on_record():
+            order_id = ordering.place(visitors.form_event_id(cart_id), wish, fresh_id)
+    except KeyReused:  # The first order's answer never came, so the cart is still here.
+        buyers.keep_cart(buyers.cart())
+        raise
     # Neither a repeat nor spending one's own wallet counts: they can tie nothing up.
     if order_id == fresh_id and (wish.as_guest or wish.pay_with != "wallet"):
         throttle.spend("checkout", visitors.network())

@@ -218,7 +218,7 @@ def test_a_live_shop_cannot_have_a_sandbox(make_shop):
 def test_two_tabs_of_one_cart_make_one_order_and_a_new_cart_another(shop):
     shop.top_up("200")
     anna = customer(shop)
-    tabs = [fill_cart(anna), anna.get("/cart")]
+    tabs = [fill_cart(anna), anna.get("/cart").submit("Pay", pay_with=None)]
 
     assert len({tab.submit("Pay", pay_with="wallet").path for tab in tabs}) == 1
     assert shop.wallet() == (150, 0)
@@ -257,3 +257,16 @@ def test_the_address_that_a_refused_form_leaves_leads_back_to_its_page(shop):
     refused = fill_cart(stranger(shop)).submit("Apply", coupon="nothing")
 
     assert refused.visitor.get(refused.url).path == "/cart"
+
+
+def test_a_buyer_whose_answer_was_lost_is_warned_before_a_different_order(shop):
+    cart = fill_cart(stranger(shop))
+    cookies = dict(cart.visitor.cookies)
+    cart.submit("Pay", email=ANNA)
+    cart.visitor.cookies = cookies
+
+    warned = cart.submit("Pay", email=BEN)
+
+    assert "already sent" in warned
+    warned.submit("Pay")
+    assert [it["email"] for it in shop.all("/orders")] == [ANNA, BEN]
