@@ -106,7 +106,7 @@ def test_a_name_that_was_taken_meanwhile_is_not_passed_off_as_connected(shop, ow
 @pytest.mark.parametrize(
     ("field", "typed", "fault"),
     [
-        ("api_key", "pk_test_sample", "This should start with sk_."),
+        ("api_key", "pk_test_sample", "This should start with sk_test_."),
         ("secret", "", "Fill this in."),
         ("secret", "whsec_a b", "Must be 1 to 500 ASCII characters with no space among them."),
         ("base_url", "ftp://example.com", "Must be an http:// or https:// address."),

@@ -129,7 +129,9 @@ def test_another_tenants_objects_are_not_found(tour, shop):
     before = everything_of(tour.shop)
 
     for method, _, path in wanted:
-        if "/setup/" in path or any(it in path for it in theirs):
+        if "/setup/" in path:
+            assert is_refused(send(other, method, path, token)), (method, path)
+        elif any(it in path for it in theirs):
             assert send(other, method, path, token).status == 404, (method, path)
 
     assert everything_of(tour.shop) == before

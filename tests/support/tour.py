@@ -62,11 +62,11 @@ class Tour:
             ("/console/tiers", {"name": name, "percent_off": "5"}),
             ("/console/coupons/new", {"code": name, "percent_off": "5"}),
             ("/console/staff", {"email": f"invited-{name}@example.com", "role": "agent"}),
-            ("/console/api-keys", {"form_token": name}),
+            ("/console/api-keys", {}),
             ("/console/settings/domains", {"host": f"{name}.example.com"}),
             ("/console/stock/import", {"sku": "card", "codes": f"{name}-A\n{name}-B"}),
-            ("/contact", {"email": ANNA, "text": name, "form_token": name}),
-            ("/account/top-up", {"amount": "20", "pay_with": "sandbox", "form_token": name}),
+            ("/contact", {"email": ANNA, "text": name}),
+            ("/account/top-up", {"amount": "20", "pay_with": "sandbox"}),
         ):
             page = owner.post(path, **fields)
             assert page.status == 200, page
@@ -76,7 +76,7 @@ class Tour:
         shop.settled(shop.pay(unique(), "1.00", order=order_id(self.order)))
         for _ in range(self.rounds):
             owner.get(self.order.url).submit("Send", text="A question")
-            owner.post(f"/console/orders/{order_id(self.order)}/resend", form_token=unique())
+            owner.post(f"/console/orders/{order_id(self.order)}/resend")
         self.unpaid = check_out(owner, **terms)
         for row in shop.all("/products"):
             owner.post("/cart/set", sku=row["sku"], quantity=1)

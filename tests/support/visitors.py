@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 
 from models import db
 from services import users
-from tests.support.shop import ANNA
+from tests.support.shop import ANNA, unique
 
 PASSWORD = "a sample password"
 
@@ -90,7 +90,9 @@ class Visitor:
         """With a good CSRF token, whether or not any page offers this form."""
         door = "/operator" if "/operator" in url else "/console"
         token = self.get(f"{door}/sign-in").html.select_one("[name=csrf_token]")["value"]
-        return self.request("POST", url, data={"csrf_token": token} | fields)
+        return self.request(
+            "POST", url, data={"csrf_token": token, "form_token": unique()} | fields
+        )
 
     def request(self, method, url, follow=True, headers=None, **options):
         url = urljoin(self.origin, url)
