@@ -31,6 +31,8 @@ class TopUp(TenantTable):
     amount: Mapped[Decimal]
     connection: Mapped[str]
     provider_code: Mapped[str]
+    reference: Mapped[str | None]
+    """The provider's id of its checkout."""
     url: Mapped[str | None]
     frame_url: Mapped[str | None]
     created_at: Mapped[Now]

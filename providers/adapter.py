@@ -7,13 +7,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
 from math import ceil
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from providers.facts import Fact
+from providers.fields import read_json
+
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,13 @@ class Reply:
             return ceil(Retry().parse_retry_after(self.headers["retry-after"]))
         except (KeyError, InvalidHeader, ValueError, OverflowError):
             return None
+
+
+def parsed(reply: Reply, shape: type[Shape]) -> Shape | None:
+    try:
+        return shape.model_validate(read_json(reply.body))
+    except ValueError:
+        return None
 
 
 class Call(Protocol):

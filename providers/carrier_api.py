@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from typing import Literal, TypeVar
+from typing import Literal
 from urllib.parse import parse_qsl, urlencode
 
-from pydantic import BaseModel, SecretStr
+from pydantic import SecretStr
 
-from providers.adapter import CallFailed, Reply
+from providers.adapter import CallFailed, Reply, Shape, parsed
 from providers.carrier import (
     Blocked,
     Busy,
@@ -18,7 +18,6 @@ from providers.carrier import (
     Unknown,
     by_http_status,
 )
-from providers.fields import read_json
 
 MAX_LISTED = 10_000
 TOO_MANY = f"it lists more than {MAX_LISTED} messages"
@@ -26,7 +25,6 @@ MAX_DETAIL_LENGTH = 300
 
 Meaning = Literal["bad_number", "opted_out", "refused", "busy", "credit", "credentials", "unknown"]
 """Of a provider's error code."""
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def receipt_url(sms: OutgoingSms) -> str:
@@ -42,13 +40,6 @@ def reference_in(url: str) -> str | None:
 def key_of(*fields: str) -> str:
     """For a message that comes without an id."""
     return hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:32]
-
-
-def parsed(reply: Reply, shape: type[Shape]) -> Shape | None:
-    try:
-        return shape.model_validate(read_json(reply.body))
-    except ValueError:
-        return None
 
 
 def success(reply: Reply, shape: type[Shape]) -> Shape | None:

@@ -14,6 +14,10 @@ PaymentType = Literal[
     "payment.failed",  # for good: the checkout cannot be paid any more
     "payment.cancelled",  # captured money was voided
     "payment.refunded",
+    "payment.refund_failed",  # for good, even if it was reported as done
+    "payment.disputed",  # its amount is what the provider has taken; zero for a mere inquiry
+    "payment.dispute_won",
+    "payment.dispute_lost",
 ]
 DeliveryStatus = Literal["sent", "delivered", "undelivered", "failed"]
 
@@ -41,6 +45,15 @@ class PaymentFact(_Fact):
     email: str | None = None
     refund_id: Identifier | None = None
     """Without it, a refund's amount is the running total of all refunds so far."""
+    refund_reference: Identifier | None = None
+    """Our id of the refund, if we asked for it and the provider says so."""
+    refund_began_at: datetime | None = None
+    """Of a failed refund: running totals counted it from then until it failed."""
+    dispute_id: Identifier | None = None
+    detail: str | None = None
+    """The provider's reason for a dispute, or for a refund's failure."""
+    respond_by: datetime | None = None
+    """When a dispute's evidence is due."""
 
     @property
     def subject(self) -> str:

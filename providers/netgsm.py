@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 from providers import carrier_api, netgsm_facts, netgsm_length, segments
-from providers.adapter import Call, CallFailed, HookRequest, NotReached, Reply
+from providers.adapter import Call, CallFailed, HookRequest, NotReached, Reply, parsed
 from providers.carrier import Accepted, Busy, IsKnown, OutgoingSms, SendResult
 from providers.carrier_api import Meaning
 from providers.facts import Fact, SmsFact, SmsStatusFact
@@ -133,7 +133,7 @@ class Netgsm(TokenCarrier):
         return carrier_api.refusal(reply, meaning, code, words, self.password)
 
     def _error(self, reply: Reply) -> tuple[str, str]:
-        error = carrier_api.parsed(reply, _Error) or _Error()
+        error = parsed(reply, _Error) or _Error()
         if error.rejected:
             return error.rejected[0].reason, ""
         return error.code, error.message or error.error_description

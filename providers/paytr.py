@@ -20,8 +20,8 @@ from providers.adapter import (
     Signed,
     StartedCheckout,
     any_matches,
+    parsed,
 )
-from providers.carrier_api import parsed
 from providers.facts import Fact, PaymentFact
 from providers.fields import AccountNumber, Hundredths, Identifier, Origin, Secret, Text
 

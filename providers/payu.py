@@ -18,8 +18,8 @@ from providers.adapter import (
     Signed,
     StartedCheckout,
     any_matches,
+    parsed,
 )
-from providers.carrier_api import parsed
 from providers.facts import Fact, OtherFact, PaymentFact, PaymentType
 from providers.fields import (
     AccountNumber,

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from pydantic import BaseModel, Field
 
 from providers import carrier_api, segments
-from providers.adapter import Call, HookRequest, Reply, unix_seconds
+from providers.adapter import Call, HookRequest, Reply, parsed, unix_seconds
 from providers.carrier import Accepted, OutgoingSms, Postponed, SendResult
 from providers.carrier_api import Meaning
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
@@ -169,7 +169,7 @@ class Smsapi(TokenCarrier):
         return self._refusal(self.without_token(reply))
 
     def _refusal(self, reply: Reply) -> SendResult:
-        error = carrier_api.parsed(reply, _Error) or _Error()
+        error = parsed(reply, _Error) or _Error()
         if error.error and 200 <= reply.status < 300:  # Its refusals come as successes.
             reply = replace(reply, status=400)
         if error.error == ALREADY_SENT:
@@ -181,7 +181,7 @@ class Smsapi(TokenCarrier):
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
         reply = self._request({"status": message_id}, call)
-        code = (carrier_api.parsed(reply, _Error) or _Error()).error
+        code = (parsed(reply, _Error) or _Error()).error
         if code in NO_SUCH_MESSAGE:
             return None
         if _ERRORS.get(code) == "busy":

@@ -13,7 +13,16 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import AfterValidator, BaseModel, Field
 
 from providers import carrier_api, segments
-from providers.adapter import Call, CallFailed, CannotSign, HookRequest, Reply, Signed, unix_seconds
+from providers.adapter import (
+    Call,
+    CallFailed,
+    CannotSign,
+    HookRequest,
+    Reply,
+    Signed,
+    parsed,
+    unix_seconds,
+)
 from providers.carrier import Accepted, Carrier, IsKnown, OutgoingSms, SendResult
 from providers.carrier_api import Meaning
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
@@ -214,7 +223,7 @@ class Telnyx(Carrier):
         reply = call("POST", f"{self.base_url}/v2/messages", headers, json.dumps(message).encode())
         if created := carrier_api.success(reply, _Holding[_Identified]):
             return Accepted(created.data.id)
-        error = (carrier_api.parsed(reply, _Errors) or _Errors()).first
+        error = (parsed(reply, _Errors) or _Errors()).first
         # A code of 40xxx is about this message, even where it comes as a 403 or a 409.
         meaning = _ERRORS.get(error.code, "refused" if re.match("40...", error.code) else None)
         words = error.detail or error.title

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from pydantic import BaseModel, BeforeValidator, Field
 
 from providers import carrier_api, segments
-from providers.adapter import Call, CallFailed, HookRequest, Reply, Signed, any_matches
+from providers.adapter import Call, CallFailed, HookRequest, Reply, Signed, any_matches, parsed
 from providers.carrier import Accepted, Carrier, IsKnown, OutgoingSms, SendResult
 from providers.carrier_api import Meaning
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
@@ -185,7 +185,7 @@ class Twilio(Carrier):
         reply = self._request(call, "POST", ".json", urlencode(form).encode())
         if created := carrier_api.success(reply, _Created):
             return Accepted(created.sid)
-        error = carrier_api.parsed(reply, _Error) or _Error()
+        error = parsed(reply, _Error) or _Error()
         meaning = _ERRORS.get(error.code, "refused" if error.code.startswith("21") else None)
         return carrier_api.refusal(reply, meaning, error.code, error.message, self.secret)
 

@@ -69,7 +69,8 @@ def start(
             started = adapter.start_checkout(request, outbound.under_one_deadline())
         except CallFailed as error:
             raise ProviderFailed(str(error)) from None
-        top_up.url, top_up.frame_url = started.url, started.frame_url
+        top_up.reference, top_up.url = started.reference, started.url
+        top_up.frame_url = started.frame_url
     return top_up.id
 
 

@@ -768,6 +768,7 @@ def _create_tables() -> None:
         sa.Column("amount", MONEY, nullable=False),
         sa.Column("connection", TEXT, nullable=False),
         sa.Column("provider_code", TEXT, nullable=False),
+        sa.Column("reference", TEXT, nullable=True),
         sa.Column("url", TEXT, nullable=True),
         sa.Column("frame_url", TEXT, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),

@@ -1,0 +1,71 @@
+"""The interface of a payment provider that can be asked about a payment, and can give it back."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from providers.adapter import Call, HostedCheckout
+from providers.facts import PaymentFact
+
+
+@dataclass(frozen=True)
+class Purchase:
+    """A checkout that we opened, for an order or a top-up."""
+
+    order_id: str
+    reference: str
+    """That of its `StartedCheckout`."""
+    total: Decimal
+    currency: str
+    live: bool
+    transaction_id: str | None = None
+    """Known once a fact has told of its payment, and so for every refund."""
+
+
+@dataclass(frozen=True)
+class RefundRequest:
+    id: str
+    """Ours: `ref_` and hex digits, the same on every try."""
+    purchase: Purchase
+    amount: Decimal
+    asked_at: datetime
+    hook_url: str
+    known_refund_ids: frozenset[str] = frozenset()
+    """The payment's refunds that we had heard of before we first asked for this one."""
+
+
+@dataclass(frozen=True)
+class UnderWay:
+    """The provider has taken the refund on, and tells its result later."""
+
+    refund_id: str | None = None
+
+
+RefundAnswer = PaymentFact | UnderWay
+"""The fact is a `payment.refunded` or a `payment.refund_failed`."""
+
+
+class Gateway(HostedCheckout):
+    """Its calls raise CallFailed, which leaves open what the provider did, unless it is a
+    NotReached or a CallRefused: then the provider did nothing.
+
+    A fact in an answer has a key that is the same on every asking. It may be the key of the
+    notification that tells the same, but then the two must have one essence.
+    """
+
+    @abstractmethod
+    def check_credentials(self, live: bool, call: Call) -> None:
+        """A call that changes nothing, and fails unless the provider accepts the settings."""
+
+    @abstractmethod
+    def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
+        """All that the provider knows of it, refunds included. Empty while nothing has happened."""
+
+    @abstractmethod
+    def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
+        """A refund has one `refund_id`, in every answer and every notification."""
+
+    @abstractmethod
+    def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
+        """None only if the provider surely has no such refund, so that asking again is safe."""
