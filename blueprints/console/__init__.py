@@ -22,6 +22,7 @@ from blueprints.console import (  # noqa: F401
     mail_settings,
     mailbox,
     orders,
+    payments,
     prices,
     products,
     settings,

@@ -1,0 +1,34 @@
+from flask import render_template
+from sqlalchemy import select
+
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.lists import asked, one, paged
+from models import Activity, Customer, Event, Payment, db
+from services import order_stories, payment_lists
+
+ENTRIES_LISTED = 50
+
+
+@console.page("/payments", FINANCE)
+def payments() -> str:
+    sql = payment_lists.SEARCH if asked("q") else payment_lists.NEWEST
+    page = paged(sql, **order_stories.search_parameters(asked("q")))
+    return render_template("console/payments/list.html", page=page)
+
+
+@console.page("/payments/<payment_id>", FINANCE)
+def payment(payment_id: str) -> str:
+    it = one(select(Payment).filter_by(id=payment_id).where(Payment.status.is_not(None)))
+    told = select(Event).filter_by(
+        provider_code=it.provider_code, subject=f"payment:{it.transaction_id}"
+    )
+    newest = {
+        "events": told.order_by(Event.seq.desc()),
+        "deeds": select(Activity).filter_by(subject=it.id).order_by(Activity.seq.desc()),
+    }
+    return render_template(
+        "console/payments/payment.html",
+        payment=it,
+        payer=db.session.scalar(select(Customer).filter_by(id=it.customer_id)),
+        **{name: db.session.scalars(of.limit(ENTRIES_LISTED)).all() for name, of in newest.items()},
+    )
