@@ -1,6 +1,6 @@
 from decimal import Decimal
 
-from sqlalchemy import CheckConstraint, Select, select
+from sqlalchemy import CheckConstraint, Index, Select, select
 from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship
 
 from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
@@ -102,10 +102,20 @@ class LedgerRow(TenantTable):
         key("id"),
         CheckConstraint("amount > 0", name="positive_amount"),
         CheckConstraint(
-            f"(kind, from_account, to_account) IN ({', '.join(map(repr, _MOVES))})",
+            f"(kind, from_account, to_account) IN ({', '.join(map(repr, _MOVES))})"
+            " OR kind = 'reversal'",
             name="kind_fixes_the_accounts",
         ),
-        index("one_row_per_event_and_kind", "event_id", "kind", unique=True),
+        CheckConstraint(
+            "(kind = 'reversal') = (reverses IS NOT NULL)", name="reversal_names_a_row"
+        ),
+        Index(
+            "one_row_per_event_and_kind",
+            *("tenant_id", "event_id", "kind", "reverses"),
+            unique=True,
+            postgresql_nulls_not_distinct=True,
+        ),
+        index("one_reversal_per_row", "reverses", where="reverses IS NOT NULL", unique=True),
         index("one_debit_per_event", "event_id", where=f"kind IN {DEBITS}", unique=True),
         index("one_credit_per_payment", "payment_id", where="kind = 'payment'", unique=True),
         index("one_purchase_per_order", "order_id", where="kind = 'purchase'", unique=True),
@@ -115,7 +125,9 @@ class LedgerRow(TenantTable):
         refers("orders", order_id="id"),
         refers("payments", payment_id="id"),
         refers("messages", message_id="id"),
+        refers("ledger", reverses="id"),
         index("ledger_in_order", "seq"),
+        index("money_back_of_payment", "payment_id", where="kind IN ('refund', 'reversal')"),
         index("ledger_of_wallet", "customer_id", "seq"),
         index("ledger_of_order", "order_id", where="order_id IS NOT NULL"),
         index("ledger_by_time", "posted_at"),
@@ -133,6 +145,8 @@ class LedgerRow(TenantTable):
     order_id: Mapped[str | None]
     payment_id: Mapped[str | None]
     message_id: Mapped[str | None]
+    reverses: Mapped[str | None]
+    """The row whose mirror it is."""
     posted_at: Mapped[Now]
 
     message: Mapped[Message | None] = relationship(viewonly=True, lazy="raise")

@@ -45,7 +45,7 @@ class Payment(TenantTable):
     __table_args__ = (
         key("id"),
         index("one_payment_per_transaction", "transaction_id", "provider_code", unique=True),
-        one_of("status", "pending", "failed", "succeeded", "cancelled", "refunded"),
+        one_of("status", "pending", "failed", "succeeded", "cancelled", "refunded", "disputed"),
         CheckConstraint("refunded BETWEEN 0 AND amount", name="no_more_back_than_came"),
         belongs_to_tenant(),
         refers("customers", customer_id="id"),

@@ -29,13 +29,25 @@ SELECT p.provider_code || ' ' || p.transaction_id,
 FROM ledger l JOIN payments p ON p.id = l.payment_id WHERE l.kind = 'payment'
 GROUP BY p.provider_code, p.transaction_id HAVING count(*) > 1;
 
+-- check: reversal_is_no_mirror
+SELECT r.id, format('it moves %s from %s to %s, which does not undo %s', r.amount, r.from_account,
+                    r.to_account, l.id)
+FROM ledger r JOIN ledger l ON l.id = r.reverses
+WHERE (r.customer_id, r.amount, r.from_account, r.to_account)
+   <> (l.customer_id, l.amount, l.to_account, l.from_account);
+
+-- check: second_reversal_for_row
+SELECT reverses, format('%s reversals: %s', count(*), string_agg(id, ', ' ORDER BY seq))
+FROM ledger WHERE reverses IS NOT NULL GROUP BY reverses HAVING count(*) > 1;
+
 -- check: payment_differs_from_ledger
 SELECT p.provider_code || ' ' || p.transaction_id,
        format('%s came and %s went back, but the ledger says %s and %s',
               p.amount, p.refunded, coalesce(l.came, 0), coalesce(l.went, 0))
 FROM payments p LEFT JOIN (
     SELECT payment_id, sum(amount) FILTER (WHERE kind = 'payment') AS came,
-           sum(amount) FILTER (WHERE kind = 'refund') AS went
+           sum(CASE WHEN kind = 'refund' THEN amount
+                    WHEN kind = 'reversal' AND from_account = 'provider' THEN -amount END) AS went
     FROM ledger GROUP BY payment_id
 ) l ON l.payment_id = p.id
 WHERE (p.amount, p.refunded) <> (coalesce(l.came, 0), coalesce(l.went, 0));
@@ -46,7 +58,7 @@ SELECT o.id, format('it is %s at %s, but the ledger has %s bought, %s returned a
 FROM orders o LEFT JOIN (
     SELECT order_id, sum(amount) FILTER (WHERE kind = 'purchase') AS bought,
            sum(amount) FILTER (WHERE kind = 'return') AS returned,
-           sum(CASE kind WHEN 'payment' THEN amount WHEN 'refund' THEN -amount END) AS paid
+           sum(CASE 'provider' WHEN from_account THEN amount WHEN to_account THEN -amount END) AS paid
     FROM ledger GROUP BY order_id
 ) sums ON sums.order_id = o.id, LATERAL (
     SELECT coalesce(sums.bought, 0) AS bought, coalesce(sums.returned, 0) AS returned,

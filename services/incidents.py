@@ -18,6 +18,8 @@ Kind = Literal[
     "unknown_buyer",
     "wallet_in_debt",
     "cancelled_after_delivery",
+    "dispute",
+    "refund_failed",
     "second_allocation",
     "event_failed",
     "checkout_failed",
@@ -56,6 +58,21 @@ def resolve(kind: Kind, event_id: str) -> None:
     )
 
 
+def resolve_for_subject_of(kind: Kind, event_id: str) -> None:
+    """Those that any event of the same payment or message opened."""
+    query.run(
+        """
+        UPDATE incidents SET status = 'resolved'
+        WHERE kind = :kind AND status = 'open' AND event_id IN (
+            SELECT other.id FROM events this JOIN events other USING (subject, provider_code)
+            WHERE this.id = :event_id
+        )
+        """,
+        kind=kind,
+        event_id=event_id,
+    )
+
+
 def title(kind: str) -> str:
     return {
         "conflict": _("One event id came with two different facts"),
@@ -67,6 +84,8 @@ def title(kind: str) -> str:
         "unknown_buyer": _("A payment named no buyer"),
         "wallet_in_debt": _("A wallet is in debt"),
         "cancelled_after_delivery": _("A payment was cancelled after its codes went out"),
+        "dispute": _("A payment is disputed"),
+        "refund_failed": _("A refund failed"),
         "second_allocation": _("A second delivery was refused"),
         "event_failed": _("An event could not be applied"),
         "refund_requested": _("Support asks for a refund"),

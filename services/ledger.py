@@ -8,7 +8,7 @@ from models.base import new_id
 from models.ledger import ACCOUNTS
 from services import mail
 from services.money import ZERO
-from services.outcome import LockedOrder, Outcome, Wallet
+from services.outcome import LockedOrder, LockedPayment, Outcome, Wallet
 
 
 def post(
@@ -60,6 +60,50 @@ def post(
     if line and source == "wallet" and row.balance_after < line <= row.balance_after + amount:
         mail.queue_unasked("low_balance", wallet.email)
     return Decimal(row.balance_after)
+
+
+def post_for_payment(
+    outcome: Outcome, kind: str, payment: LockedPayment, wallet: Wallet, amount: Decimal
+) -> Decimal | None:
+    order_id = payment.order.id if payment.order else None
+    return post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=order_id)
+
+
+def reverse(outcome: Outcome, row_id: str, wallet: Wallet) -> None:
+    """Post the mirror of one of the wallet's rows. A row is reversed once at the most."""
+    [row] = query.rows(
+        """
+        WITH wallet AS (
+            UPDATE customers c
+            SET balance = balance + CASE l.to_account WHEN 'wallet' THEN -l.amount ELSE l.amount END
+            FROM ledger l WHERE l.id = :row AND c.id = l.customer_id AND c.id = :customer_id
+            RETURNING c.balance, l.*
+        )
+        INSERT INTO ledger (id, event_id, kind, reverses, from_account, to_account, amount,
+                            customer_id, balance_after, order_id, payment_id)
+        SELECT :id, :event_id, 'reversal', id, to_account, from_account, amount,
+               customer_id, balance, order_id, payment_id
+        FROM wallet RETURNING id
+        """,
+        id=new_id("led"),
+        event_id=outcome.event_id,
+        row=row_id,
+        customer_id=wallet.id,
+    )
+    outcome.wallet = wallet
+    outcome.ledger_ids.append(row.id)
+
+
+def standing_refunds(payment_id: str) -> dict[str, Decimal]:
+    """The amounts of a payment's `refund` rows that are not reversed, the newest first."""
+    rows = query.rows(
+        """
+        SELECT id, amount FROM ledger l WHERE payment_id = :id AND kind = 'refund'
+          AND NOT EXISTS (SELECT FROM ledger WHERE reverses = l.id) ORDER BY seq DESC
+        """,
+        id=payment_id,
+    )
+    return {row.id: row.amount for row in rows}
 
 
 def lock_balance(wallet: Wallet) -> Decimal:

@@ -1,10 +1,10 @@
 """A payment's state: a pure function of the facts known about it, whatever order they came in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from providers.facts import PaymentFact
+from providers.facts import PaymentFact, PaymentType
 from services.money import ZERO
 
 
@@ -13,32 +13,72 @@ class PaymentState:
     status: str
     amount: Decimal = ZERO
     gone_back: Decimal = ZERO
-    """It never shrinks as facts are added, so each event can post the difference it makes."""
+    """Each event posts the difference it makes. Only a failed refund or a win lowers it."""
+    disputed: Decimal = ZERO
+    """Of the disputes that are not won."""
 
 
 def payment_state(facts: Sequence[PaymentFact]) -> PaymentState:
-    successes = [fact for fact in facts if fact.type == "payment.succeeded"]
-    cancels = [fact for fact in facts if fact.type == "payment.cancelled"]
+    successes, cancels = _of(facts, "payment.succeeded"), _of(facts, "payment.cancelled")
     if not successes:
-        failed = any(fact.type == "payment.failed" for fact in facts)
+        failed = _of(facts, "payment.failed")
         return PaymentState("cancelled" if cancels else "failed" if failed else "pending")
 
     # Successes agree on the amount: one that does not is an incident, and never gets here.
     amount = successes[0].amount or ZERO
     if any(not _dated_before(cancel, success) for cancel in cancels for success in successes):
         return PaymentState("cancelled", amount, amount)
-    gone_back = min(amount, _refunded([fact for fact in facts if fact.type == "payment.refunded"]))
-    return PaymentState("refunded" if gone_back == amount > 0 else "succeeded", amount, gone_back)
+    disputed = sum(disputes_not_won(facts).values(), ZERO)
+    gone_back = min(amount, _refunded(facts) + disputed)
+    status = "disputed" if disputed else "refunded" if gone_back == amount > 0 else "succeeded"
+    return PaymentState(status, amount, gone_back, disputed)
+
+
+def disputes_not_won(facts: Sequence[PaymentFact]) -> dict[str | None, Decimal]:
+    """What each has taken. A win ends whatever the provider did not date after it."""
+    wins = _of(facts, "payment.dispute_won")
+    standing = [
+        fact
+        for fact in _of(facts, "payment.disputed", "payment.dispute_lost")
+        if all(_dated_before(win, fact) for win in wins if win.dispute_id == fact.dispute_id)
+    ]
+    return _largest((fact.dispute_id, fact.amount) for fact in standing)
+
+
+def _refunded(facts: Sequence[PaymentFact]) -> Decimal:
+    """Single refunds and running totals describe the same money, so they are never added."""
+    refunds, failures = _of(facts, "payment.refunded"), _of(facts, "payment.refund_failed")
+    failed = {failure.refund_id for failure in failures}
+    singles = _largest(
+        (it.refund_id, it.amount) for it in refunds if it.refund_id and it.refund_id not in failed
+    )
+    totals = [_less_failures(it, failures) for it in refunds if it.refund_id is None]
+    return max([sum(singles.values(), ZERO), *totals])
+
+
+def _less_failures(total: PaymentFact, failures: Sequence[PaymentFact]) -> Decimal:
+    """A running total counts a refund from its beginning until it fails."""
+    over = {failure.refund_id for failure in failures if _dated_before(failure, total)}
+    counted = _largest(
+        (it.refund_id, it.amount)
+        for it in failures
+        if it.refund_id not in over
+        and it.refund_began_at
+        and (total.happened_at is None or it.refund_began_at <= total.happened_at)
+    )
+    return (total.amount or ZERO) - sum(counted.values(), ZERO)
+
+
+def _of(facts: Sequence[PaymentFact], *types: PaymentType) -> list[PaymentFact]:
+    return [fact for fact in facts if fact.type in types]
 
 
 def _dated_before(one: PaymentFact, other: PaymentFact) -> bool:
     return bool(one.happened_at and other.happened_at and one.happened_at < other.happened_at)
 
 
-def _refunded(refunds: Sequence[PaymentFact]) -> Decimal:
-    """Single refunds and running totals describe the same money, so they are never added."""
+def _largest(amounts: Iterable[tuple[str | None, Decimal | None]]) -> dict[str | None, Decimal]:
     largest: dict[str | None, Decimal] = {}
-    for refund in refunds:
-        largest[refund.refund_id] = max(largest.get(refund.refund_id, ZERO), refund.amount or ZERO)
-    running_total = largest.pop(None, ZERO)
-    return max(running_total, sum(largest.values(), ZERO))
+    for name, amount in amounts:
+        largest[name] = max(largest.get(name, ZERO), amount or ZERO)
+    return largest

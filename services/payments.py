@@ -1,7 +1,5 @@
 """The ledger step for a payment: apply its unsettled events, then let its order follow."""
 
-from decimal import Decimal
-
 from models import query
 from models.base import new_id
 from providers.facts import PaymentFact
@@ -15,11 +13,13 @@ from services import (
     order_money,
     orders,
     products,
+    setbacks,
     surcharges,
     top_ups,
+    way_back,
 )
 from services.events import StoredEvent, Subject
-from services.money import ZERO, spelled
+from services.money import ZERO
 from services.outcome import LockedPayment, Outcome, Wallet
 from services.payment_doubts import doubt
 from services.payment_state import payment_state
@@ -35,9 +35,10 @@ def apply(subject: Subject) -> list[Outcome]:
     outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_turn)]
 
     # Only now, with every known cancel and refund applied, may the money buy anything.
-    if payment.order and payment.status == "succeeded" and not credited_before:
-        success = next(outcome for outcome in outcomes if outcome.changed)
-        order_money.receive(payment.order, success, payment.amount - payment.gone_back)
+    order, is_good = payment.order, payment.status in ("succeeded", "disputed")
+    cause = next((outcome for outcome in outcomes if outcome.changed), None)
+    if order and is_good and cause and (not credited_before or order.status == "pending"):
+        order_money.receive(order, cause, payment.amount - payment.gone_back)
     _save(payment)
     return outcomes
 
@@ -45,10 +46,17 @@ def apply(subject: Subject) -> list[Outcome]:
 def _turn(event: StoredEvent) -> tuple[bool, ...]:
     """Successes first, so that there is something to take back, above all one naming a buyer.
 
-    Cancels last: money that was refunded must not be counted as the buyer's debt.
+    What undoes a refund or a dispute comes before it, so that neither ends an order for nothing.
+    Chargebacks and cancels last: money that was refunded must not be counted as the buyer's debt.
     """
     fact = event.fact
-    return (not fact.is_success, not fact.names_buyer, fact.type == "payment.cancelled")
+    return (
+        not fact.is_success,
+        fact.type not in ("payment.refund_failed", "payment.dispute_won"),
+        not fact.names_buyer,
+        fact.type == "payment.cancelled",
+        fact.dispute_id is not None,
+    )
 
 
 def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
@@ -72,8 +80,9 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
     state = payment_state(payment.facts)
     is_news = state.status != payment.status and fact.type == f"payment.{state.status}"
     payment.status = state.status
-    if payment.wallet and state.gone_back > payment.gone_back:
-        _take_back(payment, payment.wallet, state.gone_back - payment.gone_back, outcome)
+    if payment.wallet:
+        setbacks.announce(payment, fact, outcome)
+        way_back.post_difference(payment, payment.wallet, fact, state, outcome)
     elif is_news and state.status == "pending":
         outcome.did(Phrase("The provider reports a delayed payment under way."))
     elif is_news and state.status == "failed":
@@ -86,7 +95,7 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
 
 
 def _hear_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
-    if fact.type in ("payment.cancelled", "payment.refunded"):
+    if fact.type not in ("payment.pending", "payment.failed"):
         outcome.status = "waiting"
         outcome.notes.append("It waits for the payment's success.")
     elif fact.order and payment.order is None and not _attach(payment, fact.order):
@@ -112,7 +121,7 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
     if payment.order and payment.order.status == "expired" and payment.order.coupon_id:
         coupons.lock(payment.order.coupon_id)  # Before the wallet, as a checkout does.
     payment.wallet, payment.amount = wallet, fact.amount or ZERO
-    _post(payment, wallet, "payment", payment.amount, outcome)
+    ledger.post_for_payment(outcome, "payment", payment, wallet, payment.amount)
     if payment.order:
         outcome.did(Phrase("Payment of %(amount)s received.", amount=payment.amount))
         payment.order.paid += payment.amount
@@ -148,34 +157,6 @@ def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> 
         )
         incidents.report("unknown_sku", detail, event_id=outcome.event_id)
     return wallet
-
-
-def _take_back(payment: LockedPayment, wallet: Wallet, amount: Decimal, outcome: Outcome) -> None:
-    order, voided = payment.order, payment.status == "cancelled"
-    payment.gone_back += amount
-    outcome.did(
-        Phrase("%(amount)s of the payment was cancelled.", amount=amount)
-        if voided
-        else Phrase("%(amount)s was refunded.", amount=amount)
-    )
-    returned = order_money.take_back(order, outcome, amount, voided=voided) if order else ZERO
-    balance = _post(payment, wallet, "refund", amount, outcome)
-
-    if voided and order and order.status == "delivered" and order.surplus < 0:
-        detail = f"The codes are out, and {spelled(-order.surplus)} of their price is unpaid."
-        incidents.report(
-            "cancelled_after_delivery", detail, event_id=outcome.event_id, order_id=order.id
-        )
-    elif balance is not None and balance < 0 and returned < amount:
-        detail = f"The money was already spent: {wallet.email} owes {spelled(-balance)}."
-        incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
-
-
-def _post(
-    payment: LockedPayment, wallet: Wallet, kind: str, amount: Decimal, outcome: Outcome
-) -> Decimal | None:
-    order_id = payment.order.id if payment.order else None
-    return ledger.post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=order_id)
 
 
 def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:

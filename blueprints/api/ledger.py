@@ -44,7 +44,9 @@ class LedgerFilter(Paging):
 class LedgerRow(Output):
     ledger_id: str
     event_id: str
-    kind: Literal["payment", "purchase", "return", "refund", "sms_in", "sms_out", "adjustment"]
+    kind: Literal[
+        "payment", "purchase", "return", "refund", "sms_in", "sms_out", "adjustment", "reversal"
+    ]
     amount: Money
     currency: str
     customer: str
@@ -54,13 +56,14 @@ class LedgerRow(Output):
     thread_id: str | None
     posted_at: Time
     direction: Literal["in", "out"] = Field(description="Into the wallet, or out of it.")
+    reverses: str | None = Field(default=None, description="The row that a reversal mirrors.")
 
 
 def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
     joined = sql.rows(
         """
         SELECT id AS ledger_id, event_id, kind, amount, CAST(:currency AS text) AS currency,
-               customer_id AS customer, balance_after, order_id AS "order", posted_at,
+               customer_id AS customer, balance_after, order_id AS "order", posted_at, reverses,
                CASE to_account WHEN 'wallet' THEN 'in' ELSE 'out' END AS direction,
                coalesce((SELECT status FROM orders WHERE id = l.order_id),
                         (SELECT status FROM messages WHERE id = l.message_id)) AS delivery_status,

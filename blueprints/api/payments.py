@@ -18,7 +18,7 @@ class Payment(Output):
     id: str
     provider_code: str
     transaction_id: str
-    status: Literal["pending", "failed", "succeeded", "cancelled", "refunded"]
+    status: Literal["pending", "failed", "succeeded", "cancelled", "refunded", "disputed"]
     amount: Money = Field(description="0 until a success is known.")
     refunded: Money = Field(description="All that has gone back, a cancel included.")
     customer: str | None = Field(validation_alias="customer_id")

@@ -1291,7 +1291,7 @@ def _create_tables() -> None:
         sa.Column("top_up_id", TEXT, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.CheckConstraint(
-            "status IN ('pending', 'failed', 'succeeded', 'cancelled', 'refunded')",
+            "status IN ('pending', 'failed', 'succeeded', 'cancelled', 'refunded', 'disputed')",
             name="known_status",
         ),
         sa.CheckConstraint("refunded BETWEEN 0 AND amount", name="no_more_back_than_came"),
@@ -1553,10 +1553,19 @@ def _create_tables() -> None:
         sa.Column("order_id", TEXT, nullable=True),
         sa.Column("payment_id", TEXT, nullable=True),
         sa.Column("message_id", TEXT, nullable=True),
+        sa.Column("reverses", TEXT, nullable=True),
         sa.Column("posted_at", TIME, server_default=NOW, nullable=False),
         sa.CheckConstraint(
-            "(kind, from_account, to_account) IN (('payment', 'provider', 'wallet'), ('purchase', 'wallet', 'sales'), ('return', 'sales', 'wallet'), ('refund', 'wallet', 'provider'), ('sms_in', 'wallet', 'sms_revenue'), ('sms_out', 'wallet', 'sms_revenue'), ('adjustment', 'adjustments', 'wallet'), ('adjustment', 'wallet', 'adjustments'))",
+            "(kind, from_account, to_account) IN (('payment', 'provider', 'wallet'), ('purchase', 'wallet', 'sales'), ('return', 'sales', 'wallet'), ('refund', 'wallet', 'provider'), ('sms_in', 'wallet', 'sms_revenue'), ('sms_out', 'wallet', 'sms_revenue'), ('adjustment', 'adjustments', 'wallet'), ('adjustment', 'wallet', 'adjustments')) OR kind = 'reversal'",
             name="kind_fixes_the_accounts",
+        ),
+        sa.CheckConstraint(
+            "(kind = 'reversal') = (reverses IS NOT NULL)", name="reversal_names_a_row"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "reverses"],
+            ["ledger.tenant_id", "ledger.id"],
+            name="ledger_tenant_id_reverses_fk",
         ),
         sa.CheckConstraint("amount > 0", name="positive_amount"),
         sa.ForeignKeyConstraint(
@@ -1624,7 +1633,24 @@ def _create_tables() -> None:
         postgresql_where=sa.text("kind = 'purchase'"),
     )
     op.create_index(
-        "one_row_per_event_and_kind", "ledger", ["tenant_id", "event_id", "kind"], unique=True
+        "one_row_per_event_and_kind",
+        "ledger",
+        ["tenant_id", "event_id", "kind", "reverses"],
+        unique=True,
+        postgresql_nulls_not_distinct=True,
+    )
+    op.create_index(
+        "one_reversal_per_row",
+        "ledger",
+        ["tenant_id", "reverses"],
+        unique=True,
+        postgresql_where=sa.text("reverses IS NOT NULL"),
+    )
+    op.create_index(
+        "money_back_of_payment",
+        "ledger",
+        ["tenant_id", "payment_id"],
+        postgresql_where=sa.text("kind IN ('refund', 'reversal')"),
     )
     op.create_table(
         "lines",

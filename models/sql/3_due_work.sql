@@ -3,7 +3,7 @@
 
 -- The next two are PL/pgSQL because it keeps its plans between calls.
 
--- A cancel or refund of one of the order's payments is stored, but not yet applied.
+-- A cancel, refund or dispute of one of the order's payments is stored, but not yet applied.
 CREATE OR REPLACE FUNCTION money_is_going_back(o orders, applied text[] DEFAULT '{}') RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -12,7 +12,8 @@ BEGIN
         JOIN events e ON (e.tenant_id, e.provider_code, e.subject)
                        = (p.tenant_id, p.provider_code, 'payment:' || p.transaction_id)
         WHERE (p.tenant_id, p.order_id) = (o.tenant_id, o.id)
-          AND e.status IN ('pending', 'failed') AND e.type IN ('payment.cancelled', 'payment.refunded')
+          AND e.status IN ('pending', 'failed')
+          AND e.type IN ('payment.cancelled', 'payment.refunded', 'payment.disputed', 'payment.dispute_lost')
           AND e.id <> ALL (applied)
     );
 END $$;

@@ -27,6 +27,10 @@ FAULTS = {
     "second_debit_for_subject": copy("ledger", PURCHASE, id="'x'", event_id="'pay:retold'"),
     "second_purchase_for_order": copy("ledger", PURCHASE, id="'x'", event_id="'pay:two'"),
     "second_credit_for_payment": copy("ledger", CREDIT, id="'x'", event_id="'pay:retold'"),
+    "reversal_is_no_mirror": copy("ledger", CREDIT, id="'x'", kind="'reversal'", reverses="id"),
+    "second_reversal_for_row": ";".join(
+        copy("ledger", CREDIT, id=f"'{it}'", kind="'reversal'", reverses="id") for it in "xy"
+    ),
     "payment_differs_from_ledger": "UPDATE payments SET refunded = amount WHERE {mine}",
     "order_differs_from_ledger": "DELETE FROM ledger WHERE {mine} AND " + PURCHASE,
     "hold_differs_from_order": (
@@ -54,7 +58,7 @@ def unguarded():
         for index in (
             *("one_row_per_event_and_kind", "one_debit_per_event", "one_credit_per_payment"),
             *("one_purchase_per_order", "a_code_is_delivered_once", "one_delivery_per_slot"),
-            "one_allocation_per_transaction",
+            *("one_allocation_per_transaction", "one_reversal_per_row"),
         ):
             running.sql(f"DROP INDEX {index}")
         yield running

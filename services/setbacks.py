@@ -1,0 +1,64 @@
+"""What finance must hear of a payment, whether or not money moves: disputes and failed refunds."""
+
+from collections.abc import Sequence
+
+from providers.facts import PaymentFact
+from services import incidents
+from services.money import spelled
+from services.outcome import LockedPayment, Outcome
+from services.payment_state import disputes_not_won
+from services.phrases import Phrase
+
+
+def announce(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    """For the newest of the payment's facts. Several events tell of one step, and one is heard."""
+    earlier = payment.facts[:-1]
+    if fact.dispute_id:
+        _announce_dispute(payment, fact, earlier, outcome)
+    elif fact.type == "payment.refund_failed" and not any(
+        (it.type, it.refund_id) == (fact.type, fact.refund_id) for it in earlier
+    ):
+        outcome.did(Phrase("A refund failed at the provider."))
+        what = f"The refund of {spelled(fact.amount)}" if fact.amount else "A refund"
+        _report("refund_failed", f"{what} did not reach the buyer.", payment, fact, outcome)
+
+
+def _announce_dispute(
+    payment: LockedPayment, fact: PaymentFact, earlier: Sequence[PaymentFact], outcome: Outcome
+) -> None:
+    before, standing = disputes_not_won(earlier), disputes_not_won(payment.facts)
+    was, now = before.get(fact.dispute_id), standing.get(fact.dispute_id)
+    if now is None:
+        if was is not None:
+            outcome.did(Phrase("The dispute ended in the shop's favour."))
+            if not standing:
+                incidents.resolve_for_subject_of("dispute", outcome.event_id)
+        return
+
+    is_lost = fact.type == "payment.dispute_lost" and not any(
+        (it.type, it.dispute_id) == (fact.type, fact.dispute_id) for it in earlier
+    )
+    if is_lost:
+        outcome.did(Phrase("The dispute was lost."))
+        detail = f"The dispute is lost, and with it {spelled(now)}."
+    elif now and not was:
+        outcome.did(Phrase("The buyer disputes the payment."))
+        detail = f"The buyer disputes {spelled(now)}, which the provider has taken back."
+    elif was is None:
+        outcome.did(Phrase("The buyer's bank asks about the payment."))
+        detail = "The buyer's bank asks about the payment. No money has been taken yet."
+    else:
+        return
+    if fact.respond_by and not is_lost:
+        detail += f" Answer by {fact.respond_by:%Y-%m-%d %H:%M} UTC."
+    if before.keys() == {fact.dispute_id}:  # The new incident takes the place of its last one.
+        incidents.resolve_for_subject_of("dispute", outcome.event_id)
+    _report("dispute", detail, payment, fact, outcome)
+
+
+def _report(
+    kind: incidents.Kind, detail: str, payment: LockedPayment, fact: PaymentFact, outcome: Outcome
+) -> None:
+    reason = f" Reason: {fact.detail}" if fact.detail else ""
+    order_id = payment.order.id if payment.order else None
+    incidents.report(kind, detail + reason, event_id=outcome.event_id, order_id=order_id)

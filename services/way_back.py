@@ -1,0 +1,71 @@
+"""The ledger step for money that goes back to its provider, or returns from there after all."""
+
+from decimal import Decimal
+
+from providers.facts import PaymentFact
+from services import incidents, ledger, order_money
+from services.money import ZERO, spelled
+from services.outcome import LockedPayment, Outcome, Wallet
+from services.payment_state import PaymentState
+from services.phrases import Phrase
+
+
+def post_difference(
+    payment: LockedPayment, wallet: Wallet, fact: PaymentFact, state: PaymentState, outcome: Outcome
+) -> None:
+    """Bring the books to what the facts now say has gone back."""
+    difference = state.gone_back - payment.gone_back
+    if not difference:
+        return
+    if difference < 0:
+        outcome.did(Phrase("%(amount)s came back from the provider.", amount=-difference))
+        _bring_back(payment, wallet, -difference, outcome)
+    # More may have been reversed than came back, since a row is reversed whole.
+    amount = state.gone_back - payment.gone_back
+    if state.status == "cancelled":
+        outcome.did(Phrase("%(amount)s of the payment was cancelled.", amount=amount))
+        _take_back(payment, wallet, amount, outcome, voided=True)
+    elif amount and fact.type != "payment.refunded" and amount <= state.disputed:
+        if difference > 0:
+            outcome.did(Phrase("%(amount)s was charged back.", amount=amount))
+        _take_back(payment, wallet, amount, outcome, voided=True)
+    elif amount:
+        if difference > 0:
+            outcome.did(Phrase("%(amount)s was refunded.", amount=amount))
+        _take_back(payment, wallet, amount, outcome, voided=False)
+
+
+def _take_back(
+    payment: LockedPayment, wallet: Wallet, amount: Decimal, outcome: Outcome, *, voided: bool
+) -> None:
+    order = payment.order
+    payment.gone_back += amount
+    returned = order_money.take_back(order, outcome, amount, voided=voided) if order else ZERO
+    balance = ledger.post_for_payment(outcome, "refund", payment, wallet, amount)
+
+    if voided and payment.status == "disputed":
+        return  # The dispute has an incident of its own.
+    if voided and order and order.status == "delivered" and order.surplus < 0:
+        detail = f"The codes are out, and {spelled(-order.surplus)} of their price is unpaid."
+        incidents.report(
+            "cancelled_after_delivery", detail, event_id=outcome.event_id, order_id=order.id
+        )
+    elif balance is not None and balance < 0 and returned < amount:
+        detail = f"The money was already spent: {wallet.email} owes {spelled(-balance)}."
+        incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
+
+
+def _bring_back(payment: LockedPayment, wallet: Wallet, amount: Decimal, outcome: Outcome) -> None:
+    """Reverse `refund` rows of at least this amount: one that fits, or else the newest.
+
+    A sale that was undone stays undone, so its money is then the buyer's, in the wallet.
+    """
+    standing = ledger.standing_refunds(payment.id)
+    brought = ZERO
+    for row_id in sorted(standing, key=lambda row_id: standing[row_id] != amount):
+        if brought < amount:
+            ledger.reverse(outcome, row_id, wallet)
+            brought += standing[row_id]
+    payment.gone_back -= brought
+    if payment.order:
+        payment.order.paid += brought
