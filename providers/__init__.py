@@ -1,29 +1,19 @@
-"""One adapter for each provider. Adding a provider is one module and one entry here."""
+"""One adapter for each provider. Adding a provider is one module and one line here."""
+
+from pkgutil import resolve_name
 
 from providers.adapter import Adapter
-from providers.bank_transfer import BankTransfer
-from providers.netgsm import Netgsm
-from providers.paytr import PayTR
-from providers.payu import PayU
-from providers.sandbox import Sandbox
-from providers.smsapi import Smsapi
-from providers.standard import Standard
-from providers.stripe import Stripe
-from providers.telnyx import Telnyx
-from providers.twilio import Twilio
 
-ADAPTERS: dict[str, type[Adapter]] = {
-    adapter.name: adapter
-    for adapter in (
-        Standard,
-        Stripe,
-        PayTR,
-        PayU,
-        BankTransfer,
-        Twilio,
-        Telnyx,
-        Netgsm,
-        Smsapi,
-        Sandbox,
-    )
-}
+_REGISTERED = (
+    "providers.standard:Standard",
+    "providers.stripe:Stripe",
+    "providers.paytr:PayTR",
+    "providers.payu:PayU",
+    "providers.bank_transfer:BankTransfer",
+    "providers.twilio:Twilio",
+    "providers.telnyx:Telnyx",
+    "providers.netgsm:Netgsm",
+    "providers.smsapi:Smsapi",
+    "providers.sandbox:Sandbox",
+)
+ADAPTERS: dict[str, type[Adapter]] = {it.name: it for it in map(resolve_name, _REGISTERED)}

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
 from math import ceil
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SecretStr
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
@@ -151,6 +151,10 @@ class Adapter(BaseModel):
         """Secrets that are ours to choose, for a tenant who gives none."""
         return {}
 
+    @classmethod
+    def is_secret(cls, setting: str) -> bool:
+        return _holds_a_secret(cls.model_fields[setting].annotation)
+
     @property
     def takes_payments(self) -> bool:
         return False
@@ -197,6 +201,10 @@ class HostedCheckout(Adapter):
     @abstractmethod
     def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
         """Raises CallFailed."""
+
+
+def _holds_a_secret(annotation: object) -> bool:
+    return annotation is SecretStr or any(map(_holds_a_secret, get_args(annotation)))
 
 
 def any_matches(expected: str, offered: Iterable[str]) -> bool:

@@ -11,7 +11,7 @@ from models import Checkout, Connection, Coupon, Customer, Order, OrderLine, db,
 from providers import ADAPTERS
 from providers.adapter import HostedCheckout
 from services.money import ZERO
-from services.words import _
+from services.provider_guides import GUIDES
 
 Stage = Literal[
     "unpaid",
@@ -136,10 +136,6 @@ def has_pay_page(connection: Connection) -> bool:
 
 def payment_name(connection: Connection) -> str:
     """As the buyer reads it."""
-    usual = {
-        "stripe": _("Card"),
-        "paytr": _("Card (PayTR)"),
-        "payu": "PayU",
-        "sandbox": _("Test payment"),
-    }
-    return connection.label or usual.get(connection.provider, connection.name)
+    guide = GUIDES[connection.provider]
+    usual = (guide.pay_name or guide.title) if has_pay_page(connection) else connection.name
+    return connection.label or str(usual)

@@ -1,8 +1,15 @@
-"""What an owner is told about each provider: which values to copy from where."""
+"""What an owner is told about each provider: which values to copy from where.
+
+A provider for which nobody has written a guide gets one that is made from its adapter.
+"""
 
 from dataclasses import dataclass
+from inspect import cleandoc
 
-from providers.hook_token import TOKEN_HASH, TOKEN_SETTING
+from providers import ADAPTERS
+from providers.adapter import Adapter, HostedCheckout
+from providers.carrier import Carrier
+from providers.hook_token import TOKEN_HASH, TOKEN_SETTING, TokenCarrier
 from services.words import lazy
 
 
@@ -16,7 +23,7 @@ class Setting:
     """Catches a value that was copied from the wrong place."""
     starts_if_live: tuple[str, ...] = ()
     optional: bool = False
-    """Left blank, it is unset. Not for a secret, where blank means unchanged."""
+    """Left blank, it has its default. Not for a secret, where blank means unchanged."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +43,38 @@ class Guide:
     signs_address: bool = False
     is_told_address: bool = False
     """Each of our calls names the hook address, so the owner need not paste it."""
+    pay_name: str | None = None
+    """What buyers call this way to pay, if not by its title."""
 
     @property
     def has_token(self) -> bool:
         return self.signing_setting == TOKEN_SETTING
+
+
+def _made_from(adapter: type[Adapter]) -> Guide:
+    has_token = issubclass(adapter, TokenCarrier)
+    secrets = [name for name in adapter.model_fields if adapter.is_secret(name)]
+    signers = [TOKEN_SETTING] if has_token else ["secret", *secrets, *adapter.model_fields]
+    symbols = {HostedCheckout: "wallet", Carrier: "inbox", Adapter: "plug"}
+    return Guide(
+        title=adapter.model_config.get("title") or adapter.__name__,
+        summary=cleandoc(adapter.__doc__ or "").partition("\n\n")[0],
+        symbol=next(symbol for kind, symbol in symbols.items() if issubclass(adapter, kind)),
+        default_name=adapter.name,
+        steps=(lazy("In the provider's panel, give the hook address as the one to notify."),),
+        settings=tuple(
+            Setting(
+                name,
+                field.title or name.replace("_", " ").capitalize(),
+                field.description or "",
+                optional=not field.is_required() and name not in secrets,
+            )
+            for name, field in adapter.model_fields.items()
+            if name not in ("base_url", TOKEN_SETTING)
+        ),
+        signing_setting=next(name for name in signers if name in adapter.model_fields),
+        signature_headers=(TOKEN_HASH,) if has_token else (),
+    )
 
 
 _STANDARD_HEADERS = ("webhook-signature", "webhook-id", "webhook-timestamp")
@@ -51,6 +86,7 @@ GUIDES = {
         summary=lazy("Try a sale with play money. It needs no account and no settings."),
         symbol="bolt",
         default_name="sandbox",
+        pay_name=lazy("Test payment"),
         signature_headers=_STANDARD_HEADERS,
     ),
     "stripe": Guide(
@@ -58,6 +94,7 @@ GUIDES = {
         summary=lazy("Cards and local payment methods, on Stripe's own payment page."),
         symbol="wallet",
         default_name="stripe",
+        pay_name=lazy("Card"),
         steps=(
             lazy(
                 "In Stripe's Dashboard, open Workbench, then Webhooks, and create a destination "
@@ -130,6 +167,7 @@ GUIDES = {
         summary=lazy("Turkish cards and instalments, in PayTR's form on a page of your shop."),
         symbol="wallet",
         default_name="paytr",
+        pay_name=lazy("Card (PayTR)"),
         steps=(
             lazy(
                 "In PayTR's merchant panel, open the settings and paste the hook address as the "
@@ -396,3 +434,4 @@ GUIDES = {
         signature_headers=_STANDARD_HEADERS,
     ),
 }
+GUIDES |= {name: _made_from(it) for name, it in ADAPTERS.items() if name not in GUIDES}

@@ -3,7 +3,6 @@
 from datetime import timedelta
 from typing import Any
 
-from pydantic import SecretStr
 from wtforms import BooleanField, Field, HiddenField, SelectField, ValidationError
 
 from blueprints.pages import forms
@@ -34,7 +33,7 @@ class SettingsForm(forms.Form):
     def settings(self) -> dict[str, Any]:
         """What was given. A blank secret is left out, and a blank address is the provider's own."""
         given = {
-            it.name: self[it.name].data
+            it.name: self[it.name].data or self.adapter.model_fields[it.name].default
             for it in GUIDES[self.adapter.name].settings
             if self[it.name].data is not None or it.optional
         }
@@ -110,7 +109,7 @@ def _field(
             raise ValidationError(_("This should start with %(start)s.", start=starts[0]))
 
     options: dict[str, Any] = {"hint": setting.where, "validators": [starts_rightly]}
-    if adapter.model_fields[setting.name].annotation is not SecretStr:
+    if not adapter.is_secret(setting.name):
         options |= {"required": not setting.optional, "longest": 2000}
         shown = getattr(current, setting.name, None)
         return forms.Line(setting.label, default=shown, render_kw=_VERBATIM, **options)
@@ -120,7 +119,7 @@ def _field(
         looks["placeholder"] = _("Leave blank to keep it")
     elif is_ours:
         looks["placeholder"] = _("Leave blank to have one made")
-    required = not (current or is_ours)
+    required = adapter.model_fields[setting.name].is_required() and not (current or is_ours)
     return forms.Secret(setting.label, required=required, longest=500, render_kw=looks, **options)
 
 
