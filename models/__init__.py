@@ -11,7 +11,7 @@ from models.incidents import Incident
 from models.ledger import Customer, Hold, LedgerRow
 from models.mail import Mail
 from models.messages import Bulk, Message
-from models.orders import Checkout, Delivery, Order, OrderLine
+from models.orders import Checkout, Delivery, Order, OrderLine, Showing
 from models.payments import Payment, TopUp
 from models.pricing import Coupon, Tier, TierPrice
 from models.shops import Image, LegalPage, Seller, Shop
@@ -66,6 +66,7 @@ __all__ = [
     "Seller",
     "SenderName",
     "Shop",
+    "Showing",
     "Tenant",
     "Thread",
     "ThreadTag",

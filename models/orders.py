@@ -128,3 +128,22 @@ class Delivery(TenantTable):
     event_id: Mapped[str]
     delivered_at: Mapped[Now]
     voided_at: Mapped[datetime | None]
+
+
+class Showing(TenantTable):
+    """The first time that an order's codes were opened in one way."""
+
+    __tablename__ = "showings"
+    __table_args__ = (
+        key("order_id", "newest_delivery", "way"),
+        one_of("way", "page", "file", "api"),
+        refers("orders", order_id="id"),
+    )
+
+    order_id: Mapped[str]
+    newest_delivery: Mapped[int]
+    """Of those that were shown, so that a replacement has a first time of its own."""
+    way: Mapped[str]
+    ip: Mapped[str | None]
+    browser: Mapped[str]
+    shown_at: Mapped[Now]

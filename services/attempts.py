@@ -98,7 +98,9 @@ def knock(attempt: Kept) -> Knock:
     return Knock(attempt.method, target, attempt.headers.get, attempt.body or b"")
 
 
-def evidence(attempt: Kept, adapters: Iterable[Adapter]) -> Evidence:
+def evidence(
+    attempt: Kept, adapters: Iterable[Adapter], longest: int | None = SHOWN_CHARACTERS
+) -> Evidence:
     """As text. A sender that is set up wrongly may have sent a secret itself: that is hidden."""
     secrets = {
         value.get_secret_value().removeprefix("whsec_").rstrip("=")
@@ -116,6 +118,4 @@ def evidence(attempt: Kept, adapters: Iterable[Adapter]) -> Evidence:
     headers = [f"{name}: {value}" for name, value in sorted(attempt.headers.items())]
     request = shown("\n".join([f"{attempt.method} {attempt.url}", *headers]))
     body = shown((attempt.body or b"").decode(errors="backslashreplace"))
-    return Evidence(
-        request, body[:SHOWN_CHARACTERS], shown(attempt.reason or ""), len(body) > SHOWN_CHARACTERS
-    )
+    return Evidence(request, body[:longest], shown(attempt.reason or ""), body[:longest] != body)

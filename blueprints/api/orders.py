@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, StrictBool, model_validator
 from sqlalchemy import Select, select
 
 import models
+from blueprints import showings
 from blueprints.api.operations import operation
 from blueprints.api.shapes import (
     Dealer,
@@ -124,7 +125,10 @@ class Order(Output):
 
 def _shown(rows: Sequence[models.Order]) -> list[Order]:
     ids = [row.id for row in rows]
-    codes = deliveries.codes_of(ids)
+    # By the rows as they were read: an order may have been delivered since.
+    with_codes = [row.id for row in rows if row.status in ("delivered", "refunded")]
+    showings.note(with_codes, "api")
+    codes = deliveries.codes_of(with_codes)
     lines = defaultdict(list)
     for line in db.session.scalars(
         select(models.OrderLine).where(models.OrderLine.order_id.in_(ids)).order_by("seq")
@@ -150,8 +154,7 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
             customer=row.customer_id,
             email=related[row.id][0],
             lines=lines[row.id],
-            # The order may have been delivered since its row was read.
-            codes=codes[row.id] if row.status in ("delivered", "refunded") else [],
+            codes=codes.get(row.id, []),
             checkout_url=related[row.id][1],
             created_at=row.created_at,
             expires_at=row.expires_at,

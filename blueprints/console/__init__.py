@@ -12,6 +12,7 @@ from blueprints.console import (  # noqa: F401
     customers,
     dashboard,
     destinations,
+    disputes,
     domains,
     events,
     inbox,

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -34,6 +34,7 @@ def init_app(app: Flask) -> None:
         percent=formats.percent,
         day=formats.day,
         moment=_moment,
+        utc=lambda when: f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
         short=order_links.number,
         told=phrases.told,
         place=corridors.place,

@@ -1,9 +1,12 @@
 """A buyer's order: waiting for the provider's word, the codes, and finding it again."""
 
+from typing import Literal
+
 from flask import Response, abort, redirect, render_template, session, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from blueprints import showings
 from blueprints.pages import forms, polling, sign_in, visitors
 from blueprints.pages.answers import (
     done,
@@ -39,6 +42,11 @@ def _url(order_id: str) -> str:
     return url_for(".order", order_id=order_id)
 
 
+def _shown_slots(order_id: str, way: Literal["page", "file"]) -> list[deliveries.Slot]:
+    showings.note([order_id], way)
+    return deliveries.slots_of(order_id)
+
+
 @storefront.page("/orders/<order_id>", ANYONE, always_open=True)
 def order(order_id: str, question: Question | None = None) -> ResponseReturnValue:
     story = buyers.own_order(order_id)
@@ -54,7 +62,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
         "storefront/order.html",
         story=story,
         state=state,
-        slots=deliveries.slots_of(order_id) if story.stage == "delivered" else [],
+        slots=_shown_slots(order_id, "page") if story.stage == "delivered" else [],
         is_mailed=db.session.scalar(newest_mail) in ("pending", "sent")
         and mail_sending.has_server(),
         conversation=support.conversation(order_id),
@@ -75,7 +83,7 @@ def open_order(order_id: str, key: str) -> ResponseReturnValue:
 def download_codes(order_id: str) -> Response:
     if buyers.own_order(order_id).stage != "delivered":
         abort(404)
-    text = "".join(f"{slot.code}\r\n" for slot in deliveries.slots_of(order_id))
+    text = "".join(f"{slot.code}\r\n" for slot in _shown_slots(order_id, "file"))
     return download(text, f"{order_links.number(order_id)}.txt", "text/plain")
 
 

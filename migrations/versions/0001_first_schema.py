@@ -1463,6 +1463,25 @@ def _create_tables() -> None:
         ),
     )
     op.create_table(
+        "showings",
+        _tenant_id(),
+        sa.Column("order_id", TEXT, nullable=False),
+        sa.Column("newest_delivery", sa.BigInteger(), nullable=False),
+        sa.Column("way", TEXT, nullable=False),
+        sa.Column("ip", TEXT, nullable=True),
+        sa.Column("browser", TEXT, nullable=False),
+        sa.Column("shown_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("way IN ('page', 'file', 'api')", name="known_way"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="showings_tenant_id_order_id_fk",
+        ),
+        sa.PrimaryKeyConstraint(
+            "tenant_id", "order_id", "newest_delivery", "way", name="showings_key"
+        ),
+    )
+    op.create_table(
         "deliveries",
         _tenant_id(),
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),

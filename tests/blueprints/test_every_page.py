@@ -183,7 +183,9 @@ def test_every_page_is_locked_down_and_a_shop_never_names_the_product(tour, lang
         policy = page.headers["Content-Security-Policy"]
         assert page.status == (404 if path == "/nothing" else 200), path
         assert "default-src 'none'; script-src 'self'; style-src 'self';" in policy
-        assert not page.html.select("[style], style, script:not([src]), [onclick]"), path
+        is_a_file = "attachment" in page.headers.get("Content-Disposition", "")
+        assert not page.html.select("[style], script:not([src]), [onclick]"), path
+        assert is_a_file or not page.html.style, path
         assert page.html.html is None or page.html.html["lang"] == language
         if not endpoint.startswith("operator."):
             assert "paidonce" not in (page.response.text + str(page.headers)).lower(), path

@@ -42,7 +42,8 @@ def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
     for endpoint, path in paths.items():
         visitor = tour.visitor_for(endpoint)
         page = visitor.get(path)
-        if page.html.html and page.path.rstrip("/") == path.rstrip("/"):
+        is_shown = page.html.html and "Content-Disposition" not in page.headers
+        if is_shown and page.path.rstrip("/") == path.rstrip("/"):
             opened[visitor].goto(f"{visitor.origin}{path}?lang={language}")
             faults[path] = faults_of(opened[visitor])
 

@@ -1,0 +1,67 @@
+"""A payment's disputes: the evidence file, and chargebacks that came by mail."""
+
+from flask import Response, flash, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import func, select
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done, download, refusal_shown_at
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.lists import one
+from blueprints.pages.visitors import signed_in
+from models import Payment, db
+from services import disputes, evidence, shops
+from services.words import _, lazy
+
+
+class Chargeback(forms.Form):
+    reference = forms.Line(
+        lazy("Case number"),
+        longest=100,
+        hint=lazy("As the provider's mail gives it. One number is recorded once."),
+        render_kw={"autocomplete": "off"},
+    )
+    amount = forms.Money(lazy("Amount"), payable=True)
+    reason = forms.Line(lazy("Reason"), required=False)
+
+
+def _credited(payment_id: str) -> Payment:
+    return one(select(Payment).filter_by(id=payment_id).where(Payment.customer_id.is_not(None)))
+
+
+@console.page("/payments/<payment_id>/disputes", FINANCE, "GET POST")
+def payment_disputes(payment_id: str) -> ResponseReturnValue:
+    payment = _credited(payment_id)
+    form = Chargeback.posted(amount=payment.amount - payment.refunded)
+    if form.accepted():
+        with form.refusals():
+            told = (form.reference.data, form.amount.data, form.reason.data)
+            if disputes.record_chargeback(signed_in(), payment, *told):
+                return done(_("The chargeback is recorded."), request.path)
+            flash(_("This chargeback was already recorded."), "plain")
+            return done(None, request.path)
+    return render_template(
+        "console/payments/disputes.html", payment=payment, disputes=disputes.of(payment), form=form
+    )
+
+
+@console.page("/payments/<payment_id>/disputes/won", FINANCE, "POST")
+def reverse_chargeback(payment_id: str) -> ResponseReturnValue:
+    back = url_for(".payment_disputes", payment_id=payment_id)
+    payment = _credited(payment_id)
+    with refusal_shown_at(back):
+        disputes.record_win(signed_in(), payment, request.form.get("dispute", ""))
+    return done(_("The chargeback is reversed."), back)
+
+
+@console.page("/payments/<payment_id>/evidence.html", FINANCE)
+def payment_evidence(payment_id: str) -> Response:
+    page = render_template(
+        "console/payments/evidence.html",
+        it=evidence.gather(_credited(payment_id)),
+        seller=shops.seller(),
+        made_at=db.session.scalar(select(func.now())),
+        most_orders=evidence.MOST_ORDERS,
+        most_notifications=evidence.MOST_NOTIFICATIONS,
+    )
+    return download(page, f"evidence-{payment_id}.html", "text/html")
