@@ -1,10 +1,11 @@
-"""PayTR: the iFrame API, and the notification of each payment's result."""
+"""PayTR: the iFrame API, the notification of each payment's result, its query and its refunds."""
 
 import base64
 import hmac
 import json
 import re
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl, urlencode
 
@@ -13,9 +14,9 @@ from pydantic import BaseModel, Field
 from providers.adapter import (
     Call,
     CallFailed,
+    CallRefused,
     CheckoutRequest,
     HookRequest,
-    HostedCheckout,
     Reply,
     Signed,
     StartedCheckout,
@@ -24,6 +25,8 @@ from providers.adapter import (
 )
 from providers.facts import Fact, PaymentFact
 from providers.fields import AccountNumber, Hundredths, Identifier, Origin, Secret, Text
+from providers.gateway import Gateway, Purchase, RefundAnswer, RefundRequest
+from providers.paytr_status import Status, reference_no, refund_fact
 
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 PAGE_MINUTES = 30
@@ -32,6 +35,15 @@ _COVERED = (
     *("merchant_id", "user_ip", "merchant_oid", "email", "payment_amount", "user_basket"),
     *("no_installment", "max_installment", "currency", "test_mode"),
 )
+# Its documented reasons for not refunding. Any other error leaves open what it did.
+_REFUND_REFUSALS = ("000", "001", "002", "003", "004", "005", "007", "008", "009", "010", "011")
+_QUERY_REFUSALS = {
+    "001": "PayTR knows no active store with the connection's merchant_id",
+    "003": "PayTR refused the connection's merchant_key or merchant_salt",
+}
+_NO_PAYMENT = "004"
+# It takes no idempotency key, and may still be working on a call that we gave up on.
+REFUND_MAY_TAKE = timedelta(minutes=2)
 
 
 class _Result(BaseModel):
@@ -52,6 +64,16 @@ class _Refusal(BaseModel):
     reason: Text
 
 
+class _Answer(BaseModel):
+    status: Text
+    err_no: Text = ""
+    err_msg: Text = ""
+
+    @property
+    def why(self) -> str:
+        return f"{self.err_no} {self.err_msg}".strip()[:300] or self.status[:300]
+
+
 def _merchant_oid(checkout: CheckoutRequest) -> str:
     """PayTR takes only letters and digits, and each id once."""
     return checkout.idempotency_key.replace("_", "").replace("-", "n")
@@ -66,7 +88,7 @@ def _form(request: HookRequest) -> dict[str, str]:
     return dict(parse_qsl(request.body.decode(errors="replace"), keep_blank_values=True))
 
 
-class PayTR(HostedCheckout):
+class PayTR(Gateway):
     name = "paytr"
     headers = ("content-type",)
     currencies = ("TRY", "EUR", "USD", "GBP", "RUB")
@@ -146,6 +168,64 @@ class PayTR(HostedCheckout):
             url=checkout.framing_url,
             frame_url=f"{self.base_url}/odeme/guvenli/{answer.token}",
         )
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        """PayTR checks the token before it looks for the payment."""
+        self._status("connectiontest", call)
+
+    def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
+        """It knows only of successes, so that no answer proves a failure."""
+        status = self._status(purchase.reference, call)
+        return status.facts(purchase.reference, _our_id(purchase.reference)) if status else []
+
+    def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
+        merchant_oid = _paid_oid(refund)
+        covered = {"merchant_oid": merchant_oid, "return_amount": f"{refund.amount:.2f}"}
+        _, answer = self._ask("iade", covered, call, reference_no=reference_no(refund.id))
+        if answer.status == "success":
+            return refund_fact(merchant_oid, refund.id, refund.amount)
+        if answer.err_no in _REFUND_REFUSALS:
+            raise CallRefused(f"PayTR refused: {answer.why}")
+        raise CallFailed(f"PayTR answered: {answer.why}")
+
+    def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
+        merchant_oid = _paid_oid(refund)
+        if (status := self._status(merchant_oid, call)) is None:
+            raise CallFailed("PayTR does not find the payment, so it does not list its refunds")
+        for it in status.returns:
+            if it.our_id == refund.id:
+                return refund_fact(merchant_oid, refund.id, it.return_amount)
+        if any(it.may_be_ours and it.return_amount == refund.amount for it in status.returns):
+            raise CallFailed("PayTR lists a refund of this amount, but does not say whose it is")
+        if datetime.now(UTC) - refund.asked_at < REFUND_MAY_TAKE:
+            raise CallFailed("PayTR does not list the refund, but may still be working on it")
+        return None
+
+    def _status(self, merchant_oid: str, call: Call) -> Status | None:
+        reply, answer = self._ask("durum-sorgu", {"merchant_oid": merchant_oid}, call)
+        if answer.status == "success":
+            if (status := parsed(reply, Status)) is None:
+                raise CallFailed("PayTR's answer about the payment could not be read")
+            return status
+        if answer.err_no == _NO_PAYMENT:
+            return None
+        if why := _QUERY_REFUSALS.get(answer.err_no):
+            raise CallRefused(why)
+        raise CallFailed(f"PayTR answered: {answer.why}")
+
+    def _ask(
+        self, path: str, covered: dict[str, str], call: Call, **uncovered: str
+    ) -> tuple[Reply, _Answer]:
+        form = {"merchant_id": self.merchant_id} | covered
+        form |= {"paytr_token": self._mac("".join(form.values()))} | uncovered
+        reply = call("POST", f"{self.base_url}/odeme/{path}", FORM, urlencode(form).encode())
+        if reply.status != 200 or not (answer := parsed(reply, _Answer)):
+            raise CallFailed(f"PayTR answered with status {reply.status} and no result")
+        return reply, answer
+
+
+def _paid_oid(refund: RefundRequest) -> str:
+    return refund.purchase.transaction_id or refund.purchase.reference
 
 
 def _refusal(reply: Reply) -> str:

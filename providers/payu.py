@@ -1,35 +1,37 @@
-"""PayU Europe (REST 2.1): orders on its own page, and notifications of them and their refunds."""
+"""PayU Europe (REST 2.1): orders on its own page, their notifications, their query and refunds."""
 
 import hashlib
 import json
+import re
+from dataclasses import dataclass, field
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import BaseModel, Field, model_validator
 
 from providers.adapter import (
     Call,
     CallFailed,
+    CallRefused,
     CheckoutRequest,
     HookRequest,
-    HostedCheckout,
     Reply,
+    Shape,
     Signed,
     StartedCheckout,
     any_matches,
     parsed,
 )
-from providers.facts import Fact, OtherFact, PaymentFact, PaymentType
-from providers.fields import (
-    AccountNumber,
-    Currency,
-    Hundredths,
-    Identifier,
-    Origin,
-    Secret,
-    Text,
-    read_json,
+from providers.facts import Fact, PaymentFact
+from providers.fields import AccountNumber, Identifier, Origin, Secret, Text, read_json
+from providers.gateway import Gateway, Purchase, RefundAnswer, RefundRequest, UnderWay
+from providers.payu_facts import (
+    CamelCase,
+    Order,
+    Refund,
+    notification_fact,
+    order_fact,
+    refund_fact,
 )
 
 PRODUCTION, SANDBOX = "https://secure.payu.com", "https://secure.snd.payu.com"
@@ -37,103 +39,103 @@ PAGE_SECONDS = 30 * 60
 
 # The sender names the algorithm, outside what is signed, so only these are ever used.
 _ALGORITHMS = {it: it for it in ("md5", "sha1", "sha256", "sha384", "sha512")} | {"sha": "sha256"}
-# PENDING is left out: it says only that the buyer began, and one who walks away leaves it so for
-# days. It must not keep the codes reserved, or tell the buyer not to pay.
-_STATUSES: dict[str, PaymentType] = {
-    "WAITING_FOR_CONFIRMATION": "payment.pending",
-    "COMPLETED": "payment.succeeded",
-    "CANCELED": "payment.failed",
-}
-
-
-class _Shape(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class _Order(_Shape):
-    order_id: Identifier
-    status: Identifier
-    ext_order_id: Text = ""
-    total_amount: Hundredths | None = None
-    currency_code: Currency | None = None
-
-
-class _OrderNews(_Shape):
-    order: _Order
-
-
-class _Refund(_Shape):
-    refund_id: Identifier
-    status: Identifier
-    amount: Hundredths
-    currency_code: Currency | None = None
-
-
-class _RefundNews(_Shape):
-    order_id: Identifier
-    refund: _Refund
+# With these the refund may exist, or may have been made all the same.
+_INCONCLUSIVE = re.compile("IDEMPOTENCY|NOT_UNIQUE|INTERNAL|GENERAL_ERROR|NOT_AVAILABLE|TIMEOUT")
 
 
 class _Grant(BaseModel):
     access_token: Annotated[str, Field(pattern=r"^[!-~]+$")]
 
 
-class _Created(_Shape):
+class _Created(CamelCase):
     order_id: Identifier
     redirect_uri: Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
 
 
-class _Status(_Shape):
+class _Status(CamelCase):
     status_code: Text
     code_literal: Text = ""
     status_desc: Text = ""
 
 
-class _Refusal(_Shape):
+class _Refusal(CamelCase):
     status: _Status
 
 
-def _order_fact(order: _Order) -> Fact:
-    key = f"{order.order_id}:{order.status}"
-    if (kind := _STATUSES.get(order.status)) is None:
-        return OtherFact(key=key, provider_type=order.status)
-    is_paid = kind == "payment.succeeded"
-    if is_paid and not (order.total_amount and order.currency_code):
-        raise ValueError("order has no totalAmount or no currencyCode")
-    return PaymentFact(
-        key=key,
-        type=kind,
-        transaction_id=order.order_id,
-        amount=order.total_amount if is_paid else None,
-        currency=order.currency_code if is_paid else None,
-        # After the dash comes the number of our call.
-        order=order.ext_order_id.partition("-")[0][:255] or order.order_id,
-    )
+class _Orders(CamelCase):
+    orders: Annotated[list[Order], Field(min_length=1)]
 
 
-def _refund_fact(order_id: str, refund: _Refund) -> Fact:
-    key = f"{order_id}:refund:{refund.refund_id}:{refund.status}"
-    if refund.status != "FINALIZED":
-        return OtherFact(key=key, provider_type=f"refund {refund.status}")
-    return PaymentFact(
-        key=key,
-        type="payment.refunded",
-        transaction_id=order_id,
-        refund_id=refund.refund_id,
-        amount=refund.amount,
-        currency=refund.currency_code,
-    )
+class _Refunded(CamelCase):
+    refund: Refund
 
 
-def _refusal(reply: Reply) -> str:
-    if (refusal := parsed(reply, _Refusal)) and reply.status >= 400:
-        told = refusal.status
-        why = f"{told.code_literal or told.status_code} {told.status_desc}"
-        return f"PayU refused: {why.strip()[:300]}"
-    return f"PayU answered with status {reply.status} and no payment page"
+class _Refunds(CamelCase):
+    refunds: list[Refund]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wrapped(cls, document: object) -> object:
+        """PayU's OpenAPI file shows a bare list, and its clients expect one inside an object."""
+        return {"refunds": document} if isinstance(document, list) else document
 
 
-class PayU(HostedCheckout):
+def _failure(reply: Reply, wanted: str) -> CallFailed:
+    if not ((refusal := parsed(reply, _Refusal)) and reply.status >= 400):
+        return CallFailed(f"PayU answered with status {reply.status} and no {wanted}")
+    told = refusal.status
+    why = f"{told.code_literal or told.status_code} {told.status_desc}".strip()[:300]
+    is_open = _INCONCLUSIVE.search(f"{told.code_literal} {told.status_code}")
+    if reply.status in (400, 401, 403, 404, 429) and not is_open:
+        return CallRefused(f"PayU refused: {why}", status=reply.status)
+    return CallFailed(f"PayU answered with status {reply.status}: {why}")
+
+
+def _order_id(purchase: Purchase) -> str:
+    return purchase.transaction_id or purchase.reference
+
+
+def _answer(order_id: str, refund: Refund) -> RefundAnswer:
+    # A key of its own, as the notification may come first and lack our reference.
+    fact = refund_fact(order_id, refund, ":queried")
+    return fact if isinstance(fact, PaymentFact) else UnderWay(refund.refund_id)
+
+
+@dataclass(frozen=True)
+class _Orderbook:
+    """PayU's orders, for as long as one access token is used."""
+
+    url: str
+    access_token: str = field(repr=False)
+    call: Call
+
+    def ask(self, path: str, document: object, shape: type[Shape], wanted: str) -> Shape:
+        """A POST if there is a document, and else a GET."""
+        headers = {
+            "Authorization": f"Bearer {self.access_token}",
+            "Content-Type": "application/json",
+        }
+        method, body = ("POST", json.dumps(document).encode()) if document else ("GET", b"")
+        reply = self.call(method, self.url + path, headers, body)
+        # A new order's success is a 302 meant for the buyer's browser. Its body is meant for us.
+        if reply.status not in (200, 201, 302) or not (answer := parsed(reply, shape)):
+            raise _failure(reply, wanted)
+        return answer
+
+    def look_up(self, order_id: str) -> tuple[Order, list[Refund]]:
+        path = f"/{quote(order_id)}"
+        order = self.ask(path, None, _Orders, "order").orders[0]
+        if order.status != "COMPLETED":
+            return order, []
+        try:
+            return order, self.ask(f"{path}/refunds", None, _Refunds, "refunds").refunds
+        except CallRefused as refusal:
+            if refusal.status == 404:  # The order is there, so it is refunds that it has none of.
+                return order, []
+            raise
+
+
+class PayU(Gateway):
     name = "payu"
     headers = ("content-type", "openpayu-signature", "x-openpayu-signature")
     currencies = ("PLN", "EUR", "USD", "GBP", "CHF", "CZK", "DKK", "HUF", "NOK", "RON", "SEK")
@@ -165,27 +167,44 @@ class PayU(HostedCheckout):
         return {"content-type": "application/json", "openpayu-signature": header}
 
     def read(self, request: HookRequest) -> list[Fact]:
-        document = read_json(request.body)
-        if isinstance(document, dict) and document.get("refund"):
-            news = _RefundNews.model_validate(document)
-            return [_refund_fact(news.order_id, news.refund)]
-        return [_order_fact(_OrderNews.model_validate(document).order)]
+        return [notification_fact(read_json(request.body))]
 
     def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
-        origin = self.base_url or (PRODUCTION if checkout.live else SANDBOX)
-        headers = {
-            "Authorization": f"Bearer {self._access_token(origin, call)}",
-            "Content-Type": "application/json",
-        }
-        body = json.dumps(self._order(checkout)).encode()
-        reply = call("POST", f"{origin}/api/v2_1/orders", headers, body)
-        # Success is a 302 that is meant for the buyer's browser. Its body is meant for us.
-        if reply.status not in (200, 201, 302) or not (created := parsed(reply, _Created)):
-            raise CallFailed(_refusal(reply))
+        orders = self._sign_in(checkout.live, call)
+        created = orders.ask("", self._order(checkout), _Created, "payment page")
         return StartedCheckout(reference=created.order_id, url=created.redirect_uri)
 
-    def _access_token(self, origin: str, call: Call) -> str:
-        """One for each checkout: none is kept, so none outlives a change of the secret."""
+    def check_credentials(self, live: bool, call: Call) -> None:
+        self._sign_in(live, call)
+
+    def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
+        order, refunds = self._sign_in(purchase.live, call).look_up(_order_id(purchase))
+        try:
+            told = [order_fact(order), *(_answer(order.order_id, it) for it in refunds)]
+        except ValueError:
+            raise CallFailed("PayU's answer about the order could not be read") from None
+        return [it for it in told if isinstance(it, PaymentFact)]
+
+    def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
+        """The same request again gets the refund that PayU already has."""
+        purchase, order_id = refund.purchase, _order_id(refund.purchase)
+        wanted = {
+            "description": f"Refund {purchase.order_id}",
+            "amount": str(int(refund.amount * 100)),
+            "currencyCode": purchase.currency,
+            "extRefundId": refund.id,
+        }
+        orders, path = self._sign_in(purchase.live, call), f"/{quote(order_id)}/refunds"
+        return _answer(order_id, orders.ask(path, {"refund": wanted}, _Refunded, "refund").refund)
+
+    def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
+        order_id = _order_id(refund.purchase)
+        _, listed = self._sign_in(refund.purchase.live, call).look_up(order_id)
+        return next((_answer(order_id, it) for it in listed if it.reference == refund.id), None)
+
+    def _sign_in(self, live: bool, call: Call) -> _Orderbook:
+        """Each time anew: no token is kept, so none outlives a change of the secret."""
+        origin = self.base_url or (PRODUCTION if live else SANDBOX)
         form = {
             "grant_type": "client_credentials",
             "client_id": self.client_id,
@@ -195,10 +214,10 @@ class PayU(HostedCheckout):
         url = f"{origin}/pl/standard/user/oauth/authorize"
         reply = call("POST", url, headers, urlencode(form).encode())
         if reply.status in (400, 401):
-            raise CallFailed("PayU refused the connection's client_id or client_secret")
+            raise CallRefused("PayU refused the connection's client_id or client_secret")
         if reply.status != 200 or not (grant := parsed(reply, _Grant)):
             raise CallFailed(f"PayU answered with status {reply.status} and no access token")
-        return grant.access_token
+        return _Orderbook(f"{origin}/api/v2_1/orders", grant.access_token, call)
 
     def _order(self, checkout: CheckoutRequest) -> dict[str, Any]:
         goods, amount = checkout.description[:250], str(int(checkout.total * 100))

@@ -1,131 +1,97 @@
-"""Stripe: Checkout Sessions, and the events of their payments."""
+"""Stripe: Checkout Sessions, their events, and the calls that query and refund their payments."""
 
 import hmac
-import re
-from datetime import timedelta
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any
-from urllib.parse import urlencode
+from typing import Annotated, Generic, TypeVar
+from urllib.parse import quote, urlencode
 
-from pydantic import BaseModel, Field, StrictBool, ValidationError
+from pydantic import BaseModel, Field
 
 from providers.adapter import (
     Call,
     CallFailed,
+    CallRefused,
     CheckoutRequest,
     HookRequest,
-    HostedCheckout,
     Reply,
+    Shape,
     Signed,
     StartedCheckout,
     any_matches,
+    parsed,
     unix_seconds,
 )
-from providers.facts import Fact, OtherFact, PaymentFact, PaymentType
-from providers.fields import Currency, Identifier, Moment, Origin, Secret, read_json, storable
-
-# The scale is Stripe's, not the currency's: ISK and UGX have no cents, yet it counts 100ths.
-_ZERO_DECIMAL = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
-_THREE_DECIMAL = "BHD JOD KWD OMR TND"
-_SCALE = dict.fromkeys(_ZERO_DECIMAL.split(), 1) | dict.fromkeys(_THREE_DECIMAL.split(), 1000)
+from providers.facts import Fact, PaymentFact
+from providers.fields import Identifier, Origin, Secret, Text, read_json
+from providers.gateway import Gateway, Purchase, RefundAnswer, RefundRequest, UnderWay
+from providers.stripe_facts import Dispute, Intent, Object, Refund, Session, event_fact, scale
 
 # Stripe wants a session to live 30 minutes or more, and we may start one until the order expires.
 SESSION_LIFETIME = timedelta(minutes=65)
+# It may forget an idempotency key after 24 hours.
+KEYS_KEPT = timedelta(hours=23)
 
-MinorUnits = Annotated[int, Field(strict=True, ge=0, lt=10**12)]
-
-
-class _Envelope(BaseModel):
-    id: Identifier
-    type: Identifier
+Listed = TypeVar("Listed", bound=Object)
 
 
-class _Object(BaseModel):
-    """The fields that we read of a session, a payment intent, a charge or a refund."""
-
-    id: Identifier
-    payment_intent: Identifier | None = None
-    status: str | None = None
-    payment_status: str | None = None
-    captured: bool = True
-    currency: Currency | None = None
-    amount: MinorUnits | None = None
-    amount_total: MinorUnits | None = None
-    amount_received: MinorUnits | None = None
-    amount_refunded: MinorUnits | None = None
-    metadata: dict[str, Any] | None = None
-
-
-class _Data(BaseModel):
-    object: _Object
-
-
-class _Event(_Envelope):
-    created: Moment | None = None
-    livemode: StrictBool | None = None
-    data: _Data
-
-
-class _Session(BaseModel):
+class _Opened(BaseModel):
     id: Identifier
     url: Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
 
 
-def _meaning(event_type: str, it: _Object) -> tuple[PaymentType, int | None] | None:
-    """What an event says of its payment, and about how much."""
-    match event_type:
-        case "checkout.session.completed" if it.payment_status == "unpaid":
-            return "payment.pending", None
-        case "checkout.session.completed" if it.payment_status == "paid":
-            return "payment.succeeded", it.amount_total
-        case "checkout.session.async_payment_succeeded":
-            return "payment.succeeded", it.amount_total
-        case "checkout.session.async_payment_failed" | "checkout.session.expired":
-            return "payment.failed", None
-        case "payment_intent.succeeded":
-            return "payment.succeeded", it.amount_received or it.amount
-        case "charge.succeeded" if it.captured and it.payment_intent:
-            return "payment.succeeded", it.amount
-        case "charge.refunded" if it.captured and it.payment_intent:
-            return "payment.refunded", it.amount_refunded
-        case "refund.created" | "refund.updated" if it.status == "succeeded" and it.payment_intent:
-            return "payment.refunded", it.amount
-    return None
+class _Page(BaseModel, Generic[Listed]):
+    data: list[Listed]
+    has_more: bool
 
 
-# `payment_intent.payment_failed` is left out: it is one declined try, and the buyer may try again.
-_READ = re.compile(
-    r"checkout\.session\.(completed|expired|async_payment_(succeeded|failed))"
-    r"|payment_intent\.succeeded|charge\.(succeeded|refunded)|refund\.(created|updated)"
-)
+class _Error(BaseModel):
+    type: Text = ""
+    message: Text
 
 
-def _order_reference(event: _Event) -> str | None:
-    # Not `client_reference_id`: a buyer can set that on any payment link of the same account.
-    it = event.data.object
-    if order_id := (it.metadata or {}).get("order_id"):
-        return storable(str(order_id))[:255]
-    return it.id if event.type.startswith("checkout.session.") else None
+class _Refusal(BaseModel):
+    error: _Error
 
 
 def _minor_units(total: Decimal, currency: str) -> int:
-    scale = _SCALE.get(currency, 100)
-    step = 10 if scale == 1000 else 1
-    if total * scale % step:
-        raise CallFailed(f"Stripe takes {currency} only in steps of {Decimal(step) / scale}")
-    return int(total * scale)
+    units = scale(currency)
+    step = 10 if units == 1000 else 1
+    if total * units % step:
+        raise CallRefused(f"Stripe takes {currency} only in steps of {Decimal(step) / units}")
+    return int(total * units)
 
 
-def _refusal(reply: Reply) -> str:
-    if reply.status == 401:  # Its own message quotes part of the key.
-        return "Stripe refused the connection's api_key"
+def _failure(reply: Reply, path: str) -> CallFailed:
+    # The messages of a 401 and a 403 quote part of the key.
+    if reply.status == 401:
+        return CallRefused("Stripe refused the connection's api_key", status=401)
+    if not (refusal := parsed(reply, _Refusal)):
+        return CallFailed(f"Stripe answered with status {reply.status}")
+    if reply.status == 403:
+        return CallRefused(f"The connection's api_key has no permission for {path}", status=403)
+    why = refusal.error.message[:300]
+    if reply.status in (400, 402, 404, 429) and refusal.error.type != "idempotency_error":
+        return CallRefused(f"Stripe refused: {why}", status=reply.status)
+    return CallFailed(f"Stripe answered with status {reply.status}: {why}")
+
+
+@contextmanager
+def _unless_forbidden() -> Iterator[None]:
     try:
-        return f"Stripe refused: {storable(str(read_json(reply.body)['error']['message']))[:300]}"
-    except (ValueError, LookupError, TypeError):
-        return f"Stripe answered with status {reply.status}"
+        yield
+    except CallRefused as refusal:
+        if refusal.status != 403:
+            raise
 
 
-class Stripe(HostedCheckout):
+def _answer(refund: Refund) -> RefundAnswer:
+    return refund.fact() or UnderWay(refund.id)
+
+
+class Stripe(Gateway):
     name = "stripe"
     headers = ("content-type", "stripe-signature")
 
@@ -155,34 +121,7 @@ class Stripe(HostedCheckout):
         }
 
     def read(self, request: HookRequest) -> list[Fact]:
-        document = read_json(request.body)
-        envelope = _Envelope.model_validate(document)
-        if _READ.fullmatch(envelope.type):
-            event = _Event.model_validate(document)
-            if meaning := _meaning(event.type, event.data.object):
-                return [self._payment_fact(event, *meaning)]
-        return [OtherFact(key=envelope.id, provider_type=envelope.type)]
-
-    @staticmethod
-    def _payment_fact(event: _Event, kind: PaymentType, minor_units: int | None) -> PaymentFact:
-        it = event.data.object
-        amount = None
-        if kind in ("payment.succeeded", "payment.refunded"):
-            if minor_units is None or it.currency is None:
-                raise ValueError("data.object has no amount or no currency")
-            amount = Decimal(minor_units) / _SCALE.get(it.currency, 100)
-        return PaymentFact(
-            key=event.id,
-            type=kind,
-            # A session that nobody tried to pay has no payment intent.
-            transaction_id=it.payment_intent or it.id,
-            happened_at=event.created,
-            amount=amount,
-            currency=None if amount is None else it.currency,
-            live=event.livemode,
-            order=None if kind == "payment.refunded" else _order_reference(event),
-            refund_id=it.id if event.type.startswith("refund.") else None,
-        )
+        return [event_fact(read_json(request.body))]
 
     def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
         # One line for the whole order, since a unit price may be a fraction of a cent.
@@ -202,17 +141,87 @@ class Stripe(HostedCheckout):
                 checkout.total, checkout.currency
             ),
         }
-        headers = {
-            "Authorization": f"Bearer {self.api_key.get_secret_value()}",
-            "Content-Type": "application/x-www-form-urlencoded",
-            "Idempotency-Key": checkout.idempotency_key,
-        }
-        url = f"{self.base_url}/v1/checkout/sessions"
-        reply = call("POST", url, headers, urlencode(form).encode())
-        if reply.status != 200:
-            raise CallFailed(_refusal(reply))
-        try:
-            session = _Session.model_validate_json(reply.body)
-        except ValidationError:
-            raise CallFailed("Stripe's answer was not a Checkout Session") from None
+        session = self._ask("checkout/sessions", form, _Opened, call, checkout.idempotency_key)
         return StartedCheckout(reference=session.id, url=session.url)
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        theirs, ours = ("test", "live") if live else ("live", "test")
+        if self.api_key.get_secret_value().startswith((f"sk_{theirs}_", f"rk_{theirs}_")):
+            raise CallRefused(f"The api_key is for Stripe's {theirs} mode, in a {ours} shop")
+        # A restricted key may lack any of them.
+        for path in ("checkout/sessions", "payment_intents", "refunds", "disputes"):
+            self._ask(path, {"limit": 1}, _Page[Object], call)
+
+    def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
+        session = self._ask(f"checkout/sessions/{quote(purchase.reference)}", {}, Session, call)
+        if session.status == "expired":
+            return [session.fact("payment.failed")]
+        if session.status != "complete" or not (intent_id := session.payment_intent):
+            return []
+        if session.payment_status != "paid":
+            # The session looks the same while a delayed method is under way and after it failed.
+            intent = self._ask(f"payment_intents/{quote(intent_id)}", {}, Intent, call)
+            has_failed = intent.status in ("requires_payment_method", "canceled")
+            return [session.fact("payment.failed" if has_failed else "payment.pending")]
+        if session.amount_total is None or session.currency is None:
+            raise CallFailed("Stripe's answer has no amount or no currency")
+        return [session.fact("payment.succeeded"), *self._way_back(intent_id, call)]
+
+    def _way_back(self, intent_id: str, call: Call) -> list[PaymentFact]:
+        facts: list[PaymentFact | None] = []
+        # A key that may not read these must not keep a buyer from what was paid for.
+        with _unless_forbidden():
+            facts += [it.fact() for it in self._all("refunds", _Page[Refund], intent_id, call)]
+        with _unless_forbidden():
+            facts += [it.fact() for it in self._all("disputes", _Page[Dispute], intent_id, call)]
+        return [fact for fact in facts if fact]
+
+    def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
+        """The key stays the same even while Stripe replays a 500, which may yet take effect."""
+        is_forgotten = datetime.now(UTC) - refund.asked_at > KEYS_KEPT
+        if is_forgotten and (found := self.find_refund(refund, call)):
+            return found
+        form = {
+            "payment_intent": refund.purchase.transaction_id,
+            "amount": _minor_units(refund.amount, refund.purchase.currency),
+            "metadata[refund_id]": refund.id,
+        }
+        return _answer(self._ask("refunds", form, Refund, call, refund.id))
+
+    def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
+        listed = self._all("refunds", _Page[Refund], str(refund.purchase.transaction_id), call)
+        return next((_answer(it) for it in listed if it.reference == refund.id), None)
+
+    def _all(
+        self, path: str, shape: type[_Page[Listed]], intent_id: str, call: Call
+    ) -> Iterator[Listed]:
+        wanted = {"payment_intent": intent_id, "limit": 100}
+        while True:
+            page = self._ask(path, wanted, shape, call)
+            yield from page.data
+            if not (page.has_more and page.data):
+                return
+            wanted["starting_after"] = page.data[-1].id
+
+    def _ask(
+        self,
+        path: str,
+        fields: Mapping[str, object],
+        shape: type[Shape],
+        call: Call,
+        idempotency_key: str | None = None,
+    ) -> Shape:
+        """A POST if it has a key, and else a GET."""
+        url, form = f"{self.base_url}/v1/{path}", urlencode(fields)
+        headers = {"Authorization": f"Bearer {self.api_key.get_secret_value()}"}
+        if idempotency_key:
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+            headers["Idempotency-Key"] = idempotency_key
+            reply = call("POST", url, headers, form.encode())
+        else:
+            reply = call("GET", f"{url}?{form}".removesuffix("?"), headers, b"")
+        if reply.status != 200:
+            raise _failure(reply, path)
+        if (answer := parsed(reply, shape)) is None:
+            raise CallFailed(f"Stripe's answer about {path} could not be read")
+        return answer

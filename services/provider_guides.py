@@ -10,6 +10,7 @@ from providers import ADAPTERS
 from providers.adapter import Adapter, HostedCheckout
 from providers.carrier import Carrier
 from providers.hook_token import TOKEN_HASH, TOKEN_SETTING, TokenCarrier
+from providers.stripe_facts import EVENTS as STRIPE_EVENTS
 from services.words import lazy
 
 
@@ -106,17 +107,7 @@ GUIDES = {
                 "Only then does Stripe show the signing secret."
             ),
         ),
-        events=(
-            "checkout.session.completed",
-            "checkout.session.async_payment_succeeded",
-            "checkout.session.async_payment_failed",
-            "checkout.session.expired",
-            "payment_intent.succeeded",
-            "charge.succeeded",
-            "charge.refunded",
-            "refund.created",
-            "refund.updated",
-        ),
+        events=tuple(STRIPE_EVENTS),
         settings=(
             Setting(
                 "secret",

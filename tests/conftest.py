@@ -6,12 +6,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
-from tests.support.gateways import PayTRStandIn, PayUStandIn
+from tests.support.gateways import PayTRStandIn, PayUStandIn, StripeStandIn
 from tests.support.hubspot import HubSpotStandIn
 from tests.support.installation import Installation
 from tests.support.shop import Shop
 from tests.support.smtp import SmtpStandIn
-from tests.support.stand_ins import CrmStandIn, StripeStandIn
+from tests.support.stand_ins import CrmStandIn
 from tests.support.texting import Texting
 
 settings.register_profile(

@@ -11,9 +11,9 @@ from tests.support.carriers import (
     TelnyxCarrier,
     TwilioCarrier,
 )
-from tests.support.gateways import PayTRStandIn, PayUStandIn
+from tests.support.gateways import PayTRStandIn, PayUStandIn, StripeStandIn
 from tests.support.shop import ANNA, unique
-from tests.support.stand_ins import StandIn, StripeStandIn
+from tests.support.stand_ins import StandIn
 
 
 class Dialect:

@@ -8,9 +8,10 @@ class Purchase:
     """An order with its Checkout Session, and the events that Stripe would send for it."""
 
     def __init__(self, shop, stripe_api, connection="stripe"):
-        self.shop, self.intent = shop, f"pi_{unique()}"
+        self.shop = shop
         self.order_id = shop.place(pay_with=connection)
         self.session = stripe_api.sessions[-1]
+        self.intent = stripe_api.transaction_id(self.session)
         self.money = {"amount": self.session["amount_total"], "currency": self.session["currency"]}
 
     def event(self, type, live=False, **changes):

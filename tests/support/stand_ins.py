@@ -1,19 +1,15 @@
 """Outside services on loopback. Each checks a request as the real one would."""
 
 import json
-import re
 import threading
-import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl
 
 import standardwebhooks
 
 from models import db
 from services import destinations
 from tests.support import signing
-from tests.support.shop import unique
 
 
 class StandIn:
@@ -111,64 +107,3 @@ class CrmStandIn(StandIn):
     @property
     def heard(self):
         return [call.document["data"]["event_id"] for call in self.calls if call.status == 200]
-
-
-class StripeStandIn(StandIn):
-    KNOWN = re.compile(
-        r"mode|success_url|cancel_url|customer_email|client_reference_id|expires_at"
-        r"|(payment_intent_data\[metadata\]|metadata)\[\w+\]|line_items\[\d+\]\[quantity\]"
-        r"|line_items\[\d+\]\[price_data\](\[currency\]|\[unit_amount\]|\[product_data\]\[name\])"
-    )
-
-    def __init__(self):
-        super().__init__()
-        self.sessions = []
-        self.is_down = False
-        self.delay_seconds = 0
-
-    def answer(self, request, body):
-        time.sleep(self.delay_seconds)
-        form = dict(parse_qsl(body.decode()))
-        if self.is_down:
-            return 500, {"error": {"message": "Something went wrong."}}
-        if request.headers["Authorization"] != f"Bearer {signing.STRIPE_API_KEY}":
-            return 401, {
-                "error": {"message": f"Invalid API Key: {request.headers['Authorization']}"}
-            }
-        if fault := self._fault(request, form):
-            return 400, {"error": {"message": fault}}
-        session = {
-            "id": f"cs_test_{unique()}",
-            "object": "checkout.session",
-            "amount_total": int(form["line_items[0][price_data][unit_amount]"])
-            * int(form["line_items[0][quantity]"]),
-            "currency": form["line_items[0][price_data][currency]"],
-            "client_reference_id": form.get("client_reference_id"),
-            "metadata": {"order_id": form.get("metadata[order_id]")},
-            "success_url": form["success_url"],
-            "payment_intent": None,
-            "payment_status": "unpaid",
-        }
-        session["url"] = f"https://checkout.stripe.example/{session['id']}"
-        self.sessions.append(session)
-        return 200, session
-
-    def _fault(self, request, form):
-        if request.path != "/v1/checkout/sessions" or not request.headers["Idempotency-Key"]:
-            return "Unrecognized request"
-        if unknown := [name for name in form if not self.KNOWN.fullmatch(name)]:
-            return f"Received unknown parameter: {unknown[0]}"
-        if form.get("mode") != "payment" or not form.get("success_url", "").startswith("http"):
-            return "Missing required param"
-        if not form["line_items[0][price_data][currency]"].islower():
-            return "Invalid currency"
-        if not form["line_items[0][price_data][unit_amount]"].isdigit():
-            return "Invalid integer"
-        if not 1800 <= int(form["expires_at"]) - time.time() <= 86400:
-            return "expires_at must be between 30 minutes and 24 hours ahead"
-        return None
-
-    def attach(self, shop, name="stripe", api_key=signing.STRIPE_API_KEY):
-        shop.connect(
-            name, "stripe", api_key=api_key, secret=signing.STRIPE_SECRET, base_url=self.url
-        )

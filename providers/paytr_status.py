@@ -1,0 +1,96 @@
+"""What PayTR's status query says of a payment. Nothing else tells of refunds in its panel."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, PlainValidator
+
+from providers.facts import PaymentFact
+from providers.fields import Currency, Text
+
+
+def _major_units(value: object) -> Decimal:
+    """PayTR writes both `10,8` and `9.76`. Grouping is read only where it cannot be a fraction."""
+    text = str(value).strip()
+    if re.fullmatch(r"[0-9]{1,3}((\.[0-9]{3})+,|(,[0-9]{3})+\.)[0-9]{1,2}", text):
+        text = re.sub("[.,](?=[0-9]{3})", "", text)
+    if not re.fullmatch("[0-9]{1,12}([.,][0-9]{1,2})?", text):
+        raise ValueError("must be an amount, such as 10,8 or 9.76")
+    return Decimal(text.replace(",", "."))
+
+
+MajorUnits = Annotated[Decimal, PlainValidator(_major_units)]
+
+
+def reference_no(our_id: str) -> str:
+    """PayTR takes only letters and digits."""
+    return our_id.replace("_", "")
+
+
+def refund_fact(merchant_oid: str, refund_id: str, amount: Decimal) -> PaymentFact:
+    """PayTR gives a refund no id, so one that we asked for goes by ours."""
+    return PaymentFact(
+        key=f"{merchant_oid}:refund:{refund_id}",
+        type="payment.refunded",
+        transaction_id=merchant_oid,
+        amount=amount,
+        refund_id=refund_id,
+        refund_reference=refund_id if refund_id.startswith("ref_") else None,
+    )
+
+
+class Return(BaseModel):
+    return_amount: MajorUnits
+    reference_no: Text = ""
+
+    @property
+    def our_id(self) -> str | None:
+        ours = re.fullmatch("ref([0-9a-f]{1,61})", self.reference_no)
+        return f"ref_{ours[1]}" if ours else None
+
+    @property
+    def may_be_ours(self) -> bool:
+        """An empty reference says that it is not. One that is left out says nothing."""
+        return "reference_no" not in self.model_fields_set
+
+
+class Status(BaseModel):
+    payment_total: MajorUnits
+    currency: Annotated[Currency, BeforeValidator(lambda it: "TRY" if it == "TL" else it)]
+    test_mode: Text = ""
+    returns: Annotated[list[Return], BeforeValidator(lambda it: it or [])] = []
+
+    def facts(self, merchant_oid: str, order: str) -> list[PaymentFact]:
+        success = PaymentFact(
+            # Not the notification's key: that has no currency, and may count a surcharge otherwise.
+            key=f"{merchant_oid}:success:queried",
+            type="payment.succeeded",
+            transaction_id=merchant_oid,
+            order=order,
+            amount=self.payment_total,
+            may_include_surcharge=True,
+            currency=self.currency,
+            live=False if self.test_mode == "1" else None,
+        )
+        return [success, *self._refunds(merchant_oid)]
+
+    def _refunds(self, merchant_oid: str) -> list[PaymentFact]:
+        """Others' go by amount and count, which stay the same in whatever order they are listed."""
+        facts = []
+        seen = Counter[str]()
+        for it in self.returns:
+            if it.may_be_ours:
+                continue
+            name = it.our_id or f"panel:{it.return_amount:.2f}"
+            seen[name] += 1
+            # Should PayTR ever make one of ours twice, the second counts too.
+            refund_id = name if it.our_id and seen[name] == 1 else f"{seen[name]}:{name}"
+            facts.append(refund_fact(merchant_oid, refund_id, it.return_amount))
+        if any(it.may_be_ours for it in self.returns):
+            # A running total is never added to single refunds, so ours cannot count twice.
+            total = sum((it.return_amount for it in self.returns), Decimal())
+            whole = refund_fact(merchant_oid, f"total:{total:.2f}", total)
+            facts.append(whole.model_copy(update={"refund_id": None}))
+        return facts

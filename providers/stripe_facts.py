@@ -1,0 +1,244 @@
+"""What Stripe's objects say of a payment, whether an event carries them or a call returns them."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StrictBool
+
+from providers.facts import Fact, OtherFact, PaymentFact, PaymentType
+from providers.fields import Currency, Identifier, Moment, Party, storable
+
+# The scale is Stripe's, not the currency's: ISK and UGX have no cents, yet it counts 100ths.
+_ZERO_DECIMAL = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
+_THREE_DECIMAL = "BHD JOD KWD OMR TND"
+_SCALE = dict.fromkeys(_ZERO_DECIMAL.split(), 1) | dict.fromkeys(_THREE_DECIMAL.split(), 1000)
+
+MinorUnits = Annotated[int, Field(strict=True, ge=0, lt=10**12)]
+
+_REFUND_STATUSES: dict[str, PaymentType] = {
+    # Stripe has committed itself to a pending refund, and the charge's running total counts it.
+    "pending": "payment.refunded",
+    "succeeded": "payment.refunded",
+    "failed": "payment.refund_failed",
+    "canceled": "payment.refund_failed",
+}
+_DISPUTE_ENDINGS: dict[str, PaymentType] = {
+    "won": "payment.dispute_won",
+    "lost": "payment.dispute_lost",
+    "warning_closed": "payment.dispute_won",
+}
+
+
+def scale(currency: str) -> int:
+    return _SCALE.get(currency, 100)
+
+
+def _money(minor_units: int | None, currency: str | None) -> dict[str, Any]:
+    if minor_units is None or currency is None:
+        raise ValueError("data.object has no amount or no currency")
+    return {"amount": Decimal(minor_units) / scale(currency), "currency": currency}
+
+
+class Object(BaseModel):
+    id: Identifier
+    payment_intent: Identifier | None = None
+    livemode: StrictBool | None = None
+    status: Party = ""
+    metadata: dict[str, Any] | None = None
+
+    def _noted(self, name: str) -> str | None:
+        return storable(str((self.metadata or {}).get(name) or ""))[:255] or None
+
+    def _fact(self, kind: PaymentType, state: str = "", /, **told: Any) -> PaymentFact:
+        """Keyed by the object and its state, as an answer to a call has no event id."""
+        return PaymentFact(
+            key=f"{self.id}:{state or kind.removeprefix('payment.')}",
+            type=kind,
+            # A session that nobody tried to pay has no payment intent.
+            transaction_id=self.payment_intent or self.id,
+            live=self.livemode,
+            **told,
+        )
+
+    def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
+        raise NotImplementedError
+
+
+class Session(Object):
+    payment_status: str | None = None
+    currency: Currency | None = None
+    amount_total: MinorUnits | None = None
+
+    def fact(self, kind: PaymentType, at: datetime | None = None) -> PaymentFact:
+        money = _money(self.amount_total, self.currency) if kind == "payment.succeeded" else {}
+        # Not `client_reference_id`: a buyer can set that on any payment link of the same account.
+        return self._fact(kind, happened_at=at, order=self._noted("order_id") or self.id, **money)
+
+    def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
+        match event_type.removeprefix("checkout.session."), self.payment_status:
+            case ("completed", "paid") | ("async_payment_succeeded", _):
+                return self.fact("payment.succeeded", at)
+            case "completed", "unpaid":
+                return self.fact("payment.pending", at)
+            case "async_payment_failed" | "expired", _:
+                return self.fact("payment.failed", at)
+        return None
+
+
+class Intent(Object):
+    currency: Currency | None = None
+    amount: MinorUnits | None = None
+    amount_received: MinorUnits | None = None
+
+    def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
+        money = _money(self.amount_received or self.amount, self.currency)
+        order = self._noted("order_id")
+        return self._fact("payment.succeeded", happened_at=at, order=order, **money)
+
+
+class Charge(Object):
+    captured: bool = True
+    currency: Currency | None = None
+    amount: MinorUnits | None = None
+    amount_refunded: MinorUnits | None = None
+
+    def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
+        if not (self.captured and self.payment_intent):
+            return None
+        if event_type == "charge.refunded":
+            running_total = _money(self.amount_refunded, self.currency)
+            return self._fact("payment.refunded", happened_at=at, **running_total)
+        money, order = _money(self.amount, self.currency), self._noted("order_id")
+        return self._fact("payment.succeeded", happened_at=at, order=order, **money)
+
+
+class Refund(Object):
+    currency: Currency
+    amount: MinorUnits
+    created: Moment | None = None
+    failure_reason: Party = ""
+
+    @property
+    def reference(self) -> str | None:
+        noted = self._noted("refund_id")
+        return noted if noted and re.fullmatch("ref_[0-9a-f]+", noted) else None
+
+    def fact(self) -> PaymentFact | None:
+        """Stripe does not say when a refund failed, so that is dated by when we learn of it."""
+        has_failed = _REFUND_STATUSES.get(self.status) == "payment.refund_failed"
+        return self.told_by("", datetime.now(UTC) if has_failed else self.created)
+
+    def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
+        if not (self.payment_intent and (kind := _REFUND_STATUSES.get(self.status))):
+            return None
+        has_failed = kind == "payment.refund_failed"
+        return self._fact(
+            kind,
+            happened_at=at,
+            refund_id=self.id,
+            refund_reference=self.reference,
+            refund_began_at=self.created if has_failed else None,
+            detail=(self.failure_reason or self.status) if has_failed else None,
+            **_money(self.amount, self.currency),
+        )
+
+
+class _Movement(BaseModel):
+    amount: Annotated[int, Field(strict=True)]
+    """In the currency of the account's balance, so only its sign is of use."""
+    created: Moment | None = None
+
+
+class _Evidence(BaseModel):
+    due_by: Moment | None = None
+
+
+class Dispute(Object):
+    currency: Currency
+    amount: MinorUnits
+    created: Moment | None = None
+    reason: Party = ""
+    evidence_details: _Evidence = _Evidence()
+    balance_transactions: list[_Movement] = []
+
+    @property
+    def _is_inquiry(self) -> bool:
+        """It takes no money, but may become a real dispute under the same id."""
+        if self.status == "prevented":  # Either blocked, or settled by paying the buyer back.
+            return sum(it.amount for it in self.balance_transactions) >= 0
+        return self.status.startswith("warning_")
+
+    @property
+    def _kind(self) -> PaymentType:
+        if self.status == "prevented":
+            return "payment.dispute_won" if self._is_inquiry else "payment.dispute_lost"
+        return _DISPUTE_ENDINGS.get(self.status, "payment.disputed")
+
+    def fact(self) -> PaymentFact | None:
+        """An open one is dated by its money, so that a slow answer cannot undo a win."""
+        moved = [it.created for it in self.balance_transactions if it.created and it.amount < 0]
+        is_open = self._kind == "payment.disputed"
+        return self.told_by("", max(moved) if is_open and moved else datetime.now(UTC))
+
+    def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
+        if not self.payment_intent:
+            return None
+        due_by = self.evidence_details.due_by
+        return self._fact(
+            self._kind,
+            f"{self.status}:{self.amount}:{len(self.balance_transactions)}",
+            # All of an inquiry is dated by its opening, so that its end cancels no real dispute.
+            happened_at=(self.created or at) if self._is_inquiry else at,
+            dispute_id=self.id,
+            detail=self.reason or None,
+            # Zero means that the bank takes no response.
+            respond_by=due_by if due_by and due_by.year > 1970 else None,
+            **_money(0 if self._is_inquiry else self.amount, self.currency),
+        )
+
+
+# `payment_intent.payment_failed` is left out: it is one declined try, and the buyer may try again.
+EVENTS: dict[str, type[Object]] = {
+    "checkout.session.completed": Session,
+    "checkout.session.async_payment_succeeded": Session,
+    "checkout.session.async_payment_failed": Session,
+    "checkout.session.expired": Session,
+    "payment_intent.succeeded": Intent,
+    "charge.succeeded": Charge,
+    "charge.refunded": Charge,
+    "refund.created": Refund,
+    "refund.updated": Refund,
+    "refund.failed": Refund,
+    "charge.refund.updated": Refund,
+    "charge.dispute.created": Dispute,
+    "charge.dispute.updated": Dispute,
+    "charge.dispute.closed": Dispute,
+    "charge.dispute.funds_withdrawn": Dispute,
+    "charge.dispute.funds_reinstated": Dispute,
+}
+
+
+class _Envelope(BaseModel):
+    id: Identifier
+    type: Identifier
+
+
+class _Data(BaseModel):
+    object: dict[str, Any]
+
+
+class _Event(_Envelope):
+    created: Moment | None = None
+    livemode: StrictBool | None = None
+    data: _Data
+
+
+def event_fact(document: object) -> Fact:
+    envelope = _Envelope.model_validate(document)
+    if shape := EVENTS.get(envelope.type):
+        event = _Event.model_validate(document)
+        if fact := shape.model_validate(event.data.object).told_by(event.type, event.created):
+            return fact.model_copy(update={"key": event.id, "live": event.livemode})
+    return OtherFact(key=envelope.id, provider_type=envelope.type)

@@ -1,0 +1,10 @@
+"""Payment providers on loopback: their APIs, their pay pages, and the notifications they send."""
+
+from tests.support.gateways.base import BUYER, Gateway
+from tests.support.gateways.paytr import PayTRStandIn
+from tests.support.gateways.payu import PayUStandIn
+from tests.support.gateways.stripe import StripeStandIn
+
+__all__ = ["BUYER", "GATEWAYS", "Gateway", "PayTRStandIn", "PayUStandIn", "StripeStandIn"]
+
+GATEWAYS = {it.provider: it for it in (StripeStandIn, PayTRStandIn, PayUStandIn)}
