@@ -14,6 +14,7 @@ from models.messages import Bulk, Message
 from models.orders import Checkout, Delivery, Order, OrderLine, Showing
 from models.payments import Payment, TopUp
 from models.pricing import Coupon, Tier, TierPrice
+from models.reviews import Review
 from models.shops import Image, LegalPage, Seller, Shop
 from models.sms import AutoReply, Number, OptOut, Rate, Route, SenderName, TierRate
 from models.tenants import ApiKey, Domain, Installation, Tenant
@@ -62,6 +63,7 @@ __all__ = [
     "Rate",
     "RefusalCount",
     "RepeatCount",
+    "Review",
     "Route",
     "Seller",
     "SenderName",

@@ -3,6 +3,7 @@
 import secrets
 from datetime import datetime
 from decimal import Decimal
+from ipaddress import IPv4Address, IPv6Address
 from typing import Annotated, Any, ClassVar
 
 from flask_sqlalchemy import SQLAlchemy
@@ -20,7 +21,7 @@ from sqlalchemy import (
     func,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import INET, JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -56,6 +57,7 @@ CONNECT_OPTIONS: dict[str, Any] = {
 Serial = Annotated[int, mapped_column(Identity())]
 Count = Annotated[int, mapped_column(server_default="0")]
 Total = Annotated[Decimal, mapped_column(server_default="0")]
+IpAddress = Annotated[IPv4Address | IPv6Address | None, mapped_column(INET)]
 Now = Annotated[datetime, mapped_column(server_default=func.clock_timestamp())]
 
 

@@ -1,6 +1,6 @@
 from decimal import Decimal
 
-from sqlalchemy import CheckConstraint, Index, Select, select
+from sqlalchemy import CheckConstraint, Computed, Index, Select, select
 from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship
 
 from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
@@ -32,6 +32,7 @@ class Customer(TenantTable):
         belongs_to_tenant(),
         index("one_customer_per_email", "email", where="NOT guest", unique=True),
         index("wallets_of_email", "email"),
+        index("wallets_of_mailbox", "mailbox"),
         index(
             "one_customer_per_reference",
             "transfer_reference",
@@ -47,6 +48,8 @@ class Customer(TenantTable):
     id: Mapped[str]
     seq: Mapped[Serial]
     email: Mapped[str]
+    mailbox: Mapped[str] = mapped_column(Computed("regexp_replace(email, '[+][^@]*@', '@')"))
+    """The address without a `+tag`: one person, to the fraud limits."""
     balance: Mapped[Total]
     """Includes what is held."""
     guest: Mapped[bool] = mapped_column(server_default="false")
@@ -79,17 +82,20 @@ class Hold(TenantTable):
         key("seq"),
         index("one_hold_per_order", "order_id", unique=True),
         index("one_hold_per_message", "message_id", unique=True),
-        CheckConstraint("num_nonnulls(order_id, message_id) = 1", name="one_purpose"),
+        index("one_hold_per_review", "review_id", where="review_id IS NOT NULL", unique=True),
+        CheckConstraint("num_nonnulls(order_id, message_id, review_id) = 1", name="one_purpose"),
         CheckConstraint("amount > 0", name="positive_amount"),
         refers("customers", customer_id="id"),
         refers("orders", order_id="id"),
         refers("messages", message_id="id"),
+        refers("reviews", review_id="id"),
         index("holds_of_wallet", "customer_id"),
     )
 
     seq: Mapped[Serial]
     order_id: Mapped[str | None]
     message_id: Mapped[str | None]
+    review_id: Mapped[str | None]
     customer_id: Mapped[str]
     amount: Mapped[Decimal]
 

@@ -5,7 +5,18 @@ from sqlalchemy import CheckConstraint
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Count, Now, Serial, TenantTable, Total, index, key, one_of, refers
+from models.base import (
+    Count,
+    IpAddress,
+    Now,
+    Serial,
+    TenantTable,
+    Total,
+    index,
+    key,
+    one_of,
+    refers,
+)
 
 
 class Order(TenantTable):
@@ -22,6 +33,7 @@ class Order(TenantTable):
         index("orders_in_order", "seq"),
         index("orders_by_time", "created_at"),
         index("orders_of_customer", "customer_id", "seq"),
+        index("orders_by_ip", "ip", where="ip IS NOT NULL"),
         index("orders_unpaid", "expires_at", where="status = 'pending'"),
         index("orders_waiting", "seq", where="status = 'paid'"),
     )
@@ -46,6 +58,10 @@ class Order(TenantTable):
     """The text that the buyer accepted when placing it."""
     language: Mapped[str | None]
     mails_codes: Mapped[bool] = mapped_column(server_default="true")
+    ip: Mapped[IpAddress]
+    """The buyer's, when it was placed."""
+    in_review: Mapped[bool] = mapped_column(server_default="false")
+    """One of its payments is, so it gets no codes."""
     corrections: Mapped[Count]
     """Of a guest's address. Each ends the links that were mailed before it."""
     created_at: Mapped[Now]

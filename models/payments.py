@@ -4,6 +4,7 @@ from sqlalchemy import CheckConstraint
 from sqlalchemy.orm import Mapped
 
 from models.base import (
+    IpAddress,
     Now,
     Serial,
     TenantTable,
@@ -24,6 +25,7 @@ class TopUp(TenantTable):
         key("id"),
         refers("customers", customer_id="id"),
         refers("connections", connection="name"),
+        index("top_ups_by_ip", "ip", where="ip IS NOT NULL"),
     )
 
     id: Mapped[str]
@@ -35,6 +37,7 @@ class TopUp(TenantTable):
     """The provider's id of its checkout."""
     url: Mapped[str | None]
     frame_url: Mapped[str | None]
+    ip: Mapped[IpAddress]
     created_at: Mapped[Now]
 
 

@@ -53,6 +53,10 @@ class Shop(TenantTable):
     office_hours: Mapped[dict[str, Any] | None]
     """By ISO weekday, `{"1": ["09:00", "17:00"]}`, in the shop's zone. None is always open."""
     auto_reply_cooldown_minutes: Mapped[int] = mapped_column(server_default="60")
+    limit_first_purchase: Mapped[Decimal | None]
+    limit_daily_per_customer: Mapped[Decimal | None]
+    limit_daily_per_email: Mapped[Decimal | None]
+    limit_daily_per_ip: Mapped[Decimal | None]
 
 
 class Seller(TenantTable):

@@ -5,9 +5,11 @@ from services import phrases
 from services.phrases import Phrase
 
 
-def record(user: User, action: str, what: Phrase, subject: str | None = None) -> None:
-    """`action` is for programs, such as `code.revealed`; `subject` is what it was done to."""
+def record(user: User | None, action: str, what: Phrase, subject: str | None = None) -> None:
+    """`action` is for programs, such as `code.revealed`; `subject` is what it was done to.
+
+    With no user, it was done with the tenant's API key.
+    """
+    actor, role = (user.email, user.role) if user else ("API", "api")
     entry = phrases.stored([what])
-    db.session.add(
-        Activity(actor=user.email, role=user.role, action=action, subject=subject, phrase=entry)
-    )
+    db.session.add(Activity(actor=actor, role=role, action=action, subject=subject, phrase=entry))

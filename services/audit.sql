@@ -87,6 +87,31 @@ SELECT m.id, format('it is %s at %s, but %s is held', m.status, m.price, coalesc
 FROM messages m LEFT JOIN holds h ON h.message_id = m.id
 WHERE coalesce(h.amount, 0) <> CASE WHEN m.close_at IS NULL THEN 0 ELSE m.price END;
 
+-- check: hold_differs_from_review
+SELECT coalesce(it.order_id, it.top_up),
+       format('%s in review is in the wallet, but %s is held', due.amount, it.held)
+FROM (
+    SELECT p.order_id, CASE WHEN p.order_id IS NULL THEN p.id END AS top_up,
+           coalesce(sum(p.amount - p.refunded) FILTER (WHERE r.status = 'open'), 0) AS in_review,
+           coalesce(sum(h.amount), 0) AS held
+    FROM reviews r JOIN payments p ON p.id = r.payment_id LEFT JOIN holds h ON h.review_id = r.id
+    GROUP BY 1, 2
+) it LEFT JOIN orders o ON o.id = it.order_id, LATERAL (
+    SELECT CASE WHEN o.id IS NULL THEN it.in_review WHEN o.status = 'pending' THEN 0 ELSE greatest(0, least(
+        it.in_review, o.paid - CASE WHEN o.transaction_id IS NULL THEN 0 ELSE o.total - o.returned END
+    )) END AS amount
+) due
+WHERE it.held <> due.amount;
+
+-- check: order_differs_from_reviews
+SELECT o.id, format('it is %smarked as in review, and %s of its payments are',
+                    CASE WHEN NOT o.in_review THEN 'not ' END, coalesce(r.open, 0))
+FROM orders o LEFT JOIN (
+    SELECT p.order_id, count(*) AS open FROM reviews r JOIN payments p ON p.id = r.payment_id
+    WHERE r.status = 'open' GROUP BY p.order_id
+) r ON r.order_id = o.id
+WHERE o.in_review <> (r.open IS NOT NULL);
+
 -- check: second_delivery_for_slot
 SELECT order_id, format('slot %s has %s live deliveries', slot, count(*))
 FROM deliveries WHERE voided_at IS NULL GROUP BY order_id, slot HAVING count(*) > 1;

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Mapping
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
 from models import Connection
 from providers import ADAPTERS
@@ -45,3 +46,8 @@ def ip_address(text: str | None) -> str:
     except ValueError:
         return ""
     return str(getattr(address, "ipv4_mapped", None) or address)
+
+
+def network(address: IPv4Address | IPv6Address) -> IPv4Network | IPv6Network:
+    """What counts as one person's. An IPv6 subscriber has a whole /64."""
+    return ipaddress.ip_network((address, 64 if address.version == 6 else 32), strict=False)

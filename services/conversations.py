@@ -43,7 +43,7 @@ _ENTRIES = """
 """
 # The thread's own order is first, however old it is.
 _ORDERS = f"""
-    SELECT o.id, o.status, o.total, o.created_at, (
+    SELECT o.id, o.status, o.in_review, o.total, o.created_at, (
                SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
                FROM order_lines WHERE order_id = o.id
            ) AS goods, ARRAY(

@@ -39,9 +39,9 @@ class Slot:
 def ready_codes(order: LockedOrder, applied: Sequence[str] = ()) -> list[int] | None:
     """A paid order gets all its codes or none. If it has to wait, the sweep comes back for it.
 
-    `applied` names the events that this transaction is settling.
+    One in review takes none. `applied` names the events that this transaction is settling.
     """
-    codes = stock.reserve(order)
+    codes = None if order.in_review else stock.reserve(order)
     return None if codes is None or orders.money_is_going_back(order, applied) else codes
 
 

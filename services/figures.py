@@ -131,6 +131,7 @@ def standing() -> Row[*tuple[Any, ...]]:
                EXISTS (SELECT FROM activity WHERE subject = 'brand')
                OR EXISTS (SELECT FROM shops WHERE num_nonnulls(logo_id, tagline) > 0) AS has_brand,
                (SELECT count(*) FROM incidents WHERE status = 'open') AS open_incidents,
+               (SELECT count(*) FROM reviews WHERE status = 'open') AS open_reviews,
                (SELECT count(*) FROM threads WHERE {IN_THE_QUEUE}) AS open_threads,
                (SELECT count(*) FROM mails WHERE status = 'pending' AND tries > 1) AS stuck_mails,
                (SELECT coalesce(sum(balance), 0) FROM customers WHERE balance > 0) AS in_wallets

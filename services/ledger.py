@@ -154,6 +154,14 @@ def release(order: LockedOrder) -> None:
     query.run("DELETE FROM holds WHERE order_id = :order_id", order_id=order.id)
 
 
+def hold_for_review(review_id: str, wallet: Wallet, amount: Decimal) -> None:
+    """In the place of what was held for it before. Zero frees all."""
+    query.run("DELETE FROM holds WHERE review_id = :id", id=review_id)
+    if amount:
+        sql = "INSERT INTO holds (review_id, customer_id, amount) VALUES (:id, :wallet, :amount)"
+        query.run(sql, id=review_id, wallet=wallet.id, amount=amount)
+
+
 def hold_messages(wallet: Wallet, prices: Mapping[str, Decimal]) -> None:
     query.run(
         """

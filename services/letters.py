@@ -93,6 +93,13 @@ def _write(mail: Mail, shop: str) -> Letter:
                 [(_("Open the console"), f"{home}/console")],
                 closing=_("Until then, messages fail. They are not billed, and not sent again."),
             )
+        case "reviews_wait":
+            return Letter(
+                _("A payment at %(shop)s waits for review", shop=shop),
+                _("It went past one of your limits. The buyer waits for a release or a refund."),
+                [(_("Open the reviews"), f"{home}/console/reviews")],
+                closing=_("No further mail is sent until all that wait have been decided."),
+            )
         case "orders":
             return Letter(
                 _("Your orders at %(shop)s", shop=shop),

@@ -9,7 +9,9 @@ from services.words import current_language
 from tenants.scope import current_tenant, current_vault
 
 Kind = Literal["join", "invitation", "reset", "orders", "test"]
-Notice = Literal["low_balance", "no_sms_credit", "no_sms_access", "sms_lacked_credit"]
+Notice = Literal[
+    "low_balance", "no_sms_credit", "no_sms_access", "sms_lacked_credit", "reviews_wait"
+]
 
 
 def queue(kind: Kind, recipient: str, link: str | None = None) -> None:

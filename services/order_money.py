@@ -104,6 +104,8 @@ def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
 
 def need_for_a_person(order: LockedOrder) -> str | None:
     """Why an agent should look at this order, if one should."""
+    if order.in_review:
+        return Phrase("A payment waits in review: an owner or finance must release or refund it.")
     if order.status == "paid":
         return Phrase("The order waits for stock.")
     if order.status == "pending" and order.paid:

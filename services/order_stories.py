@@ -17,6 +17,7 @@ Stage = Literal[
     "unpaid",
     "confirming",
     "short",
+    "in_review",
     "awaiting_stock",
     "delivered",
     "late",
@@ -46,7 +47,7 @@ class Story:
             case "expired":
                 return "late" if self.order.paid >= self.order.total else "expired"
             case "paid":
-                return "awaiting_stock"
+                return "in_review" if self.order.in_review else "awaiting_stock"
             case "delivered":
                 return "delivered"
             case "refunded":
@@ -105,7 +106,7 @@ def of(order_id: str) -> Story | None:
 
 
 LISTED = """
-    SELECT o.id, o.status, o.total, o.created_at, c.email, (
+    SELECT o.id, o.status, o.in_review, o.total, o.created_at, c.email, (
         SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
         FROM order_lines WHERE order_id = o.id
     ) AS goods

@@ -48,8 +48,11 @@ class Wish:
     mails_codes: bool = True
 
 
-def place(event_id: str, wish: Wish, order_id: str | None = None) -> str:
-    """The id of the order, which is the same for every call with this event id."""
+def place(event_id: str, wish: Wish, order_id: str | None = None, ip: str = "") -> str:
+    """The id of the order, which is the same for every call with this event id.
+
+    `ip` is the browser's. It is no part of the wish, since a repeat may come from another.
+    """
     order_id = order_id or new_id("ord")
     outcome = events.claim(event_id, "order.placed", f"order:{order_id}", asdict(wish))
     if isinstance(outcome, str):
@@ -61,7 +64,7 @@ def place(event_id: str, wish: Wish, order_id: str | None = None) -> str:
     wallet = _wallet(wish)
     lines = _line_items(wish, wallet)
     code = connection.provider_code if connection else "wallet"
-    order = orders.create(order_id, wallet, lines, code, _particulars(wish, lines))
+    order = orders.create(order_id, wallet, lines, code, _particulars(wish, lines, ip))
     if wish.total not in (None, order.total):
         raise Conflict(_("The price has changed. Check the new total, and order again."))
 
@@ -126,9 +129,15 @@ def _line_items(wish: Wish, wallet: Wallet) -> list[LineItem]:
     return lines
 
 
-def _particulars(wish: Wish, lines: Sequence[LineItem]) -> Particulars:
+def _particulars(wish: Wish, lines: Sequence[LineItem], ip: str) -> Particulars:
+    if "ip" in wish.buyer and not (ip := buyer_details.ip_address(wish.buyer["ip"])):
+        raise Invalid(_("must be an IP address"), field="buyer.ip")
     particulars = Particulars(
-        wish.channel, terms_id=wish.terms_id, language=wish.language, mails_codes=wish.mails_codes
+        wish.channel,
+        terms_id=wish.terms_id,
+        language=wish.language,
+        mails_codes=wish.mails_codes,
+        ip=ip or None,
     )
     if wish.coupon is None:
         return particulars

@@ -31,6 +31,7 @@ class Particulars:
     terms_id: str | None = None
     language: str | None = None
     mails_codes: bool = True
+    ip: str | None = None
 
 
 def can_move(order: LockedOrder, status: str) -> bool:
@@ -60,9 +61,10 @@ def create(
         """
         WITH new_order AS (
             INSERT INTO orders (id, customer_id, status, total, provider_code, expires_at,
-                                channel, coupon_id, discount, terms_id, language, mails_codes)
+                                channel, coupon_id, discount, terms_id, language, mails_codes, ip)
             VALUES (:id, :customer_id, 'pending', :total, :provider_code, now() + :lifetime,
-                    :channel, :coupon_id, :discount, :terms_id, :language, :mails_codes)
+                    :channel, :coupon_id, :discount, :terms_id, :language, :mails_codes,
+                    CAST(:ip AS inet))
         )
         INSERT INTO order_lines (order_id, product_id, sku, name, price, quantity)
         SELECT :id, * FROM unnest(
@@ -111,7 +113,7 @@ def lock(order_id: str) -> LockedOrder:
     found = query.rows(
         """
         SELECT o.customer_id, c.email, o.status, o.total, o.paid, o.returned, o.provider_code,
-               o.transaction_id, o.coupon_id, o.channel,
+               o.transaction_id, o.coupon_id, o.channel, o.in_review,
                l.product_id, l.sku, l.name, l.price, l.quantity
         FROM orders o
         JOIN customers c ON c.id = o.customer_id
@@ -135,13 +137,15 @@ def lock(order_id: str) -> LockedOrder:
         transaction_id=order.transaction_id,
         coupon_id=order.coupon_id,
         channel=order.channel,
+        in_review=order.in_review,
     )
 
 
 def save(order: LockedOrder) -> None:
     query.run(
         """
-        UPDATE orders SET status = :status, paid = :paid, returned = :returned, transaction_id = :tx
+        UPDATE orders SET status = :status, paid = :paid, returned = :returned,
+                          transaction_id = :tx, in_review = :in_review
         WHERE id = :id
         """,
         id=order.id,
@@ -149,6 +153,7 @@ def save(order: LockedOrder) -> None:
         paid=order.paid,
         returned=order.returned,
         tx=order.transaction_id,
+        in_review=order.in_review,
     )
 
 

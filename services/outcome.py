@@ -40,6 +40,7 @@ class LockedOrder:
     transaction_id: str | None = None
     coupon_id: str | None = None
     channel: str = "api"
+    in_review: bool = False
 
     @property
     def spent(self) -> Decimal:
@@ -71,6 +72,8 @@ class LockedPayment:
     facts: list[PaymentFact]
     """Those that count so far."""
     top_up_id: str | None = None
+    has_limits: bool = False
+    """Whether the shop has set a fraud limit."""
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,13 @@ from services import (
     coupons,
     customers,
     events,
+    fraud_limits,
     incidents,
     ledger,
     order_money,
     orders,
     products,
+    review_money,
     setbacks,
     surcharges,
     top_ups,
@@ -34,6 +36,7 @@ def apply(subject: Subject) -> list[Outcome]:
 
     outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_turn)]
 
+    review_money.watch(payment, outcomes, is_new=not credited_before)
     # Only now, with every known cancel and refund applied, may the money buy anything.
     order, is_good = payment.order, payment.status in ("succeeded", "disputed")
     cause = next((outcome for outcome in outcomes if outcome.changed), None)
@@ -162,10 +165,11 @@ def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> 
 def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:
     """Lock the payment, its events and its order, in that order."""
     [row] = query.rows(
-        """
+        f"""
         INSERT INTO payments AS p (id, provider_code, transaction_id) VALUES (:id, :code, :tx)
         ON CONFLICT (tenant_id, transaction_id, provider_code) DO UPDATE SET status = p.status
-        RETURNING id, status, amount, refunded, order_id, customer_id, top_up_id
+        RETURNING id, status, amount, refunded, order_id, customer_id, top_up_id,
+                  {fraud_limits.ARE_SET} AS has_limits
         """,
         id=new_id("pay"),
         code=subject.provider_code,
@@ -182,6 +186,7 @@ def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:
         order=orders.lock(row.order_id) if row.order_id else None,
         facts=[surcharges.taken_off(event.fact, subject.provider_code) for event in counted],
         top_up_id=row.top_up_id,
+        has_limits=row.has_limits,
     )
     return payment, unsettled
 

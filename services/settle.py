@@ -9,6 +9,7 @@ from services import (
     orders,
     outbox,
     payments,
+    review_money,
     sms,
     sms_receipts,
 )
@@ -34,6 +35,8 @@ def finish(*outcomes: Outcome) -> None:
         applied = [outcome.event_id for outcome in outcomes]
         if purchase and (codes := deliveries.ready_codes(order, applied)):
             deliveries.deliver(order, codes, purchase)
+        if order.in_review:
+            review_money.hold(order)
         orders.save(order)
     inbox.write_lines(changed)
     for outcome in changed:

@@ -137,6 +137,12 @@ def _for_each_line(sql: str, order: LockedOrder) -> list[int] | None:
     return codes if len(codes) == sum(line.quantity for line in order.lines) else None
 
 
+def leave_the_queue(order: LockedOrder) -> None:
+    """It keeps the codes that it has, and no new ones are set aside for it."""
+    sql = "UPDATE order_lines SET awaited = 0 WHERE order_id = :order AND awaited > 0"
+    query.run(sql, order=order.id)
+
+
 def release(order: LockedOrder) -> None:
     """Put an order's codes back on sale. A code that was ever delivered never goes back."""
     query.run(

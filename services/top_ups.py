@@ -36,6 +36,7 @@ def start(
         amount=amount,
         connection=connection.name,
         provider_code=connection.provider_code,
+        ip=(buyer or {}).get("ip") or None,
     )
     wish = [wallet.id, amount, connection.name]
     outcome = events.claim(event_id, "top_up.started", f"top_up:{top_up.id}", wish)

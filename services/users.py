@@ -107,4 +107,5 @@ def role_name(role: str) -> str:
         "agent": _("Agent"),
         "operator": _("Operator"),
         "customer": _("Customer"),
+        "api": _("API key"),
     }[role]

@@ -42,6 +42,7 @@ class Buyer(Input):
     """Passed on to a provider that asks for it. PayTR needs `name`, `phone` and `address`.
 
     PayTR and PayU are told `ip`, or without it the address that this call came from.
+    `ip` is kept with the order, and counts towards the daily limit of an IP address.
     """
 
     name: Detail = None
@@ -110,6 +111,7 @@ class OrderLine(Output):
 class Order(Output):
     id: str
     status: Status
+    in_review: bool = Field(description="One of its payments is being checked, so no codes go out.")
     total: Money
     discount: Money = Field(description="A coupon's, already taken off the total.")
     currency: str
@@ -147,6 +149,7 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
         Order(
             id=row.id,
             status=row.status,
+            in_review=row.in_review,
             total=row.total,
             discount=row.discount,
             currency=current_tenant().currency,

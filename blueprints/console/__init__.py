@@ -26,6 +26,7 @@ from blueprints.console import (  # noqa: F401
     payments,
     prices,
     products,
+    reviews,
     settings,
     sms,
     sms_corridors,

@@ -11,7 +11,7 @@ from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf.csrf import generate_csrf
 
 from models import User
-from services import logins
+from services import buyer_details, logins
 from settings import Settings
 
 
@@ -95,11 +95,8 @@ def form_event_id(token: str | None = None) -> str:
 
 
 def network() -> str:
-    """What a rate limit counts by. One IPv6 subscriber has a whole /64."""
-    try:
-        address = ipaddress.ip_address(request.remote_addr or "")
-    except ValueError:
+    """What a rate limit counts by."""
+    address = buyer_details.ip_address(request.remote_addr)
+    if not address:
         return request.remote_addr or ""
-    if isinstance(address, ipaddress.IPv4Address):
-        return str(address)
-    return str(address.ipv4_mapped or ipaddress.ip_network((address, 64), strict=False))
+    return str(buyer_details.network(ipaddress.ip_address(address))).removesuffix("/32")

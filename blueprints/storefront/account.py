@@ -4,13 +4,14 @@ from flask import render_template, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
-from blueprints.pages import forms, sign_in, visitors
+from blueprints.pages import forms, polling, sign_in, visitors
 from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
 from blueprints.pages.lists import paged
 from blueprints.storefront import buyers
 from models import LedgerRow, Tier, db
-from services import adjustments, ledger, order_stories
+from services import adjustments, ledger, order_stories, reviews
+from services.money import ZERO
 from services.outcome import Wallet
 from services.words import _, lazy
 
@@ -31,9 +32,12 @@ def register() -> ResponseReturnValue:
 @storefront.page("/account", CUSTOMER)
 def account() -> str:
     wallet = buyers.own_wallet()
+    in_review = reviews.held_in(wallet.id)
     return render_template(
         "storefront/account.html",
-        held=ledger.held_by_wallet([wallet.id])[wallet.id],
+        state=polling.unless_seen(f"{wallet.balance}-{in_review}"),
+        in_review=in_review,
+        held=max(ledger.held_by_wallet([wallet.id])[wallet.id] - in_review, ZERO),
         left_as_guest=sum(adjustments.left_with_guests(wallet.email).values()),
         tier=db.session.scalar(select(Tier).filter_by(id=wallet.tier_id)),
         page=paged(order_stories.OF_EMAIL, 20, email=wallet.email),

@@ -161,7 +161,8 @@ def _place(cart_id: str, wish: ordering.Wish) -> str:
     fresh_id = new_id("ord")
     try:
         with deliveries.refusals_on_record():
-            order_id = ordering.place(visitors.form_event_id(cart_id), wish, fresh_id)
+            event_id, ip = visitors.form_event_id(cart_id), paying.from_the_request()["ip"]
+            order_id = ordering.place(event_id, wish, fresh_id, ip)
     except KeyReused:  # The first order's answer never came, so the cart is still here.
         buyers.keep_cart(buyers.cart())
         raise

@@ -9,7 +9,15 @@ from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import one
 from blueprints.storefront import buyers, paying
 from models import Payment, TopUp, db
-from services import connections, incidents, throttle, top_ups, transfer_references, transfers
+from services import (
+    connections,
+    incidents,
+    reviews,
+    throttle,
+    top_ups,
+    transfer_references,
+    transfers,
+)
 from services.order_stories import has_pay_page, payment_name
 from services.outcome import Wallet
 from services.refusals import ProviderFailed
@@ -62,12 +70,14 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
     payment = db.session.scalar(
         payments.order_by(Payment.amount.desc(), Payment.seq.desc()).limit(1)
     )
-    state = polling.unless_seen(str(payment.status) if payment else "unpaid")
+    status = payment and ("in_review" if reviews.holds_up(payment.id) else payment.status)
+    state = polling.unless_seen(str(status) if payment else "unpaid")
     connection = connections.get(wish.connection)
     return render_template(
         "storefront/top_up.html",
         wish=wish,
         payment=payment,
+        status=status,
         connection=connection,
         state=state,
         has_pay_page=has_pay_page(connection),

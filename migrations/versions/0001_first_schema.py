@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import INET, JSONB
 
 revision = "0001"
 down_revision = None
@@ -295,6 +295,9 @@ def _create_tables() -> None:
         sa.Column("id", TEXT, nullable=False),
         sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("email", TEXT, nullable=False),
+        sa.Column(
+            "mailbox", TEXT, sa.Computed("regexp_replace(email, '[+][^@]*@', '@')"), nullable=False
+        ),
         sa.Column("balance", MONEY, server_default="0", nullable=False),
         sa.Column("guest", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("collected_by", TEXT, nullable=True),
@@ -343,6 +346,7 @@ def _create_tables() -> None:
         unique=True,
         postgresql_where=sa.text("transfer_reference IS NOT NULL"),
     )
+    op.create_index("wallets_of_mailbox", "customers", ["tenant_id", "mailbox"])
     op.create_index("wallets_of_email", "customers", ["tenant_id", "email"])
     op.create_table(
         "events",
@@ -453,6 +457,10 @@ def _create_tables() -> None:
         sa.Column(
             "auto_reply_cooldown_minutes", sa.BigInteger(), server_default="60", nullable=False
         ),
+        sa.Column("limit_first_purchase", MONEY, nullable=True),
+        sa.Column("limit_daily_per_customer", MONEY, nullable=True),
+        sa.Column("limit_daily_per_email", MONEY, nullable=True),
+        sa.Column("limit_daily_per_ip", MONEY, nullable=True),
         sa.ForeignKeyConstraint(
             ["tenant_id", "logo_id"],
             ["images.tenant_id", "images.id"],
@@ -655,6 +663,8 @@ def _create_tables() -> None:
         sa.Column("terms_id", TEXT, nullable=True),
         sa.Column("language", TEXT, nullable=True),
         sa.Column("mails_codes", sa.Boolean(), server_default="true", nullable=False),
+        sa.Column("ip", INET(), nullable=True),
+        sa.Column("in_review", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("corrections", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.Column("expires_at", TIME, nullable=False),
@@ -680,6 +690,9 @@ def _create_tables() -> None:
             name="orders_tenant_id_terms_id_fk",
         ),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="orders_key"),
+    )
+    op.create_index(
+        "orders_by_ip", "orders", ["tenant_id", "ip"], postgresql_where=sa.text("ip IS NOT NULL")
     )
     op.create_index("orders_by_time", "orders", ["tenant_id", "created_at"])
     op.create_index("orders_in_order", "orders", ["tenant_id", "seq"])
@@ -771,6 +784,7 @@ def _create_tables() -> None:
         sa.Column("reference", TEXT, nullable=True),
         sa.Column("url", TEXT, nullable=True),
         sa.Column("frame_url", TEXT, nullable=True),
+        sa.Column("ip", INET(), nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id", "connection"],
@@ -783,6 +797,9 @@ def _create_tables() -> None:
             name="top_ups_tenant_id_customer_id_fk",
         ),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="top_ups_key"),
+    )
+    op.create_index(
+        "top_ups_by_ip", "top_ups", ["tenant_id", "ip"], postgresql_where=sa.text("ip IS NOT NULL")
     )
     op.create_table(
         "users",
@@ -1528,15 +1545,47 @@ def _create_tables() -> None:
         postgresql_where=sa.text("voided_at IS NULL"),
     )
     op.create_table(
+        "reviews",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("payment_id", TEXT, nullable=False),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("reason", TEXT, nullable=False),
+        sa.Column("allowed", MONEY, nullable=False),
+        sa.Column("counted", MONEY, nullable=False),
+        sa.Column("opened_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("ended_at", TIME, nullable=True),
+        sa.Column("released_by", TEXT, nullable=True),
+        sa.CheckConstraint("status IN ('open', 'released', 'returned')", name="known_status"),
+        sa.CheckConstraint(
+            "reason IN ('first_purchase', 'daily_per_customer', 'daily_per_email', 'daily_per_ip')",
+            name="known_reason",
+        ),
+        sa.CheckConstraint("(status = 'open') = (ended_at IS NULL)", name="open_until_it_ends"),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "payment_id"],
+            ["payments.tenant_id", "payments.id"],
+            name="reviews_tenant_id_payment_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="reviews_key"),
+    )
+    op.create_index("one_review_per_payment", "reviews", ["tenant_id", "payment_id"], unique=True)
+    op.create_index("reviews_in_order", "reviews", ["tenant_id", "seq"])
+    op.create_index(
+        "reviews_open", "reviews", ["tenant_id", "seq"], postgresql_where=sa.text("status = 'open'")
+    )
+    op.create_table(
         "holds",
         _tenant_id(),
         sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("order_id", TEXT, nullable=True),
         sa.Column("message_id", TEXT, nullable=True),
+        sa.Column("review_id", TEXT, nullable=True),
         sa.Column("customer_id", TEXT, nullable=False),
         sa.Column("amount", MONEY, nullable=False),
         sa.CheckConstraint("amount > 0", name="positive_amount"),
-        sa.CheckConstraint("num_nonnulls(order_id, message_id) = 1", name="one_purpose"),
+        sa.CheckConstraint("num_nonnulls(order_id, message_id, review_id) = 1", name="one_purpose"),
         sa.ForeignKeyConstraint(
             ["tenant_id", "customer_id"],
             ["customers.tenant_id", "customers.id"],
@@ -1552,7 +1601,19 @@ def _create_tables() -> None:
             ["orders.tenant_id", "orders.id"],
             name="holds_tenant_id_order_id_fk",
         ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "review_id"],
+            ["reviews.tenant_id", "reviews.id"],
+            name="holds_tenant_id_review_id_fk",
+        ),
         sa.PrimaryKeyConstraint("tenant_id", "seq", name="holds_key"),
+    )
+    op.create_index(
+        "one_hold_per_review",
+        "holds",
+        ["tenant_id", "review_id"],
+        unique=True,
+        postgresql_where=sa.text("review_id IS NOT NULL"),
     )
     op.create_index("holds_of_wallet", "holds", ["tenant_id", "customer_id"])
     op.create_index("one_hold_per_message", "holds", ["tenant_id", "message_id"], unique=True)

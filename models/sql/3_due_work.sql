@@ -137,7 +137,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
         ) head
         WHERE w.free > 0
     ), lacking_nothing AS MATERIALIZED (
-        SELECT tenant_id, id FROM orders WHERE status = 'paid'
+        SELECT tenant_id, id FROM orders WHERE status = 'paid' AND NOT in_review
         EXCEPT SELECT tenant_id, order_id FROM order_lines WHERE awaited > 0
     )
     SELECT tenant_id, id FROM (

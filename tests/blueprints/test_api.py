@@ -144,6 +144,8 @@ def test_the_openapi_file_is_valid_and_true(shop, crm):
     crm.attach(shop)
     shop.settled(shop.buy("tx-1"))
     shop.settled(shop.cancel("tx-1"))
+    shop.set_limits(first_purchase="10")
+    shop.top_up("20", "new@example.com")
     text = {"message_id": "m-1", "from": "+12025550143", "to": "+12025550100", "text": "hi"}
     shop.settled(shop.send(shop.notification("sms.received", **text)))
     eventually(lambda: shop.all("/timeline"))
@@ -154,4 +156,4 @@ def test_the_openapi_file_is_valid_and_true(shop, crm):
             answer = shop.get(path.removeprefix("/api/v1"))
             schema = methods["get"]["responses"]["200"]["content"]["application/json"]["schema"]
             OAS31Validator(schema | {"components": document["components"]}).validate(answer)
-            assert answer["data"], path
+            assert answer.get("data", answer), path

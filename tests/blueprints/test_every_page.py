@@ -42,6 +42,7 @@ WHO_MAY = {
     "/console/destinations*": {"owner", "finance"},
     "/console/incidents*": {"owner", "finance"},
     "/console/payments*": {"owner", "finance"},
+    "/console/reviews*": {"owner", "finance"},
     "/console/transfers*": {"owner", "finance"},
     "/console/sms": STAFF,
     "/console/sms/handset": STAFF,

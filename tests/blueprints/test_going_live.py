@@ -48,6 +48,7 @@ def furnished(shop):
     for role in ("owner", "agent"):
         add_user(shop, role, f"{role}@example.com")
     shop.post("/numbers", number=OUR_NUMBER, connection="pay")
+    shop.set_limits(first_purchase="100", daily_per_ip="900")
     shop.host = f"{unique()}.example.com"
     shop.sql("INSERT INTO domains VALUES (%s, %s, 'token', now())", shop.id, shop.host)
     with shop.scope():

@@ -40,6 +40,12 @@ FAULTS = {
     "hold_differs_from_message": (
         f"INSERT INTO holds {HOLD.format('message')} FROM messages WHERE {{mine}}"
     ),
+    "hold_differs_from_review": """
+        INSERT INTO reviews (tenant_id, id, payment_id, status, reason, allowed, counted)
+        SELECT tenant_id, id, id, 'open', 'first_purchase', 0, amount FROM payments WHERE {mine};
+        UPDATE payments SET order_id = NULL WHERE {mine}
+    """,
+    "order_differs_from_reviews": "UPDATE orders SET in_review = true WHERE {mine}",
     "second_delivery_for_slot": copy("deliveries", DELIVERY, id="-1", code_id=FREE_CODE),
     "second_delivery_for_transaction": "UPDATE deliveries SET transaction_id = 'tx-1' WHERE {mine}",
     "code_delivered_twice": f"UPDATE deliveries SET code_id = {FREE_CODE} WHERE {{mine}}",

@@ -110,6 +110,14 @@ class Shop:
     def incidents(self):
         return [incident["kind"] for incident in self.all("/incidents")]
 
+    def set_limits(self, **limits):
+        response = self.request("PATCH", "/limits", json=limits)
+        assert response.ok, response.text
+        return response.json()
+
+    def release(self, review):
+        return self.post(f"/reviews/{review['id']}/release", unique())
+
     def in_stock(self, sku="card"):
         return self.get(f"/products/{sku}")["in_stock"]
 

@@ -97,10 +97,20 @@ class Tour:
             "UPDATE top_ups SET frame_url = %s WHERE {mine}", f"{shop.installation.url}/healthz"
         )
         self._text(name)
+        self._hold_payments(name)
         all_sent(shop)
         shop.sql(
             "UPDATE outbox SET last_error = 'A sample error' WHERE {mine} AND destination_id > ''"
         )
+
+    def _hold_payments(self, name):
+        """Two wait in review, and one has been released."""
+        shop, email = self.shop, f"held-{name}@example.com"
+        shop.set_limits(first_purchase="0")
+        shop.top_up("7", email), shop.top_up("8", email)
+        shop.settled(shop.buy(unique(), email=email))
+        shop.release(shop.all("/reviews", status="open")[-3])
+        shop.set_limits(first_purchase=None)
 
     def _give_a_number(self):
         """What is sent from it waits, so that nothing changes while a test looks."""
@@ -150,6 +160,7 @@ class Tour:
             ),
             "attempt_id": self.newest("attempts", "verdict = 'bad_signature'"),
             "reference": self.newest("top_ups"),
+            "review_id": self.newest("reviews", "status = 'open'"),
             "import_id": self.newest("imports"),
             "key_id": self.newest("api_keys"),
             "destination_id": self.newest("destinations", "kind = 'hubspot'"),
