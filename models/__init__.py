@@ -12,7 +12,7 @@ from models.ledger import Customer, Hold, LedgerRow
 from models.mail import Mail
 from models.messages import Bulk, Message
 from models.orders import Checkout, Delivery, Order, OrderLine, Showing
-from models.payments import Payment, TopUp
+from models.payments import Payment, PaymentPoll, TopUp
 from models.pricing import Coupon, Tier, TierPrice
 from models.reviews import Review
 from models.shops import Image, LegalPage, Seller, Shop
@@ -59,6 +59,7 @@ __all__ = [
     "OrderLine",
     "OutboxRow",
     "Payment",
+    "PaymentPoll",
     "Product",
     "Rate",
     "RefusalCount",

@@ -23,6 +23,8 @@ class Connection(TenantTable):
     label: Mapped[str | None]
     instructions: Mapped[str | None]
     """How to pay, where the provider has no page of its own."""
+    quiet_until: Mapped[Now]
+    """A gateway's `Retry-After`: until then it is not asked about payments."""
     created_at: Mapped[Now]
 
 

@@ -2,7 +2,7 @@ from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import CheckConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
     Count,
@@ -41,6 +41,8 @@ class Event(TenantTable):
     provider_code: Mapped[str]
     connection: Mapped[str | None]
     """None for an event of our own: an API call, an expiry."""
+    polled: Mapped[bool] = mapped_column(server_default="false")
+    """The provider told it in an answer to us, so no attempt brought it."""
     type: Mapped[str]
     subject: Mapped[str | None]
     """`payment:<transaction id>`, `message:<message id>` or `order:<order id>`"""

@@ -1,3 +1,4 @@
+from datetime import datetime
 from decimal import Decimal
 
 from sqlalchemy import CheckConstraint
@@ -39,6 +40,25 @@ class TopUp(TenantTable):
     frame_url: Mapped[str | None]
     ip: Mapped[IpAddress]
     created_at: Mapped[Now]
+
+
+class PaymentPoll(TenantTable):
+    """A checkout about which its provider is still to be asked. The row goes when that ends."""
+
+    __tablename__ = "payment_polls"
+    __table_args__ = (
+        key("id"),
+        refers("connections", connection="name"),
+        index("payment_polls_due", "connection", "due_at"),
+    )
+
+    id: Mapped[str]
+    """That of its order or top-up."""
+    connection: Mapped[str]
+    opened_at: Mapped[Now]
+    due_at: Mapped[datetime]
+    asked_at: Mapped[datetime | None]
+    answered_at: Mapped[datetime | None]
 
 
 class Payment(TenantTable):

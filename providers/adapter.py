@@ -14,7 +14,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from providers.facts import Fact
-from providers.fields import read_json
+from providers.fields import read_json, storable
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -140,6 +140,8 @@ class Adapter(BaseModel):
     """Those that it takes, unless it takes any."""
     buyer_details: ClassVar[tuple[str, ...]] = ()
     """What a checkout must know of the buyer, by the names in the API's `buyer`."""
+    checks_credentials: ClassVar[bool] = False
+    """It has a `check_credentials` of its own."""
 
     @classmethod
     def provider_code(cls, connection_name: str) -> str:
@@ -170,6 +172,17 @@ class Adapter(BaseModel):
     def hook_address(self, url: str) -> str:
         """What the provider must call to reach the hook at `url`. It may hold a secret."""
         return url
+
+    def without_secrets(self, words: str) -> str:
+        """A provider's words, fit to be shown: a refusal may quote what we sent."""
+        for _, value in self:
+            if isinstance(value, SecretStr):
+                words = words.replace(value.get_secret_value(), "…")
+        return storable(words)
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        """A call that changes nothing. Raises CallFailed unless the settings are accepted."""
+        raise CallFailed("it has no credentials that a call could test")
 
     @abstractmethod
     def verify(self, request: HookRequest) -> Signed | None:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import ClassVar
 
 from providers.adapter import Call, HostedCheckout
 from providers.facts import PaymentFact
@@ -53,6 +54,12 @@ class Gateway(HostedCheckout):
     A fact in an answer has a key that is the same on every asking. It may be the key of the
     notification that tells the same, but then the two must have one essence.
     """
+
+    checks_credentials = True
+    is_polled: ClassVar[bool] = True
+    """False if `query_payment` can tell nothing that we do not know."""
+    notifies_of_refunds: ClassVar[bool] = True
+    """Of those made in its own panel. If not, paid payments are asked about for a month."""
 
     @abstractmethod
     def check_credentials(self, live: bool, call: Call) -> None:

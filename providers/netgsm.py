@@ -92,6 +92,7 @@ class Netgsm(TokenCarrier):
     lists_received = True
     listed_ids_may_differ = True
     registers_hook = True
+    checks_credentials = True
     test_shop_defaults: ClassVar = {"base_url": "https://ext-sandbox.netgsm.com.tr"}
 
     username: Annotated[Identifier, AfterValidator(_subscriber_number)]
@@ -140,6 +141,14 @@ class Netgsm(TokenCarrier):
 
     def _why(self, reply: Reply) -> str:
         return carrier_api.explained(reply, *self._error(reply), self.password)
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        """A new login, since a session may outlive its password, and then a read of the inbox."""
+        _sessions.pop(self._account, None)
+        now = datetime.now(UTC)
+        reply = self._request(call, "GET", f"inbox?{urlencode(_span(now, now + MINUTE))}")
+        if not carrier_api.success(reply, _Inbox):
+            raise CallFailed(self._why(reply))
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
         return next(iter(self.query_statuses([message_id], call)), None)
@@ -191,12 +200,16 @@ class Netgsm(TokenCarrier):
             headers = _JSON | {"Authorization": f"Bearer {token}"}
             return call(method, f"{self.base_url}/sms/v3/{target}", headers, body)
 
-        account = (self.base_url, self.username, self.password)
+        account = self._account
         if (token := _sessions.get(account)) and (reply := ask(token)).status != 401:
             return reply
         _sessions.pop(account, None)
         token = _sessions[account] = self._log_in(call)
         return ask(token)
+
+    @property
+    def _account(self) -> tuple[str, str, SecretStr]:
+        return self.base_url, self.username, self.password
 
     def _log_in(self, call: Call) -> str:
         password = self.password.get_secret_value()

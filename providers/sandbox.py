@@ -1,6 +1,7 @@
 """`sandbox`: play money and pretend SMS. Its pages are in the shop, and it signs as `standard`."""
 
 from datetime import timedelta
+from typing import ClassVar
 
 from providers import standard_webhooks
 from providers.adapter import (
@@ -25,6 +26,8 @@ class Sandbox(HostedCheckout, Carrier):
     name = "sandbox"
     headers = Standard.headers
     url_settings = ()
+    checks_credentials = False
+    is_polled: ClassVar[bool] = False
     repeats_safely_for = timedelta.max
     first_query_after = timedelta(seconds=1)
 

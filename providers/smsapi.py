@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from pydantic import BaseModel, Field
 
 from providers import carrier_api, segments
-from providers.adapter import Call, HookRequest, Reply, parsed, unix_seconds
+from providers.adapter import Call, CallFailed, HookRequest, Reply, parsed, unix_seconds
 from providers.carrier import Accepted, OutgoingSms, Postponed, SendResult
 from providers.carrier_api import Meaning
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
@@ -136,6 +136,7 @@ class Smsapi(TokenCarrier):
     # It knows an `idx` for 24 hours.
     repeats_safely_for = timedelta(hours=23)
     first_query_after = timedelta(seconds=60)
+    checks_credentials = True
 
     token: Secret
     base_url: Origin = "https://api.smsapi.pl"
@@ -178,6 +179,13 @@ class Smsapi(TokenCarrier):
             return Postponed(_WAIT_SECONDS[error.error])
         meaning = _ERRORS.get(error.error)
         return carrier_api.refusal(reply, meaning, error.error, error.message, self.token)
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        """Asks about a message that is not there: the balance needs a right that sending lacks."""
+        reply = self._request({"status": "0" * 24}, call)
+        error = parsed(reply, _Error) or _Error()
+        if error.error not in NO_SUCH_MESSAGE and not carrier_api.success(reply, _Messages):
+            raise CallFailed(carrier_api.explained(reply, error.error, error.message, self.token))
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
         reply = self._request({"status": message_id}, call)

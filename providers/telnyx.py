@@ -139,6 +139,10 @@ class _Record(BaseModel):
     uuid: Identifier
 
 
+class _Balance(BaseModel):
+    balance: Text
+
+
 class _Meta(BaseModel):
     total_pages: int
 
@@ -166,6 +170,7 @@ class Telnyx(Carrier):
     repeats_safely_for = timedelta(hours=23)
     first_query_after = timedelta(seconds=60)
     lists_received = True
+    checks_credentials = True
 
     api_key: Secret
     public_key: Annotated[str, AfterValidator(_usable)]
@@ -228,6 +233,12 @@ class Telnyx(Carrier):
         meaning = _ERRORS.get(error.code, "refused" if re.match("40...", error.code) else None)
         words = error.detail or error.title
         return carrier_api.refusal(reply, meaning, error.code, words, self.api_key)
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        reply = self._get("balance", call)
+        if not carrier_api.success(reply, _Holding[_Balance]):
+            error = (parsed(reply, _Errors) or _Errors()).first
+            raise CallFailed(carrier_api.explained(reply, error.code, error.title, self.api_key))
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
         found = self._message(message_id, _Holding[_Outbound], call)

@@ -118,6 +118,7 @@ class Twilio(Carrier):
     acknowledgement = ("text/xml", b'<?xml version="1.0" encoding="UTF-8"?><Response/>')
     first_query_after = timedelta(seconds=60)
     lists_received = True
+    checks_credentials = True
 
     account_sid: Identifier
     secret: Secret
@@ -188,6 +189,12 @@ class Twilio(Carrier):
         error = parsed(reply, _Error) or _Error()
         meaning = _ERRORS.get(error.code, "refused" if error.code.startswith("21") else None)
         return carrier_api.refusal(reply, meaning, error.code, error.message, self.secret)
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        reply = self._request(call, "GET", ".json?PageSize=1")
+        if not carrier_api.success(reply, _Page):
+            error = parsed(reply, _Error) or _Error()
+            raise CallFailed(carrier_api.explained(reply, error.code, error.message, self.secret))
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
         reply = self._request(call, "GET", f"/{quote(message_id, safe='')}.json")

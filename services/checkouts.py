@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from models import Checkout, Order, db
 from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
-from services import connections, orders, outbound, shops, stock
+from services import connections, orders, outbound, payment_polling, shops, stock
 from services.ordering import Wish, reserve_or_refuse
 from services.outcome import LockedOrder
 from services.refusals import ProviderFailed
@@ -73,7 +73,8 @@ def _call(
         total=order.total,
         currency=tenant.currency,
         email=order.wallet.email,
-        return_url=checkout.return_url or f"{hosts.home_url(tenant)}/checkout/return",
+        return_url=checkout.return_url
+        or f"{hosts.home_url(tenant)}/checkout/return?order={order.id}",
         opened_at=row.created_at,
         buyer={**buyer, **(checkout.buyer or {})},
         shop_url=_shop_url(row, checkout),
@@ -96,6 +97,7 @@ def _call(
         ) from None
     checkout.reference, checkout.url = started.reference, started.url
     checkout.frame_url, checkout.buyer = started.frame_url, None
+    payment_polling.watch(order.id, checkout.connection, adapter)
     db.session.commit()
 
 

@@ -22,7 +22,8 @@ _ENTRIES = """
                 WHEN it.source <> 'line' THEN it.source
                 WHEN it.author IS NOT NULL THEN 'answer'
                 WHEN it.phrase IS NOT NULL THEN 'story' ELSE 'question' END AS kind,
-           (SELECT CAST(connection IS NOT NULL AS int) FROM events WHERE id = it.event_id)
+           (SELECT CAST(connection IS NOT NULL AND NOT polled AS int)
+            FROM events WHERE id = it.event_id)
            + (SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = it.event_id)
            AS attempts
     FROM (

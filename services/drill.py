@@ -98,7 +98,10 @@ def _newest_with_debit_and_line() -> Event:
         .limit(1)
     )
     if event is None:
-        raise NotFound("No provider event has a debit and an inbox line yet: nothing to replay.")
+        raise NotFound(
+            "No event that came by webhook has a debit and an inbox line yet: nothing to replay. "
+            "One that was found by polling has no request."
+        )
     return event
 
 

@@ -52,7 +52,8 @@ class Story:
 
     @property
     def times_told(self) -> int:
-        return int(self.event.connection is not None) + sum(count for _, count in self.repeats)
+        came_first = self.event.connection is not None and not self.event.polled
+        return came_first + sum(count for _, count in self.repeats)
 
 
 def of(event_id: str) -> Story | None:

@@ -51,26 +51,28 @@ def as_row(provider_code: str, fact: Fact) -> dict[str, Any]:
     }
 
 
-def store_polled(connection: str, provider_code: str, fact: Fact) -> None:
+def store_polled(connection: str, provider_code: str, fact: Fact) -> bool:
     """What a provider answered when we asked. No request came, so it has no attempt."""
-    if store(connection, provider_code, fact):
+    if is_new := store(connection, provider_code, fact, polled=True):
         ring_after_commit("settle")
+    return is_new
 
 
-def store(connection: str | None, provider_code: str, fact: Fact) -> bool:
+def store(connection: str | None, provider_code: str, fact: Fact, *, polled: bool = False) -> bool:
     """False if its id is taken. A simultaneous one waits for the first to commit."""
     row = as_row(provider_code, fact)
     stored = query.run(
         """
-        INSERT INTO events
-            (id, provider_code, connection, type, subject, order_reference, digest, fact, status)
+        INSERT INTO events (id, provider_code, connection, type, subject, order_reference, digest,
+                            fact, status, polled)
         VALUES (:id, :code, :connection, :type, :subject, :order_reference, :digest,
-                CAST(:fact AS jsonb), 'pending')
+                CAST(:fact AS jsonb), 'pending', :polled)
         ON CONFLICT DO NOTHING
         """,
         **row | {"fact": json.dumps(row["fact"])},
         code=provider_code,
         connection=connection,
+        polled=polled,
     )
     return stored.rowcount > 0
 

@@ -21,6 +21,8 @@ LIMITS = {
     "mail to a mailbox": parse("5 per hour"),
     "checkout": parse("20 per 10 minutes"),
     "coupon": parse("30 per 10 minutes"),
+    "connection test": parse("10 per 10 minutes"),
+    "asking a provider": parse("10 per 10 minutes"),
     "support": parse("10 per hour"),
 }
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from models import Connection, TopUp, db, query
 from models.base import new_id
 from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
-from services import buyer_details, connections, events, outbound
+from services import buyer_details, connections, events, outbound, payment_polling
 from services.outcome import Wallet
 from services.refusals import ProviderFailed
 from services.words import _, current_language
@@ -72,6 +72,7 @@ def start(
             raise ProviderFailed(str(error)) from None
         top_up.reference, top_up.url = started.reference, started.url
         top_up.frame_url = started.frame_url
+        payment_polling.watch(top_up.id, connection.name, adapter)
     return top_up.id
 
 

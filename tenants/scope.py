@@ -25,6 +25,7 @@ Work = Literal[
     "imports",
     "sms",
     "polls",
+    "payment_polls",
     "messages",
 ]
 

@@ -57,6 +57,7 @@ def make_shop(installation, neighbour):
     for shop in shops:
         # Its stand-ins are gone, and another test's may get their ports.
         shop.sql("UPDATE routes SET quiet_until = now() + interval '1 day' WHERE {mine}")
+        shop.sql("UPDATE connections SET quiet_until = now() + interval '1 day' WHERE {mine}")
     assert [finding for shop in shops if shop.keeps_books for finding in shop.audit()] == []
 
 

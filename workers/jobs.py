@@ -83,6 +83,8 @@ def dispatch() -> bool:
         lanes.open_for_sms(tenant_id, connection, due)
     for tenant_id, connection in across_tenants("polls"):
         lanes.open_for_polling(tenant_id, connection)
+    for tenant_id, connection, due in across_tenants("payment_polls", CALLS_PER_DESTINATION):
+        lanes.open_for_payment_polling(tenant_id, connection, due)
     more = False
     for (tenant_id,) in across_tenants("timelines"):
         with _as(tenant_id):

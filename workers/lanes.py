@@ -10,7 +10,7 @@ from functools import partial
 import structlog
 from flask import Flask
 
-from services import dispatch, mail_sending, sms_polling, sms_sending
+from services import dispatch, mail_sending, payment_polling, sms_polling, sms_sending
 from services.doorbell import current_doorbell
 from services.outages import is_outage
 from tenants import directory
@@ -56,6 +56,10 @@ class Lanes:
         name = f"polling {connection} of {tenant_id}"
         if not self._open[name]:
             self._open_for(tenant_id, name, 1, partial(sms_polling.ask_next, connection))
+
+    def open_for_payment_polling(self, tenant_id: int, connection: str, wanted: int) -> None:
+        ask_next = partial(payment_polling.ask_next, connection)
+        self._open_for(tenant_id, f"payments at {connection} of {tenant_id}", wanted, ask_next)
 
     def open_for_customers(self, tenant_id: int, wanted: int) -> None:
         name, send_next = f"customers of {tenant_id}", dispatch.send_next_to_a_customer

@@ -8,7 +8,7 @@ import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Output, Page, Paging, Time, page
 from providers.fields import Name, WholeNumber
-from services import connections
+from services import connections, credential_checks
 
 DAY_SECONDS = 24 * 3600
 
@@ -33,6 +33,11 @@ class Connection(Output):
     paused: bool
     created_at: Time
     secret: str | None = Field(description="Only in the answer to the call that made it for you.")
+
+
+class ConnectionTest(Output):
+    ok: bool = Field(description="The provider was reached, and accepts the credentials.")
+    detail: str
 
 
 def _shown(connection: models.Connection, made: dict[str, str] | None = None) -> Connection:
@@ -75,6 +80,15 @@ def rotate_connection(name: str, body: Rotation) -> Connection:
     connection = connections.get(name, lock=True)
     grace = timedelta(seconds=body.grace_seconds)
     return _shown(connection, connections.rotate(connection, body.settings, grace))
+
+
+@operation("POST", "/connections/<name>/test", refusals=(409, 429))
+def test_connection(name: str) -> ConnectionTest:
+    """Ask the provider whether it accepts the connection's credentials.
+
+    It changes nothing, and tests neither the webhook secret nor the hook address.
+    """
+    return ConnectionTest.model_validate(credential_checks.run(name))
 
 
 @operation("POST", "/connections/<name>/pause")

@@ -30,6 +30,7 @@ class Event(Output):
     connection: str | None = Field(description="Null for an API call or an event of our own.")
     note: str | None = Field(description="What it did, or why it did nothing.")
     attempts: int = Field(description="Requests at the gate, drills too.")
+    polled: bool = Field(description="We learnt of it by asking the provider, not at the gate.")
     ledger_ids: list[str]
     thread_id: str | None
     received_at: Time
@@ -59,8 +60,8 @@ def _shown(rows: Sequence[models.Event]) -> list[Event]:
     # One statement, so that an event is never shown as pending beside its ledger rows.
     found = sql.rows(
         """
-        SELECT id, type, status, connection, note, received_at, settled_at,
-               CAST(connection IS NOT NULL AS int) + (
+        SELECT id, type, status, connection, note, polled, received_at, settled_at,
+               CAST(connection IS NOT NULL AND NOT polled AS int) + (
                    SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = e.id
                ) AS attempts,
                ARRAY(SELECT id FROM ledger WHERE event_id = e.id ORDER BY seq) AS ledger_ids,

@@ -26,6 +26,7 @@ from blueprints.console import (  # noqa: F401
     payments,
     prices,
     products,
+    provider_calls,
     reviews,
     settings,
     sms,

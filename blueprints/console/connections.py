@@ -87,6 +87,7 @@ def connection(name: str) -> ResponseReturnValue:
         form=form if adapter.takes_payments else None,
         address=adapter.hook_address(service.hook_url(name)),
         can_register=isinstance(adapter, Carrier) and adapter.registers_hook,
+        can_test=adapter.checks_credentials,
         stopped_at=asked("stopped_at"),
         **_live_parts(found, attempts.newest(name, LIVE_ROWS)),
     )

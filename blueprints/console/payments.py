@@ -4,7 +4,7 @@ from sqlalchemy import select
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import asked, one, paged
 from models import Activity, Customer, Event, Payment, db
-from services import order_stories, payment_lists
+from services import order_stories, payment_lists, payment_polling
 
 ENTRIES_LISTED = 50
 
@@ -29,6 +29,7 @@ def payment(payment_id: str) -> str:
     return render_template(
         "console/payments/payment.html",
         payment=it,
+        can_ask=payment_polling.can_ask(it.order_id or it.top_up_id or ""),
         payer=db.session.scalar(select(Customer).filter_by(id=it.customer_id)),
         **{name: db.session.scalars(of.limit(ENTRIES_LISTED)).all() for name, of in newest.items()},
     )

@@ -3,8 +3,13 @@
 from flask import Response, abort, request
 
 
+def is_a_poll() -> bool:
+    """As against a person who opens the page."""
+    return "HX-Request" in request.headers
+
+
 def unless_seen(state: str, *, is_a_page: bool = True) -> str:
     """Ends a poll with 204 if it shows this state already. Whoever opens a page gets all of it."""
-    if request.args.get("seen") == state and ("HX-Request" in request.headers or not is_a_page):
+    if request.args.get("seen") == state and (is_a_poll() or not is_a_page):
         abort(Response(status=204))
     return state

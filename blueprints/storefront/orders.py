@@ -27,6 +27,7 @@ from services import (
     mail_sending,
     order_links,
     ordering,
+    payment_polling,
     support,
     throttle,
 )
@@ -50,6 +51,8 @@ def _shown_slots(order_id: str, way: Literal["page", "file"]) -> list[deliveries
 @storefront.page("/orders/<order_id>", ANYONE, always_open=True)
 def order(order_id: str, question: Question | None = None) -> ResponseReturnValue:
     story = buyers.own_order(order_id)
+    if not polling.is_a_poll():
+        payment_polling.ask_soon(order_id)
     state = polling.unless_seen(f"{story.stage}-{story.order.paid}-{story.order.in_review}")
     lets_forms_leave()
     newest_mail = (

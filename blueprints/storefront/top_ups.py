@@ -12,6 +12,7 @@ from models import Payment, TopUp, db
 from services import (
     connections,
     incidents,
+    payment_polling,
     reviews,
     throttle,
     top_ups,
@@ -66,6 +67,8 @@ def new_top_up() -> ResponseReturnValue:
 @storefront.page("/account/top-ups/<top_up_id>", CUSTOMER, always_open=True)
 def top_up(top_up_id: str) -> ResponseReturnValue:
     wish = one(select(TopUp).filter_by(id=top_up_id, customer_id=buyers.own_wallet().id))
+    if not polling.is_a_poll():
+        payment_polling.ask_soon(wish.id)
     payments = select(Payment).filter_by(top_up_id=wish.id)
     payment = db.session.scalar(
         payments.order_by(Payment.amount.desc(), Payment.seq.desc()).limit(1)

@@ -123,6 +123,7 @@ def _create_tables() -> None:
         sa.Column("offered", sa.Boolean(), server_default="true", nullable=False),
         sa.Column("label", TEXT, nullable=True),
         sa.Column("instructions", TEXT, nullable=True),
+        sa.Column("quiet_until", TIME, server_default=NOW, nullable=False),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="connections_tenant_id_fk"),
         sa.PrimaryKeyConstraint("tenant_id", "name", name="connections_key"),
@@ -355,6 +356,7 @@ def _create_tables() -> None:
         sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("provider_code", TEXT, nullable=False),
         sa.Column("connection", TEXT, nullable=True),
+        sa.Column("polled", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("type", TEXT, nullable=False),
         sa.Column("subject", TEXT, nullable=True),
         sa.Column("order_reference", TEXT, nullable=True),
@@ -773,6 +775,23 @@ def _create_tables() -> None:
         ),
         sa.PrimaryKeyConstraint("tenant_id", "product_id", "tier_id", name="tier_prices_key"),
     )
+    op.create_table(
+        "payment_polls",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("opened_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("due_at", TIME, nullable=False),
+        sa.Column("asked_at", TIME, nullable=True),
+        sa.Column("answered_at", TIME, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="payment_polls_tenant_id_connection_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="payment_polls_key"),
+    )
+    op.create_index("payment_polls_due", "payment_polls", ["tenant_id", "connection", "due_at"])
     op.create_table(
         "top_ups",
         _tenant_id(),

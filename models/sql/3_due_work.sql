@@ -205,6 +205,18 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     )
 $$;
 
+CREATE OR REPLACE FUNCTION across_tenants_payment_polls_due(at_most int)
+RETURNS TABLE (tenant_id bigint, connection text, due bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT c.tenant_id, c.name, count(*) FROM connections c, LATERAL (
+        SELECT FROM payment_polls p
+        WHERE (p.tenant_id, p.connection) = (c.tenant_id, c.name) AND p.due_at <= now()
+        ORDER BY p.due_at LIMIT at_most
+    ) due_rows
+    WHERE NOT c.paused AND c.quiet_until <= now()
+    GROUP BY c.tenant_id, c.name
+$$;
+
 CREATE OR REPLACE FUNCTION across_tenants_messages_due(at_most int)
 RETURNS TABLE (tenant_id bigint, message_id text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$

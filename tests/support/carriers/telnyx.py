@@ -84,6 +84,8 @@ class TelnyxCarrier(QueriedCarrier):
         return None
 
     def look_up(self, path, query):
+        if path == "/v2/balance":
+            return 200, {"data": {"record_type": "balance", "balance": "9.50", "currency": "USD"}}
         if path == "/v2/detail_records":
             return self._records(query)
         found = self.find(path.removeprefix("/v2/messages/"))

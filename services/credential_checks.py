@@ -1,0 +1,36 @@
+"""Testing a connection: whether its provider accepts the saved credentials. It commits first."""
+
+from dataclasses import dataclass
+
+from models import db
+from providers.adapter import CallFailed
+from services import connections, outbound, throttle
+from services.refusals import Conflict
+from services.words import _
+from tenants.scope import current_tenant
+
+
+@dataclass(frozen=True)
+class Result:
+    ok: bool
+    detail: str
+
+
+def run(name: str) -> Result:
+    adapter, live = connections.adapter(connections.get(name)), current_tenant().live
+    if not adapter.checks_credentials:
+        raise Conflict(_("The connection '%(name)s' has no credentials to test.", name=name))
+    throttle.spend("connection test", name)
+    db.session.commit()  # No transaction stays open across a call.
+    try:
+        adapter.check_credentials(live, outbound.under_one_deadline())
+    except CallFailed as error:
+        why = adapter.without_secrets(str(error)).rstrip(".")
+        return Result(False, _("The test failed: %(why)s.", why=why))
+    return Result(
+        True,
+        _(
+            "The provider accepts the saved credentials. This does not test the webhook secret "
+            "or the hook address: only a notification from the provider does."
+        ),
+    )

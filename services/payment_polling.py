@@ -1,0 +1,228 @@
+"""Asking a gateway what became of a checkout, in case its webhook never comes.
+
+`ask_next` and `ask_now` commit as they go. An answer is an event like any other, so the payment's
+state machine makes one payment of it and of a webhook that tells the same.
+"""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from sqlalchemy import Row
+
+from models import db, query
+from providers.adapter import Adapter, Call, CallFailed, CallRefused, Reply
+from providers.facts import PaymentFact
+from providers.gateway import Gateway
+from services import events, orders, outbound, poll_schedule, purchases
+from services.doorbell import ring_after_commit
+from services.poll_schedule import Stage
+from services.purchases import AtGateway
+from services.refusals import Conflict, ProviderFailed
+from services.words import _
+
+SHORTEST_GAP = timedelta(seconds=5)
+"""However often a buyer comes back."""
+THROTTLED_SECONDS = 10
+LONGEST_PAUSE_SECONDS = 24 * 3600
+
+log = structlog.get_logger()
+
+
+def watch(order_or_top_up_id: str, connection: str, adapter: Adapter) -> None:
+    """From the moment that its page is open."""
+    if isinstance(adapter, Gateway) and adapter.is_polled:
+        query.run(
+            """
+            INSERT INTO payment_polls (id, connection, due_at)
+            VALUES (:id, :connection, clock_timestamp() + :wait) ON CONFLICT DO NOTHING
+            """,
+            id=order_or_top_up_id,
+            connection=connection,
+            wait=poll_schedule.FIRST_AFTER,
+        )
+
+
+def ask_soon(order_or_top_up_id: str) -> None:
+    """The buyer is back from the provider. That proves nothing, so a worker asks."""
+    sooner = query.run(
+        """
+        UPDATE payment_polls SET due_at = greatest(now(), asked_at + :gap)
+        WHERE id = :id AND due_at > greatest(now(), asked_at + :gap) AND NOT EXISTS (
+            SELECT FROM payments WHERE :id IN (order_id, top_up_id) AND customer_id IS NOT NULL
+        )
+        """,
+        id=order_or_top_up_id,
+        gap=SHORTEST_GAP,
+    )
+    if sooner.rowcount:
+        ring_after_commit("dispatch")
+
+
+def can_ask(order_or_top_up_id: str) -> bool:
+    found = purchases.at_gateway(order_or_top_up_id)
+    return found is not None and found.gateway.is_polled
+
+
+def ask_now(order_or_top_up_id: str, transaction_id: str | None = None) -> int:
+    """Asks whatever the schedule says, and returns how many new events the answer made."""
+    payment = _payment(order_or_top_up_id)
+    transaction_id = transaction_id or (payment.transaction_id if payment else None)
+    found = purchases.at_gateway(order_or_top_up_id, transaction_id)
+    if found is None or not found.gateway.is_polled:
+        raise Conflict(_("This provider cannot be asked about a payment."))
+    if obstacle := _obstacle(found.connection):
+        raise Conflict(obstacle)
+    try:
+        return _ask(found)
+    except CallFailed as error:
+        why = found.gateway.without_secrets(str(error))
+        raise ProviderFailed(_("The provider could not be asked: %(why)s", why=why)) from None
+
+
+def ask_next(connection: str) -> bool:
+    """Take one turn that is due. False if there is none.
+
+    The newest checkout goes first: after an outage, its buyer is the one who still waits.
+    """
+    poll = not _obstacle(connection) and query.first(
+        """
+        SELECT id, now() - opened_at AS age, answered_at - opened_at AS answered_at_age
+        FROM payment_polls WHERE connection = :connection AND due_at <= now()
+        ORDER BY opened_at DESC LIMIT 1 FOR UPDATE SKIP LOCKED
+        """,
+        connection=connection,
+    )
+    if poll and (found := _reschedule(poll)):
+        try:
+            _ask(found)
+        except CallFailed as error:
+            log.warning("polling failed", connection=connection, about=poll.id, error=str(error))
+    db.session.commit()
+    return bool(poll)
+
+
+def _obstacle(connection: str) -> str | None:
+    sql = "SELECT paused, quiet_until > now() AS is_quiet FROM connections WHERE name = :name"
+    [state] = query.rows(sql, name=connection)
+    if state.paused:
+        return _("The connection is paused, so its provider is not asked.")
+    return _("The provider has asked us to wait. Try again later.") if state.is_quiet else None
+
+
+def _reschedule(poll: Row[*tuple[Any, ...]]) -> AtGateway | None:
+    """Set a locked poll's next turn, or end it. Returns whom to ask, if this turn needs a call."""
+    payment = _payment(poll.id)
+    found = purchases.at_gateway(poll.id, payment.transaction_id if payment else None)
+    stage = _stage(poll, payment, found.gateway) if found else None
+    if found is None or stage is None or poll_schedule.is_over(stage, poll.answered_at_age):
+        query.run("DELETE FROM payment_polls WHERE id = :id", id=poll.id)
+        return None
+    query.run(
+        "UPDATE payment_polls SET asked_at = now(), due_at = now() + :gap WHERE id = :id",
+        id=poll.id,
+        gap=poll_schedule.gap(stage, poll.age),
+    )
+    is_needless = poll_schedule.is_too_soon(stage, poll.age) or _success_is_being_settled(found)
+    return None if is_needless else found
+
+
+def _payment(order_or_top_up_id: str) -> Row[*tuple[Any, ...]] | None:
+    """The one that has come furthest, if the buyer has tried more than once."""
+    return query.first(
+        """
+        SELECT transaction_id, status, customer_id IS NOT NULL AS was_paid FROM payments
+        WHERE :id IN (order_id, top_up_id) AND status IS NOT NULL
+        ORDER BY was_paid DESC, status = 'pending' DESC, seq DESC LIMIT 1
+        """,
+        id=order_or_top_up_id,
+    )
+
+
+def _stage(
+    poll: Row[*tuple[Any, ...]], payment: Row[*tuple[Any, ...]] | None, gateway: Gateway
+) -> Stage | None:
+    """None once there is nothing more to learn by asking."""
+    if payment and payment.was_paid:
+        is_gone = payment.status in ("refunded", "cancelled")
+        return None if is_gone or gateway.notifies_of_refunds else "paid"
+    if payment:
+        return "pending" if payment.status == "pending" else "closed"
+    status = query.value("SELECT status FROM orders WHERE id = :id", id=poll.id)
+    is_open = status == "pending" if status else poll.age < orders.UNPAID_LIFETIME
+    return "open" if is_open else "closed"
+
+
+def _success_is_being_settled(found: AtGateway) -> bool:
+    sql = """
+        SELECT true FROM events WHERE order_reference IN (:id, :reference) AND status = 'pending'
+           AND provider_code = :code AND type = 'payment.succeeded' LIMIT 1
+    """
+    ids = {"id": found.purchase.order_id, "reference": found.purchase.reference}
+    return bool(query.value(sql, code=found.provider_code, **ids))
+
+
+def _ask(found: AtGateway) -> int:
+    db.session.commit()  # No lock is held across a call.
+    try:
+        facts = found.gateway.query_payment(found.purchase, _heeding_retry_after(found))
+    except CallRefused as refusal:
+        if refusal.pause_seconds:
+            _keep_quiet(found, refusal.pause_seconds)
+        raise
+    # In the gate's order, so that an answer and a batch of notifications cannot deadlock.
+    news = sum(
+        events.store_polled(found.connection, found.provider_code, fact)
+        for fact in sorted(facts, key=lambda it: it.key)
+        if not _is_known(found.provider_code, fact)
+    )
+    query.run(
+        "UPDATE payment_polls SET answered_at = now() WHERE id = :id", id=found.purchase.order_id
+    )
+    db.session.commit()
+    return news
+
+
+def _is_known(provider_code: str, fact: PaymentFact) -> bool:
+    """Whether another event already tells the same, as Stripe's do under ids of their own."""
+    told = query.rows(
+        """
+        SELECT fact FROM events
+        WHERE subject = :subject AND provider_code = :code AND type = :type AND status <> 'ignored'
+        """,
+        subject=fact.subject,
+        code=provider_code,
+        type=fact.type,
+    )
+    return any(_gist(PaymentFact.model_validate(row.fact)) == _gist(fact) for row in told)
+
+
+def _gist(fact: PaymentFact) -> tuple[object, ...]:
+    return (fact.amount, fact.refund_id, fact.refund_reference, fact.dispute_id)
+
+
+def _heeding_retry_after(found: AtGateway) -> Call:
+    call = outbound.under_one_deadline()
+
+    def heeding(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        reply = call(method, url, headers, body)
+        if reply.retry_after or reply.status == 429:
+            _keep_quiet(found, reply.retry_after or THROTTLED_SECONDS)
+        return reply
+
+    return heeding
+
+
+def _keep_quiet(found: AtGateway, seconds: int) -> None:
+    """The whole connection waits. This checkout keeps its place, and is asked about after that."""
+    query.run(
+        """
+        UPDATE connections SET quiet_until = greatest(quiet_until, now() + :pause)
+        WHERE name = :name
+        """,
+        name=found.connection,
+        pause=timedelta(seconds=min(seconds, LONGEST_PAUSE_SECONDS)),
+    )
+    query.run("UPDATE payment_polls SET due_at = now() WHERE id = :id", id=found.purchase.order_id)
+    db.session.commit()
