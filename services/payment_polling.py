@@ -185,11 +185,16 @@ def _ask(found: AtGateway) -> int:
 
 
 def _is_known(provider_code: str, fact: PaymentFact) -> bool:
-    """Whether another event already tells the same, as Stripe's do under ids of their own."""
+    """Whether another event already tells the same, as Stripe's do under ids of their own.
+
+    One that named its order and was still ignored counts too: it was not believed, as a test
+    payment in a live shop is not, and an answer that says less must not overrule that.
+    """
     told = query.rows(
         """
         SELECT fact FROM events
-        WHERE subject = :subject AND provider_code = :code AND type = :type AND status <> 'ignored'
+        WHERE subject = :subject AND provider_code = :code AND type = :type
+          AND (status <> 'ignored' OR order_reference IS NOT NULL)
         """,
         subject=fact.subject,
         code=provider_code,
@@ -199,6 +204,8 @@ def _is_known(provider_code: str, fact: PaymentFact) -> bool:
 
 
 def _gist(fact: PaymentFact) -> tuple[object, ...]:
+    if fact.is_success:  # A payment has one, however its provider counts a surcharge.
+        return ()
     return (fact.amount, fact.refund_id, fact.refund_reference, fact.dispute_id)
 
 
