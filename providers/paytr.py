@@ -93,6 +93,7 @@ class PayTR(Gateway):
     headers = ("content-type",)
     currencies = ("TRY", "EUR", "USD", "GBP", "RUB")
     buyer_details = ("name", "phone", "address", "ip")
+    notifies_of_refunds = False
 
     merchant_id: AccountNumber
     merchant_key: Secret
