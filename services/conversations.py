@@ -59,7 +59,9 @@ _ORDERS = f"""
     ORDER BY o.id = :order_id DESC, o.seq DESC
 """
 _PAYMENTS = f"""
-    SELECT transaction_id, status, amount, created_at FROM (
+    SELECT transaction_id, status, amount, created_at,
+           EXISTS (SELECT FROM reviews WHERE payment_id = p.id AND status = 'open') AS in_review
+    FROM (
         (SELECT theirs.* FROM customers c, LATERAL (
             SELECT * FROM payments WHERE customer_id = c.id ORDER BY seq DESC LIMIT {LATEST}
          ) theirs WHERE c.email = :email)

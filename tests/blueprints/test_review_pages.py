@@ -27,7 +27,7 @@ def test_finance_sees_why_and_releases_once(shop):
 
     queue = finance.get("/console").follow("1 payment waits for review")
     assert "PLN 70.00 in 24 hours from this e-mail address. The limit is PLN 60.00." in queue
-    for words in ("1 × Card", "127.0.0.1", "1 other payment", "anna+old@example.com"):
+    for words in ("1 × Card", "127.0.0.1", "PLN 20.00 in all", "anna+old@example.com"):
         assert words in queue
     assert queue.follow("Refund").status == 200
     answers = at_once([lambda: queue.submit("Release")] * 4)

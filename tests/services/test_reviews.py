@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.services.test_way_back import dispute, fact, failure, tell
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.waiting import at_once, eventually
 
@@ -115,12 +116,13 @@ def test_an_order_that_waited_for_stock_leaves_the_queue_while_in_review(make_sh
 
 def test_a_top_up_is_credited_and_buys_nothing_until_it_is_released(shop, sms):
     shop.set_limits(daily_per_customer="0")
+    shop.post("/rates", direction="out", prefix=sms.carrier.PREFIX, price="11")
 
     shop.top_up("1000")
 
     assert shop.wallet() == (1010, 1000)
     assert cannot_spend(shop)
-    assert sms.attempt(text="x" * 1600).status_code == 402  # Eleven segments.
+    assert sms.attempt().status_code == 402
     release(shop)
     assert state(shop, shop.place(pay_with="wallet", quantity=5)) == ("delivered", False, 5)
     assert statuses(shop) == ["released"]
@@ -200,6 +202,25 @@ def test_a_cancelled_payment_ends_the_review_and_the_order(shop):
 
     assert (state(shop, its_id), statuses(shop)) == (("cancelled", False, 0), ["returned"])
     assert (shop.in_stock(), shop.threads()[0]["status"]) == (5, "resolved")
+
+
+@pytest.mark.parametrize("bought", [{"sku": "card"}, {}], ids=["order", "top-up"])
+@pytest.mark.parametrize(
+    ("gone", "back"),
+    [
+        (dispute(), dispute("dispute_won", minute=2)),
+        (fact("refunded", 50, 1, refund_id="re_1"), failure(50)),
+    ],
+    ids=["dispute", "refund"],
+)
+def test_money_that_goes_back_and_returns_is_in_review_again(shop, bought, gone, back):
+    shop.settled(shop.pay("tx", email=ANNA, **bought))
+
+    tell(shop, gone)
+    assert (shop.wallet(), statuses(shop)) == ((0, 0), ["returned"])
+    tell(shop, back)
+
+    assert (shop.wallet(), statuses(shop)) == ((50, 50), ["open"])
 
 
 def test_money_that_is_void_when_it_comes_calls_nobody(shop):
