@@ -5,7 +5,6 @@ import hmac
 import json
 import re
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl, urlencode
 
@@ -42,8 +41,6 @@ _QUERY_REFUSALS = {
     "003": "PayTR refused the connection's merchant_key or merchant_salt",
 }
 _NO_PAYMENT = "004"
-# It takes no idempotency key, and may still be working on a call that we gave up on.
-REFUND_MAY_TAKE = timedelta(minutes=2)
 
 
 class _Result(BaseModel):
@@ -198,8 +195,6 @@ class PayTR(Gateway):
                 return refund_fact(merchant_oid, refund.id, it.return_amount)
         if any(it.may_be_ours and it.return_amount == refund.amount for it in status.returns):
             raise CallFailed("PayTR lists a refund of this amount, but does not say whose it is")
-        if datetime.now(UTC) - refund.asked_at < REFUND_MAY_TAKE:
-            raise CallFailed("PayTR does not list the refund, but may still be working on it")
         return None
 
     def _status(self, merchant_oid: str, call: Call) -> Status | None:

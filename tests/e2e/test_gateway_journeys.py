@@ -1,4 +1,4 @@
-"""Purchases through PayTR and PayU, in a real browser."""
+"""Purchases through the payment providers' stand-ins, in a real browser."""
 
 import pytest
 from playwright.sync_api import expect
@@ -63,3 +63,17 @@ def test_a_guest_whose_card_is_declined_pays_with_payu(tab):
     press(tab, "Pay now")
 
     expect(tab.locator(".code code")).to_have_text("CODE-1")
+
+
+def test_a_guest_pays_on_stripes_page(shop, tabs, stripe_api):
+    stripe_api.attach(shop)
+    tab = tabs.open(f"{stranger(shop).origin}/products/card", viewport=PHONE)
+    press(tab, "Add to cart")
+    tab.get_by_label("E-mail").fill(ANNA)
+    tab.get_by_label("Card", exact=True).check()
+    press(tab, "Pay")
+
+    press(tab, "Pay now")
+
+    expect(tab.locator(".code code")).to_have_text("CODE-1")
+    assert shop.payment(stripe_api.transaction_id(stripe_api.bills[0])) == ("succeeded", 50, 0)
