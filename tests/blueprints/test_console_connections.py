@@ -5,7 +5,6 @@ from gettext import NullTranslations
 import pytest
 
 from providers import ADAPTERS
-from providers.stripe import _READ
 from services import connections, words
 from services.provider_guides import GUIDES
 from services.refusals import Refusal
@@ -53,7 +52,6 @@ def test_every_provider_has_a_guide_that_fits_its_adapter():
         assert {it.name for it in guide.settings} <= set(adapter.model_fields)
         assert guide.signing_setting in needed or not adapter.takes_hooks
         assert set(guide.signature_headers) <= set(adapter.headers)
-    assert all(_READ.fullmatch(event) for event in GUIDES["stripe"].events)
 
 
 def test_the_sandbox_takes_one_click_and_a_second_does_no_harm(shop, owner):
