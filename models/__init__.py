@@ -14,6 +14,7 @@ from models.messages import Bulk, Message
 from models.orders import Checkout, Delivery, Order, OrderLine, Showing
 from models.payments import Payment, PaymentPoll, TopUp
 from models.pricing import Coupon, Tier, TierPrice
+from models.refunds import Refund
 from models.reviews import Review
 from models.shops import Image, LegalPage, Seller, Shop
 from models.sms import AutoReply, Number, OptOut, Rate, Route, SenderName, TierRate
@@ -62,6 +63,7 @@ __all__ = [
     "PaymentPoll",
     "Product",
     "Rate",
+    "Refund",
     "RefusalCount",
     "RepeatCount",
     "Review",

@@ -83,12 +83,16 @@ class Hold(TenantTable):
         index("one_hold_per_order", "order_id", unique=True),
         index("one_hold_per_message", "message_id", unique=True),
         index("one_hold_per_review", "review_id", where="review_id IS NOT NULL", unique=True),
-        CheckConstraint("num_nonnulls(order_id, message_id, review_id) = 1", name="one_purpose"),
+        CheckConstraint(
+            "num_nonnulls(order_id, message_id, review_id, refund_id) = 1", name="one_purpose"
+        ),
         CheckConstraint("amount > 0", name="positive_amount"),
         refers("customers", customer_id="id"),
         refers("orders", order_id="id"),
         refers("messages", message_id="id"),
         refers("reviews", review_id="id"),
+        refers("refunds", refund_id="id"),
+        index("one_hold_per_refund", "refund_id", where="refund_id IS NOT NULL", unique=True),
         index("holds_of_wallet", "customer_id"),
     )
 
@@ -96,6 +100,7 @@ class Hold(TenantTable):
     order_id: Mapped[str | None]
     message_id: Mapped[str | None]
     review_id: Mapped[str | None]
+    refund_id: Mapped[str | None]
     customer_id: Mapped[str]
     amount: Mapped[Decimal]
 

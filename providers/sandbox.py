@@ -8,12 +8,12 @@ from providers.adapter import (
     Call,
     CheckoutRequest,
     HookRequest,
-    HostedCheckout,
     Signed,
     StartedCheckout,
 )
 from providers.carrier import Accepted, Carrier, OutgoingSms, SendResult
 from providers.facts import Fact, PaymentFact, SmsStatusFact
+from providers.gateway import Gateway, Purchase, RefundRequest
 from providers.standard import Standard
 
 PREFIX = "sbx_"
@@ -22,7 +22,7 @@ FATES = {"0001": "undelivered", "0002": "failed"}
 """By a number's last digits. A message to any other is delivered."""
 
 
-class Sandbox(HostedCheckout, Carrier):
+class Sandbox(Gateway, Carrier):
     name = "sandbox"
     headers = Standard.headers
     url_settings = ()
@@ -57,6 +57,28 @@ class Sandbox(HostedCheckout, Carrier):
     def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
         url = f"{checkout.shop_url}/sandbox/{checkout.order_id}"
         return StartedCheckout(reference=checkout.order_id, url=url)
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        """It has none that could be wrong."""
+
+    def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
+        """The sandbox keeps nothing: all that it knows, it has rung."""
+        return []
+
+    def refund(self, refund: RefundRequest, call: Call) -> PaymentFact:
+        return PaymentFact(
+            key=PREFIX + refund.id,
+            type="payment.refunded",
+            transaction_id=PREFIX + refund.purchase.order_id,
+            amount=refund.amount,
+            currency=refund.purchase.currency,
+            refund_id=PREFIX + refund.id,
+            refund_reference=refund.id,
+        )
+
+    def find_refund(self, refund: RefundRequest, call: Call) -> PaymentFact:
+        """Every refund that it is asked for succeeds."""
+        return self.refund(refund, call)
 
     def send(self, sms: OutgoingSms, call: Call) -> SendResult:
         # The sandbox keeps nothing, so a message carries its fate in its id.

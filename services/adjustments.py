@@ -49,12 +49,33 @@ def collect_from_guests(event_id: str, wallet: Wallet) -> None:
         out, into = f"{event_id}:{guest.id}:out", f"{event_id}:{guest.id}:in"
         if amount > 0 and adjust(out, guest, -amount, f"moved to the account {wallet.id}"):
             adjust(into, wallet, amount, f"moved from the guest {guest.id}")
-            query.run(
-                """
-                UPDATE customers SET collected_by = :account, collected = collected + :amount
-                WHERE id = :id
-                """,
-                id=guest.id,
-                account=wallet.id,
-                amount=amount,
-            )
+            _count_as_collected(guest, wallet, amount)
+
+
+def lock_with_collector(wallet: Wallet) -> Wallet | None:
+    """Lock a wallet, and then the account that has collected from it, if any has."""
+    ledger.lock_balance(wallet)
+    account_id = query.value("SELECT collected_by FROM customers WHERE id = :id", id=wallet.id)
+    account = customers.by_id(account_id) if account_id else None
+    if account:
+        ledger.lock_balance(account)
+    return account
+
+
+def hand_back_to_guest(event_id: str, account: Wallet, guest: Wallet, amount: Decimal) -> None:
+    """Money goes back to its provider from the wallet that it was paid into."""
+    adjust(f"{event_id}:{guest.id}:out", account, -amount, f"moved back to the guest {guest.id}")
+    adjust(f"{event_id}:{guest.id}:in", guest, amount, f"moved back from the account {account.id}")
+    _count_as_collected(guest, account, -amount)
+
+
+def _count_as_collected(guest: Wallet, account: Wallet, amount: Decimal) -> None:
+    query.run(
+        """
+        UPDATE customers SET collected_by = :account, collected = collected + :amount
+        WHERE id = :id
+        """,
+        id=guest.id,
+        account=account.id,
+        amount=amount,
+    )

@@ -73,6 +73,23 @@ SELECT o.id, format('it is %s with %s paid, but %s is held', o.status, o.paid, c
 FROM orders o LEFT JOIN holds h ON h.order_id = o.id
 WHERE coalesce(h.amount, 0) <> CASE WHEN o.status = 'pending' THEN o.paid ELSE 0 END;
 
+-- check: hold_differs_from_refund
+SELECT r.id, format('it is %s at %s, but %s is held', r.status, r.amount, coalesce(h.amount, 0))
+FROM refunds r LEFT JOIN holds h ON h.refund_id = r.id LEFT JOIN payments p ON p.id = r.payment_id
+WHERE CASE WHEN r.due_at IS NULL THEN h.amount > 0
+           WHEN r.order_id IS NOT NULL OR p.id IN (SELECT payment_id FROM reviews WHERE status = 'open')
+               THEN h.amount > r.amount
+           ELSE coalesce(h.amount, 0) <> least(r.amount, p.amount - p.refunded) END;
+
+-- check: refund_without_ledger_row
+SELECT r.id, format('%s went to the wallet, but its event returned %s', r.amount, coalesce(l.amount, 0))
+FROM refunds r LEFT JOIN ledger l ON (l.event_id, l.kind) = (r.event_id, 'return')
+WHERE r.way = 'wallet' AND l.amount IS DISTINCT FROM r.amount
+UNION ALL
+SELECT p.id, format('its refunds add up to %s, but %s went back', sum(r.amount), p.refunded)
+FROM refunds r JOIN payments p ON p.id = r.payment_id WHERE r.status = 'succeeded'
+GROUP BY p.id, p.refunded HAVING sum(r.amount) > p.refunded;
+
 -- check: message_differs_from_ledger
 SELECT m.id, format('it is %s at %s, but %s rows debit %s', m.status, m.price, coalesce(l.rows, 0),
                     coalesce(l.sum, 0))

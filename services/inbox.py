@@ -91,7 +91,8 @@ def write_lines(outcomes: Sequence[Outcome]) -> None:
 
 
 def _write_order_line(outcome: Outcome, order: LockedOrder, *, is_last: bool) -> None:
-    need = need_for_a_person(order)
+    # Money that finance has put in the wallet on purpose is nothing for an agent to look into.
+    need = None if outcome.type == "order.refunded" else need_for_a_person(order)
     if need and is_last:
         outcome.notes.append(need)
     _write(

@@ -25,6 +25,7 @@ Kind = Literal[
     "checkout_failed",
     "destination_failed",
     "refund_requested",
+    "refund_unknown",
     "sms_blocked",
     "sms_expired",
 ]
@@ -89,6 +90,7 @@ def title(kind: str) -> str:
         "second_allocation": _("A second delivery was refused"),
         "event_failed": _("An event could not be applied"),
         "refund_requested": _("Support asks for a refund"),
+        "refund_unknown": _("A refund has no outcome"),
         "checkout_failed": _("A provider did not open its payment page"),
         "destination_failed": _("A CRM did not take an event"),
         "sms_blocked": _("A provider refuses to send SMS"),

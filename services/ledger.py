@@ -118,6 +118,12 @@ def lock_available(wallet: Wallet) -> Decimal:
     return balance - held_by_wallet([wallet.id])[wallet.id]
 
 
+def available(wallet_id: str) -> Decimal:
+    """`lock_available`, for whoever has the lock or only looks."""
+    balance = query.value("SELECT balance FROM customers WHERE id = :id", id=wallet_id)
+    return Decimal(balance) - held_by_wallet([wallet_id])[wallet_id]
+
+
 def held_by_wallet(wallet_ids: Sequence[str]) -> dict[str, Decimal]:
     """For open orders and SMS, and for money that came from a guest's wallet and went back."""
     sums = query.rows(
@@ -179,3 +185,18 @@ def release_messages(message_ids: Sequence[str]) -> bool:
     """Whether anything was held."""
     sql = "DELETE FROM holds WHERE message_id = ANY (CAST(:ids AS text[]))"
     return query.run(sql, ids=list(message_ids)).rowcount > 0
+
+
+def hold_refund(refund_id: str, wallet_id: str, amount: Decimal) -> None:
+    """In the place of what was held for it before. Zero frees all."""
+    query.run(
+        """
+        WITH freed AS (DELETE FROM holds WHERE refund_id = :id AND :amount = 0)
+        INSERT INTO holds (refund_id, customer_id, amount) SELECT :id, :wallet, :amount
+        WHERE :amount > 0 ON CONFLICT (tenant_id, refund_id) WHERE refund_id IS NOT NULL
+        DO UPDATE SET amount = excluded.amount
+        """,
+        id=refund_id,
+        wallet=wallet_id,
+        amount=amount,
+    )

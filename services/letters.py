@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from models import Customer, Line, Mail, Order, db
+from models import Customer, Line, Mail, Order, Refund, db
 from services import deliveries, formats, order_links, shops
 from services.deliveries import Slot
 from services.words import _, speaking
@@ -60,6 +60,8 @@ def _write(mail: Mail, shop: str) -> Letter:
                 ),
                 [(_("Open your order"), order_links.url(mail.order_id))],
             )
+        case "refund":
+            return _about_refund(mail.cause, shop, home)
         case "answer":
             return Letter(
                 _("An answer from %(shop)s", shop=shop),
@@ -129,6 +131,27 @@ def _write(mail: Mail, shop: str) -> Letter:
             )
         case _:
             return Letter(_("A test mail from %(shop)s", shop=shop), _("Your shop can send mail."))
+
+
+def _about_refund(refund_id: str, shop: str, home: str) -> Letter:
+    refund = db.session.scalars(select(Refund).filter_by(id=refund_id)).one()
+    subject, amount = _("A refund from %(shop)s", shop=shop), formats.money(refund.amount)
+    takes_days = _("It goes back the way it came, and may take a few days to show.")
+    if refund.order_id is None:
+        opening = _("We have refunded %(amount)s from your wallet.", amount=amount)
+        return Letter(subject, opening, [(_("Open my account"), f"{home}/account")], (), takes_days)
+    return Letter(
+        subject,
+        _(
+            "We have refunded %(amount)s of order %(order)s.",
+            amount=amount,
+            order=order_links.number(refund.order_id),
+        ),
+        [(_("Open your order"), order_links.url(refund.order_id))],
+        closing=_("It is in your wallet: the order's page says how to use it.")
+        if refund.way == "wallet"
+        else takes_days,
+    )
 
 
 def _order_links(email: str) -> list[tuple[str, str]]:

@@ -74,6 +74,26 @@ def queue_about_order(
     ring_after_commit("dispatch")
 
 
+def queue_about_refund(refund_id: str) -> None:
+    """Its cause is the refund, however many events tell of that."""
+    query.run(
+        """
+        INSERT INTO mails (id, cause, kind, recipient, order_id, language)
+        SELECT :id, r.id, 'refund', c.email, o.id, coalesce(o.language, (
+            SELECT language FROM mails WHERE recipient = c.email AND language IS NOT NULL
+            ORDER BY seq DESC LIMIT 1
+        ))
+        FROM refunds r JOIN customers c ON c.id = r.customer_id
+        LEFT JOIN orders o ON o.id = r.order_id
+        WHERE r.id = :refund_id AND o.mails_codes IS NOT false
+        ON CONFLICT DO NOTHING
+        """,
+        id=new_id("mail"),
+        refund_id=refund_id,
+    )
+    ring_after_commit("dispatch")
+
+
 def queue_answer(event_id: str, thread: Thread) -> None:
     """Its text is the line of that event."""
     db.session.add(

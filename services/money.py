@@ -1,6 +1,6 @@
 """Amounts in the tenant's currency."""
 
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from functools import cache
 
 import iso4217
@@ -26,6 +26,10 @@ def _minor_unit() -> Decimal:
 
 def rounded(amount: Decimal) -> Decimal:
     return amount.quantize(_minor_unit(), ROUND_HALF_UP)
+
+
+def rounded_down(amount: Decimal) -> Decimal:
+    return amount.quantize(_minor_unit(), ROUND_DOWN)
 
 
 def plain(amount: Decimal) -> str:

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from services import coupons, ledger, orders, products, stock
+from services import coupons, ledger, orders, products, refund_room, stock
 from services.money import ZERO
 from services.outcome import LockedOrder, Outcome
 from services.phrases import Phrase
@@ -60,7 +60,8 @@ def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: 
     Returns what the sale gave back to the wallet for it.
     """
     was_covered, returned_before = order.paid >= order.total, order.returned
-    beyond_surplus = amount - max(order.surplus, ZERO)
+    spent = refund_room.spent_surplus(order.id) if order.surplus > 0 and not voided else ZERO
+    beyond_surplus = amount - max(order.surplus - spent, ZERO)
     order.paid -= amount
 
     if order.status == "pending":
@@ -72,11 +73,20 @@ def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: 
     elif order.status == "paid" and beyond_surplus > 0:
         end(order, outcome, "cancelled" if voided or order.paid else "refunded")
     elif order.status == "delivered" and beyond_surplus > 0 and not voided:
-        _return(order, outcome, min(beyond_surplus, order.spent))
-        if not order.spent:
-            orders.move(order, "refunded")
-            outcome.did(Phrase("The order is refunded in full."))
+        give_to_wallet(order, outcome, min(beyond_surplus, order.spent))
     return order.returned - returned_before
+
+
+def give_to_wallet(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
+    """Undo so much of the sale. Of an order that is not delivered, it is all of it."""
+    if order.status == "paid":
+        end(order, outcome, "refunded")
+        return
+    _return(order, outcome, amount)
+    outcome.order = order
+    if not order.spent:
+        orders.move(order, "refunded")
+        outcome.did(Phrase("The order is refunded in full."))
 
 
 def abandon(order: LockedOrder, outcome: Outcome) -> None:

@@ -163,6 +163,8 @@ def cancel(event_id: str, order_id: str) -> bool:
         order = orders.lock(order_id)
         if not orders.can_move(order, "cancelled"):
             raise Conflict(_("Only an order that is unpaid or waits for stock can be cancelled."))
+        if orders.has_refund_under_way(order):
+            raise Conflict(_("This order is being refunded, so it cannot be cancelled as well."))
         order_money.end(order, outcome, "cancelled")
         finish(outcome)
     return isinstance(outcome, Outcome)

@@ -158,9 +158,14 @@ def save(order: LockedOrder) -> None:
 
 
 def money_is_going_back(order: LockedOrder, applied: Sequence[str]) -> bool:
-    """A cancel or refund of one of its payments is stored, and is not among those applied."""
+    """A refund is under way, or a cancel or refund is stored and is not among those applied."""
     sql = "SELECT money_is_going_back(o, CAST(:applied AS text[])) FROM orders o WHERE id = :id"
     return bool(query.value(sql, id=order.id, applied=list(applied)))
+
+
+def has_refund_under_way(order: LockedOrder) -> bool:
+    sql = "SELECT EXISTS (SELECT FROM refunds WHERE order_id = :id AND due_at IS NOT NULL)"
+    return bool(query.value(sql, id=order.id))
 
 
 def other_money_is_coming(order: LockedOrder, transaction_id: str | None) -> bool:

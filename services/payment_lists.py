@@ -12,7 +12,7 @@ SEARCH = f"""
         SELECT id FROM payments WHERE id = :text OR transaction_id IN (:text, upper(:text))
         UNION SELECT id FROM payments WHERE order_id >= :id AND order_id < :id || 'g'
         UNION SELECT p.id FROM customers c JOIN payments p ON p.customer_id = c.id
-        WHERE strpos(c.email, :email) > 0
+        WHERE strpos(c.email, :email) > 0 OR c.id = :text
     ) ORDER BY p.seq DESC
 """
 """It takes `order_stories.search_parameters`."""

@@ -75,7 +75,7 @@ def ask_now(order_or_top_up_id: str, transaction_id: str | None = None) -> int:
     if obstacle := _obstacle(found.connection):
         raise Conflict(obstacle)
     try:
-        return _ask(found)
+        return ask(found)
     except CallFailed as error:
         why = found.gateway.without_secrets(str(error))
         raise ProviderFailed(_("The provider could not be asked: %(why)s", why=why)) from None
@@ -96,7 +96,7 @@ def ask_next(connection: str) -> bool:
     )
     if poll and (found := _reschedule(poll)):
         try:
-            _ask(found)
+            ask(found)
         except CallFailed as error:
             log.warning("polling failed", connection=connection, about=poll.id, error=str(error))
     db.session.commit()
@@ -163,7 +163,8 @@ def _success_is_being_settled(found: AtGateway) -> bool:
     return bool(query.value(sql, code=found.provider_code, **ids))
 
 
-def _ask(found: AtGateway) -> int:
+def ask(found: AtGateway) -> int:
+    """Commits, stores what is new in the answer, and returns how much that was."""
     db.session.commit()  # No lock is held across a call.
     try:
         facts = found.gateway.query_payment(found.purchase, _heeding_retry_after(found))

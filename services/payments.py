@@ -14,6 +14,7 @@ from services import (
     order_money,
     orders,
     products,
+    refund_states,
     review_money,
     setbacks,
     surcharges,
@@ -43,6 +44,7 @@ def apply(subject: Subject) -> list[Outcome]:
     if order and is_good and cause and (not credited_before or order.status == "pending"):
         order_money.receive(order, cause, payment.amount - payment.gone_back)
     _save(payment)
+    refund_states.follow(payment)
     return outcomes
 
 

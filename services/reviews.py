@@ -115,7 +115,10 @@ def _refuse_unless_open(review_id: str) -> None:
             SELECT FROM events e
             WHERE e.provider_code = p.provider_code AND e.subject = 'payment:' || p.transaction_id
               AND e.status IN ('pending', 'failed') AND e.type <> 'payment.succeeded'
-        ) AS has_news
+        ) AS has_news, EXISTS (
+            SELECT FROM refunds WHERE due_at IS NOT NULL
+               AND (payment_id = p.id OR order_id = p.order_id)
+        ) AS is_being_refunded
         FROM reviews r JOIN payments p ON p.id = r.payment_id WHERE r.id = :id
         """,
         id=review_id,
@@ -124,6 +127,8 @@ def _refuse_unless_open(review_id: str) -> None:
         raise Conflict(_("This payment has been released already."))
     if review.status == "returned":
         raise Conflict(_("This payment has gone back, so there is nothing to release."))
+    if review.is_being_refunded:
+        raise Conflict(_("A refund is under way. Wait until it has ended."))
     if review.has_news:
         raise Conflict(
             _("The provider has news of this payment that is not settled yet. Look again shortly.")

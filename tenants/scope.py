@@ -20,6 +20,7 @@ Work = Literal[
     "webhooks",
     "orders",
     "codes",
+    "refunds",
     "attempts",
     "mail",
     "imports",

@@ -77,6 +77,8 @@ def dispatch() -> bool:
         lanes.open(tenant_id, destination_id, due)
     for tenant_id, due in across_tenants("webhooks"):
         lanes.open_for_customers(tenant_id, due)
+    for tenant_id, connection, due in across_tenants("refunds"):
+        lanes.open_for_refunds(tenant_id, connection, due)
     for tenant_id, due in across_tenants("mail", CALLS_PER_DESTINATION):
         lanes.open_for_mail(tenant_id, due)
     for tenant_id, connection, due in across_tenants("sms", CALLS_PER_DESTINATION):

@@ -10,7 +10,14 @@ from functools import partial
 import structlog
 from flask import Flask
 
-from services import dispatch, mail_sending, payment_polling, sms_polling, sms_sending
+from services import (
+    dispatch,
+    mail_sending,
+    payment_polling,
+    refund_sending,
+    sms_polling,
+    sms_sending,
+)
 from services.doorbell import current_doorbell
 from services.outages import is_outage
 from tenants import directory
@@ -46,6 +53,10 @@ class Lanes:
 
     def open_for_mail(self, tenant_id: int, wanted: int) -> None:
         self._open_for(tenant_id, f"mail of {tenant_id}", wanted, mail_sending.send_next)
+
+    def open_for_refunds(self, tenant_id: int, connection: str, wanted: int) -> None:
+        send_next = partial(refund_sending.send_next, connection)
+        self._open_for(tenant_id, f"refunds by {connection} of {tenant_id}", wanted, send_next)
 
     def open_for_sms(self, tenant_id: int, connection: str, wanted: int) -> None:
         send_next = partial(sms_sending.send_next, connection)

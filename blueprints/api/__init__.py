@@ -14,6 +14,7 @@ from blueprints.api import (  # noqa: F401
     orders,
     payments,
     products,
+    refunds,
     reviews,
 )
 from blueprints.api.operations import blueprint

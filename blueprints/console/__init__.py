@@ -27,6 +27,7 @@ from blueprints.console import (  # noqa: F401
     prices,
     products,
     provider_calls,
+    refunds,
     reviews,
     settings,
     sms,

@@ -7,7 +7,7 @@ from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
 from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Activity, Line, Mail, Order, Payment, Thread, db
-from services import aftercare, deliveries, order_stories
+from services import aftercare, deliveries, order_stories, refunds
 from services.words import _
 
 ENTRIES_LISTED = 50
@@ -34,6 +34,7 @@ def order(order_id: str, revealed: int | None = None) -> str:
         "lines": lines.order_by(Line.seq.desc()),
         "payments": select(Payment).filter_by(order_id=order_id).order_by(Payment.seq.desc()),
         "mails": select(Mail).filter_by(order_id=order_id, kind="codes").order_by(Mail.seq.desc()),
+        "refunds": refunds.of(order_id),
         "deeds": select(Activity).filter_by(subject=order_id).order_by(Activity.seq.desc()),
     }
     return render_template(

@@ -4,7 +4,7 @@ from sqlalchemy import select
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import asked, one, paged
 from models import Activity, Customer, Event, Payment, db
-from services import order_stories, payment_lists, payment_polling
+from services import order_stories, payment_lists, payment_polling, refunds
 
 ENTRIES_LISTED = 50
 
@@ -24,6 +24,7 @@ def payment(payment_id: str) -> str:
     )
     newest = {
         "events": told.order_by(Event.seq.desc()),
+        "refunds": refunds.of(it.order_id, it.id),
         "deeds": select(Activity).filter_by(subject=it.id).order_by(Activity.seq.desc()),
     }
     return render_template(

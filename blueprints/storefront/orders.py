@@ -18,7 +18,7 @@ from blueprints.pages.answers import (
 )
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, paying
-from models import Customer, Mail, Order, db
+from models import Customer, Mail, Order, Refund, db
 from services import (
     checkouts,
     deliveries,
@@ -28,6 +28,7 @@ from services import (
     order_links,
     ordering,
     payment_polling,
+    refunds,
     support,
     throttle,
 )
@@ -53,7 +54,9 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     story = buyers.own_order(order_id)
     if not polling.is_a_poll():
         payment_polling.ask_soon(order_id)
-    state = polling.unless_seen(f"{story.stage}-{story.order.paid}-{story.order.in_review}")
+    told = db.session.scalars(refunds.of(order_id).where(Refund.status != "failed")).all()
+    seen = [story.stage, story.order.paid, story.order.in_review, *(it.status for it in told)]
+    state = polling.unless_seen("-".join(map(str, seen)))
     lets_forms_leave()
     newest_mail = (
         select(Mail.status)
@@ -65,6 +68,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
         "storefront/order.html",
         story=story,
         state=state,
+        refunds=told,
         slots=_shown_slots(order_id, "page") if story.stage == "delivered" else [],
         is_mailed=db.session.scalar(newest_mail) in ("pending", "sent")
         and mail_sending.has_server(),

@@ -1595,16 +1595,92 @@ def _create_tables() -> None:
         "reviews_open", "reviews", ["tenant_id", "seq"], postgresql_where=sa.text("status = 'open'")
     )
     op.create_table(
+        "refunds",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("way", TEXT, nullable=False),
+        sa.Column("customer_id", TEXT, nullable=False),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("payment_id", TEXT, nullable=True),
+        sa.Column("connection", TEXT, nullable=True),
+        sa.Column("amount", MONEY, nullable=False),
+        sa.Column("reason", TEXT, nullable=False),
+        sa.Column("asked_by", TEXT, nullable=True),
+        sa.Column("status", TEXT, nullable=False),
+        sa.Column("detail", JSONB(), nullable=True),
+        sa.Column("provider_id", TEXT, nullable=True),
+        sa.Column("gone_otherwise", MONEY, server_default="0", nullable=False),
+        sa.Column("surplus_spent", MONEY, server_default="0", nullable=False),
+        sa.Column("known_ids", JSONB(), nullable=True),
+        sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("calls", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("due_at", TIME, nullable=True),
+        sa.Column("checked_at", TIME, nullable=True),
+        sa.Column("called_at", TIME, nullable=True),
+        sa.Column("doubted_at", TIME, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("way IN ('source', 'by_hand', 'wallet')", name="known_way"),
+        sa.CheckConstraint(
+            "status IN ('queued', 'unknown', 'pending', 'succeeded', 'failed')", name="known_status"
+        ),
+        sa.CheckConstraint("amount > 0", name="positive_amount"),
+        sa.CheckConstraint("(way = 'wallet') = (payment_id IS NULL)", name="source_is_a_payment"),
+        sa.CheckConstraint(
+            "(status IN ('succeeded', 'failed')) = (due_at IS NULL)", name="open_refund_is_due"
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="refunds_tenant_id_event_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "customer_id"],
+            ["customers.tenant_id", "customers.id"],
+            name="refunds_tenant_id_customer_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "order_id"],
+            ["orders.tenant_id", "orders.id"],
+            name="refunds_tenant_id_order_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "payment_id"],
+            ["payments.tenant_id", "payments.id"],
+            name="refunds_tenant_id_payment_id_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="refunds_tenant_id_connection_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="refunds_key"),
+    )
+    op.create_index("one_refund_per_event", "refunds", ["tenant_id", "event_id"], unique=True)
+    op.create_index("refunds_of_payment", "refunds", ["tenant_id", "payment_id"])
+    op.create_index("refunds_in_order", "refunds", ["tenant_id", "seq"])
+    op.create_index("refunds_of_order", "refunds", ["tenant_id", "order_id"])
+    op.create_index(
+        "refunds_due",
+        "refunds",
+        ["tenant_id", "connection", "due_at"],
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_table(
         "holds",
         _tenant_id(),
         sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("order_id", TEXT, nullable=True),
         sa.Column("message_id", TEXT, nullable=True),
         sa.Column("review_id", TEXT, nullable=True),
+        sa.Column("refund_id", TEXT, nullable=True),
         sa.Column("customer_id", TEXT, nullable=False),
         sa.Column("amount", MONEY, nullable=False),
         sa.CheckConstraint("amount > 0", name="positive_amount"),
-        sa.CheckConstraint("num_nonnulls(order_id, message_id, review_id) = 1", name="one_purpose"),
+        sa.CheckConstraint(
+            "num_nonnulls(order_id, message_id, review_id, refund_id) = 1", name="one_purpose"
+        ),
         sa.ForeignKeyConstraint(
             ["tenant_id", "customer_id"],
             ["customers.tenant_id", "customers.id"],
@@ -1625,6 +1701,11 @@ def _create_tables() -> None:
             ["reviews.tenant_id", "reviews.id"],
             name="holds_tenant_id_review_id_fk",
         ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "refund_id"],
+            ["refunds.tenant_id", "refunds.id"],
+            name="holds_tenant_id_refund_id_fk",
+        ),
         sa.PrimaryKeyConstraint("tenant_id", "seq", name="holds_key"),
     )
     op.create_index(
@@ -1633,6 +1714,13 @@ def _create_tables() -> None:
         ["tenant_id", "review_id"],
         unique=True,
         postgresql_where=sa.text("review_id IS NOT NULL"),
+    )
+    op.create_index(
+        "one_hold_per_refund",
+        "holds",
+        ["tenant_id", "refund_id"],
+        unique=True,
+        postgresql_where=sa.text("refund_id IS NOT NULL"),
     )
     op.create_index("holds_of_wallet", "holds", ["tenant_id", "customer_id"])
     op.create_index("one_hold_per_message", "holds", ["tenant_id", "message_id"], unique=True)

@@ -3,7 +3,8 @@
 
 -- The next two are PL/pgSQL because it keeps its plans between calls.
 
--- A cancel, refund or dispute of one of the order's payments is stored, but not yet applied.
+-- A cancel, refund or dispute of one of the order's payments is stored, but not yet applied,
+-- or a refund of the shop's own has not ended.
 CREATE OR REPLACE FUNCTION money_is_going_back(o orders, applied text[] DEFAULT '{}') RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -15,6 +16,8 @@ BEGIN
           AND e.status IN ('pending', 'failed')
           AND e.type IN ('payment.cancelled', 'payment.refunded', 'payment.disputed', 'payment.dispute_lost')
           AND e.id <> ALL (applied)
+    ) OR EXISTS (
+        SELECT FROM refunds r WHERE (r.tenant_id, r.order_id) = (o.tenant_id, o.id) AND r.due_at IS NOT NULL
     );
 END $$;
 
@@ -166,6 +169,24 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
         LIMIT per_tenant
     ) old
     GROUP BY t.id
+$$;
+
+-- A payment's refunds go one at a time, so that whatever its provider reports has one explanation.
+CREATE OR REPLACE FUNCTION refund_is_due(r refunds) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT r.due_at <= now() AND NOT EXISTS (
+        SELECT FROM refunds earlier WHERE (earlier.tenant_id, earlier.payment_id) = (r.tenant_id, r.payment_id)
+           AND earlier.seq < r.seq AND earlier.due_at IS NOT NULL
+    ) AND NOT EXISTS (
+        SELECT FROM connections c WHERE (c.tenant_id, c.name) = (r.tenant_id, r.connection)
+           AND (c.paused OR c.quiet_until > now())
+    )
+$$;
+
+CREATE OR REPLACE FUNCTION across_tenants_refunds_due() RETURNS TABLE (tenant_id bigint, connection text, due bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT r.tenant_id, r.connection, count(*) FROM refunds r JOIN tenants t ON t.id = r.tenant_id
+    WHERE r.due_at <= now() AND refund_is_due(r) AND t.suspended_at IS NULL
+    GROUP BY r.tenant_id, r.connection
 $$;
 
 CREATE OR REPLACE FUNCTION is_abandoned(i imports) RETURNS boolean LANGUAGE sql STABLE

@@ -17,7 +17,7 @@ BEGIN
     EXECUTE format('GRANT UPDATE (name, owner_email, suspended_at) ON tenants TO %I', app);
     EXECUTE format('GRANT UPDATE (voided_at) ON deliveries TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON imports, payment_polls TO %I', app);
-    EXECUTE format('GRANT UPDATE ON opt_outs, routes TO %I', app);
+    EXECUTE format('GRANT UPDATE ON opt_outs, refunds, routes TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON auto_replies, numbers, rates, sender_names, tier_rates TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON canned_replies, thread_tags TO %I', app);
     EXECUTE format('GRANT UPDATE (status, ended_at, released_by) ON reviews TO %I', app);

@@ -143,6 +143,7 @@ def test_the_openapi_file_is_valid_and_true(shop, crm):
     validate(document)
     crm.attach(shop)
     shop.settled(shop.buy("tx-1"))
+    shop.post("/refunds", "key", order=shop.all("/orders")[0]["id"], to="wallet", amount="1")
     shop.settled(shop.cancel("tx-1"))
     shop.set_limits(first_purchase="10")
     shop.top_up("20", "new@example.com")

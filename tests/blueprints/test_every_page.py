@@ -29,6 +29,8 @@ WHO_MAY = {
     "/console/sign-out": STAFF,
     "/console/security*": STAFF,
     "/console/orders/*/codes/*": {"owner", "agent"},
+    "/console/orders/*/refund": {"owner", "finance"},
+    "/console/refunds*": {"owner", "finance"},
     "/console/orders/*/cancel": {"owner", "finance"},
     "/console/orders*": STAFF,
     "/console/events/*": STAFF,

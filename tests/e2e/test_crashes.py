@@ -11,7 +11,9 @@ import redis
 import requests
 
 from cli.programs import as_server_user
+from tests.support.gateways import GATEWAYS
 from tests.support.installation import Installation, free_port, is_alive, is_ready
+from tests.support.refunding import ask, gone_back, once_it_is, paid_order
 from tests.support.shop import ANNA, Shop, verdict
 from tests.support.texting import Texting
 from tests.support.waiting import at_once, eventually
@@ -195,3 +197,31 @@ def test_a_lost_queue_and_a_worker_killed_mid_job_lose_nothing(own_installation)
     assert (shop.order(paid)["codes"], shop.order(unpaid)["status"]) == (["CODE-1"], "expired")
     assert shop.in_stock() == 4
     assert shop.sql("SELECT tries FROM events WHERE id = %s", event_id) == [(2,)]
+
+
+@pytest.mark.parametrize("takes_effect", [True, False])
+def test_a_worker_killed_during_the_call_refunds_once(fragile, takes_effect):
+    with GATEWAYS["paytr"]() as gateway:  # It would make the same refund twice, if asked twice.
+        shop = Shop(fragile, currency=gateway.currency)
+        gateway.attach(shop)
+        bill, take_refund, is_dead = (
+            paid_order(shop, gateway),
+            gateway.take_refund,
+            threading.Event(),
+        )
+
+        def kill_the_caller(*arguments, **options):
+            gateway.take_refund, gateway.notifies = take_refund, False
+            if takes_effect:
+                take_refund(*arguments, **options)
+            kill(fragile.processes("worker"))
+            is_dead.set()
+
+        gateway.take_refund = kill_the_caller
+        refund_id = ask(shop, order=bill["ours"], amount="10")
+        assert is_dead.wait(30)
+        shop.sql("UPDATE refunds SET due_at = now() WHERE {mine}")
+
+        once_it_is(shop, refund_id, "succeeded", hurried=True)
+
+    assert (gone_back(shop), len(gateway.refunds(bill)), shop.audit()) == ([10], 1, [])

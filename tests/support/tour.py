@@ -89,6 +89,7 @@ class Tour:
         for _ in range(self.rounds):
             owner.get(self.order.url).submit("Send", text="A question")
             owner.post(f"/console/orders/{order_id(self.order)}/resend")
+            shop.post("/refunds", unique(), order=order_id(self.order), to="wallet", amount="1")
         self.unpaid = check_out(owner, **terms)
         for row in shop.all("/products"):
             owner.post("/cart/set", sku=row["sku"], quantity=1)
@@ -172,7 +173,7 @@ class Tour:
             "name_id": self.newest("sender_names", f"customer_id = '{wallet}'"),
             **{
                 f"{it}_id": self.newest(f"{it}s")
-                for it in ("top_up", "tier", "coupon", "image", "incident")
+                for it in ("top_up", "tier", "coupon", "image", "incident", "refund")
             },
         }
 

@@ -1,0 +1,120 @@
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import (
+    Input,
+    Money,
+    Output,
+    Page,
+    Paging,
+    Time,
+    each,
+    matching,
+    one,
+    page,
+)
+from models import db
+from providers.fields import Identifier, Name, PositiveAmount
+from services import phrases, refunds
+from services.refusals import Invalid
+
+Status = Literal["queued", "unknown", "pending", "succeeded", "failed"]
+
+
+class NewRefund(Input):
+    payment: Identifier | None = Field(default=None, description="Its `id`.")
+    order: Identifier | None = Field(default=None, description="In the place of `payment`.")
+    to: Literal["source", "wallet"] = "source"
+    amount: PositiveAmount | None = Field(default=None, description="If left out, all the rest.")
+    reason: Name | None = None
+    reference: Name | None = Field(
+        default=None, description="Of a refund made by hand, where no provider can be asked."
+    )
+
+    @model_validator(mode="after")
+    def _says_what_goes_where(self) -> Self:
+        if bool(self.payment) == bool(self.order):
+            raise ValueError("needs either `payment` or `order`")
+        if self.to == "wallet" and self.reference:
+            raise ValueError("a refund to the wallet has no `reference`")
+        return self
+
+
+class RefundFilter(Paging):
+    payment: Identifier | None = None
+    order: Identifier | None = None
+    status: Status | None = None
+
+
+class Refund(Output):
+    id: str
+    event_id: str
+    status: Status
+    way: Literal["source", "by_hand", "wallet"]
+    amount: Money
+    payment: str | None = Field(validation_alias="payment_id")
+    order: str | None = Field(validation_alias="order_id")
+    customer: str = Field(validation_alias="customer_id")
+    reason: str
+    reference: str | None = Field(
+        validation_alias="provider_id", description="The provider's id of it, or the one given."
+    )
+    detail: Annotated[str | None, BeforeValidator(lambda it: it and phrases.told(it))] = Field(
+        description="Why it failed, or what holds it up."
+    )
+    created_at: Time
+
+
+def _payment_and_order(body: NewRefund) -> tuple[str | None, str | None]:
+    """The same for a repeat, whatever has gone back since."""
+    if body.payment:
+        payment = one(select(models.Payment).filter_by(id=body.payment), "payment")
+        if body.to == "source":
+            return payment.id, None
+        if payment.order_id is None:
+            raise Invalid("a top-up is in the wallet already", field="to")
+        return None, payment.order_id
+    order = one(select(models.Order).filter_by(id=body.order), "order")
+    if body.to == "wallet":
+        return None, order.id
+    payment_ids = [it.id for it in db.session.scalars(refunds.payments_of(order.id))]
+    if not payment_ids:
+        raise Invalid("no provider was paid for this order, so it has no source", field="to")
+    if len(payment_ids) > 1:
+        raise Invalid(
+            f"it has several payments; name one of {', '.join(payment_ids)}", field="order"
+        )
+    return payment_ids[0], None
+
+
+@operation("POST", "/refunds", status=201, refusals=(402, 404, 409))
+def create_refund(body: NewRefund, event_id: str) -> Refund:
+    """Refund a payment or an order, in full or in part.
+
+    One to the source starts as `queued`. Read it again until it has `succeeded` or `failed`.
+    """
+    wish = refunds.Wish(*_payment_and_order(body), body.amount, body.reason or "", body.reference)
+    return get_refund(refunds.ask(event_id, wish).id)
+
+
+@operation("GET", "/refunds")
+def list_refunds(query: RefundFilter) -> Page[Refund]:
+    """List the shop's own refunds. One made in a provider's panel shows only in its payment."""
+    table = models.Refund
+    wanted = matching(
+        select(table),
+        (table.payment_id, query.payment),
+        (table.order_id, query.order),
+        (table.status, query.status),
+    )
+    return page(wanted, query, each(Refund), order=table.seq, public_id=table.id)
+
+
+@operation("GET", "/refunds/<id>")
+def get_refund(id: str) -> Refund:
+    """Read a refund."""
+    return Refund.model_validate(one(select(models.Refund).filter_by(id=id), "refund"))

@@ -1,0 +1,71 @@
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import CheckConstraint
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Count, Now, Serial, TenantTable, Total, index, key, one_of, refers
+
+
+class Refund(TenantTable):
+    """One that the shop made. It changes only under the locks of its payment and its order."""
+
+    __tablename__ = "refunds"
+    __table_args__ = (
+        key("id"),
+        index("one_refund_per_event", "event_id", unique=True),
+        index("refunds_of_payment", "payment_id"),
+        one_of("way", "source", "by_hand", "wallet"),
+        one_of("status", "queued", "unknown", "pending", "succeeded", "failed"),
+        CheckConstraint("amount > 0", name="positive_amount"),
+        CheckConstraint("(way = 'wallet') = (payment_id IS NULL)", name="source_is_a_payment"),
+        CheckConstraint(
+            "(status IN ('succeeded', 'failed')) = (due_at IS NULL)", name="open_refund_is_due"
+        ),
+        refers("events", event_id="id"),
+        refers("customers", customer_id="id"),
+        refers("orders", order_id="id"),
+        refers("payments", payment_id="id"),
+        refers("connections", connection="name"),
+        index("refunds_in_order", "seq"),
+        index("refunds_of_order", "order_id"),
+        index("refunds_due", "connection", "due_at", where="due_at IS NOT NULL"),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    event_id: Mapped[str]
+    """The form or the API call that asked for it."""
+    way: Mapped[str]
+    customer_id: Mapped[str]
+    order_id: Mapped[str | None]
+    payment_id: Mapped[str | None]
+    connection: Mapped[str | None]
+    amount: Mapped[Decimal]
+    reason: Mapped[str]
+    asked_by: Mapped[str | None]
+    """None for the API."""
+    status: Mapped[str]
+    detail: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))
+    """A stored phrase: why it failed, or what holds it up."""
+    provider_id: Mapped[str | None]
+    gone_otherwise: Mapped[Total]
+    """What had gone back of the payment when it was asked for, but for the shop's own refunds."""
+    surplus_spent: Mapped[Total]
+    """What the buyer had spent of the order's surplus by then, so that it cannot go back first."""
+    known_ids: Mapped[list[str] | None] = mapped_column(JSONB(none_as_null=True))
+    """The payment's refunds at the provider before the first call."""
+    tries: Mapped[Count]
+    """Since the last call, or before the first."""
+    calls: Mapped[Count]
+    due_at: Mapped[datetime | None]
+    """When a worker is next to look at it. None once it has succeeded or failed."""
+    checked_at: Mapped[datetime | None]
+    """When the provider last said what it knows of the payment."""
+    called_at: Mapped[datetime | None]
+    """Set before the call. Only a certain "not refunded" takes it off again."""
+    doubted_at: Mapped[datetime | None]
+    """Since when finance is asked to look in the provider's panel."""
+    created_at: Mapped[Now]

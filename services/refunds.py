@@ -1,0 +1,239 @@
+"""Refunds that finance or the API asks for. Each is an event under the caller's own key."""
+
+from dataclasses import astuple, dataclass
+from decimal import Decimal
+
+from sqlalchemy import Select, func, select
+
+from models import Order, Payment, Refund, User, db, query
+from models.base import new_id
+from providers.facts import PaymentFact
+from services import (
+    activity,
+    adjustments,
+    customers,
+    events,
+    formats,
+    mail,
+    order_links,
+    order_money,
+    orders,
+    purchases,
+    refund_room,
+    refund_states,
+    transfers,
+)
+from services.doorbell import ring_after_commit
+from services.events import Subject
+from services.outcome import Outcome
+from services.phrases import Phrase
+from services.refusals import Conflict, Invalid, NotFound
+from services.settle import finish, settle
+from services.words import _
+from tenants.scope import current_tenant
+
+
+@dataclass(frozen=True)
+class Wish:
+    """To the source of a payment, or with no payment to the wallet of an order."""
+
+    payment_id: str | None
+    order_id: str | None = None
+    amount: Decimal | None = None
+    """None for all that has not gone back."""
+    reason: str = ""
+    reference: str | None = None
+    """Of a refund that was made by hand."""
+    refunds_seen: int | None = None
+    """How many the form showed, so that two people do not both make the one that is owed."""
+
+
+def of(order_id: str | None, payment_id: str | None = None) -> Select[Refund]:
+    """Those of an order, or of a payment that has none. The newest first."""
+    wanted = Refund.order_id == order_id if order_id else Refund.payment_id == payment_id
+    return select(Refund).where(wanted).order_by(Refund.seq.desc())
+
+
+def payments_of(order_id: str) -> Select[Payment]:
+    """Those that brought money. The newest first, since a second payment is the usual mistake."""
+    paid = select(Payment).filter_by(order_id=order_id).where(Payment.amount > 0)
+    return paid.order_by(Payment.seq.desc())
+
+
+def _count(order_id: str | None, payment_id: str | None = None) -> int:
+    every = of(order_id, payment_id).subquery()
+    return db.session.scalars(select(func.count()).select_from(every)).one()
+
+
+def connection_to_call(payment: Payment) -> str | None:
+    """None where the money can only be sent back by hand."""
+    at = purchases.at_gateway(payment.order_id or payment.top_up_id or "")
+    return at.connection if at else None
+
+
+def ask(event_id: str, wish: Wish, user: User | None = None) -> Refund:
+    """The same refund for every call with this event id."""
+    refund_id = new_id("ref")
+    subject = f"refund:{refund_id}" if wish.payment_id else f"order:{wish.order_id}"
+    kind = "refund.asked" if wish.payment_id else "order.refunded"
+    outcome = events.claim(event_id, kind, subject, astuple(wish))
+    if not isinstance(outcome, Outcome):
+        return db.session.scalars(select(Refund).filter_by(event_id=event_id)).one()
+
+    asked_by = user.email if user else None
+    refund = Refund(id=refund_id, event_id=event_id, reason=wish.reason, asked_by=asked_by)
+    if wish.payment_id:
+        what = _to_source(refund, wish.payment_id, wish, outcome)
+    else:
+        what = _to_wallet(refund, wish.order_id or "", wish, outcome)
+    if user:
+        activity.record(user, "refund.made", what, refund.order_id or refund.payment_id)
+    return refund
+
+
+def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> Phrase:
+    order = orders.lock(order_id)
+    _refuse_if_overtaken(wish, order_id)
+    if orders.money_is_going_back(order, ()):
+        raise Conflict(_("Money of this order is on its way back. Wait until that has ended."))
+    row = select(Order).filter_by(id=order_id).execution_options(populate_existing=True)
+    room = refund_room.to_wallet(db.session.scalars(row).one())
+    refund.amount = amount = wish.amount or room.most
+    room.check(amount)
+
+    refund.way, refund.status = "wallet", "succeeded"
+    refund.customer_id, refund.order_id = order.wallet.id, order.id
+    db.session.add(refund)
+    db.session.flush()
+    outcome.did(Phrase("%(amount)s was refunded to the wallet.", amount=amount))
+    order_money.give_to_wallet(order, outcome, amount)
+    finish(outcome)
+    mail.queue_about_refund(refund.id)
+    _resolve_requests(order.id, None)
+    return Phrase(
+        "Refunded %(amount)s of order %(order)s to the wallet: %(reason)s",
+        amount=amount,
+        order=order_links.number(order.id),
+        reason=wish.reason,
+    )
+
+
+def _to_source(refund: Refund, payment_id: str, wish: Wish, outcome: Outcome) -> Phrase:
+    if query.value("SELECT id FROM payments WHERE id = :id", id=payment_id) is None:
+        raise NotFound("There is no such payment.")
+    payment, order = refund_states.lock_payment(payment_id)
+    if payment.customer_id is None:
+        raise Conflict(_("Nothing of this payment can go back."))
+    refund.connection = connection_to_call(payment)
+    refund.provider_id = checked_reference(payment, wish.reference)
+    _refuse_if_overtaken(wish, payment.order_id)
+    wallet = customers.by_id(payment.customer_id)
+    account = adjustments.lock_with_collector(wallet)
+    room = refund_room.at_source(payment.id)
+    refund.amount = amount = wish.amount or room.kept
+    room.check(amount)
+
+    from_wallet = min(amount, room.in_wallet)
+    if account and (lacking := from_wallet - room.at_hand) > 0:
+        adjustments.hand_back_to_guest(refund.event_id, account, wallet, lacking)
+    refund.way, refund.status = "source" if refund.connection else "by_hand", "queued"
+    refund.customer_id, refund.order_id, refund.payment_id = wallet.id, payment.order_id, payment.id
+    refund.gone_otherwise, refund.surplus_spent = room.gone_otherwise, room.spent
+    refund.due_at = refund_states.now()
+    db.session.add(refund)
+    refund_states.hold(payment.id, order)
+    outcome.notes.append(f"Refund {refund.id} of payment {payment.id} was asked for.")
+    events.close(outcome)
+    _resolve_requests(payment.order_id, (account or wallet).id if from_wallet else None)
+
+    told = {"amount": amount, "payment": order_links.number(payment.id), "reason": wish.reason}
+    if refund.connection:
+        ring_after_commit("dispatch")
+        return Phrase("Asked to refund %(amount)s of payment %(payment)s: %(reason)s", **told)
+    refund.called_at = refund.due_at
+    _post(refund, payment, amount)
+    return Phrase("Recorded a refund of %(amount)s of payment %(payment)s: %(reason)s", **told)
+
+
+def checked_reference(payment: Payment, reference: str | None) -> str | None:
+    """A refund by hand needs one that is new to the payment, and any other refund has none."""
+    if connection_to_call(payment):
+        if reference:
+            why = _("Leave this out: the provider is asked to make this refund.")
+            raise Invalid(why, field="reference")
+        return None
+    if not reference:
+        why = _("Send the money back yourself, and give the reference of that refund.")
+        raise Invalid(why, field="reference")
+    if payment.provider_code == transfers.CODE:
+        try:
+            reference = transfers.bank_reference(reference)
+        except ValueError as error:
+            raise Invalid(f"“{reference}” {error}.", field="reference") from None
+    for fact in refund_states.settled_facts(payment):
+        if fact.amount and (fact.refund_id or "").casefold() == reference.casefold():
+            why = _(
+                "The refund %(reference)s is already on record, as %(amount)s.",
+                reference=reference,
+                amount=formats.money(fact.amount),
+            )
+            raise Conflict(why, field="reference")
+    return reference
+
+
+def _refuse_if_overtaken(wish: Wish, order_id: str | None) -> None:
+    if wish.refunds_seen not in (None, _count(order_id, wish.payment_id)):
+        raise Conflict(_("Another refund was made just now. Look at it before you go on."))
+
+
+def _resolve_requests(order_id: str | None, wallet_id: str | None) -> None:
+    query.run(
+        """
+        UPDATE incidents SET status = 'resolved'
+        WHERE status = 'open' AND kind = 'refund_requested' AND (
+            order_id = :order
+            OR (SELECT subject FROM events WHERE id = event_id) = 'wallet:' || :wallet
+        )
+        """,
+        order=order_id,
+        wallet=wallet_id,
+    )
+
+
+def _post(refund: Refund, payment: Payment, amount: Decimal) -> None:
+    """Finance's word that it was paid out, as a fact for the ordinary settle."""
+    if refund_states.has_unsettled_events(payment):
+        raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))
+    fact = PaymentFact(
+        key=f"by-hand:{payment.id}:{refund.provider_id or refund.id}"[:255],
+        type="payment.refunded",
+        transaction_id=payment.transaction_id,
+        happened_at=refund_states.now(),
+        amount=amount,
+        currency=current_tenant().currency,
+        refund_id=refund.provider_id,
+        refund_reference=refund.id,
+    )
+    db.session.flush()
+    events.store(None, payment.provider_code, fact)
+    settle(Subject(payment.provider_code, fact.subject))
+
+
+def say_what_the_panel_shows(user: User, refund_id: str, *, is_refunded: bool) -> None:
+    """End one that the provider gives no outcome for. If it tells later, its word stands."""
+    it = refund_states.lock(refund_id)
+    refund = it.refund
+    if not (refund.due_at and refund.doubted_at):
+        raise Conflict(_("This refund is not in doubt any more."))
+    told = {"amount": refund.amount, "payment": order_links.number(it.payment.id)}
+    if is_refunded:
+        # With no id of the provider's it is told as a running total, which is never added to the
+        # same refund when that turns up under an id.
+        total = it.payment.refunded - refund_room.at_source(it.payment.id).gone_otherwise
+        total += refund.gone_otherwise + refund.amount
+        _post(refund, it.payment, refund.amount if refund.provider_id else total)
+        what = Phrase("Confirmed the refund of %(amount)s of payment %(payment)s.", **told)
+    else:
+        it.end("failed", Phrase("%(who)s did not find it in the provider's panel.", who=user.email))
+        what = Phrase("Gave up the refund of %(amount)s of payment %(payment)s.", **told)
+    activity.record(user, "refund.decided", what, refund.order_id or refund.payment_id)

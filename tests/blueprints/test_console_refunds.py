@@ -1,0 +1,88 @@
+from decimal import Decimal
+
+from tests.support.buying import bought, check_out, once_it_says, order_id
+from tests.support.refunding import gone_back, payment_id
+from tests.support.shop import ANNA
+from tests.support.visitors import staff, stranger
+from tests.support.waiting import at_once
+
+
+def form_for(visitor, page):
+    return visitor.get(f"/console/orders/{order_id(page)}").follow("Refund")
+
+
+def test_finance_refunds_a_sandbox_sale_and_the_buyer_is_told(shop):
+    shop.connect("sandbox", "sandbox")
+    owner = staff(shop)
+    order = once_it_says(check_out(owner, pay_with="sandbox").submit("Pay"), "Here is your code")
+    form = form_for(staff(shop, "finance"), order)
+    assert "Back through sandbox: up to PLN 50.00" in form
+    assert "Codes already delivered stay delivered" in form
+
+    question = form.submit("Continue", amount="10,50", reason="<b>Goodwill</b>")
+    assert ("Refund PLN 10.50?" in question, shop.all("/refunds")) == (True, [])
+    assert question.submit("Change").typed("amount") == "10,50"
+    once_it_says(question.submit("Refund"), "Refunded <b>Goodwill</b> finance@example.com")
+
+    assert gone_back(shop) == [Decimal("10.50")]
+    buyers = owner.get(order.url)
+    assert ("PLN 10.50 was refunded" in buyers, "Goodwill" in buyers) == (True, False)
+    assert "We have refunded PLN 10.50 of order" in owner.get("/console/mail").follow("Refund")
+    assert "Asked to refund PLN 10.50" in owner.get("/console/activity")
+
+
+def test_a_double_click_is_one_refund(shop):
+    form = form_for(staff(shop, "finance"), bought(shop, stranger(shop)))
+    question = form.submit("Continue", to="wallet", amount="50", reason="Faulty")
+
+    pages = at_once([lambda: question.submit("Refund")] * 4)
+
+    assert [page.status for page in pages] == [200] * 4
+    assert shop.ledger(kind="return") == [("return", 50)]
+
+
+def test_of_two_people_who_confirm_at_once_the_second_is_shown_the_first_ones_refund(shop):
+    order = bought(shop, stranger(shop))
+    questions = [
+        form_for(staff(shop, role), order).submit("Continue", to="wallet", amount="10", reason=role)
+        for role in ("owner", "finance")
+    ]
+
+    pages = at_once([lambda it=it: it.submit("Refund") for it in questions])
+
+    [second] = [page for page in pages if page.status == 422]
+    assert ("Another refund was made just now" in second, second.typed("amount")) == (True, "10")
+    assert shop.ledger(kind="return") == [("return", 10)]
+    assert "PLN 10.00 is kept for you" in order.visitor.get(order.url)
+
+
+def test_a_refused_form_names_the_fault_and_keeps_what_was_typed(shop):
+    shop.settled(shop.pay("tx-1", "80", email=ANNA))
+    shop.place(pay_with="wallet")
+    [wallet] = shop.all("/customers")
+    payments = staff(shop).get(f"/console/customers/{wallet['id']}").follow("Payments and refunds")
+    form = payments.follow("tx-1").follow("Refund")
+    assert form.typed("amount") == "30.00"
+
+    page = form.submit("Continue", amount="31", reference="R-1", reason="Closing")
+
+    assert "PLN 50.00 of this money has been spent" in page.fault("amount")
+    assert (page.typed("reference"), page.typed("reason")) == ("R-1", "Closing")
+    assert page.submit("Continue", amount="30", reference="").fault("reference")
+    page.submit("Continue", amount="30").submit("Refund")
+    again = form.visitor.get(f"/console/payments/{payment_id(shop, 'tx-1')}/refund")
+    assert ("Nothing can go back" in again, shop.wallet()) == (True, (0, 0))
+
+
+def test_a_refund_resolves_the_request_for_it(shop):
+    order = bought(shop, stranger(shop))
+    [thread] = shop.threads()
+    staff(shop, "agent").get(f"/console/inbox/{thread['id']}").submit(
+        "Hand", order=order_id(order), amount="10", reason="Faulty"
+    )
+    finance = staff(shop, "finance")
+
+    form = finance.get("/console/incidents").follow("Make the refund")
+    form.submit("Continue", to="wallet", amount="10", reason="Faulty").submit("Refund")
+
+    assert [it["status"] for it in shop.all("/incidents")] == ["resolved"]

@@ -1,0 +1,346 @@
+"""Refunds to the source, through the real workers and each provider's stand-in."""
+
+import pytest
+
+from tests.support.gateways import GATEWAYS
+from tests.support.refunding import (
+    ask,
+    gone_back,
+    mails,
+    once_it_is,
+    paid_order,
+    refunded,
+    refusal,
+    skip_the_wait,
+    topped_up,
+    try_refund,
+)
+from tests.support.shop import ANNA
+from tests.support.visitors import staff
+from tests.support.waiting import at_once, eventually
+
+
+@pytest.fixture(params=GATEWAYS)
+def sale(request, make_shop):
+    with GATEWAYS[request.param]() as gateway:
+        shop = make_shop(currency=gateway.currency)
+        gateway.attach(shop)
+        yield shop, gateway, paid_order(shop, gateway)
+
+
+@pytest.fixture
+def stripe(shop, stripe_api):
+    stripe_api.attach(shop)
+    return stripe_api
+
+
+def at_provider(gateway, bill):
+    return [it.amount for it in gateway.refunds(bill) if it.status != "failed"]
+
+
+def waiting_order(shop, stripe):
+    bill = stripe.order(shop)
+    shop.sql("UPDATE codes SET order_id = NULL, on_sale = false WHERE {mine}")
+    stripe.pay(bill)
+    shop.drain()
+    assert shop.order(bill["ours"])["status"] == "paid"
+    return bill
+
+
+def test_two_equal_parts_are_two_refunds_and_the_rest_ends_the_order(sale):
+    shop, gateway, bill = sale
+
+    refunded(shop, payment=bill["payment"], amount="10")
+    refunded(shop, order=bill["ours"], amount="10")
+    gateway.tell(gateway.news_of_refund(bill, gateway.refunds(bill)[0]))
+    shop.drain()
+    assert (gone_back(shop), shop.order(bill["ours"])["status"]) == ([10, 10], "delivered")
+
+    refunded(shop, order=bill["ours"])
+    assert (gone_back(shop), at_provider(gateway, bill)) == ([10, 10, 30], [1000, 1000, 3000])
+    assert (shop.order(bill["ours"])["status"], shop.wallet()) == ("refunded", (0, 0))
+    assert (mails(shop), shop.incidents(), shop.in_stock()) == ([ANNA] * 3, [], 4)
+
+
+def test_notifications_that_come_after_the_answer_post_nothing_more(sale):
+    shop, gateway, bill = sale
+    gateway.notifies = False
+
+    refunded(shop, order=bill["ours"], amount="10.50")
+    assert "conflict" not in gateway.send_unsent()
+    shop.drain()
+
+    assert (gone_back(shop), mails(shop), shop.incidents()) == ([10.5], [ANNA], [])
+
+
+def test_a_refund_whose_answer_was_lost_is_found_and_not_made_again(sale):
+    shop, gateway, bill = sale
+    gateway.notifies, gateway.next_refund = False, "unanswered"
+
+    once_it_is(shop, ask(shop, order=bill["ours"], amount="10"), "succeeded", hurried=True)
+
+    assert (gone_back(shop), at_provider(gateway, bill)) == ([10], [1000])
+
+
+def test_a_call_that_was_lost_is_repeated_only_after_the_provider_has_had_time(sale):
+    shop, gateway, bill = sale
+    gateway.next_refund = "lost"
+    refund_id = ask(shop, order=bill["ours"], amount="10")
+
+    eventually(
+        lambda: shop.sql("SELECT 1 FROM refunds WHERE {mine} AND due_at > now() + interval '30 s'")
+    )
+    assert (shop.get(f"/refunds/{refund_id}")["status"], gateway.refunds(bill)) == ("unknown", [])
+
+    once_it_is(shop, refund_id, "succeeded", hurried=True)
+    assert (gone_back(shop), at_provider(gateway, bill)) == ([10], [1000])
+
+
+def test_a_refusal_is_told_and_the_refund_can_be_made_anew(sale):
+    shop, gateway, bill = sale
+    gateway.next_refund = "refused"
+
+    failed = once_it_is(shop, ask(shop, order=bill["ours"]), "failed")
+
+    assert failed["detail"].startswith("The provider refused it: ")
+    assert (gone_back(shop), mails(shop), shop.incidents()) == ([], [], ["refund_failed"])
+    assert refunded(shop, order=bill["ours"])["amount"] == "50.00"
+
+
+def test_a_refund_made_in_the_panel_unheard_of_is_not_doubled(sale):
+    shop, gateway, bill = sale
+    gateway.refund_in_dashboard(bill, "10", notify=False)
+
+    failed = once_it_is(shop, ask(shop, order=bill["ours"], amount="10"), "failed")
+
+    assert "10.00 of this payment has gone back some other way" in failed["detail"]
+    assert (gone_back(shop), at_provider(gateway, bill)) == ([10], [1000])
+    refunded(shop, order=bill["ours"], amount="10")
+    assert (gone_back(shop), at_provider(gateway, bill)) == ([10, 10], [1000, 1000])
+
+
+@pytest.mark.parametrize("name", [it for it in GATEWAYS if GATEWAYS[it].has_pending_refunds])
+@pytest.mark.parametrize(("end", "status"), [("done", "succeeded"), ("failed", "failed")])
+def test_a_refund_that_is_under_way_is_asked_about_until_it_ends(make_shop, name, end, status):
+    with GATEWAYS[name]() as gateway:
+        shop = make_shop(currency=gateway.currency)
+        gateway.attach(shop)
+        bill, gateway.next_refund = paid_order(shop, gateway), "pending"
+        refund_id = ask(shop, order=bill["ours"], amount="10")
+        once_it_is(shop, refund_id, "pending")
+        assert (gone_back(shop), mails(shop)) == ([], [])
+
+        gateway.finish_refund(bill, notify=False, status=end)
+
+        once_it_is(shop, refund_id, status, hurried=True)
+    assert (gone_back(shop), shop.incidents()) == (
+        ([10], []) if end == "done" else ([], ["refund_failed"])
+    )
+
+
+def test_of_many_who_refund_at_once_only_as_many_get_through_as_the_payment_covers(shop, stripe):
+    bill = paid_order(shop, stripe)
+
+    answers = at_once([lambda: try_refund(shop, order=bill["ours"], amount="20")] * 6)
+
+    assert sorted(it.status_code for it in answers) == [201, 201, 422, 422, 422, 422]
+    for it in shop.all("/refunds"):
+        once_it_is(shop, it["id"], "succeeded")
+    assert (gone_back(shop), at_provider(stripe, bill)) == ([20, 20], [2000, 2000])
+
+
+def test_one_key_is_one_refund(shop, stripe):
+    bill = paid_order(shop, stripe)
+
+    answers = at_once([lambda: try_refund(shop, "key", order=bill["ours"], amount="10")] * 6)
+
+    [refund_id] = {it.json()["id"] for it in answers}
+    once_it_is(shop, refund_id, "succeeded")
+    assert ask(shop, key="key", order=bill["ours"], amount="10.00") == refund_id
+    assert refusal(shop, key="key", order=bill["ours"], amount="11")[0] == 422
+    assert at_provider(stripe, bill) == [1000]
+
+
+def test_a_top_up_cannot_be_spent_while_it_is_going_back(shop, stripe):
+    bill, stripe.next_refund = topped_up(shop, stripe), "pending"
+    refund_id = ask(shop, payment=bill["payment"], amount="60")
+
+    assert (shop.wallet(), shop.try_order(pay_with="wallet").status_code) == ((100, 60), 402)
+
+    once_it_is(shop, refund_id, "pending")
+    stripe.finish_refund(bill)
+    once_it_is(shop, refund_id, "succeeded")
+    assert (shop.wallet(), mails(shop)) == ((40, 0), [ANNA])
+
+
+def test_of_a_refund_and_a_purchase_at_once_only_one_gets_the_money(shop, stripe):
+    bill = topped_up(shop, stripe, "50")
+
+    answers = at_once(
+        [lambda: try_refund(shop, payment=bill["payment"])] * 3
+        + [lambda: shop.try_order(pay_with="wallet")] * 3
+    )
+
+    assert sum(it.ok for it in answers) == 1
+    eventually(lambda: shop.wallet() == (0, 0))
+
+
+def test_a_refusal_frees_what_was_held(shop, stripe):
+    bill, stripe.next_refund = topped_up(shop, stripe), "refused"
+
+    failed = once_it_is(shop, ask(shop, payment=bill["payment"]), "failed")
+
+    assert "This charge cannot be refunded" in failed["detail"]
+    assert shop.wallet() == (100, 0)
+
+
+def test_the_running_total_may_come_before_the_refund_itself(shop, stripe):
+    bill, stripe.next_refund = topped_up(shop, stripe), "pending"
+    refund_id = ask(shop, payment=bill["payment"], amount="10")
+    once_it_is(shop, refund_id, "pending")
+
+    with shop.paused("stripe"):  # So that no worker asks.
+        stripe.unsent = []
+        stripe.finish_refund(bill, notify=False)
+        [total] = [it for it in stripe.unsent if b'"charge.refunded"' in it["data"]]
+        stripe.send(total)
+    stripe.send_unsent()
+
+    once_it_is(shop, refund_id, "succeeded")
+    assert (gone_back(shop), shop.wallet(), mails(shop)) == ([10], (90, 0), [ANNA])
+
+
+@pytest.mark.parametrize("turns", [(0, 1, 0), (1, 0, 0)])
+def test_running_totals_are_not_added_up(shop, stripe, turns):
+    bill, totals = paid_order(shop, stripe), []
+    for amount in ("10", "15"):
+        stripe.unsent = []
+        stripe.refund_in_dashboard(bill, amount, notify=False)
+        totals += [it for it in stripe.unsent if b'"charge.refunded"' in it["data"]]
+
+    for turn in turns:
+        stripe.send(totals[turn])
+        shop.drain()
+
+    assert (sum(gone_back(shop)), shop.order(bill["ours"])["status"]) == (25, "delivered")
+    assert refusal(shop, order=bill["ours"], amount="25.01")[0] == 422
+
+
+def test_a_refund_that_fails_after_it_was_posted_shows_as_failed(shop, stripe):
+    bill = paid_order(shop, stripe)
+    refund_id = refunded(shop, order=bill["ours"])["id"]
+
+    stripe.fail_refund(bill)
+
+    assert "in the buyer's wallet" in once_it_is(shop, refund_id, "failed")["detail"]
+    assert (shop.wallet(), shop.incidents()) == ((50, 0), ["refund_failed"])
+    refunded(shop, order=bill["ours"])
+    assert (shop.wallet(), at_provider(stripe, bill)) == ((0, 0), [5000])
+
+
+@pytest.mark.parametrize(("end", "status"), [("done", "refunded"), ("failed", "delivered")])
+def test_a_waiting_order_is_neither_served_nor_cancelled_during_its_refund(
+    shop, stripe, end, status
+):
+    bill, stripe.next_refund = waiting_order(shop, stripe), "pending"
+    order_id = bill["ours"]
+    once_it_is(shop, ask(shop, order=order_id), "pending")
+    shop.add_codes("NEW-1", "NEW-2")
+    shop.settled(shop.buy("tx-later", email="ben@example.com"))
+    eventually(lambda: shop.all("/orders", email="ben@example.com")[0]["codes"])
+
+    assert shop.order(order_id)["status"] == "paid"
+    assert shop.request("POST", f"/orders/{order_id}/cancel", "key").status_code == 409
+    assert refusal(shop, order=order_id, to="wallet")[0] == 409
+
+    stripe.finish_refund(bill, status=end)
+    eventually(lambda: shop.order(order_id)["status"] == status)
+    assert shop.wallet() == (0, 0)
+
+
+def test_what_went_to_the_wallet_and_was_spent_cannot_go_back_as_well(shop, stripe):
+    bill = paid_order(shop, stripe)
+    ask(shop, order=bill["ours"], to="wallet", amount="20")
+    shop.top_up("30")
+    shop.place(pay_with="wallet")
+
+    status, why = refusal(shop, order=bill["ours"])
+    assert (status, "20.00" in why, "30.00" in why) == (402, True, True)
+
+    refunded(shop, order=bill["ours"], amount="30")
+    assert (shop.wallet(), shop.order(bill["ours"])["status"]) == ((0, 0), "refunded")
+    assert shop.incidents() == []
+
+
+def test_what_went_to_the_wallet_is_held_for_a_refund_to_the_source(shop, stripe):
+    bill, stripe.next_refund = paid_order(shop, stripe), "pending"
+    ask(shop, order=bill["ours"], to="wallet", amount="20")
+
+    refund_id = ask(shop, order=bill["ours"])
+
+    assert shop.wallet() == (20, 20)
+    once_it_is(shop, refund_id, "pending")
+    stripe.finish_refund(bill)
+    once_it_is(shop, refund_id, "succeeded")
+    assert shop.wallet() == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("price", "currency", "sent"),
+    [("500", "JPY", 500), ("5000", "UGX", 500000), ("900", "ISK", 90000), ("3000", "HUF", 300000)],
+)
+def test_a_currency_without_cents_is_paid_and_refunded_in_stripes_own_scale(
+    make_shop, stripe_api, price, currency, sent
+):
+    shop = make_shop(price=price, currency=currency)
+    stripe_api.attach(shop)
+    bill = paid_order(shop, stripe_api)
+    assert refusal(shop, order=bill["ours"], amount="1.005")[0] == 422
+
+    refunded(shop, order=bill["ours"])
+
+    assert (stripe_api.total(bill), at_provider(stripe_api, bill)) == (sent, [sent])
+    assert shop.payment(stripe_api.transaction_id(bill)) == ("refunded", int(price), int(price))
+
+
+def test_a_provider_that_stays_down_is_given_up_on_before_anything_is_sent(shop, stripe):
+    bill, stripe.is_down = topped_up(shop, stripe), True
+
+    failed = once_it_is(shop, ask(shop, payment=bill["payment"]), "failed", hurried=True)
+
+    assert failed["detail"].startswith("The provider could not be asked")
+    assert (shop.wallet(), shop.incidents()) == ((100, 0), ["refund_failed"])
+
+
+def test_a_call_that_never_takes_effect_is_not_repeated_for_ever(shop, stripe):
+    bill, stripe.next_refund = topped_up(shop, stripe), "error"
+
+    once_it_is(shop, ask(shop, payment=bill["payment"]), "failed", hurried=True)
+
+    assert (stripe.paths.count("/v1/refunds"), shop.wallet()) == (3, (100, 0))
+
+
+@pytest.mark.parametrize("button", ["It was refunded", "It is not there"])
+def test_finance_decides_one_that_stays_unknown_and_the_providers_word_still_counts_once(
+    shop, stripe, button
+):
+    bill = topped_up(shop, stripe)
+    refunded(shop, payment=bill["payment"], amount="5")
+    take_refund = stripe.take_refund
+
+    def then_go_down(*arguments, **options):
+        stripe.is_down = True
+        return take_refund(*arguments, **options)
+
+    stripe.take_refund, stripe.next_refund, stripe.notifies = then_go_down, "unanswered", False
+    refund_id = ask(shop, payment=bill["payment"], amount="10")
+    eventually(lambda: skip_the_wait(shop) or shop.incidents() == ["refund_unknown"])
+    assert shop.wallet() == (95, 10)
+
+    staff(shop, "finance").get("/console/incidents").follow("Open the refund").submit(button)
+
+    assert shop.wallet() == ((85, 0) if button == "It was refunded" else (95, 0))
+    assert shop.all("/incidents", status="open") == []
+    stripe.send_unsent()
+    once_it_is(shop, refund_id, "succeeded")
+    assert (gone_back(shop), shop.wallet(), len(mails(shop))) == ([5, 10], (85, 0), 2)

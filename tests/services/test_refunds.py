@@ -1,0 +1,186 @@
+"""What can go back, to the wallet and by hand."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.support import banking
+from tests.support.buying import check_out, order_id
+from tests.support.refunding import ask, gone_back, mails, payment_id, refusal, try_refund
+from tests.support.shop import ANNA
+from tests.support.visitors import customer, staff, stranger
+from tests.support.waiting import at_once
+
+
+def sold(shop, *amounts):
+    """An order, paid by `tx-1`, `tx-2` and so on."""
+    its_id = shop.place()
+    for number, amount in enumerate(amounts or ["50"], 1):
+        shop.settled(shop.pay(f"tx-{number}", amount, order=its_id))
+    return its_id
+
+
+def spend(shop, amount):
+    shop.post("/products", sku="other", name="Other", price=amount)
+    shop.add_codes("OTHER-1", sku="other")
+    shop.place(sku="other", pay_with="wallet")
+
+
+@pytest.mark.parametrize("pay_with", ["pay", "wallet"])
+def test_a_delivered_order_goes_to_the_wallet_in_parts_and_no_further(shop, pay_with):
+    if pay_with == "wallet":
+        shop.top_up("50")
+    order = sold(shop) if pay_with == "pay" else shop.place(pay_with="wallet")
+
+    first = shop.post("/refunds", "key", order=order, to="wallet", amount="20")
+    assert (first["status"], shop.order(order)["status"]) == ("succeeded", "delivered")
+    assert shop.ledger(event_id=first["event_id"]) == [("return", 20)]
+    assert refusal(shop, order=order, to="wallet", amount="30.01")[0] == 422
+    ask(shop, order=order, to="wallet")
+
+    assert (shop.order(order)["status"], shop.wallet()) == ("refunded", (50, 0))
+    assert refusal(shop, order=order, to="wallet")[0] == 409
+    assert (shop.in_stock(), mails(shop)) == (4, [ANNA, ANNA])
+    assert [it["status"] for it in shop.threads()] == ["resolved"]
+
+
+def test_simultaneous_refunds_to_the_wallet_stop_at_the_price(shop):
+    order = sold(shop)
+
+    answers = at_once([lambda: try_refund(shop, order=order, to="wallet", amount="20")] * 6)
+
+    assert (sum(it.ok for it in answers), shop.wallet()) == (2, (40, 0))
+
+
+def test_a_waiting_order_goes_to_the_wallet_only_in_full(make_shop):
+    shop = make_shop(stock=0)
+    shop.settled(shop.buy("tx-1"))
+    [order] = [it["id"] for it in shop.all("/orders")]
+
+    assert "only be refunded in full" in refusal(shop, order=order, to="wallet", amount="10")[1]
+    ask(shop, order=order, to="wallet")
+
+    assert (shop.order(order)["status"], shop.wallet()) == ("refunded", (50, 0))
+
+
+def test_money_that_was_taken_back_is_not_refunded_too(shop):
+    order = sold(shop)
+    shop.settled(shop.cancel("tx-1"))
+
+    assert refusal(shop, order=order, to="wallet")[0] == 409
+    assert refusal(shop, order=order, reference="R-1")[0] == 409
+
+
+def test_a_refund_by_hand_and_the_senders_notification_of_it_are_one(shop):
+    order = sold(shop)
+    assert "reference" in refusal(shop, order=order, amount="10")[1]
+
+    made = shop.post("/refunds", "key", order=order, amount="10", reference="R-1")
+    shop.settled(shop.refund("tx-1", "10", refund_id="R-1"))
+    shop.settled(shop.refund("tx-1", "5", refund_id="R-2"))
+
+    assert (made["way"], made["status"], gone_back(shop)) == ("by_hand", "succeeded", [10, 5])
+    for known in ("R-1", "r-2"):
+        assert "already on record" in refusal(shop, order=order, amount="10", reference=known)[1]
+
+
+def test_two_people_cannot_record_one_transfer_back_twice(shop):
+    banking.connect(shop), customer(shop)
+    staff(shop).post("/console/transfers", **banking.received(ANNA))
+    body = {"payment": shop.all("/payments")[0]["id"], "amount": "30"}
+
+    answers = at_once(
+        [lambda it=it: try_refund(shop, reference=it, **body) for it in ("FT-9", "ft 9", "FT9")]
+    )
+
+    assert (sorted(it.status_code for it in answers), shop.wallet()) == ([201, 409, 409], (70, 0))
+
+
+def test_a_top_up_that_was_spent_is_refused_with_the_amounts(shop):
+    shop.settled(shop.pay("tx-1", "80", email=ANNA))
+    shop.place(pay_with="wallet")
+    body = {"payment": payment_id(shop, "tx-1"), "reference": "R-1"}
+
+    status, why = refusal(shop, **body)
+
+    assert (status, "50.00" in why, "30.00" in why) == (402, True, True)
+    assert refusal(shop, payment=body["payment"], to="wallet")[0] == 422
+    ask(shop, amount="30", **body)
+    assert shop.wallet() == (0, 0)
+
+
+def test_a_surplus_goes_back_and_leaves_the_sale_alone(shop):
+    order = sold(shop, "50", "50")
+    assert "several payments" in refusal(shop, order=order, reference="R-1")[1]
+
+    ask(shop, payment=payment_id(shop, "tx-2"), reference="R-1")
+
+    assert (shop.order(order)["status"], shop.wallet()) == ("delivered", (0, 0))
+    assert shop.ledger(kind="return") == []
+
+
+def test_a_second_payment_that_was_spent_does_not_undo_the_sale_in_its_place(shop):
+    sold(shop, "50", "50")
+    spend(shop, "50")
+
+    assert refusal(shop, payment=payment_id(shop, "tx-2"), reference="R-1")[0] == 402
+
+
+def test_with_its_surplus_spent_only_the_whole_sale_can_go_back(shop):
+    order = sold(shop, "60")
+    spend(shop, "10")
+
+    assert "surplus has been spent" in refusal(shop, order=order, amount="10", reference="R-1")[1]
+    ask(shop, order=order, amount="50", reference="R-1")
+
+    assert (shop.order(order)["status"], shop.wallet()) == ("refunded", (0, 0))
+    assert shop.incidents() == []
+
+
+def test_an_underpayment_goes_back_and_ends_its_order(shop):
+    order = sold(shop, "49.99")
+
+    ask(shop, order=order, reference="R-1")
+
+    assert (shop.order(order)["status"], shop.wallet()) == ("cancelled", (0, 0))
+    assert (gone_back(shop), shop.in_stock()) == ([Decimal("49.99")], 5)
+
+
+def test_a_guests_surplus_comes_back_out_of_the_account_that_collected_it(shop):
+    order = order_id(check_out(stranger(shop)))
+    shop.settled(shop.pay("tx-1", "80", order=order))
+    page = customer(shop).get("/account")
+    page.visitor.post(page.html.select_one("form[action*=collect]")["action"])
+    spend(shop, "10")
+
+    assert refusal(shop, order=order, amount="30", reference="R-1")[0] == 402
+    ask(shop, order=order, amount="20", reference="R-1")
+
+    wallets = shop.sql("SELECT balance, collected FROM customers WHERE {mine} ORDER BY seq")
+    assert (wallets, shop.incidents()) == ([(0, 10), (0, 0)], [])
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ({"order": None}, 422),
+        ({"order": "ord_0"}, 404),
+        ({"order": None, "payment": "pay_0"}, 404),
+        ({"amount": "0"}, 422),
+        ({"amount": "10,50"}, 422),
+        ({"amount": "0.001"}, 422),
+        ({"to": "card"}, 422),
+        ({"reference": "R-1"}, 422),
+    ],
+)
+def test_a_request_that_makes_no_sense_is_refused(shop, body, status):
+    assert refusal(shop, **{"order": sold(shop), "to": "wallet"} | body)[0] == status
+    assert shop.all("/refunds") == []
+
+
+def test_another_shop_sees_no_refund_and_makes_none(shop, make_shop):
+    order, other = sold(shop), make_shop()
+    refund_id = ask(shop, order=order, to="wallet", amount="1")
+
+    assert other.request("GET", f"/refunds/{refund_id}").status_code == 404
+    assert (other.all("/refunds"), refusal(other, order=order, to="wallet")[0]) == ([], 404)

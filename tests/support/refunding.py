@@ -1,0 +1,77 @@
+"""Refunds through the API, and the waiting for their workers."""
+
+from tests.support.shop import unique
+from tests.support.visitors import customer
+from tests.support.waiting import eventually
+
+
+def paid_order(shop, gateway, status="delivered", **changes):
+    """The provider's bill, with our ids of the order and the payment."""
+    bill = gateway.order(shop, **changes)
+    gateway.pay(bill)
+    eventually(lambda: shop.order(bill["ours"])["status"] == status)
+    shop.drain()
+    return bill | {"payment": shop.all("/payments", order=bill["ours"])[0]["id"]}
+
+
+def topped_up(shop, gateway, amount="100"):
+    """Through Stripe, which asks the buyer for nothing more."""
+    customer(shop).post("/account/top-up", amount=amount, pay_with=gateway.provider)
+    bill = gateway.bills[-1]
+    gateway.pay(bill)
+    shop.drain()
+    return bill | {"payment": payment_id(shop, gateway.transaction_id(bill))}
+
+
+def payment_id(shop, transaction_id):
+    [payment] = shop.all("/payments", transaction_id=transaction_id)
+    return payment["id"]
+
+
+def try_refund(shop, key=None, **body):
+    return shop.request("POST", "/refunds", key or unique(), json=body)
+
+
+def ask(shop, **body):
+    response = try_refund(shop, **body)
+    assert response.status_code == 201, response.text
+    return response.json()["id"]
+
+
+def refusal(shop, **body):
+    response = try_refund(shop, **body)
+    assert not response.ok, response.text
+    return response.status_code, response.json()["detail"]
+
+
+def skip_the_wait(shop):
+    """As if minutes had passed, for refunds that wait longer than a worker's claim lasts."""
+    shop.sql(
+        "UPDATE refunds SET due_at = now(), called_at = called_at - interval '2 minutes'"
+        " WHERE {mine} AND due_at > now() + interval '16 seconds'"
+    )
+
+
+def once_it_is(shop, refund_id, status, hurried=False):
+    def look():
+        if hurried:
+            skip_the_wait(shop)
+        return (it := shop.get(f"/refunds/{refund_id}"))["status"] == status and it
+
+    found = eventually(look)
+    shop.drain()
+    return found
+
+
+def refunded(shop, **body):
+    return once_it_is(shop, ask(shop, **body), "succeeded")
+
+
+def gone_back(shop):
+    return [amount for _, amount in shop.ledger(kind="refund")]
+
+
+def mails(shop):
+    return [
+        it for (it,) in shop.sql("SELECT recipient FROM mails WHERE {mine} AND kind = 'refund'")
+    ]
