@@ -170,8 +170,8 @@ GUIDES = {
                 "have PayTR take your store live first."
             ),
             lazy(
-                "PayTR does not report a refund that you make in its panel. The order and the "
-                "wallet here stay as they were."
+                "PayTR does not report a refund that you make in its panel. We ask it now and then "
+                "for a month; “Ask the provider”, on the payment's page, does so at once."
             ),
         ),
         settings=(

@@ -3,10 +3,11 @@ import pytest
 from providers import ADAPTERS
 from services import credential_checks
 from tests.support.carriers import CARRIERS
+from tests.support.gateways import GATEWAYS
 from tests.support.stand_ins import StandIn
 from tests.support.visitors import staff
 
-STAND_INS = CARRIERS
+STAND_INS = CARRIERS | GATEWAYS
 PAGE, WRONG = "/console/connections/it", "not-the-right-secret"
 CARRIERS_SECRET = {"twilio": "secret", "telnyx": "api_key", "netgsm": "password", "smsapi": "token"}
 
@@ -15,6 +16,11 @@ CARRIERS_SECRET = {"twilio": "secret", "telnyx": "api_key", "netgsm": "password"
 def outside(request):
     with STAND_INS[request.param]() as stand_in:
         yield stand_in
+
+
+@pytest.fixture
+def its_shop(make_shop, outside):
+    return make_shop(currency=getattr(outside, "currency", "PLN"))
 
 
 def wrong_settings(outside):
@@ -26,22 +32,22 @@ def tried(shop, name="it"):
     return shop.post(f"/connections/{name}/test")
 
 
-def test_right_credentials_pass_and_nothing_is_sent_or_opened(shop, outside):
-    outside.attach(shop, "it")
+def test_right_credentials_pass_and_nothing_is_sent_or_opened(its_shop, outside):
+    outside.attach(its_shop, "it")
 
-    page = staff(shop).get(PAGE).submit("Test connection")
+    page = staff(its_shop).get(PAGE).submit("Test connection")
 
     assert "accepts the saved credentials" in page
     assert "does not test the webhook secret" in page
-    assert tried(shop)["ok"]
+    assert tried(its_shop)["ok"]
     assert outside.paths
     assert getattr(outside, "sent", []) + getattr(outside, "bills", []) == []
 
 
-def test_wrong_credentials_fail_and_are_not_shown(shop, outside):
-    outside.attach(shop, "it", **wrong_settings(outside))
+def test_wrong_credentials_fail_and_are_not_shown(its_shop, outside):
+    outside.attach(its_shop, "it", **wrong_settings(outside))
 
-    page, result = staff(shop).get(PAGE).submit("Test connection"), tried(shop)
+    page, result = staff(its_shop).get(PAGE).submit("Test connection"), tried(its_shop)
 
     assert not result["ok"]
     assert result["detail"].startswith("The test failed: ")
@@ -50,12 +56,12 @@ def test_wrong_credentials_fail_and_are_not_shown(shop, outside):
 
 
 @pytest.mark.parametrize("answer", [(200, "<h1>Welcome</h1>"), (503, {}), None])
-def test_a_host_that_is_not_the_provider_fails(shop, outside, answer):
+def test_a_host_that_is_not_the_provider_fails(its_shop, outside, answer):
     with StandIn() as elsewhere:
         elsewhere.answer = lambda *_: answer
-        outside.attach(shop, "it", base_url=elsewhere.url)
+        outside.attach(its_shop, "it", base_url=elsewhere.url)
 
-        assert not tried(shop)["ok"]
+        assert not tried(its_shop)["ok"]
 
 
 def test_no_secret_of_a_connection_is_left_in_a_providers_words():
