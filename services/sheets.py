@@ -1,20 +1,23 @@
 """A TXT, CSV or XLSX file as numbered rows of cells, whatever they mean."""
 
+import codecs
 import csv
 import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Literal
+from functools import lru_cache
+from typing import BinaryIO, Literal, TextIO
+from xml.etree.ElementTree import ParseError
 
 import charset_normalizer
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from services import formats
+from services import formats, xlsx
 from services.refusals import Invalid
 from services.words import _
 
@@ -27,13 +30,21 @@ HEAD_ROWS = 20
 """Titles and a header come on top of MAX_ROWS."""
 SAMPLE_CHARACTERS = 8000
 
+# A file that is streamed is never in memory, and so may be larger.
+MAX_STREAMED_BYTES = 1_500_000_000
+MAX_STREAMED_ROWS = 2_000_000
+MAX_STREAMED_COLUMNS = 1000
+MAX_PACKING_RATIO = 100
+_BLOCK_BYTES = 2**20
+_OWN_LETTERS = {"cp1254": "çğıöşüÇĞİÖŞÜ", "cp1250": "ąćęłńóśźżĄĆĘŁŃÓŚŹŻ"}
+
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\x1a"
 _FILLED_CELL = re.compile(
     rb"""c(?: [^<>]{0,100}?)? r=["']([A-Za-z]{1,7})([0-9]{1,18})["'][^<>/]{0,100}>"""
 )
 _ERROR_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^<>]{0,50} t="e"')
 # A whole number with anything around it; not an amount (#, a decimal point) or a percentage.
-_PADDING_FORMAT = re.compile(rb"(?!0$)(?=.*0)[^#.%]*|[^.]*00[^.]*")
+_PADDING_FORMAT = re.compile(r"(?!0$)(?=.*0)[^#.%]*|[^.]*00[^.]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,12 +103,44 @@ def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Shee
             raise Unclear(
                 _("A workbook has columns, not lines. Choose the column of codes."), "column"
             )
-        return _workbook(data)
+        with _as_damage():
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            _refuse_if_unreadable(archive)
+            found = _workbook(archive, MAX_COLUMNS)
+        return [Sheet(it.name, _tidied(_of_one_width(it.rows))) for it in found]
+    _refuse_if_old_workbook(data)
+    return [Sheet(None, _tidied(_text_rows(data, code_page, whole_lines)))]
+
+
+def stream(file: BinaryIO) -> list[Sheet]:
+    """As `read`, for a large table in any of our languages, which stays open meanwhile.
+
+    A cell that shows an error is its text, and a workbook's row ends at its last filled cell.
+    """
+    size = file.seek(0, io.SEEK_END)
+    if size > MAX_STREAMED_BYTES:
+        raise _too_large(MAX_STREAMED_BYTES)
+    file.seek(0)
+    start = file.read(8)
+    _refuse_if_old_workbook(start)
+    if is_workbook(start):
+        with _as_damage():
+            archive = zipfile.ZipFile(file)
+            plausible = max(MAX_BYTES, size * MAX_PACKING_RATIO)
+            _refuse_if_unpacks_to_over(min(MAX_STREAMED_BYTES, plausible), archive)
+            found = _workbook(archive, MAX_STREAMED_COLUMNS)
+    else:
+        found = [Sheet(None, _streamed_text_rows(file))]
+    return [
+        Sheet(it.name, _tidied(it.rows, MAX_STREAMED_ROWS, MAX_STREAMED_COLUMNS)) for it in found
+    ]
+
+
+def _refuse_if_old_workbook(data: bytes) -> None:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise Invalid(
             _("This is an old .xls file, or has a password. Save it as plain XLSX or CSV.")
         )
-    return [Sheet(None, _tidied(_text_rows(data, code_page, whole_lines)))]
 
 
 def is_workbook(data: bytes) -> bool:
@@ -107,46 +150,103 @@ def is_workbook(data: bytes) -> bool:
 def refuse_if_too_large(data: bytes) -> None:
     """As far as can be told at once, without reading it."""
     if len(data) > MAX_BYTES:
-        raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_BYTES // 10**6))
+        raise _too_large(MAX_BYTES)
     if not is_workbook(data) and data.count(b"\n") > MAX_ROWS + HEAD_ROWS:
         raise too_many_rows()
 
 
-def too_many_rows() -> Invalid:
-    return Invalid(
-        _("The file has more than %(most)s rows. Split it.", most=formats.number(MAX_ROWS))
-    )
+def _too_large(most: int) -> Invalid:
+    return Invalid(_("The file is larger than %(most)s MB. Split it.", most=most // 10**6))
 
 
-def _tidied(rows: Iterator[Row]) -> Iterator[Row]:
+def too_many_rows(most: int = MAX_ROWS) -> Invalid:
+    return Invalid(_("The file has more than %(most)s rows. Split it.", most=formats.number(most)))
+
+
+def _not_text() -> Invalid:
+    return Invalid(_("The file is not text or XLSX. Save it as CSV in UTF-8."))
+
+
+def _tidied(rows: Iterator[Row], most: int = MAX_ROWS, width: int = MAX_COLUMNS) -> Iterator[Row]:
     for number, cells in rows:
-        if number > MAX_ROWS + HEAD_ROWS:
-            raise too_many_rows()
-        tidy = [it.strip(_BLANKS) if isinstance(it, str) else it for it in cells[:MAX_COLUMNS]]
+        if number > most + HEAD_ROWS:
+            raise too_many_rows(most)
+        tidy = [it.strip(_BLANKS) if isinstance(it, str) else it for it in cells[:width]]
         if any(tidy):
             yield number, tidy
 
 
-def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
+def _decoded(data: bytes, code_page: str) -> tuple[str, str]:
+    """The text, and its encoding."""
     encodings = ["utf_8", "utf_16", code_page]
     matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
     # By our order, not its score: codes look like noise to it, and UTF-8 would lose to a code page.
     best = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if best is None or "\0" in (text := str(best)):
-        raise Invalid(_("The file is not text or XLSX. Save it as CSV in UTF-8."))
+        raise _not_text()
     if re.match(r"\s*(<(!doctype|\?xml|html|table|meta|head)|{\\rtf|%PDF)", text, re.IGNORECASE):
         raise Invalid(
             _("The file is a web page, RTF or PDF, whatever its name. Save it as CSV or XLSX.")
         )
+    return text, best.encoding
+
+
+def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
+    text, _encoding = _decoded(data, code_page)
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEAD_ROWS:
         raise too_many_rows()
-
     lines = io.StringIO(text, newline="")
     if whole_lines:
         for number, line in enumerate(lines, start=1):
             yield number, [line]
-        return
-    separator = _separator(text[:SAMPLE_CHARACTERS])
+    else:
+        yield from _csv_rows(lines, _separator(text[:SAMPLE_CHARACTERS]))
+
+
+def _streamed_text_rows(file: BinaryIO) -> Iterator[Row]:
+    sample = _telling_sample(file)
+    code_page = max(
+        _OWN_LETTERS,
+        key=lambda page: sum(map(sample.count, _OWN_LETTERS[page].encode(page))),
+    )
+    encoding = _decoded(sample, code_page)[1].replace("utf_8", "utf_8_sig")
+    file.seek(0)
+    with io.TextIOWrapper(file, encoding, newline="") as text:
+        try:
+            start = text.read(SAMPLE_CHARACTERS)
+            text.seek(0)
+            yield from _csv_rows(_lines(text), _separator_under_a_header(start))
+        except UnicodeError:
+            raise Invalid(_("The file mixes encodings. Save it as CSV in UTF-8.")) from None
+
+
+def _telling_sample(file: BinaryIO) -> bytes:
+    """Whole characters that show the encoding. On the way, too many rows are refused."""
+    file.seek(0)
+    sample, lines, has_quotes = b"", 0, False
+    while block := file.read(_BLOCK_BYTES):
+        if not sample and block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return block[:SAMPLE_CHARACTERS].decode("utf_16", "ignore").encode("utf_16")
+        block += file.readline(_BLOCK_BYTES)
+        if not sample or (sample.isascii() and not block.isascii()):
+            sample += block
+        lines += block.count(b"\n")
+        has_quotes = has_quotes or b'"' in block  # Then a row may have several lines.
+        if lines > MAX_STREAMED_ROWS + HEAD_ROWS and not has_quotes:
+            raise too_many_rows(MAX_STREAMED_ROWS)
+    return sample
+
+
+def _lines(text: TextIO) -> Iterator[str]:
+    while line := text.readline(_BLOCK_BYTES):
+        if len(line) == _BLOCK_BYTES:
+            raise csv.Error
+        if "\0" in line:
+            raise _not_text()
+        yield line
+
+
+def _csv_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     number = 0
     try:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -159,42 +259,52 @@ def _text_rows(data: bytes, code_page: str, whole_lines: bool) -> Iterator[Row]:
 
 def _separator(sample: str) -> str:
     """The comma comes last, since Turkish and Polish amounts put one on every row too."""
-    lines = [line for it in re.sub('"[^"]*"', "x", sample).splitlines() if (line := it.strip())]
+    lines = _unquoted_lines(sample)
     rows_with = {mark: sum(mark in line for line in lines) for mark in "\0\t;|,"}
     common = (mark for mark, count in rows_with.items() if count * 2 >= len(lines))
     return next(common, max(rows_with, key=rows_with.__getitem__))
 
 
-def _workbook(data: bytes) -> list[Sheet]:
+def _separator_under_a_header(sample: str) -> str:
+    """A mark that the header lacks only parts the values within a cell."""
+    mark, lines = _separator(sample), _unquoted_lines(sample)
+    first = next((at for at, line in enumerate(lines) if mark in line), 0)
+    commas = {line.count(",") for line in lines[first - 1 : first + 2]} if first else {0}
+    return "," if len(commas) == 1 and commas != {0} else mark
+
+
+def _unquoted_lines(sample: str) -> list[str]:
+    return [line for it in re.sub('"[^"]*"', "x", sample).splitlines() if (line := it.strip())]
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    broken_zip = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
     try:
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        _refuse_if_unreadable(archive)
-        styles = b"".join(
-            archive.read(it) for it in archive.namelist() if it.endswith("styles.xml")
-        )
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        visible = [it.name for it in book.sheets_metadata if it.visible == SheetVisibleEnum.Visible]
-        found = [book.get_sheet_by_name(name) for name in visible]
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
+        yield
+    except (*broken_zip, ParseError, LookupError, ValueError, StopIteration) as error:
         raise Invalid(
             _("The file is damaged, or is no workbook. Save it as XLSX or CSV.")
         ) from error
-    used = re.findall(rb'formatCode="([^"]*)"', styles)
-    padded = any(map(_PADDING_FORMAT.fullmatch, (re.sub(rb"\[.*?]", b"", it) for it in used)))
-    return [Sheet(sheet.name, _tidied(_sheet_rows(sheet, padded))) for sheet in found]
+
+
+def _workbook(archive: zipfile.ZipFile, width: int) -> list[Sheet]:
+    book = xlsx.Workbook(archive)
+    used = (re.sub(r"\[.*?]", "", it) for it in book.formats.values())
+    padded = any(map(_PADDING_FORMAT.fullmatch, used))
+    return [Sheet(it, _sheet_rows(book.rows(it, width), padded)) for it in book.visible_sheets]
+
+
+def _refuse_if_unpacks_to_over(most: int, archive: zipfile.ZipFile) -> None:
+    if sum(member.file_size for member in archive.infolist()) > most:
+        raise Invalid(_("The workbook unpacks to over %(most)s MB. Split it.", most=most // 10**6))
+    if "xl/workbook.xml" not in archive.namelist():
+        raise zipfile.BadZipFile
 
 
 def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
-    """The reader makes room for every cell up to the last filled one, and reads errors as empty."""
-    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise Invalid(
-            _(
-                "The workbook unpacks to over %(most)s MB. Split it.",
-                most=MAX_UNPACKED_BYTES // 10**6,
-            )
-        )
-    if "xl/workbook.xml" not in archive.namelist():
-        raise zipfile.BadZipFile
+    """Before it is held in memory, with room for every cell up to the last filled one."""
+    _refuse_if_unpacks_to_over(MAX_UNPACKED_BYTES, archive)
     cells = 0
     for member in archive.infolist():
         if member.filename == "xl/sharedStrings.xml":
@@ -214,7 +324,7 @@ def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
                 tail = block[-200:]
                 if last_row > MAX_ROWS + HEAD_ROWS:
                     raise too_many_rows()
-        cells += last_row * max(map(_column_number, columns))
+        cells += last_row * max(map(xlsx.column_number, columns))
     if cells > MAX_CELLS:
         raise Invalid(
             _(
@@ -224,28 +334,31 @@ def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
         )
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
-
-
-def _sheet_rows(sheet: CalamineSheet, padded: bool) -> Iterator[Row]:
-    if sheet.start is None:
-        return
-    margin: list[Cell] = [""] * min(sheet.start[1], MAX_COLUMNS)
+def _sheet_rows(rows: Iterator[tuple[int, list[xlsx.Value]]], padded: bool) -> Iterator[Row]:
     number = 0
-    try:
-        for number, values in enumerate(sheet.iter_rows(), start=1):
-            yield number, margin + [_cell(value, padded) for value in values[:MAX_COLUMNS]]
-    except (OverflowError, ValueError):
-        raise BadRow(number + 1, _("a number is formatted as a time that cannot exist.")) from None
+    with _as_damage():
+        try:
+            for number, values in rows:
+                if values:
+                    yield (
+                        number,
+                        [it if isinstance(it, str) else _cell(it, padded) for it in values],
+                    )
+        except OverflowError:
+            fault = _("a number is formatted as a time that cannot exist.")
+            raise BadRow(number + 1, fault) from None
 
 
-def _cell(value: object, padded: bool) -> Cell:
-    if isinstance(value, (str, date)):
-        return value
+def _of_one_width(rows: Iterator[Row]) -> Iterator[Row]:
+    held = list(rows)
+    width = max((len(cells) for _number, cells in held), default=0)
+    for number, cells in held:
+        yield number, cells + [""] * (width - len(cells))
+
+
+@lru_cache(maxsize=4096)
+def _cell(value: float | date | None, padded: bool) -> Cell:
+    if isinstance(value, float):
+        return Number(Decimal(str(value).removesuffix(".0")), padded)
     # A time or a truth value is nothing that a code, a cost or a day could be.
-    return (
-        Number(Decimal(str(value).removesuffix(".0")), padded)
-        if type(value) in (int, float)
-        else "#VALUE!"
-    )
+    return value or "#VALUE!"
