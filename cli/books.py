@@ -1,10 +1,11 @@
 """The commands that prove the promise on a tenant's own data."""
 
 from dataclasses import asdict
+from typing import BinaryIO
 
 import click
 
-from cli import installation
+from cli import audit_file, installation
 from cli.options import json_option, print_json, tenant_option
 from services import audit as audit_service
 from services import drill as drill_service
@@ -54,9 +55,16 @@ def drill(slug: str, event_id: str | None, gate: str | None, as_json: bool) -> N
 
 @click.command()
 @click.option("--tenant", "slug", help="By default, every tenant.")
+@audit_file.options
 @json_option
-def audit(slug: str | None, as_json: bool) -> None:
-    """Check the books. Exit 1 on a finding."""
+def audit(slug: str | None, as_json: bool, file: BinaryIO | None, **reading: str | None) -> None:
+    """Check the books, or another shop's order export. Exit 1 on a finding."""
+    if file and slug:
+        raise click.UsageError("Give --tenant or --file, not both.")
+    if file:
+        raise SystemExit(audit_file.run(file, reading, as_json))
+    if any(reading.values()):
+        raise click.UsageError("--sheet and the columns go with --file.")
     findings = []
     with installation.opened():
         tenants = [installation.named_tenant(slug)] if slug else directory.everyone()

@@ -1,0 +1,234 @@
+"""Another shop's order export, read into its deliveries. What is left out is counted."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from operator import itemgetter
+from typing import BinaryIO, NamedTuple
+
+from services import export_cells, export_columns, sheets, spellings
+from services.bank_columns import currency_of_column
+from services.export_cells import DIGITS_KEPT
+from services.export_columns import Header, WhichColumn
+from services.packed_texts import PackedTexts, Repeats
+from services.refusals import Invalid
+from services.sheets import HEAD_ROWS, BadRow, Cell, Row, Sheet, shown
+from services.words import _
+
+_SAMPLE = 1000
+_MONEY = ("price", "amount", "total")
+
+
+class Delivery(NamedTuple):
+    """A row that gave something out. Where the export does not say, a text is empty, a count 0."""
+
+    sheet: int
+    row: int
+    quantity: int
+    transaction: str
+    order: str
+    product: str
+    price: str
+    amount: str
+    total: str
+    currency: str
+    fingerprint: str
+    """Of the whole row, where an order's number and a code make another like it a mere copy."""
+    codes: list[str]
+
+
+class Export:
+    """`chosen` has the columns that the user named. Raises Invalid unless it can be judged."""
+
+    def __init__(self, file: BinaryIO, chosen: Mapping[str, str], sheet: str | None) -> None:
+        self.sheets: list[tuple[str | None, Header]] = []
+        self.unread_sheets: list[str | None] = []
+        self.rows = 0
+        self.remarks = Counter[str]()
+        """How many rows were left out, or checked only in part, for each reason."""
+        self.transactions, self.codes = Repeats(), Repeats()
+        self._chosen = chosen
+        self._deliveries = PackedTexts()
+        self._long = {"id": _LongNumbers(), "code": _LongNumbers()}
+
+        for name, header, rows in self._tables(_picked(sheets.stream(file), sheet)):
+            self.sheets.append((name, header))
+            self._read(header, rows, is_text=name is None)
+        sample = [self[at] for at in range(min(len(self), _SAMPLE))]
+        self._refuse_if_hollow(sample)
+        amounts = {text for it in sample for text in (it.price, it.amount, it.total)}
+        self.decimal_mark = spellings.decimal_mark(
+            (re.sub(r"[^0-9.,]", "", text) for text in amounts), ""
+        )
+
+    def __len__(self) -> int:
+        return len(self._deliveries)
+
+    def __getitem__(self, at: int) -> Delivery:
+        it = self._deliveries[at].split("\0")
+        return Delivery._make((int(it[0]), int(it[1]), int(it[2]), *it[3:11], it[11:]))
+
+    def _tables(self, found: list[Sheet]) -> Sequence[tuple[str | None, Header, Iterator[Row]]]:
+        tables = []
+        for sheet in found:
+            head = list(islice(sheet.rows, HEAD_ROWS))
+            if header := export_columns.find(head, self._chosen):
+                body = [row for row in head if row[0] > header.number]
+                tables.append((sheet.name, header, chain(body, sheet.rows)))
+            elif head:
+                self.unread_sheets.append(sheet.name)
+        if not tables and not self.unread_sheets:
+            raise Invalid(_("The file is empty."))
+        if not tables:
+            fault = _(
+                "No header in the first %(rows)s rows names the column of transaction ids.",
+                rows=HEAD_ROWS,
+            )
+            raise WhichColumn(fault, "id")
+        # Beside a sheet of codes, one without them lists the same payments again.
+        with_codes = [it for it in tables if "code" in it[1].columns] or tables
+        self.unread_sheets += [it[0] for it in tables if it not in with_codes]
+        return with_codes
+
+    def _read(self, header: Header, rows: Iterable[Row], *, is_text: bool) -> None:
+        layout = _Layout(header)
+        for number, cells in rows:
+            if len(cells) > layout.width and is_text and any(cells[layout.width :]):
+                raise BadRow(number, _("it has more cells than the header. Is a quote missing?"))
+            if layout.is_like_the_header(cells) and (
+                again := export_columns.find([(number, cells)], self._chosen)
+            ):
+                layout = _Layout(again)  # Exports joined end to end may order their columns anew.
+                self.remarks["header"] += 1
+            elif export_cells.is_total(next(filter(None, cells))):
+                self.remarks["total"] += 1
+            else:
+                self.rows += 1
+                self._read_row(layout, number, cells)
+
+    def _read_row(self, layout: "_Layout", number: int, cells: list[Cell]) -> None:
+        its_id, code, order, sku, name, count, price, amount, total, currency, status = layout.pick(
+            cells
+        )
+        try:
+            transaction, codes = export_cells.identifier(its_id), export_cells.codes(code)
+        except export_cells.Rounded:
+            raise _rounded(number) from None
+        # Shopify and merged cells tell what holds for a whole order only on its first row.
+        if order and order == layout.order[0] and not its_id:
+            _order, transaction, total, currency, its_status = layout.order
+            status = status or its_status
+        else:
+            layout.order = (order, transaction, total, currency, status)
+        money = [export_cells.amount_text(it) if it else "" for it in (price, amount, total)]
+
+        if status and export_cells.delivers_nothing(status, bool(codes)):
+            self.remarks["called_off_with_code" if codes else "called_off"] += 1
+        elif layout.has_codes and not codes:
+            self.remarks["no_code"] += 1
+        elif (money[1] or money[2]).startswith("-") and (money[1] or money[2])[1:2].isdigit():
+            self.remarks["refund"] += 1
+        else:
+            quantity = export_cells.quantity(shown(count)) if count else 0
+            self._index(number, transaction, codes, quantity)
+            texts = (
+                f"{len(self.sheets) - 1}\0{number}\0{quantity}",
+                transaction,
+                shown(order),
+                f"{shown(sku)} {shown(name)}".strip(),
+                *money,
+                shown(currency) or layout.currency,
+                f"{hash(tuple(cells)):x}" if order and codes else "",
+                *codes,
+            )
+            self._deliveries.append("\0".join(texts))
+
+    def _index(self, number: int, transaction: str, codes: Sequence[str], quantity: int) -> None:
+        at = len(self._deliveries)
+        if not transaction:
+            self.remarks["no_id"] += 1
+        else:
+            self._long["id"].see(number, transaction)
+            self.transactions.add(transaction, at)
+            if 0 < quantity < len(codes):  # Suspect even if the transaction has no other row.
+                self.transactions.add(transaction, at)
+        for code in codes:
+            if export_cells.is_hidden(code):
+                self.remarks["hidden_code"] += 1
+            else:
+                self._long["code"].see(number, code)
+                self.codes.add(code, at)
+
+    def _refuse_if_hollow(self, sample: Sequence[Delivery]) -> None:
+        """Whatever would make "nothing found" mean nothing."""
+        if not self.rows:
+            raise Invalid(_("The file has a header, but no rows below it."))
+        if not sample:
+            raise Invalid(_("No row is a delivery: each lacks a code, failed or was cancelled."))
+        if self.remarks["no_id"] == len(self):
+            raise WhichColumn(_("No delivery has a transaction id."), "id")
+        for long in self._long.values():
+            if long.look_rounded:
+                raise _rounded(long.first_row)
+        codes = [code for it in sample for code in it.codes if not export_cells.is_hidden(code)]
+        if "code" not in self._chosen and len(codes) >= 50 and len(set(codes)) * 10 <= len(codes):
+            fault = _("The column named for the codes repeats itself, as a product's code would.")
+            raise WhichColumn(fault, "code")
+
+
+class _Layout:
+    """A header, made ready for a million rows."""
+
+    def __init__(self, header: Header) -> None:
+        self.width = len(header.titles)
+        self.has_codes = "code" in header.columns
+        titles = (header.title(it) for it in _MONEY if it in header.columns)
+        self.currency = next(filter(None, map(currency_of_column, titles)), "")
+        self.order: tuple[Cell, str, Cell, Cell, Cell] = ("", "", "", "", "")
+        """The last order's number, transaction id, total, currency and status."""
+        self._id_title = header.title("id")
+        self._blanks: list[Cell] = [""] * self.width
+        self._picker = itemgetter(*(header.columns.get(it, -1) for it in export_columns.MEANINGS))
+
+    def is_like_the_header(self, cells: list[Cell]) -> bool:
+        return bool(self._id_title) and self._id_title in cells
+
+    def pick(self, cells: list[Cell]) -> tuple[Cell, ...]:
+        """One for each of MEANINGS."""
+        picked: tuple[Cell, ...] = self._picker(cells + self._blanks)
+        return picked
+
+
+class _LongNumbers:
+    """Saved as text again, rounded numbers show only by this: all have zeros from digit 16 on."""
+
+    def __init__(self) -> None:
+        self.first_row = 0
+        self._zeros = 0
+        self._one_is_whole = False
+
+    def see(self, number: int, text: str) -> None:
+        if len(text) > DIGITS_KEPT and text.isdecimal() and text[0] != "0":
+            self.first_row = self.first_row or number
+            self._zeros += len(text) - DIGITS_KEPT
+            self._one_is_whole |= bool(text[DIGITS_KEPT:].strip("0"))
+
+    @property
+    def look_rounded(self) -> bool:
+        return self._zeros > 1 and not self._one_is_whole
+
+
+def _rounded(number: int) -> Invalid:
+    fault = _(
+        "a spreadsheet has rounded a long transaction id or code to 15 digits or fewer, so "
+        "different ones look alike. Export again, and do not save the file from a spreadsheet."
+    )
+    return BadRow(number, fault)
+
+
+def _picked(found: list[Sheet], name: str | None) -> list[Sheet]:
+    picked = [it for it in found if name is None or (it.name or "").casefold() == name.casefold()]
+    if name is not None and not picked:
+        raise Invalid(_("The file has no sheet named %(name)r.", name=name))
+    return picked
