@@ -1,10 +1,10 @@
-from flask import Blueprint, Response, make_response, render_template, request
+from flask import Blueprint, Response, make_response, redirect, render_template, request
 
-from blueprints.pages.answers import secured
+from blueprints.pages.answers import secured, unknown_host
 from blueprints.pages.areas import chosen_language, storefront
 from models import db
 from providers.fields import storable
-from services import payment_polling
+from services import checkouts, payment_polling
 from services.words import _, speaking
 from tenants.scope import tenant_scope
 
@@ -25,3 +25,14 @@ def back_from_the_provider() -> Response:
             "as soon as the payment provider confirms it."
         )
         return secured(make_response(render_template("plain.html", title=title, text=text)))
+
+
+@blueprint.route("/checkout/return/<reference>", methods=["GET", "POST"])
+def posted_back(reference: str) -> Response:
+    """Another site's POST has neither our CSRF token nor our cookie. The GET after it has the
+    cookie, provided that this answer sets no new one, so it is no page and opens no session."""
+    if (tenant := storefront.tenant()) is None:
+        return unknown_host()
+    with tenant_scope(tenant):
+        url = checkouts.way_back(storable(reference))
+    return secured(make_response(redirect(url or "/checkout/return", 303)))

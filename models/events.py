@@ -1,7 +1,7 @@
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import CheckConstraint
+from sqlalchemy import CheckConstraint, Computed
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
@@ -32,6 +32,9 @@ class Event(TenantTable):
         index("events_in_order", "seq"),
         index("events_of_subject", "subject", "provider_code"),
         index("events_pending", "connection", "due_at", where="status = 'pending'"),
+        index(
+            "events_to_confirm", "connection", "due_at", where="status = 'pending' AND unconfirmed"
+        ),
         index("events_unsettled", "order_reference", where="status IN ('pending', 'failed')"),
     )
 
@@ -50,6 +53,8 @@ class Event(TenantTable):
     digest: Mapped[str]
     """Of what the event says. A repeat with another digest is a conflict."""
     fact: Mapped[dict[str, Any] | None]
+    unconfirmed: Mapped[bool] = mapped_column(Computed("(fact -> 'to_confirm') IS NOT NULL"))
+    """Settle leaves it alone until its provider has been called back."""
     status: Mapped[str]
     note: Mapped[str | None]
     """What settling it did, or why it did nothing."""

@@ -110,6 +110,11 @@ class CheckoutRequest:
         """The shop's page that shows a `frame_url`."""
         return f"{self.shop_url}/pay/{self.order_id}"
 
+    @property
+    def posting_back_url(self) -> str:
+        """Leads on to `return_url`, for a provider that sends the buyer back with a POST."""
+        return f"{self.shop_url}/checkout/return/{self.order_id}"
+
 
 @dataclass(frozen=True)
 class StartedCheckout:
@@ -140,6 +145,7 @@ class Adapter(BaseModel):
     """Those that it takes, unless it takes any."""
     buyer_details: ClassVar[tuple[str, ...]] = ()
     """What a checkout must know of the buyer, by the names in the API's `buyer`."""
+    longest_email: ClassVar[int | None] = None
     checks_credentials: ClassVar[bool] = False
     """It has a `check_credentials` of its own."""
 

@@ -54,6 +54,10 @@ class PaymentFact(_Fact):
     """The provider's reason for a dispute, or for a refund's failure."""
     respond_by: datetime | None = None
     """When a dispute's evidence is due."""
+    to_confirm: Identifier | None = None
+    """The provider's id of the checkout, while the fact counts for nothing until it is asked."""
+    amount_was_fetched: bool = False
+    """The notification that has this key tells no amount, so a repeat cannot differ in it."""
 
     @property
     def subject(self) -> str:
@@ -71,6 +75,8 @@ class PaymentFact(_Fact):
     def essence(self) -> tuple[object, ...]:
         """What a repeat must share with the first telling to be a duplicate, not a conflict."""
         order = self.order or (self.sku and (self.sku, self.quantity))
+        if self.amount_was_fetched:
+            return (self.type, self.subject, order, None, None)
         amount = self.amount and f"{self.amount.normalize():f}"
         return (self.type, self.subject, order, amount, self.currency)
 

@@ -1,5 +1,6 @@
 """The interface of a payment provider that can be asked about a payment, and can give it back."""
 
+import re
 from abc import abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,6 +35,10 @@ class RefundRequest:
     hook_url: str
     known_refund_ids: frozenset[str] = frozenset()
     """The payment's refunds that we had heard of before we first asked for this one."""
+
+
+def is_our_refund_id(text: str) -> bool:
+    return re.fullmatch("ref_[0-9a-f]{1,64}", text) is not None
 
 
 @dataclass(frozen=True)

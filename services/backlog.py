@@ -30,8 +30,8 @@ def settle_next(connection: str) -> bool:
         """
         UPDATE events SET tries = tries + 1, due_at = now() + :lease WHERE id = (
             SELECT id FROM events
-            WHERE connection = :connection AND status = 'pending' AND due_at <= now()
-              AND NOT (SELECT paused FROM connections WHERE name = :connection)
+            WHERE connection = :connection AND status = 'pending' AND NOT unconfirmed
+              AND due_at <= now() AND NOT (SELECT paused FROM connections WHERE name = :connection)
             ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
         ) RETURNING id, provider_code, subject, tries
         """,
@@ -43,7 +43,7 @@ def settle_next(connection: str) -> bool:
         return False
     with structlog.contextvars.bound_contextvars(event_id=event.id):
         if event.tries > MAX_TRIES:
-            _fail(event.id, "Its worker died while settling it.")
+            fail(event.id, "Its worker died while settling it.")
         else:
             _try(event.id, Subject(event.provider_code, event.subject), event.tries)
         db.session.commit()
@@ -56,7 +56,7 @@ def _try(event_id: str, subject: Subject, tries: int) -> None:
             settle(subject)
         db.session.commit()
     except deliveries.SecondAllocation as refusal:
-        _fail(event_id, str(refusal))
+        fail(event_id, str(refusal))
     except Exception as error:
         db.session.close()
         if is_outage(error):
@@ -64,9 +64,9 @@ def _try(event_id: str, subject: Subject, tries: int) -> None:
             raise
         log.exception("settling failed", tries=tries)
         if tries < MAX_TRIES:
-            _retry_later(event_id, describe(error), RETRY_AFTER_SECONDS[tries - 1])
+            retry_later(event_id, describe(error), RETRY_AFTER_SECONDS[tries - 1])
         else:
-            _fail(event_id, describe(error))
+            fail(event_id, describe(error))
 
 
 def _give_try_back(event_id: str) -> None:
@@ -90,7 +90,7 @@ def _give_try_back(event_id: str) -> None:
             return
 
 
-def _retry_later(event_id: str, why: str, seconds: int) -> None:
+def retry_later(event_id: str, why: str, seconds: int) -> None:
     query.run(
         """
         UPDATE events SET note = :why, due_at = now() + :delay
@@ -102,7 +102,7 @@ def _retry_later(event_id: str, why: str, seconds: int) -> None:
     )
 
 
-def _fail(event_id: str, why: str) -> None:
+def fail(event_id: str, why: str) -> None:
     failed = query.run(
         "UPDATE events SET status = 'failed', note = :why WHERE id = :id AND status = 'pending'",
         id=event_id,

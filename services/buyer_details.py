@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from models import Connection
 from providers import ADAPTERS
 from services import phones
-from services.refusals import InvalidFields
+from services.refusals import Invalid, InvalidFields
 from services.words import _
 
 
@@ -30,6 +30,10 @@ def checked(connection: Connection, given: Mapping[str, str]) -> dict[str, str]:
         details["phone"] = phones.bare(details["phone"])
         if not re.fullmatch(r"\+?[0-9]{7,15}", details["phone"]):
             faults["phone"] = _("must be a phone number of 7 to 15 digits")
+    if "national_id" in details:
+        details["national_id"] = re.sub(r"[\s.-]", "", details["national_id"]).upper()
+        if not re.fullmatch("[A-Z0-9]{5,20}", details["national_id"]):
+            faults["national_id"] = _("must be 5 to 20 letters and digits")
     if "ip" in details:
         details["ip"] = ip_address(details["ip"])
         if not details["ip"]:
@@ -37,6 +41,17 @@ def checked(connection: Connection, given: Mapping[str, str]) -> dict[str, str]:
     if faults:
         raise InvalidFields([(f"buyer.{name}", why) for name, why in faults.items()])
     return details
+
+
+def check_email(connection: Connection, email: str) -> None:
+    longest = ADAPTERS[connection.provider].longest_email
+    if longest and len(email) > longest:
+        why = _(
+            "This way to pay takes e-mail addresses of up to %(longest)s characters. "
+            "Use a shorter one, or choose another way to pay.",
+            longest=longest,
+        )
+        raise Invalid(why, field="email")
 
 
 def ip_address(text: str | None) -> str:

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from models import Checkout, Order, db
 from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
-from services import connections, orders, outbound, payment_polling, shops, stock
+from services import connections, orders, outbound, payment_polling, shops, stock, top_ups
 from services.ordering import Wish, reserve_or_refuse
 from services.outcome import LockedOrder
 from services.refusals import ProviderFailed
@@ -50,6 +50,14 @@ def open_page(order_id: str, return_url: str | None, buyer: Mapping[str, str]) -
         awaited_call = checkout.calls
         db.session.rollback()
         time.sleep(POLL_SECONDS)
+
+
+def way_back(order_or_top_up_id: str) -> str | None:
+    """Where its buyer goes from the provider's page."""
+    if top_ups.find(order_or_top_up_id):
+        return top_ups.return_url("", order_or_top_up_id)
+    checkout = _checkout(order_or_top_up_id)
+    return checkout.return_url if checkout else None
 
 
 def _checkout(order_id: str) -> Checkout | None:

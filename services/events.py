@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from models import query
-from providers.facts import FACT, Fact
+from providers.facts import FACT, Fact, PaymentFact
 from services import incidents
-from services.doorbell import ring_after_commit
+from services.doorbell import Job, ring_after_commit
 from services.outcome import Outcome
 from services.refusals import KeyReused
 
@@ -53,9 +53,50 @@ def as_row(provider_code: str, fact: Fact) -> dict[str, Any]:
 
 def store_polled(connection: str, provider_code: str, fact: Fact) -> bool:
     """What a provider answered when we asked. No request came, so it has no attempt."""
-    if is_new := store(connection, provider_code, fact, polled=True):
-        ring_after_commit("settle")
-    return is_new
+    is_new = store(connection, provider_code, fact, polled=True)
+    if is_news := is_new or _add_to_known(connection, provider_code, fact):
+        ring_after_commit(job_for(fact))
+    return is_news
+
+
+def job_for(fact: Fact) -> Job:
+    return "dispatch" if isinstance(fact, PaymentFact) and fact.to_confirm else "settle"
+
+
+def _add_to_known(connection: str, provider_code: str, fact: Fact) -> bool:
+    """Its id is taken. That event may be unconfirmed, or have been confirmed as something else,
+    as a success is while the provider reviews it."""
+    if not isinstance(fact, PaymentFact) or fact.to_confirm:
+        return False
+    event_id = f"{provider_code}:{fact.key}"
+    if confirm(event_id, fact):
+        return True
+    if query.value("SELECT type FROM events WHERE id = :id", id=event_id) == fact.type:
+        return False
+    later = fact.model_copy(update={"key": f"{fact.key}:later"})
+    return store(connection, provider_code, later, polled=True)
+
+
+def confirm(event_id: str, fact: Fact, note: str | None = None) -> bool:
+    """Give an unconfirmed event its true fact, and all its tries again. False for any other.
+
+    Its digest stays, so that a repeat of the notification is still a duplicate.
+    """
+    confirmed = query.run(
+        """
+        UPDATE events SET type = :type, fact = CAST(:fact AS jsonb), status = :status, note = :note,
+                          tries = 0, due_at = now()
+        WHERE id = :id AND unconfirmed
+        """,
+        id=event_id,
+        type=fact.type,
+        fact=fact.model_dump_json(exclude_none=True),
+        status="pending" if fact.subject else "ignored",
+        note=note,
+    ).rowcount
+    if confirmed:
+        incidents.resolve("event_failed", event_id)
+    return confirmed > 0
 
 
 def store(connection: str | None, provider_code: str, fact: Fact, *, polled: bool = False) -> bool:
@@ -78,11 +119,12 @@ def store(connection: str | None, provider_code: str, fact: Fact, *, polled: boo
 
 
 def lock_all(subject: Subject) -> tuple[list[StoredEvent], list[StoredEvent]]:
-    """A locked subject's settled events and its unsettled ones, each as they arrived."""
+    """A locked subject's settled events and its confirmed unsettled ones, as they arrived."""
     found = query.rows(
         """
         SELECT id, status, fact FROM events
         WHERE subject = :subject AND provider_code = :code AND status <> 'ignored'
+          AND NOT unconfirmed
         ORDER BY seq FOR NO KEY UPDATE
         """,
         subject=subject.name,

@@ -20,7 +20,7 @@ from providers.fields import faults, storable
 from providers.hook_token import TOKEN_HASH
 from services import connections
 from services.doorbell import current_doorbell
-from services.events import as_row
+from services.events import as_row, job_for
 from services.gate_pool import CannotStore, Database, GatePool
 from settings import current_settings
 from tenants.scope import open_vault
@@ -188,7 +188,8 @@ class Gate:
             raise CannotStore("the connection's settings keep changing")
 
         if verdict in ("accepted", "conflict"):
-            current_doorbell().ring("settle")
+            for job in {job_for(fact) for fact in judgement.facts}:
+                current_doorbell().ring(job)
         if judgement.refusal:
             url = judgement.request.url.partition("?")[0]
             log.warning(verdict, tenant=slug, checked_url=url, reason=judgement.reason)

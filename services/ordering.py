@@ -82,6 +82,7 @@ def place(event_id: str, wish: Wish, order_id: str | None = None, ip: str = "") 
         reserve_or_refuse(order)
         order_money.buy(order, outcome)
     else:
+        buyer_details.check_email(connection, wallet.email)
         buyer = buyer_details.checked(connection, wish.buyer)
         reserve_or_refuse(order, for_a_stranger=wish.channel != "api")
         outcome.notes.append(f"Order {order.id} waits for its payment.")

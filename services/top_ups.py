@@ -29,6 +29,7 @@ def start(
     buyer: Mapping[str, str] | None = None,
 ) -> str:
     """Claim, commit, call, record. Returns the top-up's id, the same for every repeat."""
+    buyer_details.check_email(connection, wallet.email)
     details = buyer_details.checked(connection, buyer or {})
     top_up = TopUp(
         id=new_id("top"),

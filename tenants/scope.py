@@ -15,6 +15,7 @@ from tenants.vault import Vault
 
 Work = Literal[
     "events",
+    "confirmations",
     "timelines",
     "destinations",
     "webhooks",

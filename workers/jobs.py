@@ -73,6 +73,8 @@ def settle() -> bool:
 @_drains("dispatch")
 def dispatch() -> bool:
     lanes: Lanes = current_app.extensions["lanes"]
+    for tenant_id, connection, due in across_tenants("confirmations", CALLS_PER_DESTINATION):
+        lanes.open_for_confirming(tenant_id, connection, due)
     for tenant_id, destination_id, due in across_tenants("destinations", CALLS_PER_DESTINATION):
         lanes.open(tenant_id, destination_id, due)
     for tenant_id, due in across_tenants("webhooks"):

@@ -11,6 +11,7 @@ import structlog
 from flask import Flask
 
 from services import (
+    confirming,
     dispatch,
     mail_sending,
     payment_polling,
@@ -50,6 +51,10 @@ class Lanes:
         self._open_for(
             tenant_id, destination_id, wanted, partial(dispatch.send_next, destination_id)
         )
+
+    def open_for_confirming(self, tenant_id: int, connection: str, wanted: int) -> None:
+        confirm_next = partial(confirming.confirm_next, connection)
+        self._open_for(tenant_id, f"confirming {connection} of {tenant_id}", wanted, confirm_next)
 
     def open_for_mail(self, tenant_id: int, wanted: int) -> None:
         self._open_for(tenant_id, f"mail of {tenant_id}", wanted, mail_sending.send_next)

@@ -41,7 +41,8 @@ Detail = Annotated[Name | None, BeforeValidator(lambda text: None if text == "" 
 class Buyer(Input):
     """Passed on to a provider that asks for it. PayTR needs `name`, `phone` and `address`.
 
-    PayTR and PayU are told `ip`, or without it the address that this call came from.
+    iyzico needs `name`, `national_id`, `address`, `city` and `country`.
+    iyzico, PayTR and PayU are told `ip`, or without it the address that this call came from.
     `ip` is kept with the order, and counts towards the daily limit of an IP address.
     """
 

@@ -10,6 +10,8 @@ from models import Connection
 from services import buyer_details
 from services.words import _, lazy
 
+DETAILS = ("name", "national_id", "phone", "address", "city", "country")
+
 
 class PayingForm(forms.Form):
     """A subclass has the field `pay_with`."""
@@ -19,19 +21,24 @@ class PayingForm(forms.Form):
         lazy("Phone number"), longest=40, render_kw={"autocomplete": "tel", "inputmode": "tel"}
     )
     address = forms.Line(lazy("Billing address"), render_kw={"autocomplete": "street-address"})
+    city = forms.Line(lazy("City"), longest=60, render_kw={"autocomplete": "address-level2"})
+    country = forms.Line(lazy("Country"), longest=60, render_kw={"autocomplete": "country-name"})
+    national_id = forms.Line(
+        lazy("Turkish ID or passport number"), longest=40, render_kw={"autocomplete": "off"}
+    )
 
     asks: dict[str, list[str]]
     """The details that each connection on offer needs."""
 
     def offer(self, ways: Iterable[Connection]) -> None:
         self.asks = {it.name: buyer_details.asked_by(it) for it in ways}
-        for field in (self.name, self.phone, self.address):
-            if field.name not in self._needed():
-                field.process_errors = []
+        for name in DETAILS:
+            if name not in self._needed():
+                self[name].process_errors = []
 
     def detail_fields(self) -> list[Any]:
         """The styles show only those of the way that is chosen."""
-        return [self[it] for it in dict.fromkeys(it for way in self.asks.values() for it in way)]
+        return [self[it] for it in DETAILS if any(it in way for way in self.asks.values())]
 
     def details(self) -> dict[str, str]:
         return {name: self[name].data for name in self._needed()}

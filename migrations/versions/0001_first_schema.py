@@ -362,6 +362,12 @@ def _create_tables() -> None:
         sa.Column("order_reference", TEXT, nullable=True),
         sa.Column("digest", TEXT, nullable=False),
         sa.Column("fact", JSONB(), nullable=True),
+        sa.Column(
+            "unconfirmed",
+            sa.Boolean(),
+            sa.Computed("(fact -> 'to_confirm') IS NOT NULL"),
+            nullable=False,
+        ),
         sa.Column("status", TEXT, nullable=False),
         sa.Column("note", TEXT, nullable=True),
         sa.Column("tries", sa.BigInteger(), server_default="0", nullable=False),
@@ -387,6 +393,12 @@ def _create_tables() -> None:
         "events",
         ["tenant_id", "connection", "due_at"],
         postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_index(
+        "events_to_confirm",
+        "events",
+        ["tenant_id", "connection", "due_at"],
+        postgresql_where=sa.text("status = 'pending' AND unconfirmed"),
     )
     op.create_index(
         "events_unsettled",

@@ -48,10 +48,24 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     FROM connections c, LATERAL (
         SELECT e.due_at FROM events e
         WHERE (e.tenant_id, e.connection) = (c.tenant_id, c.name) AND e.status = 'pending' AND e.due_at <= now()
+          AND NOT e.unconfirmed
         ORDER BY e.due_at LIMIT 1
     ) oldest
     WHERE NOT c.paused
     ORDER BY c.tenant_id, oldest.due_at
+$$;
+
+CREATE OR REPLACE FUNCTION across_tenants_confirmations_due(at_most int)
+RETURNS TABLE (tenant_id bigint, connection text, due bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT c.tenant_id, c.name, count(*) FROM connections c, LATERAL (
+        SELECT FROM events e
+        WHERE (e.tenant_id, e.connection) = (c.tenant_id, c.name) AND e.status = 'pending' AND e.unconfirmed
+          AND e.due_at <= now()
+        LIMIT at_most
+    ) due_rows
+    WHERE NOT c.paused
+    GROUP BY c.tenant_id, c.name
 $$;
 
 CREATE OR REPLACE FUNCTION across_tenants_timelines_due() RETURNS TABLE (tenant_id bigint)

@@ -1,0 +1,90 @@
+"""The confirm step: calling a provider back about a stored event. It commits as it goes.
+
+The answer goes into the event itself, so what follows carries the id that the provider sent. Until
+that commit the event is unconfirmed and will be asked about again, whatever crashes.
+"""
+
+from dataclasses import replace
+
+import structlog
+
+from models import db, query
+from providers.adapter import CallFailed, CallRefused
+from providers.confirming import ConfirmingGateway, NotConfirmed
+from providers.facts import OtherFact, PaymentFact
+from services import backlog, events, outbound, purchases
+from services.doorbell import ring_after_commit
+
+RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60)
+"""The last one repeats."""
+MAX_TRIES = 3 * 24 * 60
+"""Three days of them, at the least. A re-push begins anew."""
+TRIES_BEFORE_A_REFUSAL_STANDS = 3
+"""A provider's records can lag behind its notification."""
+
+log = structlog.get_logger()
+
+
+def confirm_next(connection: str) -> bool:
+    """Ask about the connection's oldest due event. False if none is due."""
+    event = query.first(
+        """
+        UPDATE events SET tries = tries + 1, due_at = now() + :lease WHERE id = (
+            SELECT id FROM events
+            WHERE connection = :connection AND status = 'pending' AND unconfirmed
+              AND due_at <= now() AND NOT (SELECT paused FROM connections WHERE name = :connection)
+            ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+        ) RETURNING id, provider_code, fact, tries
+        """,
+        connection=connection,
+        lease=outbound.LEASE,
+    )
+    db.session.commit()
+    if event is None:
+        return False
+    with structlog.contextvars.bound_contextvars(event_id=event.id):
+        told = PaymentFact.model_validate(event.fact)
+        try:
+            _record(event.id, told, _ask(event.provider_code, told))
+        except CallFailed as error:
+            _put_off(event.id, event.tries, error)
+        db.session.commit()
+    return True
+
+
+def _ask(provider_code: str, told: PaymentFact) -> PaymentFact | str:
+    known_id = query.value(
+        "SELECT transaction_id FROM payments WHERE transaction_id = :id AND provider_code = :code",
+        id=told.transaction_id,
+        code=provider_code,
+    )
+    ours = purchases.at_gateway(told.order or "", known_id)
+    db.session.commit()
+    if not (
+        ours and ours.provider_code == provider_code and isinstance(ours.gateway, ConfirmingGateway)
+    ):
+        return "It is for no order of this shop."
+    purchase = replace(ours.purchase, reference=told.to_confirm or "")
+    # Each call has its own deadline, so that one which hangs leaves time to ask what became of it.
+    return ours.gateway.confirm(told, purchase, outbound.call)
+
+
+def _record(event_id: str, told: PaymentFact, learned: PaymentFact | str) -> None:
+    if isinstance(learned, str):
+        events.confirm(event_id, OtherFact(key=told.key, provider_type=told.type), learned)
+    elif events.confirm(event_id, learned.model_copy(update={"key": told.key})):
+        ring_after_commit("settle")
+
+
+def _put_off(event_id: str, tries: int, error: CallFailed) -> None:
+    log.warning("confirming failed", tries=tries, error=str(error))
+    sql = "SELECT unconfirmed FROM events WHERE id = :id FOR NO KEY UPDATE"
+    if not query.value(sql, id=event_id):  # A status query has answered meanwhile.
+        return
+    is_firm = isinstance(error, NotConfirmed | CallRefused)
+    why = f"The provider has not confirmed it: {str(error).rstrip('.')}."
+    if tries >= (TRIES_BEFORE_A_REFUSAL_STANDS if is_firm else MAX_TRIES):
+        backlog.fail(event_id, why)
+    else:
+        seconds = RETRY_AFTER_SECONDS[min(tries, len(RETRY_AFTER_SECONDS)) - 1]
+        backlog.retry_later(event_id, why, seconds)
