@@ -1,7 +1,6 @@
 """iyzico: the Checkout Form. A notification names no amount, so the result is always retrieved."""
 
 import base64
-import contextlib
 import hashlib
 import hmac
 import json
@@ -61,9 +60,13 @@ class _Failure(Shape):
         return 2 <= len(self.error_code) <= 4 and not self.retryable
 
 
+def _is_outage(reply: Reply) -> bool:
+    return reply.status >= 500 or reply.status in (408, 429)
+
+
 def _failure(reply: Reply, *, any_refusal_is_firm: bool = True) -> CallFailed:
     failure = parsed(reply, _Failure)
-    if failure is None or reply.status >= 500 or reply.status in (408, 429):
+    if failure is None or _is_outage(reply):
         return CallFailed(f"iyzico answered with status {reply.status} and no result")
     if reply.status == 401 or failure.error_code in _BAD_CREDENTIALS:
         why = "iyzico refused the connection's api_key or secret"
@@ -160,7 +163,7 @@ class Iyzico(ConfirmingGateway):
         reply = self._ask(call, purchase.live, path, question | {"token": purchase.reference})
         if result := self._believed(reply, of_a_form=True):
             return result
-        failure = parsed(reply, _Failure) if reply.status < 500 else None
+        failure = None if _is_outage(reply) else parsed(reply, _Failure)
         if failure and payment_id:  # A review or an outage may outlast the token.
             question["paymentId"] = payment_id
             by_id = self._ask(call, purchase.live, "/payment/detail", question)
@@ -191,22 +194,21 @@ class Iyzico(ConfirmingGateway):
         result = self._result(purchase, purchase.transaction_id, call)
         if not (result and (fact := result.fact(purchase))):
             return []
-        # A report that is not to be had must not hold up a delivery.
-        with contextlib.suppress(CallFailed):
-            if fact.is_success:
-                report = self._report(fact.transaction_id, purchase.live, call)
-                return [fact, *report.facts(purchase.currency)]
-        return [fact]
+        if not fact.is_success:
+            return [fact]
+        report = self._report(fact.transaction_id, purchase.live, call)
+        # An account that is given no report must still have its payments delivered.
+        return [fact, *(report.facts(purchase.currency) if report else ())]
 
-    def _report(self, payment_id: str, live: bool, call: Call) -> Reported:
+    def _report(self, payment_id: str, live: bool, call: Call) -> Reported | None:
+        """None if iyzico answers, but has none to give."""
         question = urlencode({"locale": "en", "paymentId": payment_id})
         reply = self._ask(call, live, f"/v2/reporting/payment/details?{question}")
-        if reply.status != 200 or not (report := parsed(reply, Report)):
-            raise _failure(reply, any_refusal_is_firm=False)
-        for payment in report.payments:
-            if payment.payment_id == payment_id:
-                return payment
-        raise CallFailed("iyzico's report does not list the payment")
+        if _is_outage(reply):
+            raise _failure(reply)
+        report = parsed(reply, Report)
+        listed = report.payments if report else ()
+        return next((it for it in listed if it.payment_id == payment_id), None)
 
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
         purchase, payment_id = refund.purchase, refund.purchase.transaction_id or ""
@@ -224,7 +226,9 @@ class Iyzico(ConfirmingGateway):
 
     def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
         purchase, payment_id = refund.purchase, refund.purchase.transaction_id or ""
-        listed = self._report(payment_id, purchase.live, call).refunds
+        if (report := self._report(payment_id, purchase.live, call)) is None:
+            raise CallFailed("iyzico gives no report of the payment")
+        listed = report.refunds
         ours = [it for it in listed if it.refund_id == refund.id]
         if done := next((it for it in ours if it.is_done), None):
             return refunded(payment_id, refund.id, done.refund_price, purchase.currency)

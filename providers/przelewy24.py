@@ -107,10 +107,6 @@ def _data(reply: Reply, shape: type[_Answer[Data]]) -> Data:
     return answer.data
 
 
-def _is_unknown(reply: Reply) -> bool:
-    return reply.status == 404 and parsed(reply, _Refusal) is not None
-
-
 def _hundredths(amount: Decimal | None) -> int:
     return int((amount or 0) * 100)
 
@@ -237,13 +233,13 @@ class Przelewy24(ConfirmingGateway):
         """None while it is unpaid."""
         path = f"/transaction/by/sessionId/{quote(purchase.reference, safe='')}"
         reply = self._ask(call, purchase.live, "GET", path)
-        if _is_unknown(reply) or _data(reply, _Answer[_Status]).status == UNPAID:
+        if reply.status == 404 or _data(reply, _Answer[_Status]).status == UNPAID:
             return None
         return _data(reply, _Answer[Transaction])
 
     def _refunds(self, order_id: str, live: bool, call: Call) -> list[ListedRefund]:
         reply = self._ask(call, live, "GET", f"/refund/by/orderId/{order_id}")
-        return [] if _is_unknown(reply) else _data(reply, _Answer[_Refunds]).refunds
+        return [] if reply.status == 404 else _data(reply, _Answer[_Refunds]).refunds
 
     def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
         if (found := self._transaction(purchase, call)) is None:

@@ -193,6 +193,79 @@ GUIDES = {
         ),
         signing_setting="merchant_key",
     ),
+    "iyzico": Guide(
+        title="iyzico",
+        summary=lazy("Turkish cards and instalments, on iyzico's own payment page."),
+        symbol="wallet",
+        default_name="iyzico",
+        pay_name=lazy("Card (iyzico)"),
+        steps=(
+            lazy(
+                "In iyzico's merchant panel, open Settings, then Merchant Settings, and paste the "
+                "hook address under Merchant Notifications. A test shop needs an account in "
+                "iyzico's sandbox."
+            ),
+            lazy(
+                "Ask iyzico's integration team to switch on the webhook signature, "
+                "X-IYZ-SIGNATURE-V3. Until then its notifications are refused, and each payment "
+                "is found by asking iyzico, which can take a minute."
+            ),
+        ),
+        settings=(
+            Setting(
+                "api_key",
+                lazy("API key"),
+                lazy("Under Settings, then Merchant Settings, in iyzico's merchant panel."),
+            ),
+            Setting(
+                "secret",
+                lazy("Secret key"),
+                lazy("On the same page. iyzico signs its notifications with it."),
+            ),
+        ),
+        signature_headers=("x-iyz-signature-v3",),
+    ),
+    "przelewy24": Guide(
+        title="Przelewy24",
+        summary=lazy("BLIK, Polish bank transfers and cards, on Przelewy24's own payment page."),
+        symbol="wallet",
+        default_name="przelewy24",
+        steps=(
+            lazy(
+                "In Przelewy24's panel, open My data, then API data and configuration, and enter "
+                "the IP address that this server calls from. A test shop needs a sandbox account, "
+                "which you open from the same panel."
+            ),
+            lazy(
+                "You need not paste the hook address: each payment and each refund gives it to "
+                "Przelewy24."
+            ),
+        ),
+        settings=(
+            Setting(
+                "merchant_id",
+                lazy("Merchant ID"),
+                lazy("The number with which you sign in to Przelewy24's panel."),
+            ),
+            Setting(
+                "pos_id",
+                lazy("Shop ID (posId)"),
+                lazy("The same as the merchant ID, unless Przelewy24 gave you another."),
+            ),
+            Setting(
+                "api_key",
+                lazy("Reports key"),
+                lazy("Under My data, then API data and configuration. Not the key for orders."),
+            ),
+            Setting(
+                "crc",
+                lazy("CRC key"),
+                lazy("On the same page. Przelewy24 signs its notifications with it."),
+            ),
+        ),
+        signing_setting="crc",
+        is_told_address=True,
+    ),
     "payu": Guide(
         title="PayU",
         summary=lazy("BLIK, Polish bank transfers and cards, on PayU's own payment page."),

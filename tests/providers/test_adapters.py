@@ -23,6 +23,7 @@ SAMPLE_SECRETS = {
     "public_key": signing.public_half(signing.TELNYX_KEY),
     "merchant_key": "exampleKey123456",
     "second_key": "k",
+    "crc": "0123456789abcdef",
 }
 OTHER_SETTINGS = {
     "standard": {},
@@ -30,6 +31,8 @@ OTHER_SETTINGS = {
     "stripe": {"api_key": "k"},
     "paytr": {"merchant_id": "100001", "merchant_salt": "exampleSalt12345"},
     "payu": {"pos_id": "1", "client_id": "1", "client_secret": "s"},
+    "iyzico": {"api_key": "k"},
+    "przelewy24": {"merchant_id": "100001", "pos_id": "100001", "api_key": "k"},
     "twilio": {"account_sid": "AC1"},
     "telnyx": {"api_key": "k"},
     "netgsm": {"username": "8500000000", "password": "p"},
@@ -57,7 +60,15 @@ TELNYX_MESSAGE = {
 }
 PAYU_ORDER = {"orderId": "P", "extOrderId": "o-1", "totalAmount": "1", "currencyCode": "PLN"}
 PAYU_REFUND = {"refundId": "1", "amount": "1", "currencyCode": "PLN", "status": "FINALIZED"}
+P24_PAYMENT = {"orderId": 2**40, "sessionId": "o-1", "amount": 1, "currency": "PLN"}
 DOCUMENTS = [
+    ("przelewy24", P24_PAYMENT),
+    ("przelewy24", P24_PAYMENT | {"refundsUuid": "r", "status": 0}),
+    (
+        "iyzico",
+        {"iyziEventType": "CHECKOUT_FORM_AUTH", "iyziPaymentId": 1, "status": "SUCCESS"}
+        | {"token": "t", "paymentConversationId": "o"},
+    ),
     ("payu", {"order": PAYU_ORDER | {"status": "COMPLETED"}}),
     ("payu", {"orderId": "P", "refund": PAYU_REFUND}),
     *(
