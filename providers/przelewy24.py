@@ -24,7 +24,7 @@ from providers.adapter import (
     parsed,
 )
 from providers.confirming import ConfirmingGateway, NotConfirmed
-from providers.facts import Fact, OtherFact, PaymentFact
+from providers.facts import Fact, PaymentFact
 from providers.fields import AccountNumber, Origin, Secret, Text, read_json, storable
 from providers.gateway import Purchase, RefundAnswer, RefundRequest, UnderWay
 from providers.przelewy24_facts import (
@@ -36,6 +36,7 @@ from providers.przelewy24_facts import (
     RefundNews,
     Shape,
     Transaction,
+    as_listed,
     refund_facts,
 )
 
@@ -161,12 +162,8 @@ class Przelewy24(ConfirmingGateway):
 
     def read(self, request: HookRequest) -> list[Fact]:
         told = read_json(request.body)
-        if not _is_of_a_refund(told):
-            return [Paid.model_validate(told).fact()]
-        fact = RefundNews.model_validate(told).fact()
-        if fact.type == "payment.refund_failed" and fact.refund_id is None:
-            return [OtherFact(key=fact.key, provider_type="refund rejected")]
-        return [fact]
+        shape = RefundNews if _is_of_a_refund(told) else Paid
+        return [shape.model_validate(told).fact()]
 
     def _origin(self, live: bool) -> str:
         return self.base_url or (PRODUCTION if live else SANDBOX)
@@ -210,6 +207,8 @@ class Przelewy24(ConfirmingGateway):
         return StartedCheckout(reference=checkout.idempotency_key, url=page)
 
     def confirm(self, fact: PaymentFact, purchase: Purchase, call: Call) -> PaymentFact | str:
+        if not fact.is_success:
+            return as_listed(fact, self._refunds(fact.transaction_id, purchase.live, call))
         if fact.currency != purchase.currency:  # It could not be credited, so it is not taken.
             raise NotConfirmed(f"The money is in {fact.currency}, not {purchase.currency}")
         wish = self._about(purchase.reference, fact.amount, purchase.currency)

@@ -1,11 +1,13 @@
 """What Przelewy24 tells. Its notifications and its answers have different words for one fact."""
 
+from collections import Counter
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from providers.adapter import CallFailed
 from providers.facts import PaymentFact
 from providers.fields import AccountNumber, Currency, Hundredths, Identifier, Text
 from providers.gateway import is_our_refund_id
@@ -20,12 +22,19 @@ class Shape(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class Paid(Shape):
+class _OfASession(Shape):
     order_id: AccountNumber
     session_id: Identifier
     amount: Hundredths
     currency: Currency
 
+    @property
+    def our_id(self) -> str:
+        """After the dash comes the number of our call."""
+        return self.session_id.partition("-")[0]
+
+
+class Paid(_OfASession):
     def fact(self, *, is_verified: bool = False) -> PaymentFact:
         return PaymentFact(
             key=f"{self.order_id}:paid",
@@ -33,8 +42,7 @@ class Paid(Shape):
             transaction_id=self.order_id,
             amount=self.amount,
             currency=self.currency,
-            # After the dash comes the number of our call.
-            order=self.session_id.partition("-")[0],
+            order=self.our_id,
             to_confirm=None if is_verified else self.session_id,
         )
 
@@ -44,34 +52,31 @@ class Transaction(Paid):
 
 
 def _refund_fact(
-    order_id: str, refund_id: str, amount: Decimal, currency: str, *, is_done: bool
+    order_id: str, refund_id: str, amount: Decimal, currency: str, *, is_done: bool = True
 ) -> PaymentFact:
-    """Without a `refund_id` it is a running total."""
-    name = refund_id or f"total:{amount:.2f}"
     return PaymentFact(
-        key=f"{order_id}:refund:{name}:{'done' if is_done else 'rejected'}",
+        key=f"{order_id}:refund:{refund_id}:{'done' if is_done else 'rejected'}",
         type="payment.refunded" if is_done else "payment.refund_failed",
         transaction_id=order_id,
         amount=amount,
         currency=currency,
-        refund_id=refund_id or None,
+        refund_id=refund_id,
         refund_reference=refund_id if is_our_refund_id(refund_id) else None,
     )
 
 
-class RefundNews(Shape):
+class RefundNews(_OfASession):
     """Its `requestId` and `timestamp` are not signed."""
 
-    order_id: AccountNumber
     refunds_uuid: Annotated[Text, Field(max_length=100)]
-    amount: Hundredths
-    currency: Currency
     status: Literal[0, 1]
 
     def fact(self) -> PaymentFact:
-        return _refund_fact(
-            self.order_id, self.refunds_uuid, self.amount, self.currency, is_done=self.status == 0
-        )
+        name, is_done = self.refunds_uuid or f"unnamed:{self.amount:.2f}", self.status == 0
+        fact = _refund_fact(self.order_id, name, self.amount, self.currency, is_done=is_done)
+        if fact.refund_reference or not is_done:
+            return fact
+        return fact.model_copy(update={"order": self.our_id, "to_confirm": self.session_id})
 
 
 class ListedRefund(Shape):
@@ -79,8 +84,12 @@ class ListedRefund(Shape):
     status: int
     amount: Hundredths
 
+    @property
+    def is_ours(self) -> bool:
+        """Then its `requestId` is also its `refundsUuid`."""
+        return is_our_refund_id(self.request_id)
+
     def fact(self, order_id: str, currency: str) -> PaymentFact | None:
-        """Of one of ours, which has one value as its `requestId` and its `refundsUuid`."""
         if self.status not in (_REFUND_DONE, _REFUND_REJECTED):
             return None
         is_done = self.status == _REFUND_DONE
@@ -88,12 +97,24 @@ class ListedRefund(Shape):
 
 
 def refund_facts(listed: list[ListedRefund], order_id: str, currency: str) -> list[PaymentFact]:
-    """The list lacks the id by which a refund from the panel is notified. So those count only in a
-    running total, which is never added to single refunds."""
-    ours = [it.fact(order_id, currency) for it in listed if is_our_refund_id(it.request_id)]
-    facts = [it for it in ours if it]
-    done = [it for it in listed if it.status == _REFUND_DONE]
-    if any(not is_our_refund_id(it.request_id) for it in done):
-        total = sum((it.amount for it in done), Decimal())
-        facts.append(_refund_fact(order_id, "", total, currency, is_done=True))
-    return facts
+    """The list gives a refund from the panel no id, so it is named as the nth of its amount."""
+    ours = [it.fact(order_id, currency) for it in listed if it.is_ours]
+    others = Counter(it.amount for it in listed if it.status == _REFUND_DONE and not it.is_ours)
+    return [it for it in ours if it] + [
+        _refund_fact(order_id, f"panel:{amount:.2f}:{nth + 1}", amount, currency)
+        for amount, count in others.items()
+        for nth in range(count)
+    ]
+
+
+def as_listed(told: PaymentFact, listed: list[ListedRefund]) -> PaymentFact:
+    """A notified refund from the panel cannot be matched with its entry in the list. So that it
+    does not count beside that entry, it becomes a running total. Raises CallFailed."""
+    fact = told.model_copy(update={"to_confirm": None})
+    alike = {it.status for it in listed if it.amount == told.amount and not it.is_ours}
+    if not alike:
+        return fact
+    if _REFUND_DONE not in alike:
+        raise CallFailed("Przelewy24 does not list the refund as done yet")
+    total = sum(it.amount for it in listed if it.status == _REFUND_DONE)
+    return fact.model_copy(update={"refund_id": None, "amount": total})

@@ -122,6 +122,18 @@ def payu():
 
 
 @pytest.fixture
+def iyzico():
+    with IyzicoStandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def przelewy24():
+    with Przelewy24StandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
 def sms(shop, carrier):
     return Texting(shop, carrier)
 

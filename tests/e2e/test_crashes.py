@@ -225,3 +225,19 @@ def test_a_worker_killed_during_the_call_refunds_once(fragile, takes_effect):
         once_it_is(shop, refund_id, "succeeded", hurried=True)
 
     assert (gone_back(shop), len(gateway.refunds(bill)), shop.audit()) == ([10], 1, [])
+
+
+def test_workers_killed_between_a_verify_and_its_commit_lose_no_payment(fragile, przelewy24):
+    shop, killed = Shop(fragile), threading.Event()
+    przelewy24.attach(shop)
+    bill = przelewy24.order(shop)
+    przelewy24.after_verify = lambda _: kill(fragile.processes("rq:worker")) or killed.set()
+    przelewy24.pay(bill)
+    assert killed.wait(60)
+
+    shop.sql("UPDATE events SET due_at = now() WHERE {mine}")  # Its lease runs out.
+
+    event_id = f"przelewy24:{bill['orderId']}:paid"
+    assert shop.settled(event_id)["status"] == "settled"
+    assert shop.ledger(event_id=event_id) == [("payment", 50), ("purchase", 50)]
+    assert (przelewy24.verify_calls, shop.audit()) == ({bill["orderId"]: 2}, [])

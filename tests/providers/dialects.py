@@ -94,6 +94,30 @@ class PayUPayments(Dialect):
         return [self.outside.status(bill, it) for it in statuses]
 
 
+class IyzicoPayments(Dialect):
+    provider, stand_in, currency = "iyzico", IyzicoStandIn, "TRY"
+    signs_a_time = False
+
+    def story(self):
+        bill = self.outside.order(self.shop, self.name)
+        self.outside.pay(bill, notify=False)
+        statuses = ("SUCCESS", "FAILURE", "INIT_THREEDS", "INIT_BANK_TRANSFER")
+        return [self.outside.notification(bill, it) for it in statuses]
+
+
+class Przelewy24Payments(Dialect):
+    provider, stand_in = "przelewy24", Przelewy24StandIn
+    signs_a_time = False
+
+    def other_secret(self):
+        return {"crc": "f" * 16}
+
+    def story(self):
+        bill = self.outside.order(self.shop, self.name)
+        self.outside.pay(bill, notify=False)
+        return [self.outside.notification(bill)]
+
+
 class StandardSms(Dialect):
     provider, stand_in = "standard", StandardCarrier
 
@@ -150,6 +174,8 @@ DIALECTS = (
     StripePayments,
     PayTRPayments,
     PayUPayments,
+    IyzicoPayments,
+    Przelewy24Payments,
     StandardSms,
     TwilioSms,
     TelnyxSms,
