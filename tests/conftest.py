@@ -6,7 +6,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
-from tests.support.gateways import PayTRStandIn, PayUStandIn, StripeStandIn
+from tests.support.gateways import (
+    IyzicoStandIn,
+    PayTRStandIn,
+    PayUStandIn,
+    Przelewy24StandIn,
+    StripeStandIn,
+)
 from tests.support.hubspot import HubSpotStandIn
 from tests.support.installation import Installation
 from tests.support.shop import Shop

@@ -11,7 +11,13 @@ from tests.support.carriers import (
     TelnyxCarrier,
     TwilioCarrier,
 )
-from tests.support.gateways import PayTRStandIn, PayUStandIn, StripeStandIn
+from tests.support.gateways import (
+    IyzicoStandIn,
+    PayTRStandIn,
+    PayUStandIn,
+    Przelewy24StandIn,
+    StripeStandIn,
+)
 from tests.support.shop import ANNA, unique
 from tests.support.stand_ins import StandIn
 

@@ -35,7 +35,9 @@ def pay(shop, iyzico, **retrieved):
 
 
 def test_a_request_is_authorized_as_by_iyzicos_library():
-    body = '{"locale":"tr","conversationId":"PO1001","token":"11111111-2222-4333-8444-555555555555"}'
+    body = (
+        '{"locale":"tr","conversationId":"PO1001","token":"11111111-2222-4333-8444-555555555555"}'
+    )
     path = "/payment/iyzipos/checkoutform/auth/ecom/detail"
 
     header = Iyzico(**IyzicoStandIn.settings).authorization("rnd12345", path, body)

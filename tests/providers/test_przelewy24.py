@@ -31,7 +31,10 @@ def sold(shop, przelewy24):
 @pytest.mark.parametrize(
     ("covered", "sign"),
     [
-        ("sessionId merchantId amount currency", "1890fd9ca685467a7ffd1e36b4561161392388a67b139d72"),
+        (
+            "sessionId merchantId amount currency",
+            "1890fd9ca685467a7ffd1e36b4561161392388a67b139d72",
+        ),
         ("sessionId orderId amount currency", "8f9ba29a8b9429c345d122189716417d7dd8ba2690f0e3d3"),
     ],
 )

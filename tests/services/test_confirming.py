@@ -85,8 +85,10 @@ def test_a_long_outage_is_waited_out_and_leaves_settle_all_its_tries(shop, przel
 
     przelewy24.is_down = False
     eventually(
-        lambda: not shop.sql(
-            "UPDATE events SET due_at = now() WHERE {mine} AND unconfirmed RETURNING id"
+        lambda: (
+            not shop.sql(
+                "UPDATE events SET due_at = now() WHERE {mine} AND unconfirmed RETURNING id"
+            )
         )
     )
 

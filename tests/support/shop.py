@@ -12,7 +12,7 @@ import requests
 
 from models import db
 from providers import ADAPTERS
-from services import audit, onboarding
+from services import audit, events, onboarding, outbound, purchases
 from tenants import directory
 from tenants.scope import tenant_scope
 from tests.support import signing
@@ -183,6 +183,17 @@ class Shop:
     def scope(self, app=None):
         with (app or self.installation.app).app_context(), tenant_scope(directory.by_id(self.id)):
             yield
+
+    def ask_provider(self, order_id):
+        known = self.sql(
+            "SELECT transaction_id FROM payments WHERE {mine} AND order_id = %s", order_id
+        )
+        with self.scope():
+            at = purchases.at_gateway(order_id, known[0][0] if known else None)
+            for fact in at.gateway.query_payment(at.purchase, outbound.call):
+                events.store_polled(at.connection, at.provider_code, fact)
+            db.session.commit()
+        self.drain()
 
     def audit(self):
         with self.scope():
