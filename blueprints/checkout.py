@@ -35,4 +35,6 @@ def posted_back(reference: str) -> Response:
         return unknown_host()
     with tenant_scope(tenant):
         url = checkouts.way_back(storable(reference))
+        payment_polling.ask_soon(storable(reference))
+        db.session.commit()
     return secured(make_response(redirect(url or "/checkout/return", 303)))

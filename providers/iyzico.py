@@ -82,6 +82,7 @@ class Iyzico(ConfirmingGateway):
     headers = ("content-type", SIGNATURE)
     currencies = ("TRY", "EUR", "USD", "GBP", "CHF", "NOK")
     buyer_details = ("name", "national_id", "address", "city", "country", "ip")
+    notifies_of_refunds = False
 
     api_key: Secret
     secret: Secret

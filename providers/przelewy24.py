@@ -1,6 +1,7 @@
 """Przelewy24 (REST v1). A payment stays the buyer's until we verify it, which ends its repeats."""
 
 import base64
+import contextlib
 import hashlib
 import json
 from collections.abc import Mapping
@@ -121,6 +122,7 @@ class Przelewy24(ConfirmingGateway):
     headers = ("content-type",)
     currencies = ("PLN", "EUR", "GBP", "CZK", "USD", "CHF", "DKK", "HUF", "NOK", "RON", "SEK")
     longest_email = 50
+    notifies_of_refunds = False
 
     merchant_id: AccountNumber
     pos_id: AccountNumber
@@ -264,8 +266,9 @@ class Przelewy24(ConfirmingGateway):
             taken = _data(reply, _Answer[tuple[_Taken]])[0]
         except CallFailed:
             # However it words that, it refuses an id that it knows.
-            if reply.status in (400, 409) and (known := self.find_refund(refund, call)):
-                return known
+            with contextlib.suppress(CallFailed):
+                if reply.status in (400, 409) and (known := self.find_refund(refund, call)):
+                    return known
             raise
         if not taken.status:
             raise CallRefused(f"Przelewy24 refused: {taken.message}"[:300], status=reply.status)

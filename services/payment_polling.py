@@ -195,7 +195,7 @@ def _is_known(provider_code: str, fact: PaymentFact) -> bool:
         """
         SELECT fact FROM events
         WHERE subject = :subject AND provider_code = :code AND type = :type
-          AND (status <> 'ignored' OR order_reference IS NOT NULL)
+          AND (status <> 'ignored' OR order_reference IS NOT NULL) AND NOT unconfirmed
         """,
         subject=fact.subject,
         code=provider_code,

@@ -3,7 +3,8 @@ from decimal import Decimal
 
 from models import db, query
 from models.base import new_id
-from providers.gateway import RefundRequest
+from providers.facts import PaymentFact
+from providers.gateway import RefundRequest, UnderWay
 from services import events, outbound, purchases
 
 
@@ -39,7 +40,10 @@ class Sale:
         return self._ask(self.gateway.query_payment, self.at.purchase)
 
     def refund(self, request):
-        return self._ask(self.gateway.refund, request)
+        """Some providers never tell the result in their answer, even if they have one."""
+        answer = self._ask(self.gateway.refund, request)
+        found = self.find(request) if isinstance(answer, UnderWay) else None
+        return found if isinstance(found, PaymentFact) else answer
 
     def find(self, request):
         return self._ask(self.gateway.find_refund, request)

@@ -188,8 +188,9 @@ def test_checkout_needs_its_details_and_keeps_none(shop, iyzico):
     cart = stranger(shop).get("/products/card").submit("Add to cart")
     typed = {"pay_with": "iyzico", "email": "anna@example.com"} | iyzico.buyer
 
-    cart = cart.submit("Pay", **typed | {"national_id": "12", "city": ""})
-    assert ("5 to 20" in cart.fault("national_id"), "needed" in cart.fault("city")) == (True, True)
+    assert cart.submit("Pay", **typed | {"city": ""}).fault("city") == "Fill this in."
+    cart = cart.submit("Pay", **typed | {"national_id": "12"})
+    assert cart.fault("national_id") == "Must be 5 to 20 letters and digits."
 
     cart.submit("Pay", **typed | {"name": "Ayşe Nur Örnek", "national_id": "u 123-456 78"})
     buyer = iyzico.bills[0]["buyer"]

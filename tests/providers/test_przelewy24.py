@@ -5,6 +5,7 @@ import json
 import pytest
 
 from providers.przelewy24 import Przelewy24
+from tests.providers.sale import Sale
 from tests.support.gateways import Przelewy24StandIn
 from tests.support.shop import verdict
 from tests.support.visitors import customer, stranger
@@ -114,6 +115,14 @@ def test_notified_refunds_from_the_panel_count_once_with_the_listed_ones(shop, p
     shop.ask_provider(sold["ours"])
 
     assert shop.payment(str(sold["orderId"]))[2] == 25
+
+
+def test_a_refund_that_is_asked_for_again_is_the_same_refund(shop, przelewy24):
+    sale = Sale(shop, przelewy24).paid()
+    request = sale.request("10")
+
+    assert sale.refund(request) == sale.refund(request)
+    assert len(przelewy24.refunds(sale.bill)) == 1
 
 
 def test_a_refunds_unsigned_fields_change_nothing(shop, przelewy24, sold):

@@ -12,7 +12,7 @@ import requests
 
 from models import db
 from providers import ADAPTERS
-from services import audit, events, onboarding, outbound, purchases
+from services import audit, onboarding, payment_polling
 from tenants import directory
 from tenants.scope import tenant_scope
 from tests.support import signing
@@ -185,14 +185,8 @@ class Shop:
             yield
 
     def ask_provider(self, order_id):
-        known = self.sql(
-            "SELECT transaction_id FROM payments WHERE {mine} AND order_id = %s", order_id
-        )
         with self.scope():
-            at = purchases.at_gateway(order_id, known[0][0] if known else None)
-            for fact in at.gateway.query_payment(at.purchase, outbound.call):
-                events.store_polled(at.connection, at.provider_code, fact)
-            db.session.commit()
+            payment_polling.ask_now(order_id)
         self.drain()
 
     def audit(self):
