@@ -15,6 +15,7 @@ from bench.inbox import THREADS, inbox_seconds
 from bench.load import burst, send
 from bench.shop import Shop, running_shop
 from bench.sms import RECIPIENTS, list_seconds
+from bench.statements import TARGET_MS, statement_seconds
 
 BURST = 200
 IMPORTED = 100_000
@@ -78,6 +79,7 @@ def main(rounds: int, threads: int, as_json: bool) -> None:
         }
         lists = list_seconds(shop, database)
         inbox = inbox_seconds(shop, database, threads)
+        statements = statement_seconds(shop, database)
         postgresql = database.info.parameter_status("server_version")
 
     figures = [
@@ -90,6 +92,7 @@ def main(rounds: int, threads: int, as_json: bool) -> None:
         ),
         _figure(f"SMS to {RECIPIENTS:,}: upload, review and accept", lists, 5000),
         *(_figure(f"Inbox of {threads:,}: {what}", it, 100) for what, it in inbox.items()),
+        *(_figure(what, [it], TARGET_MS) for what, it in statements.items()),
     ]
     if as_json:
         click.echo(json.dumps([asdict(figure) for figure in figures], indent=2))

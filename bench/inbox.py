@@ -43,18 +43,18 @@ IN_VAIN = ["nobody@example.com", "+48 999 999 999", "kod unheard", "word2000x wo
 IN_VAIN += ["dealer person"]
 
 
-def _agent(shop: Shop, database: psycopg.Connection) -> Browser:
+def signed_in(shop: Shop, database: psycopg.Connection, role: str, email: str) -> Browser:
     password = secrets.token_hex()
     database.execute(
         """
         INSERT INTO users (tenant_id, id, email, role, password_hash)
-        SELECT id, 'usr_agent', %s, 'agent', %s FROM tenants WHERE slug = 'bench'
+        SELECT id, %s, %s, %s, %s FROM tenants WHERE slug = 'bench'
         """,
-        [AGENT, PasswordHasher().hash(password)],
+        [f"usr_{role}", email, role, PasswordHasher().hash(password)],
     )
     browser = Browser(shop)
     browser.open("/console/sign-in")
-    browser.submit(email=AGENT, password=password)
+    browser.submit(email=email, password=password)
     return browser
 
 
@@ -77,7 +77,10 @@ def _seconds(agent: Browser, path: str, query: Query, *, must_list: bool = False
 def inbox_seconds(shop: Shop, database: psycopg.Connection, count: int) -> dict[str, list[float]]:
     """By what was measured. It leaves books that no audit passes, so it comes last."""
     threads.fill(database, count)
-    agent, opened = _agent(shop, database), [f"/{name('thr', it)}" for it in (10, 11, 15, 19)]
+    agent, opened = (
+        signed_in(shop, database, "agent", AGENT),
+        [f"/{name('thr', it)}" for it in (10, 11, 15, 19)],
+    )
     for _ in range(WARM_UPS):  # Each web process compiles its templates once.
         _seconds(agent, opened[0], {"q": "kod"})
 

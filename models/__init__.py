@@ -18,6 +18,7 @@ from models.refunds import Refund
 from models.reviews import Review
 from models.shops import Image, LegalPage, Seller, Shop
 from models.sms import AutoReply, Number, OptOut, Rate, Route, SenderName, TierRate
+from models.statements import Statement, StatementLine
 from models.tenants import ApiKey, Domain, Installation, Tenant
 from models.users import Activity, Login, Ticket, User
 
@@ -72,6 +73,8 @@ __all__ = [
     "SenderName",
     "Shop",
     "Showing",
+    "Statement",
+    "StatementLine",
     "Tenant",
     "Thread",
     "ThreadTag",

@@ -1,15 +1,21 @@
 from datetime import datetime
+from typing import Any
 
+from sqlalchemy import CheckConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Now, Serial, TenantTable, belongs_to_tenant, key, refers
+from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, key, refers
 
 
 class Connection(TenantTable):
     """A tenant's link to a provider. Its name is in a hook's address, and so is permanent."""
 
     __tablename__ = "connections"
-    __table_args__ = (key("name"), belongs_to_tenant())
+    __table_args__ = (
+        key("name"),
+        belongs_to_tenant(),
+        CheckConstraint("fee_percent BETWEEN 0 AND 100 AND fee_fixed >= 0", name="sane_fee"),
+    )
 
     name: Mapped[str]
     seq: Mapped[Serial]
@@ -25,6 +31,10 @@ class Connection(TenantTable):
     """How to pay, where the provider has no page of its own."""
     quiet_until: Mapped[Now]
     """A gateway's `Retry-After`: until then it is not asked about payments."""
+    fee_percent: Mapped[Total]
+    fee_fixed: Mapped[Total]
+    statement_layout: Mapped[dict[str, Any] | None]
+    """How finance last said that its statements are read."""
     created_at: Mapped[Now]
 
 

@@ -88,6 +88,8 @@ class Payment(TenantTable):
     """None while every event of it was ignored: it is somebody else's."""
     amount: Mapped[Total]
     refunded: Mapped[Total]
+    fee: Mapped[Total]
+    """By its connection's rates when it was credited. It is in no ledger row."""
     customer_id: Mapped[str | None]
     """The wallet that was credited."""
     order_id: Mapped[str | None]

@@ -1,14 +1,23 @@
-"""A bank statement's header, and the currency that its words name."""
+"""What banks call a statement's columns."""
 
-import re
-from collections.abc import Sequence
+from services.headers import (
+    CURRENCY_NAMES,
+    Vocabulary,
+    currency_above,
+    currency_named,
+    currency_of_column,
+    key,
+)
 
-from services import money
-from services.formats import folded
-from services.sheets import Row, shown
-from tenants.scope import current_tenant
+__all__ = [
+    "VOCABULARY",
+    "currency_above",
+    "currency_named",
+    "currency_of_column",
+    "key",
+    "named_in",
+]
 
-# Without spaces, punctuation and accents. Of several columns for one thing, the earlier name wins.
 _NAMES = {
     "reference": """bankreference banksreference bankreferansi bankareferansno transactionid
         transactionreference transactionnumber transactionno identyfikatortransakcji
@@ -30,64 +39,7 @@ _NAMES = {
         szczegolytransakcji details narrative""",
     "day": """bookingdate dataksiegowania date tarih islemtarihi tarihsaat islemtarihisaati data
         dataoperacji datatransakcji transactiondate datawaluty valor valortarihi valuedate""",
-    "currency": """currency ccy waluta walutarachunku walutaoperacji walutatransakcji parabirimi
-        pb doviz dovizcinsi dovizkodu dovizturu paracinsi""",
+    "currency": CURRENCY_NAMES,
 }
-_MEANINGS = {
-    name: (meaning, rank)
-    for meaning, names in _NAMES.items()
-    for rank, name in enumerate(names.split())
-}
-_CURRENCY_WORDS = {
-    **dict.fromkeys(("tl", "₺", "turklirasi"), "TRY"),
-    **dict.fromkeys(("zl", "zloty"), "PLN"),
-    **{"€": "EUR", "euro": "EUR", "$": "USD", "£": "GBP"},
-}
-_LAST_WORD = re.compile(r"(.+?)[ _(\[]+([^ _(\[)\]]+)[)\]]?")
-
-
-def key(text: str) -> str:
-    return re.sub(r"[\W_]", "", folded(text))
-
-
-def currency_named(text: str) -> str | None:
-    """By a word that stands alone or beside a number: TL, 12,50 zł, EUR."""
-    word = re.sub(r"[^a-z₺€$£]", "", folded(text[:50]))
-    code = _CURRENCY_WORDS.get(word, word.upper())
-    return code if len(code) == 3 and money.decimal_places(code) is not None else None
-
-
-def currency_of_column(title: str) -> str | None:
-    parts = _LAST_WORD.fullmatch(title[:120])
-    return currency_named(parts[2]) if parts else None
-
-
-def currency_above(rows: Sequence[Row]) -> str | None:
-    """The account's, where a title row gives it: after its label, beside it, or below it."""
-    texts = [[shown(cell) for cell in cells] for _number, cells in rows]
-    for cells, below in zip(texts, [*texts[1:], []], strict=False):
-        for at, cell in enumerate(cells):
-            label, _colon, rest = cell.partition(":")
-            if _MEANINGS.get(key(label), ("",))[0] == "currency":
-                around = map(currency_named, [rest, *cells[at + 1 :], *below[at : at + 1]])
-                if code := next(filter(None, around), None):
-                    return code
-    return None
-
-
-def named_in(row: Row) -> dict[str, int]:
-    """The position of each thing that the row names, if it were the header."""
-    found: dict[str, list[tuple[bool, int, int]]] = {}
-    for at, cell in enumerate(row[1]):
-        title = shown(cell)[:120]
-        currency = currency_of_column(title)
-        bare = _LAST_WORD.sub(r"\1", title) if currency else re.sub(r"\(.*\)", "", title)
-        if named := _MEANINGS.get(key(title)) or _MEANINGS.get(key(bare)):
-            is_foreign = currency not in (None, current_tenant().currency)
-            found.setdefault(named[0], []).append((is_foreign, named[1], at))
-    columns = {meaning: min(ranked)[2] for meaning, ranked in found.items()}
-    # A statement may have a currency after each of its amounts.
-    amount = columns.get("amount", columns.get("credit"))
-    if amount is not None and amount + 1 in (at for *_rank, at in found.get("currency", ())):
-        columns["currency"] = amount + 1
-    return columns
+VOCABULARY = Vocabulary(_NAMES)
+named_in = VOCABULARY.named_in

@@ -80,8 +80,12 @@ def adapter(connection: Connection) -> Adapter:
 
 def on_offer() -> list[Connection]:
     """Those that a customer can pay with."""
+    return [it for it in taking_payments() if it.offered]
+
+
+def taking_payments() -> list[Connection]:
     current = select(Connection, ConnectionSettings.sealed).join(ConnectionSettings)
-    current = current.where(ConnectionSettings.version == Connection.version, Connection.offered)
+    current = current.where(ConnectionSettings.version == Connection.version)
     vault = current_vault()
     return [
         connection

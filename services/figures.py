@@ -1,6 +1,6 @@
 """The dashboard's figures. An order counts on the day it was placed, net of what went back.
 
-An SMS counts on the day it was billed.
+An SMS counts on the day it was billed, and a payment's fee on the day it was credited.
 """
 
 from collections.abc import Sequence
@@ -31,12 +31,16 @@ class Day:
     orders: int = 0
     sales: Decimal = ZERO
     margin: Decimal = ZERO
-    """Of the orders whose codes are out: sales less each code's cost, replaced ones included."""
+    """Of the orders whose codes are out: sales less each code's cost, replaced ones included.
+
+    And less `fees`."""
     codes_without_cost: int = 0
     sms_sales: Decimal = ZERO
     """A part of `sales`."""
     sms_without_cost: int = 0
     """Messages that `margin` leaves out."""
+    fees: Decimal = ZERO
+    """Of all payments, top-ups too. A refund gives none back."""
 
 
 def _midnights(count: int) -> list[datetime]:
@@ -80,7 +84,23 @@ def days(count: int) -> list[Day]:
             sms_sales=sms.revenue,
             sms_without_cost=sms.without_cost,
         )
+    for position, fees in _fees(midnights):
+        day = result[position]
+        result[position] = replace(day, margin=day.margin - fees, fees=fees)
     return result
+
+
+def _fees(midnights: list[datetime]) -> Rows:
+    return query.rows(
+        """
+        SELECT width_bucket(l.posted_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
+               sum(p.fee)
+        FROM ledger l JOIN payments p ON p.id = l.payment_id
+        WHERE l.kind = 'payment' AND l.posted_at >= :since AND p.fee > 0 GROUP BY position
+        """,
+        midnights=midnights,
+        since=midnights[0],
+    )
 
 
 def best_sellers(count: int) -> Rows:

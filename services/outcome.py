@@ -74,6 +74,8 @@ class LockedPayment:
     top_up_id: str | None = None
     has_limits: bool = False
     """Whether the shop has set a fraud limit."""
+    credited_by: str | None = None
+    """The event, if it is this transaction that credits it."""
 
 
 @dataclass(frozen=True)

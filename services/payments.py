@@ -8,6 +8,7 @@ from services import (
     coupons,
     customers,
     events,
+    fees,
     fraud_limits,
     incidents,
     ledger,
@@ -126,6 +127,7 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
     if payment.order and payment.order.status == "expired" and payment.order.coupon_id:
         coupons.lock(payment.order.coupon_id)  # Before the wallet, as a checkout does.
     payment.wallet, payment.amount = wallet, fact.amount or ZERO
+    payment.credited_by = outcome.event_id
     ledger.post_for_payment(outcome, "payment", payment, wallet, payment.amount)
     if payment.order:
         outcome.did(Phrase("Payment of %(amount)s received.", amount=payment.amount))
@@ -195,9 +197,10 @@ def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:
 
 def _save(payment: LockedPayment) -> None:
     query.run(
-        """
+        f"""
         UPDATE payments SET status = :status, amount = :amount, refunded = :refunded,
-                            customer_id = :customer_id, order_id = :order_id, top_up_id = :top_up
+                            customer_id = :customer_id, order_id = :order_id, top_up_id = :top_up,
+                            fee = {fees.WHEN_CREDITED}
         WHERE id = :id
         """,
         id=payment.id,
@@ -207,4 +210,5 @@ def _save(payment: LockedPayment) -> None:
         customer_id=payment.wallet.id if payment.wallet else None,
         order_id=payment.order.id if payment.order else None,
         top_up=payment.top_up_id,
+        **fees.parameters(payment),
     )

@@ -48,6 +48,11 @@ def csv_of(table: Sequence[Sequence[CsvValue]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
+def defused(text: str | None) -> str:
+    """Strangers write these. A spreadsheet may skip a cell's first spaces, or split it at `;`."""
+    return re.sub(r'(^\s|;)(?=[\s"]*[=+@-])', r"\1'", text or "")
+
+
 def xlsx_of(table: Sequence[Sequence[Value]]) -> bytes:
     """Three columns of text, and then amounts."""
     header, *rows = table

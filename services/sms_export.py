@@ -1,7 +1,6 @@
 """A customer's messages as a CSV file."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
@@ -10,7 +9,7 @@ from sqlalchemy import Select
 from models import Message, db
 from services import shops, sms_words
 from services.money import ZERO
-from services.price_export import CsvValue, csv_of
+from services.price_export import CsvValue, csv_of, defused
 from services.words import _, current_language, speaking
 from tenants.scope import current_tenant, tenant_scope
 
@@ -45,7 +44,7 @@ def as_csv(newest_first: Select[Message]) -> Iterator[bytes]:
 def _row(message: Message, zone: ZoneInfo) -> list[CsvValue]:
     return [
         message.created_at.astimezone(zone).replace(tzinfo=None, microsecond=0),
-        *map(_defused, (message.sender, message.recipient, message.text)),
+        *map(defused, (message.sender, message.recipient, message.text)),
         message.status and sms_words.status(message.status),
         message.failure and sms_words.failure(message.failure),
         message.segments,
@@ -53,8 +52,3 @@ def _row(message: Message, zone: ZoneInfo) -> list[CsvValue]:
         message.price if message.billed_at else ZERO,
         message.id,
     ]
-
-
-def _defused(text: str | None) -> str:
-    """Strangers write these. A spreadsheet may skip a cell's first spaces, or split it at `;`."""
-    return re.sub(r'(^\s|;)(?=[\s"]*[=+@-])', r"\1'", text or "")

@@ -6,7 +6,7 @@ Each function raises ValueError with words that can follow the value.
 import contextlib
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -106,6 +106,12 @@ class _ThreeLanguages(parser.parserinfo):
 
 _PARSER = parser.parser(_ThreeLanguages())
 _TIME = re.compile(r"[ T][0-9]{1,2}:[0-9]{2}.*")
+_CLOCK = re.compile(
+    r"(?:,? |T)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,][0-9]+)?)? ?(?:([AP])M)?"
+    r" ?(Z|UTC|GMT)? ?(?:([+-])([0-9]{1,2}):?([0-9]{2})?)?",
+    re.IGNORECASE,
+)
+_RUN_TOGETHER = re.compile(r"^(20[0-9]{6})([0-9]{2})([0-9]{2})([0-9]{2})?$")
 _THREE_NUMBERS = re.compile(r"([0-9]{1,2})([./-]) ?([0-9]{1,2})[./-] ?([0-9]{4}|[0-9]{2})( ?r\.?)?")
 _MONTH_AND_YEAR = re.compile(r"([0-9]{1,2})(?:/|[./-]20)([0-9]{2})")
 
@@ -169,3 +175,27 @@ def day(text: str, day_first: bool | None = None) -> date:
             _("could be %(one)s or %(other)s; write it in that form", one=one, other=other)
         )
     return days.pop()
+
+
+def moment(text: str, zone: tzinfo, day_first: bool | None = None) -> datetime | date:
+    """In `zone`, unless it states its own. Without a time of day, it is only a date."""
+    if re.fullmatch("1[0-9]{9}", text):
+        return datetime.fromtimestamp(int(text), UTC)
+    if re.fullmatch("[3-6][0-9]{4}([.,][0-9]+)?", text):  # A spreadsheet's count of days.
+        start, seconds = datetime(1899, 12, 30, tzinfo=zone), float(text.replace(",", ".")) * 86400
+        counted = start + timedelta(seconds=round(seconds))
+        return counted.date() if text.isdigit() else counted
+    if digits := _RUN_TOGETHER.match(text):
+        text = "{} {}:{}:{}".format(*digits.groups("00"))
+    if not (clock := _CLOCK.search(text[:60])):
+        return day(text, day_first)
+    hour, minute, second, half, utc, sign, hours, minutes = clock.groups("")
+    its_day = day(text[: clock.start()], day_first)
+    try:
+        if utc or sign:
+            ahead = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+            zone = timezone(-ahead if sign == "-" else ahead)
+        of_24 = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+        return datetime.combine(its_day, time(of_24, int(minute), int(second or 0)), zone)
+    except ValueError:
+        raise ValueError(_("is not a date; write it as 2027-12-31")) from None

@@ -1,19 +1,32 @@
 from datetime import timedelta
+from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Input, Output, Page, Paging, Time, page
-from providers.fields import Name, WholeNumber
-from services import connections, credential_checks
+from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, page
+from providers.fields import Amount, Name, WholeNumber
+from services import connections, credential_checks, fees
+from services.money import ZERO
 
 DAY_SECONDS = 24 * 3600
 
 
-class NewConnection(Input):
+def _percentage(value: Decimal) -> Decimal:
+    if value > 100 or value != round(value, 4):
+        raise ValueError("must be from 0 to 100, with at most four decimal places")
+    return value
+
+
+class Fee(Input):
+    fee_percent: Annotated[Amount, AfterValidator(_percentage)] = ZERO
+    fee_fixed: Amount = ZERO
+
+
+class NewConnection(Fee):
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")
     provider: Name
     settings: dict[str, Any] = Field(default_factory=dict)
@@ -31,6 +44,8 @@ class Connection(Output):
         description="Null for `bank_transfer`. For `netgsm` and `smsapi` it ends in a secret token."
     )
     paused: bool
+    fee_percent: Money
+    fee_fixed: Money
     created_at: Time
     secret: str | None = Field(description="Only in the answer to the call that made it for you.")
 
@@ -46,6 +61,8 @@ def _shown(connection: models.Connection, made: dict[str, str] | None = None) ->
         provider=connection.provider,
         url=connections.hook_address(connection) if connections.takes_hooks(connection) else None,
         paused=connection.paused,
+        fee_percent=connection.fee_percent,
+        fee_fixed=connection.fee_fixed,
         created_at=connection.created_at,
         secret=(made or {}).get("secret"),
     )
@@ -54,7 +71,10 @@ def _shown(connection: models.Connection, made: dict[str, str] | None = None) ->
 @operation("POST", "/connections", status=201, refusals=(409,))
 def create_connection(body: NewConnection) -> Connection:
     """Connect a provider. Give it the `url` as its webhook address."""
-    return _shown(*connections.create(body.name, body.provider, body.settings))
+    connection, made = connections.create(body.name, body.provider, body.settings)
+    if body.fee_percent or body.fee_fixed:
+        fees.change(connection, body.fee_percent, body.fee_fixed)
+    return _shown(connection, made)
 
 
 @operation("GET", "/connections")
@@ -89,6 +109,14 @@ def test_connection(name: str) -> ConnectionTest:
     It changes nothing, and tests neither the webhook secret nor the hook address.
     """
     return ConnectionTest.model_validate(credential_checks.run(name))
+
+
+@operation("POST", "/connections/<name>/fee")
+def set_connection_fee(name: str, body: Fee) -> Connection:
+    """Say what the provider charges for each payment from now on. It is taken off the margin."""
+    connection = connections.get(name, lock=True)
+    fees.change(connection, body.fee_percent, body.fee_fixed)
+    return _shown(connection)
 
 
 @operation("POST", "/connections/<name>/pause")

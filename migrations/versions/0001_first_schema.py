@@ -124,7 +124,11 @@ def _create_tables() -> None:
         sa.Column("label", TEXT, nullable=True),
         sa.Column("instructions", TEXT, nullable=True),
         sa.Column("quiet_until", TIME, server_default=NOW, nullable=False),
+        sa.Column("fee_percent", MONEY, server_default="0", nullable=False),
+        sa.Column("fee_fixed", MONEY, server_default="0", nullable=False),
+        sa.Column("statement_layout", JSONB(), nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.CheckConstraint("fee_percent BETWEEN 0 AND 100 AND fee_fixed >= 0", name="sane_fee"),
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="connections_tenant_id_fk"),
         sa.PrimaryKeyConstraint("tenant_id", "name", name="connections_key"),
     )
@@ -948,6 +952,63 @@ def _create_tables() -> None:
         postgresql_where=sa.text("NOT on_sale AND order_id IS NULL"),
     )
     op.create_table(
+        "statements",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("file_name", TEXT, nullable=False),
+        sa.Column("digest", TEXT, nullable=False),
+        sa.Column("file", sa.LargeBinary(), nullable=False),
+        sa.Column("uploaded_by", TEXT, nullable=False),
+        sa.Column("layout", JSONB(), nullable=False),
+        sa.Column("first_day", sa.Date(), nullable=True),
+        sa.Column("last_day", sa.Date(), nullable=True),
+        sa.Column("reading", JSONB(), nullable=True),
+        sa.Column("checked_at", TIME, nullable=True),
+        sa.Column("created_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="statements_tenant_id_connection_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="statements_key"),
+    )
+    op.create_index(
+        "one_statement_per_file", "statements", ["tenant_id", "connection", "digest"], unique=True
+    )
+    op.create_table(
+        "statement_lines",
+        _tenant_id(),
+        sa.Column("statement_id", TEXT, nullable=False),
+        sa.Column("verdict", TEXT, nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("side", TEXT, nullable=True),
+        sa.Column("first_row", sa.BigInteger(), nullable=True),
+        sa.Column("rows", sa.BigInteger(), nullable=False),
+        sa.Column("reference", TEXT, nullable=True),
+        sa.Column("happened_at", TIME, nullable=True),
+        sa.Column("stated", MONEY, nullable=True),
+        sa.Column("currency", TEXT, nullable=True),
+        sa.Column("posted", MONEY, nullable=True),
+        sa.Column("payment_id", TEXT, nullable=True),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.Column("top_up_id", TEXT, nullable=True),
+        sa.Column("codes_ordered", sa.BigInteger(), nullable=True),
+        sa.Column("codes_delivered", sa.BigInteger(), nullable=True),
+        sa.Column("remark", TEXT, nullable=True),
+        sa.Column("detail", TEXT, nullable=True),
+        sa.Column("alarm", TEXT, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "statement_id"],
+            ["statements.tenant_id", "statements.id"],
+            name="statement_lines_tenant_id_statement_id_fk",
+        ),
+        sa.PrimaryKeyConstraint(
+            "tenant_id", "statement_id", "verdict", "position", name="statement_lines_key"
+        ),
+    )
+    op.create_table(
         "imports",
         _tenant_id(),
         sa.Column("id", TEXT, nullable=False),
@@ -1334,6 +1395,7 @@ def _create_tables() -> None:
         sa.Column("status", TEXT, nullable=True),
         sa.Column("amount", MONEY, server_default="0", nullable=False),
         sa.Column("refunded", MONEY, server_default="0", nullable=False),
+        sa.Column("fee", MONEY, server_default="0", nullable=False),
         sa.Column("customer_id", TEXT, nullable=True),
         sa.Column("order_id", TEXT, nullable=True),
         sa.Column("top_up_id", TEXT, nullable=True),

@@ -18,6 +18,8 @@ BEGIN
     EXECUTE format('GRANT UPDATE (voided_at) ON deliveries TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON imports, payment_polls TO %I', app);
     EXECUTE format('GRANT UPDATE ON opt_outs, refunds, routes TO %I', app);
+    EXECUTE format('GRANT UPDATE, DELETE ON statements TO %I', app);
+    EXECUTE format('GRANT DELETE ON statement_lines TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON auto_replies, numbers, rates, sender_names, tier_rates TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON canned_replies, thread_tags TO %I', app);
     EXECUTE format('GRANT UPDATE (status, ended_at, released_by) ON reviews TO %I', app);

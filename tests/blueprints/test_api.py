@@ -16,6 +16,7 @@ ORDER = {"sku": "card", "quantity": 1, "email": ANNA, "pay_with": "pay"}
 SETTINGS = {"secret": signing.STANDARD_SECRET, "accepts": ["sms"]}
 BODIES = {
     ("POST", "/connections"): {"name": "new", "provider": "standard", "settings": SETTINGS},
+    ("POST", "/connections/pay/fee"): {"fee_percent": "1.5", "fee_fixed": "0.30"},
     ("POST", "/connections/pay/rotate"): {"settings": {"send_url": None}, "grace_seconds": 1},
     ("POST", "/products"): {"sku": "new", "name": "New", "price": "1"},
     ("PATCH", "/products/card"): {"name": "Card", "price": "1"},

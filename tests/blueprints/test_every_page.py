@@ -45,6 +45,7 @@ WHO_MAY = {
     "/console/incidents*": {"owner", "finance"},
     "/console/payments*": {"owner", "finance"},
     "/console/reviews*": {"owner", "finance"},
+    "/console/statements*": {"owner", "finance"},
     "/console/transfers*": {"owner", "finance"},
     "/console/sms": STAFF,
     "/console/sms/handset": STAFF,

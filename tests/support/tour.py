@@ -99,6 +99,7 @@ class Tour:
         )
         self._text(name)
         self._hold_payments(name)
+        self._reconcile(name)
         all_sent(shop)
         shop.sql(
             "UPDATE outbox SET last_error = 'A sample error' WHERE {mine} AND destination_id > ''"
@@ -128,6 +129,11 @@ class Tour:
             "UPDATE destinations SET quiet_until = now() + interval '1 day',"
             " last_error = 'A sample error' WHERE {mine}"
         )
+
+    def _reconcile(self, name):
+        rows = "".join(f"{name}-{it},5.00,2026-01-05\n" for it in range(self.rounds))
+        file = ("sample.csv", f"Transaction ID,Amount,Date\n{rows}".encode())
+        self.visitor.get("/console/statements").submit("Compare", files={"file": file})
 
     def _text(self, text):
         to = f"+4860010020{self.rounds}"
@@ -165,6 +171,7 @@ class Tour:
             "import_id": self.newest("imports"),
             "key_id": self.newest("api_keys"),
             "destination_id": self.newest("destinations", "kind = 'hubspot'"),
+            "statement_id": self.newest("statements"),
             "batch_id": self.newest("batches"),
             "reply_id": self.newest("canned_replies"),
             "auto_reply_id": self.newest("auto_replies"),

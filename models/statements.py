@@ -1,0 +1,70 @@
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Now, Serial, TenantTable, index, key, refers
+
+
+class Statement(TenantTable):
+    """A provider's statement as finance uploaded it. Each check reads the file anew."""
+
+    __tablename__ = "statements"
+    __table_args__ = (
+        key("id"),
+        refers("connections", connection="name"),
+        index("one_statement_per_file", "connection", "digest", unique=True),
+    )
+
+    id: Mapped[str]
+    seq: Mapped[Serial]
+    connection: Mapped[str]
+    file_name: Mapped[str]
+    digest: Mapped[str]
+    file: Mapped[bytes] = mapped_column(deferred=True)
+    uploaded_by: Mapped[str]
+    layout: Mapped[dict[str, Any]]
+    first_day: Mapped[date | None]
+    last_day: Mapped[date | None]
+    """As finance set them, in the place of the file's own."""
+    reading: Mapped[dict[str, Any] | None]
+    """What the last check made of the file. None while finance has to say how to read it."""
+    checked_at: Mapped[datetime | None]
+    created_at: Mapped[Now]
+
+
+class StatementLine(TenantTable):
+    """A payment, or what went back of one, as the last check found it; or a row that is neither."""
+
+    __tablename__ = "statement_lines"
+    __table_args__ = (
+        key("statement_id", "verdict", "position"),
+        refers("statements", statement_id="id"),
+    )
+
+    statement_id: Mapped[str]
+    verdict: Mapped[str]
+    position: Mapped[int]
+    side: Mapped[str | None]
+    """`payment` or `refund`"""
+    first_row: Mapped[int | None]
+    rows: Mapped[int]
+    """Of the file. Each is counted in one line."""
+    reference: Mapped[str | None]
+    happened_at: Mapped[datetime | None]
+    stated: Mapped[Decimal | None]
+    """Below zero if it went back, as `posted` is."""
+    currency: Mapped[str | None]
+    """Of `stated`, if it is not the shop's."""
+    posted: Mapped[Decimal | None]
+    payment_id: Mapped[str | None]
+    order_id: Mapped[str | None]
+    top_up_id: Mapped[str | None]
+    codes_ordered: Mapped[int | None]
+    codes_delivered: Mapped[int | None]
+    remark: Mapped[str | None]
+    detail: Mapped[str | None]
+    """The row's type or status as the file words it, or its fault."""
+    alarm: Mapped[str | None]
+    """How the codes disagree with the money."""

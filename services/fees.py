@@ -1,0 +1,43 @@
+"""What the owner says that a connection charges for a payment. It counts only in the margin."""
+
+from decimal import Decimal
+
+from models import Connection
+from providers.bank_transfer import BankTransfer
+from services import connections, money
+from services.outcome import LockedPayment
+from services.refusals import Invalid
+from services.words import _
+from tenants.scope import current_tenant
+
+# For the statement that saves a payment, whose other parameters it uses. Of several connections to
+# one provider it takes the checkout's, or else the one that told of the success.
+WHEN_CREDITED = """
+    CASE WHEN CAST(:credited_by AS text) IS NULL THEN fee ELSE coalesce((
+        SELECT round(:amount * fee_percent / 100 + fee_fixed, CAST(:places AS integer))
+        FROM connections WHERE provider_code = :provider_code
+        ORDER BY name IS DISTINCT FROM coalesce(
+            (SELECT connection FROM checkouts WHERE order_id = :order_id),
+            (SELECT connection FROM top_ups WHERE id = :top_up),
+            (SELECT connection FROM events WHERE id = :credited_by)
+        ), paused, seq LIMIT 1
+    ), 0) END
+"""
+
+
+def parameters(payment: LockedPayment) -> dict[str, object]:
+    return {
+        "credited_by": payment.credited_by,
+        "provider_code": payment.provider_code,
+        "places": money.decimal_places(current_tenant().currency) or 0,
+    }
+
+
+def change(connection: Connection, percent: Decimal, fixed: Decimal) -> bool:
+    """Of a locked connection, for the payments credited from now on. False if it was so already."""
+    adapter = connections.adapter(connection)
+    if not (adapter.takes_payments or isinstance(adapter, BankTransfer)):
+        raise Invalid(_("This connection takes no payments, so it has no fee."))
+    is_new = (connection.fee_percent, connection.fee_fixed) != (percent, fixed)
+    connection.fee_percent, connection.fee_fixed = percent, fixed
+    return is_new
