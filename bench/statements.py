@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
-import openpyxl
 import psycopg
+import xlsxwriter
 
 from bench.inbox import signed_in
 from bench.shop import Shop, running_shop
@@ -81,12 +81,12 @@ def _rows() -> Iterator[list[object]]:
 
 
 def _files() -> dict[str, bytes]:
-    text, workbook, book = io.StringIO(), io.BytesIO(), openpyxl.Workbook(write_only=True)
+    text, workbook = io.StringIO(), io.BytesIO()
     csv.writer(text).writerows(_rows())
-    sheet = book.create_sheet()
-    for row in _rows():
-        sheet.append(row)
-    book.save(workbook)
+    with xlsxwriter.Workbook(workbook, {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(_rows()):
+            sheet.write_row(number, 0, row)
     return {"CSV": text.getvalue().encode(), "XLSX": workbook.getvalue()}
 
 

@@ -111,6 +111,7 @@ _CLOCK = re.compile(
     r" ?(Z|UTC|GMT)? ?(?:([+-])([0-9]{1,2}):?([0-9]{2})?)?",
     re.IGNORECASE,
 )
+_ISO_MOMENT = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:]{5,8}")
 _RUN_TOGETHER = re.compile(r"^(20[0-9]{6})([0-9]{2})([0-9]{2})([0-9]{2})?$")
 _THREE_NUMBERS = re.compile(r"([0-9]{1,2})([./-]) ?([0-9]{1,2})[./-] ?([0-9]{4}|[0-9]{2})( ?r\.?)?")
 _MONTH_AND_YEAR = re.compile(r"([0-9]{1,2})(?:/|[./-]20)([0-9]{2})")
@@ -179,6 +180,9 @@ def day(text: str, day_first: bool | None = None) -> date:
 
 def moment(text: str, zone: tzinfo, day_first: bool | None = None) -> datetime | date:
     """In `zone`, unless it states its own. Without a time of day, it is only a date."""
+    if _ISO_MOMENT.fullmatch(text):  # The usual form, and far quicker to read.
+        with contextlib.suppress(ValueError):
+            return datetime.fromisoformat(text).replace(tzinfo=zone)
     if re.fullmatch("1[0-9]{9}", text):
         return datetime.fromtimestamp(int(text), UTC)
     if re.fullmatch("[3-6][0-9]{4}([.,][0-9]+)?", text):  # A spreadsheet's count of days.

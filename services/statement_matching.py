@@ -45,6 +45,7 @@ def load(entries: Iterable[Entry]) -> tuple[datetime | None, datetime | None]:
     with driver.cursor() as cursor, cursor.copy("COPY listed FROM STDIN") as copy:
         for entry in entries:
             copy.write_row(entry)
+    query.run("SET LOCAL default_statistics_target = 10")  # A small sample will do.
     query.run("ANALYZE listed")
     [(first, last)] = query.rows(
         """
@@ -62,6 +63,7 @@ def compare(
     # The statistics may know nothing of this tenant. Hash joins are linear whatever they say.
     query.run("SET LOCAL enable_nestloop = off")
     query.run("SET LOCAL jit = off")
+    query.run("SET LOCAL work_mem = '32MB'")
     scale = 10 ** (money.decimal_places(current_tenant().currency) or 0)
     given = {"code": connection.provider_code, "connection": connection.name, "scale": scale}
 

@@ -94,9 +94,10 @@ FROM (
     SELECT *, kind AS side, amount AS part, false AS is_total FROM named
     WHERE kind IN ('payment', 'refund')
     UNION ALL
-    SELECT *, 'refund', -refunded, true FROM named
-    WHERE refunded > 0
-       OR (refunded = 0 AND payment_id IN (SELECT payment_id FROM moves WHERE NOT is_credit))
+    SELECT *, 'refund', -refunded, true FROM named WHERE refunded > 0
+    UNION ALL
+    SELECT *, 'refund', 0, true FROM named
+    WHERE refunded = 0 AND payment_id IN (SELECT payment_id FROM moves WHERE NOT is_credit)
 ) parts
 GROUP BY side, payment_id, currency,
          CASE WHEN payment_id IS NULL THEN coalesce(transaction_id, reference) END;
@@ -156,10 +157,10 @@ WITH mentioned AS (
     SELECT DISTINCT ON (payment_id) payment_id, number, kind, detail FROM named
     WHERE kind IN ('failed', 'unreadable') AND payment_id IS NOT NULL ORDER BY payment_id, number
 ), expected AS (
-    SELECT 'payment' AS side, payment_id, amount, moment FROM credits
-    WHERE (is_this_connections AND moment >= :starts AND moment < :ends)
-       OR payment_id IN (SELECT payment_id FROM mentioned WHERE kind = 'unreadable')
-       OR payment_id IN (SELECT payment_id FROM mentioned WHERE kind = 'failed' AND moment < :ends)
+    SELECT 'payment' AS side, payment_id, amount, moment
+    FROM credits LEFT JOIN mentioned m USING (payment_id)
+    WHERE m.kind = 'unreadable'
+       OR (moment < :ends AND (m.kind = 'failed' OR (is_this_connections AND moment >= :starts)))
     UNION ALL
     SELECT 'refund', payment_id, b.inside, b.first_since
     FROM backs b JOIN credits c USING (payment_id)

@@ -67,6 +67,7 @@ _STATES = {
         |disput.*|basarili|odendi|onaylandi|tamamlandi|kismi.*|zakonczon.|dokonan.|oplacon.
         |zrealizowan.|zaksiegowan.|odebran.|potwierdzon.|wykonan.|czesciow.*""",
 }
+_A_LABEL = re.compile("[^0-9]{3,20}")
 _TOTAL = re.compile(r"(grand|sub|genel|ara)?(totals?|sum|toplam|razem|suma|lacznie|podsumowanie)")
 
 
@@ -86,7 +87,7 @@ def state_of(word: str) -> str | None:
 
 
 def is_a_total(text: str) -> bool:
-    return text[:1].isalpha() and len(text) < 20 and bool(_TOTAL.fullmatch(key(text)))
+    return bool(_A_LABEL.fullmatch(text) and _TOTAL.fullmatch(key(text)))
 
 
 def leaves_us_the_money(dispute_status: str) -> bool:
