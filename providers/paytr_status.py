@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, PlainValidator
 
 from providers.facts import PaymentFact
 from providers.fields import Currency, Text
+from providers.gateway import is_our_refund_id
 
 
 def _major_units(value: object) -> Decimal:
@@ -37,7 +38,7 @@ def refund_fact(merchant_oid: str, refund_id: str, amount: Decimal) -> PaymentFa
         transaction_id=merchant_oid,
         amount=amount,
         refund_id=refund_id,
-        refund_reference=refund_id if refund_id.startswith("ref_") else None,
+        refund_reference=refund_id if is_our_refund_id(refund_id) else None,
     )
 
 

@@ -1,12 +1,11 @@
 """What PayU's orders and refunds say, in a notification or in the answer to a call."""
 
-import re
-
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from providers.facts import Fact, OtherFact, PaymentFact, PaymentType
 from providers.fields import Currency, Hundredths, Identifier, Party, Text
+from providers.gateway import is_our_refund_id
 
 # PENDING is left out: it says only that the buyer began, and one who walks away leaves it so for
 # days. It must not keep the codes reserved, or tell the buyer not to pay.
@@ -52,8 +51,7 @@ class Refund(CamelCase):
 
     @property
     def reference(self) -> str | None:
-        is_ours = re.fullmatch("ref_[0-9a-f]{1,64}", self.ext_refund_id)
-        return self.ext_refund_id if is_ours else None
+        return self.ext_refund_id if is_our_refund_id(self.ext_refund_id) else None
 
 
 class _RefundNews(CamelCase):

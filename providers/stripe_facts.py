@@ -1,6 +1,5 @@
 """What Stripe's objects say of a payment, whether an event carries them or a call returns them."""
 
-import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ from pydantic import BaseModel, Field, StrictBool
 
 from providers.facts import Fact, OtherFact, PaymentFact, PaymentType
 from providers.fields import Currency, Identifier, Moment, Party, storable
+from providers.gateway import is_our_refund_id
 
 # The scale is Stripe's, not the currency's: ISK and UGX have no cents, yet it counts 100ths.
 _ZERO_DECIMAL = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
@@ -123,7 +123,7 @@ class Refund(Object):
     @property
     def reference(self) -> str | None:
         noted = self._noted("refund_id")
-        return noted if noted and re.fullmatch("ref_[0-9a-f]+", noted) else None
+        return noted if noted and is_our_refund_id(noted) else None
 
     def fact(self) -> PaymentFact | None:
         """Stripe does not say when a refund failed, so that is dated by when we learn of it."""
