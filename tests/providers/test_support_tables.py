@@ -1,0 +1,72 @@
+"""The tables in docs/providers.md say what the adapters' classes say."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import providers
+from providers import ADAPTERS
+from providers.adapter import HostedCheckout
+from providers.carrier import Carrier
+from providers.gateway import Gateway
+from providers.hook_token import TokenCarrier
+
+PACKAGE = Path(providers.__file__).parent
+PAGE = (PACKAGE.with_name("docs") / "providers.md").read_text()
+
+
+def table(heading):
+    """By provider and column."""
+    section = PAGE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    names, *rows = (line.split(" | ") for line in re.findall(r"^\| (.*) \|$", section, re.M))
+    return {row[0].split("`")[1]: dict(zip(names[1:], row[1:], strict=True)) for row in rows}
+
+
+PAYMENTS, SMS = table("Payments"), table("SMS")
+
+
+def yes(is_so):
+    return "yes" if is_so else "no"
+
+
+def notification(adapter):
+    if not adapter.takes_hooks:
+        return "no"
+    return "token" if issubclass(adapter, TokenCarrier) else "signed"
+
+
+def test_every_adapter_has_its_rows():
+    assert set(SMS) == {name for name, it in ADAPTERS.items() if issubclass(it, Carrier)}
+    assert set(PAYMENTS) == set(ADAPTERS) - set(SMS) | {"standard", "sandbox"}
+
+
+@pytest.mark.parametrize("name", PAYMENTS)
+def test_a_payment_providers_row_is_true(name):
+    adapter, row = ADAPTERS[name], dict(PAYMENTS[name])
+    is_gateway = issubclass(adapter, Gateway)
+    source = "".join(it.read_text() for it in PACKAGE.glob(f"{name}*.py"))
+    otherwise = "notified" if adapter.takes_hooks else "no"
+
+    assert row.pop("Currencies") == (", ".join(adapter.currencies) or "any")
+    assert {column: cell.partition(",")[0] for column, cell in row.items()} == {
+        "Checkout": yes(issubclass(adapter, HostedCheckout)),
+        "Notification": notification(adapter),
+        "Status query": yes(is_gateway and adapter.is_polled),
+        "Refund": yes(is_gateway),
+        "Refunds in its panel": "polled"
+        if is_gateway and not adapter.notifies_of_refunds
+        else otherwise,
+        "Disputes": yes('"payment.disputed"' in source),
+    }
+
+
+@pytest.mark.parametrize("name", SMS)
+def test_a_carriers_row_is_true(name):
+    adapter = ADAPTERS[name]
+
+    assert SMS[name] == dict.fromkeys(["Out", "In", "Receipts"], "yes") | {
+        "Notification": notification(adapter),
+        "Receipts polled": yes(adapter.first_query_after),
+        "Inbound polled": yes(adapter.lists_received),
+    }
