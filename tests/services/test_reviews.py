@@ -195,6 +195,27 @@ def test_a_part_refund_shrinks_the_hold_and_the_rest_ends_the_review(shop):
     assert shop.request("POST", f"/reviews/{review['id']}/release", "k").status_code == 409
 
 
+def test_staff_refund_an_order_in_review_with_the_surplus_that_is_held(shop):
+    its_id = held_order(shop, "80")
+
+    shop.post("/refunds", unique(), order=its_id, amount="10", reference="R-1")
+    assert (shop.wallet(), state(shop, its_id)) == ((20, 20), ("paid", True, 0))
+    shop.post("/refunds", unique(), order=its_id, reference="R-2")
+
+    assert (shop.wallet(), state(shop, its_id)) == ((0, 0), ("refunded", False, 0))
+    assert (statuses(shop), shop.in_stock()) == (["returned"], 5)
+
+
+def test_a_refund_to_the_wallet_stays_held_until_it_goes_to_the_source(shop):
+    its_id = held_order(shop)
+
+    shop.post("/refunds", unique(), order=its_id, to="wallet")
+    assert (shop.wallet(), statuses(shop)) == ((50, 50), ["open"])
+    shop.post("/refunds", unique(), order=its_id, reference="R-1")
+
+    assert (shop.wallet(), statuses(shop)) == ((0, 0), ["returned"])
+
+
 def test_a_cancelled_payment_ends_the_review_and_the_order(shop):
     its_id = held_order(shop)
 
