@@ -6,6 +6,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from blueprints import api, checkout, console, health, hooks, operator, pages, problems, storefront
 from blueprints.bulkhead import Bulkhead
+from blueprints.whole_bodies import WholeBodies
 from models import db
 from models.base import CONNECT_OPTIONS
 from services.doorbell import Doorbell
@@ -39,5 +40,5 @@ def create_app(settings: Settings | None = None) -> Flask:
     for module in (hooks, health, api, checkout, storefront, console, operator, problems):
         app.register_blueprint(module.blueprint)
     behind_proxies = ProxyFix(app.wsgi_app, x_for=settings.proxies, x_proto=0)
-    app.wsgi_app = Bulkhead(behind_proxies)  # type: ignore[method-assign]
+    app.wsgi_app = Bulkhead(WholeBodies(behind_proxies))  # type: ignore[method-assign]
     return app
