@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --frozen --python $(PYTHON)
 
-.PHONY: demo test bench
+.PHONY: demo test bench chaos
 
 demo: $(UV)
 	@$(RUN) paidonce up --demo $(if $(PORT),--port $(PORT))
@@ -16,6 +16,9 @@ test: $(UV)
 
 bench: $(UV)
 	@$(RUN) python -m bench $(ARGS)
+
+chaos: $(UV)
+	@$(RUN) python -m chaos $(ARGS)
 
 .tools/bin/uv:
 	$(PYTHON) scripts/get_uv.py .tools

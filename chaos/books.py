@@ -1,0 +1,69 @@
+"""What the installation holds after a run: rows from the database, and codes from the API."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, LiteralString
+
+import psycopg
+from psycopg.rows import namedtuple_row
+
+from chaos.installation import Installation
+
+Key = tuple[str, str]
+"""A tenant's slug, and an id of that tenant."""
+Rows = dict[Key, list[Any]]
+
+
+@dataclass
+class Books:
+    events: Rows
+    ledger: Rows
+    deliveries: Rows
+    lines: Rows
+    timeline: Rows
+    """These five are by event id."""
+    payments: Rows
+    """By transaction id."""
+    wallets: Rows
+    """By e-mail address."""
+    orders: dict[Key, Any]
+    in_stock: dict[Key, int]
+
+
+def read(installation: Installation, database: psycopg.Connection) -> Books:
+    """It trusts no constraint, so every key has a list."""
+
+    def rows(sql: LiteralString) -> Rows:
+        found: Rows = defaultdict(list)
+        with_slug = f"SELECT slug, it.* FROM ({sql}) it JOIN tenants ON tenants.id = it.tenant_id"
+        row: Any
+        for row in database.cursor(row_factory=namedtuple_row).execute(with_slug):
+            found[row.slug, row.key].append(row)
+        return dict(found)
+
+    shops = installation.shops.values()
+    return Books(
+        events=rows("SELECT tenant_id, id AS key, status FROM events"),
+        ledger=rows("""
+            SELECT l.tenant_id, event_id AS key, l.id, kind, amount, email, posted_at
+            FROM ledger l JOIN customers c ON (c.tenant_id, c.id) = (l.tenant_id, l.customer_id)
+        """),
+        deliveries=rows("SELECT tenant_id, event_id AS key, order_id FROM deliveries"),
+        lines=rows("""
+            SELECT l.tenant_id, l.event_id AS key, text, order_id
+            FROM lines l JOIN threads t ON (t.tenant_id, t.id) = (l.tenant_id, l.thread_id)
+        """),
+        timeline=rows("SELECT tenant_id, event_id AS key, written_at FROM crm_entries"),
+        payments=rows("SELECT tenant_id, transaction_id AS key, order_id FROM payments"),
+        wallets=rows("""
+            SELECT tenant_id, email AS key, balance, (
+                SELECT count(*) FROM holds h WHERE (h.tenant_id, customer_id) = (c.tenant_id, c.id)
+            ) AS holds FROM customers c
+        """),
+        orders={(shop.slug, it["id"]): it for shop in shops for it in shop.every("/orders")},
+        in_stock={
+            (shop.slug, it["sku"]): it["in_stock"]
+            for shop in shops
+            for it in shop.every("/products")
+        },
+    )

@@ -1,0 +1,64 @@
+"""Whom to kill, and finding them among the descendants of our own `paidonce up`."""
+
+import random
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+_TITLES = {
+    "web": ("paidonce web",),
+    "workers": ("paidonce worker", "rq:worker"),
+    "redis": ("redis-server",),
+    "postgresql": ("postgres",),
+}
+KINDS = tuple(_TITLES)
+
+
+@dataclass(frozen=True)
+class Kill:
+    """One moment, however many processes die in it."""
+
+    kinds: frozenset[str]
+    share: float | None
+    """Picks one process of each kind. None takes them all."""
+    wipes_redis: bool
+
+
+def plan(seed: int, kills: int) -> list[Kill]:
+    """Every four in a row hit all four kinds."""
+    dice = random.Random(seed)
+    leading = [kind for _ in range(0, kills, len(KINDS)) for kind in dice.sample(KINDS, len(KINDS))]
+    return [
+        Kill(
+            frozenset([kind, *dice.sample(KINDS, dice.randint(2, 4) if n % 7 == 3 else 0)]),
+            dice.choice([None, dice.random()]),
+            wipes_redis=n % 5 == 1,
+        )
+        for n, kind in enumerate(leading[:kills])
+    ]
+
+
+def victims(supervisor: int, kill: Kill) -> list[psutil.Process]:
+    """Empty while one of the kinds has not been started again."""
+    titles = {}
+    for process in psutil.Process(supervisor).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            titles[process] = " ".join(process.cmdline()[:2])
+    chosen = []
+    for kind in kill.kinds:
+        found = [it for it, title in titles.items() if any(word in title for word in _TITLES[kind])]
+        if not found:
+            return []
+        chosen += found if kill.share is None else [found[int(kill.share * len(found))]]
+    return chosen
+
+
+def strike(processes: list[psutil.Process]) -> int:
+    """How many got the SIGKILL. psutil first checks that an id has not passed to a stranger."""
+    struck = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+            struck += 1
+    return struck

@@ -1,0 +1,202 @@
+"""The rules of docs/guarantees.md, written a second time: every way in which a story may end.
+
+Which of two racing events comes first is not ours to know. So the model takes every order of
+arrival that the provider's own clock allows, and the books must show one of the endings.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cache
+from typing import NamedTuple, Self
+
+from chaos.stories import SMS_PRICE, ZERO, Fact, Way
+
+Row = tuple[str, Decimal]
+Cause = int | str
+"""An event: the place of a notification in its story, or `api`, `serve` or `expire`."""
+
+INTO_THE_WALLET = ("payment", "return", "reversal")
+_FIRST = ("success", "sms")
+_VOIDING = ("cancel", "dispute", "lost")
+_GOING_BACK = (*_VOIDING, "refund", "running total")
+
+
+class Effect(NamedTuple):
+    """All that one event leaves behind."""
+
+    ledger: tuple[Row, ...] = ()
+    codes: int = 0
+    lines: int = 0
+    timeline: int = 0
+    crm: int = 0
+    """Distinct `webhook-id`s that the CRM took."""
+
+
+class Ending(NamedTuple):
+    order_status: str | None
+    effects: frozenset[tuple[Cause, Effect]]
+
+
+class Plot(NamedTuple):
+    way: Way
+    total: Decimal
+    quantity: int
+    facts: tuple[Fact, ...]
+    """Those that were stored."""
+    earlier: tuple[frozenset[int], ...]
+    """For each, the events of its payment that had their 200 before it was first sent."""
+
+
+@dataclass(frozen=True)
+class _State:
+    plot: Plot = field(compare=False)
+    status: str | None
+    applied: frozenset[int] = frozenset()
+    effects: frozenset[tuple[Cause, Effect]] = frozenset()
+    paid: Decimal = ZERO
+    spent: Decimal = ZERO
+    was_bought: bool = False
+    crediting: int | None = None
+    """The success that is being settled. What is stored beside it counts before any code does."""
+    held_back: bool = False
+    """Money began to go back between the purchase and the delivery."""
+
+    def doing(self, cause: Cause, *rows: Row, codes: int = 0) -> Self:
+        """An event that changes anything is told to the CRM, and to its order's thread."""
+        effects = dict(self.effects)
+        before = effects.get(cause, Effect())
+        ledger = tuple(sorted([*before.ledger, *(row for row in rows if row[1])]))
+        has_line = self.plot.way != "top-up"
+        effects[cause] = Effect(ledger, codes, lines=int(has_line), timeline=1, crm=1)
+        return replace(self, effects=frozenset(effects.items()))
+
+    def telling(self, cause: Cause, effect: Effect) -> Self:
+        return replace(self, effects=self.effects | {(cause, effect)})
+
+    def known(self, payment: int) -> list[Fact]:
+        return [it for n in self.applied if (it := self.plot.facts[n]).payment == payment]
+
+
+@cache
+def endings(plot: Plot) -> frozenset[Ending]:
+    start = _State(plot, "pending" if plot.way in ("order", "wallet") else None)
+    if plot.way == "wallet":
+        start = _deliver(_buy(start, "api"), "api")
+    seen, to_visit, found = {start}, [start], set()
+    while to_visit:
+        state = to_visit.pop()
+        following = set(_steps(state))
+        if not following:
+            state = _expire(state) if state.status == "pending" else state
+            found.add(Ending(state.status, state.effects))
+        to_visit += following - seen
+        seen |= following
+    return frozenset(found)
+
+
+def _steps(state: _State) -> Iterator[_State]:
+    facts, crediting = state.plot.facts, state.crediting
+    for n, fact in enumerate(facts):
+        is_its_turn = crediting is None or facts[crediting].payment == fact.payment
+        if n not in state.applied and is_its_turn and (after := _apply(state, n)):
+            yield replace(after, applied=state.applied | {n})
+    if crediting is not None and state.plot.earlier[crediting] <= state.applied:
+        yield from _spend(replace(state, crediting=None), crediting)
+    elif crediting is None and state.status == "paid" and not state.held_back:
+        yield _deliver(state, "serve")
+
+
+def _apply(state: _State, n: int) -> _State | None:
+    """None if the event cannot be the next."""
+    facts = state.plot.facts
+    fact, overtaken = facts[n], state.plot.earlier[n] - state.applied
+    known = state.known(fact.payment)
+    is_news = not any(it.kind in _FIRST for it in known)
+    if fact.kind in _FIRST and is_news:
+        return None if any(facts[it].kind in _FIRST for it in overtaken) else _credit(state, n)
+    if is_news and fact.kind != "failure":
+        return None  # What comes before the success waits, and is then settled with it.
+    if fact.kind == "won":
+        return _win(state, n, known)
+    if overtaken:
+        return None
+    if fact.kind in _GOING_BACK:
+        amount = _gone_back([*known, fact]) - _gone_back(known)
+        state = replace(state, held_back=False)
+        if amount:
+            return _take_back(state, n, amount, is_void=fact.kind in _VOIDING)
+        if fact.kind == "lost":  # It is told, though its money has already gone.
+            return state.telling(n, Effect(lines=int(state.was_bought), timeline=1, crm=1))
+        return state
+    # A failure names no buyer, so it is on nobody's timeline.
+    return state.telling(n, Effect(crm=1)) if is_news else state
+
+
+def _win(state: _State, n: int, known: list[Fact]) -> _State | None:
+    """Settled together with its dispute, a win comes first, so that no money moves at all."""
+    if not (amount := _gone_back(known)):
+        return state
+    if state.crediting is not None:
+        return None
+    return replace(state, paid=state.paid + amount).doing(n, ("reversal", amount))
+
+
+def _credit(state: _State, n: int) -> _State:
+    fact = state.plot.facts[n]
+    if fact.kind == "sms":
+        return state.doing(n, ("sms_in", SMS_PRICE))
+    status = "pending" if state.plot.way == "direct" else state.status
+    state = replace(state, status=status, paid=state.paid + fact.amount, crediting=n)
+    return state.doing(n, ("payment", fact.amount))
+
+
+def _spend(state: _State, n: int) -> Iterator[_State]:
+    if state.status != "pending" or state.paid < state.plot.total:
+        yield state
+        return
+    state = _buy(state, n)
+    yield _deliver(state, n)
+    if any(
+        it.kind in _GOING_BACK for m, it in enumerate(state.plot.facts) if m not in state.applied
+    ):
+        yield replace(state, held_back=True)
+
+
+def _buy(state: _State, cause: Cause) -> _State:
+    total = state.plot.total
+    return replace(state, status="paid", spent=total, was_bought=True).doing(
+        cause, ("purchase", total)
+    )
+
+
+def _deliver(state: _State, cause: Cause) -> _State:
+    return replace(state, status="delivered").doing(cause, codes=state.plot.quantity)
+
+
+def _gone_back(facts: list[Fact]) -> Decimal:
+    amount = next(it.amount for it in facts if it.kind == "success")
+    kinds = {it.kind for it in facts}
+    if "won" not in kinds and kinds.intersection(_VOIDING):  # Our disputes are of whole payments.
+        return amount
+    refunds = sum({it.refund: it.amount for it in facts if it.kind == "refund"}.values(), ZERO)
+    return min(amount, max([refunds, *(it.amount for it in facts if it.kind == "running total")]))
+
+
+def _take_back(state: _State, n: int, amount: Decimal, *, is_void: bool) -> _State:
+    """The surplus goes first. An undelivered order that is left uncovered ends."""
+    status, paid, returned = state.status, state.paid - amount, ZERO
+    if status == "pending" and paid < state.plot.total:
+        status = "cancelled"
+    elif status == "paid" and paid < state.spent:
+        status, returned = "cancelled" if is_void or paid else "refunded", state.spent
+    elif status == "delivered" and paid < state.spent and not is_void:
+        status, returned = "delivered" if paid else "refunded", state.spent - paid
+    state = replace(state, status=status, paid=paid, spent=state.spent - returned)
+    return state.doing(n, ("refund", amount), ("return", returned))
+
+
+def _expire(state: _State) -> _State:
+    """An order that no money has touched has no thread."""
+    effect = Effect(lines=int(state.paid > 0), timeline=1, crm=1)
+    return replace(state, status="expired").telling("expire", effect)

@@ -1,0 +1,106 @@
+"""What the installation calls, on loopback: a CRM that flaps, and Stripe's checkout."""
+
+import random
+import socket
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from chaos.installation import STRIPE_KEY, Installation, Shop
+from chaos.onlooker import Onlooker
+
+FLAPS = ("crm_errors", "crm_hang_ups", "crm_answers_lost")
+SPELL_CHANCE = 0.01
+FLAPS_PER_WRITE = 2
+"""After more, the next try would be minutes away."""
+
+_COMMITTED = """
+    SELECT (SELECT count(*) FROM ledger WHERE tenant_id = t.id AND id = ANY (%s)),
+           (SELECT status FROM events WHERE tenant_id = t.id AND id = %s)
+    FROM tenants t WHERE slug = %s
+"""
+
+
+@dataclass
+class Write:
+    """One request to the CRM."""
+
+    tenant: str
+    event_id: str
+    webhook_id: str
+    ledger_ids: list[str]
+    is_early: bool
+    """As it came in, another connection could not see its ledger rows or its settled event."""
+    is_answered: bool = False
+
+
+class Crm:
+    def __init__(self, shops: Mapping[str, Shop], database: Onlooker, seed: int) -> None:
+        self._shops, self._database, self._dice = shops, database, random.Random(seed)
+        self._spell = list(FLAPS)
+        self._tries: Counter[str] = Counter()
+        self.writes: list[Write] = []
+        self.counts: Counter[str] = Counter()
+
+    async def receive(self, request: web.Request) -> web.Response:
+        shop = self._shops[request.match_info["tenant"]]
+        try:
+            body = await request.read()
+            data = Webhook(shop.secrets["crm"]).verify(body, dict(request.headers))["data"]
+        except ConnectionError:  # Its sender was killed.
+            return web.Response(status=400)
+        except WebhookVerificationError:
+            self.counts["crm_bad_signatures"] += 1
+            return web.Response(status=401)
+        event_id, ledger_ids = data["event_id"], data["ledger_ids"]
+        seen = await self._database.ask(_COMMITTED, ledger_ids, event_id, shop.slug)
+        is_early = seen not in (None, (len(ledger_ids), "settled"))
+        write = Write(shop.slug, event_id, request.headers["webhook-id"], ledger_ids, is_early)
+        self.writes.append(write)
+
+        # It acknowledges no write that it could not check.
+        fate = "crm_writes_unchecked" if seen is None else self._flap(write) or "crm_writes_taken"
+        self.counts[fate] += 1
+        write.is_answered = fate == "crm_writes_taken"
+        response = web.Response(status=200 if write.is_answered else 503)
+        if fate in ("crm_hang_ups", "crm_answers_lost") and request.transport:
+            if fate == "crm_answers_lost":
+                request.transport.write(b"HTTP/1.1 2")
+            request.transport.abort()
+        return response
+
+    def _flap(self, write: Write) -> str | None:
+        self._tries[write.webhook_id] += 1
+        if not self._spell and self._dice.random() < SPELL_CHANCE:
+            self._spell = self._dice.choices(FLAPS, [4, 1, 1], k=self._dice.randint(1, 8))
+        may_flap = self._spell and self._tries[write.webhook_id] <= FLAPS_PER_WRITE
+        return self._spell.pop() if may_flap else None
+
+
+async def _stripe_session(request: web.Request) -> web.Response:
+    """It stays open whenever it is asked about, so only notifications tell of a payment."""
+    if request.headers.get("Authorization") != f"Bearer {STRIPE_KEY}":
+        return web.Response(status=401)
+    name = request.match_info.get("id") or f"cs_{(await request.post())['metadata[order_id]']!s}"
+    return web.json_response({"id": name, "url": f"{request.url.origin()}/pay", "status": "open"})
+
+
+@asynccontextmanager
+async def serving(installation: Installation, seed: int) -> AsyncIterator[tuple[str, Crm]]:
+    async with aclosing(Onlooker(installation.database_url)) as database:
+        crm, app = Crm(installation.shops, database, seed), web.Application()
+        app.router.add_post("/crm/{tenant}", crm.receive)
+        app.router.add_post("/v1/checkout/sessions", _stripe_session)
+        app.router.add_get("/v1/checkout/sessions/{id}", _stripe_session)
+        runner = web.AppRunner(app, access_log=None)
+        await runner.setup()
+        listener = socket.create_server(("127.0.0.1", 0))
+        await web.SockSite(runner, listener).start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}", crm
+        finally:
+            await runner.cleanup()

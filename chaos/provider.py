@@ -1,0 +1,107 @@
+"""The senders: a provider that repeats, races, delays and drops, and a shop that calls the API."""
+
+import asyncio
+import json
+import random
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+import aiohttp
+
+from chaos import wire
+from chaos.installation import Installation
+from chaos.stories import Copy, Notice, Story
+
+CONNECTIONS = 32
+_UNAVAILABLE = (502, 503)
+
+
+class Provider:
+    def __init__(self, installation: Installation, session: aiohttp.ClientSession) -> None:
+        self._installation, self._session = installation, session
+        self._connections = asyncio.Semaphore(CONNECTIONS)
+        self.under_way = 0
+        self.counts: Counter[str] = Counter()
+        self.wrong_answers: list[str] = []
+
+    @property
+    def answered(self) -> int:
+        return self.counts["notifications_acknowledged"] + self.counts["api_calls_answered"]
+
+    @property
+    def is_saturated(self) -> bool:
+        return self._connections.locked()
+
+    async def tell(self, story: Story) -> None:
+        shop = self._installation.shops[story.tenant]
+        order = partial(wire.order, shop, story)
+        for answer in await asyncio.gather(*(self._send(order, copy) for copy in story.calls)):
+            if answer:
+                self.counts["api_calls_answered"] += 1
+                placed = json.loads(answer[1])
+                story.answers.add((placed["id"], tuple(placed["codes"])))
+        await asyncio.gather(*(self._notify(story, notice) for notice in story.notices))
+
+    async def _notify(self, story: Story, notice: Notice) -> None:
+        def request() -> wire.Request:
+            return wire.notification(self._installation.shops[story.tenant], story, notice)
+
+        async def send(copy: Copy) -> None:
+            if copy != "torn":
+                notice.first_sent = notice.first_sent or time.monotonic()
+            if answer := await self._send(request, copy):
+                self.counts["notifications_acknowledged"] += 1
+                notice.first_heard = notice.first_heard or time.monotonic()
+                notice.accepted += answer[0] == "accepted"
+                if answer[0] not in ("accepted", "duplicate"):
+                    self.wrong_answers.append(f"{story.event_id(notice)} was called {answer[0]}")
+
+        for pause, copies in notice.volleys:
+            await asyncio.sleep(pause)
+            await asyncio.gather(*map(send, copies))
+
+    async def _send(
+        self, request: Callable[[], wire.Request], copy: Copy
+    ) -> tuple[str, bytes] | None:
+        """The verdict and the body of its answer, if it gets one."""
+        if copy != "heard":
+            await self._drop(bytes(request()), is_torn=copy == "torn")
+            return None
+        while True:
+            async with self._connections:
+                sent = request()
+                status, verdict, body = await self._post(sent)
+            if status in (200, 201):
+                return verdict, body
+            if status and status not in _UNAVAILABLE:
+                self.wrong_answers.append(f"{sent.path} answered {status}: {body[:200]!r}")
+                if status < 500:
+                    return None
+            await asyncio.sleep(random.uniform(0.2, 1))
+
+    async def _post(self, request: wire.Request) -> tuple[int, str, bytes]:
+        """The status is 0 where no answer came."""
+        self.under_way += 1
+        try:
+            post = self._session.post(request.path, headers=request.headers, data=request.body)
+            async with post as answer:
+                self.counts["requests_told_to_retry"] += answer.status in _UNAVAILABLE
+                return answer.status, answer.headers.get("Webhook-Verdict", ""), await answer.read()
+        except aiohttp.ClientConnectorError:
+            self.counts["connections_refused"] += 1
+        except (aiohttp.ClientError, TimeoutError):
+            self.counts["requests_cut_off"] += 1
+        finally:
+            self.under_way -= 1
+        return 0, "", b""
+
+    async def _drop(self, request: bytes, *, is_torn: bool) -> None:
+        with suppress(OSError):
+            _, writer = await asyncio.open_connection("127.0.0.1", self._installation.port)
+            with closing(writer):
+                writer.write(request[:-10] if is_torn else request)
+                self.counts["requests_dropped_by_the_sender"] += 1
+                await asyncio.sleep(random.uniform(0, 0.03))

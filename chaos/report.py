@@ -1,0 +1,47 @@
+"""A run's figures, under the names that `--json` gives them."""
+
+from statistics import median_low
+
+from chaos.books import Books
+from chaos.kills import KINDS
+from chaos.outside import FLAPS
+from chaos.storm import Record
+
+_COUNTED = (
+    "api_calls_answered",
+    "requests_dropped_by_the_sender",
+    "requests_cut_off",
+    "requests_told_to_retry",
+    "connections_refused",
+    "kills",
+    *(f"kills_of_{kind}" for kind in KINDS),
+    "kills_of_several_kinds",
+    "processes_killed",
+    "redis_wipes",
+)
+
+
+def figures(record: Record, books: Books) -> dict[str, int]:
+    notices = [(story, notice) for story in record.stories for notice in story.notices]
+    unheard = [(story.tenant, story.event_id(it)) for story, it in notices if not it.first_heard]
+    at_kills = [(busy, it.unsettled, it.unsent) for busy, it in record.at_kills]
+    under_way, unsettled, unsent = zip(*at_kills or [(0, 0, 0)], strict=True)
+    return {
+        "notifications_acknowledged": record.counts["notifications_acknowledged"],
+        "distinct_events_acknowledged": len(notices) - len(unheard),
+        "events_never_acknowledged": len(unheard),
+        "events_stored_unacknowledged": sum(it in books.events for it in unheard),
+        **{name: record.counts[name] for name in _COUNTED},
+        "kills_with_requests_under_way": sum(map(bool, under_way)),
+        "kills_with_unsettled_events": sum(map(bool, unsettled)),
+        "median_requests_under_way_at_a_kill": median_low(under_way),
+        "median_unsettled_events_at_a_kill": median_low(unsettled),
+        "median_unsent_writes_at_a_kill": median_low(unsent),
+        **{it: record.counts[it] for it in ("crm_writes_taken", *FLAPS, "crm_writes_unchecked")},
+        "wallets_checked": len(books.wallets),
+        "orders_checked": len(books.orders),
+        "ledger_rows_checked": sum(map(len, books.ledger.values())),
+        "codes_checked": sum(map(len, books.deliveries.values())),
+        "inbox_lines_checked": sum(map(len, books.lines.values())),
+        "timeline_entries_checked": sum(map(len, books.timeline.values())),
+    }

@@ -1,0 +1,180 @@
+"""The run itself: tell the stories, kill in their midst, and wait until all is settled and sent."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import aiohttp
+import redis
+
+from chaos import kills, outside
+from chaos.installation import Installation
+from chaos.onlooker import Onlooker
+from chaos.provider import Provider
+from chaos.stories import PRICES, Story, codes_for, invent, opening
+
+STORIES_AT_ONCE = 150
+MOST_UNSETTLED, MOST_UNSENT = 80, 600
+"""New stories wait for the workers. Or all of a payment's events would always be seen together."""
+STALLED_SECONDS = 180
+"""Longer than any lease, and than the pause before any retry that a run can cause."""
+
+_BACKLOG = """
+    SELECT (SELECT count(*) FROM events WHERE status = 'pending'),
+           (SELECT count(*) FROM outbox WHERE status = 'pending'),
+           (SELECT count(*) FROM orders WHERE status = 'paid')
+"""
+_RUN_OUT_THE_CLOCK = """
+    WITH due AS (
+        UPDATE orders SET expires_at = now() WHERE status = 'pending' AND expires_at > now()
+    ) SELECT count(*) FROM orders WHERE status = 'pending'
+"""
+
+
+class Backlog(NamedTuple):
+    unsettled: int
+    unsent: int
+    undelivered: int
+
+
+@dataclass
+class Record:
+    """What the outside world saw."""
+
+    stories: list[Story]
+    stocked: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    """The codes of each tenant and SKU."""
+    writes: list[outside.Write] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    at_kills: list[tuple[int, Backlog]] = field(default_factory=list)
+    """The requests under way, and the backlog."""
+    mishaps: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Storm:
+    installation: Installation
+    record: Record
+    provider: Provider
+    crm: outside.Crm
+    database: Onlooker
+    backlog: Backlog | None = None
+    telling: set[asyncio.Task[None]] = field(default_factory=set)
+
+    async def blow(self, stories: list[Story], plan: list[kills.Kill]) -> None:
+        await asyncio.gather(*map(self.provider.tell, self.record.stories))
+        await self._calm()
+        left = plan.copy()
+        async with asyncio.TaskGroup() as group:
+            for begun, story in enumerate(stories, 1):
+                while not self._has_room():
+                    await asyncio.sleep(0.02)
+                self.record.stories.append(story)
+                task = group.create_task(self.provider.tell(story))
+                self.telling.add(task)
+                task.add_done_callback(self.telling.discard)
+                await asyncio.sleep(0.002)
+                while left and begun / len(stories) >= 1 - len(left) / (len(plan) + 1):
+                    await self._kill(left.pop(0))
+        await self._calm()
+        # An order whose payment was dropped would take half an hour to expire.
+        while await self.database.ask(_RUN_OUT_THE_CLOCK) != (0,):
+            await asyncio.sleep(0.2)
+        await self._calm()
+
+    def _has_room(self) -> bool:
+        return (
+            self.backlog is not None
+            and self.backlog.unsettled < MOST_UNSETTLED
+            and self.backlog.unsent < MOST_UNSENT
+            and len(self.telling) < STORIES_AT_ONCE
+            and not self.provider.is_saturated
+        )
+
+    async def _look(self) -> Backlog | None:
+        row = await self.database.ask(_BACKLOG)
+        self.backlog = Backlog(*row) if row else None
+        return self.backlog
+
+    async def _calm(self) -> None:
+        while await self._look() != (0, 0, 0):
+            await asyncio.sleep(0.2)
+
+    async def _kill(self, kill: kills.Kill) -> None:
+        """Once the installation answers again, and at a moment when a request is under way."""
+        answered = self.provider.answered
+        while self.telling and self.provider.answered == answered:
+            await asyncio.sleep(0.005)
+        while True:
+            victims = await asyncio.to_thread(kills.victims, self.installation.pid, kill)
+            backlog = await self._look()
+            while self.telling and not self.provider.under_way:
+                await asyncio.sleep(0.001)
+            if backlog and (struck := kills.strike(victims)):
+                break
+            await asyncio.sleep(0.1)
+        self.record.at_kills.append((self.provider.under_way, backlog))
+        self.record.counts.update(f"kills_of_{kind}" for kind in kill.kinds)
+        self.record.counts.update(
+            kills=1, kills_of_several_kinds=int(len(kill.kinds) > 1), processes_killed=struck
+        )
+        if kill.wipes_redis:
+            await asyncio.to_thread(self._wipe_redis)
+
+    def _wipe_redis(self) -> None:
+        """Under the feet of its clients. One that was just killed has lost everything anyway."""
+        client = redis.Redis.from_url(self.installation.redis_url, retry=None)
+        with suppress(redis.RedisError), client:
+            client.flushall()
+        self.record.counts["redis_wipes"] += 1
+
+    async def watch(self, show: Callable[[str], None]) -> None:
+        """Keeps the backlog fresh. Returns only when nothing has moved for too long."""
+        last, moved_at = "", time.monotonic()
+        while time.monotonic() < moved_at + STALLED_SECONDS:
+            if backlog := await self._look():
+                line = (
+                    f"{self.provider.counts['notifications_acknowledged']:,} notifications, "
+                    f"{self.record.counts['kills']} kills, "
+                    f"{self.crm.counts['crm_writes_taken']:,} CRM writes; "
+                    f"{backlog.unsettled} unsettled, {backlog.unsent} unsent"
+                )
+                if line != last:
+                    last, moved_at = line, time.monotonic()
+                    show(line)
+            await asyncio.sleep(0.25)
+        self.record.mishaps.append(f"Nothing moved for {STALLED_SECONDS} s after: {last}")
+
+
+async def run(
+    installation: Installation,
+    seed: int,
+    notifications: int,
+    kill_count: int,
+    show: Callable[[str], None],
+) -> Record:
+    stories, record = invent(seed, notifications), Record(opening())
+    async with (
+        outside.serving(installation, seed) as (outside_url, crm),
+        aclosing(Onlooker(installation.database_url)) as database,
+        aiohttp.ClientSession(installation.url, timeout=aiohttp.ClientTimeout(60)) as session,
+    ):
+        for slug, shop in installation.shops.items():
+            codes = {sku: codes_for(stories, slug, sku) for sku in PRICES}
+            await asyncio.to_thread(shop.furnish, outside_url, codes)
+            record.stocked |= {(slug, sku): set(it) for sku, it in codes.items()}
+        provider = Provider(installation, session)
+        storm = _Storm(installation, record, provider, crm, database)
+        async with asyncio.TaskGroup() as group:
+            blowing = group.create_task(storm.blow(stories, kills.plan(seed, kill_count)))
+            watching = group.create_task(storm.watch(show))
+            blowing.add_done_callback(lambda _: watching.cancel())
+            watching.add_done_callback(lambda _: blowing.cancel())
+    record.writes = crm.writes
+    record.counts += provider.counts + crm.counts
+    record.mishaps += provider.wrong_answers
+    return record
