@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import json
 import secrets
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
@@ -31,7 +31,6 @@ from providers.iyzico_facts import Notification, Report, Reported, Result, Shape
 
 PRODUCTION, SANDBOX = "https://api.iyzipay.com", "https://sandbox-api.iyzipay.com"
 SIGNATURE = "x-iyz-signature-v3"
-REPORT_MAY_LAG = timedelta(minutes=5)
 
 _NOT_PAID_YET = "5122"
 _BAD_CREDENTIALS = ("1000", "1001", "1002")
@@ -83,6 +82,7 @@ class Iyzico(ConfirmingGateway):
     currencies = ("TRY", "EUR", "USD", "GBP", "CHF", "NOK")
     buyer_details = ("name", "national_id", "address", "city", "country", "ip")
     notifies_of_refunds = False
+    refund_shows_within = timedelta(minutes=5)  # Its report may lag.
 
     api_key: Secret
     secret: Secret
@@ -242,8 +242,6 @@ class Iyzico(ConfirmingGateway):
             for it in listed
         ):
             raise CallFailed("iyzico lists a new refund of this amount, which may be this one")
-        if datetime.now(UTC) - refund.asked_at < REPORT_MAY_LAG:
-            raise CallFailed("iyzico's report may not show the refund yet")
         return None
 
 

@@ -14,6 +14,7 @@ from providers.confirming import ConfirmingGateway, NotConfirmed
 from providers.facts import OtherFact, PaymentFact
 from services import backlog, events, outbound, purchases
 from services.doorbell import ring_after_commit
+from services.outages import describe, is_outage
 
 RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60)
 """The last one repeats."""
@@ -47,7 +48,14 @@ def confirm_next(connection: str) -> bool:
         try:
             _record(event.id, told, _ask(event.provider_code, told))
         except CallFailed as error:
-            _put_off(event.id, event.tries, error)
+            is_firm = isinstance(error, NotConfirmed | CallRefused)
+            _put_off(event.id, event.tries, str(error), is_firm=is_firm)
+        except Exception as error:
+            db.session.close()
+            if is_outage(error):
+                raise
+            log.exception("confirming broke")
+            _put_off(event.id, event.tries, describe(error), is_firm=True)
         db.session.commit()
     return True
 
@@ -76,13 +84,12 @@ def _record(event_id: str, told: PaymentFact, learned: PaymentFact | str) -> Non
         ring_after_commit("settle")
 
 
-def _put_off(event_id: str, tries: int, error: CallFailed) -> None:
-    log.warning("confirming failed", tries=tries, error=str(error))
+def _put_off(event_id: str, tries: int, error: str, *, is_firm: bool) -> None:
+    log.warning("confirming failed", tries=tries, error=error)
     sql = "SELECT unconfirmed FROM events WHERE id = :id FOR NO KEY UPDATE"
     if not query.value(sql, id=event_id):  # A status query has answered meanwhile.
         return
-    is_firm = isinstance(error, NotConfirmed | CallRefused)
-    why = f"The provider has not confirmed it: {str(error).rstrip('.')}."
+    why = f"The provider has not confirmed it: {error.rstrip('.')}."
     if tries >= (TRIES_BEFORE_A_REFUSAL_STANDS if is_firm else MAX_TRIES):
         backlog.fail(event_id, why)
     else:

@@ -32,8 +32,6 @@ TRIES_BEFORE_AN_INCIDENT = 4
 MAX_CALLS = 3
 FRESH_FOR = timedelta(seconds=30)
 """What the provider said of the payment."""
-CALM = timedelta(minutes=1)
-"""A call that we gave up on may still be at work, so "no such refund" counts only after this."""
 PATIENCE = timedelta(days=7)
 """With a refund that the provider has taken on."""
 
@@ -202,16 +200,16 @@ def _ask(claim: _Claim) -> None:
     if answer:
         _record(claim, answer)
     elif it := claim.lock():
-        _not_found(it)
+        _not_found(it, claim.at.gateway.refund_shows_within)
 
 
-def _not_found(it: Locked) -> None:
+def _not_found(it: Locked, calm: timedelta) -> None:
     refund = it.refund
     if refund.status == "pending":
         _wait(refund, Phrase("The provider took it on, and now does not find it."))
         _doubt(it, refund.tries >= TRIES_BEFORE_AN_INCIDENT)
-    elif refund.called_at and now() < refund.called_at + CALM:
-        refund.due_at = refund.called_at + CALM
+    elif refund.called_at and now() < refund.called_at + calm:
+        refund.due_at = refund.called_at + calm
     elif refund.calls >= MAX_CALLS:
         last = phrases.told(refund.detail) if refund.detail else ""
         it.fail(Phrase("The provider did not carry it out. %(last)s", last=last))

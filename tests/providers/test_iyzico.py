@@ -1,8 +1,6 @@
 """What only iyzico does. The conformance suites have the rest."""
 
 import base64
-from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 import requests
@@ -202,8 +200,6 @@ def test_checkout_needs_its_details_and_keeps_none(shop, iyzico):
 def test_a_refund_is_not_called_absent_while_that_is_in_doubt(shop, iyzico):
     sale = Sale(shop, iyzico).paid()
     request = sale.request("10")
-    with pytest.raises(CallFailed, match="may not show the refund yet"):
-        sale.find(replace(request, asked_at=datetime.now(UTC)))
 
     iyzico.refunds(sale.bill).append(unlabelled := Refund(1000))
     with pytest.raises(CallFailed, match="may be this one"):

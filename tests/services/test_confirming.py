@@ -122,6 +122,15 @@ def test_a_firm_refusal_fails_it_and_another_event_does_not_settle_it(shop, prze
     assert (shop.event(bill["event"])["status"], shop.ledger()) == ("failed", [])
 
 
+def test_a_fault_of_our_own_ends_in_an_incident_and_not_in_a_loop(shop, przelewy24, bill):
+    with shop.paused("przelewy24"):
+        ring(shop, przelewy24, bill)
+        spoil = "UPDATE events SET fact = fact || %s WHERE {mine} AND unconfirmed"
+        shop.sql(spoil, '{"transaction_id": "no number"}')
+
+    assert (shop.event(bill["event"])["status"], shop.incidents()) == ("failed", ["event_failed"])
+
+
 def test_a_status_query_completes_an_event_that_failed(shop, przelewy24, bill):
     przelewy24.payment(bill).status = "open"
     ring(shop, przelewy24, bill)
