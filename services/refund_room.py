@@ -81,8 +81,11 @@ class ToWallet:
 
     most: Decimal
     is_delivered: bool
+    must_wait: bool = False
 
     def check(self, amount: Decimal) -> None:
+        if self.must_wait:
+            raise Conflict(_("Money of this order is on its way back. Wait until that has ended."))
         if not self.most:
             raise Conflict(_("Nothing of this order can go to the wallet."))
         _check(amount, self.most)
@@ -125,6 +128,8 @@ def at_source(payment_id: str) -> AtSource:
 
 def to_wallet(order: Order) -> ToWallet:
     """What was charged back or cancelled is not the shop's to give."""
+    if query.value("SELECT money_is_going_back(o) FROM orders o WHERE id = :id", id=order.id):
+        return ToWallet(ZERO, order.status == "delivered", must_wait=True)
     sale = order.total - order.returned if order.status in ("paid", "delivered") else ZERO
     most = sale if order.provider_code == "wallet" else min(sale, order.paid)
     return ToWallet(most, order.status == "delivered")

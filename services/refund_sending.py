@@ -165,7 +165,7 @@ def _is_final(error: CallFailed) -> bool:
 
 def _not_sent(it: Locked, error: CallFailed, why: str) -> None:
     if _is_final(error):
-        it.fail(Phrase("The provider refused it: %(why)s", why=why))
+        it.fail(Phrase("Nothing was refunded. %(why)s", why=why))
     else:
         _try_later(it, Phrase("The provider could not be asked: %(why)s", why=why))
 

@@ -94,8 +94,6 @@ def ask(event_id: str, wish: Wish, user: User | None = None) -> Refund:
 def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> Phrase:
     order = orders.lock(order_id)
     _refuse_if_overtaken(wish, order_id)
-    if orders.money_is_going_back(order, ()):
-        raise Conflict(_("Money of this order is on its way back. Wait until that has ended."))
     row = select(Order).filter_by(id=order_id).execution_options(populate_existing=True)
     room = refund_room.to_wallet(db.session.scalars(row).one())
     refund.amount = amount = wish.amount or room.most

@@ -88,7 +88,7 @@ def test_a_call_that_was_lost_is_repeated_only_after_the_provider_has_had_time(s
     refund_id = ask(shop, order=bill["ours"], amount="10")
 
     eventually(
-        lambda: shop.sql("SELECT 1 FROM refunds WHERE {mine} AND due_at > now() + interval '30 s'")
+        lambda: shop.sql("SELECT 1 FROM refunds WHERE {mine} AND due_at = called_at + '1 minute'")
     )
     assert (shop.get(f"/refunds/{refund_id}")["status"], gateway.refunds(bill)) == ("unknown", [])
 
@@ -102,7 +102,7 @@ def test_a_refusal_is_told_and_the_refund_can_be_made_anew(sale):
 
     failed = once_it_is(shop, ask(shop, order=bill["ours"]), "failed")
 
-    assert failed["detail"].startswith("The provider refused it: ")
+    assert failed["detail"].startswith("Nothing was refunded. ")
     assert (gone_back(shop), mails(shop), shop.incidents()) == ([], [], ["refund_failed"])
     assert refunded(shop, order=bill["ours"])["amount"] == "50.00"
 
@@ -183,6 +183,23 @@ def test_of_a_refund_and_a_purchase_at_once_only_one_gets_the_money(shop, stripe
 
     assert sum(it.ok for it in answers) == 1
     eventually(lambda: shop.wallet() == (0, 0))
+
+
+@pytest.mark.parametrize(("end", "left"), [("done", 0), ("failed", 100)])
+def test_a_top_up_in_review_is_held_once_and_not_released_during_its_refund(
+    shop, stripe, end, left
+):
+    shop.set_limits(first_purchase="30")
+    bill, stripe.next_refund = topped_up(shop, stripe), "pending"
+    refund_id, [review] = ask(shop, payment=bill["payment"]), shop.all("/reviews")
+
+    assert shop.request("POST", f"/reviews/{review['id']}/release", "key").status_code == 409
+    assert shop.wallet() == (100, 100)
+
+    once_it_is(shop, refund_id, "pending")
+    stripe.finish_refund(bill, status=end)
+    shop.drain()
+    assert shop.wallet() == (left, left)
 
 
 def test_a_refusal_frees_what_was_held(shop, stripe):

@@ -178,6 +178,17 @@ def test_a_request_that_makes_no_sense_is_refused(shop, body, status):
     assert shop.all("/refunds") == []
 
 
+def test_a_dealers_key_cannot_refund(shop):
+    order, dealer = sold(shop), customer(shop)
+    shop.sql("INSERT INTO tiers VALUES (%s, 'tier_1', 'Gold', 5)", shop.id)
+    shop.sql("UPDATE customers SET tier_id = 'tier_1' WHERE {mine}")
+    shop.api_key = dealer.get("/account/api").submit("Make a key").texts(".copyable code")[0]
+
+    assert shop.order(order)["status"] == "delivered"
+    assert refusal(shop, order=order, to="wallet")[0] == 403
+    assert shop.request("GET", "/refunds").status_code == 403
+
+
 def test_another_shop_sees_no_refund_and_makes_none(shop, make_shop):
     order, other = sold(shop), make_shop()
     refund_id = ask(shop, order=order, to="wallet", amount="1")
