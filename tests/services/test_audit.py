@@ -21,6 +21,11 @@ PURCHASE, CREDIT = (f"event_id = 'pay:one' AND kind = '{it}'" for it in ("purcha
 DELIVERY = "event_id = 'pay:one'"
 FREE_CODE = "(SELECT max(id) FROM codes WHERE {mine})"
 HOLD = "(tenant_id, {}_id, customer_id, amount) SELECT tenant_id, id, customer_id, 1"
+REFUND = """
+    INSERT INTO refunds (tenant_id, id, event_id, way, customer_id, amount, reason, status)
+    SELECT tenant_id, 'ref_1', 'pay:one', 'wallet', id, 1, '', 'succeeded'
+    FROM customers WHERE {mine}
+"""
 FAULTS = {
     "balance": "UPDATE customers SET balance = balance + 0.000001 WHERE {mine}",
     "second_debit_for_event": copy("ledger", PURCHASE, id="'x'"),
@@ -45,6 +50,10 @@ FAULTS = {
         SELECT tenant_id, id, id, 'open', 'first_purchase', 0, amount FROM payments WHERE {mine};
         UPDATE payments SET order_id = NULL WHERE {mine}
     """,
+    "refund_without_ledger_row": REFUND,
+    "hold_differs_from_refund": (
+        f"{REFUND}; INSERT INTO holds {HOLD.format('refund')} FROM refunds WHERE {{mine}}"
+    ),
     "order_differs_from_reviews": "UPDATE orders SET in_review = true WHERE {mine}",
     "second_delivery_for_slot": copy("deliveries", DELIVERY, id="-1", code_id=FREE_CODE),
     "second_delivery_for_transaction": "UPDATE deliveries SET transaction_id = 'tx-1' WHERE {mine}",
