@@ -28,7 +28,8 @@ from services.refund_states import Locked, now, providers_words
 
 WAIT_SECONDS = (1, 3, 20, 60, 300, 900, 3600)
 """After each try. The last goes on for ever, but only for a refund that was called."""
-TRIES_BEFORE_AN_INCIDENT = 4
+TRIES_BEFORE_AN_INCIDENT = 6
+"""Some six minutes: until then, a provider's own reports may not show it either."""
 MAX_CALLS = 3
 FRESH_FOR = timedelta(seconds=30)
 """What the provider said of the payment."""
@@ -55,6 +56,7 @@ class _Claim:
             refund.created_at,
             connections.hook_url(self.at.connection),
             frozenset(refund.known_ids or ()),
+            refund.called_at,
         )
 
     def words(self, error: CallFailed) -> str:

@@ -47,7 +47,7 @@ def refusal(shop, **body):
 def skip_the_wait(shop):
     """As if minutes had passed, for refunds that wait longer than a worker's claim lasts."""
     shop.sql(
-        "UPDATE refunds SET due_at = now(), called_at = called_at - interval '2 minutes'"
+        "UPDATE refunds SET due_at = now(), called_at = called_at - interval '10 minutes'"
         " WHERE {mine} AND due_at > now() + interval '16 seconds'"
     )
 
