@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
 from typing import BinaryIO
 
 import click
@@ -195,6 +196,7 @@ def _spelled(loss: Loss) -> str:
     return ", ".join(parts) or "nothing"
 
 
+@lru_cache(maxsize=10_000)
 def _rounded(amount: Decimal, currency: str) -> str:
     places = money.decimal_places(currency)
     return f"{amount.quantize(Decimal(10) ** -(2 if places is None else places), ROUND_HALF_UP):f}"

@@ -57,19 +57,21 @@ class Audit:
         """For each row, how many codes its order's total pays for."""
         self._copies = bytearray(len(export))
         for meaning, repeats in (("id", export.transactions), ("code", export.codes)):
-            if crowd := repeats.first_with_over(MAX_ROWS_ALIKE):
+            if (at := repeats.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
                 fault = _(
                     "over %(most)s rows share its transaction id or code, so that cannot be one.",
                     most=MAX_ROWS_ALIKE,
                 )
-                raise WhichColumn(in_row(export[crowd[0]].row, fault), meaning)
+                raise WhichColumn(in_row(export[at].row, fault), meaning)
 
     def findings(self) -> Iterator[Finding]:
-        for transaction, places in self.export.transactions.groups():
-            if finding := self._of_transaction(transaction, self._without_copies(places)):
+        for _hash, places in self.export.transactions.groups():
+            if finding := self._of_transaction(self._without_copies(places)):
                 yield finding
-        for code, places in self.export.codes.groups():
-            if finding := self._of_code(code, self._without_copies(places)):
+        for its_hash, places in self.export.codes.groups():
+            rows = self._without_copies(places)
+            code = next(it for it in rows[places[0]].codes if hash(it) == its_hash)
+            if finding := self._of_code(code, rows):
                 yield finding
         self.export.remarks["copy"] = self._copies.count(1)
 
@@ -84,24 +86,26 @@ class Audit:
                 seen.add(row.fingerprint)
         return rows
 
-    def _of_transaction(self, transaction: str, rows: dict[int, Delivery]) -> Finding | None:
+    def _of_transaction(self, rows: dict[int, Delivery]) -> Finding | None:
         """It pays for one order: for each product, what the product's first row says."""
-        first = next(iter(rows.values()))
+        listed = list(rows.values())
+        first, deliveries = listed[0], 0
         unused: dict[str, int] = {}
         extra: dict[int, int] = {}
         for at, row in rows.items():
-            extra[at] = _count(row)
+            extra[at] = count = _count(row)
+            deliveries += count
             if row.order == first.order or not (row.order and first.order):
                 product = row.product or first.product
-                left = unused.get(product, row.quantity or _count(row))
-                unused[product] = max(left - _count(row), 0)
-                extra[at] = max(_count(row) - left, 0)
-        deliveries = sum(map(_count, rows.values()))
-        is_sound = not any(extra.values()) or self._total_covers(list(rows.values()))
-        expected = deliveries if is_sound else deliveries - sum(extra.values())
+                left = unused.get(product, row.quantity or count) - count
+                unused[product], extra[at] = (left, 0) if left > 0 else (0, -left)
+        expected = deliveries - sum(extra.values())
+        if first.total and self._total_covers(listed):
+            expected = deliveries
+        bought = min(expected + sum(unused.values()), 2**31)
         for at in rows:
-            self._bought[at] = min(expected + sum(unused.values()), 2**31)
-        if is_sound:
+            self._bought[at] = bought
+        if expected == deliveries:
             return None
 
         lost, given = Loss(), set()
@@ -117,13 +121,13 @@ class Audit:
                 kind, each = "several_deliveries", self._value(at, row)
                 lost.add(each, new)
                 self.lost.add(each, new)
-        codes = [export_cells.masked(code) for row in rows.values() for code in row.codes]
-        return Finding(kind, transaction, deliveries, expected, list(rows.values()), codes, lost)
+        codes = [export_cells.masked(code) for row in listed for code in row.codes]
+        return Finding(kind, first.transaction, deliveries, expected, listed, codes, lost)
 
     def _total_covers(self, rows: Sequence[Delivery]) -> bool:
         """An order may list a product on several lines. Then their prices add up to its total."""
         first = rows[0]
-        if not first.total or any(row.order != first.order for row in rows):
+        if any(row.order != first.order for row in rows):
             return False
         total, due = self._money(first.total, first), Decimal(0)
         for row in rows:

@@ -11,6 +11,8 @@ from services.sheets import Cell, Number, shown
 DIGITS_KEPT = 15
 """By a spreadsheet, of a number."""
 
+_ORDINARY = re.compile(r"[A-Za-z_0-]*+[1-9][A-Za-z_0-9-]*+")
+"""Nearly every id and code, and none that needs a closer look."""
 _NOTHING = re.compile(
     r"[\W_0]*|#.*[!?]|#?n/?a|\\n|null|none|nil|nan|undefined|false|yok|brak|pending|bekliyor"
     r"|wallet|balance|manual|free|cash|cod|bakiye|c[üu]zdan|havale|portfel|saldo",
@@ -24,7 +26,6 @@ _TOTAL = re.compile(
 )
 _BETWEEN_CODES = re.compile(r"[,;|\r\n]|<br ?/?>| / ")
 _SERIAL = re.compile(r"(?:seri|s/?n|n\w* seryjny)[\w ]*:", re.IGNORECASE)
-_HIDDEN = re.compile(r"[*•]{3}")
 _CALLED_OFF = re.compile(
     "fail|cancel|void|declin|denied|reject|expired|abandon|error|unsuccess|trash|draft"
     "|iptal|basarisiz|redded|hata|anulowan|nieudan|odrzucon|niepowodz|blad|wygas"
@@ -38,6 +39,8 @@ class Rounded(ValueError):
 
 def identifier(cell: Cell) -> str:
     """Empty for a placeholder such as a dash."""
+    if isinstance(cell, str) and _ORDINARY.fullmatch(cell):
+        return cell
     if isinstance(cell, Number) and abs(cell.value) >= 10**DIGITS_KEPT:
         raise Rounded
     text = cell if isinstance(cell, str) else shown(cell)
@@ -50,6 +53,8 @@ def identifier(cell: Cell) -> str:
 
 
 def codes(cell: Cell) -> list[str]:
+    if isinstance(cell, str) and _ORDINARY.fullmatch(cell):
+        return [cell]
     if not isinstance(cell, str) or not _BETWEEN_CODES.search(cell) or _EXPONENT.fullmatch(cell):
         code = identifier(cell)
         return [code] if code else []
@@ -59,7 +64,7 @@ def codes(cell: Cell) -> list[str]:
 
 def is_hidden(code: str) -> bool:
     """Two codes may look alike once the shop has masked them."""
-    return bool(_HIDDEN.search(code))
+    return "***" in code or "•••" in code
 
 
 def masked(code: str) -> str:
@@ -78,13 +83,19 @@ def delivers_nothing(status: Cell, has_code: bool) -> bool:
     return bool(_CALLED_OFF.search(word) or (_UNPAID.search(word) and not has_code))
 
 
+@lru_cache(maxsize=10_000)
+def product(sku: Cell, name: Cell) -> str:
+    return " ".join(f"{shown(sku)} {shown(name)}".casefold().split())
+
+
 @lru_cache(maxsize=1000)
-def quantity(text: str) -> int:
+def quantity(cell: Cell) -> int:
     """0 where the cell gives none."""
-    found = re.fullmatch(r"[x×]? ?([0-9]{1,6})(?:[.,]00?)?(?: ?[^\W\d]+\.?)?", text)
+    found = re.fullmatch(r"[x×]? ?([0-9]{1,6})(?:[.,]00?)?(?: ?[^\W\d]+\.?)?", shown(cell))
     return int(found[1]) if found else 0
 
 
+@lru_cache(maxsize=10_000)
 def amount_text(cell: Cell) -> str:
     """A number gets six decimals, which nobody can take for thousands."""
     return f"{cell.value:.6f}" if isinstance(cell, Number) else shown(cell)

@@ -11,12 +11,14 @@ from services import export_cells, export_columns, sheets, spellings
 from services.bank_columns import currency_of_column
 from services.export_cells import DIGITS_KEPT
 from services.export_columns import Header, WhichColumn
-from services.packed_texts import PackedTexts, Repeats
+from services.packed_texts import PackedTexts
 from services.refusals import Invalid
+from services.repeats import Repeats
 from services.sheets import HEAD_ROWS, BadRow, Cell, Row, Sheet, shown
 from services.words import _
 
 _SAMPLE = 1000
+_NEGATIVE = re.compile("-[0-9]")
 _MONEY = ("price", "amount", "total")
 
 
@@ -92,14 +94,15 @@ class Export:
         return with_codes
 
     def _read(self, header: Header, rows: Iterable[Row], *, is_text: bool) -> None:
-        layout = _Layout(header)
+        layout = _Layout(header, len(self.sheets) - 1)
         for number, cells in rows:
             if len(cells) > layout.width and is_text and any(cells[layout.width :]):
                 raise BadRow(number, _("it has more cells than the header. Is a quote missing?"))
-            if layout.is_like_the_header(cells) and (
+            if layout.id_title in cells and (
                 again := export_columns.find([(number, cells)], self._chosen)
             ):
-                layout = _Layout(again)  # Exports joined end to end may order their columns anew.
+                # Exports joined end to end may order their columns anew.
+                layout = _Layout(again, layout.sheet)
                 self.remarks["header"] += 1
             elif export_cells.is_total(next(filter(None, cells))):
                 self.remarks["total"] += 1
@@ -109,7 +112,7 @@ class Export:
 
     def _read_row(self, layout: "_Layout", number: int, cells: list[Cell]) -> None:
         its_id, code, order, sku, name, count, price, amount, total, currency, status = layout.pick(
-            cells
+            cells + layout.blanks
         )
         try:
             transaction, codes = export_cells.identifier(its_id), export_cells.codes(code)
@@ -121,43 +124,52 @@ class Export:
             status = status or its_status
         else:
             layout.order = (order, transaction, total, currency, status)
-        money = [export_cells.amount_text(it) if it else "" for it in (price, amount, total)]
 
         if status and export_cells.delivers_nothing(status, bool(codes)):
             self.remarks["called_off_with_code" if codes else "called_off"] += 1
-        elif layout.has_codes and not codes:
+            return
+        if layout.has_codes and not codes:
             self.remarks["no_code"] += 1
-        elif (money[1] or money[2]).startswith("-") and (money[1] or money[2])[1:2].isdigit():
+            return
+        price = export_cells.amount_text(price) if price else ""
+        amount = export_cells.amount_text(amount) if amount else ""
+        total = export_cells.amount_text(total) if total else ""
+        if _NEGATIVE.match(amount or total):
             self.remarks["refund"] += 1
-        else:
-            quantity = export_cells.quantity(shown(count)) if count else 0
-            self._index(number, transaction, codes, quantity)
-            texts = (
-                f"{len(self.sheets) - 1}\0{number}\0{quantity}",
-                transaction,
-                shown(order),
-                f"{shown(sku)} {shown(name)}".strip(),
-                *money,
-                shown(currency) or layout.currency,
-                f"{hash(tuple(cells)):x}" if order and codes else "",
-                *codes,
-            )
-            self._deliveries.append("\0".join(texts))
+            return
+        quantity = export_cells.quantity(count) if count else 0
+        self._index(number, transaction, codes, quantity)
+        texts = (
+            f"{layout.sheet}\0{number}\0{quantity}",
+            transaction,
+            shown(order),
+            export_cells.product(sku, name),
+            price,
+            amount,
+            total,
+            shown(currency) if currency else layout.currency,
+            hex(hash(tuple(cells))) if order and codes else "",
+            *codes,
+        )
+        if self._deliveries.append("\0".join(texts)) > sheets.MAX_STREAMED_BYTES:
+            raise sheets.too_large(sheets.MAX_STREAMED_BYTES)
 
     def _index(self, number: int, transaction: str, codes: Sequence[str], quantity: int) -> None:
         at = len(self._deliveries)
         if not transaction:
             self.remarks["no_id"] += 1
         else:
-            self._long["id"].see(number, transaction)
+            if transaction.isdecimal():
+                self._long["id"].see(number, transaction)
             self.transactions.add(transaction, at)
             if 0 < quantity < len(codes):  # Suspect even if the transaction has no other row.
                 self.transactions.add(transaction, at)
         for code in codes:
+            if code.isdecimal():
+                self._long["code"].see(number, code)
             if export_cells.is_hidden(code):
                 self.remarks["hidden_code"] += 1
             else:
-                self._long["code"].see(number, code)
                 self.codes.add(code, at)
 
     def _refuse_if_hollow(self, sample: Sequence[Delivery]) -> None:
@@ -180,24 +192,18 @@ class Export:
 class _Layout:
     """A header, made ready for a million rows."""
 
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, sheet: int) -> None:
+        self.sheet = sheet
         self.width = len(header.titles)
         self.has_codes = "code" in header.columns
         titles = (header.title(it) for it in _MONEY if it in header.columns)
         self.currency = next(filter(None, map(currency_of_column, titles)), "")
         self.order: tuple[Cell, str, Cell, Cell, Cell] = ("", "", "", "", "")
         """The last order's number, transaction id, total, currency and status."""
-        self._id_title = header.title("id")
-        self._blanks: list[Cell] = [""] * self.width
-        self._picker = itemgetter(*(header.columns.get(it, -1) for it in export_columns.MEANINGS))
-
-    def is_like_the_header(self, cells: list[Cell]) -> bool:
-        return bool(self._id_title) and self._id_title in cells
-
-    def pick(self, cells: list[Cell]) -> tuple[Cell, ...]:
-        """One for each of MEANINGS."""
-        picked: tuple[Cell, ...] = self._picker(cells + self._blanks)
-        return picked
+        self.id_title = header.title("id") or None
+        self.blanks: list[Cell] = [""] * self.width
+        self.pick = itemgetter(*(header.columns.get(it, -1) for it in export_columns.MEANINGS))
+        """From a row with `blanks` after it, a cell for each of MEANINGS."""
 
 
 class _LongNumbers:
@@ -209,7 +215,7 @@ class _LongNumbers:
         self._one_is_whole = False
 
     def see(self, number: int, text: str) -> None:
-        if len(text) > DIGITS_KEPT and text.isdecimal() and text[0] != "0":
+        if len(text) > DIGITS_KEPT and text[0] != "0":
             self.first_row = self.first_row or number
             self._zeros += len(text) - DIGITS_KEPT
             self._one_is_whole |= bool(text[DIGITS_KEPT:].strip("0"))

@@ -6,12 +6,12 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import BinaryIO, Literal, TextIO
 from xml.etree.ElementTree import ParseError
 
@@ -106,7 +106,7 @@ def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Shee
         with _as_damage():
             archive = zipfile.ZipFile(io.BytesIO(data))
             _refuse_if_unreadable(archive)
-            found = _workbook(archive, MAX_COLUMNS)
+            found = _workbook(archive, MAX_COLUMNS, _cell)
         return [Sheet(it.name, _tidied(_of_one_width(it.rows))) for it in found]
     _refuse_if_old_workbook(data)
     return [Sheet(None, _tidied(_text_rows(data, code_page, whole_lines)))]
@@ -115,11 +115,11 @@ def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Shee
 def stream(file: BinaryIO) -> list[Sheet]:
     """As `read`, for a large table in any of our languages, which stays open meanwhile.
 
-    A cell that shows an error is its text, and a workbook's row ends at its last filled cell.
+    An error and a whole number of up to 15 digits are text, and rows differ in length.
     """
     size = file.seek(0, io.SEEK_END)
     if size > MAX_STREAMED_BYTES:
-        raise _too_large(MAX_STREAMED_BYTES)
+        raise too_large(MAX_STREAMED_BYTES)
     file.seek(0)
     start = file.read(8)
     _refuse_if_old_workbook(start)
@@ -128,7 +128,7 @@ def stream(file: BinaryIO) -> list[Sheet]:
             archive = zipfile.ZipFile(file)
             plausible = max(MAX_BYTES, size * MAX_PACKING_RATIO)
             _refuse_if_unpacks_to_over(min(MAX_STREAMED_BYTES, plausible), archive)
-            found = _workbook(archive, MAX_STREAMED_COLUMNS)
+            found = _workbook(archive, MAX_STREAMED_COLUMNS, _streamed_cell)
     else:
         found = [Sheet(None, _streamed_text_rows(file))]
     return [
@@ -150,12 +150,12 @@ def is_workbook(data: bytes) -> bool:
 def refuse_if_too_large(data: bytes) -> None:
     """As far as can be told at once, without reading it."""
     if len(data) > MAX_BYTES:
-        raise _too_large(MAX_BYTES)
+        raise too_large(MAX_BYTES)
     if not is_workbook(data) and data.count(b"\n") > MAX_ROWS + HEAD_ROWS:
         raise too_many_rows()
 
 
-def _too_large(most: int) -> Invalid:
+def too_large(most: int) -> Invalid:
     return Invalid(_("The file is larger than %(most)s MB. Split it.", most=most // 10**6))
 
 
@@ -288,11 +288,14 @@ def _as_damage() -> Iterator[None]:
         ) from error
 
 
-def _workbook(archive: zipfile.ZipFile, width: int) -> list[Sheet]:
+def _workbook(
+    archive: zipfile.ZipFile, width: int, cell: Callable[[bool, xlsx.Value], Cell]
+) -> list[Sheet]:
     book = xlsx.Workbook(archive)
     used = (re.sub(r"\[.*?]", "", it) for it in book.formats.values())
     padded = any(map(_PADDING_FORMAT.fullmatch, used))
-    return [Sheet(it, _sheet_rows(book.rows(it, width), padded)) for it in book.visible_sheets]
+    convert = partial(cell, padded)
+    return [Sheet(it, _sheet_rows(book.rows(it, width, convert))) for it in book.visible_sheets]
 
 
 def _refuse_if_unpacks_to_over(most: int, archive: zipfile.ZipFile) -> None:
@@ -334,30 +337,32 @@ def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
         )
 
 
-def _sheet_rows(rows: Iterator[tuple[int, list[xlsx.Value]]], padded: bool) -> Iterator[Row]:
+def _sheet_rows(rows: Iterator[Row]) -> Iterator[Row]:
     number = 0
     with _as_damage():
         try:
-            for number, values in rows:
-                if values:
-                    yield (
-                        number,
-                        [it if isinstance(it, str) else _cell(it, padded) for it in values],
-                    )
+            for number, cells in rows:
+                yield number, cells
         except OverflowError:
             fault = _("a number is formatted as a time that cannot exist.")
             raise BadRow(number + 1, fault) from None
 
 
 def _of_one_width(rows: Iterator[Row]) -> Iterator[Row]:
-    held = list(rows)
-    width = max((len(cells) for _number, cells in held), default=0)
+    held = [row for row in rows if any(row[1])]
+    width = max((at + 1 for _number, cells in held for at, it in enumerate(cells) if it), default=0)
     for number, cells in held:
-        yield number, cells + [""] * (width - len(cells))
+        yield number, cells[:width] + [""] * (width - len(cells))
+
+
+def _streamed_cell(padded: bool, value: xlsx.Value) -> Cell:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return _cell(padded, value)
 
 
 @lru_cache(maxsize=4096)
-def _cell(value: float | date | None, padded: bool) -> Cell:
+def _cell(padded: bool, value: xlsx.Value) -> Cell:
     if isinstance(value, float):
         return Number(Decimal(str(value).removesuffix(".0")), padded)
     # A time or a truth value is nothing that a code, a cost or a day could be.

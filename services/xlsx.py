@@ -5,16 +5,19 @@ The libraries either hold a whole sheet in memory or take minutes over a million
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
 from functools import cache
+from string import digits
+from typing import TypeVar
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from zipfile import ZipFile
 
 from services.packed_texts import PackedTexts
 
-Value = str | float | date | None
-"""None is a time, a span of time or a truth value. An error is its text, such as #N/A."""
+Value = float | date | None
+"""What is no text. None is a time, a span of time or a truth value. An error, #N/A, is a text."""
+T = TypeVar("T")
 
 _BLOCK_BYTES = 2**15
 _MAX_ELEMENT_BYTES = 8_000_000
@@ -22,6 +25,7 @@ _MAX_LISTED = 70_000
 """Of sheets, or of styles."""
 _DATE_FORMATS = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)}
 _SPAN_FORMAT = 46
+_EMPTY = Element("c")
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+])[^\]]*]|general')
 _ESCAPE = re.compile("_x(?!0000)(00[0-9A-Fa-f]{2})_")
 
@@ -60,43 +64,45 @@ class Workbook:
         for item in self._children("xl/sharedStrings.xml", "sst"):
             self._strings.append(_text(item))
 
-    def rows(self, sheet: str, width: int) -> Iterator[tuple[int, list[Value]]]:
-        """Each with its number, and up to its last filled cell among the first `width`."""
+    def rows(
+        self, sheet: str, width: int, convert: Callable[[Value], T]
+    ) -> Iterator[tuple[int, list[str | T]]]:
+        """Each with its number, and up to its last cell among the first `width`."""
         path = self.visible_sheets[sheet]
         if path.lower() not in self._paths:
             raise KeyError(path)
-        number = 0
+        number, shared = 0, self._strings.__getitem__
         for row in self._children(path, "sheetData"):
             number = int(row.get("r") or number + 1)
-            values: list[Value] = []
-            at, value_tag = -1, row.tag.removesuffix("row") + "v"
-            for cell in row:
-                place = cell.get("r")
-                at = _position(place.rstrip("0123456789")) if place else at + 1
-                if len(cell) and at < width:
-                    if at != len(values):
-                        values += [""] * (at - len(values))
-                    values.append(self._value(cell, cell.findtext(value_tag)))
+            if not len(row):
+                continue
+            has_gaps = _position(row[-1].get("r", "A").rstrip(digits)) != len(row) - 1
+            values = [
+                shared(int(cell[0].text or ""))
+                if cell.get("t") == "s" and len(cell)
+                else self._value(cell, convert)
+                for cell in (_spread(row, width) if has_gaps else row[:width])
+            ]
             yield number, values
 
-    def _value(self, cell: Element, text: str | None) -> Value:
-        kind = cell.get("t", "n")
-        if kind == "inlineStr":
-            return _text(cell[-1])
-        if not text:
+    def _value(self, cell: Element, convert: Callable[[Value], T]) -> str | T:
+        if not len(cell):
             return ""
-        if kind == "s":
-            return self._strings[int(text)]
+        kind, last = cell.get("t", "n"), cell[-1]
+        if kind == "inlineStr":
+            return _text(last)
+        if not last.text or last.tag[-1] != "v":  # A formula may never have been worked out.
+            return ""
         if kind != "n":
-            return None if kind == "b" else text
-        number = float(text)
+            return convert(None) if kind == "b" else last.text
+        number = float(last.text)
         clock = self._clock_styles.get(cell.get("s", "0"))
         if not clock:
-            return number
+            return convert(number)
         moment = self._epoch + timedelta(seconds=round(number * 86400))
         if clock == "span" or number < 1:
-            return None
-        return moment.date() if number.is_integer() else moment
+            return convert(None)
+        return convert(moment.date() if number.is_integer() else moment)
 
     def _clock_kind(self, format_id: int) -> str | None:
         if format_id not in self.formats:
@@ -142,6 +148,18 @@ class Workbook:
             else:
                 parser.close()
         yield from () if found is None else found
+
+
+def _spread(row: Element, width: int) -> list[Element]:
+    """Its cells, and an empty one for each that the file leaves out."""
+    cells: list[Element] = []
+    for cell in row:
+        place = cell.get("r")
+        at = _position(place.rstrip(digits)) if place else len(cells)
+        if at < width:
+            cells += [_EMPTY] * (at - len(cells))
+            cells.append(cell)
+    return cells
 
 
 def _name(element: Element) -> str:

@@ -145,6 +145,7 @@ def test_what_is_no_double_delivery(audit, text):
         ("txid,code,qty,price / t1,A1|B2,1,50", 2, "50.00"),
         ("txid,qty,amount / t1,3,30 / t1,3,30", 6, "30.00"),
         ("txid,code,product,total / t1,A1,x,30 / t1,B2,y,30 / t1,C3,y,30", 3, "15.00"),
+        ("txid,code,product,price / t1,A1,Gift card,30 / t1,B2,gift\xa0card,30", 2, "30.00"),
         ("txid,code,product,price / t1,A1,x,30 / t1,B2,,30", 2, "30.00"),
         ("order id,txid,code,product,price / 1,t1,A1,x,5 / 2,t1,B2,y,7", 2, "7.00"),
         ("txid,code,qty,price,total / t1,A1,1,10,10 / t1,B2,1,10,10", 2, "10.00"),
