@@ -1,5 +1,6 @@
 """Where providers ring. No login, locale, host check or redirect stands in the way."""
 
+import time
 from typing import Any
 from urllib.parse import quote
 
@@ -33,12 +34,12 @@ def receive(slug: str, name: str, token: str | None = None) -> Response:
     def header(wanted: str) -> str | None:
         return token and hashed(token) if wanted == TOKEN_HASH else request.headers.get(wanted)
 
+    arrived = time.monotonic()
     gate: Gate = current_app.extensions["gate"]
     query = quote(request.query_string, safe=_ASCII)
     path = hook_path(slug, name) if token else request.path
-    knock = Knock(
-        request.method, f"{path}?{query}" if query else path, header, read_body(max_mib=1)
-    )
+    target = f"{path}?{query}" if query else path
+    knock = Knock(request.method, target, header, read_body(max_mib=1), arrived)
     try:
         answer = gate.receive(slug, name, knock)
     except UnknownHook:

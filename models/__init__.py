@@ -4,7 +4,7 @@ from models.base import Base, db
 from models.catalogue import Batch, Code, Product
 from models.connections import Connection, ConnectionSettings
 from models.crm import CrmEntry, Destination, OutboxRow
-from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount
+from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount, RepeatedEvent
 from models.imports import Import
 from models.inbox import CannedReply, Line, Note, Thread, ThreadTag, ThreadWord
 from models.incidents import Incident
@@ -67,6 +67,7 @@ __all__ = [
     "Refund",
     "RefusalCount",
     "RepeatCount",
+    "RepeatedEvent",
     "Review",
     "Route",
     "Seller",

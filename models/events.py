@@ -1,7 +1,7 @@
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import CheckConstraint, Computed
+from sqlalchemy import CheckConstraint, Computed, Double
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
@@ -73,6 +73,8 @@ class Attempt(TenantTable):
         one_of("verdict", *VERDICTS),
         refers("connections", connection="name"),
         index("attempts_of_connection", "connection", "seq"),
+        index("attempts_by_time", "received_at"),
+        index("attempts_by_verdict", "verdict", "received_at"),
         index("attempts_unproven", "received_at", where="verdict IN ('stale', 'bad_signature')"),
     )
 
@@ -90,6 +92,11 @@ class Attempt(TenantTable):
     received_at: Mapped[Now]
     rechecked_at: Mapped[datetime | None]
     """When a corrected secret vouched for it after all."""
+    answer_ms: Mapped[float | None] = mapped_column(Double)
+    """From when the web process began on the request until this row was written: the body's
+    upload, the signature, and waits for a connection or a lock. Not the commit that follows, nor
+    the network or a proxy. None for a kept request that was judged again."""
+    is_drill: Mapped[bool] = mapped_column(server_default="false")
 
 
 class AttemptEvent(TenantTable):
@@ -116,6 +123,21 @@ class RepeatCount(TenantTable):
     event_id: Mapped[str]
     verdict: Mapped[str]
     count: Mapped[int]
+
+
+class RepeatedEvent(TenantTable):
+    """The repeat counter: how often the provider has told of an event, drills left out."""
+
+    __tablename__ = "repeated_events"
+    __table_args__ = (
+        key("event_id"),
+        refers("events", event_id="id"),
+        index("events_told_too_often", "last_at", where="notifications > 2"),
+    )
+
+    event_id: Mapped[str]
+    notifications: Mapped[int]
+    last_at: Mapped[datetime]
 
 
 class RefusalCount(TenantTable):

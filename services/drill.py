@@ -10,7 +10,7 @@ from sqlalchemy import exists, func, select
 from models import Attempt, AttemptEvent, Event, LedgerRow, Line, db
 from models.ledger import DEBITS
 from providers.adapter import Adapter, CannotSign, HookRequest
-from services import connections, recheck
+from services import connections, drill_mark, recheck
 from services.refusals import Conflict, NotFound, ProviderFailed
 from settings import current_settings
 
@@ -51,7 +51,7 @@ def run(event_id: str | None, gate_url: str) -> Report:
     url = _moved(attempt.url, current_settings().base_url)
     request = HookRequest(attempt.method, url, attempt.headers, attempt.body)
     try:
-        verdict, signed_anew = send(adapter, request, gate_url), True
+        verdict, signed_anew = send(adapter, request, gate_url, as_drill=True), True
     except CannotSign:
         verdict, signed_anew = recheck.replay(attempt.connection, attempt.id), False
         db.session.commit()
@@ -59,13 +59,14 @@ def run(event_id: str | None, gate_url: str) -> Report:
     return Report(event.id, verdict, before, _counts(event.id), signed_anew)
 
 
-def send(adapter: Adapter, request: HookRequest, gate_url: str) -> str:
+def send(adapter: Adapter, request: HookRequest, gate_url: str, as_drill: bool = False) -> str:
     """Sign a request as its provider would now, send it to our own gate, and return the verdict."""
     request = adapter.signed_anew(request, int(time.time()))
     url = _moved(adapter.hook_address(request.url), gate_url)
+    mark = drill_mark.headers(request.body) if as_drill else {}
     try:
         response = urllib3.PoolManager(retries=False, timeout=10).request(
-            request.method, url, body=request.body, headers=request.headers
+            request.method, url, body=request.body, headers={**request.headers, **mark}
         )
     except urllib3.exceptions.HTTPError as error:
         raise ProviderFailed(f"The gate at {gate_url} does not answer.") from error

@@ -6,7 +6,7 @@ It calls nobody, and never updates an event.
 import json
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import structlog
@@ -18,7 +18,7 @@ from providers.adapter import Adapter, HookRequest, Signed
 from providers.facts import Fact
 from providers.fields import faults, storable
 from providers.hook_token import TOKEN_HASH
-from services import connections
+from services import connections, drill_mark
 from services.doorbell import current_doorbell
 from services.events import as_row, job_for
 from services.gate_pool import CannotStore, Database, GatePool
@@ -43,6 +43,8 @@ class Knock:
     """The path and the query."""
     headers: Callable[[str], str | None]
     body: bytes
+    arrived: float | None = None
+    """By `time.monotonic`. None for a kept request that is judged again."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Judgement:
     facts: list[Fact] = field(default_factory=list)
     refusal: str | None = None
     reason: str | None = None
+    arrived: float | None = None
+    is_drill: bool = False
 
 
 def _public_origins() -> list[str]:
@@ -85,6 +89,11 @@ def _public_origins() -> list[str]:
 
 def judge(hook: Hook, knock: Knock, refused_at: datetime | None = None) -> Judgement:
     """A request that was refused earlier is judged by today's secrets, and by the clock of then."""
+    is_drill = drill_mark.is_genuine(knock.headers(drill_mark.HEADER), knock.body)
+    return replace(_verify(hook, knock, refused_at), arrived=knock.arrived, is_drill=is_drill)
+
+
+def _verify(hook: Hook, knock: Knock, refused_at: datetime | None) -> Judgement:
     now = time.time()
     came = refused_at.timestamp() if refused_at else now
     current = hook.settings[0].adapter
@@ -130,12 +139,14 @@ def store(
     request = judgement.request
     facts = sorted(judgement.facts, key=lambda fact: fact.key)
     events = [as_row(hook.provider_code, fact) for fact in facts]
+    spent_ms = None if judgement.arrived is None else (time.monotonic() - judgement.arrived) * 1000
     [(verdict,)] = database.execute(
-        "SELECT store_attempt(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
+        "SELECT store_attempt(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
         (
             *(hook.tenant_id, hook.name, hook.settings[0].version, judgement.signed_with),
             *(judgement.refusal, judgement.reason, json.dumps(events), new_id("att")),
             *(request.method, request.url, json.dumps(request.headers), request.body, refused_at),
+            *(spent_ms, judgement.is_drill),
         ),
     )
     return str(verdict) if verdict else None

@@ -6,7 +6,7 @@ The gate's own code judges and stores them, so an event that also came by a retr
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import cast
 
@@ -64,7 +64,7 @@ def run(name: str, older_than: str | None = None) -> Result:
 
 
 def replay(name: str, attempt_id: str) -> str:
-    """The verdict on a kept request that comes once more, with the clock put back to its time."""
+    """The verdict on a kept request that a drill brings again, with the clock put back."""
     hook = current_hook(name)
     [attempt] = query.rows("SELECT * FROM attempts WHERE id = :id", id=attempt_id)
     judgement = gate.judge(hook, attempts.knock(attempt), attempt.received_at)
@@ -74,7 +74,7 @@ def replay(name: str, attempt_id: str) -> str:
             "accepted. Drill a newer event."
         )
     ring_after_commit("settle")
-    return _store(hook, judgement)
+    return _store(hook, replace(judgement, is_drill=True))
 
 
 def _refused(name: str, older_than: str | None) -> Iterator[Kept]:

@@ -260,6 +260,8 @@ def _create_tables() -> None:
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.Column("received_at", TIME, server_default=NOW, nullable=False),
         sa.Column("rechecked_at", TIME, nullable=True),
+        sa.Column("answer_ms", sa.Double(), nullable=True),
+        sa.Column("is_drill", sa.Boolean(), server_default="false", nullable=False),
         sa.CheckConstraint(
             "verdict IN ('accepted', 'duplicate', 'conflict', 'ignored', 'malformed', 'stale', 'bad_signature')",
             name="known_verdict",
@@ -272,6 +274,8 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "id", name="attempts_key"),
     )
     op.create_index("attempts_of_connection", "attempts", ["tenant_id", "connection", "seq"])
+    op.create_index("attempts_by_time", "attempts", ["tenant_id", "received_at"])
+    op.create_index("attempts_by_verdict", "attempts", ["tenant_id", "verdict", "received_at"])
     op.create_index(
         "attempts_unproven",
         "attempts",
@@ -745,6 +749,25 @@ def _create_tables() -> None:
             name="repeat_counts_tenant_id_event_id_fk",
         ),
         sa.PrimaryKeyConstraint("tenant_id", "event_id", "verdict", name="repeat_counts_key"),
+    )
+    op.create_table(
+        "repeated_events",
+        _tenant_id(),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("notifications", sa.BigInteger(), nullable=False),
+        sa.Column("last_at", TIME, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="repeated_events_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "event_id", name="repeated_events_key"),
+    )
+    op.create_index(
+        "events_told_too_often",
+        "repeated_events",
+        ["tenant_id", "last_at"],
+        postgresql_where=sa.text("notifications > 2"),
     )
     op.create_table(
         "routes",

@@ -4,11 +4,12 @@
 -- `refusal` is set. Returns NULL, having stored nothing, if the caller checked the signature with
 -- settings that have changed since. `refused_at` is given when a request that was refused then is
 -- checked again: the new attempt keeps that time, since the refused one is forgotten after 30 days.
+-- `spent_ms` is how long the web process had the request before this call, which adds its own time.
 CREATE OR REPLACE FUNCTION store_attempt(
     tenant bigint, hook text, cached_version bigint, signed_with bigint,
     refusal text, reason text, events jsonb,
     attempt_id text, method text, url text, headers jsonb, body bytea,
-    refused_at timestamptz DEFAULT NULL
+    refused_at timestamptz DEFAULT NULL, spent_ms float8 DEFAULT NULL, drill boolean DEFAULT false
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     -- Past these, requests are answered and counted as ever, but their bytes are not kept.
@@ -67,6 +68,13 @@ BEGIN
 
         repeats := 0;
         IF known_digest IS NOT NULL THEN
+            IF NOT drill THEN
+                INSERT INTO repeated_events AS r (event_id, notifications, last_at)
+                SELECT e.id, CASE WHEN e.polled THEN 1 ELSE 2 END, coalesce(refused_at, now())
+                FROM events e WHERE e.id = told.id
+                ON CONFLICT (tenant_id, event_id) DO UPDATE
+                SET notifications = r.notifications + 1, last_at = greatest(r.last_at, excluded.last_at);
+            END IF;
             INSERT INTO repeat_counts AS r (event_id, verdict, count) VALUES (told.id, its_verdict, 1)
             ON CONFLICT (tenant_id, event_id, verdict) DO UPDATE SET count = r.count + 1
             RETURNING r.count INTO repeats;
@@ -90,9 +98,10 @@ BEGIN
 
     IF keep THEN
         INSERT INTO attempts (id, connection, verdict, reason, settings_version, method, url, headers, body,
-                              received_at, rechecked_at)
+                              received_at, rechecked_at, is_drill, answer_ms)
         VALUES (attempt_id, hook, answer, reason, signed_with, method, url, headers, body,
-                coalesce(refused_at, clock_timestamp()), CASE WHEN refused_at IS NOT NULL THEN now() END);
+                coalesce(refused_at, clock_timestamp()), CASE WHEN refused_at IS NOT NULL THEN now() END,
+                drill, spent_ms + 1000 * extract(epoch FROM clock_timestamp() - statement_timestamp()));
         INSERT INTO attempt_events (event_id, attempt_id)
         SELECT DISTINCT e ->> 'id', store_attempt.attempt_id FROM jsonb_array_elements(events) e;
     END IF;
