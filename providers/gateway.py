@@ -35,8 +35,6 @@ class RefundRequest:
     hook_url: str
     known_refund_ids: frozenset[str] = frozenset()
     """The payment's refunds that we had heard of before we first asked for this one."""
-    called_at: datetime | None = None
-    """Of the latest call. It may be days after `asked_at`, if it waited for another refund."""
 
 
 def is_our_refund_id(text: str) -> bool:

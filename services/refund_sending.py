@@ -56,7 +56,6 @@ class _Claim:
             refund.created_at,
             connections.hook_url(self.at.connection),
             frozenset(refund.known_ids or ()),
-            refund.called_at,
         )
 
     def words(self, error: CallFailed) -> str:

@@ -86,9 +86,8 @@ def test_a_call_that_was_lost_is_repeated_only_after_the_provider_has_had_time(s
     shop, gateway, bill = sale
     gateway.next_refund = "lost"
     refund_id = ask(shop, order=bill["ours"], amount="10")
-    shop.sql("UPDATE refunds SET created_at = now() - interval '1 hour' WHERE {mine}")
 
-    waits = "SELECT 1 FROM refunds WHERE {mine} AND (due_at = called_at + '1 minute' OR tries > 2)"
+    waits = "SELECT 1 FROM refunds WHERE {mine} AND due_at >= called_at + '1 minute'"
     eventually(lambda: shop.sql(waits))
     assert (shop.get(f"/refunds/{refund_id}")["status"], gateway.refunds(bill)) == ("unknown", [])
 
