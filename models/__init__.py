@@ -1,5 +1,6 @@
 """The tables and their constraints. Functions, policies and grants are in `sql/`."""
 
+from models.audits import Audit, Unaudited
 from models.base import Base, db
 from models.catalogue import Batch, Code, Product
 from models.connections import Connection, ConnectionSettings
@@ -27,6 +28,7 @@ __all__ = [
     "ApiKey",
     "Attempt",
     "AttemptEvent",
+    "Audit",
     "AutoReply",
     "Base",
     "Batch",
@@ -85,6 +87,7 @@ __all__ = [
     "TierPrice",
     "TierRate",
     "TopUp",
+    "Unaudited",
     "User",
     "db",
 ]

@@ -24,6 +24,8 @@ class Connection(TenantTable):
     version: Mapped[int]
     """Of the current settings. The gate checks its cache against this on every request."""
     paused: Mapped[bool] = mapped_column(server_default="false")
+    paused_by_audit: Mapped[bool] = mapped_column(server_default="false")
+    """Finance may then resume it, once the fault is repaired."""
     offered: Mapped[bool] = mapped_column(server_default="true")
     """At the shop's checkout, if it takes payments."""
     label: Mapped[str | None]

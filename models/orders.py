@@ -144,6 +144,8 @@ class Delivery(TenantTable):
     event_id: Mapped[str]
     delivered_at: Mapped[Now]
     voided_at: Mapped[datetime | None]
+    extra: Mapped[bool] = mapped_column(server_default="false")
+    """Voided because it should never have been made, so it is no replacement and no cost."""
 
 
 class Showing(TenantTable):

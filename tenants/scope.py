@@ -29,6 +29,7 @@ Work = Literal[
     "polls",
     "payment_polls",
     "messages",
+    "audits",
 ]
 
 _tenant: ContextVar[Tenant | None] = ContextVar("tenant", default=None)

@@ -120,6 +120,7 @@ def _create_tables() -> None:
         sa.Column("provider_code", TEXT, nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("paused", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("paused_by_audit", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("offered", sa.Boolean(), server_default="true", nullable=False),
         sa.Column("label", TEXT, nullable=True),
         sa.Column("instructions", TEXT, nullable=True),
@@ -1105,6 +1106,26 @@ def _create_tables() -> None:
         postgresql_where="status = 'open'",
     )
     op.create_table(
+        "audits",
+        _tenant_id(),
+        sa.Column("ran_at", TIME, nullable=True),
+        sa.Column("full_at", TIME, nullable=True),
+        sa.Column("wanted_at", TIME, nullable=True),
+        sa.Column("repairs", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("findings", JSONB(), server_default="[]", nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="audits_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", name="audits_key"),
+    )
+    op.create_table(
+        "unaudited",
+        _tenant_id(),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("order_id", TEXT, nullable=True),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="unaudited_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "seq", name="unaudited_key"),
+    )
+    op.create_table(
         "logins",
         _tenant_id(),
         sa.Column("token_hash", sa.LargeBinary(), nullable=False),
@@ -1626,6 +1647,7 @@ def _create_tables() -> None:
         sa.Column("event_id", TEXT, nullable=False),
         sa.Column("delivered_at", TIME, server_default=NOW, nullable=False),
         sa.Column("voided_at", TIME, nullable=True),
+        sa.Column("extra", sa.Boolean(), server_default="false", nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id", "code_id"],
             ["codes.tenant_id", "codes.id"],

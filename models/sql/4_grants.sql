@@ -15,7 +15,9 @@ BEGIN
             orders, outbox, payments, products, refusal_counts, repeat_counts, shops, threads,
             tier_prices, tiers, top_ups, users TO %I', app);
     EXECUTE format('GRANT UPDATE (name, owner_email, suspended_at) ON tenants TO %I', app);
-    EXECUTE format('GRANT UPDATE (voided_at) ON deliveries TO %I', app);
+    EXECUTE format('GRANT UPDATE (voided_at, extra) ON deliveries TO %I', app);
+    EXECUTE format('GRANT UPDATE ON audits TO %I', app);
+    EXECUTE format('GRANT DELETE ON unaudited TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON imports, payment_polls TO %I', app);
     EXECUTE format('GRANT UPDATE ON repeated_events TO %I', app);
     EXECUTE format('GRANT UPDATE ON opt_outs, refunds, routes TO %I', app);

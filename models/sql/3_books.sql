@@ -1,0 +1,40 @@
+-- The ledger without the rows that were reversed, and without their reversals.
+-- `age` tells which of two rows was written first, even if one is a copy with the other's `seq`.
+CREATE OR REPLACE VIEW standing_ledger WITH (security_invoker) AS
+SELECT age(l.xmin), l.* FROM ledger l
+WHERE l.kind <> 'reversal'
+  AND NOT EXISTS (SELECT FROM ledger r WHERE (r.tenant_id, r.reverses) = (l.tenant_id, l.id));
+
+CREATE OR REPLACE FUNCTION note_for_the_audit() RETURNS trigger
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF TG_TABLE_NAME = 'deliveries' THEN
+        INSERT INTO unaudited (tenant_id, event_id, order_id)
+        SELECT DISTINCT tenant_id, event_id, order_id FROM added;
+    ELSE
+        INSERT INTO unaudited (tenant_id, event_id) SELECT tenant_id, event_id FROM added;
+    END IF;
+    RETURN NULL;
+END $$;
+
+DO $$
+DECLARE
+    book text;
+BEGIN
+    FOREACH book IN ARRAY ARRAY['ledger', 'deliveries', 'lines'] LOOP
+        EXECUTE format(
+            'CREATE OR REPLACE TRIGGER for_the_audit AFTER INSERT ON %I REFERENCING NEW TABLE AS added
+             EXECUTE FUNCTION note_for_the_audit()', book);
+    END LOOP;
+END $$;
+
+-- Those that have waited longest come first. A little under a minute, since the clock has a tick.
+CREATE OR REPLACE FUNCTION across_tenants_audits_due() RETURNS TABLE (tenant_id bigint, is_full boolean)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT t.id, run.is_full FROM tenants t LEFT JOIN audits a ON a.tenant_id = t.id, LATERAL (VALUES
+        (false, coalesce(a.ran_at, t.created_at) + interval '55 seconds'),
+        (true, least(coalesce(a.full_at, t.created_at) + interval '1 day',
+                     CASE WHEN a.wanted_at > coalesce(a.full_at, '-infinity') THEN a.wanted_at END))
+    ) run (is_full, due_at)
+    WHERE run.due_at <= now() ORDER BY run.due_at
+$$;
