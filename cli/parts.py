@@ -11,8 +11,14 @@ from settings import Settings
 from workers.runner import work
 
 # `settle` has workers of its own, so nothing that calls the outside can hold it up.
-# So has `stock`, whose one job may take minutes.
-WORKER_QUEUES: list[Sequence[Job]] = [["settle"], ["settle"], ["dispatch", "sweep"], ["stock"]]
+# So have `stock` and `audit`, whose work may take minutes.
+WORKER_QUEUES: list[Sequence[Job]] = [
+    ["settle"],
+    ["settle"],
+    ["dispatch", "sweep"],
+    ["stock"],
+    ["audit"],
+]
 
 
 def web_server(settings: Settings, address: str, port: int, processes: int) -> Part:

@@ -1,7 +1,7 @@
 from decimal import Decimal
 
-from sqlalchemy import CheckConstraint, Computed, Index, Select, select
-from sqlalchemy.orm import Mapped, joinedload, mapped_column, relationship
+from sqlalchemy import CheckConstraint, ColumnElement, Computed, Index, Select, exists, select
+from sqlalchemy.orm import Mapped, aliased, joinedload, mapped_column, relationship
 
 from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
 from models.messages import Message
@@ -162,6 +162,11 @@ class LedgerRow(TenantTable):
 
     message: Mapped[Message | None] = relationship(viewonly=True, lazy="raise")
     """Joined on reading, since its status moves on and a ledger row never changes."""
+
+    @classmethod
+    def is_not_reversed(cls) -> ColumnElement[bool]:
+        """Plain SQL has the view `standing_ledger`."""
+        return ~exists().where(aliased(cls).reverses == cls.id)
 
     @classmethod
     def statement_of(cls, customer_id: str) -> Select["LedgerRow"]:

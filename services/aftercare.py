@@ -73,7 +73,7 @@ def replace(event_id: str, user: User, order_id: str, slot: int, replacements_se
     so_far = query.rows(
         """
         SELECT c.product_id FROM deliveries d JOIN codes c ON c.id = d.code_id
-        WHERE d.order_id = :order AND d.slot = :slot
+        WHERE d.order_id = :order AND d.slot = :slot AND NOT d.extra
         """,
         order=order_id,
         slot=slot,

@@ -1,6 +1,7 @@
 """Checking the books against the promise. It trusts no constraint, and counts the rows itself."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +9,17 @@ from models import query
 from tenants.scope import current_tenant
 
 MAX_FINDINGS_PER_CHECK = 100
+SHORT_HISTORY = 1000
+"""Adding up a wallet costs as much as it has rows, so a longer one waits for the daily run."""
 
 _SQL = Path(__file__).with_suffix(".sql").read_text()
-CHECKS: dict[str, str] = dict(re.findall(r"^-- check: (\w+)\n(.*?);$", _SQL, re.M | re.S))
+_AMONG = re.compile(r"among\((\w+), ([\w.]+)\)")
+_RULES: dict[str, str] = dict(re.findall(r"^-- check: (\w+)\n(.*?);$", _SQL, re.M | re.S))
+CHECKS = {check: _AMONG.sub("true", sql) for check, sql in _RULES.items()}
+_NARROW_CHECKS = {
+    check: _AMONG.sub(r"\2 = ANY (:\1)", sql) for check, sql in _RULES.items() if _AMONG.search(sql)
+}
+_TOUCHED = Path(__file__).with_name("audit_scope.sql").read_text()
 
 
 @dataclass(frozen=True)
@@ -19,12 +28,39 @@ class Finding:
     check: str
     subject: str
     detail: str
+    rows: tuple[str, ...] = ()
+    """Where something happened twice: the id of the row that stands, and then the extra ones."""
 
 
 def findings() -> list[Finding]:
+    """In all of the books."""
+    return [
+        finding
+        for check, sql in CHECKS.items()
+        for finding in _run(check, f"{sql} ORDER BY 1 LIMIT {MAX_FINDINGS_PER_CHECK}")
+    ]
+
+
+def findings_around(
+    touched: Iterable[tuple[str, str | None]], *, every_wallet: bool = True
+) -> list[Finding]:
+    """In what these events have touched. Each comes with the order of its deliveries, if any."""
+    if not (pairs := set(touched)):
+        return []
+    [scope] = query.rows(
+        _TOUCHED,
+        events=[event_id for event_id, _ in pairs],
+        orders=[order_id for _, order_id in pairs if order_id],
+        every_wallet=every_wallet,
+        short_history=SHORT_HISTORY,
+    )
+    ids = scope._asdict()
+    return [finding for check, sql in _NARROW_CHECKS.items() for finding in _run(check, sql, **ids)]
+
+
+def _run(check: str, sql: str, **ids: object) -> list[Finding]:
     slug = current_tenant().slug
     return [
-        Finding(slug, check, subject, detail)
-        for check, sql in CHECKS.items()
-        for subject, detail in query.rows(f"{sql} LIMIT {MAX_FINDINGS_PER_CHECK}")
+        Finding(slug, check, subject, detail, tuple(map(str, rows[0])) if rows else ())
+        for subject, detail, *rows in query.rows(sql, **ids)
     ]

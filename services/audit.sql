@@ -1,56 +1,79 @@
 -- The audit's checks. Each is one statement, and so one snapshot: a busy shop raises no false alarm.
--- Each row is a finding: what it is about, and what is wrong.
+-- Each row is a finding: what it is about, and what is wrong. Where something happened twice, a third
+-- column has the rows' ids: the one written first, which stands, and then the extra ones.
+--
+-- `among(set, column)` is true in a run on everything. In a run on new rows it keeps the column to a
+-- set of audit_scope.sql, and a check without it is left out. No check ends in ORDER BY or LIMIT.
 
 -- check: balance
 SELECT c.id, format('the balance is %s, but its rows add up to %s', c.balance, coalesce(l.sum, 0))
 FROM customers c LEFT JOIN (
     SELECT customer_id, sum(CASE WHEN to_account = 'wallet' THEN amount ELSE -amount END)
-    FROM ledger GROUP BY customer_id
+    FROM ledger WHERE among(wallets, customer_id) GROUP BY customer_id
 ) l ON l.customer_id = c.id
-WHERE c.balance <> coalesce(l.sum, 0);
+WHERE among(wallets, c.id) AND c.balance <> coalesce(l.sum, 0);
 
 -- check: second_debit_for_event
-SELECT event_id, format('%s debits: %s', count(*), string_agg(id, ', ' ORDER BY seq))
-FROM ledger WHERE kind IN ('purchase', 'sms_in', 'sms_out') GROUP BY event_id HAVING count(*) > 1;
+SELECT event_id, format('%s debits: %s', count(*), string_agg(id, ', ' ORDER BY age DESC, seq)),
+       array_agg(id ORDER BY age DESC, seq, id)
+FROM standing_ledger WHERE among(events, event_id) AND kind IN ('purchase', 'sms_in', 'sms_out')
+GROUP BY event_id HAVING count(*) > 1;
 
 -- check: second_debit_for_subject
 SELECT e.provider_code || ' ' || e.subject,
-       format('debits under %s events: %s', count(DISTINCT e.id), string_agg(l.id, ', '))
-FROM ledger l JOIN events e ON e.id = l.event_id WHERE l.kind IN ('purchase', 'sms_in')
+       format('debits under %s events: %s', count(DISTINCT e.id), string_agg(l.id, ', ')),
+       array_agg(l.id ORDER BY l.age DESC, l.seq, l.id)
+FROM standing_ledger l JOIN events e ON e.id = l.event_id
+WHERE among(events, l.event_id) AND among(events, e.id) AND l.kind IN ('purchase', 'sms_in')
+  AND e.subject IS NOT NULL
 GROUP BY e.provider_code, e.subject HAVING count(DISTINCT e.id) > 1;
 
 -- check: second_purchase_for_order
-SELECT order_id, format('%s purchases: %s', count(*), string_agg(id, ', ' ORDER BY seq))
-FROM ledger WHERE kind = 'purchase' GROUP BY order_id HAVING count(*) > 1;
+SELECT order_id, format('%s purchases: %s', count(*), string_agg(id, ', ' ORDER BY age DESC, seq)),
+       array_agg(id ORDER BY age DESC, seq, id)
+FROM standing_ledger WHERE among(orders, order_id) AND kind = 'purchase' AND order_id IS NOT NULL
+GROUP BY order_id HAVING count(*) > 1;
+
+-- check: second_charge_for_message
+SELECT message_id, format('%s charges: %s', count(*), string_agg(id, ', ' ORDER BY age DESC, seq)),
+       array_agg(id ORDER BY age DESC, seq, id)
+FROM standing_ledger WHERE among(messages, message_id) AND message_id IS NOT NULL
+GROUP BY message_id HAVING count(*) > 1;
 
 -- check: second_credit_for_payment
 SELECT p.provider_code || ' ' || p.transaction_id,
-       format('credited %s times: %s', count(*), string_agg(l.id, ', ' ORDER BY l.seq))
-FROM ledger l JOIN payments p ON p.id = l.payment_id WHERE l.kind = 'payment'
+       format('credited %s times: %s', count(*), string_agg(l.id, ', ' ORDER BY l.age DESC, l.seq)),
+       array_agg(l.id ORDER BY l.age DESC, l.seq, l.id)
+FROM standing_ledger l JOIN payments p ON p.id = l.payment_id
+WHERE among(payments, l.payment_id) AND among(payments, p.id) AND l.kind = 'payment'
 GROUP BY p.provider_code, p.transaction_id HAVING count(*) > 1;
 
 -- check: reversal_is_no_mirror
 SELECT r.id, format('it moves %s from %s to %s, which does not undo %s', r.amount, r.from_account,
                     r.to_account, l.id)
 FROM ledger r JOIN ledger l ON l.id = r.reverses
-WHERE (r.customer_id, r.amount, r.from_account, r.to_account)
+WHERE among(reversed, r.reverses) AND among(reversed, l.id)
+  AND (r.customer_id, r.amount, r.from_account, r.to_account)
    <> (l.customer_id, l.amount, l.to_account, l.from_account);
 
 -- check: second_reversal_for_row
 SELECT reverses, format('%s reversals: %s', count(*), string_agg(id, ', ' ORDER BY seq))
-FROM ledger WHERE reverses IS NOT NULL GROUP BY reverses HAVING count(*) > 1;
+FROM ledger WHERE among(reversed, reverses) AND reverses IS NOT NULL
+GROUP BY reverses HAVING count(*) > 1;
 
 -- check: payment_differs_from_ledger
 SELECT p.provider_code || ' ' || p.transaction_id,
        format('%s came and %s went back, but the ledger says %s and %s',
-              p.amount, p.refunded, coalesce(l.came, 0), coalesce(l.went, 0))
+              p.amount, p.refunded, coalesce(came.sum, 0), coalesce(went.sum, 0))
 FROM payments p LEFT JOIN (
-    SELECT payment_id, sum(amount) FILTER (WHERE kind = 'payment') AS came,
-           sum(CASE WHEN kind = 'refund' THEN amount
-                    WHEN kind = 'reversal' AND from_account = 'provider' THEN -amount END) AS went
-    FROM ledger GROUP BY payment_id
-) l ON l.payment_id = p.id
-WHERE (p.amount, p.refunded) <> (coalesce(l.came, 0), coalesce(l.went, 0));
+    SELECT payment_id, sum(amount) FROM standing_ledger
+    WHERE among(payments, payment_id) AND kind = 'payment' GROUP BY payment_id
+) came ON came.payment_id = p.id LEFT JOIN (
+    SELECT payment_id, sum(amount) FROM standing_ledger
+    WHERE among(payments, payment_id) AND kind = 'refund' GROUP BY payment_id
+) went ON went.payment_id = p.id
+WHERE among(payments, p.id)
+  AND (p.amount, p.refunded) <> (coalesce(came.sum, 0), coalesce(went.sum, 0));
 
 -- check: order_differs_from_ledger
 SELECT o.id, format('it is %s at %s, but the ledger has %s bought, %s returned and %s paid',
@@ -59,19 +82,19 @@ FROM orders o LEFT JOIN (
     SELECT order_id, sum(amount) FILTER (WHERE kind = 'purchase') AS bought,
            sum(amount) FILTER (WHERE kind = 'return') AS returned,
            sum(CASE 'provider' WHEN from_account THEN amount WHEN to_account THEN -amount END) AS paid
-    FROM ledger GROUP BY order_id
+    FROM standing_ledger WHERE among(orders, order_id) GROUP BY order_id
 ) sums ON sums.order_id = o.id, LATERAL (
     SELECT coalesce(sums.bought, 0) AS bought, coalesce(sums.returned, 0) AS returned,
            coalesce(sums.paid, 0) AS paid
 ) l
-WHERE (l.returned, l.paid) <> (o.returned, o.paid) OR CASE
+WHERE among(orders, o.id) AND ((l.returned, l.paid) <> (o.returned, o.paid) OR CASE
     WHEN o.status IN ('paid', 'delivered') THEN l.bought <> o.total
-    ELSE l.bought <> l.returned END;
+    ELSE l.bought <> l.returned END);
 
 -- check: hold_differs_from_order
 SELECT o.id, format('it is %s with %s paid, but %s is held', o.status, o.paid, coalesce(h.amount, 0))
-FROM orders o LEFT JOIN holds h ON h.order_id = o.id
-WHERE coalesce(h.amount, 0) <> CASE WHEN o.status = 'pending' THEN o.paid ELSE 0 END;
+FROM orders o LEFT JOIN holds h ON h.order_id = o.id AND among(orders, h.order_id)
+WHERE among(orders, o.id) AND coalesce(h.amount, 0) <> CASE WHEN o.status = 'pending' THEN o.paid ELSE 0 END;
 
 -- check: hold_differs_from_refund
 SELECT r.id, format('it is %s at %s, but %s is held', r.status, r.amount, coalesce(h.amount, 0))
@@ -94,15 +117,17 @@ GROUP BY p.id, p.refunded HAVING sum(r.amount) > p.refunded;
 SELECT m.id, format('it is %s at %s, but %s rows debit %s', m.status, m.price, coalesce(l.rows, 0),
                     coalesce(l.sum, 0))
 FROM messages m LEFT JOIN (
-    SELECT message_id, count(*) AS rows, sum(amount) FROM ledger GROUP BY message_id
+    SELECT message_id, count(*) AS rows, sum(amount) FROM standing_ledger
+    WHERE among(messages, message_id) GROUP BY message_id
 ) l ON l.message_id = m.id
-WHERE l.rows > 1 OR coalesce(l.sum, 0) <> CASE WHEN m.billed_at IS NULL THEN 0 ELSE m.price END
-   OR (m.status IN ('delivered', 'undelivered') AND m.billed_at IS NULL);
+WHERE among(messages, m.id) AND (
+    coalesce(l.sum, 0) <> CASE WHEN m.billed_at IS NULL THEN 0 ELSE m.price END
+    OR (m.status IN ('delivered', 'undelivered') AND m.billed_at IS NULL));
 
 -- check: hold_differs_from_message
 SELECT m.id, format('it is %s at %s, but %s is held', m.status, m.price, coalesce(h.amount, 0))
-FROM messages m LEFT JOIN holds h ON h.message_id = m.id
-WHERE coalesce(h.amount, 0) <> CASE WHEN m.close_at IS NULL THEN 0 ELSE m.price END;
+FROM messages m LEFT JOIN holds h ON h.message_id = m.id AND among(messages, h.message_id)
+WHERE among(messages, m.id) AND coalesce(h.amount, 0) <> CASE WHEN m.close_at IS NULL THEN 0 ELSE m.price END;
 
 -- check: hold_differs_from_review
 SELECT coalesce(it.order_id, it.top_up),
@@ -130,47 +155,76 @@ FROM orders o LEFT JOIN (
 WHERE o.in_review <> (r.open IS NOT NULL);
 
 -- check: second_delivery_for_slot
-SELECT order_id, format('slot %s has %s live deliveries', slot, count(*))
-FROM deliveries WHERE voided_at IS NULL GROUP BY order_id, slot HAVING count(*) > 1;
+-- A slot beyond those that were ordered counts as the last one again.
+SELECT d.order_id, format('slot %s has %s live deliveries', least(d.slot, l.slots), count(*)),
+       array_agg(d.id ORDER BY d.slot, age(d.xmin) DESC, d.id)
+FROM deliveries d LEFT JOIN (
+    SELECT order_id, sum(quantity) AS slots FROM order_lines
+    WHERE among(orders, order_id) GROUP BY order_id
+) l USING (order_id)
+WHERE among(orders, d.order_id) AND d.voided_at IS NULL
+GROUP BY d.order_id, least(d.slot, l.slots) HAVING count(*) > 1;
 
 -- check: second_delivery_for_transaction
 SELECT provider_code || ' ' || transaction_id,
-       format('it brought codes to %s orders', count(DISTINCT order_id))
-FROM deliveries WHERE voided_at IS NULL
-GROUP BY provider_code, transaction_id HAVING count(DISTINCT order_id) > 1;
+       format('it brought codes to %s orders', count(DISTINCT order_id)),
+       array_agg(id ORDER BY place) FILTER (WHERE place = 1 OR order_id <> first_order)
+FROM (
+    SELECT id, order_id, provider_code, transaction_id,
+           row_number() OVER its AS place, first_value(order_id) OVER its AS first_order
+    FROM deliveries WHERE among(transactions, transaction_id) AND voided_at IS NULL
+    WINDOW its AS (PARTITION BY provider_code, transaction_id ORDER BY age(xmin) DESC, id)
+) d GROUP BY provider_code, transaction_id HAVING count(DISTINCT order_id) > 1;
 
 -- check: code_delivered_twice
-SELECT 'code ' || code_id, format('it went to %s', string_agg(order_id, ' and '))
-FROM deliveries GROUP BY code_id HAVING count(*) > 1;
+-- Its first buyer has seen it, even if it was replaced for them since. Voiding changes `xmin`.
+SELECT 'code ' || code_id, format('it went to %s', string_agg(order_id, ' and ' ORDER BY place)),
+       array_agg(id ORDER BY place)
+FROM (
+    SELECT id, order_id, code_id, voided_at, row_number() OVER (
+        PARTITION BY code_id ORDER BY delivered_at, age(xmin) DESC, id
+    ) AS place FROM deliveries WHERE among(codes, code_id) AND NOT extra
+) d WHERE place = 1 OR voided_at IS NULL GROUP BY code_id HAVING count(*) > 1;
 
 -- check: delivered_code_on_sale
 SELECT 'code ' || c.id, format('it went to %s, but is not marked as sold to it', d.order_id)
-FROM deliveries d JOIN codes c ON c.id = d.code_id WHERE c.order_id IS DISTINCT FROM d.order_id;
+FROM deliveries d JOIN codes c ON c.id = d.code_id
+WHERE among(orders, d.order_id) AND among(codes, c.id)
+  AND (c.order_id IS NULL OR (c.order_id <> d.order_id AND d.voided_at IS NULL));
 
 -- check: order_differs_from_deliveries
+-- A repair gives no new code to an order whose money has gone back.
 SELECT o.id, format('it is %s for %s codes, and has %s', o.status, l.slots, coalesce(d.live, 0))
-FROM orders o
-JOIN (SELECT order_id, sum(quantity) AS slots FROM order_lines GROUP BY order_id) l
-    ON l.order_id = o.id
-LEFT JOIN (
-    SELECT order_id, count(*) AS live FROM deliveries WHERE voided_at IS NULL GROUP BY order_id
+FROM orders o JOIN (
+    SELECT order_id, sum(quantity) AS slots FROM order_lines
+    WHERE among(orders, order_id) GROUP BY order_id
+) l ON l.order_id = o.id LEFT JOIN (
+    SELECT order_id, count(*) FILTER (WHERE voided_at IS NULL) AS live, bool_or(extra) AS repaired
+    FROM deliveries WHERE among(orders, order_id) GROUP BY order_id
 ) d ON d.order_id = o.id
-WHERE CASE o.status
-    WHEN 'delivered' THEN coalesce(d.live, 0) <> l.slots
-    WHEN 'refunded' THEN coalesce(d.live, 0) NOT IN (0, l.slots)
-    ELSE d.live > 0 END;
+WHERE among(orders, o.id) AND CASE
+    WHEN o.status NOT IN ('delivered', 'refunded') THEN d.live > 0
+    WHEN d.repaired AND (
+        o.status = 'refunded' OR (o.provider_code <> 'wallet' AND o.paid < o.total - o.returned)
+    ) THEN d.live > l.slots
+    WHEN o.status = 'refunded' THEN coalesce(d.live, 0) NOT IN (0, l.slots)
+    ELSE coalesce(d.live, 0) <> l.slots END;
 
 -- check: debit_without_one_line
 SELECT event_id, format('it has a debit and %s inbox lines', coalesce(n.lines, 0))
-FROM (SELECT DISTINCT event_id FROM ledger WHERE kind IN ('purchase', 'sms_in')) debited
-FULL JOIN (SELECT event_id, count(*) AS lines FROM lines GROUP BY event_id) n USING (event_id)
+FROM (
+    SELECT DISTINCT event_id FROM standing_ledger
+    WHERE among(events, event_id) AND kind IN ('purchase', 'sms_in')
+) debited FULL JOIN (
+    SELECT event_id, count(*) AS lines FROM lines WHERE among(events, event_id) GROUP BY event_id
+) n USING (event_id)
 WHERE coalesce(n.lines, 0) <> 1;
 
 -- check: effect_without_settled_event
 SELECT it.event_id, format('it has %s, but is %s', it.effect, coalesce(e.status, 'unknown'))
 FROM (
-    SELECT event_id, 'a ledger row' AS effect FROM ledger
+    SELECT event_id, 'a ledger row' AS effect FROM standing_ledger
     UNION ALL SELECT event_id, 'a CRM entry' FROM crm_entries
     UNION ALL SELECT event_id, 'an outbox row' FROM outbox
-) it LEFT JOIN events e ON e.id = it.event_id
-WHERE e.status IS DISTINCT FROM 'settled';
+) it LEFT JOIN events e ON e.id = it.event_id AND among(events, e.id)
+WHERE among(events, it.event_id) AND e.status IS DISTINCT FROM 'settled';

@@ -210,6 +210,7 @@ def _supersede(
 def set_paused(name: str, paused: bool) -> Connection:
     connection = get(name, lock=True)
     connection.paused = paused
+    connection.paused_by_audit &= paused
     ring_after_commit("settle")
     return connection
 

@@ -48,8 +48,8 @@ _ORDERS = f"""
                SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
                FROM order_lines WHERE order_id = o.id
            ) AS goods, ARRAY(
-               SELECT ARRAY[slot, count(*) - 1] FROM deliveries WHERE order_id = o.id
-               GROUP BY slot ORDER BY slot
+               SELECT ARRAY[slot, count(*) - 1] FROM deliveries
+               WHERE order_id = o.id AND NOT extra GROUP BY slot ORDER BY slot
            ) AS slots
     FROM orders o WHERE id = ANY (ARRAY(
         SELECT theirs.id FROM customers c, LATERAL (

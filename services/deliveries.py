@@ -89,6 +89,28 @@ def void(order: LockedOrder, slot: int) -> None:
     )
 
 
+def void_as_extra(order: LockedOrder, delivery_id: int | None = None) -> None:
+    """One delivery, or all that are live. A code stays sold, to its rightful buyer if any."""
+    voided = query.rows(
+        """
+        UPDATE deliveries SET voided_at = clock_timestamp(), extra = true
+        WHERE order_id = :order AND id = coalesce(:id, id) AND voided_at IS NULL RETURNING code_id
+        """,
+        order=order.id,
+        id=delivery_id,
+    )
+    query.run(
+        """
+        UPDATE codes c SET order_id = coalesce((
+            SELECT order_id FROM deliveries WHERE code_id = c.id AND NOT extra
+            ORDER BY voided_at DESC NULLS FIRST, delivered_at LIMIT 1
+        ), :order) WHERE id = ANY (CAST(:codes AS bigint[]))
+        """,
+        order=order.id,
+        codes=[it.code_id for it in voided],
+    )
+
+
 @contextmanager
 def refusals_on_record() -> Iterator[None]:
     """Roll a refused allocation back whole, then commit an incident about it."""
@@ -112,7 +134,7 @@ def slots_of(order_id: str) -> list[Slot]:
         """
         SELECT d.slot, l.name, c.serial, c.expires_on, d.replacements, c.sealed FROM (
             SELECT *, count(*) OVER (PARTITION BY slot) - 1 AS replacements
-            FROM deliveries WHERE order_id = :order
+            FROM deliveries WHERE order_id = :order AND NOT extra
         ) d JOIN codes c ON c.id = d.code_id
         JOIN order_lines l ON l.order_id = :order AND l.product_id = c.product_id
         WHERE d.voided_at IS NULL ORDER BY d.slot

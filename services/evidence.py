@@ -21,9 +21,9 @@ _ORDERS = """
             FROM order_lines WHERE order_id = o.id) AS goods
     FROM orders o WHERE o.id IN (
         SELECT CAST(:order_id AS text) UNION (
-            SELECT order_id FROM ledger
+            SELECT order_id FROM standing_ledger
             WHERE customer_id = :wallet AND kind = 'purchase' AND CAST(:order_id AS text) IS NULL
-              AND seq > (SELECT seq FROM ledger WHERE payment_id = :id AND kind = 'payment')
+              AND seq > (SELECT min(seq) FROM ledger WHERE payment_id = :id AND kind = 'payment')
               AND order_id IN (SELECT id FROM orders WHERE customer_id = :wallet
                                                        AND provider_code = 'wallet')
             ORDER BY seq LIMIT :most
@@ -34,7 +34,7 @@ _STEPS = """
     SELECT d.order_id, 'delivered' AS step, min(d.delivered_at) AS at, count(*) AS codes,
            string_agg(c.serial, ', ' ORDER BY d.slot) AS detail
     FROM deliveries d JOIN codes c ON c.id = d.code_id
-    WHERE d.order_id = ANY (CAST(:ids AS text[])) GROUP BY d.order_id, d.event_id
+    WHERE d.order_id = ANY (CAST(:ids AS text[])) AND NOT d.extra GROUP BY d.order_id, d.event_id
     UNION ALL SELECT order_id, way, shown_at, NULL, concat_ws(', ', ip, nullif(browser, ''))
     FROM showings WHERE order_id = ANY (CAST(:ids AS text[]))
     UNION ALL SELECT order_id, 'mailed', sent_at, NULL, recipient
@@ -42,9 +42,9 @@ _STEPS = """
     ORDER BY at
 """
 _SPENT_ON_SMS = """
-    SELECT coalesce(sum(amount), 0) FROM ledger
+    SELECT coalesce(sum(amount), 0) FROM standing_ledger
     WHERE customer_id = :wallet AND kind IN ('sms_in', 'sms_out')
-      AND seq > (SELECT seq FROM ledger WHERE payment_id = :id AND kind = 'payment')
+      AND seq > (SELECT min(seq) FROM ledger WHERE payment_id = :id AND kind = 'payment')
 """
 # The first request for each event comes before any repeat, so no repeat crowds one out.
 _ATTEMPTS = """

@@ -65,7 +65,7 @@ def days(count: int) -> list[Day]:
             SELECT d.order_id, coalesce(sum(c.cost), 0) AS cost,
                    count(*) - count(c.cost) AS without_cost
             FROM deliveries d JOIN codes c ON c.id = d.code_id
-            WHERE d.delivered_at >= :since GROUP BY d.order_id
+            WHERE d.delivered_at >= :since AND NOT d.extra GROUP BY d.order_id
         ) codes ON codes.order_id = o.id
         WHERE o.transaction_id IS NOT NULL AND o.created_at >= :since GROUP BY position
         """,
@@ -95,7 +95,7 @@ def _fees(midnights: list[datetime]) -> Rows:
         """
         SELECT width_bucket(l.posted_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
                sum(p.fee)
-        FROM ledger l JOIN payments p ON p.id = l.payment_id
+        FROM standing_ledger l JOIN payments p ON p.id = l.payment_id
         WHERE l.kind = 'payment' AND l.posted_at >= :since AND p.fee > 0 GROUP BY position
         """,
         midnights=midnights,

@@ -141,7 +141,8 @@ def _paid_in_a_day(reason: Reason, person: dict[str, object]) -> Decimal:
     """By the time of the credit, and whatever has become of the money since."""
     sql = f"""
         SELECT coalesce(sum(p.amount), 0) FROM ({_PAYMENTS_OF[reason]}) theirs
-        JOIN payments p USING (id) JOIN ledger l ON l.payment_id = p.id AND l.kind = 'payment'
+        JOIN payments p USING (id)
+        JOIN standing_ledger l ON l.payment_id = p.id AND l.kind = 'payment'
         WHERE l.posted_at > now() - interval '24 hours' AND p.provider_code <> '{BankTransfer.name}'
     """
     return Decimal(query.value(sql, **person))

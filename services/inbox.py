@@ -64,7 +64,7 @@ _ANSWER_LINE = _with_a_line("""
                        waiting_since = CASE WHEN snoozed_until > now() THEN snoozed_until END
     WHERE id = :thread_id
 """)
-_AUTO_REPLY_LINE = _with_a_line(
+_QUIET_LINE = _with_a_line(
     "UPDATE threads SET last_line_at = clock_timestamp() WHERE id = :thread_id"
 )
 
@@ -141,7 +141,7 @@ def write_answer(
 ) -> None:
     """An auto-reply has no author, and the contact still waits for a person."""
     _write(
-        _ANSWER_LINE if author else _AUTO_REPLY_LINE,
+        _ANSWER_LINE if author else _QUIET_LINE,
         outcome,
         text,
         text if author else "",
@@ -149,6 +149,12 @@ def write_answer(
         author=author,
         message_id=message_id,
     )
+
+
+def write_remark(outcome: Outcome, thread_id: str) -> None:
+    """What the event did, in a thread that is no order's. It calls for nobody."""
+    phrase = json.dumps(phrases.stored(outcome.notes))
+    _write(_QUIET_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
 
 
 def resolve(thread_id: str) -> None:

@@ -69,13 +69,18 @@ def post_for_payment(
     return post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=order_id)
 
 
-def reverse(outcome: Outcome, row_id: str, wallet: Wallet) -> None:
-    """Post the mirror of one of the wallet's rows. A row is reversed once at the most."""
+def reverse(outcome: Outcome, row_id: str, wallet: Wallet, moving: Decimal | None = None) -> None:
+    """Post the mirror of one of the wallet's rows. A row is reversed once at the most.
+
+    `moving` is the change to the balance, for a faulty row that may never have changed it.
+    """
     [row] = query.rows(
         """
         WITH wallet AS (
             UPDATE customers c
-            SET balance = balance + CASE l.to_account WHEN 'wallet' THEN -l.amount ELSE l.amount END
+            SET balance = balance + coalesce(
+                :moving, CASE l.to_account WHEN 'wallet' THEN -l.amount ELSE l.amount END
+            )
             FROM ledger l WHERE l.id = :row AND c.id = l.customer_id AND c.id = :customer_id
             RETURNING c.balance, l.*
         )
@@ -88,6 +93,7 @@ def reverse(outcome: Outcome, row_id: str, wallet: Wallet) -> None:
         id=new_id("led"),
         event_id=outcome.event_id,
         row=row_id,
+        moving=moving,
         customer_id=wallet.id,
     )
     outcome.wallet = wallet

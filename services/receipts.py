@@ -39,7 +39,7 @@ def for_order(story: Story) -> Receipt | None:
     if order.transaction_id is None:
         return None
     purchase = select(LedgerRow.posted_at).filter_by(order_id=order.id, kind="purchase")
-    bought_at = db.session.scalar(purchase) or order.created_at
+    bought_at = db.session.scalar(purchase.where(LedgerRow.is_not_reversed())) or order.created_at
     seller = shops.seller(bought_at)
     return Receipt(
         order.id,
@@ -61,6 +61,7 @@ def for_top_up(payment_id: str, customer: Customer) -> Receipt | None:
         .join_from(Payment, LedgerRow)
         .where(Payment.id == payment_id, Payment.customer_id == customer.id)
         .where(Payment.order_id.is_(None), LedgerRow.kind == "payment")
+        .where(LedgerRow.is_not_reversed())
     ).first()
     if found is None:
         return None
@@ -71,6 +72,7 @@ def for_top_up(payment_id: str, customer: Customer) -> Receipt | None:
 def for_leftover(story: Story) -> Receipt | None:
     """What was paid for an order and stayed in the wallet is a top-up in all but name."""
     newest = select(LedgerRow).filter_by(order_id=story.order.id, kind="payment")
+    newest = newest.where(LedgerRow.is_not_reversed())
     row = db.session.scalar(newest.order_by(LedgerRow.seq.desc()).limit(1))
     if row is None or not story.left_in_wallet:
         return None

@@ -19,7 +19,7 @@ _BILLED = """
         SELECT m.direction, m.origin, m.customer_id, m.segments, m.cost, m.billed_at,
                CASE m.direction WHEN 'in' THEN m.sender ELSE m.recipient END AS far_party,
                coalesce(l.amount, 0) AS revenue
-        FROM messages m LEFT JOIN ledger l ON l.message_id = m.id
+        FROM messages m LEFT JOIN standing_ledger l ON l.message_id = m.id
         WHERE m.billed_at >= :since AND m.billed_at < :until
     ), sold AS (SELECT * FROM billed WHERE customer_id IS NOT NULL)
 """

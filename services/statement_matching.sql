@@ -17,7 +17,10 @@ SELECT l.payment_id, l.seq, l.kind = 'payment' AS is_credit,
                                THEN CAST(e.fact ->> 'happened_at' AS timestamptz) END) AS moment,
        e.fact ->> 'amount' AS told, e.connection
 FROM ledger l JOIN events e ON e.id = l.event_id JOIN payments p ON p.id = l.payment_id
-WHERE p.provider_code = :code AND l.kind IN ('payment', 'refund', 'reversal');
+WHERE p.provider_code = :code AND CASE l.kind
+    WHEN 'payment' THEN NOT EXISTS (SELECT FROM ledger WHERE reverses = l.id)
+    WHEN 'reversal' THEN l.from_account = 'provider'  -- Of a refund, and not of an extra credit.
+    ELSE l.kind = 'refund' END;
 
 -- step: credits
 CREATE TEMP TABLE credits ON COMMIT DROP AS

@@ -25,7 +25,8 @@ _SHELF = """
         SELECT CASE WHEN awaited > 0 THEN seq ELSE 9223372036854775807 END AS place_in_queue
         FROM order_lines WHERE order_id = :order AND product_id = :product
     ), kept AS (
-        SELECT id FROM codes WHERE order_id = :order AND product_id = :product
+        SELECT id FROM codes c WHERE order_id = :order AND product_id = :product
+           AND NOT EXISTS (SELECT FROM deliveries WHERE code_id = c.id)
     ), free AS NOT MATERIALIZED (
         SELECT id FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
     ), first_spare AS (

@@ -20,6 +20,7 @@ from services.doorbell import Job, current_doorbell
 from services.outages import describe, is_outage
 from tenants import directory
 from tenants.scope import across_tenants, tenant_scope
+from workers.auditors import Auditors
 from workers.lanes import CALLS_PER_DESTINATION, Lanes
 
 JOB_SECONDS = 1
@@ -140,3 +141,11 @@ def stock() -> bool:
             else:
                 worked |= import_steps.take(import_id)
     return worked
+
+
+@_drains("audit")
+def audit() -> bool:
+    auditors: Auditors = current_app.extensions["auditors"]
+    for tenant_id, is_full in across_tenants("audits"):
+        auditors.take(tenant_id, is_full=is_full)
+    return False

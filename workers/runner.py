@@ -13,11 +13,12 @@ from rq.serializers import JSONSerializer
 
 from services.doorbell import Job, current_doorbell
 from workers import jobs
+from workers.auditors import Auditors
 from workers.lanes import Lanes
 
 TICK_SECONDS = 0.5
-STOCK_TICK_SECONDS = 3
-"""No buyer waits for an import that lost its ring, so an idle worker may as well sleep."""
+SLOW_TICK_SECONDS = 3
+"""No buyer waits for an import or an audit, so an idle worker may as well sleep."""
 NICENESS = 10
 """When the cores are short the gate goes first: a provider is waiting for it."""
 
@@ -42,6 +43,7 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # RQ sets its own only once Redis has answered.
         signal.signal(number, lambda *_: stopping.set())
     lanes = app.extensions["lanes"] = Lanes(app)
+    app.extensions["auditors"] = Auditors(app)
     clock = threading.Thread(target=_tick, args=(app, queues, stopping), daemon=True)
     clock.start()
     with app.app_context():
@@ -60,8 +62,9 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
 
 def _tick(app: Flask, queues: Sequence[Job], stopping: threading.Event) -> None:
     """The sweep's clock. It finds what no doorbell announced: lost jobs, retries, expiries."""
+    tick = SLOW_TICK_SECONDS if set(queues) <= {"stock", "audit"} else TICK_SECONDS
     with app.app_context():
-        while not stopping.wait(STOCK_TICK_SECONDS if set(queues) == {"stock"} else TICK_SECONDS):
+        while not stopping.wait(tick):
             for job in queues:
                 try:
                     if not current_doorbell().enqueue(job):

@@ -1,6 +1,7 @@
 """`/api/v1`. Each module below adds its operations to the one blueprint."""
 
 from blueprints.api import (  # noqa: F401
+    audit,
     connections,
     crm,
     customers,

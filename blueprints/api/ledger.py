@@ -14,6 +14,7 @@ from blueprints.api.operations import operation
 from blueprints.api.shapes import Dealer, EventId, Money, Output, Page, Paging, Time, matching, page
 from models import query as sql
 from providers.fields import Identifier, Moment
+from services import repairs
 from services.refusals import Invalid
 from tenants.scope import current_tenant, tenant_scope
 
@@ -95,6 +96,14 @@ def list_ledger(query: LedgerFilter, dealer: Dealer = None) -> Page[LedgerRow]:
     if query.end:
         wanted = wanted.where(table.posted_at < query.end)
     return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+
+
+@operation("POST", "/ledger/<id>/reverse", status=201, refusals=(409,))
+def reverse_ledger_row(id: str, event_id: str) -> LedgerRow:
+    """Reverse a debit or a credit that the audit names as extra. The answer is its reversal."""
+    repairs.reverse(event_id, None, id)
+    reversal = select(models.LedgerRow).filter_by(event_id=event_id, reverses=id)
+    return _shown(models.db.session.scalars(reversal).all())[0]
 
 
 @operation("GET", "/ledger.csv")

@@ -4,6 +4,7 @@ from blueprints.console import (  # noqa: F401
     activity,
     api_keys,
     attempts,
+    audit,
     brand,
     connection_fees,
     connection_settings,

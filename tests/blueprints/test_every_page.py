@@ -42,6 +42,7 @@ WHO_MAY = {
     "/console/destinations/*/retry": {"owner", "finance"},
     "/console/destinations/*/*": {"owner"},
     "/console/destinations*": {"owner", "finance"},
+    "/console/audit*": {"owner", "finance"},
     "/console/incidents*": {"owner", "finance"},
     "/console/payments*": {"owner", "finance"},
     "/console/reviews*": {"owner", "finance"},
@@ -90,6 +91,7 @@ def is_refused(page):
 
 def everything_of(shop):
     tables = [name for name, it in Base.metadata.tables.items() if "tenant_id" in it.c]
+    tables = set(tables) - {"audits", "unaudited"}  # The audit runs by itself meanwhile.
     rows = (f"SELECT '{name}' || t::text FROM {name} t WHERE {{mine}}" for name in tables)
     return set(shop.sql(" UNION ALL ".join(rows)))
 

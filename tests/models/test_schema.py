@@ -4,7 +4,8 @@ from alembic import command
 from sqlalchemy import create_engine
 
 from cli.migrate import alembic_config
-from tests.services.test_audit import FAULTS, shop_with_history
+from tests.services.test_audit import FAULTS
+from tests.support.planting import shop_with_history
 
 
 def test_the_migrations_make_what_the_models_describe(installation):

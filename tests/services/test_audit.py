@@ -2,35 +2,35 @@
 
 import pytest
 
+from services import audit
 from services.audit import CHECKS
-from tests.support.installation import Installation
-from tests.support.shop import ANNA, OUR_NUMBER, THEIR_NUMBER, Shop
-from tests.support.waiting import eventually
+from tests.support.planting import (
+    CREDIT,
+    DELIVERY,
+    FREE_CODE,
+    PURCHASE,
+    SMS,
+    copy,
+    shop_with_history,
+    without_constraints,
+)
 
-
-def copy(table, where, **changes):
-    """SQL that inserts a row again, with some columns changed."""
-    patch = ", ".join(f"'{column}', {value}" for column, value in changes.items())
-    return f"""
-        INSERT INTO {table} SELECT (jsonb_populate_record(it, jsonb_build_object({patch}))).*
-        FROM {table} it WHERE {{mine}} AND {where}
-    """
-
-
-PURCHASE, CREDIT = (f"event_id = 'pay:one' AND kind = '{it}'" for it in ("purchase", "payment"))
-DELIVERY = "event_id = 'pay:one'"
-FREE_CODE = "(SELECT max(id) FROM codes WHERE {mine})"
 HOLD = "(tenant_id, {}_id, customer_id, amount) SELECT tenant_id, id, customer_id, 1"
 REFUND = """
     INSERT INTO refunds (tenant_id, id, event_id, way, customer_id, amount, reason, status)
     SELECT tenant_id, 'ref_1', 'pay:one', 'wallet', id, 1, '', 'succeeded'
     FROM customers WHERE {mine}
 """
+DAILY = {
+    *("hold_differs_from_refund", "refund_without_ledger_row"),
+    *("hold_differs_from_review", "order_differs_from_reviews"),
+}
 FAULTS = {
     "balance": "UPDATE customers SET balance = balance + 0.000001 WHERE {mine}",
     "second_debit_for_event": copy("ledger", PURCHASE, id="'x'"),
     "second_debit_for_subject": copy("ledger", PURCHASE, id="'x'", event_id="'pay:retold'"),
     "second_purchase_for_order": copy("ledger", PURCHASE, id="'x'", event_id="'pay:two'"),
+    "second_charge_for_message": copy("ledger", SMS, id="'x'", event_id="'pay:retold'"),
     "second_credit_for_payment": copy("ledger", CREDIT, id="'x'", event_id="'pay:retold'"),
     "reversal_is_no_mirror": copy("ledger", CREDIT, id="'x'", kind="'reversal'", reverses="id"),
     "second_reversal_for_row": ";".join(
@@ -67,31 +67,8 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def unguarded():
-    with Installation() as running:
-        running.up()
-        running.sql("DROP TRIGGER append_only ON ledger")
-        for index in (
-            *("one_row_per_event_and_kind", "one_debit_per_event", "one_credit_per_payment"),
-            *("one_purchase_per_order", "a_code_is_delivered_once", "one_delivery_per_slot"),
-            *("one_allocation_per_transaction", "one_reversal_per_row"),
-        ):
-            running.sql(f"DROP INDEX {index}")
+    with without_constraints() as running:
         yield running
-
-
-def shop_with_history(installation):
-    shop = Shop(installation)
-    for key, transaction in (("one", "tx-1"), ("retold", "tx-1"), ("two", "tx-2")):
-        shop.settled(shop.buy(transaction, key=key))
-    shop.settled(shop.send(shop.notification("payment.cancelled", "waiting", transaction_id="x")))
-    anna = shop.post("/customers", email=ANNA)["id"]
-    shop.post("/numbers", number=OUR_NUMBER, connection="pay", customer=anna)
-    shop.post("/rates", direction="in", prefix="+", price="0.1")
-    sms = {"message_id": "m", "from": THEIR_NUMBER, "to": OUR_NUMBER}
-    shop.settled(shop.send(shop.notification("sms.received", **sms)))
-    eventually(lambda: len(shop.all("/timeline")) == 3)
-    assert shop.audit() == []
-    return shop
 
 
 @pytest.mark.parametrize("check", CHECKS)
@@ -100,7 +77,14 @@ def test_a_planted_fault_is_found(unguarded, check):
 
     shop.sql(FAULTS[check])
 
-    assert check in {finding.check for finding in shop.audit()}
+    found = shop.audit()
+    assert check in {finding.check for finding in found}
+    everything = shop.sql(
+        "SELECT e.id, o.id FROM events e JOIN orders o USING (tenant_id) WHERE {mine}"
+    )
+    with shop.scope():
+        narrowly = audit.findings_around(everything)
+    assert set(narrowly) == {it for it in found if it.check not in DAILY}
 
 
 def test_a_second_debit_turns_the_audit_and_the_drill_red(unguarded):
