@@ -1,6 +1,7 @@
 """`paidonce audit --file`: its options, and its report."""
 
 import gc
+import io
 import json
 import shutil
 import sys
@@ -45,7 +46,7 @@ _REMARKS = {
     ),
     "no_code": "Rows without a code, left out",
     "refund": "Rows with a negative amount, left out as refunds",
-    "copy": "Exact copies of a row with an order's number, taken as exported twice",
+    "paid_for": "Transactions on several rows that their quantity, products or total account for",
     "no_id": "Rows without a transaction id, checked only for their codes",
     "hidden_code": "Codes that the shop has masked, counted but not compared",
 }
@@ -90,16 +91,19 @@ def run(file: BinaryIO, reading: Mapping[str, str | None], as_json: bool) -> int
 def _print_json(audit: Audit) -> int:
     """A finding a line, as they come: there may be a million."""
     export, count = audit.export, 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(write_through=False)  # Also under PYTHONUNBUFFERED.
     sys.stdout.write('{\n  "findings": [')
     for count, it in enumerate(audit.findings(), start=1):
-        finding = {
+        finding: dict[str, object] = {
             "kind": it.kind,
             "transaction_id": it.transaction_id or None,
             "deliveries": it.deliveries,
             "expected": it.expected,
             "rows": [row.row for row in it.rows],
             "codes": it.codes,
-            **_loss(it.lost),
+            "lost": _amounts(it.lost),
+            "unpriced": it.lost.unpriced,
         }
         if it.kind == "code_given_twice":
             finding["transaction_ids"] = [row.transaction or None for row in it.rows]
@@ -109,7 +113,8 @@ def _print_json(audit: Audit) -> int:
     summary = {
         "ok": not count,
         "rows": export.rows,
-        **_loss(audit.lost),
+        "lost": _amounts(audit.lost),
+        "unpriced": audit.lost.unpriced,
         "sheets": [
             {
                 "name": name,
@@ -125,12 +130,11 @@ def _print_json(audit: Audit) -> int:
     return count
 
 
-def _loss(loss: Loss) -> dict[str, object]:
-    lost = [
+def _amounts(loss: Loss) -> list[dict[str, str | None]]:
+    return [
         {"currency": currency or None, "amount": _rounded(amount, currency)}
         for currency, amount in loss.by_currency.items()
     ]
-    return {"lost": lost, "unpriced": loss.unpriced}
 
 
 def _print_text(audit: Audit) -> int:

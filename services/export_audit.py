@@ -1,8 +1,7 @@
 """Double deliveries in another shop's order export, and the money that they lost."""
 
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
@@ -22,7 +21,7 @@ Money = tuple[str, Decimal]
 
 class Loss:
     def __init__(self) -> None:
-        self.by_currency = defaultdict[str, Decimal](Decimal)
+        self.by_currency: dict[str, Decimal] = {}
         self.unpriced = 0
         """Deliveries without a readable amount."""
 
@@ -30,7 +29,8 @@ class Loss:
         if each is None:
             self.unpriced += count
         elif count:
-            self.by_currency[each[0]] += each[1] * count
+            currency, amount = each
+            self.by_currency[currency] = self.by_currency.get(currency, 0) + amount * count
 
 
 class Finding(NamedTuple):
@@ -55,7 +55,6 @@ class Audit:
         """For each row, how many of its last codes nobody paid for."""
         self._bought = array("I", [0]) * len(export)
         """For each row, how many codes its order's total pays for."""
-        self._copies = bytearray(len(export))
         for meaning, repeats in (("id", export.transactions), ("code", export.codes)):
             if (at := repeats.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
                 fault = _(
@@ -65,26 +64,17 @@ class Audit:
                 raise WhichColumn(in_row(export[at].row, fault), meaning)
 
     def findings(self) -> Iterator[Finding]:
-        for _hash, places in self.export.transactions.groups():
-            if finding := self._of_transaction(self._without_copies(places)):
+        export = self.export
+        for _hash, places in export.transactions.groups():
+            if finding := self._of_transaction({at: export[at] for at in places}):
                 yield finding
-        for its_hash, places in self.export.codes.groups():
-            rows = self._without_copies(places)
+            else:
+                export.remarks["paid_for"] += 1
+        for its_hash, places in export.codes.groups():
+            rows = {at: export[at] for at in places}
             code = next(it for it in rows[places[0]].codes if hash(it) == its_hash)
             if finding := self._of_code(code, rows):
                 yield finding
-        self.export.remarks["copy"] = self._copies.count(1)
-
-    def _without_copies(self, places: Iterable[int]) -> dict[int, Delivery]:
-        rows, seen = {}, set()
-        for at in dict.fromkeys(places):
-            row = self.export[at]
-            if row.fingerprint and row.fingerprint in seen:
-                self._copies[at] = 1
-            else:
-                rows[at] = row
-                seen.add(row.fingerprint)
-        return rows
 
     def _of_transaction(self, rows: dict[int, Delivery]) -> Finding | None:
         """It pays for one order: for each product, what the product's first row says."""
@@ -170,7 +160,7 @@ class Audit:
             (row.total, self._bought[at] or on_the_row),
         ):
             if text and (found := self._money(text, row)):
-                return found[0], found[1] / shares
+                return found if shares == 1 else (found[0], found[1] / shares)
         return None
 
     def _money(self, text: str, row: Delivery) -> Money | None:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import BinaryIO, NamedTuple
 
-from services import export_cells, export_columns, sheets, spellings
+from services import export_cells, export_columns, sheet_streams, sheets, spellings
 from services.bank_columns import currency_of_column
 from services.export_cells import DIGITS_KEPT
 from services.export_columns import Header, WhichColumn
@@ -35,8 +35,6 @@ class Delivery(NamedTuple):
     amount: str
     total: str
     currency: str
-    fingerprint: str
-    """Of the whole row, where an order's number and a code make another like it a mere copy."""
     codes: list[str]
 
 
@@ -54,7 +52,7 @@ class Export:
         self._deliveries = PackedTexts()
         self._long = {"id": _LongNumbers(), "code": _LongNumbers()}
 
-        for name, header, rows in self._tables(_picked(sheets.stream(file), sheet)):
+        for name, header, rows in self._tables(_picked(sheet_streams.read(file), sheet)):
             self.sheets.append((name, header))
             self._read(header, rows, is_text=name is None)
         sample = [self[at] for at in range(min(len(self), _SAMPLE))]
@@ -69,7 +67,7 @@ class Export:
 
     def __getitem__(self, at: int) -> Delivery:
         it = self._deliveries[at].split("\0")
-        return Delivery._make((int(it[0]), int(it[1]), int(it[2]), *it[3:11], it[11:]))
+        return Delivery._make((int(it[0]), int(it[1]), int(it[2]), *it[3:10], it[10:]))
 
     def _tables(self, found: list[Sheet]) -> Sequence[tuple[str | None, Header, Iterator[Row]]]:
         tables = []
@@ -98,22 +96,24 @@ class Export:
         for number, cells in rows:
             if len(cells) > layout.width and is_text and any(cells[layout.width :]):
                 raise BadRow(number, _("it has more cells than the header. Is a quote missing?"))
+            picked = layout.pick(cells + layout.blanks)
             if layout.id_title in cells and (
                 again := export_columns.find([(number, cells)], self._chosen)
             ):
                 # Exports joined end to end may order their columns anew.
                 layout = _Layout(again, layout.sheet)
                 self.remarks["header"] += 1
-            elif export_cells.is_total(next(filter(None, cells))):
+            elif export_cells.is_total(first := next(filter(None, cells))) and (
+                # Beside an id, and not as an id, code or order, "Total" is a product or a person.
+                not picked[0] or first in picked[:3]
+            ):
                 self.remarks["total"] += 1
             else:
                 self.rows += 1
-                self._read_row(layout, number, cells)
+                self._read_row(layout, number, picked)
 
-    def _read_row(self, layout: "_Layout", number: int, cells: list[Cell]) -> None:
-        its_id, code, order, sku, name, count, price, amount, total, currency, status = layout.pick(
-            cells + layout.blanks
-        )
+    def _read_row(self, layout: "_Layout", number: int, picked: Sequence[Cell]) -> None:
+        its_id, code, order, sku, name, count, price, amount, total, currency, status = picked
         try:
             transaction, codes = export_cells.identifier(its_id), export_cells.codes(code)
         except export_cells.Rounded:
@@ -134,7 +134,7 @@ class Export:
         price = export_cells.amount_text(price) if price else ""
         amount = export_cells.amount_text(amount) if amount else ""
         total = export_cells.amount_text(total) if total else ""
-        if _NEGATIVE.match(amount or total):
+        if _NEGATIVE.match(amount or total or price):
             self.remarks["refund"] += 1
             return
         quantity = export_cells.quantity(count) if count else 0
@@ -142,17 +142,16 @@ class Export:
         texts = (
             f"{layout.sheet}\0{number}\0{quantity}",
             transaction,
-            shown(order),
+            shown(order) if order else "",
             export_cells.product(sku, name),
             price,
             amount,
             total,
             shown(currency) if currency else layout.currency,
-            hex(hash(tuple(cells))) if order and codes else "",
             *codes,
         )
-        if self._deliveries.append("\0".join(texts)) > sheets.MAX_STREAMED_BYTES:
-            raise sheets.too_large(sheets.MAX_STREAMED_BYTES)
+        if self._deliveries.append("\0".join(texts)) > sheet_streams.MAX_BYTES:
+            raise sheets.too_large(sheet_streams.MAX_BYTES)
 
     def _index(self, number: int, transaction: str, codes: Sequence[str], quantity: int) -> None:
         at = len(self._deliveries)

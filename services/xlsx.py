@@ -1,32 +1,27 @@
-"""The values in an XLSX workbook, a row at a time.
+"""The cells of an XLSX workbook too large for `sheets.read`, a row at a time.
 
-The libraries either hold a whole sheet in memory or take minutes over a million rows.
+No library reads 1,000,000 rows of six columns in 60 s and 500 MB, of which the program itself takes
+about 150 MB. Alone, python-calamine took 500 MB, fastexcel 540 MB for two of the columns,
+opensheet-core 735 MB, and xlsx2csv 23 s of CPU for a quarter of the rows.
 """
 
+import math
 import posixpath
 import re
-from collections.abc import Callable, Iterator
-from datetime import date, datetime, timedelta
-from functools import cache
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cache, lru_cache
 from string import digits
-from typing import TypeVar
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from zipfile import ZipFile
 
 from services.packed_texts import PackedTexts
-
-Value = float | date | None
-"""What is no text. None is a time, a span of time or a truth value. An error, #N/A, is a text."""
-T = TypeVar("T")
+from services.sheets import Cell, Number, Row, column_number
 
 _BLOCK_BYTES = 2**15
 _MAX_ELEMENT_BYTES = 8_000_000
-_MAX_LISTED = 70_000
-"""Of sheets, or of styles."""
-_DATE_FORMATS = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)}
-_SPAN_FORMAT = 46
+_MAX_SHEETS = 70_000
 _EMPTY = Element("c")
-_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+])[^\]]*]|general')
 _ESCAPE = re.compile("_x(?!0000)(00[0-9A-Fa-f]{2})_")
 
 
@@ -45,28 +40,11 @@ class Workbook:
             for it in self._listed("xl/workbook.xml", "sheets")
             if it.get("state", "visible") == "visible"
         }
-        from_1904 = any(
-            it.get("date1904") in ("1", "true")
-            for it in self._listed("xl/workbook.xml", "workbook")
-        )
-        self._epoch = datetime.fromisoformat("1904-01-01" if from_1904 else "1899-12-30")
-
-        self.formats = {
-            int(it.attrib["numFmtId"]): it.get("formatCode", "")
-            for it in self._listed("xl/styles.xml", "numFmts")
-        }
-        self._clock_styles = {
-            str(at): kind
-            for at, it in enumerate(self._listed("xl/styles.xml", "cellXfs"))
-            if (kind := self._clock_kind(int(it.get("numFmtId", 0))))
-        }
         self._strings = PackedTexts()
         for item in self._children("xl/sharedStrings.xml", "sst"):
             self._strings.append(_text(item))
 
-    def rows(
-        self, sheet: str, width: int, convert: Callable[[Value], T]
-    ) -> Iterator[tuple[int, list[str | T]]]:
+    def rows(self, sheet: str, width: int) -> Iterator[Row]:
         """Each with its number, and up to its last cell among the first `width`."""
         path = self.visible_sheets[sheet]
         if path.lower() not in self._paths:
@@ -80,43 +58,14 @@ class Workbook:
             values = [
                 shared(int(cell[0].text or ""))
                 if cell.get("t") == "s" and len(cell)
-                else self._value(cell, convert)
+                else _value(cell)
                 for cell in (_spread(row, width) if has_gaps else row[:width])
             ]
             yield number, values
 
-    def _value(self, cell: Element, convert: Callable[[Value], T]) -> str | T:
-        if not len(cell):
-            return ""
-        kind, last = cell.get("t", "n"), cell[-1]
-        if kind == "inlineStr":
-            return _text(last)
-        if not last.text or last.tag[-1] != "v":  # A formula may never have been worked out.
-            return ""
-        if kind != "n":
-            return convert(None) if kind == "b" else last.text
-        number = float(last.text)
-        clock = self._clock_styles.get(cell.get("s", "0"))
-        if not clock:
-            return convert(number)
-        moment = self._epoch + timedelta(seconds=round(number * 86400))
-        if clock == "span" or number < 1:
-            return convert(None)
-        return convert(moment.date() if number.is_integer() else moment)
-
-    def _clock_kind(self, format_id: int) -> str | None:
-        if format_id not in self.formats:
-            if format_id == _SPAN_FORMAT:
-                return "span"
-            return "date" if format_id in _DATE_FORMATS else None
-        code = _LITERALS.sub("", self.formats[format_id].lower()).partition(";")[0]
-        if re.search(r"\[[hms]", code):
-            return "span"
-        return "date" if re.search("[dmyhs]", code) else None
-
     def _listed(self, path: str, parent: str) -> Iterator[Element]:
         for count, child in enumerate(self._children(path, parent)):
-            if count > _MAX_LISTED:
+            if count > _MAX_SHEETS:
                 raise ParseError(f"{path} lists too much")
             yield child
 
@@ -150,6 +99,27 @@ class Workbook:
         yield from () if found is None else found
 
 
+def _value(cell: Element) -> Cell:
+    """Styles are not read: a date is its serial number. A whole number is its digits, as text."""
+    if not len(cell):
+        return ""
+    kind, last = cell.get("t", "n"), cell[-1]
+    if kind == "inlineStr":
+        return _text(last)
+    if not last.text or last.tag[-1] != "v":  # A formula may never have been worked out.
+        return ""
+    if kind == "n":
+        return last.text if last.text.isdecimal() else _number(last.text)
+    return "#VALUE!" if kind == "b" else last.text
+
+
+@lru_cache(maxsize=4096)
+def _number(text: str) -> Number:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(text)
+    return Number(Decimal(str(value)), may_be_padded=False)
+
+
 def _spread(row: Element, width: int) -> list[Element]:
     """Its cells, and an empty one for each that the file leaves out."""
     cells: list[Element] = []
@@ -181,7 +151,3 @@ def _position(letters: str) -> int:
     if not re.fullmatch("[A-Za-z]{1,3}", letters):
         raise ValueError(letters)
     return column_number(letters.encode()) - 1
-
-
-def column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))

@@ -120,7 +120,6 @@ def test_files_as_people_save_them(audit, content, currency):
         'txid,code,qty / t1,"PIN: A1\nSerial no: 55",1',
         "txid,code,product / t1,A1,Steam / t1,B2,Xbox",
         "txid,code,qty,price,total / t1,A1,1,10,20 / t1,B2,1,10,20",
-        "order id,txid,code / 1,t1,A1 / 1,t1,A1",
         "txid,code,status / t1,A1,wc-cancelled / t1,B2,completed / t2,A1,completed",
         "txid,durum / t1,BAŞARISIZ / t1,Beklemede / t1,Tamamlandı",
         "txid,code / t1, / t1,- / t1,A1 / t2,N/A / t3,N/A",
@@ -131,6 +130,7 @@ def test_files_as_people_save_them(audit, content, currency):
         "txid,Coupon code,Product code,Code / t1,SALE,P1,A1 / t2,SALE,P1,B2",
         "txid,code / t1,****12 / t2,****12",
         "txid,amount / t1,25.00 / t1,-25.00",
+        "txid,price / t1,25.00 / t1,-25.00",
     ],
 )
 def test_what_is_no_double_delivery(audit, text):
@@ -140,6 +140,8 @@ def test_what_is_no_double_delivery(audit, text):
 @pytest.mark.parametrize(
     ("text", "deliveries", "amount"),
     [
+        ("txid,amount / t1,5 / t2,5 / t1,5 / t1,5", 3, "10.00"),
+        ("product,txid,code,price / Total,t1,A1,5 / Total,t1,B2,5 / Total,,,10", 2, "5.00"),
         ("txid,code,qty,amount / t1,A1,2,50 / t1,B2,2,50 / t1,C3,2,50", 3, "25.00"),
         ("txid,code,qty,amount / t1,A1|B2,2,50 / t1,C3|D4,2,50", 4, "50.00"),
         ("txid,code,qty,price / t1,A1|B2,1,50", 2, "50.00"),
@@ -170,10 +172,35 @@ def test_shopify_names_the_payment_only_on_an_orders_first_row(audit):
     assert lost(audit(header + order.format("#1") + order.format("#2"))) == {"EUR": "40.00"}
 
 
-def test_two_equal_rows_with_nothing_to_tell_by_are_a_finding_that_cost_nothing(audit):
-    report = audit(lines("transaction_id,code,amount / t1,A1,5 / t1,A1,5"))
+@pytest.mark.parametrize("first", ["note", "order id"])
+def test_two_equal_rows_are_a_finding_that_cost_nothing(audit, first):
+    report = audit(lines(f"{first},transaction_id,code,amount / 1,t1,A1,5 / 1,t1,A1,5"))
 
     assert (found(report), lost(report)) == ([("same_code_again", "t1", 2)], {})
+
+
+def test_a_shared_id_that_is_no_finding_is_still_told_of(audit):
+    report = audit(lines("txid,code,product / t1,A1,Steam / t1,B2,Xbox / t2,C3,Xbox"))
+
+    assert (report["ok"], report["remarks"]) == (True, {"paid_for": 1})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1254"])
+@pytest.mark.parametrize("title", ["Rapor", "Raporu"])
+def test_a_long_file_is_not_misread_for_where_its_start_ends(audit, encoding, title):
+    rows = "".join(f"{number};C{number};{'ğ' * 500}\n" for number in range(1, 2200))
+    report = audit(f"{title}\nİşlem No;Kod;Not\n{rows}7;D7;ş".encode(encoding))
+
+    assert found(report) == [("several_deliveries", "7", 2)]
+
+
+def test_a_workbook_that_keeps_every_digit_of_a_long_number(audit):
+    row = "<row><c><v>123456789012345678{}</v></c></row>"
+    header = '<row><c t="inlineStr"><is><t>txid</t></is></c></row>'
+    rows = "".join(map(row.format, (1, 2, 1)))
+    report = audit(with_sheet(f"<worksheet><sheetData>{header}{rows}</sheetData></worksheet>"))
+
+    assert found(report) == [("several_deliveries", "1234567890123456781", 2)]
 
 
 def test_totals_are_by_currency_and_count_a_delivery_once(audit):
