@@ -62,7 +62,7 @@ def reverse(event_id: str, user: User | None, row_id: str) -> None:
         elif abs(moving) != row.amount:
             outcome.did(Phrase("The balance was off by only %(amount)s.", amount=abs(moving)))
         if moving < 0 and (balance := ledger.lock_balance(wallet)) < 0:
-            detail = f"The extra credit was already spent: {wallet.email} owes {spelled(-balance)}."
+            detail = f"Without the extra credit, {wallet.email} owes {spelled(-balance)}."
             incidents.report("wallet_in_debt", detail, event_id=event_id)
         _strike_what_it_alone_paid_for(row, outcome)
         sql = "SELECT thread_id FROM lines WHERE message_id = :id AND :is_received"

@@ -102,10 +102,10 @@ def todays_figures(shop):
         return figures.days(2)
 
 
-def assert_green_for_good(shop):
+def assert_green_for_good(shop, still_open=()):
     report = shop.get("/audit")
-    assert (report["ok"], shop.audit(), open_incidents(shop)) == (True, [], [])
-    assert (ended(shop)["ok"], open_incidents(shop)) == (True, [])
+    assert (report["ok"], shop.audit(), open_incidents(shop)) == (True, [], [*still_open])
+    assert (ended(shop)["ok"], open_incidents(shop)) == (True, [*still_open])
 
 
 @pytest.mark.parametrize("moved_the_balance", [True, False])
@@ -128,7 +128,8 @@ def test_an_extra_row_is_reversed_to_the_rightful_balance(shop, fault, moved_the
     assert (shop.wallet(), todays_figures(shop)) == ((RIGHTFUL, 0), before)
     assert bool(reversal["thread_id"]) == (fault != "sms_out")
     eventually(lambda: shop.all("/timeline", event_id=reversal["event_id"]))
-    assert_green_for_good(shop)
+    leaves_a_debt = moved_the_balance and not is_a_debit
+    assert_green_for_good(shop, ["wallet_in_debt"] if leaves_a_debt else [])
 
 
 def test_a_copied_sale_never_puts_money_in_the_wallet(shop):
