@@ -35,6 +35,9 @@ class Event(TenantTable):
         index(
             "events_to_confirm", "connection", "due_at", where="status = 'pending' AND unconfirmed"
         ),
+        index("events_not_applied", "status", where="status <> 'settled'"),
+        index("events_of_our_own", "received_at", where="connection IS NULL"),
+        index("events_polled", "received_at", where="polled"),
         index("events_unsettled", "order_reference", where="status IN ('pending', 'failed')"),
     )
 

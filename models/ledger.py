@@ -20,6 +20,7 @@ _MOVES = [
     *((kind, *accounts) for kind, accounts in ACCOUNTS.items()),
     ("adjustment", "wallet", "adjustments"),
 ]
+KINDS = (*ACCOUNTS, "reversal")
 DEBITS = ("purchase", "sms_in", "sms_out")
 
 
@@ -142,6 +143,7 @@ class LedgerRow(TenantTable):
         index("ledger_of_wallet", "customer_id", "seq"),
         index("ledger_of_order", "order_id", where="order_id IS NOT NULL"),
         index("ledger_by_time", "posted_at"),
+        index("ledger_by_kind", "kind", "posted_at"),
     )
 
     id: Mapped[str]

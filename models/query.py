@@ -28,6 +28,11 @@ def value(sql: str, /, **parameters: object) -> Any:
     return run(sql, **parameters).scalar()
 
 
+def plan_afresh() -> None:
+    """For the transaction of a filter: the index for a rare value is not that for a common one."""
+    run("SELECT set_config('plan_cache_mode', 'force_custom_plan', true)")
+
+
 def lock_name(name: str) -> None:
     """Within the tenant, until the transaction ends. For what has no row to lock."""
     run("SELECT pg_advisory_xact_lock(hashtextextended(:name, current_tenant_id()))", name=name)

@@ -1,15 +1,16 @@
 """Reading the requests that the gate has kept."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Any, Protocol
 
 from pydantic import SecretStr
 
 from models import query
 from providers.adapter import Adapter
 from providers.fields import storable
+from services import connections, signing_secrets
 from services.gate import Knock
 
 SMALL_BODY_BYTES = 64 * 1024
@@ -96,6 +97,16 @@ def knock(attempt: Kept) -> Knock:
     """The request as it came. Its origin was ours, not the sender's, and may have changed since."""
     target = "/" + attempt.url.split("/", 3)[3]
     return Knock(attempt.method, target, attempt.headers.get, attempt.body or b"")
+
+
+def evidence_of(kept: Sequence[Any], longest: int | None = SHOWN_CHARACTERS) -> dict[str, Evidence]:
+    """By id, of rows of any connections."""
+    adapters = [
+        version.adapter
+        for name in {attempt.connection for attempt in kept}
+        for version in signing_secrets.history(connections.get(name))
+    ]
+    return {attempt.id: evidence(attempt, adapters, longest) for attempt in kept}
 
 
 def evidence(

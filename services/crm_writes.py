@@ -49,6 +49,18 @@ def retry(destination: Destination, write_id: str | None = None) -> int:
     return len(event_ids)
 
 
+def retry_those_of(event_id: str) -> int:
+    """The event's writes to the shop's own destinations whose last try failed. Returns how many."""
+    failing = db.session.execute(
+        select(Destination, OutboxRow.id)
+        .join(OutboxRow, OutboxRow.destination_id == Destination.id)
+        .where(OutboxRow.event_id == event_id, OutboxRow.last_error.is_not(None))
+        .where(Destination.removed_at.is_(None), Destination.customer_id.is_(None))
+        .order_by(Destination.seq)
+    )
+    return sum(retry(destination, write_id) for destination, write_id in failing.all())
+
+
 def report_failure(destination: Destination, event_id: str, error: str) -> None:
     detail = f"Destination {destination.id} did not take this event in three days: {error}."
     incidents.report("destination_failed", detail, event_id=event_id)

@@ -1,36 +1,62 @@
-"""All that one event id stands for, in the order of the promise."""
+"""All that an event id stands for, in the order of the promise.
 
-from collections.abc import Sequence
+However many events are asked for, they take the same few queries.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import select
+from sqlalchemy.orm import joinedload
 
-from models import Event, Incident, LedgerRow, Line, Thread, db, query
+from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
+from services.attempts import SMALL_BODY_BYTES, Evidence, evidence_of
 
-LISTED = 20
+MOST_EVENTS, MOST_ATTEMPTS, MOST_INCIDENTS = 50, 200, 100
 
-_ATTEMPTS = """
-    SELECT a.id, a.connection, a.verdict, a.received_at, a.rechecked_at
-    FROM attempt_events t JOIN attempts a ON a.id = t.attempt_id
-    WHERE t.event_id = :id ORDER BY a.seq LIMIT :most
+_ITS = "ANY (CAST(:ids AS text[]))"
+# Each event's first request comes before any repeat, and only it is loaded if it is large.
+_ATTEMPTS = f"""
+    SELECT t.event_id, a.id, a.connection, a.verdict, a.reason, a.method, a.url, a.headers,
+           a.received_at, a.rechecked_at, a.answer_ms, a.is_drill, length(a.body) AS size,
+           CASE WHEN :with_bodies AND (t.nth = 1 OR length(a.body) <= {SMALL_BODY_BYTES})
+                THEN a.body END AS body
+    FROM (
+        SELECT t.*, row_number() OVER (PARTITION BY t.event_id ORDER BY a.seq) AS nth
+        FROM attempt_events t JOIN attempts a ON a.id = t.attempt_id
+        WHERE t.event_id = {_ITS} ORDER BY nth, a.seq LIMIT {MOST_ATTEMPTS}
+    ) t JOIN attempts a ON a.id = t.attempt_id ORDER BY a.seq
 """
-_REPEATS = "SELECT verdict, count FROM repeat_counts WHERE event_id = :id ORDER BY verdict DESC"
-_DELIVERIES = """
-    SELECT p.name AS product, count(*) AS codes, count(d.voided_at) AS replaced,
+_REPEATS = f"""
+    SELECT event_id, verdict, count AS times FROM repeat_counts
+    WHERE event_id = {_ITS} ORDER BY verdict DESC
+"""
+_DELIVERIES = f"""
+    SELECT d.event_id, p.name AS product, count(*) AS codes, count(d.voided_at) AS replaced,
            min(d.delivered_at) AS delivered_at
     FROM deliveries d JOIN codes c ON c.id = d.code_id JOIN products p ON p.id = c.product_id
-    WHERE d.order_id = :order_id AND d.event_id = :id GROUP BY p.id, p.name ORDER BY min(d.slot)
+    WHERE d.order_id = ANY (CAST(:order_ids AS text[])) AND d.event_id = {_ITS}
+    GROUP BY d.event_id, p.id, p.name ORDER BY min(d.slot)
 """
-_MESSAGES = """
+_MESSAGES = f"""
     SELECT id, direction, status, sender, recipient, segments, price, detail FROM messages
-    WHERE id = ANY (CAST(:ids AS text[])) OR (provider_message_id, provider_code) = (:named, :code)
+    WHERE id = {_ITS} OR (provider_message_id, provider_code) = (:named, :code)
     ORDER BY seq
 """
-_WRITES = """
-    SELECT o.id, o.destination_id, d.kind, d.removed_at, o.status, o.tries, o.last_error, o.sent_at
+_WRITES = f"""
+    SELECT o.event_id, o.id, o.destination_id, d.kind, d.removed_at, o.status, o.tries,
+           o.last_error, o.sent_at
     FROM outbox o LEFT JOIN destinations d ON d.id = o.destination_id
-    WHERE o.event_id = :id AND d.customer_id IS NULL ORDER BY d.seq NULLS FIRST
+    WHERE o.event_id = {_ITS} AND d.customer_id IS NULL ORDER BY d.seq NULLS FIRST
+"""
+# Codes may go out under a later event than the payment's own: new stock, a release from review.
+_OF_PAYMENT = """
+    SELECT id FROM events WHERE subject = :subject AND provider_code = :code
+    UNION SELECT event_id FROM ledger WHERE payment_id = :id AND kind IN ('refund', 'reversal')
+    UNION SELECT event_id FROM ledger WHERE order_id = :order_id AND payment_id IS NULL
+    UNION SELECT event_id FROM deliveries WHERE order_id = :order_id
 """
 
 
@@ -38,7 +64,8 @@ _WRITES = """
 class Story:
     event: Event
     attempts: Sequence[Any]
-    """The first few. They carry nothing of the request itself."""
+    evidence: dict[str, Evidence]
+    """By attempt. Empty unless the bodies were asked for."""
     repeats: Sequence[Any]
     ledger: Sequence[LedgerRow]
     order_id: str | None
@@ -56,40 +83,90 @@ class Story:
         return came_first + sum(count for _, count in self.repeats)
 
 
-def of(event_id: str) -> Story | None:
-    if (event := db.session.scalar(select(Event).filter_by(id=event_id))) is None:
-        return None
+def of(event_id: str, *, with_bodies: bool = False) -> Story | None:
+    event = db.session.scalar(select(Event).filter_by(id=event_id))
+    return _stories([event], with_bodies)[0] if event else None
+
+
+def of_payment(payment: Payment) -> list[Story]:
+    """Of its latest events, oldest first, with their bodies."""
+    ids = query.run(
+        _OF_PAYMENT,
+        id=payment.id,
+        subject=f"payment:{payment.transaction_id}",
+        code=payment.provider_code,
+        order_id=payment.order_id,
+    ).scalars()
+    newest = select(Event).where(Event.id.in_(ids.all())).order_by(Event.seq.desc())
+    return _stories(db.session.scalars(newest.limit(MOST_EVENTS)).all()[::-1], with_bodies=True)
+
+
+def _stories(events: Sequence[Event], with_bodies: bool) -> list[Story]:
+    ids = [event.id for event in events]
+    kept = query.rows(_ATTEMPTS, ids=ids, with_bodies=with_bodies)
+    evidence = evidence_of([it for it in kept if it.body is not None])
+    posted = select(LedgerRow).where(LedgerRow.event_id.in_(ids)).order_by(LedgerRow.seq)
+    ledger = _by_event(db.session.scalars(posted.options(joinedload(LedgerRow.message))))
+    written = select(Line, Thread).join(Thread, Thread.id == Line.thread_id)
+    lines = {
+        it.Line.event_id: it for it in db.session.execute(written.where(Line.event_id.in_(ids)))
+    }
+    orders = {it.id: _order_of(it, ledger[it.id], lines.get(it.id)) for it in events}
+    opened = select(Incident).where(Incident.event_id.in_(ids)).order_by(Incident.seq)
+    incidents = _by_event(db.session.scalars(opened.limit(MOST_INCIDENTS)))
+    deliveries = _by_event(query.rows(_DELIVERIES, ids=ids, order_ids=list(orders.values())))
+    repeats, writes = (_by_event(query.rows(sql, ids=ids)) for sql in (_REPEATS, _WRITES))
+    entries = query.rows(
+        f"SELECT event_id, contact FROM crm_entries WHERE event_id = {_ITS}", ids=ids
+    )
+    requests, contacts = _by_event(kept), {it.event_id: it.contact for it in entries}
+
+    def story(event: Event) -> Story:
+        line, thread = lines.get(event.id) or (None, None)
+        return Story(
+            event=event,
+            attempts=requests[event.id],
+            evidence=evidence,
+            repeats=[(it.verdict, it.times) for it in repeats[event.id]],
+            ledger=ledger[event.id],
+            order_id=orders[event.id],
+            deliveries=deliveries[event.id],
+            messages=_messages(event, ledger[event.id], line),
+            line=line,
+            thread=thread,
+            writes=writes[event.id],
+            contact=contacts.get(event.id),
+            incidents=incidents[event.id],
+        )
+
+    return list(map(story, events))
+
+
+def _by_event(rows: Iterable[Any]) -> dict[str, list[Any]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[row.event_id].append(row)
+    return found
+
+
+def _order_of(event: Event, ledger: Sequence[LedgerRow], written: Any) -> str | None:
     kind, _, named = (event.subject or "").partition(":")
-    ledger = db.session.scalars(
-        select(LedgerRow).filter_by(event_id=event_id).order_by(LedgerRow.seq)
-    ).all()
-    line = db.session.scalar(select(Line).filter_by(event_id=event_id))
-    thread = db.session.scalar(select(Thread).filter_by(id=line.thread_id)) if line else None
     order_ids = [
         *(row.order_id for row in ledger),
-        thread.order_id if thread else None,
+        written.Thread.order_id if written else None,
         named if kind == "order" else None,
     ]
-    order_id = next(filter(None, order_ids), None)
-    message_ids = [*(row.message_id for row in ledger), line.message_id if line else None, named]
-    return Story(
-        event=event,
-        attempts=query.rows(_ATTEMPTS, id=event_id, most=LISTED),
-        repeats=query.rows(_REPEATS, id=event_id),
-        ledger=ledger,
-        order_id=order_id,
-        deliveries=query.rows(_DELIVERIES, id=event_id, order_id=order_id),
-        messages=query.rows(
-            _MESSAGES,
-            ids=message_ids,
-            named=named if kind == "message" else None,
-            code=event.provider_code,
-        ),
-        line=line,
-        thread=thread,
-        writes=query.rows(_WRITES, id=event_id),
-        contact=query.value("SELECT contact FROM crm_entries WHERE event_id = :id", id=event_id),
-        incidents=db.session.scalars(
-            select(Incident).filter_by(event_id=event_id).order_by(Incident.seq).limit(LISTED)
-        ).all(),
+    return next(filter(None, order_ids), None)
+
+
+def _messages(event: Event, ledger: Sequence[LedgerRow], line: Line | None) -> Sequence[Any]:
+    kind, _, named = (event.subject or "").partition(":")
+    ids = [*(row.message_id for row in ledger), line.message_id if line else None]
+    if kind in ("payment", "order") and not any(ids):
+        return []
+    return query.rows(
+        _MESSAGES,
+        ids=[*ids, named],
+        named=named if kind == "message" else None,
+        code=event.provider_code,
     )

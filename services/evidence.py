@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import select
 
 from models import Customer, Event, LegalPage, Payment, db, query
-from services import attempts, connections, disputes, signing_secrets
+from services import attempts, disputes
 
 MOST_ORDERS = 50
 MOST_NOTIFICATIONS = 100
@@ -102,16 +102,5 @@ def gather(payment: Payment) -> Dossier:
 
 def _notifications(event_ids: list[str]) -> list[Notification]:
     kept = query.rows(_ATTEMPTS, ids=event_ids, most=MOST_NOTIFICATIONS)
-    adapters = [
-        version.adapter
-        for name in {attempt.connection for attempt in kept}
-        for version in signing_secrets.history(connections.get(name))
-    ]
-    return [
-        Notification(
-            attempt,
-            attempts.evidence(attempt, adapters, longest=None),
-            hashlib.sha256(attempt.body).hexdigest(),
-        )
-        for attempt in kept
-    ]
+    shown = attempts.evidence_of(kept, longest=None)
+    return [Notification(it, shown[it.id], hashlib.sha256(it.body).hexdigest()) for it in kept]

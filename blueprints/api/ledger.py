@@ -1,22 +1,30 @@
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
-from flask import Response, stream_with_context
+from flask import Response
 from pydantic import BeforeValidator, Field
 from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Dealer, EventId, Money, Output, Page, Paging, Time, matching, page
-from models import query as sql
+from blueprints.api.shapes import (
+    Dealer,
+    EventId,
+    Money,
+    Output,
+    Page,
+    Paging,
+    Time,
+    page,
+    position_of,
+)
+from blueprints.files import streamed
 from providers.fields import Identifier, Moment
-from services import repairs
+from services import exports, ledger_rows, repairs
 from services.refusals import Invalid
-from tenants.scope import current_tenant, tenant_scope
+from services.windows import Window
 
 
 def _iso_moment(text: str) -> datetime:
@@ -58,43 +66,32 @@ class LedgerRow(Output):
     posted_at: Time
     direction: Literal["in", "out"] = Field(description="Into the wallet, or out of it.")
     reverses: str | None = Field(default=None, description="The row that a reversal mirrors.")
+    reversed_by: str | None = Field(default=None, description="The reversal that mirrors it.")
+    email: str = Field(description="The customer's.")
+
+
+def _wanted(query: LedgerFilter, dealer: Dealer) -> ledger_rows.Filter:
+    if query.start and query.end and query.end < query.start:
+        raise Invalid("is before `from`", field="to")
+    return ledger_rows.Filter(
+        event_id=query.event_id,
+        customer=query.customer,
+        dealer_id=dealer.id if dealer else None,
+        order_id=query.order,
+        kind=query.kind,
+        window=Window(query.start, query.end),
+    )
 
 
 def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
-    joined = sql.rows(
-        """
-        SELECT id AS ledger_id, event_id, kind, amount, CAST(:currency AS text) AS currency,
-               customer_id AS customer, balance_after, order_id AS "order", posted_at, reverses,
-               CASE to_account WHEN 'wallet' THEN 'in' ELSE 'out' END AS direction,
-               coalesce((SELECT status FROM orders WHERE id = l.order_id),
-                        (SELECT status FROM messages WHERE id = l.message_id)) AS delivery_status,
-               (SELECT thread_id FROM lines WHERE event_id = l.event_id LIMIT 1) AS thread_id
-        FROM ledger l WHERE id = ANY (CAST(:ids AS text[])) ORDER BY seq
-        """,
-        ids=[row.id for row in rows],
-        currency=current_tenant().currency,
-    )
-    return [LedgerRow.model_validate(row) for row in joined]
+    return [LedgerRow.model_validate(it) for it in ledger_rows.at([row.seq for row in rows])]
 
 
 @operation("GET", "/ledger")
 def list_ledger(query: LedgerFilter, dealer: Dealer = None) -> Page[LedgerRow]:
     """List ledger rows as they were posted. A time without an offset is UTC."""
     table = models.LedgerRow
-    wanted = matching(
-        select(table),
-        (table.event_id, query.event_id),
-        (table.customer_id, query.customer),
-        (table.customer_id, dealer.id if dealer else None),
-        (table.order_id, query.order),
-        (table.kind, query.kind),
-    )
-    if query.start and query.end and query.end < query.start:
-        raise Invalid("is before `from`", field="to")
-    if query.start:
-        wanted = wanted.where(table.posted_at >= query.start)
-    if query.end:
-        wanted = wanted.where(table.posted_at < query.end)
+    wanted = select(table).where(*_wanted(query, dealer).conditions())
     return page(wanted, query, _shown, order=table.seq, public_id=table.id)
 
 
@@ -106,37 +103,19 @@ def reverse_ledger_row(id: str, event_id: str) -> LedgerRow:
     return _shown(models.db.session.scalars(reversal).all())[0]
 
 
+def _table(query: LedgerFilter, dealer: Dealer) -> exports.Table:
+    table = models.LedgerRow
+    after = position_of(query.cursor, table.seq, table.id) if query.cursor else 0
+    return ledger_rows.table(_wanted(query, dealer), after)
+
+
 @operation("GET", "/ledger.csv")
 def export_ledger(query: LedgerFilter, dealer: Dealer = None) -> Response:
     """Export every matching ledger row, whatever the `limit`."""
-    tenant = current_tenant()
-    query = query.model_copy(update={"limit": 1000})
-    first_batch, first_cursor = _batch(
-        query, dealer
-    )  # Here, so that a refusal still has its status.
-
-    def stream() -> Iterator[str]:
-        yield ",".join(LedgerRow.model_fields) + "\r\n" + first_batch
-        cursor = first_cursor
-        while cursor:
-            # A transaction for each batch: a slow reader holds no connection.
-            with tenant_scope(tenant):
-                batch, cursor = _batch(query.model_copy(update={"cursor": cursor}), dealer)
-            yield batch
-
-    headers = {"Content-Disposition": 'attachment; filename="ledger.csv"'}
-    return Response(stream_with_context(stream()), mimetype="text/csv", headers=headers)
+    return streamed(exports.plain_csv(_table(query, dealer)), "ledger.csv")
 
 
-def _batch(query: LedgerFilter, dealer: Dealer = None) -> tuple[str, str | None]:
-    found, text = list_ledger(query, dealer), io.StringIO()
-    csv.writer(text).writerows(
-        map(_as_text, row.model_dump(mode="json").values()) for row in found.data
-    )
-    return text.getvalue(), found.next
-
-
-def _as_text(cell: str | None) -> str | None:
-    """An event id holds a provider's key. It starts with a letter or digit, but a spreadsheet that
-    splits cells at semicolons would find a new cell, and so perhaps a formula, inside it."""
-    return cell and re.sub(r';(?=[\s"]*[=+@-])', ";'", cell)
+@operation("GET", "/ledger.xlsx")
+def export_ledger_workbook(query: LedgerFilter, dealer: Dealer = None) -> Response:
+    """Export every matching ledger row as a workbook, whatever the `limit`."""
+    return streamed(exports.xlsx(_table(query, dealer)), "ledger.xlsx")

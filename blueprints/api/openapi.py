@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from blueprints.api.operations import OPERATIONS, Operation, blueprint
+from blueprints.files import mimetype_of
 
 _PATH_PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 Json = dict[str, Any]
@@ -100,7 +101,7 @@ def _parameters(operation: Operation) -> list[Json]:
 def _responses(operation: Operation, schemas: dict[type[BaseModel], Json]) -> Json:
     returned = operation.hints["return"]
     content = (
-        {"text/csv": {"schema": {"type": "string"}}}
+        {mimetype_of(operation.rule): {"schema": {"type": "string"}}}
         if returned is Response
         else {"application/json": {"schema": schemas[returned]}}
     )

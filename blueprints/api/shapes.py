@@ -60,15 +60,21 @@ def page(
 ) -> Page[Item]:
     """Oldest first. A cursor holds a public id, since `order` would tell of other tenants' rows."""
     if paging.cursor:
-        position = db.session.scalar(select(order).where(public_id == _decoded(paging.cursor)))
-        if position is None:
-            raise Invalid("is not one that this list gave out", field="cursor")
-        statement = statement.where(order > position)
+        statement = statement.where(order > position_of(paging.cursor, order, public_id))
     found = db.session.scalars(statement.order_by(order).limit(paging.limit + 1)).all()
     rows, more = found[: paging.limit], len(found) > paging.limit
     last_id = getattr(rows[-1], public_id.key) if more else None
     cursor = last_id and base64.urlsafe_b64encode(last_id.encode()).decode().rstrip("=")
     return Page(data=present(rows), next=cursor)
+
+
+def position_of(
+    cursor: str, order: InstrumentedAttribute[int], public_id: InstrumentedAttribute[str]
+) -> int:
+    position = db.session.scalar(select(order).where(public_id == _decoded(cursor)))
+    if position is None:
+        raise Invalid("is not one that this list gave out", field="cursor")
+    return position
 
 
 def _decoded(cursor: str) -> str:

@@ -22,6 +22,7 @@ from blueprints.console import (  # noqa: F401
     inbox_replies,
     inbox_triage,
     incidents,
+    ledger,
     mail_settings,
     mailbox,
     orders,

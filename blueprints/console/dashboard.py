@@ -1,6 +1,7 @@
 from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from blueprints.console.events import repeat_warning_parts
 from blueprints.pages.areas import FINANCE, STAFF, console
 from blueprints.pages.visitors import signed_in
 from services import carriers, connections, figures, legal, mail_sending
@@ -31,4 +32,5 @@ def home() -> ResponseReturnValue:
         has_terms="terms" in legal.for_the_reader(),
         takes_payments=bool(connections.on_offer()),
         can_mail=mail_sending.has_server() or not current_tenant().live,
+        **repeat_warning_parts(),
     )

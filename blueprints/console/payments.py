@@ -3,8 +3,8 @@ from sqlalchemy import select
 
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import asked, one, paged
-from models import Activity, Customer, Event, Payment, db
-from services import order_stories, payment_lists, payment_polling, refunds
+from models import Activity, Customer, Payment, db
+from services import event_stories, order_stories, payment_lists, payment_polling, refunds
 
 ENTRIES_LISTED = 50
 
@@ -19,17 +19,14 @@ def payments() -> str:
 @console.page("/payments/<payment_id>", FINANCE)
 def payment(payment_id: str) -> str:
     it = one(select(Payment).filter_by(id=payment_id).where(Payment.status.is_not(None)))
-    told = select(Event).filter_by(
-        provider_code=it.provider_code, subject=f"payment:{it.transaction_id}"
-    )
     newest = {
-        "events": told.order_by(Event.seq.desc()),
         "refunds": refunds.of(it.order_id, it.id),
         "deeds": select(Activity).filter_by(subject=it.id).order_by(Activity.seq.desc()),
     }
     return render_template(
         "console/payments/payment.html",
         payment=it,
+        stories=event_stories.of_payment(it),
         can_ask=payment_polling.can_ask(it.order_id or it.top_up_id or ""),
         payer=db.session.scalar(select(Customer).filter_by(id=it.customer_id)),
         **{name: db.session.scalars(of.limit(ENTRIES_LISTED)).all() for name, of in newest.items()},

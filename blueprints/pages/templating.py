@@ -13,7 +13,18 @@ from jinja2 import StrictUndefined
 
 from blueprints.pages.areas import PAGES
 from blueprints.pages.visitors import visitor
-from services import corridors, formats, money, order_links, phrases, shops, sms_words, users, words
+from services import (
+    corridors,
+    event_words,
+    formats,
+    money,
+    order_links,
+    phrases,
+    shops,
+    sms_words,
+    users,
+    words,
+)
 from tenants.scope import current_tenant
 
 
@@ -35,6 +46,7 @@ def init_app(app: Flask) -> None:
         day=formats.day,
         moment=_moment,
         utc=lambda when: f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
+        lapse=event_words.lapse,
         short=order_links.number,
         told=phrases.told,
         place=corridors.place,
@@ -45,6 +57,7 @@ def init_app(app: Flask) -> None:
         language=words.current_language,
         tenant=current_tenant,
         visitor=visitor,
+        event_words=event_words,
         sms_words=sms_words,
         form_token=lambda: secrets.token_urlsafe(16),
         asset=_asset,

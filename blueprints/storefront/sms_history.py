@@ -1,8 +1,9 @@
 """What a customer looks up: their messages, their prices, and who wants no more."""
 
-from flask import Response, g, render_template, request, stream_with_context
+from flask import Response, g, render_template, request
 from wtforms import SelectField
 
+from blueprints.files import streamed
 from blueprints.pages import forms
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import asked, paged
@@ -55,9 +56,7 @@ def sms_csv() -> Response:
     if not form.validate():
         raise Invalid(" ".join(why for field in form for why in field.errors))
     parts = sms_export.as_csv(sms_history.messages(customer.id, form.wanted()))
-    response = Response(stream_with_context(parts), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename="sms.csv")
-    return response
+    return streamed(parts, "sms.csv")
 
 
 @storefront.page("/account/sms/prices", CUSTOMER)

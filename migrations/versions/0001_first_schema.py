@@ -395,6 +395,21 @@ def _create_tables() -> None:
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="events_tenant_id_fk"),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="one_event_per_id"),
     )
+    op.create_index(
+        "events_not_applied",
+        "events",
+        ["tenant_id", "status"],
+        postgresql_where=sa.text("status <> 'settled'"),
+    )
+    op.create_index(
+        "events_of_our_own",
+        "events",
+        ["tenant_id", "received_at"],
+        postgresql_where=sa.text("connection IS NULL"),
+    )
+    op.create_index(
+        "events_polled", "events", ["tenant_id", "received_at"], postgresql_where=sa.text("polled")
+    )
     op.create_index("events_in_order", "events", ["tenant_id", "seq"])
     op.create_index("events_of_subject", "events", ["tenant_id", "subject", "provider_code"])
     op.create_index(
@@ -1901,6 +1916,7 @@ def _create_tables() -> None:
         ),
         sa.PrimaryKeyConstraint("tenant_id", "id", name="ledger_key"),
     )
+    op.create_index("ledger_by_kind", "ledger", ["tenant_id", "kind", "posted_at"])
     op.create_index("ledger_by_time", "ledger", ["tenant_id", "posted_at"])
     op.create_index("ledger_in_order", "ledger", ["tenant_id", "seq"])
     op.create_index(

@@ -154,7 +154,7 @@ def test_the_openapi_file_is_valid_and_true(shop, crm):
     assert sum(map(len, document["paths"].values())) == len(OPERATIONS)
 
     for path, methods in document["paths"].items():
-        if "get" in methods and "{" not in path and not path.endswith((".csv", "/me")):
+        if "get" in methods and "{" not in path and not path.endswith((".csv", ".xlsx", "/me")):
             answer = shop.get(path.removeprefix("/api/v1"))
             schema = methods["get"]["responses"]["200"]["content"]["application/json"]["schema"]
             OAS31Validator(schema | {"components": document["components"]}).validate(answer)

@@ -291,7 +291,7 @@ def test_a_senders_key_sends_sms_and_has_no_dealers_rights(shop, anna):
     sent = own.post("/messages", unique(), to=ONE, text="Hello", **{"from": ANNAS_NUMBER})
 
     assert allowed == {
-        *("GET /me", "GET /ledger", "GET /ledger.csv"),
+        *("GET /me", "GET /ledger", "GET /ledger.csv", "GET /ledger.xlsx"),
         *("POST /messages", "GET /messages", "GET /messages/<id>"),
     }
     assert (sent["price"], "/api/v1/orders" in page) == ("0.10", False)

@@ -294,6 +294,7 @@ def test_every_other_call_is_refused_to_a_dealer(shop):
         "POST /orders/<id>/cancel",
         "GET /ledger",
         "GET /ledger.csv",
+        "GET /ledger.xlsx",
     }
 
 

@@ -192,6 +192,7 @@ class Tour:
             "contact": ANNA,
             "slot": 1,
             "delivery_id": self.newest("deliveries"),
+            "suffix": "csv",
             "provider": "stripe",
             "number": "70001",
             "route": "sandbox",

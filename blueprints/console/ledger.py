@@ -1,0 +1,85 @@
+"""Finance's view of the books, and of the requests that were kept out of them."""
+
+from typing import Any
+
+from flask import Response, render_template
+
+from blueprints.console.filters import AtTheGate, Narrowing, choice, offer
+from blueprints.files import streamed
+from blueprints.pages import forms
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.lists import Paged, paged
+from models.ledger import DEBITS, KINDS
+from services import arrivals, event_words, exports, ledger_rows, ledger_totals
+from services.words import lazy
+
+_WRITERS = {"csv": exports.spreadsheet_csv, "xlsx": exports.xlsx}
+
+
+class Rows(Narrowing):
+    event_id = forms.Line(lazy("Event id or ledger id"), required=False, longest=400)
+    customer = forms.Line(lazy("Customer's e-mail or id"), required=False, longest=320)
+    kind = choice(lazy("Kind"))
+
+    def __init__(self, formdata: Any) -> None:
+        super().__init__(formdata)
+        offer(self.kind, [(it, event_words.kind(it)) for it in KINDS])
+
+    def wanted(self) -> ledger_rows.Filter:
+        return ledger_rows.Filter(
+            named=arrivals.ids_like(self.event_id.data),
+            customer=self.customer.data,
+            kind=self.kind.data or None,
+            window=self.window,
+        )
+
+
+class Refusals(AtTheGate):
+    VERDICTS = arrivals.REFUSALS
+
+    def wanted(self) -> arrivals.Filter:
+        verdicts = [self.verdict.data] if self.verdict.data else self.VERDICTS
+        return arrivals.Filter(verdicts, self.connection.data, window=self.window)
+
+
+@console.page("/ledger", FINANCE)
+def ledger() -> str:
+    form, page, totals = Rows.asked(), Paged([], 1, False), None
+    if not form.errors:
+        wanted = form.wanted()
+        page = paged(ledger_rows.newest_first(wanted))
+    rows = ledger_rows.at(page.rows)[::-1]
+    if rows and page.number == 1:
+        totals = ledger_totals.by_day(wanted, max(row.posted_at for row in rows))
+    return render_template(
+        "console/ledger/rows.html",
+        form=form,
+        page=page,
+        rows=rows,
+        debits=DEBITS,
+        totals=totals,
+        owed=ledger_totals.owed(),
+    )
+
+
+@console.page("/ledger.<any(csv, xlsx):suffix>", FINANCE)
+def ledger_file(suffix: str) -> Response:
+    return _file(ledger_rows.table(Rows.asked_for_a_file().wanted()), suffix)
+
+
+@console.page("/ledger/refusals", FINANCE)
+def refusals() -> str:
+    form, page = Refusals.asked(), Paged([], 1, False)
+    if not form.errors:
+        wanted = form.wanted()
+        page = paged(arrivals.newest_first(wanted), **wanted.parameters)
+    return render_template("console/ledger/refusals.html", form=form, page=page)
+
+
+@console.page("/ledger/refusals.<any(csv, xlsx):suffix>", FINANCE)
+def refusals_file(suffix: str) -> Response:
+    return _file(arrivals.table("refusals", Refusals.asked_for_a_file().wanted()), suffix)
+
+
+def _file(table: exports.Table, suffix: str) -> Response:
+    return streamed(_WRITERS[suffix](table), f"{table.name}.{suffix}")

@@ -1,0 +1,38 @@
+"""Verdicts and kinds of ledger row in the reader's language, and our answer times."""
+
+from decimal import Decimal
+
+from services import formats
+from services.words import _
+
+
+def verdict(name: str) -> str:
+    return {
+        "accepted": _("Accepted"),
+        "duplicate": _("Duplicate"),
+        "conflict": _("Conflict"),
+        "ignored": _("Ignored"),
+        "malformed": _("Malformed"),
+        "stale": _("Stale"),
+        "bad_signature": _("Bad signature"),
+    }[name]
+
+
+def kind(name: str) -> str:
+    return {
+        "payment": _("Payment"),
+        "purchase": _("Purchase"),
+        "return": _("Returned to the wallet"),
+        "refund": _("Paid back"),
+        "sms_in": _("SMS received"),
+        "sms_out": _("SMS sent"),
+        "adjustment": _("Adjustment"),
+        "reversal": _("Reversal"),
+    }[name]
+
+
+def lapse(milliseconds: float) -> str:
+    """`4 ms`, `5.2 s`"""
+    if milliseconds < 1000:
+        return f"{max(round(milliseconds), 1)}\N{NO-BREAK SPACE}ms"
+    return f"{formats.number(Decimal(f'{milliseconds / 1000:.1f}'))}\N{NO-BREAK SPACE}s"

@@ -1,0 +1,85 @@
+"""The ledger as it is read: one query and one row shape for the console, the API and exports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, select
+
+from models import Customer, LedgerRow, db, query
+from services import exports
+from services.windows import Window
+from tenants.scope import current_tenant
+
+COLUMNS = (
+    *("ledger_id", "event_id", "kind", "amount", "currency", "customer", "balance_after", "order"),
+    *("delivery_status", "thread_id", "posted_at", "direction", "reverses", "reversed_by", "email"),
+)
+
+_ROWS = """
+    SELECT id AS ledger_id, event_id, kind, amount, CAST(:currency AS text) AS currency,
+           customer_id AS customer, balance_after, order_id AS "order",
+           coalesce((SELECT status FROM orders WHERE id = l.order_id),
+                    (SELECT status FROM messages WHERE id = l.message_id)) AS delivery_status,
+           (SELECT thread_id FROM lines WHERE event_id = l.event_id LIMIT 1) AS thread_id,
+           posted_at, CASE to_account WHEN 'wallet' THEN 'in' ELSE 'out' END AS direction,
+           reverses, (SELECT id FROM ledger WHERE reverses = l.id LIMIT 1) AS reversed_by,
+           (SELECT email FROM customers WHERE id = l.customer_id) AS email
+    FROM ledger l WHERE seq = ANY (CAST(:positions AS bigint[])) ORDER BY seq
+"""
+
+
+@dataclass(frozen=True)
+class Filter:
+    event_id: str | None = None
+    named: Sequence[str] = ()
+    """Any of these is the row's own id, or its event's."""
+    customer: str | None = None
+    """A wallet's id, or an e-mail address, which may have several wallets."""
+    dealer_id: str | None = None
+    order_id: str | None = None
+    kind: str | None = None
+    window: Window = field(default_factory=Window)
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        row, start, end = LedgerRow, self.window.start, self.window.end
+        equal = (
+            (row.event_id, self.event_id),
+            (row.customer_id, self.dealer_id),
+            (row.order_id, self.order_id),
+            (row.kind, self.kind),
+        )
+        found = [column == value for column, value in equal if value is not None]
+        if self.named:
+            found.append(row.event_id.in_(self.named) | row.id.in_(self.named))
+        if self.customer and "@" in self.customer:
+            wallets = select(Customer.id).filter_by(email=self.customer.lower())
+            found.append(row.customer_id.in_(wallets))
+        elif self.customer:
+            found.append(row.customer_id == self.customer)
+        if start:
+            found.append(row.posted_at >= start)
+        if end:
+            found.append(row.posted_at < end)
+        return found
+
+
+def newest_first(wanted: Filter) -> Select[int]:
+    """The rows' positions, for `at`."""
+    query.plan_afresh()
+    positions = select(LedgerRow.seq).where(*wanted.conditions())
+    return positions.order_by(LedgerRow.posted_at.desc(), LedgerRow.seq.desc())
+
+
+def at(positions: Sequence[int]) -> Sequence[Any]:
+    """With `COLUMNS`, as they were posted."""
+    return query.rows(_ROWS, positions=list(positions), currency=current_tenant().currency)
+
+
+def table(wanted: Filter, after: int = 0) -> exports.Table:
+    def read(last: int | None) -> tuple[Sequence[Any], int | None]:
+        found = select(LedgerRow.seq).where(*wanted.conditions(), LedgerRow.seq > (last or after))
+        positions = db.session.scalars(found.order_by(LedgerRow.seq).limit(exports.BATCH)).all()
+        return at(positions), positions[-1] if len(positions) == exports.BATCH else None
+
+    return exports.Table("ledger", COLUMNS, exports.in_batches(read))

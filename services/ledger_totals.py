@@ -1,0 +1,61 @@
+"""The ledger's sums, as the wallets see them: money in is positive, money out negative."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import Date, case, cast, func, select
+
+from models import LedgerRow, db, query
+from models.ledger import KINDS
+from services.ledger_rows import Filter
+from services.money import ZERO
+
+USUAL_DAYS, MOST_DAYS = 7, 92
+
+
+@dataclass(frozen=True)
+class Totals:
+    days: dict[date, dict[str, Decimal]]
+    """By UTC day, newest first, and by kind."""
+    since: date
+    is_cut: bool
+    """Whether the filter has earlier rows too."""
+
+    @property
+    def of_all_days(self) -> dict[str, Decimal]:
+        return {
+            kind: sum((day.get(kind, ZERO) for day in self.days.values()), ZERO)
+            for kind in KINDS
+            if any(kind in day for day in self.days.values())
+        }
+
+
+def by_day(wanted: Filter, newest: datetime) -> Totals:
+    """Back from the filter's `newest` row: to its window's start, or without one for a week."""
+    count = MOST_DAYS if wanted.window.start else USUAL_DAYS
+    since = datetime.combine(newest.astimezone(UTC).date() - timedelta(count - 1), time(), UTC)
+    row, conditions = LedgerRow, wanted.conditions()
+    day = cast(func.timezone("UTC", row.posted_at), Date).label("day")
+    signed = case((row.to_account == "wallet", row.amount), else_=-row.amount)
+    sums = select(day, row.kind, func.sum(signed)).where(*conditions, row.posted_at >= since)
+    days: dict[date, dict[str, Decimal]] = defaultdict(dict)
+    for its_day, kind, amount in db.session.execute(sums.group_by(day, row.kind)):
+        days[its_day][kind] = amount
+    earlier = select(func.max(row.posted_at)).where(*conditions, row.posted_at < since)
+    is_cut = db.session.scalar(earlier) is not None
+    return Totals(dict(sorted(days.items(), reverse=True)), since.date(), is_cut)
+
+
+def owed() -> Any:
+    """Now. One wallet's debt does not lessen what another is owed. Balances include holds."""
+    return query.first(
+        """
+        SELECT coalesce(sum(balance) FILTER (WHERE balance > 0), 0) AS to_wallets,
+               coalesce(-sum(balance) FILTER (WHERE balance < 0), 0) AS debts,
+               (SELECT coalesce(sum(amount), 0) FROM holds) AS held
+        FROM customers WHERE balance <> 0
+        """
+    )
