@@ -54,7 +54,7 @@ class Settings(BaseSettings):
     """How many proxies of ours stand before the web server, and add to X-Forwarded-For."""
     dns_server: str | None = None
     gate_url: str | None = None
-    """Where a web process reaches its own hooks."""
+    """Where our processes reach the web server, if not at the public address."""
 
     @field_validator("data_dir", "servers_dir")
     @classmethod
@@ -127,6 +127,10 @@ class Settings(BaseSettings):
         except ValueError:
             raise ValueError("must be an IPv4 address, with or without :port") from None
         return server
+
+    @property
+    def own_url(self) -> str:
+        return (self.gate_url or self.base_url).rstrip("/")
 
     def require_secret_key(self) -> str:
         if self.secret_key is None:

@@ -55,7 +55,11 @@ def find(*, needs_redis: bool = False) -> Settings:
     settings = read_environment()
     if up := running_up(settings):
         settings = with_defaults(
-            settings, database_url=up.database_url, redis_url=up.redis_url, base_url=up.base_url
+            settings,
+            database_url=up.database_url,
+            redis_url=up.redis_url,
+            base_url=up.base_url,
+            gate_url=up.local_url,
         )
     if not settings.database_url or (needs_redis and not settings.redis_url):
         raise SetupError(

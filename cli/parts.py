@@ -11,12 +11,12 @@ from settings import Settings
 from workers.runner import work
 
 # `settle` has workers of its own, so nothing that calls the outside can hold it up.
-# So have `stock` and `audit`, whose work may take minutes.
+# So have `stock` and `audit`, whose work may take minutes. The rare full drill shares one.
 WORKER_QUEUES: list[Sequence[Job]] = [
     ["settle"],
     ["settle"],
     ["dispatch", "sweep"],
-    ["stock"],
+    ["stock", "drill"],
     ["audit"],
 ]
 

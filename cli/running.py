@@ -1,6 +1,7 @@
 """The commands that run the installation, whole or in parts."""
 
 import shlex
+from typing import get_args
 
 import click
 
@@ -63,7 +64,7 @@ def web(host: str, port: int, processes: int) -> None:
 @click.option(
     "--queue",
     "queues",
-    type=click.Choice(["settle", "dispatch", "sweep", "stock"]),
+    type=click.Choice(get_args(Job)),
     multiple=True,
     help="Be a single worker for this queue. Without it, a set of workers serves them all.",
 )

@@ -22,6 +22,7 @@ def up(host: str, port: int, *, with_demo: bool, with_workers: bool) -> None:
             database_url=settings.database_url or servers.start_postgresql(supervisor, settings),
             redis_url=settings.redis_url or servers.start_redis(supervisor, settings),
             base_url=web.default_base_url(address, port),
+            gate_url=local_url,
         )
         settings = migrate(settings)
         folder.announce(

@@ -5,6 +5,7 @@ from models.base import Base, db
 from models.catalogue import Batch, Code, Product
 from models.connections import Connection, ConnectionSettings
 from models.crm import CrmEntry, Destination, OutboxRow
+from models.drills import Drill, FullDrill
 from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount, RepeatedEvent
 from models.imports import Import
 from models.inbox import CannedReply, Line, Note, Thread, ThreadTag, ThreadWord
@@ -44,7 +45,9 @@ __all__ = [
     "Delivery",
     "Destination",
     "Domain",
+    "Drill",
     "Event",
+    "FullDrill",
     "Hold",
     "Image",
     "Import",

@@ -31,6 +31,8 @@ class Tenant(Base):
     wrapped_keys: Mapped[bytes]
     is_demo: Mapped[bool] = mapped_column(server_default="false")
     """Anyone may pay with its sandbox."""
+    is_drill: Mapped[bool] = mapped_column(server_default="false")
+    """Made for one full drill. Its mail is never sent."""
     test_tenant_id: Mapped[int | None] = mapped_column(ForeignKey("tenants.id"), unique=True)
     """The test tenant that went live as this one."""
     suspended_at: Mapped[datetime | None]

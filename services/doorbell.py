@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 
 from models import db
 
-Job = Literal["settle", "dispatch", "sweep", "stock", "audit"]
+Job = Literal["settle", "dispatch", "sweep", "stock", "audit", "drill"]
 
 GAP_SECONDS = 0.05
 MAX_WAITING_JOBS = 2

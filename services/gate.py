@@ -201,7 +201,7 @@ class Gate:
         if verdict in ("accepted", "conflict"):
             for job in {job_for(fact) for fact in judgement.facts}:
                 current_doorbell().ring(job)
-        if judgement.refusal:
+        if judgement.refusal and not (judgement.is_drill and verdict == "stale"):
             url = judgement.request.url.partition("?")[0]
             log.warning(verdict, tenant=slug, checked_url=url, reason=judgement.reason)
         return Answer(verdict, judgement.reason, hook.settings[0].adapter.acknowledgement)

@@ -60,11 +60,11 @@ def retry_now() -> None:
 
 
 def _send(mail: Mail) -> bool:
-    """False if there is no server to send it through."""
+    """False if there is no server to send it through, or it is a full drill's."""
     shop, ours = shops.current(), current_settings().smtp_url
     own = shops.smtp_server()
     server = own or (ours and SmtpServer.from_url(ours.get_secret_value()))
-    if not server:
+    if not server or current_tenant().is_drill:
         return False
     try:
         message = _message(mail, shop)

@@ -64,12 +64,17 @@ def create_tenant(new: NewTenant, *, is_demo: bool = False) -> Welcome:
 
 
 def add_tenant(
-    new: NewTenant, *, is_demo: bool = False, test_tenant_id: int | None = None
+    new: NewTenant,
+    *,
+    is_demo: bool = False,
+    is_drill: bool = False,
+    test_tenant_id: int | None = None,
 ) -> Tenant:
     """With a shop in the default settings, and no staff, invitation or key."""
     row = insert(Tenant).values(
         **new.model_dump(),
         is_demo=is_demo,
+        is_drill=is_drill,
         test_tenant_id=test_tenant_id,
         wrapped_keys=new_wrapped_keys(current_settings().require_secret_key(), new.slug),
     )

@@ -63,16 +63,24 @@ def run(name: str, older_than: str | None = None) -> Result:
     return Result(_let_in(hook, vouched[::-1]), stopped_at)
 
 
-def replay(name: str, attempt_id: str) -> str:
-    """The verdict on a kept request that a drill brings again, with the clock put back."""
+def judge_again(name: str, attempt_id: str) -> tuple[gate.Hook, gate.Judgement]:
+    """A kept request, with the clock put back. Refused if today's keys do not vouch for it."""
     hook = current_hook(name)
     [attempt] = query.rows("SELECT * FROM attempts WHERE id = :id", id=attempt_id)
     judgement = gate.judge(hook, attempts.knock(attempt), attempt.received_at)
     if judgement.refusal == "bad_signature":
         raise Conflict(
-            "Only the provider can sign this event, and the key that it used is no longer "
-            "accepted. Drill a newer event."
+            _(
+                "Only the provider can sign this event, and the key that it used is no longer "
+                "accepted. Drill a newer event."
+            )
         )
+    return hook, judgement
+
+
+def replay(name: str, attempt_id: str) -> str:
+    """The verdict on a kept request that a drill brings again, with the clock put back."""
+    hook, judgement = judge_again(name, attempt_id)
     ring_after_commit("settle")
     return _store(hook, replace(judgement, is_drill=True))
 

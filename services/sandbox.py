@@ -94,7 +94,7 @@ def write(key: str, sender: str, number: str, text: str, copies: int = 1) -> lis
 
 def _sender(connection: str) -> partial[str]:
     adapter = connections.adapter(connections.get(connection))
-    return partial(_send, adapter, current_settings().gate_url or current_settings().base_url)
+    return partial(_send, adapter, current_settings().own_url)
 
 
 def _send(

@@ -23,6 +23,7 @@ LIMITS = {
     "coupon": parse("30 per 10 minutes"),
     "connection test": parse("10 per 10 minutes"),
     "asking a provider": parse("10 per 10 minutes"),
+    "drill": parse("30 per 10 minutes"),
     "support": parse("10 per hour"),
 }
 

@@ -1,7 +1,7 @@
 """The jobs. Each asks PostgreSQL what is due and takes tenants in turn.
 
 A job runs for a few seconds at the most and then rings for itself, so its worker can stop, or
-serve its other queue. Only a large import takes longer.
+serve its other queue. Only a large import and a full drill take longer.
 """
 
 import functools
@@ -13,7 +13,7 @@ import structlog
 from flask import current_app
 
 from models import db
-from services import backlog, batches, import_steps, imports, sms_endings
+from services import backlog, batches, full_drill_queue, import_steps, imports, sms_endings
 from services import dispatch as crm
 from services import sweep as upkeep
 from services.doorbell import Job, current_doorbell
@@ -149,3 +149,11 @@ def audit() -> bool:
     for tenant_id, is_full in across_tenants("audits"):
         auditors.take(tenant_id, is_full=is_full)
     return False
+
+
+@_drains("drill")
+def drill() -> bool:
+    if (house := directory.by_slug(directory.HOUSE_SLUG)) is None:
+        return False
+    with tenant_scope(house):
+        return full_drill_queue.run_next()

@@ -62,7 +62,7 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
 
 def _tick(app: Flask, queues: Sequence[Job], stopping: threading.Event) -> None:
     """The sweep's clock. It finds what no doorbell announced: lost jobs, retries, expiries."""
-    tick = SLOW_TICK_SECONDS if set(queues) <= {"stock", "audit"} else TICK_SECONDS
+    tick = SLOW_TICK_SECONDS if set(queues) <= {"stock", "audit", "drill"} else TICK_SECONDS
     with app.app_context():
         while not stopping.wait(tick):
             for job in queues:

@@ -16,6 +16,7 @@ from blueprints.console import (  # noqa: F401
     destinations,
     disputes,
     domains,
+    drills,
     events,
     inbox,
     inbox_care,

@@ -60,6 +60,7 @@ def _create_tables() -> None:
         sa.Column("owner_email", TEXT, nullable=False),
         sa.Column("wrapped_keys", sa.LargeBinary(), nullable=False),
         sa.Column("is_demo", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("is_drill", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("test_tenant_id", sa.BigInteger(), nullable=True),
         sa.Column("suspended_at", TIME, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
@@ -989,6 +990,52 @@ def _create_tables() -> None:
         "codes",
         ["tenant_id", "fingerprint"],
         postgresql_where=sa.text("NOT on_sale AND order_id IS NULL"),
+    )
+    op.create_table(
+        "drills",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("connection", TEXT, nullable=False),
+        sa.Column("event_id", TEXT, nullable=False),
+        sa.Column("actor", TEXT, nullable=False),
+        sa.Column("ok", sa.Boolean(), nullable=False),
+        sa.Column("report", JSONB(), nullable=False),
+        sa.Column("made_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "connection"],
+            ["connections.tenant_id", "connections.name"],
+            name="drills_tenant_id_connection_fk",
+        ),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "event_id"],
+            ["events.tenant_id", "events.id"],
+            name="drills_tenant_id_event_id_fk",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="drills_key"),
+    )
+    op.create_index("drills_in_order", "drills", ["tenant_id", "seq"])
+    op.create_table(
+        "full_drills",
+        _tenant_id(),
+        sa.Column("slug", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("actor", TEXT, nullable=False),
+        sa.Column("status", TEXT, server_default="open", nullable=False),
+        sa.Column("result", JSONB(), nullable=True),
+        sa.Column("asked_at", TIME, server_default=NOW, nullable=False),
+        sa.Column("started_at", TIME, nullable=True),
+        sa.CheckConstraint("status IN ('open', 'passed', 'failed')", name="known_status"),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="full_drills_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "slug", name="full_drills_key"),
+    )
+    op.create_index(
+        "one_open_full_drill",
+        "full_drills",
+        ["tenant_id"],
+        unique=True,
+        postgresql_where=sa.text("status = 'open'"),
     )
     op.create_table(
         "statements",

@@ -33,7 +33,8 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    IF refusal IS NOT NULL THEN
+    -- A drill that cannot sign sends an old request on purpose. That is no sign of a wrong clock.
+    IF refusal IS NOT NULL AND NOT (drill AND refusal = 'stale') THEN
         INSERT INTO refusal_counts AS r (connection, day, verdict, count, bytes)
         VALUES (hook, (now() AT TIME ZONE 'UTC')::date, refusal, 1, 0)
         ON CONFLICT (tenant_id, connection, day, verdict) DO UPDATE SET count = r.count + 1

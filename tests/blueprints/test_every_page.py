@@ -47,6 +47,7 @@ WHO_MAY = {
     "/console/destinations/*/*": {"owner"},
     "/console/destinations*": {"owner", "finance"},
     "/console/audit*": {"owner", "finance"},
+    "/console/drills*": {"owner", "finance"},
     "/console/incidents*": {"owner", "finance"},
     "/console/payments*": {"owner", "finance"},
     "/console/reviews*": {"owner", "finance"},

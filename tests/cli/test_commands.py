@@ -63,7 +63,8 @@ def test_the_drill_replays_the_newest_debit_and_proves_one_row_and_one_line(shop
         "debits": 1,
         "inbox_lines": 1,
     }
-    assert report == expected | {"ok": True, "verdict": "duplicate", "signed_anew": True}
+    expected |= {"ok": True, "verdict": "duplicate", "signed_anew": True}
+    assert {name: report[name] for name in expected} == expected
     assert shop.event(sale["id"]) == sale | {"attempts": 2}
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from models.ledger import DEBITS
 from providers import ADAPTERS
+from services import drill
 from services.provider_guides import GUIDES
 from tests.providers.dialects import DIALECTS
 from tests.support import signing
@@ -117,11 +118,20 @@ def test_a_signed_time_must_be_in_the_window(provider, monkeypatch, seconds):
     assert answer == ((400, "stale") if provider.signs_a_time else (200, "accepted"))
 
 
-def test_the_drill_passes(shop, provider, installation):
+def test_the_drill_passes_also_after_a_rotation(shop, provider, installation):
     provider.ring(provider.story()[0])
     shop.drain()
+    can_sign = provider.provider != "telnyx"
+    rotation = {"settings": provider.other_secret(), "grace_seconds": 0 if can_sign else 600}
 
-    report = installation.json("drill", "--tenant", shop.slug)
+    for attempts in (2, 3):
+        with shop.scope():
+            report = drill.run(None, installation.url, provider.name)
+        assert (report.ok, report.signed_anew) == (True, can_sign)
+        assert (report.after.debits, report.after.inbox_lines) == (1, 1)
+        assert shop.event(report.event_id)["attempts"] == attempts
+        shop.post(f"/connections/{provider.name}/rotate", **rotation)
 
-    assert (report["verdict"], report["debits"], report["inbox_lines"]) == ("duplicate", 1, 1)
-    assert shop.event(report["event_id"])["attempts"] == 2
+    assert debits_and_lines(shop) == 1
+    assert [it["is_drill"] for it in shop.all("/attempts")][-3:] == [False, True, True]
+    assert shop.sql("SELECT event_id FROM repeated_events WHERE {mine}") == []

@@ -100,6 +100,7 @@ class Tour:
         self._text(name)
         self._hold_payments(name)
         self._reconcile(name)
+        owner.post("/console/drills/run", connection="pay")
         all_sent(shop)
         shop.sql(
             "UPDATE outbox SET last_error = 'A sample error' WHERE {mine} AND destination_id > ''"
@@ -173,6 +174,7 @@ class Tour:
             "key_id": self.newest("api_keys"),
             "destination_id": self.newest("destinations", "kind = 'hubspot'"),
             "statement_id": self.newest("statements"),
+            "drill_id": self.newest("drills"),
             "batch_id": self.newest("batches"),
             "reply_id": self.newest("canned_replies"),
             "auto_reply_id": self.newest("auto_replies"),

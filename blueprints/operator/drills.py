@@ -1,0 +1,45 @@
+"""Starting the full drill, and its results."""
+
+from flask import flash, render_template, request
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OPERATOR, operator
+from blueprints.pages.lists import paged
+from blueprints.pages.polling import unless_seen
+from blueprints.pages.visitors import signed_in
+from models import FullDrill
+from services import full_drill, full_drill_queue
+from services.words import _, lazy
+
+DRILLS_PER_PAGE = 5
+
+
+class NewDrill(forms.Form):
+    seed = forms.Count(
+        lazy("Seed"),
+        0,
+        full_drill.MAX_SEED,
+        required=False,
+        hint=lazy("To send an earlier drill's storm again. Leave it empty for a new one."),
+    )
+
+
+@operator.page("/drills", OPERATOR, "GET POST")
+def drills() -> ResponseReturnValue:
+    form = NewDrill.posted()
+    if form.accepted():
+        if not full_drill_queue.ask(signed_in(), form.seed.data):
+            flash(_("A drill is already under way."), "plain")
+        return done(None, request.path)
+    page = paged(select(FullDrill).order_by(FullDrill.seq.desc()), DRILLS_PER_PAGE)
+    state = "".join(f"{it.slug}{it.status}{bool(it.started_at)}" for it in page.rows[:1])
+    return render_template(
+        "operator/drills.html",
+        form=form,
+        page=page,
+        state=unless_seen(state),
+        result_of=full_drill_queue.result_of,
+    )

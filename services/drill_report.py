@@ -1,0 +1,129 @@
+"""What a replay drill found, and in words what that does and does not show."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+
+from services.words import _, ngettext
+
+
+@dataclass(frozen=True)
+class Counts:
+    ledger_ids: list[str]
+    debits: int
+    """Not reversed, of the event or of its payment, order or message."""
+    inbox_lines: int
+    codes: int = 0
+
+    @property
+    def are_single(self) -> bool:
+        return self.debits <= 1 and self.inbox_lines <= 1
+
+
+@dataclass(frozen=True)
+class Row:
+    """Of the ledger."""
+
+    id: str
+    event_id: str
+    kind: str
+    amount: Decimal
+    posted_at: datetime
+    reversed_by: str | None
+
+
+@dataclass(frozen=True)
+class Report:
+    event_id: str
+    verdict: str
+    before: Counts
+    after: Counts
+    signed_anew: bool
+    """False where only the provider can sign: its own signature was then checked again."""
+    connection: str = ""
+    rows: list[Row] = field(default_factory=list)
+    request_sha256: str = ""
+    """Of the body, as it first came."""
+    by_token: bool = False
+    was_stale: bool = False
+    """Over HTTP the replay window stopped it. `verdict` is then by the clock of its arrival."""
+    was_paused: bool = False
+    others: int = 0
+    """Further events in the same request."""
+    faulty_others: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+    @property
+    def faults(self) -> list[str]:
+        found = []
+        if self.verdict != "duplicate":
+            why = _("The gate's verdict was %(verdict)s, and not duplicate.", verdict=self.verdict)
+            found.append(why)
+        if self.before != self.after:
+            found.append(_("The event's rows changed during the replay."))
+        if self.after.debits > 1:
+            found.append(_("There is more than one debit. Reverse the extra one, and drill again."))
+        if self.after.inbox_lines > 1:
+            found.append(_("There is more than one inbox line."))
+        if self.faulty_others:
+            ids = ", ".join(self.faulty_others)
+            found.append(_("Other events of the same request count twice: %(ids)s.", ids=ids))
+        return found
+
+    @property
+    def tested(self) -> list[str]:
+        said = [self._how_it_was_sent()]
+        if self.was_stale:
+            said.append(
+                _(
+                    "The replay window refused it there as stale, as it should. It then went "
+                    "through the gate's code by the clock of its arrival, and not over HTTP."
+                )
+            )
+        said.append(_("Ledger rows, codes and inbox lines were counted before and after."))
+        if self.others:
+            said.append(
+                ngettext(
+                    "The request is a batch. Its %(num)s other event was replayed and counted too.",
+                    "The request is a batch. Its %(num)s other events were replayed and counted "
+                    "too.",
+                    self.others,
+                )
+            )
+        return said
+
+    @property
+    def not_tested(self) -> list[str]:
+        said = []
+        if not self.signed_anew:
+            said.append(_("A repeat with a fresh signature: only the provider can make one."))
+        if self.was_stale:
+            said.append(_("The event id over HTTP: the replay window stopped the request first."))
+        if not self.after.inbox_lines:
+            said.append(_("The inbox: this event wrote no line, as the status of an SMS does not."))
+        if self.was_paused:
+            said.append(_("The workers: this connection was paused."))
+        return [
+            *said,
+            _("The provider's side: its address for us, its secret and its retries."),
+            _("Copies that arrive at the same instant. The operator's full drill sends those."),
+        ]
+
+    def _how_it_was_sent(self) -> str:
+        if self.by_token:
+            return _(
+                "This provider signs nothing. Its stored request went over HTTP to the gate, at "
+                "the address with today's token."
+            )
+        if self.signed_anew:
+            return _(
+                "The stored request was signed anew with today's secret, and went over HTTP to "
+                "the gate."
+            )
+        return _(
+            "Only the provider can sign. Its stored request went over HTTP to the gate as it "
+            "was, with the provider's own signature."
+        )
