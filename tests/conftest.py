@@ -27,6 +27,9 @@ settings.register_profile(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile(
+    "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1000
+)
 settings.load_profile("seeded")
 
 
