@@ -70,6 +70,13 @@ class _Answer(BaseModel):
     def why(self) -> str:
         return f"{self.err_no} {self.err_msg}".strip()[:300] or self.status[:300]
 
+    @property
+    def finds_no_payment(self) -> bool:
+        """Only `err_msg` is promised, in Turkish or in English."""
+        if self.err_no:
+            return self.err_no == _NO_PAYMENT
+        return bool(re.search("bulunamad|not found|no .*payment", self.err_msg, re.IGNORECASE))
+
 
 def _merchant_oid(checkout: CheckoutRequest) -> str:
     """PayTR takes only letters and digits, and each id once."""
@@ -203,7 +210,7 @@ class PayTR(Gateway):
             if (status := parsed(reply, Status)) is None:
                 raise CallFailed("PayTR's answer about the payment could not be read")
             return status
-        if answer.err_no == _NO_PAYMENT:
+        if answer.finds_no_payment:
             return None
         if why := _QUERY_REFUSALS.get(answer.err_no):
             raise CallRefused(why)

@@ -82,7 +82,8 @@ class _Refunds(CamelCase):
 
 def _failure(reply: Reply, wanted: str) -> CallFailed:
     if not ((refusal := parsed(reply, _Refusal)) and reply.status >= 400):
-        return CallFailed(f"PayU answered with status {reply.status} and no {wanted}")
+        why = f"PayU answered with status {reply.status} and no {wanted}"
+        return CallRefused(why, status=404) if reply.status == 404 else CallFailed(why)
     told = refusal.status
     why = f"{told.code_literal or told.status_code} {told.status_desc}".strip()[:300]
     is_open = _INCONCLUSIVE.search(f"{told.code_literal} {told.status_code}")
@@ -179,10 +180,13 @@ class PayU(Gateway):
 
     def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
         order, refunds = self._sign_in(purchase.live, call).look_up(_order_id(purchase))
-        try:
-            told = [order_fact(order), *(_answer(order.order_id, it) for it in refunds)]
-        except ValueError:
-            raise CallFailed("PayU's answer about the order could not be read") from None
+        as_created = {
+            "ext_order_id": order.ext_order_id or purchase.order_id,
+            "total_amount": order.total_amount or purchase.total,
+            "currency_code": order.currency_code or purchase.currency,
+        }
+        order = order.model_copy(update=as_created)
+        told = [order_fact(order), *(_answer(order.order_id, it) for it in refunds)]
         return [it for it in told if isinstance(it, PaymentFact)]
 
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:

@@ -236,7 +236,12 @@ class Przelewy24(ConfirmingGateway):
         reply = self._ask(call, purchase.live, "GET", path)
         if reply.status == 404 or _data(reply, _Answer[_Status]).status == UNPAID:
             return None
-        return _data(reply, _Answer[Transaction])
+        # What the answer leaves out is as we registered it. A verify refuses any other amount.
+        registered = self._about(purchase.reference, purchase.total, purchase.currency)
+        try:
+            return Transaction.model_validate(registered | _data(reply, _Answer[dict[str, Any]]))
+        except ValueError:
+            raise _failure(reply) from None
 
     def _refunds(self, order_id: str, live: bool, call: Call) -> list[ListedRefund]:
         reply = self._ask(call, live, "GET", f"/refund/by/orderId/{order_id}")

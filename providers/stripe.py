@@ -69,7 +69,8 @@ def _failure(reply: Reply, path: str) -> CallFailed:
     if reply.status == 401:
         return CallRefused("Stripe refused the connection's api_key", status=401)
     if not (refusal := parsed(reply, _Refusal)):
-        return CallFailed(f"Stripe answered with status {reply.status}")
+        why = f"Stripe answered with status {reply.status}"
+        return CallRefused(why, status=404) if reply.status == 404 else CallFailed(why)
     if reply.status == 403:
         return CallRefused(f"The connection's api_key has no permission for {path}", status=403)
     why = refusal.error.message[:300]
@@ -79,11 +80,12 @@ def _failure(reply: Reply, path: str) -> CallFailed:
 
 
 @contextmanager
-def _unless_forbidden() -> Iterator[None]:
+def _if_offered() -> Iterator[None]:
+    """For a call that the key may not make, or that a stand-in lacks."""
     try:
         yield
     except CallRefused as refusal:
-        if refusal.status != 403:
+        if refusal.status not in (403, 404):
             raise
 
 
@@ -160,19 +162,21 @@ class Stripe(Gateway):
             return []
         if session.payment_status != "paid":
             # The session looks the same while a delayed method is under way and after it failed.
-            intent = self._ask(f"payment_intents/{quote(intent_id)}", {}, Intent, call)
-            has_failed = intent.status in ("requires_payment_method", "canceled")
-            return [session.fact("payment.failed" if has_failed else "payment.pending")]
+            with _if_offered():
+                intent = self._ask(f"payment_intents/{quote(intent_id)}", {}, Intent, call)
+                if intent.status in ("requires_payment_method", "canceled"):
+                    return [session.fact("payment.failed")]
+            return [session.fact("payment.pending")]
         if session.amount_total is None or session.currency is None:
             raise CallFailed("Stripe's answer has no amount or no currency")
         return [session.fact("payment.succeeded"), *self._way_back(intent_id, call)]
 
     def _way_back(self, intent_id: str, call: Call) -> list[PaymentFact]:
         facts: list[PaymentFact | None] = []
-        # A key that may not read these must not keep a buyer from what was paid for.
-        with _unless_forbidden():
+        # Having no way to read these must not keep a buyer from what was paid for.
+        with _if_offered():
             facts += [it.fact() for it in self._all("refunds", _Page[Refund], intent_id, call)]
-        with _unless_forbidden():
+        with _if_offered():
             facts += [it.fact() for it in self._all("disputes", _Page[Dispute], intent_id, call)]
         return [fact for fact in facts if fact]
 
