@@ -32,6 +32,8 @@ class _Fact(BaseModel):
 class PaymentFact(_Fact):
     type: PaymentType
     transaction_id: Identifier
+    charge_id: Identifier | None = None
+    """A second id of the payment, by which its provider's statements may name it."""
     happened_at: datetime | None = None
     amount: Decimal | None = None
     may_include_surcharge: bool = False

@@ -91,11 +91,12 @@ class Intent(Object):
     currency: Currency | None = None
     amount: MinorUnits | None = None
     amount_received: MinorUnits | None = None
+    latest_charge: Party = ""
 
     def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
         money = _money(self.amount_received or self.amount, self.currency)
-        order = self._noted("order_id")
-        return self._fact("payment.succeeded", happened_at=at, order=order, **money)
+        ids = {"order": self._noted("order_id"), "charge_id": self.latest_charge or None}
+        return self._fact("payment.succeeded", happened_at=at, **ids, **money)
 
 
 class Charge(Object):
@@ -110,8 +111,9 @@ class Charge(Object):
         if event_type == "charge.refunded":
             running_total = _money(self.amount_refunded, self.currency)
             return self._fact("payment.refunded", happened_at=at, **running_total)
-        money, order = _money(self.amount, self.currency), self._noted("order_id")
-        return self._fact("payment.succeeded", happened_at=at, order=order, **money)
+        money = _money(self.amount, self.currency)
+        ids = {"order": self._noted("order_id"), "charge_id": self.id}
+        return self._fact("payment.succeeded", happened_at=at, **ids, **money)
 
 
 class Refund(Object):

@@ -75,7 +75,9 @@ def compare(
             run(table)
             query.run(f"ANALYZE {table}")
 
-    make("purchases", "moves", "credits", "named")
+    make("purchases", "moves", "credits")
+    run("by_other_ids")
+    make("named")
     if minor_units is None:
         minor_units = scale > 1 and bool(run("looks_like_minor_units").scalar())
     if minor_units:

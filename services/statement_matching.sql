@@ -3,10 +3,11 @@
 
 -- step: purchases
 CREATE TEMP TABLE purchases ON COMMIT DROP AS
-SELECT o.id, true AS is_order, c.reference, c.connection, o.status, o.paid < o.total AS is_uncovered
+SELECT o.id, true AS is_order, c.reference, c.connection, o.status, o.paid < o.total AS is_uncovered,
+       o.in_review
 FROM orders o LEFT JOIN checkouts c ON c.order_id = o.id WHERE o.provider_code = :code
 UNION ALL
-SELECT id, false, reference, connection, NULL, false FROM top_ups WHERE provider_code = :code;
+SELECT id, false, reference, connection, NULL, false, false FROM top_ups WHERE provider_code = :code;
 
 -- step: moves
 -- The ledger's rows with this provider, at the provider's own time where it gave one.
@@ -30,6 +31,20 @@ SELECT m.payment_id, m.seq, m.amount, m.moment, CAST(m.told AS numeric) AS with_
 FROM moves m JOIN payments p ON p.id = m.payment_id
 LEFT JOIN purchases u ON u.id = coalesce(p.order_id, p.top_up_id)
 WHERE m.is_credit;
+
+-- step: by_other_ids
+-- A row may name a payment's charge, refund or dispute, whose ids only the events tell.
+UPDATE listed SET transaction_id = other.transaction_id
+FROM (
+    SELECT name, min(substr(e.subject, length('payment:') + 1)) AS transaction_id, is_back
+    FROM events e, LATERAL (VALUES
+        (e.fact ->> 'charge_id', false), (e.fact ->> 'refund_id', true), (e.fact ->> 'dispute_id', true)
+    ) ids (name, is_back)
+    WHERE e.provider_code = :code AND name IS NOT NULL
+    GROUP BY name, is_back HAVING min(e.subject) = max(e.subject)
+) other
+WHERE listed.transaction_id = other.name AND (listed.kind = 'refund' OR NOT other.is_back)
+  AND NOT EXISTS (SELECT FROM credits WHERE transaction_id = other.name);
 
 -- step: named
 -- Either id of a row may be a transaction's, ours, or a checkout's. Where the first column is seen
@@ -200,15 +215,16 @@ INSERT INTO statement_lines (
 SELECT :statement_id, verdict, row_number() OVER (ORDER BY alarm IS NULL, first_row, happened_at, side),
        side, first_row, rows, reference, happened_at, stated, currency, posted, payment_id,
        CASE WHEN is_order THEN purchase_id END, CASE WHEN NOT is_order THEN purchase_id END,
-       ordered, delivered, remark, detail, alarm
+       ordered, delivered, coalesce(remark, CASE WHEN in_review THEN 'in_review' END), detail, alarm
 FROM (
-    SELECT c.*, u.is_order, o.ordered, CASE WHEN u.is_order THEN coalesce(d.delivered, 0) END AS delivered,
+    SELECT c.*, u.is_order, u.in_review AND c.side = 'payment' AND c.verdict = 'matched' AS in_review,
+        o.ordered, CASE WHEN u.is_order THEN coalesce(d.delivered, 0) END AS delivered,
         CASE
         WHEN c.side = 'payment' AND c.verdict = 'missing_there' AND d.delivered > 0
              AND c.remark IS DISTINCT FROM 'edge' AND c.remark IS DISTINCT FROM 'listed_as_unreadable'
             THEN 'codes_unpaid'
         WHEN c.side = 'payment' AND coalesce(d.delivered, 0) < o.ordered AND (
-                u.status = 'paid'
+                (u.status = 'paid' AND NOT u.in_review)
                 OR (c.verdict = 'missing_here' AND c.stated + coalesce(back.stated, 0) > 0)
             ) THEN 'codes_owed'
         WHEN d.delivered > 0 AND CASE c.side

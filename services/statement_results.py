@@ -32,6 +32,7 @@ _REMARKS = {
     "edge": lazy("It is near the period's edge, and may be on the statement before or after."),
     "listed_as_failed": lazy("The statement lists it as failed or pending."),
     "listed_as_unreadable": lazy("Its row could not be read."),
+    "in_review": lazy("Its order waits in review, so the codes are held back."),
     "failed": lazy("Failed or pending."),
     "other": lazy("A fee, a payout, a total or a heading."),
 }

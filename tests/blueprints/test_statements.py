@@ -3,7 +3,7 @@
 import csv
 import io
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -147,6 +147,71 @@ def test_the_providers_exports_are_read_by_the_names_of_their_columns(shop, fina
         ], name
         assert "are not known" not in page, name
     assert len(finance.get("/console/statements").texts("tbody tr")) == len(EXPORTS)
+
+
+def test_stripes_ids_of_charges_refunds_and_disputes_find_their_payment(make_shop, stripe_api):
+    shop = make_shop()
+    stripe_api.attach(shop)
+    stripe_api.pay(bill := stripe_api.order(shop))
+    stripe_api.refund_in_dashboard(bill, "10")
+    dispute = stripe_api.dispute(bill, amount="15")["id"]
+    shop.drain()
+    intent, day = bill["intent"], f"{datetime.now(UTC):%Y-%m-%d}"
+
+    page = upload(
+        staff(shop, "finance"),
+        f"""id,Type,Source,Amount,Fee,Net,Currency,Created (UTC)
+txn_1,charge,ch_{intent[3:]},50.00,1.75,48.25,pln,{day}
+txn_2,refund,re_{stripe_api.refunds(bill)[0].id},-10.00,0.00,-10.00,pln,{day}
+txn_3,adjustment,{dispute},-15.00,60.00,-75.00,pln,{day}
+txn_4,charge,ch_other,7.00,1.10,5.90,pln,{day}""",
+        connection="stripe",
+    )
+
+    assert lines(page) == [
+        ("Matched", intent, "-25.00", "-25.00"),
+        ("Matched", intent, "50.00", "50.00"),
+        ("Missing here", "ch_other", "7.00", ""),
+    ]
+
+
+def test_an_order_in_review_is_not_owed_its_codes(shop, finance):
+    shop.set_limits(first_purchase="30")
+    paid(shop, "held", order=shop.place())
+
+    page = upload(finance, HEADER + "held,50,2026-01-05")
+
+    why = "Its order waits in review, so the codes are held back."
+    assert lines(page, "Warning", "Remark") == [("Matched", "held", "50.00", "50.00", "", why)]
+
+
+@pytest.mark.parametrize(
+    ("currency", "encoding", "header", "paid_and_back"),
+    [
+        ("TRY", "cp1254", "İşlem Tarihi;Sipariş No;İşlem Tipi;İşlem Tutarı", ("Satış", "İade")),
+        ("PLN", "cp1250", "Data płatności;ID zamówienia;Typ;Wartość", ("wpłata", "zwrot")),
+    ],
+)
+def test_a_file_that_excel_saved_in_turkey_or_poland(
+    make_shop, currency, encoding, header, paid_and_back
+):
+    shop = make_shop(currency=currency)
+    data = {"transaction_id": "4711", "currency": currency}
+    shop.settled(
+        shop.send(shop.notification("payment.succeeded", amount="1250.50", email=ANNA, **data))
+    )
+    shop.settled(
+        shop.send(shop.notification("payment.refunded", amount="10", refund_id="r", **data))
+    )
+    amounts = ("1.250,50 TL", "10 TL") if currency == "TRY" else ("1\xa0250,50 zł", "-10,00 zł")
+    rows = [
+        f"5.01.2026 13:00;4711;{it};{sum}" for it, sum in zip(paid_and_back, amounts, strict=True)
+    ]
+
+    page = upload(staff(shop, "finance"), "\r\n".join([header, *rows, ";;;"]).encode(encoding))
+
+    found = sorted((it["Result"], it["Statement"]) for it in downloaded(page))
+    assert found == [("Matched", "-10.00"), ("Matched", "1250.50")]
 
 
 def test_a_workbook_keeps_ids_as_text_and_names_one_that_it_has_rounded(shop, finance):
