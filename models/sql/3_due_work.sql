@@ -21,14 +21,15 @@ BEGIN
     );
 END $$;
 
--- An event of the order is unsettled, or the provider reports a delayed payment under way.
+-- An event of the order is unsettled, or the provider reports a delayed payment under way. One that
+-- its provider would not confirm promises no money.
 CREATE OR REPLACE FUNCTION money_is_coming(o orders, but_for_transaction text) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (
         SELECT FROM events e
         WHERE (e.tenant_id, e.provider_code) = (o.tenant_id, o.provider_code)
-          AND e.status IN ('pending', 'failed')
+          AND e.status IN ('pending', 'failed') AND NOT (e.status = 'failed' AND e.unconfirmed)
           AND e.subject IS DISTINCT FROM 'payment:' || but_for_transaction
           AND e.order_reference = ANY (ARRAY[o.id, (
               SELECT c.reference FROM checkouts c WHERE (c.tenant_id, c.order_id) = (o.tenant_id, o.id)

@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from services import confirming
+from models import db
+from services import confirming, sweep
 from tests.support.shop import verdict
 from tests.support.waiting import at_once, eventually
 
@@ -120,6 +121,22 @@ def test_a_firm_refusal_fails_it_and_another_event_does_not_settle_it(shop, prze
     shop.drain()
 
     assert (shop.event(bill["event"])["status"], shop.ledger()) == ("failed", [])
+
+
+def test_an_event_that_is_not_confirmed_lets_the_codes_go_and_can_still_pay(shop, przelewy24, bill):
+    przelewy24.payment(bill).status = "open"
+    ring(shop, przelewy24, bill)
+    assert shop.settled(bill["event"])["status"] == "failed"
+
+    shop.run_out_the_clock(bill["ours"])
+    with shop.scope():
+        sweep.tend_order(bill["ours"])
+        db.session.commit()
+    assert (shop.order(bill["ours"])["status"], shop.in_stock()) == ("expired", 5)
+
+    przelewy24.payment(bill).status = "paid"
+    shop.post(f"/events/{bill['event']}/repush")
+    assert eventually(lambda: shop.order(bill["ours"])["codes"]) == ["CODE-1"]
 
 
 def test_a_fault_of_our_own_ends_in_an_incident_and_not_in_a_loop(shop, przelewy24, bill):
