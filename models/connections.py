@@ -33,6 +33,9 @@ class Connection(TenantTable):
     """How to pay, where the provider has no page of its own."""
     quiet_until: Mapped[Now]
     """A gateway's `Retry-After`: until then it is not asked about payments."""
+    poll_error: Mapped[str | None]
+    """Why the newest status query failed. None once one is answered."""
+    poll_failing_since: Mapped[datetime | None]
     fee_percent: Mapped[Total]
     fee_fixed: Mapped[Total]
     statement_layout: Mapped[dict[str, Any] | None]

@@ -8,15 +8,15 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-import structlog
 from sqlalchemy import Row
 
 from models import db, query
 from providers.adapter import Adapter, Call, CallFailed, CallRefused, Reply
 from providers.facts import PaymentFact
 from providers.gateway import Gateway
-from services import events, orders, outbound, poll_schedule, purchases
+from services import events, orders, outbound, poll_health, poll_schedule, purchases
 from services.doorbell import ring_after_commit
+from services.payment_state import disputes_not_won
 from services.poll_schedule import Stage
 from services.purchases import AtGateway
 from services.refusals import Conflict, ProviderFailed
@@ -26,8 +26,6 @@ SHORTEST_GAP = timedelta(seconds=5)
 """However often a buyer comes back."""
 THROTTLED_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 24 * 3600
-
-log = structlog.get_logger()
 
 
 def watch(order_or_top_up_id: str, connection: str, adapter: Adapter) -> None:
@@ -98,7 +96,7 @@ def ask_next(connection: str) -> bool:
         try:
             ask(found)
         except CallFailed as error:
-            log.warning("polling failed", connection=connection, about=poll.id, error=str(error))
+            poll_health.failed(connection, found.gateway, error)
     db.session.commit()
     return bool(poll)
 
@@ -182,6 +180,7 @@ def ask(found: AtGateway) -> int:
         "UPDATE payment_polls SET answered_at = now() WHERE id = :id", id=found.purchase.order_id
     )
     db.session.commit()
+    poll_health.answered(found.connection)
     return news
 
 
@@ -191,23 +190,25 @@ def _is_known(provider_code: str, fact: PaymentFact) -> bool:
     One that named its order and was still ignored counts too: it was not believed, as a test
     payment in a live shop is not, and an answer that says less must not overrule that.
     """
-    told = query.rows(
+    rows = query.rows(
         """
         SELECT fact FROM events
-        WHERE subject = :subject AND provider_code = :code AND type = :type
+        WHERE subject = :subject AND provider_code = :code
           AND (status <> 'ignored' OR order_reference IS NOT NULL) AND NOT unconfirmed
         """,
         subject=fact.subject,
         code=provider_code,
-        type=fact.type,
     )
-    return any(_gist(PaymentFact.model_validate(row.fact)) == _gist(fact) for row in told)
+    told = [PaymentFact.model_validate(row.fact) for row in rows]
+    # A dispute that was reopened, or won again, differs from the earlier time only in its date.
+    turns_a_dispute = disputes_not_won([*told, fact]) != disputes_not_won(told)
+    return not turns_a_dispute and any(_gist(it) == _gist(fact) for it in told)
 
 
 def _gist(fact: PaymentFact) -> tuple[object, ...]:
     if fact.is_success:  # A payment has one, however its provider counts a surcharge.
-        return ()
-    return (fact.amount, fact.refund_id, fact.refund_reference, fact.dispute_id)
+        return (fact.type,)
+    return (fact.type, fact.amount, fact.refund_id, fact.refund_reference, fact.dispute_id)
 
 
 def _heeding_retry_after(found: AtGateway) -> Call:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from models import query
 from models.base import new_id
 from providers.facts import SmsFact
-from services import events, keywords, ledger, opt_outs, phones, sms_prices
+from services import events, keywords, ledger, opt_outs, phones, sms_prices, sms_twins
 from services.events import Subject
 from services.money import ZERO
 from services.outcome import Outcome, ReceivedSms, Wallet
@@ -25,7 +25,7 @@ def apply(subject: Subject) -> list[Outcome]:
         """,
         id=new_id("sms"),
         code=subject.provider_code,
-        sid=subject.provider_id,
+        sid=sms_twins.id_to_settle(subject),
     )
     _, unsettled = events.lock_all(subject)
     outcomes = [Outcome(event.id, event.fact.type) for event in unsettled]

@@ -6,21 +6,16 @@ An answer is stored under the key that the webhook has, so whichever comes secon
 from datetime import timedelta
 from functools import partial
 
-import structlog
-
 from models import db, query
 from providers.adapter import CallFailed
 from providers.carrier import Carrier, Throttled
-from providers.facts import SmsFact
-from services import connections, events, outbound, sms_routes
+from services import connections, events, outbound, poll_health, sms_routes, sms_twins
 from services.sms_queue import PATIENCE
 
 LIST_EVERY = timedelta(minutes=1)
 LIST_OVERLAP = timedelta(minutes=10)
 """A provider's list can lag behind its clock."""
 THROTTLED_SECONDS = 10
-
-log = structlog.get_logger()
 
 
 def ask_next(connection_name: str) -> bool:
@@ -30,14 +25,16 @@ def ask_next(connection_name: str) -> bool:
         return False
     connection = connections.get(connection_name)
     carrier = connections.adapter(connection)
+    if not isinstance(carrier, Carrier):
+        return False
     try:
-        return isinstance(carrier, Carrier) and any(
-            [_list_received(connection_name, carrier), _query_status(connection_name, carrier)]
-        )
+        if any([_list_received(connection_name, carrier), _query_status(connection_name, carrier)]):
+            poll_health.answered(connection_name)
+            return True
     except Throttled as error:
         sms_routes.keep_quiet(connection_name, error.seconds or THROTTLED_SECONDS)
     except CallFailed as error:
-        log.warning("polling failed", connection=connection_name, error=str(error))
+        poll_health.failed(connection_name, carrier, error)
     db.session.commit()
     return False
 
@@ -63,7 +60,7 @@ def _list_received(connection: str, carrier: Carrier) -> bool:
     for fact in carrier.list_received(number.number, number.start, outbound.call, is_known):
         # Providers promise to filter only by the day, and what came earlier may be another owner's.
         is_in_time = fact.happened_at is None or fact.happened_at >= number.start
-        if is_in_time and not (carrier.listed_ids_may_differ and _has_twin(code, fact)):
+        if is_in_time and not sms_twins.find(code, fact, is_polled=True):
             events.store_polled(connection, code, fact)
         db.session.commit()
     query.run(
@@ -79,28 +76,6 @@ def _is_stored(provider_code: str, key: str) -> bool:
     found = query.value("SELECT true FROM events WHERE id = :id", id=f"{provider_code}:{key}")
     db.session.commit()
     return bool(found)
-
-
-def _has_twin(provider_code: str, fact: SmsFact) -> bool:
-    """Whether we have this message: by its id, or else by its sender, its text and its second."""
-    return _is_stored(provider_code, fact.key) or bool(
-        query.value(
-            """
-            SELECT true FROM events
-            WHERE provider_code = :code AND type = 'sms.received' AND fact ->> 'text' = :text
-              AND received_at > CAST(:at AS timestamptz) - :overlap
-              AND right(fact ->> 'sender', 10) = right(:sender, 10)
-              AND CAST(fact ->> 'happened_at' AS timestamptz)
-                  = date_trunc('second', CAST(:at AS timestamptz))
-            LIMIT 1
-            """,
-            code=provider_code,
-            text=fact.text,
-            sender=fact.sender,
-            at=fact.happened_at,
-            overlap=LIST_OVERLAP,
-        )
-    )
 
 
 def _may_query(connection: str, gap: timedelta) -> bool:

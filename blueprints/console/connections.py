@@ -27,7 +27,8 @@ from services.words import _, lazy
 LIVE_ROWS = 15
 
 _CONNECTIONS = """
-    SELECT c.name, c.provider, c.paused, last.verdict, last.received_at, last.rechecked_at
+    SELECT c.name, c.provider, c.paused, c.poll_error,
+           last.verdict, last.received_at, last.rechecked_at
     FROM connections c LEFT JOIN LATERAL (
         SELECT * FROM attempts WHERE connection = c.name ORDER BY seq DESC LIMIT 1
     ) last ON true

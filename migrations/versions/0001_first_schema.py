@@ -126,6 +126,8 @@ def _create_tables() -> None:
         sa.Column("label", TEXT, nullable=True),
         sa.Column("instructions", TEXT, nullable=True),
         sa.Column("quiet_until", TIME, server_default=NOW, nullable=False),
+        sa.Column("poll_error", TEXT, nullable=True),
+        sa.Column("poll_failing_since", TIME, nullable=True),
         sa.Column("fee_percent", MONEY, server_default="0", nullable=False),
         sa.Column("fee_fixed", MONEY, server_default="0", nullable=False),
         sa.Column("statement_layout", JSONB(), nullable=True),

@@ -206,6 +206,39 @@ def test_a_message_that_is_listed_under_another_id_is_still_one_message(sms, sho
     assert len(shop.all("/messages")) == 2
 
 
+def test_a_webhook_that_comes_after_the_poll_under_another_id_is_no_second_message(sms, shop):
+    late = sms.carrier.inbound(THEIRS, OURS, "slow")
+    sms.carrier.received[0].message_id = "1"
+    shop.sql("UPDATE numbers SET list_at = now() WHERE {mine}")
+    eventually(lambda: shop.all("/messages"))
+
+    assert verdict(shop.hook(late, "sms")) == (200, "accepted")
+
+    shop.drain()
+    assert len(shop.all("/messages")) == 1
+    assert [len(it["lines"]) for it in shop.threads()] == [1]
+
+
+def test_two_webhooks_with_one_text_in_one_second_are_two_messages(sms, shop):
+    told = {"sourceNumber": THEIRS[3:], "content": "hi", "messageDateTime": "2026-01-05 10:00:00"}
+    first = sms.carrier.inbound(THEIRS, OURS, "hi")
+    sms.carrier.received.clear()
+
+    for its_id in ("1", "2"):
+        shop.hook(first | {"data": json.dumps(told | {"messageId": its_id}).encode()}, "sms")
+
+    shop.drain()
+    assert len(shop.all("/messages")) == 2
+
+
+def test_an_inbox_that_cannot_be_read_is_shown_on_the_connection(sms, shop):
+    owner, sms.carrier.query_answers = staff(shop), [(500, {})] * 9
+
+    shop.sql("UPDATE numbers SET list_at = now() WHERE {mine}")
+
+    eventually(lambda: "status queries" in owner.get("/console/connections/sms"))
+
+
 def test_statuses_are_asked_for_together_and_at_a_pace(sms, shop):
     sent = [sms.send() for _ in range(3)]
     sms.carrier.receipts([(it, "delivered") for it in sent])

@@ -1,5 +1,7 @@
 """Payments whose webhook never comes. Tests move a poll's clock, and then the real workers ask."""
 
+import json
+import re
 import threading
 from datetime import timedelta
 from decimal import Decimal
@@ -121,6 +123,91 @@ def test_it_delivers_once_when_the_webhook_turns_up_in_the_same_instant(shop, ou
     assert sorted(shop.ledger()) == sorted(SOLD * 5)
     assert [len(it["lines"]) for it in shop.threads()] == [1] * 5
     assert shop.incidents() == []
+
+
+# All that a stand-in needs to offer for a sale, and what its status query need not say.
+BARE_CALLS = r"""/v1/checkout/sessions(/\w+)? | /odeme/(api/get-token|durum-sorgu)
+    | /payment/iyzipos/checkoutform/.+ | /api/v1/transaction/(register|verify|by/sessionId/.+)
+    | /pl/standard/user/oauth/authorize | /api/v2_1/orders(/\w+)?"""
+UNSAID = {
+    "paytr": {"err_no", "returns", "test_mode"},
+    "przelewy24": {"sessionId", "amount", "currency"},
+    "payu": {"extOrderId", "totalAmount", "currencyCode"},
+}
+
+
+def make_bare(outside):
+    in_full, unsaid = outside.answer, UNSAID.get(outside.provider, ())
+
+    def answer(request, body):
+        if not re.fullmatch(BARE_CALLS, request.path, re.VERBOSE):
+            return 404, "Not Found"
+        status, document, *headers = in_full(request, body)
+        less = json.loads(
+            json.dumps(document),
+            object_hook=lambda it: {name: it[name] for name in it if name not in unsaid},
+        )
+        return status, less, *headers
+
+    outside.answer = answer
+
+
+def test_a_stand_in_with_only_the_calls_of_a_sale_sells_with_and_without_webhooks(shop, outside):
+    make_bare(outside)
+    notified = outside.order(shop)
+    answered(shop)
+    outside.pay(notified)
+    outside.send_unsent()
+    assert delivered(shop, notified)
+
+    outside.pay(lost := outside.order(shop))
+    make_due(shop)
+
+    assert delivered(shop, lost)
+    assert "conflict" not in outside.send_unsent()
+    shop.drain()
+    assert (sorted(shop.ledger()), shop.incidents()) == (sorted(SOLD * 2), [])
+
+
+@only_stripe
+def test_a_delayed_payment_is_pending_although_its_intent_cannot_be_read(shop, outside):
+    make_bare(outside)
+    outside.payment(bill := outside.order(shop)).status = "delayed"
+
+    answered(shop)
+
+    assert shop.payment(outside.transaction_id(bill))[0] == "pending"
+
+
+@only_stripe
+def test_asking_follows_a_dispute_that_is_reopened_and_won_again(shop, outside):
+    bill, outside.notifies = outside.order(shop), True
+    outside.pay(bill)
+    outside.dispute(bill)
+    outside.dispute(bill, "won")
+    shop.drain()
+
+    for status, books in (("under_review", ("disputed", 50, 50)), ("won", ("succeeded", 50, 0))):
+        outside.dispute(bill, status, notify=False)
+        with shop.scope():
+            assert [payment_polling.ask_now(bill["ours"]) for _ in range(2)] == [1, 0]
+        shop.drain()
+        assert shop.payment(outside.transaction_id(bill)) == books
+
+
+@only_stripe
+def test_queries_that_fail_are_shown_on_the_connection_until_one_is_answered(shop, outside):
+    outside.order(shop)
+    owner, page = staff(shop), "/console/connections/stripe"
+    outside.is_down = True
+    make_due(shop)
+
+    eventually(lambda: "failed: Stripe answered with status 500" in owner.get(page))
+    assert "Queries fail" in owner.get("/console/connections")
+
+    outside.is_down = False
+    answered(shop)
+    eventually(lambda: "status queries" not in owner.get(page))
 
 
 def test_a_payment_after_the_order_expired_is_found(shop, outside):
