@@ -193,7 +193,7 @@ def _is_known(provider_code: str, fact: PaymentFact) -> bool:
     rows = query.rows(
         """
         SELECT fact FROM events
-        WHERE subject = :subject AND provider_code = :code
+        WHERE subject = :subject AND provider_code = :code AND starts_with(type, 'payment.')
           AND (status <> 'ignored' OR order_reference IS NOT NULL) AND NOT unconfirmed
         """,
         subject=fact.subject,

@@ -108,6 +108,16 @@ def test_a_declined_card_keeps_the_codes_for_the_next_try(shop, iyzico, is_a_new
     assert (shop.order(bill["ours"])["codes"], shop.incidents()) == (["CODE-1"], [])
 
 
+def test_a_query_finds_the_payment_that_followed_a_declined_card(shop, iyzico):
+    iyzico.decline(bill := iyzico.order(shop))
+    shop.drain()
+
+    iyzico.pay(bill, notify=False)
+    shop.ask_provider(bill["ours"])
+
+    assert shop.ledger() == SALE
+
+
 def test_a_transfer_is_under_way_until_it_fails(shop, iyzico):
     bill = iyzico.order(shop)
     iyzico.payment(bill).status = "awaited"
