@@ -4,13 +4,25 @@ import psycopg
 from flask import Flask
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from blueprints import api, checkout, console, health, hooks, operator, pages, problems, storefront
+from blueprints import (
+    api,
+    checkout,
+    console,
+    health,
+    hooks,
+    metrics,
+    operator,
+    pages,
+    problems,
+    storefront,
+)
 from blueprints.bulkhead import Bulkhead
 from blueprints.whole_bodies import WholeBodies
 from models import db
 from models.base import CONNECT_OPTIONS
 from services.doorbell import Doorbell
 from services.gate import Gate
+from services.gate_counts import GateCounts
 from settings import Settings
 
 
@@ -35,9 +47,10 @@ def create_app(settings: Settings | None = None) -> Flask:
     db.init_app(app)
     app.extensions["doorbell"] = Doorbell(settings.redis_url)
     app.extensions["gate"] = Gate(settings.database_url)
+    app.extensions["gate_counts"] = GateCounts(settings.database_url)
     pages.init_app(app, settings)
 
-    for module in (hooks, health, api, checkout, storefront, console, operator, problems):
+    for module in (hooks, health, metrics, api, checkout, storefront, console, operator, problems):
         app.register_blueprint(module.blueprint)
     behind_proxies = ProxyFix(app.wsgi_app, x_for=settings.proxies, x_proto=0)
     app.wsgi_app = Bulkhead(WholeBodies(behind_proxies))  # type: ignore[method-assign]

@@ -4,6 +4,7 @@ import os
 import re
 from ipaddress import IPv4Address
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -53,6 +54,8 @@ class Settings(BaseSettings):
     proxies: int = Field(default=0, ge=0)
     """How many proxies of ours stand before the web server, and add to X-Forwarded-For."""
     dns_server: str | None = None
+    metrics_token: SecretStr | None = None
+    log_level: Literal["info", "warning", "error"] | None = None
     gate_url: str | None = None
     """Where our processes reach the web server, if not at the public address."""
 
@@ -93,6 +96,21 @@ class Settings(BaseSettings):
         if key and len(key) < 32:
             raise ValueError("must have 32 characters or more")
         return key
+
+    @field_validator("metrics_token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is None:
+            return None
+        text = token.get_secret_value().strip()  # As Prometheus trims the file that it reads.
+        if not re.fullmatch(r"[!-~]+", text):
+            raise ValueError("must be ASCII without spaces, as `openssl rand -hex 32` makes it")
+        return SecretStr(text)
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, level: str | None) -> str | None:
+        return level and level.lower()
 
     @field_validator("base_url")
     @classmethod

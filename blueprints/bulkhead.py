@@ -12,7 +12,7 @@ THREADS = 160
 """For each web process. They are started as they are needed."""
 THREADS_KEPT_FOR_HOOKS = 32
 
-_ALWAYS_ADMITTED = ("/hooks/", "/healthz", "/readyz")
+_ALWAYS_ADMITTED = ("/hooks/", "/healthz", "/readyz", "/metrics")
 
 
 class Bulkhead:

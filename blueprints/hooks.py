@@ -5,13 +5,14 @@ from typing import Any
 from urllib.parse import quote
 
 import structlog
-from flask import Blueprint, Response, current_app, request
+from flask import Blueprint, Response, current_app, g, request
 
 from blueprints.bodies import read_body
 from blueprints.problems import problem
 from providers.hook_token import TOKEN_HASH, hashed
 from services.connections import hook_path
 from services.gate import Gate, Knock, UnknownHook
+from services.gate_counts import GateCounts
 from services.gate_pool import CannotStore
 
 blueprint = Blueprint("hooks", __name__)
@@ -34,24 +35,35 @@ def receive(slug: str, name: str, token: str | None = None) -> Response:
     def header(wanted: str) -> str | None:
         return token and hashed(token) if wanted == TOKEN_HASH else request.headers.get(wanted)
 
-    arrived = time.monotonic()
+    g.arrived = time.monotonic()
     gate: Gate = current_app.extensions["gate"]
     query = quote(request.query_string, safe=_ASCII)
     path = hook_path(slug, name) if token else request.path
     target = f"{path}?{query}" if query else path
-    knock = Knock(request.method, target, header, read_body(max_mib=1), arrived)
+    knock = Knock(request.method, target, header, read_body(max_mib=1), g.arrived)
     try:
         answer = gate.receive(slug, name, knock)
     except UnknownHook:
         return problem(404, "There is no such tenant or connection.")
     except CannotStore as error:
-        log.error("a notification could not be stored", tenant=slug, error=str(error))
+        log.error("a notification could not be stored", error=str(error))
         return problem(503, "The notification could not be stored. Send it again.")
 
+    g.is_drill = answer.is_drill
     if status := _REFUSAL_STATUSES.get(answer.verdict):
         response = problem(status, answer.reason or "", answer.verdict)
     else:
         content_type, body = answer.acknowledgement
         response = Response(body, content_type=content_type)
     response.headers["Webhook-Verdict"] = answer.verdict
+    return response
+
+
+@blueprint.after_request
+def _count(response: Response) -> Response:
+    """Errors pass through here too."""
+    counts: GateCounts = current_app.extensions["gate_counts"]
+    outcome = response.headers.get("Webhook-Verdict") or str(response.status_code)
+    now = time.monotonic()
+    counts.count(outcome, g.get("is_drill", False), now - g.get("arrived", now))
     return response

@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 import migrations
 from app import create_app
+from cli import logs
 from cli.data_folder import DataFolder, Running
 from models import Tenant, db, query
 from providers.fields import faults
@@ -34,6 +35,7 @@ def read_environment() -> Settings:
             for name, why in faults(error)
         ]
         raise SetupError("\n".join(lines)) from None
+    logs.configure(settings.log_level)
     if settings.secret_key is None and (key := DataFolder(settings.data_dir).secret_key()):
         return settings.model_copy(update={"secret_key": SecretStr(key)})
     return settings

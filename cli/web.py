@@ -44,7 +44,7 @@ def default_base_url(address: str, port: int) -> str:
 
 
 def _load(settings: Settings) -> Any:
-    logs.configure()
+    logs.configure(settings.log_level)
     return create_app(settings)
 
 
@@ -66,4 +66,5 @@ def serve(settings: Settings, address: str, port: int, processes: int) -> None:
         workers_kill_timeout=5,
         process_name="paidonce web",
         log_level=LogLevels.error,
+        log_dictconfig={"loggers": {}},  # With no handler of its own, it writes through ours.
     ).serve(target_loader=partial(_load, settings), wrap_loader=False)

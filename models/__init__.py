@@ -23,9 +23,11 @@ from models.sms import AutoReply, Number, OptOut, Rate, Route, SenderName, TierR
 from models.statements import Statement, StatementLine
 from models.tenants import ApiKey, Domain, Installation, Tenant
 from models.users import Activity, Login, Ticket, User
+from models.watch import Alert, GateCount, ToldTrouble
 
 __all__ = [
     "Activity",
+    "Alert",
     "ApiKey",
     "Attempt",
     "AttemptEvent",
@@ -48,6 +50,7 @@ __all__ = [
     "Drill",
     "Event",
     "FullDrill",
+    "GateCount",
     "Hold",
     "Image",
     "Import",
@@ -89,6 +92,7 @@ __all__ = [
     "Tier",
     "TierPrice",
     "TierRate",
+    "ToldTrouble",
     "TopUp",
     "Unaudited",
     "User",

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import CheckConstraint
+from sqlalchemy import ARRAY, CheckConstraint, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Now, Serial, TenantTable, belongs_to_tenant, index, key, one_of, refers
@@ -41,6 +41,8 @@ class Shop(TenantTable):
     sealed_smtp: Mapped[bytes | None]
     in_maintenance: Mapped[bool] = mapped_column(server_default="false")
     low_stock: Mapped[int] = mapped_column(server_default="5")
+    muted_alerts: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
+    """The kinds of trouble that its owners want no mail about."""
     agent_daily_cap: Mapped[int] = mapped_column(server_default="10")
     """Replacements and reveals together, for each agent in any 24 hours."""
     staff_need_totp: Mapped[bool] = mapped_column(server_default="false")

@@ -15,6 +15,7 @@ from services.doorbell import ring_after_commit
 from services.events import Subject
 from services.outages import describe, is_outage
 from services.settle import settle
+from tenants.log_context import about
 
 RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60, 300)
 MAX_TRIES = len(RETRY_AFTER_SECONDS) + 1
@@ -41,7 +42,7 @@ def settle_next(connection: str) -> bool:
     db.session.commit()
     if event is None:
         return False
-    with structlog.contextvars.bound_contextvars(event_id=event.id):
+    with about(event_id=event.id):
         if event.tries > MAX_TRIES:
             fail(event.id, "Its worker died while settling it.")
         else:

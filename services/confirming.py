@@ -15,6 +15,7 @@ from providers.facts import OtherFact, PaymentFact
 from services import backlog, events, outbound, purchases
 from services.doorbell import ring_after_commit
 from services.outages import describe, is_outage
+from tenants.log_context import about, log_after_commit
 
 RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60)
 """The last one repeats."""
@@ -43,7 +44,7 @@ def confirm_next(connection: str) -> bool:
     db.session.commit()
     if event is None:
         return False
-    with structlog.contextvars.bound_contextvars(event_id=event.id):
+    with about(event_id=event.id):
         told = PaymentFact.model_validate(event.fact)
         try:
             _record(event.id, told, _ask(event.provider_code, told))
@@ -81,6 +82,7 @@ def _record(event_id: str, told: PaymentFact, learned: PaymentFact | str) -> Non
     if isinstance(learned, str):
         events.confirm(event_id, OtherFact(key=told.key, provider_type=told.type), learned)
     elif events.confirm(event_id, learned.model_copy(update={"key": told.key})):
+        log_after_commit("confirmed", type=learned.type)
         ring_after_commit("settle")
 
 

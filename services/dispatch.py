@@ -14,6 +14,7 @@ from providers.adapter import CallFailed, CallRefused, Reply
 from providers.hubspot import Account, HubSpotSettings
 from services import crm_writes, destinations, hubspot_records, outbound
 from services.outbound import LEASE
+from tenants.log_context import log_after_commit, now_about
 
 TIMELINE_BATCH = 500
 RETRY_AFTER_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600)
@@ -90,6 +91,7 @@ def _send_to(chosen: Select[Destination]) -> bool:
     db.session.commit()
     if destination is None or row is None:
         return False
+    now_about(row.event_id)
     failure = None
     try:
         match destinations.settings_of(destination):
@@ -190,6 +192,7 @@ def _record(destination: Destination, row: Any, failure: CallFailed | None) -> N
         gap=timedelta(seconds=gap),
         sent=error is None,
     ).rowcount
+    log_after_commit("dispatched", destination=destination.id, status=status, tries=row.tries)
     if destination.customer_id or not is_recorded:
         return
     if error is None:

@@ -15,6 +15,7 @@ from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
 from services.settle import settle
 from services.words import _
+from tenants.log_context import now_about
 
 BY_HAND = "chargeback:"
 """Begins the id of a dispute that finance recorded."""
@@ -131,5 +132,6 @@ def _tell(
         amount=amount,
         detail=reason,
     )
+    now_about(events.id_of(payment.provider_code, fact))
     events.store(None, payment.provider_code, fact)
     settle(_subject(payment))

@@ -11,6 +11,7 @@ from services import incidents
 from services.doorbell import Job, ring_after_commit
 from services.outcome import Outcome
 from services.refusals import KeyReused
+from tenants.log_context import log_after_commit, now_about
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,13 @@ def digest(content: object) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()[:32]
 
 
+def id_of(provider_code: str, fact: Fact) -> str:
+    return f"{provider_code}:{fact.key}"
+
+
 def as_row(provider_code: str, fact: Fact) -> dict[str, Any]:
     return {
-        "id": f"{provider_code}:{fact.key}",
+        "id": id_of(provider_code, fact),
         "type": fact.type,
         "subject": fact.subject,
         "order_reference": getattr(fact, "order", None),
@@ -68,7 +73,7 @@ def _add_to_known(connection: str, provider_code: str, fact: Fact) -> bool:
     as a success is while the provider reviews it."""
     if not isinstance(fact, PaymentFact) or fact.to_confirm:
         return False
-    event_id = f"{provider_code}:{fact.key}"
+    event_id = id_of(provider_code, fact)
     if confirm(event_id, fact):
         return True
     if query.value("SELECT type FROM events WHERE id = :id", id=event_id) == fact.type:
@@ -115,6 +120,8 @@ def store(connection: str | None, provider_code: str, fact: Fact, *, polled: boo
         connection=connection,
         polled=polled,
     )
+    if stored.rowcount:
+        log_after_commit("stored", event_id=row["id"], connection=connection, polled=polled)
     return stored.rowcount > 0
 
 
@@ -146,6 +153,7 @@ def claim(event_id: str, type: str, subject: str, content: object = None) -> Out
     If it is taken, the subject that it was taken for. A simultaneous claim waits for the first,
     and a rollback frees the id again.
     """
+    now_about(event_id)
     fingerprint = digest([type, content])
     claimed = query.value(
         """
@@ -178,4 +186,11 @@ def close(outcome: Outcome) -> None:
         status=outcome.status,
         note=outcome.summary or None,
         final=outcome.status != "waiting",
+    )
+    log_after_commit(
+        "applied",
+        event_id=outcome.event_id,
+        type=outcome.type,
+        status=outcome.status,
+        ledger_ids=outcome.ledger_ids,
     )

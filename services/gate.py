@@ -20,9 +20,10 @@ from providers.fields import faults, storable
 from providers.hook_token import TOKEN_HASH
 from services import connections, drill_mark
 from services.doorbell import current_doorbell
-from services.events import as_row, job_for
+from services.events import as_row, id_of, job_for
 from services.gate_pool import CannotStore, Database, GatePool
 from settings import current_settings
+from tenants.log_context import about, now_about
 from tenants.scope import open_vault
 
 MAX_RELOADS = 3
@@ -52,6 +53,7 @@ class Answer:
     verdict: str
     reason: str | None
     acknowledgement: tuple[str, bytes]
+    is_drill: bool = False
 
 
 @dataclass(frozen=True)
@@ -187,11 +189,17 @@ class Gate:
 
     def receive(self, slug: str, name: str, knock: Knock) -> Answer:
         """Returns once the request is durable. Raises UnknownHook or CannotStore."""
+        with about(tenant=slug, connection=name):
+            return self._receive(slug, name, knock)
+
+    def _receive(self, slug: str, name: str, knock: Knock) -> Answer:
         hook = self._hooks.get((slug, name)) or self.pool.run(self._newer, slug, name, None)
         if knock.headers(TOKEN_HASH) and TOKEN_HASH not in hook.settings[0].adapter.headers:
             raise UnknownHook
         for _ in range(MAX_RELOADS):
             judgement = judge(hook, knock)
+            event_ids = [id_of(hook.provider_code, fact) for fact in judgement.facts]
+            now_about(min(event_ids, default=None))
             if verdict := self.pool.run(store, hook, judgement):
                 break
             hook = self.pool.run(self._newer, slug, name, hook)
@@ -203,8 +211,11 @@ class Gate:
                 current_doorbell().ring(job)
         if judgement.refusal and not (judgement.is_drill and verdict == "stale"):
             url = judgement.request.url.partition("?")[0]
-            log.warning(verdict, tenant=slug, checked_url=url, reason=judgement.reason)
-        return Answer(verdict, judgement.reason, hook.settings[0].adapter.acknowledgement)
+            log.warning(verdict, checked_url=url, reason=judgement.reason)
+        for event_id in event_ids:
+            log.info("received", event_id=event_id, verdict=verdict, drill=judgement.is_drill)
+        acknowledgement = hook.settings[0].adapter.acknowledgement
+        return Answer(verdict, judgement.reason, acknowledgement, judgement.is_drill)
 
     def _newer(self, database: Database, slug: str, name: str, outdated: Hook | None) -> Hook:
         # In a burst, another thread has loaded it while this one waited for a connection.

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from models import Customer, Line, Mail, Order, Refund, db
-from services import deliveries, formats, order_links, shops
+from models import Alert, Customer, Line, Mail, Order, Refund, db
+from services import alert_words, deliveries, formats, order_links, shops
 from services.deliveries import Slot
+from services.mail import ALERT_KINDS
 from services.words import _, speaking
 from tenants import hosts
 from tenants.scope import current_tenant, current_vault
@@ -102,6 +103,8 @@ def _write(mail: Mail, shop: str) -> Letter:
                 [(_("Open the reviews"), f"{home}/console/reviews")],
                 closing=_("No further mail is sent until all that wait have been decided."),
             )
+        case kind if kind in ALERT_KINDS:
+            return _about_alert(mail.cause.partition(":")[0], shop, home)
         case "orders":
             return Letter(
                 _("Your orders at %(shop)s", shop=shop),
@@ -131,6 +134,17 @@ def _write(mail: Mail, shop: str) -> Letter:
             )
         case _:
             return Letter(_("A test mail from %(shop)s", shop=shop), _("Your shop can send mail."))
+
+
+def _about_alert(alert_id: str, shop: str, home: str) -> Letter:
+    alert = db.session.scalars(select(Alert).filter_by(id=alert_id)).one()
+    subject, opening, pages = alert_words.of(alert, shop)
+    return Letter(
+        subject,
+        opening,
+        [(words, f"{home}/console{path}") for words, path in pages],
+        closing=_("To turn these mails off, open Settings in the console, and then Alerts."),
+    )
 
 
 def _about_refund(refund_id: str, shop: str, home: str) -> Letter:

@@ -1,6 +1,6 @@
 """Queueing mail, in the transaction of its cause. One cause, one mail."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from models import Mail, Thread, db, query
 from models.base import new_id
@@ -12,6 +12,11 @@ Kind = Literal["join", "invitation", "reset", "orders", "test"]
 Notice = Literal[
     "low_balance", "no_sms_credit", "no_sms_access", "sms_lacked_credit", "reviews_wait"
 ]
+AlertKind = Literal[
+    "incidents", "bad_signatures", "failing_destinations", "low_stock", "waiting_orders"
+]
+ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
+CAUSED_BY_EVENTS = ("codes", "cancelled", "answer")
 
 
 def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
@@ -31,26 +36,28 @@ def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
     ring_after_commit("dispatch")
 
 
-def queue_unasked(kind: Notice, recipient: str) -> None:
+def queue_unasked(kind: Notice | AlertKind, recipient: str, cause: str | None = None) -> None:
     """Nobody is at a page, so it is in the language of the last mail that the recipient got."""
+    mail_id = new_id("mail")
     query.run(
         """
-        INSERT INTO mails (id, cause, kind, recipient, language) VALUES (:id, :id, :kind, :to, (
+        INSERT INTO mails (id, cause, kind, recipient, language) VALUES (:id, :cause, :kind, :to, (
             SELECT language FROM mails WHERE recipient = :to AND language IS NOT NULL
             ORDER BY seq DESC LIMIT 1
         ))
         """,
-        id=new_id("mail"),
+        id=mail_id,
+        cause=f"{cause}:{recipient}" if cause else mail_id,
         kind=kind,
         to=recipient,
     )
     ring_after_commit("dispatch")
 
 
-def queue_to_owners(kind: Notice) -> None:
+def queue_to_owners(kind: Notice | AlertKind, cause: str | None = None) -> None:
     owners = [row.email for row in query.rows("SELECT email FROM users WHERE role = 'owner'")]
     for email in owners or [current_tenant().owner_email]:
-        queue_unasked(kind, email)
+        queue_unasked(kind, email, cause)
 
 
 def queue_about_order(

@@ -14,9 +14,11 @@ from providers.adapter import CallFailed
 from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
 from services import colours, letters, outbound, shops
 from services.dispatch import RETRY_AFTER_SECONDS, RETRY_FOR
+from services.mail import CAUSED_BY_EVENTS
 from services.words import speaking
 from settings import current_settings
 from tenants import hosts
+from tenants.log_context import log_after_commit, now_about
 from tenants.scope import current_tenant
 
 LEASE = timedelta(seconds=3 * DEADLINE_SECONDS)
@@ -38,6 +40,7 @@ def send_next() -> bool:
     db.session.commit()
     if mail is None:
         return False
+    now_about(mail.cause if mail.kind in CAUSED_BY_EVENTS else None)
     try:
         mail.status, mail.last_error = "sent" if _send(mail) else "kept", None
         mail.sent_at = func.now()
@@ -46,6 +49,7 @@ def send_next() -> bool:
         mail.last_error, mail.due_at = str(error), func.now() + timedelta(seconds=gap)
         if isinstance(error, MailRefused) or mail.created_at + RETRY_FOR < datetime.now(UTC):
             mail.status = "failed"
+    log_after_commit("mailed", mail=mail.id, kind=mail.kind, status=mail.status, tries=mail.tries)
     db.session.commit()
     return True
 

@@ -25,6 +25,7 @@ from services import (
 from services.phrases import Phrase
 from services.purchases import AtGateway
 from services.refund_states import Locked, now, providers_words
+from tenants.log_context import log_after_commit, now_about
 
 WAIT_SECONDS = (1, 3, 20, 60, 300, 900, 3600)
 """After each try. The last goes on for ever, but only for a refund that was called."""
@@ -72,7 +73,8 @@ def send_next(connection: str) -> bool:
             WHERE connection = :connection AND due_at <= now() AND refund_is_due(due)
             ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
         )
-        RETURNING r.id, r.due_at, r.called_at, r.checked_at > now() - :fresh AS is_checked,
+        RETURNING r.id, r.event_id, r.due_at, r.called_at,
+                  r.checked_at > now() - :fresh AS is_checked,
                   coalesce(p.order_id, p.top_up_id) AS paid_for, p.transaction_id
         """,
         connection=connection,
@@ -82,6 +84,7 @@ def send_next(connection: str) -> bool:
     db.session.commit()
     if row is None:
         return False
+    now_about(row.event_id)
     if (at := purchases.at_gateway(row.paid_for, row.transaction_id)) is None:
         raise LookupError(f"{row.id} has lost its checkout")
     claim = _Claim(row.id, at, row.due_at)
@@ -117,6 +120,7 @@ def _send(claim: _Claim) -> None:
     refund.called_at, refund.detail = now(), None
     refund.due_at = claim.until = refund.called_at + outbound.LEASE
     request = claim.request(refund)
+    log_after_commit("refund called", refund=refund.id, calls=refund.calls)
     db.session.commit()
 
     try:

@@ -30,6 +30,7 @@ from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
 from services.settle import finish, settle
 from services.words import _
+from tenants.log_context import now_about
 from tenants.scope import current_tenant
 
 
@@ -213,6 +214,7 @@ def _post(refund: Refund, payment: Payment, amount: Decimal) -> None:
         refund_reference=refund.id,
     )
     db.session.flush()
+    now_about(events.id_of(payment.provider_code, fact))
     events.store(None, payment.provider_code, fact)
     settle(Subject(payment.provider_code, fact.subject))
 

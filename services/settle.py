@@ -15,6 +15,7 @@ from services import (
 )
 from services.events import Subject
 from services.outcome import Outcome
+from tenants.log_context import about
 
 _LEDGER_STEPS = {"payment": payments.apply, "message": sms.apply, "receipt": sms_receipts.apply}
 
@@ -40,7 +41,8 @@ def finish(*outcomes: Outcome) -> None:
         orders.save(order)
     inbox.write_lines(changed)
     for outcome in changed:
-        auto_replies.answer(outcome)
+        with about(event_id=outcome.event_id):  # A reply is an event of its own.
+            auto_replies.answer(outcome)
         outbox.queue(outcome)
         if outcome.delivered and outcome.order:
             mail.queue_about_order("codes", outcome.event_id, outcome.order.id)

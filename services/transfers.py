@@ -18,6 +18,7 @@ from services.phrases import Phrase
 from services.refusals import Conflict, Invalid
 from services.settle import settle
 from services.words import _
+from tenants.log_context import now_about
 from tenants.scope import current_tenant
 
 CODE = BankTransfer.name
@@ -121,6 +122,7 @@ def credit(user: User, transfer: Transfer) -> bool:
         currency=current_tenant().currency,
         email=transfer.wallet.email,
     )
+    now_about(events.id_of(CODE, fact))
     if not events.store(None, CODE, fact):
         [earlier] = credited([transfer.reference]).values()
         if earlier.fingerprint != transfer.fingerprint:

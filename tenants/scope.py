@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal
 
-import structlog
 from sqlalchemy import Connection, Row, event
 from sqlalchemy.orm import Session, SessionTransaction
 
 from models import Tenant, db, query
 from settings import current_settings
+from tenants.log_context import about
 from tenants.vault import Vault
 
 Work = Literal[
@@ -23,6 +23,7 @@ Work = Literal[
     "codes",
     "refunds",
     "attempts",
+    "alerts",
     "mail",
     "imports",
     "sms",
@@ -51,7 +52,7 @@ def tenant_scope(tenant: Tenant) -> Iterator[None]:
     outer = _tenant.get()
     _tenant.set(tenant)
     try:
-        with structlog.contextvars.bound_contextvars(tenant=tenant.slug):
+        with about(tenant=tenant.slug):
             yield
     finally:
         _tenant.set(outer)
@@ -66,7 +67,8 @@ def acting_as(tenant: Tenant) -> Iterator[None]:
     query.run("SELECT enter_scope(:id)", id=tenant.id)
     _tenant.set(tenant)
     try:
-        yield
+        with about(tenant=tenant.slug):
+            yield
         db.session.flush()
         query.run("SELECT enter_scope(:id)", id=outer and outer.id)
     except BaseException:

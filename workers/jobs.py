@@ -13,7 +13,7 @@ import structlog
 from flask import current_app
 
 from models import db
-from services import backlog, batches, full_drill_queue, import_steps, imports, sms_endings
+from services import alerts, backlog, batches, full_drill_queue, import_steps, imports, sms_endings
 from services import dispatch as crm
 from services import sweep as upkeep
 from services.doorbell import Job, current_doorbell
@@ -28,6 +28,8 @@ TURN = 10
 """Subjects that one tenant may have settled before it is the next tenant's turn."""
 ORDERS_PER_TURN = 25
 MESSAGES_PER_TURN = 25
+ALERT_SECONDS = 10
+"""Between two looks for troubles to mail. Each counts the stock of every listed product."""
 
 log = structlog.get_logger()
 
@@ -113,7 +115,15 @@ def sweep() -> bool:
         with _as(tenant_id):
             upkeep.forget_attempts(attempt_ids)
             db.session.commit()
+    _alert_owners(period=int(time.monotonic() / ALERT_SECONDS))
     return worked
+
+
+@functools.lru_cache(maxsize=1)
+def _alert_owners(period: int) -> None:
+    """The cache makes it run once in a period."""
+    for (tenant_id,) in across_tenants("alerts"):
+        _tend(tenant_id, lambda _: alerts.look(), "alerts")
 
 
 def _tend(tenant_id: int, tend: Callable[[str], bool], subject_id: str) -> bool:

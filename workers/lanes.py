@@ -22,6 +22,7 @@ from services import (
 from services.doorbell import current_doorbell
 from services.outages import is_outage
 from tenants import directory
+from tenants.log_context import about
 from tenants.scope import tenant_scope
 
 CALLS_PER_DESTINATION = 4
@@ -116,6 +117,7 @@ class Lanes:
         turn_ends = time.monotonic() + TURN_SECONDS
         with tenant_scope(directory.by_id(tenant_id)):
             while time.monotonic() < turn_ends and not self._closing.is_set():
-                if not send_next():
-                    return False
+                with about():  # One row's event id must not stay for the next.
+                    if not send_next():
+                        return False
         return True

@@ -2,6 +2,7 @@
 
 from blueprints.console import (  # noqa: F401
     activity,
+    alerts,
     api_keys,
     attempts,
     audit,

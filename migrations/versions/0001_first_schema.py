@@ -489,6 +489,7 @@ def _create_tables() -> None:
         sa.Column("sealed_smtp", sa.LargeBinary(), nullable=True),
         sa.Column("in_maintenance", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("low_stock", sa.BigInteger(), server_default="5", nullable=False),
+        sa.Column("muted_alerts", sa.ARRAY(sa.Text()), server_default="{}", nullable=False),
         sa.Column("agent_daily_cap", sa.BigInteger(), server_default="10", nullable=False),
         sa.Column("staff_need_totp", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("phone_country", TEXT, nullable=True),
@@ -1205,6 +1206,36 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "token_hash", name="logins_key"),
     )
     op.create_index("logins_of_user", "logins", ["tenant_id", "user_id"])
+    op.create_table(
+        "gate_counts",
+        sa.Column("outcome", TEXT, nullable=False),
+        sa.Column("is_drill", sa.Boolean(), nullable=False),
+        sa.Column("bucket", sa.Double(), nullable=False),
+        sa.Column("requests", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("outcome", "is_drill", "bucket", name="gate_counts_key"),
+    )
+    op.create_table(
+        "alerts",
+        _tenant_id(),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("examples", JSONB(), nullable=False),
+        sa.Column("raised_at", TIME, server_default=NOW, nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="alerts_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name="alerts_key"),
+    )
+    op.create_index("alerts_by_time", "alerts", ["tenant_id", "kind", "raised_at"])
+    op.create_table(
+        "told_troubles",
+        _tenant_id(),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("subject", TEXT, nullable=False),
+        sa.Column("topic", TEXT, nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name="told_troubles_tenant_id_fk"),
+        sa.PrimaryKeyConstraint("tenant_id", "kind", "subject", name="told_troubles_key"),
+    )
     op.create_table(
         "mails",
         _tenant_id(),

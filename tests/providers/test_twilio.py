@@ -37,7 +37,7 @@ def test_behind_a_proxy_the_signature_is_for_the_public_address(shop, url, insta
     forged = {"Host": "other.example.com", "X-Forwarded-Proto": "https"}
     assert deliver("https://other.example.com", headers=forged) == "bad_signature"
     assert deliver(f"http://127.0.0.1:{port}") == "bad_signature"
-    assert eventually(lambda: f"checked_url='{public}{path}'" in installation.log)
+    assert eventually(lambda: f'"checked_url": "{public}{path}"' in installation.log)
     server.terminate()
 
 

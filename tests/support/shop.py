@@ -13,6 +13,7 @@ import requests
 from models import db
 from providers import ADAPTERS
 from services import audit, onboarding, payment_polling
+from services.mail import ALERT_KINDS
 from tenants import directory
 from tenants.scope import tenant_scope
 from tests.support import signing
@@ -42,6 +43,8 @@ class Shop:
             self.api_key = onboarding.create_tenant(new).api_key
             db.session.commit()
             self.id = directory.by_slug(self.slug).id
+        # Five codes are low stock, and a mail that comes when it likes would upset every count.
+        self.sql("UPDATE shops SET muted_alerts = %s WHERE {mine}", list(ALERT_KINDS))
         self.connect("pay", "standard", secret=signing.STANDARD_SECRET)
         self.post("/products", sku="card", name="Card", price=price)
         if stock:

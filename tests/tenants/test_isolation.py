@@ -12,12 +12,13 @@ from tests.support.waiting import eventually
 TENANT_TABLES = [model.__tablename__ for model in TenantTable.__subclasses__()]
 
 
-def test_only_four_tables_are_outside_the_policy():
+def test_only_five_tables_are_outside_the_policy():
     assert set(Base.metadata.tables) - set(TENANT_TABLES) == {
         "tenants",
         "domains",
         "api_keys",
         "installation",
+        "gate_counts",
     }
 
 

@@ -1,0 +1,73 @@
+-- What owners are mailed about. See `services/alerts.py`.
+
+-- All that stands now: the tenant's own in its scope, everybody's behind a door. Each part reads a
+-- partial index that holds only what is amiss, except stock, which reads a few codes of each product.
+-- `subject` tells one trouble from another, `example` names it in a mail, and a `topic` that the
+-- owners have not heard of is told sooner.
+CREATE OR REPLACE FUNCTION troubles()
+RETURNS TABLE (tenant_id bigint, kind text, subject text, example text, topic text)
+LANGUAGE sql STABLE AS $$
+    SELECT found.* FROM (
+        -- A blocked SMS route has a mail of its own.
+        SELECT i.tenant_id, 'incidents' AS kind, i.id, i.kind AS example, i.kind AS topic FROM incidents i
+        WHERE i.status = 'open' AND i.kind <> 'sms_blocked'
+        UNION ALL
+        SELECT t.id, 'bad_signatures', run.connection, run.connection, '' FROM tenants t, LATERAL (
+            SELECT a.connection FROM attempts a
+            WHERE a.tenant_id = t.id AND a.verdict = 'bad_signature' AND a.received_at > now() - interval '1 hour'
+              AND a.rechecked_at IS NULL AND NOT a.is_drill
+            GROUP BY a.connection HAVING count(*) >= 5
+        ) run
+        UNION ALL
+        SELECT d.tenant_id, 'failing_destinations', d.id, d.id, '' FROM destinations d, LATERAL (
+            SELECT FROM outbox o
+            WHERE (o.tenant_id, o.destination_id) = (d.tenant_id, d.id) AND o.status = 'pending'
+              AND o.last_error IS NOT NULL AND coalesce(o.retried_at, o.created_at) < now() - interval '3 minutes'
+            LIMIT 1
+        ) any_row
+        WHERE d.removed_at IS NULL AND d.customer_id IS NULL
+        UNION ALL
+        -- A product that has never had a code is still being set up.
+        SELECT p.tenant_id, 'low_stock', p.id::text, p.name, '' FROM products p JOIN shops s USING (tenant_id)
+        WHERE p.listed AND 'low_stock' <> ALL (s.muted_alerts)
+          AND EXISTS (SELECT FROM batches b WHERE (b.tenant_id, b.product_id) = (p.tenant_id, p.id) AND b.added > 0)
+          AND NOT EXISTS (
+              SELECT FROM codes c
+              WHERE (c.tenant_id, c.product_id) = (p.tenant_id, p.id) AND c.on_sale AND c.order_id IS NULL
+              OFFSET s.low_stock
+          )
+        UNION ALL
+        -- So has an order in review.
+        SELECT l.tenant_id, 'waiting_orders', l.order_id, min(l.name), ''
+        FROM order_lines l JOIN orders o ON (o.tenant_id, o.id) = (l.tenant_id, l.order_id)
+        WHERE l.awaited > 0 AND o.status = 'paid' AND NOT o.in_review
+        GROUP BY l.tenant_id, l.order_id
+    ) found
+    JOIN shops s USING (tenant_id) JOIN tenants t ON t.id = s.tenant_id
+    WHERE t.suspended_at IS NULL AND found.kind <> ALL (s.muted_alerts)
+$$;
+
+-- Where the troubles differ from what was told: one has ended, or one is new and the quiet is over.
+-- The quiet lasts an hour while a told trouble of the same topic stands, and else ten minutes.
+CREATE OR REPLACE FUNCTION alerts_due() RETURNS TABLE (tenant_id bigint, kind text, has_news boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT topics.tenant_id, topics.kind, bool_or(news.is_due) FROM (
+        SELECT tenant_id, kind, bool_or(told.subject IS NULL) AS has_new, bool_or(it.subject IS NULL) AS has_ended,
+               bool_or(it.subject = told.subject) AS goes_on
+        FROM troubles() it FULL JOIN told_troubles told USING (tenant_id, kind, subject, topic)
+        GROUP BY tenant_id, kind, topic
+    ) topics, LATERAL (
+        SELECT has_new AND NOT EXISTS (
+            SELECT FROM alerts a WHERE (a.tenant_id, a.kind) = (topics.tenant_id, topics.kind)
+               AND a.raised_at > now() - CASE WHEN goes_on THEN interval '1 hour' ELSE interval '10 minutes' END
+        ) AS is_due
+    ) news
+    WHERE news.is_due OR has_ended
+    GROUP BY topics.tenant_id, topics.kind
+$$;
+
+-- The planner cannot know how few rows are amiss, and would spend longer compiling than reading.
+CREATE OR REPLACE FUNCTION across_tenants_alerts_due() RETURNS TABLE (tenant_id bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET jit = off AS $$
+    SELECT DISTINCT tenant_id FROM alerts_due()
+$$;

@@ -1,0 +1,34 @@
+"""What an operator sees: a scrape, read by Prometheus's own parser, and the log."""
+
+import json
+
+import requests
+from prometheus_client.parser import text_string_to_metric_families
+
+METRICS_TOKEN = "sample-metrics-token"
+
+
+class Scrape:
+    def __init__(self, url):
+        bearer = {"Authorization": f"Bearer {METRICS_TOKEN}"}
+        response = requests.get(f"{url}/metrics", headers=bearer, timeout=60)
+        assert response.status_code == 200, response.text
+        self.text = response.text
+        self.samples = [
+            it for family in text_string_to_metric_families(self.text) for it in family.samples
+        ]
+
+    def __call__(self, name, **labels):
+        """The sum of the series that have these labels. None if there is no such series."""
+        values = [
+            it.value
+            for it in self.samples
+            if it.name == f"paidonce_{name}" and labels.items() <= it.labels.items()
+        ]
+        return sum(values) if values else None
+
+
+def log_lines(installation, **wanted):
+    whole = installation.log.rpartition("\n")[0]
+    lines = (json.loads(it) for it in whole.splitlines() if it.startswith("{"))
+    return [it for it in lines if wanted.items() <= it.items()]
