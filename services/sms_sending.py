@@ -37,6 +37,7 @@ from services import (
 from services.doorbell import ring_after_commit
 from services.events import Subject
 from services.sms_queue import PATIENCE
+from tenants.log_context import now_about
 
 LONGEST_NAP_SECONDS = 1
 
@@ -65,6 +66,7 @@ def send_next(connection: str) -> bool:
     if message is None:
         return False
 
+    now_about(message.event_id)
     claim = _Claim(route, message, senders.carrier(connection))
     objection = _objection(message)
     db.session.commit()
@@ -105,7 +107,7 @@ def _take(route: Row[*tuple[Any, ...]]) -> Row[*tuple[Any, ...]] | None:
         SET tries = tries + 1, send_at = now() + :lease, called_at = coalesce(m.called_at, now()),
             close_at = greatest(close_at, now() + :lease)
         WHERE id = (SELECT id FROM due)
-        RETURNING id, provider_code, sender, recipient, text, customer_id, tries,
+        RETURNING id, provider_code, sender, recipient, text, customer_id, tries, event_id,
                   status = 'queued' AND detail IS NOT NULL AS was_forbidden,
                   (SELECT send_at FROM due) AS place,
                   (SELECT called_at IS NOT NULL FROM due) AS in_doubt,

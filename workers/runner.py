@@ -10,6 +10,7 @@ from flask import Flask
 from redis import Redis, RedisError
 from rq import SimpleWorker
 from rq.serializers import JSONSerializer
+from rq.worker import DequeueStrategy
 
 from services.doorbell import Job, current_doorbell
 from workers import jobs
@@ -53,7 +54,8 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
                 # JSON, because with RQ's default, pickle, whoever can write to Redis can run code.
                 worker = _Worker(queues, connection=redis, serializer=JSONSerializer)
                 worker.stopping = stopping
-                worker.work(logging_level="WARNING")
+                # In turn, or a `dispatch` that is slower than the clock would starve the sweep.
+                worker.work(logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN)
             except RedisError:
                 stopping.wait(1)
     clock.join(TICK_SECONDS + jobs.JOB_SECONDS)
