@@ -1,9 +1,9 @@
 -- The gauges of /metrics: counts and ages over all tenants, read from the partial indexes of what is
--- unfinished. A suspended tenant counts only where our own workers owe it something.
+-- unfinished. A suspended tenant, or a drill's, counts only where our own workers owe it something.
 CREATE OR REPLACE FUNCTION across_tenants_gauges() RETURNS TABLE (gauge text, label text, value float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET jit = off AS $$
     WITH active AS (
-        SELECT id AS tenant_id, created_at FROM tenants WHERE suspended_at IS NULL
+        SELECT id AS tenant_id, created_at FROM tenants WHERE suspended_at IS NULL AND NOT is_drill
     ), pending AS (
         SELECT count(*) FILTER (WHERE c.paused IS NOT true) AS due,
                min(e.received_at) FILTER (WHERE c.paused IS NOT true) AS oldest,

@@ -44,7 +44,7 @@ LANGUAGE sql STABLE AS $$
         GROUP BY l.tenant_id, l.order_id
     ) found
     JOIN shops s USING (tenant_id) JOIN tenants t ON t.id = s.tenant_id
-    WHERE t.suspended_at IS NULL AND found.kind <> ALL (s.muted_alerts)
+    WHERE t.suspended_at IS NULL AND NOT t.is_drill AND found.kind <> ALL (s.muted_alerts)
 $$;
 
 -- Where the troubles differ from what was told: one has ended, or one is new and the quiet is over.

@@ -196,8 +196,9 @@ def test_a_destination_is_told_of_once_it_has_failed_for_minutes(shop, smtp, crm
     assert "status 500" in page
 
 
-def test_a_suspended_tenant_raises_none(shop):
-    shop.installation.sql("UPDATE tenants SET suspended_at = now() WHERE id = %s", shop.id)
+@pytest.mark.parametrize("state", ["suspended_at = now()", "is_drill = true"])
+def test_a_suspended_tenant_or_a_drills_raises_none(shop, state):
+    shop.installation.sql(f"UPDATE tenants SET {state} WHERE id = %s", shop.id)
     open_incidents(shop)
     listen_for(shop, *ALERT_KINDS)
 
