@@ -214,7 +214,7 @@ def test_a_worker_killed_during_the_call_refunds_once(fragile, takes_effect):
             gateway.take_refund, gateway.notifies = take_refund, False
             if takes_effect:
                 take_refund(*arguments, **options)
-            kill(fragile.processes("worker"))
+            kill(fragile.processes("rq:worker"))
             is_dead.set()
 
         gateway.take_refund = kill_the_caller
