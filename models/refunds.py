@@ -2,11 +2,12 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import CheckConstraint
+from sqlalchemy import CheckConstraint, exists
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, column_property, declared_attr, mapped_column
 
 from models.base import Count, Now, Serial, TenantTable, Total, index, key, one_of, refers
+from models.connections import Connection
 
 
 class Refund(TenantTable):
@@ -42,7 +43,7 @@ class Refund(TenantTable):
     customer_id: Mapped[str]
     order_id: Mapped[str | None]
     payment_id: Mapped[str | None]
-    connection: Mapped[str | None]
+    connection: Mapped[str | None] = mapped_column()
     amount: Mapped[Decimal]
     reason: Mapped[str]
     asked_by: Mapped[str | None]
@@ -69,3 +70,10 @@ class Refund(TenantTable):
     doubted_at: Mapped[datetime | None]
     """Since when finance is asked to look in the provider's panel."""
     created_at: Mapped[Now]
+
+    @declared_attr
+    @classmethod
+    def is_paused(cls) -> Mapped[bool]:
+        """Its connection is."""
+        its_own = (Connection.tenant_id == cls.tenant_id) & (Connection.name == cls.connection)
+        return column_property(exists().where(its_own, Connection.paused))

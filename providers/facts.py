@@ -1,5 +1,6 @@
 """What a notification says, in words that belong to no provider. One fact is one event."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -46,11 +47,13 @@ class PaymentFact(_Fact):
     quantity: int = 1
     email: str | None = None
     refund_id: Identifier | None = None
-    """Without it, a refund's amount is the running total of all refunds so far."""
+    """Without it or a reference, a refund's amount is the running total of all refunds so far."""
     refund_reference: Identifier | None = None
     """Our id of the refund, if we asked for it and the provider says so."""
     refund_began_at: datetime | None = None
     """Of a failed refund: running totals counted it from then until it failed."""
+    earlier_refund_ids: Sequence[str] | None = None
+    """Of one that staff saw in the provider's panel, and that has no id: those it cannot be."""
     dispute_id: Identifier | None = None
     detail: str | None = None
     """The provider's reason for a dispute, or for a refund's failure."""
@@ -68,6 +71,10 @@ class PaymentFact(_Fact):
     @property
     def is_success(self) -> bool:
         return self.type == "payment.succeeded"
+
+    @property
+    def is_running_total(self) -> bool:
+        return self.type == "payment.refunded" and not (self.refund_id or self.refund_reference)
 
     @property
     def names_buyer(self) -> bool:

@@ -65,6 +65,8 @@ class Gateway(HostedCheckout):
     """False if `query_payment` can tell nothing that we do not know."""
     notifies_of_refunds: ClassVar[bool] = True
     """Of those made in its own panel. If not, paid payments are asked about for a month."""
+    reports_disputes: ClassVar[bool] = False
+    """Then staff record none by hand."""
     refund_shows_within: ClassVar[timedelta] = timedelta(minutes=1)
     """A call that we gave up on may still be at work: "no such refund" counts only after this."""
 

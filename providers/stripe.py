@@ -96,6 +96,7 @@ def _answer(refund: Refund) -> RefundAnswer:
 class Stripe(Gateway):
     name = "stripe"
     headers = ("content-type", "stripe-signature")
+    reports_disputes = True
 
     api_key: Secret
     secret: Secret

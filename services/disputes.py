@@ -7,10 +7,10 @@ from typing import Literal
 
 from models import Payment, User, db, query
 from providers.facts import PaymentFact
-from services import activity, events, formats, transfer_references
+from services import activity, events, formats, purchases, refund_states, transfer_references
 from services.events import Subject
 from services.money import ZERO
-from services.payment_state import disputes_not_won
+from services.payment_state import disputes_lost, disputes_not_won
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
 from services.settle import settle
@@ -59,7 +59,7 @@ def of(payment: Payment) -> list[Dispute]:
 
 def _summed_up(dispute_id: str, facts: list[PaymentFact], heard_at: datetime) -> Dispute:
     taken = disputes_not_won(facts).get(dispute_id)
-    is_lost = any(fact.type == "payment.dispute_lost" for fact in facts)
+    is_lost = dispute_id in disputes_lost(facts)
     return Dispute(
         id=dispute_id,
         state="won" if taken is None else "lost" if is_lost else "open" if taken else "inquiry",
@@ -70,12 +70,20 @@ def _summed_up(dispute_id: str, facts: list[PaymentFact], heard_at: datetime) ->
     )
 
 
+def are_reported(payment: Payment) -> bool:
+    """By its provider. One recorded by hand would then count twice, and outlast a win."""
+    at = purchases.at_gateway(payment.order_id or payment.top_up_id or "")
+    return at is not None and at.gateway.reports_disputes
+
+
 def record_chargeback(
     user: User, payment: Payment, reference: str, amount: Decimal, reason: str | None
 ) -> bool:
     """Keyed by the provider's number for the case. False if just this was recorded before."""
     if not (number := transfer_references.squeezed(reference)):
         raise Invalid(_("This needs a letter or a digit."), field="reference")
+    if are_reported(payment):
+        raise Conflict(_("This provider reports its disputes itself."))
     known = _locked(payment)
     if same := next((it for it in known if it.id == BY_HAND + number), None):
         if same.amount == amount:
@@ -124,6 +132,7 @@ def _tell(
     amount: Decimal,
     reason: str | None,
 ) -> None:
+    refund_states.refuse_during_news(payment)
     fact = PaymentFact(
         key=f"{payment.id}:{dispute_id}:{step}",
         type="payment.disputed" if step == "disputed" else "payment.dispute_won",

@@ -63,6 +63,8 @@ def _write(mail: Mail, shop: str) -> Letter:
             )
         case "refund":
             return _about_refund(mail.cause, shop, home)
+        case "refund_failed":
+            return _about_failed_refund(mail.cause.removesuffix(":failed"), shop, home)
         case "answer":
             return Letter(
                 _("An answer from %(shop)s", shop=shop),
@@ -165,6 +167,21 @@ def _about_refund(refund_id: str, shop: str, home: str) -> Letter:
         closing=_("It is in your wallet: the order's page says how to use it.")
         if refund.way == "wallet"
         else takes_days,
+    )
+
+
+def _about_failed_refund(refund_id: str, shop: str, home: str) -> Letter:
+    refund = db.session.scalars(select(Refund).filter_by(id=refund_id)).one()
+    return Letter(
+        _("Your refund from %(shop)s did not go through", shop=shop),
+        _(
+            "The refund of %(amount)s could not be paid out, so the money is kept for you.",
+            amount=formats.money(refund.amount),
+        ),
+        [(_("Open your order"), order_links.url(refund.order_id))]
+        if refund.order_id
+        else [(_("Open my account"), f"{home}/account")],
+        closing=_("You can spend it in the shop, or write to us to have it sent again."),
     )
 
 

@@ -81,12 +81,12 @@ def queue_about_order(
     ring_after_commit("dispatch")
 
 
-def queue_about_refund(refund_id: str) -> None:
+def queue_about_refund(refund_id: str, kind: Literal["refund", "refund_failed"] = "refund") -> None:
     """Its cause is the refund, however many events tell of that."""
     query.run(
         """
         INSERT INTO mails (id, cause, kind, recipient, order_id, language)
-        SELECT :id, r.id, 'refund', c.email, o.id, coalesce(o.language, (
+        SELECT :id, :cause, :kind, c.email, o.id, coalesce(o.language, (
             SELECT language FROM mails WHERE recipient = c.email AND language IS NOT NULL
             ORDER BY seq DESC LIMIT 1
         ))
@@ -96,6 +96,8 @@ def queue_about_refund(refund_id: str) -> None:
         ON CONFLICT DO NOTHING
         """,
         id=new_id("mail"),
+        cause=refund_id if kind == "refund" else f"{refund_id}:failed",
+        kind=kind,
         refund_id=refund_id,
     )
     ring_after_commit("dispatch")

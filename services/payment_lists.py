@@ -2,7 +2,8 @@
 
 _LISTED = """
     SELECT p.id, p.provider_code, p.transaction_id, p.status, p.amount, p.refunded, p.order_id,
-           p.created_at, c.email
+           p.created_at, c.email,
+           EXISTS (SELECT FROM reviews WHERE payment_id = p.id AND status = 'open') AS in_review
     FROM payments p LEFT JOIN customers c ON c.id = p.customer_id
     WHERE p.status IS NOT NULL
 """

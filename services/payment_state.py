@@ -1,5 +1,6 @@
 """A payment's state: a pure function of the facts known about it, whatever order they came in."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -29,31 +30,57 @@ def payment_state(facts: Sequence[PaymentFact]) -> PaymentState:
     if any(not _dated_before(cancel, success) for cancel in cancels for success in successes):
         return PaymentState("cancelled", amount, amount)
     disputed = sum(disputes_not_won(facts).values(), ZERO)
-    gone_back = min(amount, _refunded(facts) + disputed)
+    gone_back = min(amount, refunded(facts) + disputed)
     status = "disputed" if disputed else "refunded" if gone_back == amount > 0 else "succeeded"
     return PaymentState(status, amount, gone_back, disputed)
 
 
 def disputes_not_won(facts: Sequence[PaymentFact]) -> dict[str | None, Decimal]:
-    """What each has taken. A win ends whatever the provider did not date after it."""
-    wins = _of(facts, "payment.dispute_won")
-    standing = [
-        fact
-        for fact in _of(facts, "payment.disputed", "payment.dispute_lost")
-        if all(_dated_before(win, fact) for win in wins if win.dispute_id == fact.dispute_id)
-    ]
+    """What each has taken."""
+    standing = _not_won(facts, "payment.disputed", "payment.dispute_lost")
     return _largest((fact.dispute_id, fact.amount) for fact in standing)
 
 
-def _refunded(facts: Sequence[PaymentFact]) -> Decimal:
+def disputes_lost(facts: Sequence[PaymentFact]) -> set[str | None]:
+    return {fact.dispute_id for fact in _not_won(facts, "payment.dispute_lost")}
+
+
+def _not_won(facts: Sequence[PaymentFact], *types: PaymentType) -> list[PaymentFact]:
+    """A win ends whatever the provider did not date after it."""
+    wins = _of(facts, "payment.dispute_won")
+    return [
+        fact
+        for fact in _of(facts, *types)
+        if all(_dated_before(win, fact) for win in wins if win.dispute_id == fact.dispute_id)
+    ]
+
+
+def refunded(facts: Sequence[PaymentFact]) -> Decimal:
     """Single refunds and running totals describe the same money, so they are never added."""
     refunds, failures = _of(facts, "payment.refunded"), _of(facts, "payment.refund_failed")
     failed = {failure.refund_id for failure in failures}
     singles = _largest(
         (it.refund_id, it.amount) for it in refunds if it.refund_id and it.refund_id not in failed
     )
-    totals = [_less_failures(it, failures) for it in refunds if it.refund_id is None]
-    return max([sum(singles.values(), ZERO), *totals])
+    totals = [_less_failures(it, failures) for it in refunds if it.is_running_total]
+    return max([sum(singles.values(), ZERO) + _on_staffs_word([*refunds, *failures]), *totals])
+
+
+def _on_staffs_word(facts: Sequence[PaymentFact]) -> Decimal:
+    """Refunds seen in the provider's panel count until the provider tells of them itself.
+
+    It may do so without our reference, so a new refund of the same amount is taken for the same.
+    """
+    told = [it for it in facts if it.refund_id]
+    named = {it.refund_reference for it in told}
+    seen = [it for it in facts if it.refund_reference and it.refund_reference not in named]
+    if not seen:
+        return ZERO
+    others = {it.refund_id for it in told if it.refund_reference}
+    others |= set.intersection(*(set(it.earlier_refund_ids or ()) for it in seen))
+    unnamed = _largest((it.refund_id, it.amount) for it in told if it.refund_id not in others)
+    amounts = _largest((it.refund_reference, it.amount) for it in seen)
+    return sum((Counter(amounts.values()) - Counter(unnamed.values())).elements(), ZERO)
 
 
 def _less_failures(total: PaymentFact, failures: Sequence[PaymentFact]) -> Decimal:

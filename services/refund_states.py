@@ -14,8 +14,11 @@ from services.doorbell import ring_after_commit
 from services.money import ZERO, spelled
 from services.outcome import LockedOrder, LockedPayment
 from services.phrases import Phrase
+from services.refusals import Conflict
+from services.words import _
 
 _TYPES = ("payment.refunded", "payment.refund_failed")
+_OF_A_PLAIN_SALE = ("payment.pending", "payment.failed", "payment.succeeded")
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,11 @@ class Locked:
         self.report("refund_failed", f"did not reach the buyer. {why}")
 
     def report(self, kind: incidents.Kind, words: str) -> None:
-        it = self.refund
-        detail = f"The refund of {spelled(it.amount)} {words}"
-        incidents.report(kind, detail, event_id=it.event_id, order_id=it.order_id)
+        _report(self.refund, kind, words)
 
     def catch_up(self) -> None:
         """A notification may have been settled before we knew the refund's id at the provider."""
-        _match(self.payment.id, settled_facts(self.payment))
+        _match(self.payment, settled_facts(self.payment))
         hold(self.payment.id, self.order)
 
 
@@ -99,18 +100,26 @@ def has_unsettled_events(payment: Payment) -> bool:
     return bool(query.value(sql, transaction=payment.transaction_id, code=payment.provider_code))
 
 
+def refuse_during_news(payment: Payment) -> None:
+    """Before staff's word is posted: what waits may tell of the same money."""
+    if has_unsettled_events(payment):
+        raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))
+
+
 def follow(payment: LockedPayment) -> None:
     """Settle's step, once it has posted and saved. A plain sale costs it no statement."""
     told = [fact for fact in payment.facts if fact.type in _TYPES]
     if told:
-        _match(payment.id, told)
-    if told or payment.gone_back or (payment.order and payment.order.paid != payment.amount):
+        _match(payment, told)
+    is_plain = all(fact.type in _OF_A_PLAIN_SALE for fact in payment.facts)
+    if not is_plain or (payment.order and payment.order.paid != payment.amount):
         hold(payment.id, payment.order)
 
 
-def _match(payment_id: str, facts: Sequence[PaymentFact]) -> None:
+def _match(payment: Payment | LockedPayment, facts: Sequence[PaymentFact]) -> None:
     """The provider's word stands over ours, and a failure over a success, in whatever order."""
-    for refund in _locked_rows(payment_id=payment_id):
+    refunds = _locked_rows(payment_id=payment.id)
+    for refund in refunds:
         named = [fact for fact in facts if fact.refund_reference == refund.id]
         refund.provider_id = refund.provider_id or next(
             (fact.refund_id for fact in named if fact.refund_id), None
@@ -118,14 +127,37 @@ def _match(payment_id: str, facts: Sequence[PaymentFact]) -> None:
         named += [fact for fact in facts if fact.refund_id and fact.refund_id == refund.provider_id]
         failure = next((fact for fact in named if fact.type == "payment.refund_failed"), None)
         if failure and refund.status != "failed":
-            _end(refund, "failed", _failure(failure, was_posted=refund.status == "succeeded"))
+            # A dispute or a cancel takes at once what the failure brings back.
+            is_in_wallet = refund.status == "succeeded" and payment.status == "succeeded"
+            _end(refund, "failed", _failure(failure, is_in_wallet=is_in_wallet))
+            if is_in_wallet:
+                mail.queue_about_refund(refund.id, "refund_failed")
         elif named and not failure and refund.status != "succeeded":
+            if refund.status == "failed":
+                _take_back_the_failure(refund, refunds)
             _end(refund, "succeeded")
+        elif refund.status in ("pending", "unknown") and any(it.is_running_total for it in facts):
+            # The total may count it, and then its money is both gone and held. Only asking tells.
+            refund.due_at = now()
+            ring_after_commit("dispatch")
 
 
-def _failure(fact: PaymentFact, *, was_posted: bool) -> Phrase:
+def _take_back_the_failure(refund: Refund, of_its_payment: Sequence[Refund]) -> None:
+    """It was given up, and the provider has paid it out after all."""
+    incidents.resolve("refund_failed", refund.event_id)
+    if any(it.seq > refund.seq and it.status != "failed" for it in of_its_payment):
+        words = "was given up, but has been paid out. See whether a later refund paid it again."
+        _report(refund, "refund_revived", words)
+
+
+def _report(refund: Refund, kind: incidents.Kind, words: str) -> None:
+    detail = f"The refund of {spelled(refund.amount)} {words}"
+    incidents.report(kind, detail, event_id=refund.event_id, order_id=refund.order_id)
+
+
+def _failure(fact: PaymentFact, *, is_in_wallet: bool) -> Phrase:
     why = providers_words(fact.detail or "-")
-    if was_posted:
+    if is_in_wallet:
         return Phrase(
             "The provider could not pay it out, so the money is in the buyer's wallet. "
             "Its reason: %(why)s",

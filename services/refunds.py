@@ -150,7 +150,7 @@ def _to_source(refund: Refund, payment_id: str, wish: Wish, outcome: Outcome) ->
         ring_after_commit("dispatch")
         return Phrase("Asked to refund %(amount)s of payment %(payment)s: %(reason)s", **told)
     refund.called_at = refund.due_at
-    _post(refund, payment, amount)
+    _post(refund, payment)
     return Phrase("Recorded a refund of %(amount)s of payment %(payment)s: %(reason)s", **told)
 
 
@@ -199,19 +199,19 @@ def _resolve_requests(order_id: str | None, wallet_id: str | None) -> None:
     )
 
 
-def _post(refund: Refund, payment: Payment, amount: Decimal) -> None:
+def _post(refund: Refund, payment: Payment) -> None:
     """Finance's word that it was paid out, as a fact for the ordinary settle."""
-    if refund_states.has_unsettled_events(payment):
-        raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))
+    refund_states.refuse_during_news(payment)
     fact = PaymentFact(
         key=f"by-hand:{payment.id}:{refund.provider_id or refund.id}"[:255],
         type="payment.refunded",
         transaction_id=payment.transaction_id,
         happened_at=refund_states.now(),
-        amount=amount,
+        amount=refund.amount,
         currency=current_tenant().currency,
         refund_id=refund.provider_id,
         refund_reference=refund.id,
+        earlier_refund_ids=refund.known_ids,
     )
     db.session.flush()
     now_about(events.id_of(payment.provider_code, fact))
@@ -227,11 +227,7 @@ def say_what_the_panel_shows(user: User, refund_id: str, *, is_refunded: bool) -
         raise Conflict(_("This refund is not in doubt any more."))
     told = {"amount": refund.amount, "payment": order_links.number(it.payment.id)}
     if is_refunded:
-        # With no id of the provider's it is told as a running total, which is never added to the
-        # same refund when that turns up under an id.
-        total = it.payment.refunded - refund_room.at_source(it.payment.id).gone_otherwise
-        total += refund.gone_otherwise + refund.amount
-        _post(refund, it.payment, refund.amount if refund.provider_id else total)
+        _post(refund, it.payment)
         what = Phrase("Confirmed the refund of %(amount)s of payment %(payment)s.", **told)
     else:
         it.end("failed", Phrase("%(who)s did not find it in the provider's panel.", who=user.email))

@@ -6,7 +6,7 @@ from providers.facts import PaymentFact
 from services import incidents
 from services.money import spelled
 from services.outcome import LockedPayment, Outcome
-from services.payment_state import disputes_not_won
+from services.payment_state import disputes_lost, disputes_not_won, refunded
 from services.phrases import Phrase
 
 
@@ -35,9 +35,7 @@ def _announce_dispute(
                 incidents.resolve_for_subject_of("dispute", outcome.event_id)
         return
 
-    is_lost = fact.type == "payment.dispute_lost" and not any(
-        (it.type, it.dispute_id) == (fact.type, fact.dispute_id) for it in earlier
-    )
+    is_lost = fact.dispute_id in disputes_lost(payment.facts) - disputes_lost(earlier)
     if is_lost:
         outcome.did(Phrase("The dispute was lost."))
         detail = f"The dispute is lost, and with it {spelled(now)}."
@@ -49,6 +47,8 @@ def _announce_dispute(
         detail = "The buyer's bank asks about the payment. No money has been taken yet."
     else:
         return
+    if (gone := refunded(payment.facts)) and gone + now > payment.amount:
+        detail += f" {spelled(gone)} was refunded as well, so the buyer has more than they paid."
     if fact.respond_by and not is_lost:
         detail += f" Answer by {fact.respond_by:%Y-%m-%d %H:%M} UTC."
     if before.keys() == {fact.dispute_id}:  # The new incident takes the place of its last one.

@@ -41,7 +41,11 @@ def payment_disputes(payment_id: str) -> ResponseReturnValue:
             flash(_("This chargeback was already recorded."), "plain")
             return done(None, request.path)
     return render_template(
-        "console/payments/disputes.html", payment=payment, disputes=disputes.of(payment), form=form
+        "console/payments/disputes.html",
+        payment=payment,
+        disputes=disputes.of(payment),
+        are_reported=disputes.are_reported(payment),
+        form=form,
     )
 
 

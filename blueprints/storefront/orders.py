@@ -54,7 +54,9 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     story = buyers.own_order(order_id)
     if not polling.is_a_poll():
         payment_polling.ask_soon(order_id)
-    told = db.session.scalars(refunds.of(order_id).where(Refund.status != "failed")).all()
+    # One that the provider never took on is not the buyer's concern.
+    is_told = (Refund.status != "failed") | Refund.provider_id.is_not(None)
+    told = db.session.scalars(refunds.of(order_id).where(is_told)).all()
     seen = [story.stage, story.order.paid, story.order.in_review, *(it.status for it in told)]
     state = polling.unless_seen("-".join(map(str, seen)))
     lets_forms_leave()

@@ -86,3 +86,16 @@ def test_a_refund_resolves_the_request_for_it(shop):
     form.submit("Continue", to="wallet", amount="10", reason="Faulty").submit("Refund")
 
     assert [it["status"] for it in shop.all("/incidents")] == ["resolved"]
+
+
+def test_a_payment_in_review_says_so_until_it_is_released(shop):
+    shop.set_limits(first_purchase="30")
+    shop.settled(shop.pay("tx-1", "80", email=ANNA))
+    finance = staff(shop, "finance")
+    listed = finance.get("/console/payments")
+    assert ("Being checked" in listed, "waits in review" in listed.follow("tx-1")) == (True, True)
+
+    shop.release(shop.all("/reviews")[0])
+
+    listed = finance.get("/console/payments")
+    assert ("Being checked" in listed, "waits in review" in listed.follow("tx-1")) == (False, False)

@@ -116,3 +116,11 @@ def test_the_evidence_of_a_top_up_is_what_its_wallet_bought_afterwards(shop):
 
     assert [it[4:12] in orders for it in (before, by_card, bens, after)] == [False] * 3 + [True]
     assert shop.wallet() == (Decimal(10), 0)
+
+
+def test_no_chargeback_is_recorded_while_news_of_the_payment_waits(shop, page):
+    with shop.paused():
+        shop.refund("tx", "50")
+        assert "has yet to be applied" in record(page)
+
+    assert (shop.payment("tx"), shop.wallet()) == (("refunded", 50, 50), (0, 0))

@@ -16,7 +16,7 @@ from tests.support.refunding import (
     try_refund,
 )
 from tests.support.shop import ANNA
-from tests.support.visitors import staff
+from tests.support.visitors import customer, staff
 from tests.support.waiting import at_once, eventually
 
 
@@ -214,15 +214,15 @@ def test_the_running_total_may_come_before_the_refund_itself(shop, stripe):
     bill, stripe.next_refund = topped_up(shop, stripe), "pending"
     refund_id = ask(shop, payment=bill["payment"], amount="10")
     once_it_is(shop, refund_id, "pending")
+    shop.sql("UPDATE refunds SET due_at = now() + interval '1 hour', tries = 7 WHERE {mine}")
 
-    with shop.paused("stripe"):  # So that no worker asks.
-        stripe.unsent = []
-        stripe.finish_refund(bill, notify=False)
-        [total] = [it for it in stripe.unsent if b'"charge.refunded"' in it["data"]]
-        stripe.send(total)
-    stripe.send_unsent()
+    stripe.finish_refund(bill, notify=False)
+    stripe.send(next(it for it in stripe.unsent if b'"charge.refunded"' in it["data"]))
 
     once_it_is(shop, refund_id, "succeeded")
+    assert shop.wallet() == (90, 0)
+    stripe.send_unsent()
+    shop.drain()
     assert (gone_back(shop), shop.wallet(), mails(shop)) == ([10], (90, 0), [ANNA])
 
 
@@ -250,6 +250,10 @@ def test_a_refund_that_fails_after_it_was_posted_shows_as_failed(shop, stripe):
 
     assert "in the buyer's wallet" in once_it_is(shop, refund_id, "failed")["detail"]
     assert (shop.wallet(), shop.incidents()) == ((50, 0), ["refund_failed"])
+    assert mails(shop, "refund_failed") == [ANNA]
+    letter = staff(shop).get("/console/mail").follow("Failed refund")
+    assert "The refund of PLN 50.00 could not be paid out, so the money is kept" in letter
+    assert "could not be paid out" in customer(shop).get(f"/orders/{bill['ours']}")
     refunded(shop, order=bill["ours"])
     assert (shop.wallet(), at_provider(stripe, bill)) == ((0, 0), [5000])
 
@@ -336,27 +340,76 @@ def test_a_call_that_never_takes_effect_is_not_repeated_for_ever(shop, stripe):
     assert (stripe.paths.count("/v1/refunds"), shop.wallet()) == (3, (100, 0))
 
 
+def in_doubt(shop, gateway, bill, amount="10"):
+    """The provider makes the refund, tells nobody, and goes down."""
+    take_refund = gateway.take_refund
+
+    def then_go_down(*arguments, **options):
+        gateway.is_down, gateway.take_refund = True, take_refund
+        return take_refund(*arguments, **options)
+
+    gateway.take_refund, gateway.next_refund, gateway.notifies = then_go_down, "unanswered", False
+    refund_id = ask(shop, payment=bill["payment"], amount=amount)
+    eventually(lambda: skip_the_wait(shop) or shop.incidents() == ["refund_unknown"])
+    return refund_id
+
+
+def decide(shop, button):
+    staff(shop, "finance").get("/console/incidents").follow("Open the refund").submit(button)
+
+
 @pytest.mark.parametrize("button", ["It was refunded", "It is not there"])
 def test_finance_decides_one_that_stays_unknown_and_the_providers_word_still_counts_once(
     shop, stripe, button
 ):
     bill = topped_up(shop, stripe)
     refunded(shop, payment=bill["payment"], amount="5")
-    take_refund = stripe.take_refund
-
-    def then_go_down(*arguments, **options):
-        stripe.is_down = True
-        return take_refund(*arguments, **options)
-
-    stripe.take_refund, stripe.next_refund, stripe.notifies = then_go_down, "unanswered", False
-    refund_id = ask(shop, payment=bill["payment"], amount="10")
-    eventually(lambda: skip_the_wait(shop) or shop.incidents() == ["refund_unknown"])
+    refund_id = in_doubt(shop, stripe, bill)
     assert shop.wallet() == (95, 10)
 
-    staff(shop, "finance").get("/console/incidents").follow("Open the refund").submit(button)
+    decide(shop, button)
 
     assert shop.wallet() == ((85, 0) if button == "It was refunded" else (95, 0))
     assert shop.all("/incidents", status="open") == []
     stripe.send_unsent()
     once_it_is(shop, refund_id, "succeeded")
     assert (gone_back(shop), shop.wallet(), len(mails(shop))) == ([5, 10], (85, 0), 2)
+
+
+def test_a_refund_after_one_that_only_finance_vouches_for_is_posted_too(shop, stripe):
+    bill = topped_up(shop, stripe)
+    in_doubt(shop, stripe, bill)
+    decide(shop, "It was refunded")
+    stripe.is_down = False
+    stripe.refunds(bill).clear()  # It never lists that one.
+
+    refunded(shop, payment=bill["payment"], amount="10")
+
+    assert (gone_back(shop), shop.wallet()) == ([10, 10], (80, 0))
+
+
+def test_finance_hears_of_a_refund_that_was_given_up_made_anew_and_paid_out_after_all(shop, stripe):
+    bill = topped_up(shop, stripe)
+    refund_id = in_doubt(shop, stripe, bill)
+    decide(shop, "It is not there")
+    stripe.is_down = False
+    stripe.refunds(bill).clear()
+    refunded(shop, payment=bill["payment"], amount="10")
+
+    stripe.send_unsent()
+
+    once_it_is(shop, refund_id, "succeeded")
+    assert [it["kind"] for it in shop.all("/incidents", status="open")] == ["refund_revived"]
+    assert gone_back(shop) == [10, 10]
+
+
+def test_a_refund_says_that_it_waits_for_its_paused_connection(shop, stripe):
+    bill, finance = paid_order(shop, stripe), staff(shop, "finance")
+
+    with shop.paused("stripe"):
+        refund_id = ask(shop, order=bill["ours"])
+        page = finance.get(f"/console/payments/{bill['payment']}")
+        assert "It waits until the connection stripe is resumed" in page
+
+    once_it_is(shop, refund_id, "succeeded")
+    assert "It waits" not in finance.get(page.url)

@@ -198,3 +198,22 @@ def test_the_books_follow_the_state_in_any_order(make_shop):
 
     check()
     assert shop.audit() == []
+
+
+SEEN = fact("refunded", 10, 3, refund_reference="ref_1", earlier_refund_ids=["re_0"])
+
+
+@pytest.mark.parametrize(
+    ("told", "gone_back"),
+    [
+        (fact("refunded", 10, refund_id="re_1", refund_reference="ref_1"), 10),
+        (fact("refunded", 10, refund_id="re_1"), 10),
+        (fact("refunded", 10), 10),
+        (fact("refunded", 10, refund_id="re_0"), 20),
+        (fact("refunded", 10, refund_id="re_2", refund_reference="ref_2"), 20),
+        (fact("refunded", 3, refund_id="re_2"), 13),
+        (fact("refund_failed", 10, refund_id="re_1", refund_reference="ref_1"), 0),
+    ],
+)
+def test_a_refund_seen_in_the_panel_counts_until_the_provider_tells_of_it(told, gone_back):
+    assert payment_state([fact("succeeded", 50), SEEN, told]).gone_back == gone_back

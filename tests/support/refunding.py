@@ -45,10 +45,14 @@ def refusal(shop, **body):
 
 
 def skip_the_wait(shop):
-    """As if minutes had passed, for refunds that wait longer than a worker's claim lasts."""
+    """As if minutes had passed, for refunds that wait longer than a worker's claim lasts.
+
+    Not by `now()`: once this statement has waited a second for a row's lock, a new claim would look
+    like a long wait, and a call that is in flight would be taken for one ten minutes old.
+    """
     shop.sql(
         "UPDATE refunds SET due_at = now(), called_at = called_at - interval '10 minutes'"
-        " WHERE {mine} AND due_at > now() + interval '16 seconds'"
+        " WHERE {mine} AND due_at > clock_timestamp() + interval '16 seconds'"
     )
 
 
@@ -71,7 +75,7 @@ def gone_back(shop):
     return [amount for _, amount in shop.ledger(kind="refund")]
 
 
-def mails(shop):
+def mails(shop, kind="refund"):
     return [
-        it for (it,) in shop.sql("SELECT recipient FROM mails WHERE {mine} AND kind = 'refund'")
+        it for (it,) in shop.sql("SELECT recipient FROM mails WHERE {mine} AND kind = %s", kind)
     ]
