@@ -16,7 +16,7 @@ from services.words import _, lazy
 
 class Edge(forms.Line):
     def __init__(self, label: str, *, is_end: bool, **options: Any) -> None:
-        example = {"placeholder": "2027-12-31" if is_end else "2027-12-01 08:00"}
+        example = {"placeholder": "2027-12-31" if is_end else "2027-12-01"}
         super().__init__(label, required=False, longest=60, render_kw=example, **options)
         self.is_end = is_end
 

@@ -18,7 +18,7 @@ _WRITERS = {"csv": exports.spreadsheet_csv, "xlsx": exports.xlsx}
 
 class Rows(Narrowing):
     event_id = forms.Line(lazy("Event id or ledger id"), required=False, longest=400)
-    customer = forms.Line(lazy("Customer's e-mail or id"), required=False, longest=320)
+    customer = forms.Line(lazy("E-mail or wallet id"), required=False, longest=320)
     kind = choice(lazy("Kind"))
 
     def __init__(self, formdata: Any) -> None:
