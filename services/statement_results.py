@@ -90,7 +90,7 @@ def as_csv(statement_id: str) -> Iterator[bytes]:
     tenant, language, zone = current_tenant(), current_language(), shops.time_zone()
     header = [
         *(_("Result"), _("Type"), _("Row"), "ID", f"{_('Date')} ({zone.key})"),
-        *(_("Statement"), _("Currency"), f"{_('Ledger')} ({tenant.currency})"),
+        *(_("Provider's statement"), _("Currency"), f"{_('Ledger')} ({tenant.currency})"),
         *(_("Codes delivered"), _("Codes ordered"), _("Order or top-up"), _("Payment")),
         *(_("Warning"), _("Remark"), _("In the file")),
     ]

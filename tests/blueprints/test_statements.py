@@ -40,7 +40,7 @@ def downloaded(page):
 
 def lines(page, *more):
     """Of the download: each line's result, id, and the two amounts."""
-    names = ("Result", "ID", "Statement", "Ledger (PLN)", *more)
+    names = ("Result", "ID", "Provider's statement", "Ledger (PLN)", *more)
     return sorted(tuple(it[name].strip('="') for name in names) for it in downloaded(page))
 
 
@@ -210,7 +210,7 @@ def test_a_file_that_excel_saved_in_turkey_or_poland(
 
     page = upload(staff(shop, "finance"), "\r\n".join([header, *rows, ";;;"]).encode(encoding))
 
-    found = sorted((it["Result"], it["Statement"]) for it in downloaded(page))
+    found = sorted((it["Result"], it["Provider's statement"]) for it in downloaded(page))
     assert found == [("Matched", "-10.00"), ("Matched", "1250.50")]
 
 
