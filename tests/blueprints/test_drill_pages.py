@@ -50,7 +50,8 @@ def test_the_operator_starts_one_full_drill_and_a_worker_runs_it(installation):
 
     pages = at_once([lambda: form.submit("Run the full drill", seed="41")] * 2)
 
-    assert sorted("already under way" in it for it in pages) == [False, True]
+    assert any("already under way" in it for it in pages)
+    assert installation.sql("SELECT count(*) FROM full_drills WHERE seed = 41") == [(1,)]
     ended = "SELECT slug FROM full_drills WHERE seed = 41 AND status <> 'open'"
     [(slug,)] = eventually(lambda: installation.sql(ended), 120)
     page = visitor.get("/operator/drills")
