@@ -3,7 +3,6 @@
 import csv
 import io
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TextIO
@@ -46,10 +45,9 @@ def read(file: BinaryIO) -> list[Sheet]:
 
 @contextmanager
 def _as_damage() -> Iterator[None]:
-    broken_zip = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
     try:
         yield
-    except (*broken_zip, ParseError, LookupError, ValueError, StopIteration) as error:
+    except (*sheets.BROKEN_ZIP, ParseError, LookupError, StopIteration) as error:
         raise sheets.damaged() from error
 
 

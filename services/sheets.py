@@ -2,6 +2,7 @@
 
 import csv
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -26,6 +27,11 @@ MAX_CELLS = 20_000_000
 HEAD_ROWS = 20
 """Titles and a header come on top of MAX_ROWS."""
 SAMPLE_CHARACTERS = 8000
+BROKEN_ZIP = (
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
+)
+"""zipfile passes on whatever its seeking and unpacking raise."""
 
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\x1a"
 _FILLED_CELL = re.compile(
@@ -202,7 +208,7 @@ def _workbook(data: bytes) -> list[Sheet]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = [it.name for it in book.sheets_metadata if it.visible == SheetVisibleEnum.Visible]
         found = [book.get_sheet_by_name(name) for name in visible]
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
+    except (*BROKEN_ZIP, CalamineError) as error:
         raise damaged() from error
     used = re.findall(rb'formatCode="([^"]*)"', styles)
     padded = any(map(_PADDING_FORMAT.fullmatch, (re.sub(rb"\[.*?]", b"", it) for it in used)))

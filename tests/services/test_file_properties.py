@@ -130,7 +130,7 @@ def shop(installation):
 
 
 def test_every_module_that_opens_a_file_is_tried():
-    opens = re.compile(r"\b(sheets\.(read|stream)|table_in|PriceSheet)\(")
+    opens = re.compile(r"\b((sheets|sheet_streams)\.read|table_in|PriceSheet)\(")
     modules = Path(services.__file__).parent.glob("*.py")
 
     openers = {it.stem for it in modules if opens.search(it.read_text())}
