@@ -52,7 +52,8 @@ def add_junk(shop, count, body="junk"):
         f"""
         INSERT INTO attempts (tenant_id, id, connection, verdict, method, url, headers, body)
         SELECT tenant_id, 'att_' || gen_random_uuid(), connection, verdict, method, url, headers, %s
-        FROM (SELECT * FROM attempts WHERE {{mine}} ORDER BY seq LIMIT 1) real, generate_series(1, {count})
+        FROM (SELECT * FROM attempts WHERE {{mine}} ORDER BY seq LIMIT 1) real,
+             generate_series(1, {count})
         """,
         body.encode(),
     )
