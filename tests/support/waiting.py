@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 def eventually(look, seconds=30):
     """The first truthy thing that `look` returns."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.03
     while not (found := look()):
         assert time.monotonic() < deadline, f"still {found!r} after {seconds} s"
-        time.sleep(0.03)
+        time.sleep(pause)
+        pause = min(pause * 1.2, 0.25)  # Or on a slow machine the looking starves the workers.
     return found
 
 
