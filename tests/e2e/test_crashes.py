@@ -194,7 +194,8 @@ def test_a_lost_queue_and_a_worker_killed_mid_job_lose_nothing(own_installation)
     own_installation.start("worker")
 
     assert shop.settled(event_id)["status"] == "settled"
-    assert (shop.order(paid)["codes"], shop.order(unpaid)["status"]) == (["CODE-1"], "expired")
+    assert shop.order(paid)["codes"] == ["CODE-1"]
+    eventually(lambda: shop.order(unpaid)["status"] == "expired")  # By another worker.
     assert shop.in_stock() == 4
     assert shop.sql("SELECT tries FROM events WHERE id = %s", event_id) == [(2,)]
 
