@@ -89,7 +89,8 @@ def _print_report(report: Report) -> None:
 
 
 def _run_in_full(seed: int, gate: str | None, as_json: bool) -> bool:
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # As Ctrl-C, so that the tenant is suspended.
+    # Each as Ctrl-C, so that the tenant is suspended. A background job inherits a deaf SIGINT.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with installation.opened() as settings:
         result = full_drill.run(gate or settings.own_url, seed, full_drill.new_slug())
