@@ -56,7 +56,9 @@ class Event(TenantTable):
     digest: Mapped[str]
     """Of what the event says. A repeat with another digest is a conflict."""
     fact: Mapped[dict[str, Any] | None]
-    unconfirmed: Mapped[bool] = mapped_column(Computed("(fact -> 'to_confirm') IS NOT NULL"))
+    unconfirmed: Mapped[bool] = mapped_column(
+        Computed("(fact -> 'to_confirm') IS NOT NULL", persisted=True)
+    )
     """Settle leaves it alone until its provider has been called back."""
     status: Mapped[str]
     note: Mapped[str | None]

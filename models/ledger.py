@@ -49,7 +49,9 @@ class Customer(TenantTable):
     id: Mapped[str]
     seq: Mapped[Serial]
     email: Mapped[str]
-    mailbox: Mapped[str] = mapped_column(Computed("regexp_replace(email, '[+][^@]*@', '@')"))
+    mailbox: Mapped[str] = mapped_column(
+        Computed("regexp_replace(email, '[+][^@]*@', '@')", persisted=True)
+    )
     """The address without a `+tag`: one person, to the fraud limits."""
     balance: Mapped[Total]
     """Includes what is held."""

@@ -309,7 +309,10 @@ def _create_tables() -> None:
         sa.Column("seq", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("email", TEXT, nullable=False),
         sa.Column(
-            "mailbox", TEXT, sa.Computed("regexp_replace(email, '[+][^@]*@', '@')"), nullable=False
+            "mailbox",
+            TEXT,
+            sa.Computed("regexp_replace(email, '[+][^@]*@', '@')", persisted=True),
+            nullable=False,
         ),
         sa.Column("balance", MONEY, server_default="0", nullable=False),
         sa.Column("guest", sa.Boolean(), server_default="false", nullable=False),
@@ -377,7 +380,7 @@ def _create_tables() -> None:
         sa.Column(
             "unconfirmed",
             sa.Boolean(),
-            sa.Computed("(fact -> 'to_confirm') IS NOT NULL"),
+            sa.Computed("(fact -> 'to_confirm') IS NOT NULL", persisted=True),
             nullable=False,
         ),
         sa.Column("status", TEXT, nullable=False),

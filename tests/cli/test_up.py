@@ -178,7 +178,7 @@ def test_the_wheel_runs_away_from_the_checkout(own_installation):
 
     eventually(lambda: "curl -i" in own_installation.log)
     sources = {path.relative_to(site).parts[0] for path in site.rglob("*.py")}
-    packages = {path.parent.name for path in PROJECT.glob("*/__init__.py")} - {"bench"}
+    packages = {path.parent.name for path in PROJECT.glob("*/__init__.py")} - {"bench", "chaos"}
     assert sources == packages | {"app.py", "settings.py"}
     for kept in ("templates/base.html", "static/vendor/htmx.LICENSE", "translations/pl.po"):
         assert (site / kept).exists()
