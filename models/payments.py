@@ -95,3 +95,8 @@ class Payment(TenantTable):
     order_id: Mapped[str | None]
     top_up_id: Mapped[str | None]
     created_at: Mapped[Now]
+
+    @property
+    def paid_for(self) -> str:
+        """The id of its order or its top-up. Empty if it has neither."""
+        return self.order_id or self.top_up_id or ""

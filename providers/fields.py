@@ -183,6 +183,8 @@ Text = Annotated[str, BeforeValidator(_text)]
 Party = Annotated[str, Field(max_length=255), BeforeValidator(_text)]
 Segments = Annotated[int | None, BeforeValidator(_count_or_none)]
 Url = Annotated[str, AfterValidator(_url)]
+PageUrl = Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
+"""Where a provider tells us to send the buyer."""
 Origin = Annotated[Url, AfterValidator(_origin)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 Name = Annotated[

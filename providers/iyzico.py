@@ -6,10 +6,8 @@ import hmac
 import json
 import secrets
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlencode
-
-from pydantic import Field
 
 from providers.adapter import (
     Call,
@@ -25,7 +23,7 @@ from providers.adapter import (
 )
 from providers.confirming import ConfirmingGateway, NotConfirmed
 from providers.facts import Fact, PaymentFact
-from providers.fields import Identifier, Origin, Secret, Text, read_json, storable
+from providers.fields import Identifier, Origin, PageUrl, Secret, Text, read_json, storable
 from providers.gateway import Purchase, RefundAnswer, RefundRequest, is_our_refund_id
 from providers.iyzico_facts import Notification, Report, Reported, Result, Shape, refunded
 
@@ -42,7 +40,7 @@ class _Done(Shape):
 
 class _Form(_Done):
     token: Identifier
-    payment_page_url: Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
+    payment_page_url: PageUrl
     signature: Text = ""
 
 

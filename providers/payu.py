@@ -23,7 +23,7 @@ from providers.adapter import (
     parsed,
 )
 from providers.facts import Fact, PaymentFact
-from providers.fields import AccountNumber, Identifier, Origin, Secret, Text, read_json
+from providers.fields import AccountNumber, Identifier, Origin, PageUrl, Secret, Text, read_json
 from providers.gateway import Gateway, Purchase, RefundAnswer, RefundRequest, UnderWay
 from providers.payu_facts import (
     CamelCase,
@@ -49,7 +49,7 @@ class _Grant(BaseModel):
 
 class _Created(CamelCase):
     order_id: Identifier
-    redirect_uri: Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
+    redirect_uri: PageUrl
 
 
 class _Status(CamelCase):

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Generic, TypeVar
+from typing import Generic, TypeVar
 from urllib.parse import quote, urlencode
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from providers.adapter import (
     Call,
@@ -25,7 +25,7 @@ from providers.adapter import (
     unix_seconds,
 )
 from providers.facts import Fact, PaymentFact
-from providers.fields import Identifier, Origin, Secret, Text, read_json
+from providers.fields import Identifier, Origin, PageUrl, Secret, Text, read_json
 from providers.gateway import Gateway, Purchase, RefundAnswer, RefundRequest, UnderWay
 from providers.stripe_facts import Dispute, Intent, Object, Refund, Session, event_fact, scale
 
@@ -39,7 +39,7 @@ Listed = TypeVar("Listed", bound=Object)
 
 class _Opened(BaseModel):
     id: Identifier
-    url: Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
+    url: PageUrl
 
 
 class _Page(BaseModel, Generic[Listed]):

@@ -63,7 +63,8 @@ class Object(BaseModel):
         )
 
     def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
-        raise NotImplementedError
+        """None where the event moves nothing."""
+        return None
 
 
 class Session(Object):

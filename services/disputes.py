@@ -7,15 +7,12 @@ from typing import Literal
 
 from models import Payment, User, db, query
 from providers.facts import PaymentFact
-from services import activity, events, formats, purchases, refund_states, transfer_references
-from services.events import Subject
+from services import activity, formats, purchases, staff_facts, transfer_references
 from services.money import ZERO
 from services.payment_state import disputes_lost, disputes_not_won
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
-from services.settle import settle
 from services.words import _
-from tenants.log_context import now_about
 
 BY_HAND = "chargeback:"
 """Begins the id of a dispute that finance recorded."""
@@ -46,7 +43,7 @@ def of(payment: Payment) -> list[Dispute]:
         WHERE subject = :subject AND provider_code = :code AND status = 'settled'
           AND fact ->> 'dispute_id' IS NOT NULL ORDER BY seq
         """,
-        subject=_subject(payment).name,
+        subject=f"payment:{payment.transaction_id}",
         code=payment.provider_code,
     )
     told: dict[str, list[PaymentFact]] = {}
@@ -72,7 +69,7 @@ def _summed_up(dispute_id: str, facts: list[PaymentFact], heard_at: datetime) ->
 
 def are_reported(payment: Payment) -> bool:
     """By its provider. One recorded by hand would then count twice, and outlast a win."""
-    at = purchases.at_gateway(payment.order_id or payment.top_up_id or "")
+    at = purchases.at_gateway(payment.paid_for)
     return at is not None and at.gateway.reports_disputes
 
 
@@ -121,10 +118,6 @@ def _locked(payment: Payment) -> list[Dispute]:
     return of(payment)
 
 
-def _subject(payment: Payment) -> Subject:
-    return Subject(payment.provider_code, f"payment:{payment.transaction_id}")
-
-
 def _tell(
     payment: Payment,
     step: Literal["disputed", "dispute_won"],
@@ -132,7 +125,6 @@ def _tell(
     amount: Decimal,
     reason: str | None,
 ) -> None:
-    refund_states.refuse_during_news(payment)
     fact = PaymentFact(
         key=f"{payment.id}:{dispute_id}:{step}",
         type="payment.disputed" if step == "disputed" else "payment.dispute_won",
@@ -141,6 +133,4 @@ def _tell(
         amount=amount,
         detail=reason,
     )
-    now_about(events.id_of(payment.provider_code, fact))
-    events.store(None, payment.provider_code, fact)
-    settle(_subject(payment))
+    staff_facts.post(payment, fact)

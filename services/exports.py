@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import chain
 from typing import Any, TypeVar
 
 from models import query
@@ -19,7 +20,10 @@ from tenants.scope import current_tenant, tenant_scope
 BATCH = 2000
 
 Place = TypeVar("Place")
+Batch = TypeVar("Batch")
 Rows = Sequence[Sequence[Any]]
+Reader = Callable[[Place | None], tuple[Batch, Place | None]]
+"""Gives what comes after a place, and the place to go on from, if any."""
 
 
 @dataclass(frozen=True)
@@ -29,26 +33,42 @@ class Table:
     batches: Iterable[Rows]
 
 
-def in_batches(read: Callable[[Place | None], tuple[Rows, Place | None]]) -> Iterator[Rows]:
-    """`read` gives the rows after a place, and the place to go on from, if any.
+def _in_turn(read: Reader[Place, Batch]) -> Iterator[Batch]:
+    """To be read after the request. Each batch has its own transaction, which has ended before the
+    batch is handed on, so a slow reader holds no connection."""
+    tenant, language = current_tenant(), current_language()
 
-    To be read after the request. Each batch has its own transaction, which has ended before the
-    batch is handed on, so a slow reader holds no connection.
-    """
-    tenant = current_tenant()
-
-    def batches() -> Iterator[Rows]:
+    def batches() -> Iterator[Batch]:
         place = None
         while True:
-            with tenant_scope(tenant):
-                query.plan_afresh()
-                rows, place = read(place)
-                cells = [[_cell(it) for it in row] for row in rows]
-            yield cells
+            with tenant_scope(tenant), speaking(language):
+                batch, place = read(place)
+            yield batch
             if place is None:
                 return
 
     return batches()
+
+
+def in_batches(read: Reader[Place, Rows]) -> Iterator[Rows]:
+    """For a `Table`."""
+
+    def read_cells(place: Place | None) -> tuple[Rows, Place | None]:
+        query.plan_afresh()
+        rows, place = read(place)
+        return [[_cell(it) for it in row] for row in rows], place
+
+    return _in_turn(read_cells)
+
+
+def csv_in_batches(header: Sequence[str], read: Reader[Place, Rows]) -> Iterator[bytes]:
+    """For a spreadsheet, of rows that are already as their reader should see them."""
+
+    def read_part(place: Place | None) -> tuple[bytes, Place | None]:
+        rows, place = read(place)
+        return csv_of(rows).removeprefix(codecs.BOM_UTF8), place
+
+    return chain([csv_of([header])], filter(None, _in_turn(read_part)))
 
 
 def plain_csv(table: Table) -> Iterator[bytes]:

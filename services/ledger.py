@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import Literal
 
 from models import query
 from models.base import new_id
@@ -167,11 +168,28 @@ def release(order: LockedOrder) -> None:
 
 
 def hold_for_review(review_id: str, wallet: Wallet, amount: Decimal) -> None:
+    _hold_for("review_id", review_id, wallet.id, amount)
+
+
+def hold_refund(refund_id: str, wallet_id: str, amount: Decimal) -> None:
+    _hold_for("refund_id", refund_id, wallet_id, amount)
+
+
+def _hold_for(
+    purpose: Literal["review_id", "refund_id"], its_id: str, wallet_id: str, amount: Decimal
+) -> None:
     """In the place of what was held for it before. Zero frees all."""
-    query.run("DELETE FROM holds WHERE review_id = :id", id=review_id)
-    if amount:
-        sql = "INSERT INTO holds (review_id, customer_id, amount) VALUES (:id, :wallet, :amount)"
-        query.run(sql, id=review_id, wallet=wallet.id, amount=amount)
+    query.run(
+        f"""
+        WITH freed AS (DELETE FROM holds WHERE {purpose} = :id AND :amount = 0)
+        INSERT INTO holds ({purpose}, customer_id, amount) SELECT :id, :wallet, :amount
+        WHERE :amount > 0 ON CONFLICT (tenant_id, {purpose}) WHERE {purpose} IS NOT NULL
+        DO UPDATE SET amount = excluded.amount
+        """,
+        id=its_id,
+        wallet=wallet_id,
+        amount=amount,
+    )
 
 
 def hold_messages(wallet: Wallet, prices: Mapping[str, Decimal]) -> None:
@@ -191,18 +209,3 @@ def release_messages(message_ids: Sequence[str]) -> bool:
     """Whether anything was held."""
     sql = "DELETE FROM holds WHERE message_id = ANY (CAST(:ids AS text[]))"
     return query.run(sql, ids=list(message_ids)).rowcount > 0
-
-
-def hold_refund(refund_id: str, wallet_id: str, amount: Decimal) -> None:
-    """In the place of what was held for it before. Zero frees all."""
-    query.run(
-        """
-        WITH freed AS (DELETE FROM holds WHERE refund_id = :id AND :amount = 0)
-        INSERT INTO holds (refund_id, customer_id, amount) SELECT :id, :wallet, :amount
-        WHERE :amount > 0 ON CONFLICT (tenant_id, refund_id) WHERE refund_id IS NOT NULL
-        DO UPDATE SET amount = excluded.amount
-        """,
-        id=refund_id,
-        wallet=wallet_id,
-        amount=amount,
-    )

@@ -14,8 +14,6 @@ from services.doorbell import ring_after_commit
 from services.money import ZERO, spelled
 from services.outcome import LockedOrder, LockedPayment
 from services.phrases import Phrase
-from services.refusals import Conflict
-from services.words import _
 
 _TYPES = ("payment.refunded", "payment.refund_failed")
 _OF_A_PLAIN_SALE = ("payment.pending", "payment.failed", "payment.succeeded")
@@ -98,12 +96,6 @@ def has_unsettled_events(payment: Payment) -> bool:
         )
     """
     return bool(query.value(sql, transaction=payment.transaction_id, code=payment.provider_code))
-
-
-def refuse_during_news(payment: Payment) -> None:
-    """Before staff's word is posted: what waits may tell of the same money."""
-    if has_unsettled_events(payment):
-        raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))
 
 
 def follow(payment: LockedPayment) -> None:

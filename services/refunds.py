@@ -21,16 +21,15 @@ from services import (
     purchases,
     refund_room,
     refund_states,
+    staff_facts,
     transfers,
 )
 from services.doorbell import ring_after_commit
-from services.events import Subject
 from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
-from services.settle import finish, settle
+from services.settle import finish
 from services.words import _
-from tenants.log_context import now_about
 from tenants.scope import current_tenant
 
 
@@ -68,7 +67,7 @@ def _count(order_id: str | None, payment_id: str | None = None) -> int:
 
 def connection_to_call(payment: Payment) -> str | None:
     """None where the money can only be sent back by hand."""
-    at = purchases.at_gateway(payment.order_id or payment.top_up_id or "")
+    at = purchases.at_gateway(payment.paid_for)
     return at.connection if at else None
 
 
@@ -201,7 +200,6 @@ def _resolve_requests(order_id: str | None, wallet_id: str | None) -> None:
 
 def _post(refund: Refund, payment: Payment) -> None:
     """Finance's word that it was paid out, as a fact for the ordinary settle."""
-    refund_states.refuse_during_news(payment)
     fact = PaymentFact(
         key=f"by-hand:{payment.id}:{refund.provider_id or refund.id}"[:255],
         type="payment.refunded",
@@ -214,9 +212,7 @@ def _post(refund: Refund, payment: Payment) -> None:
         earlier_refund_ids=refund.known_ids,
     )
     db.session.flush()
-    now_about(events.id_of(payment.provider_code, fact))
-    events.store(None, payment.provider_code, fact)
-    settle(Subject(payment.provider_code, fact.subject))
+    staff_facts.post(payment, fact)
 
 
 def say_what_the_panel_shows(user: User, refund_id: str, *, is_refunded: bool) -> None:

@@ -1,6 +1,5 @@
 """What the check of a statement found: its sums, its lines in words, and all of it as CSV."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,11 +7,11 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from models import query
-from services import formats, shops
+from services import exports, formats, shops
 from services.money import ZERO
-from services.price_export import CsvValue, csv_of, defused
-from services.words import _, current_language, lazy, ngettext, speaking
-from tenants.scope import current_tenant, tenant_scope
+from services.price_export import CsvValue, defused
+from services.words import _, lazy, ngettext
+from tenants.scope import current_tenant
 
 BATCH = 5000
 
@@ -86,8 +85,7 @@ def remark(line: Any) -> str:
 
 
 def as_csv(statement_id: str) -> Iterator[bytes]:
-    """To be read after the request. Each batch has a transaction, so a slow reader holds none."""
-    tenant, language, zone = current_tenant(), current_language(), shops.time_zone()
+    tenant, zone = current_tenant(), shops.time_zone()
     header = [
         *(_("Result"), _("Type"), _("Row"), "ID", f"{_('Date')} ({zone.key})"),
         *(_("Provider's statement"), _("Currency"), f"{_('Ledger')} ({tenant.currency})"),
@@ -95,26 +93,21 @@ def as_csv(statement_id: str) -> Iterator[bytes]:
         *(_("Warning"), _("Remark"), _("In the file")),
     ]
 
-    def parts(start: bytes) -> Iterator[bytes]:
-        yield start
-        for verdict in VERDICTS:
-            after = 0
-            while True:
-                with tenant_scope(tenant), speaking(language):
-                    batch = query.rows(
-                        f"""{_LINES} AND verdict = :verdict AND position > :after
-                        ORDER BY position LIMIT {BATCH}""",
-                        id=statement_id,
-                        verdict=verdict,
-                        after=after,
-                    )
-                    part = csv_of([_row(it, zone) for it in batch])
-                if not batch:
-                    break
-                after = batch[-1].position
-                yield part.removeprefix(codecs.BOM_UTF8)
+    def read(place: tuple[int, int] | None) -> tuple[exports.Rows, tuple[int, int] | None]:
+        """A place is a verdict's number, and a position among its lines."""
+        nth, after = place or (0, 0)
+        batch = query.rows(
+            f"""{_LINES} AND verdict = :verdict AND position > :after
+            ORDER BY position LIMIT {BATCH}""",
+            id=statement_id,
+            verdict=list(VERDICTS)[nth],
+            after=after,
+        )
+        if batch:
+            return [_row(it, zone) for it in batch], (nth, batch[-1].position)
+        return [], (nth + 1, 0) if nth + 1 < len(VERDICTS) else None
 
-    return parts(csv_of([header]))
+    return exports.csv_in_batches(header, read)
 
 
 def _row(line: Any, zone: ZoneInfo) -> list[CsvValue]:

@@ -25,14 +25,15 @@ def post_difference(
     if state.status == "cancelled":
         outcome.did(Phrase("%(amount)s of the payment was cancelled.", amount=amount))
         _take_back(payment, wallet, amount, outcome, voided=True)
-    elif amount and fact.type != "payment.refunded" and amount <= state.disputed:
-        if difference > 0:
-            outcome.did(Phrase("%(amount)s was charged back.", amount=amount))
-        _take_back(payment, wallet, amount, outcome, voided=True)
     elif amount:
+        is_chargeback = fact.type != "payment.refunded" and amount <= state.disputed
         if difference > 0:
-            outcome.did(Phrase("%(amount)s was refunded.", amount=amount))
-        _take_back(payment, wallet, amount, outcome, voided=False)
+            outcome.did(
+                Phrase("%(amount)s was charged back.", amount=amount)
+                if is_chargeback
+                else Phrase("%(amount)s was refunded.", amount=amount)
+            )
+        _take_back(payment, wallet, amount, outcome, voided=is_chargeback)
 
 
 def _take_back(

@@ -28,7 +28,7 @@ def payment(payment_id: str) -> str:
         payment=it,
         stories=event_stories.of_payment(it),
         in_review=reviews.holds_up(it.id),
-        can_ask=payment_polling.can_ask(it.order_id or it.top_up_id or ""),
+        can_ask=payment_polling.can_ask(it.paid_for),
         payer=db.session.scalar(select(Customer).filter_by(id=it.customer_id)),
         **{name: db.session.scalars(of.limit(ENTRIES_LISTED)).all() for name, of in newest.items()},
     )

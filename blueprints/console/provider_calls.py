@@ -26,9 +26,7 @@ def ask_about_payment(payment_id: str) -> ResponseReturnValue:
     page = url_for(".payment", payment_id=payment_id)
     with refusal_shown_at(page):
         throttle.spend("asking a provider", payment_id)
-        news = payment_polling.ask_now(
-            payment.order_id or payment.top_up_id or "", payment.transaction_id
-        )
+        news = payment_polling.ask_now(payment.paid_for, payment.transaction_id)
     if not news:
         return done(_("The provider knows nothing new about this payment."), page)
     word = ngettext(
