@@ -15,6 +15,15 @@ from cli import logs
 from settings import Settings, SetupError
 
 DEFAULT_PROCESSES = 2
+SERVER_OPTIONS: dict[str, Any] = {
+    "interface": Interfaces.WSGI,
+    "http": HTTPModes.http1,
+    "websockets": False,
+    "blocking_threads": THREADS,
+    "backlog": 2048,
+    "backpressure": 2048,
+}
+"""The benchmark serves its peer with these too."""
 
 
 def listening_address(host: str, port: int) -> str:
@@ -54,13 +63,8 @@ def serve(settings: Settings, address: str, port: int, processes: int) -> None:
         "paidonce",
         address=address,
         port=port,
-        interface=Interfaces.WSGI,
-        http=HTTPModes.http1,
-        websockets=False,
         workers=processes,
-        blocking_threads=THREADS,
-        backlog=2048,
-        backpressure=2048,
+        **SERVER_OPTIONS,
         respawn_failed_workers=True,
         respawn_interval=0,
         workers_kill_timeout=5,
