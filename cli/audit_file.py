@@ -13,30 +13,18 @@ from functools import lru_cache
 from typing import BinaryIO
 
 import click
+from pydantic_core import to_json
 
 from cli.options import print_json
 from services import money
 from services.export_audit import Audit, Finding, Loss
-from services.export_columns import MEANINGS, NO_COLUMN, WhichColumn
+from services.export_columns import HOLDS, MEANINGS, NO_COLUMN, WhichColumn
 from services.order_export import Delivery, Export
 from services.refusals import Invalid
 
 FINDINGS_SHOWN = 50
 ROWS_SHOWN = 8
 
-_HOLDS = {
-    "id": "the payment's transaction id",
-    "code": "the delivered code",
-    "order": "the order's number",
-    "sku": "the product's code",
-    "product": "the product's name",
-    "quantity": "how many were bought",
-    "price": "the price of one",
-    "amount": "the row's amount",
-    "total": "the order's total",
-    "currency": "the currency",
-    "status": "the order's status",
-}
 _REMARKS = {
     "header": "Repeated headers, left out",
     "total": "Rows of totals, left out",
@@ -59,7 +47,7 @@ _VALUES = {
 
 def options(command: Callable[..., None]) -> Callable[..., None]:
     for meaning in reversed(MEANINGS):
-        words = f"Which holds {_HOLDS[meaning]}."
+        words = f"Which holds {HOLDS[meaning]}."
         command = click.option(f"--{meaning}-column", meaning, metavar="NAME", help=words)(command)
     command = click.option("--sheet", help="Only this sheet of the workbook.")(command)
     words = (
@@ -109,7 +97,7 @@ def _print_json(audit: Audit) -> int:
             finding["transaction_ids"] = [row.transaction or None for row in it.rows]
         if len(export.sheets) > 1:
             finding["sheets"] = [export.sheets[row.sheet][0] for row in it.rows]
-        sys.stdout.write(f"{',' * (count > 1)}\n    {json.dumps(finding)}")
+        sys.stdout.write(f"{',' * (count > 1)}\n    {to_json(finding, ensure_ascii=True).decode()}")
     summary = {
         "ok": not count,
         "rows": export.rows,

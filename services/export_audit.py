@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from services import export_cells
+from services import export_cells, formats
 from services.export_columns import WhichColumn
 from services.order_export import Delivery, Export
 from services.sheets import in_row
@@ -53,66 +53,85 @@ class Audit:
         """A delivery that is in two findings counts once."""
         self._extra = array("I", [0]) * len(export)
         """For each row, how many of its last codes nobody paid for."""
-        self._bought = array("I", [0]) * len(export)
+        self._bought = array("Q", [0]) * len(export)
         """For each row, how many codes its order's total pays for."""
-        for meaning, repeats in (("id", export.transactions), ("code", export.codes)):
-            if (at := repeats.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
-                fault = _(
-                    "over %(most)s rows share its transaction id or code, so that cannot be one.",
-                    most=MAX_ROWS_ALIKE,
-                )
-                raise WhichColumn(in_row(export[at].row, fault), meaning)
+        self._refuse_if_too_many_alike()
+
+    def _refuse_if_too_many_alike(self) -> None:
+        export, most = self.export, formats.number(MAX_ROWS_ALIKE)
+        if (at := export.transactions.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
+            meaning = "id"
+            fault = _(
+                "over %(most)s rows share %(text)r in the column %(name)r, so that is no "
+                "transaction id.",
+                most=most,
+                text=export[at].transaction[:50],
+                name=export.title(export[at], meaning),
+            )
+        elif (at := export.codes.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
+            meaning = "code"
+            fault = _(
+                "over %(most)s rows share its text in the column %(name)r, so that is no "
+                "delivered code.",
+                most=most,
+                name=export.title(export[at], meaning),
+            )
+        else:
+            return
+        raise WhichColumn(in_row(export[at].row, fault), meaning)
 
     def findings(self) -> Iterator[Finding]:
         export = self.export
         for _hash, places in export.transactions.groups():
-            if finding := self._of_transaction({at: export[at] for at in places}):
+            if finding := self._of_transaction([export[at] for at in places]):
                 yield finding
             else:
                 export.remarks["paid_for"] += 1
         for its_hash, places in export.codes.groups():
-            rows = {at: export[at] for at in places}
-            code = next(it for it in rows[places[0]].codes if hash(it) == its_hash)
+            rows = [export[at] for at in places]
+            code = next(it for it in rows[0].codes if hash(it) == its_hash)
             if finding := self._of_code(code, rows):
                 yield finding
 
-    def _of_transaction(self, rows: dict[int, Delivery]) -> Finding | None:
+    def _of_transaction(self, rows: Sequence[Delivery]) -> Finding | None:
         """It pays for one order: for each product, what the product's first row says."""
-        listed = list(rows.values())
-        first, deliveries = listed[0], 0
+        first, deliveries, expected = rows[0], 0, 0
         unused: dict[str, int] = {}
-        extra: dict[int, int] = {}
-        for at, row in rows.items():
-            extra[at] = count = _count(row)
-            deliveries += count
+        for row in rows:
+            paid = 0
             if row.order == first.order or not (row.order and first.order):
                 product = row.product or first.product
-                left = unused.get(product, row.quantity or count) - count
-                unused[product], extra[at] = (left, 0) if left > 0 else (0, -left)
-        expected = deliveries - sum(extra.values())
-        if first.total and self._total_covers(listed):
+                left = unused.get(product, row.quantity or row.count)
+                paid = left if left < row.count else row.count
+                unused[product] = left - paid
+            self._extra[row.at] = row.count - paid
+            deliveries += row.count
+            expected += paid
+        if first.total and self._total_covers(rows):
             expected = deliveries
-        bought = min(expected + sum(unused.values()), 2**31)
-        for at in rows:
-            self._bought[at] = bought
-        if expected == deliveries:
-            return None
+            for row in rows:
+                self._extra[row.at] = 0
+        bought = expected + sum(unused.values())
+        for row in rows:
+            self._bought[row.at] = bought
+        return None if expected == deliveries else self._too_many(rows, deliveries, expected)
 
-        lost, given = Loss(), set()
+    def _too_many(self, rows: Sequence[Delivery], deliveries: int, expected: int) -> Finding:
+        lost, given, codes = Loss(), set(), []
         kind: Kind = "same_code_again"
-        for at, row in rows.items():
-            self._extra[at] = new = extra[at]
+        for row in rows:
+            new = self._extra[row.at]
             for position, code in enumerate(row.codes):
                 # The same code to the same buyer once more costs the shop nothing.
-                if code in given and self._is_extra(at, row, position):
+                if code in given and self._is_extra(row, position):
                     new -= not export_cells.is_hidden(code)
                 given.add(code)
+                codes.append(export_cells.masked(code))
             if new:
-                kind, each = "several_deliveries", self._value(at, row)
+                kind, each = "several_deliveries", self._value(row)
                 lost.add(each, new)
                 self.lost.add(each, new)
-        codes = [export_cells.masked(code) for row in listed for code in row.codes]
-        return Finding(kind, first.transaction, deliveries, expected, listed, codes, lost)
+        return Finding(kind, rows[0].transaction, deliveries, expected, rows, codes, lost)
 
     def _total_covers(self, rows: Sequence[Delivery]) -> bool:
         """An order may list a product on several lines. Then their prices add up to its total."""
@@ -124,19 +143,19 @@ class Audit:
             price = self._money(row.price, row)
             if not (price and price[1]):
                 return False
-            due += price[1] * _count(row)
+            due += price[1] * row.count
         return total is not None and due <= total[1]
 
-    def _of_code(self, code: str, rows: dict[int, Delivery]) -> Finding | None:
+    def _of_code(self, code: str, rows: Sequence[Delivery]) -> Finding | None:
         holders: list[Delivery] = []
         lost, served = Loss(), set()
-        for at, row in rows.items():
+        for row in rows:
             for position in (position for position, it in enumerate(row.codes) if it == code):
-                is_extra = self._is_extra(at, row, position)
+                is_extra = self._is_extra(row, position)
                 if is_extra and row.transaction in served:
                     continue  # The transaction's own finding tells of it.
                 if holders:
-                    lost.add(each := self._value(at, row))
+                    lost.add(each := self._value(row))
                     self.lost.add(each, not is_extra)
                 holders.append(row)
                 served.add(row.transaction)
@@ -148,24 +167,18 @@ class Audit:
         codes = [export_cells.masked(code)]
         return Finding("code_given_twice", transaction, len(holders), 1, holders, codes, lost)
 
-    def _is_extra(self, at: int, row: Delivery, position: int) -> bool:
-        return position >= len(row.codes) - self._extra[at]
+    def _is_extra(self, row: Delivery, position: int) -> bool:
+        return position >= len(row.codes) - self._extra[row.at]
 
-    def _value(self, at: int, row: Delivery) -> Money | None:
+    def _value(self, row: Delivery) -> Money | None:
         """Of one code on the row."""
-        on_the_row = row.quantity or _count(row)
-        for text, shares in (
-            (row.price, 1),
-            (row.amount, on_the_row),
-            (row.total, self._bought[at] or on_the_row),
-        ):
-            if text and (found := self._money(text, row)):
-                return found if shares == 1 else (found[0], found[1] / shares)
-        return None
+        on_the_row = row.quantity or row.count
+        return (
+            self._money(row.price, row)
+            or self._money(row.amount, row, on_the_row)
+            or self._money(row.total, row, self._bought[row.at] or on_the_row)
+        )
 
-    def _money(self, text: str, row: Delivery) -> Money | None:
-        return export_cells.money(text, row.currency, self.export.decimal_mark)
-
-
-def _count(row: Delivery) -> int:
-    return len(row.codes) or row.quantity or 1
+    def _money(self, text: str, row: Delivery, shares: int = 1) -> Money | None:
+        found = export_cells.money(text, row.currency, self.export.decimal_mark) if text else None
+        return (found[0], found[1] / shares) if found and shares > 1 else found

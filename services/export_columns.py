@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from services.bank_columns import currency_of_column, key
 from services.refusals import Invalid
-from services.sheets import Row, in_row, shown
+from services.sheets import Cell, Row, in_row, shown
 from services.words import _
 
 # Without spaces, punctuation and accents. A name after a bar yields to those before it.
@@ -44,6 +44,19 @@ _NAMES = {
         | financialstatus paymentstatus odemedurumu islemdurumu statusplatnosci statustransakcji""",
 }
 MEANINGS = tuple(_NAMES)
+HOLDS = {
+    "id": "the payment's transaction id",
+    "code": "the delivered code",
+    "order": "the order's number",
+    "sku": "the product's code",
+    "product": "the product's name",
+    "quantity": "how many were bought",
+    "price": "the price of one",
+    "amount": "the row's amount",
+    "total": "the order's total",
+    "currency": "the currency",
+    "status": "the order's status",
+}
 _RANKS = {
     name: (meaning, rank)
     for meaning, names in _NAMES.items()
@@ -51,6 +64,7 @@ _RANKS = {
     for name in equals.split()
 }
 NO_COLUMN = "none"
+_TITLES_LISTED = 20
 
 
 class WhichColumn(Invalid):
@@ -87,13 +101,28 @@ def find(rows: Sequence[Row], chosen: Mapping[str, str]) -> Header | None:
     titles = [shown(cell) for cell in cells]
     for meaning, positions in found.items():
         if not positions:
-            fault = _("the header has no column %(name)r.", name=chosen[meaning])
+            fault = _(
+                "the header has no column %(name)r for %(what)s. It has %(titles)s.",
+                name=chosen[meaning],
+                what=HOLDS[meaning],
+                titles=_listed(cells),
+            )
             raise WhichColumn(in_row(number, fault), meaning)
         if len(positions) > 1 and meaning in ("id", "code", *chosen):
             one, other = (f"{titles[at]!r} ({at + 1})" for at in positions[:2])
-            fault = _("the columns %(one)s and %(other)s could both be it.", one=one, other=other)
+            fault = _(
+                "the columns %(one)s and %(other)s could both hold %(what)s.",
+                one=one,
+                other=other,
+                what=HOLDS[meaning],
+            )
             raise WhichColumn(in_row(number, fault), meaning)
     return Header(number, titles, {meaning: at[0] for meaning, at in found.items()})
+
+
+def _listed(titles: Sequence[Cell]) -> str:
+    filled = [repr(shown(it)[:40]) for it in titles if it]
+    return ", ".join(filled[:_TITLES_LISTED]) + ", …" * (len(filled) > _TITLES_LISTED)
 
 
 def _is_label(cell: object) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from operator import itemgetter
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from services import export_cells, export_columns, sheet_streams, sheets, spellings
 from services.bank_columns import currency_of_column
@@ -22,20 +22,29 @@ _NEGATIVE = re.compile("-[0-9]")
 _MONEY = ("price", "amount", "total")
 
 
-class Delivery(NamedTuple):
+class Delivery:
     """A row that gave something out. Where the export does not say, a text is empty, a count 0."""
 
-    sheet: int
-    row: int
-    quantity: int
-    transaction: str
-    order: str
-    product: str
-    price: str
-    amount: str
-    total: str
-    currency: str
-    codes: list[str]
+    def __init__(self, at: int, packed: str) -> None:
+        (
+            self._sheet,
+            row,
+            quantity,
+            self.transaction,
+            self.order,
+            self.product,
+            self.price,
+            self.amount,
+            self.total,
+            self.currency,
+            *self.codes,
+        ) = packed.split("\0")
+        self.at, self.row, self.quantity = at, int(row), int(quantity)
+        self.count = len(self.codes) or self.quantity or 1
+
+    @property
+    def sheet(self) -> int:
+        return int(self._sheet)
 
 
 class Export:
@@ -66,8 +75,10 @@ class Export:
         return len(self._deliveries)
 
     def __getitem__(self, at: int) -> Delivery:
-        it = self._deliveries[at].split("\0")
-        return Delivery._make((int(it[0]), int(it[1]), int(it[2]), *it[3:10], it[10:]))
+        return Delivery(at, self._deliveries[at])
+
+    def title(self, row: Delivery, meaning: str) -> str:
+        return self.sheets[row.sheet][1].title(meaning)
 
     def _tables(self, found: list[Sheet]) -> Sequence[tuple[str | None, Header, Iterator[Row]]]:
         tables = []
@@ -80,6 +91,11 @@ class Export:
                 self.unread_sheets.append(sheet.name)
         if not tables and not self.unread_sheets:
             raise Invalid(_("The file is empty."))
+        if not tables and (name := self._chosen.get("id")):
+            fault = _(
+                "None of the first %(rows)s rows has a column %(name)r.", rows=HEAD_ROWS, name=name
+            )
+            raise WhichColumn(fault, "id")
         if not tables:
             fault = _(
                 "No header in the first %(rows)s rows names the column of transaction ids.",
@@ -178,13 +194,21 @@ class Export:
         if not sample:
             raise Invalid(_("No row is a delivery: each lacks a code, failed or was cancelled."))
         if self.remarks["no_id"] == len(self):
-            raise WhichColumn(_("No delivery has a transaction id."), "id")
+            fault = _(
+                "No delivery has a transaction id in the column %(name)r.",
+                name=self.title(sample[0], "id"),
+            )
+            raise WhichColumn(fault, "id")
         for long in self._long.values():
             if long.look_rounded:
                 raise _rounded(long.first_row)
         codes = [code for it in sample for code in it.codes if not export_cells.is_hidden(code)]
         if "code" not in self._chosen and len(codes) >= 50 and len(set(codes)) * 10 <= len(codes):
-            fault = _("The column named for the codes repeats itself, as a product's code would.")
+            fault = _(
+                "The column %(name)r repeats itself, as a product's code would, so it may not hold "
+                "the delivered codes.",
+                name=self.title(sample[0], "code"),
+            )
             raise WhichColumn(fault, "code")
 
 

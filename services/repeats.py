@@ -28,7 +28,7 @@ class Repeats:
         return None
 
     def groups(self) -> Iterator[tuple[int, list[int]]]:
-        """Each repeated hash with its places, in the order in which they were added."""
+        """Each repeated hash with its different places, in the order in which they were added."""
         following = array("I", [0]) * len(self._places)
         for shard in self._shards:
             last: dict[int, int] = {}
@@ -40,6 +40,7 @@ class Repeats:
             if at:
                 places = [self._places[first]]
                 while at:
-                    places.append(self._places[at])
+                    if self._places[at] != places[-1]:
+                        places.append(self._places[at])
                     following[at], at = 0, following[at]
                 yield self._hashes[first], places

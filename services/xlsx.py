@@ -5,24 +5,18 @@ about 150 MB. Alone, python-calamine took 500 MB, fastexcel 540 MB for two of th
 opensheet-core 735 MB, and xlsx2csv 23 s of CPU for a quarter of the rows.
 """
 
-import math
+import io
 import posixpath
-import re
 from collections.abc import Iterator
-from decimal import Decimal
-from functools import cache, lru_cache
-from string import digits
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from zipfile import ZipFile
 
+from services import xlsx_rows
 from services.packed_texts import PackedTexts
-from services.sheets import Cell, Number, Row, column_number
+from services.sheets import Row
+from services.xlsx_rows import BLOCK_SIZE, MAX_ELEMENT_SIZE, name_of, text_of, unescaped
 
-_BLOCK_BYTES = 2**15
-_MAX_ELEMENT_BYTES = 8_000_000
 _MAX_SHEETS = 70_000
-_EMPTY = Element("c")
-_ESCAPE = re.compile("_x(?!0000)(00[0-9A-Fa-f]{2})_")
 
 
 class Workbook:
@@ -42,26 +36,13 @@ class Workbook:
         }
         self._strings = PackedTexts()
         for item in self._children("xl/sharedStrings.xml", "sst"):
-            self._strings.append(_text(item))
+            self._strings.append(unescaped(text_of(item)))
 
     def rows(self, sheet: str, width: int) -> Iterator[Row]:
-        """Each with its number, and up to its last cell among the first `width`."""
-        path = self.visible_sheets[sheet]
-        if path.lower() not in self._paths:
-            raise KeyError(path)
-        number, shared = 0, self._strings.__getitem__
-        for row in self._children(path, "sheetData"):
-            number = int(row.get("r") or number + 1)
-            if not len(row):
-                continue
-            has_gaps = _position(row[-1].get("r", "A").rstrip(digits)) != len(row) - 1
-            values = [
-                shared(int(cell[0].text or ""))
-                if cell.get("t") == "s" and len(cell)
-                else _value(cell)
-                for cell in (_spread(row, width) if has_gaps else row[:width])
-            ]
-            yield number, values
+        """Each with its number. Cells that lie beyond `width` may be left out."""
+        member = self._archive.open(self._paths[self.visible_sheets[sheet].lower()])
+        with io.TextIOWrapper(member, "utf-8") as xml:
+            yield from xlsx_rows.read(xml, self._strings.__getitem__, width)
 
     def _listed(self, path: str, parent: str) -> Iterator[Element]:
         for count, child in enumerate(self._children(path, parent)):
@@ -78,14 +59,14 @@ class Workbook:
         parser = XMLParser(target=builder)
         found, pending = None, 0
         with self._archive.open(self._paths[path.lower()]) as file:
-            while block := file.read(_BLOCK_BYTES):
+            while block := file.read(BLOCK_SIZE):
                 pending += len(block)
-                if pending > _MAX_ELEMENT_BYTES or b"<!DOCTYPE" in block:
+                if pending > MAX_ELEMENT_SIZE or b"<!DOCTYPE" in block:
                     raise ParseError(f"no spreadsheet wrote {path}")
                 parser.feed(block)
                 if found is None:
                     near = (it for root in document for it in (root, *root))
-                    found = next((it for it in near if _name(it) == parent), None)
+                    found = next((it for it in near if name_of(it) == parent), None)
                 if found is None:
                     continue
                 if found is not document[0] and found is not document[0][-1]:
@@ -97,57 +78,3 @@ class Workbook:
             else:
                 parser.close()
         yield from () if found is None else found
-
-
-def _value(cell: Element) -> Cell:
-    """Styles are not read: a date is its serial number. A whole number is its digits, as text."""
-    if not len(cell):
-        return ""
-    kind, last = cell.get("t", "n"), cell[-1]
-    if kind == "inlineStr":
-        return _text(last)
-    if not last.text or last.tag[-1] != "v":  # A formula may never have been worked out.
-        return ""
-    if kind == "n":
-        return last.text if last.text.isdecimal() else _number(last.text)
-    return "#VALUE!" if kind == "b" else last.text
-
-
-@lru_cache(maxsize=4096)
-def _number(text: str) -> Number:
-    if not math.isfinite(value := float(text)):
-        raise ValueError(text)
-    return Number(Decimal(str(value)), may_be_padded=False)
-
-
-def _spread(row: Element, width: int) -> list[Element]:
-    """Its cells, and an empty one for each that the file leaves out."""
-    cells: list[Element] = []
-    for cell in row:
-        place = cell.get("r")
-        at = _position(place.rstrip(digits)) if place else len(cells)
-        if at < width:
-            cells += [_EMPTY] * (at - len(cells))
-            cells.append(cell)
-    return cells
-
-
-def _name(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
-def _text(item: Element) -> str:
-    """Plain, or in runs of several fonts; without the hints on how to say it."""
-    if len(item) == 1 and not len(item[0]):
-        text = item[0].text or ""
-    else:
-        parts = (it for part in item if _name(part) != "rPh" for it in part.iter())
-        text = "".join(it.text or "" for it in parts if _name(it) == "t")
-    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
-
-
-@cache
-def _position(letters: str) -> int:
-    if not re.fullmatch("[A-Za-z]{1,3}", letters):
-        raise ValueError(letters)
-    return column_number(letters.encode()) - 1

@@ -273,17 +273,21 @@ def with_sheet(xml):
     return file.getvalue()
 
 
+def with_rows(xml):
+    return with_sheet(f"<worksheet><sheetData>{xml}</sheetData></worksheet>")
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("", "is empty"),
         ("txid,code\n", "no rows below it"),
         ("order id,code\n1,A1", "names the column of transaction ids. See --id-column."),
-        ("txid,code\n-,A1", "No delivery has a transaction id"),
+        ("txid,code\n-,A1", "No delivery has a transaction id in the column 'txid'"),
         ("txid,code\nt1,", "No row is a delivery"),
-        ("txid,İşlem No\n1,2", "'txid' (1) and 'İşlem No' (2) could both be it. See --id-column."),
-        ("txid,code,PIN\n1,2,3", "See --code-column."),
-        ("txid,code\n" + "".join(f"t{it},STEAM\n" for it in range(50)), "repeats itself"),
+        ("txid,İşlem No\n1,2", "'txid' (1) and 'İşlem No' (2) could both hold the payment's tr"),
+        ("txid,code,PIN\n1,2,3", "could both hold the delivered code. See --code-column."),
+        ("txid,code\n" + "".join(f"t{it},STEAM\n" for it in range(50)), "'code' repeats itself"),
         ("txid;code\nt1;A1\n1,23457E+18;B2", "Row 3: a spreadsheet has rounded"),
         ("txid;code\nt1;1,23457E+18", "Row 2: a spreadsheet has rounded"),
         ("txid,code\n1234567890123450000,A1", "Row 2: a spreadsheet has rounded"),
@@ -298,6 +302,9 @@ def with_sheet(xml):
         (with_sheet("<worksheet><sheetData><row>"), "damaged"),
         (with_sheet('<!DOCTYPE a [<!ENTITY b "c">]><worksheet/>'), "damaged"),
         (with_sheet(f"<worksheet><sheetData><row>{' ' * 9_000_000}</row></sheetData>"), "damaged"),
+        (with_rows("<row><c><v>1</v><c><v>2</v></c></row>"), "damaged"),
+        (with_rows("<!-- <row><c><v>1</v></c></row> -->"), "damaged"),
+        (with_rows(f"<row>{'<c><v>' * 500_000}</row>"), "damaged"),
         (with_sheet(" " * sheets.MAX_BYTES), "unpacks to over 50 MB"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
@@ -312,7 +319,19 @@ def test_a_file_that_cannot_be_judged_is_never_ok(run, content, cause):
 def test_a_word_that_fills_the_column_is_no_transaction_id(run, monkeypatch):
     monkeypatch.setattr(export_audit, "MAX_ROWS_ALIKE", 2)
 
-    assert "Row 3: over 2 rows share" in run(lines("txid / t1 / card / card / card")).stderr
+    ids = run(lines("txid / t1 / card / card / card"))
+    codes = run(lines("txid,PIN / t1,SENT / t2,SENT / t3,SENT"))
+
+    assert "Row 3: over 2 rows share 'card' in the column 'txid'" in ids.stderr
+    assert "in the column 'PIN', so that is no delivered code. See --code-column." in codes.stderr
+
+
+def test_a_named_column_that_is_missing_is_told_of(run):
+    assert (
+        "no column 'Key' for the delivered code. It has 'transaction_id', 'code', 'amount'."
+        in run(PLAIN, "--code-column", "Key").stderr
+    )
+    assert "rows has a column 'Ref'." in run(PLAIN, "--id-column", "Ref").stderr
 
 
 def test_the_report_masks_codes_and_keeps_cells_as_text(run):
