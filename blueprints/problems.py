@@ -22,6 +22,7 @@ _STATUSES = {
     refusals.Conflict: 409,
     refusals.Invalid: 422,
     refusals.ProviderFailed: 502,
+    refusals.OnHold: 503,
 }
 
 

@@ -1,10 +1,10 @@
 """Finding the installation that a command is meant for, and checking that it is fit to run."""
 
-import hmac
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 from flask import Flask
 from psycopg.errors import UndefinedFunction, UndefinedTable
 from pydantic import SecretStr, ValidationError
@@ -15,15 +15,22 @@ from app import create_app
 from cli import logs
 from cli.data_folder import DataFolder, Running
 from models import Tenant, db, query
+from models.base import CONNECT_OPTIONS
 from providers.fields import faults
+from services.gate_pool import Database
 from services.outages import describe
 from services.refusals import NotFound
 from settings import Settings, SetupError
 from tenants import directory
+from tenants.root_key import root_key
 from tenants.scope import escapes_the_policy, tenant_scope
-from tenants.vault import key_fingerprint
+from tenants.vault import CannotDecrypt, key_fingerprint
 
 _RUN_MIGRATE = "The database is not set up for this version. Run `paidonce migrate`."
+_WRONG_KEY = (
+    "The secret key is not the one that this database was made with or rotated to, so its secrets "
+    "and codes cannot be read. Set PAIDONCE_SECRET_KEY to the right key."
+)
 
 
 def read_environment() -> Settings:
@@ -71,12 +78,15 @@ def find(*, needs_redis: bool = False) -> Settings:
     return settings
 
 
-def check_key(settings: Settings, stored_fingerprint: bytes) -> None:
-    if not hmac.compare_digest(key_fingerprint(settings.require_secret_key()), stored_fingerprint):
-        raise SetupError(
-            "The secret key is not the one that this database was made with, so its secrets and "
-            "codes cannot be read. Set PAIDONCE_SECRET_KEY to the right key."
-        )
+def check_key(settings: Settings, *stored_fingerprints: bytes) -> None:
+    if key_fingerprint(settings.require_secret_key()) not in stored_fingerprints:
+        raise SetupError(_WRONG_KEY)
+
+
+def schema_versions() -> list[str]:
+    """Those that this program knows, the newest last."""
+    files = Path(migrations.__file__).with_name("versions").glob("[0-9]*.py")
+    return sorted(path.name.partition("_")[0] for path in files)
 
 
 def checked_app(settings: Settings) -> Flask:
@@ -85,7 +95,6 @@ def checked_app(settings: Settings) -> Flask:
     with app.app_context():
         try:
             version = query.value("SELECT version_num FROM alembic_version")
-            fingerprint = query.value("SELECT key_fingerprint FROM installation")
             unguarded = escapes_the_policy()
         except DBAPIError as error:
             if isinstance(error.orig, UndefinedFunction | UndefinedTable):
@@ -94,16 +103,23 @@ def checked_app(settings: Settings) -> Flask:
         db.session.close()
         db.engine.dispose()  # The web server forks next, and must not share this connection.
 
-    versions = Path(migrations.__file__).with_name("versions").glob("[0-9]*.py")
-    if version < max(path.name.partition("_")[0] for path in versions):
+    if version < schema_versions()[-1]:
         raise SetupError(_RUN_MIGRATE)
-    check_key(settings, fingerprint)
+    try:
+        root_key(settings)
+    except CannotDecrypt:
+        raise SetupError(_WRONG_KEY) from None
     if unguarded:
         raise SetupError(
             "Row-level security does not bind the restricted database role. It must not be a "
             "superuser, have BYPASSRLS or own the tables; `paidonce migrate` restores the policies."
         )
     return app
+
+
+def as_owner(settings: Settings) -> Database:
+    """A plain connection that enters no scope: for what concerns the installation as a whole."""
+    return psycopg.connect(settings.database_url, **CONNECT_OPTIONS)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Bringing a database up to date: tables, functions, the restricted role and the secret key."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -17,7 +19,8 @@ from cli.data_folder import DataFolder
 from cli.installation import check_key
 from services.outages import describe
 from settings import Settings, SetupError
-from tenants.vault import key_fingerprint
+from tenants.directory import new_token
+from tenants.vault import key_fingerprint, wrap_root
 
 OLDEST_POSTGRESQL = 15
 _NEEDS_RIGHTS = "\nDATABASE_URL must name the database's owner, and that role needs CREATEROLE."
@@ -25,6 +28,14 @@ _NEEDS_RIGHTS = "\nDATABASE_URL must name the database's owner, and that role ne
 
 def migrate(settings: Settings) -> Settings:
     """All in one transaction. Returns the settings, with the secret key if it was made now."""
+    with changing_the_schema(settings, "The database could not be migrated.") as connection:
+        bring_up_to_date(connection)
+        return _settle_the_key(connection, settings)
+
+
+@contextmanager
+def changing_the_schema(settings: Settings, failure: str) -> Iterator[Connection]:
+    """One transaction as the owner, and one at a time. `failure` opens the message of an error."""
     engine = create_engine(
         "postgresql+psycopg://",
         creator=lambda: psycopg.connect(settings.database_url, connect_timeout=5),
@@ -34,15 +45,19 @@ def migrate(settings: Settings) -> Settings:
         with engine.begin() as connection:
             _check_server(connection)
             connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('migrate'))")
-            command.upgrade(alembic_config(connection), "head")
-            for script in sorted(Path(models.__file__).with_name("sql").glob("*.sql")):
-                connection.exec_driver_sql(script.read_text().replace("%", "%%"))
-            return _settle_the_key(connection, settings)
-    except DBAPIError as error:
-        hint = _NEEDS_RIGHTS if isinstance(error.orig, InsufficientPrivilege) else ""
-        raise SetupError(f"The database could not be migrated. {describe(error)}{hint}") from None
+            yield connection
+    except (DBAPIError, psycopg.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        hint = _NEEDS_RIGHTS if isinstance(cause, InsufficientPrivilege) else ""
+        raise SetupError(f"{failure} {describe(error)}{hint}") from None
     except CommandError as error:
         raise SetupError(f"The database was migrated by a newer version. {error}") from None
+
+
+def bring_up_to_date(connection: Connection) -> None:
+    command.upgrade(alembic_config(connection), "head")
+    for script in sorted(Path(models.__file__).with_name("sql").glob("*.sql")):
+        connection.exec_driver_sql(script.read_text().replace("%", "%%"))
 
 
 def alembic_config(connection: Connection) -> Config:
@@ -60,12 +75,17 @@ def _check_server(connection: Connection) -> None:
 
 
 def _settle_the_key(connection: Connection, settings: Settings) -> Settings:
-    if stored := connection.scalar(select(models.Installation.key_fingerprint)):
-        check_key(settings, stored)
+    if stored := connection.scalars(select(models.SecretKey.fingerprint)).all():
+        check_key(settings, *stored)
         return settings
     if settings.secret_key is None:
         key = SecretStr(DataFolder(settings.data_dir).make_secret_key())
         settings = settings.model_copy(update={"secret_key": key})
-    fingerprint = key_fingerprint(settings.require_secret_key())
-    connection.execute(insert(models.Installation).values(key_fingerprint=fingerprint))
+    secret_key = settings.require_secret_key()
+    connection.execute(insert(models.Installation))
+    connection.execute(
+        insert(models.SecretKey).values(
+            fingerprint=key_fingerprint(secret_key), wrapped_root=wrap_root(secret_key, new_token())
+        )
+    )
     return settings

@@ -21,7 +21,7 @@ from models.reviews import Review
 from models.shops import Image, LegalPage, Seller, Shop
 from models.sms import AutoReply, Number, OptOut, Rate, Route, SenderName, TierRate
 from models.statements import Statement, StatementLine
-from models.tenants import ApiKey, Domain, Installation, Tenant
+from models.tenants import ApiKey, Domain, Installation, SecretKey, Tenant
 from models.users import Activity, Login, Ticket, User
 from models.watch import Alert, GateCount, ToldTrouble
 
@@ -78,6 +78,7 @@ __all__ = [
     "RepeatedEvent",
     "Review",
     "Route",
+    "SecretKey",
     "Seller",
     "SenderName",
     "Shop",

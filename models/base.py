@@ -48,6 +48,7 @@ db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": Fal
 
 # A database host that has vanished is noticed in seconds, not in the kernel's own quarter hour.
 CONNECT_OPTIONS: dict[str, Any] = {
+    "fallback_application_name": "paidonce",
     "connect_timeout": 3,
     "keepalives_idle": 5,
     "keepalives_interval": 2,

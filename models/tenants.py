@@ -14,7 +14,18 @@ class Installation(Base):
     __table_args__ = (CheckConstraint("only_row", name="one_installation"),)
 
     only_row: Mapped[bool] = mapped_column(primary_key=True, server_default="true")
-    key_fingerprint: Mapped[bytes]
+    restored_to: Mapped[datetime | None]
+    """When its backup was made, from a restore until the operator releases the hold."""
+
+
+class SecretKey(Base):
+    """One that opens the root key. There are two while the secret key is being rotated."""
+
+    __tablename__ = "secret_keys"
+
+    fingerprint: Mapped[bytes] = mapped_column(primary_key=True)
+    wrapped_root: Mapped[bytes]
+    added_at: Mapped[Now]
 
 
 class Tenant(Base):

@@ -7,7 +7,7 @@ import hashlib
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 
-from settings import current_settings
+from tenants.root_key import root_key
 
 HEADER = "Drill-Mark"
 GOOD_FOR_SECONDS = 3600
@@ -33,7 +33,7 @@ def _digest(body: bytes) -> str:
 
 def _signer() -> URLSafeTimedSerializer:
     return URLSafeTimedSerializer(
-        current_settings().require_secret_key(),
+        root_key(),
         salt="drill mark",
         signer_kwargs={"digest_method": hashlib.sha256},
     )

@@ -14,8 +14,8 @@ from services import api_keys, tickets
 from services.money import decimal_places
 from services.refusals import Conflict
 from services.words import _
-from settings import current_settings
 from tenants.directory import shop_url
+from tenants.root_key import root_key
 from tenants.scope import acting_as
 from tenants.vault import new_wrapped_keys
 
@@ -76,7 +76,7 @@ def add_tenant(
         is_demo=is_demo,
         is_drill=is_drill,
         test_tenant_id=test_tenant_id,
-        wrapped_keys=new_wrapped_keys(current_settings().require_secret_key(), new.slug),
+        wrapped_keys=new_wrapped_keys(root_key(), new.slug),
     )
     tenant: Tenant | None = db.session.scalar(row.on_conflict_do_nothing().returning(Tenant))
     if tenant is None:

@@ -15,6 +15,7 @@ from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from providers.adapter import Call, CallFailed, NotReached, Reply
+from services import restore_hold
 from services.refusals import Invalid
 from services.words import _
 from settings import current_settings
@@ -97,6 +98,8 @@ def call(
     method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float | None = None
 ) -> Reply:
     """One request. It follows no redirect and is never repeated. Raises CallFailed."""
+    if restore_hold.restored_to():
+        raise NotReached(restore_hold.why())
     parts = parse_url(url)
     deadline = deadline or time.monotonic() + DEADLINE_SECONDS
     try:

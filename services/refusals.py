@@ -49,5 +49,9 @@ class BalanceTooLow(Refusal):
     code = "balance_too_low"
 
 
+class OnHold(Refusal):
+    code = "on_hold"
+
+
 class ProviderFailed(Refusal):
     code = "provider_failed"

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, Row, event
 from sqlalchemy.orm import Session, SessionTransaction
 
 from models import Tenant, db, query
-from settings import current_settings
 from tenants.log_context import about
+from tenants.root_key import root_key
 from tenants.vault import Vault
 
 Work = Literal[
@@ -32,6 +32,9 @@ Work = Literal[
     "messages",
     "audits",
 ]
+
+_GOES_ON_DURING_A_HOLD = ("imports", "audits")
+_UNLESS_ON_HOLD = "WHERE (SELECT restored_to FROM installation) IS NULL"
 
 _tenant: ContextVar[Tenant | None] = ContextVar("tenant", default=None)
 
@@ -86,7 +89,7 @@ def current_tenant() -> Tenant:
 
 
 def open_vault(slug: str, wrapped_keys: bytes) -> Vault:
-    return Vault.unwrap(current_settings().require_secret_key(), slug, wrapped_keys)
+    return Vault.unwrap(root_key(), slug, wrapped_keys)
 
 
 def current_vault() -> Vault:
@@ -95,8 +98,12 @@ def current_vault() -> Vault:
 
 
 def across_tenants(work: Work, limit: int | None = None) -> Sequence[Row[*tuple[Any, ...]]]:
-    """The one door through row-level security: the ids of due work, whoever it belongs to."""
-    due = query.rows(f"SELECT * FROM across_tenants_{work}_due({limit or ''})")
+    """The one door through row-level security: the ids of due work, whoever it belongs to.
+
+    After a restore, nothing that sells or sends is due until the operator releases the hold.
+    """
+    condition = "" if work in _GOES_ON_DURING_A_HOLD else _UNLESS_ON_HOLD
+    due = query.rows(f"SELECT * FROM across_tenants_{work}_due({limit or ''}) {condition}")
     db.session.commit()
     return due
 

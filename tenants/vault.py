@@ -1,8 +1,8 @@
 """Encryption at rest.
 
-Each tenant has random keys of its own, stored wrapped by the installation's secret key, which is
-not in the database. So a change of the secret key rewraps one value for each tenant, and leaves
-every ciphertext and every code's fingerprint as it is.
+Each tenant has random keys of its own, stored wrapped by the installation's root key. That is
+stored wrapped by the secret key, which is not in the database. So a change of the secret key
+rewraps one value, and leaves every ciphertext and every code's fingerprint as it is.
 """
 
 import hmac
@@ -41,8 +41,20 @@ def key_fingerprint(secret_key: str) -> bytes:
     return _derive(secret_key, b"fingerprint")
 
 
-def new_wrapped_keys(secret_key: str, slug: str) -> bytes:
-    return _seal(AESGCM(_derive(secret_key, b"wrap")), os.urandom(64), f"keys of {slug}")
+def _wrapper(key: str) -> AESGCM:
+    return AESGCM(_derive(key, b"wrap"))
+
+
+def wrap_root(secret_key: str, root_key: str) -> bytes:
+    return _seal(_wrapper(secret_key), root_key.encode(), "the root key")
+
+
+def unwrap_root(secret_key: str, wrapped_root: bytes) -> str:
+    return _unseal(_wrapper(secret_key), wrapped_root, "the root key").decode()
+
+
+def new_wrapped_keys(root_key: str, slug: str) -> bytes:
+    return _seal(_wrapper(root_key), os.urandom(64), f"keys of {slug}")
 
 
 class Vault:
@@ -53,8 +65,8 @@ class Vault:
         self._fingerprint_key = keys[32:]
 
     @classmethod
-    def unwrap(cls, secret_key: str, slug: str, wrapped_keys: bytes) -> Self:
-        return cls(_unseal(AESGCM(_derive(secret_key, b"wrap")), wrapped_keys, f"keys of {slug}"))
+    def unwrap(cls, root_key: str, slug: str, wrapped_keys: bytes) -> Self:
+        return cls(_unseal(_wrapper(root_key), wrapped_keys, f"keys of {slug}"))
 
     def seal(self, text: str, purpose: str) -> bytes:
         return _seal(self._cipher, text.encode(), purpose)

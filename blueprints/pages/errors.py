@@ -9,10 +9,9 @@ from werkzeug.wrappers import Response as Redirect
 from blueprints import problems
 from blueprints.pages.answers import secured, trouble, unknown_host
 from blueprints.pages.areas import PAGES, chosen_language, operator, request_host, storefront
+from blueprints.pages.visitors import FOR_PROGRAMS
 from services.words import _, speaking
 from tenants import hosts
-
-_FOR_PROGRAMS = ("/api/", "/hooks/", "/healthz", "/readyz", "/static/")
 
 
 def init_app(app: Flask) -> None:
@@ -28,7 +27,7 @@ def _base_address() -> Redirect | None:
 
 
 def _no_such_route(error: HTTPException) -> Response | Redirect:
-    if request.path.startswith(_FOR_PROGRAMS):
+    if request.path.startswith(FOR_PROGRAMS):
         return problems.http_error(error)
     area = operator if hosts.is_base(request_host()) else storefront
     if (tenant := area.tenant()) is None:

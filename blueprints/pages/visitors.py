@@ -3,16 +3,33 @@
 import hashlib
 import hmac
 import ipaddress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
-from flask import Flask, current_app, g, request, session
+import psycopg
+from flask import Flask, Request, current_app, g, request, session
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf.csrf import generate_csrf
 
 from models import User
 from services import buyer_details, logins
 from settings import Settings
+from tenants.root_key import root_key
+
+FOR_PROGRAMS = ("/api/", "/hooks/", "/healthz", "/readyz", "/static/")
+
+
+class _Cookies(SecureCookieSessionInterface):
+    """Signed by the root key, so that a new secret key signs nobody out."""
+
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        if app.secret_key is None and not request.path.startswith(FOR_PROGRAMS):
+            with suppress(psycopg.OperationalError):  # The page meets the outage too, and says so.
+                root = root_key(app.config["SETTINGS"])
+                app.secret_key = hmac.digest(root.encode(), b"cookies", "sha256")
+        return super().open_session(app, request)
 
 
 @dataclass
@@ -34,9 +51,8 @@ class Visitor(UserMixin):  # type: ignore[misc]
 
 def init_app(app: Flask, settings: Settings) -> None:
     is_https = settings.base_url.startswith("https:")
-    key = settings.secret_key
+    app.session_interface = _Cookies()
     app.config.update(
-        SECRET_KEY=key and hmac.digest(key.get_secret_value().encode(), b"cookies", "sha256"),
         # With this prefix, no other shop's subdomain can plant or read the cookie.
         SESSION_COOKIE_NAME="__Host-session" if is_https else "session",
         SESSION_COOKIE_SECURE=is_https,

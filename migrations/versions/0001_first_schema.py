@@ -45,9 +45,21 @@ def _create_tables() -> None:
     op.create_table(
         "installation",
         sa.Column("only_row", sa.Boolean(), server_default="true", nullable=False),
-        sa.Column("key_fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("restored_to", sa.DateTime(timezone=True), nullable=True),
         sa.CheckConstraint("only_row", name="one_installation"),
         sa.PrimaryKeyConstraint("only_row", name="installation_key"),
+    )
+    op.create_table(
+        "secret_keys",
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("wrapped_root", sa.LargeBinary(), nullable=False),
+        sa.Column(
+            "added_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("clock_timestamp()"),
+            nullable=False,
+        ),
+        sa.PrimaryKeyConstraint("fingerprint", name="secret_keys_key"),
     )
     op.create_table(
         "tenants",

@@ -9,6 +9,7 @@ BEGIN
     EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', here, app);
     EXECUTE format('GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA %I TO %I', here, app);
     EXECUTE format('REVOKE INSERT ON installation, alembic_version FROM %I', app);
+    EXECUTE format('REVOKE ALL ON secret_keys FROM %I', app);
     EXECUTE format(
         'GRANT UPDATE ON batches, checkouts, codes, connection_settings, connections, coupons, customers,
             destinations, domains, events, holds, incidents, logins, mails, messages, order_lines,

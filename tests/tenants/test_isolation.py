@@ -12,12 +12,13 @@ from tests.support.waiting import eventually
 TENANT_TABLES = [model.__tablename__ for model in TenantTable.__subclasses__()]
 
 
-def test_only_five_tables_are_outside_the_policy():
+def test_only_these_tables_are_outside_the_policy():
     assert set(Base.metadata.tables) - set(TENANT_TABLES) == {
         "tenants",
         "domains",
         "api_keys",
         "installation",
+        "secret_keys",
         "gate_counts",
     }
 
@@ -45,6 +46,8 @@ def test_a_forgotten_filter_finds_only_the_tenants_own_rows(shop, installation):
             "foreign key",
         ),
         ("DELETE FROM events", "permission denied"),
+        ("SELECT * FROM secret_keys", "permission denied"),
+        ("UPDATE installation SET restored_to = NULL", "permission denied"),
         ("UPDATE deliveries SET slot = 9", "permission denied"),
         ("UPDATE attempts SET body = ''", "permission denied"),
         ("UPDATE tenants SET live = true", "permission denied"),

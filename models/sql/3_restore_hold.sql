@@ -1,0 +1,21 @@
+-- While a restored installation is on hold, nothing that sells, moves money or is to be sent can
+-- be written, whichever code tries. See `services/restore_hold.py`.
+CREATE OR REPLACE FUNCTION refuse_while_on_hold() RETURNS trigger
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF EXISTS (SELECT FROM installation WHERE restored_to IS NOT NULL) THEN
+        RAISE EXCEPTION 'the installation is on hold after a restore' USING ERRCODE = 'PH001';
+    END IF;
+    RETURN NULL;
+END $$;
+
+DO $$
+DECLARE
+    book text;
+BEGIN
+    FOREACH book IN ARRAY ARRAY['ledger', 'deliveries', 'orders', 'top_ups', 'refunds', 'messages'] LOOP
+        EXECUTE format(
+            'CREATE OR REPLACE TRIGGER restore_hold BEFORE INSERT ON %I
+             EXECUTE FUNCTION refuse_while_on_hold()', book);
+    END LOOP;
+END $$;

@@ -1,0 +1,48 @@
+"""The hold on a restored installation, whose books do not know what was sold since the backup.
+
+It is kept at three places, and by no service of its own accord:
+
+- `across_tenants` finds no work for the workers, but for imports and audits;
+- the database refuses a new ledger row, delivery, order, top-up, refund or SMS;
+- `outbound.call` calls nobody.
+"""
+
+from datetime import datetime
+
+import psycopg
+from flask import current_app
+from sqlalchemy import Engine, event
+from sqlalchemy.engine import ExceptionContext
+
+from models.base import CONNECT_OPTIONS
+from services.refusals import OnHold
+from services.words import _
+from settings import current_settings
+
+_REFUSED_BY_THE_TRIGGER = "PH001"
+
+
+def restored_to() -> datetime | None:
+    """When the backup was made, for as long as the hold lasts.
+
+    A hold begins only while nothing runs, so a process that has once found none never asks again.
+    """
+    url = current_settings().database_url
+    if not url or current_app.config.get("IS_RELEASED"):
+        return None
+    # Not the session: a caller may have just ended its transaction in order to make a call.
+    with psycopg.connect(url, **CONNECT_OPTIONS) as database:
+        moment: datetime | None
+        [(moment,)] = database.execute("SELECT restored_to FROM installation")
+    current_app.config["IS_RELEASED"] = moment is None
+    return moment
+
+
+def why() -> str:
+    return _("Sales, payments and messages are on hold for now. Nothing was charged or sent.")
+
+
+@event.listens_for(Engine, "handle_error")
+def _in_words(context: ExceptionContext) -> OnHold | None:
+    state = getattr(context.original_exception, "sqlstate", None)
+    return OnHold(why()) if state == _REFUSED_BY_THE_TRIGGER else None
