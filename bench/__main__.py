@@ -1,108 +1,96 @@
 import json
 import os
-import statistics
+import signal
 import sys
-import tempfile
 import time
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
 
 import click
-import psycopg
 
-from bench.code_files import write_code_files
-from bench.inbox import THREADS, inbox_seconds
-from bench.load import burst, send
-from bench.shop import Shop, running_shop
-from bench.sms import RECIPIENTS, list_seconds
-from bench.statements import TARGET_MS, statement_seconds
+from bench import chores, comparison, delays
+from bench.figures import Figure, table
+from bench.inbox import THREADS
+from bench.plan import Plan
+from bench.shop import running_shop
+from bench.waiting import Failure
 
-BURST = 200
-IMPORTED = 100_000
-IDLE_GAP_SECONDS = 0.2
+Stage = Callable[[Plan], AbstractContextManager[Any]]
+Part = Callable[[Any, Plan], Iterator[Figure]]
+
+# The parts of a stage share its installations, and run in this order.
+STAGES: list[tuple[Stage, dict[str, Part]]] = [
+    (
+        comparison.contest,
+        {
+            "intake": comparison.intake,
+            "burst": comparison.burst,
+            "sales": comparison.sales,
+            "copies": comparison.copies,
+            "idle": delays.idle,
+            "backlog": delays.backlog,
+        },
+    ),
+    (
+        lambda _: running_shop(),
+        {
+            "start": chores.start,
+            "import": chores.imports,
+            "sms": chores.sms,
+            "inbox": chores.inbox,
+            "statement": chores.statement,
+        },
+    ),
+]
+NAMES = [name for _, parts in STAGES for name in parts]
 
 
-@dataclass(frozen=True)
-class Figure:
-    measure: str
-    samples: int
-    median_ms: float
-    worst_ms: float
-    target_ms: int
-
-    @property
-    def met(self) -> bool:
-        return self.worst_ms <= self.target_ms
-
-
-def _figure(measure: str, seconds: list[float], target_ms: int) -> Figure:
-    median, worst = statistics.median(seconds) * 1000, max(seconds) * 1000
-    return Figure(measure, len(seconds), round(median, 1), round(worst, 1), target_ms)
-
-
-def _slowest_of_a_burst(shop: Shop) -> float:
-    slowest = max(burst(shop.port, [shop.sale()[1] for _ in range(BURST)]))
-    shop.wait_until_idle()
-    return slowest
-
-
-def _notification_to_code(shop: Shop, database: psycopg.Connection) -> float:
-    """From before the request is sent until another connection can see the delivery."""
-    time.sleep(IDLE_GAP_SECONDS)
-    event_id, request = shop.sale()
-    began = time.perf_counter()
-    send(shop.port, request)
-    while not database.execute("SELECT FROM deliveries WHERE event_id = %s", [event_id]).rowcount:
-        if time.perf_counter() > began + 30:
-            raise click.ClickException(f"{event_id} was not delivered.")
-        time.sleep(0.002)
-    return time.perf_counter() - began
+def _measure(names: tuple[str, ...], plan: Plan) -> Iterator[Figure]:
+    began = time.monotonic()
+    for stage, parts in STAGES:
+        if chosen := [name for name in parts if name in names]:
+            with stage(plan) as prepared:
+                for name in chosen:
+                    click.echo(f"[{time.monotonic() - began:4.0f} s] {name}", err=True)
+                    yield from parts[name](prepared, plan)
 
 
 @click.command()
-@click.option("--rounds", default=10, help="Bursts; ten times as many single sales.")
-@click.option("--threads", default=THREADS, type=click.IntRange(2000), help="In the inbox.")
+@click.option("--only", type=click.Choice(NAMES), multiple=True, help="A part. May be repeated.")
+@click.option(
+    "--size",
+    default=1.0,
+    type=click.FloatRange(0, min_open=True),
+    help="Multiplies the counts of events, tenants and rows. The targets are for 1.",
+)
+@click.option("--runs", default=3, type=click.IntRange(1), help="Of each rate.")
+@click.option(
+    "--rounds",
+    default=10,
+    type=click.IntRange(1),
+    help="Bursts; five times as many sets of copies; ten times as many single sales.",
+)
+@click.option("--threads", type=click.IntRange(2000), help="In the inbox, whatever the size.")
 @click.option("--json", "as_json", is_flag=True)
-def main(rounds: int, threads: int, as_json: bool) -> None:
-    sales = rounds * (BURST + 10)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running_shop(Path(folder), codes=sales) as shop,
-        psycopg.connect(shop.database_url, autocommit=True) as database,
-    ):
-        idle = [_notification_to_code(shop, database) for _ in range(rounds * 10)]
-        bursts = [_slowest_of_a_burst(shop) for _ in range(rounds)]
-        shop.check_books(sales)
-        imports = {
-            file.suffix[1:].upper(): shop.import_seconds(file, IMPORTED)
-            for file in write_code_files(Path(folder), IMPORTED)
-        }
-        lists = list_seconds(shop, database)
-        inbox = inbox_seconds(shop, database, threads)
-        statements = statement_seconds(shop, database)
-        postgresql = database.info.parameter_status("server_version")
-
-    figures = [
-        _figure("From `paidonce up` to ready, new data folder", [shop.ready_seconds], 10_000),
-        _figure(f"Slowest answer to {BURST} simultaneous notifications", bursts, 1000),
-        _figure("Notification to delivered code, idle", idle, 250),
-        *(
-            _figure(f"Import of {IMPORTED:,} codes, {kind}", [it], 15_000)
-            for kind, it in imports.items()
-        ),
-        _figure(f"SMS to {RECIPIENTS:,}: upload, review and accept", lists, 5000),
-        *(_figure(f"Inbox of {threads:,}: {what}", it, 100) for what, it in inbox.items()),
-        *(_figure(what, [it], TARGET_MS) for what, it in statements.items()),
-    ]
-    if as_json:
-        click.echo(json.dumps([asdict(figure) for figure in figures], indent=2))
-    else:
-        click.echo(f"{os.cpu_count()} cores, PostgreSQL {postgresql}, {sales} sales, clean audit")
-        click.echo(f"{'':<50}{'samples':>8}{'median':>10}{'worst':>10}{'target':>10}")
-        for it in figures:
-            times = "".join(f"{ms:>7.0f} ms" for ms in (it.median_ms, it.worst_ms, it.target_ms))
-            click.echo(f"{it.measure:<50}{it.samples:>8}{times}  {'met' if it.met else 'MISSED'}")
-    sys.exit(0 if all(figure.met for figure in figures) else 1)
+def main(
+    only: tuple[str, ...], size: float, runs: int, rounds: int, threads: int | None, as_json: bool
+) -> None:
+    """Exits 1 if a target is missed, and 2 if a run went wrong."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
+    plan = Plan(rounds, runs, size, threads or max(round(THREADS * size), 2000))
+    figures: list[Figure] = []
+    try:
+        figures.extend(_measure(only or tuple(NAMES), plan))
+    except Failure as failure:
+        click.echo(f"Error: {failure}", err=True)
+        sys.exit(2)
+    finally:  # The parts that have ended have checked their books, so their figures stand.
+        if as_json:
+            click.echo(json.dumps([it.as_json() for it in figures], indent=2))
+        elif figures:
+            click.echo(f"{os.cpu_count()} cores, size {size:g}\n{table(figures)}")
+    sys.exit(1 if any(it.met is False for it in figures) else 0)
 
 
 main()

@@ -1,16 +1,12 @@
 """An agent who lists, searches and opens threads. Each time is a whole page's, over HTTP."""
 
 import itertools
-import secrets
-import time
 
 import psycopg
-import urllib3
-from argon2 import PasswordHasher
 
 from bench import threads
+from bench.browser import Browser, signed_in
 from bench.shop import Shop
-from bench.sms import Browser
 from bench.threads import AGENT, DEALER, address, name, phone
 
 THREADS = 100_000
@@ -43,42 +39,15 @@ IN_VAIN = ["nobody@example.com", "+48 999 999 999", "kod unheard", "word2000x wo
 IN_VAIN += ["dealer person"]
 
 
-def signed_in(shop: Shop, database: psycopg.Connection, role: str, email: str) -> Browser:
-    password = secrets.token_hex()
-    database.execute(
-        """
-        INSERT INTO users (tenant_id, id, email, role, password_hash)
-        SELECT id, %s, %s, %s, %s FROM tenants WHERE slug = 'bench'
-        """,
-        [f"usr_{role}", email, role, PasswordHasher().hash(password)],
-    )
-    browser = Browser(shop)
-    browser.open("/console/sign-in")
-    browser.submit(email=email, password=password)
-    return browser
-
-
 def _seconds(agent: Browser, path: str, query: Query, *, must_list: bool = False) -> float:
-    port, began = agent.shop.port, time.perf_counter()
-    response = urllib3.request(
-        "GET",
-        f"http://127.0.0.1:{port}/console/inbox{path}",
-        fields=query,
-        headers={"Host": f"bench.localhost:{port}", "Cookie": agent.cookie},
-        redirect=False,
-        timeout=60,
-    )
-    taken = time.perf_counter() - began
-    if response.status != 200 or (must_list and b'id="row-' not in response.data):
-        raise RuntimeError(f"the inbox did not answer {path} {query}")
-    return taken
+    return agent.seconds(f"/console/inbox{path}", query, 'id="row-' * must_list)
 
 
 def inbox_seconds(shop: Shop, database: psycopg.Connection, count: int) -> dict[str, list[float]]:
     """By what was measured. It leaves books that no audit passes, so it comes last."""
     threads.fill(database, count)
     agent, opened = (
-        signed_in(shop, database, "agent", AGENT),
+        signed_in(shop.port, database, "agent", AGENT),
         [f"/{name('thr', it)}" for it in (10, 11, 15, 19)],
     )
     for _ in range(WARM_UPS):  # Each web process compiles its templates once.

@@ -2,18 +2,17 @@
 
 import csv
 import io
-import tempfile
 import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import click
 import psycopg
 import xlsxwriter
 
-from bench.inbox import signed_in
+from bench.browser import signed_in
 from bench.shop import Shop, running_shop
+from bench.waiting import Failure
 
 ROWS = 100_000
 TARGET_MS = 30_000
@@ -48,7 +47,7 @@ _SALES = {
 }
 
 
-def _fill(shop: Shop, database: psycopg.Connection) -> None:
+def _fill(shop: Shop, database: psycopg.Connection, rows: int) -> None:
     shop.call("POST", "/connections", name="large", provider="standard")
     wallet = shop.call("POST", "/customers", email="large@example.com")["id"]
     sales = """
@@ -62,17 +61,17 @@ def _fill(shop: Shop, database: psycopg.Connection) -> None:
         )
         for table, values in _SALES.items():
             insert = f"INSERT INTO {table} SELECT {values} FROM ({sales}) sales"
-            database.execute(insert, [wallet, FIRST, GAP, ROWS])
+            database.execute(insert, [wallet, FIRST, GAP, rows])
     database.execute("VACUUM ANALYZE")
 
 
-def _rows() -> Iterator[list[object]]:
+def _rows(rows: int) -> Iterator[list[object]]:
     """As Stripe's. Of a hundred rows, one has an unknown id and one another amount."""
     yield [
         *("id", "Created date (UTC)", "Amount", "Amount Refunded", "Currency", "Fee", "Status"),
         *("Description", "Customer Email", "PaymentIntent ID", "order_id (metadata)"),
     ]
-    for n in range(1, ROWS + 1):
+    for n in range(1, rows + 1):
         amount, payment = 24 if n % 100 == 7 else 25, -n if n % 100 == 3 else n
         yield [
             *(f"ch_sample{n}", FIRST + n * GAP, amount, 0, "eur", 0.63, "Paid", "Sample card"),
@@ -80,39 +79,37 @@ def _rows() -> Iterator[list[object]]:
         ]
 
 
-def _files() -> dict[str, bytes]:
+def _files(rows: int) -> dict[str, bytes]:
     text, workbook = io.StringIO(), io.BytesIO()
-    csv.writer(text).writerows(_rows())
+    csv.writer(text).writerows(_rows(rows))
     with xlsxwriter.Workbook(workbook, {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
         sheet = book.add_worksheet()
-        for number, row in enumerate(_rows()):
+        for number, row in enumerate(_rows(rows)):
             sheet.write_row(number, 0, row)
     return {"CSV": text.getvalue().encode(), "XLSX": workbook.getvalue()}
 
 
-def statement_seconds(shop: Shop, database: psycopg.Connection) -> dict[str, float]:
+def statement_seconds(shop: Shop, database: psycopg.Connection, rows: int) -> dict[str, float]:
     """From before the upload until the result's page has come."""
-    _fill(shop, database)
-    browser, seconds = signed_in(shop, database, "finance", "finance@example.com"), {}
-    odd = ROWS // 100
-    expected = [f"Matched ({ROWS - 2 * odd:,})"]
+    _fill(shop, database, rows)
+    browser, seconds = signed_in(shop.port, database, "finance", "finance@example.com"), {}
+    odd = rows // 100
+    expected = [f"Matched ({rows - 2 * odd:,})"]
     expected += [f"{it} ({odd:,})" for it in ("Missing here", "Missing there", "Amounts differ")]
-    for kind, file in _files().items():
+    for kind, file in _files(rows).items():
         browser.open("/console/statements")
         began = time.perf_counter()
         browser.submit(file, connection="large")
-        seconds[f"Statement of {ROWS:,} rows, {kind}"] = time.perf_counter() - began
+        seconds[f"Statement of {rows:,} rows, {kind}"] = time.perf_counter() - began
         tabs = [it.get_text() for it in browser.page.select("#lines a")] if browser.page else []
         if tabs[:4] != expected:
-            raise RuntimeError(f"the statement gave {tabs}")
+            raise Failure(f"The statement gave {tabs}.")
     return seconds
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running_shop(Path(folder), codes=0) as running,
-        psycopg.connect(running.database_url, autocommit=True) as connected,
-    ):
-        for measure, took in statement_seconds(running, connected).items():
+    with running_shop() as running:
+        for measure, took in statement_seconds(
+            running, running.installation.database, ROWS
+        ).items():
             click.echo(f"{measure}: {took:.1f} s (target {TARGET_MS // 1000} s)")

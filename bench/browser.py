@@ -1,0 +1,75 @@
+"""A person at the pages of the tenant `bench`."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import psycopg
+import requests
+import urllib3
+from argon2 import PasswordHasher
+from bs4 import BeautifulSoup
+
+from bench.waiting import Failure
+
+
+@dataclass
+class Browser:
+    port: int
+    cookie: str = ""
+    path: str = ""
+    page: BeautifulSoup | None = None
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {"Host": f"bench.localhost:{self.port}", "Cookie": self.cookie}
+
+    def open(
+        self, path: str, fields: dict[str, str] | None = None, file: bytes | None = None
+    ) -> None:
+        response = requests.request(
+            "POST" if fields else "GET",
+            f"http://127.0.0.1:{self.port}{path}",
+            headers=self._headers,
+            data=fields,
+            files={"file": ("list.csv", file)} if file else None,
+            allow_redirects=False,
+            timeout=60,
+        )
+        response.raise_for_status()
+        self.cookie = response.headers.get("Set-Cookie", self.cookie).partition(";")[0]
+        self.path, self.page = path, BeautifulSoup(response.text, "html.parser")
+        if response.is_redirect:
+            self.open(response.headers["Location"])
+
+    def submit(self, file: bytes | None = None, **typed: str) -> None:
+        """The page's form, by its main button."""
+        given = self.page.select("[type=hidden], button.primary[name]") if self.page else []
+        self.open(self.path, {str(it["name"]): str(it["value"]) for it in given} | typed, file)
+
+    def seconds(self, path: str, query: Mapping[str, str], showing: str = "") -> float:
+        """For a whole page, which is not parsed."""
+        url, began = f"http://127.0.0.1:{self.port}{path}", time.perf_counter()
+        response = urllib3.request(
+            "GET", url, fields=query, headers=self._headers, redirect=False, timeout=60
+        )
+        taken = time.perf_counter() - began
+        if response.status != 200 or showing.encode() not in response.data:
+            raise Failure(f"{path} {query} gave status {response.status}, or lacks {showing!r}.")
+        return taken
+
+
+def signed_in(port: int, database: psycopg.Connection, role: str, email: str) -> Browser:
+    password = secrets.token_hex()
+    database.execute(
+        """
+        INSERT INTO users (tenant_id, id, email, role, password_hash)
+        SELECT id, %s, %s, %s, %s FROM tenants WHERE slug = 'bench'
+        """,
+        [f"usr_{role}", email, role, PasswordHasher().hash(password)],
+    )
+    browser = Browser(port)
+    browser.open("/console/sign-in")
+    browser.submit(email=email, password=password)
+    return browser

@@ -1,0 +1,52 @@
+"""How long one buyer waits for a code: on an idle system, and beside another tenant's backlog."""
+
+import time
+from collections.abc import Iterator
+
+from bench.figures import Figure, Target
+from bench.market import Market
+from bench.plan import Plan
+from bench.sellers import Seller, new_seller
+from bench.stripe import Purchase
+from bench.waiting import wait_until
+
+BACKLOG = 20_000
+IDLE_GAP_SECONDS = 0.2
+BUSY_GAP_SECONDS = 0.03
+
+_IS_DELIVERED = "SELECT EXISTS (SELECT FROM deliveries WHERE (tenant_id, order_id) = (%s, %s))"
+
+
+def _ms_to_code(seller: Seller, purchase: Purchase, gap: float) -> float:
+    """From before the request is sent until another connection can see the delivery."""
+    time.sleep(gap)
+    began = seller.send(seller.payments([purchase])).began
+    wait_until(
+        f"the code of {purchase.order_id}",
+        lambda: seller.installation.value(_IS_DELIVERED, seller.id, purchase.order_id),
+        seconds=600,
+        gap=0.002,
+    )
+    return (time.perf_counter() - began) * 1000
+
+
+def idle(it: Market, plan: Plan) -> Iterator[Figure]:
+    purchases = it.mould.orders(it.seller, 10 * plan.rounds)
+    it.installation.tidy()
+    taken = [_ms_to_code(it.seller, purchase, IDLE_GAP_SECONDS) for purchase in purchases]
+    it.seller.check_books()
+    yield Figure("Notification to delivered code, idle", "ms", taken, Target("≤", 250, "p99"))
+
+
+def backlog(it: Market, plan: Plan) -> Iterator[Figure]:
+    count, quiet = plan.of(BACKLOG, 200), new_seller(it.installation, "quiet")
+    purchases, taken = it.mould.orders(quiet, 10 * plan.rounds), list[float]()
+    with it.installation.workers_stopped():
+        it.intake(count)
+    # Past half of it, the backlog is no longer the one that the figure names.
+    while purchases and (not taken or it.seller.backlog() > count / 2):
+        taken.append(_ms_to_code(quiet, purchases.pop(), BUSY_GAP_SECONDS))
+    it.seller.check_books()
+    quiet.check_books()
+    measure = f"Notification to delivered code, beside a backlog of {count:,}"
+    yield Figure(measure, "ms", taken, Target("≤", 1000, "p99"))

@@ -1,0 +1,72 @@
+"""What the database alone, and the web server alone, can do."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bench import stripe
+from bench.sellers import CONNECTION, Seller
+from bench.serving import serving
+from bench.waiting import Failure
+from cli import programs
+from cli.web import DEFAULT_PROCESSES
+from providers.stripe_facts import event_fact
+from services.events import as_row
+from services.gate_pool import SIZE
+
+CLIENTS = DEFAULT_PROCESSES * SIZE
+"""As many as the gate has connections."""
+
+_MARK = "f" * 24
+_INTAKE = f"""
+\\set n random(1, 9000000000000000000)
+SELECT store_attempt(
+    :tenant, '{CONNECTION}', 1, 1, NULL, NULL, CAST(replace(:events, '{_MARK}', :n) AS jsonb),
+    'att_' || :n, 'POST', :url, :headers, :body, NULL, 0.1, false
+);
+"""
+
+
+def pgbench(seller: Seller, events: int) -> float:
+    """The gate's statement, per second. The workers must be stopped; its rows are deleted after."""
+    installation, database = seller.installation, seller.installation.database
+    purchase = stripe.Purchase(f"ord_{_MARK}", f"cs_test_{_MARK}", "a@example.com", f"pi_{_MARK}")
+    body = stripe.session_completed(purchase)
+    fact = event_fact(json.loads(body) | {"id": f"evt_{_MARK}"})
+    variables = {
+        "tenant": seller.id,
+        "events": json.dumps([as_row("stripe", fact)]),
+        "url": installation.settings.base_url + seller.hook,
+        "headers": json.dumps(stripe.headers(body)),
+        "body": "\\x" + body.hex(),
+    }
+    each = max(events // CLIENTS, 1)
+    major = database.info.server_version // 10_000
+    command = [
+        str(programs.postgresql(installation.settings.servers_dir, major) / "pgbench"),
+        *("--no-vacuum", "--protocol=prepared", "--file=-", "--random-seed=rand"),
+        *(f"--client={CLIENTS}", f"--transactions={each}"),
+        *(f"--define={name}={value}" for name, value in variables.items()),
+        installation.database_url,
+    ]
+    done = subprocess.run(command, input=_INTAKE, capture_output=True, text=True)
+    if done.returncode or not (rate := re.search(r"tps = ([\d.]+)", done.stdout)):
+        raise Failure(f"pgbench failed.\n{done.stderr}")
+    with database.transaction():
+        database.execute("SET LOCAL session_replication_role = replica")  # No check of each key.
+        for table in ("attempt_events", "attempts", "events"):
+            stored = database.execute(f"DELETE FROM {table} WHERE tenant_id = %s", [seller.id])
+            if stored.rowcount != each * CLIENTS:
+                raise Failure(f"pgbench stored {stored.rowcount} {table}, not {each * CLIENTS}.")
+    return float(rate[1])
+
+
+@contextmanager
+def empty_route() -> Iterator[int]:
+    """Its port."""
+    with serving(sys.executable, "empty_site", os.environ) as port:
+        yield port

@@ -1,0 +1,49 @@
+"""An installation with a seller, and the timed runs that several parts have in common."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bench.installation import Installation, installed
+from bench.mould import Mould
+from bench.sellers import Seller, new_seller
+
+WARM_UP = 300
+
+
+class Market:
+    def __init__(self, installation: Installation) -> None:
+        self.installation = installation
+        self.mould = Mould(installation)
+        self.seller = new_seller(installation, "bench")
+
+    def payments(self, count: int, seller: Seller | None = None) -> list[bytes]:
+        """Signed requests for new unpaid orders."""
+        seller = seller or self.seller
+        purchases = self.mould.orders(seller, count)
+        self.installation.tidy()
+        return seller.payments(purchases)
+
+    def warm_up(self, sales: int) -> None:
+        self.seller.send(self.payments(sales))
+        self.seller.check_books()
+
+    def intake(self, count: int) -> float:
+        """Notifications per second. The workers must be stopped, and the books checked later."""
+        return self.seller.send(self.payments(count)).per_second
+
+    def sales(self, count: int) -> tuple[float, float]:
+        """Per second: up to the last CRM entry, and up to the last mail."""
+        began = self.seller.send(self.payments(count)).began
+        self.seller.wait_until_sold()
+        sold = time.perf_counter() - began
+        self.seller.wait_until_idle()
+        mailed = time.perf_counter() - began
+        self.seller.check_books()
+        return count / sold, count / mailed
+
+
+@contextmanager
+def market() -> Iterator[Market]:
+    with installed() as installation:
+        yield Market(installation)

@@ -1,0 +1,1 @@
+"""What is served beside PaidOnce. These files import nothing else of ours."""
