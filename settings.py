@@ -56,6 +56,8 @@ class Settings(BaseSettings):
     dns_server: str | None = None
     metrics_token: SecretStr | None = None
     log_level: Literal["info", "warning", "error"] | None = None
+    keep_bodies_months: int = Field(default=18, ge=2, le=1200)
+    """Longer than the 30 days in which a refused request can still be let in."""
     gate_url: str | None = None
     """Where our processes reach the web server, if not at the public address."""
 

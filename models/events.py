@@ -1,7 +1,7 @@
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import CheckConstraint, Computed, Double
+from sqlalchemy import CheckConstraint, Computed, Double, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
@@ -39,6 +39,8 @@ class Event(TenantTable):
         index("events_of_our_own", "received_at", where="connection IS NULL"),
         index("events_polled", "received_at", where="polled"),
         index("events_unsettled", "order_reference", where="status IN ('pending', 'failed')"),
+        # For a month's usage. A range for many pages, and no entry for each event.
+        Index("events_by_time", "received_at", postgresql_using="brin"),
     )
 
     id: Mapped[str]
@@ -67,6 +69,8 @@ class Event(TenantTable):
     due_at: Mapped[Now]
     received_at: Mapped[Now]
     settled_at: Mapped[datetime | None]
+    anonymised: Mapped[bool] = mapped_column(server_default="false")
+    """Its customer was, so the gate keeps no repeat of it."""
 
 
 class Attempt(TenantTable):
@@ -76,6 +80,7 @@ class Attempt(TenantTable):
     __table_args__ = (
         key("id"),
         one_of("verdict", *VERDICTS),
+        one_of("emptied", "expired", "anonymised"),
         refers("connections", connection="name"),
         index("attempts_of_connection", "connection", "seq"),
         index("attempts_by_time", "received_at"),
@@ -102,6 +107,8 @@ class Attempt(TenantTable):
     upload, the signature, and waits for a connection or a lock. Not the commit that follows, nor
     the network or a proxy. None for a kept request that was judged again."""
     is_drill: Mapped[bool] = mapped_column(server_default="false")
+    emptied: Mapped[str | None]
+    """Why its body, headers, query and reason are gone."""
 
 
 class AttemptEvent(TenantTable):

@@ -1,3 +1,4 @@
+from datetime import datetime
 from decimal import Decimal
 
 from sqlalchemy import CheckConstraint, ColumnElement, Computed, Index, Select, exists, select
@@ -74,6 +75,7 @@ class Customer(TenantTable):
     company: Mapped[str | None]
     address: Mapped[str | None]
     tax_id: Mapped[str | None]
+    anonymised_at: Mapped[datetime | None]
     created_at: Mapped[Now]
 
 

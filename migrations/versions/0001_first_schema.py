@@ -278,6 +278,8 @@ def _create_tables() -> None:
         sa.Column("rechecked_at", TIME, nullable=True),
         sa.Column("answer_ms", sa.Double(), nullable=True),
         sa.Column("is_drill", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("emptied", TEXT, nullable=True),
+        sa.CheckConstraint("emptied IN ('expired', 'anonymised')", name="known_emptied"),
         sa.CheckConstraint(
             "verdict IN ('accepted', 'duplicate', 'conflict', 'ignored', 'malformed', 'stale', 'bad_signature')",
             name="known_verdict",
@@ -339,6 +341,7 @@ def _create_tables() -> None:
         sa.Column("company", TEXT, nullable=True),
         sa.Column("address", TEXT, nullable=True),
         sa.Column("tax_id", TEXT, nullable=True),
+        sa.Column("anonymised_at", TIME, nullable=True),
         sa.Column("created_at", TIME, server_default=NOW, nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id", "collected_by"],
@@ -401,6 +404,7 @@ def _create_tables() -> None:
         sa.Column("due_at", TIME, server_default=NOW, nullable=False),
         sa.Column("received_at", TIME, server_default=NOW, nullable=False),
         sa.Column("settled_at", TIME, nullable=True),
+        sa.Column("anonymised", sa.Boolean(), server_default="false", nullable=False),
         sa.CheckConstraint("starts_with(id, provider_code || ':')", name="id_names_its_provider"),
         sa.CheckConstraint(
             "status IN ('pending', 'waiting', 'settled', 'ignored', 'failed')", name="known_status"
@@ -428,6 +432,7 @@ def _create_tables() -> None:
     op.create_index(
         "events_polled", "events", ["tenant_id", "received_at"], postgresql_where=sa.text("polled")
     )
+    op.create_index("events_by_time", "events", ["received_at"], postgresql_using="brin")
     op.create_index("events_in_order", "events", ["tenant_id", "seq"])
     op.create_index("events_of_subject", "events", ["tenant_id", "subject", "provider_code"])
     op.create_index(

@@ -20,6 +20,7 @@ DECLARE
     code text;
     told record;
     known_digest text;
+    is_anonymised boolean;
     its_verdict text;
     verdicts text[] := '{}';
     answer text := refusal;
@@ -48,7 +49,7 @@ BEGIN
             AS e(id text, type text, subject text, order_reference text, digest text, fact jsonb)
     LOOP
         -- Look before inserting: ON CONFLICT would wait for a settle that is updating the event.
-        SELECT e.digest INTO known_digest FROM events e WHERE e.id = told.id;
+        SELECT e.digest, e.anonymised INTO known_digest, is_anonymised FROM events e WHERE e.id = told.id;
         IF NOT FOUND THEN
             INSERT INTO events (id, provider_code, connection, type, subject, order_reference, digest, fact, status)
             VALUES (told.id, code, hook, told.type, told.subject, told.order_reference, told.digest, told.fact,
@@ -80,7 +81,8 @@ BEGIN
             ON CONFLICT (tenant_id, event_id, verdict) DO UPDATE SET count = r.count + 1
             RETURNING r.count INTO repeats;
         END IF;
-        keep := keep OR repeats <= repeats_kept_per_event;
+        -- A repeat must not bring back what was erased.
+        keep := keep OR (repeats <= repeats_kept_per_event AND is_anonymised IS NOT true);
 
         IF its_verdict = 'conflict' AND repeats <= repeats_kept_per_event THEN
             INSERT INTO incidents (id, kind, event_id, detail)
