@@ -1,5 +1,6 @@
 """The commands for a tenant's stock."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +12,7 @@ from cli import installation
 from cli.options import json_option, print_json, tenant_option
 from models import Batch, db
 from providers.fields import storable
-from services import batches, code_files, money, products, sheets, shops
+from services import batches, code_files, money, products, sheets, shops, withdrawals
 from services.refusals import Invalid
 from tenants.scope import current_tenant
 
@@ -24,13 +25,40 @@ def codes() -> None:
     """Manage a tenant's stock."""
 
 
+def _file_of_codes(command: Callable[..., None]) -> Callable[..., None]:
+    for parameter in (
+        click.option(
+            "--lines", is_flag=True, help="Every line is one code, whatever it looks like."
+        ),
+        click.option("--sheet", help="The sheet of a workbook that has several."),
+        click.option("--column", help="The codes' column: its header, or its number from 1."),
+        click.argument("file", type=click.File("rb")),
+    ):
+        command = parameter(command)
+    return command
+
+
+def _read(
+    file: BinaryIO, column: str | None, sheet: str | None, lines: bool
+) -> code_files.CodeFile:
+    if column and not column.strip("0"):
+        raise click.BadParameter("columns are numbered from 1", param_hint="--column")
+    language = shops.current().language
+    db.session.commit()  # No transaction stays open while the file is read.
+    data, currency = file.read(sheets.MAX_BYTES + 1), current_tenant().currency
+    try:
+        return code_files.read(
+            data, currency, column=column, sheet=sheet, whole_lines=lines, language=language
+        )
+    except sheets.Unclear as unclear:
+        flags = " or ".join(f"--{choice}" for choice in unclear.choices)
+        raise Invalid(f"{unclear} See {flags}." if flags else str(unclear)) from None
+
+
 @codes.command("import")
 @tenant_option
 @click.option("--sku", required=True)
-@click.argument("file", type=click.File("rb"))
-@click.option("--column", help="The codes' column: its header, or its number from 1.")
-@click.option("--sheet", help="The sheet of a workbook that has several.")
-@click.option("--lines", is_flag=True, help="Every line is one code, whatever it looks like.")
+@_file_of_codes
 @click.option("--preview", is_flag=True, help="Show what would be added, and add nothing.")
 @json_option
 def import_file(
@@ -44,23 +72,12 @@ def import_file(
     as_json: bool,
 ) -> None:
     """Add the codes of a TXT, CSV or XLSX file (- for standard input): all of them, or none."""
-    if column and not column.strip("0"):
-        raise click.BadParameter("columns are numbered from 1", param_hint="--column")
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     with installation.opened_as(slug), progress:
         product = products.get(sku)
-        language = shops.current().language
-        db.session.commit()  # No transaction stays open while the file is read.
         task = progress.add_task("Reading", total=None)
-        data, currency = file.read(sheets.MAX_BYTES + 1), current_tenant().currency
-        try:
-            found = code_files.read(
-                data, currency, column=column, sheet=sheet, whole_lines=lines, language=language
-            )
-        except sheets.Unclear as unclear:
-            flags = " or ".join(f"--{choice}" for choice in unclear.choices)
-            raise Invalid(f"{unclear} See {flags}." if flags else str(unclear)) from None
+        found = _read(file, column, sheet, lines)
         progress.update(task, description="Adding", total=len(found.codes))
         source = storable(Path(file.name).name)
         batch = batches.add(product, found.codes, source, lambda done: progress.advance(task, done))
@@ -122,3 +139,42 @@ def withdraw(slug: str, batch: str, as_json: bool) -> None:
         print_json({"withdrawn": withdrawn, "sold_or_reserved": kept})
     else:
         click.echo(f"Withdrew {withdrawn}. Sold or reserved, and left with their orders: {kept}.")
+
+
+@codes.command("withdraw-file")
+@tenant_option
+@_file_of_codes
+@json_option
+def withdraw_file(
+    slug: str, file: BinaryIO, column: str | None, sheet: str | None, lines: bool, as_json: bool
+) -> None:
+    """Take the codes that a file lists off sale, whichever product they belong to."""
+    with installation.opened_as(slug):
+        found = _read(file, column, sheet, lines)
+        done, unknown = withdrawals.withdraw_listed([it.code for it in found.codes])
+        db.session.commit()
+    if as_json:
+        print_json({**done._asdict(), "unknown": unknown, "skipped_rows": found.skipped_rows})
+    else:
+        skipped = len(found.skipped_rows)
+        click.echo(f"{_said(done)} Never in stock: {unknown}. Rows without a code: {skipped}.")
+
+
+@codes.command("withdraw-next")
+@tenant_option
+@click.option("--sku", required=True)
+@click.argument("count", type=click.IntRange(1, 10**9))
+@json_option
+def withdraw_next(slug: str, sku: str, count: int, as_json: bool) -> None:
+    """Take the COUNT codes off sale that would be sold next."""
+    with installation.opened_as(slug):
+        done = withdrawals.withdraw_next(products.get(sku), count)
+        db.session.commit()
+    if as_json:
+        print_json(done._asdict())
+    else:
+        click.echo(_said(done))
+
+
+def _said(done: withdrawals.Withdrawal) -> str:
+    return f"Withdrew {done.withdrawn}. Reserved, and left with their orders: {done.reserved}."

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO
 
+from cli import private_files
 from settings import SetupError
 
 
@@ -21,6 +22,10 @@ class Running:
     base_url: str
     local_url: str
     """Where the web server listens, whatever proxy stands before it."""
+
+
+def new_secret_key() -> str:
+    return secrets.token_urlsafe(48)
 
 
 def _try_lock(file: IO[str], mode: int) -> bool:
@@ -36,7 +41,7 @@ class DataFolder:
         self.path = path
         self._lock = path / "up.lock"
         self._note = path / "running.json"
-        self._key = path / "secret.key"
+        self.key_file = path / "secret.key"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -62,7 +67,8 @@ class DataFolder:
                 self._note.unlink(missing_ok=True)
 
     def announce(self, running: Running) -> None:
-        self._write_private(self._note, json.dumps(asdict(running)))
+        with private_files.written(self._note) as file:
+            file.write(json.dumps(asdict(running)).encode())
 
     def running(self) -> Running | None:
         try:
@@ -74,27 +80,19 @@ class DataFolder:
             return None
 
     def secret_key(self) -> str | None:
-        return self._key.read_text().strip() if self._key.exists() else None
+        return self.key_file.read_text().strip() if self.key_file.exists() else None
 
     def make_secret_key(self) -> str:
-        self._make()
-        key = secrets.token_urlsafe(48)
-        self._write_private(self._key, key + "\n")
+        key = new_secret_key()
+        self.keep_secret_key(key)
         return key
+
+    def keep_secret_key(self, key: str) -> None:
+        self._make()
+        with private_files.written(self.key_file.resolve()) as file:
+            file.write(f"{key}\n".encode())
 
     def _make(self) -> None:
         if self.path.is_file():
             raise SetupError(f"PAIDONCE_DATA_DIR names {self.path}, which is a file, not a folder.")
         self.path.mkdir(parents=True, exist_ok=True)
-
-    def _write_private(self, path: Path, text: str) -> None:
-        """Whole or not at all, and on the disk before it is relied on."""
-        draft = path.with_suffix(".new")
-        with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-        folder = os.open(self.path, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)

@@ -37,12 +37,21 @@ def read_environment() -> Settings:
     try:
         settings = Settings()
     except ValidationError as error:
-        lines = [
-            f"{name if name.isupper() else 'PAIDONCE_' + name.upper()}: {why}"
-            for name, why in faults(error)
-        ]
+        lines = [f"{variable_of(name)}: {why}" for name, why in faults(error)]
         raise SetupError("\n".join(lines)) from None
     logs.configure(settings.log_level)
+    return with_the_folders_key(settings)
+
+
+def variable_of(setting: str) -> str:
+    return setting if setting.isupper() else f"PAIDONCE_{setting.upper()}"
+
+
+def key_is_in_the_environment() -> bool:
+    return Settings().secret_key is not None
+
+
+def with_the_folders_key(settings: Settings) -> Settings:
     if settings.secret_key is None and (key := DataFolder(settings.data_dir).secret_key()):
         return settings.model_copy(update={"secret_key": SecretStr(key)})
     return settings
@@ -60,16 +69,20 @@ def with_defaults(settings: Settings, **defaults: str) -> Settings:
     return settings.model_copy(update=unsaid)
 
 
-def find(*, needs_redis: bool = False) -> Settings:
-    settings = read_environment()
+def with_those_of_up(settings: Settings) -> Settings:
     if up := running_up(settings):
-        settings = with_defaults(
+        return with_defaults(
             settings,
             database_url=up.database_url,
             redis_url=up.redis_url,
             base_url=up.base_url,
             gate_url=up.local_url,
         )
+    return settings
+
+
+def find(*, needs_redis: bool = False) -> Settings:
+    settings = with_those_of_up(read_environment())
     if not settings.database_url or (needs_redis and not settings.redis_url):
         raise SetupError(
             f"No `paidonce up` is running in {settings.data_dir}. Start it, point "

@@ -4,7 +4,19 @@ from typing import Any
 
 import click
 
-from cli import books, codes, logs, operator, running, tenant
+from cli import (
+    backup,
+    books,
+    codes,
+    doctor,
+    keys,
+    logs,
+    operator,
+    release,
+    restore,
+    running,
+    tenant,
+)
 from services.outages import describe, is_outage
 from services.refusals import Refusal
 from settings import SetupError
@@ -36,3 +48,5 @@ def main() -> None:
 for command in (*running.COMMANDS, tenant.tenant, codes.codes, books.drill, books.audit):
     main.add_command(command)
 main.add_command(operator.operator)
+for command in (backup.backup, restore.restore, release.release, keys.key, doctor.doctor):
+    main.add_command(command)

@@ -6,6 +6,7 @@ import smtplib
 import socket
 import ssl
 import threading
+from collections.abc import Iterator
 from email.message import EmailMessage
 from typing import Literal, Self
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -58,6 +59,16 @@ class SmtpServer(BaseModel):
 
     def send(self, message: EmailMessage, address: str) -> None:
         """`address` is dialled, and the certificate must be the host's. Raises CallFailed."""
+        with self._signed_in(address) as client:
+            client.send_message(message)
+
+    def try_signing_in(self) -> None:
+        """It sends no mail. Raises CallFailed."""
+        with self._signed_in(self.host) as client:
+            client.ehlo_or_helo_if_needed()
+
+    @contextlib.contextmanager
+    def _signed_in(self, address: str) -> Iterator[smtplib.SMTP]:
         client = _Client(self, address)
         # A socket's timeout starts anew with each byte; a server that drips would outlast it.
         watchdog = threading.Timer(DEADLINE_SECONDS, client.hang_up)
@@ -69,7 +80,7 @@ class SmtpServer(BaseModel):
                 client.starttls(context=ssl.create_default_context())
             if self.username:
                 client.login(self.username, self.password or "")
-            client.send_message(message)
+            yield client
             with contextlib.suppress(OSError):  # It has the mail: no reason to send it again.
                 client.quit()
         except smtplib.SMTPRecipientsRefused as error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, update
 
 from models import Tenant, db
-from services import onboarding
+from services import onboarding, restore_hold
 from services.drill_checks import CHECKS
 from services.drill_shop import CURRENCY, CheckFailed, DrillShop, address
 from services.refusals import Refusal
@@ -48,6 +48,7 @@ def new_slug() -> str:
 
 
 def run(gate_url: str, seed: int, slug: str) -> Result:
+    restore_hold.refuse_early()
     with opened(gate_url, seed, slug) as shop:
         try:
             shop.furnish()

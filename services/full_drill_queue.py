@@ -7,7 +7,7 @@ from sqlalchemy import func, update
 from sqlalchemy.dialects.postgresql import insert
 
 from models import FullDrill, User, db
-from services import activity, full_drill
+from services import activity, full_drill, restore_hold
 from services.doorbell import ring_after_commit
 from services.full_drill import Result
 from services.phrases import Phrase
@@ -20,6 +20,7 @@ _RESULT = TypeAdapter(Result)
 
 def ask(operator: User, seed: int | None) -> bool:
     """False if one is under way."""
+    restore_hold.refuse_early()
     seed = full_drill.new_seed() if seed is None else seed
     new = insert(FullDrill).values(slug=full_drill.new_slug(), seed=seed, actor=operator.email)
     if not db.session.scalar(new.on_conflict_do_nothing().returning(FullDrill.slug)):

@@ -42,6 +42,12 @@ def why() -> str:
     return _("Sales, payments and messages are on hold for now. Nothing was charged or sent.")
 
 
+def refuse_early() -> None:
+    """For long work that the hold would stop anyway, but only after it had begun."""
+    if restored_to():
+        raise OnHold(why())
+
+
 @event.listens_for(Engine, "handle_error")
 def _in_words(context: ExceptionContext) -> OnHold | None:
     state = getattr(context.original_exception, "sqlstate", None)

@@ -36,6 +36,13 @@ Work = Literal[
 _GOES_ON_DURING_A_HOLD = ("imports", "audits")
 _UNLESS_ON_HOLD = "WHERE (SELECT restored_to FROM installation) IS NULL"
 
+POLICY_BINDS = """
+    SELECT bool_and(row_security_active(t.oid)) FROM pg_class t
+    JOIN pg_attribute a ON a.attrelid = t.oid AND a.attname = 'tenant_id'
+    WHERE t.relkind = 'r' AND pg_table_is_visible(t.oid)
+      AND t.relname NOT IN ('api_keys', 'domains')
+"""
+
 _tenant: ContextVar[Tenant | None] = ContextVar("tenant", default=None)
 
 
@@ -110,11 +117,4 @@ def across_tenants(work: Work, limit: int | None = None) -> Sequence[Row[*tuple[
 
 def escapes_the_policy() -> bool:
     """Whether this transaction could read every tenant's rows. Checked at start."""
-    return not query.value(
-        """
-        SELECT bool_and(row_security_active(t.oid)) FROM pg_class t
-        JOIN pg_attribute a ON a.attrelid = t.oid AND a.attname = 'tenant_id'
-        WHERE t.relkind = 'r' AND pg_table_is_visible(t.oid)
-          AND t.relname NOT IN ('api_keys', 'domains')
-        """
-    )
+    return not query.value(POLICY_BINDS)

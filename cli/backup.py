@@ -1,0 +1,107 @@
+"""`paidonce backup`: every table as of one instant, while the installation runs."""
+
+import signal
+from pathlib import Path
+from typing import IO
+
+import click
+import psycopg
+from psycopg.errors import InsufficientPrivilege, UndefinedTable
+from psycopg.sql import SQL, Identifier
+
+from cli import backup_file, installation
+from cli.backup_file import Manifest, Table
+from cli.options import json_option, print_json
+from models import Base
+from services.gate_pool import Database
+from services.outages import describe
+from settings import Settings, SetupError
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, resolve_path=True, path_type=Path))
+@click.option(
+    "--with-key/--without-key",
+    default=None,
+    help="Whether the secret key goes in. By default it does if it is kept in the data folder.",
+)
+@json_option
+def backup(file: Path, with_key: bool | None, as_json: bool) -> None:
+    """Write the whole installation to one file, while it runs."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
+    settings = installation.find()
+    if with_key is None:
+        with_key = bool(settings.secret_key) and not installation.key_is_in_the_environment()
+    manifest = write(settings, file, with_key=with_key)
+    rows, size = sum(it.rows for it in manifest.tables.values()), file.stat().st_size
+    if as_json:
+        facts = {"made_at": manifest.made_at, "has_secret_key": with_key}
+        print_json({"file": str(file), **facts, "rows": rows, "bytes": size})
+        return
+    click.echo(f"Wrote {file}: {rows:,} rows in {size / 1e6:,.1f} MB.")
+    click.echo(
+        "The secret key is in it: whoever has this file can read every code and secret."
+        if with_key
+        else "The secret key is not in it. Keep the key too: the backup is useless without it."
+    )
+
+
+def write(settings: Settings, path: Path, *, with_key: bool) -> Manifest:
+    with backup_file.writing(path) as file, installation.as_owner(settings) as database:
+        database.isolation_level, database.read_only = psycopg.IsolationLevel.REPEATABLE_READ, True
+        try:
+            manifest = _copy_everything(database, file, settings, with_key)
+        except InsufficientPrivilege as error:
+            raise SetupError(
+                f"Not every row can be read, so no backup was made. {describe(error)}\n"
+                "DATABASE_URL must name the database's owner."
+            ) from None
+        except UndefinedTable:
+            raise SetupError("This database holds no installation. Check DATABASE_URL.") from None
+        file.finish(manifest, settings.require_secret_key() if with_key else None)
+    return manifest
+
+
+def _copy_everything(
+    database: Database, file: backup_file.Writer, settings: Settings, with_key: bool
+) -> Manifest:
+    database.execute(backup_file.COPY_SETTINGS)
+    [(version, made_at)] = database.execute("SELECT version_num, now() FROM alembic_version")
+    if version != installation.schema_versions()[-1]:
+        raise SetupError("The database is of another version. Back it up with that version.")
+    # Now, so that no change of a table waits for half the backup and then spoils the rest.
+    everything = SQL(", ").join(map(Identifier, Base.metadata.tables))
+    database.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(everything))
+    fingerprints = [it for (it,) in database.execute("SELECT fingerprint FROM secret_keys")]
+    if with_key:
+        installation.check_key(settings, *fingerprints)
+
+    tables = {}
+    for name, table in Base.metadata.tables.items():
+        columns = [column.name for column in table.columns if column.computed is None]
+        with file.table(name) as part:
+            tables[name] = Table(columns=columns, rows=_copy_out(database, name, columns, part))
+    sequences = database.execute(
+        """
+        SELECT sequencename, last_value FROM pg_sequences
+        WHERE schemaname = current_schema() AND last_value IS NOT NULL
+        """
+    )
+    return Manifest(
+        format="paidonce backup 1",
+        made_at=made_at,
+        schema_version=version,
+        has_secret_key=with_key,
+        key_fingerprints=[it.hex() for it in fingerprints],
+        tables=tables,
+        sequences=dict(sequences.fetchall()),
+    )
+
+
+def _copy_out(database: Database, table: str, columns: list[str], part: IO[bytes]) -> int:
+    statement = SQL("COPY (SELECT {} FROM {}) TO STDOUT")
+    listed, cursor = SQL(", ").join(map(Identifier, columns)), database.cursor()
+    with cursor.copy(statement.format(listed, Identifier(table))) as rows:
+        for row in rows:
+            part.write(row)
+    return cursor.rowcount

@@ -1,0 +1,59 @@
+"""`paidonce release`: ending the hold that a restore began."""
+
+from datetime import UTC
+
+import click
+
+from cli import installation
+from services.gate_pool import Database
+
+_WAITING = {
+    "Stored events to settle": "events WHERE status = 'pending'",
+    "Paid orders that wait for codes": "orders WHERE status = 'paid'",
+    "Refunds under way": "refunds WHERE due_at IS NOT NULL",
+    "Mails to send": "mails WHERE status = 'pending'",
+    "Queued SMS": "messages WHERE send_at IS NOT NULL",
+    "Codes on sale": "codes WHERE on_sale AND order_id IS NULL",
+}
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option(
+    "--send-queued-sms",
+    is_flag=True,
+    help="No worker ran after the backup, so the SMS queued in it were certainly not sent.",
+)
+def release(yes: bool, send_queued_sms: bool) -> None:
+    """Let a restored installation sell and send again. Reconcile first."""
+    with installation.opened() as settings, installation.as_owner(settings) as database:
+        [(restored_to,)] = database.execute("SELECT restored_to FROM installation")
+        if restored_to is None:
+            click.echo("The installation is not on hold.")
+            return
+        since = f"{restored_to.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        click.echo(f"On hold, with the books of {since}.")
+        for what, rows in _WAITING.items():
+            [(count,)] = database.execute(f"SELECT count(*) FROM {rows}")
+            click.echo(f"  {what}: {count:,}")
+        database.commit()
+        if not yes:
+            click.confirm("Are the codes that were sold since then off sale?", abort=True)
+        in_doubt = _end_the_hold(database, doubts_queued_sms=not send_queued_sms)
+    click.echo("Released. The workers now catch up.")
+    if in_doubt:
+        click.echo(f"Queued SMS that may have gone out already, and will not go twice: {in_doubt}.")
+
+
+def _end_the_hold(database: Database, *, doubts_queued_sms: bool) -> int:
+    """An SMS that is marked as called is treated like one whose worker died during the call."""
+    return database.execute(
+        """
+        WITH ended AS (
+            UPDATE installation SET restored_to = NULL WHERE restored_to IS NOT NULL RETURNING true
+        )
+        UPDATE messages SET called_at = created_at
+        WHERE %s AND send_at IS NOT NULL AND called_at IS NULL AND EXISTS (SELECT FROM ended)
+        """,
+        [doubts_queued_sms],
+    ).rowcount
