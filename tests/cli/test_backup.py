@@ -1,0 +1,280 @@
+"""One busy shop is backed up while it sells, and restored on both kinds of server."""
+
+import copy
+import json
+import shutil
+import threading
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+
+from models import Base
+from tests.support import buying
+from tests.support.carriers import StandardCarrier
+from tests.support.gateways import StripeStandIn
+from tests.support.hosting import complaint, hosted
+from tests.support.installation import Installation
+from tests.support.operators import operator
+from tests.support.shop import ANNA, BEN, Shop, unique
+from tests.support.smtp import SmtpStandIn
+from tests.support.stand_ins import CrmStandIn
+from tests.support.texting import Texting
+from tests.support.visitors import Visitor, customer, staff
+from tests.support.waiting import eventually
+
+LOOPBACK = {"PAIDONCE_ALLOW_PRIVATE_URLS": "1"}
+AWKWARD = "tab\t, back\\slash \\N, İ ł 😀\r\n\\.\n"
+ON_HOLD = "on hold"
+
+
+def contents(url):
+    with psycopg.connect(url) as database:
+        database.execute("SET timezone = UTC; SET datestyle = ISO")
+        tables = {
+            name: sorted(database.execute(f"SELECT t::text FROM {name} t").fetchall())
+            for name in Base.metadata.tables.keys() - {"installation"}
+        }
+        for catalogue in (
+            "SELECT conname, pg_get_constraintdef(oid), convalidated FROM pg_constraint",
+            "SELECT pg_get_triggerdef(oid), tgenabled FROM pg_trigger WHERE NOT tgisinternal",
+            "SELECT tablename, qual FROM pg_policies",
+            "SELECT sequencename, last_value FROM pg_sequences",
+        ):
+            tables[catalogue] = sorted(database.execute(catalogue).fetchall())
+    return tables
+
+
+def moved(it, installation):
+    """The same shop or browser, at the restored installation."""
+    there = copy.copy(it)
+    there.installation = installation
+    if isinstance(it, Visitor):
+        there.origin = f"{it.origin.rpartition(':')[0]}:{installation.port}"
+    return there
+
+
+@pytest.fixture(scope="module")
+def lost():
+    """The backup has work of each kind in its queues. Afterwards CODE-3 and CODE-4 are sold."""
+    with (
+        Installation(**LOOPBACK) as source,
+        StandardCarrier() as carrier,
+        CrmStandIn() as crm,
+        SmtpStandIn() as smtp,
+        StripeStandIn() as stripe,
+    ):
+        source.up("--no-workers")
+        worker = source.start("worker")
+        shop, other = Shop(source, stock=8), Shop(source, stock=300)
+        sms = Texting(shop, carrier, credit="500")
+        sms.receive(AWKWARD)
+        shop.settled(shop.buy("tx-1"))
+        it = SimpleNamespace(source=source, shop=shop, sms=sms, crm=crm, smtp=smtp, stripe=stripe)
+        it.owner, it.anna, it.operator = staff(shop), customer(shop), operator(source)
+        shop.post("/products", sku="rare", name="Rare", price="5")
+        shop.settled(shop.pay("tx-rare", "5", sku="rare", email=BEN))
+
+        it.busy, it.file = source.root / "busy.zip", source.root / "quiet.zip"
+        done = threading.Event()
+
+        def sell():
+            while not done.wait(0.05):
+                other.buy(unique())
+
+        with ThreadPoolExecutor() as threads:
+            selling = threads.submit(sell)
+            it.said_when_busy = source.run("backup", str(it.busy), "--without-key").stdout
+            done.set()
+            selling.result()
+        worker.terminate()
+        worker.wait(60)
+
+        crm.attach(shop)
+        smtp.attach(shop)
+        stripe.attach(shop)
+        it.delivered = shop.place(pay_with="wallet")
+        it.owner.post(f"/console/orders/{it.delivered}/resend")
+        it.queued_sms = sms.queue()
+        shop.add_codes("RARE-1", sku="rare")
+        source.sql("UPDATE events SET due_at = now() + interval '1 day' WHERE status = 'pending'")
+        it.said = source.run("backup", str(it.file)).stdout
+        it.contents = contents(source.running.database_url)
+        it.key = source.settings().require_secret_key()
+        it.sold_since = [shop.order(shop.place(pay_with="wallet"))["codes"][0] for _ in range(2)]
+        yield it
+
+
+def test_a_backup_is_private_and_says_whether_the_key_is_in_it(lost):
+    for file, said, has_key in (
+        (lost.file, lost.said, True),
+        (lost.busy, lost.said_when_busy, False),
+    ):
+        with zipfile.ZipFile(file) as archive:
+            assert json.loads(archive.read("manifest.json"))["has_secret_key"] is has_key
+            everything = b"".join(map(archive.read, archive.namelist()))
+        assert ("key is in it" if has_key else "key is not in it") in said
+        assert (lost.key.encode() in everything) is has_key
+        assert b"CODE-1" not in everything
+        assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_backup_that_fails_leaves_what_was_there(lost):
+    source, folder = lost.source, lost.source.root / "backups"
+    folder.mkdir()
+    earlier, notes = shutil.copy(lost.file, folder), folder / "notes.txt"
+    notes.write_text("mine")
+
+    wrong_key = source.run("backup", earlier, "--with-key", PAIDONCE_SECRET_KEY="x" * 32)
+
+    assert "not the one" in complaint(wrong_key)
+    assert "is no backup" in complaint(source.run("backup", str(notes)))
+    assert {it.name: it.read_bytes() for it in folder.iterdir()} == {
+        "quiet.zip": lost.file.read_bytes(),
+        "notes.txt": b"mine",
+    }
+
+
+def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(lost):
+    with Installation(**LOOPBACK) as new:
+        assert "on hold" in new.run("restore", str(lost.file)).stdout
+        new.up()
+        shop, owner, anna, boss = (
+            moved(it, new) for it in (lost.shop, lost.owner, lost.anna, lost.operator)
+        )
+        sms = copy.copy(lost.sms)
+        sms.shop, books, calls = shop, shop.all("/ledger"), len(lost.stripe.paths)
+
+        assert shop.order(lost.delivered)["codes"] == ["CODE-2"]
+        assert "On hold after a restore" in owner.get("/console/orders")
+        assert "paidonce release" in boss.get("/operator")
+        assert "on hold" in anna.get("/account").texts(".strip")[0]
+        fresh = Visitor(new, f"{shop.slug}.localhost").sign_in("/console", "owner@example.com")
+        assert fresh.path == "/console/"
+
+        paid_meanwhile = shop.buy("tx-meanwhile", email=BEN)
+        for refused in (
+            shop.try_order(pay_with="wallet"),
+            shop.try_order(pay_with="stripe"),
+            sms.attempt(),
+            shop.request(
+                "POST", "/refunds", unique(), json={"order": lost.delivered, "to": "wallet"}
+            ),
+        ):
+            assert (refused.status_code, refused.json()["code"]) == (503, "on_hold"), refused.text
+        for page in (
+            buying.check_out(anna, pay_with="wallet"),
+            owner.get(f"/console/orders/{lost.delivered}").submit("Replace"),
+            boss.post("/operator/drills"),
+        ):
+            assert "Nothing was charged or sent" in page
+        assert ON_HOLD in shop.post("/connections/stripe/test")["detail"]
+
+        listed = new.root / "sold.txt"
+        listed.write_text(f"{lost.sold_since[0]}\nCODE-1\nCODE-0\n")
+        tenant = ("--tenant", shop.slug)
+        assert new.json("codes", "withdraw-file", *tenant, str(listed)) == {
+            "withdrawn": 1,
+            "reserved": 0,
+            "unknown": 1,
+            "skipped_rows": [],
+        }
+        assert new.json("codes", "withdraw-next", *tenant, "--sku=card", "1")["withdrawn"] == 1
+        checks = {it["name"]: it["status"] for it in new.json("doctor", expect=1)["checks"]}
+        assert (checks["hold"], checks["redis"], checks["queue"]) == ("failed", "ok", "skipped")
+
+        # The workers have been up all this while.
+        assert shop.event(paid_meanwhile)["status"] == "pending"
+        assert shop.sql("SELECT sum(tries) FROM events WHERE id = %s", paid_meanwhile) == [(0,)]
+        assert (shop.all("/ledger"), shop.in_stock("rare")) == (books, 1)
+        assert (lost.crm.paths, lost.smtp.mails, sms.carrier.sent) == ([], [], [])
+        assert len(lost.stripe.paths) == calls
+
+        assert "will not go twice: 1" in new.run("release", "--yes").stdout
+
+        shop.settled(paid_meanwhile)
+        bens = eventually(
+            lambda: all(it := [o["codes"] for o in shop.all("/orders", email=BEN)]) and it
+        )
+        assert (lost.sold_since, sorted(bens)) == (["CODE-3", "CODE-4"], [["CODE-5"], ["RARE-1"]])
+        eventually(lambda: paid_meanwhile in lost.crm.heard)
+        eventually(lambda: any(it.recipients == [ANNA] for it in lost.smtp.mails))
+        sms.reaches("unknown", lost.queued_sms)
+        assert [it.reference for it in (sms.send(),)] == [it.reference for it in sms.carrier.sent]
+        assert "On hold" not in owner.get("/console/orders")
+        assert new.json("audit")["ok"]
+        assert "Traceback" not in new.log
+
+
+def test_every_table_comes_back_under_an_owner_who_is_no_superuser(lost):
+    with hosted(lost.source) as first, hosted(lost.source, PAIDONCE_SECRET_KEY=lost.key) as second:
+        urls = [it.environment["DATABASE_URL"] for it in (first, second)]
+        lost.source.sql(f"ALTER ROLE {first.name} SET datestyle = 'SQL, DMY'")
+        first.run("migrate")  # With a key of its own, which the backup's replaces.
+        assert first.run("restore", str(lost.file)).returncode == 0
+        assert contents(urls[0]) == lost.contents
+        assert (first.data_dir / "secret.key").read_text().strip() == lost.key
+
+        again = str(first.root / "again.zip")
+        assert first.json("backup", again, "--without-key")["has_secret_key"] is False
+        assert second.run("restore", again).returncode == 0
+        assert contents(urls[1]) == lost.contents
+        assert not second.data_dir.exists()
+        assert "not empty" in complaint(second.run("restore", again))
+
+        second.up("--no-workers")
+        assert moved(lost.shop, second).order(lost.delivered)["codes"] == ["CODE-2"]
+        second.sql("ALTER TABLE ledger FORCE ROW LEVEL SECURITY")
+        assert "Not every row" in complaint(second.run("backup", again))
+
+
+def test_a_backup_made_during_sales_has_whole_books_and_needs_its_key(lost):
+    with hosted(lost.source) as new:
+        restore = ("restore", str(lost.busy))
+        assert "none is set" in complaint(new.run(*restore))
+        assert "is another" in complaint(new.run(*restore, PAIDONCE_SECRET_KEY="x" * 32))
+        new.environment["PAIDONCE_SECRET_KEY"] = lost.key
+
+        with psycopg.connect(new.environment["DATABASE_URL"], application_name="paidonce"):
+            assert "is running" in complaint(new.run(*restore))
+        assert new.run(*restore).returncode == 0
+
+        assert new.json("audit")["ok"]
+
+
+def rewritten(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(name, old.read(name)))
+    return target.read_bytes()
+
+
+def test_a_bad_file_is_refused_and_leaves_nothing(lost):
+    with hosted(lost.source) as new:
+        file, whole = new.root / "bad.zip", lost.file.read_bytes()
+        at = whole.index(b"tables/ledger.tsv") + 80
+        lacks_a_row = rewritten(
+            lost.file, file, lambda name, it: it.partition(b"\n")[2] if "ledger" in name else it
+        )
+        newer = rewritten(lost.file, file, lambda _, it: it.replace(b'sion": "0', b'sion": "9'))
+        for content, words in (
+            (whole[:-1], "not a whole PaidOnce backup"),
+            (b"PGDMP", "not a whole PaidOnce backup"),
+            (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :], "ledger cannot be read"),
+            (lacks_a_row, "ledger lacks rows"),
+            (newer, "newer version"),
+        ):
+            file.write_bytes(content)
+            assert words in complaint(new.run("restore", str(file)))
+
+        assert not new.data_dir.exists()
+        new.data_dir.mkdir()
+        (new.data_dir / "secret.key").write_text("y" * 32)
+        assert "another installation's key" in complaint(new.run("restore", str(lost.file)))
+        with psycopg.connect(new.environment["DATABASE_URL"]) as database:
+            assert not database.execute(
+                "SELECT FROM pg_tables WHERE schemaname = 'public'"
+            ).rowcount
+    assert "in use" in complaint(lost.source.run("restore", str(lost.file)))
