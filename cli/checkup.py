@@ -300,7 +300,7 @@ def _mail(patient: Patient) -> Check:
     if not (url := patient.settings.smtp_url):
         yield Finding(
             "warning",
-            "There is no mail server, so shops without their own mail no codes and no links.",
+            "There is no mail server, so only shops with one of their own can send mail.",
             "Set PAIDONCE_SMTP_URL.",
         )
         return ""

@@ -124,3 +124,10 @@ groups:
         annotations:
           summary: The audit has stopped running, or a tenant has had no full one for over a day.
           runbook: docs/runbook.md#paidonceauditoverdue
+
+      - alert: PaidOnceOnHold
+        expr: max by (job) (paidonce_on_hold) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The installation was restored, and sells nothing until it is released.
+          runbook: docs/runbook.md#paidonceonhold

@@ -35,6 +35,7 @@ class _Gauge(NamedTuple):
 _ERROR_STATUSES = ("404", "413", "500", "503")
 _DESTINATIONS = ("destination", ("timeline", "crm", "customer"))
 _GAUGES = (
+    _Gauge("on_hold", "1 from a restore until the operator releases the installation."),
     _Gauge("events_unsettled", "Pending events, but for those of paused connections."),
     _Gauge("oldest_unsettled_event_age_seconds", "Since the oldest of them came; 0 with none."),
     _Gauge("events_paused", "Pending events of paused connections."),

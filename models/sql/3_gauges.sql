@@ -21,6 +21,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET jit = off 
     )
     SELECT 'events_unsettled', NULL, due::float8 FROM pending
     UNION ALL SELECT 'oldest_unsettled_event_age_seconds', NULL, extract(epoch FROM now() - oldest) FROM pending
+    UNION ALL SELECT 'on_hold', NULL, count(restored_to) FROM installation
     UNION ALL SELECT 'events_paused', NULL, paused FROM pending
     UNION ALL SELECT 'events_failed', NULL, count(*) FROM events JOIN active USING (tenant_id) WHERE status = 'failed'
     UNION ALL SELECT 'connections_paused', NULL, count(*) FROM connections JOIN active USING (tenant_id) WHERE paused

@@ -24,10 +24,10 @@ from tests.support.stand_ins import CrmStandIn
 from tests.support.texting import Texting
 from tests.support.visitors import Visitor, customer, staff
 from tests.support.waiting import eventually
+from tests.support.watching import METRICS_TOKEN, Scrape
 
 LOOPBACK = {"PAIDONCE_ALLOW_PRIVATE_URLS": "1"}
 AWKWARD = "tab\t, back\\slash \\N, İ ł 😀\r\n\\.\n"
-ON_HOLD = "on hold"
 
 
 def contents(url):
@@ -98,6 +98,9 @@ def lost():
         it.delivered = shop.place(pay_with="wallet")
         it.owner.post(f"/console/orders/{it.delivered}/resend")
         it.queued_sms = sms.queue()
+        shop.post("/products", sku="held", name="Held", price="5")
+        shop.add_codes("HELD-1", "HELD-2", "HELD-3", sku="held")
+        it.unpaid = shop.place(sku="held")
         shop.add_codes("RARE-1", sku="rare")
         source.sql("UPDATE events SET due_at = now() + interval '1 day' WHERE status = 'pending'")
         it.said = source.run("backup", str(it.file)).stdout
@@ -138,7 +141,7 @@ def test_a_backup_that_fails_leaves_what_was_there(lost):
 
 
 def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(lost):
-    with Installation(**LOOPBACK) as new:
+    with Installation(**LOOPBACK, PAIDONCE_METRICS_TOKEN=METRICS_TOKEN) as new:
         assert "on hold" in new.run("restore", str(lost.file)).stdout
         new.up()
         shop, owner, anna, boss = (
@@ -167,10 +170,13 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         for page in (
             buying.check_out(anna, pay_with="wallet"),
             owner.get(f"/console/orders/{lost.delivered}").submit("Replace"),
+            owner.post(
+                f"/console/customers/{sms.customer}/adjust", direction="in", amount="5", reason="x"
+            ),
             boss.post("/operator/drills"),
         ):
             assert "Nothing was charged or sent" in page
-        assert ON_HOLD in shop.post("/connections/stripe/test")["detail"]
+        assert "on hold" in shop.post("/connections/stripe/test")["detail"]
 
         listed = new.root / "sold.txt"
         listed.write_text(f"{lost.sold_since[0]}\nCODE-1\nCODE-0\n")
@@ -181,7 +187,12 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
             "unknown": 1,
             "skipped_rows": [],
         }
-        assert new.json("codes", "withdraw-next", *tenant, "--sku=card", "1")["withdrawn"] == 1
+        withdraw_next = ("codes", "withdraw-next", *tenant, "1")
+        assert new.json(*withdraw_next, "--sku=card") == {"withdrawn": 1, "reserved": 0}
+        assert new.json(*withdraw_next, "--sku=held") == {"withdrawn": 1, "reserved": 1}
+        owner.post(f"/console/orders/{lost.unpaid}/cancel")
+        assert (shop.order(lost.unpaid)["status"], shop.in_stock("held")) == ("cancelled", 1)
+        assert eventually(lambda: (it := Scrape(new.url))("database_up") and it)("on_hold") == 1
         checks = {it["name"]: it["status"] for it in new.json("doctor", expect=1)["checks"]}
         assert (checks["hold"], checks["redis"], checks["queue"]) == ("failed", "ok", "skipped")
 
@@ -226,6 +237,8 @@ def test_every_table_comes_back_under_an_owner_who_is_no_superuser(lost):
 
         second.up("--no-workers")
         assert moved(lost.shop, second).order(lost.delivered)["codes"] == ["CODE-2"]
+        assert second.run("release", "--yes", "--send-queued-sms").returncode == 0
+        assert second.sql("SELECT called_at FROM messages WHERE direction = 'out'") == [(None,)]
         second.sql("ALTER TABLE ledger FORCE ROW LEVEL SECURITY")
         assert "Not every row" in complaint(second.run("backup", again))
 

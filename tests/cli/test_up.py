@@ -12,17 +12,14 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from cli import programs
-from tests.support.installation import Installation, free_port, is_alive
+from tests.support import hosting
+from tests.support.hosting import complaint
+from tests.support.installation import free_port, is_alive
 from tests.support.shop import Shop
 from tests.support.visitors import Visitor
 from tests.support.waiting import eventually
 
 PROJECT = Path(__file__).parents[2]
-
-
-def complaint(done):
-    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
-    return done.stderr
 
 
 def test_any_signal_stops_everything_and_the_data_is_there_next_time(own_installation):
@@ -115,15 +112,8 @@ def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_tim
 
 @pytest.fixture
 def outside_servers(installation):
-    """An empty database whose owner is no superuser, as a hosting company would give it."""
-    name = f"hosted_{free_port()}"
-    with installation.connect(autocommit=True) as server:
-        server.execute(f"CREATE ROLE {name} LOGIN CREATEROLE")
-        server.execute(f"CREATE DATABASE {name} OWNER {name}")
-    running = installation.running
-    url = running.database_url.replace("paidonce@/paidonce", f"{name}@/{name}")
-    with Installation(DATABASE_URL=url, REDIS_URL=f"{running.redis_url}?db=1") as hosted:
-        yield hosted, name
+    with hosting.hosted(installation) as hosted:
+        yield hosted, hosted.name
 
 
 def test_up_uses_the_servers_it_is_given(outside_servers):
