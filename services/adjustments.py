@@ -24,7 +24,7 @@ def adjust(event_id: str, wallet: Wallet, amount: Decimal, reason: str) -> bool:
         raise BalanceTooLow(
             _("The wallet has only %(left)s to take.", left=formats.money(left)), field="amount"
         )
-    ledger.post(outcome, "adjustment", wallet, amount)
+    ledger.enter(outcome, "adjustment", wallet, amount)
     outcome.did(Phrase("Wallet adjusted by %(amount)s: %(reason)s", amount=amount, reason=reason))
     finish(outcome)
     return True

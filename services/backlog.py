@@ -5,7 +5,9 @@ its tries like any other faulty event, and cannot kill workers for ever.
 """
 
 import time
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 import structlog
 
@@ -14,40 +16,69 @@ from services import deliveries, incidents
 from services.doorbell import ring_after_commit
 from services.events import Subject
 from services.outages import describe, is_outage
-from services.settle import settle
+from services.settle import settle, settle_together
 from tenants.log_context import about
 
 RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60, 300)
 MAX_TRIES = len(RETRY_AFTER_SECONDS) + 1
 LEASE = timedelta(seconds=10)
 """How long other workers leave a claimed event alone. The subject's lock is what keeps it safe."""
+SINGLES_AFTER_A_BATCH = 10
+BATCH_PATIENCE = "250ms"
+"""For a lock. Well below PostgreSQL's `deadlock_timeout`, so that the batch gives way first."""
+_SUCCESS = "payment.succeeded"
 
 log = structlog.get_logger()
+
+_CLAIM = """
+    UPDATE events SET tries = tries + 1, due_at = now() + :lease WHERE id = ANY (ARRAY(
+        SELECT id FROM events
+        WHERE connection = :connection AND status = 'pending' AND NOT unconfirmed AND {which}
+          AND due_at <= now() AND NOT (SELECT paused FROM connections WHERE name = :connection)
+        ORDER BY due_at LIMIT {most} FOR NO KEY UPDATE SKIP LOCKED
+    )) RETURNING id, seq, provider_code, subject, type, tries
+"""
+_CLAIM_THE_OLDEST = _CLAIM.format(which="true", most=1)
+_CLAIM_COMPANY = _CLAIM.format(which=f"tries = 0 AND type = '{_SUCCESS}'", most=":most")
 
 
 def settle_next(connection: str) -> bool:
     """Settle the subject of the connection's oldest due event. False if none is due."""
-    event = query.first(
-        """
-        UPDATE events SET tries = tries + 1, due_at = now() + :lease WHERE id = (
-            SELECT id FROM events
-            WHERE connection = :connection AND status = 'pending' AND NOT unconfirmed
-              AND due_at <= now() AND NOT (SELECT paused FROM connections WHERE name = :connection)
-            ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-        ) RETURNING id, provider_code, subject, tries
-        """,
-        connection=connection,
-        lease=LEASE,
-    )
+    return settle_some(connection, 1) > 0
+
+
+def settle_some(connection: str, at_most: int) -> int:
+    """The same, but a new success takes along those that wait behind it. Returns how many."""
+    claimed = [*query.rows(_CLAIM_THE_OLDEST, connection=connection, lease=LEASE)]
+    if at_most > 1 and claimed and (claimed[0].type, claimed[0].tries) == (_SUCCESS, 1):
+        claimed += query.rows(_CLAIM_COMPANY, connection=connection, lease=LEASE, most=at_most - 1)
     db.session.commit()
-    if event is None:
-        return False
-    with about(event_id=event.id):
-        if event.tries > MAX_TRIES:
-            fail(event.id, "Its worker died while settling it.")
-        else:
-            _try(event.id, Subject(event.provider_code, event.subject), event.tries)
+    if len(claimed) > 1:
+        if not _try_together(sorted(claimed, key=lambda it: it.seq)):
+            return sum(settle_next(connection) for _ in claimed[:SINGLES_AFTER_A_BATCH])
+    elif claimed:
+        [event] = claimed
+        with about(event_id=event.id):
+            if event.tries > MAX_TRIES:
+                fail(event.id, "Its worker died while settling it.")
+            else:
+                _try(event.id, Subject(event.provider_code, event.subject), event.tries)
+            db.session.commit()
+    return len(claimed)
+
+
+def _try_together(claimed: Sequence[Any]) -> bool:
+    """All or none. Whatever goes wrong, each gets its try back, to be taken alone."""
+    try:
+        query.run("SELECT set_config('lock_timeout', :it, true)", it=BATCH_PATIENCE)
+        subjects = dict.fromkeys(Subject(it.provider_code, it.subject) for it in claimed)
+        settle_together(list(subjects))
         db.session.commit()
+    except Exception as error:
+        db.session.close()
+        log.info("a batch is settled one by one", events=len(claimed), error=describe(error))
+        _give_tries_back([it.id for it in claimed])
+        return False
     return True
 
 
@@ -61,7 +92,7 @@ def _try(event_id: str, subject: Subject, tries: int) -> None:
     except Exception as error:
         db.session.close()
         if is_outage(error):
-            _give_try_back(event_id)
+            _give_tries_back([event_id])
             raise
         log.exception("settling failed", tries=tries)
         if tries < MAX_TRIES:
@@ -70,16 +101,19 @@ def _try(event_id: str, subject: Subject, tries: int) -> None:
             fail(event_id, describe(error))
 
 
-def _give_try_back(event_id: str) -> None:
-    """An outage is not the event's fault. A worker has nothing else to do until it is over."""
+def _give_tries_back(event_ids: Sequence[str]) -> None:
+    """And their places in the queue. In an outage, a worker has nothing to do but wait."""
     while True:
         try:
             query.run(
                 """
-                UPDATE events SET tries = greatest(tries - 1, 0), due_at = now()
-                WHERE id = :id AND status = 'pending'
+                UPDATE events SET tries = greatest(tries - 1, 0), due_at = received_at
+                WHERE id = ANY (ARRAY(
+                    SELECT id FROM events WHERE id = ANY (CAST(:ids AS text[]))
+                       AND status = 'pending' FOR NO KEY UPDATE SKIP LOCKED
+                ))
                 """,
-                id=event_id,
+                ids=list(event_ids),
             )
             db.session.commit()
         except Exception as error:

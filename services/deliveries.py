@@ -1,11 +1,12 @@
 """The delivery book: the last layer, which holds without the gate and the state machine."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 
-from models import db, query
+from models import bulk, db, query
 from services import incidents, orders, stock
 from services.outcome import LockedOrder, Outcome
 from services.phrases import Phrase
@@ -36,13 +37,41 @@ class Slot:
     code: str = field(repr=False)
 
 
-def ready_codes(order: LockedOrder, applied: Sequence[str] = ()) -> list[int] | None:
+@dataclass(frozen=True)
+class _Allocation:
+    order: LockedOrder
+    codes: Sequence[int]
+    event_id: str
+    first_slot: int
+
+
+_ALLOCATE = bulk.Statement(
+    """
+    order_id text, slot bigint, code_id bigint, provider_code text, transaction_id text,
+    event_id text
+    """,
+    """
+    INSERT INTO deliveries (order_id, slot, code_id, provider_code, transaction_id, event_id)
+    SELECT order_id, slot, code_id, provider_code, transaction_id, event_id FROM given
+    ON CONFLICT DO NOTHING RETURNING event_id
+    """,
+)
+
+
+def codes_ready_for(
+    paid: Sequence[tuple[LockedOrder, Sequence[str]]],
+) -> dict[str, list[int]]:
     """A paid order gets all its codes or none. If it has to wait, the sweep comes back for it.
 
-    One in review takes none. `applied` names the events that this transaction is settling.
+    One in review takes none. Each comes with the events that this transaction is settling.
     """
-    codes = None if order.in_review else stock.reserve(order)
-    return None if codes is None or orders.money_is_going_back(order, applied) else codes
+    codes = stock.reserve_each([order for order, _ in paid if not order.in_review])
+    going_back = orders.with_money_going_back({it.id: now for it, now in paid if it.id in codes})
+    return {order_id: its for order_id, its in codes.items() if order_id not in going_back}
+
+
+def ready_codes(order: LockedOrder, applied: Sequence[str] = ()) -> list[int] | None:
+    return codes_ready_for([(order, applied)]).get(order.id)
 
 
 def deliver(order: LockedOrder, codes: Sequence[int], outcome: Outcome) -> None:
@@ -60,22 +89,26 @@ def deliver(order: LockedOrder, codes: Sequence[int], outcome: Outcome) -> None:
 
 def allocate(order: LockedOrder, codes: Sequence[int], event_id: str, first_slot: int = 1) -> None:
     """Raises SecondAllocation; call it inside `refusals_on_record`."""
-    written = query.run(
-        """
-        INSERT INTO deliveries (order_id, slot, code_id, provider_code, transaction_id, event_id)
-        SELECT :order, slot, code_id, :provider_code, :transaction, :event
-        FROM unnest(CAST(:codes AS bigint[]), CAST(:slots AS bigint[])) AS it (code_id, slot)
-        ON CONFLICT DO NOTHING
-        """,
-        order=order.id,
-        codes=list(codes),
-        slots=list(range(first_slot, first_slot + len(codes))),
-        provider_code=order.provider_code,
-        transaction=order.transaction_id,
-        event=event_id,
-    ).rowcount
-    if written != len(codes):
-        raise SecondAllocation(order, event_id)
+    bulk.soon(_write, _Allocation(order, codes, event_id, first_slot), key=event_id)
+
+
+def _write(allocations: Sequence[_Allocation]) -> None:
+    rows = [
+        {
+            "order_id": it.order.id,
+            "slot": slot,
+            "code_id": code_id,
+            "provider_code": it.order.provider_code,
+            "transaction_id": it.order.transaction_id,
+            "event_id": it.event_id,
+        }
+        for it in allocations
+        for slot, code_id in enumerate(it.codes, it.first_slot)
+    ]
+    written = Counter(_ALLOCATE(rows).scalars())
+    for it in allocations:
+        if written[it.event_id] != len(it.codes):
+            raise SecondAllocation(it.order, it.event_id)
 
 
 def void(order: LockedOrder, slot: int) -> None:

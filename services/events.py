@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from models import query
+from models import bulk, query
 from providers.facts import FACT, Fact, PaymentFact
 from services import incidents
 from services.doorbell import Job, ring_after_commit
@@ -125,26 +126,46 @@ def store(connection: str | None, provider_code: str, fact: Fact, *, polled: boo
     return stored.rowcount > 0
 
 
-def lock_all(subject: Subject) -> tuple[list[StoredEvent], list[StoredEvent]]:
-    """A locked subject's settled events and its confirmed unsettled ones, as they arrived."""
-    found = query.rows(
-        """
-        SELECT id, status, fact FROM events
-        WHERE subject = :subject AND provider_code = :code AND status <> 'ignored'
-          AND NOT unconfirmed
-        ORDER BY seq FOR NO KEY UPDATE
-        """,
-        subject=subject.name,
-        code=subject.provider_code,
-    )
-    settled: list[StoredEvent] = []
-    unsettled: list[StoredEvent] = []
-    for row in found:
+_LOCK = bulk.Statement(
+    "provider_code text, name text",
+    """
+    SELECT e.provider_code, e.subject, id, status, fact
+    FROM given g JOIN events e ON e.subject = g.name AND e.provider_code = g.provider_code
+    WHERE status <> 'ignored' AND NOT unconfirmed ORDER BY seq FOR NO KEY UPDATE OF e
+    """,
+)
+_CLOSE = bulk.Statement(
+    "id text, status text, note text",
+    """
+    UPDATE events e SET status = g.status, note = g.note,
+                        settled_at = CASE WHEN g.status <> 'waiting' THEN clock_timestamp() END
+    FROM given g WHERE e.id = g.id
+    """,
+)
+
+
+class History(NamedTuple):
+    """A subject's events, as they arrived."""
+
+    settled: list[StoredEvent]
+    unsettled: list[StoredEvent]
+    """Only those that are confirmed."""
+
+
+def lock_histories(subjects: Sequence[Subject]) -> dict[Subject, History]:
+    """Of subjects that are locked."""
+    histories = {subject: History([], []) for subject in subjects}
+    for row in _LOCK([vars(it) for it in histories]).all():
+        settled, unsettled = histories[Subject(row.provider_code, row.subject)]
         event = StoredEvent(row.id, FACT.validate_python(row.fact))
         (settled if row.status == "settled" else unsettled).append(event)
         if row.status == "failed":
             incidents.resolve("event_failed", row.id)
-    return settled, unsettled
+    return histories
+
+
+def lock_all(subject: Subject) -> History:
+    return lock_histories([subject])[subject]
 
 
 def claim(event_id: str, type: str, subject: str, content: object = None) -> Outcome | str:
@@ -176,17 +197,8 @@ def claim(event_id: str, type: str, subject: str, content: object = None) -> Out
 
 
 def close(outcome: Outcome) -> None:
-    query.run(
-        """
-        UPDATE events
-        SET status = :status, note = :note, settled_at = CASE WHEN :final THEN clock_timestamp() END
-        WHERE id = :id
-        """,
-        id=outcome.event_id,
-        status=outcome.status,
-        note=outcome.summary or None,
-        final=outcome.status != "waiting",
-    )
+    ending = {"id": outcome.event_id, "status": outcome.status, "note": outcome.summary or None}
+    bulk.soon(_CLOSE, ending, key=outcome.event_id)
     log_after_commit(
         "applied",
         event_id=outcome.event_id,

@@ -10,17 +10,17 @@ from services.refusals import Invalid
 from services.words import _
 from tenants.scope import current_tenant
 
-# For the statement that saves a payment, whose other parameters it uses. Of several connections to
-# one provider it takes the checkout's, or else the one that told of the success.
+# For the statement that saves a payment `p` from its row `g`. Of several connections to one
+# provider it takes the checkout's, or else the one that told of the success.
 WHEN_CREDITED = """
-    CASE WHEN CAST(:credited_by AS text) IS NULL THEN fee ELSE coalesce((
-        SELECT round(:amount * fee_percent / 100 + fee_fixed, CAST(:places AS integer))
-        FROM connections WHERE provider_code = :provider_code
+    CASE WHEN g.credited_by IS NULL THEN p.fee ELSE coalesce((
+        SELECT round(g.amount * fee_percent / 100 + fee_fixed, g.places)
+        FROM connections c WHERE c.provider_code = p.provider_code
         ORDER BY name IS DISTINCT FROM coalesce(
-            (SELECT connection FROM checkouts WHERE order_id = :order_id),
-            (SELECT connection FROM top_ups WHERE id = :top_up),
-            (SELECT connection FROM events WHERE id = :credited_by)
-        ), paused, seq LIMIT 1
+            (SELECT connection FROM checkouts WHERE order_id = g.order_id),
+            (SELECT connection FROM top_ups WHERE id = g.top_up_id),
+            (SELECT connection FROM events WHERE id = g.credited_by)
+        ), paused, c.seq LIMIT 1
     ), 0) END
 """
 
@@ -28,7 +28,6 @@ WHEN_CREDITED = """
 def parameters(payment: LockedPayment) -> dict[str, object]:
     return {
         "credited_by": payment.credited_by,
-        "provider_code": payment.provider_code,
         "places": money.decimal_places(current_tenant().currency) or 0,
     }
 

@@ -1,9 +1,10 @@
 """Threads and their lines. Each line carries the id of its event, as the debit does."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from models import query
+from models import bulk, query
 from models.base import new_id
 from services import phrases, thread_words
 from services.order_money import need_for_a_person
@@ -11,14 +12,34 @@ from services.outcome import LockedOrder, Outcome, ReceivedSms
 from services.words import current_language
 
 
-def _with_a_line(thread: str) -> str:
+@dataclass(frozen=True)
+class _Kind:
+    """Of a line: what it does to its thread. Only those of orders are written several at once."""
+
+    statement: bulk.Statement
+
+    def __call__(self, lines: Sequence[tuple[Outcome, bulk.Values]]) -> None:
+        threads = {it.event_id: it.thread_id for it in self.statement([it for _, it in lines])}
+        for outcome, _ in lines:
+            outcome.thread_id = threads.get(outcome.event_id)
+
+
+def _with_a_line(thread: str) -> _Kind:
     """One statement, since it is part of every sale."""
-    return f"""
-        WITH thread AS ({thread} RETURNING id, seq), indexed AS ({thread_words.OF_THREAD})
-        INSERT INTO lines (event_id, thread_id, message_id, author, text, phrase)
-        SELECT :event_id, id, :message_id, :author, :text, CAST(:phrase AS jsonb) FROM thread
-        RETURNING thread_id
+    columns = """
+        id text, event_id text, text text, phrase jsonb, words text[], author text, message_id text,
+        contact text, customer_id text, order_id text, number text, language text, thread_id text
     """
+    sql = f"""
+        WITH touched AS ({thread} RETURNING t.id, t.seq, t.order_id), thread AS (
+            SELECT t.id, t.seq, g.event_id, message_id, author, text, phrase, words
+            FROM given g JOIN touched t ON (g.order_id = t.order_id) IS NOT false
+        ), indexed AS ({thread_words.OF_THREAD})
+        INSERT INTO lines (event_id, thread_id, message_id, author, text, phrase)
+        SELECT event_id, id, message_id, author, text, phrase FROM thread
+        RETURNING event_id, thread_id
+    """
+    return _Kind(bulk.Statement(columns, sql))
 
 
 _CALLS_FOR_A_PERSON = """
@@ -28,12 +49,12 @@ _CALLS_FOR_A_PERSON = """
 _ORDER_IN_NEED_LINE = _with_a_line(f"""
     INSERT INTO threads AS t (
         id, event_id, status, unread, waiting_since, contact, customer_id, order_id
-    ) VALUES (:id, :event_id, 'open', 1, clock_timestamp(), :contact, :customer_id, :order_id)
+    ) SELECT id, event_id, 'open', 1, clock_timestamp(), contact, customer_id, order_id FROM given
     ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL DO UPDATE SET {_CALLS_FOR_A_PERSON}
 """)
 _ORDER_LINE = _with_a_line("""
     INSERT INTO threads AS t (id, event_id, status, contact, customer_id, order_id)
-    VALUES (:id, :event_id, 'resolved', :contact, :customer_id, :order_id)
+    SELECT id, event_id, 'resolved', contact, customer_id, order_id FROM given
     ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
     DO UPDATE SET status = CASE WHEN t.asked THEN 'open' ELSE 'resolved' END,
                   unread = CASE WHEN t.asked THEN t.unread ELSE 0 END,
@@ -44,40 +65,38 @@ _ORDER_LINE = _with_a_line("""
 _QUESTION_LINE = _with_a_line(f"""
     INSERT INTO threads AS t (
         id, event_id, status, unread, waiting_since, asked, contact, customer_id, order_id, language
-    ) VALUES (
-        :id, :event_id, 'open', 1, clock_timestamp(), true, :contact, :customer_id, :order_id,
-        :language
-    )
+    ) SELECT
+        id, event_id, 'open', 1, clock_timestamp(), true, contact, customer_id, order_id, language
+    FROM given
     ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
     DO UPDATE SET {_CALLS_FOR_A_PERSON}, asked = true, language = excluded.language
 """)
 _SMS_LINE = _with_a_line(f"""
     INSERT INTO threads AS t (
         id, event_id, status, unread, waiting_since, contact, customer_id, number
-    ) VALUES (:id, :event_id, 'open', 1, clock_timestamp(), :contact, :customer_id, :number)
+    ) SELECT id, event_id, 'open', 1, clock_timestamp(), contact, customer_id, number FROM given
     ON CONFLICT (tenant_id, contact, number, customer_id) WHERE number IS NOT NULL
     DO UPDATE SET {_CALLS_FOR_A_PERSON}
 """)
 # A snoozed thread that is answered begins to wait again when its snooze ends.
 _ANSWER_LINE = _with_a_line("""
-    UPDATE threads SET last_line_at = clock_timestamp(), unread = 0,
-                       waiting_since = CASE WHEN snoozed_until > now() THEN snoozed_until END
-    WHERE id = :thread_id
+    UPDATE threads t SET last_line_at = clock_timestamp(), unread = 0,
+                         waiting_since = CASE WHEN snoozed_until > now() THEN snoozed_until END
+    FROM given g WHERE t.id = g.thread_id
 """)
 _QUIET_LINE = _with_a_line(
-    "UPDATE threads SET last_line_at = clock_timestamp() WHERE id = :thread_id"
+    "UPDATE threads t SET last_line_at = clock_timestamp() FROM given g WHERE t.id = g.thread_id"
 )
 
 
-def _write(sql: str, outcome: Outcome, text: str, searchable: str, **values: object) -> None:
-    outcome.thread_id = query.value(
-        sql,
-        id=new_id("thr"),
-        event_id=outcome.event_id,
-        text=text,
-        words=thread_words.of(searchable),
-        **{"message_id": None, "author": None, "phrase": None} | values,
-    )
+def _write(kind: _Kind, outcome: Outcome, text: str, searchable: str, **values: Any) -> None:
+    """The outcome learns its thread when the line is written."""
+    line: dict[str, Any] = {"id": new_id("thr"), "event_id": outcome.event_id, "text": text}
+    line |= {"words": thread_words.of(searchable), **values}
+    if order_id := values.get("order_id"):
+        bulk.soon(kind, (outcome, line), key=order_id)
+    else:
+        kind([(outcome, line)])
 
 
 def write_lines(outcomes: Sequence[Outcome]) -> None:
@@ -103,7 +122,7 @@ def _write_order_line(outcome: Outcome, order: LockedOrder, *, is_last: bool) ->
         contact=order.wallet.email,
         customer_id=order.wallet.id,
         order_id=order.id,
-        phrase=json.dumps(phrases.stored(outcome.notes)),
+        phrase=phrases.stored(outcome.notes),
     )
 
 
@@ -153,7 +172,7 @@ def write_answer(
 
 def write_remark(outcome: Outcome, thread_id: str) -> None:
     """What the event did, in a thread that is no order's. It calls for nobody."""
-    phrase = json.dumps(phrases.stored(outcome.notes))
+    phrase = phrases.stored(outcome.notes)
     _write(_QUIET_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
 
 

@@ -4,15 +4,46 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Literal
 
-from models import query
+from models import bulk, query
 from models.base import new_id
 from models.ledger import ACCOUNTS
 from services import mail
 from services.money import ZERO
 from services.outcome import LockedOrder, LockedPayment, Outcome, Wallet
 
+_POST = bulk.Statement(
+    """
+    id text, event_id text, kind text, source text, target text, amount numeric, change numeric,
+    customer_id text, order_id text, payment_id text, message_id text
+    """,
+    """
+    WITH wallet AS (
+        UPDATE customers c SET balance = balance + it.change
+        FROM (SELECT customer_id, sum(change) AS change FROM given GROUP BY 1 ORDER BY 1) it
+        WHERE c.id = it.customer_id
+        RETURNING c.id, email, warn_below, balance - it.change AS before
+    ), entry AS (
+        SELECT g.*, email, warn_below,
+               before + sum(change) OVER (PARTITION BY customer_id ORDER BY place) AS balance
+        FROM given g JOIN wallet w ON w.id = g.customer_id
+    ), posted AS (
+        INSERT INTO ledger (id, event_id, kind, from_account, to_account, amount, customer_id,
+                            balance_after, order_id, payment_id, message_id)
+        SELECT id, event_id, kind, source, target, amount, customer_id,
+               balance, order_id, payment_id, message_id
+        FROM entry ORDER BY place
+    )
+    SELECT email, warn_below > 0 AND balance < warn_below AND balance - change >= warn_below
+           AS has_run_low
+    FROM entry
+    """,
+)
+_RELEASE = bulk.Statement(
+    "order_id text", "DELETE FROM holds h USING given g WHERE h.order_id = g.order_id"
+)
 
-def post(
+
+def enter(
     outcome: Outcome,
     kind: str,
     wallet: Wallet,
@@ -21,53 +52,53 @@ def post(
     order_id: str | None = None,
     payment_id: str | None = None,
     message_id: str | None = None,
-) -> Decimal | None:
-    """Post one row under the outcome's event and return the new balance. Zero posts nothing.
+) -> None:
+    """Post one row under the outcome's event. Zero posts nothing.
 
     An adjustment below zero goes the other way.
     """
     outcome.wallet = wallet
     if not amount:
-        return None
+        return
     source, target = ACCOUNTS[kind]
     if kind == "adjustment" and amount < 0:
         source, target, amount = target, source, -amount
-    [row] = query.rows(
-        """
-        WITH wallet AS (
-            UPDATE customers SET balance = balance + :change WHERE id = :customer_id
-            RETURNING balance, warn_below
-        )
-        INSERT INTO ledger (id, event_id, kind, from_account, to_account, amount, customer_id,
-                            balance_after, order_id, payment_id, message_id)
-        SELECT :id, :event_id, :kind, :source, :target, :amount, :customer_id,
-               balance, :order_id, :payment_id, :message_id
-        FROM wallet RETURNING id, balance_after, (SELECT warn_below FROM wallet)
-        """,
-        id=new_id("led"),
-        event_id=outcome.event_id,
-        kind=kind,
-        source=source,
-        target=target,
-        amount=amount,
-        change=amount if target == "wallet" else -amount,
-        customer_id=wallet.id,
-        order_id=order_id,
-        payment_id=payment_id,
-        message_id=message_id,
-    )
-    outcome.ledger_ids.append(row.id)
-    line = row.warn_below
-    if line and source == "wallet" and row.balance_after < line <= row.balance_after + amount:
-        mail.queue_unasked("low_balance", wallet.email)
-    return Decimal(row.balance_after)
+    outcome.ledger_ids.append(new_id("led"))
+    entry = {
+        "id": outcome.ledger_ids[-1],
+        "event_id": outcome.event_id,
+        "kind": kind,
+        "source": source,
+        "target": target,
+        "amount": amount,
+        "change": amount if target == "wallet" else -amount,
+        "customer_id": wallet.id,
+        "order_id": order_id,
+        "payment_id": payment_id,
+        "message_id": message_id,
+    }
+    bulk.soon(_write, entry)
+
+
+def _write(entries: Sequence[bulk.Values]) -> None:
+    # Strict: a row for a wallet that is not there must not be dropped in silence.
+    for _, row in zip(entries, _POST(entries).all(), strict=True):
+        if row.has_run_low:
+            mail.queue_unasked("low_balance", row.email)
+
+
+def post(
+    outcome: Outcome, kind: str, wallet: Wallet, amount: Decimal, **its_ids: str | None
+) -> Decimal | None:
+    """`enter`, for a caller who needs the new balance."""
+    enter(outcome, kind, wallet, amount, **its_ids)
+    return lock_balance(wallet) if amount else None
 
 
 def post_for_payment(
     outcome: Outcome, kind: str, payment: LockedPayment, wallet: Wallet, amount: Decimal
 ) -> Decimal | None:
-    order_id = payment.order.id if payment.order else None
-    return post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=order_id)
+    return post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=payment.order_id)
 
 
 def reverse(outcome: Outcome, row_id: str, wallet: Wallet, moving: Decimal | None = None) -> None:
@@ -164,7 +195,7 @@ def hold(order: LockedOrder) -> None:
 
 
 def release(order: LockedOrder) -> None:
-    query.run("DELETE FROM holds WHERE order_id = :order_id", order_id=order.id)
+    bulk.soon(_RELEASE, {"order_id": order.id})
 
 
 def hold_for_review(review_id: str, wallet: Wallet, amount: Decimal) -> None:

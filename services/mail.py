@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from models import Mail, Thread, db, query
+from models import Mail, Thread, bulk, db, query
 from models.base import new_id
 from services.doorbell import ring_after_commit
 from services.words import current_language
@@ -17,6 +17,17 @@ AlertKind = Literal[
 ]
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 CAUSED_BY_EVENTS = ("codes", "cancelled", "answer")
+
+_ABOUT_ORDER = bulk.Statement(
+    "id text, kind text, cause text, order_id text, on_request boolean",
+    """
+    INSERT INTO mails (id, cause, kind, recipient, language, order_id)
+    SELECT g.id, cause, kind, c.email, o.language, o.id
+    FROM given g JOIN orders o ON o.id = g.order_id JOIN customers c ON c.id = o.customer_id
+    WHERE o.mails_codes OR on_request
+    ON CONFLICT DO NOTHING
+    """,
+)
 
 
 def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
@@ -64,20 +75,8 @@ def queue_about_order(
     kind: Literal["codes", "cancelled"], event_id: str, order_id: str, *, on_request: bool = False
 ) -> None:
     """To the order's own address, and to no other. The row holds no code."""
-    query.run(
-        """
-        INSERT INTO mails (id, cause, kind, recipient, language, order_id)
-        SELECT :id, :event_id, :kind, c.email, o.language, o.id
-        FROM orders o JOIN customers c ON c.id = o.customer_id
-        WHERE o.id = :order_id AND (o.mails_codes OR :on_request)
-        ON CONFLICT DO NOTHING
-        """,
-        id=new_id("mail"),
-        kind=kind,
-        event_id=event_id,
-        order_id=order_id,
-        on_request=on_request,
-    )
+    letter = {"id": new_id("mail"), "kind": kind, "cause": event_id, "order_id": order_id}
+    bulk.soon(_ABOUT_ORDER, letter | {"on_request": on_request})
     ring_after_commit("dispatch")
 
 

@@ -47,7 +47,7 @@ def _obstacle_to_late_purchase(order: LockedOrder, arrived: Decimal) -> str | No
 def buy(order: LockedOrder, outcome: Outcome) -> None:
     orders.move(order, "paid")
     order.transaction_id = outcome.transaction_id or outcome.event_id
-    ledger.post(outcome, "purchase", order.wallet, order.total, order_id=order.id)
+    ledger.enter(outcome, "purchase", order.wallet, order.total, order_id=order.id)
     outcome.order, outcome.bought = order, True
     outcome.did(
         Phrase("Bought %(goods)s for %(total)s.", goods=order.description, total=order.total)
@@ -109,7 +109,7 @@ def end(order: LockedOrder, outcome: Outcome, status: str) -> None:
 
 def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
     order.returned += amount
-    ledger.post(outcome, "return", order.wallet, amount, order_id=order.id)
+    ledger.enter(outcome, "return", order.wallet, amount, order_id=order.id)
 
 
 def need_for_a_person(order: LockedOrder) -> str | None:

@@ -1,11 +1,11 @@
 """An order's row and its one table of transitions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from decimal import Decimal
 
-from models import query
+from models import bulk, query
 from services.money import ZERO, rounded
 from services.outcome import LineItem, LockedOrder, Wallet
 from services.refusals import NotFound
@@ -95,72 +95,99 @@ def create(
     )
 
 
+_FIND = bulk.Statement(
+    "reference text, provider_code text",
+    """
+    SELECT g.reference, g.provider_code, o.id FROM given g JOIN orders o ON o.id = coalesce(
+        (SELECT order_id FROM checkouts WHERE reference = g.reference LIMIT 1), g.reference
+    ) AND o.provider_code = g.provider_code
+    """,
+)
+_LOCK = bulk.Statement(
+    "id text",
+    """
+    SELECT o.id, o.customer_id, c.email, o.status, o.total, o.paid, o.returned, o.provider_code,
+           o.transaction_id, o.coupon_id, o.channel, o.in_review,
+           l.product_id, l.sku, l.name, l.price, l.quantity
+    FROM given g JOIN orders o ON o.id = g.id
+    JOIN customers c ON c.id = o.customer_id
+    JOIN order_lines l ON l.order_id = o.id
+    ORDER BY o.id, l.seq FOR NO KEY UPDATE OF o
+    """,
+)
+_SAVE = bulk.Statement(
+    "id text, status text, paid numeric, returned numeric, transaction_id text, in_review boolean",
+    """
+    UPDATE orders o SET status = g.status, paid = g.paid, returned = g.returned,
+                        transaction_id = g.transaction_id, in_review = g.in_review
+    FROM given g WHERE o.id = g.id
+    """,
+)
+_GOING_BACK = bulk.Statement(
+    "id text, applied text[]",
+    """
+    SELECT id FROM given g
+    WHERE (SELECT money_is_going_back(o, g.applied) FROM orders o WHERE o.id = g.id)
+    """,
+)
+
+
+def find_ids(references: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """The orders that providers' facts name, by our id or by the provider's id of its checkout.
+
+    Each reference comes with its provider code.
+    """
+    sought = [{"reference": reference, "provider_code": code} for reference, code in references]
+    return {(it.reference, it.provider_code): it.id for it in _FIND(sought)} if sought else {}
+
+
 def find_id(reference: str, provider_code: str) -> str | None:
-    """The order that a provider's fact names, by our id or by the provider's id of its checkout."""
-    order_id: str | None = query.value(
-        """
-        SELECT id FROM orders WHERE provider_code = :code AND id = coalesce(
-            (SELECT order_id FROM checkouts WHERE reference = :reference LIMIT 1), :reference
-        )
-        """,
-        reference=reference,
-        code=provider_code,
-    )
-    return order_id
+    return find_ids([(reference, provider_code)]).get((reference, provider_code))
+
+
+def lock_many(order_ids: Iterable[str]) -> dict[str, LockedOrder]:
+    sought = [{"id": it} for it in set(order_ids)]
+    found: dict[str, LockedOrder] = {}
+    for it in _LOCK(sought) if sought else ():
+        if it.id not in found:
+            found[it.id] = LockedOrder(
+                id=it.id,
+                wallet=Wallet(it.customer_id, it.email),
+                lines=[],
+                total=it.total,
+                provider_code=it.provider_code,
+                status=it.status,
+                paid=it.paid,
+                returned=it.returned,
+                transaction_id=it.transaction_id,
+                coupon_id=it.coupon_id,
+                channel=it.channel,
+                in_review=it.in_review,
+            )
+        found[it.id].lines.append(LineItem(it.product_id, it.sku, it.name, it.price, it.quantity))
+    return found
 
 
 def lock(order_id: str) -> LockedOrder:
-    found = query.rows(
-        """
-        SELECT o.customer_id, c.email, o.status, o.total, o.paid, o.returned, o.provider_code,
-               o.transaction_id, o.coupon_id, o.channel, o.in_review,
-               l.product_id, l.sku, l.name, l.price, l.quantity
-        FROM orders o
-        JOIN customers c ON c.id = o.customer_id
-        JOIN order_lines l ON l.order_id = o.id
-        WHERE o.id = :id ORDER BY l.seq FOR NO KEY UPDATE OF o
-        """,
-        id=order_id,
-    )
-    if not found:
-        raise NotFound(f"There is no order {order_id!r}.")
-    order = found[0]
-    return LockedOrder(
-        id=order_id,
-        wallet=Wallet(order.customer_id, order.email),
-        lines=[LineItem(it.product_id, it.sku, it.name, it.price, it.quantity) for it in found],
-        total=order.total,
-        provider_code=order.provider_code,
-        status=order.status,
-        paid=order.paid,
-        returned=order.returned,
-        transaction_id=order.transaction_id,
-        coupon_id=order.coupon_id,
-        channel=order.channel,
-        in_review=order.in_review,
-    )
+    if order := lock_many([order_id]).get(order_id):
+        return order
+    raise NotFound(f"There is no order {order_id!r}.")
 
 
 def save(order: LockedOrder) -> None:
-    query.run(
-        """
-        UPDATE orders SET status = :status, paid = :paid, returned = :returned,
-                          transaction_id = :tx, in_review = :in_review
-        WHERE id = :id
-        """,
-        id=order.id,
-        status=order.status,
-        paid=order.paid,
-        returned=order.returned,
-        tx=order.transaction_id,
-        in_review=order.in_review,
-    )
+    saved = ("id", "status", "paid", "returned", "transaction_id", "in_review")
+    bulk.soon(_SAVE, {name: getattr(order, name) for name in saved}, key=order.id)
+
+
+def with_money_going_back(applied: Mapping[str, Sequence[str]]) -> set[str]:
+    """Of these orders, each with the events that this transaction applies, those for which a
+    refund is under way, or another cancel or refund is stored."""
+    sought = [{"id": order_id, "applied": list(events)} for order_id, events in applied.items()]
+    return set(_GOING_BACK(sought).scalars()) if sought else set()
 
 
 def money_is_going_back(order: LockedOrder, applied: Sequence[str]) -> bool:
-    """A refund is under way, or a cancel or refund is stored and is not among those applied."""
-    sql = "SELECT money_is_going_back(o, CAST(:applied AS text[])) FROM orders o WHERE id = :id"
-    return bool(query.value(sql, id=order.id, applied=list(applied)))
+    return bool(with_money_going_back({order.id: applied}))
 
 
 def has_refund_under_way(order: LockedOrder) -> bool:

@@ -3,12 +3,31 @@
 import json
 from datetime import UTC, datetime
 
-from models import query
+from models import bulk, query
 from models.base import new_id
 from services import phrases
 from services.doorbell import ring_after_commit
 from services.money import plain
 from services.outcome import Outcome
+
+_QUEUE = bulk.Statement(
+    """
+    id text, event_id text, payload jsonb, phrase jsonb, is_on_timeline boolean,
+    is_for_hubspot boolean
+    """,
+    """
+    INSERT INTO outbox (id, event_id, destination_id, payload)
+    SELECT g.id || '_' || number, event_id, destination_id, told FROM given g, LATERAL (
+        SELECT *, row_number() OVER () AS number FROM (
+            SELECT NULL AS destination_id, payload || jsonb_build_object('phrase', phrase) AS told
+            WHERE is_on_timeline
+            UNION ALL SELECT id, payload FROM destinations
+            WHERE removed_at IS NULL AND customer_id IS NULL
+              AND (kind = 'webhook' OR is_for_hubspot)
+        ) everyone
+    ) numbered
+    """,
+)
 
 
 def queue(outcome: Outcome, contact: str | None = None) -> None:
@@ -37,23 +56,15 @@ def queue(outcome: Outcome, contact: str | None = None) -> None:
             "message": message_id,
         },
     }
-    query.run(
-        """
-        INSERT INTO outbox (id, event_id, destination_id, payload)
-        SELECT :id || '_' || row_number() OVER (), :event_id, id, payload FROM (
-            SELECT NULL AS id, CAST(:entry AS jsonb) AS payload WHERE :is_on_timeline
-            UNION ALL SELECT id, CAST(:payload AS jsonb) FROM destinations
-            WHERE removed_at IS NULL AND customer_id IS NULL
-              AND (kind = 'webhook' OR :is_for_hubspot)
-        ) everyone
-        """,
-        id=new_id("msg"),
-        event_id=outcome.event_id,
-        payload=json.dumps(payload),
-        entry=json.dumps(payload | {"phrase": phrases.stored(outcome.notes)}),
-        is_on_timeline=is_on_timeline,
-        is_for_hubspot=is_on_timeline and not (sms and wallet),
-    )
+    news = {
+        "id": new_id("msg"),
+        "event_id": outcome.event_id,
+        "payload": payload,
+        "phrase": phrases.stored(outcome.notes),
+        "is_on_timeline": is_on_timeline,
+        "is_for_hubspot": is_on_timeline and not (sms and wallet),
+    }
+    bulk.soon(_QUEUE, news)
     if wallet and message_id:
         _queue_for_customer(outcome, message_id)
     ring_after_commit("dispatch")

@@ -76,6 +76,12 @@ class LockedPayment:
     """Whether the shop has set a fraud limit."""
     credited_by: str | None = None
     """The event, if it is this transaction that credits it."""
+    named_orders: dict[str, LockedOrder] = field(default_factory=dict)
+    """Those that its unsettled events name, by what they call them. They are locked too."""
+
+    @property
+    def order_id(self) -> str | None:
+        return self.order.id if self.order else None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Signed facts that cannot be believed, because they contradict the shop or an earlier fact."""
 
 from providers.facts import PaymentFact
-from services import incidents, orders, top_ups
+from services import incidents, top_ups
 from services.outcome import LockedPayment
 from tenants.scope import current_tenant
 
@@ -28,15 +28,13 @@ def _is_ours(payment: LockedPayment, fact: PaymentFact) -> bool:
     if payment.wallet or payment.order or fact.email:
         return True
     reference, code = fact.order or "", payment.provider_code
-    return bool(orders.find_id(reference, code) or top_ups.wallet_of(reference, code))
+    return bool(reference in payment.named_orders or top_ups.wallet_of(reference, code))
 
 
 def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
     first = next(known for known in payment.facts if known.is_success)
     if fact.order:
-        ours = payment.order and payment.order.id == orders.find_id(
-            fact.order, payment.provider_code
-        )
+        ours = payment.order and payment.order is payment.named_orders.get(fact.order)
         return fact.order != first.order and not ours and fact.order != payment.top_up_id
     asked = (fact.sku, fact.quantity, fact.email)
     return fact.names_buyer and asked != (first.sku, first.quantity, first.email)

@@ -1,19 +1,18 @@
 """The ledger step for a payment: apply its unsettled events, then let its order follow."""
 
-from models import query
+from collections.abc import Sequence
+
 from models.base import new_id
 from providers.facts import PaymentFact
 from providers.fields import MAX_AMOUNT
 from services import (
     coupons,
     customers,
-    events,
-    fees,
-    fraud_limits,
     incidents,
     ledger,
     order_money,
     orders,
+    payment_rows,
     products,
     refund_states,
     review_money,
@@ -31,7 +30,10 @@ from services.phrases import Phrase
 
 
 def apply(subject: Subject) -> list[Outcome]:
-    payment, unsettled = _lock(subject)
+    return apply_locked(*payment_rows.lock([subject])[subject])
+
+
+def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> list[Outcome]:
     if not unsettled:
         return []
     credited_before = payment.wallet is not None
@@ -44,7 +46,9 @@ def apply(subject: Subject) -> list[Outcome]:
     cause = next((outcome for outcome in outcomes if outcome.changed), None)
     if order and is_good and cause and (not credited_before or order.status == "pending"):
         order_money.receive(order, cause, payment.amount - payment.gone_back)
-    _save(payment)
+    payment_rows.save(payment)
+    if order and payment.has_limits:
+        orders.save(order)  # The limits of the next payment in this transaction must see it.
     refund_states.follow(payment)
     return outcomes
 
@@ -113,10 +117,8 @@ def _attach(payment: LockedPayment, reference: str) -> bool:
     if top_ups.wallet_of(reference, payment.provider_code):
         payment.top_up_id = reference
         return True
-    order_id = orders.find_id(reference, payment.provider_code)
-    if order_id and (payment.order is None or payment.order.id != order_id):
-        payment.order = orders.lock(order_id)
-    return order_id is not None
+    payment.order = payment.named_orders.get(reference, payment.order)
+    return reference in payment.named_orders
 
 
 def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
@@ -128,7 +130,9 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
         coupons.lock(payment.order.coupon_id)  # Before the wallet, as a checkout does.
     payment.wallet, payment.amount = wallet, fact.amount or ZERO
     payment.credited_by = outcome.event_id
-    ledger.post_for_payment(outcome, "payment", payment, wallet, payment.amount)
+    ledger.enter(
+        outcome, "payment", wallet, payment.amount, payment_id=payment.id, order_id=payment.order_id
+    )
     if payment.order:
         outcome.did(Phrase("Payment of %(amount)s received.", amount=payment.amount))
         payment.order.paid += payment.amount
@@ -164,51 +168,3 @@ def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> 
         )
         incidents.report("unknown_sku", detail, event_id=outcome.event_id)
     return wallet
-
-
-def _lock(subject: Subject) -> tuple[LockedPayment, list[StoredEvent]]:
-    """Lock the payment, its events and its order, in that order."""
-    [row] = query.rows(
-        f"""
-        INSERT INTO payments AS p (id, provider_code, transaction_id) VALUES (:id, :code, :tx)
-        ON CONFLICT (tenant_id, transaction_id, provider_code) DO UPDATE SET status = p.status
-        RETURNING id, status, amount, refunded, order_id, customer_id, top_up_id,
-                  {fraud_limits.ARE_SET} AS has_limits
-        """,
-        id=new_id("pay"),
-        code=subject.provider_code,
-        tx=subject.provider_id,
-    )
-    counted, unsettled = events.lock_all(subject)
-    payment = LockedPayment(
-        id=row.id,
-        provider_code=subject.provider_code,
-        status=row.status,
-        amount=row.amount,
-        gone_back=row.refunded,
-        wallet=customers.by_id(row.customer_id) if row.customer_id else None,
-        order=orders.lock(row.order_id) if row.order_id else None,
-        facts=[surcharges.taken_off(event.fact, subject.provider_code) for event in counted],
-        top_up_id=row.top_up_id,
-        has_limits=row.has_limits,
-    )
-    return payment, unsettled
-
-
-def _save(payment: LockedPayment) -> None:
-    query.run(
-        f"""
-        UPDATE payments SET status = :status, amount = :amount, refunded = :refunded,
-                            customer_id = :customer_id, order_id = :order_id, top_up_id = :top_up,
-                            fee = {fees.WHEN_CREDITED}
-        WHERE id = :id
-        """,
-        id=payment.id,
-        status=payment.status,
-        amount=payment.amount,
-        refunded=payment.gone_back,
-        customer_id=payment.wallet.id if payment.wallet else None,
-        order_id=payment.order.id if payment.order else None,
-        top_up=payment.top_up_id,
-        **fees.parameters(payment),
-    )

@@ -1,5 +1,9 @@
 """Settling: the one way in which an event takes effect, whether a worker or a request runs it."""
 
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+from models import bulk
 from services import (
     auto_replies,
     deliveries,
@@ -8,13 +12,15 @@ from services import (
     mail,
     orders,
     outbox,
+    payment_rows,
     payments,
     review_money,
     sms,
     sms_receipts,
 )
 from services.events import Subject
-from services.outcome import Outcome
+from services.outcome import LockedOrder, Outcome
+from services.payment_rows import Due
 from tenants.log_context import about
 
 _LEDGER_STEPS = {"payment": payments.apply, "message": sms.apply, "receipt": sms_receipts.apply}
@@ -22,29 +28,77 @@ _LEDGER_STEPS = {"payment": payments.apply, "message": sms.apply, "receipt": sms
 
 def settle(subject: Subject) -> list[Outcome]:
     """Apply all unsettled events of a payment or a message, in the caller's transaction."""
-    outcomes = _LEDGER_STEPS[subject.kind](subject)
+    with bulk.gathering():
+        outcomes = _LEDGER_STEPS[subject.kind](subject)
     finish(*outcomes)
     return outcomes
 
 
+def settle_together(subjects: Sequence[Subject]) -> None:
+    """`settle` for many payments, by the same steps, in hardly more statements than for one."""
+    due = payment_rows.lock(subjects)
+    together = _independent(due)
+    with bulk.gathering():
+        applied = [payments.apply_locked(*due[subject]) for subject in together]
+    _finish_each(applied)
+    for subject in due:
+        if subject not in together:
+            settle(subject)
+
+
+def _independent(due: Mapping[Subject, Due]) -> list[Subject]:
+    """Those whose ledger step cannot depend on how another of them is finished: plain successes,
+    each for orders of its own. A late one would look at coupons, holds and stock."""
+    chosen, taken = [], set[str]()
+    for subject, (payment, unsettled) in due.items():
+        its = {it.id: it.status for it in (payment.order, *payment.named_orders.values()) if it}
+        is_plain = all(it.fact.is_success for it in unsettled) and "expired" not in its.values()
+        if is_plain and taken.isdisjoint(its):
+            chosen.append(subject)
+        taken.update(its)
+    return chosen
+
+
 def finish(*outcomes: Outcome) -> None:
+    """For the events of one subject, once their ledger rows are posted."""
+    _finish_each([outcomes])
+
+
+def _finish_each(subjects: Sequence[Sequence[Outcome]]) -> None:
     """What follows the ledger: codes, then inbox, then outbox. The order is the promise."""
-    changed = [outcome for outcome in outcomes if outcome.changed]
-    # The events of one subject have one order at the most.
-    if order := next((outcome.order for outcome in changed if outcome.order), None):
-        purchase = next((outcome for outcome in changed if outcome.bought), None)
-        applied = [outcome.event_id for outcome in outcomes]
-        if purchase and (codes := deliveries.ready_codes(order, applied)):
-            deliveries.deliver(order, codes, purchase)
+    changed = [[it for it in outcomes if it.changed] for outcomes in subjects]
+    with bulk.gathering():
+        _serve_orders(subjects)
+    with bulk.gathering():
+        for outcomes in changed:
+            inbox.write_lines(outcomes)
+    with bulk.gathering():
+        for outcome in chain(*changed):
+            if outcome.sms:
+                with about(event_id=outcome.event_id):  # A reply is an event of its own.
+                    auto_replies.answer(outcome)
+            outbox.queue(outcome)
+            if outcome.delivered and outcome.order:
+                mail.queue_about_order("codes", outcome.event_id, outcome.order.id)
+        for outcome in chain(*subjects):
+            events.close(outcome)
+
+
+def _serve_orders(subjects: Sequence[Sequence[Outcome]]) -> None:
+    """The events of one subject have one order at the most."""
+    touched: dict[str, LockedOrder] = {}
+    purchases: dict[str, Outcome] = {}
+    paid = []
+    for outcomes in subjects:
+        for it in outcomes:
+            if it.changed and it.order:
+                order = touched.setdefault(it.order.id, it.order)
+                if it.bought:
+                    purchases[order.id] = it
+                    paid.append((order, [each.event_id for each in outcomes]))
+    for order_id, codes in deliveries.codes_ready_for(paid).items():
+        deliveries.deliver(touched[order_id], codes, purchases[order_id])
+    for order in touched.values():
         if order.in_review:
             review_money.hold(order)
         orders.save(order)
-    inbox.write_lines(changed)
-    for outcome in changed:
-        with about(event_id=outcome.event_id):  # A reply is an event of its own.
-            auto_replies.answer(outcome)
-        outbox.queue(outcome)
-        if outcome.delivered and outcome.order:
-            mail.queue_about_order("codes", outcome.event_id, outcome.order.id)
-    for outcome in outcomes:
-        events.close(outcome)

@@ -76,7 +76,7 @@ def _bill(sms: ReceivedSms, tariff: Tariff | None, outcome: Outcome) -> Decimal:
     elif tariff.price and ledger.lock_balance(wallet) - tariff.price < floor:
         outcome.notes.append(Phrase("Not billed: the wallet is at the shop's debt limit."))
     else:
-        ledger.post(outcome, "sms_in", wallet, tariff.price, message_id=sms.id)
+        ledger.enter(outcome, "sms_in", wallet, tariff.price, message_id=sms.id)
         outcome.notes.append(Phrase("Billed %(price)s.", price=tariff.price))
         return tariff.price
     return ZERO

@@ -109,7 +109,7 @@ def tell(
         outcome.notes.append(f"SMS to {message.recipient} stays {message.status}.")
     was_held = ledger.release_messages([message.id])
     if is_billable and not message.is_billed and outcome.wallet:
-        ledger.post(outcome, "sms_out", outcome.wallet, message.price, message_id=message.id)
+        ledger.enter(outcome, "sms_out", outcome.wallet, message.price, message_id=message.id)
         outcome.did(f"Billed {spelled(message.price)}.")
     elif was_held:
         outcome.did(f"Released {spelled(message.price)}.")

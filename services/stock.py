@@ -1,8 +1,9 @@
 """Codes on the shelf: counting them, and reserving them for orders."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from models import query
+from models import bulk, query
 from services.outcome import LockedOrder
 
 
@@ -18,45 +19,58 @@ def free_counts(product_ids: Sequence[int]) -> dict[int, int]:
     return dict.fromkeys(product_ids, 0) | {row.product_id: row.free for row in counts}
 
 
-# The first code that this line may take. Those before it are left for the paid orders that began
-# to wait earlier. It locks nothing, and with an empty shelf it does not look at the queue.
+# For lines of one product, served in the order given. They begin at `first_spare`: the codes before
+# it are left for the paid orders that began to wait earlier. That locks nothing, and with an empty
+# shelf it does not look at the queue.
 _SHELF = """
-    WITH line AS (
-        SELECT CASE WHEN awaited > 0 THEN seq ELSE 9223372036854775807 END AS place_in_queue
-        FROM order_lines WHERE order_id = :order AND product_id = :product
-    ), kept AS (
-        SELECT id FROM codes c WHERE order_id = :order AND product_id = :product
-           AND NOT EXISTS (SELECT FROM deliveries WHERE code_id = c.id)
+    WITH line AS MATERIALIZED (
+        SELECT g.*, l.awaited, CASE WHEN l.awaited > 0 THEN l.seq END AS place_in_queue, ARRAY(
+            SELECT id FROM codes c WHERE order_id = g.order_id AND product_id = :product
+               AND NOT EXISTS (SELECT FROM deliveries WHERE code_id = c.id)
+        ) AS kept
+        FROM given g JOIN order_lines l ON l.order_id = g.order_id AND l.product_id = :product
     ), free AS NOT MATERIALIZED (
         SELECT id FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
     ), first_spare AS (
         SELECT id FROM free ORDER BY id LIMIT 1 OFFSET CASE WHEN EXISTS (SELECT FROM free) THEN (
             SELECT coalesce(sum(awaited), 0) FROM order_lines
-            WHERE product_id = :product AND awaited > 0 AND seq < (SELECT place_in_queue FROM line)
+            WHERE product_id = :product AND awaited > 0
+              AND seq < (SELECT coalesce(min(place_in_queue), 9223372036854775807) FROM line)
         ) END
     ), picked AS (
         SELECT id FROM codes
         WHERE product_id = :product AND on_sale AND order_id IS NULL
           AND id >= (SELECT id FROM first_spare)
-        ORDER BY id LIMIT :quantity - (SELECT count(*) FROM kept) {lock}
-    )
+        ORDER BY id LIMIT (SELECT coalesce(sum(quantity - cardinality(kept)), 0) FROM line) {lock}
+    ), share AS (
+        SELECT *, (ARRAY(SELECT id FROM picked ORDER BY id))[upto - missing + 1 : upto] AS more
+        FROM (
+            SELECT *, quantity - cardinality(kept) AS missing,
+                   CAST(sum(quantity - cardinality(kept)) OVER (ORDER BY place) AS int) AS upto
+            FROM line
+        ) counted
+    ) {then}
+    SELECT order_id, kept || more AS codes FROM share
 """
-_LOOK = _SHELF.format(lock="") + "SELECT id FROM kept UNION ALL SELECT id FROM picked"
 _TAKE = """
     , taken AS (
-        UPDATE codes SET order_id = :order WHERE id = ANY (ARRAY(SELECT id FROM picked))
-        RETURNING id
-    ), mine AS (
-        SELECT id FROM kept UNION ALL SELECT id FROM taken
+        UPDATE codes c SET order_id = s.order_id FROM share s WHERE c.id = ANY (s.more)
     ), noted AS (
-        UPDATE order_lines SET awaited = :quantity - (SELECT count(*) FROM mine)
-        WHERE :is_paid AND order_id = :order AND product_id = :product
-          AND awaited <> :quantity - (SELECT count(*) FROM mine)
+        UPDATE order_lines l SET awaited = missing - cardinality(more) FROM share s
+        WHERE s.is_paid AND s.awaited <> missing - cardinality(more)
+          AND l.order_id = s.order_id AND l.product_id = :product
     )
-    SELECT id FROM mine ORDER BY id
 """
-_TAKE_UNLOCKED = _SHELF.format(lock="FOR NO KEY UPDATE SKIP LOCKED") + _TAKE
-_TAKE_WAITING = _SHELF.format(lock="FOR NO KEY UPDATE") + _TAKE
+
+
+def _at_the_shelf(lock: str = "", then: str = "") -> bulk.Statement:
+    columns = "order_id text, quantity int, is_paid boolean"
+    return bulk.Statement(columns, _SHELF.format(lock=lock, then=then))
+
+
+_LOOK = _at_the_shelf()
+_TAKE_UNLOCKED = _at_the_shelf("FOR NO KEY UPDATE SKIP LOCKED", _TAKE)
+_TAKE_WAITING = _at_the_shelf("FOR NO KEY UPDATE", _TAKE)
 _ONE_STRANGER_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtext('shelf'), CAST(:product AS int))"
 _LEAVES_HALF = """
     WITH needed AS (
@@ -76,6 +90,14 @@ def reserve(order: LockedOrder) -> list[int] | None:
     Returns its codes, one for each slot, once it has them all.
     """
     return _for_each_line(_TAKE_UNLOCKED, order)
+
+
+def reserve_each(orders: Sequence[LockedOrder]) -> dict[str, list[int]]:
+    """`reserve`, for one order or for several that have no place in the queue yet.
+
+    The answer leaves out those that lack a code.
+    """
+    return _for_each_product(_TAKE_UNLOCKED, orders)
 
 
 def reserve_all(order: LockedOrder) -> bool:
@@ -123,19 +145,30 @@ def take_one(order: LockedOrder, product_id: int) -> int | None:
     return code_id
 
 
-def _for_each_line(sql: str, order: LockedOrder) -> list[int] | None:
+def _for_each_line(statement: bulk.Statement, order: LockedOrder) -> list[int] | None:
+    return _for_each_product(statement, [order]).get(order.id)
+
+
+def _for_each_product(
+    statement: bulk.Statement, orders: Sequence[LockedOrder]
+) -> dict[str, list[int]]:
+    wanted = defaultdict(list)
+    for order in orders:
+        for line in order.lines:
+            wanted[line.product_id].append(
+                {"order_id": order.id, "quantity": line.quantity, "is_paid": order.status == "paid"}
+            )
     found = {
-        line.product_id: query.rows(
-            sql,
-            order=order.id,
-            product=line.product_id,
-            quantity=line.quantity,
-            is_paid=order.status == "paid",
-        )
-        for line in sorted(order.lines, key=lambda line: line.product_id)
+        (row.order_id, product_id): sorted(row.codes)
+        for product_id in sorted(wanted)
+        for row in statement(wanted[product_id], product=product_id)
     }
-    codes = [row.id for line in order.lines for row in found[line.product_id]]
-    return codes if len(codes) == sum(line.quantity for line in order.lines) else None
+    complete = {}
+    for order in orders:
+        codes = [it for line in order.lines for it in found[order.id, line.product_id]]
+        if len(codes) == sum(line.quantity for line in order.lines):
+            complete[order.id] = codes
+    return complete
 
 
 def leave_the_queue(order: LockedOrder) -> None:

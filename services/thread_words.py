@@ -16,7 +16,7 @@ SAMPLED = 100
 
 OF_THREAD = """
     INSERT INTO thread_words (word, thread_seq)
-    SELECT unnest(CAST(:words AS text[])), seq FROM thread ON CONFLICT DO NOTHING
+    SELECT unnest(words), seq FROM thread ON CONFLICT DO NOTHING
 """
 _SOUGHT = "unnest(CAST(:lows AS text[]), CAST(:highs AS text[])) sought (low, high)"
 _HAS_IT = """(
@@ -67,7 +67,7 @@ def of(text: str) -> list[str]:
 
 
 def add(thread_id: str, text: str) -> None:
-    thread = "SELECT seq FROM threads WHERE id = :id"
+    thread = "SELECT seq, CAST(:words AS text[]) AS words FROM threads WHERE id = :id"
     query.run(f"WITH thread AS ({thread}) {OF_THREAD}", id=thread_id, words=of(text))
 
 

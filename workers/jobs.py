@@ -25,13 +25,18 @@ from workers.lanes import CALLS_PER_DESTINATION, Lanes
 
 JOB_SECONDS = 1
 TURN = 10
-"""Subjects that one tenant may have settled before it is the next tenant's turn."""
+"""The next tenant's turn comes once so many events are settled, singly or in a batch."""
+TURN_SECONDS = 0.2
+"""A tenant's next batch is sized to take about this long, at the pace of its last turn."""
+MAX_BATCH = 200
 ORDERS_PER_TURN = 25
 MESSAGES_PER_TURN = 25
 ALERT_SECONDS = 10
 """Between two looks for troubles to mail. Each counts the stock of every listed product."""
 
 log = structlog.get_logger()
+
+_batch_sizes: dict[int, int] = {}
 
 
 def _drains(job: Job) -> Callable[[Callable[[], bool]], Callable[[], None]]:
@@ -66,11 +71,17 @@ def settle() -> bool:
     worked = False
     for tenant_id, connection in across_tenants("events"):
         with _as(tenant_id):
-            for _ in range(TURN):
-                if not backlog.settle_next(connection):
-                    break
-                worked = True
+            worked |= _settle_for_a_turn(tenant_id, connection)
     return worked
+
+
+def _settle_for_a_turn(tenant_id: int, connection: str) -> bool:
+    began, settled, batch = time.monotonic(), 0, _batch_sizes.get(tenant_id, TURN)
+    while settled < TURN and (more := backlog.settle_some(connection, batch)):
+        settled += more
+    fitting = int(settled * TURN_SECONDS / (time.monotonic() - began))
+    _batch_sizes[tenant_id] = min(max(fitting, TURN), MAX_BATCH)
+    return settled > 0
 
 
 @_drains("dispatch")

@@ -31,11 +31,8 @@ BEGIN
     LOOP
         EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', unguarded);
         EXECUTE format('DROP POLICY IF EXISTS own_rows ON %s', unguarded);
-        -- A list adds 10,000 rows at once, perhaps of a tenant that the statistics know to have none.
-        -- Any index would then look as good as the right one. A subquery is planned for the average.
-        EXECUTE format('CREATE POLICY own_rows ON %s USING (tenant_id = %s)', unguarded, CASE
-            WHEN unguarded IN ('messages'::regclass, 'holds'::regclass) THEN '(SELECT current_tenant_id())'
-            ELSE 'current_tenant_id()'
-        END);
+        -- A sale or a list adds thousands of rows, perhaps of a tenant that the statistics know to have
+        -- none. Any index would then look as good as the right one. A subquery is planned for the average.
+        EXECUTE format('CREATE POLICY own_rows ON %s USING (tenant_id = (SELECT current_tenant_id()))', unguarded);
     END LOOP;
 END $$;
