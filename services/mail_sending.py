@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import idna
 from flask import render_template
-from sqlalchemy import func, select, update
+from sqlalchemy import any_, func, select, update
 
 from models import Mail, Shop, db
 from providers.adapter import CallFailed
@@ -22,6 +22,14 @@ from tenants.log_context import log_after_commit, now_about
 from tenants.scope import current_tenant
 
 LEASE = timedelta(seconds=3 * DEADLINE_SECONDS)
+KEPT_AT_ONCE = 500
+
+_DUE = (
+    select(Mail.id)
+    .where(Mail.status == "pending", Mail.due_at <= func.now())
+    .order_by(Mail.due_at)
+    .with_for_update(key_share=True, skip_locked=True)
+)
 
 
 def has_server() -> bool:
@@ -29,10 +37,10 @@ def has_server() -> bool:
 
 
 def send_next() -> bool:
-    """One of the tenant's due mails. False if none is."""
-    due = select(Mail.id).where(Mail.status == "pending", Mail.due_at <= func.now())
-    oldest = due.order_by(Mail.due_at).limit(1).with_for_update(key_share=True, skip_locked=True)
-    claim = update(Mail).where(Mail.id == oldest.scalar_subquery())
+    """One of the tenant's due mails. False if none is left."""
+    if not has_server():
+        return _keep_some()
+    claim = update(Mail).where(Mail.id == _DUE.limit(1).scalar_subquery())
     mail = db.session.scalar(
         claim.values(tries=Mail.tries + 1, due_at=func.now() + LEASE).returning(Mail),
         execution_options={"populate_existing": True},
@@ -52,6 +60,24 @@ def send_next() -> bool:
     log_after_commit("mailed", mail=mail.id, kind=mail.kind, status=mail.status, tries=mail.tries)
     db.session.commit()
     return True
+
+
+def _keep_some() -> bool:
+    """With no server there is no call to wait for, so many go at once."""
+    keeping = update(Mail).where(
+        Mail.id == any_(func.array(_DUE.limit(KEPT_AT_ONCE).scalar_subquery()))
+    )
+    kept = db.session.execute(
+        keeping.values(
+            status="kept", tries=Mail.tries + 1, last_error=None, sent_at=func.now()
+        ).returning(Mail.id, Mail.kind, Mail.cause, Mail.tries),
+        execution_options={"synchronize_session": False},
+    ).all()
+    for mail in kept:
+        now_about(mail.cause if mail.kind in CAUSED_BY_EVENTS else None)
+        log_after_commit("mailed", mail=mail.id, kind=mail.kind, status="kept", tries=mail.tries)
+    db.session.commit()
+    return len(kept) == KEPT_AT_ONCE
 
 
 def retry_now() -> None:
