@@ -5,16 +5,19 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import click
 
-from bench import chores, comparison, delays
+from bench import chart, chores, comparison, delays, memory, scale, storage
 from bench.figures import Figure, table
 from bench.inbox import THREADS
+from bench.market import market
 from bench.plan import Plan
 from bench.shop import running_shop
 from bench.waiting import Failure
+from cli import logs
 
 Stage = Callable[[Plan], AbstractContextManager[Any]]
 Part = Callable[[Any, Plan], Iterator[Figure]]
@@ -32,6 +35,9 @@ STAGES: list[tuple[Stage, dict[str, Part]]] = [
             "backlog": delays.backlog,
         },
     ),
+    (scale.pair, {"scale": scale.scale}),
+    (lambda _: market(), {"memory": memory.memory}),
+    (lambda _: market(), {"storage": storage.storage}),
     (
         lambda _: running_shop(),
         {
@@ -73,11 +79,28 @@ def _measure(names: tuple[str, ...], plan: Plan) -> Iterator[Figure]:
 )
 @click.option("--threads", type=click.IntRange(2000), help="In the inbox, whatever the size.")
 @click.option("--json", "as_json", is_flag=True)
+@click.option(
+    "--chart",
+    "chart_file",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Write the comparison to this SVG file.",
+)
 def main(
-    only: tuple[str, ...], size: float, runs: int, rounds: int, threads: int | None, as_json: bool
+    only: tuple[str, ...],
+    size: float,
+    runs: int,
+    rounds: int,
+    threads: int | None,
+    as_json: bool,
+    chart_file: Path | None,
 ) -> None:
     """Exits 1 if a target is missed, and 2 if a run went wrong."""
+    if chart_file and not chart_file.parent.is_dir():
+        raise click.UsageError(f"There is no folder {chart_file.parent} for the chart.")
+    if chart_file and only and not {"intake", "burst", "sales"} & set(only):
+        raise click.UsageError("The chart needs one of the parts intake, burst and sales.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
+    logs.configure("warning")
     plan = Plan(rounds, runs, size, threads or max(round(THREADS * size), 2000))
     figures: list[Figure] = []
     try:
@@ -90,6 +113,8 @@ def main(
             click.echo(json.dumps([it.as_json() for it in figures], indent=2))
         elif figures:
             click.echo(f"{os.cpu_count()} cores, size {size:g}\n{table(figures)}")
+        if chart_file and any(it.side_by_side for it in figures):
+            chart_file.write_text(chart.svg(figures))
     sys.exit(1 if any(it.met is False for it in figures) else 0)
 
 

@@ -1,19 +1,19 @@
 """PaidOnce beside its peer and the floors. They take turns within each run."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 from bench import floors, load, stripe
-from bench.figures import Figure, Target, Unit, ratios
+from bench.figures import OURS, Figure, Target, Unit, ratios
 from bench.installation import Installation, installed
 from bench.market import WARM_UP, Market
-from bench.peer import Peer, peers
+from bench.peer import PEER, Peer, peers
 from bench.plan import Plan
 from bench.sellers import new_seller
 
-OURS = "PaidOnce"
 NOTIFICATIONS = 5000
 SALES = 2500
 PEER_EVENTS = 700
@@ -57,19 +57,19 @@ def contest(plan: Plan) -> Iterator[Contest]:
         yield Contest(installation, plan, stack)
 
 
-def _figures(title: str, unit: Unit, series: Series, ours: Target | None = None) -> list[Figure]:
-    """Ours first."""
-    return [
-        Figure(
-            f"{title}: {name}", unit, series[name], ours if name == OURS else None, (title, name)
-        )
-        for name in sorted(series, key=lambda name: name != OURS)
-    ]
-
-
-def _best_peer(figures: list[Figure]) -> Figure:
-    theirs = sorted((it for it in figures if "dj-stripe" in it.measure), key=lambda it: it.median)
-    return theirs[-1 if theirs[0].unit == "per_s" else 0]
+def _compared(
+    title: str, unit: Unit, series: Series, target: Target | None = None, peer_does: str = ""
+) -> dict[str, Figure]:
+    """By name, ours first. Of the peer's set-ups, the better one is under PEER."""
+    theirs = [name for name in series if name.startswith(PEER)]
+    theirs.sort(key=lambda name: statistics.median(series[name]), reverse=unit == "per_s")
+    figures = {}
+    for name in dict.fromkeys([OURS, *theirs, *series]):
+        note, key = peer_does * (name in theirs), PEER if name == theirs[0] else name
+        bar = None if name in theirs[1:] else (title, key + note)
+        its_target = target if name == OURS else None
+        figures[key] = Figure(f"{title}: {name}{note}", unit, series[name], its_target, bar)
+    return figures
 
 
 def intake(it: Contest, plan: Plan) -> Iterator[Figure]:
@@ -87,11 +87,11 @@ def intake(it: Contest, plan: Plan) -> Iterator[Figure]:
                 rates[OURS].append(it.intake(count))
             it.seller.check_books()
     title = "Stored and answered"
-    yield from (figures := _figures(title, "per_s", rates))
-    ours, pgbench = figures[0], next(it for it in figures if "pgbench" in it.measure)
-    against_peer = ratios(ours, _best_peer(figures))
+    figures = _compared(title, "per_s", rates)
+    yield from figures.values()
+    against_peer = ratios(figures[OURS], figures[PEER])
     yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 7, "median"))
-    share = ratios(ours, pgbench, 100)
+    share = ratios(figures[OURS], figures["pgbench"], 100)
     yield Figure(f"{title}, against pgbench", "percent", share, Target("≥", 25, "median"))
 
 
@@ -105,23 +105,26 @@ def burst(it: Contest, plan: Plan) -> Iterator[Figure]:
         slowest[OURS].append(answers.seconds * 1000)
         it.seller.check_books()
     title = f"Slowest of {BURST} new connections"
-    yield from (figures := _figures(title, "ms", slowest, Target("≤", 1000)))
-    share = ratios(figures[0], _best_peer(figures), 100)
+    figures = _compared(title, "ms", slowest, Target("≤", 1000))
+    yield from figures.values()
+    share = ratios(figures[OURS], figures[PEER], 100)
     yield Figure(f"{title}, against dj-stripe", "percent", share, Target("≤", 25, "median"))
 
 
 def sales(it: Contest, plan: Plan) -> Iterator[Figure]:
-    answered: Series = defaultdict(list)
-    ours = []
+    rates: Series = defaultdict(list)
+    with_mail = []
     for _ in range(plan.runs):
         with it.installation.workers_stopped():
-            it.peers_answer(answered)
-        ours.append(it.sales(plan.of(SALES, 40)))
-    rates = {f"{name}, answers only": rate for name, rate in answered.items()}
+            it.peers_answer(rates)
+        sold, mailed = it.sales(plan.of(SALES, 40))
+        rates[OURS].append(sold)
+        with_mail.append(mailed)
     title = "Whole sales"
-    yield from (figures := _figures(title, "per_s", rates | {OURS: [sold for sold, _ in ours]}))
-    yield Figure(f"{title}: {OURS}, up to the last mail", "per_s", [mailed for _, mailed in ours])
-    against_peer = ratios(figures[0], _best_peer(figures))
+    figures = _compared(title, "per_s", rates, peer_does=" (only answers)")
+    yield from figures.values()
+    yield Figure(f"{title}: {OURS}, up to the last mail", "per_s", with_mail)
+    against_peer = ratios(figures[OURS], figures[PEER])
     yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 1.5, "median"))
 
 
@@ -137,8 +140,8 @@ def copies(it: Contest, plan: Plan) -> Iterator[Figure]:
             it.installation.value(_EFFECTS, *[it.seller.id, purchase.order_id] * 2)
         )
     it.seller.check_books()
-    title = f"Effects of {COPIES} simultaneous copies"
+    title = f"Effects of {COPIES} copies"
     for name, counts in sorted(effects.items()):
-        repeated = f"{name} (more than 1 in {sum(count > 1 for count in counts)} rounds)"
+        repeated = f"{name} (repeated in {sum(count > 1 for count in counts)})"
         target = Target("=", 1) if name == OURS else None
         yield Figure(f"{title}: {repeated}", "effects", counts, target)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+OURS = "PaidOnce"
+
 Unit = Literal["ms", "per_s", "times", "percent", "mb", "effects", "bytes"]
 
 _WRITTEN: dict[Unit, str] = {

@@ -18,13 +18,17 @@ import psycopg
 from app import create_app
 from bench import stripe
 from bench.waiting import Failure, wait_until
-from cli import logs
 from cli.data_folder import DataFolder
 from settings import Settings
 from tenants import directory
 from tenants.scope import tenant_scope
 
 _WORKER_TITLES = ("paidonce worker", "rq:worker")
+_SMALL_OR_GROWN = """
+    SELECT string_agg(oid::regclass::text, ', ') FROM pg_class
+    WHERE relkind = 'r' AND relnamespace = to_regnamespace(current_schema())
+      AND (relpages < 2000 OR pg_relation_size(oid) > 1.05 * 8192 * relpages)
+"""
 _IN_A_TRANSACTION = """
     SELECT count(*) FROM pg_stat_activity
     WHERE backend_type = 'client backend' AND xact_start IS NOT NULL AND pid <> pg_backend_pid()
@@ -104,7 +108,7 @@ class Installation:
 
     def tidy(self) -> None:
         """Do now what PostgreSQL would otherwise do in the middle of somebody's run."""
-        self.database.execute("VACUUM (ANALYZE)")
+        self.database.execute(f"VACUUM (ANALYZE) {self.value(_SMALL_OR_GROWN)}")
         self.database.execute("CHECKPOINT")
 
     def processes(self) -> list[psutil.Process]:
@@ -143,7 +147,6 @@ class Installation:
 
 @contextmanager
 def installed() -> Iterator[Installation]:
-    logs.configure("warning")
     with ExitStack() as stack:
         installation = Installation(stack)
         try:

@@ -123,6 +123,7 @@ class Mould:
                 for table, insert in zip(self.sold, self._inserts(self.sold, count), strict=True)
             ]
             list(pool.map(self._run_unchecked, fills))
+            list(pool.map(self._run_unchecked, [f"VACUUM (ANALYZE) {it}" for it in self.sold]))
         for n in range(1, count + 1):
             turns[n % len(turns)].expect(sales=1, events=1, requests=1)
 
@@ -152,7 +153,7 @@ class Mould:
 
     def _run_unchecked(self, statement: str) -> None:
         """Without the triggers: no check of each foreign key, and no note for the next audit."""
-        with psycopg.connect(self._installation.database_url) as database:
+        with psycopg.connect(self._installation.database_url, autocommit=True) as database:
             database.execute("SET session_replication_role = replica")
             database.execute("SET maintenance_work_mem = '256MB'")
             database.execute(statement)

@@ -21,6 +21,7 @@ from bench.serving import SERVED, serving
 from bench.waiting import Failure
 from services.gate_pool import SIZE
 
+PEER = "dj-stripe"
 DATABASE = "peer"
 FEW_THREADS = 4
 SHARED = ("granian", "psycopg", "psycopg-binary", "psycopg-pool")
@@ -95,8 +96,8 @@ def peers(installation: Installation) -> Iterator[list[Peer]]:
         raise Failure(f"dj-stripe could not be set up.\n{made.stderr}")
     pooled = environment(OPTIONS={"pool": {"min_size": SIZE, "max_size": SIZE}})
     servers = {
-        "dj-stripe": serving(python, "peer_site", pooled),
-        f"dj-stripe, {FEW_THREADS} threads": serving(
+        f"{PEER}, our settings": serving(python, "peer_site", pooled),
+        f"{PEER}, {FEW_THREADS} threads": serving(
             python, "peer_site", environment(CONN_MAX_AGE=None), blocking_threads=FEW_THREADS
         ),
     }

@@ -21,6 +21,8 @@ settings.configure(
     INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth", "djstripe"],
     MIDDLEWARE=[],
     DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", **GIVEN["database"]}},
+    # The same tables, made straight from the models in a fraction of the time.
+    MIGRATION_MODULES=dict.fromkeys(["contenttypes", "auth", "djstripe"]),
     TIME_ZONE="UTC",
     DJSTRIPE_FOREIGN_KEY_TO_FIELD="id",
     STRIPE_LIVE_MODE=False,
@@ -43,7 +45,7 @@ def deliver(sender, event, **_):
 
 
 if __name__ == "__main__":
-    call_command("migrate", verbosity=0)
+    call_command("migrate", run_syncdb=True, verbosity=0)
     connection.cursor().execute("CREATE TABLE effects (event_id text)")
     own = {"livemode": False, "djstripe_owner_account": Account.objects.create(id="acct_1")}
     APIKey.objects.create(secret=GIVEN["api_key"], type="secret", **own)

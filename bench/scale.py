@@ -1,0 +1,104 @@
+"""The same runs on two installations, of which one holds ten times as much."""
+
+import itertools
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from bench.browser import Browser, signed_in
+from bench.figures import Figure, Target, ratios, timed
+from bench.installation import Installation, installed
+from bench.market import WARM_UP, Market
+from bench.plan import Plan
+from bench.sellers import SKU, new_seller
+from services import order_links
+
+EVENTS = 100_000
+TENANTS = 100
+EVENTS_PER_SALE = 2
+"""The order and its payment."""
+OTHERS_PER_TURN = 4
+"""So the measured tenant has a fifth of all sales."""
+NOTIFICATIONS = 3000
+SALES = 1500
+PAGE_WARM_UPS = 10
+
+
+class Filled(Market):
+    def __init__(self, installation: Installation, events: int, tenants: int) -> None:
+        super().__init__(installation)
+        self.name = f"{events:,} events, {tenants:,} tenants"
+        began = time.monotonic()
+        with installation.workers_stopped():
+            self.others = [new_seller(installation, f"shop-{it}") for it in range(tenants - 2)]
+            others = itertools.cycle(self.others)
+            turns = [
+                seller
+                for _ in self.others
+                for seller in (self.seller, *itertools.islice(others, OTHERS_PER_TURN))
+            ]
+            self.mould.history(turns, events // EVENTS_PER_SALE, timedelta(days=365))
+        print(f"Filled {self.name} in {time.monotonic() - began:.0f} s", file=sys.stderr)
+
+    def page_seconds(self, samples: int) -> dict[str, list[float]]:
+        installation = self.installation
+        oldest = "SELECT id FROM orders WHERE tenant_id = %s ORDER BY seq LIMIT 1"
+        order_id, buyer = installation.value(oldest, self.seller.id), Browser(installation.port)
+        with installation.acting_for(self.seller.slug):
+            buyer.open(urlsplit(order_links.url(order_id)).path)
+        staff = signed_in(installation.port, installation.database, "finance", "staff@example.com")
+        pages = {
+            "storefront": (buyer, "/", "Sample card"),
+            "product page": (buyer, f"/products/{SKU}", "Sample card"),
+            "buyer's order page": (buyer, f"/orders/{order_id}", "SAMPLE-"),
+            "console's orders": (staff, "/console/orders", "/console/orders/ord_"),
+            "console's order page": (staff, f"/console/orders/{order_id}", "Sample card"),
+            "ledger page": (staff, "/console/ledger", "stripe:evt_"),
+        }
+        return {
+            name: [browser.seconds(path, {}, showing) for _ in range(PAGE_WARM_UPS + samples)][
+                PAGE_WARM_UPS:
+            ]
+            for name, (browser, path, showing) in pages.items()
+        }
+
+
+@contextmanager
+def pair(plan: Plan) -> Iterator[tuple[Filled, Filled]]:
+    events, tenants = plan.of(EVENTS, 20), plan.of(TENANTS, 3)
+    with installed() as first, installed() as second:
+        small = Filled(first, events, tenants)
+        with first.workers_stopped():
+            large = Filled(second, 10 * events, 10 * tenants)
+        yield small, large
+
+
+def scale(both: tuple[Filled, Filled], plan: Plan) -> Iterator[Figure]:
+    small, large = both
+    rates: dict[str, dict[str, list[float]]] = {
+        title: {it.name: [] for it in both} for title in ("Stored and answered", "Whole sales")
+    }
+    intakes, sales = rates.values()
+    for run in range(plan.runs):
+        for it, other in (both, both[::-1]):
+            with other.installation.workers_stopped():
+                if not run:
+                    it.warm_up(plan.of(WARM_UP, 40))
+                with it.installation.workers_stopped():
+                    intakes[it.name].append(it.intake(plan.of(NOTIFICATIONS, 40)))
+                it.seller.wait_until_idle()
+                sales[it.name].append(it.sales(plan.of(SALES, 40))[0])
+    for seller in (small.others[-1], large.others[0], large.others[-1]):
+        seller.check_books()
+
+    for title, series in rates.items():
+        before, after = (Figure(f"{title}: {it.name}", "per_s", series[it.name]) for it in both)
+        yield from (before, after)
+        kept = ratios(after, before, 100)
+        yield Figure(f"{title}, larger against smaller", "percent", kept, Target("≥", 80, "median"))
+    with small.installation.workers_stopped():
+        for page, seconds in large.page_seconds(5 * plan.rounds).items():
+            yield timed(f"{large.name}: {page}", seconds, 100)
