@@ -54,7 +54,7 @@ class Writer:
     def table(self, name: str) -> IO[bytes]:
         # Buffered, since COPY gives a row at a time.
         part = self._archive.open(_part(name), "w", force_zip64=True)
-        return io.BufferedWriter(part, CHUNK_BYTES)  # type: ignore[type-var]
+        return io.BufferedWriter(part, CHUNK_BYTES)
 
     def finish(self, manifest: Manifest, secret_key: str | None) -> None:
         self._archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))

@@ -32,8 +32,8 @@ def restored_to() -> datetime | None:
         return None
     # Not the session: a caller may have just ended its transaction in order to make a call.
     with psycopg.connect(url, **CONNECT_OPTIONS) as database:
-        moment: datetime | None
-        [(moment,)] = database.execute("SELECT restored_to FROM installation")
+        [row] = database.execute("SELECT restored_to FROM installation")
+    moment: datetime | None = row[0]
     current_app.config["IS_RELEASED"] = moment is None
     return moment
 
