@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ARRAY, ColumnElement, Select, Text, any_, literal, select
 
 from models import Customer, LedgerRow, db, query
 from services import exports
@@ -52,16 +52,22 @@ class Filter:
         found = [column == value for column, value in equal if value is not None]
         if self.named:
             found.append(row.event_id.in_(self.named) | row.id.in_(self.named))
-        if self.customer and "@" in self.customer:
-            wallets = select(Customer.id).filter_by(email=self.customer.lower())
-            found.append(row.customer_id.in_(wallets))
-        elif self.customer:
-            found.append(row.customer_id == self.customer)
+        if self.customer:
+            found.append(_of_wallets(self.customer))
         if start:
             found.append(row.posted_at >= start)
         if end:
             found.append(row.posted_at < end)
         return found
+
+
+def _of_wallets(customer: str) -> ColumnElement[bool]:
+    """By their ids. Behind a subquery, a dealer's long history would be planned for as a guest's
+    few rows, and be read whole for each page and each batch of an export."""
+    ids: Sequence[str] = [customer]
+    if "@" in customer:
+        ids = db.session.scalars(select(Customer.id).filter_by(email=customer.lower())).all()
+    return LedgerRow.customer_id == (ids[0] if len(ids) == 1 else any_(literal(ids, ARRAY(Text))))
 
 
 def newest_first(wanted: Filter) -> Select[int]:

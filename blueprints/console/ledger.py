@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Response, render_template
+from flask import Response, render_template, request
 
 from blueprints.console.filters import AtTheGate, Narrowing, choice, offer
 from blueprints.files import streamed
@@ -44,13 +44,15 @@ class Refusals(AtTheGate):
 
 @console.page("/ledger", FINANCE)
 def ledger() -> str:
+    """A sum of many rows is left out until it is asked for, which the open page does by itself."""
     form, page, totals = Rows.asked(), Paged([], 1, False), None
     if not form.errors:
         wanted = form.wanted()
         page = paged(ledger_rows.newest_first(wanted))
     rows = ledger_rows.at(page.rows)[::-1]
     if rows and page.number == 1:
-        totals = ledger_totals.by_day(wanted, max(row.posted_at for row in rows))
+        newest = max(row.posted_at for row in rows)
+        totals = ledger_totals.by_day(wanted, newest, only_if_few="totals" not in request.args)
     return render_template(
         "console/ledger/rows.html",
         form=form,
@@ -58,7 +60,7 @@ def ledger() -> str:
         rows=rows,
         debits=DEBITS,
         totals=totals,
-        owed=ledger_totals.owed(),
+        owed=ledger_totals.owed(only_if_few="owed" not in request.args),
     )
 
 

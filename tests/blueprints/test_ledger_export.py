@@ -35,8 +35,8 @@ def test_the_export_has_what_the_api_has(shop):
     assert export(shop, f"customer={purchase['customer']}") == [payment, purchase]
 
 
-def post_history(shop, count):
-    """Rows of 1.00, one a minute from midnight UTC on 5 January 2026."""
+def post_history(shop, count, every="1 minute"):
+    """Rows of 1.00, from midnight UTC on 5 January 2026."""
     customer = shop.post("/customers", email=ANNA)["id"]
     shop.keeps_books = False
     shop.sql(
@@ -49,7 +49,7 @@ def post_history(shop, count):
         INSERT INTO ledger (tenant_id, id, event_id, kind, from_account, to_account, amount,
                             customer_id, balance_after, posted_at)
         SELECT {shop.id}, n, 'pay:' || n, 'payment', 'provider', 'wallet', 1, '{customer}', n + 1,
-               timestamptz '2026-01-05 00:00Z' + n * interval '1 minute'
+               timestamptz '2026-01-05 00:00Z' + n * interval '{every}'
         FROM generate_series(0, {count - 1}) n
         """
     )

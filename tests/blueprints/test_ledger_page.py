@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from models import db
-from services import arrivals, exports, ledger_rows
+from services import arrivals, exports, ledger_rows, ledger_totals
 from tests.blueprints.test_ledger_export import post_history
 from tests.support import signing
 from tests.support.shop import ANNA, BEN, OUR_NUMBER, THEIR_NUMBER
@@ -15,6 +15,16 @@ from tests.support.visitors import staff
 
 def entries(visitor, **query):
     return visitor.get("/console/ledger", params=query).texts("#rows td:first-child .strong")
+
+
+def add_wallets(shop, count):
+    """With 2.00 in each."""
+    shop.keeps_books = False
+    shop.sql(
+        "INSERT INTO customers (tenant_id, id, email, balance)"
+        " SELECT %s, n, n || '@example.com', 2 FROM generate_series(1, %s) n",
+        *(shop.id, count),
+    )
 
 
 def sheet_of(content):
@@ -77,6 +87,42 @@ def test_totals_and_files_cover_the_window_in_utc_however_it_is_typed(shop):
     assert [row["ledger_id"].value for row in rows] == wanted
     assert rows[0]["posted_at"].value == datetime(2026, 1, 5, 0, 30)  # noqa: DTZ001
     assert [row["ledger_id"] for row in csv_of(page.follow("CSV"))] == [f'="{n}"' for n in wanted]
+
+
+def test_totals_cover_a_week_or_a_window_of_up_to_a_year_and_say_what_they_leave_out(shop):
+    post_history(shop, 400, every="1 day")
+    finance = staff(shop, "finance")
+
+    def totals(**window):
+        page = finance.get("/console/ledger", params=window)
+        return page.texts("#totals td:last-child")[-1], "are not in these totals" in page
+
+    assert totals() == ("+PLN 7.00", True)
+    assert totals(since="2026-01", until="2026-12") == ("+PLN 361.00", False)
+    assert totals(since="2026-01") == ("+PLN 366.00", True)
+
+
+def test_the_page_opens_without_the_sums_of_many_rows_and_gives_them_when_asked(shop):
+    post_history(shop, ledger_totals.FEW + 1)
+    add_wallets(shop, ledger_totals.FEW)
+    finance = staff(shop, "finance")
+
+    page = finance.get("/console/ledger")
+
+    assert (len(page.texts("#rows tbody tr")), page.texts("#totals td, .figure")) == (50, [])
+    page = page.follow("Add them up").follow("Add them up")
+    assert page.texts("#owed .figure")[0] == "PLN 10,000.00"
+    assert page.texts("#totals td")[-1] == "+PLN 5,001.00"
+    one_less = finance.get("/console/ledger?since=2026-01-05 00:01")
+    assert one_less.texts("#totals td")[-1] == "+PLN 5,000.00"
+
+
+def test_an_address_finds_the_rows_of_all_its_wallets_and_an_unknown_one_none(shop):
+    shop.top_up("10"), shop.top_up("20", BEN), shop.top_up("30", "guest@example.com")
+    shop.sql("UPDATE customers SET guest = true, email = %s WHERE {mine} AND balance = 30", ANNA)
+
+    assert shop.ledger(customer=ANNA) == [("payment", 10), ("payment", 30)]
+    assert shop.ledger(customer="nobody@example.com") == []
 
 
 @pytest.mark.parametrize(
