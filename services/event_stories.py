@@ -12,6 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
 from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
+from services import connections
 from services.attempts import SMALL_BODY_BYTES, Evidence, evidence_of
 
 MOST_EVENTS, MOST_ATTEMPTS, MOST_INCIDENTS = 50, 200, 100
@@ -99,6 +100,20 @@ def of_payment(payment: Payment) -> list[Story]:
     ).scalars()
     newest = select(Event).where(Event.id.in_(ids.all())).order_by(Event.seq.desc())
     return _stories(db.session.scalars(newest.limit(MOST_EVENTS)).all()[::-1], with_bodies=True)
+
+
+def payment_of(event: Event) -> str | None:
+    """The id of the payment that it tells of, unless that is somebody else's."""
+    kind, _, named = (event.subject or "").partition(":")
+    its = select(Payment.id).filter_by(transaction_id=named, provider_code=event.provider_code)
+    return db.session.scalar(its.where(Payment.status.is_not(None))) if kind == "payment" else None
+
+
+def is_held_up(event: Event) -> bool:
+    """By its connection's pause, which no re-push overcomes."""
+    if event.connection is None or event.status not in ("pending", "failed"):
+        return False
+    return connections.get(event.connection).paused
 
 
 def _stories(events: Sequence[Event], with_bodies: bool) -> list[Story]:

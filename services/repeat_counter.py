@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from models import query
+from models import User, query
+from services import activity
+from services.phrases import Phrase
 
 WARNS_FOR = timedelta(hours=24)
 COUNTED, LISTED, TIMES_LISTED = 100, 3, 6
+
+_ACTION, _SUBJECT = "repeats.dismissed", "repeats"
 
 
 def lately() -> Sequence[Any]:
@@ -23,10 +27,20 @@ def lately() -> Sequence[Any]:
         FROM (
             SELECT *, count(*) OVER () AS of_all FROM (
                 SELECT event_id, notifications, last_at FROM repeated_events
-                WHERE notifications > 2 AND last_at > now() - :span
+                WHERE notifications > 2 AND last_at > (SELECT greatest(now() - :span, (
+                    SELECT done_at FROM activity WHERE subject = :subject AND action = :action
+                    ORDER BY seq DESC LIMIT 1
+                )))
                 ORDER BY last_at DESC LIMIT {COUNTED}
             ) counted ORDER BY last_at DESC LIMIT {LISTED}
         ) r ORDER BY last_at DESC
         """,
         span=WARNS_FOR,
+        subject=_SUBJECT,
+        action=_ACTION,
     )
+
+
+def dismiss(user: User) -> None:
+    """For all staff, until the next repeat. The record of who did it is all that it takes."""
+    activity.record(user, _ACTION, Phrase("Dismissed the warning about repeats."), _SUBJECT)

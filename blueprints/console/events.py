@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from blueprints.console.filters import AtTheGate, choice, offer
 from blueprints.pages import forms
-from blueprints.pages.answers import done
+from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import FINANCE, STAFF, console
 from blueprints.pages.lists import Paged, one, paged
 from blueprints.pages.polling import is_a_poll, state_of, unless_seen
@@ -71,7 +71,13 @@ def events() -> str:
 @console.page("/events/<path:event_id>", STAFF)
 def event(event_id: str) -> str:
     story = event_stories.of(event_id, with_bodies=g.user.role in FINANCE) or abort(404)
-    return render_template("console/crm/event.html", story=story, title_of=incidents.title)
+    return render_template(
+        "console/crm/event.html",
+        story=story,
+        payment_id=event_stories.payment_of(story.event),
+        is_held_up=event_stories.is_held_up(story.event),
+        title_of=incidents.title,
+    )
 
 
 @console.page("/events/<path:event_id>/repush", FINANCE, "POST")
@@ -84,6 +90,8 @@ def repush_event(event_id: str) -> ResponseReturnValue:
     if it.status in ("failed", "pending"):
         backlog.repush(it.id)
         word = _("The event is queued again, under the same id.")
+        if payment_id and event_stories.is_held_up(it):  # The event's own page says so anyway.
+            flash(_("Its connection is paused. Nothing is applied until it is resumed."), "warn")
     elif crm_writes.retry_those_of(it.id):
         word = _("Its failed CRM writes are queued again. No money moves.")
     else:
@@ -100,6 +108,16 @@ def repeat_warning() -> str:
     warning = repeat_warning_parts()
     unless_seen(warning["repeats_state"], is_a_page=False)
     return render_template("console/events/repeats.html", **warning)
+
+
+@console.page("/repeats/dismiss", FINANCE, "POST")
+def dismiss_repeats() -> ResponseReturnValue:
+    if found := repeat_counter.lately():
+        if request.form.get("seen") != state_of(found):
+            why = _("The repeats have changed meanwhile. Read the warning again.")
+            return not_done(why, url_for(".home"))
+        repeat_counter.dismiss(signed_in())
+    return done(_("The warning comes back with the next repeat."), url_for(".home"))
 
 
 def repeat_warning_parts() -> dict[str, Any]:

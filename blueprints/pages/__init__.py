@@ -2,13 +2,25 @@
 
 from flask import Flask
 from flask_wtf import CSRFProtect
+from werkzeug.routing import PathConverter
 
 from blueprints.pages import errors, templating, visitors
 from services.throttle import Throttle
 from settings import Settings
 
 
+class _AnyText(PathConverter):
+    """For an id that its sender chose. A browser would follow a `/../` in it to another page."""
+
+    part_isolating = False
+
+    def to_url(self, value: str) -> str:
+        path = super().to_url(value)
+        return path.replace("/", "%2F") if "/." in path else path
+
+
 def init_app(app: Flask, settings: Settings) -> None:
+    app.url_map.converters["path"] = _AnyText
     # `Area.page` checks the token itself, so that hooks and the API are never looked at.
     app.config.update(WTF_CSRF_CHECK_DEFAULT=False, WTF_CSRF_TIME_LIMIT=None)
     CSRFProtect(app)

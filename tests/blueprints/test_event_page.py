@@ -41,6 +41,31 @@ def test_a_conflict_shows_its_incident_which_leads_back_to_the_event(shop):
     assert "two different facts Needs a person" in page.texts("#incidents")[0]
 
 
+def test_an_event_leads_to_its_payment_and_has_the_time_that_the_lists_show(shop):
+    shop.settled(shop.buy("tx-1")), shop.settled(shop.buy("tx-2", key="evt-2"))
+    shop.sql("UPDATE shops SET time_zone = 'Europe/Istanbul' WHERE {mine}")
+    shop.sql("UPDATE events SET received_at = '2026-01-05 10:00Z' WHERE {mine}")
+
+    page = page_of(staff(shop, "finance"), "pay:evt-2")
+
+    assert "13:00:00 2026-01-05 10:00:00 UTC" in page.texts("#summary")[0]
+    assert page.follow("Payment ").texts("#timeline h3") == ["pay:evt-2"]
+    assert "/payments/" not in page_of(staff(shop, "agent"), "pay:evt-2").response.text
+
+
+def test_an_event_that_a_pause_holds_up_says_so(shop):
+    finance, paused = staff(shop, "finance"), "Its connection is paused"
+    done = shop.settled(shop.buy("tx-1"))["id"]
+
+    with shop.paused():
+        refund = shop.refund("tx-1", "1.00")
+        assert [paused in page_of(finance, it) for it in (done, refund)] == [False, True]
+        payment = page_of(finance, refund).follow("Payment ")
+        assert paused in payment.submit(f"Re-push: {refund}")
+
+    assert paused not in page_of(finance, refund)
+
+
 @pytest.mark.parametrize("is_a_customers", [False, True])
 def test_an_sms_shows_its_text_and_leads_to_its_thread(shop, is_a_customers):
     owner = {"customer": shop.post("/customers", email=ANNA)["id"]} if is_a_customers else {}
@@ -54,7 +79,7 @@ def test_an_sms_shows_its_text_and_leads_to_its_thread(shop, is_a_customers):
     assert ["<b>Hello</b>" in it for it in (page, page.follow("Open the thread"))] == [True] * 2
 
 
-@pytest.mark.parametrize("key", ["a/b", "a?b#c%20 d", "a//b", "a/"])
+@pytest.mark.parametrize("key", ["a/b", "a?b#c%20 d", "a//b", "a/", "a/../b", "a/."])
 def test_any_event_id_is_reached_by_its_link(shop, key):
     event = shop.settled(shop.buy("tx-1", key=key))
     [order] = shop.all("/orders")

@@ -156,6 +156,23 @@ def test_the_third_notification_raises_the_warning_and_a_day_ends_it(shop, third
     assert WARNING not in finance.get("/console/")
 
 
+def test_a_dismissal_ends_the_warning_for_all_but_hides_no_repeat_that_was_not_seen(shop):
+    first, second = sale(shop, times=3), sale(shop, times=2, key="evt-2")
+    finance, owner = staff(shop, "finance"), staff(shop)
+    outdated = finance.get("/console/")
+    shop.hook(second)
+
+    page = outdated.submit("Dismiss")
+    assert f"2 events were {WARNING}" in page
+    assert WARNING not in page.submit("Dismiss")
+    assert WARNING not in owner.get("/console/")
+    assert "Dismissed the warning about repeats" in owner.get("/console/activity")
+
+    shop.hook(first)
+    page = owner.get("/console/")
+    assert (f"1 event was {WARNING}" in page, "pay:evt-1 × 4" in page) == (True, True)
+
+
 def test_drills_are_counted_and_marked_and_raise_no_warning(shop):
     sale(shop, times=2)
     for _ in range(2):

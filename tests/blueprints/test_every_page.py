@@ -36,7 +36,7 @@ WHO_MAY = {
     "/console/events/*/repush": {"owner", "finance"},
     "/console/events/*": STAFF,
     "/console/events": {"owner", "finance"},
-    "/console/repeats": {"owner", "finance"},
+    "/console/repeats*": {"owner", "finance"},
     "/console/ledger*": {"owner", "finance"},
     "/console/contacts*": STAFF,
     "/console/inbox*": {"owner", "agent"},
