@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from contextlib import closing
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from werkzeug.wsgi import ClosingIterator
@@ -22,7 +23,9 @@ class Bulkhead:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["PATH_INFO"].startswith(_ALWAYS_ADMITTED):
-            return self._app(environ, start_response)
+            # Their answers are short, and the server sends a list in one piece.
+            with closing(ClosingIterator(self._app(environ, start_response))) as answer:
+                return list(answer)
         # Refused rather than queued: a request that waits holds a thread too.
         if not self._room.acquire(blocking=False):
             return problem(503, "The server is busy. Try again shortly.")(environ, start_response)

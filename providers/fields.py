@@ -26,6 +26,7 @@ MAX_QUANTITY = 1000
 SMALLEST_AMOUNT = Decimal("0.000001")
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -113,7 +114,7 @@ def _count_or_none(value: object) -> int | None:
 
 
 def without_controls(text: str) -> str:
-    if re.search("[\x00-\x1f\x7f-\x9f]", text):
+    if _CONTROLS.search(text):
         raise ValueError("must not contain control characters")
     return text
 

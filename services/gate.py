@@ -5,9 +5,11 @@ It calls nobody, and never updates an event.
 
 import json
 import time
-from collections.abc import Callable
+from base64 import b64encode
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 import structlog
 from pydantic import ValidationError
@@ -21,6 +23,7 @@ from providers.hook_token import TOKEN_HASH
 from services import connections, drill_mark
 from services.doorbell import current_doorbell
 from services.events import as_row, id_of, job_for
+from services.gate_groups import Groups
 from services.gate_pool import CannotStore, Database, GatePool
 from settings import current_settings
 from tenants.log_context import about, now_about
@@ -134,24 +137,45 @@ def _read(
     return Judgement(request, version, refusal="malformed", reason=reason[:1000])
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    hook: Hook
+    judgement: Judgement
+    refused_at: datetime | None = None
+
+    def row(self) -> dict[str, Any]:
+        hook, judgement, request = self.hook, self.judgement, self.judgement.request
+        facts = sorted(judgement.facts, key=lambda fact: fact.key)
+        return {
+            "tenant": hook.tenant_id,
+            "hook": hook.name,
+            "version": hook.settings[0].version,
+            "signed_with": judgement.signed_with,
+            "refusal": judgement.refusal,
+            "reason": judgement.reason,
+            "events": [as_row(hook.provider_code, fact) for fact in facts],
+            "id": new_id("att"),
+            "method": request.method,
+            "url": request.url,
+            "headers": request.headers,
+            "body": b64encode(request.body).decode(),
+            "refused_at": self.refused_at and self.refused_at.isoformat(),
+            "spent_ms": judgement.arrived and (time.monotonic() - judgement.arrived) * 1000,
+            "drill": judgement.is_drill,
+        }
+
+
+def _store_all(database: Database, attempts: Sequence[_Attempt]) -> list[str | None]:
+    rows = json.dumps([it.row() for it in attempts])
+    [(verdicts,)] = database.execute("SELECT store_attempts(%s)", [rows])
+    return list(verdicts)
+
+
 def store(
     database: Database, hook: Hook, judgement: Judgement, refused_at: datetime | None = None
 ) -> str | None:
     """The verdict, or None if the hook's settings have changed. See `models/sql/2_gate.sql`."""
-    request = judgement.request
-    facts = sorted(judgement.facts, key=lambda fact: fact.key)
-    events = [as_row(hook.provider_code, fact) for fact in facts]
-    spent_ms = None if judgement.arrived is None else (time.monotonic() - judgement.arrived) * 1000
-    [(verdict,)] = database.execute(
-        "SELECT store_attempt(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
-        (
-            *(hook.tenant_id, hook.name, hook.settings[0].version, judgement.signed_with),
-            *(judgement.refusal, judgement.reason, json.dumps(events), new_id("att")),
-            *(request.method, request.url, json.dumps(request.headers), request.body, refused_at),
-            *(spent_ms, judgement.is_drill),
-        ),
-    )
-    return str(verdict) if verdict else None
+    return _store_all(database, [_Attempt(hook, judgement, refused_at)])[0]
 
 
 def load(database: Database, slug: str, name: str) -> Hook:
@@ -185,6 +209,7 @@ def load(database: Database, slug: str, name: str) -> Hook:
 class Gate:
     def __init__(self, database_url: str) -> None:
         self.pool = GatePool(database_url)
+        self._groups = Groups(self.pool, _store_all)
         self._hooks: dict[tuple[str, str], Hook] = {}
 
     def receive(self, slug: str, name: str, knock: Knock) -> Answer:
@@ -200,7 +225,9 @@ class Gate:
             judgement = judge(hook, knock)
             event_ids = [id_of(hook.provider_code, fact) for fact in judgement.facts]
             now_about(min(event_ids, default=None))
-            if verdict := self.pool.run(store, hook, judgement):
+            # With one event each, two groups take their locks in the same order.
+            keep = self._groups.store if len(event_ids) == 1 else self._groups.store_alone
+            if verdict := keep(_Attempt(hook, judgement)):
                 break
             hook = self.pool.run(self._newer, slug, name, hook)
         else:

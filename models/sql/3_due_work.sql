@@ -9,9 +9,12 @@ CREATE OR REPLACE FUNCTION money_is_going_back(o orders, applied text[] DEFAULT 
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (
-        SELECT FROM payments p
-        JOIN events e ON (e.tenant_id, e.provider_code, e.subject)
-                       = (p.tenant_id, p.provider_code, 'payment:' || p.transaction_id)
+        SELECT FROM payments p, LATERAL (
+            -- By the subject alone. An index of what is pending looks empty until a backlog comes.
+            SELECT id, status, type FROM events
+            WHERE (tenant_id, provider_code, subject) = (p.tenant_id, p.provider_code, 'payment:' || p.transaction_id)
+            OFFSET 0
+        ) e
         WHERE (p.tenant_id, p.order_id) = (o.tenant_id, o.id)
           AND e.status IN ('pending', 'failed')
           AND e.type IN ('payment.cancelled', 'payment.refunded', 'payment.disputed', 'payment.dispute_lost')

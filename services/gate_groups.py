@@ -1,0 +1,75 @@
+"""Storing requests that arrive together by one statement and one commit.
+
+Nobody waits for company: a group is whatever has come while the last one was being written.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Generic, TypeVar
+
+import psycopg
+
+from services.gate_pool import CannotStore, Database, GatePool
+from services.outages import is_outage
+
+WRITERS = 2
+"""So that one which waits for a lock or for the disk does not stop the gate."""
+LARGEST = 50
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class _Spoiled(Exception):
+    """The group was rolled back, for a reason that may be one member's alone."""
+
+
+class Groups(Generic[T, R]):
+    def __init__(
+        self, pool: GatePool, write: Callable[[Database, Sequence[T]], Sequence[R]]
+    ) -> None:
+        self._pool, self._write = pool, write
+        self._waiting: SimpleQueue[tuple[T, Future[R]]] = SimpleQueue()
+        self._unstarted = threading.Lock()
+
+    def store(self, item: T) -> R:
+        """Returns once it is committed. Raises CannotStore."""
+        # On first use, since threads would not survive the web server's fork.
+        if self._unstarted.acquire(blocking=False):
+            for _ in range(WRITERS):
+                threading.Thread(target=self._serve, daemon=True).start()
+        result: Future[R] = Future()
+        self._waiting.put((item, result))
+        try:
+            return result.result()
+        except _Spoiled:
+            return self.store_alone(item)
+
+    def store_alone(self, item: T) -> R:
+        return self._pool.run(self._write, [item])[0]
+
+    def _serve(self) -> None:
+        while True:
+            group = [self._waiting.get()]
+            with suppress(Empty):
+                while len(group) < LARGEST:
+                    group.append(self._waiting.get_nowait())
+            try:
+                results = self._pool.run(self._write, [item for item, _ in group])
+            except Exception as error:
+                is_everyones = len(group) == 1 or _is_the_databases(error)
+                for _, waiting in group:
+                    waiting.set_exception(error if is_everyones else _Spoiled())
+            else:
+                for (_, waiting), result in zip(group, results, strict=True):
+                    waiting.set_result(result)
+
+
+def _is_the_databases(error: Exception) -> bool:
+    """Then trying each alone would only keep its provider waiting longer."""
+    cause = error.__cause__
+    was_refused = isinstance(cause, psycopg.Error) and cause.sqlstate and not is_outage(cause)
+    return isinstance(error, CannotStore) and not was_refused
