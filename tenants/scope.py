@@ -1,6 +1,6 @@
 """The tenant in scope, for Python and for PostgreSQL alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal
@@ -32,6 +32,7 @@ Work = Literal[
     "messages",
     "audits",
 ]
+Due = Sequence[Row[*tuple[Any, ...]]]
 
 _GOES_ON_DURING_A_HOLD = ("imports", "audits")
 _UNLESS_ON_HOLD = "WHERE (SELECT restored_to FROM installation) IS NULL"
@@ -104,13 +105,22 @@ def current_vault() -> Vault:
     return open_vault(tenant.slug, tenant.wrapped_keys)
 
 
-def across_tenants(work: Work, limit: int | None = None) -> Sequence[Row[*tuple[Any, ...]]]:
+def across_tenants(work: Work, limit: int | None = None) -> Due:
     """The one door through row-level security: the ids of due work, whoever it belongs to.
 
     After a restore, nothing that sells or sends is due until the operator releases the hold.
     """
-    condition = "" if work in _GOES_ON_DURING_A_HOLD else _UNLESS_ON_HOLD
-    due = query.rows(f"SELECT * FROM across_tenants_{work}_due({limit or ''}) {condition}")
+    return across_tenants_at_once({work: limit})[work]
+
+
+def across_tenants_at_once(limits: Mapping[Work, int | None]) -> dict[Work, Due]:
+    """Several kinds of work, in one transaction."""
+    due = {}
+    for work, limit in limits.items():
+        condition = "" if work in _GOES_ON_DURING_A_HOLD else _UNLESS_ON_HOLD
+        due[work] = query.rows(
+            f"SELECT * FROM across_tenants_{work}_due({limit or ''}) {condition}"
+        )
     db.session.commit()
     return due
 

@@ -19,7 +19,7 @@ from services import sweep as upkeep
 from services.doorbell import Job, current_doorbell
 from services.outages import describe, is_outage
 from tenants import directory
-from tenants.scope import across_tenants, tenant_scope
+from tenants.scope import Work, across_tenants, across_tenants_at_once, tenant_scope
 from workers.auditors import Auditors
 from workers.lanes import CALLS_PER_DESTINATION, Lanes
 
@@ -87,24 +87,23 @@ def _settle_for_a_turn(tenant_id: int, connection: str) -> bool:
 @_drains("dispatch")
 def dispatch() -> bool:
     lanes: Lanes = current_app.extensions["lanes"]
-    for tenant_id, connection, due in across_tenants("confirmations", CALLS_PER_DESTINATION):
-        lanes.open_for_confirming(tenant_id, connection, due)
-    for tenant_id, destination_id, due in across_tenants("destinations", CALLS_PER_DESTINATION):
-        lanes.open(tenant_id, destination_id, due)
-    for tenant_id, due in across_tenants("webhooks"):
-        lanes.open_for_customers(tenant_id, due)
-    for tenant_id, connection, due in across_tenants("refunds"):
-        lanes.open_for_refunds(tenant_id, connection, due)
-    for tenant_id, due in across_tenants("mail", CALLS_PER_DESTINATION):
-        lanes.open_for_mail(tenant_id, due)
-    for tenant_id, connection, due in across_tenants("sms", CALLS_PER_DESTINATION):
-        lanes.open_for_sms(tenant_id, connection, due)
-    for tenant_id, connection in across_tenants("polls"):
-        lanes.open_for_polling(tenant_id, connection)
-    for tenant_id, connection, due in across_tenants("payment_polls", CALLS_PER_DESTINATION):
-        lanes.open_for_payment_polling(tenant_id, connection, due)
+    calls: dict[Work, tuple[Callable[..., None], int | None]] = {
+        "confirmations": (lanes.open_for_confirming, CALLS_PER_DESTINATION),
+        "destinations": (lanes.open, CALLS_PER_DESTINATION),
+        "webhooks": (lanes.open_for_customers, None),
+        "refunds": (lanes.open_for_refunds, None),
+        "mail": (lanes.open_for_mail, CALLS_PER_DESTINATION),
+        "sms": (lanes.open_for_sms, CALLS_PER_DESTINATION),
+        "polls": (lanes.open_for_polling, None),
+        "payment_polls": (lanes.open_for_payment_polling, CALLS_PER_DESTINATION),
+    }
+    limits = {work: limit for work, (_, limit) in calls.items()}
+    due = across_tenants_at_once({**limits, "timelines": None})
+    for work, (open_lanes, _) in calls.items():
+        for row in due[work]:
+            open_lanes(*row)
     more = False
-    for (tenant_id,) in across_tenants("timelines"):
+    for (tenant_id,) in due["timelines"]:
         with _as(tenant_id):
             more |= crm.write_timeline() == crm.TIMELINE_BATCH
             db.session.commit()
