@@ -1,6 +1,5 @@
 """The Flask application: settings, extensions, blueprints."""
 
-import psycopg
 from flask import Flask
 from werkzeug.middleware.proxy_fix import ProxyFix
 
@@ -18,8 +17,7 @@ from blueprints import (
 )
 from blueprints.bulkhead import Bulkhead
 from blueprints.whole_bodies import WholeBodies
-from models import db
-from models.base import CONNECT_OPTIONS
+from models import db, driver
 from services.doorbell import Doorbell
 from services.gate import Gate
 from services.gate_counts import GateCounts
@@ -34,8 +32,7 @@ def create_app(settings: Settings | None = None) -> Flask:
         SETTINGS=settings,
         SQLALCHEMY_DATABASE_URI="postgresql+psycopg://",
         SQLALCHEMY_ENGINE_OPTIONS={
-            # libpq reads the URL itself, so whatever psql takes works here.
-            "creator": lambda: psycopg.connect(settings.database_url, **CONNECT_OPTIONS),
+            "creator": lambda: driver.connect(settings.database_url),
             "pool_size": 8,
             "max_overflow": 0,
             "pool_timeout": 15,
@@ -46,7 +43,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     db.init_app(app)
     app.extensions["doorbell"] = Doorbell(settings.redis_url)
-    app.extensions["gate"] = Gate(settings.database_url)
+    app.extensions["gate"] = Gate(settings.gate_database_url or settings.database_url)
     app.extensions["gate_counts"] = GateCounts(settings.database_url)
     pages.init_app(app, settings)
 

@@ -45,6 +45,8 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=_default_data_dir)
     servers_dir: Path = Field(default_factory=_default_servers_dir)
     database_url: str = Field(default="", validation_alias="DATABASE_URL", repr=False)
+    gate_database_url: str = Field(default="", repr=False)
+    """The same database through a pool of the gate's own, where a pooler stands before it."""
     redis_url: str = Field(default="", validation_alias="REDIS_URL", repr=False)
     secret_key: SecretStr | None = None
     base_url: str = f"http://localhost:{DEFAULT_PORT}"
@@ -66,7 +68,7 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's own may raise)
 
-    @field_validator("database_url")
+    @field_validator("database_url", "gate_database_url")
     @classmethod
     def _postgresql(cls, url: str) -> str:
         scheme, _, rest = url.partition("://")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psycopg
 from flask import Flask
 from psycopg.errors import UndefinedFunction, UndefinedTable
 from pydantic import SecretStr, ValidationError
@@ -14,8 +13,7 @@ import migrations
 from app import create_app
 from cli import logs
 from cli.data_folder import DataFolder, Running
-from models import Tenant, db, query
-from models.base import CONNECT_OPTIONS
+from models import Tenant, db, driver, query
 from providers.fields import faults
 from services.gate_pool import Database
 from services.outages import describe
@@ -132,7 +130,7 @@ def checked_app(settings: Settings) -> Flask:
 
 def as_owner(settings: Settings) -> Database:
     """A plain connection that enters no scope: for what concerns the installation as a whole."""
-    return psycopg.connect(settings.database_url, **CONNECT_OPTIONS)
+    return driver.connect(settings.database_url)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import migrations
 import models
 from cli.data_folder import DataFolder
 from cli.installation import check_key
+from models.driver import DriverConnection
 from services.outages import describe
 from settings import Settings, SetupError
 from tenants.directory import new_token
@@ -38,7 +39,7 @@ def changing_the_schema(settings: Settings, failure: str) -> Iterator[Connection
     """One transaction as the owner, and one at a time. `failure` opens the message of an error."""
     engine = create_engine(
         "postgresql+psycopg://",
-        creator=lambda: psycopg.connect(settings.database_url, connect_timeout=5),
+        creator=lambda: DriverConnection.connect(settings.database_url, connect_timeout=5),
         poolclass=NullPool,
     )
     try:

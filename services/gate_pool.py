@@ -10,6 +10,7 @@ from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool
 
 from models.base import CONNECT_OPTIONS
+from models.driver import DriverConnection
 from tenants.vault import CannotDecrypt
 
 SIZE = 4
@@ -25,7 +26,7 @@ class CannotStore(Exception):
     """The provider must keep this event and try again."""
 
 
-class _Impatient(psycopg.Connection[Any]):
+class _Impatient(DriverConnection):
     """Gives up on a server that is there but stalled, which no timeout of its own would end."""
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:

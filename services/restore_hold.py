@@ -9,12 +9,11 @@ It is kept at three places, and by no service of its own accord:
 
 from datetime import datetime
 
-import psycopg
 from flask import current_app
 from sqlalchemy import Engine, event
 from sqlalchemy.engine import ExceptionContext
 
-from models.base import CONNECT_OPTIONS
+from models import driver
 from services.refusals import OnHold
 from services.words import _
 from settings import current_settings
@@ -31,7 +30,7 @@ def restored_to() -> datetime | None:
     if not url or current_app.config.get("IS_RELEASED"):
         return None
     # Not the session: a caller may have just ended its transaction in order to make a call.
-    with psycopg.connect(url, **CONNECT_OPTIONS) as database:
+    with driver.connect(url) as database:
         [row] = database.execute("SELECT restored_to FROM installation")
     moment: datetime | None = row[0]
     current_app.config["IS_RELEASED"] = moment is None

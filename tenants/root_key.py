@@ -6,9 +6,7 @@ opens it once. So secret keys come and go without a running process, a sign-in o
 
 from functools import cache
 
-import psycopg
-
-from models.base import CONNECT_OPTIONS
+from models import driver
 from settings import Settings, current_settings
 from tenants.vault import CannotDecrypt, key_fingerprint, unwrap_root
 
@@ -21,7 +19,7 @@ def root_key(settings: Settings | None = None) -> str:
 
 @cache  # Forks inherit it, so a part that is started again needs no key that was dropped since.
 def _opened(database_url: str, secret_key: str) -> str:
-    with psycopg.connect(database_url, **CONNECT_OPTIONS) as database:
+    with driver.connect(database_url) as database:
         found = database.execute(
             "SELECT wrapped_root FROM secret_keys WHERE fingerprint = %s",
             [key_fingerprint(secret_key)],
