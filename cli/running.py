@@ -9,7 +9,7 @@ from cli import installation, parts
 from cli import web as web_server
 from cli.migrate import migrate as migrate_database
 from cli.options import json_option, print_json
-from cli.supervisor import Supervisor
+from cli.supervisor import PATIENT_STOP_SECONDS, Supervisor
 from cli.up import up as run_everything
 from services.doorbell import Job
 from settings import DEFAULT_PORT
@@ -55,7 +55,7 @@ def web(host: str, port: int, processes: int) -> None:
     base_url = web_server.default_base_url(address, port)
     settings = installation.with_defaults(installation.find(needs_redis=True), base_url=base_url)
     installation.checked_app(settings)
-    with Supervisor() as supervisor:
+    with Supervisor(PATIENT_STOP_SECONDS) as supervisor:
         supervisor.start([parts.web_server(settings, address, port, processes)])
         supervisor.watch()
 
@@ -75,7 +75,7 @@ def worker(queues: tuple[Job, ...]) -> None:
     if queues:
         work(app, queues)
         return
-    with Supervisor() as supervisor:
+    with Supervisor(PATIENT_STOP_SECONDS) as supervisor:
         supervisor.start(parts.workers(settings))
         supervisor.watch()
 

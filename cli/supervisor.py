@@ -23,6 +23,8 @@ from setproctitle import setproctitle
 from settings import SetupError
 
 STOP_SECONDS = 8
+PATIENT_STOP_SECONDS = 25
+"""Longer than any call to the outside may take, so that a restart leaves no outcome unknown."""
 START_SECONDS = 120
 """Long, since PostgreSQL may have a log to replay after a power cut."""
 RESTART_GAP_SECONDS = 1
@@ -92,7 +94,8 @@ class Part:
 
 
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, stop_seconds: float = STOP_SECONDS) -> None:
+        self._stop_seconds = stop_seconds
         self._stages: list[Sequence[Part]] = []
         self._stopping = False
 
@@ -163,7 +166,7 @@ class Supervisor:
         for part in parts:
             if part.pid and not part.has_ended():
                 os.kill(part.pid, part.stop_signal)
-        deadline = time.monotonic() + STOP_SECONDS
+        deadline = time.monotonic() + self._stop_seconds
         for part in parts:
             while part.process and not part.has_ended() and time.monotonic() < deadline:
                 time.sleep(0.02)

@@ -67,7 +67,6 @@ def serve(settings: Settings, address: str, port: int, processes: int) -> None:
         **SERVER_OPTIONS,
         respawn_failed_workers=True,
         respawn_interval=0,
-        workers_kill_timeout=5,
         process_name="paidonce web",
         log_level=LogLevels.error,
         log_dictconfig={"loggers": {}},  # With no handler of its own, it writes through ours.
