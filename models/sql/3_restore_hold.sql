@@ -9,13 +9,5 @@ BEGIN
     RETURN NULL;
 END $$;
 
-DO $$
-DECLARE
-    book text;
-BEGIN
-    FOREACH book IN ARRAY ARRAY['ledger', 'deliveries', 'orders', 'top_ups', 'refunds', 'messages'] LOOP
-        EXECUTE format(
-            'CREATE OR REPLACE TRIGGER restore_hold BEFORE INSERT ON %I
-             EXECUTE FUNCTION refuse_while_on_hold()', book);
-    END LOOP;
-END $$;
+CALL set_trigger('restore_hold', 'BEFORE INSERT', '{ledger, deliveries, orders, top_ups, refunds, messages}',
+                 'EXECUTE FUNCTION refuse_while_on_hold()');
