@@ -16,6 +16,7 @@ from cli import (
     restore,
     running,
     tenant,
+    usage,
 )
 from services.outages import describe, is_outage
 from services.refusals import Refusal
@@ -48,5 +49,6 @@ def main() -> None:
 for command in (*running.COMMANDS, tenant.tenant, codes.codes, books.drill, books.audit):
     main.add_command(command)
 main.add_command(operator.operator)
+main.add_command(usage.usage)
 for command in (backup.backup, restore.restore, release.release, keys.key, doctor.doctor):
     main.add_command(command)

@@ -19,11 +19,11 @@ def _locale() -> str:
     return {"en": "en_GB"}.get(current_language(), current_language())
 
 
-def money(amount: Decimal) -> str:
+def money(amount: Decimal, currency: str | None = None) -> str:
     """Never rounded: a fraction of a cent is shown."""
     text = numbers.format_currency(
-        Decimal(plain(amount)),
-        current_tenant().currency,
+        Decimal(plain(amount, currency)),
+        currency or current_tenant().currency,
         locale=_locale(),
         decimal_quantization=False,
     )

@@ -20,8 +20,8 @@ def decimal_places(currency: str) -> int | None:
     return places
 
 
-def _minor_unit() -> Decimal:
-    return Decimal(1).scaleb(-(decimal_places(current_tenant().currency) or 0))
+def _minor_unit(currency: str | None = None) -> Decimal:
+    return Decimal(1).scaleb(-(decimal_places(currency or current_tenant().currency) or 0))
 
 
 def rounded(amount: Decimal) -> Decimal:
@@ -32,9 +32,10 @@ def rounded_down(amount: Decimal) -> Decimal:
     return amount.quantize(_minor_unit(), ROUND_DOWN)
 
 
-def plain(amount: Decimal) -> str:
+def plain(amount: Decimal, currency: str | None = None) -> str:
     """`25.00` or `0.045`: exact, with at least the currency's own decimals."""
-    return f"{rounded(amount) if rounded(amount) == amount else amount.normalize():f}"
+    whole = amount.quantize(_minor_unit(currency), ROUND_HALF_UP)
+    return f"{whole if whole == amount else amount.normalize():f}"
 
 
 def spelled(amount: Decimal) -> str:

@@ -5,15 +5,13 @@ from typing import Any
 from flask import Response, render_template, request
 
 from blueprints.console.filters import AtTheGate, Narrowing, choice, offer
-from blueprints.files import streamed
+from blueprints.files import spreadsheet
 from blueprints.pages import forms
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import Paged, paged
 from models.ledger import DEBITS, KINDS
-from services import arrivals, event_words, exports, ledger_rows, ledger_totals
+from services import arrivals, event_words, ledger_rows, ledger_totals
 from services.words import lazy
-
-_WRITERS = {"csv": exports.spreadsheet_csv, "xlsx": exports.xlsx}
 
 
 class Rows(Narrowing):
@@ -66,7 +64,7 @@ def ledger() -> str:
 
 @console.page("/ledger.<any(csv, xlsx):suffix>", FINANCE)
 def ledger_file(suffix: str) -> Response:
-    return _file(ledger_rows.table(Rows.asked_for_a_file().wanted()), suffix)
+    return spreadsheet(ledger_rows.table(Rows.asked_for_a_file().wanted()), suffix)
 
 
 @console.page("/ledger/refusals", FINANCE)
@@ -80,8 +78,4 @@ def refusals() -> str:
 
 @console.page("/ledger/refusals.<any(csv, xlsx):suffix>", FINANCE)
 def refusals_file(suffix: str) -> Response:
-    return _file(arrivals.table("refusals", Refusals.asked_for_a_file().wanted()), suffix)
-
-
-def _file(table: exports.Table, suffix: str) -> Response:
-    return streamed(_WRITERS[suffix](table), f"{table.name}.{suffix}")
+    return spreadsheet(arrivals.table("refusals", Refusals.asked_for_a_file().wanted()), suffix)

@@ -1,0 +1,27 @@
+"""Each tenant's month, on the page and as a sheet."""
+
+from collections import Counter
+
+from flask import Response, render_template
+
+from blueprints.files import spreadsheet
+from blueprints.pages.areas import OPERATOR, operator
+from blueprints.pages.lists import asked, sliced
+from services import usage as service
+
+
+@operator.page("/usage", OPERATOR)
+def usage() -> str:
+    month = service.Month.named(asked("month"))
+    rows = service.of(month)
+    return render_template(
+        "operator/usage.html",
+        month=month,
+        page=sliced(rows),
+        modes=Counter(it.mode for it in rows),
+    )
+
+
+@operator.page("/usage.<any(csv, xlsx):suffix>", OPERATOR)
+def usage_file(suffix: str) -> Response:
+    return spreadsheet(service.table(service.Month.named(asked("month"))), suffix)
