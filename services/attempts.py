@@ -12,6 +12,7 @@ from providers.adapter import Adapter
 from providers.fields import storable
 from services import connections, signing_secrets
 from services.gate import Knock
+from services.words import _
 
 SMALL_BODY_BYTES = 64 * 1024
 SHOWN_CHARACTERS = 20_000
@@ -20,7 +21,7 @@ SHORTEST_HIDDEN_SECRET = 8
 
 _ATTEMPTS = """
     SELECT a.id, a.verdict, a.reason, a.settings_version, a.method, a.url, a.headers,
-           a.received_at, a.rechecked_at, length(a.body) AS size, {body} AS body,
+           a.received_at, a.rechecked_at, a.emptied, length(a.body) AS size, {body} AS body,
            (SELECT coalesce(json_agg(json_build_object(
                        'id', e.id, 'type', e.type, 'status', e.status) ORDER BY e.seq), '[]')
             FROM attempt_events t JOIN events e ON e.id = t.event_id
@@ -50,6 +51,7 @@ class Kept(Protocol):
     body: bytes | None
     received_at: datetime
     rechecked_at: datetime | None
+    emptied: str | None
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,12 @@ def refused(name: str) -> Refused:
         name=name,
     )
     return Refused(kept, max(int(not_kept), 0))
+
+
+def why_emptied(emptied: str) -> str:
+    if emptied == "expired":
+        return _("The body has expired: raw requests are kept only for a set time.")
+    return _("The body was erased when a customer was anonymised.")
 
 
 def knock(attempt: Kept) -> Knock:

@@ -64,6 +64,8 @@ class Diagnosis:
             return None
         if attempt.rechecked_at:
             return Cause(_("Let in later, when it was checked again."))
+        if attempt.emptied:
+            return Cause(attempts.why_emptied(attempt.emptied))
         if missing := [it for it in self._guide.signature_headers if it not in attempt.headers]:
             return _no_token() if self._guide.has_token else _unsigned(missing[0])
         if attempt.body is None:

@@ -18,6 +18,7 @@ from models.ledger import DEBITS
 from providers.adapter import Adapter, CannotSign, HookRequest
 from providers.hook_token import TokenCarrier
 from services import connections, drill_counts, drill_mark, events, recheck
+from services.attempts import why_emptied
 from services.drill_report import Counts, Report
 from services.refusals import Conflict, NotFound, ProviderFailed
 from services.words import _
@@ -138,11 +139,11 @@ def _named(event_id: str, connection: str | None) -> Event:
 
 def _newest_with_a_debit(connection: str | None) -> Event:
     """One with an inbox line if there is one: an outbound SMS is debited without."""
-    requests = exists().where(AttemptEvent.event_id == Event.id)
+    requests = exists().where(
+        AttemptEvent.event_id == Event.id, Attempt.id == AttemptEvent.attempt_id
+    )
     if connection:
-        requests = requests.where(
-            Attempt.id == AttemptEvent.attempt_id, Attempt.connection == connection
-        )
+        requests = requests.where(Attempt.connection == connection)
     debited = (
         select(Event)
         .where(Event.connection.is_not(None), Event.status == "settled", requests)
@@ -150,9 +151,11 @@ def _newest_with_a_debit(connection: str | None) -> Event:
         .order_by(Event.seq.desc())
         .limit(1)
     )
-    with_a_line = debited.where(exists().where(Line.event_id == Event.id))
-    if event := db.session.scalar(with_a_line) or db.session.scalar(debited):
-        return event
+    with_a_body = debited.where(requests.where(Attempt.emptied.is_(None)))
+    with_a_line = with_a_body.where(exists().where(Line.event_id == Event.id))
+    for wanted in (with_a_line, with_a_body, debited):
+        if event := db.session.scalar(wanted):
+            return event
     raise NotFound(
         _(
             "No event that came by webhook has a debit yet: nothing to replay. A top-up is no "
@@ -163,8 +166,16 @@ def _newest_with_a_debit(connection: str | None) -> Event:
 
 def _first_attempt(event: Event, connection: str | None) -> Attempt:
     attempts = select(Attempt).join(AttemptEvent).where(AttemptEvent.event_id == event.id)
-    preferred = (Attempt.verdict == "conflict", Attempt.connection != (connection or ""))
-    if attempt := db.session.scalar(attempts.order_by(*preferred, Attempt.seq).limit(1)):
+    preferred = (
+        Attempt.verdict == "conflict",
+        Attempt.emptied.is_not(None),
+        Attempt.connection != (connection or ""),
+    )
+    attempt = db.session.scalar(attempts.order_by(*preferred, Attempt.seq).limit(1))
+    if attempt and attempt.emptied:
+        why = why_emptied(attempt.emptied)
+        raise Conflict(f"{event.id}: {why} {_('There is nothing to replay. Drill a newer event.')}")
+    if attempt:
         return attempt
     if event.polled:
         raise Conflict(f"{event.id} was found by polling, so there is no request to replay.")

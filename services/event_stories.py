@@ -21,7 +21,8 @@ _ITS = "ANY (CAST(:ids AS text[]))"
 # Each event's first request comes before any repeat, and only it is loaded if it is large.
 _ATTEMPTS = f"""
     SELECT t.event_id, a.id, a.connection, a.verdict, a.reason, a.method, a.url, a.headers,
-           a.received_at, a.rechecked_at, a.answer_ms, a.is_drill, length(a.body) AS size,
+           a.received_at, a.rechecked_at, a.answer_ms, a.is_drill, a.emptied,
+           length(a.body) AS size,
            CASE WHEN :with_bodies AND (t.nth = 1 OR length(a.body) <= {SMALL_BODY_BYTES})
                 THEN a.body END AS body
     FROM (

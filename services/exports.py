@@ -33,7 +33,7 @@ class Table:
     batches: Iterable[Rows]
 
 
-def _in_turn(read: Reader[Place, Batch]) -> Iterator[Batch]:
+def in_turn(read: Reader[Place, Batch]) -> Iterator[Batch]:
     """To be read after the request. Each batch has its own transaction, which has ended before the
     batch is handed on, so a slow reader holds no connection."""
     tenant, language = current_tenant(), current_language()
@@ -58,7 +58,7 @@ def in_batches(read: Reader[Place, Rows]) -> Iterator[Rows]:
         rows, place = read(place)
         return [[_cell(it) for it in row] for row in rows], place
 
-    return _in_turn(read_cells)
+    return in_turn(read_cells)
 
 
 def csv_in_batches(header: Sequence[str], read: Reader[Place, Rows]) -> Iterator[bytes]:
@@ -68,7 +68,7 @@ def csv_in_batches(header: Sequence[str], read: Reader[Place, Rows]) -> Iterator
         rows, place = read(place)
         return csv_of(rows).removeprefix(codecs.BOM_UTF8), place
 
-    return chain([csv_of([header])], filter(None, _in_turn(read_part)))
+    return chain([csv_of([header])], filter(None, in_turn(read_part)))
 
 
 def plain_csv(table: Table) -> Iterator[bytes]:

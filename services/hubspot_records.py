@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from models import Line, Order, Thread, db, query
 from providers.hubspot import Deal, Stage, Ticket
-from services import order_links, order_stories
+from services import order_links, order_stories, persons
 from services.money import rounded, spelled
 from tenants.scope import current_tenant
 
@@ -28,6 +28,8 @@ class Records(NamedTuple):
 
 def of(data: dict[str, Any]) -> Records | None:
     """`data` is that of an outbox row. None if there is nothing that HubSpot may hear."""
+    if persons.is_anonymous(data.get("contact") or ""):
+        return None
     # A line without a phrase is what a person wrote. Private notes are not lines.
     spoken = (
         select(Line.thread_id).filter_by(event_id=data["event_id"]).where(Line.phrase.is_(None))

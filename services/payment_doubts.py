@@ -1,7 +1,7 @@
 """Signed facts that cannot be believed, because they contradict the shop or an earlier fact."""
 
 from providers.facts import PaymentFact
-from services import incidents, top_ups
+from services import incidents, persons, top_ups
 from services.outcome import LockedPayment
 from tenants.scope import current_tenant
 
@@ -36,5 +36,6 @@ def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
     if fact.order:
         ours = payment.order and payment.order is payment.named_orders.get(fact.order)
         return fact.order != first.order and not ours and fact.order != payment.top_up_id
-    asked = (fact.sku, fact.quantity, fact.email)
+    email = first.email if persons.is_anonymous(first.email or "") else fact.email
+    asked = (fact.sku, fact.quantity, email)
     return fact.names_buyer and asked != (first.sku, first.quantity, first.email)

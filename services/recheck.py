@@ -93,6 +93,7 @@ def _refused(name: str, older_than: str | None) -> Iterator[Kept]:
             FROM (
                 SELECT * FROM attempts
                 WHERE connection = :name AND verdict = 'bad_signature' AND rechecked_at IS NULL
+                  AND emptied IS NULL
                   AND seq < coalesce((SELECT seq FROM attempts WHERE id = :older_than), :no_bound)
                 ORDER BY seq DESC LIMIT :rows
             ) newest

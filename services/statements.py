@@ -11,7 +11,7 @@ from models import Connection, Statement, StatementLine, User, db, query
 from models.base import new_id
 from services import activity, connections, shops, statement_matching
 from services.phrases import Phrase
-from services.refusals import NotFound
+from services.refusals import Conflict, NotFound
 from services.statement_files import Layout, Reader, StatementFile
 from services.statement_matching import Window
 from services.words import _
@@ -95,6 +95,10 @@ def read_as(
 
 def check(statement: Statement, file: StatementFile | None = None) -> None:
     """Of a locked statement. It is left without a reading if finance has to say more."""
+    if not (file or statement.file):
+        raise Conflict(
+            _("Its file was removed when a customer was anonymised. Upload the file again.")
+        )
     db.session.execute(delete(StatementLine).filter_by(statement_id=statement.id))
     statement.reading = statement.checked_at = None
     layout, connection = (

@@ -1,4 +1,7 @@
-"""Threads for audits. Runs on everything have their own, so a long one delays no minute's run."""
+"""Threads for audits. Runs on everything have their own, so a long one delays no minute's run.
+
+The daily run is also when a tenant's old raw bodies expire.
+"""
 
 import threading
 import time
@@ -7,7 +10,7 @@ from queue import SimpleQueue
 import structlog
 from flask import Flask
 
-from services import audit_runs
+from services import audit_runs, retention
 from services.outages import is_outage
 from tenants import directory
 from tenants.scope import tenant_scope
@@ -45,6 +48,8 @@ class Auditors:
             try:
                 with self._app.app_context(), tenant_scope(directory.by_id(tenant_id)):
                     audit_runs.run(is_full=is_full)
+                    if is_full:
+                        retention.expire_bodies()
             except Exception as error:
                 if not is_outage(error):
                     log.exception("the audit failed", tenant_id=tenant_id)

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from flask import Response
 from pydantic import Field
 from sqlalchemy import select
 
@@ -17,8 +18,9 @@ from blueprints.api.shapes import (
     one,
     page,
 )
+from blueprints.files import streamed
 from providers.fields import Email
-from services import customers, ledger
+from services import anonymising, customers, ledger, personal_export
 from services.refusals import NotFound
 
 
@@ -38,7 +40,12 @@ class Customer(Output):
     held: Money
     guest: bool = Field(description="The wallet of one order that a guest placed in the shop.")
     blocked: bool
+    anonymised_at: Time | None
     created_at: Time
+
+
+def _named(id: str) -> models.Customer:
+    return one(select(models.Customer).filter_by(id=id), "customer")
 
 
 def _shown(rows: Sequence[models.Customer]) -> list[Customer]:
@@ -64,7 +71,20 @@ def list_customers(query: CustomerFilter) -> Page[Customer]:
 @operation("GET", "/customers/<id>")
 def get_customer(id: str) -> Customer:
     """Read a customer and their wallet."""
-    return _shown([one(select(models.Customer).filter_by(id=id), "customer")])[0]
+    return _shown([_named(id)])[0]
+
+
+@operation("GET", "/customers/<id>/export.json")
+def export_customer(id: str) -> Response:
+    """Export all that the shop holds under the customer's address, guest orders included."""
+    return streamed(personal_export.for_the_shop(None, _named(id)), f"{id}.json")
+
+
+@operation("POST", "/customers/<id>/anonymise", refusals=(409,))
+def anonymise_customer(id: str) -> Customer:
+    """Erase who the customer was, for good, and keep the books. A repeat changes nothing."""
+    anonymising.anonymise(None, _named(id))
+    return get_customer(id)
 
 
 @operation("GET", "/me", refusals=(404,))

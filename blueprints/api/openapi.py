@@ -100,8 +100,9 @@ def _parameters(operation: Operation) -> list[Json]:
 
 def _responses(operation: Operation, schemas: dict[type[BaseModel], Json]) -> Json:
     returned = operation.hints["return"]
+    file = {"type": "object" if operation.rule.endswith(".json") else "string"}
     content = (
-        {mimetype_of(operation.rule): {"schema": {"type": "string"}}}
+        {mimetype_of(operation.rule): {"schema": file}}
         if returned is Response
         else {"application/json": {"schema": schemas[returned]}}
     )

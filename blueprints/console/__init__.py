@@ -30,6 +30,7 @@ from blueprints.console import (  # noqa: F401
     orders,
     payments,
     prices,
+    privacy,
     products,
     provider_calls,
     refunds,

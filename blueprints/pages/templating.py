@@ -14,6 +14,7 @@ from jinja2 import StrictUndefined
 from blueprints.pages.areas import PAGES
 from blueprints.pages.visitors import visitor
 from services import (
+    attempts,
     corridors,
     event_words,
     formats,
@@ -52,6 +53,7 @@ def init_app(app: Flask) -> None:
         told=phrases.told,
         place=corridors.place,
         role=users.role_name,
+        why_emptied=attempts.why_emptied,
     )
     jinja.globals.update(
         LANGUAGES=words.LANGUAGES,

@@ -1,16 +1,17 @@
-"""A customer's own pages: wallet, orders, statement and company details."""
+"""A customer's own pages: wallet, orders, statement, company details and their data."""
 
-from flask import render_template, url_for
+from flask import Response, render_template, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from blueprints.files import streamed
 from blueprints.pages import forms, polling, sign_in, visitors
 from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
 from blueprints.pages.lists import paged
 from blueprints.storefront import buyers
 from models import LedgerRow, Tier, db
-from services import adjustments, ledger, order_stories, reviews
+from services import adjustments, ledger, order_stories, personal_export, reviews
 from services.money import ZERO
 from services.outcome import Wallet
 from services.words import _, lazy
@@ -65,3 +66,13 @@ def details() -> ResponseReturnValue:
         form.populate_obj(wallet)
         return done(_("Saved."), url_for(".details"))
     return render_template("storefront/details.html", form=form)
+
+
+@storefront.page("/account/data", CUSTOMER)
+def own_data() -> str:
+    return render_template("storefront/own_data.html")
+
+
+@storefront.page("/account/data.json", CUSTOMER)
+def own_data_file() -> Response:
+    return streamed(personal_export.for_the_customer(buyers.own_wallet()), "my-data.json")

@@ -42,6 +42,8 @@ WHO_MAY = {
     "/console/inbox*": {"owner", "agent"},
     "/console/customers/*/tier": {"owner"},
     "/console/customers/*/totp": {"owner"},
+    "/console/customers/*/export.json": {"owner"},
+    "/console/customers/*/anonymise": {"owner"},
     "/console/customers*": {"owner", "finance"},
     "/console/destinations/*/retry": {"owner", "finance"},
     "/console/destinations/*/*": {"owner"},

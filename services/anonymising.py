@@ -1,0 +1,163 @@
+"""Erasing who a customer was, and leaving the books as they are.
+
+This finds their rows. `models/sql/3_privacy.sql` says what becomes of each.
+"""
+
+import json
+import re
+from urllib.parse import quote
+
+from sqlalchemy import select
+
+from models import Customer, Destination, User, db, query
+from services import activity, destinations, opt_outs, persons, thread_words, users
+from services.anonymising_checks import obstacles
+from services.phrases import Phrase
+from services.refusals import Conflict
+
+_WALLET_IDS, _THREAD_IDS, _MESSAGE_IDS = (
+    f"ANY (CAST(:{it} AS text[]))" for it in ("wallets", "threads", "messages")
+)
+_MESSAGES = f"""
+    SELECT id FROM messages WHERE id IN (
+        SELECT id FROM messages WHERE customer_id IN ({persons.WALLETS})
+        UNION SELECT message_id FROM lines WHERE thread_id IN ({persons.THREADS})
+    )
+"""
+_THREADS = f"""
+    SELECT id FROM threads WHERE id IN (
+        {persons.THREADS} UNION SELECT id FROM threads WHERE customer_id IN ({persons.WALLETS})
+    )
+"""
+_EVENTS = f"""
+    {persons.PAYMENT_EVENTS}
+    UNION SELECT event_id FROM ledger WHERE customer_id = {_WALLET_IDS}
+    UNION SELECT event_id FROM refunds WHERE customer_id = {_WALLET_IDS}
+    UNION SELECT event_id FROM lines WHERE thread_id = {_THREAD_IDS}
+    UNION SELECT id FROM events WHERE subject IN (
+        SELECT 'wallet:' || id FROM customers WHERE id = {_WALLET_IDS}
+        UNION ALL SELECT 'order:' || id FROM orders WHERE customer_id = {_WALLET_IDS}
+        UNION ALL SELECT 'top_up:' || id FROM top_ups WHERE customer_id = {_WALLET_IDS}
+        UNION ALL SELECT 'thread:' || id FROM threads WHERE id = {_THREAD_IDS}
+        UNION ALL SELECT 'sms:' || id FROM messages WHERE id = {_MESSAGE_IDS}
+    )
+    UNION SELECT e.id FROM messages m JOIN events e ON e.provider_code = m.provider_code
+       AND e.subject = CASE m.direction WHEN 'in' THEN 'message:' ELSE 'receipt:' END
+                       || m.provider_message_id
+    WHERE m.id = {_MESSAGE_IDS}
+    -- A message may be told of again under another id, and a receipt may name it by ours alone.
+    UNION SELECT id FROM events WHERE type = 'sms.received'
+       AND (ltrim(fact ->> 'sender', '+'), ltrim(fact ->> 'recipient', '+'), fact ->> 'text') IN (
+           SELECT ltrim(sender, '+'), ltrim(recipient, '+'), text FROM messages
+           WHERE id = {_MESSAGE_IDS})
+    UNION SELECT id FROM events WHERE type = 'sms.status' AND fact ->> 'reference' = {_MESSAGE_IDS}
+    UNION SELECT id FROM events WHERE fact ->> 'email' = :email
+"""
+# No event leads to a request that was refused or ignored, so it is found by the number in it.
+_EMPTY_STRAYS = """
+    SELECT empty_attempts(array_agg(id), 'anonymised') FROM attempts
+    WHERE verdict IN ('ignored', 'malformed', 'stale', 'bad_signature')
+      AND mentions(url || ' ' || encode(body, 'escape'), :numbers)
+"""
+_OTHERS_THREADS = """
+    SELECT thread_id FROM lines WHERE phrase IS NULL AND mentions(text, :mention)
+    UNION SELECT thread_id FROM notes WHERE mentions(text, :mention)
+    UNION SELECT t.id FROM threads t JOIN activity a ON a.subject = t.order_id
+    WHERE a.action = 'order.readdressed' AND mentions(CAST(a.phrase AS text), :mention)
+"""
+
+
+def anonymise(user: User | None, customer: Customer) -> None:
+    """Every wallet of the address, for good. A repeat changes nothing."""
+    query.plan_afresh()
+    query.run("SET LOCAL lock_timeout = '60s'")  # A double click waits for the first click.
+    query.lock_name("anonymising")
+    db.session.refresh(customer)
+    if customer.anonymised_at:
+        return
+    email = customer.email
+
+    # In the order in which settle locks. A wallet's lock also waits for an order being placed.
+    theirs = {
+        "payments": _locked(f"SELECT id FROM payments WHERE id IN ({persons.PAYMENTS})", email),
+        "messages": _locked(_MESSAGES, email),
+        "orders": _locked(persons.ORDERS, email),
+        "wallets": _locked(persons.WALLETS, email, "UPDATE"),
+        "threads": _locked(_THREADS, email),
+    }
+    theirs["orders"] = _locked(persons.ORDERS, email)
+    _refuse_unless_ready(email)
+
+    mention, phones = _mention(email), persons.extent(email).phones
+    event_ids = query.run(_EVENTS, email=email, **theirs).scalars().all()
+    others = set(query.run(_OTHERS_THREADS, mention=mention).scalars()) - set(theirs["threads"])
+    _close_account(theirs["wallets"])
+    opt_outs.hide(phones, theirs["wallets"])
+    if numbers := [it[-9:] for it in phones if re.fullmatch(r"\+[0-9]{9,}", it)]:
+        query.run(_EMPTY_STRAYS, numbers=f"({'|'.join(numbers)})(?![0-9])")
+    alias = query.value(
+        """
+        SELECT anonymise(:email, :mention, :wallets, :orders, :payments, :threads, :messages,
+                         :events)
+        """,
+        email=email,
+        mention=mention,
+        events=list(event_ids),
+        **theirs,
+    )
+    for thread_id in others:
+        _forget_words(thread_id, email)
+    # Money that came meanwhile waits for the wallet's lock, and would land where nobody owns it.
+    _refuse_unless_ready(email, alias)
+    db.session.refresh(customer)
+    what = Phrase("Anonymised the customer, who is now %(email)s.", email=alias)
+    activity.record(user, "customer.anonymised", what, customer.id)
+
+
+def _locked(ids: str, email: str, strength: str = "NO KEY UPDATE") -> list[str]:
+    return list(query.run(f"{ids} ORDER BY id FOR {strength}", email=email).scalars())
+
+
+def _refuse_unless_ready(*addresses: str) -> None:
+    for email in addresses:
+        if found := obstacles(email):
+            raise Conflict(" ".join(found))
+
+
+def _close_account(wallet_ids: list[str]) -> None:
+    for account in db.session.scalars(select(User).where(User.customer_id.in_(wallet_ids))).all():
+        users.remove(account)
+    webhooks = select(Destination).where(Destination.customer_id.in_(wallet_ids))
+    for webhook in db.session.scalars(webhooks.filter_by(removed_at=None)).all():
+        destinations.remove(webhook.id, webhook.customer_id)
+    db.session.flush()
+
+
+def _forget_words(thread_id: str, email: str) -> None:
+    """Of another's thread: those by which only the address could have found it."""
+    said = query.run(
+        """
+        SELECT text FROM lines WHERE thread_id = :id UNION ALL SELECT text FROM notes
+        WHERE thread_id = :id UNION ALL SELECT contact FROM threads WHERE id = :id
+        """,
+        id=thread_id,
+    )
+    lost = set(thread_words.of(email)) - set(thread_words.of(" ".join(said.scalars())))
+    query.run(
+        """
+        DELETE FROM thread_words WHERE word = ANY (CAST(:words AS text[]))
+           AND thread_seq = (SELECT seq FROM threads WHERE id = :id)
+        """,
+        id=thread_id,
+        words=list(lost),
+    )
+
+
+def _mention(email: str) -> str:
+    """The address as text, JSON, a form or escaped bytes spell it, but not inside a longer one."""
+    as_json = json.dumps(email)[1:-1]
+    as_bytes = "".join(chr(it) if it < 128 else f"\\{it:o}" for it in email.encode())
+    spellings = {email, quote(email, safe=""), as_bytes, as_json.replace("\\", "\\\\")}
+    before = r"((?:^|[^[:alnum:]._+'\\-]|\\[nrt]|%2[02]|%3[acde])'?)"
+    after = r"(?![[:alnum:]]|[.-][[:alnum:]])"
+    return f"{before}(?:{'|'.join(map(re.escape, sorted(spellings)))}){after}"

@@ -1,0 +1,59 @@
+"""A customer as a person: all that the shop has under one e-mail address."""
+
+from dataclasses import dataclass
+
+from models import query
+from services.phrases import Phrase
+
+GONE = Phrase("Removed when the customer was anonymised.")
+"""What `models/sql/3_privacy.sql` writes in the place of a text. It is here to be translated."""
+
+# Each takes `:email`.
+WALLETS = "SELECT id FROM customers WHERE email = :email"
+ORDERS = f"SELECT id FROM orders WHERE customer_id IN ({WALLETS})"
+PAYMENTS = f"""
+    SELECT id FROM payments WHERE customer_id IN ({WALLETS})
+    UNION SELECT id FROM payments WHERE order_id IN ({ORDERS})
+    UNION SELECT id FROM payments
+    WHERE top_up_id IN (SELECT id FROM top_ups WHERE customer_id IN ({WALLETS}))
+"""
+PAYMENT_EVENTS = f"""
+    SELECT e.id FROM payments p
+    JOIN events e ON e.subject = 'payment:' || p.transaction_id
+                 AND e.provider_code = p.provider_code
+    WHERE p.id IN ({PAYMENTS})
+"""
+PHONES = f"SELECT contact FROM threads WHERE linked_customer_id IN ({WALLETS})"
+"""Those that an agent has linked to them."""
+THREADS = f"""
+    SELECT id FROM threads WHERE contact = :email AND number IS NULL
+    UNION SELECT id FROM threads WHERE customer_id IS NULL AND contact IN ({PHONES})
+"""
+"""With the shop. What a number of theirs has written to another customer is that customer's."""
+
+
+@dataclass(frozen=True)
+class Extent:
+    wallets: int
+    orders: int
+    threads: int
+    messages: int
+    phones: list[str]
+
+
+def extent(email: str) -> Extent:
+    [counted] = query.rows(
+        f"""
+        SELECT (SELECT count(*) FROM ({WALLETS}) it), (SELECT count(*) FROM ({ORDERS}) it),
+               (SELECT count(*) FROM ({THREADS}) it),
+               (SELECT count(*) FROM messages WHERE customer_id IN ({WALLETS})),
+               ARRAY(SELECT DISTINCT contact FROM ({PHONES}) it ORDER BY contact)
+        """,
+        email=email,
+    )
+    return Extent(*counted)
+
+
+def is_anonymous(email: str) -> bool:
+    """No address that a person can give ends so."""
+    return email.endswith("@anonymised.invalid")

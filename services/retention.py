@@ -1,0 +1,38 @@
+"""Raw requests expire. Their attempts, events and ledger rows stay."""
+
+import structlog
+
+from models import db, query
+from settings import current_settings
+
+BATCH = 500
+
+log = structlog.get_logger()
+
+# The oldest go first, so nothing before the newest that has expired is read again.
+_PERIOD = """
+    SELECT until, coalesce((
+        SELECT received_at FROM attempts WHERE received_at < until AND emptied = 'expired'
+        ORDER BY received_at DESC LIMIT 1
+    ), 'epoch') AS since
+    FROM (SELECT now() - make_interval(months => :months) AS until) it
+"""
+_OLDEST = """
+    SELECT id, received_at FROM attempts
+    WHERE received_at >= :since AND received_at < :until AND emptied IS NULL
+    ORDER BY received_at LIMIT :most
+"""
+
+
+def expire_bodies() -> int:
+    """All of the tenant's that are due, in one transaction for each batch. Returns how many."""
+    [(until, since)] = query.rows(_PERIOD, months=current_settings().keep_bodies_months)
+    expired = 0
+    while batch := query.rows(_OLDEST, since=since, until=until, most=BATCH):
+        query.run("SELECT empty_attempts(:ids, 'expired')", ids=[it.id for it in batch])
+        db.session.commit()
+        since, expired = batch[-1].received_at, expired + len(batch)
+    db.session.commit()
+    if expired:
+        log.info("bodies expired", count=expired)
+    return expired
