@@ -69,7 +69,8 @@ def _is_remembered(order_id: str) -> bool:
 def own_order(order_id: str) -> Story:
     """One that this browser placed or was mailed, or whose address its account has confirmed."""
     story = order_stories.of(order_id)
-    if story and (email() == story.customer.email or _is_remembered(order_id)):
+    is_open = story and not story.customer.anonymised_at
+    if story and is_open and (email() == story.customer.email or _is_remembered(order_id)):
         return story
     raise NotFound(_("To open an order here, use the link in its mail, or “Find my order” below."))
 

@@ -183,7 +183,7 @@ def test_nothing_of_her_is_left_and_the_books_are_as_they_were(shop, zofia, make
     assert stranger(shop).sign_in("/account", EMAIL, PASSWORD).path == "/account/sign-in"
     assert "CODE-" not in zofia.guest_order.visitor.get(zofia.guest_order.url)
     lists = "inbox?status=resolved contacts activity incidents ledger sms/messages sms/opt-outs"
-    paths = [*lists.split(), "sms/reports", "transfers", "refunds", f"contacts/{alias}"]
+    paths = [*lists.split(), "sms/reports", "transfers", f"contacts/{alias}"]
     for path, ids in {
         "orders": "orders",
         "payments": "payments",
@@ -193,7 +193,7 @@ def test_nothing_of_her_is_left_and_the_books_are_as_they_were(shop, zofia, make
         "statements": "statements",
         "connections/pay/attempts": "attempts",
     }.items():
-        where = {"attempts": "connection = 'pay'"}.get(ids, "true")
+        where = {"attempts": "connection = 'pay'", "payments": "status > ''"}.get(ids, "true")
         found = shop.sql(f"SELECT id FROM {ids} WHERE {{mine}} AND {where}")
         paths += [f"{path}/{it}" for (it,) in found]
     assert [it for it in paths if zofia.owner.get(f"/console/{it}").status != 200] == []

@@ -134,6 +134,5 @@ def test_a_thousand_tenants_are_counted_in_one_statement(installation):
             """
         )
         sql = "SELECT own_events FROM across_tenants_usage('2019-01-01Z', '2019-02-01Z')"
-        import time
 
         assert database.execute(sql).fetchall() == [(10,)] * 1000
