@@ -4,11 +4,15 @@ import os
 import signal
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import structlog
 from flask import Flask
 from redis import Redis, RedisError
 from rq import SimpleWorker
+from rq.exceptions import InvalidJobOperation
+from rq.job import Job as RqJob
 from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
@@ -26,7 +30,14 @@ NICENESS = 10
 log = structlog.get_logger()
 
 
+class _Job(RqJob):
+    def cleanup(self, *arguments: Any, **options: Any) -> None:
+        with suppress(InvalidJobOperation):  # Redis was wiped while the job ran.
+            super().cleanup(*arguments, **options)
+
+
 class _Worker(SimpleWorker):
+    job_class = _Job
     max_connection_wait_time = 1.0
     stopping: threading.Event
 

@@ -114,6 +114,19 @@ def test_redis_stopped_and_then_wiped(fragile, crm):
     assert_each_took_effect_once(shop, crm, answered)
 
 
+def test_a_job_that_redis_forgot_meanwhile_ends_quietly(fragile):
+    shop, queue = Shop(fragile), redis.Redis.from_url(fragile.running.redis_url)
+
+    with shop.sabotaged("lines", "PERFORM pg_sleep(2)"):
+        event_id = shop.buy("tx-1")
+        eventually(lambda: shop.sql("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        queue.flushall()
+        shop.settled(event_id)
+
+    shop.settled(shop.buy("tx-2"))
+    assert "InvalidJobOperation" not in fragile.log
+
+
 def test_without_its_database_the_gate_asks_the_provider_to_keep_the_event(fragile):
     shop = Shop(fragile)
     signed = shop.success("tx-1", key="evt-1", sku="card", email=ANNA)
