@@ -26,6 +26,12 @@ BEGIN
             'CREATE OR REPLACE TRIGGER for_the_audit AFTER INSERT ON %I REFERENCING NEW TABLE AS added
              EXECUTE FUNCTION note_for_the_audit()', book);
     END LOOP;
+    -- A change can make a double too, as when a voided delivery is brought back.
+    FOREACH book IN ARRAY ARRAY['ledger', 'deliveries'] LOOP
+        EXECUTE format(
+            'CREATE OR REPLACE TRIGGER changed_for_the_audit AFTER UPDATE ON %I
+             REFERENCING NEW TABLE AS added EXECUTE FUNCTION note_for_the_audit()', book);
+    END LOOP;
 END $$;
 
 -- Those that have waited longest come first. A little under a minute, since the clock has a tick.

@@ -146,12 +146,15 @@ def test_an_extra_delivery_is_voided_and_each_buyer_has_one_code(shop, fault):
     plant, later_code, stock = EXTRA_DELIVERIES[fault]
     shop.sql("UPDATE codes SET cost = 40 WHERE {mine}")
     before = todays_figures(shop)
+    assert a_minute_later(shop)["ok"]
     shop.sql(plant)
 
-    report = a_minute_later(shop) if "INSERT" in plant else run_now(shop)
+    report = a_minute_later(shop)
     [found] = report["faults"]
     assert (report["paused"], open_incidents(shop)) == (["pay"], ["second_delivery"])
     assert shop.request("POST", f"/deliveries/{found['kept']}/void", "no").status_code == 409
+    outsider = Shop(shop.installation, stock=0)
+    assert outsider.request("POST", f"/deliveries/{found['extra']}/void", "no").status_code == 404
 
     shop.post(f"/deliveries/{found['extra']}/void", unique())
 
