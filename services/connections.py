@@ -79,8 +79,8 @@ def adapter(connection: Connection) -> Adapter:
 
 
 def on_offer() -> list[Connection]:
-    """Those that a customer can pay with."""
-    return [it for it in taking_payments() if it.offered]
+    """Those that a customer can pay with. A paused one, which keeps them waiting, comes last."""
+    return sorted((it for it in taking_payments() if it.offered), key=lambda it: it.paused)
 
 
 def taking_payments() -> list[Connection]:

@@ -1,6 +1,6 @@
 """The part of a form that asks how to pay, and for what that way needs to know of the buyer."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from flask import request
@@ -29,8 +29,10 @@ class PayingForm(forms.Form):
 
     asks: dict[str, list[str]]
     """The details that each connection on offer needs."""
+    paused: set[str]
 
-    def offer(self, ways: Iterable[Connection]) -> None:
+    def offer(self, ways: Collection[Connection]) -> None:
+        self.paused = {it.name for it in ways if it.paused}
         self.asks = {it.name: buyer_details.asked_by(it) for it in ways}
         for name in DETAILS:
             if name not in self._needed():

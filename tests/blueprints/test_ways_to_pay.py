@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.buying import check_out, order_id
+from tests.support.buying import check_out, fill_cart, order_id
 from tests.support.gateways import BUYER
 from tests.support.shop import ANNA
 from tests.support.visitors import customer, staff, stranger
@@ -29,6 +29,19 @@ def test_a_bad_detail_is_named_and_the_rest_is_kept(shop, change, fault):
         assert (page.status, page.typed("address")) == (422, BUYER["address"])
         assert fault in page.fault(next(iter(change)))
     assert shop.all("/orders") == []
+
+
+def test_buyers_are_told_that_a_paused_way_will_keep_them_waiting(shop):
+    anna, wait = customer(shop), "Payments made this way are delayed"
+    order = check_out(stranger(shop), pay_with="pay")
+    top_up = anna.get("/account/top-up").submit("Go to the payment", amount="5", pay_with="pay")
+    assert not any(wait in it for it in (order, top_up, anna.get("/account/top-up")))
+
+    with shop.paused():
+        assert all(wait in it.visitor.get(it.url) for it in (order, top_up))
+        for page in (anna.get("/account/top-up"), fill_cart(stranger(shop))):
+            assert [wait in it for it in page.texts(".choice")] == [False, False, True]
+            assert page.html.select_one("[name=pay_with][checked]")["value"] == "paytr"
 
 
 def test_a_provider_gets_no_detail_that_it_did_not_ask_for(shop, payu):
