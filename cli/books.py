@@ -40,4 +40,6 @@ def audit(slug: str | None, as_json: bool, file: BinaryIO | None, **reading: str
             click.echo(f"{it.tenant}  {it.check}  {it.subject}: {it.detail}")
         checks = len(audit_service.CHECKS)
         click.echo(f"Tenants: {len(tenants)}. Checks on each: {checks}. Findings: {len(findings)}.")
+        if any(it.rows for it in findings):
+            click.echo("Finance can repair what happened twice: Console, Audit, Run now.")
     raise SystemExit(1 if findings else 0)

@@ -25,7 +25,7 @@ _ROWS = """
 """
 _LINES_AND_CODES = """
     SELECT (SELECT count(*) FROM lines WHERE event_id = :id),
-           (SELECT count(*) FROM deliveries WHERE event_id = :id
+           (SELECT count(*) FROM deliveries WHERE event_id = :id AND NOT extra
                AND order_id IN (SELECT order_id FROM ledger WHERE event_id = :id))
 """
 

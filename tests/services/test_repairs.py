@@ -220,6 +220,15 @@ def test_finance_repairs_and_resumes_while_the_gate_keeps_storing(shop):
     assert {("ledger.reversed",), ("connection.resumed",)} <= set(deeds)
 
 
+def test_the_commands_lead_to_the_repair_and_count_no_voided_delivery(shop):
+    shop.sql(EXTRA_DELIVERIES["another code"][0])
+    assert "Finance can repair" in shop.installation.run("audit", "--tenant", shop.slug).stdout
+
+    shop.post(f"/deliveries/{run_now(shop)['faults'][0]['extra']}/void", unique())
+
+    assert shop.installation.json("drill", "--tenant", shop.slug, "--event=pay:one")["codes"] == 1
+
+
 def test_a_repeated_call_gets_the_same_reversal(shop):
     shop.sql(SECOND_DEBIT)
 
