@@ -5,8 +5,9 @@ from typing import BinaryIO
 
 import click
 
-from cli import audit_file, installation
+from cli import audit_file, installation, once_only
 from cli.drill import drill
+from cli.migrate import changing_the_schema
 from cli.options import json_option, print_json
 from services import audit as audit_service
 from tenants import directory
@@ -17,16 +18,25 @@ __all__ = ["audit", "drill"]
 
 @click.command()
 @click.option("--tenant", "slug", help="By default, every tenant.")
+@click.option(
+    "--mend-constraints", "mend", is_flag=True, help="First put back missing unique indexes."
+)
 @audit_file.options
 @json_option
-def audit(slug: str | None, as_json: bool, file: BinaryIO | None, **reading: str | None) -> None:
+def audit(
+    slug: str | None, mend: bool, as_json: bool, file: BinaryIO | None, **reading: str | None
+) -> None:
     """Check the books, or another shop's order export. Exit 1 on a finding."""
     if file and slug:
         raise click.UsageError("Give --tenant or --file, not both.")
+    if file and mend:
+        raise click.UsageError("Give --mend-constraints or --file, not both.")
     if file:
         raise SystemExit(audit_file.run(file, reading, as_json))
     if any(reading.values()):
         raise click.UsageError("--sheet and the columns go with --file.")
+    if mend:
+        _mend_constraints()
     findings = []
     with installation.opened():
         tenants = [installation.named_tenant(slug)] if slug else directory.everyone()
@@ -43,3 +53,9 @@ def audit(slug: str | None, as_json: bool, file: BinaryIO | None, **reading: str
         if any(it.rows for it in findings):
             click.echo("Finance can repair what happened twice: Console, Audit, Run now.")
     raise SystemExit(1 if findings else 0)
+
+
+def _mend_constraints() -> None:
+    with changing_the_schema(installation.find(), "No constraint was put back.") as connection:
+        names = once_only.put_back_missing(connection)
+    click.echo(f"Constraints put back: {', '.join(names) or 'none was missing'}.", err=True)

@@ -12,7 +12,7 @@ from alembic import command
 from psycopg.sql import SQL, Identifier
 from sqlalchemy import Connection
 
-from cli import backup_file, installation, migrate, servers
+from cli import backup_file, installation, migrate, once_only, servers
 from cli.backup_file import Reader
 from cli.data_folder import DataFolder
 from cli.supervisor import Supervisor
@@ -121,7 +121,7 @@ def _fill(connection: Connection, database: Database, backup: Reader) -> None:
     rights are made anew, so the database may have any name and any owner."""
     manifest = backup.manifest
     command.upgrade(migrate.alembic_config(connection), manifest.schema_version)
-    with _checks_put_off(database, list(manifest.tables)):
+    with _checks_put_off(database, list(manifest.tables)), once_only.put_off(database):
         for name, table in manifest.tables.items():
             if _copy_in(database, name, table.columns, backup.table(name)) != table.rows:
                 raise SetupError(f"The backup is damaged: the table {name} lacks rows.")
