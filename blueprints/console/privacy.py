@@ -20,7 +20,7 @@ class Confirmation(forms.Form):
     email = forms.Line(lazy("Type their e-mail address to confirm"), longest=320)
 
 
-@console.page("/customers/<customer_id>/export.json", OWNER)
+@console.page("/customers/<customer_id>/export.json", OWNER, "POST")
 def export_customer(customer_id: str) -> Response:
     it = one(select(Customer).filter_by(id=customer_id))
     return streamed(personal_export.for_the_shop(signed_in(), it), f"{it.id}.json")

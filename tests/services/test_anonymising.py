@@ -217,7 +217,7 @@ def test_nothing_of_her_is_left_and_the_books_are_as_they_were(shop, zofia, make
 
 def test_the_export_has_all_of_hers_and_nothing_of_others(shop, zofia, monkeypatch):
     own = zofia.her.get("/account").follow("My data").follow("Download").response
-    full = zofia.owner.get(f"/console/customers/{zofia.id}").follow("Export").response
+    full = zofia.owner.get(f"/console/customers/{zofia.id}").submit("Export").response
     by_key = shop.get(f"/customers/{zofia.id}/export.json")
 
     hers = own.json()
