@@ -17,22 +17,11 @@ BEGIN
     RETURN NULL;
 END $$;
 
-DO $$
-DECLARE
-    book text;
-BEGIN
-    FOREACH book IN ARRAY ARRAY['ledger', 'deliveries', 'lines'] LOOP
-        EXECUTE format(
-            'CREATE OR REPLACE TRIGGER for_the_audit AFTER INSERT ON %I REFERENCING NEW TABLE AS added
-             EXECUTE FUNCTION note_for_the_audit()', book);
-    END LOOP;
-    -- A change can make a double too, as when a voided delivery is brought back.
-    FOREACH book IN ARRAY ARRAY['ledger', 'deliveries'] LOOP
-        EXECUTE format(
-            'CREATE OR REPLACE TRIGGER changed_for_the_audit AFTER UPDATE ON %I
-             REFERENCING NEW TABLE AS added EXECUTE FUNCTION note_for_the_audit()', book);
-    END LOOP;
-END $$;
+CALL set_trigger('for_the_audit', 'AFTER INSERT', '{ledger, deliveries, lines}',
+                 'REFERENCING NEW TABLE AS added EXECUTE FUNCTION note_for_the_audit()');
+-- A change can make a double too, as when a voided delivery is brought back.
+CALL set_trigger('changed_for_the_audit', 'AFTER UPDATE', '{ledger, deliveries}',
+                 'REFERENCING NEW TABLE AS added EXECUTE FUNCTION note_for_the_audit()');
 
 -- Those that have waited longest come first. A little under a minute, since the clock has a tick.
 CREATE OR REPLACE FUNCTION across_tenants_audits_due() RETURNS TABLE (tenant_id bigint, is_full boolean)

@@ -176,6 +176,13 @@ def test_statements_are_prepared_only_on_a_session_of_our_own(cluster):
             assert [database.execute(count).fetchone() for _ in range(10)][-1] == (prepared,)
 
 
+def test_a_migration_with_nothing_to_do_waits_for_no_sale(cluster):
+    with cluster.connect() as sale:
+        sale.execute("LOCK events, attempts, ledger, deliveries, lines IN ROW EXCLUSIVE MODE")
+
+        assert cluster.machines[0].run("migrate").stdout == "The database is up to date.\n"
+
+
 def test_the_gate_answers_while_the_pool_of_the_pages_is_used_up(cluster, shop):
     with ExitStack() as slow_pages:
         for _ in range(cluster.pgbouncer.pool_size):
