@@ -50,5 +50,6 @@ def create_app(settings: Settings | None = None) -> Flask:
     for module in (hooks, health, metrics, api, checkout, storefront, console, operator, problems):
         app.register_blueprint(module.blueprint)
     behind_proxies = ProxyFix(app.wsgi_app, x_for=settings.proxies, x_proto=0)
-    app.wsgi_app = Bulkhead(WholeBodies(behind_proxies))  # type: ignore[method-assign]
+    whole = WholeBodies(hooks.Shortcut(app, behind_proxies))
+    app.wsgi_app = Bulkhead(whole)  # type: ignore[method-assign]
     return app

@@ -61,9 +61,13 @@ def http_error(error: HTTPException) -> Response:
 
 
 @blueprint.app_errorhandler(Exception)
-def _unexpected(error: Exception) -> Response:
+def _any_other(error: Exception) -> Response:
+    return unexpected(error, request.endpoint)
+
+
+def unexpected(error: Exception, endpoint: str | None) -> Response:
     if is_outage(error) or is_busy(error):
         log.warning("the database does not answer", error=describe(error))
         return problem(503, "The database is unavailable or busy. Repeat the request shortly.")
-    log.exception("request failed", endpoint=request.endpoint)
+    log.exception("request failed", endpoint=endpoint)
     return problem(500, "Something went wrong on our side. It has been logged.")
