@@ -37,6 +37,16 @@ def _default_servers_dir() -> Path:
     return platformdirs.user_cache_path("paidonce")
 
 
+def origin(url: str) -> str:
+    """Raises ValueError."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an address such as https://pay.example.com")
+    if parts.path.strip("/") or parts.query or parts.fragment or parts.username:
+        raise ValueError("takes a scheme, a host and a port, and nothing after them")
+    return f"{parts.scheme}://{parts.netloc.lower()}"
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="PAIDONCE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
@@ -116,15 +126,10 @@ class Settings(BaseSettings):
     def _in_any_case(cls, level: str | None) -> str | None:
         return level and level.lower()
 
-    @field_validator("base_url")
+    @field_validator("base_url", "gate_url")
     @classmethod
-    def _address(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("must be an address such as https://pay.example.com")
-        if parts.path.strip("/") or parts.query or parts.fragment or parts.username:
-            raise ValueError("takes a scheme, a host and a port, and nothing after them")
-        return f"{parts.scheme}://{parts.netloc.lower()}"
+    def _address(cls, url: str | None) -> str | None:
+        return None if url is None else origin(url)
 
     @field_validator("smtp_url")
     @classmethod

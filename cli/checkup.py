@@ -26,7 +26,7 @@ from providers.smtp import SmtpServer
 from services.doorbell import Job
 from services.gate_pool import CannotStore, GatePool
 from services.outages import describe
-from settings import Settings
+from settings import Settings, SetupError
 from tenants.scope import POLICY_BINDS
 from tenants.vault import key_fingerprint
 
@@ -58,6 +58,7 @@ class Patient:
         self.settings = self._readable_settings()
         self.is_private = not self.settings.database_url
         self.pool: GatePool | None = None
+        self.gates_own_pool: GatePool | None = None
 
     def _readable_settings(self) -> Settings:
         """A setting that cannot be read is noted, and has its default."""
@@ -155,6 +156,14 @@ def _database(patient: Patient) -> Check:
         yield Finding("failed", "It is not set up for this version.", _MIGRATE)
     elif version > ours:
         yield Finding("warning", "A newer version has migrated it.", "Upgrade this machine too.")
+    try:
+        installation.check_gate_database(settings)
+    except SetupError as error:
+        fix = "Point it at a pool for the database of DATABASE_URL, or unset it."
+        yield Finding("failed", str(error), fix)
+    else:
+        if settings.gate_database_url:
+            patient.gates_own_pool = GatePool(settings.gate_database_url)
     return f"PostgreSQL {server} answers, and its tables are up to date."
 
 
@@ -231,13 +240,14 @@ def _role(patient: Patient) -> Check:
 
 
 def _durability(patient: Patient) -> Check:
-    turned_off = patient.rows(
-        """
+    sql = """
         SELECT name, source FROM pg_settings
         WHERE name IN ('fsync', 'synchronous_commit', 'full_page_writes') AND setting = 'off'
-        """
-    )
-    for name, source in turned_off:
+    """
+    turned_off = patient.rows(sql)
+    if patient.gates_own_pool:  # Its user or its address may have settings of their own.
+        turned_off += patient.gates_own_pool.run(lambda it: it.execute(sql).fetchall())
+    for name, source in dict.fromkeys(turned_off):
         yield Finding(
             "failed",
             f"{name} is off, so a power cut can lose events that were answered with 200.",
@@ -356,8 +366,8 @@ def everything() -> Iterator[tuple[str, Finding]]:
     for check in (*_CHECKS, _hold):
         for finding in _findings(check, patient):
             yield check.__name__.removeprefix("_"), finding
-    if patient.pool:
-        patient.pool.close()
+    for pool in filter(None, (patient.pool, patient.gates_own_pool)):
+        pool.close()
 
 
 def _findings(check: Callable[[Patient], Check], patient: Patient) -> list[Finding]:

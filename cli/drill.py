@@ -12,6 +12,7 @@ from services import drill as replay_drill
 from services import full_drill
 from services.drill_report import Counts, Report
 from services.refusals import Refusal
+from settings import origin
 
 
 @click.command()
@@ -25,7 +26,10 @@ from services.refusals import Refusal
     help="Of the full drill's storm. By default, a new one.",
 )
 @click.option(
-    "--gate", help="The web server's address, if this machine cannot reach the public one."
+    "--gate",
+    type=origin,
+    metavar="URL",
+    help="The web server's address, if this machine cannot reach the public one.",
 )
 @json_option
 def drill(
@@ -38,7 +42,6 @@ def drill(
     as_json: bool,
 ) -> None:
     """Replay a settled event, signed, through the gate. Exit 1 unless nothing happens twice."""
-    gate = gate and gate.rstrip("/")
     if full and (slug or connection or event_id):
         raise click.UsageError("--full makes its own tenant: drop --tenant, --connection, --event.")
     if full:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 from flask import Flask
 from psycopg.errors import UndefinedFunction, UndefinedTable
 from pydantic import SecretStr, ValidationError
@@ -131,6 +132,23 @@ def checked_app(settings: Settings) -> Flask:
 def as_owner(settings: Settings) -> Database:
     """A plain connection that enters no scope: for what concerns the installation as a whole."""
     return driver.connect(settings.database_url)
+
+
+def check_gate_database(settings: Settings) -> None:
+    """Events that went to another database would be answered with 200, and never settled."""
+    if not settings.gate_database_url:
+        return
+    which = "SELECT current_database(), pg_postmaster_start_time()"
+    with as_owner(settings) as database:
+        ours = database.execute(which).fetchall()
+    try:
+        with driver.connect(settings.gate_database_url) as database:
+            the_gates = database.execute(which).fetchall()
+    except psycopg.Error as error:
+        why = describe(error)
+        raise SetupError(f"PAIDONCE_GATE_DATABASE_URL cannot be reached. {why}") from None
+    if the_gates != ours:
+        raise SetupError("PAIDONCE_GATE_DATABASE_URL leads to another database than DATABASE_URL.")
 
 
 @contextmanager

@@ -55,6 +55,7 @@ def web(host: str, port: int, processes: int) -> None:
     base_url = web_server.default_base_url(address, port)
     settings = installation.with_defaults(installation.find(needs_redis=True), base_url=base_url)
     installation.checked_app(settings)
+    installation.check_gate_database(settings)
     with Supervisor(PATIENT_STOP_SECONDS) as supervisor:
         supervisor.start([parts.web_server(settings, address, port, processes)])
         supervisor.watch()

@@ -30,6 +30,7 @@ def up(host: str, port: int, *, with_demo: bool, with_workers: bool) -> None:
         )
 
         installation.checked_app(settings)
+        installation.check_gate_database(settings)
         ours = [parts.web_server(settings, address, port, web.DEFAULT_PROCESSES)]
         ours += parts.workers(settings) if with_workers else []
         supervisor.start(ours, lambda: _is_ready(local_url))

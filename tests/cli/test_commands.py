@@ -119,6 +119,7 @@ def test_a_drill_with_nothing_to_replay_fails_and_says_so(shop, installation):
         (["audit"], {"DATABASE_URL": "postgresql://u:hunter2%zz@/x"}, "DATABASE_URL: cannot be"),
         (["worker"], {"REDIS_URL": "redis://127.0.0.1:abc"}, "REDIS_URL: has a port"),
         (["audit"], {"PAIDONCE_BASE_URL": "shop.example.com"}, "PAIDONCE_BASE_URL: must be"),
+        (["audit"], {"PAIDONCE_GATE_URL": "web:8000"}, "PAIDONCE_GATE_URL: must be"),
     ],
 )
 def test_a_command_that_cannot_run_says_why(installation, arguments, environment, complaint):

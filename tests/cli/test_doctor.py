@@ -9,7 +9,7 @@ import pytest
 
 from cli import checkup
 from tests.support import signing
-from tests.support.hosting import hosted
+from tests.support.hosting import complaint, hosted
 from tests.support.installation import free_port
 from tests.support.shop import Shop, verdict
 
@@ -87,6 +87,21 @@ def test_it_works_on_a_database_that_is_away_or_not_set_up(installation, examine
         away = examine(empty, DATABASE_URL=f"postgresql:///x?host={empty.root}&port={free_port()}")
     assert away["database"].startswith("failed: It cannot be reached")
     assert away["durability"].startswith("skipped")
+
+
+def test_the_gates_own_address_must_lead_to_the_same_durable_database(site, installation, examine):
+    def with_the_gate_at(url):
+        return examine(site, PAIDONCE_GATE_DATABASE_URL=url)
+
+    same, another = site.environment["DATABASE_URL"], installation.running.database_url
+
+    assert with_the_gate_at(same)["database"].startswith("ok")
+    assert "leads to another database" in with_the_gate_at(another)["database"]
+    assert "cannot be reached" in with_the_gate_at(f"postgresql:///x?host={site.root}")["database"]
+    hasty = with_the_gate_at(f"{same}&options=-csynchronous_commit%3Doff")
+    assert hasty["durability"].startswith("failed: synchronous_commit is off")
+    web = site.run("web", f"--port={free_port()}", PAIDONCE_GATE_DATABASE_URL=another)
+    assert "leads to another database" in complaint(web)
 
 
 def test_it_finds_a_loose_role_a_stale_sender_and_an_old_queue(site, installation, examine):
