@@ -1,15 +1,18 @@
 """`paidonce release`: ending the hold that a restore began."""
 
-from datetime import UTC
+from datetime import UTC, timedelta
 
 import click
 
 from cli import installation
 from services.gate_pool import Database
 
+TIME_TO_ASK_PROVIDERS = timedelta(minutes=10)
+
 _WAITING = {
     "Stored events to settle": "events WHERE status = 'pending'",
     "Paid orders that wait for codes": "orders WHERE status = 'paid'",
+    "Unpaid orders, which may have been paid since": "orders WHERE status = 'pending'",
     "Refunds under way": "refunds WHERE due_at IS NOT NULL",
     "Mails to send": "mails WHERE status = 'pending'",
     "Queued SMS": "messages WHERE send_at IS NOT NULL",
@@ -46,14 +49,24 @@ def release(yes: bool, send_queued_sms: bool) -> None:
 
 
 def _end_the_hold(database: Database, *, doubts_queued_sms: bool) -> int:
-    """An SMS that is marked as called is treated like one whose worker died during the call."""
+    """Returns how many SMS are in doubt."""
+    ending = "UPDATE installation SET restored_to = NULL WHERE restored_to IS NOT NULL"
+    if not database.execute(ending).rowcount:
+        return 0
+    # Were it to expire before its provider is asked, an order that was paid and served after the
+    # backup would lose the codes that its buyer has, and then get others.
+    database.execute(
+        """
+        UPDATE orders SET expires_at = greatest(expires_at, now() + %s)
+        WHERE status = 'pending' AND id IN (SELECT id FROM payment_polls)
+        """,
+        [TIME_TO_ASK_PROVIDERS],
+    )
+    # One that is marked as called is treated like one whose worker died during the call.
     return database.execute(
         """
-        WITH ended AS (
-            UPDATE installation SET restored_to = NULL WHERE restored_to IS NOT NULL RETURNING true
-        )
         UPDATE messages SET called_at = created_at
-        WHERE %s AND send_at IS NOT NULL AND called_at IS NULL AND EXISTS (SELECT FROM ended)
+        WHERE %s AND send_at IS NOT NULL AND called_at IS NULL
         """,
         [doubts_queued_sms],
     ).rowcount

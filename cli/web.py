@@ -2,6 +2,7 @@
 
 import errno
 import socket
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from granian.log import LogLevels
 from app import create_app
 from blueprints.bulkhead import THREADS
 from cli import logs
+from services.gate_pool import CannotStore
 from settings import Settings, SetupError
 
 DEFAULT_PROCESSES = 2
@@ -54,7 +56,11 @@ def default_base_url(address: str, port: int) -> str:
 
 def _load(settings: Settings) -> Any:
     logs.configure(settings.log_level)
-    return create_app(settings)
+    app = create_app(settings)
+    # Connected from the start, so that `paidonce restore` also sees a server that is idle.
+    with suppress(CannotStore):
+        app.extensions["gate"].pool.check()
+    return app
 
 
 def serve(settings: Settings, address: str, port: int, processes: int) -> None:

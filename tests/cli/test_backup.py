@@ -18,6 +18,7 @@ from tests.support.gateways import StripeStandIn
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import Installation
 from tests.support.operators import operator
+from tests.support.proxies import is_listening
 from tests.support.shop import ANNA, BEN, Shop, unique
 from tests.support.smtp import SmtpStandIn
 from tests.support.stand_ins import CrmStandIn
@@ -101,6 +102,12 @@ def lost():
         shop.post("/products", sku="held", name="Held", price="5")
         shop.add_codes("HELD-1", "HELD-2", "HELD-3", sku="held")
         it.unpaid = shop.place(sku="held")
+        shop.post("/products", sku="gift", name="Gift", price="5")
+        shop.add_codes("GIFT-1", "GIFT-2", sku="gift")
+        it.paid_in_the_gap = stripe.order(shop, sku="gift")
+        stripe.pay(it.paid_in_the_gap, notify=False)
+        source.sql("UPDATE payment_polls SET due_at = now() + interval '1 day'")
+        source.sql("UPDATE orders SET expires_at = now() WHERE id = %s", it.paid_in_the_gap["ours"])
         shop.add_codes("RARE-1", sku="rare")
         source.sql("UPDATE events SET due_at = now() + interval '1 day' WHERE status = 'pending'")
         it.said = source.run("backup", str(it.file)).stdout
@@ -179,11 +186,11 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         assert "on hold" in shop.post("/connections/stripe/test")["detail"]
 
         listed = new.root / "sold.txt"
-        listed.write_text(f"{lost.sold_since[0]}\nCODE-1\nCODE-0\n")
+        listed.write_text(f"{lost.sold_since[0]}\nCODE-1\nCODE-0\nGIFT-1\n")
         tenant = ("--tenant", shop.slug)
         assert new.json("codes", "withdraw-file", *tenant, str(listed)) == {
             "withdrawn": 1,
-            "reserved": 0,
+            "reserved": 1,
             "unknown": 1,
             "skipped_rows": [],
         }
@@ -210,6 +217,8 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
             lambda: all(it := [o["codes"] for o in shop.all("/orders", email=BEN)]) and it
         )
         assert (lost.sold_since, sorted(bens)) == (["CODE-3", "CODE-4"], [["CODE-5"], ["RARE-1"]])
+        new.sql("UPDATE payment_polls SET due_at = now()")  # The sweep has been, for RARE-1.
+        assert eventually(lambda: shop.order(lost.paid_in_the_gap["ours"])["codes"]) == ["GIFT-1"]
         eventually(lambda: paid_meanwhile in lost.crm.heard)
         eventually(lambda: any(it.recipients == [ANNA] for it in lost.smtp.mails))
         sms.reaches("unknown", lost.queued_sms)
@@ -250,8 +259,13 @@ def test_a_backup_made_during_sales_has_whole_books_and_needs_its_key(lost):
         assert "is another" in complaint(new.run(*restore, PAIDONCE_SECRET_KEY="x" * 32))
         new.environment["PAIDONCE_SECRET_KEY"] = lost.key
 
-        with psycopg.connect(new.environment["DATABASE_URL"], application_name="paidonce"):
-            assert "is running" in complaint(new.run(*restore))
+        new.run("migrate")
+        idle = new.start("web", f"--port={new.port}", "--processes=1")
+        connected = "SELECT FROM pg_stat_activity WHERE datname = %s"
+        eventually(lambda: is_listening(new.port) and lost.source.sql(connected, new.name))
+        assert "is running" in complaint(new.run(*restore))
+        idle.terminate()
+        idle.wait(60)
         assert new.run(*restore).returncode == 0
 
         assert new.json("audit")["ok"]
