@@ -5,7 +5,6 @@ It calls nobody, and never updates an event.
 
 import json
 import time
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -158,7 +157,6 @@ class _Attempt:
             "method": request.method,
             "url": request.url,
             "headers": request.headers,
-            "body": b64encode(request.body).decode(),
             "refused_at": self.refused_at and self.refused_at.isoformat(),
             "spent_ms": judgement.arrived and (time.monotonic() - judgement.arrived) * 1000,
             "drill": judgement.is_drill,
@@ -167,7 +165,8 @@ class _Attempt:
 
 def _store_all(database: Database, attempts: Sequence[_Attempt]) -> list[str | None]:
     rows = json.dumps([it.row() for it in attempts])
-    [(verdicts,)] = database.execute("SELECT store_attempts(%s)", [rows])
+    bodies = [it.judgement.request.body for it in attempts]
+    [(verdicts,)] = database.execute("SELECT store_attempts(%s, %b)", [rows, bodies])
     return list(verdicts)
 
 

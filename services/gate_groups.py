@@ -5,7 +5,6 @@ Nobody waits for company: a group is whatever has come while the last one was be
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
@@ -32,7 +31,7 @@ class Groups(Generic[T, R]):
         self, pool: GatePool, write: Callable[[Database, Sequence[T]], Sequence[R]]
     ) -> None:
         self._pool, self._write = pool, write
-        self._waiting: SimpleQueue[tuple[T, Future[R]]] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[T, SimpleQueue[R | Exception]]] = SimpleQueue()
         self._unstarted = threading.Lock()
 
     def store(self, item: T) -> R:
@@ -41,12 +40,14 @@ class Groups(Generic[T, R]):
         if self._unstarted.acquire(blocking=False):
             for _ in range(WRITERS):
                 threading.Thread(target=self._serve, daemon=True).start()
-        result: Future[R] = Future()
-        self._waiting.put((item, result))
-        try:
-            return result.result()
-        except _Spoiled:
+        answers: SimpleQueue[R | Exception] = SimpleQueue()
+        self._waiting.put((item, answers))
+        answer = answers.get()
+        if isinstance(answer, _Spoiled):
             return self.store_alone(item)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def store_alone(self, item: T) -> R:
         return self._pool.run(self._write, [item])[0]
@@ -61,11 +62,11 @@ class Groups(Generic[T, R]):
                 results = self._pool.run(self._write, [item for item, _ in group])
             except Exception as error:
                 is_everyones = len(group) == 1 or _is_the_databases(error)
-                for _, waiting in group:
-                    waiting.set_exception(error if is_everyones else _Spoiled())
+                for _, answers in group:
+                    answers.put(error if is_everyones else _Spoiled())
             else:
-                for (_, waiting), result in zip(group, results, strict=True):
-                    waiting.set_result(result)
+                for (_, answers), result in zip(group, results, strict=True):
+                    answers.put(result)
 
 
 def _is_the_databases(error: Exception) -> bool:

@@ -113,21 +113,20 @@ END $$;
 
 -- The gate's one round trip, for all the requests that have come since its last. They are stored in
 -- the order of their events, so that two groups cannot deadlock, and answered in the order given.
-CREATE OR REPLACE FUNCTION store_attempts(requests json) RETURNS text[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION store_attempts(requests json, bodies bytea[]) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
     it record;
-    verdicts text[] := array_fill(NULL::text, ARRAY[json_array_length(requests)]);
+    verdicts text[] := array_fill(NULL::text, ARRAY[cardinality(bodies)]);
 BEGIN
     FOR it IN
         SELECT * FROM ROWS FROM (json_to_recordset(requests) AS (
             tenant bigint, hook text, version bigint, signed_with bigint, refusal text, reason text, events jsonb,
-            id text, method text, url text, headers jsonb, body text, refused_at timestamptz, spent_ms float8,
-            drill boolean
+            id text, method text, url text, headers jsonb, refused_at timestamptz, spent_ms float8, drill boolean
         )) WITH ORDINALITY ORDER BY tenant, (events #>> '{0,id}') COLLATE "C", ordinality
     LOOP
         verdicts[it.ordinality] := store_attempt(
             it.tenant, it.hook, it.version, it.signed_with, it.refusal, it.reason, it.events, it.id, it.method,
-            it.url, it.headers, decode(it.body, 'base64'), it.refused_at, it.spent_ms, it.drill);
+            it.url, it.headers, bodies[it.ordinality], it.refused_at, it.spent_ms, it.drill);
     END LOOP;
     RETURN verdicts;
 END $$;
