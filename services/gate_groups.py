@@ -16,10 +16,13 @@ from services.outages import is_outage
 
 WRITERS = 2
 """So that one which waits for a lock or for the disk does not stop the gate."""
+PATIENCE_SECONDS = 0.03
+"""How long one waits for the other to finish. Taking turns makes fewer and larger groups."""
 LARGEST = 50
 
 T = TypeVar("T")
 R = TypeVar("R")
+_Member = tuple[T, SimpleQueue[R | Exception]]
 
 
 class _Spoiled(Exception):
@@ -31,8 +34,9 @@ class Groups(Generic[T, R]):
         self, pool: GatePool, write: Callable[[Database, Sequence[T]], Sequence[R]]
     ) -> None:
         self._pool, self._write = pool, write
-        self._waiting: SimpleQueue[tuple[T, SimpleQueue[R | Exception]]] = SimpleQueue()
+        self._waiting: SimpleQueue[_Member[T, R]] = SimpleQueue()
         self._unstarted = threading.Lock()
+        self._turn = threading.Lock()
 
     def store(self, item: T) -> R:
         """Returns once it is committed. Raises CannotStore."""
@@ -55,18 +59,24 @@ class Groups(Generic[T, R]):
     def _serve(self) -> None:
         while True:
             group = [self._waiting.get()]
+            has_turn = self._turn.acquire(timeout=PATIENCE_SECONDS)
             with suppress(Empty):
                 while len(group) < LARGEST:
                     group.append(self._waiting.get_nowait())
-            try:
-                results = self._pool.run(self._write, [item for item, _ in group])
-            except Exception as error:
-                is_everyones = len(group) == 1 or _is_the_databases(error)
-                for _, answers in group:
-                    answers.put(error if is_everyones else _Spoiled())
-            else:
-                for (_, answers), result in zip(group, results, strict=True):
-                    answers.put(result)
+            self._answer(group)
+            if has_turn:
+                self._turn.release()
+
+    def _answer(self, group: list[_Member[T, R]]) -> None:
+        try:
+            results = self._pool.run(self._write, [item for item, _ in group])
+        except Exception as error:
+            is_everyones = len(group) == 1 or _is_the_databases(error)
+            for _, answers in group:
+                answers.put(error if is_everyones else _Spoiled())
+        else:
+            for (_, answers), result in zip(group, results, strict=True):
+                answers.put(result)
 
 
 def _is_the_databases(error: Exception) -> bool:
