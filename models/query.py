@@ -1,6 +1,7 @@
 """Plain SQL in the session's transaction, for the paths where the ORM costs too much."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -46,6 +47,19 @@ def value(sql: str, /, **parameters: object) -> Any:
 def plan_afresh() -> None:
     """For the transaction of a filter: the index for a rare value is not that for a common one."""
     run("SELECT set_config('plan_cache_mode', 'force_custom_plan', true)")
+
+
+@contextmanager
+def linear_joins() -> Iterator[None]:
+    """For statements that join many of a tenant's rows.
+
+    They are planned for the average tenant, and this one may be a thousand times that. Nested loops
+    would then take hours, whereas hash and merge joins stay linear whatever was expected.
+    """
+    run("SET LOCAL enable_nestloop = off")
+    run("SET LOCAL jit = off")  # A loop that cannot be avoided now looks costly enough to compile.
+    yield
+    run("SET LOCAL enable_nestloop TO DEFAULT")
 
 
 def lock_name(name: str) -> None:

@@ -13,11 +13,13 @@ SHORT_HISTORY = 1000
 """Adding up a wallet costs as much as it has rows, so a longer one waits for the daily run."""
 
 _SQL = Path(__file__).with_suffix(".sql").read_text()
-_AMONG = re.compile(r"among\((\w+), ([\w.]+)\)")
+_AMONG = re.compile(r"among\((\w+), (\w+\.)?(\w+)\)")
 _RULES: dict[str, str] = dict(re.findall(r"^-- check: (\w+)\n(.*?);$", _SQL, re.M | re.S))
 CHECKS = {check: _AMONG.sub("true", sql) for check, sql in _RULES.items()}
+# Told which tenant it is, the planner looks the ids up, and does not read a large one's history.
+_NARROW = r"(\2\3 = ANY (:\1) AND \2tenant_id = :tenant)"
 _NARROW_CHECKS = {
-    check: _AMONG.sub(r"\2 = ANY (:\1)", sql) for check, sql in _RULES.items() if _AMONG.search(sql)
+    check: _AMONG.sub(_NARROW, sql) for check, sql in _RULES.items() if _AMONG.search(sql)
 }
 _TOUCHED = Path(__file__).with_name("audit_scope.sql").read_text()
 
@@ -32,6 +34,7 @@ class Finding:
     """Where something happened twice: the id of the row that stands, and then the extra ones."""
 
 
+@query.linear_joins()
 def findings() -> list[Finding]:
     """In all of the books."""
     return [
@@ -47,6 +50,7 @@ def findings_around(
     """In what these events have touched. Each comes with the order of its deliveries, if any."""
     if not (pairs := set(touched)):
         return []
+    query.plan_afresh()
     [scope] = query.rows(
         _TOUCHED,
         events=[event_id for event_id, _ in pairs],
@@ -54,8 +58,9 @@ def findings_around(
         every_wallet=every_wallet,
         short_history=SHORT_HISTORY,
     )
-    ids = scope._asdict()
-    return [finding for check, sql in _NARROW_CHECKS.items() for finding in _run(check, sql, **ids)]
+    ids = scope._asdict() | {"tenant": current_tenant().id}
+    with query.linear_joins():
+        return [it for check, sql in _NARROW_CHECKS.items() for it in _run(check, sql, **ids)]
 
 
 def _run(check: str, sql: str, **ids: object) -> list[Finding]:

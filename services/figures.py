@@ -61,12 +61,12 @@ def days(count: int) -> list[Day]:
                count(*) FILTER (WHERE {_STANDS}), sum({_KEPT}),
                coalesce(sum({_KEPT} - codes.cost), 0),
                CAST(coalesce(sum(codes.without_cost), 0) AS bigint)
-        FROM orders o LEFT JOIN (
-            SELECT d.order_id, coalesce(sum(c.cost), 0) AS cost,
-                   count(*) - count(c.cost) AS without_cost
-            FROM deliveries d JOIN codes c ON c.id = d.code_id
-            WHERE d.delivered_at >= :since AND NOT d.extra GROUP BY d.order_id
-        ) codes ON codes.order_id = o.id
+        FROM orders o LEFT JOIN LATERAL (
+            SELECT coalesce(sum(cost), 0) AS cost, count(*) - count(cost) AS without_cost FROM (
+                SELECT (SELECT cost FROM codes WHERE id = d.code_id) FROM deliveries d
+                WHERE d.order_id = o.id AND NOT d.extra OFFSET 0
+            ) given HAVING count(*) > 0
+        ) codes ON true
         WHERE o.transaction_id IS NOT NULL AND o.created_at >= :since GROUP BY position
         """,
         midnights=midnights,
@@ -94,9 +94,8 @@ def _fees(midnights: list[datetime]) -> Rows:
     return query.rows(
         """
         SELECT width_bucket(l.posted_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
-               sum(p.fee)
-        FROM standing_ledger l JOIN payments p ON p.id = l.payment_id
-        WHERE l.kind = 'payment' AND l.posted_at >= :since AND p.fee > 0 GROUP BY position
+               coalesce(sum((SELECT fee FROM payments WHERE id = l.payment_id)), 0)
+        FROM standing_ledger l WHERE l.kind = 'payment' AND l.posted_at >= :since GROUP BY position
         """,
         midnights=midnights,
         since=midnights[0],
@@ -106,10 +105,11 @@ def _fees(midnights: list[datetime]) -> Rows:
 def best_sellers(count: int) -> Rows:
     return query.rows(
         f"""
-        SELECT p.name, CAST(sum(l.quantity) AS bigint) AS sold
-        FROM orders o JOIN order_lines l ON l.order_id = o.id JOIN products p ON p.id = l.product_id
+        SELECT (SELECT name FROM products WHERE id = l.product_id),
+               CAST(sum(l.quantity) AS bigint) AS sold
+        FROM orders o, LATERAL (SELECT * FROM order_lines WHERE order_id = o.id OFFSET 0) l
         WHERE {_STANDS} AND o.created_at >= :since
-        GROUP BY p.tenant_id, p.id ORDER BY sold DESC, p.id LIMIT {LISTED}
+        GROUP BY l.product_id ORDER BY sold DESC, l.product_id LIMIT {LISTED}
         """,
         since=_midnights(count)[0],
     )

@@ -70,5 +70,7 @@ def duration(span: timedelta) -> str:
 
 def folded(text: str) -> str:
     """For searching: ÇİÇEK finds çiçek and cicek, and lodz finds Łódź."""
+    if text.isascii():
+        return text.lower()
     apart = unicodedata.normalize("NFKD", text.casefold().replace("ı", "i").replace("ł", "l"))
     return "".join(letter for letter in apart if not unicodedata.combining(letter))

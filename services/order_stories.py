@@ -105,14 +105,20 @@ def of(order_id: str) -> Story | None:
     return Story(order, customer, lines, checkout, connection, coupon, bool(is_coming))
 
 
+# With a join to `customers`, every order would be sorted for each page.
 LISTED = """
-    SELECT o.id, o.status, o.in_review, o.total, o.created_at, c.email, (
+    SELECT o.id, o.status, o.in_review, o.total, o.created_at, (
+        SELECT email FROM customers WHERE id = o.customer_id
+    ), (
         SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
         FROM order_lines WHERE order_id = o.id
     ) AS goods
-    FROM orders o JOIN customers c ON c.id = o.customer_id
+    FROM orders o
 """
-OF_EMAIL = f"{LISTED} WHERE c.email = :email ORDER BY o.seq DESC"
+OF_EMAIL = f"""
+    {LISTED} WHERE o.customer_id = ANY (ARRAY(SELECT id FROM customers WHERE email = :email))
+    ORDER BY o.seq DESC
+"""
 _WITH_STATUS = f"{LISTED} WHERE (:status = '' OR o.status = :status)"
 NEWEST = f"{_WITH_STATUS} ORDER BY o.seq DESC"
 # An id is hexadecimal, so "g" follows all that begin alike.

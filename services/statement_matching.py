@@ -56,13 +56,11 @@ def load(entries: Iterable[Entry]) -> tuple[datetime | None, datetime | None]:
     return first, last
 
 
+@query.linear_joins()
 def compare(
     statement_id: str, connection: Connection, window: Window, minor_units: bool | None
 ) -> bool:
     """Of what was loaded. Returns whether its amounts were read as minor units."""
-    # The statistics may know nothing of this tenant. Hash joins are linear whatever they say.
-    query.run("SET LOCAL enable_nestloop = off")
-    query.run("SET LOCAL jit = off")
     query.run("SET LOCAL work_mem = '32MB'")
     scale = 10 ** (money.decimal_places(current_tenant().currency) or 0)
     given = {"code": connection.provider_code, "connection": connection.name, "scale": scale}
@@ -90,5 +88,4 @@ def compare(
     run("add_missing_there")
     run("add_other_rows")
     run("store", statement_id=statement_id)
-    query.run("SET LOCAL enable_nestloop TO DEFAULT")
     return minor_units

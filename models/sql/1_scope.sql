@@ -7,11 +7,13 @@ RETURN left(current_database(), 59) || '_app';
 
 -- The first statement of every transaction. Nothing outlasts the transaction, so nothing follows a
 -- pooled connection to its next user. With no tenant, the tenant tables look empty.
+-- At the usual page cost, a list of a tenant far above the average would be sorted whole, for one page.
 CREATE OR REPLACE FUNCTION enter_scope(tenant bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('role', restricted_role(), true),
             set_config('paidonce.tenant', coalesce(tenant::text, ''), true),
-            set_config('lock_timeout', '5s', true);
+            set_config('lock_timeout', '5s', true),
+            set_config('random_page_cost', '1.1', true);
 END $$;
 
 DO $$

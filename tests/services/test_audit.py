@@ -2,6 +2,7 @@
 
 import pytest
 
+from models import query
 from services import audit
 from services.audit import CHECKS
 from tests.support.planting import (
@@ -85,6 +86,26 @@ def test_a_planted_fault_is_found(unguarded, check):
     with shop.scope():
         narrowly = audit.findings_around(everything)
     assert set(narrowly) == {it for it in found if it.check not in DAILY}
+
+
+def test_no_check_is_planned_as_a_loop_in_a_loop(unguarded, monkeypatch):
+    """Statistics that expect a few rows would choose one, and a large tenant would wait hours."""
+    shop, plans = shop_with_history(unguarded), []
+    everything = shop.sql(
+        "SELECT e.id, o.id FROM events e JOIN orders o USING (tenant_id) WHERE {mine}"
+    )
+
+    def explain(check, sql, **ids):
+        plans.append((check, str(query.rows(f"EXPLAIN {sql}", **ids))))
+        return []
+
+    monkeypatch.setattr(audit, "_run", explain)
+    with shop.scope():
+        audit.findings()
+        audit.findings_around(everything)
+
+    assert len(plans) == 2 * len(CHECKS) - len(DAILY)
+    assert [check for check, plan in plans if "Nested Loop" in plan] == []
 
 
 def test_a_second_debit_turns_the_audit_and_the_drill_red(unguarded):
