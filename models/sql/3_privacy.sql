@@ -38,8 +38,8 @@ BEGIN
     NEW.status := 'kept';
     RETURN NEW;
 END $$;
-CREATE OR REPLACE TRIGGER to_nobody BEFORE INSERT ON mails FOR EACH ROW
-WHEN (NEW.recipient LIKE '%@anonymised.invalid') EXECUTE FUNCTION never_send();
+CALL set_trigger('to_nobody', 'BEFORE INSERT', '{mails}',
+                 $$FOR EACH ROW WHEN (NEW.recipient LIKE '%@anonymised.invalid') EXECUTE FUNCTION never_send()$$);
 
 -- Blanks the rows that `services/anonymising.py` has found to be one person's, and then their
 -- address wherever else it was written. No amount, status or id changes. Returns their new address.

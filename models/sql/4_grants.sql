@@ -35,8 +35,10 @@ BEGIN
         'GRANT DELETE ON api_keys, attempts, domains, holds, images, logins, tickets, tier_prices, tiers,
             users TO %I', app);
 
+    -- These run as the owner, and by default any role on the server could call them.
     FOR door IN
-        SELECT oid FROM pg_proc WHERE pronamespace = to_regnamespace(here) AND starts_with(proname, 'across_tenants_')
+        SELECT oid FROM pg_proc WHERE pronamespace = to_regnamespace(here) AND prosecdef
+           AND proowner = to_regrole(quote_ident(current_user))
     LOOP
         EXECUTE format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', door);
         EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %I', door, app);

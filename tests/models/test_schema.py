@@ -4,6 +4,7 @@ from alembic import command
 from sqlalchemy import create_engine
 
 from cli.migrate import alembic_config
+from models import Base
 from tests.services.test_audit import FAULTS
 from tests.support.planting import shop_with_history
 
@@ -14,6 +15,21 @@ def test_the_migrations_make_what_the_models_describe(installation):
     with engine.connect() as connection:
         command.check(alembic_config(connection))  # Raises on a difference.
     engine.dispose()
+
+
+def test_no_other_role_can_call_what_runs_as_the_owner(installation):
+    doors = "SELECT proname, has_function_privilege('public', oid, 'EXECUTE') FROM pg_proc"
+    is_open = dict(installation.sql(f"{doors} WHERE prosecdef"))
+
+    assert {"anonymise", "across_tenants_usage"} <= set(is_open)
+    assert [name for name in is_open if is_open[name]] == []
+
+
+def test_a_migration_with_nothing_to_do_waits_for_no_writer(installation):
+    with installation.connect() as writer, writer.transaction():
+        writer.execute(f"LOCK {', '.join(Base.metadata.tables)} IN ROW EXCLUSIVE MODE")
+
+        assert installation.run("migrate").stdout == "The database is up to date.\n"
 
 
 @pytest.mark.parametrize(
