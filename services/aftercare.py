@@ -16,11 +16,12 @@ from services import (
     ordering,
     orders,
     outbox,
+    persons,
     phrases,
     shops,
     stock,
 )
-from services.outcome import Outcome
+from services.outcome import LockedOrder, Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict, Forbidden, NotFound, OutOfStock
 from services.settle import finish
@@ -41,7 +42,7 @@ def resend(event_id: str, user: User, order_id: str) -> None:
     outcome = events.claim(event_id, "order.resent", f"order:{order_id}", order_id)
     if not isinstance(outcome, Outcome):
         return
-    if orders.lock(order_id).status != "delivered":
+    if _lock_with_a_buyer(order_id).status != "delivered":
         raise Conflict(_("Only a delivered order has codes to send."))
     mail.queue_about_order("codes", event_id, order_id, on_request=True)
     events.close(outcome)
@@ -69,7 +70,7 @@ def replace(event_id: str, user: User, order_id: str, slot: int, replacements_se
     if not isinstance(outcome, Outcome):
         return
     _keep_to_the_cap(user)
-    order = orders.lock(order_id)
+    order = _lock_with_a_buyer(order_id)
     so_far = query.rows(
         """
         SELECT c.product_id FROM deliveries d JOIN codes c ON c.id = d.code_id
@@ -112,7 +113,7 @@ def correct_address(event_id: str, user: User, order_id: str, email: str) -> Non
     if not isinstance(outcome, Outcome):
         return
     _keep_to_the_cap(user)
-    order = orders.lock(order_id)
+    order = _lock_with_a_buyer(order_id)
     old = addresses.move(user, order, email)
     if order.status == "delivered":
         mail.queue_about_order("codes", event_id, order_id, on_request=True)
@@ -127,6 +128,12 @@ def correct_address(event_id: str, user: User, order_id: str, email: str) -> Non
     outbox.queue(outcome, email)
     events.close(outcome)
     activity.record(user, "order.readdressed", what, order_id)
+
+
+def _lock_with_a_buyer(order_id: str) -> LockedOrder:
+    order = orders.lock(order_id)
+    persons.refuse_if_anonymised(order.wallet.id)
+    return order
 
 
 def _keep_to_the_cap(user: User, but_for: Phrase | None = None) -> None:

@@ -52,12 +52,20 @@ _EVENTS = f"""
            WHERE id = {_MESSAGE_IDS})
     UNION SELECT id FROM events WHERE type = 'sms.status' AND fact ->> 'reference' = {_MESSAGE_IDS}
     UNION SELECT id FROM events WHERE fact ->> 'email' = :email
+    -- A payment that was not believed belongs to no order, but it names one.
+    UNION SELECT id FROM events
+    WHERE status = 'ignored' AND order_reference IN ({persons.REFERENCES})
+    UNION SELECT event_id FROM attempt_events WHERE attempt_id = ANY (CAST(:strays AS text[]))
 """
-# No event leads to a request that was refused or ignored, so it is found by the number in it.
-_EMPTY_STRAYS = """
-    SELECT empty_attempts(array_agg(id), 'anonymised') FROM attempts
-    WHERE verdict IN ('ignored', 'malformed', 'stale', 'bad_signature')
-      AND mentions(url || ' ' || encode(body, 'escape'), :numbers)
+# Nothing leads to a request that was refused or ignored. It is found by the number, the order or
+# the top-up in it.
+_STRAYS = f"""
+    SELECT id FROM attempts, concat(url, ' ', encode(body, 'escape')) said
+    WHERE verdict IN ('ignored', 'malformed', 'stale', 'bad_signature') AND emptied IS NULL
+      AND (mentions(said, :numbers) OR EXISTS (
+          SELECT FROM regexp_matches(said, '(ord|top)_([0-9a-f]{{24}})', 'g') named
+          WHERE (array_to_string(named, '_') IN ({persons.REFERENCES})) IS TRUE
+      ))
 """
 _OTHERS_THREADS = """
     SELECT thread_id FROM lines WHERE phrase IS NULL AND mentions(text, :mention)
@@ -89,12 +97,14 @@ def anonymise(user: User | None, customer: Customer) -> None:
     _refuse_unless_ready(email)
 
     mention, phones = _mention(email), persons.extent(email).phones
-    event_ids = query.run(_EVENTS, email=email, **theirs).scalars().all()
+    numbers = "|".join(it[-9:] for it in phones if re.fullmatch(r"\+[0-9]{9,}", it))
+    any_number = f"({numbers})(?![0-9])" if numbers else None
+    strays = list(query.run(_STRAYS, email=email, numbers=any_number).scalars())
+    event_ids = query.run(_EVENTS, email=email, strays=strays, **theirs).scalars().all()
     others = set(query.run(_OTHERS_THREADS, mention=mention).scalars()) - set(theirs["threads"])
     _close_account(theirs["wallets"])
     opt_outs.hide(phones, theirs["wallets"])
-    if numbers := [it[-9:] for it in phones if re.fullmatch(r"\+[0-9]{9,}", it)]:
-        query.run(_EMPTY_STRAYS, numbers=f"({'|'.join(numbers)})(?![0-9])")
+    query.run("SELECT empty_attempts(:ids, 'anonymised')", ids=strays)
     alias = query.value(
         """
         SELECT anonymise(:email, :mention, :wallets, :orders, :payments, :threads, :messages,

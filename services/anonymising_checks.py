@@ -4,7 +4,7 @@ from sqlalchemy import select, text
 
 from models import Payment, db, query
 from services import disputes, formats
-from services.persons import ORDERS, PAYMENT_EVENTS, PAYMENTS, PHONES, THREADS, WALLETS
+from services.persons import ORDERS, PAYMENT_EVENTS, PAYMENTS, PHONES, REFERENCES, THREADS, WALLETS
 from services.words import _
 
 CHARGEBACK_DAYS = 180
@@ -36,10 +36,7 @@ _UNSETTLED = f"""
     SELECT id FROM events WHERE status IN ('pending', 'failed') AND (
         fact ->> 'email' = :email OR id IN ({PAYMENT_EVENTS})
         OR '+' || ltrim(fact ->> 'sender', '+') IN ({PHONES})
-        OR order_reference IN (
-            {ORDERS} UNION ALL SELECT reference FROM checkouts WHERE order_id IN ({ORDERS})
-            UNION ALL SELECT id FROM top_ups WHERE customer_id IN ({WALLETS})
-        )
+        OR order_reference IN ({REFERENCES})
     ) ORDER BY seq LIMIT 1
 """
 _EVER_DISPUTED = f"""

@@ -151,7 +151,9 @@ def _newest_with_a_debit(connection: str | None) -> Event:
         .order_by(Event.seq.desc())
         .limit(1)
     )
-    with_a_body = debited.where(requests.where(Attempt.emptied.is_(None)))
+    with_a_body = debited.where(
+        requests.where(Attempt.emptied.is_(None), Attempt.verdict != "conflict")
+    )
     with_a_line = with_a_body.where(exists().where(Line.event_id == Event.id))
     for wanted in (with_a_line, with_a_body, debited):
         if event := db.session.scalar(wanted):

@@ -7,7 +7,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from models import Customer, Number, Rate, db, query
 from providers.carrier import Carrier
-from services import carriers, products
+from services import carriers, persons, products
 from services.refusals import Conflict, NotFound
 from services.words import _
 
@@ -16,6 +16,7 @@ def add(number: str, connection_name: str, customer_id: str | None) -> Number:
     adapter = carriers.open_route(connection_name)
     if customer_id and not db.session.scalar(select(Customer.id).filter_by(id=customer_id)):
         raise NotFound(_("there is no customer '%(id)s'", id=customer_id), field="customer")
+    persons.refuse_if_anonymised(customer_id)
     is_listed = isinstance(adapter, Carrier) and adapter.lists_received
     new = insert(Number).values(
         number=number,

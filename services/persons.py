@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from models import query
+from services import formats, shops
 from services.phrases import Phrase
+from services.refusals import Conflict
+from services.words import _
 
 GONE = Phrase("Removed when the customer was anonymised.")
 """What `models/sql/3_privacy.sql` writes in the place of a text. It is here to be translated."""
@@ -11,6 +14,11 @@ GONE = Phrase("Removed when the customer was anonymised.")
 # Each takes `:email`.
 WALLETS = "SELECT id FROM customers WHERE email = :email"
 ORDERS = f"SELECT id FROM orders WHERE customer_id IN ({WALLETS})"
+REFERENCES = f"""
+    {ORDERS} UNION ALL SELECT reference FROM checkouts WHERE order_id IN ({ORDERS})
+    UNION ALL SELECT id FROM top_ups WHERE customer_id IN ({WALLETS})
+"""
+"""By which a provider names what they pay for."""
 PAYMENTS = f"""
     SELECT id FROM payments WHERE customer_id IN ({WALLETS})
     UNION SELECT id FROM payments WHERE order_id IN ({ORDERS})
@@ -52,6 +60,15 @@ def extent(email: str) -> Extent:
         email=email,
     )
     return Extent(*counted)
+
+
+def refuse_if_anonymised(customer_id: str | None) -> None:
+    """Before what would reach nobody, or would put a person behind the wallet again."""
+    if when := query.value("SELECT anonymised_at FROM customers WHERE id = :id", id=customer_id):
+        time = formats.moment(when, shops.time_zone())
+        raise Conflict(
+            _("This customer was anonymised on %(time)s. The books are as they were.", time=time)
+        )
 
 
 def is_anonymous(email: str) -> bool:

@@ -362,13 +362,57 @@ def test_an_address_is_found_in_any_spelling(shop, spelled):
     assert [it["emptied"] for it in shop.all("/attempts")] == ["anonymised", "anonymised", None]
 
 
+def test_a_request_that_names_only_her_order_is_emptied_for_good(shop):
+    hers, bens = shop.place(email=EMAIL), shop.place(email=BEN)
+    shop.request("POST", f"/orders/{hers}/cancel", headers={"Idempotency-Key": "no"})
+    told = [
+        signed
+        for order, name in ((hers, NAME), (bens, "Ben"))
+        for signed in (
+            shop.success(unique(), currency="USD", order=order, name=name),
+            shop.notification("payment.declined", order=order, name=name),
+            signing.standard(unique(), {"order": order, "name": name}, signing.OTHER_SECRET),
+        )
+    ]
+    assert [verdict(shop.hook(it))[1] for it in told[:3]] == [
+        "accepted",
+        "ignored",
+        "bad_signature",
+    ]
+    [shop.hook(it) for it in told[3:]], shop.drain()
+
+    assert anonymise(shop, wallet_id(shop)).ok
+
+    shop.hook(told[0]), shop.hook(told[1])
+    assert [it["emptied"] for it in shop.all("/attempts")] == ["anonymised"] * 3 + [None] * 3
+
+
+def test_staff_cannot_put_a_person_behind_the_wallet_again_or_send_codes_to_nobody(shop):
+    shop.connect("sandbox", "sandbox")
+    order, owner = order_id(bought(shop, stranger(shop), email=EMAIL)), staff(shop)
+    [guest] = shop.all("/customers", email=EMAIL, guest="true")
+    assert anonymise(shop, guest["id"]).ok
+    before = books(shop)
+
+    for path, fields in {
+        thread_of(shop, "true") + "/address": {"email": BEN},
+        f"/console/orders/{order}/resend": {},
+        f"/console/orders/{order}/codes/1/replace": {"replacements": "0"},
+    }.items():
+        refused = owner.post(path, **fields)
+        assert "was anonymised on" in refused, refused
+    number = {"number": HER_NUMBER, "connection": "sandbox", "customer": guest["id"]}
+    assert shop.request("POST", "/numbers", json=number).status_code == 409
+    assert books(shop) == before
+
+
 def test_later_news_is_booked_and_reaches_no_mailbox_or_crm(shop, hubspot):
     shop.settled(shop.buy("tx-1", email=EMAIL))
     old, owner = wallet_id(shop), staff(shop)
     alias = anonymise(shop, old).json()["email"]
     hubspot.attach(shop)
 
-    owner.post(f"/console/orders/{shop.all('/orders')[0]['id']}/resend")
+    owner.get(thread_of(shop, "true")).submit("Send", text="Are you there?")
     shop.settled(shop.buy("tx-1", email=EMAIL))  # Told again, under another id.
     assert shop.incidents() == []
     shop.settled(shop.refund("tx-1", "50.00")), quiet(shop)

@@ -80,6 +80,8 @@ def test_the_drill_prefers_an_event_that_has_its_body(shop):
     kept, gone = shop.settled(shop.buy("tx-1"))["id"], shop.settled(shop.buy("tx-2"))["id"]
     age(shop, "2 years", gone)
     expire(shop)
+    contradiction = shop.success("tx-2", "1.00", key=gone.partition(":")[2], email="a@example.com")
+    assert verdict(shop.hook(contradiction)) == (200, "conflict")
 
     report = shop.installation.json("drill", "--tenant", shop.slug)
 
