@@ -24,6 +24,11 @@ class Purchase:
     transaction_id: str | None = None
     """Known once a fact has told of its payment, and so for every refund."""
 
+    @property
+    def known_as(self) -> str:
+        """To a provider whose checkout and payment have one id."""
+        return self.transaction_id or self.reference
+
 
 @dataclass(frozen=True)
 class RefundRequest:

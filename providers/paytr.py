@@ -184,7 +184,7 @@ class PayTR(Gateway):
         return status.facts(purchase.reference, _our_id(purchase.reference)) if status else []
 
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
-        merchant_oid = _paid_oid(refund)
+        merchant_oid = refund.purchase.known_as
         covered = {"merchant_oid": merchant_oid, "return_amount": f"{refund.amount:.2f}"}
         _, answer = self._ask("iade", covered, call, reference_no=reference_no(refund.id))
         if answer.status == "success":
@@ -194,7 +194,7 @@ class PayTR(Gateway):
         raise CallFailed(f"PayTR answered: {answer.why}")
 
     def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
-        merchant_oid = _paid_oid(refund)
+        merchant_oid = refund.purchase.known_as
         if (status := self._status(merchant_oid, call)) is None:
             raise CallFailed("PayTR does not find the payment, so it does not list its refunds")
         for it in status.returns:
@@ -225,10 +225,6 @@ class PayTR(Gateway):
         if reply.status != 200 or not (answer := parsed(reply, _Answer)):
             raise CallFailed(f"PayTR answered with status {reply.status} and no result")
         return reply, answer
-
-
-def _paid_oid(refund: RefundRequest) -> str:
-    return refund.purchase.transaction_id or refund.purchase.reference
 
 
 def _refusal(reply: Reply) -> str:

@@ -92,10 +92,6 @@ def _failure(reply: Reply, wanted: str) -> CallFailed:
     return CallFailed(f"PayU answered with status {reply.status}: {why}")
 
 
-def _order_id(purchase: Purchase) -> str:
-    return purchase.transaction_id or purchase.reference
-
-
 def _answer(order_id: str, refund: Refund) -> RefundAnswer:
     # A key of its own, as the notification may come first and lack our reference.
     fact = refund_fact(order_id, refund, ":queried")
@@ -179,7 +175,7 @@ class PayU(Gateway):
         self._sign_in(live, call)
 
     def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
-        order, refunds = self._sign_in(purchase.live, call).look_up(_order_id(purchase))
+        order, refunds = self._sign_in(purchase.live, call).look_up(purchase.known_as)
         as_created = {
             "ext_order_id": order.ext_order_id or purchase.order_id,
             "total_amount": order.total_amount or purchase.total,
@@ -191,7 +187,7 @@ class PayU(Gateway):
 
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
         """The same request again gets the refund that PayU already has."""
-        purchase, order_id = refund.purchase, _order_id(refund.purchase)
+        purchase, order_id = refund.purchase, refund.purchase.known_as
         wanted = {
             "description": f"Refund {purchase.order_id}",
             "amount": str(int(refund.amount * 100)),
@@ -202,7 +198,7 @@ class PayU(Gateway):
         return _answer(order_id, orders.ask(path, {"refund": wanted}, _Refunded, "refund").refund)
 
     def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
-        order_id = _order_id(refund.purchase)
+        order_id = refund.purchase.known_as
         _, listed = self._sign_in(refund.purchase.live, call).look_up(order_id)
         return next((_answer(order_id, it) for it in listed if it.reference == refund.id), None)
 

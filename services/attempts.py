@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import SecretStr
 
@@ -36,6 +36,19 @@ LIST = (
     )
     + " AND :verdict IN ('', a.verdict) ORDER BY a.seq DESC"
 )
+_OF_EVENTS = f"""
+    SELECT t.event_id, a.id, a.connection, a.verdict, a.reason, a.method, a.url, a.headers,
+           a.received_at, a.rechecked_at, a.answer_ms, a.is_drill, a.emptied,
+           length(a.body) AS size,
+           CASE WHEN :bodies = 'all'
+                  OR (:bodies = 'some' AND (t.nth = 1 OR length(a.body) <= {SMALL_BODY_BYTES}))
+                THEN a.body END AS body
+    FROM (
+        SELECT t.*, row_number() OVER (PARTITION BY t.event_id ORDER BY a.seq) AS nth
+        FROM attempt_events t JOIN attempts a ON a.id = t.attempt_id
+        WHERE t.event_id = ANY (CAST(:ids AS text[])) ORDER BY nth, a.seq LIMIT :most
+    ) t JOIN attempts a ON a.id = t.attempt_id ORDER BY a.seq
+"""
 
 
 class Kept(Protocol):
@@ -93,6 +106,11 @@ def refused(name: str) -> Refused:
         name=name,
     )
     return Refused(kept, max(int(not_kept), 0))
+
+
+def of_events(ids: list[str], most: int, bodies: Literal["none", "some", "all"]) -> Sequence[Any]:
+    """No repeat crowds out an event's first request. `some` leaves out large bodies of repeats."""
+    return query.rows(_OF_EVENTS, ids=ids, most=most, bodies=bodies)
 
 
 def why_emptied(emptied: str) -> str:

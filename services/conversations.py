@@ -10,6 +10,7 @@ from sqlalchemy import Row, select
 from models import Customer, Thread, db, query
 from services import ledger
 from services.money import ZERO
+from services.order_stories import GOODS
 
 ENTRIES_SHOWN = 50
 LATEST = 5
@@ -44,10 +45,7 @@ _ENTRIES = """
 """
 # The thread's own order is first, however old it is.
 _ORDERS = f"""
-    SELECT o.id, o.status, o.in_review, o.total, o.created_at, (
-               SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
-               FROM order_lines WHERE order_id = o.id
-           ) AS goods, ARRAY(
+    SELECT o.id, o.status, o.in_review, o.total, o.created_at, {GOODS}, ARRAY(
                SELECT ARRAY[slot, count(*) - 1] FROM deliveries
                WHERE order_id = o.id AND NOT extra GROUP BY slot ORDER BY slot
            ) AS slots

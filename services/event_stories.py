@@ -13,24 +13,11 @@ from sqlalchemy.orm import joinedload
 
 from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
 from services import connections
-from services.attempts import SMALL_BODY_BYTES, Evidence, evidence_of
+from services.attempts import Evidence, evidence_of, of_events
 
 MOST_EVENTS, MOST_ATTEMPTS, MOST_INCIDENTS = 50, 200, 100
 
 _ITS = "ANY (CAST(:ids AS text[]))"
-# Each event's first request comes before any repeat, and only it is loaded if it is large.
-_ATTEMPTS = f"""
-    SELECT t.event_id, a.id, a.connection, a.verdict, a.reason, a.method, a.url, a.headers,
-           a.received_at, a.rechecked_at, a.answer_ms, a.is_drill, a.emptied,
-           length(a.body) AS size,
-           CASE WHEN :with_bodies AND (t.nth = 1 OR length(a.body) <= {SMALL_BODY_BYTES})
-                THEN a.body END AS body
-    FROM (
-        SELECT t.*, row_number() OVER (PARTITION BY t.event_id ORDER BY a.seq) AS nth
-        FROM attempt_events t JOIN attempts a ON a.id = t.attempt_id
-        WHERE t.event_id = {_ITS} ORDER BY nth, a.seq LIMIT {MOST_ATTEMPTS}
-    ) t JOIN attempts a ON a.id = t.attempt_id ORDER BY a.seq
-"""
 _REPEATS = f"""
     SELECT event_id, verdict, count AS times FROM repeat_counts
     WHERE event_id = {_ITS} ORDER BY verdict DESC
@@ -119,7 +106,7 @@ def is_held_up(event: Event) -> bool:
 
 def _stories(events: Sequence[Event], with_bodies: bool) -> list[Story]:
     ids = [event.id for event in events]
-    kept = query.rows(_ATTEMPTS, ids=ids, with_bodies=with_bodies)
+    kept = of_events(ids, MOST_ATTEMPTS, bodies="some" if with_bodies else "none")
     evidence = evidence_of([it for it in kept if it.body is not None])
     posted = select(LedgerRow).where(LedgerRow.event_id.in_(ids)).order_by(LedgerRow.seq)
     ledger = _by_event(db.session.scalars(posted.options(joinedload(LedgerRow.message))))

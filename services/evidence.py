@@ -10,15 +10,14 @@ from sqlalchemy import select
 
 from models import Customer, Event, LegalPage, Payment, db, query
 from services import attempts, disputes
+from services.order_stories import GOODS
 
 MOST_ORDERS = 50
 MOST_NOTIFICATIONS = 100
 
 # A top-up buys nothing itself, so its evidence is what the wallet bought afterwards.
-_ORDERS = """
-    SELECT o.id, o.status, o.total, o.created_at, o.terms_id,
-           (SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
-            FROM order_lines WHERE order_id = o.id) AS goods
+_ORDERS = f"""
+    SELECT o.id, o.status, o.total, o.created_at, o.terms_id, {GOODS}
     FROM orders o WHERE o.id IN (
         SELECT CAST(:order_id AS text) UNION (
             SELECT order_id FROM standing_ledger
@@ -45,14 +44,6 @@ _SPENT_ON_SMS = """
     SELECT coalesce(sum(amount), 0) FROM standing_ledger
     WHERE customer_id = :wallet AND kind IN ('sms_in', 'sms_out')
       AND seq > (SELECT min(seq) FROM ledger WHERE payment_id = :id AND kind = 'payment')
-"""
-# The first request for each event comes before any repeat, so no repeat crowds one out.
-_ATTEMPTS = """
-    SELECT * FROM (
-        SELECT a.*, t.event_id FROM attempt_events t JOIN attempts a ON a.id = t.attempt_id
-        WHERE t.event_id = ANY (CAST(:ids AS text[]))
-        ORDER BY row_number() OVER (PARTITION BY t.event_id ORDER BY a.seq), a.seq LIMIT :most
-    ) kept ORDER BY seq
 """
 
 
@@ -101,6 +92,6 @@ def gather(payment: Payment) -> Dossier:
 
 
 def _notifications(event_ids: list[str]) -> list[Notification]:
-    kept = query.rows(_ATTEMPTS, ids=event_ids, most=MOST_NOTIFICATIONS)
+    kept = attempts.of_events(event_ids, MOST_NOTIFICATIONS, bodies="all")
     shown = attempts.evidence_of(kept, longest=None)
     return [Notification(it, shown[it.id], hashlib.sha256(it.body).hexdigest()) for it in kept]

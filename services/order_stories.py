@@ -105,14 +105,16 @@ def of(order_id: str) -> Story | None:
     return Story(order, customer, lines, checkout, connection, coupon, bool(is_coming))
 
 
+GOODS = """(
+    SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
+    FROM order_lines WHERE order_id = o.id
+) AS goods"""
+"""A column: what the order `o` is for, in words."""
 # With a join to `customers`, every order would be sorted for each page.
-LISTED = """
+LISTED = f"""
     SELECT o.id, o.status, o.in_review, o.total, o.created_at, (
         SELECT email FROM customers WHERE id = o.customer_id
-    ), (
-        SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
-        FROM order_lines WHERE order_id = o.id
-    ) AS goods
+    ), {GOODS}
     FROM orders o
 """
 OF_EMAIL = f"""

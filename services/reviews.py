@@ -7,6 +7,7 @@ from typing import Any
 
 from models import User, query
 from services import activity, customers, deliveries, events, orders, review_money
+from services.order_stories import GOODS
 from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict, NotFound
@@ -15,13 +16,10 @@ from services.words import _
 
 HISTORY_LISTED = 5
 
-_LISTED = """
+_LISTED = f"""
     SELECT r.*, p.amount, p.refunded, p.provider_code, p.transaction_id, p.status AS payment_status,
            p.order_id, o.status AS order_status, o.in_review, host(coalesce(o.ip, t.ip)) AS ip,
-           c.id AS customer_id, c.email, c.guest, (
-               SELECT string_agg(quantity || ' × ' || name, ', ' ORDER BY seq)
-               FROM order_lines WHERE order_id = o.id
-           ) AS goods
+           c.id AS customer_id, c.email, c.guest, {GOODS}
     FROM reviews r JOIN payments p ON p.id = r.payment_id JOIN customers c ON c.id = p.customer_id
     LEFT JOIN orders o ON o.id = p.order_id LEFT JOIN top_ups t ON t.id = p.top_up_id
 """

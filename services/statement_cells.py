@@ -11,7 +11,7 @@ from datetime import date
 from decimal import Decimal
 
 from providers.fields import storable
-from services import code_files, formats, headers, money, spellings, transfers
+from services import code_files, headers, money, sheets, spellings, transfers
 from services.headers import Vocabulary
 from services.money import ZERO
 from services.refusals import Invalid
@@ -61,8 +61,7 @@ def table_in(data: bytes, vocabulary: Vocabulary) -> Table:
     )
 
 
-def too_many_rows(most: int) -> Invalid:
-    return Invalid(_("The file has more than %(most)s rows. Split it.", most=formats.number(most)))
+too_many_rows = sheets.too_many_rows
 
 
 def has_shifted(table: Table, cells: list[Cell]) -> bool:

@@ -2,10 +2,11 @@
 
 from typing import Any, cast
 
-from flask import Response, render_template, request, stream_with_context, url_for
+from flask import Response, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import FileField, SelectField
 
+from blueprints.files import streamed
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at, said
 from blueprints.pages.areas import FINANCE, console
@@ -176,7 +177,4 @@ def delete_statement(statement_id: str) -> ResponseReturnValue:
 @console.page("/statements/<statement_id>/result.csv", FINANCE)
 def statement_csv(statement_id: str) -> Response:
     name = f"reconciliation-{service.get(statement_id).connection}.csv"
-    parts = statement_results.as_csv(statement_id)
-    response = Response(stream_with_context(parts), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename=name)
-    return response
+    return streamed(statement_results.as_csv(statement_id), name)
