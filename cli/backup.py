@@ -19,7 +19,9 @@ from settings import Settings, SetupError
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, resolve_path=True, path_type=Path))
+@click.argument(
+    "file", type=click.Path(dir_okay=False, allow_dash=True, resolve_path=True, path_type=Path)
+)
 @click.option(
     "--with-key/--without-key",
     default=None,
@@ -28,6 +30,8 @@ from settings import Settings, SetupError
 @json_option
 def backup(file: Path, with_key: bool | None, as_json: bool) -> None:
     """Write the whole installation to one file, while it runs."""
+    if file == Path("-"):  # Or a pipe would keep our words in place of a backup.
+        raise click.UsageError("A backup cannot go to standard output. Name a file.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
     settings = installation.find()
     if with_key is None:

@@ -57,6 +57,7 @@ class Patient:
         self.faults: dict[str, str] = {}
         self.settings = self._readable_settings()
         self.is_private = not self.settings.database_url
+        self.is_migrated = True
         self.pool: GatePool | None = None
         self.gates_own_pool: GatePool | None = None
 
@@ -153,6 +154,7 @@ def _database(patient: Patient) -> Check:
         yield Finding("failed", "It is read-only, so no event can be stored.", fix)
     version = patient.rows("SELECT version_num FROM alembic_version")[0][0] if is_set_up else ""
     if version < (ours := installation.schema_versions()[-1]):
+        patient.is_migrated = False
         yield Finding("failed", "It is not set up for this version.", _MIGRATE)
     elif version > ours:
         yield Finding("warning", "A newer version has migrated it.", "Upgrade this machine too.")
@@ -381,6 +383,8 @@ def _findings(check: Callable[[Patient], Check], patient: Patient) -> list[Findi
         return found or [Finding("skipped", str(why))]
     except CannotStore as error:
         if isinstance(error.__cause__, UndefinedTable | UndefinedFunction):
+            if not patient.is_migrated:
+                return found or [Finding("skipped", "It needs the database's tables.")]
             return [*found, Finding("failed", f"The database lacks a part: {error}.", _MIGRATE)]
         fix = "See PostgreSQL's log. DATABASE_URL must name the database's owner."
         return [*found, Finding("failed", f"The database could not be asked: {error}.", fix)]

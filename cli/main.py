@@ -29,6 +29,10 @@ class _PlainErrors(click.Group):
             return super().invoke(ctx)
         except (SetupError, Refusal) as error:
             raise click.ClickException(str(error)) from None
+        except UnicodeEncodeError as error:
+            if error.encoding != "utf-8":
+                raise
+            raise click.ClickException("An argument or a setting is not UTF-8 text.") from None
         except OSError as error:
             if error.filename is None:
                 raise

@@ -70,7 +70,8 @@ def _key_to_keep(backup: Reader, settings: Settings) -> str | None:
         return backup.secret_key
     if backup.secret_key:
         raise SetupError(
-            "PAIDONCE_SECRET_KEY does not open this backup. Unset it: the right key is in the file."
+            "PAIDONCE_SECRET_KEY does not open this backup. The right key is in the file: set it "
+            "to what `unzip -p FILE secret.key` prints, or unset it to use the data folder."
         )
     raise SetupError(
         f"The secret key is not in this backup, and {'ours is another' if ours else 'none is set'}."

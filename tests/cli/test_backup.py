@@ -141,6 +141,7 @@ def test_a_backup_that_fails_leaves_what_was_there(lost):
 
     assert "not the one" in complaint(wrong_key)
     assert "is no backup" in complaint(source.run("backup", str(notes)))
+    assert "standard output" in source.run("backup", "-").stderr
     assert {it.name: it.read_bytes() for it in folder.iterdir()} == {
         "quiet.zip": lost.file.read_bytes(),
         "notes.txt": b"mine",

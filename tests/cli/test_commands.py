@@ -112,6 +112,7 @@ def test_a_drill_with_nothing_to_replay_fails_and_says_so(shop, installation):
     ("arguments", "environment", "complaint"),
     [
         (["audit", "--tenant=nobody"], {}, "no tenant 'nobody'"),
+        (["audit", "--tenant=\udcff"], {}, "is not UTF-8"),
         (["audit"], {"PAIDONCE_DATA_DIR": "elsewhere"}, "No `paidonce up` is running"),
         (["audit"], {"PAIDONCE_SECRET_KEY": "short"}, "PAIDONCE_SECRET_KEY: "),
         (["worker"], {"PAIDONCE_SECRET_KEY": "a wrong key of sufficient length!"}, "not the one"),

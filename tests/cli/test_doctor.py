@@ -83,7 +83,9 @@ def test_it_names_what_is_wrong_with_the_settings(site, examine, smtp):
 
 def test_it_works_on_a_database_that_is_away_or_not_set_up(installation, examine):
     with hosted(installation) as empty:
-        assert examine(empty)["database"].startswith("failed: It is not set up")
+        said = examine(empty)
+        assert said["database"].startswith("failed: It is not set up")
+        assert all(said[it].startswith("skipped") for it in ("key", "role", "queue", "hold"))
         away = examine(empty, DATABASE_URL=f"postgresql:///x?host={empty.root}&port={free_port()}")
     assert away["database"].startswith("failed: It cannot be reached")
     assert away["durability"].startswith("skipped")
