@@ -392,8 +392,10 @@ def test_staff_cannot_put_a_person_behind_the_wallet_again_or_send_codes_to_nobo
     order, owner = order_id(bought(shop, stranger(shop), email=EMAIL)), staff(shop)
     [guest] = shop.all("/customers", email=EMAIL, guest="true")
     assert anonymise(shop, guest["id"]).ok
-    before = books(shop)
+    before, page = books(shop), owner.get(f"/console/orders/{order}")
 
+    assert ("Reveal" in page, "Replace" in page, "Send the codes" in page) == (True, False, False)
+    assert "Send the codes" not in owner.get(thread_of(shop, "true"))
     for path, fields in {
         thread_of(shop, "true") + "/address": {"email": BEN},
         f"/console/orders/{order}/resend": {},
