@@ -22,8 +22,8 @@ def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
         buy(order, outcome)
     elif order.status == "pending":
         ledger.hold(order)
-        if order.channel == "api":  # Or a stranger could hold the whole shelf with one cent.
-            stock.reserve(order)
+        # Or a stranger could hold the whole shelf with one cent.
+        outcome.reserves = order.channel == "api"
     elif order.status == "expired" and covered:
         if obstacle := _obstacle_to_late_purchase(order, arrived):
             outcome.did(obstacle)

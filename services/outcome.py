@@ -110,6 +110,8 @@ class Outcome:
     order: LockedOrder | None = None
     bought: bool = False
     """This event paid the order, so the codes go out under it."""
+    reserves: bool = False
+    """It paid a part of the order, for which codes are to be set aside."""
     delivered: bool = False
     """Codes went out under this event, so they are to be mailed."""
     sms: ReceivedSms | None = None

@@ -88,16 +88,18 @@ def _serve_orders(subjects: Sequence[Sequence[Outcome]]) -> None:
     """The events of one subject have one order at the most."""
     touched: dict[str, LockedOrder] = {}
     purchases: dict[str, Outcome] = {}
-    paid = []
+    wanting = []
     for outcomes in subjects:
         for it in outcomes:
             if it.changed and it.order:
                 order = touched.setdefault(it.order.id, it.order)
                 if it.bought:
                     purchases[order.id] = it
-                    paid.append((order, [each.event_id for each in outcomes]))
-    for order_id, codes in deliveries.codes_ready_for(paid).items():
-        deliveries.deliver(touched[order_id], codes, purchases[order_id])
+                if it.bought or it.reserves:  # At the shelf together, so that each keeps its turn.
+                    wanting.append((order, [each.event_id for each in outcomes]))
+    for order_id, codes in deliveries.codes_ready_for(wanting).items():
+        if order_id in purchases:
+            deliveries.deliver(touched[order_id], codes, purchases[order_id])
     for order in touched.values():
         if order.in_review:
             review_money.hold(order)

@@ -57,6 +57,12 @@ def a_shelf_that_runs_out(shop):
         pay(shop, number, f"{50 * quantity}", sku="card", quantity=quantity, email=BEN)
 
 
+def too_little_behind_the_last_codes(shop):
+    pay(shop, 1, "200.00", sku="card", quantity=4, email=ANNA)
+    pay(shop, 2, "0.01", sku="card", quantity=2, email=BEN)
+    pay(shop, 3, sku="card", email=ANNA)
+
+
 def one_wallet(shop):
     first, second, third = shop.place(), shop.place(), shop.place()
     pay(shop, 1, "20.00", email=ANNA)
@@ -106,6 +112,7 @@ def fraud_limits(shop):
     ("story", "endings"),
     [
         (a_shelf_that_runs_out, ["delivered", "delivered", "delivered", "paid", "paid"]),
+        (too_little_behind_the_last_codes, ["delivered", "pending", "paid"]),
         (one_wallet, ["delivered", "pending", "delivered"]),
         (one_order_paid_thrice, ["delivered"]),
         (a_cancel_among_them, ["delivered", "cancelled"]),
