@@ -35,15 +35,16 @@ class Groups(Generic[T, R]):
     ) -> None:
         self._pool, self._write = pool, write
         self._waiting: SimpleQueue[_Member[T, R]] = SimpleQueue()
-        self._unstarted = threading.Lock()
+        self._starting, self._writers = threading.Lock(), 0
         self._turn = threading.Lock()
 
     def store(self, item: T) -> R:
         """Returns once it is committed. Raises CannotStore."""
         # On first use, since threads would not survive the web server's fork.
-        if self._unstarted.acquire(blocking=False):
-            for _ in range(WRITERS):
+        with self._starting:
+            while self._writers < WRITERS:
                 threading.Thread(target=self._serve, daemon=True).start()
+                self._writers += 1
         answers: SimpleQueue[R | Exception] = SimpleQueue()
         self._waiting.put((item, answers))
         answer = answers.get()

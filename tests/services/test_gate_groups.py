@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,6 +54,20 @@ def test_in_an_outage_nobody_is_tried_again_alone(one_group):
 
     assert answers == [CannotStore, CannotStore]
     assert {len(it) for it in written[1:]} == {2}
+
+
+def test_a_writer_that_could_not_be_started_is_started_by_the_next_request(monkeypatch):
+    def no_room(_):
+        raise RuntimeError("can't start new thread")
+
+    groups, answers = Groups(SimpleNamespace(run=lambda _, items: items), None), []
+    with monkeypatch.context() as patched:
+        patched.setattr(threading.Thread, "start", no_room)
+        with pytest.raises(RuntimeError):
+            groups.store(1)
+
+    threading.Thread(target=lambda: answers.append(groups.store(2)), daemon=True).start()
+    assert eventually(lambda: answers) == [2]
 
 
 def test_a_crowd_of_two_tenants_gets_each_its_verdict(make_shop):
