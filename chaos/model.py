@@ -87,7 +87,8 @@ def endings(plot: Plot) -> frozenset[Ending]:
     while to_visit:
         state = to_visit.pop()
         following = set(_steps(state))
-        if not following:
+        # In mid-settle, no next step means that this order of events is not a possible one.
+        if not following and state.crediting is None:
             state = _expire(state) if state.status == "pending" else state
             found.add(Ending(state.status, state.effects))
         to_visit += following - seen

@@ -39,6 +39,11 @@ def test_a_cancel_that_had_its_200_first_must_stop_it():
     assert told(CANCEL, SUCCESS, in_turn=True) == {("cancelled", 0, "payment refund")}
 
 
+def test_a_win_that_had_its_200_first_must_count():
+    facts = Fact("dispute", PRICE), Fact("won", PRICE), SUCCESS
+    assert told(*facts, way="order", in_turn=True) == {("delivered", 1, "payment purchase")}
+
+
 def test_instalments_buy_only_together():
     first, second = Fact("success", PRICE / 2), Fact("success", PRICE / 2, payment=1)
     assert told(first, second, way="order") == {("delivered", 1, "payment payment purchase")}
