@@ -33,7 +33,7 @@ class Doorbell:
         self._queues: dict[Job, Queue] = {}
         self._wanted: set[Job] = set()
         self._changed = threading.Condition()
-        self._ringer: threading.Thread | None = None
+        self._has_ringer = False
         self._answering = True
 
     def ring(self, job: Job) -> None:
@@ -41,9 +41,9 @@ class Doorbell:
         with self._changed:
             self._wanted.add(job)
             self._changed.notify()
-            if self._ringer is None:
-                self._ringer = threading.Thread(target=self._ring_for_ever, daemon=True)
-                self._ringer.start()
+            if not self._has_ringer:
+                threading.Thread(target=self._ring_for_ever, daemon=True).start()
+                self._has_ringer = True
 
     def _ring_for_ever(self) -> None:
         while True:

@@ -27,17 +27,17 @@ class Auditors:
 
     def __init__(self, app: Flask) -> None:
         self._app = app
-        self._waiting: dict[bool, SimpleQueue[int]] = {}
+        self._waiting: dict[bool, SimpleQueue[int]] = {False: SimpleQueue(), True: SimpleQueue()}
+        self._unstarted = {False: THREADS_FOR_NEW_ROWS, True: THREADS_FOR_EVERYTHING}
         self._not_before: dict[tuple[int, bool], float] = {}
         self._taking = threading.Lock()
 
     def take(self, tenant_id: int, *, is_full: bool) -> None:
         """Unless that run already waits, is under way, or has just failed."""
         with self._taking:
-            if is_full not in self._waiting:
-                self._waiting[is_full] = SimpleQueue()
-                for _ in range(THREADS_FOR_EVERYTHING if is_full else THREADS_FOR_NEW_ROWS):
-                    threading.Thread(target=self._serve, args=[is_full], daemon=True).start()
+            while self._unstarted[is_full]:
+                threading.Thread(target=self._serve, args=[is_full], daemon=True).start()
+                self._unstarted[is_full] -= 1
             if self._not_before.get((tenant_id, is_full), 0) <= time.monotonic():
                 self._not_before[tenant_id, is_full] = float("inf")
                 self._waiting[is_full].put(tenant_id)
