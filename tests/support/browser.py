@@ -1,9 +1,11 @@
 """A real Chromium: the one on PATH, or else one that is installed now."""
 
+import fcntl
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import Error
@@ -17,7 +19,7 @@ def _on_path():
     )
 
 
-def launch(playwright):
+def _install():
     if not _on_path() and os.geteuid() == 0 and shutil.which("apt-get"):
         quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         subprocess.run(["apt-get", "update", "-q"], env=quiet, check=False)
@@ -28,6 +30,12 @@ def launch(playwright):
         )
     if not _on_path():
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=False)
+
+
+def launch(playwright):
+    with Path(__file__).open() as lock:  # The tests run in two processes.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _install()
     try:
         return playwright.chromium.launch(executable_path=_on_path())
     except Error as error:
