@@ -96,12 +96,15 @@ def test_no_secret_code_or_key_is_readable_in_the_database_or_the_log(
     assert "VERY-SECRET-CODE" in shop.try_order(pay_with="wallet", quantity=6, email=ANNA).text
     eventually(lambda: len(crm.calls) == 2)
 
-    rows = [installation.sql(f"SELECT t::text FROM {table} t") for table in Base.metadata.tables]
-    everything = str(rows) + installation.log
+    texts = {"the log": installation.log}
+    for name, table in Base.metadata.tables.items():
+        # Other tests send the same sample secrets in their shops' notifications, on purpose.
+        whose = "{mine}" if "tenant_id" in table.columns else "true"
+        texts[name] = str(shop.sql(f"SELECT t::text FROM {name} t WHERE {whose}"))
 
     for secret in (
         *("VERY-SECRET-CODE", shop.api_key, installation.settings().require_secret_key()),
         *(signing.STANDARD_SECRET, signing.OTHER_SECRET, signing.STRIPE_API_KEY),
     ):
-        assert secret not in everything
-        assert secret.encode().hex() not in everything
+        forms = secret, secret.encode().hex()
+        assert [place for place, text in texts.items() if any(it in text for it in forms)] == []
