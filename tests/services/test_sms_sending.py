@@ -141,7 +141,8 @@ def test_messages_that_alone_are_forbidden_hold_up_no_others(sms):
         barred = sms.queue(text="barred")
         eventually(lambda: route(sms, "blocked_for") == "credentials")
         sms.queue_list(numbers(1))
-        eventually(lambda it=barred: sms.let_go() or sms.message(it)["failure"] == "refused")
+        sms.let_go()  # Once: a blocked route makes one call at a time.
+        assert sms.reaches("failed", barred)["failure"] == "refused"
 
     assert (len(sms.carrier.sent), sms.shop.wallet()) == (2, (10, 2))
     assert (route(sms, "blocked_for"), sms.mails("no_sms_access")) == (None, ["owner@example.com"])
