@@ -1,6 +1,7 @@
 """The Flask application: settings, extensions, blueprints."""
 
 from flask import Flask
+from sqlalchemy.orm import configure_mappers
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from blueprints import (
@@ -25,6 +26,7 @@ from settings import Settings
 
 
 def create_app(settings: Settings | None = None) -> Flask:
+    """It connects and starts threads only when it is used, so until then it may be forked."""
     settings = settings or Settings()
     app = Flask(__name__)
     app.url_map.merge_slashes = False  # It would answer a hook with a redirect.
@@ -37,11 +39,13 @@ def create_app(settings: Settings | None = None) -> Flask:
             "max_overflow": 0,
             "pool_timeout": 15,
             "pool_pre_ping": True,
+            "pool_use_lifo": True,  # A session grows with the plans that it keeps, so few are used.
             "hide_parameters": True,
         },
     )
 
     db.init_app(app)
+    configure_mappers()  # Now, so that forked processes share the result.
     app.extensions["doorbell"] = Doorbell(settings.redis_url)
     app.extensions["gate"] = Gate(settings.gate_database_url or settings.database_url)
     app.extensions["gate_counts"] = GateCounts(settings.database_url)

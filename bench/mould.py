@@ -5,6 +5,7 @@ table, are the mould. Every random id in them is 24 hex digits, and each copy ge
 """
 
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from bench.sellers import Seller, new_seller
 from bench.stripe import Purchase
 
 _RANDOM_ID = re.compile("(?<![0-9a-f])([0-9a-f]{24})(?![0-9a-f])")
+_OUR_ID = re.compile("(?:ord|cus)_([0-9a-f]{24})")
 _OF_THE_AUDIT = ("audits", "unaudited")
 _NUMBERED_BY = {"code_id": ("codes", "id"), "thread_seq": ("threads", "seq")}
 # A copy has the same code as one that its tenant really stocked, so that it can be decrypted.
@@ -131,6 +133,10 @@ class Mould:
     def _copies(self, turns: Sequence[Seller], count: int, span: timedelta) -> Iterator[None]:
         """A table with one row for each copy: whose it is, when it was, and its ids."""
         fresh = "left(encode(sha256(uuid_send(gen_random_uuid())), 'hex'), 24)"
+        # Orders placed at once share their ids' first digits, as those of `new_id` do.
+        ours = () if span else _OUR_ID.findall(str(self.unpaid))
+        near = f"'{secrets.token_hex(2)}' || right({fresh}, 20)"
+        ids = (f"{near if it in ours else fresh} AS id_{it}" for it in self._ids)
         self._database.execute(
             sql.SQL(_COPIES).format(
                 count=count,
@@ -138,7 +144,7 @@ class Mould:
                 made_at=self._made_at,
                 turns=[it.id for it in turns],
                 turn_count=len(turns),
-                ids=sql.SQL(", ".join(f"{fresh} AS id_{it}" for it in self._ids)),
+                ids=sql.SQL(", ".join(ids)),
             )
         )
         yield

@@ -26,10 +26,5 @@ def web_server(settings: Settings, address: str, port: int, processes: int) -> P
 
 
 def workers(settings: Settings) -> list[Part]:
-    return [
-        Part(f"worker {queues[0]}", partial(_work, settings, queues)) for queues in WORKER_QUEUES
-    ]
-
-
-def _work(settings: Settings, queues: Sequence[Job]) -> None:
-    work(create_app(settings), queues)
+    app = create_app(settings)  # Before the forks: an app of its own costs each worker 12 MB.
+    return [Part(f"worker {queues[0]}", partial(work, app, queues)) for queues in WORKER_QUEUES]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from flask import Flask
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
@@ -54,9 +55,8 @@ def default_base_url(address: str, port: int) -> str:
     return local_url(address, port).replace("//127.0.0.1:", "//localhost:")
 
 
-def _load(settings: Settings) -> Any:
-    logs.configure(settings.log_level)
-    app = create_app(settings)
+def _load(app: Flask) -> Flask:
+    logs.configure(app.config["SETTINGS"].log_level)
     # Connected from the start, so that `paidonce restore` also sees a server that is idle.
     with suppress(CannotStore):
         app.extensions["gate"].pool.check()
@@ -64,7 +64,7 @@ def _load(settings: Settings) -> Any:
 
 
 def serve(settings: Settings, address: str, port: int, processes: int) -> None:
-    settings = settings.model_copy(update={"gate_url": local_url(address, port)})
+    app = create_app(settings.model_copy(update={"gate_url": local_url(address, port)}))
     Granian(
         "paidonce",
         address=address,
@@ -76,4 +76,4 @@ def serve(settings: Settings, address: str, port: int, processes: int) -> None:
         process_name="paidonce web",
         log_level=LogLevels.error,
         log_dictconfig={"loggers": {}},  # With no handler of its own, it writes through ours.
-    ).serve(target_loader=partial(_load, settings), wrap_loader=False)
+    ).serve(target_loader=partial(_load, app), wrap_loader=False)

@@ -1,8 +1,10 @@
 """`db`, and what all tables have in common."""
 
 import secrets
+import time
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from typing import Annotated, Any, ClassVar
 
@@ -99,5 +101,14 @@ def one_of(column: str, *values: str) -> CheckConstraint:
 
 
 def new_id(prefix: str) -> str:
-    """Public ids are random: they tell nothing about other rows or other tenants."""
-    return f"{prefix}_{secrets.token_hex(12)}"
+    """Public ids are random: they count no rows, and none can be guessed from another.
+
+    A process draws the first four digits once a minute, and the other twenty for each id. A flash
+    sale's rows then share a few pages of each index, however large the index has grown.
+    """
+    return f"{prefix}_{_shared_digits(minute=int(time.monotonic() / 60))}{secrets.token_hex(10)}"
+
+
+@lru_cache(maxsize=1)
+def _shared_digits(minute: int) -> str:
+    return secrets.token_hex(2)

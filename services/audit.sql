@@ -223,8 +223,8 @@ WHERE coalesce(n.lines, 0) <> 1;
 -- check: effect_without_settled_event
 SELECT it.event_id, format('it has %s, but is %s', it.effect, coalesce(e.status, 'unknown'))
 FROM (
-    SELECT tenant_id, event_id, 'a ledger row' AS effect FROM standing_ledger
-    UNION ALL SELECT tenant_id, event_id, 'a CRM entry' FROM crm_entries
-    UNION ALL SELECT tenant_id, event_id, 'an outbox row' FROM outbox
+    SELECT event_id, 'a ledger row' AS effect FROM standing_ledger WHERE among(events, event_id)
+    UNION ALL SELECT event_id, 'a CRM entry' FROM crm_entries WHERE among(events, event_id)
+    UNION ALL SELECT event_id, 'an outbox row' FROM outbox WHERE among(events, event_id)
 ) it LEFT JOIN events e ON e.id = it.event_id AND among(events, e.id)
-WHERE among(events, it.event_id) AND e.status IS DISTINCT FROM 'settled';
+WHERE e.status IS DISTINCT FROM 'settled';

@@ -98,9 +98,12 @@ def create(
 _FIND = bulk.Statement(
     "reference text, provider_code text",
     """
-    SELECT g.reference, g.provider_code, o.id FROM given g JOIN orders o ON o.id = coalesce(
-        (SELECT order_id FROM checkouts WHERE reference = g.reference LIMIT 1), g.reference
-    ) AND o.provider_code = g.provider_code
+    WITH named AS MATERIALIZED (
+        -- Apart from the join: under row-level security, no index is searched for a subquery.
+        SELECT reference, provider_code, coalesce(
+            (SELECT order_id FROM checkouts WHERE reference = g.reference LIMIT 1), reference
+        ) AS id FROM given g
+    ) SELECT reference, provider_code, id FROM named JOIN orders USING (id, provider_code)
     """,
 )
 _LOCK = bulk.Statement(

@@ -13,7 +13,16 @@ import structlog
 from flask import current_app
 
 from models import db
-from services import alerts, backlog, batches, full_drill_queue, import_steps, imports, sms_endings
+from services import (
+    alerts,
+    audit_runs,
+    backlog,
+    batches,
+    full_drill_queue,
+    import_steps,
+    imports,
+    sms_endings,
+)
 from services import dispatch as crm
 from services import sweep as upkeep
 from services.doorbell import Job, current_doorbell
@@ -166,6 +175,7 @@ def stock() -> bool:
 @_drains("audit")
 def audit() -> bool:
     auditors: Auditors = current_app.extensions["auditors"]
+    audit_runs.pass_the_quiet()
     for tenant_id, is_full in across_tenants("audits"):
         auditors.take(tenant_id, is_full=is_full)
     return False

@@ -23,6 +23,19 @@ CALL set_trigger('for_the_audit', 'AFTER INSERT', '{ledger, deliveries, lines}',
 CALL set_trigger('changed_for_the_audit', 'AFTER UPDATE', '{ledger, deliveries}',
                  'REFERENCING NEW TABLE AS added EXECUTE FUNCTION note_for_the_audit()');
 
+-- The minute's run for all tenants that have no new row, at once. Returns how many they were.
+CREATE OR REPLACE FUNCTION across_tenants_pass_quiet_audits() RETURNS bigint
+LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    WITH passed AS (
+        UPDATE audits SET ran_at = now() WHERE tenant_id = ANY (ARRAY(
+            SELECT tenant_id FROM audits a
+            WHERE ran_at <= now() - interval '50 seconds'
+              AND (SELECT true FROM unaudited u WHERE u.tenant_id = a.tenant_id ORDER BY seq LIMIT 1) IS NULL
+            FOR NO KEY UPDATE SKIP LOCKED
+        )) RETURNING tenant_id
+    ) SELECT count(*) FROM passed
+$$;
+
 -- Those that have waited longest come first. A little under a minute, since the clock has a tick.
 CREATE OR REPLACE FUNCTION across_tenants_audits_due() RETURNS TABLE (tenant_id bigint, is_full boolean)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$

@@ -45,11 +45,24 @@ BEGIN
     );
 END $$;
 
+-- The tenants that have any of `rows`, as in `mails WHERE status = 'pending'`. It hops through
+-- their partial index from one tenant to the next, so idle tenants and long backlogs cost nothing.
+CREATE OR REPLACE FUNCTION tenants_with(rows text) RETURNS TABLE (id bigint)
+LANGUAGE plpgsql STABLE ROWS 1 AS $$
+BEGIN
+    RETURN QUERY EXECUTE format('
+        WITH RECURSIVE hop (tenant) AS (
+            SELECT 0::bigint UNION ALL
+            SELECT (SELECT tenant_id FROM %s AND tenant_id > hop.tenant ORDER BY tenant_id LIMIT 1)
+            FROM hop WHERE tenant IS NOT NULL
+        ) SELECT tenant FROM hop WHERE tenant > 0', rows);
+END $$;
+
 -- For each tenant, the unpaused connection whose pending event has been due longest.
 CREATE OR REPLACE FUNCTION across_tenants_events_due() RETURNS TABLE (tenant_id bigint, connection text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     SELECT DISTINCT ON (c.tenant_id) c.tenant_id, c.name
-    FROM connections c, LATERAL (
+    FROM tenants_with('events WHERE status = ''pending''') t JOIN connections c ON c.tenant_id = t.id, LATERAL (
         SELECT e.due_at FROM events e
         WHERE (e.tenant_id, e.connection) = (c.tenant_id, c.name) AND e.status = 'pending' AND e.due_at <= now()
           AND NOT e.unconfirmed
@@ -62,7 +75,9 @@ $$;
 CREATE OR REPLACE FUNCTION across_tenants_confirmations_due(at_most int)
 RETURNS TABLE (tenant_id bigint, connection text, due bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT c.tenant_id, c.name, count(*) FROM connections c, LATERAL (
+    SELECT c.tenant_id, c.name, count(*)
+    FROM tenants_with('events WHERE status = ''pending'' AND unconfirmed') t
+    JOIN connections c ON c.tenant_id = t.id, LATERAL (
         SELECT FROM events e
         WHERE (e.tenant_id, e.connection) = (c.tenant_id, c.name) AND e.status = 'pending' AND e.unconfirmed
           AND e.due_at <= now()
@@ -74,7 +89,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION across_tenants_timelines_due() RETURNS TABLE (tenant_id bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id FROM tenants t, LATERAL (
+    SELECT t.id FROM tenants_with('outbox WHERE status = ''pending''') t, LATERAL (
         SELECT FROM outbox o
         WHERE o.tenant_id = t.id AND o.destination_id IS NULL AND o.status = 'pending' LIMIT 1
     ) any_row
@@ -106,7 +121,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION across_tenants_mail_due(at_most int) RETURNS TABLE (tenant_id bigint, due bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, count(*) FROM tenants t, LATERAL (
+    SELECT t.id, count(*) FROM tenants_with('mails WHERE status = ''pending''') t, LATERAL (
         SELECT FROM mails m WHERE m.tenant_id = t.id AND m.status = 'pending' AND m.due_at <= now()
         LIMIT at_most
     ) due_rows
@@ -128,7 +143,7 @@ CREATE OR REPLACE FUNCTION across_tenants_orders_due(at_most int)
 RETURNS TABLE (tenant_id bigint, order_id text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     WITH overdue AS (
-        SELECT t.id AS tenant_id, o.id, o.seq FROM tenants t, LATERAL (
+        SELECT t.id AS tenant_id, o.id, o.seq FROM tenants_with('orders WHERE status = ''pending''') t, LATERAL (
             SELECT o.id, o.seq FROM orders o
             WHERE o.tenant_id = t.id AND o.status = 'pending' AND o.expires_at <= now()
             ORDER BY o.expires_at LIMIT at_most
@@ -169,7 +184,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION across_tenants_codes_due() RETURNS TABLE (tenant_id bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id FROM tenants t, LATERAL (
+    SELECT t.id FROM tenants_with('codes WHERE on_sale AND order_id IS NULL AND expires_on IS NOT NULL') t, LATERAL (
         SELECT FROM codes c WHERE c.tenant_id = t.id AND c.on_sale AND c.order_id IS NULL
            AND c.expires_on < (now() AT TIME ZONE 'UTC')::date
         ORDER BY c.expires_on LIMIT 1
@@ -180,7 +195,8 @@ $$;
 CREATE OR REPLACE FUNCTION across_tenants_attempts_due(per_tenant int)
 RETURNS TABLE (tenant_id bigint, attempt_ids text[])
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, array_agg(old.id) FROM tenants t, LATERAL (
+    SELECT t.id, array_agg(old.id)
+    FROM tenants_with('attempts WHERE verdict IN (''stale'', ''bad_signature'')') t, LATERAL (
         SELECT a.id FROM attempts a
         WHERE a.tenant_id = t.id AND a.verdict IN ('stale', 'bad_signature')
           AND a.received_at < now() - interval '30 days'
@@ -247,7 +263,8 @@ $$;
 CREATE OR REPLACE FUNCTION across_tenants_payment_polls_due(at_most int)
 RETURNS TABLE (tenant_id bigint, connection text, due bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT c.tenant_id, c.name, count(*) FROM connections c, LATERAL (
+    SELECT c.tenant_id, c.name, count(*)
+    FROM tenants_with('payment_polls WHERE true') t JOIN connections c ON c.tenant_id = t.id, LATERAL (
         SELECT FROM payment_polls p
         WHERE (p.tenant_id, p.connection) = (c.tenant_id, c.name) AND p.due_at <= now()
         ORDER BY p.due_at LIMIT at_most
@@ -259,7 +276,7 @@ $$;
 CREATE OR REPLACE FUNCTION across_tenants_messages_due(at_most int)
 RETURNS TABLE (tenant_id bigint, message_id text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, overdue.id FROM tenants t, LATERAL (
+    SELECT t.id, overdue.id FROM tenants_with('messages WHERE close_at IS NOT NULL') t, LATERAL (
         SELECT m.id FROM messages m WHERE m.tenant_id = t.id AND m.close_at <= now()
         ORDER BY m.close_at LIMIT at_most
     ) overdue
