@@ -22,6 +22,8 @@ from settings import Settings, SetupError
 NAME = "paidonce"
 """Of the database, and of its owner."""
 MAX_SOCKET_PATH_BYTES = 100
+SHARED_BUFFERS = "48MB"
+"""The kernel caches the same pages. It is in the cluster's file, so `ALTER SYSTEM` overrides it."""
 _ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}
 
 
@@ -140,6 +142,8 @@ def _make_cluster(binaries: Path, cluster: Path) -> None:
         )
     if result.returncode:
         raise SetupError(f"PostgreSQL could not make its folder.\n{result.stderr.strip()}")
+    with (draft / "postgresql.conf").open("a") as configuration:
+        configuration.write(f"shared_buffers = {SHARED_BUFFERS}\n")
     draft.rename(cluster)
 
 

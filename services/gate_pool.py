@@ -49,6 +49,8 @@ class GatePool:
             min_size=1,
             max_size=SIZE,
             timeout=WAIT_SECONDS,
+            # It uses its connections in turn, so those that a burst opened would all stay warm.
+            max_idle=20,
             # Give up soon and let the next request try, rather than back off for minutes.
             reconnect_timeout=1,
             # Opened on first use, since its threads would not survive the web server's fork.
