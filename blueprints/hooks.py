@@ -46,7 +46,9 @@ class Shortcut:
         if asked.method not in _ROUTE["methods"] or not (hook := _PATH.fullmatch(asked.path)):
             return self._rest(environ, start_response)
         with self._app.app_context():
-            return _counted(asked, *hook.groups())(environ, start_response)
+            response = _counted(asked, *hook.groups())
+        start_response(response.status, response.headers.to_wsgi_list())
+        return [response.get_data()]
 
 
 @blueprint.route("/hooks/<slug>/<name>", **_ROUTE)

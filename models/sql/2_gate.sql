@@ -18,7 +18,8 @@ DECLARE
     refusal_bytes_kept_per_day CONSTANT int := 8 * 1024 * 1024;
 
     code text;
-    told record;
+    told events;
+    told_ids text[] := '{}';
     known_digest text;
     is_anonymised boolean;
     its_verdict text;
@@ -27,8 +28,10 @@ DECLARE
     repeats bigint;
     keep boolean := false;
 BEGIN
-    PERFORM enter_scope(tenant);
-    PERFORM set_config('lock_timeout', '2s', true);
+    IF tenant IS DISTINCT FROM current_tenant_id() THEN
+        PERFORM enter_scope(tenant);
+        PERFORM set_config('lock_timeout', '2s', true);
+    END IF;
     SELECT c.provider_code INTO code FROM connections c WHERE c.name = hook AND c.version = cached_version;
     IF NOT FOUND THEN
         RETURN NULL;
@@ -44,10 +47,12 @@ BEGIN
         WHERE keep AND (r.connection, r.day, r.verdict) = (hook, (now() AT TIME ZONE 'UTC')::date, refusal);
     END IF;
 
-    FOR told IN
-        SELECT * FROM jsonb_to_recordset(events)
-            AS e(id text, type text, subject text, order_reference text, digest text, fact jsonb)
-    LOOP
+    FOR place IN 0 .. jsonb_array_length(events) - 1 LOOP
+        told := jsonb_populate_record(NULL::events, events -> place);
+        IF told.id IS DISTINCT FROM told_ids[cardinality(told_ids)] THEN
+            told_ids := told_ids || told.id;
+        END IF;
+
         -- Look before inserting: ON CONFLICT would wait for a settle that is updating the event.
         SELECT e.digest, e.anonymised INTO known_digest, is_anonymised FROM events e WHERE e.id = told.id;
         IF NOT FOUND THEN
@@ -105,8 +110,7 @@ BEGIN
         VALUES (attempt_id, hook, answer, reason, signed_with, method, url, headers, body,
                 coalesce(refused_at, clock_timestamp()), CASE WHEN refused_at IS NOT NULL THEN now() END,
                 drill, spent_ms + 1000 * extract(epoch FROM clock_timestamp() - statement_timestamp()));
-        INSERT INTO attempt_events (event_id, attempt_id)
-        SELECT DISTINCT e ->> 'id', store_attempt.attempt_id FROM jsonb_array_elements(events) e;
+        INSERT INTO attempt_events (event_id, attempt_id) VALUES (unnest(told_ids), store_attempt.attempt_id);
     END IF;
     RETURN answer;
 END $$;
