@@ -41,13 +41,18 @@ def backup(file: Path, with_key: bool | None, as_json: bool) -> None:
     if as_json:
         facts = {"made_at": manifest.made_at, "has_secret_key": with_key}
         print_json({"file": str(file), **facts, "rows": rows, "bytes": size})
-        return
-    click.echo(f"Wrote {file}: {rows:,} rows in {size / 1e6:,.1f} MB.")
-    click.echo(
-        "The secret key is in it: whoever has this file can read every code and secret."
-        if with_key
-        else "The secret key is not in it. Keep the key too: the backup is useless without it."
-    )
+    else:
+        click.echo(f"Wrote {file}: {rows:,} rows in {size / 1e6:,.1f} MB.")
+        click.echo(
+            "The secret key is in it: whoever has this file can read every code and secret."
+            if with_key
+            else "The secret key is not in it. Keep the key too: the backup is useless without it."
+        )
+    if settings.secret_key and not manifest.opens_with(settings.require_secret_key()):
+        raise SetupError(
+            "The backup is whole, but the secret key that is set here does not open it. "
+            "Was the key rotated? Set and keep the one that the installation uses now."
+        )
 
 
 def write(settings: Settings, path: Path, *, with_key: bool) -> Manifest:

@@ -14,6 +14,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from cli import private_files
 from settings import SetupError
+from tenants.vault import key_fingerprint
 
 CHUNK_BYTES = 256 * 1024
 _MANIFEST, _KEY = "manifest.json", "secret.key"
@@ -41,6 +42,9 @@ class Manifest(BaseModel):
     """Of the secret keys that open it, in hex."""
     tables: dict[str, Table]
     sequences: dict[str, int]
+
+    def opens_with(self, secret_key: str) -> bool:
+        return key_fingerprint(secret_key).hex() in self.key_fingerprints
 
 
 def _part(table: str) -> str:

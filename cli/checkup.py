@@ -142,21 +142,22 @@ def _database(patient: Patient) -> Check:
         yield Finding("failed", f"It cannot be reached. {describe(error)}", fix)
         return ""
     patient.pool = GatePool(settings.database_url)
-    [(server, read_only, is_set_up)] = patient.rows(
-        """
+    [(server, read_only, is_set_up, has_mark)] = patient.rows(
+        f"""
         SELECT split_part(current_setting('server_version'), ' ', 1),
                current_setting('transaction_read_only')::bool,
-               to_regclass('alembic_version') IS NOT NULL
+               to_regclass('alembic_version') IS NOT NULL,
+               to_regproc('{installation.mark_of_scripts()}') IS NOT NULL
         """
     )
     if read_only:
         fix = "Point DATABASE_URL at the primary, or turn default_transaction_read_only off."
         yield Finding("failed", "It is read-only, so no event can be stored.", fix)
     version = patient.rows("SELECT version_num FROM alembic_version")[0][0] if is_set_up else ""
-    if version < (ours := installation.schema_versions()[-1]):
+    if installation.needs_migrating(version, has_mark=has_mark):
         patient.is_migrated = False
         yield Finding("failed", "It is not set up for this version.", _MIGRATE)
-    elif version > ours:
+    elif version > installation.schema_versions()[-1]:
         yield Finding("warning", "A newer version has migrated it.", "Upgrade this machine too.")
     try:
         installation.check_gate_database(settings)

@@ -1,5 +1,6 @@
 """Finding the installation that a command is meant for, and checking that it is fit to run."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import SecretStr, ValidationError
 from sqlalchemy.exc import DBAPIError
 
 import migrations
+import models
 from app import create_app
 from cli import logs
 from cli.data_folder import DataFolder, Running
@@ -101,12 +103,29 @@ def schema_versions() -> list[str]:
     return sorted(path.name.partition("_")[0] for path in files)
 
 
+def sql_scripts() -> list[str]:
+    """The functions, triggers and rights. Each `migrate` runs them all, after the migrations."""
+    files = Path(models.__file__).with_name("sql").glob("*.sql")
+    return [path.read_text() for path in sorted(files)]
+
+
+def mark_of_scripts() -> str:
+    """The name of the function that `migrate` leaves behind. Earlier versions' marks stay."""
+    return f"ran_scripts_{hashlib.sha256(''.join(sql_scripts()).encode()).hexdigest()[:16]}"
+
+
+def needs_migrating(version: str, *, has_mark: bool) -> bool:
+    ours = schema_versions()[-1]
+    return version < ours or (version == ours and not has_mark)
+
+
 def checked_app(settings: Settings) -> Flask:
     """The application, once its schema, secret key and database role are known to be right."""
     app = create_app(settings)
     with app.app_context():
         try:
             version = query.value("SELECT version_num FROM alembic_version")
+            has_mark = query.value("SELECT to_regproc(:it) IS NOT NULL", it=mark_of_scripts())
             unguarded = escapes_the_policy()
         except DBAPIError as error:
             if isinstance(error.orig, UndefinedFunction | UndefinedTable):
@@ -115,7 +134,7 @@ def checked_app(settings: Settings) -> Flask:
         db.session.close()
         db.engine.dispose()  # The web server forks next, and must not share this connection.
 
-    if version < schema_versions()[-1]:
+    if needs_migrating(version, has_mark=has_mark):
         raise SetupError(_RUN_MIGRATE)
     try:
         root_key(settings)

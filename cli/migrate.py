@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 import migrations
 import models
 from cli.data_folder import DataFolder
-from cli.installation import check_key
+from cli.installation import check_key, mark_of_scripts, sql_scripts
 from models.driver import DriverConnection
 from services.outages import describe
 from settings import Settings, SetupError
@@ -57,8 +57,9 @@ def changing_the_schema(settings: Settings, failure: str) -> Iterator[Connection
 
 def bring_up_to_date(connection: Connection) -> None:
     command.upgrade(alembic_config(connection), "head")
-    for script in sorted(Path(models.__file__).with_name("sql").glob("*.sql")):
-        connection.exec_driver_sql(script.read_text().replace("%", "%%"))
+    mark = f"CREATE OR REPLACE FUNCTION {mark_of_scripts()}() RETURNS boolean RETURN true"
+    for script in (*sql_scripts(), mark):
+        connection.exec_driver_sql(script.replace("%", "%%"))
 
 
 def alembic_config(connection: Connection) -> Config:

@@ -64,7 +64,7 @@ def restore(file: Path) -> None:
 def _key_to_keep(backup: Reader, settings: Settings) -> str | None:
     """The backup's own key, if the data folder is to have it. None if ours opens the backup."""
     ours = settings.secret_key and settings.secret_key.get_secret_value()
-    if ours and key_fingerprint(ours).hex() in backup.manifest.key_fingerprints:
+    if ours and backup.manifest.opens_with(ours):
         return None
     if backup.secret_key and not installation.key_is_in_the_environment():
         return backup.secret_key

@@ -10,6 +10,7 @@ from cli import installation
 from cli.options import json_option, print_json
 from services import exports, operators
 from services import usage as service
+from services.refusals import Invalid
 from tenants.scope import tenant_scope
 
 _WRITERS = {".csv": exports.plain_csv, ".xlsx": exports.xlsx}
@@ -31,12 +32,15 @@ def usage(name: str | None, output: Path | None, as_json: bool) -> None:
         raise click.UsageError("Give --output or --json, not both.")
     if output and output.suffix.lower() not in _WRITERS:
         raise click.UsageError("The name of the --output file must end in .csv or .xlsx.")
-    with installation.opened(), tenant_scope(operators.house()):
+    try:
         month = service.Month.named(name)
+    except Invalid as error:
+        raise click.UsageError(str(error)) from None
+    with installation.opened(), tenant_scope(operators.house()):
         title = f"{month} (UTC){'' if month.is_over else ', not over yet'}"
         if output:
             output.write_bytes(b"".join(_WRITERS[output.suffix.lower()](service.table(month))))
-            click.echo(f"Wrote the usage of {title} to {output}.")
+            click.echo(f"Wrote {output}: usage in {title}.")
             return
         rows = list(map(_plain, service.of(month)))
     if as_json:

@@ -48,7 +48,7 @@ _GAUGES = (
     _Gauge("orders_waiting", "Paid orders without their codes, but for those in review."),
     _Gauge("incidents_open", "Open incidents.", "kind", ("conflict", *get_args(incidents.Kind))),
     _Gauge("audit_findings", "Findings of the audit that still stand."),
-    _Gauge("audit_last_run_timestamp_seconds", "When the newest audit began; 0 before the first."),
+    _Gauge("audit_last_run_timestamp_seconds", "When the audit last began, where it lags most."),
     _Gauge("oldest_full_audit_age_seconds", "The longest that a tenant has had no full audit."),
 )
 

@@ -36,7 +36,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET jit = off 
     UNION ALL SELECT 'incidents_open', kind, count(*) FROM incidents JOIN active USING (tenant_id)
               WHERE status = 'open' GROUP BY kind
     UNION ALL SELECT 'audit_findings', NULL, sum(jsonb_array_length(findings)) FROM audits JOIN active USING (tenant_id)
-    UNION ALL SELECT 'audit_last_run_timestamp_seconds', NULL, extract(epoch FROM max(ran_at)) FROM audits
+    UNION ALL SELECT 'audit_last_run_timestamp_seconds', NULL, extract(epoch FROM coalesce(
+                  min(ran_at) FILTER (WHERE tenant_id IN (SELECT id FROM tenants_with('unaudited WHERE true'))),
+                  max(ran_at))) FROM audits
     UNION ALL SELECT 'oldest_full_audit_age_seconds', NULL, extract(epoch FROM now() - min(coalesce(full_at, created_at)))
               FROM active LEFT JOIN audits USING (tenant_id)
 $$;

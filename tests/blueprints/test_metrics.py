@@ -153,6 +153,11 @@ def test_the_backlog_is_what_a_worker_should_have_done(watched, crm):
     assert (now("events_failed"), now("audit_findings"), now("connections_paused")) == (1, 1, 0)
     assert now("audit_last_run_timestamp_seconds") > 0
 
+    stuck = "INSERT INTO audits (tenant_id, ran_at) VALUES (%s, to_timestamp(1000))"
+    watched.sql(stuck, paused.id)
+    watched.sql("INSERT INTO unaudited (tenant_id, event_id) VALUES (%s, 'pay:new')", paused.id)
+    assert scrape(watched)("audit_last_run_timestamp_seconds") == 1000
+
 
 def test_the_rules_name_only_series_that_a_scrape_has(watched):
     samples = scrape(watched).samples

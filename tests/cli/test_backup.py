@@ -148,6 +148,15 @@ def test_a_backup_that_fails_leaves_what_was_there(lost):
     }
 
 
+def test_a_backup_is_made_but_says_so_if_the_key_at_hand_would_not_open_it(lost):
+    file = lost.source.root / "nightly.zip"
+
+    done = lost.source.run("backup", str(file), PAIDONCE_SECRET_KEY="x" * 32)
+
+    assert "does not open it" in complaint(done)
+    assert zipfile.is_zipfile(file)
+
+
 def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(lost):
     with Installation(**LOOPBACK, PAIDONCE_METRICS_TOKEN=METRICS_TOKEN) as new:
         assert "on hold" in new.run("restore", str(lost.file)).stdout

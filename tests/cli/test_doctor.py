@@ -8,6 +8,7 @@ import psycopg
 import pytest
 
 from cli import checkup
+from cli.installation import mark_of_scripts
 from tests.support import signing
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import free_port
@@ -60,6 +61,18 @@ def test_with_nothing_running_it_says_so_and_checks_what_it_can(own_installation
     assert "No `paidonce up` is running" in found["database"]["detail"]
     assert (found["role"]["status"], found["mail"]["status"]) == ("skipped", "warning")
     assert not own_installation.data_dir.exists()
+
+
+def test_new_functions_need_a_migration_though_no_table_has_changed(site, examine):
+    site.sql(f"ALTER FUNCTION {mark_of_scripts()} RENAME TO ran_scripts_of_the_last_version")
+
+    said, worker = examine(site), site.run("worker")
+    site.run("migrate")
+
+    assert said["database"].startswith("failed: It is not set up for this version.")
+    assert "Run `paidonce migrate`" in complaint(worker)
+    assert examine(site)["database"].startswith("ok")
+    assert site.sql("SELECT ran_scripts_of_the_last_version()") == [(True,)]
 
 
 def test_it_names_what_is_wrong_with_the_settings(site, examine, smtp):

@@ -83,7 +83,7 @@ def test_the_command_prints_a_table_or_writes_a_sheet(installation, shops, tmp_p
     assert (row["name"], row["sms_sales"]) == (f"'{NAME}", "2.045")
 
     refused = installation.run("usage", "--month", "2021-13")
-    assert refused.returncode == 1
+    assert refused.returncode == 2
     assert "YYYY-MM" in refused.stderr
 
 
