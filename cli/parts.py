@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from flask import Flask
+
 from app import create_app
 from cli import web
 from cli.supervisor import Part
@@ -21,10 +23,12 @@ WORKER_QUEUES: list[Sequence[Job]] = [
 ]
 
 
-def web_server(settings: Settings, address: str, port: int, processes: int) -> Part:
-    return Part("web", partial(web.serve, settings, address, port, processes))
+def web_server(
+    settings: Settings, address: str, port: int, processes: int, app: Flask | None = None
+) -> Part:
+    return Part("web", partial(web.serve, settings, address, port, processes, app))
 
 
-def workers(settings: Settings) -> list[Part]:
-    app = create_app(settings)  # Before the forks: an app of its own costs each worker 12 MB.
+def workers(settings: Settings, app: Flask | None = None) -> list[Part]:
+    app = app or create_app(settings)  # Before the forks: one of its own costs each worker 12 MB.
     return [Part(f"worker {queues[0]}", partial(work, app, queues)) for queues in WORKER_QUEUES]

@@ -54,10 +54,10 @@ def web(host: str, port: int, processes: int) -> None:
     address = web_server.listening_address(host, port)
     base_url = web_server.default_base_url(address, port)
     settings = installation.with_defaults(installation.find(needs_redis=True), base_url=base_url)
-    installation.checked_app(settings)
+    app = installation.checked_app(settings)
     installation.check_gate_database(settings)
     with Supervisor(PATIENT_STOP_SECONDS) as supervisor:
-        supervisor.start([parts.web_server(settings, address, port, processes)])
+        supervisor.start([parts.web_server(settings, address, port, processes, app)])
         supervisor.watch()
 
 
@@ -77,7 +77,7 @@ def worker(queues: tuple[Job, ...]) -> None:
         work(app, queues)
         return
     with Supervisor(PATIENT_STOP_SECONDS) as supervisor:
-        supervisor.start(parts.workers(settings))
+        supervisor.start(parts.workers(settings, app))
         supervisor.watch()
 
 

@@ -29,10 +29,10 @@ def up(host: str, port: int, *, with_demo: bool, with_workers: bool) -> None:
             Running(settings.database_url, settings.redis_url, settings.base_url, local_url)
         )
 
-        installation.checked_app(settings)
+        app = installation.checked_app(settings)
         installation.check_gate_database(settings)
-        ours = [parts.web_server(settings, address, port, web.DEFAULT_PROCESSES)]
-        ours += parts.workers(settings) if with_workers else []
+        ours = [parts.web_server(settings, address, port, web.DEFAULT_PROCESSES, app)]
+        ours += parts.workers(settings, app) if with_workers else []
         supervisor.start(ours, lambda: _is_ready(local_url))
         click.echo(
             f"PaidOnce is ready at {settings.base_url}, with its data in {settings.data_dir}. "

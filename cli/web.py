@@ -63,8 +63,12 @@ def _load(app: Flask) -> Flask:
     return app
 
 
-def serve(settings: Settings, address: str, port: int, processes: int) -> None:
-    app = create_app(settings.model_copy(update={"gate_url": local_url(address, port)}))
+def serve(
+    settings: Settings, address: str, port: int, processes: int, app: Flask | None = None
+) -> None:
+    """Given the `app` that the workers are forked with, it shares that memory with them."""
+    app = app or create_app(settings)
+    app.config["SETTINGS"] = settings.model_copy(update={"gate_url": local_url(address, port)})
     Granian(
         "paidonce",
         address=address,
