@@ -80,8 +80,9 @@ def run(*, is_full: bool) -> None:
 
 
 def pass_the_quiet() -> None:
-    """`run` on new rows, for every tenant that has none."""
+    """`run` on new rows, for every tenant that has none. It commits."""
     query.run("SELECT across_tenants_pass_quiet_audits()")
+    db.session.commit()
 
 
 def record(state: Audit, found: Sequence[Finding]) -> bool:

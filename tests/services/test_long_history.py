@@ -65,7 +65,6 @@ def test_the_minutes_audit_passes_only_shops_with_no_new_row(market):
 
     with market.installation.app.app_context():
         audit_runs.pass_the_quiet()
-        db.session.commit()
 
     is_due = "SELECT ran_at < now() - interval '1 minute' FROM audits WHERE tenant_id = %s"
     assert [market.installation.value(is_due, it.id) for it in (quiet, busy)] == [False, True]
