@@ -1,0 +1,8 @@
+"""Schema changes for transfers."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Schema changes for documents."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass
