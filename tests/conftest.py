@@ -3,8 +3,10 @@
 import os
 
 import pytest
+from argon2 import PasswordHasher
 from hypothesis import HealthCheck, settings
 
+from services import users
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
 from tests.support.gateways import (
     IyzicoStandIn,
@@ -37,6 +39,14 @@ def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("CI") and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cheap_passwords():
+    """Hash the passwords that tests set up cheaply. A hash names its cost, so servers follow it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(users, "_hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
+        yield
 
 
 @pytest.fixture(scope="session")
