@@ -6,7 +6,7 @@ from typing import Any
 
 from models import query
 from models.inbox import FOR_AGENTS
-from services import opt_outs, phones
+from services import formats, opt_outs, phones
 
 LISTED = 10
 
@@ -16,9 +16,9 @@ RECENT = """
 """
 SEARCH = """
     SELECT found.contact, e.summary, e.phrase, e.written_at FROM (
-        SELECT email AS contact FROM customers WHERE strpos(email, :text) > 0
+        SELECT email AS contact FROM customers WHERE strpos(folded(email), :text) > 0
         UNION SELECT contact FROM threads
-        WHERE strpos(lower(contact), :text) > 0 OR strpos(contact, :digits) > 0
+        WHERE strpos(folded(contact), :text) > 0 OR strpos(contact, :digits) > 0
     ) found LEFT JOIN LATERAL (
         SELECT * FROM crm_entries WHERE contact = found.contact ORDER BY seq DESC LIMIT 1
     ) e ON true
@@ -82,4 +82,4 @@ def get(name: str) -> Contact | None:
 def search_parameters(text: str) -> dict[str, str | None]:
     """A number is found however it is spaced, with its country's code or with a leading zero."""
     digits = phones.bare(text).lstrip("+0")
-    return {"text": text.lower(), "digits": digits if digits.isdigit() else None}
+    return {"text": formats.folded(text), "digits": digits if digits.isdigit() else None}

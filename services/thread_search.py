@@ -7,9 +7,10 @@ from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
 
 from models import query
 from models.inbox import FOR_AGENTS
-from services import order_stories, phones, senders, thread_words
+from services import formats, order_stories, phones, senders, thread_words
 
 MOST_FOUND = 90
+MOST_CUSTOMERS = 5
 SHORTEST_ORDER_NUMBER = 6
 
 # An id is hexadecimal, so "g" follows all that begin alike.
@@ -56,6 +57,14 @@ _NAMED = f"""
                ) OFFSET 0
            ) named ORDER BY seq DESC LIMIT {MOST_FOUND}) AS threads
 """
+# Each guest order has a wallet. Those are too many to read through, and go by the whole address.
+_CUSTOMERS = f"""
+    SELECT email FROM (
+        (SELECT email FROM customers WHERE NOT guest AND strpos(folded(email), :folded) > 0
+         ORDER BY email LIMIT {MOST_CUSTOMERS})
+        UNION SELECT email FROM customers WHERE email IN (:folded, :lower) OR id = :text
+    ) found ORDER BY folded(email) <> :folded, email LIMIT {MOST_CUSTOMERS}
+"""
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,8 @@ class Found:
     event_id: str | None
     order_id: str | None
     """Like an event, an order has a page even where it has no thread."""
+    customers: list[str]
+    """The addresses of those who match, whether or not they have a thread."""
 
     @property
     def is_cut_short(self) -> bool:
@@ -82,7 +93,13 @@ def find(text: str) -> Found:
     # Ids and addresses are made of words that other threads share, such as "example" and "com".
     is_a_name = not text.replace(" ", "").isalpha() and (named.threads or named.event_id)
     by_words = [] if is_a_name else thread_words.threads_with(text, MOST_FOUND)
-    return Found(sorted({*named.threads, *by_words}), named.event_id, named.order_id)
+    threads = sorted({*named.threads, *by_words})
+    return Found(threads, named.event_id, named.order_id, _customers(text))
+
+
+def _customers(text: str) -> list[str]:
+    found = query.run(_CUSTOMERS, text=text, lower=text.lower(), folded=formats.folded(text))
+    return list(found.scalars())
 
 
 def _as_phone_numbers(text: str) -> list[str]:

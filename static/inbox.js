@@ -68,8 +68,10 @@ answer?.addEventListener("input", () => {
 
 // Canned replies
 
+// As `folded` in services/formats.py.
+const PLAIN = { ı: "i", ł: "l", ß: "ss", ς: "σ" };
 const folded = (text) =>
-  text.toLowerCase().replaceAll("ı", "i").replaceAll("ł", "l").normalize("NFKD").replace(/\p{M}/gu, "");
+  text.toLowerCase().replace(/[ıłßς]/g, (letter) => PLAIN[letter]).normalize("NFKD").replace(/\p{M}/gu, "");
 
 find("#canned input")?.addEventListener("input", ({ target }) => {
   for (const reply of document.querySelectorAll("[data-insert]")) {

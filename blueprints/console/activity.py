@@ -1,9 +1,10 @@
 from flask import render_template
-from sqlalchemy import func, or_, select
+from sqlalchemy import or_, select
 
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.lists import asked, paged
 from models import Activity
+from services import searching
 
 
 @console.page("/activity", OWNER)
@@ -11,7 +12,7 @@ def activity() -> str:
     wanted = select(Activity).order_by(Activity.seq.desc())
     if text := asked("q"):
         wanted = wanted.where(
-            or_(func.strpos(Activity.actor, text.lower()) > 0, Activity.subject == text)
+            or_(searching.contains(Activity.actor, text), Activity.subject == text)
         )
     if kind := asked("kind"):
         wanted = wanted.where(Activity.action.startswith(f"{kind}.", autoescape=True))

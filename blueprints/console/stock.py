@@ -24,7 +24,9 @@ _PRODUCTS = """
     ) AS awaited, (
         SELECT min(expires_on) FROM codes WHERE product_id = p.id AND on_sale AND order_id IS NULL
     ) AS first_expiry
-    FROM products p WHERE strpos(p.search_text, :words) > 0 ORDER BY p.search_text, p.id
+    FROM products p WHERE NOT EXISTS (
+        SELECT FROM unnest(CAST(:words AS text[])) word WHERE strpos(p.search_text, word) = 0
+    ) ORDER BY p.search_text, p.id
 """
 _BATCHES = """
     SELECT b.*, p.name, (
@@ -39,7 +41,7 @@ _BATCHES = """
 def stock() -> str:
     return render_template(
         "console/stock/shelf.html",
-        page=lists.paged(_PRODUCTS, PRODUCT_ROWS, words=formats.folded(lists.asked("q"))),
+        page=lists.paged(_PRODUCTS, PRODUCT_ROWS, words=formats.folded(lists.asked("q")).split()),
         batches=query.rows(f"{_BATCHES} LIMIT :limit", sku="", limit=NEWEST_BATCHES),
         unfinished=imports.unfinished(),
     )
