@@ -37,11 +37,6 @@ def shop(slug: str) -> Tenant | None:
     return None if slug == HOUSE_SLUG else by_slug(slug)
 
 
-def by_api_key(api_key: str) -> Tenant | None:
-    found = key_and_tenant(api_key)
-    return found[1] if found else None
-
-
 def key_and_tenant(api_key: str) -> tuple[ApiKey, Tenant] | None:
     both = select(ApiKey, Tenant).join(Tenant).where(ApiKey.key_hash == hash_token(api_key))
     found = db.session.execute(both).first()

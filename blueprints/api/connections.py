@@ -2,7 +2,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, StrictBool
 from sqlalchemy import select
 
 import models
@@ -30,6 +30,15 @@ class NewConnection(Fee):
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")
     provider: Name
     settings: dict[str, Any] = Field(default_factory=dict)
+    offered: StrictBool | None = Field(
+        default=None,
+        description="Whether buyers see it at checkout. By default they do, unless it is "
+        "`standard`, which has no payment page to send them to.",
+    )
+
+
+class ConnectionChange(Input):
+    offered: StrictBool | None = Field(default=None, description="Whether buyers see it.")
 
 
 class Rotation(Input):
@@ -44,6 +53,7 @@ class Connection(Output):
         description="Null for `bank_transfer`. For `netgsm` and `smsapi` it ends in a secret token."
     )
     paused: bool
+    offered: bool = Field(description="Buyers see it at checkout, if it takes payments.")
     fee_percent: Money
     fee_fixed: Money
     created_at: Time
@@ -61,6 +71,7 @@ def _shown(connection: models.Connection, made: dict[str, str] | None = None) ->
         provider=connection.provider,
         url=connections.hook_address(connection) if connections.takes_hooks(connection) else None,
         paused=connection.paused,
+        offered=connection.offered,
         fee_percent=connection.fee_percent,
         fee_fixed=connection.fee_fixed,
         created_at=connection.created_at,
@@ -72,6 +83,8 @@ def _shown(connection: models.Connection, made: dict[str, str] | None = None) ->
 def create_connection(body: NewConnection) -> Connection:
     """Connect a provider. Give it the `url` as its webhook address."""
     connection, made = connections.create(body.name, body.provider, body.settings)
+    if body.offered is not None:
+        connection.offered = body.offered
     if body.fee_percent or body.fee_fixed:
         fees.change(connection, body.fee_percent, body.fee_fixed)
     return _shown(connection, made)
@@ -88,6 +101,15 @@ def list_connections(query: Paging) -> Page[Connection]:
         order=table.seq,
         public_id=table.name,
     )
+
+
+@operation("PATCH", "/connections/<name>")
+def change_connection(name: str, body: ConnectionChange) -> Connection:
+    """Offer a connection to buyers, or stop offering it. `POST /orders` can name it either way."""
+    connection = connections.get(name, lock=True)
+    if body.offered is not None:
+        connection.offered = body.offered
+    return _shown(connection)
 
 
 @operation("POST", "/connections/<name>/rotate")
