@@ -1,4 +1,5 @@
 from datetime import datetime
+from decimal import Decimal
 
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -38,6 +39,8 @@ class Mail(TenantTable):
     recipient: Mapped[str]
     language: Mapped[str | None]
     order_id: Mapped[str | None]
+    amount: Mapped[Decimal | None]
+    """The money that it tells of, as it stood when the mail was queued."""
     sealed_link: Mapped[bytes | None]
     status: Mapped[str] = mapped_column(server_default="pending")
     """`kept` where no mail server is set."""

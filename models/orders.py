@@ -64,6 +64,8 @@ class Order(TenantTable):
     """One of its payments is, so it gets no codes."""
     corrections: Mapped[Count]
     """Of a guest's address. Each ends the links that were mailed before it."""
+    link_endings: Mapped[Count]
+    """Each ends the links given before it, and closes the order to the browser that placed it."""
     created_at: Mapped[Now]
     expires_at: Mapped[datetime]
 

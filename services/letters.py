@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from models import Alert, Customer, Line, Mail, Order, Refund, db
-from services import alert_words, deliveries, formats, order_links, shops
+from services import alert_words, deliveries, formats, order_links, shops, users
 from services.deliveries import Slot
 from services.mail import ALERT_KINDS
 from services.words import _, speaking
@@ -108,10 +108,17 @@ def _write(mail: Mail, shop: str) -> Letter:
         case kind if kind in ALERT_KINDS:
             return _about_alert(mail.cause.partition(":")[0], shop, home)
         case "orders":
+            has_account = users.find(mail.recipient, ["customer"]) is not None
             return Letter(
                 _("Your orders at %(shop)s", shop=shop),
-                _("These are your latest orders. Each link opens one, with its codes."),
-                _order_links(mail.recipient),
+                _("These are your latest orders. This address has an account: sign in to see them.")
+                if has_account
+                else _(
+                    "These are your latest orders. Each link opens one, with its codes, for "
+                    "%(days)s days.",
+                    days=order_links.LIFETIME_DAYS,
+                ),
+                _order_links(mail.recipient, has_account=has_account),
                 closing=unasked,
             )
         case "join":
@@ -185,17 +192,19 @@ def _about_failed_refund(refund_id: str, shop: str, home: str) -> Letter:
     )
 
 
-def _order_links(email: str) -> list[tuple[str, str]]:
+def _order_links(email: str, *, has_account: bool) -> list[tuple[str, str]]:
+    """List an address's orders. Anyone can ask for this, so it is no way round a sign-in."""
+    link_to = order_links.sign_in_url if has_account else order_links.url
     theirs = select(Order).join(Customer).where(Customer.email == email)
     # Anyone can place unpaid orders under an address.
     is_unpaid = Order.transaction_id.is_(None) & (Order.paid == 0)
     paid_first = theirs.order_by(is_unpaid, Order.seq.desc())
     zone, links = shops.time_zone(), []
-    for it in db.session.scalars(paid_first.limit(ORDERS_LISTED)):
+    for order in db.session.scalars(paid_first.limit(ORDERS_LISTED)):
         facts = (
-            order_links.number(it.id),
-            formats.moment(it.created_at, zone),
-            formats.money(it.total),
+            order_links.number(order.id),
+            formats.moment(order.created_at, zone),
+            formats.money(order.total),
         )
-        links.append((" · ".join(facts), order_links.url(it.id)))
+        links.append((" · ".join(facts), link_to(order.id)))
     return links

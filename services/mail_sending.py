@@ -33,6 +33,7 @@ _DUE = (
 
 
 def has_server() -> bool:
+    """Tell whether the shop's mail can go. No page may promise a mail without asking this."""
     return bool(shops.current().sealed_smtp or current_settings().smtp_url)
 
 

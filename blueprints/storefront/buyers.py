@@ -48,31 +48,46 @@ def keep_cart(quantities: dict[str, int]) -> None:
     session["cart_id"] = secrets.token_urlsafe(9)
 
 
-def remember_order(order_id: str) -> None:
-    others = [it for it in session.get("orders", []) if it != order_id]
-    session["orders"] = [order_id, *others][:ORDERS_REMEMBERED]
+def remember_order(order_id: str, key: str | None = None) -> None:
+    """Keep an order open to this browser: one that it placed, or whose link had this key."""
+    held = _remembered()
+    # A link ends when the address is corrected, since it may be a stranger's. The placing does not.
+    if held.get(order_id) == "" and key_of(order_id):
+        key = None
+    entries = {order_id: key or ""} | {other: held[other] for other in held if other != order_id}
+    written = ["/".join(filter(None, entry)) for entry in entries.items()]
+    session["orders"] = written[:ORDERS_REMEMBERED]
     # On a shared computer it should end with the browser, unless no mail leads back to it.
     session.permanent = session.permanent or not mail_sending.has_server()
 
 
-def remember_link(order_id: str) -> None:
-    """Like the link itself, this ends once the address is corrected: it may be a stranger's."""
-    was_placed_here = order_id in session.get("orders", ())
-    remember_order(order_id if was_placed_here else order_links.edition(order_id))
+def _remembered() -> dict[str, str]:
+    """Return the keys in the cookie by order, the newest first. A placed order's is empty."""
+    return dict(entry.partition("/")[::2] for entry in session.get("orders", ()))
 
 
-def _is_remembered(order_id: str) -> bool:
-    remembered = session.get("orders", ())
-    return order_id in remembered or order_links.edition(order_id) in remembered
+def key_of(order_id: str) -> str | None:
+    """Return the key by which this browser can open the order now, if it has one."""
+    held = _remembered().get(order_id)
+    links = None if held is None else order_links.of(order_id)
+    if links is None or links.needs_sign_in:
+        return None
+    key = held or links.first_key
+    return key if key and links.accepts(key) else None
+
+
+def open_order_ids() -> list[str]:
+    """Return the orders that this browser can open without signing in."""
+    return [order_id for order_id in _remembered() if key_of(order_id)]
 
 
 def own_order(order_id: str) -> Story:
     """One that this browser placed or was mailed, or whose address its account has confirmed."""
     story = order_stories.of(order_id)
     is_open = story and not story.customer.anonymised_at
-    if story and is_open and (email() == story.customer.email or _is_remembered(order_id)):
+    if story and is_open and (email() == story.customer.email or key_of(order_id)):
         return story
-    raise NotFound(_("To open an order here, use the link in its mail, or “Find my order” below."))
+    raise NotFound(_("To open an order here, sign in, or get a new link by “Find my order” below."))
 
 
 def this_shop_url() -> str:
@@ -85,6 +100,7 @@ def _for_templates() -> dict[str, Any]:
     return {
         "codes_in_cart": lambda: sum(cart().values()),
         "has_keys": lambda: api_keys.are_for(own_wallet()),
+        "has_mail_server": mail_sending.has_server,
         "has_sms": lambda: sms_history.is_open_to(own_wallet().id),
         "legal_pages": lambda: {kind: legal.title(kind) for kind in legal.for_the_reader()},
         "payment_name": order_stories.payment_name,

@@ -16,7 +16,7 @@ from blueprints.pages.answers import (
     refusal_shown_at,
     said,
 )
-from blueprints.pages.areas import ANYONE, storefront
+from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
 from blueprints.storefront import buyers, paying
 from models import Customer, Mail, Order, Refund, db
 from services import (
@@ -32,7 +32,7 @@ from services import (
     support,
     throttle,
 )
-from services.refusals import OutOfStock, ProviderFailed
+from services.refusals import NotFound, OutOfStock, ProviderFailed
 from services.words import _, lazy
 
 
@@ -82,9 +82,22 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
 @storefront.page("/orders/<order_id>/open/<key>", ANYONE, always_open=True)
 def open_order(order_id: str, key: str) -> ResponseReturnValue:
     """The mailed link. Its key does not stay in the address bar."""
-    if not order_links.opens(order_id, key):
-        abort(404)
-    buyers.remember_link(order_id)
+    links = order_links.of(order_id)
+    if links and links.needs_sign_in and links.accepts(key):
+        return redirect(url_for(".account_order", order_id=order_id))
+    if links and links.accepts(key):
+        buyers.remember_order(order_id, key)
+    try:
+        buyers.own_order(order_id)
+    except NotFound:
+        return render_template("storefront/ended_link.html", order_id=order_id), 404
+    return redirect(_url(order_id))
+
+
+@storefront.page("/account/orders/<order_id>", CUSTOMER, always_open=True)
+def account_order(order_id: str) -> ResponseReturnValue:
+    """Lead to an account's order, by way of the sign-in page if need be."""
+    buyers.own_order(order_id)
     return redirect(_url(order_id))
 
 
