@@ -71,13 +71,15 @@ class Domain(Base):
 
 class ApiKey(Base):
     __tablename__ = "api_keys"
-    __table_args__ = (refers("customers", customer_id="id"),)
+    __table_args__ = (refers("customers", customer_id="id"), refers("users", made_by="id"))
 
     key_hash: Mapped[bytes] = mapped_column(primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
     tenant_id: Mapped[int] = mapped_column(ForeignKey("tenants.id"), index=True)
     customer_id: Mapped[str | None]
     """The dealer whose key it is."""
+    made_by: Mapped[str | None]
+    """The owner with whom it ends. None for a dealer's key, and for one from the command line."""
     label: Mapped[str | None]
     ending: Mapped[str]
     created_at: Mapped[Now]
