@@ -75,7 +75,8 @@ class Shop:
         # Its numbers would be polled at once, at the provider's real host.
         is_polled = getattr(ADAPTERS.get(provider), "lists_received", False)
         assert not is_polled or settings.get("base_url", "").startswith("http://127.0.0.1:")
-        return self.post("/connections", name=name, provider=provider, settings=settings)
+        offer = {"offered": True} if provider == "standard" else {}
+        return self.post("/connections", name=name, provider=provider, settings=settings, **offer)
 
     def add_codes(self, *codes, sku="card"):
         return self.post(f"/products/{sku}/codes", codes=codes)
