@@ -2,7 +2,7 @@
 
 from models.audits import Audit, Unaudited
 from models.base import Base, db
-from models.catalogue import Batch, Code, Product
+from models.catalogue import Batch, Code, Product, SoldCode
 from models.connections import Connection, ConnectionSettings
 from models.crm import CrmEntry, Destination, OutboxRow
 from models.drills import Drill, FullDrill
@@ -83,6 +83,7 @@ __all__ = [
     "SenderName",
     "Shop",
     "Showing",
+    "SoldCode",
     "Statement",
     "StatementLine",
     "Tenant",

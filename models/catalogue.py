@@ -76,3 +76,12 @@ class Code(TenantTable):
     """False once it is withdrawn or has expired."""
     order_id: Mapped[str | None]
     """The order that reserved it. Once the code is delivered, this stays for good."""
+
+
+class SoldCode(TenantTable):
+    """A code that was withdrawn as sold, though these books have no delivery of it."""
+
+    __tablename__ = "sold_codes"
+    __table_args__ = (key("fingerprint"), belongs_to_tenant())
+
+    fingerprint: Mapped[bytes]
