@@ -20,6 +20,7 @@ from models.base import (
 FOR_AGENTS = "(number IS NULL OR customer_id IS NULL)"
 UNRESOLVED = f"status = 'open' AND {FOR_AGENTS}"
 IN_THE_QUEUE = f"{UNRESOLVED} AND (snoozed_until IS NULL OR snoozed_until <= now())"
+MAY_BE_UNREAD = "(unread > 0 OR snoozed_until IS NOT NULL OR handed_at IS NOT NULL)"
 
 
 class Thread(TenantTable):
@@ -51,7 +52,7 @@ class Thread(TenantTable):
         index("threads_linked", "linked_customer_id", where="linked_customer_id IS NOT NULL"),
         index("threads_by_wait", "waiting_since", "last_line_at", where=UNRESOLVED),
         index("threads_of_assignee", "assignee", "waiting_since", "last_line_at", where=UNRESOLVED),
-        index("threads_unread", "unread", where=f"{UNRESOLVED} AND unread > 0"),
+        index("threads_unread", "assignee", where=f"{UNRESOLVED} AND {MAY_BE_UNREAD}"),
         index("threads_snoozed", "snoozed_until", where="snoozed_until IS NOT NULL"),
         index("threads_resolved", "last_line_at", where=f"status = 'resolved' AND {FOR_AGENTS}"),
         index(
@@ -83,9 +84,13 @@ class Thread(TenantTable):
     snoozed_until: Mapped[datetime | None]
     """It is only ever compared with the clock, so no job has to end a snooze."""
     unread: Mapped[Count]
-    """Lines that nobody on the staff has had on screen."""
+    """For someone who never opened it: the lines that called for a person since it was resolved."""
+    calls: Mapped[Count]
+    """Rises with each such line and never falls, so that a reader's place in it stays true."""
     assignee: Mapped[str | None]
     """The address of a member of staff."""
+    handed_at: Mapped[datetime | None]
+    """When someone else gave it to its assignee, or to nobody."""
     linked_customer_id: Mapped[str | None]
     """Whom an agent takes the sender of these SMS to be. It gives that customer no access."""
 
@@ -138,6 +143,19 @@ class Note(TenantTable):
     author: Mapped[str]
     text: Mapped[str]
     written_at: Mapped[Now]
+
+
+class ThreadRead(TenantTable):
+    """How a thread stood when a member of staff last had it on screen."""
+
+    __tablename__ = "thread_reads"
+    __table_args__ = (key("reader", "thread_id"), refers("threads", thread_id="id"))
+
+    reader: Mapped[str]
+    """Their address, as for an assignee."""
+    thread_id: Mapped[str]
+    calls: Mapped[int]
+    read_at: Mapped[Now]
 
 
 class ThreadTag(TenantTable):

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -16,15 +18,20 @@ class Incident(TenantTable):
             "kind",
             "event_id",
             "order_id",
+            "connection",
             unique=True,
             postgresql_nulls_not_distinct=True,
             postgresql_where="status = 'open'",
         ),
         one_of("status", "open", "resolved"),
+        one_of("decision", "refunded", "declined"),
         belongs_to_tenant(),
         refers("events", event_id="id"),
         refers("orders", order_id="id"),
+        refers("threads", thread_id="id"),
+        refers("refunds", refund_id="id"),
         index("incidents_in_order", "seq"),
+        index("incidents_of_refund", "refund_id", where="refund_id IS NOT NULL"),
     )
 
     id: Mapped[str]
@@ -32,6 +39,17 @@ class Incident(TenantTable):
     kind: Mapped[str]
     event_id: Mapped[str | None]
     order_id: Mapped[str | None]
+    connection: Mapped[str | None]
+    """For trouble with a provider that no event stands for."""
     detail: Mapped[str]
     status: Mapped[str] = mapped_column(server_default="open")
     opened_at: Mapped[Now]
+    resolved_at: Mapped[datetime | None]
+    """Unknown for those that ended by themselves before it was kept."""
+    resolved_by: Mapped[str | None]
+    """The address of a member of staff, or `API`. None if its cause went away."""
+    thread_id: Mapped[str | None]
+    """Of a refund request: where the agent asked, and is answered."""
+    decision: Mapped[str | None]
+    refund_id: Mapped[str | None]
+    """The refund that granted the request."""
