@@ -16,6 +16,7 @@ BEGIN
             orders, outbox, payments, products, refusal_counts, repeat_counts, shops, threads,
             tier_prices, tiers, top_ups, users TO %I', app);
     EXECUTE format('GRANT UPDATE (name, owner_email, suspended_at) ON tenants TO %I', app);
+    EXECUTE format('GRANT UPDATE (made_by) ON api_keys TO %I', app);
     EXECUTE format('GRANT UPDATE (voided_at, extra) ON deliveries TO %I', app);
     EXECUTE format('GRANT UPDATE ON audits TO %I', app);
     EXECUTE format('GRANT DELETE ON sold_codes, unaudited TO %I', app);
