@@ -65,6 +65,8 @@ class Settings(BaseSettings):
     mail_from: str | None = None
     proxies: int = Field(default=0, ge=0)
     """How many proxies of ours stand before the web server, and add to X-Forwarded-For."""
+    buyers_per_address: int = Field(default=500, ge=1, le=1_000_000)
+    """How many of one shop's buyers may share a network address before it is refused."""
     dns_server: str | None = None
     metrics_token: SecretStr | None = None
     log_level: Literal["info", "warning", "error"] | None = None
