@@ -31,9 +31,12 @@ class Slot:
 
     number: int
     product: str
+    sku: str
     serial: str | None
     expires_on: date | None
     replacements: int
+    replaced_by: str | None
+    """The event that put this code in the place of an earlier one."""
     code: str = field(repr=False)
 
 
@@ -162,15 +165,24 @@ def refusals_on_record() -> Iterator[None]:
         raise
 
 
+def in_force(order_id: str) -> list[int]:
+    """Return the ids of the order's deliveries that stand. They change when a code is replaced."""
+    sql = "SELECT id FROM deliveries WHERE order_id = :order AND voided_at IS NULL ORDER BY slot"
+    return [row.id for row in query.rows(sql, order=order_id)]
+
+
 def slots_of(order_id: str) -> list[Slot]:
     delivered = query.rows(
         """
-        SELECT d.slot, l.name, c.serial, c.expires_on, d.replacements, c.sealed FROM (
-            SELECT *, count(*) OVER (PARTITION BY slot) - 1 AS replacements
-            FROM deliveries WHERE order_id = :order AND NOT extra
+        SELECT d.slot, l.name, l.sku, c.serial, c.expires_on, d.replacements, d.replaced_by,
+               c.sealed
+        FROM (
+            SELECT *, count(*) FILTER (WHERE NOT extra) OVER its_slot - 1 AS replacements,
+                   CASE WHEN id > min(id) OVER its_slot THEN event_id END AS replaced_by
+            FROM deliveries WHERE order_id = :order WINDOW its_slot AS (PARTITION BY slot)
         ) d JOIN codes c ON c.id = d.code_id
         JOIN order_lines l ON l.order_id = :order AND l.product_id = c.product_id
-        WHERE d.voided_at IS NULL ORDER BY d.slot
+        WHERE d.voided_at IS NULL AND NOT d.extra ORDER BY d.slot
         """,
         order=order_id,
     )
@@ -179,9 +191,11 @@ def slots_of(order_id: str) -> list[Slot]:
         Slot(
             it.slot,
             it.name,
+            it.sku,
             it.serial,
             it.expires_on,
             it.replacements,
+            it.replaced_by,
             vault.unseal(it.sealed, "code"),
         )
         for it in delivered

@@ -1,14 +1,14 @@
 """What each kind of mail says, in its recipient's language and under the shop's name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
 from models import Alert, Customer, Line, Mail, Order, Refund, db
-from services import alert_words, deliveries, formats, order_links, shops, users
+from services import alert_words, deliveries, formats, money_letters, order_links, shops, users
 from services.deliveries import Slot
-from services.mail import ALERT_KINDS
+from services.mail import ALERT_KINDS, KEPT_KINDS
 from services.words import _, speaking
 from tenants import hosts
 from tenants.scope import current_tenant, current_vault
@@ -24,6 +24,8 @@ class Letter:
     """Each with its words, and then its address."""
     slots: Sequence[Slot] = ()
     closing: str = ""
+    marks: Mapping[int, str] = field(default_factory=dict)
+    """What is written beside a code, by the number of its slot."""
 
 
 def language_of(mail: Mail) -> str:
@@ -41,25 +43,17 @@ def _write(mail: Mail, shop: str) -> Letter:
     home = hosts.home_url(current_tenant())
     match mail.kind:
         case "codes" if mail.order_id:
+            return _with_codes(mail.order_id, mail.cause, shop)
+        case kind if kind in KEPT_KINDS:
             return Letter(
-                _("Your codes from %(shop)s", shop=shop),
-                _(
-                    "Here are the codes of order %(order)s.",
-                    order=order_links.number(mail.order_id),
-                ),
-                [(_("Open your order"), order_links.url(mail.order_id))],
-                deliveries.slots_of(mail.order_id),
-                _("Whoever has a code can use it, so keep this mail to yourself."),
-            )
-        case "cancelled" if mail.order_id:
-            return Letter(
-                _("Your order at %(shop)s was cancelled", shop=shop),
-                _(
-                    "We had to cancel order %(order)s. What you paid is kept for you: "
-                    "the order's page says how to use it.",
-                    order=order_links.number(mail.order_id),
-                ),
-                [(_("Open your order"), order_links.url(mail.order_id))],
+                _("Your order at %(shop)s was cancelled", shop=shop)
+                if kind == "cancelled"
+                else _("About your payment at %(shop)s", shop=shop),
+                money_letters.why_kept(mail),
+                [(_("Open your order"), order_links.url(mail.order_id))]
+                if mail.order_id
+                else [(_("Open my account"), f"{home}/account")],
+                closing=money_letters.what_next(mail),
             )
         case "refund":
             return _about_refund(mail.cause, shop, home)
@@ -143,6 +137,33 @@ def _write(mail: Mail, shop: str) -> Letter:
             )
         case _:
             return Letter(_("A test mail from %(shop)s", shop=shop), _("Your shop can send mail."))
+
+
+def _with_codes(order_id: str, event_id: str, shop: str) -> Letter:
+    """Write the mail with all of an order's codes. That of a replacement says so at once."""
+    slots, number = deliveries.slots_of(order_id), order_links.number(order_id)
+    if any(slot.replaced_by == event_id for slot in slots):
+        subject = _("A new code from %(shop)s", shop=shop)
+        opening = _(
+            "We have replaced a code of order %(order)s. Use the one marked as new, and not the "
+            "one that you had before.",
+            order=number,
+        )
+    else:
+        subject = _("Your codes from %(shop)s", shop=shop)
+        opening = _("Here are the codes of order %(order)s.", order=number)
+    return Letter(
+        subject,
+        opening,
+        [(_("Open your order"), order_links.url(order_id))],
+        slots,
+        _("Whoever has a code can use it, so keep this mail to yourself."),
+        {
+            slot.number: _("New code") if slot.replaced_by == event_id else _("Replacement")
+            for slot in slots
+            if slot.replaced_by
+        },
+    )
 
 
 def _about_alert(alert_id: str, shop: str, home: str) -> Letter:

@@ -1,5 +1,6 @@
 """Queueing mail, in the transaction of its cause. One cause, one mail."""
 
+from decimal import Decimal
 from typing import Literal, get_args
 
 from models import Mail, Thread, bulk, db, query
@@ -16,7 +17,15 @@ AlertKind = Literal[
     "incidents", "bad_signatures", "failing_destinations", "low_stock", "waiting_orders"
 ]
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
-CAUSED_BY_EVENTS = ("codes", "cancelled", "answer")
+KeptKind = Literal[
+    "paid_short", "in_review", "undelivered", "paid_extra", "expired", "cancelled", "wrong_currency"
+]
+WalletKind = Literal["top_up_in_review", "paid_no_order"]
+KEPT_KINDS: tuple[str, ...] = (*get_args(KeptKind), *get_args(WalletKind))
+KeptMoney = tuple[KeptKind, Decimal]
+
+_KEPT = ":kept"
+"""Ends the cause of a mail about kept money, since the same event may also mail codes."""
 
 _ABOUT_ORDER = bulk.Statement(
     "id text, kind text, cause text, order_id text, on_request boolean",
@@ -28,6 +37,25 @@ _ABOUT_ORDER = bulk.Statement(
     ON CONFLICT DO NOTHING
     """,
 )
+# The mail of a failed refund, if this transaction has queued one, says the same.
+_KEPT_FOR_ORDER = bulk.Statement(
+    "id text, kind text, cause text, order_id text, amount numeric",
+    """
+    INSERT INTO mails (id, cause, kind, recipient, language, order_id, amount)
+    SELECT g.id, cause, kind, c.email, o.language, o.id, amount
+    FROM given g JOIN orders o ON o.id = g.order_id JOIN customers c ON c.id = o.customer_id
+    WHERE o.mails_codes AND NOT EXISTS (
+        SELECT FROM mails WHERE order_id = g.order_id AND kind = 'refund_failed'
+           AND created_at >= now() OFFSET 0
+    ) ON CONFLICT DO NOTHING
+    """,
+)
+
+
+def event_of(kind: str, cause: str) -> str | None:
+    """Return the id of the event that caused a mail, if one did."""
+    is_of_an_event = kind in ("codes", "answer", *get_args(KeptKind)) and kind != "wrong_currency"
+    return cause.removesuffix(_KEPT) if is_of_an_event else None
 
 
 def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
@@ -47,12 +75,18 @@ def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
     ring_after_commit("dispatch")
 
 
-def queue_unasked(kind: Notice | AlertKind, recipient: str, cause: str | None = None) -> None:
+def queue_unasked(
+    kind: Notice | AlertKind | WalletKind,
+    recipient: str,
+    cause: str | None = None,
+    amount: Decimal | None = None,
+) -> None:
     """Nobody is at a page, so it is in the language of the last mail that the recipient got."""
     mail_id = new_id("mail")
     query.run(
         """
-        INSERT INTO mails (id, cause, kind, recipient, language) VALUES (:id, :cause, :kind, :to, (
+        INSERT INTO mails (id, cause, kind, recipient, amount, language)
+        VALUES (:id, :cause, :kind, :to, :amount, (
             SELECT language FROM mails WHERE recipient = :to AND language IS NOT NULL
             ORDER BY seq DESC LIMIT 1
         ))
@@ -61,6 +95,7 @@ def queue_unasked(kind: Notice | AlertKind, recipient: str, cause: str | None = 
         cause=f"{cause}:{recipient}" if cause else mail_id,
         kind=kind,
         to=recipient,
+        amount=amount,
     )
     ring_after_commit("dispatch")
 
@@ -72,11 +107,20 @@ def queue_to_owners(kind: Notice | AlertKind, cause: str | None = None) -> None:
 
 
 def queue_about_order(
-    kind: Literal["codes", "cancelled"], event_id: str, order_id: str, *, on_request: bool = False
+    kind: Literal["codes"], event_id: str, order_id: str, *, on_request: bool = False
 ) -> None:
     """To the order's own address, and to no other. The row holds no code."""
     letter = {"id": new_id("mail"), "kind": kind, "cause": event_id, "order_id": order_id}
     bulk.soon(_ABOUT_ORDER, letter | {"on_request": on_request})
+    ring_after_commit("dispatch")
+
+
+def queue_about_kept_money(
+    cause: str, order_id: str, kind: KeptKind, amount: Decimal | None
+) -> None:
+    """Tell an order's buyer of money that has brought no goods, unless the order takes no mail."""
+    letter = {"id": new_id("mail"), "kind": kind, "cause": cause + _KEPT, "order_id": order_id}
+    bulk.soon(_KEPT_FOR_ORDER, {**letter, "amount": amount})
     ring_after_commit("dispatch")
 
 

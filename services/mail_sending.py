@@ -14,7 +14,7 @@ from providers.adapter import CallFailed
 from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
 from services import colours, letters, outbound, shops
 from services.dispatch import RETRY_AFTER_SECONDS, RETRY_FOR
-from services.mail import CAUSED_BY_EVENTS
+from services.mail import event_of
 from services.words import speaking
 from settings import current_settings
 from tenants import hosts
@@ -49,7 +49,7 @@ def send_next() -> bool:
     db.session.commit()
     if mail is None:
         return False
-    now_about(mail.cause if mail.kind in CAUSED_BY_EVENTS else None)
+    now_about(event_of(mail.kind, mail.cause))
     try:
         mail.status, mail.last_error = "sent" if _send(mail) else "kept", None
         mail.sent_at = func.now()
@@ -75,7 +75,7 @@ def _keep_some() -> bool:
         execution_options={"synchronize_session": False},
     ).all()
     for mail in kept:
-        now_about(mail.cause if mail.kind in CAUSED_BY_EVENTS else None)
+        now_about(event_of(mail.kind, mail.cause))
         log_after_commit("mailed", mail=mail.id, kind=mail.kind, status="kept", tries=mail.tries)
     db.session.commit()
     return len(kept) == KEPT_AT_ONCE

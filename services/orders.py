@@ -6,6 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from models import bulk, query
+from services import kept_money
 from services.money import ZERO, rounded
 from services.outcome import LineItem, LockedOrder, Wallet
 from services.refusals import NotFound
@@ -167,6 +168,7 @@ def lock_many(order_ids: Iterable[str]) -> dict[str, LockedOrder]:
                 channel=it.channel,
                 in_review=it.in_review,
             )
+            found[it.id].kept_when_locked = kept_money.of(found[it.id])
         found[it.id].lines.append(LineItem(it.product_id, it.sku, it.name, it.price, it.quantity))
     return found
 

@@ -1,0 +1,50 @@
+"""Telling a buyer by mail that the shop holds money of theirs which has brought no goods.
+
+The rule looks at the order and not at the event, so every way of getting there is covered. It reads
+nothing, and an ordinary sale costs it no statement.
+"""
+
+from collections.abc import Sequence
+
+from providers.facts import PaymentFact
+from services import mail
+from services.money import ZERO
+from services.outcome import LockedOrder, LockedPayment, Outcome
+
+
+def of(order: LockedOrder) -> mail.KeptMoney | None:
+    """Return why the order's money is kept without goods and how much, or None if none is."""
+    is_from_wallet = order.provider_code == "wallet" and order.transaction_id
+    brought = order.paid + (order.total if is_from_wallet else ZERO)
+    amount = brought - (order.spent if order.status == "delivered" else ZERO)
+    if amount <= 0:
+        return None
+    return ("in_review" if order.in_review else _REASONS[order.status]), amount
+
+
+_REASONS: dict[str, mail.KeptKind] = {
+    "pending": "paid_short",
+    "paid": "undelivered",
+    "delivered": "paid_extra",
+    "refunded": "paid_extra",
+    "expired": "expired",
+    "cancelled": "cancelled",
+}
+
+
+def tell(outcomes: Sequence[Outcome]) -> None:
+    """Queue one mail if these events of one subject keep more money, or for another reason."""
+    last = next((outcome for outcome in reversed(outcomes) if outcome.order), None)
+    if last is None or last.order is None:
+        return
+    before, now = last.order.kept_when_locked, of(last.order)
+    has_its_own_mail = last.type == "order.refunded"
+    if now and not has_its_own_mail and (not before or before[0] != now[0] or before[1] < now[1]):
+        mail.queue_about_kept_money(last.event_id, last.order.id, *now)
+
+
+def tell_of_wrong_currency(payment: LockedPayment, fact: PaymentFact) -> None:
+    """Tell an order's buyer of a payment that was made and could not be booked."""
+    order = payment.order or payment.named_orders.get(fact.order or "")
+    if order and fact.is_success and payment.wallet is None:
+        mail.queue_about_kept_money(payment.id, order.id, "wrong_currency", None)
