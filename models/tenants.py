@@ -16,6 +16,11 @@ class Installation(Base):
     only_row: Mapped[bool] = mapped_column(primary_key=True, server_default="true")
     restored_to: Mapped[datetime | None]
     """When its backup was made, from a restore until the operator releases the hold."""
+    gap_from: Mapped[datetime | None]
+    gap_until: Mapped[datetime | None]
+    """The time that the last restore has lost: from its backup to the restore itself."""
+    backup_key: Mapped[bytes | None]
+    """The public key that backups are encrypted to. `paidonce migrate` derives it."""
 
 
 class SecretKey(Base):
