@@ -1,11 +1,12 @@
 """Telling a buyer by mail that the shop holds money of theirs which has brought no goods.
 
-The rule looks at the order and not at the event, so every way of getting there is covered. It reads
-nothing, and an ordinary sale costs it no statement.
+The rule looks at the order and not at the event, so every way of getting there is covered. An
+ordinary sale costs it no statement.
 """
 
 from collections.abc import Sequence
 
+from models import query
 from providers.facts import PaymentFact
 from services import mail
 from services.money import ZERO
@@ -41,6 +42,18 @@ def tell(outcomes: Sequence[Outcome]) -> None:
     has_its_own_mail = last.type == "order.refunded"
     if now and not has_its_own_mail and (not before or before[0] != now[0] or before[1] < now[1]):
         mail.queue_about_kept_money(last.event_id, last.order.id, *now)
+
+
+def tell_of_wallet_payment(payment: LockedPayment) -> None:
+    """Tell of a payment that was just credited for no order, unless it is a plain top-up."""
+    left = payment.amount - payment.gone_back
+    if payment.order or not (payment.wallet and payment.credited_by and left):
+        return
+    in_review = "SELECT 1 FROM reviews WHERE payment_id = :id AND status = 'open'"
+    if payment.has_limits and query.value(in_review, id=payment.id):
+        mail.queue_unasked("top_up_in_review", payment.wallet.email, amount=left)
+    elif not payment.top_up_id and any(fact.order or fact.sku for fact in payment.facts):
+        mail.queue_unasked("paid_no_order", payment.wallet.email, amount=left)
 
 
 def tell_of_wrong_currency(payment: LockedPayment, fact: PaymentFact) -> None:
