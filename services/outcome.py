@@ -41,6 +41,8 @@ class LockedOrder:
     coupon_id: str | None = None
     channel: str = "api"
     in_review: bool = False
+    kept_when_locked: tuple[str, Decimal] | None = None
+    """Why money of it had brought no goods, and how much. Its buyer is told of any more."""
 
     @property
     def spent(self) -> Decimal:

@@ -71,7 +71,8 @@ _THEIRS = {
         SELECT seq AS place, kind, order_id, status, created_at, sent_at
         FROM mails WHERE recipient = :email
          AND (order_id IS NOT NULL
-              OR kind IN ('join', 'reset', 'orders', 'answer', 'refund', 'low_balance'))""",
+              OR kind IN ('join', 'reset', 'orders', 'answer', 'refund', 'low_balance',
+                          'top_up_in_review', 'paid_no_order'))""",
 }
 # A link in the inbox is an agent's guess, and gives the customer no access.
 _FOR_THE_SHOP = {

@@ -9,6 +9,7 @@ from services import (
     deliveries,
     events,
     inbox,
+    kept_money,
     mail,
     orders,
     outbox,
@@ -80,6 +81,8 @@ def _finish_each(subjects: Sequence[Sequence[Outcome]]) -> None:
             outbox.queue(outcome)
             if outcome.delivered and outcome.order:
                 mail.queue_about_order("codes", outcome.event_id, outcome.order.id)
+        for outcomes in changed:
+            kept_money.tell(outcomes)
         for outcome in chain(*subjects):
             events.close(outcome)
 
