@@ -91,11 +91,14 @@ def confirm(event_id: str, fact: Fact, note: str | None = None) -> bool:
     confirmed = query.run(
         """
         UPDATE events SET type = :type, fact = CAST(:fact AS jsonb), status = :status, note = :note,
-                          tries = 0, due_at = now()
+                          tries = 0, due_at = now(), subject = coalesce(:subject, subject),
+                          order_reference = coalesce(:order_reference, order_reference)
         WHERE id = :id AND unconfirmed
         """,
         id=event_id,
         type=fact.type,
+        subject=fact.subject,
+        order_reference=getattr(fact, "order", None),
         fact=fact.model_dump_json(exclude_none=True),
         status="pending" if fact.subject else "ignored",
         note=note,
