@@ -18,6 +18,7 @@ from redis import ConnectionPool
 from providers.smtp import SmtpServer
 
 DEFAULT_PORT = 8000
+KEY_FILE_NAME = "secret.key"
 
 
 class SetupError(Exception):
@@ -160,6 +161,10 @@ class Settings(BaseSettings):
     @property
     def own_url(self) -> str:
         return (self.gate_url or self.base_url).rstrip("/")
+
+    @property
+    def key_file(self) -> Path:
+        return self.data_dir / KEY_FILE_NAME
 
     def require_secret_key(self) -> str:
         if self.secret_key is None:

@@ -2,7 +2,6 @@
 
 import signal
 from pathlib import Path
-from typing import IO
 
 import click
 import psycopg
@@ -25,33 +24,37 @@ from settings import Settings, SetupError
 @click.option(
     "--with-key/--without-key",
     default=None,
-    help="Whether the secret key goes in. By default it does if it is kept in the data folder.",
+    help="Whether the secret key goes in. By default it does not.",
 )
 @json_option
 def backup(file: Path, with_key: bool | None, as_json: bool) -> None:
-    """Write the whole installation to one file, while it runs."""
+    """Write the whole installation to one encrypted file, while it runs."""
     if file == Path("-"):  # Or a pipe would keep our words in place of a backup.
         raise click.UsageError("A backup cannot go to standard output. Name a file.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
     settings = installation.find()
-    if with_key is None:
-        with_key = bool(settings.secret_key) and not installation.key_is_in_the_environment()
-    manifest = write(settings, file, with_key=with_key)
+    manifest = write(settings, file, with_key=bool(with_key))
     rows, size = sum(it.rows for it in manifest.tables.values()), file.stat().st_size
     if as_json:
-        facts = {"made_at": manifest.made_at, "has_secret_key": with_key}
+        facts = {"made_at": manifest.made_at, "has_secret_key": manifest.has_secret_key}
         print_json({"file": str(file), **facts, "rows": rows, "bytes": size})
     else:
         click.echo(f"Wrote {file}: {rows:,} rows in {size / 1e6:,.1f} MB.")
         click.echo(
-            "The secret key is in it: whoever has this file can read every code and secret."
+            "The secret key is in it: whoever has this file can read everything."
             if with_key
-            else "The secret key is not in it. Keep the key too: the backup is useless without it."
+            else "It is encrypted, and the secret key is not in it. Only that key opens it."
         )
     if settings.secret_key and not manifest.opens_with(settings.require_secret_key()):
         raise SetupError(
             "The backup is whole, but the secret key that is set here does not open it. "
             "Was the key rotated? Set and keep the one that the installation uses now."
+        )
+    if with_key is None and installation.key_is_only_in_the_folder(settings):
+        raise SetupError(
+            f"The backup is whole, but the only key that opens it is {settings.key_file}, which "
+            "would be lost with this machine. Run `paidonce key export FILE` once, and keep that "
+            "file in a safe place, apart from the backups."
         )
 
 
@@ -81,15 +84,15 @@ def _copy_everything(
     # Now, so that no change of a table waits for half the backup and then spoils the rest.
     everything = SQL(", ").join(map(Identifier, Base.metadata.tables))
     database.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(everything))
-    fingerprints = [it for (it,) in database.execute("SELECT fingerprint FROM secret_keys")]
+    wrapped_roots = dict(database.execute("SELECT fingerprint, wrapped_root FROM secret_keys"))
+    [(backup_key,)] = database.execute("SELECT backup_key FROM installation")
     if with_key:
-        installation.check_key(settings, *fingerprints)
+        installation.check_key(settings, *wrapped_roots)
 
     tables = {}
     for name, table in Base.metadata.tables.items():
         columns = [column.name for column in table.columns if column.computed is None]
-        with file.table(name) as part:
-            tables[name] = Table(columns=columns, rows=_copy_out(database, name, columns, part))
+        tables[name] = Table(columns=columns, rows=_copy_out(database, name, columns, file))
     sequences = database.execute(
         """
         SELECT sequencename, last_value FROM pg_sequences
@@ -97,20 +100,20 @@ def _copy_everything(
         """
     )
     return Manifest(
-        format="paidonce backup 1",
+        format="paidonce backup 2",
         made_at=made_at,
         schema_version=version,
         has_secret_key=with_key,
-        key_fingerprints=[it.hex() for it in fingerprints],
+        key_fingerprints=[fingerprint.hex() for fingerprint in wrapped_roots],
+        encryption=file.encryption(backup_key, wrapped_roots),
         tables=tables,
         sequences=dict(sequences.fetchall()),
     )
 
 
-def _copy_out(database: Database, table: str, columns: list[str], part: IO[bytes]) -> int:
+def _copy_out(database: Database, table: str, columns: list[str], file: backup_file.Writer) -> int:
     statement = SQL("COPY (SELECT {} FROM {}) TO STDOUT")
     listed, cursor = SQL(", ").join(map(Identifier, columns)), database.cursor()
     with cursor.copy(statement.format(listed, Identifier(table))) as rows:
-        for row in rows:
-            part.write(row)
+        file.add_table(table, map(bytes, rows))
     return cursor.rowcount

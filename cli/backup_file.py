@@ -1,23 +1,32 @@
-"""A backup as a file: a zip of `manifest.json`, each table in COPY's text format, and perhaps
-`secret.key`. Its directory comes last and each part has a checksum, so damage is always noticed.
+"""A backup as a file: a zip of `manifest.json`, a part for each table, and perhaps `secret.key`.
+
+A table is in COPY's text format. Format 1 holds it as it is. Format 2 gzips it and encrypts it as
+a Cobblestone-256 stream under a key made for that file, which the manifest holds encrypted (HPKE)
+to the installation's backup key. So making a backup takes no secret, and opening one takes the
+secret key. The zip's directory comes last and each part has a checksum, so damage is noticed.
 """
 
-import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
+from pydantic import AwareDatetime, BaseModel
 
 from cli import private_files
 from settings import SetupError
-from tenants.vault import key_fingerprint
+from tenants.vault import CannotDecrypt, backup_private_key, key_fingerprint, unwrap_root
 
 CHUNK_BYTES = 256 * 1024
 _MANIFEST, _KEY = "manifest.json", "secret.key"
+_HPKE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+_GZIP = 16 + zlib.MAX_WBITS
 
 # Whatever the server's or the role's own settings are, values are spelt alike, and no limit that
 # was meant for a page ends the work. With `row_security` off, a policy is an error, not a filter.
@@ -33,13 +42,22 @@ class Table(BaseModel):
     rows: int
 
 
+class Encryption(BaseModel):
+    """The way from a secret key to the file's key. All values are in hex."""
+
+    wrapped_roots: dict[str, str]
+    """The root key, by the fingerprint of each secret key that unwraps it."""
+    file_key: str
+
+
 class Manifest(BaseModel):
-    format: Literal["paidonce backup 1"]
+    format: Literal["paidonce backup 1", "paidonce backup 2"]
     made_at: AwareDatetime
     schema_version: str
     has_secret_key: bool
     key_fingerprints: list[str]
     """Of the secret keys that open it, in hex."""
+    encryption: Encryption | None = None
     tables: dict[str, Table]
     sequences: dict[str, int]
 
@@ -47,18 +65,26 @@ class Manifest(BaseModel):
         return key_fingerprint(secret_key).hex() in self.key_fingerprints
 
 
-def _part(table: str) -> str:
-    return f"tables/{table}.tsv"
-
-
 class Writer:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
+        self._file_key = Cobblestone256Encryptor.generate_key()
 
-    def table(self, name: str) -> IO[bytes]:
-        # Buffered, since COPY gives a row at a time.
-        part = self._archive.open(_part(name), "w", force_zip64=True)
-        return io.BufferedWriter(part, CHUNK_BYTES)
+    def add_table(self, name: str, rows: Iterable[bytes]) -> None:
+        packer = zlib.compressobj(level=1, wbits=_GZIP)
+        cipher = Cobblestone256Encryptor(self._file_key, context=name.encode())
+        with self._archive.open(_encrypted_part(name), "w", force_zip64=True) as part:
+            for row in rows:
+                if packed := packer.compress(row):
+                    part.write(cipher.update(packed))
+            part.write(cipher.update(packer.flush()) + cipher.finalize())
+
+    def encryption(self, backup_key: bytes, wrapped_roots: dict[bytes, bytes]) -> Encryption:
+        file_key = _HPKE.encrypt(self._file_key, X25519PublicKey.from_public_bytes(backup_key))
+        return Encryption(
+            wrapped_roots={key.hex(): root.hex() for key, root in wrapped_roots.items()},
+            file_key=file_key.hex(),
+        )
 
     def finish(self, manifest: Manifest, secret_key: str | None) -> None:
         self._archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
@@ -71,11 +97,52 @@ class Reader:
         self._archive = archive
         self.manifest = Manifest.model_validate_json(archive.read(_MANIFEST))
         self.secret_key = archive.read(_KEY).decode() if self.manifest.has_secret_key else None
+        self._file_key: bytes | None = None
+
+    def unlock(self, secret_key: str) -> None:
+        """Open the tables and read them through, so that damage is found before work begins."""
+        damaged = f"{self._archive.filename} is damaged"
+        if encryption := self.manifest.encryption:
+            try:
+                self._file_key = _file_key(encryption, secret_key)
+            except _UNREADABLE:
+                raise SetupError(f"{damaged}: its manifest holds no usable key.") from None
+        for name in self.manifest.tables:
+            try:
+                for _chunk in self.table(name):
+                    pass
+            except _UNREADABLE:
+                raise SetupError(f"{damaged}: the table {name} cannot be read.") from None
 
     def table(self, name: str) -> Iterator[bytes]:
-        with self._archive.open(_part(name)) as part:
+        if self._file_key is None:
+            yield from self._chunks(f"tables/{name}.tsv")
+            return
+        unpacker = zlib.decompressobj(wbits=_GZIP)
+        for packed in self._decrypted(name, self._file_key):
+            while chunk := unpacker.decompress(packed, CHUNK_BYTES):
+                yield chunk
+                packed = unpacker.unconsumed_tail
+
+    def _decrypted(self, name: str, file_key: bytes) -> Iterator[bytes]:
+        cipher = Cobblestone256Decryptor(file_key, context=name.encode())
+        yield from map(cipher.update, self._chunks(_encrypted_part(name)))
+        yield cipher.finalize()
+
+    def _chunks(self, part_name: str) -> Iterator[bytes]:
+        with self._archive.open(part_name) as part:
             while chunk := part.read(CHUNK_BYTES):
                 yield chunk
+
+
+def _encrypted_part(table: str) -> str:
+    return f"tables/{table}.tsv.gz.enc"
+
+
+def _file_key(encryption: Encryption, secret_key: str) -> bytes:
+    wrapped_root = bytes.fromhex(encryption.wrapped_roots[key_fingerprint(secret_key).hex()])
+    private_key = backup_private_key(unwrap_root(secret_key, wrapped_root))
+    return _HPKE.decrypt(bytes.fromhex(encryption.file_key), private_key)
 
 
 @contextmanager
@@ -85,10 +152,7 @@ def writing(path: Path) -> Iterator[Writer]:
     if path.exists() and not _may_be_replaced(path):
         raise SetupError(f"{path} is there already, and is no backup. Choose another name.")
     try:
-        with (
-            private_files.written(path) as file,
-            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
+        with private_files.written(path) as file, zipfile.ZipFile(file, "w") as archive:
             yield Writer(archive)
     except OSError as error:
         raise SetupError(f"{path} could not be written: {error.strerror}.") from None
@@ -107,13 +171,12 @@ def _may_be_replaced(path: Path) -> bool:
 
 _UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(KeyError, UnicodeError, ValidationError),
+    *(KeyError, ValueError, InvalidTag, CannotDecrypt),
 )
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[Reader]:
-    """Reads it through once first, so that a damaged file is refused before anything is begun."""
     with path.open("rb") as file:
         try:
             reader = Reader(zipfile.ZipFile(file))
@@ -122,10 +185,4 @@ def reading(path: Path) -> Iterator[Reader]:
                 f"{path} is not a whole PaidOnce backup: it is cut short, another kind of file, or "
                 "in the format of a newer version."
             ) from None
-        for name in reader.manifest.tables:
-            try:
-                for _chunk in reader.table(name):
-                    pass
-            except _UNREADABLE:
-                raise SetupError(f"{path} is damaged: the table {name} cannot be read.") from None
         yield reader

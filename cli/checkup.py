@@ -19,7 +19,7 @@ from rq import Worker
 
 from cli import installation
 from cli.data_folder import DataFolder
-from cli.keys import key_id
+from cli.installation import key_id
 from providers.adapter import CallFailed
 from providers.fields import faults
 from providers.smtp import SmtpServer
@@ -210,6 +210,12 @@ def _key(patient: Patient) -> Check:
             "warning",
             f"{len(accepted)} keys are accepted, so a rotation is unfinished.",
             "Once every machine has the new key, see `paidonce key list` and `paidonce key drop`.",
+        )
+    if installation.key_is_only_in_the_folder(patient.settings):
+        yield Finding(
+            "warning",
+            "The secret key has never been exported, and no backup opens without it.",
+            "Run `paidonce key export FILE`, and keep that file off this machine.",
         )
     return f"The key {key_id(ours)} is the one that the database accepts."
 

@@ -148,7 +148,7 @@ def withdraw(slug: str, batch: str, as_json: bool) -> None:
 def withdraw_file(
     slug: str, file: BinaryIO, column: str | None, sheet: str | None, lines: bool, as_json: bool
 ) -> None:
-    """Take the codes that a file lists off sale, whichever product they belong to."""
+    """Take the codes that a file lists off sale as sold, whichever product they belong to."""
     with installation.opened_as(slug):
         found = _read(file, column, sheet, lines)
         done, unknown = withdrawals.withdraw_listed([it.code for it in found.codes])
@@ -166,7 +166,7 @@ def withdraw_file(
 @click.argument("count", type=click.IntRange(1, 10**9))
 @json_option
 def withdraw_next(slug: str, sku: str, count: int, as_json: bool) -> None:
-    """Take the COUNT codes off sale that would be sold next."""
+    """Take the COUNT codes that would be sold next off sale, as sold."""
     with installation.opened_as(slug):
         done = withdrawals.withdraw_next(products.get(sku), count)
         db.session.commit()
@@ -174,6 +174,24 @@ def withdraw_next(slug: str, sku: str, count: int, as_json: bool) -> None:
         print_json(done._asdict())
     else:
         click.echo(_said(done))
+
+
+@codes.command("put-back")
+@tenant_option
+@_file_of_codes
+@json_option
+def put_back(
+    slug: str, file: BinaryIO, column: str | None, sheet: str | None, lines: bool, as_json: bool
+) -> None:
+    """Put codes that were withdrawn as sold back on sale. List only those known to be unused."""
+    with installation.opened_as(slug):
+        found = _read(file, column, sheet, lines)
+        on_sale = withdrawals.put_back([new.code for new in found.codes])
+        db.session.commit()
+    if as_json:
+        print_json({"on_sale": on_sale, "skipped_rows": found.skipped_rows})
+    else:
+        click.echo(f"On sale again: {on_sale}. Rows without a code: {len(found.skipped_rows)}.")
 
 
 def _said(done: withdrawals.Withdrawal) -> str:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from cli import private_files
-from settings import SetupError
+from settings import KEY_FILE_NAME, SetupError
+from tenants.vault import key_fingerprint
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class DataFolder:
         self.path = path
         self._lock = path / "up.lock"
         self._note = path / "running.json"
-        self.key_file = path / "secret.key"
+        self.key_file = path / KEY_FILE_NAME
+        self._export_note = path / "exported-key.txt"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -91,6 +93,15 @@ class DataFolder:
         self._make()
         with private_files.written(self.key_file.resolve()) as file:
             file.write(f"{key}\n".encode())
+
+    def note_export(self, key: str) -> None:
+        """Remember that the operator has a copy of this key outside the folder."""
+        with private_files.written(self._export_note) as file:
+            file.write(key_fingerprint(key).hex().encode())
+
+    def was_exported(self, key: str) -> bool:
+        note = self._export_note
+        return note.exists() and note.read_text() == key_fingerprint(key).hex()
 
     def _make(self) -> None:
         if self.path.is_file():

@@ -1,6 +1,7 @@
 """Finding the installation that a command is meant for, and checking that it is fit to run."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,7 +42,18 @@ def read_environment() -> Settings:
         lines = [f"{variable_of(name)}: {why}" for name, why in faults(error)]
         raise SetupError("\n".join(lines)) from None
     logs.configure(settings.log_level)
+    if settings.secret_key:  # libpq reads it. `key rotate --all` looks for those with an old key.
+        os.environ["PGAPPNAME"] = application_name(settings.require_secret_key())
     return with_the_folders_key(settings)
+
+
+def key_id(fingerprint: bytes) -> str:
+    return fingerprint.hex()[:12]
+
+
+def application_name(secret_key: str) -> str:
+    """Return what PostgreSQL calls a process that has this key from its environment."""
+    return f"paidonce {key_id(key_fingerprint(secret_key))}"
 
 
 def variable_of(setting: str) -> str:
@@ -50,6 +62,13 @@ def variable_of(setting: str) -> str:
 
 def key_is_in_the_environment() -> bool:
     return Settings().secret_key is not None
+
+
+def key_is_only_in_the_folder(settings: Settings) -> bool:
+    """Say whether the key is the data folder's, and has never been exported."""
+    if settings.secret_key is None or key_is_in_the_environment():
+        return False
+    return not DataFolder(settings.data_dir).was_exported(settings.require_secret_key())
 
 
 def with_the_folders_key(settings: Settings) -> Settings:

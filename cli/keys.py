@@ -1,27 +1,26 @@
-"""`paidonce key`: rotating the secret key. See `tenants/root_key.py` for why nothing notices."""
+"""`paidonce key`: exporting the secret key, and rotating keys while everything runs."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC
+from pathlib import Path
 from typing import BinaryIO
 
 import click
 from pydantic import SecretStr, ValidationError
 
-from cli import installation
+from cli import installation, private_files, rotation
 from cli.data_folder import DataFolder, new_secret_key
+from cli.installation import key_id
 from cli.options import json_option, print_json
 from services.gate_pool import Database
 from settings import Settings, SetupError
-from tenants.root_key import root_key
-from tenants.vault import key_fingerprint, wrap_root
+from tenants.root_key import RECHECK_SECONDS
+from tenants.vault import CannotDecrypt, key_fingerprint, unwrap_root, wrap_root
 
 LONGEST_KEY_FILE_BYTES = 4096
 _OLD_BACKUPS = "A backup that was made without its key still needs the key of its day."
-
-
-def key_id(fingerprint: bytes) -> str:
-    return fingerprint.hex()[:12]
 
 
 def _id_of(secret_key: str) -> str:
@@ -45,13 +44,17 @@ def _changing_keys(settings: Settings) -> Iterator[tuple[Database, dict[str, byt
 
 
 def _add(settings: Settings, new_key: str) -> None:
+    ours = settings.require_secret_key()
     with _changing_keys(settings) as (database, _):
+        [(wrapped_root,)] = database.execute(
+            "SELECT wrapped_root FROM secret_keys WHERE fingerprint = %s", [key_fingerprint(ours)]
+        )
         database.execute(
             """
             INSERT INTO secret_keys (fingerprint, wrapped_root) VALUES (%s, %s)
             ON CONFLICT DO NOTHING
             """,
-            [key_fingerprint(new_key), wrap_root(new_key, root_key(settings))],
+            [key_fingerprint(new_key), wrap_root(new_key, unwrap_root(ours, wrapped_root))],
         )
 
 
@@ -59,7 +62,7 @@ def _drop(database: Database, fingerprint: bytes) -> None:
     database.execute("DELETE FROM secret_keys WHERE fingerprint = %s", [fingerprint])
 
 
-def _read_key(file: BinaryIO) -> str:
+def read_key(file: BinaryIO) -> str:
     content = file.read(LONGEST_KEY_FILE_BYTES + 1)
     text = content.decode(errors="surrogateescape").strip()
     if text and text.isprintable() and len(content) <= LONGEST_KEY_FILE_BYTES:
@@ -72,34 +75,134 @@ def _read_key(file: BinaryIO) -> str:
 
 @click.group()
 def key() -> None:
-    """Rotate the secret key, while everything runs."""
+    """Export the secret key, and rotate keys while everything runs."""
 
 
 @key.command()
-def rotate() -> None:
+@click.argument("file", type=click.Path(dir_okay=False, resolve_path=True, path_type=Path))
+def export(file: Path) -> None:
+    """Write the secret key to FILE, which only its owner can read. Backups need it."""
+    settings = installation.read_environment()
+    if settings.secret_key is None:
+        raise SetupError(f"PAIDONCE_SECRET_KEY is not set, and {settings.data_dir} holds no key.")
+    secret_key, folder = settings.require_secret_key(), DataFolder(settings.data_dir)
+    content = f"{secret_key}\n".encode()
+    if file.is_relative_to(folder.path):
+        raise SetupError("A copy in the data folder would be lost with it. Choose another place.")
+    try:
+        # An earlier key may be all that opens an earlier backup.
+        if file.exists() and (not file.is_file() or file.read_bytes() not in (b"", content)):
+            raise SetupError(f"{file} is there already, with other content. Choose another name.")
+        with private_files.written(file) as opened:
+            opened.write(content)
+    except OSError as error:
+        raise SetupError(f"{file} could not be written: {error.strerror}.") from None
+    if secret_key == folder.secret_key():
+        folder.note_export(secret_key)
+    click.echo(
+        f"Wrote the key {_id_of(secret_key)} to {file}. Keep it off this machine, and apart from "
+        "the backups: together they open everything."
+    )
+
+
+@key.command()
+@click.option(
+    "--all",
+    "all_keys",
+    is_flag=True,
+    help="Replace the root key and the tenants' keys too, and encrypt everything anew.",
+)
+def rotate(all_keys: bool) -> None:
     """Replace the key in the data folder with a new one, and drop the old."""
     settings = _checked_settings()
-    folder = DataFolder(settings.data_dir)
-    old_key, new_key = settings.require_secret_key(), new_secret_key()
-    if installation.key_is_in_the_environment():
+    if all_keys:
+        with _changing_keys(settings) as (database, accepted):
+            _check_that_all_can_follow(database, settings, accepted)
+    if not installation.key_is_in_the_environment():
+        settings = _replace_the_folders_key(settings)
+    elif all_keys:
+        click.echo(
+            "The secret key comes from PAIDONCE_SECRET_KEY, and stays. If it has leaked too, "
+            "replace it with `paidonce key add` and `paidonce key drop`, and then run this again."
+        )
+    else:
         raise SetupError(
             "The key comes from PAIDONCE_SECRET_KEY, which this command cannot change. Run "
             "`paidonce key add`, set the new key on every machine, and run `paidonce key drop`."
         )
+    if all_keys:
+        _replace_all_other_keys(settings)
+
+
+def _replace_the_folders_key(settings: Settings) -> Settings:
+    folder = DataFolder(settings.data_dir)
+    old_key, new_key = settings.require_secret_key(), new_secret_key()
     # In this order, the file holds an accepted key wherever a crash may come.
     _add(settings, new_key)
     with _changing_keys(settings) as (database, _):
         folder.keep_secret_key(new_key)
         _drop(database, key_fingerprint(old_key))
-    click.echo(f"{folder.key_file} holds the new key {_id_of(new_key)}. Back it up.")
+    click.echo(
+        f"{folder.key_file} holds the new key {_id_of(new_key)}. "
+        "Keep a copy with `paidonce key export FILE`."
+    )
     click.echo(f"Dropped {_id_of(old_key)}. {_OLD_BACKUPS}")
+    return settings.model_copy(update={"secret_key": SecretStr(new_key)})
+
+
+def _check_that_all_can_follow(
+    database: Database, settings: Settings, accepted: dict[str, bytes]
+) -> None:
+    """Refuse if a process would be left without a secret key that opens the new root key."""
+    if len(accepted) > 1:
+        raise SetupError(
+            f"{len(accepted)} secret keys are accepted. Start every process with this one, drop "
+            "the others (see `paidonce key list`), and run this again."
+        )
+    # A key from the environment is read once, whereas the data folder's is read again.
+    lasting = installation.key_is_in_the_environment()
+    ours = installation.application_name(settings.require_secret_key()) if lasting else ""
+    stale = database.execute(
+        """
+        SELECT FROM pg_stat_activity WHERE datname = current_database()
+           AND application_name LIKE 'paidonce %%' AND application_name <> %s
+        """,
+        [ours],
+    )
+    if stale.rowcount:
+        raise SetupError(
+            "A running process has a PAIDONCE_SECRET_KEY that would not open the new keys. Start "
+            "each process again with the key that this command has, and run it again."
+        )
+
+
+def _replace_all_other_keys(settings: Settings) -> None:
+    with _changing_keys(settings) as (database, accepted):
+        _check_that_all_can_follow(database, settings, accepted)
+        vaults = rotation.replace_keys(database, settings.require_secret_key())
+    all_have_noticed = time.monotonic() + RECHECK_SECONDS
+    click.echo(
+        "The root key and the tenants' keys are new, and sign-ins and mailed links have ended. "
+        "Encrypting everything anew; if this is interrupted, run it again."
+    )
+    with installation.as_owner(settings) as database:
+        database.autocommit = True
+        rotation.wait_for_older_transactions(database)
+        try:
+            count = sum(rotation.encrypt_anew(database, *tenant) for tenant in vaults.items())
+        except CannotDecrypt as error:
+            raise SetupError(
+                f"Stopped, and nothing is lost: {error}. Is another rotation under way?"
+            ) from None
+    time.sleep(max(all_have_noticed - time.monotonic(), 0))
+    click.echo(f"Encrypted {count:,} values anew. Make a new backup.")
 
 
 @key.command()
 @click.argument("file", type=click.File("rb"))
 def add(file: BinaryIO) -> None:
     """Accept the key in FILE (- for standard input), beside the present one."""
-    settings, new_key = _checked_settings(), _read_key(file)
+    settings, new_key = _checked_settings(), read_key(file)
     if settings.secret_key == SecretStr(new_key):
         raise SetupError("That is the key which is in use here. Make a new one.")
     _add(settings, new_key)

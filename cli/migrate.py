@@ -10,7 +10,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 from psycopg.errors import InsufficientPrivilege
 from pydantic import SecretStr
-from sqlalchemy import Connection, NullPool, create_engine, insert, select
+from sqlalchemy import Connection, NullPool, create_engine, insert, select, update
 from sqlalchemy.exc import DBAPIError
 
 import migrations
@@ -21,7 +21,7 @@ from models.driver import DriverConnection
 from services.outages import describe
 from settings import Settings, SetupError
 from tenants.directory import new_token
-from tenants.vault import key_fingerprint, wrap_root
+from tenants.vault import backup_public_key, key_fingerprint, unwrap_root, wrap_root
 
 OLDEST_POSTGRESQL = 15
 _NEEDS_RIGHTS = "\nDATABASE_URL must name the database's owner, and that role needs CREATEROLE."
@@ -31,7 +31,9 @@ def migrate(settings: Settings) -> Settings:
     """All in one transaction. Returns the settings, with the secret key if it was made now."""
     with changing_the_schema(settings, "The database could not be migrated.") as connection:
         bring_up_to_date(connection)
-        return _settle_the_key(connection, settings)
+        settings = _settle_the_key(connection, settings)
+        finish_with_the_key(connection, settings.require_secret_key())
+        return settings
 
 
 @contextmanager
@@ -60,6 +62,14 @@ def bring_up_to_date(connection: Connection) -> None:
     mark = f"CREATE OR REPLACE FUNCTION {mark_of_scripts()}() RETURNS boolean RETURN true"
     for script in (*sql_scripts(), mark):
         connection.exec_driver_sql(script.replace("%", "%%"))
+
+
+def finish_with_the_key(connection: Connection, secret_key: str) -> None:
+    """Do the part of an upgrade that needs the secret key, which a migration does not have."""
+    ours = select(models.SecretKey.wrapped_root).filter_by(fingerprint=key_fingerprint(secret_key))
+    root = unwrap_root(secret_key, connection.scalars(ours).one())
+    lacking = update(models.Installation).filter_by(backup_key=None)
+    connection.execute(lacking.values(backup_key=backup_public_key(root)))
 
 
 def alembic_config(connection: Connection) -> Config:

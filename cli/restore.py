@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO, cast
 
 import click
 from alembic import command
 from psycopg.sql import SQL, Identifier
 from sqlalchemy import Connection
 
-from cli import backup_file, installation, migrate, once_only, servers
+from cli import backup_file, installation, keys, migrate, once_only, servers
 from cli.backup_file import Reader
 from cli.data_folder import DataFolder
 from cli.supervisor import Supervisor
@@ -25,14 +25,23 @@ _USE_A_NEW_ONE = "Point PAIDONCE_DATA_DIR at a new folder, or DATABASE_URL at a 
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-def restore(file: Path) -> None:
+@click.option(
+    "--key",
+    "key_file",
+    type=click.File("rb"),
+    help="The file that `paidonce key export` wrote, or - for standard input.",
+)
+def restore(file: Path, key_file: BinaryIO | None) -> None:
     """Fill an empty installation from a backup, and put it on hold. Nothing may be running."""
     settings = installation.read_environment()
     folder = DataFolder(settings.data_dir)
     with backup_file.reading(file) as backup:
         if backup.manifest.schema_version not in installation.schema_versions():
             raise SetupError(f"{file} was made by a newer version. Restore it with that one.")
-        key_to_keep = _key_to_keep(backup, settings)
+        given_key = keys.read_key(key_file) if key_file else None
+        key_to_keep = _key_to_keep(backup, settings, given_key)
+        secret_key = key_to_keep or settings.require_secret_key()
+        backup.unlock(secret_key)
         with (
             _with_a_database(settings, folder) as settings,
             migrate.changing_the_schema(settings, "Nothing was restored.") as connection,
@@ -46,14 +55,17 @@ def restore(file: Path) -> None:
                     "would replace. Move that file away, or use another PAIDONCE_DATA_DIR."
                 )
             _fill(connection, database, backup)
+            migrate.finish_with_the_key(connection, secret_key)
             if key_to_keep:
                 folder.keep_secret_key(key_to_keep)
+            if given_key and given_key == folder.secret_key():
+                folder.note_export(given_key)
 
     made_at, tables = backup.manifest.made_at.astimezone(UTC), backup.manifest.tables.values()
     rows = sum(it.rows for it in tables)
     click.echo(f"Restored {rows:,} rows, as they were at {made_at:%Y-%m-%d %H:%M:%S} UTC.")
     if key_to_keep:
-        click.echo(f"The secret key was in the backup, and is now in {folder.key_file}.")
+        click.echo(f"The secret key is now in {folder.key_file}.")
     click.echo(
         "The installation is on hold. Once started, it stores notifications and can be read, but "
         "it sells and sends nothing, because codes sold since the backup would be sold again.\n"
@@ -61,21 +73,29 @@ def restore(file: Path) -> None:
     )
 
 
-def _key_to_keep(backup: Reader, settings: Settings) -> str | None:
-    """The backup's own key, if the data folder is to have it. None if ours opens the backup."""
+def _key_to_keep(backup: Reader, settings: Settings, given_key: str | None) -> str | None:
+    """Return the key that the data folder is to have, or None if ours opens the backup."""
+    if given_key and not backup.manifest.opens_with(given_key):
+        raise SetupError(
+            "The key given with --key does not open this backup. It needs the key that was in use "
+            f"on {backup.manifest.made_at.astimezone(UTC):%Y-%m-%d}."
+        )
     ours = settings.secret_key and settings.secret_key.get_secret_value()
     if ours and backup.manifest.opens_with(ours):
         return None
-    if backup.secret_key and not installation.key_is_in_the_environment():
-        return backup.secret_key
-    if backup.secret_key:
+    right_key = given_key or backup.secret_key
+    if right_key and not installation.key_is_in_the_environment():
+        return right_key
+    if right_key:
+        source = "the file of --key holds" if given_key else "`unzip -p FILE secret.key` prints"
         raise SetupError(
-            "PAIDONCE_SECRET_KEY does not open this backup. The right key is in the file: set it "
-            "to what `unzip -p FILE secret.key` prints, or unset it to use the data folder."
+            "PAIDONCE_SECRET_KEY does not open this backup, and the installation would start with "
+            f"it. Set it to what {source}, or unset it to use the data folder."
         )
     raise SetupError(
         f"The secret key is not in this backup, and {'ours is another' if ours else 'none is set'}."
-        " Set PAIDONCE_SECRET_KEY to the key that was in use when the backup was made."
+        " Pass the key that was in use when the backup was made with --key FILE, or set "
+        "PAIDONCE_SECRET_KEY to it."
     )
 
 
@@ -104,7 +124,8 @@ def _check_it_is_empty(database: Database, backup: Reader) -> list[bytes]:
     others = database.execute(
         """
         SELECT FROM pg_stat_activity
-        WHERE datname = current_database() AND application_name = 'paidonce'
+        WHERE datname = current_database() AND application_name LIKE 'paidonce%'
+          AND pid <> pg_backend_pid()
         """
     )
     if others.rowcount:

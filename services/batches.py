@@ -11,17 +11,18 @@ from sqlalchemy.exc import DBAPIError
 
 from models import Batch, Product, db, query
 from models.base import new_id
+from services import code_fingerprints
 from services.doorbell import ring_after_commit
 from services.outages import is_busy
 from services.refusals import Conflict, NotFound
 from services.words import _
-from tenants.scope import current_vault
+from tenants.scope import current_vault, refresh_vault
 
 MAX_CODE_LENGTH = 500
 CHUNK = 5000
-LOOKED_UP_AT_ONCE = 20_000
+STOCK_LOCK = "hashtext('stock')"
 
-_TURN = "hashtext('stock'), CAST(current_tenant_id() AS int)"
+_TURN = f"{STOCK_LOCK}, CAST(current_tenant_id() AS int)"
 _INSERT = """
     INSERT INTO codes (product_id, batch_id, fingerprint, sealed, serial, cost, expires_on)
     SELECT :product, :batch, fingerprint, code, serial, coalesce(cost, :cost), expires_on
@@ -54,8 +55,8 @@ def add(
 ) -> Batch:
     """Skips a code that the tenant has on sale, reserved or sold, and one that has expired.
 
-    A code that was withdrawn can be added again, so a file for the wrong product can be put right.
-    `cost` is for the codes that have none of their own.
+    A code that was withdrawn can be added again, so a file for the wrong product can be put right,
+    unless it was withdrawn as sold. `cost` is for the codes that have none of their own.
     """
     _take_turns()
     batch = Batch(id=new_id("bat"), product_id=product.id, source=source)
@@ -68,7 +69,7 @@ def add(
     for start in range(0, len(codes), CHUNK):
         chunk = codes[start : start + CHUNK]
         good = _unexpired(chunk)
-        added = _insert(batch, good, off_sale, cost)
+        added = _insert(batch, _unsold(good), off_sale, cost)
         batch.added += added
         batch.duplicates += len(good) - added
         batch.expired += len(chunk) - len(good)
@@ -79,18 +80,23 @@ def add(
 
 def foresee(codes: Sequence[NewCode]) -> tuple[int, int, int]:
     """How many `add` would now add, skip as duplicates and skip as expired. It locks nothing."""
-    good, vault = _unexpired(codes), current_vault()
-    fingerprints = list({vault.fingerprint(new.code) for new in good})
+    good = _unexpired(codes)
+    fingerprints = list(set(code_fingerprints.of_codes([new.code for new in _unsold(good)])))
     added = len(fingerprints)
-    for start in range(0, len(fingerprints), LOOKED_UP_AT_ONCE):
+    for chunk in code_fingerprints.in_chunks(fingerprints):
         added -= query.value(
             """
             SELECT count(*) FILTER (WHERE on_sale OR order_id IS NOT NULL) FROM codes
             WHERE fingerprint = ANY (CAST(:fingerprints AS bytea[]))
             """,
-            fingerprints=fingerprints[start : start + LOOKED_UP_AT_ONCE],
+            fingerprints=chunk,
         )
     return added, len(good) - added, len(codes) - len(good)
+
+
+def _unsold(codes: Sequence[NewCode]) -> list[NewCode]:
+    sold = code_fingerprints.sold_among([new.code for new in codes])
+    return [new for new in codes if new.code not in sold]
 
 
 def _unexpired(codes: Sequence[NewCode]) -> list[NewCode]:
@@ -101,6 +107,7 @@ def _unexpired(codes: Sequence[NewCode]) -> list[NewCode]:
 def _take_turns() -> None:
     # Two changes with codes in common would otherwise wait for each other's rows, and deadlock.
     query.run(f"SELECT pg_advisory_xact_lock({_TURN})")
+    refresh_vault()  # A rotation changes fingerprints under the same lock.
 
 
 def take_turn_if_free() -> bool:
@@ -123,8 +130,8 @@ def _insert(
     vault = current_vault()
     fresh: list[dict[str, Any]] = []
     returning: list[dict[str, Any]] = []
-    for new in codes:
-        fingerprint = vault.fingerprint(new.code)
+    fingerprints = code_fingerprints.of_codes([new.code for new in codes])
+    for new, fingerprint in zip(codes, fingerprints, strict=True):
         row = {
             "serial": new.serial,
             "cost": new.cost,
@@ -153,6 +160,7 @@ def withdraw(batch_id: str) -> tuple[int, int]:
     """Take a batch off sale. Returns how many codes left the shelf, and how many orders keep.
 
     An order keeps what it has reserved; if the order ends unpaid, those do not come back on sale.
+    During the hold after a restore, the codes are withdrawn as sold.
     """
     _take_turns()
     batch = db.session.scalar(select(Batch).filter_by(id=batch_id))
@@ -162,7 +170,11 @@ def withdraw(batch_id: str) -> tuple[int, int]:
     [(withdrawn, kept)] = query.rows(
         """
         WITH off_sale AS (
-            UPDATE codes SET on_sale = false WHERE batch_id = :batch AND on_sale RETURNING order_id
+            UPDATE codes SET on_sale = false WHERE batch_id = :batch AND on_sale
+            RETURNING order_id, fingerprint
+        ), as_sold AS (
+            INSERT INTO sold_codes (fingerprint) SELECT fingerprint FROM off_sale
+            WHERE (SELECT restored_to FROM installation) IS NOT NULL ON CONFLICT DO NOTHING
         )
         SELECT count(*) - count(order_id), count(order_id) FROM off_sale
         """,

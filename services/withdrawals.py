@@ -1,13 +1,14 @@
-"""Taking single codes off sale, such as those that were sold after a backup was made.
+"""Taking single codes off sale as sold, such as those that went out after a backup was made.
 
-As with a whole batch, an order keeps what it has reserved; if it ends unpaid, those stay off sale.
+No import brings such a code back; only `put_back` does. As with a whole batch, an order keeps what
+it has reserved; if it ends unpaid, those stay off sale.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from models import Product, query
-from services import batches
+from services import batches, code_fingerprints
 from tenants.scope import current_vault
 
 _UNDELIVERED = "NOT EXISTS (SELECT FROM deliveries WHERE code_id = codes.id)"
@@ -20,17 +21,44 @@ class Withdrawal(NamedTuple):
 
 
 def withdraw_listed(codes: Sequence[str]) -> tuple[Withdrawal, int]:
-    """Also returns how many of the codes the tenant has never had."""
+    """Withdraw these codes, and count those that the tenant has never had. Those stay out too."""
     batches.take_turn_or_refuse()
-    vault = current_vault()
-    fingerprints = list({vault.fingerprint(code) for code in codes})
+    fingerprints = list(set(code_fingerprints.of_codes(codes)))
     code_ids: list[int] = []
-    for start in range(0, len(fingerprints), batches.LOOKED_UP_AT_ONCE):
+    for chunk in code_fingerprints.in_chunks(fingerprints):
         code_ids += query.run(
-            "SELECT id FROM codes WHERE fingerprint = ANY (CAST(:fingerprints AS bytea[]))",
-            fingerprints=fingerprints[start : start + batches.LOOKED_UP_AT_ONCE],
+            """
+            WITH as_sold AS (
+                INSERT INTO sold_codes (fingerprint) SELECT unnest(CAST(:fingerprints AS bytea[]))
+                ON CONFLICT DO NOTHING
+            )
+            SELECT id FROM codes WHERE fingerprint = ANY (CAST(:fingerprints AS bytea[]))
+            """,
+            fingerprints=chunk,
         ).scalars()
     return _withdraw(code_ids), len(fingerprints) - len(code_ids)
+
+
+def put_back(codes: Sequence[str]) -> int:
+    """Take back the word that these codes were sold. Returns how many are on sale again."""
+    batches.take_turn_or_refuse()
+    vault, on_sale = current_vault(), 0
+    for chunk in code_fingerprints.in_chunks(list(code_fingerprints.sold_among(codes))):
+        on_sale += query.value(
+            f"""
+            WITH unsold AS (
+                DELETE FROM sold_codes WHERE fingerprint = ANY (CAST(:fingerprints AS bytea[]))
+            ), back AS (
+                UPDATE codes SET on_sale = true
+                WHERE fingerprint = ANY (CAST(:fingerprints AS bytea[])) AND {_UNDELIVERED}
+                  AND (expires_on IS NULL OR expires_on >= CAST(now() AT TIME ZONE 'UTC' AS date))
+                RETURNING id
+            )
+            SELECT count(*) FROM back
+            """,
+            fingerprints=[each for code in chunk for each in vault.fingerprints(code)],
+        )
+    return on_sale
 
 
 def withdraw_next(product: Product, count: int) -> Withdrawal:
@@ -56,7 +84,10 @@ def _withdraw(code_ids: list[int]) -> Withdrawal:
         WITH off_sale AS (
             UPDATE codes SET on_sale = false
             WHERE id = ANY (CAST(:ids AS bigint[])) AND on_sale AND {_UNDELIVERED}
-            RETURNING order_id
+            RETURNING order_id, fingerprint
+        ), as_sold AS (
+            INSERT INTO sold_codes (fingerprint) SELECT fingerprint FROM off_sale
+            ON CONFLICT DO NOTHING
         )
         SELECT count(*) - count(order_id), count(order_id) FROM off_sale
         """,

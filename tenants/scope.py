@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, event
 from sqlalchemy.orm import Session, SessionTransaction
+from sqlalchemy.orm.attributes import set_committed_value
 
 from models import Tenant, db, query
 from tenants.log_context import about
-from tenants.root_key import root_key
+from tenants.root_key import open_vault
 from tenants.vault import Vault
 
 Work = Literal[
@@ -50,7 +51,10 @@ _tenant: ContextVar[Tenant | None] = ContextVar("tenant", default=None)
 @event.listens_for(db.session, "after_begin")
 def _enter_scope(session: Session, transaction: SessionTransaction, connection: Connection) -> None:
     tenant = _tenant.get()
-    connection.exec_driver_sql("SELECT enter_scope(%s)", (tenant and tenant.id,))
+    entering = "SELECT (SELECT wrapped_keys FROM tenants WHERE id = %(id)s), enter_scope(%(id)s)"
+    wrapped_keys = connection.exec_driver_sql(entering, {"id": tenant and tenant.id}).scalar()
+    if tenant and wrapped_keys:  # Each transaction sees the keys that a rotation has made by then.
+        set_committed_value(tenant, "wrapped_keys", wrapped_keys)
 
 
 @contextmanager
@@ -96,13 +100,16 @@ def current_tenant() -> Tenant:
     return tenant
 
 
-def open_vault(slug: str, wrapped_keys: bytes) -> Vault:
-    return Vault.unwrap(root_key(), slug, wrapped_keys)
-
-
 def current_vault() -> Vault:
     tenant = current_tenant()
     return open_vault(tenant.slug, tenant.wrapped_keys)
+
+
+def refresh_vault() -> None:
+    """Have `current_vault` know a rotation that came while this transaction waited for a lock."""
+    tenant = current_tenant()
+    wrapped_keys = query.value("SELECT wrapped_keys FROM tenants WHERE id = :id", id=tenant.id)
+    set_committed_value(tenant, "wrapped_keys", wrapped_keys)
 
 
 def across_tenants(work: Work, limit: int | None = None) -> Due:

@@ -110,7 +110,7 @@ def lost():
         source.sql("UPDATE orders SET expires_at = now() WHERE id = %s", it.paid_in_the_gap["ours"])
         shop.add_codes("RARE-1", sku="rare")
         source.sql("UPDATE events SET due_at = now() + interval '1 day' WHERE status = 'pending'")
-        it.said = source.run("backup", str(it.file)).stdout
+        it.said = source.run("backup", str(it.file), "--with-key").stdout
         it.contents = contents(source.running.database_url)
         it.key = source.settings().require_secret_key()
         it.sold_since = [shop.order(shop.place(pay_with="wallet"))["codes"][0] for _ in range(2)]
@@ -127,8 +127,33 @@ def test_a_backup_is_private_and_says_whether_the_key_is_in_it(lost):
             everything = b"".join(map(archive.read, archive.namelist()))
         assert ("key is in it" if has_key else "key is not in it") in said
         assert (lost.key.encode() in everything) is has_key
-        assert b"CODE-1" not in everything
+        for trace in ("CODE-1", ANNA, lost.shop.slug, "tx-rare"):
+            assert trace.encode() not in everything
+        assert b"\x1f\x8b\x08\x00" not in everything  # Nor are the tables merely gzipped.
         assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_backup_leaves_the_key_out_and_fails_until_the_key_was_exported(lost):
+    source = lost.source
+    file, key_file = source.root / "default.zip", source.root / "exported.key"
+
+    assert "paidonce key export" in complaint(source.run("backup", str(file)))
+    with zipfile.ZipFile(file) as archive:
+        assert "secret.key" not in archive.namelist()
+    inside = source.run("key", "export", str(source.data_dir / "copy.key"))
+    assert "would be lost" in complaint(inside)
+    assert "other content" in complaint(source.run("key", "export", str(file)))
+    assert source.run("key", "export", str(key_file)).returncode == 0
+    assert (key_file.read_text(), key_file.stat().st_mode & 0o777) == (f"{lost.key}\n", 0o600)
+    assert source.json("backup", str(file))["has_secret_key"] is False
+
+    with hosted(source) as new:
+        wrong = new.root / "wrong.key"
+        wrong.write_text("x" * 32)
+        assert "--key FILE" in complaint(new.run("restore", str(file)))
+        assert "does not open" in complaint(new.run("restore", str(file), "--key", str(wrong)))
+        assert new.run("restore", str(file), "--key", str(key_file)).returncode == 0
+        assert new.run("backup", str(new.root / "next.zip")).returncode == 0
 
 
 def test_a_backup_that_fails_leaves_what_was_there(lost):
@@ -154,7 +179,8 @@ def test_a_backup_is_made_but_says_so_if_the_key_at_hand_would_not_open_it(lost)
     done = lost.source.run("backup", str(file), PAIDONCE_SECRET_KEY="x" * 32)
 
     assert "does not open it" in complaint(done)
-    assert zipfile.is_zipfile(file)
+    with hosted(lost.source, PAIDONCE_SECRET_KEY=lost.key) as new:
+        assert new.run("restore", str(file)).returncode == 0
 
 
 def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(lost):
@@ -207,6 +233,10 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         withdraw_next = ("codes", "withdraw-next", *tenant, "1")
         assert new.json(*withdraw_next, "--sku=card") == {"withdrawn": 1, "reserved": 0}
         assert new.json(*withdraw_next, "--sku=held") == {"withdrawn": 1, "reserved": 1}
+        assert shop.add_codes(*lost.sold_since, "CODE-0") == {"added": 0, "duplicates": 3}
+        listed.write_text("HELD-2\nCODE-1\n")
+        assert new.json("codes", "put-back", *tenant, str(listed))["on_sale"] == 1
+        assert new.json(*withdraw_next, "--sku=held") == {"withdrawn": 1, "reserved": 0}
         owner.post(f"/console/orders/{lost.unpaid}/cancel")
         assert (shop.order(lost.unpaid)["status"], shop.in_stock("held")) == ("cancelled", 1)
         assert eventually(lambda: (it := Scrape(new.url))("database_up") and it)("on_hold") == 1
@@ -288,18 +318,26 @@ def rewritten(source, target, change):
     return target.read_bytes()
 
 
+def with_one_more_ledger_row(name, content):
+    if name != "manifest.json":
+        return content
+    manifest = json.loads(content)
+    manifest["tables"]["ledger"]["rows"] += 1
+    return json.dumps(manifest)
+
+
 def test_a_bad_file_is_refused_and_leaves_nothing(lost):
     with hosted(lost.source) as new:
         file, whole = new.root / "bad.zip", lost.file.read_bytes()
         at = whole.index(b"tables/ledger.tsv") + 80
-        lacks_a_row = rewritten(
-            lost.file, file, lambda name, it: it.partition(b"\n")[2] if "ledger" in name else it
-        )
+        lacks_a_row = rewritten(lost.file, file, with_one_more_ledger_row)
+        cut_short = rewritten(lost.file, file, lambda name, it: it[:-1] if "ledger" in name else it)
         newer = rewritten(lost.file, file, lambda _, it: it.replace(b'sion": "0', b'sion": "9'))
         for content, words in (
             (whole[:-1], "not a whole PaidOnce backup"),
             (b"PGDMP", "not a whole PaidOnce backup"),
             (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :], "ledger cannot be read"),
+            (cut_short, "ledger cannot be read"),
             (lacks_a_row, "ledger lacks rows"),
             (newer, "newer version"),
         ):

@@ -3,11 +3,18 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import pytest
+from sqlalchemy import LargeBinary
+
+from cli import rotation
+from models import Base, db
+from services import order_links, withdrawals
+from tenants.vault import CannotDecrypt, Vault, unwrap_root
 from tests.support import buying
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import free_port, is_ready
-from tests.support.shop import Shop, unique, verdict
-from tests.support.visitors import customer
+from tests.support.shop import ANNA, Shop, unique, verdict
+from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import eventually
 
 OLD, NEW = "the old key, of sufficient length", "the new key, of sufficient length"
@@ -89,3 +96,107 @@ def test_several_machines_change_their_key_one_by_one(installation):
 
         assert [it["in_use_here"] for it in site.json("key", "list")] == [True]
         assert "not the one" in complaint(site.run("worker", PAIDONCE_SECRET_KEY=OLD))
+        # `paidonce up` still has the old key, and could not open a new root key.
+        assert "Start each process again" in complaint(site.run("key", "rotate", "--all"))
+
+        site.stop()
+        assert "stays" in site.run("key", "rotate", "--all").stdout
+        assert verdict(shop.hook(shop.success(unique(), email=ANNA), url=urls[1]))[0] == 200
+        assert verdict(late.hook(late.success(unique(), email=ANNA), url=urls[1]))[0] == 200
+
+
+def sealed_values(site, shop):
+    for sealed in rotation.SEALED_COLUMNS:
+        yield from site.sql(
+            f"SELECT {sealed.column}, {sealed.purpose} FROM {sealed.table}"
+            f" WHERE tenant_id = {shop.id} AND {sealed.column} IS NOT NULL"
+        )
+
+
+def test_after_rotating_all_keys_the_leaked_ones_open_nothing_and_no_sale_failed(
+    own_installation, smtp, crm
+):
+    site = own_installation
+    site.up(PAIDONCE_ALLOW_PRIVATE_URLS="1")
+    shop = Shop(site, stock=450)
+    smtp.attach(shop), crm.attach(shop)
+    owner, guest = staff(shop), stranger(shop)
+    owner.post("/console/stock/import", sku="card", codes="WAITS-1")
+    owner.post("/console/staff", email="invited@example.com", role="agent")
+    order = buying.bought(shop, guest)
+    with shop.scope():
+        link = order_links.url(buying.order_id(order))
+    assert "CODE-1" in stranger(shop).get(link)
+    [(wrapped_root,)] = site.sql("SELECT wrapped_root FROM secret_keys")
+    [(wrapped_keys,)] = site.sql("SELECT wrapped_keys FROM tenants WHERE id = %s", shop.id)
+    old_root = unwrap_root(site.settings().require_secret_key(), wrapped_root)
+    leaked = Vault.unwrap(old_root, shop.slug, wrapped_keys)
+    sold, done = [], threading.Event()
+
+    def sell():
+        while not done.wait(0.1) and len(sold) < 400:
+            shop.top_up("50")
+            sold.extend(shop.order(shop.place(pay_with="wallet"))["codes"])
+            assert shop.add_codes("CODE-2", "CODE-450")["added"] == 0
+
+    with ThreadPoolExecutor() as threads:
+        selling = threads.submit(sell)
+        rotated = site.run("key", "rotate", "--all")
+        done.set()
+        selling.result()
+
+    assert rotated.returncode == 0, rotated.stderr
+    assert len(set(sold)) == len(sold) > 0
+    values = list(sealed_values(site, shop))
+    assert len(values) > 455
+    for value, purpose in values:
+        with pytest.raises(CannotDecrypt):
+            leaked.unseal_bytes(value, purpose)
+    assert not shop.sql("SELECT FROM codes WHERE fingerprint = %s", leaked.fingerprint("CODE-9"))
+    [(wrapped_keys,)] = site.sql("SELECT wrapped_keys FROM tenants WHERE id = %s", shop.id)
+    with pytest.raises(CannotDecrypt):
+        Vault.unwrap(old_root, shop.slug, wrapped_keys)
+
+    assert owner.get("/console/orders").path == "/console/sign-in"
+    assert "CODE-1" not in stranger(shop).get(link)
+    assert "CODE-1" not in guest.get(order.url)
+    assert shop.sql("SELECT FROM tickets") == []
+    assert shop.order(buying.order_id(order))["codes"] == ["CODE-1"]
+    assert shop.add_codes("CODE-1", "CODE-450", "NEW-1") == {"added": 1, "duplicates": 2}
+    assert staff(shop).get("/console/orders").path == "/console/orders"
+    late = Shop(site)
+    assert late.settled(late.buy("tx-1"))["status"] == "settled"
+
+    backup = str(site.root / "backup.zip")
+    assert site.run("backup", backup, "--with-key").returncode == 0
+    with hosted(site) as new:
+        assert new.run("restore", backup).returncode == 0
+    assert site.json("audit")["ok"]
+    assert "Traceback" not in site.log
+
+
+def test_an_interrupted_rotation_loses_no_code_and_stocks_none_twice(installation):
+    with hosted(installation, PAIDONCE_SECRET_KEY=OLD) as site:
+        site.up("--no-workers")
+        shop = Shop(site)
+
+        with site.connect() as database:
+            rotation.replace_keys(database, OLD)
+
+        assert shop.add_codes("CODE-1", "CODE-6") == {"added": 1, "duplicates": 1}
+        with shop.scope():
+            assert withdrawals.withdraw_listed(["CODE-2", "CODE-7"]) == ((1, 0), 1)
+            db.session.commit()
+        assert site.run("key", "rotate", "--all").returncode == 0
+        assert shop.add_codes(*(f"CODE-{n}" for n in range(1, 9))) == {"added": 1, "duplicates": 7}
+
+
+def test_a_rotation_knows_every_encrypted_column():
+    encrypted = {
+        (table.name, column.name)
+        for table in Base.metadata.tables.values()
+        for column in table.columns
+        if isinstance(column.type, LargeBinary) and column.name.startswith("sealed")
+    }
+
+    assert {(sealed.table, sealed.column) for sealed in rotation.SEALED_COLUMNS} == encrypted

@@ -1,0 +1,48 @@
+"""Finding codes in the stock without decrypting any."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, TypeVar
+
+from models import query
+from tenants.scope import current_vault
+
+LOOKED_UP_AT_ONCE = 20_000
+
+T = TypeVar("T")
+
+
+def of_codes(codes: Sequence[str]) -> list[bytes]:
+    """Return the fingerprint that each code is stored under, or else would be.
+
+    After a rotation of the keys, that may be the fingerprint of an older key.
+    """
+    vault = current_vault()
+    if not vault.was_rotated:
+        return [vault.fingerprint(code) for code in codes]
+    found = []
+    for chunk in in_chunks(codes):
+        candidates = [vault.fingerprints(code) for code in chunk]
+        stored = _stored("codes", [older for _, *olders in candidates for older in olders])
+        found += [next(filter(stored.__contains__, each), each[0]) for each in candidates]
+    return found
+
+
+def sold_among(codes: Sequence[str]) -> set[str]:
+    """Return the codes that were withdrawn as sold."""
+    if not query.value("SELECT EXISTS (SELECT FROM sold_codes)"):
+        return set()
+    vault, sold = current_vault(), set[str]()
+    for chunk in in_chunks(codes):
+        by_fingerprint = {each: code for code in chunk for each in vault.fingerprints(code)}
+        sold.update(by_fingerprint[each] for each in _stored("sold_codes", list(by_fingerprint)))
+    return sold
+
+
+def _stored(table: Literal["codes", "sold_codes"], fingerprints: list[bytes]) -> set[bytes]:
+    sql = f"SELECT fingerprint FROM {table} WHERE fingerprint = ANY (CAST(:sought AS bytea[]))"
+    return set(query.run(sql, sought=fingerprints).scalars())
+
+
+def in_chunks(items: Sequence[T]) -> Iterator[list[T]]:
+    for start in range(0, len(items), LOOKED_UP_AT_ONCE):
+        yield list(items[start : start + LOOKED_UP_AT_ONCE])
