@@ -9,6 +9,7 @@ from services import (
     coupons,
     customers,
     incidents,
+    kept_money,
     ledger,
     order_money,
     orders,
@@ -41,6 +42,7 @@ def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> li
     outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_turn)]
 
     review_money.watch(payment, outcomes, is_new=not credited_before)
+    kept_money.tell_of_wallet_payment(payment)
     # Only now, with every known cancel and refund applied, may the money buy anything.
     order, is_good = payment.order, payment.status in ("succeeded", "disputed")
     cause = next((outcome for outcome in outcomes if outcome.changed), None)
@@ -76,6 +78,8 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
         kind, why = found
         outcome.ignore(f"{why} Nothing was posted.")
         incidents.report(kind, outcome.summary, event_id=event.id)
+        if kind == "currency_mismatch":
+            kept_money.tell_of_wrong_currency(payment, fact)
     elif payment.wallet is None and fact.is_success:
         _credit(payment, fact, outcome)
     elif payment.wallet is None:
