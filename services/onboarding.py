@@ -15,9 +15,8 @@ from services.money import decimal_places
 from services.refusals import Conflict
 from services.words import _
 from tenants.directory import shop_url
-from tenants.root_key import root_key
+from tenants.root_key import keys_for_a_new_tenant
 from tenants.scope import acting_as
-from tenants.vault import new_wrapped_keys
 
 DEFAULT_DEBT_LIMIT = Decimal(10)
 _TIME_ZONES = {"TRY": "Europe/Istanbul", "PLN": "Europe/Warsaw"}
@@ -76,7 +75,7 @@ def add_tenant(
         is_demo=is_demo,
         is_drill=is_drill,
         test_tenant_id=test_tenant_id,
-        wrapped_keys=new_wrapped_keys(root_key(), new.slug),
+        wrapped_keys=keys_for_a_new_tenant(new.slug),
     )
     tenant: Tenant | None = db.session.scalar(row.on_conflict_do_nothing().returning(Tenant))
     if tenant is None:

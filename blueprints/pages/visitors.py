@@ -22,10 +22,10 @@ FOR_PROGRAMS = ("/api/", "/hooks/", "/healthz", "/readyz", "/static/")
 
 
 class _Cookies(SecureCookieSessionInterface):
-    """Signed by the root key, so that a new secret key signs nobody out."""
+    """Signs cookies by the root key: a new secret key ends none, and a new root key ends all."""
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
-        if app.secret_key is None and not request.path.startswith(FOR_PROGRAMS):
+        if not request.path.startswith(FOR_PROGRAMS):
             with suppress(psycopg.OperationalError):  # The page meets the outage too, and says so.
                 root = root_key(app.config["SETTINGS"])
                 app.secret_key = hmac.digest(root.encode(), b"cookies", "sha256")
