@@ -154,7 +154,6 @@ def _open_shop(sample: Sample, password: str) -> None:
     with tenant_scope(named_tenant(sample.slug)):
         furnishing.let_people_in(password)
         if not furnishing.is_furnished():
-            connections.get("pay").offered = False  # Only the requests above pay through it.
             if sample is GAMES:
                 gift = Range("Sample Gift", "Gift cards", ("#be185d", "#fb923c"), ())
                 furnishing.dress(products.get("gift-50"), gift, "50 PLN")

@@ -138,7 +138,10 @@ def create(
     made = _made_secrets(provider, settings)
     defaults = {} if current_tenant().live else ADAPTERS[provider].test_shop_defaults
     checked = _checked(provider, {**defaults, **settings, **made})
-    new = insert(Connection).values(name=name, provider=provider, provider_code=code, version=1)
+    # A `standard` sender has no payment page, so buyers could not pay until the owner says how.
+    new = insert(Connection).values(
+        name=name, provider=provider, provider_code=code, version=1, offered=provider != "standard"
+    )
     connection = db.session.scalar(new.on_conflict_do_nothing().returning(Connection))
     if connection is None:
         raise _taken(name)

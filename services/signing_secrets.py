@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
-from models import Connection, ConnectionSettings, db, query
+from models import Attempt, Connection, ConnectionSettings, db, query
 from providers.adapter import Adapter
 from services import connections
 from services.provider_guides import GUIDES
@@ -15,6 +15,7 @@ from tenants.scope import current_vault
 
 VERSIONS_RECALLED = 20
 ATTEMPTS_RECALLED = 1000
+USUAL_GRACE = timedelta(days=1)
 
 
 @dataclass
@@ -73,14 +74,47 @@ def uses(connection: Connection, secrets: list[SigningSecret]) -> list[Use]:
     return found
 
 
-def change(connection: Connection, settings: Mapping[str, Any], grace: timedelta) -> bool:
+def rotate(
+    connection: Connection, settings: Mapping[str, Any], grace: timedelta | None
+) -> dict[str, str]:
+    """Change settings of a locked connection, and return the secrets that were made for it.
+
+    Where no `grace` is chosen, earlier secrets verify for a day. But one that never verified
+    anything was a mistake that no sender depends on, so it ends at once.
+    """
+    if grace is None and connections.takes_hooks(connection):
+        versions = history(connection)[0].versions
+        if not _has_verified(connection, versions):
+            mistaken = update(ConnectionSettings).where(
+                ConnectionSettings.connection == connection.name,
+                ConnectionSettings.version.in_(versions),
+            )
+            retirement = func.least(ConnectionSettings.retires_at, func.now())
+            db.session.execute(mistaken.values(retires_at=retirement))
+    return connections.rotate(connection, settings, USUAL_GRACE if grace is None else grace)
+
+
+def _has_verified(connection: Connection, versions: list[int]) -> bool:
+    """Tell whether a sender has signed with one of them. A drill's signature is our own."""
+    signed = select(Attempt.seq).where(
+        Attempt.connection == connection.name,
+        Attempt.settings_version.in_(versions),
+        ~Attempt.is_drill,
+    )
+    return db.session.scalar(signed.order_by(Attempt.seq.desc()).limit(1)) is not None
+
+
+def change(connection: Connection, settings: Mapping[str, Any], grace: timedelta | None) -> bool:
     """Of a locked connection. `grace` counts only if the signing secret is another one.
 
     Returns whether it is.
     """
     name = GUIDES[connection.provider].signing_setting
     rotates = name in settings and not connections.has_settings(connection, {name: settings[name]})
-    connections.rotate(connection, settings, grace if rotates else None)
+    if rotates:
+        rotate(connection, settings, grace)
+    else:
+        connections.rotate(connection, settings, None)
     return rotates
 
 

@@ -9,7 +9,7 @@ import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, page
 from providers.fields import Amount, Name, WholeNumber
-from services import connections, credential_checks, fees
+from services import connections, credential_checks, fees, signing_secrets
 from services.money import ZERO
 
 DAY_SECONDS = 24 * 3600
@@ -43,7 +43,9 @@ class ConnectionChange(Input):
 
 class Rotation(Input):
     settings: dict[str, Any] = Field(default_factory=dict, description="Only those that change.")
-    grace_seconds: Annotated[int, Field(ge=0, le=30 * DAY_SECONDS), WholeNumber] = DAY_SECONDS
+    grace_seconds: Annotated[int, Field(ge=0, le=30 * DAY_SECONDS), WholeNumber] | None = Field(
+        default=None, description="By default a day, and 0 for a secret that verified nothing."
+    )
 
 
 class Connection(Output):
@@ -120,8 +122,8 @@ def rotate_connection(name: str, body: Rotation) -> Connection:
     secret again with `grace_seconds` 0.
     """
     connection = connections.get(name, lock=True)
-    grace = timedelta(seconds=body.grace_seconds)
-    return _shown(connection, connections.rotate(connection, body.settings, grace))
+    grace = None if body.grace_seconds is None else timedelta(seconds=body.grace_seconds)
+    return _shown(connection, signing_secrets.rotate(connection, body.settings, grace))
 
 
 @operation("POST", "/connections/<name>/test", refusals=(409, 429))

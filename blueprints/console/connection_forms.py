@@ -54,8 +54,9 @@ class SettingsForm(forms.Form):
             if not (name in self and self[name].data)
         }
 
-    def grace(self) -> timedelta:
-        return timedelta(hours=int(self["overlap"].data))
+    def grace(self) -> timedelta | None:
+        hours = self["overlap"].data
+        return None if hours == "usual" else timedelta(hours=int(hours))
 
     def _changed(self, name: str) -> bool:
         return bool(self[name].data != self[name].default)
@@ -129,14 +130,15 @@ def _overlap_field(has_token: bool) -> Field:
         if has_token
         else _("If the signing secret changes, accept the old one"),
         choices={
+            "usual": _("For a day, if it was ever used"),
             "0": _("No longer"),
             "1": _("For one more hour"),
             "24": _("For one more day"),
             "168": _("For 7 more days"),
             "720": _("For 30 more days"),
         },
-        default="24",
-        description=_("Choose “No longer” if the old one was wrong, or if it has leaked."),
+        default="usual",
+        description=_("Choose “No longer” if the old one has leaked."),
     )
 
 

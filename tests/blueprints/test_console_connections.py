@@ -132,6 +132,7 @@ def test_a_secret_that_we_make_is_shown_once_and_survives_a_double_click(shop, o
 
 
 def test_a_rotation_overlaps_shows_the_secret_last_used_and_can_be_ended(shop, owner):
+    assert rings(shop, OLD) == 200
     owner.get(f"{PAY}/settings").submit("Save", secret=NEW)
     assert (rings(shop, NEW), rings(shop, OLD)) == (200, 200)
 
@@ -148,6 +149,12 @@ def test_a_rotation_overlaps_shows_the_secret_last_used_and_can_be_ended(shop, o
     assert deeds(shop) == ["connection.rotated", "connection.overlap_ended"]
 
 
+def test_a_secret_that_verified_nothing_ends_when_it_is_corrected(shop, owner):
+    owner.get(f"{PAY}/settings").submit("Save", secret=NEW)
+
+    assert (rings(shop, NEW), rings(shop, OLD)) == (200, 401)
+
+
 def test_an_old_page_sent_again_does_not_bring_its_secret_back(shop, owner):
     old_page = owner.get(f"{PAY}/settings")
     [made] = {it.texts(".copyable code")[0] for it in twice(old_page, "Save", make="y")}
@@ -159,6 +166,7 @@ def test_an_old_page_sent_again_does_not_bring_its_secret_back(shop, owner):
 
 
 def test_a_blank_secret_is_kept_and_another_setting_leaves_an_overlap_alone(shop, owner):
+    assert rings(shop, OLD) == 200
     owner.get(f"{PAY}/settings").submit("Save", secret=NEW)
 
     owner.get(f"{PAY}/settings").submit("Save", overlap="0")

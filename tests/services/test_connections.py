@@ -1,7 +1,11 @@
 import pytest
 
+from providers.standard_webhooks import new_secret
+from services import drill
 from tests.support import signing
+from tests.support.buying import fill_cart
 from tests.support.shop import ANNA, verdict
+from tests.support.visitors import stranger
 from tests.support.waiting import at_once, eventually
 
 OLD, NEW = signing.STANDARD_SECRET, signing.OTHER_SECRET
@@ -54,6 +58,48 @@ def test_a_repeated_rotation_does_not_cut_the_overlap_short(shop):
     rotate(shop, NEW, 3600)
 
     assert everywhere(shop, OLD) == {200}
+
+
+def test_a_mistyped_secret_ends_at_once_and_the_one_in_use_keeps_its_day(shop):
+    mistyped = new_secret()
+    assert shop.hook(signed_with(OLD)).status_code == 200
+    shop.post("/connections/pay/rotate", settings={"secret": mistyped})
+    shop.post("/connections/pay/rotate", settings={"accepts": ["payments"]}, grace_seconds=3600)
+    shop.drain()
+    with shop.scope():  # It signs with whatever is saved, and so proves nothing.
+        assert drill.run(None, shop.installation.url, "pay").signed_anew
+
+    shop.post("/connections/pay/rotate", settings={"secret": NEW})
+
+    assert [everywhere(shop, it) for it in (OLD, mistyped, NEW)] == [{200}, {401}, {200}]
+
+
+def test_a_new_standard_connection_is_offered_only_once_the_owner_says_so(shop):
+    def ways_to_pay():
+        cart = fill_cart(stranger(shop))
+        return [way["value"] for way in cart.html.select("[name=pay_with]")]
+
+    def change(name="own", **body):
+        return shop.request("PATCH", f"/connections/{name}", json=body)
+
+    assert shop.post("/connections", name="own", provider="standard")["offered"] is False
+    assert ways_to_pay() == ["pay"]
+    assert shop.try_order(pay_with="own").status_code == 201
+
+    assert change(offered=True).json()["offered"] is change().json()["offered"] is True
+    assert ways_to_pay() == ["pay", "own"]
+    assert (change(offered="maybe").status_code, change("none").status_code) == (422, 404)
+    assert change(offered=False).json()["offered"] is False
+    assert ways_to_pay() == ["pay"]
+
+
+def test_a_provider_with_a_payment_page_is_offered_unless_told_otherwise(shop):
+    stripe = {"provider": "stripe", "settings": {"api_key": "sk_test_1", "secret": "whsec_1"}}
+    shop.post("/connections", name="cards", **stripe)
+    shop.post("/connections", name="hidden", offered=False, **stripe)
+
+    offered = {it["name"]: it["offered"] for it in shop.all("/connections")}
+    assert offered == {"pay": True, "cards": True, "hidden": False}
 
 
 def test_a_secret_is_made_if_none_is_given_and_is_shown_once(shop):
