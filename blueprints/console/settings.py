@@ -2,7 +2,7 @@
 
 from flask import g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from wtforms import BooleanField, RadioField
+from wtforms import BooleanField, RadioField, ValidationError
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
@@ -42,6 +42,12 @@ class Rules(forms.Form):
         hint=lazy("Reveals and replacements of codes together, in any 24 hours."),
     )
     staff_need_totp = BooleanField(lazy("All staff need two-step sign-in"))
+
+    def validate_staff_need_totp(self, field: BooleanField) -> None:
+        if field.data and not signed_in().sealed_totp:
+            raise ValidationError(
+                _("Turn on your own two-step sign-in first, or this would shut you out too.")
+            )
 
 
 @console.page("/settings/tax", OWNER, "GET POST")

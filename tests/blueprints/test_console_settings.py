@@ -130,6 +130,17 @@ def test_a_shop_can_demand_two_step_sign_in_of_its_staff(shop):
     assert agent.sign_in("/console", "agent@example.com").path == "/console/security"
 
 
+def test_an_owner_enrols_before_demanding_two_step_sign_in(shop):
+    owner = staff(shop)
+
+    page = owner.get("/console/settings/running").submit("Save", staff_need_totp="y", low_stock=9)
+
+    assert "your own two-step sign-in first" in page.fault("staff_need_totp")
+    assert page.typed("low_stock") == "9"
+    assert page.follow("Turn on your own").path == "/console/security"
+    assert is_signed_in(owner, "/console/settings/running")
+
+
 def test_an_api_key_is_shown_once_and_can_be_revoked(shop):
     owner = staff(shop)
     form = owner.get("/console/api-keys")
