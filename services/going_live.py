@@ -10,7 +10,9 @@ from sqlalchemy import inspect, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from models import (
+    Activity,
     AutoReply,
+    CannedReply,
     Domain,
     Image,
     LegalPage,
@@ -31,7 +33,8 @@ from services.phrases import Phrase
 from services.refusals import Conflict
 from services.validation import validated
 from services.words import _
-from tenants.scope import acting_as, current_vault
+from tenants import hosts
+from tenants.scope import acting_as, current_tenant, current_vault
 
 PRODUCTS_AT_ONCE = 200
 """Their pictures are in memory together."""
@@ -41,6 +44,18 @@ Row = TypeVar("Row", bound=TenantTable)
 
 def live_twin(test: Tenant) -> Tenant | None:
     return db.session.scalar(select(Tenant).filter_by(test_tenant_id=test.id))
+
+
+def live_shop_url() -> str | None:
+    """Return the address of the shop that the test shop in scope went live as, if it did."""
+    twin = None if current_tenant().live else live_twin(current_tenant())
+    return hosts.home_url(twin) if twin else None
+
+
+def awaits_opening() -> bool:
+    """Tell whether the live shop in scope is still as going live left it: never opened."""
+    switches = select(Activity.seq).filter_by(action="settings.maintenance")
+    return db.session.scalar(switches.limit(1)) is None
 
 
 def obstacle(tenant: Tenant) -> str | None:
@@ -77,6 +92,7 @@ def take_live(operator: User, test: Tenant, slug: str, new_owner: str | None = N
     _copy_shop(test, live)
     _copy_catalogue(test, live)
     _copy_sms(test, live)
+    _copy_canned_replies(test, live)
     # A demo's passwords are public. So anybody may have joined its staff, or have led its mail or
     # its links to a server of their own.
     if not test.is_demo:
@@ -124,6 +140,7 @@ def _copy_shop(test: Tenant, live: Tenant) -> None:
         for name, value in _values(shop, "sealed_smtp", "logo_id").items():
             setattr(live_shop, name, value)
         live_shop.logo_id = logo.id if logo else None
+        live_shop.in_maintenance = True  # Its domains lead to it before it has anything to sell.
 
 
 def _copy_catalogue(test: Tenant, live: Tenant) -> None:
@@ -167,6 +184,14 @@ def _copy_sms(test: Tenant, live: Tenant) -> None:
         db.session.flush()
         for it in tier_rates:
             _copy(it)
+
+
+def _copy_canned_replies(test: Tenant, live: Tenant) -> None:
+    with acting_as(test):
+        replies = db.session.scalars(select(CannedReply)).all()
+    with acting_as(live):
+        for reply in replies:
+            _copy(reply)
 
 
 def _copy_staff(test: Tenant, live: Tenant) -> None:

@@ -8,14 +8,24 @@ from PIL import Image
 from models import LegalPage, Seller, Tier, TierPrice, db
 from models.base import TenantTable
 from providers.smtp import SmtpServer
-from services import corridors, going_live, images, products, reply_rules, shops, totp, users
+from services import (
+    canned_replies,
+    corridors,
+    going_live,
+    images,
+    products,
+    reply_rules,
+    shops,
+    totp,
+    users,
+)
 from services.corridors import Corridor
 from tenants import directory
 from tenants.scope import current_vault, tenant_scope
 from tests.support import operators
 from tests.support.installation import free_port
 from tests.support.shop import ANNA, OUR_NUMBER, unique
-from tests.support.visitors import Visitor, add_user, staff
+from tests.support.visitors import Visitor, add_user, staff, stranger
 from tests.support.waiting import at_once, eventually
 
 OWNER, SECRET = "owner@example.com", totp.new_secret()
@@ -67,6 +77,7 @@ def furnished(shop):
         db.session.add(TierPrice(product_id=last.id, tier_id="tier_1", price=7))
         corridors.save([Corridor("out", "+48", Decimal(3), Decimal(1), {"tier_1": Decimal(2)})])
         reply_rules.save("help", "Write to us.")
+        canned_replies.save("Hello", "How can we help?")
         settings.sms_daily_cap, settings.office_hours = 7, {"1": ["09:00", "17:00"]}
         db.session.commit()
     return shop
@@ -92,7 +103,7 @@ def test_what_the_owner_set_up_is_copied(installation, operator, furnished, slug
     assert page.path == f"/operator/tenants/{slug}"
     for columns, table in [
         (
-            "to_jsonb(it) - 'tenant_id' - 'sealed_smtp', i.webp",
+            "to_jsonb(it) - 'tenant_id' - 'sealed_smtp' - 'in_maintenance', i.webp",
             "shops it JOIN images i ON (i.tenant_id, i.id) = (it.tenant_id, it.logo_id)",
         ),
         (
@@ -104,6 +115,7 @@ def test_what_the_owner_set_up_is_copied(installation, operator, furnished, slug
         ("direction, prefix, price, cost", "rates it"),
         ("direction, prefix, tier_id, price", "tier_rates it"),
         ("keyword, text", "auto_replies it"),
+        ("title, text", "canned_replies it"),
     ]:
         test, live = (rows(installation, it, columns, table) for it in (furnished.slug, slug))
         assert test == live != []
@@ -120,7 +132,7 @@ def test_nothing_of_the_play_money_is_copied(installation, operator, furnished, 
     tables = ["api_keys", *(it.__tablename__ for it in TenantTable.__subclasses__())]
     assert {it for it in tables if rows(installation, slug, "1", f"{it} it")} == {
         *("shops", "images", "sellers", "legal_pages", "products", "tiers", "tier_prices"),
-        *("rates", "tier_rates", "auto_replies", "users", "activity"),
+        *("rates", "tier_rates", "auto_replies", "canned_replies", "users", "activity"),
     }
     assert rows(installation, slug, "role", "users it") == [("agent",), ("owner",)]
     assert furnished.in_stock() == 4
@@ -139,6 +151,22 @@ def test_the_owner_signs_in_to_the_live_shop_at_the_domain_as_before(
     assert (console.status, console.path) == (200, "/console/")
     assert "Test shop" not in console
     assert furnished.sql("SELECT FROM domains WHERE {mine}") == []
+
+
+def test_the_live_shop_is_closed_until_its_owner_opens_it(installation, operator, shop, slug):
+    in_the_test_shop, buyer = staff(shop), Visitor(installation, f"{slug}.localhost")
+    address = f"{buyer.origin}/console"
+
+    page = form_of(operator, shop).submit("Take it live", slug=slug)
+
+    assert f"give its owners this address yourself: {address}" in page
+    assert in_the_test_shop.get("/console").link(address) == address
+    assert (buyer.get("/").status, stranger(shop).get("/").status) == (503, 200)
+    dashboard = Visitor(installation, f"{slug}.localhost").sign_in("/console", OWNER)
+    settings = dashboard.follow("Open the shop when it is ready").submit("Open the shop")
+    assert buyer.get("/").status == 200
+    settings.submit("Close the shop")
+    assert "buyers cannot use it yet" not in dashboard.visitor.get("/console")
 
 
 def test_a_demos_staff_mail_server_and_domain_stay_behind(installation, operator, furnished, slug):
