@@ -37,7 +37,7 @@ def invite(email: str, as_json: bool) -> None:
     if as_json:
         print_json({"email": email, "setup_url": link})
     else:
-        click.echo(f"{email} chooses a password here. The link works once, for a week:\n{link}")
+        click.echo(f"Nothing is mailed: give {email} this link. It works once, for a week:\n{link}")
 
 
 @operator.command()

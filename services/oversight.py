@@ -6,7 +6,18 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select, update
 
 from models import Tenant, Ticket, User, db
-from services import activity, domains, mail, onboarding, operators, shops, tickets, users
+from services import (
+    activity,
+    api_keys,
+    domains,
+    mail,
+    onboarding,
+    operators,
+    shops,
+    team,
+    tickets,
+    users,
+)
 from services.phrases import Phrase
 from services.refusals import Invalid
 from services.words import _, speaking
@@ -56,7 +67,15 @@ def owners(tenant: Tenant) -> Sequence[User]:
         return db.session.scalars(select(User).filter_by(role="owner").order_by(User.email)).all()
 
 
-def reset_owner(operator: User, tenant: Tenant, email: str, reason: str) -> str:
+def count_keys(tenant: Tenant) -> dict[str, int]:
+    """Count the API keys that would end with each owner, by the owner's address."""
+    with acting_as(tenant):
+        return {owner.email: len(api_keys.made_by(owner)) for owner in owners(tenant)}
+
+
+def reset_owner(
+    operator: User, tenant: Tenant, email: str, reason: str, keeps_keys: bool = False
+) -> str:
     """Returns the link. While no owner has accepted, it invites anew, also at another address."""
     lock(tenant)
     if not owners(tenant):
@@ -72,6 +91,11 @@ def reset_owner(operator: User, tenant: Tenant, email: str, reason: str) -> str:
             raise Invalid(_("This is not an owner of this tenant."), field="email")
         operators.void_credentials(owner)
         tickets.withdraw_invitations()
+        if keeps_keys:
+            kept = Phrase("Kept the API keys of %(email)s working through a reset.", email=email)
+            activity.record(operator, "staff.keys_kept", kept, email)
+        else:
+            team.revoke_keys(operator, owner)
         # Not mailed: a lost or stolen mailbox may be why the owner is locked out.
         link = tickets.issue(email, "owner", "reset", RESET_LIFETIME)
     what = Phrase(

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from models import Shop, User, db
 from models.users import STAFF_ROLES
-from services import activity, logins, mail, tickets, totp, triage, users
+from services import activity, api_keys, logins, mail, tickets, totp, triage, users
 from services.phrases import Phrase
 from services.refusals import Conflict, Forbidden, NotFound
 from services.words import _
@@ -57,21 +57,23 @@ def withdraw_invitation(owner: User, email: str) -> None:
         )
 
 
-def change_role(owner: User, member_id: str, role: str) -> None:
+def change_role(owner: User, member_id: str, role: str) -> int:
+    """Give a colleague another role, and return how many API keys ended with the old one."""
     member = _colleague(owner, member_id)
-    if member.role != role:
-        if member.role == "owner":
-            tickets.withdraw_invitations()
-        member.role = role
-        if role == "finance":
-            triage.unassign_all(member.email)
-        activity.record(owner, "staff.role_changed", _given(role, member.email), member.email)
+    if member.role == role:
+        return 0
+    ended_keys = _end_ownership(owner, member)
+    member.role = role
+    if role == "finance":
+        triage.unassign_all(member.email)
+    activity.record(owner, "staff.role_changed", _given(role, member.email), member.email)
+    return ended_keys
 
 
-def remove(owner: User, member_id: str) -> None:
+def remove(owner: User, member_id: str) -> int:
+    """Remove a colleague, and return how many API keys ended with them."""
     member = _colleague(owner, member_id)
-    if member.role == "owner":
-        tickets.withdraw_invitations()
+    ended_keys = _end_ownership(owner, member)
     triage.unassign_all(member.email)
     users.remove(member)
     activity.record(
@@ -80,6 +82,33 @@ def remove(owner: User, member_id: str) -> None:
         Phrase("Removed %(email)s from the staff.", email=member.email),
         member.email,
     )
+    return ended_keys
+
+
+def _end_ownership(owner: User, member: User) -> int:
+    if member.role != "owner":
+        return 0
+    tickets.withdraw_invitations()
+    return revoke_keys(owner, member)
+
+
+def revoke_keys(actor: User, maker: User) -> int:
+    """Revoke the API keys that an owner made, each on record, and return how many they were."""
+    endings = api_keys.end_with(maker)
+    for ending in endings:
+        what = Phrase("Revoked the API key …%(ending)s.", ending=ending)
+        activity.record(actor, "api_key.revoked", what, maker.email)
+    return len(endings)
+
+
+def take_over_keys(owner: User, member_id: str) -> None:
+    """Keep a colleague's API keys on purpose, so that they outlast the colleague."""
+    member = _colleague(owner, member_id)
+    for ending in api_keys.hand_over(member, owner):
+        what = Phrase(
+            "Took over the API key …%(ending)s from %(email)s.", ending=ending, email=member.email
+        )
+        activity.record(owner, "staff.key_taken_over", what, member.email)
 
 
 def reset_totp(owner: User, member_id: str) -> None:

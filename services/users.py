@@ -12,7 +12,7 @@ from sqlalchemy import delete, select
 from models import Ticket, User, db
 from models.base import new_id
 from models.users import STAFF_ROLES
-from services import customers, logins, mail, tickets
+from services import customers, logins, mail, order_links, tickets
 from services.words import _
 
 MIN_PASSWORD_LENGTH = 10
@@ -71,7 +71,14 @@ def set_password(user: User, password: str) -> None:
     """Whoever was signed in with the old one no longer is."""
     user.password_hash = _hash(password)
     logins.end_all(user)
+    end_links(user)
+
+
+def end_links(user: User) -> None:
+    """End every link that was mailed so far, since the mailbox may be what was stolen."""
     tickets.withdraw(user.email, user.role)
+    if user.customer_id:
+        order_links.end_all(user.email)
 
 
 def redeem(ticket: Ticket, password: str) -> User:

@@ -8,8 +8,8 @@ from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, STAFF, console
 from blueprints.pages.visitors import form_event_id, signed_in
-from services import team, throttle, tickets
-from services.words import _, lazy
+from services import api_keys, mail_sending, team, throttle, tickets
+from services.words import _, lazy, ngettext
 
 
 class Invitation(forms.Form):
@@ -45,6 +45,8 @@ def staff() -> str:
         roles=STAFF,
         form=form,
         link=link,
+        can_mail=mail_sending.has_server(),
+        keys=api_keys.of(None),
     )
 
 
@@ -57,16 +59,30 @@ def withdraw_invitation() -> ResponseReturnValue:
 @console.page("/staff/<member_id>/role", OWNER, "POST")
 def change_role(member_id: str) -> ResponseReturnValue:
     role = request.form.get("role", "")
-    team.change_role(signed_in(), member_id, role if role in STAFF else abort(404))
-    return done(_("Saved."), url_for(".staff"))
+    ended_keys = team.change_role(signed_in(), member_id, role if role in STAFF else abort(404))
+    return _done(_("Saved."), ended_keys)
 
 
 @console.page("/staff/<member_id>/remove", OWNER, "POST")
 def remove_member(member_id: str) -> ResponseReturnValue:
-    team.remove(signed_in(), member_id)
-    return done(
-        _("They cannot sign in any more. Revoke any API key that they knew."), url_for(".staff")
+    ended_keys = team.remove(signed_in(), member_id)
+    return _done(_("They cannot sign in any more."), ended_keys)
+
+
+def _done(word: str, ended_keys: int) -> ResponseReturnValue:
+    about_keys = ngettext(
+        "%(num)s API key that they made no longer works.",
+        "%(num)s API keys that they made no longer work.",
+        ended_keys,
     )
+    return done(f"{word} {about_keys}" if ended_keys else word, url_for(".staff"))
+
+
+@console.page("/staff/<member_id>/keys", OWNER, "POST")
+def take_over_keys(member_id: str) -> ResponseReturnValue:
+    team.take_over_keys(signed_in(), member_id)
+    word = _("The keys are yours now, and keep working. Whoever has a copy can still use them.")
+    return done(word, url_for(".staff"))
 
 
 @console.page("/staff/<member_id>/totp", OWNER, "POST")

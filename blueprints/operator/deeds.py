@@ -4,7 +4,7 @@ from functools import partial
 
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from wtforms import RadioField, SelectField
+from wtforms import BooleanField, RadioField, SelectField
 
 from blueprints.operator.overview import named
 from blueprints.pages import forms
@@ -14,7 +14,8 @@ from blueprints.pages.visitors import form_event_id, signed_in
 from models import Tenant
 from services import domains, going_live, mail_sending, onboarding, oversight, shops, tickets
 from services.validation import validated
-from services.words import LANGUAGES, _, lazy
+from services.words import LANGUAGES, _, lazy, ngettext
+from tenants import hosts
 from tenants.scope import acting_as
 
 
@@ -26,6 +27,11 @@ def _slug_field(label: str) -> forms.Line:
     return forms.Line(label, hint=hint, render_kw={"autocapitalize": "none", "spellcheck": "false"})
 
 
+def _owner_field() -> forms.Email:
+    hint = lazy("They sign in with it. You get the link of their invitation.")
+    return forms.Email(lazy("Owner's e-mail"), hint=hint)
+
+
 def _reason_field() -> forms.Line:
     hint = lazy("It goes on record, and the tenant's owner can read it.")
     return forms.Line(lazy("Reason"), longest=500, hint=hint)
@@ -34,7 +40,7 @@ def _reason_field() -> forms.Line:
 class NewTenant(forms.Form):
     name = forms.Line(lazy("Shop name"))
     slug = _slug_field(lazy("Slug"))
-    owner_email = forms.Email(lazy("Owner's e-mail"), hint=lazy("The invitation goes here."))
+    owner_email = _owner_field()
     currency = forms.Matching(
         lazy("Currency"),
         "[A-Za-z]{3}",
@@ -66,12 +72,16 @@ class GoingLive(forms.Form):
 
 
 class GoingLiveWithNewOwner(GoingLive):
-    owner_email = forms.Email(lazy("Owner's e-mail"), hint=lazy("The invitation goes here."))
+    owner_email = _owner_field()
 
 
 class OwnerReset(forms.Form):
     email = RadioField(lazy("Owner"))
     reason = _reason_field()
+    keeps_keys = BooleanField(
+        lazy("Keep the API keys that they made"),
+        description=lazy("Only if nobody else can have been in their account."),
+    )
 
 
 class OwnerInvitation(forms.Form):
@@ -83,9 +93,12 @@ def _page_of(tenant: Tenant) -> str:
     return url_for(".tenant", slug=tenant.slug)
 
 
-def _hand_over(title: str, tenant: Tenant, email: str, link: str, *, is_reset: bool = False) -> str:
+def _can_mail(tenant: Tenant) -> bool:
     with acting_as(tenant):
-        can_mail = mail_sending.has_server()
+        return mail_sending.has_server()
+
+
+def _hand_over(title: str, tenant: Tenant, email: str, link: str, *, is_reset: bool = False) -> str:
     return render_template(
         "operator/link.html",
         title=title,
@@ -93,7 +106,7 @@ def _hand_over(title: str, tenant: Tenant, email: str, link: str, *, is_reset: b
         email=email,
         link=link,
         is_reset=is_reset,
-        can_mail=can_mail,
+        can_mail=_can_mail(tenant),
     )
 
 
@@ -118,7 +131,9 @@ def suspend(slug: str) -> ResponseReturnValue:
     if form.accepted():
         oversight.suspend(signed_in(), tenant, form.reason.data)
         return done(_("The tenant is suspended."), _page_of(tenant))
-    return render_template("operator/suspend.html", it=tenant, form=form)
+    return render_template(
+        "operator/suspend.html", it=tenant, form=form, can_mail=_can_mail(tenant)
+    )
 
 
 @operator.page("/tenants/<slug>/lift", OPERATOR, "POST")
@@ -144,8 +159,7 @@ def go_live(slug: str) -> ResponseReturnValue:
             if link:
                 title = _("%(name)s is live", name=live.name)
                 return _hand_over(title, live, live.owner_email, link)
-            word = _("The tenant is live. Its owner can now add stock and connect a provider.")
-            return done(word, _page_of(live))
+            return done(_word_on_going_live(live), _page_of(live))
     return render_template(
         "operator/go_live.html",
         it=test,
@@ -154,23 +168,48 @@ def go_live(slug: str) -> ResponseReturnValue:
     )
 
 
+def _word_on_going_live(live: Tenant) -> str:
+    url = f"{hosts.home_url(live)}/console"
+    if _can_mail(live):
+        return _(
+            "The tenant is live, and closed for maintenance until an owner opens it. "
+            "Its owners are being mailed this address: %(url)s",
+            url=url,
+        )
+    return _(
+        "The tenant is live, and closed for maintenance until an owner opens it. "
+        "No mail server is set, so give its owners this address yourself: %(url)s",
+        url=url,
+    )
+
+
 @operator.page("/tenants/<slug>/reset-owner", OPERATOR, "GET POST")
 def reset_owner(slug: str) -> ResponseReturnValue:
     tenant = named(slug)
     form: OwnerReset | OwnerInvitation
-    if owners := [it.email for it in oversight.owners(tenant)]:
-        form = OwnerReset.posted(email=owners[0] if len(owners) == 1 else None)
-        form.email.choices = {it: it for it in owners}
+    if owners := oversight.count_keys(tenant):
+        form = OwnerReset.posted(email=next(iter(owners)) if len(owners) == 1 else None)
+        form.email.choices = {email: _with_keys(email, keys) for email, keys in owners.items()}
     else:
         form = OwnerInvitation.posted(email=tenant.owner_email)
     if form.accepted():
         with form.refusals():
             email = form.email.data
-            deed = partial(oversight.reset_owner, signed_in(), tenant, email, form.reason.data)
+            deed = partial(oversight.reset_owner, signed_in(), tenant, **form.data)
             link = tickets.once(form_event_id(), "owner.reset", form.data, deed)
             title = _("The owner is reset") if owners else _("The owner is invited")
             return _hand_over(title, tenant, email, link, is_reset=bool(owners))
     return render_template("operator/reset_owner.html", it=tenant, form=form, is_reset=bool(owners))
+
+
+def _with_keys(email: str, keys: int) -> str:
+    label = ngettext(
+        "%(email)s, who made %(num)s API key",
+        "%(email)s, who made %(num)s API keys",
+        keys,
+        email=email,
+    )
+    return label if keys else email
 
 
 @operator.page("/tenants/<slug>/domains/verify", OPERATOR, "POST")

@@ -1,8 +1,18 @@
-"""The form of `templates/keys.html`, for the tenant's API keys and for a customer's."""
+"""What the pages of the tenant's API keys and of a customer's share."""
+
+from flask import request, url_for
+from flask.typing import ResponseReturnValue
 
 from blueprints.pages import forms
-from services.words import lazy
+from blueprints.pages.answers import done
+from services.words import _, lazy
 
 
 class NewKey(forms.Form):
     label = forms.Line(lazy("What it is for"), required=False, longest=60)
+
+
+def revoked(keys_page: str) -> ResponseReturnValue:
+    """Go back to the page that had the button: the keys' own, or Security."""
+    endpoint = ".security" if request.form.get("back") == "security" else keys_page
+    return done(_("The key no longer works."), url_for(endpoint))

@@ -9,7 +9,8 @@ from blueprints.pages import forms, visitors
 from blueprints.pages.answers import done
 from blueprints.pages.areas import Area
 from blueprints.pages.visitors import signed_in
-from services import activity, logins, throttle, totp, users
+from models import User
+from services import activity, api_keys, logins, throttle, totp, users
 from services.phrases import Phrase
 from services.refusals import Invalid
 from services.words import _, lazy
@@ -77,7 +78,14 @@ def security(password: PasswordChange | None = None, two_step: TotpChange | None
         two_step=two_step,
         qr=segno.make(link).svg_data_uri(scale=4, light="white"),
         browsers=logins.count(signed_in()),
+        keys=api_keys.known_to(signed_in()),
     )
+
+
+def with_word_on_keys(user: User, word: str) -> str:
+    """Add that API keys go on, where one would expect them to end with the old credentials."""
+    about_keys = _("API keys keep working. Under Security, revoke any that you do not trust.")
+    return f"{word} {about_keys}" if api_keys.known_to(user) else word
 
 
 def change_password() -> ResponseReturnValue:
@@ -89,7 +97,7 @@ def change_password() -> ResponseReturnValue:
             return _changed(
                 "password.changed",
                 Phrase("Changed their password."),
-                _("Your password is changed."),
+                with_word_on_keys(signed_in(), _("Your password is changed.")),
             )
     return security(password=form)
 
@@ -109,16 +117,17 @@ def change_totp() -> ResponseReturnValue:
                     _("Two-step sign-in is off."),
                 )
             if not user.sealed_totp and totp.turn_on(user, request.form["secret"], form.code.data):
-                return _changed(
-                    "totp.on", Phrase("Turned two-step sign-in on."), _("Two-step sign-in is on.")
-                )
+                users.end_links(user)
+                word = with_word_on_keys(user, _("Two-step sign-in is on."))
+                return _changed("totp.on", Phrase("Turned two-step sign-in on."), word)
             raise wrong_code()
     return security(two_step=form)
 
 
 def sign_out_others() -> ResponseReturnValue:
     phrase = Phrase("Signed out all other browsers.")
-    return _changed("signed_out_everywhere", phrase, _("All other browsers are signed out."))
+    word = with_word_on_keys(signed_in(), _("All other browsers are signed out."))
+    return _changed("signed_out_everywhere", phrase, word)
 
 
 def _changed(action: str, what: Phrase, word: str) -> ResponseReturnValue:

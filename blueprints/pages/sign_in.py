@@ -5,11 +5,21 @@ import re
 from flask import g, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.pages import forms, security, visitors
+from blueprints.pages import forms, known_browsers, security, visitors
 from blueprints.pages.answers import done, error_page
 from blueprints.pages.areas import ANYONE, Area
 from models import User
-from services import activity, customers, logins, mail_sending, throttle, tickets, totp, users
+from services import (
+    activity,
+    api_keys,
+    customers,
+    logins,
+    mail_sending,
+    throttle,
+    tickets,
+    totp,
+    users,
+)
 from services.phrases import Phrase
 from services.refusals import Conflict, Forbidden, Invalid
 from services.words import _, lazy
@@ -49,31 +59,41 @@ def sign_in() -> ResponseReturnValue:
     form = Credentials.posted()
     if form.accepted():
         with form.refusals():
-            throttle.spend("sign-in from an address", visitors.network())
-            account = f"{g.area.name} {form.email.data}"
-            throttle.spend("sign-in to an account", account)
             user = users.find(form.email.data, g.area.roles)
+            allowance = _spend_a_try(user, form.email.data)
             if not users.has_password(user, form.password.data) or user is None:
                 raise Invalid(_("The e-mail address or the password is wrong."))
-            throttle.forgive("sign-in to an account", account)
+            throttle.forgive("sign-in to an account", allowance)
             return _let_in(user)
     return render_template("sign_in/sign_in.html", form=form)
 
 
-def _let_in(user: User, word: str | None = None) -> ResponseReturnValue:
+def _spend_a_try(user: User | None, email: str) -> str:
+    """Count a try and return whose allowance it was. Strangers share none with a known browser."""
+    if user and (browser := known_browsers.recognise(user)):
+        throttle.spend("sign-in to an account", browser)
+        throttle.spend("sign-in from an address", f"known to {user.id}")
+        return browser
+    account = f"{g.area.name} {email}"
+    throttle.spend("sign-in from an address", visitors.network())
+    throttle.spend("sign-in to an account", account)
+    return account
+
+
+def _let_in(user: User, word: str | None = None, to: str | None = None) -> ResponseReturnValue:
     if user.customer_id and customers.is_blocked(user.email):
         raise Forbidden(_("This account is blocked. Write to support if that is a mistake."))
     if user.sealed_totp:
         session["second_step"] = logins.start(user, awaits_totp=True)
-        return done(word, url_for(".second_step", next=_next()))
-    return _welcome(user, word)
+        return done(word, url_for(".second_step", next=to or _next()))
+    return _welcome(user, word, to)
 
 
-def _welcome(user: User, word: str | None = None) -> ResponseReturnValue:
+def _welcome(user: User, word: str | None = None, to: str | None = None) -> ResponseReturnValue:
     visitors.sign_in(user)
     if user.customer_id is None:
         activity.record(user, "signed_in", Phrase("Signed in."))
-    return done(word, _next() or url_for(".account" if user.customer_id else ".home"))
+    return done(word, to or _next() or url_for(".account" if user.customer_id else ".home"))
 
 
 def _next() -> str | None:
@@ -90,7 +110,7 @@ def second_step() -> ResponseReturnValue:
     form = SecondStep.posted()
     if form.accepted():
         with form.refusals():
-            throttle.spend("second step", user.id)
+            throttle.spend("second step", known_browsers.recognise(user) or user.id)
             if not (totp.use(user, form.code.data) and logins.end(token)):
                 raise security.wrong_code()
             del session["second_step"]
@@ -116,11 +136,18 @@ def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
             spend_a_mail(form.email.data)
             users.mail_a_way_in(form.email.data, g.area.roles)
             return render_template("sign_in/sent.html", email=form.email.data)
-    return render_template("sign_in/ask.html", form=form, title=title, lead=lead)
+    return render_template(
+        "sign_in/ask.html", form=form, title=title, lead=lead, can_ask=_can_give_a_link()
+    )
+
+
+def _can_give_a_link() -> bool:
+    """Tell whether a link can reach anyone. A test shop's owner can read the mail that is kept."""
+    return mail_sending.has_server() or not (current_tenant().live or g.area.name == "operator")
 
 
 def spend_a_mail(email: str) -> None:
-    if current_tenant().live and not mail_sending.has_server():
+    if not _can_give_a_link():
         raise Conflict(_("No mail can be sent from here at the moment. Ask for help instead."))
     throttle.spend("mail from an address", visitors.network())
     throttle.spend("mail to a mailbox", f"{g.area.name} {email}")
@@ -135,10 +162,16 @@ def setup(token: str) -> ResponseReturnValue:
             return done(text, url_for(".sign_in"))
         return error_page(404, _("This link no longer works"), text)
     form, email, role = Choice.posted(), ticket.email, ticket.role
+    is_reset = ticket.purpose == "reset"
     if form.accepted():
         with form.refusals():
             user = users.redeem(ticket, form.password.data)
             if user.customer_id is None:
                 activity.record(user, "password.chosen", Phrase("Chose a password by a link."))
-            return _let_in(user, _("Your password is set."))
+            word = _("Your password is set.")
+            if not is_reset:
+                return _let_in(user, word)
+            # Whoever knew the old password may have made a key, so those are shown first.
+            to = url_for(".security") if api_keys.made_by(user) else None
+            return _let_in(user, security.with_word_on_keys(user, word), to)
     return render_template("sign_in/setup.html", form=form, email=email, role=role)

@@ -13,6 +13,7 @@ from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf.csrf import generate_csrf
 
+from blueprints.pages import known_browsers
 from models import User
 from services import buyer_details, logins
 from settings import Settings
@@ -80,6 +81,7 @@ def sign_in(user: User) -> None:
     others = _without(as_customer=user.role == "customer")
     login_user(Visitor({**others, logins.start(user): user}))
     session.permanent = True
+    known_browsers.remember(user)
 
 
 def sign_out(user: User) -> None:

@@ -1,15 +1,13 @@
 """The API keys of a dealer, or of a customer who sends SMS."""
 
-from flask import abort, render_template, url_for
+from flask import abort, render_template
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages import visitors
-from blueprints.pages.answers import done
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.keys import NewKey
+from blueprints.pages.keys import NewKey, revoked
 from blueprints.storefront import buyers
 from services import api_keys, senders
-from services.words import _
 
 
 @storefront.page("/account/api", CUSTOMER, "GET POST")
@@ -19,7 +17,9 @@ def dealer_keys() -> ResponseReturnValue:
         abort(404)
     if form.accepted():
         with form.refusals():
-            made = api_keys.issue_once(visitors.form_event_id(), form.label.data, customer.id)
+            made = api_keys.issue_once(
+                visitors.form_event_id(), form.label.data, visitors.signed_in()
+            )
             form = NewKey()
     return render_template(
         "storefront/api.html",
@@ -34,4 +34,4 @@ def dealer_keys() -> ResponseReturnValue:
 @storefront.page("/account/api/<key_id>/revoke", CUSTOMER, "POST", always_open=True)
 def revoke_dealer_key(key_id: str) -> ResponseReturnValue:
     api_keys.revoke(key_id, buyers.own_wallet().id)
-    return done(_("The key no longer works."), url_for(".dealer_keys"))
+    return revoked(".dealer_keys")

@@ -75,7 +75,10 @@ def test_a_sign_in_that_is_under_way_does_not_outlive_a_new_password(shop):
 def test_a_live_shop_without_a_mail_server_promises_no_mail(make_shop):
     guest = stranger(make_shop(live=True))
 
-    assert "No mail can be sent" in guest.get("/account/register").submit("Mail me", email=ANNA)
+    page = guest.get("/account/register")
+    assert ("No mail can be sent" in page, "We will mail" in page) == (True, False)
+    assert not page.html.select("main form")
+    assert guest.post("/account/register", email=ANNA).status == 422
     assert "are sent" not in fill_cart(guest)
 
 

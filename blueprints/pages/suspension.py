@@ -1,0 +1,21 @@
+"""What a suspended tenant's pages answer. Staff can still sign in, so that owners can read why."""
+
+from flask import Response, g, make_response, render_template
+
+from blueprints.pages.answers import error_page
+from services import suspensions
+from services.words import _
+
+_LOOKS = ("brand_css", "image")
+_DOORS = ("sign_in", "second_step", "sign_out", "forgot", "setup")
+
+
+def closed_page(view_name: str) -> Response | None:
+    """Return what stands in for this view, or None for one that stays open."""
+    in_console = g.area.name == "console"
+    if view_name in _LOOKS or (in_console and view_name in _DOORS):
+        return None
+    if not in_console:
+        return error_page(403, _("This shop is closed"), _("It cannot be used for the time being."))
+    reason = suspensions.reason() if g.user and g.user.role == "owner" else ""
+    return make_response(render_template("console/suspended.html", reason=reason), 403)
