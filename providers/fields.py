@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any
@@ -119,11 +120,20 @@ def without_controls(text: str) -> str:
     return text
 
 
+def lowered(address: str) -> str:
+    """Lower an e-mail address, or a part of one, as addresses are stored.
+
+    `str.lower` and IDNA turn the Turkish İ into an i with a second dot, which nobody means.
+    """
+    return unicodedata.normalize("NFC", re.sub("i\u0307+", "i", address.lower()))
+
+
 def _email(text: str) -> str:
+    # Before the check too, since a label with İ would count as longer than it is.
     checked = email_validator.validate_email(
-        text.strip(), check_deliverability=False, test_environment=True
+        text.strip().replace("İ", "I"), check_deliverability=False, test_environment=True
     )
-    return checked.normalized.lower()
+    return lowered(checked.normalized)
 
 
 def _currency(text: str) -> str:

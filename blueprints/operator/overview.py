@@ -6,6 +6,7 @@ from sqlalchemy import select
 from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.lists import asked, paged
 from models import Activity, Tenant, db
+from providers.fields import lowered
 from services import domains, going_live, look_over, oversight
 from tenants import directory, hosts
 
@@ -48,6 +49,6 @@ def tenant(slug: str) -> str:
 @operator.page("/activity", OPERATOR)
 def activity() -> str:
     entries = select(Activity).order_by(Activity.seq.desc())
-    if words := asked("q").lower():
+    if words := lowered(asked("q")):
         entries = entries.where((Activity.subject == words) | (Activity.actor == words))
     return render_template("operator/activity.html", page=paged(entries))
