@@ -19,11 +19,12 @@ class Refund(TenantTable):
         index("one_refund_per_event", "event_id", unique=True),
         index("refunds_of_payment", "payment_id"),
         one_of("way", "source", "by_hand", "wallet"),
-        one_of("status", "queued", "unknown", "pending", "succeeded", "failed"),
+        one_of("status", "queued", "unknown", "pending", "succeeded", "failed", "corrected"),
         CheckConstraint("amount > 0", name="positive_amount"),
         CheckConstraint("(way = 'wallet') = (payment_id IS NULL)", name="source_is_a_payment"),
         CheckConstraint(
-            "(status IN ('succeeded', 'failed')) = (due_at IS NULL)", name="open_refund_is_due"
+            "(status IN ('succeeded', 'failed', 'corrected')) = (due_at IS NULL)",
+            name="open_refund_is_due",
         ),
         refers("events", event_id="id"),
         refers("customers", customer_id="id"),
@@ -49,6 +50,7 @@ class Refund(TenantTable):
     asked_by: Mapped[str | None]
     """None for the API."""
     status: Mapped[str]
+    """`corrected` if finance entered it in error, and has taken it back."""
     detail: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))
     """A stored phrase: why it failed, or what holds it up."""
     provider_id: Mapped[str | None]
@@ -56,13 +58,15 @@ class Refund(TenantTable):
     """What had gone back of the payment when it was asked for, but for the shop's own refunds."""
     surplus_spent: Mapped[Total]
     """What the buyer had spent of the order's surplus by then, so that it cannot go back first."""
+    from_wallet: Mapped[Total]
+    """The part that pays out what earlier refunds of the order had put into the wallet."""
     known_ids: Mapped[list[str] | None] = mapped_column(JSONB(none_as_null=True))
     """The payment's refunds at the provider before the first call."""
     tries: Mapped[Count]
     """Since the last call, or before the first."""
     calls: Mapped[Count]
     due_at: Mapped[datetime | None]
-    """When a worker is next to look at it. None once it has succeeded or failed."""
+    """When a worker is next to look at it. None once it has ended."""
     checked_at: Mapped[datetime | None]
     """When the provider last said what it knows of the payment."""
     called_at: Mapped[datetime | None]

@@ -19,6 +19,7 @@ PaymentType = Literal[
     "payment.disputed",  # its amount is what the provider has taken; zero for a mere inquiry
     "payment.dispute_won",
     "payment.dispute_lost",
+    "payment.corrected",  # staff take back what they had entered; no provider sends it
 ]
 DeliveryStatus = Literal["sent", "delivered", "undelivered", "failed"]
 
@@ -55,6 +56,8 @@ class PaymentFact(_Fact):
     earlier_refund_ids: Sequence[str] | None = None
     """Of one that staff saw in the provider's panel, and that has no id: those it cannot be."""
     dispute_id: Identifier | None = None
+    corrects: Sequence[str] | None = None
+    """The keys of staff's own facts, which count from now on as if they had never been entered."""
     detail: str | None = None
     """The provider's reason for a dispute, or for a refund's failure."""
     respond_by: datetime | None = None

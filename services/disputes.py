@@ -1,5 +1,6 @@
 """A payment's disputes, and those that finance records because the provider told only by mail."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -8,8 +9,8 @@ from typing import Literal
 from models import Payment, User, db, query
 from providers.facts import PaymentFact
 from services import activity, formats, purchases, staff_facts, transfer_references
-from services.money import ZERO
-from services.payment_state import disputes_lost, disputes_not_won
+from services.money import ZERO, rounded
+from services.payment_state import disputes_lost, disputes_not_won, uncorrected
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
 from services.words import _
@@ -21,11 +22,12 @@ BY_HAND = "chargeback:"
 @dataclass(frozen=True)
 class Dispute:
     id: str
-    state: Literal["inquiry", "open", "lost", "won"]
+    state: Literal["inquiry", "open", "lost", "won", "corrected"]
     amount: Decimal
     reason: str | None
     respond_by: datetime | None
     heard_at: datetime
+    facts: Sequence[PaymentFact]
 
     @property
     def is_by_hand(self) -> bool:
@@ -33,10 +35,11 @@ class Dispute:
 
     @property
     def reference(self) -> str:
-        return self.id.removeprefix(BY_HAND)
+        return self.id.split(":")[1] if self.is_by_hand else self.id
 
 
 def of(payment: Payment) -> list[Dispute]:
+    """List a payment's disputes, with those that were recorded in error."""
     rows = query.rows(
         """
         SELECT fact, received_at FROM events
@@ -54,7 +57,12 @@ def of(payment: Payment) -> list[Dispute]:
     return [_summed_up(it, told[it], heard_at[it]) for it in told]
 
 
-def _summed_up(dispute_id: str, facts: list[PaymentFact], heard_at: datetime) -> Dispute:
+def _summed_up(dispute_id: str, told: list[PaymentFact], heard_at: datetime) -> Dispute:
+    facts = [fact for fact in uncorrected(told) if not fact.corrects]
+    if not facts:
+        entered = told[0]
+        amount = entered.amount or ZERO
+        return Dispute(dispute_id, "corrected", amount, entered.detail, None, heard_at, facts)
     taken = disputes_not_won(facts).get(dispute_id)
     is_lost = dispute_id in disputes_lost(facts)
     return Dispute(
@@ -64,6 +72,7 @@ def _summed_up(dispute_id: str, facts: list[PaymentFact], heard_at: datetime) ->
         reason=next((fact.detail for fact in facts if fact.detail), None),
         respond_by=max((fact.respond_by for fact in facts if fact.respond_by), default=None),
         heard_at=heard_at,
+        facts=facts,
     )
 
 
@@ -82,13 +91,18 @@ def record_chargeback(
     if are_reported(payment):
         raise Conflict(_("This provider reports its disputes itself."))
     known = _locked(payment)
-    if same := next((it for it in known if it.id == BY_HAND + number), None):
-        if same.amount == amount:
+    entries = [entry for entry in known if entry.is_by_hand and entry.reference == number]
+    if same := next((entry for entry in entries if entry.state != "corrected"), None):
+        if same.state == "won":
+            why = _("This case is recorded as won. If that is wrong, correct it first.")
+        elif same.amount != amount:
+            why = _(
+                "This case is recorded with %(amount)s. If that is wrong, correct it first.",
+                amount=formats.money(same.amount),
+            )
+        else:
             return False
-        earlier = formats.money(same.amount)
-        raise Conflict(
-            _("This case is recorded with %(amount)s.", amount=earlier), field="reference"
-        )
+        raise Conflict(why, field="reference")
     if any(not it.is_by_hand and it.state in ("open", "lost") for it in known):
         raise Conflict(_("The provider has reported this payment's dispute itself."))
     if amount > (left := payment.amount - payment.refunded):
@@ -96,21 +110,56 @@ def record_chargeback(
             _("Only %(left)s of this payment has not gone back.", left=formats.money(left)),
             field="amount",
         )
-    _tell(payment, "disputed", BY_HAND + number, amount, reason)
+    if amount not in (rounded(amount), left):
+        raise Invalid(_("This has more decimal places than the currency."), field="amount")
+    again = f":{len(entries) + 1}" if entries else ""
+    _tell(payment, "disputed", BY_HAND + number + again, amount, reason)
     what = Phrase("Recorded the chargeback %(case)s of %(amount)s.", case=number, amount=amount)
     activity.record(user, "chargeback.recorded", what, payment.id)
     return True
 
 
 def record_win(user: User, payment: Payment, dispute_id: str) -> None:
-    """The provider gave the money of a recorded chargeback back, or it was recorded in error."""
-    found = next((it for it in _locked(payment) if it.id == dispute_id and it.is_by_hand), None)
-    if found is None:
-        raise NotFound(_("No such chargeback was recorded."))
+    """Record that the provider gave the money of a recorded chargeback back."""
+    found = _recorded(payment, dispute_id)
+    if found.state == "corrected":
+        raise Conflict(_("This chargeback was recorded in error, and has been corrected."))
     if found.state != "won":
         _tell(payment, "dispute_won", found.id, found.amount, None)
         what = Phrase("Reversed the chargeback %(case)s.", case=found.reference)
         activity.record(user, "chargeback.reversed", what, payment.id)
+
+
+def correct_chargeback(user: User, payment: Payment, dispute_id: str) -> None:
+    """Take back a chargeback that was recorded in error, so that its case can be recorded anew."""
+    found = _recorded(payment, dispute_id)
+    if found.state != "corrected":
+        staff_facts.correct(payment, found.facts, found.amount)
+        what = Phrase(
+            "Correction: the chargeback %(case)s of %(amount)s was recorded in error.",
+            case=found.reference,
+            amount=found.amount,
+        )
+        activity.record(user, "chargeback.corrected", what, payment.id)
+
+
+def correct_win(user: User, payment: Payment, dispute_id: str) -> None:
+    """Take back the word that a chargeback's money came back, so that the chargeback stands."""
+    found = _recorded(payment, dispute_id)
+    if found.state == "won":
+        wins = [fact for fact in found.facts if fact.type == "payment.dispute_won"]
+        staff_facts.correct(payment, wins, found.amount)
+        what = Phrase(
+            "Correction: the chargeback %(case)s has not come back.", case=found.reference
+        )
+        activity.record(user, "chargeback.corrected", what, payment.id)
+
+
+def _recorded(payment: Payment, dispute_id: str) -> Dispute:
+    for dispute in _locked(payment):
+        if dispute.id == dispute_id and dispute.is_by_hand:
+            return dispute
+    raise NotFound(_("No such chargeback was recorded."))
 
 
 def _locked(payment: Payment) -> list[Dispute]:
@@ -126,7 +175,7 @@ def _tell(
     reason: str | None,
 ) -> None:
     fact = PaymentFact(
-        key=f"{payment.id}:{dispute_id}:{step}",
+        key=staff_facts.new_key(payment, f"{payment.id}:{dispute_id}:{step}"),
         type="payment.disputed" if step == "disputed" else "payment.dispute_won",
         transaction_id=payment.transaction_id,
         dispute_id=dispute_id,

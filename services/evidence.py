@@ -77,11 +77,11 @@ def gather(payment: Payment) -> Dossier:
     told = select(Event).filter_by(
         provider_code=payment.provider_code, subject=f"payment:{payment.transaction_id}"
     )
-    events = db.session.scalars(told.order_by(Event.seq)).all()
+    events = _without_slips(db.session.scalars(told.order_by(Event.seq)).all())
     return Dossier(
         payment=payment,
         payer=db.session.scalars(select(Customer).filter_by(id=payment.customer_id)).one(),
-        disputes=disputes.of(payment),
+        disputes=[dispute for dispute in disputes.of(payment) if dispute.state != "corrected"],
         orders=orders,
         steps=query.rows(_STEPS, ids=[order.id for order in orders]),
         spent_on_sms=None if payment.order_id else query.value(_SPENT_ON_SMS, **about),
@@ -89,6 +89,17 @@ def gather(payment: Payment) -> Dossier:
         events=events,
         notifications=_notifications([event.id for event in events]),
     )
+
+
+def _without_slips(events: Sequence[Event]) -> list[Event]:
+    """Leave out what staff entered in error, and its correction: neither happened to the payment."""
+    facts = [event.fact or {} for event in events]
+    mistaken = {key for fact in facts for key in fact.get("corrects") or ()}
+    return [
+        event
+        for event, fact in zip(events, facts, strict=True)
+        if not fact.get("corrects") and fact.get("key") not in mistaken
+    ]
 
 
 def _notifications(event_ids: list[str]) -> list[Notification]:

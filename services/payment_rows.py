@@ -8,6 +8,7 @@ from models.base import new_id
 from services import events, fees, fraud_limits, orders, surcharges
 from services.events import StoredEvent, Subject
 from services.outcome import LockedPayment, Wallet
+from services.payment_state import uncorrected
 
 _LOCK = bulk.Statement(
     "id text, provider_code text, transaction_id text",
@@ -59,6 +60,7 @@ def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
     found = {}
     for subject, (settled, unsettled) in histories.items():
         row = rows[subject]
+        facts = [surcharges.taken_off(event.fact, row.provider_code) for event in settled]
         payment = LockedPayment(
             id=row.id,
             provider_code=row.provider_code,
@@ -67,7 +69,7 @@ def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
             gone_back=row.refunded,
             wallet=Wallet(row.customer_id, row.email) if row.customer_id else None,
             order=locked[row.order_id] if row.order_id else None,
-            facts=[surcharges.taken_off(it.fact, row.provider_code) for it in settled],
+            facts=uncorrected(facts),
             top_up_id=row.top_up_id,
             has_limits=row.has_limits,
             named_orders={it[0]: locked[named[it]] for it in names[subject] if it in named},

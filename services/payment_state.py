@@ -14,9 +14,15 @@ class PaymentState:
     status: str
     amount: Decimal = ZERO
     gone_back: Decimal = ZERO
-    """Each event posts the difference it makes. Only a failed refund or a win lowers it."""
+    """Each event posts the difference it makes: a failed refund, win or correction lowers it."""
     disputed: Decimal = ZERO
     """Of the disputes that are not won."""
+
+
+def uncorrected(facts: Sequence[PaymentFact]) -> list[PaymentFact]:
+    """Leave out what staff entered in error. The other functions here expect that to be done."""
+    mistaken = {key for fact in facts for key in fact.corrects or ()}
+    return [fact for fact in facts if fact.key not in mistaken]
 
 
 def payment_state(facts: Sequence[PaymentFact]) -> PaymentState:

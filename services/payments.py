@@ -26,7 +26,7 @@ from services.events import StoredEvent, Subject
 from services.money import ZERO
 from services.outcome import LockedPayment, Outcome, Wallet
 from services.payment_doubts import doubt
-from services.payment_state import payment_state
+from services.payment_state import payment_state, uncorrected
 from services.phrases import Phrase
 
 
@@ -52,6 +52,7 @@ def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> li
     if order and payment.has_limits:
         orders.save(order)  # The limits of the next payment in this transaction must see it.
     refund_states.follow(payment)
+    setbacks.resolve_failed_refunds_of(payment)
     return outcomes
 
 
@@ -90,12 +91,12 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
     if fact.amount != event.fact.amount:
         extra = event.fact.amount - fact.amount
         outcome.did(Phrase("The provider's surcharge of %(amount)s is not credited.", amount=extra))
-    payment.facts.append(fact)
+    earlier, payment.facts = payment.facts, uncorrected([*payment.facts, fact])
     state = payment_state(payment.facts)
     is_news = state.status != payment.status and fact.type == f"payment.{state.status}"
     payment.status = state.status
     if payment.wallet:
-        setbacks.announce(payment, fact, outcome)
+        setbacks.announce(payment, fact, earlier, outcome)
         way_back.post_difference(payment, payment.wallet, fact, state, outcome)
     elif is_news and state.status == "pending":
         outcome.did(Phrase("The provider reports a delayed payment under way."))

@@ -1,96 +1,93 @@
-"""Receipts. Prices include tax; it is shown once, on the sale or on the top-up."""
+"""Finding a buyer's documents: receipts, refunds and corrections. Prices include tax."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import replace
 from decimal import Decimal
 
-from sqlalchemy import select
+from models import query
+from services.money import ZERO
+from services.receipt_amounts import Entry, Receipt, receipts_from
 
-from models import Customer, LedgerRow, Payment, Seller, db
-from services import shops
-from services.money import ZERO, rounded
-from services.order_stories import Story
-from services.words import _
+_PAID = """
+    CASE 'provider' WHEN from_account THEN amount WHEN to_account THEN -amount ELSE 0 END
+"""
+_COLUMNS = f"""
+    id, seq, kind, event_id, posted_at, customer_id, order_id,
+    coalesce(order_id, payment_id) AS paid_for, {_PAID} AS paid,
+    CASE 'sales' WHEN to_account THEN amount WHEN from_account THEN -amount ELSE 0 END AS sold
+"""
+# A top-up's rows are in two partial indexes. A free order has no row, and gets a receipt too.
+_ENTRIES = f"""
+    SELECT l.id, kind, event_id, coalesce((SELECT type FROM events WHERE id = l.event_id), ''),
+           posted_at, customer_id, order_id, paid_for, sold, paid,
+           coalesce(tax_rate, 0), coalesce(tax_on, 'sale')
+    FROM (
+        SELECT {_COLUMNS} FROM ledger
+        WHERE order_id = ANY (CAST(:orders AS text[])) AND kind <> 'adjustment'
+        UNION ALL SELECT {_COLUMNS} FROM ledger
+        WHERE payment_id = ANY (CAST(:payments AS text[])) AND kind = 'payment' AND order_id IS NULL
+        UNION ALL SELECT {_COLUMNS} FROM ledger
+        WHERE payment_id = ANY (CAST(:payments AS text[])) AND kind IN ('refund', 'reversal')
+          AND order_id IS NULL
+        UNION ALL SELECT id, 0, 'purchase', id, created_at, customer_id, id, id, 0, 0 FROM orders
+        WHERE id = ANY (CAST(:orders AS text[])) AND total = 0 AND transaction_id IS NOT NULL
+    ) l LEFT JOIN LATERAL (
+        SELECT tax_rate, tax_on FROM sellers WHERE since <= l.posted_at ORDER BY id DESC LIMIT 1
+    ) seller ON true ORDER BY seq
+"""
+_WALLETS = "ANY (ARRAY(SELECT id FROM customers WHERE email = :email))"
+PAID_FOR_BY_EMAIL = f"""
+    SELECT id, created_at FROM orders o WHERE customer_id = {_WALLETS} AND (
+        transaction_id IS NOT NULL OR (SELECT true FROM ledger WHERE order_id = o.id LIMIT 1))
+    UNION ALL SELECT id, created_at FROM payments
+    WHERE customer_id = {_WALLETS} AND order_id IS NULL
+    ORDER BY created_at DESC, id
+"""
+"""The orders and top-ups of an address that have documents, the newest first."""
 
 
-@dataclass(frozen=True)
-class Receipt:
-    id: str
-    issued_at: datetime
-    seller: Seller
-    buyer: Customer
-    lines: Sequence[tuple[str, int, Decimal]]
-    """Name, quantity and price."""
-    discount: Decimal
-    total: Decimal
-    gone_back: Decimal
-    bears_tax: bool
-
-    @property
-    def tax(self) -> Decimal:
-        rate = self.seller.tax_rate if self.bears_tax else ZERO
-        return rounded(self.total * rate / (100 + rate))
+def of(*paid_for: str) -> list[Receipt]:
+    """List the documents of these orders, and of these payments that have no order, in turn."""
+    orders = [its_id for its_id in paid_for if its_id.startswith("ord_")]
+    payments = [its_id for its_id in paid_for if its_id not in orders]
+    entries = defaultdict(list)
+    for row in query.rows(_ENTRIES, orders=orders, payments=payments):
+        entries[row.paid_for].append(Entry(*row))
+    found = {its_id: receipts_from(entries[its_id]) for its_id in paid_for if its_id in entries}
+    if found:
+        _add_amendments(found)
+    return [receipt for receipts in found.values() for receipt in receipts]
 
 
-def for_order(story: Story) -> Receipt | None:
-    """None until it is bought."""
-    order = story.order
-    if order.transaction_id is None:
-        return None
-    purchase = select(LedgerRow.posted_at).filter_by(order_id=order.id, kind="purchase")
-    bought_at = db.session.scalar(purchase.where(LedgerRow.is_not_reversed())) or order.created_at
-    seller = shops.seller(bought_at)
-    return Receipt(
-        order.id,
-        bought_at,
-        seller,
-        story.customer,
-        [(line.name, line.quantity, line.price) for line in story.lines],
-        order.discount,
-        order.total,
-        order.returned,
-        # Money that came for this very order was never taxed as a top-up.
-        bears_tax=seller.tax_on == "sale" or order.provider_code != "wallet",
+def _add_amendments(found: dict[str, list[Receipt]]) -> None:
+    sql = "SELECT * FROM amendments WHERE paid_for = ANY (CAST(:ids AS text[])) ORDER BY issued_at"
+    for row in query.rows(sql, ids=list(found)):
+        receipts = found[row.paid_for]
+        original = next(receipt for receipt in receipts if receipt.id == row.receipt_id)
+        copy = replace(original, id=row.id, kind="amendment", issued_at=row.issued_at)
+        receipts.append(replace(copy, sold=ZERO, paid=ZERO, tax=ZERO, amends=original))
+
+
+def find(receipt_id: str) -> Receipt | None:
+    """Find one document. A sale's has its order's id, and a top-up's has its payment's."""
+    paid_for = query.value(
+        """
+        SELECT coalesce(order_id, payment_id) FROM ledger WHERE id = :id
+        UNION ALL SELECT paid_for FROM amendments WHERE id = :id
+        """,
+        id=receipt_id,
     )
+    return next((found for found in of(paid_for or receipt_id) if found.id == receipt_id), None)
 
 
-def for_top_up(payment_id: str, customer: Customer) -> Receipt | None:
-    found = db.session.execute(
-        select(Payment, LedgerRow.posted_at)
-        .join_from(Payment, LedgerRow)
-        .where(Payment.id == payment_id, Payment.customer_id == customer.id)
-        .where(Payment.order_id.is_(None), LedgerRow.kind == "payment")
-        .where(LedgerRow.is_not_reversed())
-    ).first()
-    if found is None:
-        return None
-    payment, paid_at = found
-    return _paid_in(payment.id, paid_at, customer, payment.amount, payment.refunded)
+def first_into_the_wallet(receipts: Sequence[Receipt]) -> Receipt | None:
+    """Pick the document of money that came for an order and stayed in the wallet."""
+    sale = next((place for place, found in enumerate(receipts) if found.kind == "sale"), 0)
+    return next((found for found in receipts[sale:] if found.paid > found.sold), None)
 
 
-def for_leftover(story: Story) -> Receipt | None:
-    """What was paid for an order and stayed in the wallet is a top-up in all but name."""
-    newest = select(LedgerRow).filter_by(order_id=story.order.id, kind="payment")
-    newest = newest.where(LedgerRow.is_not_reversed())
-    row = db.session.scalar(newest.order_by(LedgerRow.seq.desc()).limit(1))
-    if row is None or not story.left_in_wallet:
-        return None
-    return _paid_in(row.id, row.posted_at, story.customer, story.left_in_wallet, ZERO)
-
-
-def _paid_in(
-    its_id: str, at: datetime, buyer: Customer, amount: Decimal, gone_back: Decimal
-) -> Receipt:
-    seller, lines = shops.seller(at), [(_("Wallet top-up"), 1, amount)]
-    return Receipt(
-        its_id,
-        at,
-        seller,
-        buyer,
-        lines,
-        ZERO,
-        amount,
-        gone_back,
-        bears_tax=seller.tax_on == "top_up",
-    )
+def paid_by(email: str) -> Decimal:
+    """Add up what an address has paid and not got back, which its documents add up to as well."""
+    sql = f"SELECT coalesce(sum({_PAID}), 0) FROM ledger WHERE customer_id = {_WALLETS}"
+    return Decimal(query.value(sql, email=email))

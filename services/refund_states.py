@@ -9,13 +9,15 @@ from sqlalchemy import select
 from models import Payment, Refund, db, query
 from providers.facts import FACT, PaymentFact
 from providers.fields import storable
-from services import incidents, ledger, mail, orders, phrases
+from services import incidents, ledger, mail, orders, phrases, refund_room
 from services.doorbell import ring_after_commit
 from services.money import ZERO, spelled
 from services.outcome import LockedOrder, LockedPayment
+from services.payment_state import uncorrected
 from services.phrases import Phrase
 
 _TYPES = ("payment.refunded", "payment.refund_failed")
+_NOT_MADE = ("failed", "corrected")
 _OF_A_PLAIN_SALE = ("payment.pending", "payment.failed", "payment.succeeded")
 
 
@@ -74,15 +76,28 @@ def now() -> datetime:
 
 
 def settled_facts(payment: Payment) -> list[PaymentFact]:
-    """Those that tell of a refund."""
+    """Those that tell of a refund, and were not corrected."""
+    return [fact for fact in uncorrected(all_settled_facts(payment)) if fact.type in _TYPES]
+
+
+def facts_of(refund: Refund, payment: Payment) -> list[PaymentFact]:
+    """List the settled facts that name this refund, by our id or by the provider's."""
+    return [
+        fact
+        for fact in settled_facts(payment)
+        if fact.refund_reference == refund.id
+        or (fact.refund_id and fact.refund_id == refund.provider_id)
+    ]
+
+
+def all_settled_facts(payment: Payment) -> list[PaymentFact]:
     found = query.rows(
         """
         SELECT fact FROM events WHERE subject = 'payment:' || :transaction AND provider_code = :code
-           AND status = 'settled' AND type = ANY (:types)
+           AND status = 'settled' AND fact IS NOT NULL ORDER BY seq
         """,
         transaction=payment.transaction_id,
         code=payment.provider_code,
-        types=list(_TYPES),
     )
     facts = (FACT.validate_python(row.fact) for row in found)
     return [fact for fact in facts if isinstance(fact, PaymentFact)]
@@ -116,16 +131,18 @@ def _match(payment: Payment | LockedPayment, facts: Sequence[PaymentFact]) -> No
         refund.provider_id = refund.provider_id or next(
             (fact.refund_id for fact in named if fact.refund_id), None
         )
+        if refund.status == "corrected" and refund.way == "by_hand":
+            continue  # Its reference is free for the refund that is recorded in its place.
         named += [fact for fact in facts if fact.refund_id and fact.refund_id == refund.provider_id]
         failure = next((fact for fact in named if fact.type == "payment.refund_failed"), None)
-        if failure and refund.status != "failed":
+        if failure and refund.status not in _NOT_MADE:
             # A dispute or a cancel takes at once what the failure brings back.
             is_in_wallet = refund.status == "succeeded" and payment.status == "succeeded"
             _end(refund, "failed", _failure(failure, is_in_wallet=is_in_wallet))
             if is_in_wallet:
                 mail.queue_about_refund(refund.id, "refund_failed")
         elif named and not failure and refund.status != "succeeded":
-            if refund.status == "failed":
+            if refund.status in _NOT_MADE:
                 _take_back_the_failure(refund, refunds)
             _end(refund, "succeeded")
         elif refund.status in ("pending", "unknown") and any(it.is_running_total for it in facts):
@@ -137,7 +154,7 @@ def _match(payment: Payment | LockedPayment, facts: Sequence[PaymentFact]) -> No
 def _take_back_the_failure(refund: Refund, of_its_payment: Sequence[Refund]) -> None:
     """It was given up, and the provider has paid it out after all."""
     incidents.resolve("refund_failed", refund.event_id)
-    if any(it.seq > refund.seq and it.status != "failed" for it in of_its_payment):
+    if any(it.seq > refund.seq and it.status not in _NOT_MADE for it in of_its_payment):
         words = "was given up, but has been paid out. See whether a later refund paid it again."
         _report(refund, "refund_revived", words)
 
@@ -182,7 +199,7 @@ def hold(payment_id: str, order: LockedOrder | None) -> None:
     db.session.flush()
     under_way = query.rows(
         """
-        SELECT r.id, r.customer_id, r.surplus_spent,
+        SELECT r.id, r.customer_id, r.surplus_spent, r.from_wallet,
                least(r.amount, p.amount - p.refunded) AS amount
         FROM refunds r JOIN payments p ON p.id = r.payment_id
         WHERE r.due_at IS NOT NULL AND (r.payment_id = :payment OR r.order_id = :order)
@@ -203,8 +220,11 @@ def hold(payment_id: str, order: LockedOrder | None) -> None:
         order=order and order.id,
     )
     surplus = order.surplus if order and order.status != "pending" else ZERO
+    given = refund_room.given_to_wallet(order.id) if order else ZERO
     for it in under_way:
-        amount = min(it.amount, max(surplus - it.surplus_spent, ZERO)) if order else it.amount
+        given -= it.from_wallet
+        stays = max(it.surplus_spent, given)
+        amount = min(it.amount, max(surplus - stays, ZERO)) if order else it.amount
         surplus -= amount
         held_already = min(amount, in_review)  # No review is released during a refund.
         in_review -= held_already

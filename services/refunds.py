@@ -21,6 +21,7 @@ from services import (
     purchases,
     refund_room,
     refund_states,
+    setbacks,
     staff_facts,
     transfers,
 )
@@ -31,6 +32,9 @@ from services.refusals import Conflict, Invalid, NotFound
 from services.settle import finish
 from services.words import _
 from tenants.scope import current_tenant
+
+BY_HAND = "by-hand:"
+"""Begins the key of a refund's fact that is finance's word, and not the provider's."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,13 @@ class Wish:
     """Of a refund that was made by hand."""
     refunds_seen: int | None = None
     """How many the form showed, so that two people do not both make the one that is owed."""
+    wallet_first: bool = False
+    """Pay out what was refunded to the wallet, before any more of the sale is undone."""
+
+    @property
+    def essence(self) -> tuple[object, ...]:
+        """What a repeat must share. Keys that were stored without the last field stay repeats."""
+        return astuple(self) if self.wallet_first else astuple(self)[:-1]
 
 
 def of(order_id: str | None, payment_id: str | None = None) -> Select[Refund]:
@@ -76,7 +87,7 @@ def ask(event_id: str, wish: Wish, user: User | None = None) -> Refund:
     refund_id = new_id("ref")
     subject = f"refund:{refund_id}" if wish.payment_id else f"order:{wish.order_id}"
     kind = "refund.asked" if wish.payment_id else "order.refunded"
-    outcome = events.claim(event_id, kind, subject, astuple(wish))
+    outcome = events.claim(event_id, kind, subject, wish.essence)
     if not isinstance(outcome, Outcome):
         return db.session.scalars(select(Refund).filter_by(event_id=event_id)).one()
 
@@ -108,6 +119,8 @@ def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> P
     finish(outcome)
     mail.queue_about_refund(refund.id)
     _resolve_requests(order.id, None)
+    for payment in db.session.scalars(payments_of(order.id)).all():
+        setbacks.resolve_failed_refunds(payment.id)
     return Phrase(
         "Refunded %(amount)s of order %(order)s to the wallet: %(reason)s",
         amount=amount,
@@ -129,9 +142,10 @@ def _to_source(refund: Refund, payment_id: str, wish: Wish, outcome: Outcome) ->
     account = adjustments.lock_with_collector(wallet)
     room = refund_room.at_source(payment.id)
     refund.amount = amount = wish.amount or room.kept
-    room.check(amount)
+    room.check(amount, wallet_first=wish.wallet_first)
 
-    from_wallet = min(amount, room.in_wallet)
+    refund.from_wallet = room.paid_out(amount, wallet_first=wish.wallet_first)
+    from_wallet = min(amount, room.in_wallet - room.given + refund.from_wallet)
     if account and (lacking := from_wallet - room.at_hand) > 0:
         adjustments.hand_back_to_guest(refund.event_id, account, wallet, lacking)
     refund.way, refund.status = "source" if refund.connection else "by_hand", "queued"
@@ -201,7 +215,7 @@ def _resolve_requests(order_id: str | None, wallet_id: str | None) -> None:
 def _post(refund: Refund, payment: Payment) -> None:
     """Finance's word that it was paid out, as a fact for the ordinary settle."""
     fact = PaymentFact(
-        key=f"by-hand:{payment.id}:{refund.provider_id or refund.id}"[:255],
+        key=f"{BY_HAND}{payment.id}:{refund.id}",
         type="payment.refunded",
         transaction_id=payment.transaction_id,
         happened_at=refund_states.now(),
@@ -216,13 +230,27 @@ def _post(refund: Refund, payment: Payment) -> None:
 
 
 def say_what_the_panel_shows(user: User, refund_id: str, *, is_refunded: bool) -> None:
-    """End one that the provider gives no outcome for. If it tells later, its word stands."""
+    """End one that the provider gives no outcome for. If it tells later, its word stands.
+
+    One that was given up can still be confirmed, which corrects that.
+    """
     it = refund_states.lock(refund_id)
     refund = it.refund
-    if not (refund.due_at and refund.doubted_at):
+    was_given_up = refund.status == "failed" and not any(
+        fact.type == "payment.refund_failed" for fact in refund_states.facts_of(refund, it.payment)
+    )
+    if not (refund.doubted_at and (refund.due_at or (was_given_up and is_refunded))):
         raise Conflict(_("This refund is not in doubt any more."))
     told = {"amount": refund.amount, "payment": order_links.number(it.payment.id)}
-    if is_refunded:
+    if was_given_up:
+        if refund.amount > it.payment.amount - it.payment.refunded:
+            raise Conflict(_("Less than this is left of the payment, so it cannot be booked."))
+        _post(refund, it.payment)
+        what = Phrase(
+            "Correction: the refund of %(amount)s of payment %(payment)s was made after all.",
+            **told,
+        )
+    elif is_refunded:
         _post(refund, it.payment)
         what = Phrase("Confirmed the refund of %(amount)s of payment %(payment)s.", **told)
     else:

@@ -2,18 +2,55 @@
 
 from collections.abc import Sequence
 
+from models import query
 from providers.facts import PaymentFact
 from services import incidents
-from services.money import spelled
+from services.money import ZERO, spelled
 from services.outcome import LockedPayment, Outcome
 from services.payment_state import disputes_lost, disputes_not_won, refunded
 from services.phrases import Phrase
 
 
-def announce(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+# An incident is under the request for the refund, or under the provider's word that it failed.
+_MADE_UP_FOR = """
+    SELECT i.event_id FROM payments p JOIN events e ON e.id = ANY (ARRAY(
+        SELECT event_id FROM refunds WHERE payment_id = p.id
+        UNION ALL SELECT id FROM events
+        WHERE provider_code = p.provider_code AND subject = 'payment:' || p.transaction_id
+    )) JOIN incidents i ON i.event_id = e.id AND i.kind = 'refund_failed' AND i.status = 'open'
+    WHERE p.id = :payment AND (p.status = 'refunded' OR coalesce(
+        (SELECT amount FROM refunds WHERE event_id = e.id), CAST(e.fact ->> 'amount' AS numeric)
+    ) <= (
+        SELECT coalesce(sum(amount), 0) FROM standing_ledger l
+        WHERE payment_id = p.id AND kind = 'refund' AND posted_at > i.opened_at
+          AND (SELECT type FROM events WHERE id = l.event_id) = 'payment.refunded'
+    ) + (
+        SELECT coalesce(sum(amount), 0) FROM refunds
+        WHERE order_id = p.order_id AND way = 'wallet' AND status = 'succeeded'
+          AND created_at > i.opened_at
+    ))
+"""
+
+
+def resolve_failed_refunds(payment_id: str) -> None:
+    """Close each "refund failed" of the payment whose amount the buyer has been given since."""
+    for row in query.rows(_MADE_UP_FOR, payment=payment_id):
+        incidents.resolve("refund_failed", row.event_id)
+
+
+def resolve_failed_refunds_of(payment: LockedPayment) -> None:
+    """Settle's step, once it has posted and saved. A plain sale costs it no statement."""
+    if any(fact.type == "payment.refunded" for fact in payment.facts):
+        resolve_failed_refunds(payment.id)
+
+
+def announce(
+    payment: LockedPayment, fact: PaymentFact, earlier: Sequence[PaymentFact], outcome: Outcome
+) -> None:
     """For the newest of the payment's facts. Several events tell of one step, and one is heard."""
-    earlier = payment.facts[:-1]
-    if fact.dispute_id:
+    if fact.corrects:
+        _announce_correction(payment, fact, outcome)
+    elif fact.dispute_id:
         _announce_dispute(payment, fact, earlier, outcome)
     elif fact.type == "payment.refund_failed" and not any(
         (it.type, it.refund_id) == (fact.type, fact.refund_id) for it in earlier
@@ -21,6 +58,23 @@ def announce(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> Non
         outcome.did(Phrase("A refund failed at the provider."))
         what = f"The refund of {spelled(fact.amount)}" if fact.amount else "A refund"
         _report("refund_failed", f"{what} did not reach the buyer.", payment, fact, outcome)
+
+
+def _announce_correction(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    amount, standing = fact.amount or ZERO, disputes_not_won(payment.facts)
+    if fact.dispute_id is None:
+        what = Phrase("Correction: the refund of %(amount)s was recorded in error.", amount=amount)
+    elif fact.dispute_id in standing:
+        what = Phrase("Correction: the chargeback of %(amount)s has not come back.", amount=amount)
+        detail = f"The buyer disputes {spelled(amount)}, which the provider has taken back."
+        _report("dispute", detail, payment, fact, outcome)
+    else:
+        what = Phrase(
+            "Correction: the chargeback of %(amount)s was recorded in error.", amount=amount
+        )
+        if not standing:
+            incidents.resolve_for_subject_of("dispute", outcome.event_id)
+    outcome.did(what)
 
 
 def _announce_dispute(

@@ -1,5 +1,8 @@
 """What finance says has become of a payment's money, as a fact for the ordinary settle."""
 
+from collections.abc import Sequence
+from decimal import Decimal
+
 from models import Payment
 from providers.facts import PaymentFact
 from services import events, refund_states
@@ -8,6 +11,26 @@ from services.refusals import Conflict
 from services.settle import settle
 from services.words import _
 from tenants.log_context import now_about
+
+
+def new_key(payment: Payment, key: str) -> str:
+    """Make a key free again for an entry that follows a correction. The payment must be locked."""
+    corrections = sum(bool(fact.corrects) for fact in refund_states.all_settled_facts(payment))
+    return f"{key}:{corrections}" if corrections else key
+
+
+def correct(payment: Payment, mistaken: Sequence[PaymentFact], amount: Decimal) -> None:
+    """Take back facts that staff entered about one refund or one chargeback."""
+    fact = PaymentFact(
+        key=new_key(payment, f"{payment.id}:corrected"),
+        type="payment.corrected",
+        transaction_id=payment.transaction_id,
+        amount=amount,
+        dispute_id=mistaken[0].dispute_id,
+        refund_reference=mistaken[0].refund_reference,
+        corrects=[entry.key for entry in mistaken],
+    )
+    post(payment, fact)
 
 
 def post(payment: Payment, fact: PaymentFact) -> None:

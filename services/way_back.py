@@ -2,10 +2,11 @@
 
 from decimal import Decimal
 
+from models import query
 from providers.facts import PaymentFact
 from services import incidents, ledger, order_money
 from services.money import ZERO, spelled
-from services.outcome import LockedPayment, Outcome, Wallet
+from services.outcome import LockedOrder, LockedPayment, Outcome, Wallet
 from services.payment_state import PaymentState
 from services.phrases import Phrase
 
@@ -15,11 +16,15 @@ def post_difference(
 ) -> None:
     """Bring the books to what the facts now say has gone back."""
     difference = state.gone_back - payment.gone_back
+    if difference < 0:
+        if not fact.corrects:
+            outcome.did(Phrase("%(amount)s came back from the provider.", amount=-difference))
+        _bring_back(payment, wallet, -difference, outcome)
+    if fact.corrects and fact.refund_reference and payment.order:
+        for key in fact.corrects:
+            restore_sale(payment.order, outcome, f"{payment.provider_code}:{key}")
     if not difference:
         return
-    if difference < 0:
-        outcome.did(Phrase("%(amount)s came back from the provider.", amount=-difference))
-        _bring_back(payment, wallet, -difference, outcome)
     # More may have been reversed than came back, since a row is reversed whole.
     amount = state.gone_back - payment.gone_back
     if state.status == "cancelled":
@@ -34,6 +39,25 @@ def post_difference(
                 else Phrase("%(amount)s was refunded.", amount=amount)
             )
         _take_back(payment, wallet, amount, outcome, voided=is_chargeback)
+
+
+def restore_sale(order: LockedOrder, outcome: Outcome, event_id: str) -> None:
+    """Reverse what a mistaken event returned of a sale whose codes are out.
+
+    An order that it ended before delivery stays ended, since its codes went back on sale.
+    """
+    row = query.first(
+        """
+        SELECT id, amount FROM standing_ledger WHERE event_id = :event AND kind = 'return'
+           AND EXISTS (SELECT FROM deliveries WHERE order_id = :order AND NOT extra)
+        """,
+        event=event_id,
+        order=order.id,
+    )
+    if row:
+        ledger.reverse(outcome, row.id, order.wallet)
+        order.returned -= row.amount
+        order.status = "delivered"  # No transition leads back, and only a correction may.
 
 
 def _take_back(

@@ -22,7 +22,7 @@ from providers.fields import Identifier, Name, PositiveAmount
 from services import phrases, refunds
 from services.refusals import Invalid
 
-Status = Literal["queued", "unknown", "pending", "succeeded", "failed"]
+Status = Literal["queued", "unknown", "pending", "succeeded", "failed", "corrected"]
 
 
 class NewRefund(Input):
@@ -34,6 +34,10 @@ class NewRefund(Input):
     reference: Name | None = Field(
         default=None, description="Of a refund made by hand, where no provider can be asked."
     )
+    from_wallet: bool = Field(
+        default=False,
+        description="Pay out first what earlier refunds of the order put into the wallet.",
+    )
 
     @model_validator(mode="after")
     def _says_what_goes_where(self) -> Self:
@@ -41,6 +45,8 @@ class NewRefund(Input):
             raise ValueError("needs either `payment` or `order`")
         if self.to == "wallet" and self.reference:
             raise ValueError("a refund to the wallet has no `reference`")
+        if self.to == "wallet" and self.from_wallet:
+            raise ValueError("a refund to the wallet cannot be `from_wallet`")
         return self
 
 
@@ -56,6 +62,9 @@ class Refund(Output):
     status: Status
     way: Literal["source", "by_hand", "wallet"]
     amount: Money
+    from_wallet: Money = Field(
+        description="The part that pays out what earlier refunds had put into the wallet."
+    )
     payment: str | None = Field(validation_alias="payment_id")
     order: str | None = Field(validation_alias="order_id")
     customer: str = Field(validation_alias="customer_id")
@@ -97,7 +106,13 @@ def create_refund(body: NewRefund, event_id: str) -> Refund:
 
     One to the source starts as `queued`. Read it again until it has `succeeded` or `failed`.
     """
-    wish = refunds.Wish(*_payment_and_order(body), body.amount, body.reason or "", body.reference)
+    wish = refunds.Wish(
+        *_payment_and_order(body),
+        body.amount,
+        body.reason or "",
+        body.reference,
+        wallet_first=body.from_wallet,
+    )
     return get_refund(refunds.ask(event_id, wish).id)
 
 

@@ -4,6 +4,7 @@ from flask import Response, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import func, select
 
+from blueprints.console.refunds import AmountBack
 from blueprints.pages import forms
 from blueprints.pages.answers import done, download, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
@@ -21,7 +22,7 @@ class Chargeback(forms.Form):
         hint=lazy("As the provider's mail gives it. One number is recorded once."),
         render_kw={"autocomplete": "off"},
     )
-    amount = forms.Money(lazy("Amount"), payable=True)
+    amount = AmountBack(lazy("Amount"))
     reason = forms.Line(lazy("Reason"), required=False)
 
 
@@ -56,6 +57,17 @@ def reverse_chargeback(payment_id: str) -> ResponseReturnValue:
     with refusal_shown_at(back):
         disputes.record_win(signed_in(), payment, request.form.get("dispute", ""))
     return done(_("The chargeback is reversed."), back)
+
+
+@console.page("/payments/<payment_id>/disputes/correct", FINANCE, "POST")
+def correct_chargeback(payment_id: str) -> ResponseReturnValue:
+    back = url_for(".payment_disputes", payment_id=payment_id)
+    payment = _credited(payment_id)
+    is_win = request.form.get("entry") == "win"
+    correct = disputes.correct_win if is_win else disputes.correct_chargeback
+    with refusal_shown_at(back):
+        correct(signed_in(), payment, request.form.get("dispute", ""))
+    return done(_("The entry is corrected."), back)
 
 
 @console.page("/payments/<payment_id>/evidence.html", FINANCE)

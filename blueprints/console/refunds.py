@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
-from wtforms import RadioField
+from wtforms import BooleanField, RadioField
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
@@ -14,8 +15,10 @@ from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import one
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Customer, Event, Incident, Order, Payment, Refund, db
-from services import formats, refund_room
+from services import formats, refund_corrections, refund_room
 from services import refunds as service
+from services.money import ZERO
+from services.refusals import Invalid
 from services.words import _, lazy
 
 
@@ -28,6 +31,28 @@ class Way:
     is_by_hand: bool = False
 
     @property
+    def given(self) -> Decimal:
+        """What was refunded to the wallet, and could be paid out this way."""
+        return self.room.given if isinstance(self.room, refund_room.AtSource) else ZERO
+
+    @property
+    def usual_amount(self) -> Decimal:
+        """The most that leaves earlier refunds in the wallet, unless nothing else is left."""
+        beside = isinstance(self.room, refund_room.AtSource) and self.room.most_beside_given
+        return beside or self.room.most
+
+    def checked(self, amount: Decimal, *, wallet_first: bool) -> Decimal:
+        """Refuse what cannot go this way. Returns what it would pay out of `given`."""
+        if isinstance(self.room, refund_room.ToWallet):
+            if wallet_first:
+                why = _("This is only for money that goes back the way it came.")
+                raise Invalid(why, field="from_wallet")
+            self.room.check(amount)
+            return ZERO
+        self.room.check(amount, wallet_first=wallet_first)
+        return self.room.paid_out(amount, wallet_first=wallet_first)
+
+    @property
     def label(self) -> str:
         most = formats.money(self.room.most)
         if self.payment is None:
@@ -38,9 +63,22 @@ class Way:
         return _("Back through %(provider)s: up to %(most)s", **told)
 
 
+class AmountBack(forms.Money):
+    """An amount above zero. What is left of a payment may have a fraction of a cent."""
+
+    def parse(self, text: str) -> Decimal:
+        if not (amount := super().parse(text)):
+            raise ValueError(_("This must be above zero."))
+        return amount
+
+
 class Refunding(forms.Form):
     to = RadioField(lazy("Where the money goes"))
-    amount = forms.Money(lazy("Amount"), payable=True)
+    amount = AmountBack(lazy("Amount"))
+    from_wallet = BooleanField(
+        lazy("Pay out what was refunded to the wallet"),
+        description=lazy("Without this, that money stays there, and this refund comes on top."),
+    )
     reference = forms.Line(
         lazy("Reference of the refund"),
         required=False,
@@ -67,19 +105,19 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
     ways = _ways(payments, order)
     offered = {name: way for name, way in ways.items() if way.room.most}
     first = next(iter(offered), None)
-    form = Refunding.posted(to=first, amount=ways[first].room.most if first else None)
+    form = Refunding.posted(to=first, amount=ways[first].usual_amount if first else None)
     # One that has nothing left is still taken, for a double click and for a refusal in its words.
     form.to.choices = [(name, way.label) for name, way in ways.items()]
     form.reference.flags.required = all(it.is_by_hand for it in offered.values()) or None
     order_id, payment_id = (order.id, None) if order else (None, payments[0].id)
 
-    to_confirm = None
+    to_confirm, paid_out = None, ZERO
     if form.accepted() and request.form.get("step") != "change":
         with form.refusals():
             way = ways[form.to.data]
             if request.form.get("step") == "confirmed":
                 return done(_make(form, way, order_id), back)
-            way.room.check(form.amount.data)
+            paid_out = way.checked(form.amount.data, wallet_first=form.from_wallet.data)
             if way.payment and way.is_by_hand:
                 service.checked_reference(way.payment, form.reference.data)
             to_confirm = way
@@ -89,6 +127,7 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
         f"console/payments/{'confirm_refund' if to_confirm else 'refund'}.html",
         form=form,
         way=to_confirm,
+        paid_out=paid_out,
         ways=ways.values(),
         order=order,
         payer=db.session.scalar(select(Customer).filter_by(id=payer_id)),
@@ -105,6 +144,7 @@ def _make(form: Refunding, way: Way, order_id: str | None) -> str:
         form.reason.data,
         form.reference.data if way.is_by_hand else None,
         request.form.get("seen", type=int),
+        form.from_wallet.data,
     )
     refund = service.ask(form_event_id(), wish, signed_in())
     if refund.way == "source":
@@ -140,6 +180,15 @@ def decide_refund(refund_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(refund)):
         service.say_what_the_panel_shows(signed_in(), refund.id, is_refunded=shown == "refunded")
     return done(_("Saved."), _url(refund))
+
+
+@console.page("/refunds/<refund_id>/correct", FINANCE, "POST")
+def correct_refund(refund_id: str) -> ResponseReturnValue:
+    refund = one(select(Refund).filter_by(id=refund_id))
+    back = _url(refund)
+    with refusal_shown_at(back):
+        refund_corrections.correct(form_event_id(), signed_in(), refund.id)
+    return done(_("The entry is corrected."), back)
 
 
 @console.page("/incidents/<incident_id>/refund", FINANCE)

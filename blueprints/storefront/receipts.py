@@ -1,39 +1,82 @@
-from flask import abort, render_template, request, url_for
+"""A buyer's documents: each on a printable page, and all of an account's in a list."""
+
+from typing import Any
+
+from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
+from sqlalchemy import select
 
 from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
+from blueprints.pages.lists import one, paged
 from blueprints.storefront import buyers
 from blueprints.storefront.account import Details
-from services import receipts
-from services.receipts import Receipt
+from models import Customer
+from services import receipt_parties, receipts
+from services.receipt_amounts import Receipt
+from services.refusals import NotFound
+from services.words import _
+
+PURCHASES_LISTED = 20
+
+
+@storefront.page("/receipts/<receipt_id>", ANYONE, "GET POST", always_open=True)
+def receipt(receipt_id: str) -> ResponseReturnValue:
+    return _shown(receipts.find(receipt_id))
 
 
 @storefront.page("/orders/<order_id>/receipt", ANYONE, "GET POST", always_open=True)
 def order_receipt(order_id: str) -> ResponseReturnValue:
-    return _shown(
-        receipts.for_order(buyers.own_order(order_id)), url_for(".order", order_id=order_id)
-    )
+    return _shown(receipts.find(order_id))
 
 
 @storefront.page("/orders/<order_id>/leftover", ANYONE, "GET POST", always_open=True)
 def leftover_receipt(order_id: str) -> ResponseReturnValue:
-    return _shown(
-        receipts.for_leftover(buyers.own_order(order_id)), url_for(".order", order_id=order_id)
-    )
+    return _shown(receipts.first_into_the_wallet(receipts.of(order_id)))
 
 
 @storefront.page("/account/receipts/<payment_id>", CUSTOMER)
 def top_up_receipt(payment_id: str) -> ResponseReturnValue:
-    return _shown(receipts.for_top_up(payment_id, buyers.own_wallet()), url_for(".statement"))
+    return _shown(receipts.find(payment_id))
 
 
-def _shown(receipt: Receipt | None, back: str) -> ResponseReturnValue:
-    """A guest gives their company's details here. An account's are changed only in the account."""
-    if receipt is None:
+@storefront.page("/account/receipts", CUSTOMER)
+def documents() -> str:
+    email = buyers.own_wallet().email
+    page = paged(receipts.PAID_FOR_BY_EMAIL, PURCHASES_LISTED, email=email)
+    return render_template(
+        "storefront/documents.html",
+        page=page,
+        receipts=receipts.of(*(row.id for row in page.rows)),
+        paid=receipts.paid_by(email),
+    )
+
+
+def _shown(found: Receipt | None) -> ResponseReturnValue:
+    """An account's details are changed only by whoever has signed in to it."""
+    if found is None:
         abort(404)
-    form = Details.posted(obj=receipt.buyer) if receipt.buyer.guest else None
+    buyer = one(select(Customer).filter_by(id=found.customer_id))
+    is_signed_in = buyers.email() == buyer.email
+    if found.order_id:
+        buyers.own_order(found.order_id)
+    elif not is_signed_in:
+        raise NotFound(_("To open a top-up's document, sign in to the account that made it."))
+
+    form = Details.posted(obj=buyer) if buyer.guest or is_signed_in else None
     if form and form.accepted():
-        form.populate_obj(receipt.buyer)
-        return done(None, request.path)
-    return render_template("storefront/receipt.html", receipt=receipt, form=form, back=back)
+        with form.refusals():
+            copy_id = receipt_parties.amend(found, receipt_parties.Details(**form.data))
+            return done(None, url_for(".receipt", receipt_id=copy_id))
+    return render_template(
+        "storefront/receipt.html",
+        receipt=found,
+        particulars=receipt_parties.particulars_of(found),
+        newest=receipt_parties.copies_of(found)[-1],
+        form=form,
+    )
+
+
+@storefront.blueprint.app_context_processor
+def _for_templates() -> dict[str, Any]:
+    return {"find_receipts": receipts.of}

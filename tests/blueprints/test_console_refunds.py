@@ -99,3 +99,21 @@ def test_a_payment_in_review_says_so_until_it_is_released(shop):
 
     listed = finance.get("/console/payments")
     assert ("Being checked" in listed, "waits in review" in listed.follow("tx-1")) == (False, False)
+
+
+def test_the_form_says_what_becomes_of_an_earlier_refund_to_the_wallet(shop):
+    order, finance = bought(shop, stranger(shop)), staff(shop, "finance")
+    shop.post("/refunds", "key", order=order_id(order), to="wallet", amount="20")
+    form = form_for(finance, order)
+    assert form.typed("amount") == "30.00"
+    form = form.submit("Continue", amount="35", reference="R-1", reason="Faulty")
+    assert "only PLN 30.00 more can go back" in form.fault("amount")
+
+    on_top = form.submit("Continue", amount="15")
+    paying_out = form.submit("Continue", amount="15", from_wallet="y")
+
+    assert "PLN 20.00 that was refunded to the wallet stays there" in on_top
+    assert "Out of earlier refunds to the wallet PLN 15.00" in paying_out
+    listed = paying_out.submit("Refund")
+    assert "PLN 15.00 of it is money that had been refunded to the wallet" in listed
+    assert shop.wallet() == (5, 0)

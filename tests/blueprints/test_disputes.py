@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import signing
 from tests.support.buying import check_out, order_id, publish_terms
+from tests.support.receipts import amounts
 from tests.support.shop import BEN, unique
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once
@@ -124,3 +125,56 @@ def test_no_chargeback_is_recorded_while_news_of_the_payment_waits(shop, page):
         assert "has yet to be applied" in record(page)
 
     assert (shop.payment("tx"), shop.wallet()) == (("refunded", 50, 50), (0, 0))
+
+
+def test_a_mistyped_chargeback_is_corrected_and_recorded_again_and_was_never_won(shop, page):
+    mistyped = record(page, amount="10")
+
+    corrected, *_ = at_once([lambda: mistyped.submit("Recorded in error")] * 3)
+    assert (shop.payment("tx"), shop.wallet()) == (("succeeded", 50, 0), (0, 0))
+    assert [it["status"] for it in shop.all("/incidents")] == ["resolved"]
+    again = record(corrected, amount="50")
+
+    assert again.texts(".card .badge") == ["Corrected", "Disputed"]
+    assert shop.ledger()[2:] == [("refund", 10), ("reversal", 10), ("refund", 50)]
+    assert "already recorded" in record(page, amount="50")
+    evidence = again.follow("Download the evidence")
+    assert "CB202617 Disputed, PLN 50.00" in evidence
+    for absent in ("Won", "favour", "10.00"):
+        assert absent not in evidence
+    [order] = shop.all("/orders")
+    kinds = [kind for kind, *_ in amounts(shop, order["id"])]
+    assert kinds == ["sale", "chargeback", "correction", "chargeback"]
+    assert "Correction: the chargeback CB202617" in staff(shop).get("/console/activity")
+
+
+def test_a_win_that_was_recorded_in_error_is_corrected_and_can_still_come(shop, page):
+    won = record(page).submit("The money came back")
+    assert "recorded as won" in record(page).fault("reference")
+
+    standing = won.submit("The money did not come back")
+
+    assert (shop.payment("tx"), shop.wallet()) == (("disputed", 50, 50), (-50, 0))
+    assert len(shop.all("/incidents", status="open")) == 1
+    assert "favour" not in standing.follow("Download the evidence")
+    assert standing.submit("The money came back").texts(".card .badge") == ["Won"]
+    assert shop.wallet() == (0, 0)
+
+
+def test_a_chargeback_that_was_undone_as_won_can_be_corrected_as_a_whole(shop, page):
+    undone = record(page, amount="10").submit("The money came back")
+
+    again = record(undone.submit("Recorded in error"), amount="50")
+
+    assert again.texts(".card .badge") == ["Corrected", "Disputed"]
+    assert "Won" not in again.follow("Download the evidence")
+    assert shop.payment("tx") == ("disputed", 50, 50)
+
+
+def test_all_of_a_payment_with_a_fraction_of_a_cent_can_be_charged_back(shop):
+    shop.settled(shop.pay("tx", "10.0045", email=BEN))
+    page = disputes_page(shop)
+
+    assert "decimal places" in record(page, amount="5.0045").fault("amount")
+    assert "above zero" in record(page, amount="0").fault("amount")
+    assert "The chargeback is recorded" in record(page)

@@ -195,3 +195,73 @@ def test_another_shop_sees_no_refund_and_makes_none(shop, make_shop):
 
     assert other.request("GET", f"/refunds/{refund_id}").status_code == 404
     assert (other.all("/refunds"), refusal(other, order=order, to="wallet")[0]) == ([], 404)
+
+
+@pytest.fixture
+def partly_given(make_shop):
+    """A shop, and its order of 100 of which 40 was refunded to the wallet."""
+    shop = make_shop(price="100.00")
+    order = sold(shop, "100")
+    ask(shop, order=order, to="wallet", amount="40")
+    return shop, order
+
+
+@pytest.mark.parametrize("made_by", ["finance", "the provider's panel"])
+def test_a_refund_to_the_source_comes_on_top_of_one_to_the_wallet(partly_given, made_by):
+    shop, order = partly_given
+
+    if made_by == "finance":
+        ask(shop, order=order, amount="30", reference="R-1")
+    else:
+        shop.settled(shop.refund("tx-1", "30"))
+
+    assert (shop.wallet(), gone_back(shop)) == ((40, 0), [30])
+    assert shop.ledger(kind="return") == [("return", 40), ("return", 30)]
+
+
+def test_finance_can_choose_to_pay_the_wallets_money_out(partly_given):
+    shop, order = partly_given
+    body = {"order": order, "from_wallet": True}
+
+    first = shop.post("/refunds", "key-1", amount="30", reference="R-1", **body)
+    assert (first["from_wallet"], shop.wallet()) == ("30.00", (10, 0))
+    second = shop.post("/refunds", "key-2", amount="30", reference="R-2", **body)
+
+    assert (second["from_wallet"], shop.wallet()) == ("10.00", (0, 0))
+    assert shop.ledger(kind="return") == [("return", 40), ("return", 20)]
+    assert refusal(shop, amount="1", reference="R-3", **body)[0] == 409
+
+
+def test_the_wallets_money_is_paid_out_unasked_only_with_all_the_rest(partly_given):
+    shop, order = partly_given
+
+    status, why = refusal(shop, order=order, amount="61", reference="R-1")
+    assert (status, "40.00 was refunded to the wallet" in why) == (422, True)
+    everything = shop.post("/refunds", "key", order=order, reference="R-1")
+
+    assert (everything["amount"], everything["from_wallet"]) == ("100.00", "40.00")
+    assert (shop.order(order)["status"], shop.wallet()) == ("refunded", (0, 0))
+
+
+def test_a_surplus_still_goes_before_the_sale_when_the_wallet_was_given_some(partly_given):
+    shop, order = partly_given
+    shop.settled(shop.pay("tx-2", "25", order=order))
+    spend(shop, "15")
+
+    ask(shop, payment=payment_id(shop, "tx-2"), reference="R-1")
+
+    assert (shop.wallet(), shop.ledger(kind="return")) == ((25, 0), [("return", 40)])
+
+
+def test_nothing_goes_to_the_wallet_while_a_payment_is_in_review(shop):
+    shop.set_limits(first_purchase="0")
+    order = sold(shop)
+
+    status, why = refusal(shop, order=order, to="wallet")
+    form = staff(shop).get(f"/console/orders/{order}/refund")
+
+    assert (status, "waits in review" in why, shop.all("/refunds")) == (409, True, [])
+    assert "To the buyer's wallet" not in form
+    assert "nothing can be refunded to the wallet" in form
+    ask(shop, order=order, reference="R-1")
+    assert ([it["status"] for it in shop.all("/reviews")], shop.wallet()) == (["returned"], (0, 0))

@@ -1,0 +1,108 @@
+"""Taking back a refund that rests on finance's word alone, and was entered in error."""
+
+from sqlalchemy import select
+
+from models import Refund, User, db, query
+from services import (
+    activity,
+    adjustments,
+    events,
+    formats,
+    ledger,
+    order_links,
+    orders,
+    phrases,
+    refund_room,
+    refund_states,
+    staff_facts,
+    way_back,
+)
+from services.money import ZERO
+from services.outcome import Outcome
+from services.payment_state import refunded
+from services.phrases import Phrase
+from services.refunds import BY_HAND
+from services.refusals import BalanceTooLow, Conflict
+from services.settle import finish
+from services.words import _
+
+
+def correct(event_id: str, user: User, refund_id: str) -> None:
+    """Reverse a refund's ledger rows, so that the sale stands again. A repeat changes nothing."""
+    refund = db.session.scalars(select(Refund).filter_by(id=refund_id)).one()
+    if _to_wallet(event_id, user, refund) if refund.way == "wallet" else _by_hand(user, refund):
+        what = Phrase(
+            "Correction: the refund %(reference)s of %(amount)s was recorded in error.",
+            reference=order_links.number(refund.id),
+            amount=refund.amount,
+        )
+        activity.record(user, "refund.corrected", what, refund.order_id or refund.payment_id)
+
+
+def _by_hand(user: User, refund: Refund) -> bool:
+    locked = refund_states.lock(refund.id)
+    if refund.status == "corrected":
+        return False
+    facts = refund_states.settled_facts(locked.payment)
+    typed = [
+        fact
+        for fact in facts
+        if fact.refund_reference == refund.id and fact.key.startswith(BY_HAND)
+    ]
+    without = [fact for fact in facts if fact not in typed]
+    if refund.status != "succeeded" or refunded(without) >= refunded(facts):
+        raise Conflict(_("The provider has reported this refund itself, so it stands."))
+    if locked.order and orders.has_refund_under_way(locked.order):
+        raise Conflict(_("A refund is under way. Wait until it has ended."))
+    _mark(user, refund)
+    staff_facts.correct(locked.payment, typed, refund.amount)
+    return True
+
+
+def _to_wallet(event_id: str, user: User, refund: Refund) -> bool:
+    outcome = events.claim(event_id, "refund.corrected", f"order:{refund.order_id}", refund.id)
+    if not isinstance(outcome, Outcome):
+        return False
+    order = orders.lock(refund.order_id or "")
+    db.session.refresh(refund)
+    if refund.status == "corrected":
+        events.close(outcome)
+        return False
+    if not query.value("SELECT true FROM deliveries WHERE order_id = :id LIMIT 1", id=order.id):
+        raise Conflict(
+            _("This refund ended the order, and its codes went back on sale. It must stand.")
+        )
+    if orders.money_is_going_back(order, []):
+        raise Conflict(_("Money of this order is on its way back. Wait until that has ended."))
+    is_gone = order.provider_code != "wallet" and order.surplus < refund.amount
+    if is_gone or refund_room.given_to_wallet(order.id) < refund.amount:
+        raise Conflict(_("This money has since gone from the wallet back to the provider."))
+
+    account = adjustments.lock_with_collector(order.wallet)
+    lacking = refund.amount - ledger.available(order.wallet.id)
+    if lacking > 0:
+        sql = "SELECT collected FROM customers WHERE id = :id"
+        collected = query.value(sql, id=order.wallet.id)
+        in_account = max(min(ledger.available(account.id), collected), ZERO) if account else ZERO
+        if account is None or in_account < lacking:
+            why = _(
+                "%(amount)s of this refund has been spent or is held, so it cannot be taken back.",
+                amount=formats.money(min(lacking - in_account, refund.amount)),
+            )
+            raise BalanceTooLow(why)
+        adjustments.hand_back_to_guest(event_id, account, order.wallet, lacking)
+
+    _mark(user, refund)
+    way_back.restore_sale(order, outcome, refund.event_id)
+    outcome.order = order
+    outcome.did(
+        Phrase("Correction: the refund of %(amount)s was recorded in error.", amount=refund.amount)
+    )
+    finish(outcome)
+    return True
+
+
+def _mark(user: User, refund: Refund) -> None:
+    refund.status = "corrected"
+    refund.detail = phrases.stored([Phrase("%(who)s corrected this entry.", who=user.email)])
+    db.session.flush()
