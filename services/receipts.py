@@ -84,7 +84,8 @@ def find(receipt_id: str) -> Receipt | None:
 def first_into_the_wallet(receipts: Sequence[Receipt]) -> Receipt | None:
     """Pick the document of money that came for an order and stayed in the wallet."""
     sale = next((place for place, found in enumerate(receipts) if found.kind == "sale"), 0)
-    return next((found for found in receipts[sale:] if found.paid > found.sold), None)
+    from_the_sale_on = (*receipts[sale:], *receipts[:sale])
+    return next((found for found in from_the_sale_on if found.paid > found.sold), None)
 
 
 def paid_by(email: str) -> Decimal:

@@ -118,10 +118,11 @@ def test_a_corrected_address_leaves_the_receipt_and_anonymising_erases_it(shop):
     page = bought(shop, stranger(shop), email="ana@example.com")
     order = order_id(page)
     page.visitor.get(f"/receipts/{order}").submit("Save", company="Buyer Ltd")
-    owner.post(f"/console/orders/{order}/address", email=ANNA)
+    [thread] = shop.threads()
+    owner.post(f"/console/inbox/{thread['id']}/address", order=order, email=ANNA)
     [wallet] = shop.all("/customers", email=ANNA)
     assert "ana@example.com" in sheet(owner, order, "/console")
-    export = shop.request("GET", f"/customers/{wallet['id']}/export").json()
+    export = shop.request("GET", f"/customers/{wallet['id']}/export.json").json()
     assert [row["email"] for row in export["former_details"]] == ["ana@example.com"] * 2
 
     shop.post(f"/customers/{wallet['id']}/anonymise", unique())

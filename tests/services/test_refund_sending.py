@@ -104,6 +104,7 @@ def test_a_refusal_is_told_and_the_refund_can_be_made_anew(sale):
     assert failed["detail"].startswith("Nothing was refunded. ")
     assert (gone_back(shop), mails(shop), shop.incidents()) == ([], [], ["refund_failed"])
     assert refunded(shop, order=bill["ours"])["amount"] == "50.00"
+    assert shop.all("/incidents", status="open") == []
 
 
 def test_a_refund_made_in_the_panel_unheard_of_is_not_doubled(sale):
@@ -256,6 +257,20 @@ def test_a_refund_that_fails_after_it_was_posted_shows_as_failed(shop, stripe):
     assert "could not be paid out" in customer(shop).get(f"/orders/{bill['ours']}")
     refunded(shop, order=bill["ours"])
     assert (shop.wallet(), at_provider(stripe, bill)) == ((0, 0), [5000])
+    assert shop.all("/incidents", status="open") == []
+
+
+def test_a_failed_refund_stays_open_until_its_amount_has_been_given_in_any_way(shop, stripe):
+    bill = paid_order(shop, stripe)
+    refunded(shop, order=bill["ours"], amount="20")
+    stripe.next_refund = "refused"
+    once_it_is(shop, ask(shop, order=bill["ours"], amount="15"), "failed")
+
+    refunded(shop, order=bill["ours"], amount="10")
+    assert [it["kind"] for it in shop.all("/incidents", status="open")] == ["refund_failed"]
+    ask(shop, order=bill["ours"], to="wallet", amount="5")
+
+    assert shop.all("/incidents", status="open") == []
 
 
 @pytest.mark.parametrize(("end", "status"), [("done", "refunded"), ("failed", "delivered")])
@@ -303,6 +318,22 @@ def test_what_went_to_the_wallet_is_held_for_a_refund_to_the_source(shop, stripe
     stripe.finish_refund(bill)
     once_it_is(shop, refund_id, "succeeded")
     assert shop.wallet() == (0, 0)
+
+
+@pytest.mark.parametrize(("from_wallet", "held", "left"), [(False, 0, 20), (True, 15, 5)])
+def test_the_wallets_money_is_held_only_for_a_refund_that_pays_it_out(
+    shop, stripe, from_wallet, held, left
+):
+    bill, stripe.next_refund = paid_order(shop, stripe), "pending"
+    ask(shop, order=bill["ours"], to="wallet", amount="20")
+
+    refund_id = ask(shop, order=bill["ours"], amount="15", from_wallet=from_wallet)
+
+    assert shop.wallet() == (20, held)
+    once_it_is(shop, refund_id, "pending")
+    stripe.finish_refund(bill)
+    once_it_is(shop, refund_id, "succeeded")
+    assert shop.wallet() == (left, 0)
 
 
 @pytest.mark.parametrize(
@@ -374,6 +405,28 @@ def test_finance_decides_one_that_stays_unknown_and_the_providers_word_still_cou
     stripe.send_unsent()
     once_it_is(shop, refund_id, "succeeded")
     assert (gone_back(shop), shop.wallet(), len(mails(shop))) == ([5, 10], (85, 0), 2)
+
+
+@pytest.mark.parametrize(
+    ("slip", "correction", "status", "balance"),
+    [
+        ("It was refunded", "Recorded in error", "corrected", 100),
+        ("It is not there", "Correction: it was refunded", "succeeded", 90),
+    ],
+)
+def test_finance_corrects_what_it_said_of_the_panel_and_the_providers_word_still_stands(
+    shop, stripe, slip, correction, status, balance
+):
+    bill = topped_up(shop, stripe)
+    refund_id = in_doubt(shop, stripe, bill)
+    decide(shop, slip)
+
+    staff(shop, "finance").get(f"/console/payments/{bill['payment']}").submit(correction)
+
+    assert (shop.get(f"/refunds/{refund_id}")["status"], shop.wallet()) == (status, (balance, 0))
+    stripe.send_unsent()
+    once_it_is(shop, refund_id, "succeeded")
+    assert shop.wallet() == (90, 0)
 
 
 def test_a_refund_after_one_that_only_finance_vouches_for_is_posted_too(shop, stripe):
