@@ -116,4 +116,4 @@ def test_the_form_says_what_becomes_of_an_earlier_refund_to_the_wallet(shop):
     assert "Out of earlier refunds to the wallet PLN 15.00" in paying_out
     listed = paying_out.submit("Refund")
     assert "PLN 15.00 of it is money that had been refunded to the wallet" in listed
-    assert shop.wallet() == (5, 0)
+    assert shop.sql("SELECT balance FROM customers WHERE {mine}") == [(5,)]

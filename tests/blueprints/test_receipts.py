@@ -119,13 +119,13 @@ def test_a_corrected_address_leaves_the_receipt_and_anonymising_erases_it(shop):
     order = order_id(page)
     page.visitor.get(f"/receipts/{order}").submit("Save", company="Buyer Ltd")
     [thread] = shop.threads()
-    owner.post(f"/console/inbox/{thread['id']}/address", order=order, email=ANNA)
-    [wallet] = shop.all("/customers", email=ANNA)
+    owner.post(f"/console/inbox/{thread['id']}/address", email=ANNA)
+    [(wallet,)] = shop.sql("SELECT id FROM customers WHERE {mine} AND email = %s", ANNA)
     assert "ana@example.com" in sheet(owner, order, "/console")
-    export = shop.request("GET", f"/customers/{wallet['id']}/export.json").json()
+    export = shop.request("GET", f"/customers/{wallet}/export.json").json()
     assert [row["email"] for row in export["former_details"]] == ["ana@example.com"] * 2
 
-    shop.post(f"/customers/{wallet['id']}/anonymise", unique())
+    shop.post(f"/customers/{wallet}/anonymise", unique())
 
     for receipt in documents(shop, order):
         words = sheet(owner, receipt.id, "/console")

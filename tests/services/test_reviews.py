@@ -206,10 +206,10 @@ def test_staff_refund_an_order_in_review_with_the_surplus_that_is_held(shop):
     assert (statuses(shop), shop.in_stock()) == (["returned"], 5)
 
 
-def test_a_refund_to_the_wallet_stays_held_until_it_goes_to_the_source(shop):
+def test_the_money_of_a_cancelled_order_stays_held_until_it_goes_to_the_source(shop):
     its_id = held_order(shop)
 
-    shop.post("/refunds", unique(), order=its_id, to="wallet")
+    shop.post(f"/orders/{its_id}/cancel", unique())
     assert (shop.wallet(), statuses(shop)) == ((50, 50), ["open"])
     shop.post("/refunds", unique(), order=its_id, reference="R-1")
 
