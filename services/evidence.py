@@ -92,7 +92,7 @@ def gather(payment: Payment) -> Dossier:
 
 
 def _without_slips(events: Sequence[Event]) -> list[Event]:
-    """Leave out what staff entered in error, and its correction: neither happened to the payment."""
+    """Leave out what staff entered in error, and its correction: neither really happened."""
     facts = [event.fact or {} for event in events]
     mistaken = {key for fact in facts for key in fact.get("corrects") or ()}
     return [

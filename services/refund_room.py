@@ -201,7 +201,8 @@ def spent_surplus(order_id: str) -> Decimal:
     That is what the buyer had spent when it was asked for, or was given by a refund to the wallet.
     """
     sql = f"""
-        SELECT greatest(max(surplus_spent), {_GIVEN} - coalesce(sum(from_wallet), 0), 0) FROM refunds
+        SELECT greatest(max(surplus_spent), {_GIVEN} - coalesce(sum(from_wallet), 0), 0)
+        FROM refunds
         WHERE order_id = :id AND due_at IS NOT NULL AND called_at IS NOT NULL
     """
     return Decimal(query.value(sql, id=order_id))

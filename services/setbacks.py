@@ -10,7 +10,6 @@ from services.outcome import LockedPayment, Outcome
 from services.payment_state import disputes_lost, disputes_not_won, refunded
 from services.phrases import Phrase
 
-
 # An incident is under the request for the refund, or under the provider's word that it failed.
 _MADE_UP_FOR = """
     SELECT i.event_id FROM payments p JOIN events e ON e.id = ANY (ARRAY(
