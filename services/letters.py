@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 
 from models import Alert, Customer, Line, Mail, Order, Refund, db
-from services import alert_words, deliveries, formats, money_letters, order_links, shops, users
+from services import (
+    alert_words,
+    deliveries,
+    formats,
+    money_letters,
+    order_links,
+    shops,
+    suspensions,
+    users,
+)
 from services.deliveries import Slot
 from services.mail import ALERT_KINDS, KEPT_KINDS
 from services.words import _, speaking
@@ -98,6 +107,26 @@ def _write(mail: Mail, shop: str) -> Letter:
                 _("It went past one of your limits. The buyer waits for a release or a refund."),
                 [(_("Open the reviews"), f"{home}/console/reviews")],
                 closing=_("No further mail is sent until all that wait have been decided."),
+            )
+        case "went_live":
+            return Letter(
+                _("%(shop)s has gone live", shop=shop),
+                _(
+                    "Your live shop is at %(url)s. Sign in as you do to the test shop, add codes "
+                    "and connect a provider. It is closed for maintenance until you open it.",
+                    url=home,
+                ),
+                [(_("Open the console"), f"{home}/console")],
+                closing=_(
+                    "Coupons, CRM destinations, API keys and SMS numbers stayed in the test shop."
+                ),
+            )
+        case "suspended":
+            return Letter(
+                _("The operator has suspended %(shop)s", shop=shop),
+                suspensions.reason(),
+                [(_("Open the console"), f"{home}/console")],
+                closing=_("Nothing is deleted. Only the operator can open the shop again."),
             )
         case kind if kind in ALERT_KINDS:
             return _about_alert(mail.cause.partition(":")[0], shop, home)

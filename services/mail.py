@@ -11,7 +11,13 @@ from tenants.scope import current_tenant, current_vault
 
 Kind = Literal["join", "invitation", "reset", "orders", "test"]
 Notice = Literal[
-    "low_balance", "no_sms_credit", "no_sms_access", "sms_lacked_credit", "reviews_wait"
+    "low_balance",
+    "no_sms_credit",
+    "no_sms_access",
+    "sms_lacked_credit",
+    "reviews_wait",
+    "went_live",
+    "suspended",
 ]
 AlertKind = Literal[
     "incidents", "bad_signatures", "failing_destinations", "low_stock", "waiting_orders"
