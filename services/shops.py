@@ -1,6 +1,5 @@
 """The settings of the shop in scope."""
 
-from datetime import datetime
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -40,11 +39,7 @@ def set_smtp_server(server: SmtpServer | None) -> None:
     )
 
 
-def seller(at: datetime | None = None) -> Seller:
-    """As it stood at that time. What was first filled in also covers the sales before it."""
+def seller() -> Seller:
+    """Return who sells today. A document names the seller of its own day."""
     newest = select(Seller).order_by(Seller.id.desc()).limit(1)
-    return (
-        db.session.scalar(newest.where(Seller.since <= at) if at else newest)
-        or db.session.scalar(select(Seller).order_by(Seller.id).limit(1))
-        or Seller(tax_rate=ZERO, tax_on="sale")
-    )
+    return db.session.scalar(newest) or Seller(tax_rate=ZERO, tax_on="sale")
