@@ -16,6 +16,7 @@ from models.messages import Bulk, Message
 from models.orders import Checkout, Delivery, Order, OrderLine, Showing
 from models.payments import Payment, PaymentPoll, TopUp
 from models.pricing import Coupon, Tier, TierPrice
+from models.receipts import Amendment, FormerBuyer, FormerLetterhead
 from models.refunds import Refund
 from models.reviews import Review
 from models.shops import Image, LegalPage, Seller, Shop
@@ -28,6 +29,7 @@ from models.watch import Alert, GateCount, ToldTrouble
 __all__ = [
     "Activity",
     "Alert",
+    "Amendment",
     "ApiKey",
     "Attempt",
     "AttemptEvent",
@@ -49,6 +51,8 @@ __all__ = [
     "Domain",
     "Drill",
     "Event",
+    "FormerBuyer",
+    "FormerLetterhead",
     "FullDrill",
     "GateCount",
     "Hold",

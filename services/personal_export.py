@@ -31,6 +31,9 @@ _THEIRS = {
         SELECT seq AS place, id, email, guest, balance, blocked, company, address, tax_id,
                transfer_reference, (SELECT name FROM tiers WHERE id = tier_id) AS tier, created_at
         FROM customers WHERE email = :email""",
+    "former_details": f"""
+        SELECT seq AS place, customer_id AS wallet, email, company, address, tax_id, until
+        FROM former_buyers WHERE {_OWN}""",
     "accounts": f"""
         SELECT id AS place, email, sealed_totp IS NOT NULL AS two_step_sign_in, created_at
         FROM users WHERE {_OWN}""",

@@ -33,6 +33,7 @@ from blueprints.console import (  # noqa: F401
     privacy,
     products,
     provider_calls,
+    receipts,
     refunds,
     reviews,
     settings,

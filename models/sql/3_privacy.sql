@@ -127,7 +127,8 @@ BEGIN
     UPDATE activity SET phrase = blanked(phrase, alias)
     WHERE tenant_id = here AND subject = ANY (wallet_ids || order_ids || payment_ids || thread_ids || refund_ids);
 
-    -- Their address in rows that are not theirs.
+    -- Their address in rows that are not theirs. Their own former details went by a trigger, above.
+    UPDATE former_buyers SET email = alias WHERE tenant_id = here AND email = person;
     WITH changed AS (
         UPDATE events SET anonymised = true, note = unmentioned(note, mention, alias),
                           subject = CASE subject WHEN 'contact:' || person THEN 'contact:' || alias ELSE subject END,

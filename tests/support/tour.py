@@ -154,6 +154,7 @@ class Tour:
             key = order_links.url(its_order).rpartition("/")[2]
         return {
             "order_id": its_order,
+            "receipt_id": its_order,
             "key": key,
             "thread_id": self.newest("threads", f"order_id = '{its_order}'"),
             "mail_id": self.newest("mails", f"order_id = '{its_order}' AND kind = 'codes'"),
