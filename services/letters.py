@@ -59,13 +59,11 @@ def _write(mail: Mail, shop: str) -> Letter:
                 if kind == "cancelled"
                 else _("About your payment at %(shop)s", shop=shop),
                 money_letters.why_kept(mail),
-                [(_("Open your order"), order_links.url(mail.order_id))]
-                if mail.order_id
-                else [(_("Open my account"), f"{home}/account")],
+                [_way_to(mail, home)],
                 closing=money_letters.what_next(mail),
             )
-        case "refund":
-            return _about_refund(mail.cause, shop, home)
+        case "refund" | "refund_corrected":
+            return _about_refund(mail.cause.removesuffix(":corrected"), shop, home)
         case "refund_failed":
             return _about_failed_refund(mail.cause.removesuffix(":failed"), shop, home)
         case "answer":
@@ -168,6 +166,13 @@ def _write(mail: Mail, shop: str) -> Letter:
             return Letter(_("A test mail from %(shop)s", shop=shop), _("Your shop can send mail."))
 
 
+def _way_to(about: Mail | Refund, home: str) -> tuple[str, str]:
+    """Return the link to its order, or to the account if it has none."""
+    if about.order_id:
+        return _("Open your order"), order_links.url(about.order_id)
+    return _("Open my account"), f"{home}/account"
+
+
 def _with_codes(order_id: str, event_id: str, shop: str) -> Letter:
     """Write the mail with all of an order's codes. That of a replacement says so at once."""
     slots, number = deliveries.slots_of(order_id), order_links.number(order_id)
@@ -209,6 +214,15 @@ def _about_alert(alert_id: str, shop: str, home: str) -> Letter:
 def _about_refund(refund_id: str, shop: str, home: str) -> Letter:
     refund = db.session.scalars(select(Refund).filter_by(id=refund_id)).one()
     subject, amount = _("A refund from %(shop)s", shop=shop), formats.money(refund.amount)
+    if refund.status == "corrected":  # Even for its first mail, if that was still waiting.
+        return Letter(
+            _("A correction from %(shop)s", shop=shop),
+            _(
+                "We recorded a refund of %(amount)s to you by mistake. It was not made.",
+                amount=amount,
+            ),
+            [_way_to(refund, home)],
+        )
     takes_days = _("It goes back the way it came, and may take a few days to show.")
     if refund.order_id is None:
         opening = _("We have refunded %(amount)s from your wallet.", amount=amount)
@@ -235,9 +249,7 @@ def _about_failed_refund(refund_id: str, shop: str, home: str) -> Letter:
             "The refund of %(amount)s could not be paid out, so the money is kept for you.",
             amount=formats.money(refund.amount),
         ),
-        [(_("Open your order"), order_links.url(refund.order_id))]
-        if refund.order_id
-        else [(_("Open my account"), f"{home}/account")],
+        [_way_to(refund, home)],
         closing=_("You can spend it in the shop, or write to us to have it sent again."),
     )
 

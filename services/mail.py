@@ -130,7 +130,9 @@ def queue_about_kept_money(
     ring_after_commit("dispatch")
 
 
-def queue_about_refund(refund_id: str, kind: Literal["refund", "refund_failed"] = "refund") -> None:
+def queue_about_refund(
+    refund_id: str, kind: Literal["refund", "refund_failed", "refund_corrected"] = "refund"
+) -> None:
     """Its cause is the refund, however many events tell of that."""
     query.run(
         """
@@ -145,7 +147,7 @@ def queue_about_refund(refund_id: str, kind: Literal["refund", "refund_failed"] 
         ON CONFLICT DO NOTHING
         """,
         id=new_id("mail"),
-        cause=refund_id if kind == "refund" else f"{refund_id}:failed",
+        cause=refund_id + kind.removeprefix("refund").replace("_", ":"),
         kind=kind,
         refund_id=refund_id,
     )
