@@ -25,7 +25,7 @@ _WAITING = {
 @click.option(
     "--send-queued-sms",
     is_flag=True,
-    help="No worker ran after the backup, so the SMS queued in it were certainly not sent.",
+    help="No worker ran after the backup, so no queued SMS was sent, and no open order served.",
 )
 def release(yes: bool, send_queued_sms: bool) -> None:
     """Let a restored installation sell and send again. Reconcile first."""
@@ -42,16 +42,24 @@ def release(yes: bool, send_queued_sms: bool) -> None:
         database.commit()
         if not yes:
             click.confirm("Are the codes that were sold since then off sale?", abort=True)
-        in_doubt = _end_the_hold(database, doubts_queued_sms=not send_queued_sms)
+        in_doubt = _end_the_hold(database, workers_ran=not send_queued_sms)
     click.echo("Released. The workers now catch up.")
+    if not send_queued_sms:
+        click.echo("An order that may have been served since the backup waits under Incidents.")
     if in_doubt:
         click.echo(f"Queued SMS that may have gone out already, and will not go twice: {in_doubt}.")
 
 
-def _end_the_hold(database: Database, *, doubts_queued_sms: bool) -> int:
+def _end_the_hold(database: Database, *, workers_ran: bool) -> int:
     """Returns how many SMS are in doubt."""
-    ending = "UPDATE installation SET restored_to = NULL WHERE restored_to IS NOT NULL"
-    if not database.execute(ending).rowcount:
+    # A hold that was begun by hand has no time of a restore.
+    ending = """
+        UPDATE installation SET restored_to = NULL,
+            gap_from = CASE WHEN %s THEN restored_to END,
+            gap_until = CASE WHEN gap_until > restored_to THEN gap_until ELSE now() END
+        WHERE restored_to IS NOT NULL
+    """
+    if not database.execute(ending, [workers_ran]).rowcount:
         return 0
     # Were it to expire before its provider is asked, an order that was paid and served after the
     # backup would lose the codes that its buyer has, and then get others.
@@ -68,5 +76,5 @@ def _end_the_hold(database: Database, *, doubts_queued_sms: bool) -> int:
         UPDATE messages SET called_at = created_at
         WHERE %s AND send_at IS NOT NULL AND called_at IS NULL
         """,
-        [doubts_queued_sms],
+        [workers_ran],
     ).rowcount

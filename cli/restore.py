@@ -153,7 +153,8 @@ def _fill(connection: Connection, database: Database, backup: Reader) -> None:
     migrate.bring_up_to_date(connection)
     # A backup that was made during a hold knows no more than the one that began it.
     database.execute(
-        "UPDATE installation SET restored_to = coalesce(restored_to, %s)", [manifest.made_at]
+        "UPDATE installation SET restored_to = coalesce(restored_to, %s), gap_until = now()",
+        [manifest.made_at],
     )
 
 

@@ -7,7 +7,8 @@ It is kept at three places, and by no service of its own accord:
 - `outbound.call` calls nobody.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from flask import current_app
 from sqlalchemy import Engine, event
@@ -21,6 +22,13 @@ from settings import current_settings
 _REFUSED_BY_THE_TRIGGER = "PH001"
 
 
+class Gap(NamedTuple):
+    """The time that a restore has lost."""
+
+    since: datetime
+    until: datetime
+
+
 def restored_to() -> datetime | None:
     """When the backup was made, for as long as the hold lasts.
 
@@ -31,10 +39,18 @@ def restored_to() -> datetime | None:
         return None
     # Not the session: a caller may have just ended its transaction in order to make a call.
     with driver.connect(url) as database:
-        [row] = database.execute("SELECT restored_to FROM installation")
+        [row] = database.execute("SELECT restored_to, gap_from, gap_until FROM installation")
     moment: datetime | None = row[0]
+    current_app.config["LAST_GAP"] = row[1] and Gap(*(end.astimezone(UTC) for end in row[1:]))
     current_app.config["IS_RELEASED"] = moment is None
     return moment
+
+
+def last_gap() -> Gap | None:
+    """Return what the last restore has lost, once its hold was released."""
+    restored_to()
+    gap: Gap | None = current_app.config.get("LAST_GAP")
+    return gap
 
 
 def why() -> str:

@@ -35,6 +35,7 @@ from blueprints.console import (  # noqa: F401
     provider_calls,
     receipts,
     refunds,
+    restored_orders,
     reviews,
     settings,
     sms,

@@ -134,7 +134,8 @@ BEGIN
     RETURN NOT (SELECT money_is_going_back(o) FROM orders o WHERE (o.tenant_id, o.id) = (tenant, order_id))
        AND NOT EXISTS (
            SELECT FROM incidents i WHERE i.status = 'open'
-              AND (i.tenant_id, i.kind, i.order_id) = (tenant, 'second_allocation', may_be_served.order_id)
+              AND (i.tenant_id, i.order_id) = (tenant, may_be_served.order_id)
+              AND i.kind IN ('second_allocation', 'maybe_served')
        );
 END $$;
 

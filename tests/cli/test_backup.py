@@ -6,6 +6,7 @@ import shutil
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import psycopg
@@ -200,7 +201,8 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         fresh = Visitor(new, f"{shop.slug}.localhost").sign_in("/console", "owner@example.com")
         assert fresh.path == "/console/"
 
-        paid_meanwhile = shop.buy("tx-meanwhile", email=BEN)
+        paid_meanwhile = shop.buy("tx-meanwhile", email=BEN, at=datetime.now(UTC).isoformat())
+        sent_again = shop.buy("tx-of-the-gap", email="gap@example.com")
         for refused in (
             shop.try_order(pay_with="wallet"),
             shop.try_order(pay_with="stripe"),
@@ -252,7 +254,20 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
 
         assert "will not go twice: 1" in new.run("release", "--yes").stdout
 
-        shop.settled(paid_meanwhile)
+        shop.settled(paid_meanwhile), shop.settled(sent_again)
+        doubted = "SELECT order_id FROM incidents WHERE kind = 'maybe_served' AND status = 'open'"
+        eventually(lambda: len(new.sql(doubted)) == 2)
+        [of_the_gap] = shop.all("/orders", email="gap@example.com")
+        [waiting] = [it for it in shop.all("/orders", email=BEN) if it["sku"] == "rare"]
+        assert {it for (it,) in new.sql(doubted)} == {of_the_gap["id"], waiting["id"]}
+        assert (of_the_gap["codes"], waiting["codes"], shop.in_stock("rare")) == ([], [], 1)
+        asked = owner.get(f"/console/orders/{of_the_gap['id']}/restored")
+        assert "another order" in asked.submit("Record", codes="CODE-1").fault("codes")
+        assert "one code for each" in asked.submit("Record", codes="RARE-1").fault("codes")
+        asked.submit("Record", codes=" CODE-3\n")
+        assert shop.order(of_the_gap["id"])["codes"] == ["CODE-3"]
+        owner.get(f"/console/orders/{waiting['id']}/restored").submit("Deliver new codes")
+        assert new.sql(doubted) == []
         bens = eventually(
             lambda: all(it := [o["codes"] for o in shop.all("/orders", email=BEN)]) and it
         )

@@ -1,0 +1,67 @@
+"""Holding back orders that may have been served in the time that a restore has lost.
+
+The books cannot tell whether such a buyer has codes already, so the order waits for a person.
+"""
+
+from collections.abc import Sequence
+
+from models import bulk, query
+from services import incidents, restore_hold, stock
+from services.outcome import LockedOrder
+
+CLEARED = "order.cleared"
+"""The type of the event by which a person says that the buyer has no codes yet."""
+
+# An order from before the backup is safe only while it has the very codes that it had then, since
+# those are what it got if it was served. A payment that opens its own order is new to these books
+# even if it was settled in the gap. One with no time of its own is doubted for a day.
+_IN_DOUBT = bulk.Statement(
+    "id text, transaction_id text",
+    f"""
+    SELECT g.id FROM given g JOIN orders o ON o.id = g.id
+    WHERE (
+        o.created_at < :gap_from AND (
+            o.expires_at < :gap_from
+            OR EXISTS (SELECT FROM events WHERE id = 'system:expire:' || o.id)
+            OR (SELECT count(*) FROM codes WHERE order_id = o.id)
+               < (SELECT sum(quantity) FROM order_lines WHERE order_id = o.id)
+        ) OR EXISTS (
+            SELECT FROM events e
+            WHERE (e.provider_code, e.subject) = (o.provider_code, 'payment:' || g.transaction_id)
+              AND e.type = 'payment.succeeded' AND e.order_reference IS NULL
+              AND o.created_at >= :gap_from
+              AND coalesce(CAST(e.fact ->> 'happened_at' AS timestamptz),
+                           e.received_at - interval '1 day') < :gap_until
+        )
+    ) AND NOT EXISTS (
+        SELECT FROM events WHERE subject = 'order:' || o.id AND type = '{CLEARED}'
+    )
+    """,
+)
+
+
+def hold_back(orders: Sequence[LockedOrder]) -> set[str]:
+    """Return the ids of the paid orders that must get no codes yet, and open an incident for each.
+
+    It costs an installation that was never restored no statement.
+    """
+    paid = {order.id: order for order in orders if order.status == "paid"}
+    if not paid or (gap := restore_hold.last_gap()) is None:
+        return set()
+    sought = [{"id": order.id, "transaction_id": order.transaction_id} for order in paid.values()]
+    in_doubt = set(_IN_DOUBT(sought, gap_from=gap.since, gap_until=gap.until).scalars())
+    for order_id in in_doubt:
+        stock.leave_the_queue(paid[order_id])
+        detail = (
+            f"The books lost what happened from {gap.since:%Y-%m-%d %H:%M} to "
+            f"{gap.until:%Y-%m-%d %H:%M} UTC. Its buyer may have got codes then."
+        )
+        incidents.report("maybe_served", detail, event_id=None, order_id=order_id)
+    return in_doubt
+
+
+def is_held_back(order_id: str) -> bool:
+    sql = (
+        "SELECT 1 FROM incidents WHERE kind = 'maybe_served' AND order_id = :id AND status = 'open'"
+    )
+    return bool(query.value(sql, id=order_id))

@@ -1,0 +1,74 @@
+"""A person's word on an order that may have been served before a restore."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from models import User, query
+from services import (
+    activity,
+    code_fingerprints,
+    deliveries,
+    events,
+    order_links,
+    orders,
+    restore_gap,
+    stock,
+)
+from services.doorbell import ring_after_commit
+from services.outcome import LockedOrder, Outcome
+from services.phrases import Phrase
+from services.refusals import Conflict, Invalid
+from services.settle import finish
+from services.words import _
+
+
+def decide(event_id: str, user: User, order_id: str, codes: Sequence[str]) -> None:
+    """Record the codes that the buyer got in the gap, or with none, let the order be served.
+
+    Call it inside `deliveries.refusals_on_record`.
+    """
+    outcome = events.claim(event_id, restore_gap.CLEARED, f"order:{order_id}", order_id)
+    if not isinstance(outcome, Outcome):
+        return
+    order = orders.lock(order_id)
+    if order.status != "paid" or not restore_gap.is_held_back(order_id):
+        raise Conflict(_("This order no longer waits for a decision."))
+    query.run(
+        "UPDATE incidents SET status = 'resolved' WHERE kind = 'maybe_served' AND order_id = :id",
+        id=order_id,
+    )
+    number = order_links.number(order_id)
+    if codes:
+        what = Phrase("Recorded the codes that order %(order)s got before a restore.", order=number)
+        deliveries.deliver(order, _reserve(order, codes), outcome)
+    else:
+        what = Phrase("Confirmed that order %(order)s got no codes before a restore.", order=number)
+        ring_after_commit("sweep")
+    finish(outcome)
+    activity.record(user, restore_gap.CLEARED, what, order_id)
+
+
+def _reserve(order: LockedOrder, codes: Sequence[str]) -> list[int]:
+    """Give the order exactly these codes, withdrawn or not. Returns their ids, slot by slot."""
+    stock.release(order)
+    taken = query.rows(
+        """
+        UPDATE codes SET order_id = :order
+        WHERE fingerprint = ANY (CAST(:fingerprints AS bytea[])) AND order_id IS NULL
+        RETURNING id, product_id
+        """,
+        order=order.id,
+        fingerprints=code_fingerprints.of_codes(codes),
+    )
+    if len(taken) < len(set(codes)):
+        raise Invalid(
+            _("One of these codes was never in stock, or belongs to another order."), field="codes"
+        )
+    place = {line.product_id: place for place, line in enumerate(order.lines)}
+    ordered = {line.product_id: line.quantity for line in order.lines}
+    if Counter(code.product_id for code in taken) != ordered:
+        raise Invalid(
+            _("Give one code for each thing that was ordered: %(goods)s.", goods=order.description),
+            field="codes",
+        )
+    return [code.id for code in sorted(taken, key=lambda code: (place[code.product_id], code.id))]
