@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from models import bulk, db, query
-from services import incidents, orders, stock
+from services import incidents, orders, restore_gap, stock
 from services.outcome import LockedOrder, Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict
@@ -66,9 +66,12 @@ def codes_ready_for(
 ) -> dict[str, list[int]]:
     """A paid order gets all its codes or none. If it has to wait, the sweep comes back for it.
 
-    One in review takes none. Each comes with the events that this transaction is settling.
+    One in review takes none, nor does one that may have been served before a restore. Each comes
+    with the events that this transaction is settling.
     """
-    codes = stock.reserve_each([order for order, _ in paid if not order.in_review])
+    wanting = [order for order, _ in paid if not order.in_review]
+    held_back = restore_gap.hold_back(wanting)
+    codes = stock.reserve_each([order for order in wanting if order.id not in held_back])
     going_back = orders.with_money_going_back({it.id: now for it, now in paid if it.id in codes})
     return {order_id: its for order_id, its in codes.items() if order_id not in going_back}
 

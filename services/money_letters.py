@@ -42,8 +42,7 @@ def what_next(mail: Mail) -> str:
             return _("There is nothing for you to do, and no need to pay again.")
         case "undelivered":
             return _(
-                "We mail you the codes as soon as we can. If you would rather not wait, cancel the "
-                "order on its page."
+                "There is no need to pay again. The order's page says why, and what you can do."
             )
         case "paid_short":
             return _("The order's page says what is missing, and what you can do.")

@@ -2,7 +2,16 @@
 
 from decimal import Decimal
 
-from services import coupons, ledger, orders, products, refund_room, stock
+from services import (
+    coupons,
+    ledger,
+    orders,
+    products,
+    refund_room,
+    restore_gap,
+    restore_hold,
+    stock,
+)
 from services.money import ZERO
 from services.outcome import LockedOrder, Outcome
 from services.phrases import Phrase
@@ -116,6 +125,8 @@ def need_for_a_person(order: LockedOrder) -> str | None:
     """Why an agent should look at this order, if one should."""
     if order.in_review:
         return Phrase("A payment waits in review: an owner or finance must release or refund it.")
+    if order.status == "paid" and restore_hold.last_gap() and restore_gap.is_held_back(order.id):
+        return Phrase("It may have been served before a restore: an owner or finance must decide.")
     if order.status == "paid":
         return Phrase("The order waits for stock.")
     if order.status == "pending" and order.paid:
