@@ -9,6 +9,7 @@ from services import (
     events,
     formats,
     ledger,
+    mail,
     order_links,
     orders,
     phrases,
@@ -106,3 +107,4 @@ def _mark(user: User, refund: Refund) -> None:
     refund.status = "corrected"
     refund.detail = phrases.stored([Phrase("%(who)s corrected this entry.", who=user.email)])
     db.session.flush()
+    mail.queue_about_refund(refund.id, "refund_corrected")

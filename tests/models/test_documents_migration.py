@@ -8,9 +8,10 @@ from cli.migrate import alembic_config
 # Foreign keys are not checked, so only the rows that the migration reads are needed.
 OLD_ROWS = """
     SET LOCAL session_replication_role = replica;
-    INSERT INTO tenants (id, slug, name, currency, owner_email, live, wrapped_key, created_at)
-    VALUES (1, 'one', '', 'PLN', '', false, '', '2026-01-01Z'),
-           (2, 'two', '', 'PLN', '', false, '', '2026-02-01Z');
+    INSERT INTO tenants (id, slug, name, currency, owner_email, live, debt_limit, wrapped_keys,
+                         created_at)
+    VALUES (1, 'one', '', 'PLN', '', false, 0, '', '2026-01-01Z'),
+           (2, 'two', '', 'PLN', '', false, 0, '', '2026-02-01Z');
     INSERT INTO sellers (tenant_id, company, tax_rate, tax_on, since) VALUES
         (1, 'First', 23, 'sale', '2026-03-01Z'), (2, 'Other', 20, 'sale', '2026-04-01Z'),
         (1, 'Second', 8, 'sale', '2026-05-01Z');

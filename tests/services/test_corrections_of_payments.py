@@ -5,7 +5,7 @@ import pytest
 from tests.services.test_refunds import sold, spend
 from tests.support.buying import bought, order_id
 from tests.support.receipts import amounts
-from tests.support.refunding import ask, payment_id
+from tests.support.refunding import ask, mails, payment_id
 from tests.support.shop import ANNA
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once
@@ -27,6 +27,7 @@ def test_a_mistyped_refund_is_taken_back_once_and_the_sale_stands_again(shop, wa
     assert all("Corrected" in page for page in pages)
     assert (shop.order(order)["status"], shop.wallet()) == ("delivered", (0, 0))
     assert shop.payment("tx-1") == ("succeeded", 50, 0)
+    assert mails(shop, "refund_corrected") == [ANNA]
     right = ask(shop, order=order, amount="5", **way)
     statuses = [shop.get(f"/refunds/{its_id}")["status"] for its_id in (mistyped, right)]
     assert statuses == ["corrected", "succeeded"]
