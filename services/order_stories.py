@@ -10,6 +10,7 @@ from sqlalchemy import select
 from models import Checkout, Connection, Coupon, Customer, Order, OrderLine, db, query
 from providers import ADAPTERS
 from providers.adapter import HostedCheckout
+from providers.fields import lowered
 from services.money import ZERO
 from services.provider_guides import GUIDES
 
@@ -136,7 +137,7 @@ SEARCH = f"""
 
 def search_parameters(text: str) -> dict[str, str]:
     number = text.lower().removeprefix("#").removeprefix("ord_")
-    return {"text": text, "email": text.lower(), "id": f"ord_{number}"}
+    return {"text": text, "email": lowered(text), "id": f"ord_{number}"}
 
 
 def has_pay_page(connection: Connection) -> bool:
