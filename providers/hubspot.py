@@ -23,7 +23,8 @@ SCOPES = (
     "crm.schemas.contacts.write",
     "crm.objects.deals.write",
     "crm.schemas.deals.write",
-    "tickets",
+    "crm.objects.tickets.write",
+    "crm.schemas.tickets.write",
 )
 # The unique property by which we find our record again: its name, label and group.
 KEYS: dict[Kind, tuple[str, str, str]] = {

@@ -34,7 +34,8 @@ _ENTRIES = """
         FROM notes WHERE thread_id = :id
         UNION ALL SELECT 'deed', NULL, NULL, actor, NULL, phrase, done_at
         FROM activity
-        WHERE subject = :subject AND action NOT IN ('thread.answered', 'code.replaced')
+        WHERE subject = :subject
+          AND action NOT IN ('thread.answered', 'code.replaced', 'incident.decided')
         ORDER BY written_at DESC LIMIT :limit OFFSET :offset
     ) it
     LEFT JOIN LATERAL (SELECT * FROM messages WHERE id = it.message_id LIMIT 1) m ON true

@@ -84,10 +84,9 @@ def resolve_incidents(destination: Destination, event_ids: Sequence[str]) -> Non
     """An event has one incident for all destinations, which stays while another one fails."""
     if destination.customer_id:
         return
-    query.run(
+    incidents.resolve_where(
         """
-        UPDATE incidents i SET status = 'resolved'
-        WHERE kind = 'destination_failed' AND status = 'open'
+        kind = 'destination_failed'
           AND event_id = ANY (CAST(:event_ids AS text[])) AND NOT EXISTS (
               SELECT FROM outbox o JOIN destinations d ON d.id = o.destination_id
               WHERE o.event_id = i.event_id AND o.status <> 'sent' AND o.last_error IS NOT NULL

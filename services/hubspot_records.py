@@ -34,7 +34,9 @@ def of(data: dict[str, Any]) -> Records | None:
     spoken = (
         select(Line.thread_id).filter_by(event_id=data["event_id"]).where(Line.phrase.is_(None))
     )
-    its_thread = select(Thread).where(Thread.id.in_(spoken))
+    its_thread = select(Thread).where(
+        Thread.id == data["ticket"] if "ticket" in data else Thread.id.in_(spoken)
+    )
     thread = db.session.scalar(its_thread.execution_options(populate_existing=True))
     if thread and not thread.is_for_agents:
         return None

@@ -43,8 +43,8 @@ def _with_a_line(thread: str) -> _Kind:
 
 
 _CALLS_FOR_A_PERSON = """
-    status = 'open', snoozed_until = NULL, unread = t.unread + 1, last_line_at = clock_timestamp(),
-    waiting_since = least(t.waiting_since, clock_timestamp())
+    status = 'open', snoozed_until = NULL, unread = t.unread + 1, calls = t.calls + 1,
+    last_line_at = clock_timestamp(), waiting_since = least(t.waiting_since, clock_timestamp())
 """
 _ORDER_IN_NEED_LINE = _with_a_line(f"""
     INSERT INTO threads AS t (
@@ -80,9 +80,12 @@ _SMS_LINE = _with_a_line(f"""
 """)
 # A snoozed thread that is answered begins to wait again when its snooze ends.
 _ANSWER_LINE = _with_a_line("""
-    UPDATE threads t SET last_line_at = clock_timestamp(), unread = 0,
+    UPDATE threads t SET last_line_at = clock_timestamp(),
                          waiting_since = CASE WHEN snoozed_until > now() THEN snoozed_until END
     FROM given g WHERE t.id = g.thread_id
+""")
+_CALL_LINE = _with_a_line(f"""
+    UPDATE threads t SET {_CALLS_FOR_A_PERSON}, asked = true FROM given g WHERE t.id = g.thread_id
 """)
 _QUIET_LINE = _with_a_line(
     "UPDATE threads t SET last_line_at = clock_timestamp() FROM given g WHERE t.id = g.thread_id"
@@ -171,16 +174,22 @@ def write_answer(
 
 
 def write_remark(outcome: Outcome, thread_id: str) -> None:
-    """What the event did, in a thread that is no order's. It calls for nobody."""
+    """Write what the event did, and leave the thread as it stands."""
     phrase = phrases.stored(outcome.notes)
     _write(_QUIET_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
+
+
+def write_call(outcome: Outcome, thread_id: str) -> None:
+    """Write what the event did, and put the thread in the queue until a person resolves it."""
+    phrase = phrases.stored(outcome.notes)
+    _write(_CALL_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
 
 
 def resolve(thread_id: str) -> None:
     query.run(
         """
         UPDATE threads SET status = 'resolved', asked = false, unread = 0, waiting_since = NULL,
-                           snoozed_until = NULL
+                           snoozed_until = NULL, handed_at = NULL
         WHERE id = :id
         """,
         id=thread_id,

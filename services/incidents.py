@@ -4,7 +4,7 @@ from typing import Literal
 
 import structlog
 
-from models import query
+from models import Incident, User, db, query
 from models.base import new_id
 from services.words import _
 
@@ -38,38 +38,52 @@ Kind = Literal[
 log = structlog.get_logger()
 
 
-def report(kind: Kind, detail: str, *, event_id: str | None, order_id: str | None = None) -> None:
+def report(
+    kind: Kind,
+    detail: str,
+    *,
+    event_id: str | None,
+    order_id: str | None = None,
+    connection: str | None = None,
+    thread_id: str | None = None,
+) -> None:
     query.run(
         """
-        INSERT INTO incidents (id, kind, detail, event_id, order_id)
-        VALUES (:id, :kind, :detail, :event_id, :order_id) ON CONFLICT DO NOTHING
+        INSERT INTO incidents (id, kind, detail, event_id, order_id, connection, thread_id)
+        VALUES (:id, :kind, :detail, :event_id, :order_id, :connection, :thread_id)
+        ON CONFLICT DO NOTHING
         """,
         id=new_id("inc"),
         kind=kind,
         detail=detail,
         event_id=event_id,
         order_id=order_id,
+        connection=connection,
+        thread_id=thread_id,
     )
     log.warning("incident", kind=kind, event_id=event_id, order=order_id)
 
 
-def resolve(kind: Kind, event_id: str) -> None:
-    query.run(
-        """
-        UPDATE incidents SET status = 'resolved'
-        WHERE kind = :kind AND event_id = :event_id AND status = 'open'
+def resolve_where(condition: str, /, **parameters: object) -> int:
+    """End the open incidents `i` that meet this SQL condition, and return how many there were."""
+    return query.run(
+        f"""
+        UPDATE incidents i SET status = 'resolved', resolved_at = clock_timestamp()
+        WHERE status = 'open' AND ({condition})
         """,
-        kind=kind,
-        event_id=event_id,
-    )
+        **parameters,
+    ).rowcount
+
+
+def resolve(kind: Kind, event_id: str) -> None:
+    resolve_where("kind = :kind AND event_id = :event_id", kind=kind, event_id=event_id)
 
 
 def resolve_for_subject_of(kind: Kind, event_id: str) -> None:
     """Those that any event of the same payment or message opened."""
-    query.run(
+    resolve_where(
         """
-        UPDATE incidents SET status = 'resolved'
-        WHERE kind = :kind AND status = 'open' AND event_id IN (
+        kind = :kind AND event_id IN (
             SELECT other.id FROM events this JOIN events other USING (subject, provider_code)
             WHERE this.id = :event_id
         )
@@ -77,6 +91,33 @@ def resolve_for_subject_of(kind: Kind, event_id: str) -> None:
         kind=kind,
         event_id=event_id,
     )
+
+
+def resolve_failed_checkouts(connection: str) -> None:
+    """End the incident of a connection that has just opened a payment page."""
+    condition = "kind = 'checkout_failed' AND coalesce(connection, :name) = :name"
+    resolve_where(condition, name=connection)
+
+
+def resolve_failed_refunds() -> None:
+    """End those that a later refund has made good, without waiting for the sweep."""
+    db.session.flush()
+    resolve_where("kind = 'refund_failed' AND cause_is_gone(i)")
+
+
+def resolve_outlived() -> bool:
+    """End all whose cause has gone, by the rules of `models/sql/3_incidents.sql`."""
+    return resolve_where("cause_is_gone(i)") > 0
+
+
+def actor(user: User | None) -> str:
+    return user.email if user else "API"
+
+
+def mark_closed(incident: Incident, who: str) -> None:
+    """Close a locked incident on a person's word."""
+    incident.status, incident.resolved_by = "resolved", who
+    incident.resolved_at = query.value("SELECT clock_timestamp()")
 
 
 def title(kind: str) -> str:

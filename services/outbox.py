@@ -70,6 +70,33 @@ def queue(outcome: Outcome, contact: str | None = None) -> None:
     ring_after_commit("dispatch")
 
 
+def has_ticket(thread_id: str) -> bool:
+    """Say whether HubSpot is to hold this thread: a person has written in it."""
+    sql = """
+        SELECT EXISTS (SELECT FROM destinations WHERE kind = 'hubspot' AND removed_at IS NULL)
+           AND EXISTS (SELECT FROM lines WHERE thread_id = :id AND phrase IS NULL)
+    """
+    return bool(query.value(sql, id=thread_id))
+
+
+def queue_ticket(outcome: Outcome, thread_id: str) -> None:
+    """Have HubSpot, and nobody else, write a thread's ticket anew, since its stage may differ."""
+    contact = query.value("SELECT contact FROM threads WHERE id = :id", id=thread_id)
+    data = {"event_id": outcome.event_id, "contact": contact, "ticket": thread_id}
+    payload = {"type": outcome.type, "timestamp": _written(datetime.now(UTC)), "data": data}
+    query.run(
+        """
+        INSERT INTO outbox (id, event_id, destination_id, payload)
+        SELECT :id || '_' || row_number() OVER (), :event_id, id, CAST(:payload AS jsonb)
+        FROM destinations WHERE kind = 'hubspot' AND removed_at IS NULL
+        """,
+        id=new_id("msg"),
+        event_id=outcome.event_id,
+        payload=json.dumps(payload),
+    )
+    ring_after_commit("dispatch")
+
+
 def _queue_for_customer(outcome: Outcome, message_id: str) -> None:
     """The message as the API shows it."""
     found = query.first(

@@ -1,4 +1,4 @@
-"""Handing a refund to finance. It moves no money: it opens an incident, which finance closes."""
+"""Handing a refund to finance. It moves no money: it opens an incident, which finance decides."""
 
 from decimal import Decimal
 
@@ -39,6 +39,7 @@ def hand_over(
         f"{user.email} asks to refund {spelled(amount)} of {source} to {person.email}: {reason}",
         event_id=event_id,
         order_id=order_id,
+        thread_id=thread.id,
     )
     events.close(outcome)
     what = Phrase(

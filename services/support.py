@@ -2,10 +2,21 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from models import Line, Note, Thread, User, db
-from services import events, inbox, mail, orders, outbox, sms_queue, thread_words, triage
+from services import (
+    events,
+    inbox,
+    lost_answers,
+    mail,
+    mail_sending,
+    orders,
+    outbox,
+    sms_queue,
+    thread_words,
+    triage,
+)
 from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict
@@ -55,6 +66,7 @@ def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: st
                 colleague=colleague,
             )
         )
+    triage.mark_read(user, thread, newest_seen)
     inbox.write_answer(outcome, thread.id, user.email, text, message_id)
     thread.assignee = thread.assignee or user.email
     outcome.did(Phrase("Answer to %(contact)s.", contact=thread.contact))
@@ -64,6 +76,8 @@ def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: st
     events.close(outcome)
     what = Phrase("Answered %(contact)s.", contact=thread.contact)
     triage.record(user, "thread.answered", what, thread)
+    if not (thread.number or mail_sending.has_server()):
+        lost_answers.follow_mail(event_id, "kept")  # Now, while the agent is looking.
 
 
 def colleague_since(user: User, thread: Thread, newest_seen: str) -> str | None:
@@ -72,15 +86,30 @@ def colleague_since(user: User, thread: Thread, newest_seen: str) -> str | None:
     return next((it for it in authors if it and it != user.email), None)
 
 
-def note(event_id: str, user: User, thread: Thread, text: str) -> None:
-    """For staff alone. It queues no mail, and no CRM hears of it."""
+def count_notes(thread: Thread) -> int:
+    return db.session.scalars(select(func.count()).where(Note.thread_id == thread.id)).one()
+
+
+def note(event_id: str, user: User, thread: Thread, text: str, notes_seen: int) -> bool:
+    """Save a note for staff alone. It queues no mail, and no CRM hears of it.
+
+    `notes_seen` is how many the thread had when this one was begun. Returns False if the same
+    note is among the later ones: a draft outlives its form if the page that followed never came.
+    """
     triage.refuse_a_customers_own(thread)
     outcome = events.claim(event_id, "support.noted", f"thread:{thread.id}", [thread.id, text])
-    if isinstance(outcome, Outcome):
-        triage.lock(thread.id)  # Or this and an answer could each wait for the other's words.
+    if not isinstance(outcome, Outcome):
+        return True
+    triage.lock(thread.id)  # Or this and an answer could each wait for the other's words.
+    notes = select(Note.author, Note.text).filter_by(thread_id=thread.id).order_by(Note.written_at)
+    is_new = (user.email, text) not in db.session.execute(notes.offset(notes_seen)).tuples().all()
+    if is_new:
         db.session.add(Note(event_id=event_id, thread_id=thread.id, author=user.email, text=text))
         thread_words.add(thread.id, text)
-        events.close(outcome)
+    else:
+        outcome.ignore("The same note was saved before.")
+    events.close(outcome)
+    return is_new
 
 
 def conversation(order_id: str) -> Sequence[Line]:

@@ -9,7 +9,8 @@ from typing import Any
 from sqlalchemy import Row
 
 from models import query
-from models.inbox import FOR_AGENTS, IN_THE_QUEUE, UNRESOLVED
+from models.inbox import FOR_AGENTS, IN_THE_QUEUE, MAY_BE_UNREAD, UNRESOLVED
+from services.thread_reads import PLACE, UNREAD
 
 COUNTED_UP_TO = 999
 
@@ -19,16 +20,17 @@ _IN_STATE = {
     "snoozed": (f"{UNRESOLVED} AND snoozed_until > now()", "snoozed_until"),
     "resolved": (f"status = 'resolved' AND {FOR_AGENTS}", "last_line_at DESC"),
 }
-_LISTED = """
-    SELECT t.id, t.contact, t.number, t.order_id, t.status, t.assignee, t.unread, t.waiting_since,
+_LISTED = f"""
+    SELECT t.id, t.contact, t.number, t.order_id, t.status, t.assignee, t.waiting_since,
+           (SELECT {UNREAD} FROM (SELECT) one_row {PLACE}) AS unread,
            CASE WHEN t.snoozed_until > now() THEN t.snoozed_until END AS snoozed_until,
            t.last_line_at, l.text, l.phrase, l.author,
            ARRAY(SELECT tag FROM thread_tags WHERE thread_id = t.id ORDER BY tag) AS tags
-    FROM ({threads} ORDER BY {order} LIMIT :limit + :offset) t, LATERAL (
+    FROM ({{threads}} ORDER BY {{order}} LIMIT :limit + :offset) t, LATERAL (
         SELECT left(text, 160) AS text, phrase, author FROM lines WHERE thread_id = t.id
            AND (SELECT origin FROM messages WHERE id = message_id) IS DISTINCT FROM 'auto_reply'
         ORDER BY seq DESC LIMIT 1
-    ) l ORDER BY {order}
+    ) l ORDER BY {{order}}
 """
 FOUND = _LISTED.format(
     threads=f"SELECT * FROM threads WHERE seq = ANY (CAST(:found AS bigint[])) AND {FOR_AGENTS}",
@@ -75,18 +77,22 @@ def _count(whose: str, order: str) -> str:
     ) counted)"""
 
 
+def _count_unread(whose: str) -> str:
+    return f"""(SELECT coalesce(sum(unread), 0) FROM (
+        SELECT {UNREAD} AS unread FROM threads t {PLACE}
+        WHERE {IN_THE_QUEUE} AND {MAY_BE_UNREAD} AND {_WHOSE[whose]} AND {UNREAD} > 0
+        ORDER BY assignee LIMIT {COUNTED_UP_TO + 1}
+    ) counted)"""
+
+
 _COUNTS = f"""
     SELECT {_count("all", "waiting_since")} AS all, {_count("mine", "waiting_since")} AS mine,
            {_count("unassigned", "assignee")} AS unassigned,
-           (SELECT coalesce(sum(unread), 0) FROM (
-               SELECT unread FROM threads
-               WHERE {IN_THE_QUEUE} AND unread > 0 AND (assignee IS NULL OR assignee = :me)
-               ORDER BY unread LIMIT {COUNTED_UP_TO + 1}
-           ) counted) AS unread
+           {_count_unread("mine")} + {_count_unread("unassigned")} AS unread
 """
 
 
 def counts(me: str) -> Row[*tuple[Any, ...]]:
-    """Of open threads, and of the unread lines in those that no colleague has."""
+    """Count the open threads, and the reader's unread lines in those that no colleague has."""
     [row] = query.rows(_COUNTS, me=me)
     return row

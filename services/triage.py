@@ -5,10 +5,12 @@ Each function takes a thread from `lock`.
 
 from datetime import UTC, datetime, time, timedelta
 
-from sqlalchemy import Select, delete, select, update
+from sqlalchemy import Select, case, delete, func, select, update
 
 from models import Customer, Line, Thread, ThreadTag, User, db, query
-from services import activity, formats, inbox, shops
+from models.base import new_id
+from services import activity, events, formats, inbox, outbox, shops, thread_reads
+from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict, Forbidden, Invalid, NotFound
 from services.words import _
@@ -58,9 +60,21 @@ def has_written_since(user: User, thread: Thread, text: str, newest_seen: str) -
     )
 
 
-def mark_read(thread: Thread, newest_seen: str) -> None:
+def mark_read(user: User, thread: Thread, newest_seen: str) -> None:
+    """Mark the thread as read by this user, unless a line has come that their page lacks."""
     if not authors_since(thread, newest_seen):
-        thread.unread = 0
+        thread_reads.mark(user.email, thread.id)
+
+
+def _record_new_state(user: User, action: str, what: Phrase, thread: Thread) -> None:
+    """Record a change of state, and make it an event where a ticket has to follow it."""
+    record(user, action, what, thread)
+    if thread.is_for_agents and outbox.has_ticket(thread.id):
+        outcome = events.claim(f"system:{new_id('ticket')}", action, f"thread:{thread.id}")
+        if isinstance(outcome, Outcome):
+            outcome.did(what)
+            outbox.queue_ticket(outcome, thread.id)
+            events.close(outcome)
 
 
 def _refuse_if_behind(thread: Thread, newest_seen: str) -> None:
@@ -73,7 +87,7 @@ def resolve(user: User, thread: Thread, newest_seen: str) -> None:
         _refuse_if_behind(thread, newest_seen)
         inbox.resolve(thread.id)
         what = Phrase("Resolved the thread of %(contact)s.", contact=thread.contact)
-        record(user, "thread.resolved", what, thread)
+        _record_new_state(user, "thread.resolved", what, thread)
 
 
 def reopen(user: User, thread: Thread) -> None:
@@ -81,7 +95,7 @@ def reopen(user: User, thread: Thread) -> None:
         _take_up(thread, datetime.now(UTC))
         thread.snoozed_until = None
         what = Phrase("Reopened the thread of %(contact)s.", contact=thread.contact)
-        record(user, "thread.reopened", what, thread)
+        _record_new_state(user, "thread.reopened", what, thread)
 
 
 def _take_up(thread: Thread, due: datetime) -> None:
@@ -113,13 +127,14 @@ def snooze(user: User, thread: Thread, choice: str, newest_seen: str) -> datetim
     _refuse_if_behind(thread, newest_seen)
     until = snoozes()[choice][1]
     _take_up(thread, until)
-    thread.snoozed_until, thread.unread = until, 0
+    thread.snoozed_until = until
+    thread_reads.mark(user.email, thread.id)
     what = Phrase(
         "Snoozed the thread of %(contact)s until %(time)s.",
         contact=thread.contact,
         time=f"{until.astimezone(shops.time_zone()):%Y-%m-%d %H:%M}",
     )
-    record(user, "thread.snoozed", what, thread)
+    _record_new_state(user, "thread.snoozed", what, thread)
     return until
 
 
@@ -143,12 +158,16 @@ def assign(user: User, thread: Thread, assignee: str | None) -> None:
     else:
         raise Invalid(_("There is no such member of staff."))
     thread.assignee = assignee
+    thread.handed_at = None if assignee == user.email else query.value("SELECT clock_timestamp()")
     record(user, "thread.assigned", what, thread)
 
 
 def unassign_all(assignee: str) -> None:
-    """For someone who can no longer open the inbox."""
-    db.session.execute(update(Thread).filter_by(assignee=assignee).values(assignee=None))
+    """Hand the threads of someone who can no longer open the inbox back to the team."""
+    handed_at = case((Thread.status == "open", func.clock_timestamp()))
+    theirs = update(Thread).filter_by(assignee=assignee)
+    db.session.execute(theirs.values(assignee=None, handed_at=handed_at))
+    thread_reads.forget(assignee)
 
 
 def tags_in_use() -> list[str]:

@@ -43,23 +43,70 @@ function markRead() {
   navigator.sendBeacon(state.action, new URLSearchParams(new FormData(state)));
 }
 
-// Drafts last as long as the tab. After taking a text, the server leads back to its box.
+// Boxes. The one that was last written in gets what is typed, until Esc leaves it.
+
+const BOXES = "textarea, select, input:not([type=radio], [type=checkbox])";
+let boxInUse = null;
+
+const isShown = (element) => Boolean(element?.getClientRects().length);
+
+function writeIn(box) {
+  const choice = find(`[data-box="${box.id}"]`);
+  if (choice) choice.checked = true;
+  box.focus();
+}
+
+document.addEventListener("focusin", ({ target }) => {
+  if (target.dataset.box) boxInUse = document.getElementById(target.dataset.box);
+  else if (target.matches(BOXES) && !target.closest(".sheet")) boxInUse = target;
+});
+
+// A click would leave the focus on the choice, and not in its box.
+for (const choice of document.querySelectorAll("[data-box]")) {
+  choice.parentElement.addEventListener("click", (event) => {
+    if (event.target === choice) return;
+    event.preventDefault();
+    writeIn(document.getElementById(choice.dataset.box));
+  });
+}
+
+// Drafts last as long as the tab. After taking a text, the server leads back to its box, which
+// keeps only what was typed while the text was on its way.
 
 for (const box of document.querySelectorAll("[data-draft]")) {
   const name = [find(".inbox").dataset.drafts, box.dataset.draft, box.name].join(" ");
+  const begun = box.form.elements.seen;
+  const [draft = "", seen, sent = draft] = JSON.parse(sessionStorage.getItem(name)) ?? [];
+  let onItsWay;
   const keep = () => {
-    if (box.value) sessionStorage.setItem(name, JSON.stringify([box.value, begunAt.value]));
+    if (box.value) sessionStorage.setItem(name, JSON.stringify([box.value, begun.value, onItsWay ?? box.value]));
     else sessionStorage.removeItem(name);
   };
   if (location.hash === `#${box.id}`) {
     history.replaceState(null, "", location.pathname + location.search);
-  } else if (!box.value && sessionStorage.getItem(name)) {
-    const [text, seen] = JSON.parse(sessionStorage.getItem(name));
-    box.value = text;
-    if (box === answer) begunAt.value = seen;
+    box.value = (draft.startsWith(sent) ? draft.slice(sent.length) : draft) + box.value;
+  } else if (!box.value && draft) {
+    box.value = draft;
+    begun.value = seen;
+    if (box !== answer && !answer.value && !answer.autofocus) find("#noting").checked = true;
   }
   keep();
   box.addEventListener("input", keep);
+  // On the window, which hears of it after page.js has had the chance to hold it back.
+  window.addEventListener("submit", (event) => {
+    if (event.target !== box.form || event.defaultPrevented) return;
+    onItsWay = box.value;
+    keep();
+    box.setSelectionRange(box.value.length, box.value.length);
+  });
+}
+
+// Also after a refusal, whose notice has taken the focus.
+const sentFrom = find(".inbox [aria-invalid]") ?? find(".inbox [autofocus]");
+if (sentFrom) {
+  boxInUse = sentFrom;
+  writeIn(sentFrom);
+  if (sentFrom.matches("textarea")) sentFrom.setSelectionRange(sentFrom.value.length, sentFrom.value.length);
 }
 
 answer?.addEventListener("input", () => {
@@ -113,8 +160,18 @@ function inSheet(sheet, event) {
 }
 
 function inBox(event) {
-  if (event.key === "Escape") event.target.blur();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+}
+
+function leaveBox() {
+  if (document.activeElement.matches(BOXES)) document.activeElement.blur();
+  boxInUse = null;
+  typedAt = -Infinity;
+}
+
+// The key then lands in the box. A space is left to the button or the page that has the focus.
+function backToBox(event) {
+  if (event.key !== " ") boxInUse.focus();
 }
 
 function neighbour(step) {
@@ -123,10 +180,20 @@ function neighbour(step) {
   return threads[next] ?? find(`.threads [rel=${step > 0 ? "next" : "prev"}]`);
 }
 
+// Whoever presses a key that is no shortcut is typing, and so are they until they pause.
+const PAUSE_MS = 1500;
+let typedAt = -Infinity;
+
 function onPage(event) {
   const step = { j: 1, k: -1 }[event.key];
   const selector = event.key === "/" ? "[name=q]" : `[data-key="${CSS.escape(event.key)}"]`;
   const control = step ? neighbour(step) : find(selector);
+  // Canned replies go to the customer, so they are not offered beside a note.
+  const isShortcut = step || (event.key === "c" ? isShown(control) : control);
+  if (!isShortcut || event.timeStamp - typedAt < PAUSE_MS) {
+    if (event.key !== " ") typedAt = event.timeStamp;
+    return;
+  }
   if (!control) return;
   event.preventDefault();
   control.click();
@@ -137,9 +204,12 @@ document.addEventListener("keydown", (event) => {
   const sheet = find(".options:popover-open");
   const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
   if (event.isComposing) return;
-  if (sheet) inSheet(sheet, event);
-  else if (event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])")) inBox(event);
-  else if (isPlain && useKeys.checked) onPage(event);
+  if (event.key === "Escape" && !sheet) leaveBox();
+  else if (sheet) inSheet(sheet, event);
+  else if (event.target.matches(BOXES)) inBox(event);
+  else if (!isPlain || event.key.length > 1) return;
+  else if (isShown(boxInUse)) backToBox(event);
+  else if (useKeys.checked) onPage(event);
 });
 
 const current = find("a.thread[aria-current]");

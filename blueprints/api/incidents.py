@@ -1,11 +1,13 @@
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, StringConstraints
 from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Output, Page, Paging, Time, each, matching, one, page
+from blueprints.api.shapes import Input, Output, Page, Paging, Time, each, matching, page
+from providers.fields import without_controls
+from services import incident_closing, refund_decisions
 
 Status = Literal["open", "resolved"]
 
@@ -22,6 +24,18 @@ class Incident(Output):
     event_id: str | None
     order: str | None = Field(validation_alias="order_id")
     opened_at: Time
+    resolved_at: Time | None
+    resolved_by: str | None = Field(description="Null if its cause went away.")
+    decision: refund_decisions.Decision | None = Field(description="On a refund request.")
+
+
+class RequestDecision(Input):
+    decision: refund_decisions.Decision
+    reason: Annotated[
+        str,
+        StringConstraints(strip_whitespace=True, min_length=1, max_length=500),
+        AfterValidator(without_controls),
+    ]
 
 
 @operation("GET", "/incidents")
@@ -35,6 +49,25 @@ def list_incidents(query: IncidentFilter) -> Page[Incident]:
 @operation("POST", "/incidents/<id>/resolve")
 def resolve_incident(id: str) -> Incident:
     """Mark an incident as dealt with. It moves no money."""
-    incident = one(select(models.Incident).filter_by(id=id), "incident")
-    incident.status = "resolved"
+    incident = incident_closing.lock(id)
+    incident_closing.close(None, incident)
+    return Incident.model_validate(incident)
+
+
+@operation("POST", "/incidents/<id>/reopen", refusals=(409,))
+def reopen_incident(id: str) -> Incident:
+    """Reopen an incident that was marked as dealt with."""
+    incident = incident_closing.lock(id)
+    incident_closing.reopen(None, incident)
+    return Incident.model_validate(incident)
+
+
+@operation("POST", "/incidents/<id>/decision", refusals=(409,))
+def decide_refund_request(id: str, body: RequestDecision) -> Incident:
+    """Decline an agent's refund request, or say that it was paid in another way.
+
+    It moves no money. The decision and its reason reopen the agent's thread.
+    """
+    incident = incident_closing.lock(id)
+    refund_decisions.decide(None, incident, body.decision, body.reason)
     return Incident.model_validate(incident)

@@ -18,7 +18,7 @@ _PATH_PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 Json = dict[str, Any]
 
 
-class Fault(BaseModel):
+class FieldError(BaseModel):
     field: str
     message: str
 
@@ -31,7 +31,7 @@ class Problem(BaseModel):
     status: int
     code: str
     detail: str
-    errors: list[Fault]
+    errors: list[FieldError]
 
 
 @blueprint.get("/openapi.json")
@@ -106,7 +106,7 @@ def _responses(operation: Operation, schemas: dict[type[BaseModel], Json]) -> Js
         if returned is Response
         else {"application/json": {"schema": schemas[returned]}}
     )
-    refusals = {401, 403, 503, *operation.refusals}
+    refusals = {401, 403, 429, 500, 503, *operation.refusals}
     refusals |= {404} if "<" in operation.rule else set()
     refusals |= {422} if "query" in operation.hints else set()
     refusals |= {400, 413, 422} if operation.hints.keys() & {"body", "event_id"} else set()

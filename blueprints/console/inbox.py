@@ -1,6 +1,6 @@
 """The inbox: reading threads, answering them, and notes."""
 
-from flask import render_template
+from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from blueprints.console.inbox_screen import Answer, Note, posted, show, thread_at, url
@@ -9,6 +9,14 @@ from blueprints.pages.answers import done
 from blueprints.pages.areas import SUPPORT, console
 from blueprints.pages.visitors import form_event_id, signed_in
 from services import senders, sms_quotes, support
+from services.words import _
+
+_MOST_NOTES = 10**9
+
+
+def _back_to_box(thread_id: str, writing: str, box_id: str) -> str:
+    """Return the address that shows the same box again. Its anchor ends the box's draft."""
+    return url(".thread", thread_id=thread_id, writing=writing, _anchor=box_id)
 
 
 @console.page("/inbox", SUPPORT)
@@ -23,7 +31,7 @@ def thread(thread_id: str) -> ResponseReturnValue:
         it = thread_at(thread_id)
         with form.refusals():
             support.answer(form_event_id(), signed_in(), it, form.text.data, posted("seen"))
-            return done(None, url(".thread", thread_id=thread_id, _anchor=form.text.id))
+            return done(None, _back_to_box(thread_id, "answer", form.text.id))
     return show(thread_id, form)
 
 
@@ -32,8 +40,10 @@ def note_thread(thread_id: str) -> ResponseReturnValue:
     it, form = thread_at(thread_id), Note.posted()
     if form.accepted():
         with form.refusals():
-            support.note(form_event_id(), signed_in(), it, form.note.data)
-            return done(None, url(".thread", thread_id=thread_id, _anchor=form.note.id))
+            seen = min(max(request.form.get("seen", 0, type=int), 0), _MOST_NOTES)
+            is_new = support.note(form_event_id(), signed_in(), it, form.note.data, seen)
+            word = None if is_new else _("This note was saved already, and is there once.")
+            return done(word, _back_to_box(thread_id, "note", form.note.id))
     return show(thread_id, form)
 
 

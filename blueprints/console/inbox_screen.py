@@ -25,6 +25,7 @@ from services import (
     sms_quotes,
     support,
     thread_lists,
+    thread_reads,
     thread_search,
     triage,
 )
@@ -103,7 +104,7 @@ def show(thread_id: str | None = None, refused: forms.Form | None = None) -> Res
     moving = _first_pane(view) | (_second_pane(thread) if thread else {})
     wallet = conversations.wallet_of(thread) if thread else None
     # The minute is for the waiting times, and for what else the third pane shows.
-    standing = thread and (thread.state, thread.assignee, thread.unread)
+    standing = thread and (thread.state, thread.assignee)
     state = events.digest([f"{now:%H:%M}", moving, standing, wallet and wallet.balance])
     polling.unless_seen(state)
 
@@ -134,7 +135,8 @@ def _first_pane(view: View) -> dict[str, Any]:
 
 def _results(view: View) -> dict[str, Any]:
     found = thread_search.find(view.q)
-    return {"found": found, "page": paged(thread_lists.FOUND, THREADS_LISTED, found=found.threads)}
+    page = paged(thread_lists.FOUND, THREADS_LISTED, found=found.threads, me=signed_in().email)
+    return {"found": found, "page": page}
 
 
 def _second_pane(thread: Thread) -> dict[str, Any]:
@@ -142,6 +144,7 @@ def _second_pane(thread: Thread) -> dict[str, Any]:
     begun_at = asked("begun")
     return {
         "back": back,
+        "unread": thread_reads.unread(signed_in().email, thread.id),
         "conversation": conversations.of(thread, back),
         "tags": triage.tags_of(thread),
         "colleague": support.colleague_since(signed_in(), thread, begun_at) if begun_at else None,
@@ -168,12 +171,19 @@ def _the_rest(
     return {
         "forms": blank,
         "person": person,
+        "writing": _box_in_use(refused),
+        "notes_seen": support.count_notes(thread),
         "agents": triage.agents(),
         "snoozes": triage.snoozes(),
         "replies": canned_replies.listed(),
         "sends_mail": mail_sending.has_server(),
         "obstacle": _why_no_sms(thread.number, thread.contact) if thread.number else None,
     }
+
+
+def _box_in_use(refused: forms.Form | None) -> str:
+    """Name the box that was just sent from. It keeps the focus, so that typing can go on."""
+    return type(refused).__name__.lower() if refused and refused.errors else asked("writing")
 
 
 def _why_no_sms(number: str, contact: str) -> str | None:

@@ -25,7 +25,7 @@ def _locked(thread_id: str, *, even_a_customers: bool = False) -> Iterator[Threa
 @console.page("/inbox/<thread_id>/read", SUPPORT, "POST")
 def read_thread(thread_id: str) -> Response:
     """A tab says so once it is in view. Neither fetching a page nor polling marks anything."""
-    triage.mark_read(triage.lock(thread_id), posted("seen"))
+    triage.mark_read(signed_in(), triage.lock(thread_id), posted("seen"))
     return Response(status=204)
 
 
@@ -63,7 +63,7 @@ def tag_thread(thread_id: str) -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             triage.tag(thread, form.tag.data)
-            return back_to(thread_id)
+            return done(None, url(".thread", thread_id=thread_id, writing="tag"))
     return show(thread_id, form)
 
 

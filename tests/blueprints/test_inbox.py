@@ -38,7 +38,8 @@ def test_an_answer_comes_in_the_language_of_the_question(shop, smtp):
     )
 
 
-def test_of_two_who_answer_at_once_the_second_is_told_and_keeps_the_draft(shop):
+def test_of_two_who_answer_at_once_the_second_is_told_and_keeps_the_draft(shop, smtp):
+    smtp.attach(shop)
     stranger(shop).post("/contact", email=ANNA, text="A question")
     tabs = [staff(shop, role).get("/console/inbox").follow(ANNA) for role in ("agent", "owner")]
 

@@ -171,7 +171,8 @@ def test_a_refund_can_be_asked_for_again_once_finance_has_dealt_with_it(
     for _ in range(2):
         page = page.submit("Hand it over", order=source, amount="5", reason="Asked for")
         [incident] = shop.all("/incidents", status="open")
-        assert finance.post(f"/console/incidents/{incident['id']}/resolve").status == 200
+        form = finance.post(f"/console/incidents/{incident['id']}/resolve")
+        assert "has your decision" in form.submit("Tell the agent", reason="Not this time")
 
     assert shop.incidents() == ["refund_requested"] * 2
 

@@ -94,8 +94,8 @@ def test_a_colleagues_answer_is_shown_and_holds_up_the_first_send(shop, open_tab
 
 
 def test_a_hidden_tab_counts_a_line_and_leaves_it_unread(shop, sms, open_tab):
-    tab, unread = open_tab(texted(sms)), "SELECT unread FROM threads WHERE {mine}"
-    eventually(lambda: shop.sql(unread) == [(0,)])
+    tab = open_tab(texted(sms))
+    eventually(lambda: shop.sql("SELECT FROM thread_reads WHERE {mine}"))
     tab.evaluate(HIDE, True)
 
     for count in (1, 2):
@@ -176,11 +176,13 @@ def test_the_queue_is_worked_by_keys_alone(shop, agent, open_tab):
     in_sheet("a")
     leads_on("Enter")
     leads_on(*"tvip", "Enter")
-    leads_on(*"nseen", "Control+Enter")
+    leads_on("Escape", *"nseen", "Control+Enter")
+    for key in ("Escape", "r", "Escape"):
+        tab.keyboard.press(key)
     in_sheet("c")
     leads_on(*"iade", "Enter", "Control+Enter")
     expect(tab.locator(".bubble")).to_have_text(["A question", "seen", "İade text."])
-    leads_on("e")
+    leads_on("Escape", "e")
     leads_on("j")
     in_sheet("s")
     leads_on("ArrowDown", "Enter")
@@ -193,7 +195,8 @@ def test_the_queue_is_worked_by_keys_alone(shop, agent, open_tab):
     expect(tab.get_by_role("heading", name="Keyboard shortcuts")).to_be_visible()
 
 
-def test_a_phone_shows_one_pane_at_a_time(shop, open_tab):
+def test_a_phone_shows_one_pane_at_a_time(shop, smtp, open_tab):
+    smtp.attach(shop)
     written(shop, "W" * 300)
     tab = open_tab(viewport=PHONE)
 

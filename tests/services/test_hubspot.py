@@ -4,6 +4,9 @@ from decimal import Decimal
 
 import pytest
 
+from providers.hubspot import SCOPES
+from tests.support.desk import ordered, texted
+from tests.support.desk import written as wrote_in
 from tests.support.hubspot import TOKEN
 from tests.support.shop import ANNA, BEN, OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.visitors import staff, stranger
@@ -329,8 +332,8 @@ def test_nothing_of_a_customers_own_number_reaches_hubspot(shop, hubspot):
     assert (shop.sql(f"SELECT FROM outbox WHERE {THEIRS}"), hubspot.paths) == ([], [])
 
 
-def test_an_answer_reaches_the_ticket_but_a_note_reaches_no_crm(shop, hubspot, crm):
-    hubspot.attach(shop), crm.attach(shop)
+def test_an_answer_reaches_the_ticket_but_a_note_reaches_no_crm(shop, hubspot, crm, smtp):
+    hubspot.attach(shop), crm.attach(shop), smtp.attach(shop)
     stranger(shop).post("/contact", email=BEN, text="Hello")
     [thread], agent = shop.all("/threads"), staff(shop, "agent")
 
@@ -344,6 +347,52 @@ def test_an_answer_reaches_the_ticket_but_a_note_reaches_no_crm(shop, hubspot, c
     [(note,)] = shop.sql("SELECT event_id FROM notes WHERE {mine}")
     assert shop.sql("SELECT FROM outbox WHERE {mine} AND event_id = %s", note) == []
     assert "colleagues" not in str([hubspot.history, crm.calls])
+
+
+def test_a_key_with_the_scopes_that_the_console_lists_can_write_a_ticket(shop, hubspot):
+    hubspot.grant(*SCOPES)
+    hubspot.attach(shop)
+
+    wrote_in(shop)
+    written(shop)
+
+    assert len(hubspot.all("tickets")) == 1
+    assert "crm.schemas.tickets.write" in staff(shop).get("/console/destinations").follow("Set up")
+
+
+def test_a_ticket_closes_and_opens_with_its_thread_and_no_other_crm_hears_of_it(shop, hubspot, crm):
+    hubspot.attach(shop), crm.attach(shop)
+    path, agent, stages = wrote_in(shop), staff(shop, "agent"), []
+
+    for button in ("Resolve", "Reopen", "Resolve"):
+        agent.get(path).submit(button)
+        written(shop)
+        stages += [ticket["hs_pipeline_stage"] for ticket in hubspot.all("tickets")]
+
+    assert stages == ["4", "1", "4"]
+    assert len(crm.heard) == len(shop.all("/timeline", contact=ANNA)) == 1
+
+
+def test_resolving_a_thread_in_which_nobody_wrote_makes_no_ticket(shop, hubspot):
+    hubspot.attach(shop)
+    (_, path), agent = ordered(shop), staff(shop, "agent")
+
+    agent.get(path).submit("Reopen").submit("Resolve")
+    written(shop)
+
+    assert hubspot.all("tickets") == []
+
+
+def test_a_ticket_opens_again_when_its_answer_is_lost(sms, hubspot):
+    hubspot.attach(sms.shop)
+    staff(sms.shop, "agent").get(texted(sms)).submit("Send", text="Hello")
+    [sent] = eventually(lambda: sms.carrier.sent)
+
+    sms.report(sent, "undelivered")
+    written(sms.shop)
+
+    [ticket] = hubspot.all("tickets")
+    assert (ticket["hs_pipeline_stage"], "waits again" in ticket["content"]) == ("1", False)
 
 
 def test_a_sent_smss_status_goes_to_webhooks_but_not_to_hubspot_or_the_timeline(sms, hubspot, crm):

@@ -41,3 +41,17 @@ def seen(page):
     state = page.html.select_one("#state")
     fields = {it["name"]: it["value"] for it in state.select("input")}
     assert page.visitor.request("POST", state["action"], data=fields).status == 204
+
+
+def unread(visitor, **view):
+    """The list's unread marks, by contact."""
+    rows = visitor.get("/console/inbox", params=view).html.select("a.thread.unread")
+    return {
+        row.select_one(".who").get_text(strip=True): int(row.select_one(".new").get_text())
+        for row in rows
+    }
+
+
+def news(visitor, path):
+    """What the shop itself has written into a thread."""
+    return visitor.get(path).texts(".story > p:first-child")

@@ -12,7 +12,7 @@ TOKEN = "sample-service-key"
 SCOPES = {
     "contacts": ("crm.objects.contacts.write", "crm.schemas.contacts.write"),
     "deals": ("crm.objects.deals.write", "crm.schemas.deals.write"),
-    "tickets": ("tickets", "tickets"),
+    "tickets": ("crm.objects.tickets.write", "crm.schemas.tickets.write"),
 }
 GROUPS = {kind: f"{kind[:-1]}information" for kind in SCOPES}
 BUILT_IN = {
@@ -74,6 +74,12 @@ class HubSpotStandIn(StandIn):
     def attach(self, shop, **settings):
         settings = {"token": TOKEN, "base_url": self.url} | settings
         return shop.post("/destinations", kind="hubspot", settings=settings)["id"]
+
+    def grant(self, *scopes):
+        """As when a key is made. HubSpot no longer offers the scope `tickets`."""
+        if retired := set(scopes) - set(itertools.chain(*SCOPES.values())):
+            raise invalid(f"These scopes are no longer available: {sorted(retired)}")
+        self.scopes = set(scopes)
 
     def all(self, kind):
         with self._lock:

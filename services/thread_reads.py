@@ -1,0 +1,42 @@
+"""What each member of staff has yet to read.
+
+A thread counts its calls for a person, and each reader keeps the count that they last saw. So a
+new line writes one row, however large the team is.
+"""
+
+from models import query
+
+_CAME_BACK = """greatest(
+    CASE WHEN t.snoozed_until <= now() THEN t.snoozed_until END,
+    CASE WHEN coalesce(t.assignee, :me) = :me THEN t.handed_at END
+)"""
+PLACE = "LEFT JOIN thread_reads r ON r.reader = :me AND r.thread_id = t.id"
+"""A join that gives the thread `t` the place `r` of the reader `me`, if they have one."""
+UNREAD = f"""greatest(
+    least(t.unread, t.calls - r.calls),
+    CAST({_CAME_BACK} > coalesce(r.read_at, '-infinity') AS int)
+)"""
+"""A column of that join. A thread that has woken, or was handed over, counts as a line."""
+
+
+def unread(reader: str, thread_id: str) -> int:
+    sql = f"SELECT {UNREAD} FROM threads t {PLACE} WHERE t.id = :id"
+    return int(query.value(sql, me=reader, id=thread_id))
+
+
+def mark(reader: str, thread_id: str) -> None:
+    """Note that the reader has seen all of a thread, which must be locked."""
+    query.run(
+        """
+        INSERT INTO thread_reads (reader, thread_id, calls)
+        SELECT :reader, id, calls FROM threads WHERE id = :id
+        ON CONFLICT (tenant_id, reader, thread_id)
+        DO UPDATE SET calls = excluded.calls, read_at = excluded.read_at
+        """,
+        reader=reader,
+        id=thread_id,
+    )
+
+
+def forget(reader: str) -> None:
+    query.run("DELETE FROM thread_reads WHERE reader = :reader", reader=reader)
