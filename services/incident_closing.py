@@ -22,6 +22,8 @@ def close(user: User | None, incident: Incident) -> None:
     """Mark a locked incident as dealt with. A repeat changes nothing."""
     if incident.status != "open":
         return
+    if incident.kind == "maybe_served":
+        raise Conflict(_("Say first whether this order got its codes before the restore."))
     if incident.kind == "refund_requested":
         refund_decisions.close_undecided(incident)
     else:

@@ -25,6 +25,7 @@ Kind = Literal[
     "second_credit",
     "second_delivery",
     "audit_finding",
+    "maybe_served",
     "event_failed",
     "checkout_failed",
     "destination_failed",
@@ -93,6 +94,12 @@ def resolve_for_subject_of(kind: Kind, event_id: str) -> None:
     )
 
 
+def report_failed_checkout(order_id: str, detail: str) -> None:
+    """Open one for the order's connection, which ends when that opens a payment page again."""
+    connection = query.value("SELECT connection FROM checkouts WHERE order_id = :id", id=order_id)
+    report("checkout_failed", detail, event_id=None, connection=connection)
+
+
 def resolve_failed_checkouts(connection: str) -> None:
     """End the incident of a connection that has just opened a payment page."""
     condition = "kind = 'checkout_failed' AND coalesce(connection, :name) = :name"
@@ -138,6 +145,7 @@ def title(kind: str) -> str:
         "second_credit": _("A payment was credited twice"),
         "second_delivery": _("A delivery was made twice"),
         "audit_finding": _("The audit found that the books do not agree"),
+        "maybe_served": _("An order may have been served before a restore"),
         "event_failed": _("An event could not be applied"),
         "refund_requested": _("Support asks for a refund"),
         "refund_revived": _("A refund may have been paid twice"),

@@ -46,7 +46,7 @@ def list_incidents(query: IncidentFilter) -> Page[Incident]:
     return page(wanted, query, each(Incident), order=table.seq, public_id=table.id)
 
 
-@operation("POST", "/incidents/<id>/resolve")
+@operation("POST", "/incidents/<id>/resolve", refusals=(409,))
 def resolve_incident(id: str) -> Incident:
     """Mark an incident as dealt with. It moves no money."""
     incident = incident_closing.lock(id)

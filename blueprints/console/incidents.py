@@ -79,7 +79,8 @@ def resolve_incident(incident_id: str) -> ResponseReturnValue:
     incident = incident_closing.lock(incident_id)
     if incident.kind == "refund_requested":
         return done(None, url_for(".decide_request", incident_id=incident_id))
-    incident_closing.close(signed_in(), incident)
+    with refusal_shown_at(url_for(".incidents")):
+        incident_closing.close(signed_in(), incident)
     word = _("The incident is closed. You can reopen it from the list of closed ones.")
     return done(word if incident.resolved_by else None, url_for(".incidents"))
 

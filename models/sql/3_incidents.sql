@@ -52,6 +52,8 @@ BEGIN
     WHEN 'cancelled_after_delivery' THEN  -- The buyer has paid again.
         RETURN (SELECT o.paid > 0 AND o.paid >= o.total - o.returned FROM orders o
                 WHERE (o.tenant_id, o.id) = (i.tenant_id, i.order_id));
+    WHEN 'maybe_served' THEN
+        RETURN (SELECT o.status <> 'paid' FROM orders o WHERE (o.tenant_id, o.id) = (i.tenant_id, i.order_id));
     WHEN 'unknown_buyer' THEN  -- A later event has named them.
         RETURN (SELECT p.customer_id IS NOT NULL FROM payments p
                 WHERE p.tenant_id = i.tenant_id AND p.id = payment_of_incident(i.tenant_id, i.event_id));

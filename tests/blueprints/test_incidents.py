@@ -65,6 +65,23 @@ def test_the_api_closes_and_reopens_on_record_and_decides_only_requests(shop):
     assert shop.post(f"{path}/reopen")["resolved_at"] is None
 
 
+def test_an_order_in_doubt_after_a_restore_is_decided_or_ended_but_not_dismissed(make_shop):
+    shop = make_shop(stock=0)
+    shop.settled(shop.buy("tx-1"))
+    with shop.scope():
+        order_id = shop.all("/orders")[0]["id"]
+        incidents.report("maybe_served", "A gap.", event_id=None, order_id=order_id)
+        db.session.commit()
+    path = f"/incidents/{shop.all('/incidents')[0]['id']}/resolve"
+
+    refused = staff(shop, "finance").post(f"/console{path}")
+    assert ("Say first whether" in refused, refused.follow("Decide").status) == (True, 200)
+    assert (shop.request("POST", path).status_code, still_open(shop)) == (409, ["maybe_served"])
+
+    shop.refund("tx-1", "50")
+    assert still_open(shop) == []
+
+
 def test_the_sweep_ends_a_debt_once_it_is_paid_in_full(shop, finance):
     shop.settled(shop.pay("tx-1", email=ANNA))
     shop.place(pay_with="wallet")
