@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ARRAY, ColumnElement, Select, Text, any_, literal, select
 
 from models import Customer, LedgerRow, db, query
+from providers.fields import lowered
 from services import exports
 from services.windows import Window
 from tenants.scope import current_tenant
@@ -66,7 +67,7 @@ def _of_wallets(customer: str) -> ColumnElement[bool]:
     few rows, and be read whole for each page and each batch of an export."""
     ids: Sequence[str] = [customer]
     if "@" in customer:
-        ids = db.session.scalars(select(Customer.id).filter_by(email=customer.lower())).all()
+        ids = db.session.scalars(select(Customer.id).filter_by(email=lowered(customer))).all()
     return LedgerRow.customer_id == (ids[0] if len(ids) == 1 else any_(literal(ids, ARRAY(Text))))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from sqlalchemy.exc import IntegrityError
 
 from models import db, query
+from providers.fields import lowered
 from services import customers
 from services.formats import folded
 from services.outcome import Wallet
@@ -74,7 +75,7 @@ def owners(references: Iterable[str]) -> dict[str, Wallet]:
 def customer_named(text: str) -> Wallet:
     """By an e-mail address, a reference, or a whole title with one reference in it."""
     references = found_in(text)
-    if wallet := customers.find(text.lower()):
+    if wallet := customers.find(lowered(text)):
         return wallet
     match list(owners(references).values()):
         case [wallet]:
