@@ -26,7 +26,7 @@ from services.gate_groups import Groups
 from services.gate_pool import CannotStore, Database, GatePool
 from settings import current_settings
 from tenants.log_context import about, now_about
-from tenants.scope import open_vault
+from tenants.root_key import open_vault
 
 MAX_RELOADS = 3
 
