@@ -23,6 +23,7 @@ from flask import (
 from flask.typing import ResponseReturnValue
 
 from blueprints.bodies import MIB
+from blueprints.pages import suspension
 from blueprints.pages.answers import error_page, secured, trouble, unknown_host
 from blueprints.pages.visitors import visitor
 from models import Tenant, User, db
@@ -139,10 +140,8 @@ class Page:
         return None
 
     def _closed(self) -> Response | None:
-        if current_tenant().suspended_at and self.view.__name__ not in ("brand_css", "image"):
-            return error_page(
-                403, _("This shop is closed"), _("It cannot be used for the time being.")
-            )
+        if current_tenant().suspended_at:
+            return suspension.closed_page(self.view.__name__)
         if (
             self.area is storefront
             and g.shop.in_maintenance
