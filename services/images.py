@@ -4,10 +4,11 @@ import io
 
 from PIL import Image as Pillow
 from PIL import ImageOps
-from sqlalchemy import delete
+from sqlalchemy import delete, exists
 
 from models import Image, db
 from models.base import new_id
+from models.receipts import FormerLetterhead
 from services.refusals import Invalid
 from services.words import _
 
@@ -46,4 +47,5 @@ def add(upload: bytes, field: str) -> str:
 def remove(image_id: str | None) -> None:
     """Once nothing shows it any more."""
     db.session.flush()
-    db.session.execute(delete(Image).filter_by(id=image_id))
+    is_on_documents = exists().where(FormerLetterhead.logo_id == image_id)
+    db.session.execute(delete(Image).filter_by(id=image_id).where(~is_on_documents))
