@@ -1,6 +1,7 @@
 """The dashboard's figures. An order counts on the day it was placed, net of what went back.
 
-An SMS counts on the day it was billed, and a payment's fee on the day it was credited.
+An SMS counts on the day it was billed, and a payment's fee on the day it was credited. Money
+that was spent from a wallet and then taken back counts on the day it went, until the debt is paid.
 """
 
 from collections.abc import Sequence
@@ -33,14 +34,18 @@ class Day:
     margin: Decimal = ZERO
     """Of the orders whose codes are out: sales less each code's cost, replaced ones included.
 
-    And less `fees`."""
+    And less `fees` and `lost`."""
     codes_without_cost: int = 0
+    """`margin` leaves out what these sold for."""
+    sales_without_cost: Decimal = ZERO
     sms_sales: Decimal = ZERO
     """A part of `sales`."""
     sms_without_cost: int = 0
     """Messages that `margin` leaves out."""
     fees: Decimal = ZERO
     """Of all payments, top-ups too. A refund gives none back."""
+    lost: Decimal = ZERO
+    """Spent from wallets, and then charged back or corrected. It is taken off `sales`."""
 
 
 def _midnights(count: int) -> list[datetime]:
@@ -59,14 +64,24 @@ def days(count: int) -> list[Day]:
         f"""
         SELECT width_bucket(o.created_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
                count(*) FILTER (WHERE {_STANDS}), sum({_KEPT}),
-               coalesce(sum({_KEPT} - codes.cost), 0),
-               CAST(coalesce(sum(codes.without_cost), 0) AS bigint)
+               coalesce(sum({_KEPT} - left_out.sales - codes.cost), 0),
+               CAST(coalesce(sum(codes.without_cost), 0) AS bigint), sum(left_out.sales)
         FROM orders o LEFT JOIN LATERAL (
-            SELECT coalesce(sum(cost), 0) AS cost, count(*) - count(cost) AS without_cost FROM (
-                SELECT (SELECT cost FROM codes WHERE id = d.code_id) FROM deliveries d
-                WHERE d.order_id = o.id AND NOT d.extra OFFSET 0
+            SELECT coalesce(sum(cost), 0) AS cost, count(*) - count(cost) AS without_cost, sum((
+                SELECT min(price) FROM order_lines
+                WHERE order_id = o.id AND product_id = given.product_id
+            )) FILTER (WHERE cost IS NULL AND voided_at IS NULL) AS priced_at
+            FROM (
+                SELECT code.*, d.voided_at FROM deliveries d, LATERAL (
+                    SELECT cost, product_id FROM codes WHERE id = d.code_id OFFSET 0
+                ) code WHERE d.order_id = o.id AND NOT d.extra OFFSET 0
             ) given HAVING count(*) > 0
-        ) codes ON true
+        ) codes ON true, LATERAL (
+            -- A coupon and a refund are shared among the codes by their prices.
+            SELECT CASE WHEN codes.priced_at > 0 THEN round({_KEPT} * codes.priced_at / (
+                SELECT sum(price * quantity) FROM order_lines WHERE order_id = o.id
+            ), 6) ELSE 0 END AS sales OFFSET 0
+        ) left_out
         WHERE o.transaction_id IS NOT NULL AND o.created_at >= :since GROUP BY position
         """,
         midnights=midnights,
@@ -87,6 +102,9 @@ def days(count: int) -> list[Day]:
     for position, fees in _fees(midnights):
         day = result[position]
         result[position] = replace(day, margin=day.margin - fees, fees=fees)
+    for position, lost in _losses(midnights):
+        day = result[position]
+        result[position] = replace(day, sales=day.sales - lost, margin=day.margin - lost, lost=lost)
     return result
 
 
@@ -96,6 +114,39 @@ def _fees(midnights: list[datetime]) -> Rows:
         SELECT width_bucket(l.posted_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
                coalesce(sum((SELECT fee FROM payments WHERE id = l.payment_id)), 0)
         FROM standing_ledger l WHERE l.kind = 'payment' AND l.posted_at >= :since GROUP BY position
+        """,
+        midnights=midnights,
+        since=midnights[0],
+    )
+
+
+def _losses(midnights: list[datetime]) -> Rows:
+    """Lay each wallet's debt to the rows that took money out of it, the newest top-up first.
+
+    What its orders' own payments lack is already off their sales, and what an account holds of a
+    guest's money is not lost.
+    """
+    return query.rows(
+        f"""
+        SELECT width_bucket(taken.posted_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
+               sum(least(taken.amount, debtor.lost - taken.before))
+        FROM (
+            SELECT id, -balance - (
+                SELECT coalesce(sum(o.total - o.returned - {_KEPT}), 0) FROM orders o
+                WHERE o.customer_id = c.id AND o.transaction_id IS NOT NULL
+            ) - coalesce((
+                SELECT least(greatest(balance, 0), c.collected) FROM customers
+                WHERE id = c.collected_by
+            ), 0) AS lost
+            FROM customers c WHERE balance < 0 OFFSET 0
+        ) debtor, LATERAL (
+            SELECT posted_at, amount,
+                   sum(amount) OVER (ORDER BY order_id IS NOT NULL, seq DESC) - amount AS before
+            FROM ledger l WHERE debtor.lost > 0 AND customer_id = debtor.id
+             AND kind IN ('refund', 'reversal') AND from_account = 'wallet'
+             AND NOT EXISTS (SELECT FROM ledger WHERE reverses = l.id)
+        ) taken
+        WHERE taken.before < debtor.lost AND taken.posted_at >= :since GROUP BY position
         """,
         midnights=midnights,
         since=midnights[0],
@@ -154,7 +205,8 @@ def standing() -> Row[*tuple[Any, ...]]:
                (SELECT count(*) FROM reviews WHERE status = 'open') AS open_reviews,
                (SELECT count(*) FROM threads WHERE {IN_THE_QUEUE}) AS open_threads,
                (SELECT count(*) FROM mails WHERE status = 'pending' AND tries > 1) AS stuck_mails,
-               (SELECT coalesce(sum(balance), 0) FROM customers WHERE balance > 0) AS in_wallets
+               (SELECT coalesce(sum(balance), 0) FROM customers WHERE balance > 0) AS in_wallets,
+               (SELECT coalesce(-sum(balance), 0) FROM customers WHERE balance < 0) AS debts
         """
     )
     return row
