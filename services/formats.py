@@ -8,8 +8,9 @@ from functools import cache
 
 from babel import Locale, dates, numbers
 
-from services.money import plain
-from services.words import current_language
+from services import spellings
+from services.money import decimal_places, plain
+from services.words import _, current_language
 from tenants.scope import current_tenant
 
 _parsed = cache(Locale.parse)
@@ -20,15 +21,35 @@ def _locale() -> str:
 
 
 def money(amount: Decimal, currency: str | None = None) -> str:
-    """Never rounded: a fraction of a cent is shown."""
+    """Write an amount, never rounded, so that `read_money` takes it back.
+
+    Where people expect two decimals, 12.504 could be twelve thousand, so it gets a fourth.
+    """
+    currency = currency or current_tenant().currency
+    digits = plain(amount, currency)
     text = numbers.format_currency(
-        Decimal(plain(amount, currency)),
-        currency or current_tenant().currency,
-        locale=_locale(),
-        decimal_quantization=False,
+        Decimal(digits), currency, locale=_locale(), decimal_quantization=False
     )
+    if decimal_places(currency) == 2 and re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", digits):
+        text = re.sub(r"(?<=[.,][0-9]{3})", "0", text)
     # Babel leaves out the space that CLDR puts between a currency's letters and the digits.
     return re.sub(r"(?<=[^\W\d])(?=\d)", "\N{NO-BREAK SPACE}", text)
+
+
+def read_money(text: str) -> Decimal:
+    """Read an amount as a person types it, or as a page shows it in the reader's language.
+
+    Raises ValueError with words that can follow the value.
+    """
+    if text.startswith(("-", "−", "–")):
+        raise ValueError(_("has a minus; write the amount without it"))
+    currency = current_tenant().currency
+    symbol = re.escape(numbers.get_currency_symbol(currency, _locale()))
+    bare = re.sub(rf"^{symbol}\s*|\s*{symbol}$", "", text.removeprefix("+"))
+    # Pages show every ¥1,250 and KWD 1.250 so, and the language's own mark decides.
+    is_plain = decimal_places(currency) == 2
+    mark = None if is_plain else numbers.get_decimal_symbol(_locale())
+    return spellings.amount(bare, currency, mark)
 
 
 def number(value: Decimal | int) -> str:
