@@ -21,4 +21,13 @@ def streamed(parts: Iterator[bytes], name: str) -> Response:
 
 
 def spreadsheet(table: exports.Table, suffix: str) -> Response:
-    return streamed(_WRITERS[suffix](table), f"{table.name}.{suffix}")
+    return table_file(table, _WRITERS[suffix](table), suffix)
+
+
+def table_file(table: exports.Table, parts: Iterator[bytes], suffix: str) -> Response:
+    """Send a table. One that was cut short names its end, in the file's name and in a header."""
+    if table.cut_at is None:
+        return streamed(parts, f"{table.name}.{suffix}")
+    response = streamed(parts, f"{table.name}-until-{table.cut_at:%Y%m%dT%H%M%SZ}.{suffix}")
+    response.headers["Complete-Until"] = f"{table.cut_at:%Y-%m-%dT%H:%M:%SZ}"
+    return response

@@ -1,11 +1,24 @@
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import CheckConstraint, ColumnElement, Computed, Index, Select, exists, select
-from sqlalchemy.orm import Mapped, aliased, joinedload, mapped_column, relationship
+from sqlalchemy import (
+    CheckConstraint,
+    ColumnElement,
+    Computed,
+    Index,
+    Select,
+    case,
+    exists,
+    func,
+    select,
+)
+from sqlalchemy.orm import Mapped, aliased, column_property, joinedload, mapped_column, relationship
 
 from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
+from models.events import Event
 from models.messages import Message
+from models.orders import Order
+from models.transfers import CreditedTransfer
 
 # kind: (from, to). The tenant's own accounts are sums, so no row exists that every sale must lock.
 ACCOUNTS = {
@@ -23,6 +36,8 @@ _MOVES = [
 ]
 KINDS = (*ACCOUNTS, "reversal")
 DEBITS = ("purchase", "sms_in", "sms_out")
+MOVE = r"(cus_[0-9a-f]+)[:](in|out)$"
+"""Ends the event id of an adjustment that moves a guest's money, and captures the guest's id."""
 
 
 class Customer(TenantTable):
@@ -178,3 +193,33 @@ class LedgerRow(TenantTable):
     def statement_of(cls, customer_id: str) -> Select["LedgerRow"]:
         rows = select(cls).filter_by(customer_id=customer_id).order_by(cls.seq.desc())
         return rows.options(joinedload(cls.message))
+
+
+def _derive_columns() -> None:
+    """Give `LedgerRow` what pages say about a row. Each looks at other tables only for its kind."""
+    row, mirror = LedgerRow.__table__.c, LedgerRow.__table__.alias().c
+    is_adjustment, guest_id = row.kind == "adjustment", func.substring(row.event_id, MOVE)
+    is_transfer = exists().where(CreditedTransfer.payment_id == row.payment_id)
+    cause = select(Event.type).where(Event.id == row.event_id).correlate_except(Event)
+    order = select(Order.id).where(Order.customer_id == guest_id).correlate_except(Order)
+    # Not EXISTS, which may be planned as one pass over the whole ledger.
+    reversal = select(mirror.id).where(mirror.reverses == row.id).correlate(LedgerRow.__table__)
+    derived = {
+        "is_by_staff": case(
+            (is_adjustment, guest_id.is_(None)),
+            (row.kind == "payment", is_transfer.correlate_except(CreditedTransfer)),
+            else_=False,
+        ),
+        "is_reversed": reversal.limit(1).scalar_subquery().is_not(None),
+        "is_correction": case(
+            (row.kind == "reversal", cause.scalar_subquery().endswith("corrected")), else_=False
+        ),
+        "moved_for_order": case(
+            (is_adjustment, order.order_by(Order.seq.desc()).limit(1).scalar_subquery())
+        ),
+    }
+    for name, expression in derived.items():
+        setattr(LedgerRow, name, column_property(expression))
+
+
+_derive_columns()

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Now, Serial, TenantTable, index, key, refers
+from models.base import Now, Serial, TenantTable, index, key, one_of, refers
 
 
 class Statement(TenantTable):
@@ -15,6 +15,7 @@ class Statement(TenantTable):
         key("id"),
         refers("connections", connection="name"),
         index("one_statement_per_file", "connection", "digest", unique=True),
+        one_of("emptied", "expired", "anonymised"),
     )
 
     id: Mapped[str]
@@ -22,7 +23,13 @@ class Statement(TenantTable):
     connection: Mapped[str]
     file_name: Mapped[str]
     digest: Mapped[str]
-    file: Mapped[bytes] = mapped_column(deferred=True)
+    sealed_file: Mapped[bytes | None] = mapped_column(deferred=True)
+    sealed_examples: Mapped[bytes | None]
+    """The cells of its first row, by which finance picks the columns of a file with no header."""
+    file: Mapped[bytes | None] = mapped_column(deferred=True)
+    """As the first release stored it, until `statement_store.tidy` has sealed it."""
+    emptied: Mapped[str | None]
+    """Why its file is gone."""
     uploaded_by: Mapped[str]
     layout: Mapped[dict[str, Any]]
     first_day: Mapped[date | None]

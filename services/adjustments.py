@@ -3,31 +3,54 @@
 from decimal import Decimal
 
 from models import query
-from services import customers, events, formats, ledger
+from services import customers, events, formats, ledger, look_alikes, order_links
 from services.outcome import Outcome, Wallet
 from services.phrases import Phrase
-from services.refusals import BalanceTooLow, Invalid
+from services.refusals import BalanceTooLow, Conflict, Invalid
 from services.settle import finish
 from services.words import _
 
 
-def adjust(event_id: str, wallet: Wallet, amount: Decimal, reason: str) -> bool:
-    """Below zero it takes money out. False for a repeat, which changes nothing."""
-    outcome = events.claim(
-        event_id, "wallet.adjusted", f"wallet:{wallet.id}", [wallet.id, amount, reason]
-    )
-    if not isinstance(outcome, Outcome):
+def adjust(
+    event_id: str, wallet: Wallet, amount: Decimal, reason: str, word: str | None = None
+) -> bool:
+    """Post an adjustment by staff; below zero it takes money out. False for a repeat.
+
+    One that looks like an earlier adjustment or bank transfer needs a person's `word`.
+    """
+    if (outcome := _claim(event_id, wallet, amount, reason)) is None:
         return False
     if not amount:
         raise Invalid(_("This must be above zero."), field="amount")
+    look_alikes.take_turns()
+    if ledger.lock_is_anonymised(wallet):
+        raise Conflict(_("This customer was anonymised, so their wallet cannot be adjusted."))
+    _refuse_overdraft(wallet, amount)
+    today = look_alikes.today()
+    claim = look_alikes.Claim("", amount, wallet, today, today, by_hand=True)
+    look_alikes.insist_on_word(claim, look_alikes.earlier_than([claim]), word)
+    note = Phrase("Wallet adjusted by %(amount)s: %(reason)s", amount=amount, reason=reason)
+    _post(outcome, wallet, amount, note)
+    return True
+
+
+def _claim(event_id: str, wallet: Wallet, amount: Decimal, reason: str) -> Outcome | None:
+    content = [wallet.id, amount, reason]
+    outcome = events.claim(event_id, "wallet.adjusted", f"wallet:{wallet.id}", content)
+    return outcome if isinstance(outcome, Outcome) else None
+
+
+def _refuse_overdraft(wallet: Wallet, amount: Decimal) -> None:
     if amount < 0 and (left := ledger.lock_available(wallet)) < -amount:
         raise BalanceTooLow(
             _("The wallet has only %(left)s to take.", left=formats.money(left)), field="amount"
         )
+
+
+def _post(outcome: Outcome, wallet: Wallet, amount: Decimal, note: Phrase) -> None:
     ledger.enter(outcome, "adjustment", wallet, amount)
-    outcome.did(Phrase("Wallet adjusted by %(amount)s: %(reason)s", amount=amount, reason=reason))
+    outcome.did(note)
     finish(outcome)
-    return True
 
 
 def left_with_guests(email: str) -> dict[str, Decimal]:
@@ -46,10 +69,8 @@ def collect_from_guests(event_id: str, wallet: Wallet) -> None:
     """For someone who has confirmed the address. Each move is two events, out and in."""
     guests = map(customers.by_id, left_with_guests(wallet.email))
     for guest, amount in [(it, ledger.lock_available(it)) for it in guests]:
-        out, into = f"{event_id}:{guest.id}:out", f"{event_id}:{guest.id}:in"
-        if amount > 0 and adjust(out, guest, -amount, f"moved to the account {wallet.id}"):
-            adjust(into, wallet, amount, f"moved from the guest {guest.id}")
-            _count_as_collected(guest, wallet, amount)
+        if amount > 0:
+            _move(event_id, guest, wallet, amount)
 
 
 def lock_with_collector(wallet: Wallet) -> Wallet | None:
@@ -64,12 +85,28 @@ def lock_with_collector(wallet: Wallet) -> Wallet | None:
 
 def hand_back_to_guest(event_id: str, account: Wallet, guest: Wallet, amount: Decimal) -> None:
     """Money goes back to its provider from the wallet that it was paid into."""
-    adjust(f"{event_id}:{guest.id}:out", account, -amount, f"moved back to the guest {guest.id}")
-    adjust(f"{event_id}:{guest.id}:in", guest, amount, f"moved back from the account {account.id}")
-    _count_as_collected(guest, account, -amount)
+    _move(event_id, guest, account, -amount)
 
 
-def _count_as_collected(guest: Wallet, account: Wallet, amount: Decimal) -> None:
+def _move(event_id: str, guest: Wallet, account: Wallet, amount: Decimal) -> None:
+    """Move money from a guest's wallet to the account, or below zero back again.
+
+    The events' ids have the form of `models.ledger.MOVE`, by which pages find the order.
+    """
+    newest = "SELECT id FROM orders WHERE customer_id = :id ORDER BY seq DESC LIMIT 1"
+    order = order_links.number(query.value(newest, id=guest.id) or guest.id)
+    size, told = abs(amount), {"amount": abs(amount), "order": order}
+    if amount > 0:
+        source, target = guest, account
+        note = Phrase("%(amount)s left from order %(order)s was moved to the account.", **told)
+    else:
+        source, target = account, guest
+        note = Phrase("%(amount)s was moved back to order %(order)s, to be refunded.", **told)
+    for side, wallet, change in (("out", source, -size), ("in", target, size)):
+        if (outcome := _claim(f"{event_id}:{guest.id}:{side}", wallet, change, "moved")) is None:
+            return
+        _refuse_overdraft(wallet, change)
+        _post(outcome, wallet, change, note)
     query.run(
         """
         UPDATE customers SET collected_by = :account, collected = collected + :amount

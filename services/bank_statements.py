@@ -1,16 +1,16 @@
 """A bank statement's rows as money that came or went. It knows nothing of customers."""
 
-import contextlib
 import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date
 from decimal import Decimal
 from typing import TypeVar
 
 from providers.fields import storable
 from services import bank_columns, headers, spellings, statement_cells, transfers
+from services.look_alikes import Marks, marks_of
 from services.money import ZERO
 from services.refusals import Invalid
 from services.sheets import Cell, shown
@@ -23,6 +23,7 @@ MAX_ROWS = 2000
 
 _CAME = re.compile(r"c|cr|crdt|credit|in|a|alacak|gelen|giris|ma|u|uznanie|wplyw")
 _WENT = re.compile(r"d|dr|dbit|debit|out|b|borc|giden|cikis|wn|o|obciazenie|wydatek")
+_ACCOUNT = re.compile(r"[0-9](?:\s?[0-9]){15,}")
 
 T = TypeVar("T")
 
@@ -33,7 +34,10 @@ class Entry:
     title: str
     text: str
     """All of the row's words: a bank may spread a title over several columns."""
-    day: date | None
+    marks: Marks
+    day: date | None = None
+    day_fault: str | None = None
+    """Why a date that the row has was not read."""
     reference: str = ""
     amount: Decimal = ZERO
     """Below zero if it went out."""
@@ -60,17 +64,27 @@ class Statement:
     def is_readable(self) -> bool:
         return "reference" in self.columns and not {"amount", "credit"}.isdisjoint(self.columns)
 
-    def entries(self) -> tuple[list[Entry], list[int]]:
-        """And the numbers of the rows that are headings, balances or totals."""
+    def entries(self, day_first: bool | None = None) -> tuple[list[Entry], list[int]]:
+        """Return the entries, and the numbers of the rows that are headings, balances or totals.
+
+        `day_first` decides how 01/12/2026 is read, where no other date of the file does.
+        """
         mark = statement_cells.decimal_mark(self._texts("amount", "credit", "debit"))
-        day_first = spellings.day_comes_first(self._texts("day"))
+        if (shown_order := spellings.day_comes_first(self._texts("day"))) is not None:
+            day_first = shown_order
+        account = _accounts_in(cell for _number, cells in self._table.above for cell in cells)
         entries, skipped = [], []
         for number, cells in self._rows:
             if self._is_remark(cells):
                 skipped.append(number)
+                account = _accounts_in(cells) or account
                 continue
             text = " ".join(cell for cell in cells if isinstance(cell, str))
-            entry = Entry(number, self._title(cells), text, self._day(cells, day_first))
+            entry = Entry(number, self._title(cells), text, self._marks(cells, account))
+            try:
+                entry.day = self._read(cells, "day", lambda cell: _day(cell, day_first))
+            except ValueError as fault:
+                entry.day_fault = storable(str(fault))
             try:
                 self._fill(entry, cells, mark)
             except ValueError as fault:
@@ -102,13 +116,9 @@ class Statement:
         end = next((it for it in range(at + 1, len(self.titles)) if self.titles[it]), len(cells))
         return storable(" ".join(" ".join(map(shown, cells[at:end])).split()))[:300]
 
-    def _day(self, cells: list[Cell], day_first: bool | None) -> date | None:
-        """No money depends on it, so one that is unclear is left out."""
-        if isinstance(cell := self._cell(cells, "day"), date):
-            return date(cell.year, cell.month, cell.day)
-        with contextlib.suppress(ValueError):
-            return spellings.day(re.sub(r"-(?=[0-9]{2}:)", " ", shown(cell)), day_first)
-        return None
+    def _marks(self, cells: list[Cell], account: frozenset[str]) -> Marks:
+        others = (cell for at, cell in enumerate(cells) if at != self.columns.get("reference"))
+        return Marks(account, _accounts_in(others), marks_of([shown(self._cell(cells, "day"))]))
 
     def _fill(self, entry: Entry, cells: list[Cell], mark: str | None) -> None:
         if statement_cells.has_shifted(self._table, cells):
@@ -144,6 +154,22 @@ class Statement:
         except ValueError as error:
             title = self.titles[self.columns[name]]
             raise ValueError(f"{title}: “{shown(cell)[:60]}” {error}.") from None
+
+
+def _accounts_in(cells: Iterable[Cell]) -> frozenset[str]:
+    numbers = (found for cell in cells for found in _ACCOUNT.findall(shown(cell)))
+    return marks_of("".join(number.split()) for number in numbers)
+
+
+def _day(cell: Cell, day_first: bool | None) -> date | None:
+    if not isinstance(cell, date):
+        if not (text := re.sub(r"-(?=[0-9]{2}:)", " ", shown(cell))):
+            return None
+        try:
+            cell = spellings.day(text, day_first)
+        except ValueError:
+            cell = spellings.moment(text, UTC, day_first)  # As a spreadsheet counts days, say.
+    return date(cell.year, cell.month, cell.day)
 
 
 def _side(cell: Cell) -> int:

@@ -31,6 +31,15 @@ def kind(name: str) -> str:
     }[name]
 
 
+def entry(its_kind: str, is_correction: object, order_id: str | None) -> str:
+    """Name a ledger row. An adjustment has an order only if it moves a guest's money."""
+    if is_correction:
+        return _("Correction")
+    if its_kind == "adjustment" and order_id:
+        return _("Money left from a guest order")
+    return kind(its_kind)
+
+
 def lapse(milliseconds: float) -> str:
     """`4 ms`, `5.2 s`"""
     if milliseconds < 1000:

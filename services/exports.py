@@ -31,6 +31,8 @@ class Table:
     name: str
     columns: Sequence[str]
     batches: Iterable[Rows]
+    cut_at: datetime | None = None
+    """Where it ends, in UTC, if the window that was asked for was still open."""
 
 
 def in_turn(read: Reader[Place, Batch]) -> Iterator[Batch]:

@@ -149,6 +149,12 @@ def lock_balance(wallet: Wallet) -> Decimal:
     return Decimal(query.value(sql, id=wallet.id))
 
 
+def lock_is_anonymised(wallet: Wallet) -> bool:
+    """Lock the wallet, and say whether its customer was anonymised."""
+    sql = "SELECT anonymised_at FROM customers WHERE id = :id FOR NO KEY UPDATE"
+    return query.value(sql, id=wallet.id) is not None
+
+
 def lock_available(wallet: Wallet) -> Decimal:
     """The balance less what is held. Nobody else can spend it until this transaction ends."""
     balance = lock_balance(wallet)

@@ -1,4 +1,43 @@
-"""Payments, as finance looks for them."""
+"""Lists payments and bank transfers, and finds them by any number that a page shows."""
+
+from models import query
+from services import formats, transfer_references, transfers
+
+SHORTEST_NUMBER = 6
+"""Fewer digits of an id would find rows by chance."""
+
+# An id is hexadecimal, so "g" follows all that begin alike. Only events know the ids of disputes,
+# charges and refunds at the provider. No index has those, so they are read when all else fails.
+_NAMED = """
+    WITH indexed AS MATERIALIZED (
+        SELECT id FROM payments WHERE transaction_id IN (:text, upper(:text))
+        UNION SELECT id FROM payments WHERE transaction_id >= :cut AND transaction_id < :cut || '~'
+        UNION SELECT id FROM payments WHERE id >= 'pay_' || :hex AND id < 'pay_' || :hex || 'g'
+        UNION SELECT id FROM payments
+        WHERE order_id >= 'ord_' || :hex AND order_id < 'ord_' || :hex || 'g'
+        UNION SELECT id FROM payments
+        WHERE top_up_id >= 'top_' || :hex AND top_up_id < 'top_' || :hex || 'g'
+        UNION SELECT payment_id FROM transfers WHERE reference = :reference
+        UNION SELECT payment_id FROM refunds WHERE id = :text AND payment_id IS NOT NULL
+        UNION SELECT payment_id FROM ledger
+        WHERE (id = :text OR event_id = :text) AND payment_id IS NOT NULL
+    )
+    SELECT id FROM indexed
+    UNION SELECT (
+        SELECT id FROM payments
+        WHERE provider_code = e.provider_code AND transaction_id = substr(e.subject, 9)
+    ) FROM events e
+    WHERE strpos(:text, '@') = 0 AND NOT EXISTS (SELECT FROM indexed)
+      AND starts_with(subject, 'payment:') AND (
+        :text IN (fact ->> 'dispute_id', fact ->> 'charge_id', fact ->> 'refund_id')
+        OR split_part(fact ->> 'dispute_id', ':', 2) = :squeezed
+        OR fact ->> 'refund_id' = :reference
+    )
+"""
+_CUSTOMERS = """
+    SELECT id FROM customers WHERE strpos(folded(email), :folded) > 0 OR id = :text
+        OR transfer_reference = ANY (CAST(:own_references AS text[]))
+"""
 
 _LISTED = """
     SELECT p.id, p.provider_code, p.transaction_id, p.status, p.amount, p.refunded, p.order_id,
@@ -10,10 +49,62 @@ _LISTED = """
 NEWEST = f"{_LISTED} ORDER BY p.seq DESC"
 SEARCH = f"""
     {_LISTED} AND p.id IN (
-        SELECT id FROM payments WHERE id = :text OR transaction_id IN (:text, upper(:text))
-        UNION SELECT id FROM payments WHERE order_id >= :id AND order_id < :id || 'g'
-        UNION SELECT p.id FROM customers c JOIN payments p ON p.customer_id = c.id
-        WHERE strpos(c.email, :email) > 0 OR c.id = :text
+        ({_NAMED}) UNION SELECT id FROM payments WHERE customer_id IN ({_CUSTOMERS})
     ) ORDER BY p.seq DESC
 """
-"""It takes `order_stories.search_parameters`."""
+
+_TRANSFERS = """
+    SELECT t.reference, t.booked_on AS day, t.customer_id, l.id AS ledger_id, l.event_id, l.amount,
+           l.posted_at AS created_at, (SELECT email FROM customers WHERE id = t.customer_id),
+           (SELECT true FROM ledger WHERE reverses = l.id LIMIT 1) AS is_corrected
+    FROM transfers t, LATERAL (
+        SELECT * FROM ledger WHERE payment_id = t.payment_id AND kind = 'payment'
+        ORDER BY seq LIMIT 1
+    ) l
+"""
+NEWEST_TRANSFERS = f"{_TRANSFERS} ORDER BY t.seq DESC"
+TRANSFER_SEARCH = f"""
+    {_TRANSFERS} WHERE strpos(t.reference, :reference) > 0 OR t.customer_id IN ({_CUSTOMERS})
+        OR t.payment_id IN ({_NAMED})
+    ORDER BY t.seq DESC
+"""
+
+_EVENTS = f"""
+    WITH named AS MATERIALIZED ({_NAMED})
+    SELECT event_id FROM ledger WHERE kind = 'payment' AND payment_id = ANY (ARRAY(TABLE named))
+    UNION SELECT event_id FROM ledger
+    WHERE kind IN ('refund', 'reversal') AND payment_id = ANY (ARRAY(TABLE named))
+    UNION SELECT event_id FROM ledger
+    WHERE order_id >= 'ord_' || :hex AND order_id < 'ord_' || :hex || 'g'
+    UNION SELECT event_id FROM ledger WHERE message_id = :text
+    UNION SELECT event_id FROM refunds WHERE id = :text
+"""
+
+
+def search_parameters(text: str) -> dict[str, object]:
+    """Read what was typed as each kind of number. A kind that it cannot be is None."""
+    number = text.lower().removeprefix("#")
+    for prefix in ("pay_", "ord_", "top_"):
+        number = number.removeprefix(prefix)
+    is_hex = len(number) >= SHORTEST_NUMBER and not number.strip("0123456789abcdef")
+    is_number = "@" not in text
+    try:
+        reference = transfers.bank_reference(text) if is_number else None
+    except ValueError:
+        reference = None
+    return {
+        "text": text,
+        "folded": formats.folded(text),
+        "hex": number if is_hex else None,
+        "cut": text.removesuffix("...") if text.endswith("...") and text.strip(".") else None,
+        "squeezed": transfer_references.squeezed(text) or None,
+        "reference": reference,
+        "own_references": list(transfer_references.found_in(text)) if is_number else [],
+    }
+
+
+def events_named(text: str) -> list[str]:
+    """Return the events that moved money for the payment, order or SMS with this number."""
+    if query.value("SELECT true FROM ledger WHERE id = :text OR event_id = :text", text=text):
+        return []  # The filter finds just that row or event by itself.
+    return list(query.run(_EVENTS, **search_parameters(text)).scalars())

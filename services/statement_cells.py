@@ -38,6 +38,8 @@ class Table:
     is_text: bool
     one_of_several: str | None
     """The sheet's name, if the workbook has others."""
+    above: list[Row]
+    """The title rows."""
 
 
 def table_in(data: bytes, vocabulary: Vocabulary) -> Table:
@@ -58,6 +60,7 @@ def table_in(data: bytes, vocabulary: Vocabulary) -> Table:
         headers.currency_above(head[:start]),
         is_text=sheet.name is None,
         one_of_several=sheet.name if len(found) > 1 else None,
+        above=head[:start] if len(named) > 1 else [],
     )
 
 

@@ -9,9 +9,9 @@ from sqlalchemy import delete, select
 
 from models import Connection, Statement, StatementLine, User, db, query
 from models.base import new_id
-from services import activity, connections, shops, statement_matching
+from services import activity, connections, shops, statement_matching, statement_store
 from services.phrases import Phrase
-from services.refusals import Conflict, NotFound
+from services.refusals import NotFound
 from services.statement_files import Layout, Reader, StatementFile
 from services.statement_matching import Window
 from services.words import _
@@ -68,10 +68,9 @@ def upload(user: User, connection: Connection, file_name: str, data: bytes) -> S
             connection=connection.name,
             file_name=file_name,
             digest=digest,
-            file=data,
             uploaded_by=user.email,
-            layout=layout.model_dump(),
         )
+        statement_store.keep(statement, data, layout)
         db.session.add(statement)
         db.session.flush()
         what = Phrase("Uploaded a statement of the connection %(name)s.", name=connection.name)
@@ -84,8 +83,8 @@ def read_as(
     statement: Statement, layout: Layout, first_day: date | None, last_day: date | None
 ) -> None:
     """Of a locked statement. A layout that was changed is remembered for its connection."""
-    is_changed = layout.model_dump() != statement.layout
-    statement.layout = layout.model_dump()
+    is_changed = layout != statement_store.layout_of(statement)
+    statement.layout = statement_store.stored(layout)
     statement.first_day, statement.last_day = first_day, last_day
     check(statement)
     if is_changed:  # Last, so that the connection's row is not held while the check runs.
@@ -95,10 +94,7 @@ def read_as(
 
 def check(statement: Statement, file: StatementFile | None = None) -> None:
     """Of a locked statement. It is left without a reading if finance has to say more."""
-    if not (file or statement.file):
-        raise Conflict(
-            _("Its file was removed when a customer was anonymised. Upload the file again.")
-        )
+    file = file or StatementFile(statement_store.file_of(statement))
     db.session.execute(delete(StatementLine).filter_by(statement_id=statement.id))
     statement.reading = statement.checked_at = None
     layout, connection = (
@@ -107,7 +103,7 @@ def check(statement: Statement, file: StatementFile | None = None) -> None:
     )
     if not layout.is_readable:
         return
-    table, zone = (file or StatementFile(statement.file)).table, _zone_of(layout, connection)
+    table, zone = file.table, _zone_of(layout, connection)
     reader = Reader(table, layout, zone)
     first, last = statement_matching.load(reader.entries())
     if first and last and reader.has_times and zone.key == "UTC" and not layout.time_zone:

@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 
 from models import db, query
 from providers.fields import lowered
-from services import customers
+from services import customers, persons
 from services.formats import folded
 from services.outcome import Wallet
 from services.refusals import Invalid
@@ -72,9 +72,15 @@ def owners(references: Iterable[str]) -> dict[str, Wallet]:
     return {reference: Wallet(its_id, email) for reference, its_id, email in found}
 
 
+def is_anonymised() -> str:
+    return _("This customer was anonymised, so nobody could spend the money.")
+
+
 def customer_named(text: str) -> Wallet:
     """By an e-mail address, a reference, or a whole title with one reference in it."""
     references = found_in(text)
+    if persons.is_anonymous(lowered(text)):
+        raise Invalid(is_anonymised(), field="customer")
     if wallet := customers.find(lowered(text)):
         return wallet
     match list(owners(references).values()):

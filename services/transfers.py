@@ -1,19 +1,26 @@
 """Crediting a bank transfer: an event and a payment, both keyed by the bank's own reference."""
 
+import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, date, datetime, time
-from decimal import Decimal
 
 from sqlalchemy import select
 
 from models import Connection, User, db, query
 from providers.bank_transfer import BankTransfer
 from providers.facts import PaymentFact
-from services import activity, connections, events, formats, transfer_references
+from services import (
+    activity,
+    connections,
+    events,
+    formats,
+    ledger,
+    look_alikes,
+    transfer_references,
+)
 from services.events import Subject
-from services.outcome import Wallet
+from services.look_alikes import Claim, Earlier
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid
 from services.settle import settle
@@ -24,27 +31,7 @@ from tenants.scope import current_tenant
 CODE = BankTransfer.name
 """One for all of a shop's accounts: no choice of account can make a transfer look new."""
 LONGEST_REFERENCE = 100
-
-CREDITED = f"""
-    SELECT p.transaction_id AS reference, p.amount, c.id AS customer_id, c.email, p.created_at,
-           e.id AS event_id, CAST(left(e.fact ->> 'happened_at', 10) AS date) AS day
-    FROM payments p JOIN customers c ON c.id = p.customer_id
-    JOIN events e ON e.id = '{CODE}:' || p.transaction_id
-    WHERE p.provider_code = '{CODE}'
-"""
-
-
-@dataclass(frozen=True)
-class Transfer:
-    reference: str
-    """The bank's, as `bank_reference` gives it."""
-    amount: Decimal
-    wallet: Wallet
-    day: date | None
-
-    @property
-    def fingerprint(self) -> str:
-        return events.digest([self.reference, f"{self.amount.normalize():f}", self.wallet.id])
+EARLIEST_DAY = date(2000, 1, 1)
 
 
 def accounts() -> list[BankTransfer]:
@@ -80,60 +67,76 @@ def is_the_customers_own() -> str:
     return _("This is the customer's own reference. The bank's is new for each transfer.")
 
 
-def credited(references: Iterable[str], customer_ids: Iterable[str] = ()) -> dict[str, Transfer]:
-    """By reference: those with these references, and all of these customers'."""
-    found = query.rows(
-        f"""{CREDITED} AND (p.transaction_id = ANY (CAST(:references AS text[]))
-                            OR p.customer_id = ANY (CAST(:ids AS text[])))""",
-        references=list(references),
-        ids=list(customer_ids),
-    )
-    return {
-        it.reference: Transfer(it.reference, it.amount, Wallet(it.customer_id, it.email), it.day)
-        for it in found
-    }
+def fault_of_day(day: date) -> str | None:
+    """A bank may date a transfer ahead, but only as far as its next working day."""
+    if day > look_alikes.today() + look_alikes.NEARBY:
+        return _("The booking day %(day)s is in the future.", day=formats.day(day))
+    return _("Check the year.") if day < EARLIEST_DAY else None
 
 
-def contradiction(earlier: Transfer) -> str:
-    return _(
-        "The bank's reference %(reference)s was already credited as %(amount)s to %(email)s.",
-        reference=earlier.reference,
-        amount=formats.money(earlier.amount),
-        email=earlier.wallet.email,
-    )
-
-
-def confirm(user: User, transfer: Transfer) -> bool:
-    """`credit`, for one that was typed in."""
+def confirm(user: User, claim: Claim, word: str | None) -> bool:
+    """Check a transfer that was typed in, and credit it."""
     refuse_without_account()
-    if transfer_references.owners(transfer_references.found_in(transfer.reference)):
+    if transfer_references.owners(transfer_references.found_in(claim.reference)):
         raise Invalid(is_the_customers_own(), field="reference")
-    return credit(user, transfer)
+    if claim.day and (fault := fault_of_day(claim.day)):
+        raise Invalid(fault, field="day")
+    return credit(user, claim, word)
 
 
-def credit(user: User, transfer: Transfer) -> bool:
-    """False if just this was credited before. Whoever comes at the same instant waits here."""
+def credit(
+    user: User,
+    claim: Claim,
+    word: str | None,
+    is_another: Callable[[Earlier], bool] = lambda earlier: False,
+) -> bool:
+    """Credit a transfer, or return False if just this one was credited before.
+
+    A look-alike needs a person's `word`, unless the statement shows that it `is_another` transfer.
+    """
+    assert claim.wallet
+    look_alikes.take_turns()
+    known = look_alikes.earlier_than([claim])
+    if any(earlier.stands_for(claim) for earlier in known):
+        return False
+    if ledger.lock_is_anonymised(claim.wallet):
+        raise Invalid(transfer_references.is_anonymised(), field="customer")
+    look_alikes.insist_on_word(claim, (one for one in known if not is_another(one)), word)
+
+    # No reference has a hyphen, so a number that is used again gets an id of its own.
+    uses = sum(earlier.claim.reference == claim.reference for earlier in known)
+    transaction_id = f"{claim.reference}-{uses + 1}" if uses else claim.reference
     fact = PaymentFact(
-        key=transfer.reference,
+        key=transaction_id,
         type="payment.succeeded",
-        transaction_id=transfer.reference,
-        happened_at=datetime.combine(transfer.day, time(), UTC) if transfer.day else None,
-        amount=transfer.amount,
+        transaction_id=transaction_id,
+        happened_at=datetime.combine(claim.day, time(), UTC) if claim.day else None,
+        amount=claim.amount,
         currency=current_tenant().currency,
-        email=transfer.wallet.email,
+        email=claim.wallet.email,
     )
     now_about(events.id_of(CODE, fact))
     if not events.store(None, CODE, fact):
-        [earlier] = credited([transfer.reference]).values()
-        if earlier.fingerprint != transfer.fingerprint:
-            raise Conflict(contradiction(earlier), field="reference")
-        return False
+        raise Conflict(look_alikes.already_credited(claim), field="reference")
     settle(Subject(CODE, fact.subject))
-    what = Phrase(
-        "Credited the bank transfer %(reference)s of %(amount)s to %(email)s.",
-        reference=transfer.reference,
-        amount=transfer.amount,
-        email=transfer.wallet.email,
-    )
-    activity.record(user, "transfer.credited", what, transfer.wallet.id)
+    _remember(claim, transaction_id)
+    told = {"reference": claim.reference, "amount": claim.amount, "email": claim.wallet.email}
+    what = Phrase("Credited the bank transfer %(reference)s of %(amount)s to %(email)s.", **told)
+    activity.record(user, "transfer.credited", what, claim.wallet.id)
     return True
+
+
+def _remember(claim: Claim, transaction_id: str) -> None:
+    query.run(
+        """
+        INSERT INTO transfers (payment_id, customer_id, reference, booked_on, by_hand, marks)
+        SELECT id, customer_id, :reference, :day, :by_hand, CAST(:marks AS jsonb) FROM payments
+        WHERE transaction_id = :transaction_id AND provider_code = :code
+        """,
+        reference=claim.reference,
+        day=claim.day,
+        by_hand=claim.by_hand,
+        marks=json.dumps({name: sorted(marks) for name, marks in claim.marks._asdict().items()}),
+        transaction_id=transaction_id,
+        code=CODE,
+    )

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
+from models import query
 from services import spellings
 from services.words import _
 
@@ -14,6 +15,15 @@ class Window:
     """Included."""
     end: datetime | None = None
     """Not included."""
+
+    def end_unless_that_of(self, other: "Window") -> datetime | None:
+        return None if self.end == other.end else self.end
+
+
+def completed(window: Window, table: str) -> Window:
+    """End a window that is still open at a time before which the table will get no more rows."""
+    sql = "SELECT complete_until(CAST(:table AS regclass), :end)"
+    return Window(window.start, query.value(sql, table=table, end=window.end).astimezone(UTC))
 
 
 def edge(text: str, *, is_end: bool) -> datetime:

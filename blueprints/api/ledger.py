@@ -20,7 +20,7 @@ from blueprints.api.shapes import (
     page,
     position_of,
 )
-from blueprints.files import streamed
+from blueprints.files import table_file
 from providers.fields import Identifier, Moment
 from services import exports, ledger_rows, repairs
 from services.refusals import Invalid
@@ -68,6 +68,9 @@ class LedgerRow(Output):
     reverses: str | None = Field(default=None, description="The row that a reversal mirrors.")
     reversed_by: str | None = Field(default=None, description="The reversal that mirrors it.")
     email: str = Field(description="The customer's.")
+    corrects: str | None = Field(
+        default=None, description="`reverses` again, if the reversal corrects an entry by staff."
+    )
 
 
 def _wanted(query: LedgerFilter, dealer: Dealer) -> ledger_rows.Filter:
@@ -111,11 +114,19 @@ def _table(query: LedgerFilter, dealer: Dealer) -> exports.Table:
 
 @operation("GET", "/ledger.csv")
 def export_ledger(query: LedgerFilter, dealer: Dealer = None) -> Response:
-    """Export every matching ledger row, whatever the `limit`."""
-    return streamed(exports.plain_csv(_table(query, dealer)), "ledger.csv")
+    """Export every matching ledger row, whatever the `limit`.
+
+    A window that is still open ends at the time in the `Complete-Until` header.
+    """
+    table = _table(query, dealer)
+    return table_file(table, exports.plain_csv(table), "csv")
 
 
 @operation("GET", "/ledger.xlsx")
 def export_ledger_workbook(query: LedgerFilter, dealer: Dealer = None) -> Response:
-    """Export every matching ledger row as a workbook, whatever the `limit`."""
-    return streamed(exports.xlsx(_table(query, dealer)), "ledger.xlsx")
+    """Export every matching ledger row as a workbook, whatever the `limit`.
+
+    A window that is still open ends at the time in the `Complete-Until` header.
+    """
+    table = _table(query, dealer)
+    return table_file(table, exports.xlsx(table), "xlsx")

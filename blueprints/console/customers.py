@@ -1,16 +1,26 @@
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import func, or_, select
+from sqlalchemy import or_, select
 from wtforms import RadioField, SelectField
 
 from blueprints.console.sms_settings import MAX_DAILY_CAP
+from blueprints.console.vouching import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, OWNER, console
 from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Activity, Customer, LedgerRow, Number, User, db
-from services import activity, adjustments, ledger, sender_names, team, tiers
+from services import (
+    activity,
+    adjustments,
+    ledger,
+    searching,
+    sender_names,
+    team,
+    tiers,
+    transfer_references,
+)
 from services import customers as wallets
 from services.outcome import Wallet
 from services.phrases import Phrase
@@ -23,7 +33,7 @@ class NewCustomer(forms.Form):
     email = forms.Email(lazy("E-mail"))
 
 
-class Adjustment(forms.Form):
+class Adjustment(Vouched):
     direction = RadioField(
         lazy("Direction"),
         choices=lambda: {"in": _("Add to the wallet"), "out": _("Take from the wallet")},
@@ -82,7 +92,11 @@ def customers() -> ResponseReturnValue:
     wanted = select(Customer).order_by(Customer.seq.desc())
     if text := asked("q"):
         wanted = wanted.where(
-            or_(func.strpos(Customer.email, text.lower()) > 0, Customer.id == text)
+            or_(
+                searching.contains(Customer.email, text),
+                Customer.id == text,
+                Customer.transfer_reference.in_(transfer_references.found_in(text)),
+            )
         )
     else:  # Each guest order has a wallet: those without a story would drown the rest.
         wanted = wanted.where(or_(~Customer.guest, Customer.balance != 0, Customer.blocked))
@@ -120,7 +134,7 @@ def adjust_wallet(customer_id: str) -> ResponseReturnValue:
         with form.refusals():
             amount = form.amount.data if form.direction.data == "in" else -form.amount.data
             if adjustments.adjust(
-                form_event_id(), Wallet(it.id, it.email), amount, form.reason.data
+                form_event_id(), Wallet(it.id, it.email), amount, form.reason.data, form.word
             ):
                 what = Phrase(
                     "Adjusted the wallet of %(email)s by %(amount)s: %(reason)s",

@@ -1,22 +1,34 @@
 """Finance's view of the books, and of the requests that were kept out of them."""
 
+from dataclasses import replace
 from typing import Any
 
-from flask import Response, render_template, request
+from flask import Response, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
 from blueprints.console.filters import AtTheGate, Narrowing, choice, offer
 from blueprints.files import spreadsheet
 from blueprints.pages import forms
+from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import Paged, paged
+from blueprints.pages.visitors import form_event_id, signed_in
 from models.ledger import DEBITS, KINDS
-from services import arrivals, event_words, ledger_rows, ledger_totals
-from services.words import lazy
+from services import (
+    arrivals,
+    corrections,
+    event_words,
+    ledger_rows,
+    ledger_totals,
+    payment_lists,
+    windows,
+)
+from services.words import _, lazy
 
 
 class Rows(Narrowing):
-    event_id = forms.Line(lazy("Event id or ledger id"), required=False, longest=400)
-    customer = forms.Line(lazy("E-mail or wallet id"), required=False, longest=320)
+    event_id = forms.Line(lazy("Id or number"), required=False, longest=400)
+    customer = forms.Line(lazy("Customer"), required=False, longest=320)
     kind = choice(lazy("Kind"))
 
     def __init__(self, formdata: Any) -> None:
@@ -24,8 +36,11 @@ class Rows(Narrowing):
         offer(self.kind, [(it, event_words.kind(it)) for it in KINDS])
 
     def wanted(self) -> ledger_rows.Filter:
+        number = self.event_id.data
         return ledger_rows.Filter(
-            named=arrivals.ids_like(self.event_id.data),
+            named=[*arrivals.ids_like(number), *payment_lists.events_named(number)]
+            if number
+            else (),
             customer=self.customer.data,
             kind=self.kind.data or None,
             window=self.window,
@@ -38,6 +53,12 @@ class Refusals(AtTheGate):
     def wanted(self) -> arrivals.Filter:
         verdicts = [self.verdict.data] if self.verdict.data else self.VERDICTS
         return arrivals.Filter(verdicts, self.connection.data, window=self.window)
+
+
+class Correction(forms.Form):
+    reason = forms.Line(
+        lazy("Reason"), hint=lazy("It stays on record. The customer does not see it.")
+    )
 
 
 @console.page("/ledger", FINANCE)
@@ -67,6 +88,23 @@ def ledger_file(suffix: str) -> Response:
     return spreadsheet(ledger_rows.table(Rows.asked_for_a_file().wanted()), suffix)
 
 
+@console.page("/ledger/<ledger_id>/correct", FINANCE, "GET POST")
+def correct_entry(ledger_id: str) -> ResponseReturnValue:
+    entry, form = corrections.entry(ledger_id), Correction.posted()
+    if form.accepted():
+        with form.refusals():
+            corrections.correct(form_event_id(), signed_in(), ledger_id, form.reason.data)
+            if entry.reference:
+                anew = url_for(".transfers", reference=entry.reference, day=entry.booked_on)
+                return done(
+                    _("The transfer was corrected. If the money did come, credit it anew."), anew
+                )
+            wallet = url_for(".customer", customer_id=entry.customer_id)
+            return done(_("The adjustment was corrected."), wallet)
+        entry = corrections.entry(ledger_id)
+    return render_template("console/ledger/correct.html", entry=entry, form=form)
+
+
 @console.page("/ledger/refusals", FINANCE)
 def refusals() -> str:
     form, page = Refusals.asked(), Paged([], 1, False)
@@ -78,4 +116,7 @@ def refusals() -> str:
 
 @console.page("/ledger/refusals.<any(csv, xlsx):suffix>", FINANCE)
 def refusals_file(suffix: str) -> Response:
-    return spreadsheet(arrivals.table("refusals", Refusals.asked_for_a_file().wanted()), suffix)
+    wanted = Refusals.asked_for_a_file().wanted()
+    window = windows.completed(wanted.window, "attempts")
+    table = arrivals.table("refusals", replace(wanted, window=window))
+    return spreadsheet(replace(table, cut_at=window.end_unless_that_of(wanted.window)), suffix)

@@ -4,7 +4,7 @@ from sqlalchemy import select
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import asked, one, paged
 from models import Activity, Customer, Payment, db
-from services import event_stories, order_stories, payment_lists, payment_polling, refunds, reviews
+from services import event_stories, payment_lists, payment_polling, refunds, reviews
 
 ENTRIES_LISTED = 50
 
@@ -12,7 +12,7 @@ ENTRIES_LISTED = 50
 @console.page("/payments", FINANCE)
 def payments() -> str:
     sql = payment_lists.SEARCH if asked("q") else payment_lists.NEWEST
-    page = paged(sql, **order_stories.search_parameters(asked("q")))
+    page = paged(sql, **payment_lists.search_parameters(asked("q")))
     return render_template("console/payments/list.html", page=page)
 
 

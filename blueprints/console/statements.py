@@ -14,7 +14,15 @@ from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import signed_in
 from models import Statement
 from providers.fields import storable
-from services import connections, formats, sheets, shops, statement_files, statement_results
+from services import (
+    connections,
+    formats,
+    sheets,
+    shops,
+    statement_files,
+    statement_results,
+    statement_store,
+)
 from services import statements as service
 from services.refusals import Invalid
 from services.statement_files import Cells, Layout
@@ -85,7 +93,7 @@ def statements() -> ResponseReturnValue:
 @console.page("/statements/<statement_id>", FINANCE, "GET POST")
 def statement(statement_id: str) -> ResponseReturnValue:
     found = service.get(statement_id, lock=request.method == "POST")
-    layout = Layout.model_validate(found.layout)
+    layout = statement_store.layout_of(found)
     form = _how_to_read(found, layout)
     if form.accepted():
         with form.refusals():

@@ -14,15 +14,16 @@ from blueprints.pages.answers import done, said
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.visitors import signed_in
 from providers.fields import storable
-from services import bank_statements, formats, transfer_matching, transfers
+from services import bank_statements, formats, transfers
 from services.bank_statements import Statement
 from services.refusals import Invalid
-from services.transfer_matching import Match
+from services.transfer_matching import Matcher
 from services.words import _, lazy, ngettext
 
 AT_ONCE = 500
 """So many are offered for one click, so that no proxy tires of waiting for the answer."""
-_NEED_A_PERSON = ("matched", "unmatched", "refused", "foreign")
+_NEED_A_PERSON = ("matched", "doubtful", "unmatched", "refused", "foreign")
+_DAY_FIRST = {"day": True, "month": False}
 
 
 class Upload(forms.Form):
@@ -38,6 +39,17 @@ class Columns(forms.Form):
     title = SelectField(lazy("Transfer title"))
     day = SelectField(lazy("Booked on"))
     currency = SelectField(lazy("Currency"))
+
+
+class Dates(forms.Form):
+    order = SelectField(
+        lazy("Dates are written"),
+        choices=lambda: {
+            "": _("Find it out"),
+            "day": _("With the day first: 31/12/2027"),
+            "month": _("With the month first: 12/31/2027"),
+        },
+    )
 
 
 @console.page("/transfers/statement", FINANCE, "GET POST", max_mib=4 * bank_statements.MAX_MIB)
@@ -67,23 +79,27 @@ def _picked() -> dict[str, int] | None:
     return {name: int(at) for name, at in sent.items() if re.fullmatch("[0-9]{1,3}", at)}
 
 
-def _given() -> dict[int, str]:
+def _by_row(field: str) -> dict[int, str]:
     return {
         int(row[1]): storable(text).strip()[:320]
         for name, text in request.form.items()
-        if (row := re.fullmatch("customer-([0-9]{1,7})", name))
+        if (row := re.fullmatch(field + "-([0-9]{1,7})", name))
     }
 
 
 def _preview(statement: Statement, data: bytes) -> ResponseReturnValue:
-    entries, skipped = statement.entries() if statement.is_readable else ([], [])
-    given = _given()
-    matches = transfer_matching.match(entries, given)
-    if "confirmed" in request.form:
-        _credit(matches)
-        matches = transfer_matching.match(entries, given)
-        if matches and not any(it.state in _NEED_A_PERSON for it in matches):
-            return done(None, url_for(".transfers"))
+    dates, given = Dates.posted(), _by_row("customer")
+    day_first = _DAY_FIRST.get(dates.order.data)
+    entries, skipped = statement.entries(day_first) if statement.is_readable else ([], [])
+    matcher, is_confirmed = (
+        Matcher(entries, given, _by_row("distinct")),
+        "confirmed" in request.form,
+    )
+    if is_confirmed:
+        _credit(matcher)
+    matches = matcher.matches()
+    if is_confirmed and matches and not any(match.state in _NEED_A_PERSON for match in matches):
+        return done(None, url_for(".transfers"))
     if not statement.is_readable:
         g.form_status = 422
     return render_template(
@@ -91,6 +107,7 @@ def _preview(statement: Statement, data: bytes) -> ResponseReturnValue:
         statement=statement,
         columns=_columns_form(statement),
         matches=matches,
+        dates=dates,
         skipped=skipped,
         given=given,
         at_once=AT_ONCE,
@@ -98,8 +115,8 @@ def _preview(statement: Statement, data: bytes) -> ResponseReturnValue:
     )
 
 
-def _credit(matches: list[Match]) -> None:
-    new = transfer_matching.credit(signed_in(), matches, set(request.form.get("seen", "").split()))
+def _credit(matcher: Matcher) -> None:
+    new = matcher.credit(signed_in(), set(request.form.get("seen", "").split()))
     if not new:
         flash(_("Nothing new was credited."), "plain")
         return

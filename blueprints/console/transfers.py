@@ -1,23 +1,17 @@
 """Bank transfers: those that were credited, and the confirming of one."""
 
-from datetime import datetime
-
 from flask import flash, render_template, url_for
 from flask.typing import ResponseReturnValue
 
+from blueprints.console.vouching import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import signed_in
-from services import formats, shops, transfer_references
+from services import formats, look_alikes, payment_lists, transfer_references
 from services import transfers as service
 from services.words import _, lazy
-
-_LIST = f"""{service.CREDITED}
-    AND (:text = '' OR strpos(c.email, :text) > 0 OR strpos(p.transaction_id, :reference) > 0)
-    ORDER BY p.seq DESC
-"""
 
 
 class BankReference(forms.Line):
@@ -28,7 +22,7 @@ class BankReference(forms.Line):
             raise ValueError(f"“{text}” {error}.") from None
 
 
-class Received(forms.Form):
+class Received(Vouched):
     customer = forms.Line(
         lazy("Customer"),
         longest=320,
@@ -45,24 +39,27 @@ class Received(forms.Form):
 
 @console.page("/transfers", FINANCE, "GET POST")
 def transfers() -> ResponseReturnValue:
-    form = Received.posted(customer=asked("customer"), day=datetime.now(shops.time_zone()).date())
+    today = look_alikes.today()
+    form = Received.posted(
+        customer=asked("customer"), reference=asked("reference"), day=asked("day") or today
+    )
     if form.accepted():
         with form.refusals():
             wallet = transfer_references.customer_named(form.customer.data)
-            transfer = service.Transfer(
-                form.reference.data, form.amount.data, wallet, form.day.data
+            claim = look_alikes.Claim(
+                form.reference.data, form.amount.data, wallet, form.day.data, today, by_hand=True
             )
-            if service.confirm(signed_in(), transfer):
-                amount = formats.money(transfer.amount)
+            if service.confirm(signed_in(), claim, form.word):
+                amount = formats.money(claim.amount)
                 word = _("%(amount)s was credited to %(email)s.", amount=amount, email=wallet.email)
                 return done(word, url_for(".transfers"))
-            flash(service.contradiction(transfer), "plain")
+            flash(look_alikes.already_credited(claim), "plain")
             return done(None, url_for(".transfers"))
     text = asked("q")
-    reference = transfer_references.squeezed(text).lstrip("0") or None
+    listing = payment_lists.TRANSFER_SEARCH if text else payment_lists.NEWEST_TRANSFERS
     return render_template(
         "console/transfers/list.html",
-        page=paged(_LIST, text=text.lower(), reference=reference),
+        page=paged(listing, **payment_lists.search_parameters(text)),
         form=form,
         accounts=service.accounts(),
     )

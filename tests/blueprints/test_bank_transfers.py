@@ -5,12 +5,20 @@ import pytest
 
 from services import transfer_references
 from tests.support import banking
-from tests.support.banking import IBAN, received, reference_of, statement
+from tests.support.banking import (
+    IBAN,
+    LIST,
+    confirm,
+    received,
+    reference_of,
+    rows,
+    statement,
+    upload,
+)
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import customer, staff
 from tests.support.waiting import at_once
 
-LIST = "/console/transfers"
 TURKISH_IBAN = "TR33 0006 1005 1978 6457 8413 26"
 
 
@@ -18,21 +26,6 @@ TURKISH_IBAN = "TR33 0006 1005 1978 6457 8413 26"
 def finance(shop):
     banking.connect(shop)
     return staff(shop, "finance")
-
-
-def confirm(visitor, *values, **named):
-    return visitor.get(LIST).submit("Credit the wallet", **received(*values, **named))
-
-
-def upload(visitor, data):
-    page = visitor.get(f"{LIST}/statement")
-    return page.submit("Show the preview", files={"file": ("statement.csv", data)})
-
-
-def rows(page):
-    """The numbers of the rows, by what becomes of them."""
-    groups = (it["id"] for it in page.html.select("form .card[id]"))
-    return {it: [int(row) for row in page.texts(f"#{it} td:first-child")] for it in groups}
 
 
 def credits(shop):
@@ -135,7 +128,7 @@ def test_a_reference_credits_once_and_a_contradiction_is_named(shop, finance):
     again = confirm(finance, ANNA.upper(), "100", " ft 1")
     assert (again.status, named in again) == (200, True)
     for other in (confirm(finance, BEN), confirm(finance, ANNA, "100,01")):
-        assert named in other.fault("reference")
+        assert (other.status, named in other) == (422, True)
     assert (credits(shop), recorded(shop)) == ([("bank_transfer:FT1", 100)], 1)
 
 
@@ -177,7 +170,7 @@ def test_a_statement_is_previewed_and_credits_what_was_shown(shop, finance):
     )
 
     page = upload(finance, data)
-    rest = {"refused": [7, 8, 12, 13, 14, 15], "foreign": [10], "outgoing": [9]}
+    rest = {"doubtful": [7, 8, 12, 13], "refused": [14, 15], "foreign": [10], "outgoing": [9]}
     assert rows(page) == {"matched": [4], "unmatched": [5, 11], "credited": [6]} | rest
     assert f"A2 was already credited as PLN 20.00 to {ANNA}" in page
     assert "<b>bez tytułu</b>" in page
@@ -191,17 +184,6 @@ def test_a_statement_is_previewed_and_credits_what_was_shown(shop, finance):
     assert "1 transfer of PLN 70.00 was credited." in page
     assert (shop.wallet()[0], shop.wallet(BEN)[0], recorded(shop)) == (1030, 70, 4)
     assert rows(upload(finance, data))["credited"] == [4, 5, 6, 14]
-
-
-def test_a_transfer_that_was_typed_under_another_number_waits_for_a_person(shop, finance):
-    annas = reference_of(shop)
-    confirm(finance, ANNA, "100", "receipt 9")
-
-    page = upload(finance, statement((annas, "B-1", "100,00"), (annas, "B-2", "50,00")))
-
-    assert rows(page) == {"matched": [5], "unmatched": [4]}
-    assert "for this day as RECEIPT9" in page
-    assert rows(page.submit("Check again", **{"customer-4": annas})) == {"matched": [4, 5]}
 
 
 def test_a_long_statement_is_offered_500_at_a_time(shop, finance):

@@ -1,9 +1,11 @@
 import csv
 import io
+from datetime import datetime
 
 import pytest
 
 from tests.support.shop import ANNA, BEN
+from tests.support.visitors import staff
 
 
 def export(shop, query=""):
@@ -84,3 +86,36 @@ def test_a_providers_key_cannot_become_a_formula(shop):
     shop.settled(shop.pay("tx-1", email=ANNA, key='=1,"x";=2+2'))
 
     assert export(shop)[0]["event_id"] == 'pay:=1,"x";\'=2+2'
+
+
+def test_an_open_window_ends_before_a_row_that_is_being_posted_and_the_next_has_it(shop):
+    post_history(shop, 2)
+    finance = staff(shop, "finance")
+
+    with shop.installation.connect() as writer:
+        writer.execute(
+            f"""
+            INSERT INTO ledger (tenant_id, id, event_id, kind, from_account, to_account, amount,
+                                customer_id, balance_after)
+            SELECT tenant_id, 'slow', event_id, 'adjustment', 'adjustments', 'wallet', 1,
+                   customer_id, 3
+            FROM ledger WHERE tenant_id = {shop.id} AND id = '0'
+            """
+        )
+        later = shop.top_up("10", email=BEN)["ledger_ids"]
+        first = shop.request("GET", "/ledger.csv?to=2199-01-01")
+        workbook = finance.get("/console/ledger.xlsx")
+    until = first.headers["Complete-Until"]
+
+    assert [row["ledger_id"] for row in csv.DictReader(io.StringIO(first.text))] == ["0", "1"]
+    assert [row["ledger_id"] for row in export(shop, f"from={until}")] == ["slow", *later]
+    name = f"ledger-until-{datetime.fromisoformat(until):%Y%m%dT%H%M%SZ}.xlsx"
+    assert name in workbook.headers["Content-Disposition"]
+    assert "Complete-Until" in finance.get("/console/ledger/refusals.csv").headers
+
+
+def test_a_window_that_has_ended_keeps_its_end(neighbour):
+    response = neighbour.request("GET", "/ledger.csv?to=2026-01-05")
+
+    assert "Complete-Until" not in response.headers
+    assert response.headers["Content-Disposition"].endswith("filename=ledger.csv")

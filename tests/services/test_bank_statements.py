@@ -167,3 +167,18 @@ def test_the_check_character_catches_every_slip_and_swap():
         typos.add("".join(swapped))
 
     assert [it for it in typos if found_in(it)] == [bare]
+
+
+@pytest.mark.parametrize(
+    ("written", "day", "fault"),
+    [
+        ("46085", date(2026, 3, 4), None),
+        ("20260304101530", date(2026, 3, 4), None),
+        ("04/03/2026", None, "Tarih: “04/03/2026” could be 2026-03-04 or 2026-04-03"),
+        ("31.02.2026", None, "Tarih: “31.02.2026” is not a date"),
+    ],
+)
+def test_a_date_is_read_or_says_why_not(read, written, day, fault):
+    [entry] = read(f"Tarih;Dekont No;Tutar\n{written};D123;100,00", "TRY")
+
+    assert (entry.day, entry.day_fault and entry.day_fault.partition(";")[0]) == (day, fault)

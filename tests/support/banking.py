@@ -5,6 +5,7 @@ from tests.support.visitors import customer
 
 IBAN = "PL61 1090 1014 0000 0712 1981 2874"
 """The sample of the IBAN registry."""
+LIST = "/console/transfers"
 HEADER = "Data księgowania;Tytuł;Nr transakcji;Kwota;Waluta"
 
 
@@ -21,7 +22,27 @@ def received(who, amount="100,00", reference="FT-1", day="2026-01-05"):
     return {"customer": who, "amount": amount, "reference": reference, "day": day}
 
 
-def statement(*rows):
+def statement(*rows, day="05.01.2026", title="Historia rachunku"):
     """A row is a title, the bank's reference, an amount, and perhaps a currency."""
-    lines = [";".join(["05.01.2026", *row, "PLN"][:5]) for row in rows]
-    return "\r\n".join(["Historia rachunku;;;;", "", HEADER, *lines]).encode("cp1250")
+    lines = [";".join([day, *row, "PLN"][:5]) for row in rows]
+    return "\r\n".join([f"{title};;;;", "", HEADER, *lines]).encode("cp1250")
+
+
+def confirm(visitor, *values, **named):
+    return visitor.get(LIST).submit("Credit the wallet", **received(*values, **named))
+
+
+def upload(visitor, data):
+    page = visitor.get(f"{LIST}/statement")
+    return page.submit("Show the preview", files={"file": ("statement.csv", data)})
+
+
+def rows(page):
+    """The numbers of the rows, by what becomes of them."""
+    groups = (it["id"] for it in page.html.select("form .card[id]"))
+    return {it: [int(row) for row in page.texts(f"#{it} td:first-child")] for it in groups}
+
+
+def ticked(page):
+    """The fields by which a person says that every look-alike on the page is other money."""
+    return {box["name"]: box["value"] for box in page.html.select("[name^=distinct]")}
