@@ -18,10 +18,9 @@ from blueprints.pages.answers import sentence
 from blueprints.problems import status_of
 from models import db
 from providers import fields
-from services import money, spellings, users
+from services import formats, money, spellings, users
 from services.refusals import Invalid, KeyReused, Refusal
 from services.words import _, current_language
-from tenants.scope import current_tenant
 
 _EMAIL: TypeAdapter[str] = TypeAdapter(fields.Email)
 
@@ -181,7 +180,7 @@ class Money(Line):
 
     def parse(self, text: str) -> Decimal:
         try:
-            amount = spellings.amount(text, current_tenant().currency)
+            amount = formats.read_money(text)
         except ValueError as error:
             raise ValueError(f"“{text}” {error}.") from None
         if self.payable and not amount:
