@@ -9,6 +9,7 @@ from services import (
     code_fingerprints,
     deliveries,
     events,
+    incidents,
     order_links,
     orders,
     restore_gap,
@@ -33,10 +34,7 @@ def decide(event_id: str, user: User, order_id: str, codes: Sequence[str]) -> No
     order = orders.lock(order_id)
     if order.status != "paid" or not restore_gap.is_held_back(order_id):
         raise Conflict(_("This order no longer waits for a decision."))
-    query.run(
-        "UPDATE incidents SET status = 'resolved' WHERE kind = 'maybe_served' AND order_id = :id",
-        id=order_id,
-    )
+    incidents.resolve_where("kind = 'maybe_served' AND order_id = :id", id=order_id)
     number = order_links.number(order_id)
     if codes:
         what = Phrase("Recorded the codes that order %(order)s got before a restore.", order=number)

@@ -24,6 +24,7 @@ Work = Literal[
     "codes",
     "refunds",
     "attempts",
+    "incidents",
     "alerts",
     "mail",
     "imports",

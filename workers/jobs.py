@@ -21,6 +21,7 @@ from services import (
     full_drill_queue,
     import_steps,
     imports,
+    incidents,
     sms_endings,
 )
 from services import dispatch as crm
@@ -140,7 +141,9 @@ def sweep() -> bool:
 
 @functools.lru_cache(maxsize=1)
 def _alert_owners(period: int) -> None:
-    """The cache makes it run once in a period."""
+    """End the incidents whose cause has gone, and mail what is left, once in a period."""
+    for (tenant_id,) in across_tenants("incidents"):
+        _tend(tenant_id, lambda _: incidents.resolve_outlived(), "incidents")
     for (tenant_id,) in across_tenants("alerts"):
         _tend(tenant_id, lambda _: alerts.look(), "alerts")
 
