@@ -141,9 +141,9 @@ def _report(fault: Fault) -> None:
 
 
 def _close_incidents(standing: Sequence[Fault], *, has_others: bool) -> None:
-    query.run(
+    incidents.resolve_where(
         """
-        UPDATE incidents SET status = 'resolved' WHERE status = 'open' AND kind = ANY (:kinds)
+        kind = ANY (:kinds)
            AND concat(kind, ' ', event_id, ' ', order_id) <> ALL (CAST(:standing AS text[]))
         """,
         kinds=[*set(faults.KINDS.values()), *([] if has_others else ["audit_finding"])],
