@@ -83,6 +83,19 @@ class CallRefused(CallFailed):
         super().__init__(why)
         self.status, self.pause_seconds, self.needs_a_person = status, pause, needs_a_person
 
+    @property
+    def is_passing(self) -> bool:
+        """Says whether the other side only asked us to come again later."""
+        return self.status == 429 or bool(self.pause_seconds)
+
+
+class AmountTooSmall(CallRefused):
+    """The provider opens no page for so little."""
+
+
+class PhoneNeeded(CallRefused):
+    """The provider opens no page without the buyer's phone number, or with the one given."""
+
 
 class CannotSign(Exception):
     """Only the provider has the key that signs."""
@@ -99,7 +112,7 @@ class CheckoutRequest:
     return_url: str
     opened_at: datetime
     buyer: Mapping[str, str] = field(default_factory=dict)
-    """The adapter's `buyer_details`. Only `ip` can be missing."""
+    """The adapter's `buyer_details`, of which only `ip` can be missing, and its optional ones."""
     shop_url: str = ""
     hook_url: str = ""
     live: bool = False
@@ -114,6 +127,10 @@ class CheckoutRequest:
     def posting_back_url(self) -> str:
         """Leads on to `return_url`, for a provider that sends the buyer back with a POST."""
         return f"{self.shop_url}/checkout/return/{self.order_id}"
+
+    def return_url_within(self, characters: int) -> str:
+        """Returns `return_url`, or if that is too long an address of ours that leads on to it."""
+        return self.return_url if len(self.return_url) <= characters else self.posting_back_url
 
 
 @dataclass(frozen=True)
@@ -145,6 +162,8 @@ class Adapter(BaseModel):
     """Those that it takes, unless it takes any."""
     buyer_details: ClassVar[tuple[str, ...]] = ()
     """What a checkout must know of the buyer, by the names in the API's `buyer`."""
+    optional_buyer_details: ClassVar[tuple[str, ...]] = ()
+    """What it passes on if the buyer gives it."""
     longest_email: ClassVar[int | None] = None
     checks_credentials: ClassVar[bool] = False
     """It has a `check_credentials` of its own."""

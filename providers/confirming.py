@@ -19,6 +19,20 @@ class ConfirmingGateway(Gateway):
         """What is true of the fact's transaction, or a sentence on why it moves nothing.
 
         `purchase.reference` is the fact's `to_confirm`. It may be called again for the same fact,
-        even at the same time. A NotConfirmed or a CallRefused is firm; any other CallFailed is
-        waited out.
+        even at the same time. A NotConfirmed is firm, as is a CallRefused that asks for no pause;
+        any other CallFailed is waited out.
+        """
+
+
+class FetchingGateway(Gateway):
+    """A provider whose notification may only name what has changed.
+
+    Such a fact has `to_confirm` set, and until it is fetched its other fields are placeholders.
+    """
+
+    @abstractmethod
+    def fetch(self, fact: PaymentFact, call: Call) -> list[PaymentFact]:
+        """Returns what the provider now says of the named thing, the likeliest news first.
+
+        It may be called again for the same fact. Its failures count as those of `confirm` do.
         """

@@ -83,6 +83,9 @@ class Gateway(HostedCheckout):
     def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
         """All that the provider knows of it, refunds included. Empty while nothing has happened."""
 
+    def close_checkout(self, purchase: Purchase, call: Call) -> None:
+        """Stops the page from taking a payment, if the provider has a call for that."""
+
     @abstractmethod
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
         """A refund has one `refund_id`, in every answer and every notification."""

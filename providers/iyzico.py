@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import json
+import re
 import secrets
 from datetime import timedelta
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from providers.adapter import (
     CallRefused,
     CheckoutRequest,
     HookRequest,
+    PhoneNeeded,
     Reply,
     Signed,
     StartedCheckout,
@@ -31,6 +33,7 @@ PRODUCTION, SANDBOX = "https://api.iyzipay.com", "https://sandbox-api.iyzipay.co
 SIGNATURE = "x-iyz-signature-v3"
 
 _NOT_PAID_YET = "5122"
+_RATE_LIMITED, _LIMITS_LAST_SECONDS = "50000", 60
 _BAD_CREDENTIALS = ("1000", "1001", "1002")
 
 
@@ -57,11 +60,20 @@ class _Failure(Shape):
         return 2 <= len(self.error_code) <= 4 and not self.retryable
 
 
+def _is_limited(reply: Reply) -> bool:
+    failure = parsed(reply, _Failure)
+    return failure is not None and failure.error_code == _RATE_LIMITED
+
+
 def _is_outage(reply: Reply) -> bool:
-    return reply.status >= 500 or reply.status in (408, 429)
+    """Says whether the reply tells nothing of what was asked, whatever else it seems to say."""
+    return reply.status >= 500 or reply.status in (408, 429) or _is_limited(reply)
 
 
 def _failure(reply: Reply, *, any_refusal_is_firm: bool = True) -> CallFailed:
+    if _is_limited(reply):
+        why = "iyzico's limit of requests is reached"
+        return CallRefused(why, status=reply.status, pause=_LIMITS_LAST_SECONDS)
     failure = parsed(reply, _Failure)
     if failure is None or _is_outage(reply):
         return CallFailed(f"iyzico answered with status {reply.status} and no result")
@@ -79,6 +91,8 @@ class Iyzico(ConfirmingGateway):
     headers = ("content-type", SIGNATURE)
     currencies = ("TRY", "EUR", "USD", "GBP", "CHF", "NOK")
     buyer_details = ("name", "national_id", "address", "city", "country", "ip")
+    # Its documents call `gsmNumber` optional, yet it has an error for a missing one.
+    optional_buyer_details = ("phone",)
     notifies_of_refunds = False
     refund_shows_within = timedelta(minutes=5)  # Its report may lag.
 
@@ -149,7 +163,9 @@ class Iyzico(ConfirmingGateway):
         path = "/payment/iyzipos/checkoutform/initialize/auth/ecom"
         reply = self._ask(call, checkout.live, path, _form_request(checkout))
         if reply.status != 200 or not (form := parsed(reply, _Form)):
-            raise _failure(reply)
+            failure = _failure(reply)
+            is_about_the_phone = re.search("gsm|phone|telefon", str(failure), re.IGNORECASE)
+            raise PhoneNeeded(str(failure), status=reply.status) if is_about_the_phone else failure
         expected = self._mac(f"{checkout.order_id}:{form.token}")
         if form.signature and not any_matches(expected, [form.signature]):
             raise CallFailed("iyzico's answer has a wrong signature")
@@ -168,6 +184,8 @@ class Iyzico(ConfirmingGateway):
             by_id = self._ask(call, purchase.live, "/payment/detail", question)
             if result := self._believed(by_id, of_a_form=False):
                 return result
+            if _is_outage(by_id):
+                raise _failure(by_id)
         if failure and failure.error_code == _NOT_PAID_YET:
             return None
         raise _failure(reply, any_refusal_is_firm=False)
@@ -243,6 +261,12 @@ class Iyzico(ConfirmingGateway):
         return None
 
 
+def _gsm_number(phone: str) -> str:
+    """Writes a Turkish mobile number as iyzico's samples do, and leaves any other as it is."""
+    turkish = re.fullmatch("(?:0|90|0090)?(5[0-9]{9})", phone)
+    return f"+90{turkish[1]}" if turkish else phone
+
+
 def _form_request(checkout: CheckoutRequest) -> dict[str, Any]:
     buyer, price = checkout.buyer, f"{checkout.total:.2f}"
     *given_names, surname = buyer["name"].split()
@@ -267,6 +291,7 @@ def _form_request(checkout: CheckoutRequest) -> dict[str, Any]:
             "registrationAddress": buyer["address"],
             "ip": buyer.get("ip", ""),
             **place,
+            **({"gsmNumber": _gsm_number(buyer["phone"])} if buyer.get("phone") else {}),
         },
         "billingAddress": address,
         "shippingAddress": address,

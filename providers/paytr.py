@@ -29,13 +29,16 @@ from providers.paytr_status import Status, reference_no, refund_fact
 
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 PAGE_MINUTES = 30
+LONGEST_URL = 400
 # The fields of a request that its token covers, in their order.
 _COVERED = (
     *("merchant_id", "user_ip", "merchant_oid", "email", "payment_amount", "user_basket"),
     *("no_installment", "max_installment", "currency", "test_mode"),
 )
 # Its documented reasons for not refunding. Any other error leaves open what it did.
-_REFUND_REFUSALS = ("000", "001", "002", "003", "004", "005", "007", "008", "009", "010", "011")
+_REFUND_REFUSALS = ("001", "002", "003", "004", "005", "007", "008", "009", "010", "011")
+# Its refunds are locked while it pays merchants out.
+_TRY_LATER, _PAUSE_SECONDS = "000", 60
 _QUERY_REFUSALS = {
     "001": "PayTR knows no active store with the connection's merchant_id",
     "003": "PayTR refused the connection's merchant_key or merchant_salt",
@@ -158,8 +161,8 @@ class PayTR(Gateway):
             "no_installment": "0",
             "max_installment": "0",
             "test_mode": "0" if checkout.live else "1",
-            "merchant_ok_url": checkout.return_url,
-            "merchant_fail_url": checkout.return_url,
+            "merchant_ok_url": checkout.return_url_within(LONGEST_URL),
+            "merchant_fail_url": checkout.return_url_within(LONGEST_URL),
             "timeout_limit": str(PAGE_MINUTES),
             "lang": "tr" if checkout.language == "tr" else "en",
             "debug_on": "1",  # A refusal then says why.
@@ -189,6 +192,8 @@ class PayTR(Gateway):
         _, answer = self._ask("iade", covered, call, reference_no=reference_no(refund.id))
         if answer.status == "success":
             return refund_fact(merchant_oid, refund.id, refund.amount)
+        if answer.err_no == _TRY_LATER:
+            raise CallRefused(f"PayTR makes no refund now: {answer.why}", pause=_PAUSE_SECONDS)
         if answer.err_no in _REFUND_REFUSALS:
             raise CallRefused(f"PayTR refused: {answer.why}")
         raise CallFailed(f"PayTR answered: {answer.why}")
@@ -197,11 +202,16 @@ class PayTR(Gateway):
         merchant_oid = refund.purchase.known_as
         if (status := self._status(merchant_oid, call)) is None:
             raise CallFailed("PayTR does not find the payment, so it does not list its refunds")
-        for it in status.returns:
-            if it.our_id == refund.id:
-                return refund_fact(merchant_oid, refund.id, it.return_amount)
-        if any(it.may_be_ours and it.return_amount == refund.amount for it in status.returns):
-            raise CallFailed("PayTR lists a refund of this amount, but does not say whose it is")
+        for listed in status.returns:
+            if listed.our_id == refund.id:
+                return refund_fact(merchant_oid, refund.id, listed.return_amount or refund.amount)
+        if any(
+            listed.may_be_ours and listed.return_amount in (refund.amount, None)
+            for listed in status.returns
+        ):
+            raise CallFailed(
+                "PayTR lists a refund that may be this one, but does not say whose it is"
+            )
         return None
 
     def _status(self, merchant_oid: str, call: Call) -> Status | None:

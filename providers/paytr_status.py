@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, PlainValidator
+from pydantic import BaseModel, BeforeValidator, PlainValidator, ValidationError
 
 from providers.facts import PaymentFact
 from providers.fields import Currency, Text
@@ -42,8 +43,15 @@ def refund_fact(merchant_oid: str, refund_id: str, amount: Decimal) -> PaymentFa
     )
 
 
+def _major_units_if_readable(value: object) -> Decimal | None:
+    with suppress(ValueError):
+        return _major_units(value)
+    return None
+
+
 class Return(BaseModel):
-    return_amount: MajorUnits
+    return_amount: Annotated[Decimal | None, PlainValidator(_major_units_if_readable)] = None
+    """None if it is missing or unreadable. No other field is read for it, as its unit is unsure."""
     reference_no: Text = ""
 
     @property
@@ -57,11 +65,22 @@ class Return(BaseModel):
         return "reference_no" not in self.model_fields_set
 
 
+def _returns(listed: object) -> list[Return]:
+    """Reads each return by itself, so that an odd one hides neither the payment nor the others."""
+    returns = []
+    for entry in listed if isinstance(listed, list) else [listed] if listed else []:
+        try:
+            returns.append(Return.model_validate(entry))
+        except ValidationError:
+            returns.append(Return())
+    return returns
+
+
 class Status(BaseModel):
     payment_total: MajorUnits
     currency: Annotated[Currency, BeforeValidator(lambda it: "TRY" if it == "TL" else it)]
     test_mode: Text = ""
-    returns: Annotated[list[Return], BeforeValidator(lambda it: it or [])] = []
+    returns: Annotated[list[Return], BeforeValidator(_returns)] = []
 
     def facts(self, merchant_oid: str, order: str) -> list[PaymentFact]:
         success = PaymentFact(
@@ -81,17 +100,17 @@ class Status(BaseModel):
         """Others' go by amount and count, which stay the same in whatever order they are listed."""
         facts = []
         seen = Counter[str]()
-        for it in self.returns:
-            if it.may_be_ours:
+        for listed in self.returns:
+            if listed.may_be_ours or listed.return_amount is None:
                 continue
-            name = it.our_id or f"panel:{it.return_amount:.2f}"
+            name = listed.our_id or f"panel:{listed.return_amount:.2f}"
             seen[name] += 1
             # Should PayTR ever make one of ours twice, the second counts too.
-            refund_id = name if it.our_id and seen[name] == 1 else f"{seen[name]}:{name}"
-            facts.append(refund_fact(merchant_oid, refund_id, it.return_amount))
-        if any(it.may_be_ours for it in self.returns):
+            refund_id = name if listed.our_id and seen[name] == 1 else f"{seen[name]}:{name}"
+            facts.append(refund_fact(merchant_oid, refund_id, listed.return_amount))
+        if any(listed.may_be_ours and listed.return_amount for listed in self.returns):
             # A running total is never added to single refunds, so ours cannot count twice.
-            total = sum((it.return_amount for it in self.returns), Decimal())
+            total = sum((listed.return_amount or 0 for listed in self.returns), Decimal())
             whole = refund_fact(merchant_oid, f"total:{total:.2f}", total)
             facts.append(whole.model_copy(update={"refund_id": None}))
         return facts

@@ -108,16 +108,23 @@ class _Orderbook:
 
     def ask(self, path: str, document: object, shape: type[Shape], wanted: str) -> Shape:
         """A POST if there is a document, and else a GET."""
-        headers = {
-            "Authorization": f"Bearer {self.access_token}",
-            "Content-Type": "application/json",
-        }
         method, body = ("POST", json.dumps(document).encode()) if document else ("GET", b"")
-        reply = self.call(method, self.url + path, headers, body)
+        reply = self._send(method, path, body)
         # A new order's success is a 302 meant for the buyer's browser. Its body is meant for us.
         if reply.status not in (200, 201, 302) or not (answer := parsed(reply, shape)):
             raise _failure(reply, wanted)
         return answer
+
+    def cancel(self, order_id: str) -> None:
+        if (reply := self._send("DELETE", f"/{quote(order_id)}", b"")).status != 200:
+            raise _failure(reply, "cancellation")
+
+    def _send(self, method: str, path: str, body: bytes) -> Reply:
+        headers = {
+            "Authorization": f"Bearer {self.access_token}",
+            "Content-Type": "application/json",
+        }
+        return self.call(method, self.url + path, headers, body)
 
     def look_up(self, order_id: str) -> tuple[Order, list[Refund]]:
         path = f"/{quote(order_id)}"
@@ -170,6 +177,12 @@ class PayU(Gateway):
         orders = self._sign_in(checkout.live, call)
         created = orders.ask("", self._order(checkout), _Created, "payment page")
         return StartedCheckout(reference=created.order_id, url=created.redirect_uri)
+
+    def close_checkout(self, purchase: Purchase, call: Call) -> None:
+        """Cancels an order that nobody has begun to pay. After that, money may be on its way."""
+        orders = self._sign_in(purchase.live, call)
+        if orders.look_up(purchase.reference)[0].status == "NEW":
+            orders.cancel(purchase.reference)
 
     def check_credentials(self, live: bool, call: Call) -> None:
         self._sign_in(live, call)

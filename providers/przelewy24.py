@@ -43,6 +43,7 @@ from providers.przelewy24_facts import (
 
 PRODUCTION, SANDBOX = "https://secure.przelewy24.pl", "https://sandbox.przelewy24.pl"
 PAGE_MINUTES = 30
+LONGEST_URL = 250
 
 # The fields of a notification that its sign covers, in their order.
 _OF_A_PAYMENT = (
@@ -197,7 +198,7 @@ class Przelewy24(ConfirmingGateway):
             "email": checkout.email,
             "country": "PL",
             "language": "pl" if checkout.language == "pl" else "en",
-            "urlReturn": checkout.return_url,
+            "urlReturn": checkout.return_url_within(LONGEST_URL),
             "urlStatus": checkout.hook_url,
             "timeLimit": PAGE_MINUTES,
             "encoding": "UTF-8",

@@ -1,6 +1,7 @@
 """Stripe: Checkout Sessions, their events, and the calls that query and refund their payments."""
 
 import hmac
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,7 @@ from urllib.parse import quote, urlencode
 from pydantic import BaseModel
 
 from providers.adapter import (
+    AmountTooSmall,
     Call,
     CallFailed,
     CallRefused,
@@ -24,11 +26,24 @@ from providers.adapter import (
     parsed,
     unix_seconds,
 )
+from providers.confirming import FetchingGateway
 from providers.facts import Fact, PaymentFact
 from providers.fields import Identifier, Origin, PageUrl, Secret, Text, read_json
-from providers.gateway import Gateway, Purchase, RefundAnswer, RefundRequest, UnderWay
-from providers.stripe_facts import Dispute, Intent, Object, Refund, Session, event_fact, scale
+from providers.gateway import Purchase, RefundAnswer, RefundRequest, UnderWay
+from providers.stripe_facts import (
+    Charge,
+    Dispute,
+    Intent,
+    Object,
+    Refund,
+    Session,
+    event_fact,
+    scale,
+    shape_of_thin,
+)
 
+# Without it, each account answers in the version of the day that it was opened.
+API_VERSION = "2026-12-16.endive"
 # Stripe wants a session to live 30 minutes or more, and we may start one until the order expires.
 SESSION_LIFETIME = timedelta(minutes=65)
 # It may forget an idempotency key after 24 hours.
@@ -49,6 +64,7 @@ class _Page(BaseModel, Generic[Listed]):
 
 class _Error(BaseModel):
     type: Text = ""
+    code: Text = ""
     message: Text
 
 
@@ -74,6 +90,8 @@ def _failure(reply: Reply, path: str) -> CallFailed:
     if reply.status == 403:
         return CallRefused(f"The connection's api_key has no permission for {path}", status=403)
     why = refusal.error.message[:300]
+    if refusal.error.code == "amount_too_small":
+        return AmountTooSmall(f"Stripe refused: {why}", status=reply.status)
     if reply.status in (400, 402, 404, 429) and refusal.error.type != "idempotency_error":
         return CallRefused(f"Stripe refused: {why}", status=reply.status)
     return CallFailed(f"Stripe answered with status {reply.status}: {why}")
@@ -93,7 +111,7 @@ def _answer(refund: Refund) -> RefundAnswer:
     return refund.fact() or UnderWay(refund.id)
 
 
-class Stripe(Gateway):
+class Stripe(FetchingGateway):
     name = "stripe"
     headers = ("content-type", "stripe-signature")
     reports_disputes = True
@@ -130,6 +148,8 @@ class Stripe(Gateway):
         # One line for the whole order, since a unit price may be a fraction of a cent.
         form = {
             "mode": "payment",
+            # An account may have it on by default. Stripe would be the seller, and want tax codes.
+            "managed_payments[enabled]": "false",
             "success_url": checkout.return_url,
             "cancel_url": checkout.return_url,
             "customer_email": checkout.email,
@@ -146,6 +166,28 @@ class Stripe(Gateway):
         }
         session = self._ask("checkout/sessions", form, _Opened, call, checkout.idempotency_key)
         return StartedCheckout(reference=session.id, url=session.url)
+
+    def close_checkout(self, purchase: Purchase, call: Call) -> None:
+        """Stripe refuses to expire a session that is no longer open."""
+        path = f"checkout/sessions/{quote(purchase.reference)}/expire"
+        # A new key each time, since Stripe replays even an error to a known one.
+        self._ask(path, {}, Session, call, secrets.token_hex(16))
+
+    def fetch(self, fact: PaymentFact, call: Call) -> list[PaymentFact]:
+        event_type, _, object_id = (fact.to_confirm or "").partition(" ")
+        if (shape := shape_of_thin(event_type)) is None:
+            return []
+        # The path is ours. The event's own `url` is not needed, so no address comes from outside.
+        named = self._ask(f"{shape.path}/{quote(object_id)}", {}, shape, call)
+        if isinstance(named, Charge) and event_type == "charge.refunded" and named.payment_intent:
+            # Its running total is no longer that of the event's time. Its refunds are exact.
+            refunds = self._all("refunds", _Page[Refund], named.payment_intent, call)
+            told = [refund.fact() for refund in refunds]
+        elif isinstance(named, Refund | Dispute):
+            told = [named.fact()]
+        else:
+            told = [named.told_by(event_type, fact.happened_at)]
+        return [news for news in told if news]
 
     def check_credentials(self, live: bool, call: Call) -> None:
         theirs, ours = ("test", "live") if live else ("live", "test")
@@ -218,7 +260,10 @@ class Stripe(Gateway):
     ) -> Shape:
         """A POST if it has a key, and else a GET."""
         url, form = f"{self.base_url}/v1/{path}", urlencode(fields)
-        headers = {"Authorization": f"Bearer {self.api_key.get_secret_value()}"}
+        headers = {
+            "Authorization": f"Bearer {self.api_key.get_secret_value()}",
+            "Stripe-Version": API_VERSION,
+        }
         if idempotency_key:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
             headers["Idempotency-Key"] = idempotency_key

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, Field, StrictBool
 
@@ -42,6 +42,9 @@ def _money(minor_units: int | None, currency: str | None) -> dict[str, Any]:
 
 
 class Object(BaseModel):
+    path: ClassVar[str]
+    """Where the API has those of its kind."""
+
     id: Identifier
     payment_intent: Identifier | None = None
     livemode: StrictBool | None = None
@@ -68,6 +71,8 @@ class Object(BaseModel):
 
 
 class Session(Object):
+    path = "checkout/sessions"
+
     payment_status: str | None = None
     currency: Currency | None = None
     amount_total: MinorUnits | None = None
@@ -89,6 +94,8 @@ class Session(Object):
 
 
 class Intent(Object):
+    path = "payment_intents"
+
     currency: Currency | None = None
     amount: MinorUnits | None = None
     amount_received: MinorUnits | None = None
@@ -101,6 +108,8 @@ class Intent(Object):
 
 
 class Charge(Object):
+    path = "charges"
+
     captured: bool = True
     currency: Currency | None = None
     amount: MinorUnits | None = None
@@ -118,6 +127,8 @@ class Charge(Object):
 
 
 class Refund(Object):
+    path = "refunds"
+
     currency: Currency
     amount: MinorUnits
     created: Moment | None = None
@@ -159,6 +170,8 @@ class _Evidence(BaseModel):
 
 
 class Dispute(Object):
+    path = "disputes"
+
     currency: Currency
     amount: MinorUnits
     created: Moment | None = None
@@ -226,6 +239,7 @@ EVENTS: dict[str, type[Object]] = {
 class _Envelope(BaseModel):
     id: Identifier
     type: Identifier
+    object: Party = ""
 
 
 class _Data(BaseModel):
@@ -238,9 +252,41 @@ class _Event(_Envelope):
     data: _Data
 
 
+class _Related(BaseModel):
+    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,180}$")]
+
+
+class _ThinEvent(_Envelope):
+    created: Moment | None = None
+    livemode: StrictBool | None = None
+    related_object: _Related
+
+
+def shape_of_thin(event_type: str) -> type[Object] | None:
+    """Returns what a thin event names. Refunds and disputes have one for each of their states."""
+    if event_type.startswith("refund."):
+        return Refund
+    return Dispute if event_type.startswith("charge.dispute.") else EVENTS.get(event_type)
+
+
+def _placeholder(event: _ThinEvent) -> PaymentFact:
+    """A thin event says only that an object has changed, so its fact waits for that object."""
+    return PaymentFact(
+        key=event.id,
+        type="payment.pending",
+        transaction_id=event.related_object.id,
+        happened_at=event.created,
+        live=event.livemode,
+        to_confirm=f"{event.type.removeprefix('v1.')} {event.related_object.id}",
+    )
+
+
 def event_fact(document: object) -> Fact:
     envelope = _Envelope.model_validate(document)
-    if shape := EVENTS.get(envelope.type):
+    if envelope.object == "v2.core.event":
+        if envelope.type.startswith("v1.") and shape_of_thin(envelope.type.removeprefix("v1.")):
+            return _placeholder(_ThinEvent.model_validate(document))
+    elif shape := EVENTS.get(envelope.type):
         event = _Event.model_validate(document)
         if fact := shape.model_validate(event.data.object).told_by(event.type, event.created):
             return fact.model_copy(update={"key": event.id, "live": event.livemode})

@@ -14,13 +14,18 @@ from services.words import _
 
 def asked_by(connection: Connection) -> list[str]:
     """Those that the buyer must type. The IP address can come from the request."""
-    return [it for it in ADAPTERS[connection.provider].buyer_details if it != "ip"]
+    return [name for name in ADAPTERS[connection.provider].buyer_details if name != "ip"]
+
+
+def welcomed_by(connection: Connection) -> list[str]:
+    """Returns those that the buyer may leave out."""
+    return list(ADAPTERS[connection.provider].optional_buyer_details)
 
 
 def checked(connection: Connection, given: Mapping[str, str]) -> dict[str, str]:
     """Only what this provider needs, as it takes it. Raises InvalidFields."""
-    needed = ADAPTERS[connection.provider].buyer_details
-    details = {name: given[name] for name in needed if given.get(name)}
+    taken = [*ADAPTERS[connection.provider].buyer_details, *welcomed_by(connection)]
+    details = {name: given[name] for name in taken if given.get(name)}
     faults = {
         name: _("is needed for this way to pay")
         for name in asked_by(connection)

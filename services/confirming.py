@@ -10,9 +10,9 @@ import structlog
 
 from models import db, query
 from providers.adapter import CallFailed, CallRefused
-from providers.confirming import ConfirmingGateway, NotConfirmed
+from providers.confirming import ConfirmingGateway, FetchingGateway, NotConfirmed
 from providers.facts import OtherFact, PaymentFact
-from services import backlog, events, outbound, purchases
+from services import backlog, connections, events, outbound, payment_polling, purchases
 from services.doorbell import ring_after_commit
 from services.outages import describe, is_outage
 from tenants.log_context import about, log_after_commit
@@ -47,10 +47,19 @@ def confirm_next(connection: str) -> bool:
     with about(event_id=event.id):
         told = PaymentFact.model_validate(event.fact)
         try:
-            _record(event.id, told, _ask(event.provider_code, told))
+            adapter = connections.adapter(connections.get(connection))
+            if isinstance(adapter, FetchingGateway):
+                db.session.commit()
+                facts = adapter.fetch(told, outbound.under_one_deadline())
+                _record(event.id, told, facts[0] if facts else "What it names has moved no money.")
+                payment_polling.store_news(connection, event.provider_code, facts[1:])
+            else:
+                _record(event.id, told, _ask(event.provider_code, told))
+        except CallRefused as error:
+            pause = error.pause_seconds or 0
+            _put_off(event.id, event.tries, str(error), is_firm=not error.is_passing, pause=pause)
         except CallFailed as error:
-            is_firm = isinstance(error, NotConfirmed | CallRefused)
-            _put_off(event.id, event.tries, str(error), is_firm=is_firm)
+            _put_off(event.id, event.tries, str(error), is_firm=isinstance(error, NotConfirmed))
         except Exception as error:
             db.session.close()
             if is_outage(error):
@@ -86,7 +95,7 @@ def _record(event_id: str, told: PaymentFact, learned: PaymentFact | str) -> Non
         ring_after_commit("settle")
 
 
-def _put_off(event_id: str, tries: int, error: str, *, is_firm: bool) -> None:
+def _put_off(event_id: str, tries: int, error: str, *, is_firm: bool, pause: int = 0) -> None:
     log.warning("confirming failed", tries=tries, error=error)
     sql = "SELECT unconfirmed FROM events WHERE id = :id FOR NO KEY UPDATE"
     if not query.value(sql, id=event_id):  # A status query has answered meanwhile.
@@ -96,4 +105,4 @@ def _put_off(event_id: str, tries: int, error: str, *, is_firm: bool) -> None:
         backlog.fail(event_id, why)
     else:
         seconds = RETRY_AFTER_SECONDS[min(tries, len(RETRY_AFTER_SECONDS)) - 1]
-        backlog.retry_later(event_id, why, seconds)
+        backlog.retry_later(event_id, why, max(seconds, pause))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from models import query
-from services import top_ups
+from services import pay_pages, top_ups
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class FramedPage:
     frame_url: str
     return_url: str
     is_open: bool
-    """False once the provider has told the result, or the order has ended."""
+    """False once the provider has told the result, or the order or the top-up is given up."""
 
 
 def find(reference: str) -> FramedPage | None:
@@ -31,4 +31,5 @@ def find(reference: str) -> FramedPage | None:
     )
     if row is None or row.frame_url is None:
         return None
-    return FramedPage(row.amount, row.frame_url, row.back, row.is_open)
+    is_open = row.is_open and not pay_pages.is_closed(reference)
+    return FramedPage(row.amount, row.frame_url, row.back, is_open)

@@ -4,17 +4,18 @@
 state machine makes one payment of it and of a webhook that tells the same.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+import structlog
 from sqlalchemy import Row
 
 from models import db, query
 from providers.adapter import Adapter, Call, CallFailed, CallRefused, Reply
 from providers.facts import PaymentFact
 from providers.gateway import Gateway
-from services import events, orders, outbound, poll_health, poll_schedule, purchases
+from services import events, orders, outbound, pay_pages, poll_health, poll_schedule, purchases
 from services.doorbell import ring_after_commit
 from services.payment_state import disputes_not_won
 from services.poll_schedule import Stage
@@ -26,6 +27,8 @@ SHORTEST_GAP = timedelta(seconds=5)
 """However often a buyer comes back."""
 THROTTLED_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 24 * 3600
+
+log = structlog.get_logger()
 
 
 def watch(order_or_top_up_id: str, connection: str, adapter: Adapter) -> None:
@@ -86,19 +89,39 @@ def ask_next(connection: str) -> bool:
     """
     poll = not _obstacle(connection) and query.first(
         """
-        SELECT id, now() - opened_at AS age, answered_at - opened_at AS answered_at_age
+        SELECT id, now() - opened_at AS age, answered_at - opened_at AS answered_at_age,
+               page = 'closing' AND opened_at > now() - :page_life AS is_to_close
         FROM payment_polls WHERE connection = :connection AND due_at <= now()
         ORDER BY opened_at DESC LIMIT 1 FOR UPDATE SKIP LOCKED
         """,
         connection=connection,
+        page_life=pay_pages.LONGEST_LIFE,
     )
     if poll and (found := _reschedule(poll)):
         try:
+            if poll.is_to_close:
+                _close_page(found)
             ask(found)
         except CallFailed as error:
             poll_health.failed(connection, found.gateway, error)
     db.session.commit()
     return bool(poll)
+
+
+def _close_page(found: AtGateway) -> None:
+    """A failure here must not keep us from asking whether the page was paid."""
+    try:
+        pay_pages.close_at_the_provider(found, _heeding_retry_after(found))
+    except CallFailed as error:
+        if _obstacle(found.connection):
+            raise
+        why = found.gateway.without_secrets(str(error))
+        log.warning("closing a pay page failed", connection=found.connection, error=why)
+        query.run(
+            "UPDATE payment_polls SET due_at = least(due_at, now() + :gap) WHERE id = :id",
+            id=found.purchase.order_id,
+            gap=poll_schedule.FIRST_AFTER,
+        )
 
 
 def _obstacle(connection: str) -> str | None:
@@ -170,18 +193,23 @@ def ask(found: AtGateway) -> int:
         if refusal.pause_seconds:
             _keep_quiet(found, refusal.pause_seconds)
         raise
-    # In the gate's order, so that an answer and a batch of notifications cannot deadlock.
-    news = sum(
-        events.store_polled(found.connection, found.provider_code, fact)
-        for fact in sorted(facts, key=lambda it: it.key)
-        if not _is_known(found.provider_code, fact)
-    )
+    news = store_news(found.connection, found.provider_code, facts)
     query.run(
         "UPDATE payment_polls SET answered_at = now() WHERE id = :id", id=found.purchase.order_id
     )
     db.session.commit()
     poll_health.answered(found.connection)
     return news
+
+
+def store_news(connection: str, provider_code: str, facts: Iterable[PaymentFact]) -> int:
+    """Stores those of a provider's facts that no event tells yet, and returns their number."""
+    # In the gate's order, so that an answer and a batch of notifications cannot deadlock.
+    return sum(
+        events.store_polled(connection, provider_code, fact)
+        for fact in sorted(facts, key=lambda fact: fact.key)
+        if not _is_known(provider_code, fact)
+    )
 
 
 def _is_known(provider_code: str, fact: PaymentFact) -> bool:

@@ -55,3 +55,7 @@ class OnHold(Refusal):
 
 class ProviderFailed(Refusal):
     code = "provider_failed"
+
+
+class Unpayable(ProviderFailed):
+    """The provider opens no page for this order as it stands, so a repeat cannot succeed."""

@@ -9,14 +9,12 @@ from sqlalchemy import select
 from models import Connection, TopUp, db, query
 from models.base import new_id
 from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
-from services import buyer_details, connections, events, outbound, payment_polling
+from services import buyer_details, connections, events, outbound, pay_pages, payment_polling
 from services.outcome import Wallet
-from services.refusals import ProviderFailed
+from services.refusals import InvalidFields, ProviderFailed
 from services.words import _, current_language
 from tenants.scope import current_tenant
 
-CALL_LEASE = outbound.LEASE
-"""Its released name."""
 POLL_SECONDS = 0.1
 
 
@@ -70,10 +68,13 @@ def start(
         try:
             started = adapter.start_checkout(request, outbound.under_one_deadline())
         except CallFailed as error:
+            if fault := pay_pages.lasting_fault(error, amount):
+                raise InvalidFields([fault]) from None
             raise ProviderFailed(str(error)) from None
         top_up.reference, top_up.url = started.reference, started.url
         top_up.frame_url = started.frame_url
         payment_polling.watch(top_up.id, connection.name, adapter)
+    pay_pages.close_earlier_top_ups(wallet.id, top_up.id)
     return top_up.id
 
 

@@ -76,6 +76,8 @@ class Gateway(StandIn):
         self.bills, self.pages, self.unsent = [], {}, []
         self.is_down, self.notifies, self.next_refund = False, True, None
         self.takes_the_buyer_back = True
+        self.closed = []
+        """The transaction ids of the bills whose page the shop has closed."""
         self._payments, self._refunding = defaultdict(Payment), threading.RLock()
 
     def attach(self, shop, name=None, **changes):
@@ -155,6 +157,9 @@ class Gateway(StandIn):
 
     # For the providers' own use
 
+    def close_page(self, bill):
+        self.closed.append(self.transaction_id(bill))
+
     def bill_of(self, transaction_id):
         return next((it for it in self.bills if self.transaction_id(it) == transaction_id), None)
 
@@ -186,7 +191,12 @@ class Gateway(StandIn):
         if (bill := self.pages.get(request.path)) is None:
             return super().respond(request, body)
         page, status = PAGE.format(title=escape(self.provider), target=self.target), 200
-        if request.command == "POST":
+        if self.transaction_id(bill) in self.closed:
+            page, status = (
+                "<!doctype html><link rel=icon href=data:,><h1>This page has expired",
+                200,
+            )
+        elif request.command == "POST":
             back = self.finish(bill, body == b"do=pay")
             page, status = "", 303 if self.takes_the_buyer_back else 204
         request.send_response(status)

@@ -2,6 +2,7 @@ import base64
 import hmac
 import json
 import random
+import re
 import uuid
 from decimal import Decimal
 from html import escape
@@ -45,6 +46,9 @@ class IyzicoStandIn(Gateway):
         super().__init__()
         self.results, self.cancelled = {}, set()
         self.knows_tokens = self.gives_reports = True
+        self.needs_a_phone = False
+        self.limited = ()
+        """The ends of the paths whose limit of requests is reached."""
 
     def mac(self, text):
         return hmac.digest(self.settings["secret"].encode(), text.encode(), "sha256").hex()
@@ -61,6 +65,8 @@ class IyzicoStandIn(Gateway):
             != f"IYZWSv2 {base64.b64encode(login.encode()).decode()}"
         ):
             return failure("1001", "api credentials are not found", 401)
+        if path.endswith(self.limited):
+            return failure(50000, "Request Limit Exceeded")
         asked = json.loads(body) if body else dict(parse_qsl(query))
         bill = self.bill_of(asked.get("paymentId"))
         match request.command, path.removeprefix(FORMS):
@@ -96,6 +102,8 @@ class IyzicoStandIn(Gateway):
         }
         if fault := next((name for name, holds in checks.items() if not holds), None):
             return failure("11", f"Invalid {fault}")
+        if self.needs_a_phone and not re.fullmatch(r"\+[0-9]{8,15}", buyer.get("gsmNumber", "")):
+            return failure("5", "gsmNumber is required")
         token = str(uuid.uuid4())
         page = f"{self.url}/pay?token={token}"
         self.bills.append(form | {"token": token, "paymentId": new_payment_id(), "page": page})

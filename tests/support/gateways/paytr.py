@@ -54,6 +54,9 @@ class PayTRStandIn(Gateway):
         super().__init__()
         self.surcharge = 0
         """In kuruş, on top of every payment, as for instalments."""
+        self.locked_refunds = 0
+        """So many calls for a refund are told to come later."""
+        self.odd_returns = []
 
     def mac(self, text):
         digest = hmac.digest(self.settings["merchant_key"].encode(), text.encode(), "sha256")
@@ -101,7 +104,7 @@ class PayTRStandIn(Gateway):
             "payment_total": with_a_comma(self.total(bill)),
             "currency": bill["currency"],
             "test_mode": bill["test_mode"],
-            "returns": returns,
+            "returns": returns + self.odd_returns,
         }
 
     def _refund(self, form):
@@ -113,6 +116,9 @@ class PayTRStandIn(Gateway):
             return error("001", "Gecersiz istek veya magaza aktif degil")
         if (bill := self.bill_of(form["merchant_oid"])) is None:
             return error(*REFUSALS["unpaid"])
+        if self.locked_refunds:
+            self.locked_refunds -= 1
+            return error("000", "iade yapilamiyor, daha sonra tekrar deneyin")
         echoed = {it: form.get(it) for it in ("merchant_oid", "return_amount", "reference_no")}
         return self.take_refund(
             bill,

@@ -7,7 +7,7 @@ from tests.support.gateways.base import FORM, Gateway, is_ip
 from tests.support.shop import unique
 
 SUCCESS = {"statusCode": "SUCCESS"}
-ORDER_STATUSES = {"open": "NEW", "paid": "COMPLETED", "declined": "CANCELED"}
+ORDER_STATUSES = {"open": "NEW", "begun": "PENDING", "paid": "COMPLETED", "declined": "CANCELED"}
 REFUND_STATUSES = {"pending": "PENDING", "done": "FINALIZED", "failed": "CANCELED"}
 REFUSALS = {"unpaid": "TRANS_NOT_ENDED", "too_much": "AMOUNT_TO_BIG", "no_funds": "NO_BALANCE"}
 
@@ -46,6 +46,12 @@ class PayUStandIn(Gateway):
             case "GET", "orders", order_id if bill := self.bill_of(order_id):
                 order = self._order(bill, ORDER_STATUSES[self.payment(bill).status])
                 return 200, {"orders": [order], "status": SUCCESS}
+            case "DELETE", "orders", order_id if bill := self.bill_of(order_id):
+                if self.payment(bill).status == "paid":
+                    return error(400, "ERROR_VALUE_INVALID")
+                self.decline(bill)
+                self.close_page(bill)
+                return 200, {"orderId": order_id, "status": SUCCESS}
             case "GET", "orders", order_id, "refunds" if bill := self.bill_of(order_id):
                 return 200, {"refunds": [self._refund(it) for it in self.refunds(bill)]}
             case "POST", "orders", order_id, "refunds" if bill := self.bill_of(order_id):

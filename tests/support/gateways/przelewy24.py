@@ -93,7 +93,7 @@ class Przelewy24StandIn(Gateway):
             "email": len(asked["email"]) <= 50,
             "language": asked["language"] in ("pl", "en"),
             "description": asked["description"] and len(asked["country"]) == 2,
-            "urlReturn": asked["urlReturn"].startswith("http"),
+            "urlReturn": asked["urlReturn"].startswith("http") and len(asked["urlReturn"]) <= 250,
             "urlStatus": asked["urlStatus"].startswith("http") and len(asked["urlStatus"]) <= 250,
             "timeLimit": 0 <= asked["timeLimit"] <= 99,
         }

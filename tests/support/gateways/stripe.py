@@ -1,6 +1,7 @@
 import re
 import time
 from collections import defaultdict
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import ClassVar
 from urllib.parse import parse_qsl, urlsplit
@@ -11,10 +12,13 @@ from tests.support.shop import unique
 
 PARAMETERS = {
     "checkout/sessions": r"mode|success_url|cancel_url|customer_email|client_reference_id"
+    r"|managed_payments\[enabled\]"
     r"|expires_at|(payment_intent_data\[metadata\]|metadata)\[\w+\]|line_items\[\d+\]\[quantity\]"
     r"|line_items\[\d+\]\[price_data\](\[currency\]|\[unit_amount\]|\[product_data\]\[name\])",
     "refunds": r"payment_intent|amount|metadata\[\w+\]",
 }
+VERSION = "2026-12-16.endive"
+SMALLEST = {"pln": 200, "eur": 50, "usd": 50}
 REFUSALS = {
     "unpaid": "This PaymentIntent does not have a successful charge to refund.",
     "too_much": "Refund amount is greater than the unrefunded amount on the charge.",
@@ -30,14 +34,15 @@ STATES = {
 }
 
 
-def error(status, message, type="invalid_request_error"):
-    return status, {"error": {"type": type, "message": message}}
+def error(status, message, type="invalid_request_error", **more):
+    return status, {"error": {"type": type, "message": message} | more}
 
 
 class StripeStandIn(Gateway):
     """Beyond the common controls it has `dispute`, and `fail_refund` works on a finished refund.
 
     `next_refund` may also be "error" or "error_after": a 500, which is then replayed to its key.
+    The account has Managed Payments on by default. With `is_thin` it sends thin events.
     """
 
     provider = "stripe"
@@ -48,7 +53,7 @@ class StripeStandIn(Gateway):
         super().__init__()
         self.sessions, self.disputes, self.replies = self.bills, defaultdict(dict), {}
         self.delay_seconds, self.page_size, self.forbidden = 0, 100, ()
-        self.is_live = False
+        self.is_live = self.is_thin = False
         self.pending_status = "requires_action"
         """What it calls a refund that waits. One that it calls `pending` counts as made."""
         self._clock = int(time.time()) - 3600
@@ -70,6 +75,12 @@ class StripeStandIn(Gateway):
             return error(401, f"Invalid API Key: {sent_key}")
         if path in self.forbidden:
             return error(403, f"The provided key '{sent_key}' does not have the permissions.")
+        if request.headers["Stripe-Version"] != VERSION:
+            return error(400, "This stand-in knows the objects of one version only.")
+        if request.command == "POST" and (
+            ids := re.findall("^checkout/sessions/(.+)/expire$", path)
+        ):
+            return self._expire(ids[0])
         if request.command == "GET":
             return self._get(path, dict(parse_qsl(address.query)))
         form, key = dict(parse_qsl(body.decode())), request.headers["Idempotency-Key"]
@@ -92,6 +103,12 @@ class StripeStandIn(Gateway):
                 return 200, self._session(found[0])
             case ["payment_intents", id] if bill := self.bill_of(id):
                 return 200, self._intent(bill)
+            case ["charges", id] if bill := self.bill_of(f"pi_{id[3:]}"):
+                return 200, self._charge(bill)
+            case ["refunds" | "disputes" as kind, id]:
+                listed = self._get(kind, {"limit": 100})[1]["data"]
+                found = [each for each in listed if each["id"] == id]
+                return (200, found[0]) if found else error(404, f"No such object: {path}")
             case ["sessions"]:
                 listed = [self._session(it) for it in self.bills]
             case ["payment_intents"]:
@@ -117,6 +134,12 @@ class StripeStandIn(Gateway):
             return error(400, "Invalid integer")
         if not 1800 <= int(form["expires_at"]) - time.time() <= 86400:
             return error(400, "expires_at must be between 30 minutes and 24 hours ahead")
+        if form.get("managed_payments[enabled]") != "false":
+            return error(400, "Invalid line_items[0]: the product tax code is missing.")
+        currency = form["line_items[0][price_data][currency]"]
+        if int(form["line_items[0][price_data][unit_amount]"]) < SMALLEST.get(currency, 0):
+            why = f"The total amount due must add up to at least {SMALLEST[currency] / 100:.2f}"
+            return error(400, why, code="amount_too_small")
         session_id = f"cs_test_{unique()}"
         bill = {
             "id": session_id,
@@ -134,6 +157,19 @@ class StripeStandIn(Gateway):
         self.bills.append(bill)
         self.pages[f"/c/pay/{session_id}"] = bill
         return 200, self._session(bill)
+
+    def _expire(self, session_id):
+        [bill] = [each for each in self.bills if each["id"] == session_id]
+        with self._refunding:
+            if self.payment(bill).status != "open":
+                return error(
+                    400, 'Only Checkout Sessions with a status in ["open"] can be expired.'
+                )
+            self.payment(bill).status = "declined"
+            answer, news = self._session(bill), self.news_of_payment(bill)
+        self.tell(news)
+        self.close_page(bill)
+        return 200, answer
 
     def _refund(self, form, key):
         def remembered(reply):
@@ -177,6 +213,7 @@ class StripeStandIn(Gateway):
             "amount": self.total(bill),
             "currency": bill["currency"],
             "metadata": bill["metadata"],
+            "livemode": self.is_live,
         }
 
     def _charge(self, bill):
@@ -202,6 +239,11 @@ class StripeStandIn(Gateway):
 
     def _event(self, type, it):
         envelope = {"id": f"evt_{unique()}", "created": self.tick(), "livemode": self.is_live}
+        if self.is_thin:
+            created = datetime.fromtimestamp(envelope["created"], UTC).isoformat()
+            related = {"id": it["id"], "type": type.rpartition(".")[0], "url": f"/v1/{it['id']}"}
+            thin = {"object": "v2.core.event", "type": f"v1.{type}", "related_object": related}
+            return signing.by_stripe(envelope | thin | {"created": created})
         return signing.by_stripe(envelope | {"type": type, "data": {"object": it}})
 
     # The controls
