@@ -54,6 +54,8 @@ class Coupon(TenantTable):
     min_total: Mapped[Decimal | None]
     max_uses: Mapped[int | None]
     once_per_email: Mapped[bool]
+    for_dealers: Mapped[bool] = mapped_column(server_default="false")
+    """Whether a customer in a tier may use it, on top of the tier's prices."""
     ends_at: Mapped[datetime | None]
     active: Mapped[bool] = mapped_column(server_default="true")
     created_at: Mapped[Now]

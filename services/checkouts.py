@@ -8,15 +8,22 @@ from sqlalchemy import func, select
 
 from models import Checkout, Order, db
 from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
-from services import connections, orders, outbound, payment_polling, shops, stock, top_ups
+from services import (
+    connections,
+    orders,
+    outbound,
+    pay_pages,
+    payment_polling,
+    shops,
+    stock,
+    top_ups,
+)
 from services.ordering import Wish, reserve_or_refuse
 from services.outcome import LockedOrder
-from services.refusals import ProviderFailed
+from services.refusals import ProviderFailed, Unpayable
 from tenants import hosts
 from tenants.scope import current_tenant
 
-CALL_LEASE = outbound.LEASE
-"""Its released name."""
 POLL_SECONDS = 0.05
 
 
@@ -24,7 +31,9 @@ def start(order_id: str, wish: Wish, caller_ip: str = "") -> None:
     open_page(order_id, wish.return_url, {"ip": caller_ip})
 
 
-def open_page(order_id: str, return_url: str | None, buyer: Mapping[str, str]) -> str | None:
+def open_page(
+    order_id: str, return_url: str | None, buyer: Mapping[str, str], *, may_reserve: bool = True
+) -> str | None:
     """Make sure that a committed order has its `checkout_url`, if it needs one, and return it.
 
     `buyer` fills in what the order was placed without.
@@ -45,8 +54,7 @@ def open_page(order_id: str, return_url: str | None, buyer: Mapping[str, str]) -
         if checkout.calling_until is None or checkout.calling_until < now:
             checkout.calls, checkout.calling_until = checkout.calls + 1, now + outbound.LEASE
             checkout.return_url = checkout.return_url or return_url
-            _call(adapter, order, checkout, buyer)
-            return checkout.url
+            return _call(adapter, order, checkout, buyer, may_reserve)
         awaited_call = checkout.calls
         db.session.rollback()
         time.sleep(POLL_SECONDS)
@@ -66,11 +74,15 @@ def _checkout(order_id: str) -> Checkout | None:
 
 
 def _call(
-    adapter: HostedCheckout, order: LockedOrder, checkout: Checkout, buyer: Mapping[str, str]
-) -> None:
+    adapter: HostedCheckout,
+    order: LockedOrder,
+    checkout: Checkout,
+    buyer: Mapping[str, str],
+    may_reserve: bool,
+) -> str | None:
     row = db.session.scalars(select(Order).filter_by(id=order.id)).one()
     if checkout.calls > 1:  # A failed call before this one gave the codes back.
-        reserve_or_refuse(order, for_a_stranger=row.channel != "api")
+        reserve_or_refuse(order, for_a_stranger=row.channel != "api", may_reserve=may_reserve)
     tenant = current_tenant()
     request = CheckoutRequest(
         order_id=order.id,
@@ -100,13 +112,20 @@ def _call(
             stock.release(order)
         checkout.calling_until = None
         db.session.commit()
+        if fault := pay_pages.lasting_fault(error, order.total):
+            raise Unpayable(fault[1], field=fault[0]) from None
         raise ProviderFailed(
             f"{str(error).rstrip('.')}. Nothing is reserved; the same request tries again."
         ) from None
+    # Locked, so that whoever ends the order either is seen here or finds the poll.
+    has_ended = orders.lock(order.id).status != "pending"
     checkout.reference, checkout.url = started.reference, started.url
     checkout.frame_url, checkout.buyer = started.frame_url, None
     payment_polling.watch(order.id, checkout.connection, adapter)
+    if has_ended:
+        pay_pages.close(order.id)
     db.session.commit()
+    return None if has_ended else started.url
 
 
 def _shop_url(order: Order, checkout: Checkout) -> str:

@@ -48,10 +48,20 @@ class Wish:
     mails_codes: bool = True
 
 
-def place(event_id: str, wish: Wish, order_id: str | None = None, ip: str = "") -> str:
-    """The id of the order, which is the same for every call with this event id.
+def place(
+    event_id: str,
+    wish: Wish,
+    order_id: str | None = None,
+    ip: str = "",
+    *,
+    own_orders: Sequence[str] = (),
+    may_reserve: bool = True,
+) -> str:
+    """Places the order and returns its id, which is the same for every call with this event id.
 
-    `ip` is the browser's. It is no part of the wish, since a repeat may come from another.
+    What follows `order_id` is no part of the wish, since it may differ for a repeat. `ip` is the
+    browser's. Of `own_orders`, the unpaid are cancelled if that frees the wish's coupon. Without
+    `may_reserve`, an order that is still to be paid takes its codes only then.
     """
     order_id = order_id or new_id("ord")
     outcome = events.claim(event_id, "order.placed", f"order:{order_id}", asdict(wish))
@@ -64,7 +74,14 @@ def place(event_id: str, wish: Wish, order_id: str | None = None, ip: str = "") 
     wallet = _wallet(wish)
     lines = _line_items(wish, wallet)
     code = connection.provider_code if connection else "wallet"
-    order = orders.create(order_id, wallet, lines, code, _particulars(wish, lines, ip))
+    particulars, given_up = _particulars(wish, ip), list[Outcome]()
+    if wish.coupon is not None:
+        earlier = orders.lock_many(own_orders)  # Orders are locked before coupons.
+        user = coupons.Buyer(wish.email, wallet.id, own_orders)
+        quote = coupons.quote(wish.coupon, orders.total_of(lines), user, lock=True)
+        particulars = replace(particulars, coupon_id=quote.coupon_id, discount=quote.discount)
+        given_up = [_give_up(earlier[holder]) for holder in quote.replaces]
+    order = orders.create(order_id, wallet, lines, code, particulars)
     if wish.total not in (None, order.total):
         raise Conflict(_("The price has changed. Check the new total, and order again."))
 
@@ -84,7 +101,7 @@ def place(event_id: str, wish: Wish, order_id: str | None = None, ip: str = "") 
     else:
         buyer_details.check_email(connection, wallet.email)
         buyer = buyer_details.checked(connection, wish.buyer)
-        reserve_or_refuse(order, for_a_stranger=wish.channel != "api")
+        reserve_or_refuse(order, for_a_stranger=wish.channel != "api", may_reserve=may_reserve)
         outcome.notes.append(f"Order {order.id} waits for its payment.")
         db.session.add(
             Checkout(
@@ -94,12 +111,24 @@ def place(event_id: str, wish: Wish, order_id: str | None = None, ip: str = "") 
                 buyer=buyer or None,
             )
         )
-    finish(outcome)
+    for each in (outcome, *given_up):
+        finish(each)
     return order.id
 
 
-def reserve_or_refuse(order: LockedOrder, *, for_a_stranger: bool = False) -> None:
-    if not (stock.reserve_for_a_stranger if for_a_stranger else stock.reserve_all)(order):
+def _give_up(order: LockedOrder) -> Outcome:
+    outcome = events.claim(f"system:replace:{order.id}", "order.cancelled", f"order:{order.id}")
+    if not isinstance(outcome, Outcome):
+        raise RuntimeError(f"{order.id} was replaced, yet it is still unpaid")
+    order_money.end(order, outcome, "cancelled")
+    return outcome
+
+
+def reserve_or_refuse(
+    order: LockedOrder, *, for_a_stranger: bool = False, may_reserve: bool = True
+) -> None:
+    reserve = stock.reserve_for_a_stranger if for_a_stranger else stock.reserve_all
+    if not (reserve if may_reserve else stock.could_serve)(order):
         raise OutOfStock(
             _("There are too few codes in stock for %(goods)s.", goods=order.description)
         )
@@ -130,20 +159,16 @@ def _line_items(wish: Wish, wallet: Wallet) -> list[LineItem]:
     return lines
 
 
-def _particulars(wish: Wish, lines: Sequence[LineItem], ip: str) -> Particulars:
+def _particulars(wish: Wish, ip: str) -> Particulars:
     if "ip" in wish.buyer and not (ip := buyer_details.ip_address(wish.buyer["ip"])):
         raise Invalid(_("must be an IP address"), field="buyer.ip")
-    particulars = Particulars(
+    return Particulars(
         wish.channel,
         terms_id=wish.terms_id,
         language=wish.language,
         mails_codes=wish.mails_codes,
         ip=ip or None,
     )
-    if wish.coupon is None:
-        return particulars
-    coupon_id, discount = coupons.quote(wish.coupon, orders.total_of(lines), wish.email, lock=True)
-    return replace(particulars, coupon_id=coupon_id, discount=discount)
 
 
 def payment_connection(name: str, channel: str) -> Connection:

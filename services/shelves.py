@@ -64,6 +64,8 @@ class Cart:
     coupon: str | None = None
     discount: Decimal = ZERO
     coupon_fault: str | None = None
+    replaces: Sequence[str] = ()
+    """The buyer's unpaid orders that hold the coupon, and that ordering this cart cancels."""
 
     @property
     def subtotal(self) -> Decimal:
@@ -78,16 +80,25 @@ class Cart:
         return any(offer.stock < quantity for offer, quantity in self.lines)
 
 
-def priced(quantities: Mapping[str, int], coupon: str | None, customer: Customer | None) -> Cart:
+def buyer_of(customer: Customer | None, own_orders: Sequence[str]) -> coupons.Buyer:
+    if customer is None:
+        return coupons.Buyer(own_orders=own_orders)
+    return coupons.Buyer(customer.email, customer.id, own_orders)
+
+
+def priced(
+    quantities: Mapping[str, int],
+    coupon: str | None,
+    customer: Customer | None,
+    own_orders: Sequence[str] = (),
+) -> Cart:
     """Without the products that have left the shop."""
     found = offers(list(quantities), customer)
     cart = Cart([(found[sku], quantity) for sku, quantity in quantities.items() if sku in found])
     if coupon and cart.lines:
         try:
-            _, cart.discount = coupons.quote(
-                coupon, cart.subtotal, customer.email if customer else None
-            )
-            cart.coupon = coupon
+            quote = coupons.quote(coupon, cart.subtotal, buyer_of(customer, own_orders))
+            cart.coupon, cart.discount, cart.replaces = coupon, quote.discount, quote.replaces
         except Invalid as refusal:
             [(_, cart.coupon_fault)] = refusal.faults
     return cart

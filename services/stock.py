@@ -106,7 +106,7 @@ def reserve_all(order: LockedOrder) -> bool:
     A code that another transaction has locked may yet stay free, so it is waited for before that.
     """
     for take in (_TAKE_UNLOCKED, _TAKE_WAITING):
-        if _for_each_line(_LOOK, order) is None:
+        if not could_serve(order):
             return False
         query.run("SAVEPOINT reserving")
         if _for_each_line(take, order):
@@ -115,13 +115,18 @@ def reserve_all(order: LockedOrder) -> bool:
     return False
 
 
+def could_serve(order: LockedOrder) -> bool:
+    """Says whether the shelf has the order's codes now, and reserves none."""
+    return _for_each_line(_LOOK, order) is not None
+
+
 def reserve_for_a_stranger(order: LockedOrder) -> bool:
     """For an unpaid order that anyone could have placed. False if the shelf cannot serve it.
 
     Such orders together reserve half of a product's stock at the most, so no number of them can
     empty the shelf. One that would pass the half reserves nothing, and takes its codes when paid.
     """
-    if _for_each_line(_LOOK, order) is None:
+    if not could_serve(order):
         return False
     for line in sorted(order.lines, key=lambda line: line.product_id):
         query.run(_ONE_STRANGER_AT_A_TIME, product=line.product_id)

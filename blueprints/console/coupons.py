@@ -41,9 +41,13 @@ class CouponForm(forms.Form):
     )
     last_day = forms.Day(lazy("Last day"), required=False)
     once_per_email = BooleanField(lazy("Only once for each e-mail address"))
+    for_dealers = BooleanField(
+        lazy("Dealers can use it too"),
+        description=lazy("It then comes off their tier's prices, which may take them below cost."),
+    )
 
     def terms(self) -> rules.Terms:
-        return rules.Terms(**{it.name: it.data for it in self if it is not self.code})
+        return rules.Terms(**{field.name: field.data for field in self if field is not self.code})
 
 
 @console.page("/coupons", OWNER)

@@ -3,57 +3,60 @@
 from flask import request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.pages import forms, visitors
-from blueprints.pages.answers import done, not_done
+from blueprints.pages import visitors
+from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import ANYONE, storefront
-from blueprints.storefront import buyers, checkout
-from services import coupons, shelves, throttle
-from services.words import _, lazy
-
-
-class Quantity(forms.Form):
-    sku = forms.Line("SKU")
-    quantity = forms.Count(lazy("Quantity"), 0, shelves.MAX_QUANTITY)
+from blueprints.storefront import buyers, cart_changes, checkout
+from services.words import _
 
 
 @storefront.page("/cart/set", ANYONE, "POST")
 def set_quantity() -> ResponseReturnValue:
     """With `more`, on top of what the cart holds; a repeat of that form adds nothing further."""
-    form, cart, back = Quantity.posted(), buyers.cart(), url_for(".cart")
-    if not form.validate():
-        return not_done(_("Choose a quantity from 0 to %(most)s.", most=shelves.MAX_QUANTITY), back)
-    sku, quantity = form.sku.data, form.quantity.data
-    if "more" in request.form:
-        if session.get("added") == visitors.form_event_id():
-            return done(None, back)
-        session["added"] = visitors.form_event_id()
-        quantity += cart.get(sku, 0)
-
-    offers = shelves.offers([*cart, sku], buyers.customer())
-    cart = {it: count for it, count in cart.items() if it in offers}
-    stock = offers[sku].stock if sku in offers else 0
-    if sku not in cart and len(cart) >= buyers.MAX_CART_LINES:
-        return not_done(
-            _("A cart holds at most %(most)s different products.", most=buyers.MAX_CART_LINES), back
-        )
-    buyers.keep_cart(cart | {sku: min(quantity, stock)})
-    if quantity > stock:
-        why = _("You can order at most %(most)s of this product now.", most=stock)
-        return not_done(why if stock else _("This product is sold out."), back)
-    return done(None, back)
+    return _add() if "more" in request.form else _take_the_page(request.form.get("coupon", ""))
 
 
 @storefront.page("/cart/coupon", ANYONE, "POST")
 def set_coupon() -> ResponseReturnValue:
     if "remove" in request.form:
         session.pop("coupon", None)
-        return done(None, url_for(".cart"))
-    form = checkout.CouponCode.posted()
-    if form.accepted():
+    return _take_the_page(request.form.get("coupon", ""), needs_one="remove" not in request.form)
+
+
+@storefront.page("/cart/keep", ANYONE, "POST")
+def keep_cart_page() -> ResponseReturnValue:
+    """The page's script sends what is being typed. No coupon is tried until the buyer says so."""
+    return _take_the_page("")
+
+
+def _add() -> ResponseReturnValue:
+    back = url_for(".cart")
+    if session.get("added") == visitors.form_event_id():
+        return done(None, back)
+    with refusal_shown_at(back):
+        added, cart = cart_changes.posted_quantities(), buyers.cart()
+    shortfall = cart_changes.set_quantities({sku: cart.get(sku, 0) + added[sku] for sku in added})
+    # The mark and the cart are in one cookie, and nothing can fail between them.
+    session["added"] = visitors.form_event_id()
+    return not_done(shortfall, back) if shortfall else done(None, back)
+
+
+def _take_the_page(coupon: str, *, needs_one: bool = False) -> ResponseReturnValue:
+    """The cart's page is one form, so that each of its buttons brings all that was typed."""
+    back = url_for(".cart")
+    cart_changes.keep_typed()
+    with refusal_shown_at(back):
+        shortfall = cart_changes.set_quantities(cart_changes.posted_quantities())
+    if shortfall:
+        return not_done(shortfall, back)
+    if not (coupon.strip() or needs_one):
+        return done(None, back)
+    form = checkout.recalled_form()
+    form.coupon.process(request.form)
+    if form.coupon.validate(form) and form.coupon.data:
         with form.refusals():
-            throttle.spend("coupon", visitors.network())
-            code = coupons.normalised(form.coupon.data)
-            coupons.quote(code, checkout.priced_cart().subtotal, buyers.email())
-            session["coupon"] = code
-            return done(None, url_for(".cart"))
-    return checkout.cart(coupon=form)
+            cart_changes.set_coupon(cart_changes.tried_coupon(form.coupon.data))
+            return done(None, back)
+    else:
+        form.refuse(_("Type the coupon's code."), "coupon")
+    return checkout.cart(form)

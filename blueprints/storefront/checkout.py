@@ -1,17 +1,17 @@
 """The cart's page, and turning it into an order."""
 
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from flask import g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from itsdangerous import BadData, URLSafeSerializer
-from wtforms import BooleanField, HiddenField, RadioField
+from wtforms import BooleanField, RadioField
 
-from blueprints.pages import forms, visitors
+from blueprints.pages import crowds, forms, visitors
 from blueprints.pages.answers import done, lets_forms_leave, not_done
 from blueprints.pages.areas import ANYONE, storefront
-from blueprints.pages.lists import asked
-from blueprints.storefront import buyers, orders, paying
+from blueprints.storefront import buyers, cart_changes, paying, resuming, typed
 from models import Connection, db
 from models.base import new_id
 from services import (
@@ -23,69 +23,86 @@ from services import (
     mail_sending,
     ordering,
     shelves,
-    throttle,
 )
 from services.order_stories import payment_name
-from services.refusals import Invalid, KeyReused
+from services.refusals import Conflict, Invalid, KeyReused
 from services.words import _, current_language, lazy
 
 
-class CouponCode(forms.Form):
-    coupon = forms.Line(lazy("Coupon code"), longest=60, render_kw={"autocomplete": "off"})
-
-
 class Checkout(paying.PayingForm):
-    shown = HiddenField()
-    """The cart as the buyer saw it, signed. The first of two clicks empties the cart itself."""
+    coupon = forms.Line(
+        lazy("Coupon code"), required=False, longest=60, render_kw={"autocomplete": "off"}
+    )
     email = forms.Email(lazy("E-mail"), render_kw={"autocomplete": "email"})
     pay_with = RadioField(lazy("Pay with"), validate_choice=False)
     terms = BooleanField(lazy("Terms of sale"))
 
 
+@dataclass(frozen=True)
+class Shown:
+    """The cart as the buyer saw it. The form carries it, signed, since the first of two clicks
+    empties the cart itself."""
+
+    cart_id: str | None
+    quantities: list[tuple[str, int]]
+    prices: dict[str, str]
+    coupon: str | None
+    total: str | None
+    """None once the buyer has changed a quantity or typed a coupon."""
+    terms_id: str | None
+
+
 def _signer() -> URLSafeSerializer:
-    return URLSafeSerializer(visitors.browser_key(), salt="cart")
+    return URLSafeSerializer(visitors.browser_key(), salt="shown cart")
 
 
-def priced_cart() -> shelves.Cart:
-    return shelves.priced(buyers.cart(), session.get("coupon"), buyers.customer())
+def recalled_form() -> Checkout:
+    """Returns the form with what this buyer last typed. A tick counts only for the same terms."""
+    values = typed.recalled()
+    is_ticked = "terms" in values and values["terms"] in legal.in_force().values()
+    return Checkout(data=values | {"terms": is_ticked})
 
 
 @storefront.page("/cart", ANYONE)
-def cart(form: Checkout | None = None, coupon: CouponCode | None = None) -> str:
-    priced, terms_id = priced_cart(), legal.for_the_reader().get("terms")
-    if len(priced.lines) != len(buyers.cart()):
-        buyers.keep_cart({offer.sku: quantity for offer, quantity in priced.lines})
+def cart(form: Checkout | None = None) -> str:
+    priced, terms_id = cart_changes.priced(), legal.for_the_reader().get("terms")
+    quantities = {offer.sku: quantity for offer, quantity in priced.lines}
+    if len(quantities) != len(buyers.cart()):
+        buyers.keep_cart(quantities)
     offered, sends_mail = connections.on_offer(), mail_sending.has_server()
-    form = form or _fresh_form(offered)
+    form = form or recalled_form()
     form.offer(offered)
     if sends_mail and "email" in form:
         form.email.description = _("Your codes are sent here.")
     form.pay_with.choices = choices = _ways_to_pay(priced.total, offered)
     if choices and form.pay_with.data not in choices:
         form.pay_with.data = next(iter(choices))
-    lines = [(offer.sku, quantity) for offer, quantity in priced.lines]
+    shown = Shown(
+        session.get("cart_id"),
+        list(quantities.items()),
+        {offer.sku: str(offer.price) for offer, _quantity in priced.lines},
+        priced.coupon,
+        str(priced.total),
+        terms_id,
+    )
     lets_forms_leave()
     return render_template(
         "storefront/cart.html",
         cart=priced,
         form=form,
-        coupon=coupon or CouponCode(),
+        last_order=resuming.last_order(),
         terms_id=terms_id,
         sends_mail=sends_mail,
-        shown=_signer().dumps(
-            [session.get("cart_id"), lines, priced.coupon, str(priced.total), terms_id]
-        ),
+        shown=_signer().dumps(vars(shown)),
     )
 
 
-def _fresh_form(offered: list[Connection]) -> Checkout:
-    """After "Pay another way", it has what the buyer typed before, and another way chosen."""
-    if not (earlier_id := asked("instead_of")):
-        return Checkout()
-    earlier = buyers.own_order(earlier_id)
-    typed = (earlier.checkout and earlier.checkout.buyer) or {}
-    others = (it.name for it in offered if it is not earlier.connection)
-    return Checkout(data=typed, email=earlier.customer.email, pay_with=next(others, None))
+@storefront.page("/cart/from/<order_id>", ANYONE, "POST")
+def put_order_back(order_id: str) -> ResponseReturnValue:
+    story = buyers.own_order(order_id)
+    if not story.can_be_ordered_anew:
+        return done(None, url_for(".order", order_id=order_id))
+    return resuming.order_anew(story, another_way=False)
 
 
 def _ways_to_pay(total: Decimal, offered: list[Connection]) -> dict[str, str]:
@@ -106,32 +123,68 @@ def place_order() -> ResponseReturnValue:
         return redirect(url_for(".cart"))
     if g.user:
         del form.email
+    cart_changes.keep_typed()
     try:
-        cart_id, *shown = _signer().loads(form.shown.data or "")
+        shown = Shown(**_signer().loads(request.form.get("shown", "")))
     except BadData:
         return not_done(_("Check your cart, and order again."), url_for(".cart"))
     form.offer(connections.on_offer())
-    if form.accepted():
-        with form.refusals():
-            wish = _wish(form, *shown)
-            order_id = _place(cart_id, wish)
-            if wish.as_guest:
-                buyers.remember_order(order_id)
-            session.pop("cart", None)
-            session.pop("coupon", None)
-            if wish.pay_with == "wallet":
-                return done(None, url_for(".order", order_id=order_id))
-            return orders.go_and_pay(order_id)
+    is_complete, wanted = form.accepted(), shown
+    with form.refusals():
+        wanted = _as_changed(shown, form)
+        if is_complete:
+            return _order(form, wanted)
+    if wanted != shown:
+        _keep_changes(form, wanted)
     return cart(form)
 
 
-def _wish(
-    form: Checkout,
-    lines: list[tuple[str, int]],
-    coupon: str | None,
-    total: str,
-    terms_id: str | None,
-) -> ordering.Wish:
+def _keep_changes(form: Checkout, wanted: Shown) -> None:
+    """Puts what was changed into the cart, so that the refused page shows its new total."""
+    if shortfall := cart_changes.set_quantities(dict(wanted.quantities)):
+        form.refuse(shortfall)
+    if form.coupon.data and wanted.coupon and not form.coupon.errors:
+        with form.refusals():
+            cart_changes.set_coupon(wanted.coupon)
+
+
+def _as_changed(shown: Shown, form: Checkout) -> Shown:
+    """Takes in a quantity or a coupon that was typed, and not sent by its own button."""
+    posted = cart_changes.posted_quantities()
+    quantities = [(sku, posted.get(sku, quantity)) for sku, quantity in shown.quantities]
+    if dict(quantities) == dict(shown.quantities) and not form.coupon.data:
+        return shown
+    coupon = cart_changes.tried_coupon(form.coupon.data) if form.coupon.data else shown.coupon
+    return replace(shown, quantities=quantities, coupon=coupon, total=None)
+
+
+def _order(form: Checkout, wanted: Shown) -> ResponseReturnValue:
+    wish = _wish(form, wanted)
+    if wanted.total is None:
+        _check_unseen_total(wish, wanted)
+    order_id = _place(wanted.cart_id, wish)
+    if wish.as_guest:
+        buyers.remember_order(order_id)
+    resuming.remember(order_id)
+    session.pop("cart", None)
+    session.pop("coupon", None)
+    typed.keep({"terms": None, "coupon": None})
+    if wish.pay_with == "wallet":
+        return done(None, url_for(".order", order_id=order_id))
+    return resuming.go_and_pay(order_id, is_new=True)
+
+
+def _check_unseen_total(wish: ordering.Wish, wanted: Shown) -> None:
+    """Lets it through at the prices that were shown, if a page that names it is still to come."""
+    offers = shelves.offers(list(wanted.prices), buyers.customer())
+    if any(offer.price != Decimal(wanted.prices[sku]) for sku, offer in offers.items()):
+        raise Conflict(_("The price has changed. Check the new total, and order again."))
+    if wish.pay_with == "wallet":
+        raise Conflict(_("Your cart has changed. Check the new total, and order again."))
+
+
+def _wish(form: Checkout, wanted: Shown) -> ordering.Wish:
+    lines, terms_id = [line for line in wanted.quantities if line[1]], wanted.terms_id
     if not lines:
         raise Invalid(_("Your cart is empty"))
     if terms_id not in (
@@ -149,25 +202,32 @@ def _wish(
         form.details(),
         channel="shop",
         as_guest=g.user is None,
-        coupon=coupon,
-        total=Decimal(total),
+        coupon=wanted.coupon,
+        total=None if wanted.total is None else Decimal(wanted.total),
         terms_id=terms_id,
         language=current_language(),
     )
 
 
-def _place(cart_id: str, wish: ordering.Wish) -> str:
+def _place(cart_id: str | None, wish: ordering.Wish) -> str:
     """A cart makes one order, however many tabs show it."""
-    fresh_id = new_id("ord")
+    fresh_id, ip = new_id("ord"), paying.from_the_request()["ip"]
+    is_unpaid = wish.as_guest or wish.pay_with != "wallet"
     try:
         with deliveries.refusals_on_record():
-            event_id, ip = visitors.form_event_id(cart_id), paying.from_the_request()["ip"]
-            order_id = ordering.place(event_id, wish, fresh_id, ip)
+            order_id = ordering.place(
+                visitors.form_event_id(cart_id),
+                wish,
+                fresh_id,
+                ip,
+                own_orders=resuming.holders_of(wish.coupon),
+                may_reserve=is_unpaid and crowds.may_reserve(),
+            )
     except KeyReused:  # The first order's answer never came, so the cart is still here.
         buyers.keep_cart(buyers.cart())
         raise
     # Neither a repeat nor spending one's own wallet counts: they can tie nothing up.
-    if order_id == fresh_id and (wish.as_guest or wish.pay_with != "wallet"):
-        throttle.spend("checkout", visitors.network())
+    if order_id == fresh_id and is_unpaid:
+        crowds.spend_a_checkout()
     db.session.commit()
     return order_id

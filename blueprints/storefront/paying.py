@@ -28,24 +28,30 @@ class PayingForm(forms.Form):
     )
 
     asks: dict[str, list[str]]
-    """The details that each connection on offer needs."""
+    """The details that each connection on offer takes."""
     paused: set[str]
 
     def offer(self, ways: Collection[Connection]) -> None:
-        self.paused = {it.name for it in ways if it.paused}
-        self.asks = {it.name: buyer_details.asked_by(it) for it in ways}
+        self.paused = {way.name for way in ways if way.paused}
+        needs = {way.name: buyer_details.asked_by(way) for way in ways}
+        self.asks = {way.name: needs[way.name] + buyer_details.welcomed_by(way) for way in ways}
+        needed = needs.get(self["pay_with"].data, [])
         for name in DETAILS:
-            if name not in self._needed():
-                self[name].process_errors = []
+            field = self[name]
+            is_left_out = not "".join(field.raw_data or ()).strip()
+            if name not in self._taken() or (is_left_out and name not in needed):
+                field.process_errors = []
+            if not any(name in details for details in needs.values()):
+                field.flags.required = None
 
     def detail_fields(self) -> list[Any]:
         """The styles show only those of the way that is chosen."""
-        return [self[it] for it in DETAILS if any(it in way for way in self.asks.values())]
+        return [self[name] for name in DETAILS if any(name in way for way in self.asks.values())]
 
     def details(self) -> dict[str, str]:
-        return {name: self[name].data for name in self._needed()}
+        return {name: self[name].data for name in self._taken() if self[name].data}
 
-    def _needed(self) -> list[str]:
+    def _taken(self) -> list[str]:
         return self.asks.get(self["pay_with"].data, [])
 
 

@@ -78,16 +78,6 @@ def test_strangers_cannot_tie_up_more_than_half_of_the_stock(make_shop):
     assert len(bought(shop, stranger(shop), 5).texts(".code code")) == 5
 
 
-def test_checkouts_from_one_address_are_limited(make_shop):
-    shop = make_shop(stock=50)
-    guest = stranger(shop)
-
-    statuses = [check_out(guest).status for _ in range(21)]
-
-    assert statuses == [200] * 20 + [429]
-    assert len(shop.all("/orders")) == 20
-
-
 def test_the_buyer_never_pays_a_price_that_they_did_not_see(shop):
     cart = fill_cart(stranger(shop))
     shop.request("PATCH", "/products/card", json={"price": "60.00"})

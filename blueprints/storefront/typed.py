@@ -1,0 +1,67 @@
+"""Remembering what a buyer typed into a form that pays, so that leaving its page loses nothing.
+
+It has a cookie of its own, since it holds a name and an address and should end within the hour.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flask import Response, after_this_request, current_app, g, request
+from itsdangerous import BadData, URLSafeTimedSerializer
+
+from blueprints.pages import visitors
+from blueprints.storefront.paying import DETAILS
+
+KEPT_SECONDS = 3600
+LONGEST_TEXT = 200
+TEXTS = ("email", "coupon", "pay_with", "amount", *DETAILS)
+
+
+def _cookie() -> str:
+    return str(current_app.config["SESSION_COOKIE_NAME"]).replace("session", "typed")
+
+
+def _signer() -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(visitors.browser_key(), salt="typed")
+
+
+def _account() -> str | None:
+    return str(g.user.id) if g.user else None
+
+
+def recalled() -> dict[str, Any]:
+    """Returns the kept values by field. What an account typed is shown to no one else."""
+    if "typed" in g:
+        return dict(g.typed)
+    if _cookie() not in request.cookies:
+        return {}
+    try:
+        account, values = _signer().loads(request.cookies[_cookie()], max_age=KEPT_SECONDS)
+    except BadData:
+        return {}
+    return dict(values) if account in (None, _account()) else {}
+
+
+def keep(values: Mapping[str, Any]) -> None:
+    """Keeps these values on top of the earlier ones. An empty one is forgotten."""
+    if "typed" not in g:
+        after_this_request(_set_cookie)
+    g.typed = {name: value for name, value in {**recalled(), **values}.items() if value}
+    g.typed_cookie = _signer().dumps([_account(), g.typed])
+
+
+def keep_posted() -> None:
+    """Keeps the posted texts as they are, right or wrong."""
+    keep({name: request.form[name][:LONGEST_TEXT] for name in TEXTS if name in request.form})
+
+
+def _set_cookie(response: Response) -> Response:
+    response.set_cookie(
+        _cookie(),
+        g.typed_cookie,
+        max_age=KEPT_SECONDS,
+        secure=current_app.config["SESSION_COOKIE_SECURE"],
+        httponly=True,
+        samesite="Lax",
+    )
+    return response
