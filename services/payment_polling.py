@@ -15,7 +15,16 @@ from models import db, query
 from providers.adapter import Adapter, Call, CallFailed, CallRefused, Reply
 from providers.facts import PaymentFact
 from providers.gateway import Gateway
-from services import events, orders, outbound, pay_pages, poll_health, poll_schedule, purchases
+from services import (
+    events,
+    incidents,
+    orders,
+    outbound,
+    pay_pages,
+    poll_health,
+    poll_schedule,
+    purchases,
+)
 from services.doorbell import ring_after_commit
 from services.payment_state import disputes_not_won
 from services.poll_schedule import Stage
@@ -32,7 +41,8 @@ log = structlog.get_logger()
 
 
 def watch(order_or_top_up_id: str, connection: str, adapter: Adapter) -> None:
-    """From the moment that its page is open."""
+    """Follows a checkout from the moment that its page is open, which shows that pages do open."""
+    incidents.resolve_failed_checkouts(connection)
     if isinstance(adapter, Gateway) and adapter.is_polled:
         query.run(
             """

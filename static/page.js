@@ -39,10 +39,6 @@ document.addEventListener("submit", (event) => {
   }
 });
 
-document.addEventListener("change", (event) => {
-  if (event.target.matches("[data-submits]")) event.target.form.requestSubmit();
-});
-
 document.querySelector("[data-focus]")?.focus();
 
 // The sign-in page is no answer to a script's question, and must not land inside another page.

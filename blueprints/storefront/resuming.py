@@ -60,7 +60,7 @@ def go_and_pay(order_id: str, *, is_new: bool = False) -> ResponseReturnValue:
         return _back_to_mend(buyers.own_order(order_id), refusal)
     except ProviderFailed as error:
         # What the provider said may name the shop's account: it is for staff.
-        incidents.report("checkout_failed", str(error), event_id=None)
+        incidents.report_failed_checkout(order_id, str(error))
         return not_done(paying.not_opened(), _page_of(order_id))
     except OutOfStock as refusal:
         db.session.rollback()
