@@ -5,7 +5,7 @@ import re
 from flask import g, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.pages import forms, known_browsers, security, visitors
+from blueprints.pages import crowds, forms, known_browsers, security, visitors
 from blueprints.pages.answers import done, error_page
 from blueprints.pages.areas import ANYONE, Area
 from models import User
@@ -75,7 +75,7 @@ def _spend_a_try(user: User | None, email: str) -> str:
         throttle.spend("sign-in from an address", f"known to {user.id}")
         return browser
     account = f"{g.area.name} {email}"
-    throttle.spend("sign-in from an address", visitors.network())
+    crowds.spend("sign-in from an address")
     throttle.spend("sign-in to an account", account)
     return account
 
@@ -149,7 +149,7 @@ def _can_give_a_link() -> bool:
 def spend_a_mail(email: str) -> None:
     if not _can_give_a_link():
         raise Conflict(_("No mail can be sent from here at the moment. Ask for help instead."))
-    throttle.spend("mail from an address", visitors.network())
+    crowds.spend("mail from an address")
     throttle.spend("mail to a mailbox", f"{g.area.name} {email}")
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import cast
 
 import psycopg
-from flask import Flask, Request, current_app, g, request, session
-from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
+from flask import Flask, Request, Response, current_app, g, request, session
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface, SessionMixin
 from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf.csrf import generate_csrf
 
@@ -31,6 +31,14 @@ class _Cookies(SecureCookieSessionInterface):
                 root = root_key(app.config["SETTINGS"])
                 app.secret_key = hmac.digest(root.encode(), b"cookies", "sha256")
         return super().open_session(app, request)
+
+    def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
+        """Leaves the cookie as it was when a request fails, since its work was rolled back.
+
+        So no form is marked as used, and no "Saved" waits for the next page.
+        """
+        if response.status_code < 500:
+            super().save_session(app, session, response)
 
 
 @dataclass
