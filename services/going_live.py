@@ -28,7 +28,7 @@ from models import (
 )
 from models.base import TenantTable, new_id
 from models.users import STAFF_ROLES
-from services import onboarding, oversight, products, shops
+from services import mail, onboarding, oversight, products, shops
 from services.phrases import Phrase
 from services.refusals import Conflict
 from services.validation import validated
@@ -103,7 +103,11 @@ def take_live(operator: User, test: Tenant, slug: str, new_owner: str | None = N
     what = Phrase("Took %(test)s live as %(live)s.", test=test.slug, live=live.slug)
     for tenant in (test, live):
         oversight.record(operator, tenant, "tenant.went_live", what)
-    return "" if owners else oversight.invite_owner(live)
+    if not owners:
+        return oversight.invite_owner(live)
+    with acting_as(live):
+        mail.queue_to_owners("went_live")
+    return ""
 
 
 def _values(row: TenantTable, *but: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from services import (
     api_keys,
     domains,
     mail,
+    mail_sending,
     onboarding,
     operators,
     shops,
@@ -113,6 +114,9 @@ def suspend(operator: User, tenant: Tenant, reason: str) -> None:
         db.session.execute(update(Tenant).filter_by(id=tenant.id).values(suspended_at=func.now()))
         what = Phrase("Suspended the tenant. Reason: %(reason)s", reason=reason)
         record(operator, tenant, "tenant.suspended", what)
+        with acting_as(tenant):
+            if mail_sending.has_server():  # Nobody could read it in a console that is closed.
+                mail.queue_to_owners("suspended")
 
 
 def lift_suspension(operator: User, tenant: Tenant) -> None:

@@ -132,7 +132,7 @@ def test_nothing_of_the_play_money_is_copied(installation, operator, furnished, 
     tables = ["api_keys", *(it.__tablename__ for it in TenantTable.__subclasses__())]
     assert {it for it in tables if rows(installation, slug, "1", f"{it} it")} == {
         *("shops", "images", "sellers", "legal_pages", "products", "tiers", "tier_prices"),
-        *("rates", "tier_rates", "auto_replies", "canned_replies", "users", "activity"),
+        *("rates", "tier_rates", "auto_replies", "canned_replies", "users", "activity", "mails"),
     }
     assert rows(installation, slug, "role", "users it") == [("agent",), ("owner",)]
     assert furnished.in_stock() == 4
@@ -167,6 +167,17 @@ def test_the_live_shop_is_closed_until_its_owner_opens_it(installation, operator
     assert buyer.get("/").status == 200
     settings.submit("Close the shop")
     assert "buyers cannot use it yet" not in dashboard.visitor.get("/console")
+
+
+def test_the_owners_are_mailed_the_live_shops_address(installation, operator, shop, slug, smtp):
+    for role, email in (("owner", OWNER), ("agent", ANNA)):
+        add_user(shop, role, email)
+    smtp.attach(shop)
+
+    assert "being mailed" in form_of(operator, shop).submit("Take it live", slug=slug)
+
+    assert smtp.mail().links[-1] == f"http://{slug}.localhost:{installation.port}/console"
+    assert rows(installation, slug, "kind, recipient", "mails it") == [("went_live", OWNER)]
 
 
 def test_a_demos_staff_mail_server_and_domain_stay_behind(installation, operator, furnished, slug):

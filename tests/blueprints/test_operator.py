@@ -203,6 +203,32 @@ def test_a_suspended_tenant_is_closed_but_its_payments_are_settled(installation,
     assert "100% unpaid" in page_of(operator, shop).follow("The whole record")
 
 
+def test_only_an_owner_reads_the_reason_of_a_suspension(operator, shop):
+    agent, owner = staff(shop, "agent"), staff(shop)
+    for reason in ("An old matter", "<b>100% unpaid"):
+        operator.post(f"/operator/tenants/{shop.slug}/lift")
+        operator.post(f"/operator/tenants/{shop.slug}/suspend", reason=reason)
+
+    door = stranger(shop).get("/console")
+    signed_in = door.follow("Sign in").submit("Sign in", email=OWNER, password=PASSWORD)
+
+    for page in (signed_in, owner.get("/console/orders")):
+        assert (page.status, "Reason: <b>100% unpaid" in page) == (403, True)
+    for page in (door, agent.get("/console"), owner.get("/"), owner.get("/account/sign-in")):
+        assert (page.status, "unpaid" in page.response.text) == (403, False)
+    assert owner.post("/console/api-keys").status == 403
+    assert signed_in.submit("Sign out").path == "/console/sign-in"
+
+
+def test_an_owner_is_mailed_the_reason_of_a_suspension(operator, shop, smtp):
+    staff(shop)
+    smtp.attach(shop)
+
+    operator.post(f"/operator/tenants/{shop.slug}/suspend", reason="100% unpaid")
+
+    assert (smtp.mail().recipients, "Reason: 100% unpaid" in smtp.mail().text) == ([OWNER], True)
+
+
 # Resetting an owner
 
 
