@@ -150,7 +150,8 @@ def spend_a_mail(email: str) -> None:
     if not _can_give_a_link():
         raise Conflict(_("No mail can be sent from here at the moment. Ask for help instead."))
     crowds.spend("mail from an address")
-    throttle.spend("mail to a mailbox", f"{g.area.name} {email}")
+    # Each form has its own, or a stranger's requests for other mail would keep a reset from coming.
+    throttle.spend("mail to a mailbox", f"{request.endpoint} {email}")
 
 
 def setup(token: str) -> ResponseReturnValue:

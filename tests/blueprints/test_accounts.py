@@ -171,6 +171,14 @@ def test_a_mailbox_cannot_be_flooded_with_resets(shop):
     assert shop.sql("SELECT count(*) FROM mails WHERE {mine}") == [(5,)]
 
 
+def test_asking_for_order_links_does_not_use_up_its_resets(shop):
+    visitor = stranger(shop)
+    asks = [visitor.post("/find-order", email=ANNA).status for _ in range(6)]
+
+    assert asks == [200] * 5 + [429]
+    assert visitor.post("/account/forgot", email=ANNA).status == 200
+
+
 @pytest.mark.parametrize(
     "target", ["//example.com", "/\\example.com", "https://example.com", "/\t/example.com"]
 )
