@@ -11,6 +11,7 @@ from blueprints.pages.areas import OWNER, console
 from blueprints.pages.lists import one
 from blueprints.pages.visitors import signed_in
 from models import Customer
+from providers.fields import lowered
 from services import anonymising, anonymising_checks, personal_export, persons
 from services.refusals import Invalid
 from services.words import _, lazy
@@ -31,7 +32,7 @@ def anonymise_customer(customer_id: str) -> ResponseReturnValue:
     it, form = one(select(Customer).filter_by(id=customer_id)), Confirmation.posted()
     if not it.anonymised_at and form.accepted():
         with form.refusals():
-            if form.email.data.lower() != it.email:
+            if lowered(form.email.data) != it.email:
                 raise Invalid(_("This is not this customer's address."), field="email")
             anonymising.anonymise(signed_in(), it)
     if it.anonymised_at:

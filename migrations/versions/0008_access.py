@@ -173,6 +173,12 @@ _MERGE_STAFF = """
            AND pg_temp.mended(u.email) = pg_temp.mended(t.email)));
 """
 
+# A receipt never changes, so those that exist go on naming the address as it was stored.
+_KEEP_FOR_RECEIPTS = """
+    INSERT INTO former_buyers (tenant_id, customer_id, email, company, address, tax_id)
+    SELECT tenant_id, id, email, company, address, tax_id FROM customers WHERE pg_temp.is_look_alike(email)
+"""
+
 _SEND_AGAIN = """
     UPDATE mails SET status = 'pending', due_at = now()
     WHERE status = 'failed' AND order_id IS NOT NULL AND pg_temp.is_look_alike(recipient)
@@ -213,8 +219,8 @@ def carry_over(connection: sa.Connection) -> None:
     run(_FUNCTIONS)
     for step in (_TWINS, _CLOSE_ACCOUNTS, _MOVE_MONEY, _MOVE_BELONGINGS, _MERGE_DETAILS):
         run(step)
-    run(_MERGE_STAFF)
-    run(_SEND_AGAIN)
+    for step in (_MERGE_STAFF, _KEEP_FOR_RECEIPTS, _SEND_AGAIN):
+        run(step)
     for table, column in _ADDRESSES:
         mending = f"{column} = pg_temp.mended({column})"
         run(f"UPDATE {table} SET {mending} WHERE pg_temp.is_look_alike({column})")
