@@ -12,7 +12,7 @@ from sqlalchemy import any_, func, select, update
 from models import Mail, Shop, db
 from providers.adapter import CallFailed
 from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
-from services import colours, letters, outbound, shops
+from services import colours, letters, lost_answers, outbound, shops
 from services.dispatch import RETRY_AFTER_SECONDS, RETRY_FOR
 from services.mail import event_of
 from services.words import speaking
@@ -58,6 +58,8 @@ def send_next() -> bool:
         mail.last_error, mail.due_at = str(error), func.now() + timedelta(seconds=gap)
         if isinstance(error, MailRefused) or mail.created_at + RETRY_FOR < datetime.now(UTC):
             mail.status = "failed"
+    if mail.kind == "answer":
+        lost_answers.follow_mail(mail.cause, mail.status)
     log_after_commit("mailed", mail=mail.id, kind=mail.kind, status=mail.status, tries=mail.tries)
     db.session.commit()
     return True
@@ -76,6 +78,8 @@ def _keep_some() -> bool:
     ).all()
     for mail in kept:
         now_about(event_of(mail.kind, mail.cause))
+        if mail.kind == "answer":
+            lost_answers.follow_mail(mail.cause, "kept")
         log_after_commit("mailed", mail=mail.id, kind=mail.kind, status="kept", tries=mail.tries)
     db.session.commit()
     return len(kept) == KEPT_AT_ONCE

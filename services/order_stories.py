@@ -130,7 +130,7 @@ SEARCH = f"""
         SELECT id FROM orders WHERE id >= :id AND id < :id || 'g'
         UNION SELECT order_id FROM payments WHERE transaction_id = :text
         UNION SELECT o.id FROM customers c JOIN orders o ON o.customer_id = c.id
-        WHERE strpos(c.email, :email) > 0
+        WHERE strpos(folded(c.email), (SELECT folded(:text))) > 0
     ) ORDER BY o.seq DESC
 """
 

@@ -123,7 +123,7 @@ def go_and_pay(order_id: str) -> ResponseReturnValue:
         page = checkouts.open_page(order_id, back, paying.from_the_request())
     except ProviderFailed as error:
         # What the provider said may name the shop's account: it is for staff.
-        incidents.report("checkout_failed", str(error), event_id=None)
+        incidents.report_failed_checkout(order_id, str(error))
         return not_done(paying.not_opened(), _url(order_id))
     except OutOfStock as refusal:
         db.session.rollback()

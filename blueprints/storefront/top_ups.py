@@ -49,7 +49,9 @@ def new_top_up() -> ResponseReturnValue:
                     form.details() | paying.from_the_request(),
                 )
             except ProviderFailed as error:
-                incidents.report("checkout_failed", str(error), event_id=None)
+                incidents.report(
+                    "checkout_failed", str(error), event_id=None, connection=form.pay_with.data
+                )
                 form.refuse(paying.not_opened())
             else:
                 page = db.session.scalar(select(TopUp.url).filter_by(id=top_up_id))
