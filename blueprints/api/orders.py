@@ -41,7 +41,7 @@ Detail = Annotated[Name | None, BeforeValidator(lambda text: None if text == "" 
 class Buyer(Input):
     """Passed on to a provider that asks for it. PayTR needs `name`, `phone` and `address`.
 
-    iyzico needs `name`, `national_id`, `address`, `city` and `country`.
+    iyzico needs `name`, `national_id`, `address`, `city` and `country`, and may need `phone`.
     iyzico, PayTR and PayU are told `ip`, or without it the address that this call came from.
     `ip` is kept with the order, and counts towards the daily limit of an IP address.
     """
