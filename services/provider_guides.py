@@ -101,7 +101,10 @@ GUIDES = {
                 "In Stripe's Dashboard, open Workbench, then Webhooks, and create a destination "
                 "for events on your account. A test shop needs Stripe's test mode."
             ),
-            lazy("Select the events that are listed below."),
+            lazy(
+                "Choose the payload style Snapshot, and select the events that are listed below. "
+                "Thin events work too, but each costs a call to Stripe. Their names begin with v1."
+            ),
             lazy(
                 "Choose a webhook endpoint, and paste the hook address as its Endpoint URL. "
                 "Only then does Stripe show the signing secret."
