@@ -10,7 +10,7 @@ from urllib.parse import quote
 from sqlalchemy import select
 
 from models import Customer, Destination, User, db, query
-from services import activity, destinations, opt_outs, persons, thread_words, users
+from services import activity, destinations, opt_outs, persons, statement_store, thread_words, users
 from services.anonymising_checks import obstacles
 from services.phrases import Phrase
 from services.refusals import Conflict
@@ -105,6 +105,7 @@ def anonymise(user: User | None, customer: Customer) -> None:
     _close_account(theirs["wallets"])
     opt_outs.hide(phones, theirs["wallets"])
     query.run("SELECT empty_attempts(:ids, 'anonymised')", ids=strays)
+    statement_store.forget(email, theirs["payments"], theirs["orders"])
     alias = query.value(
         """
         SELECT anonymise(:email, :mention, :wallets, :orders, :payments, :threads, :messages,
