@@ -7,7 +7,7 @@ from typing import get_args
 from models import query
 from models.messages import Failure, MessageStatus
 from providers.facts import SmsStatusFact
-from services import customers, events, ledger, sms_routes
+from services import customers, events, ledger, lost_answers, sms_routes
 from services.events import Subject
 from services.money import spelled
 from services.outcome import Outcome
@@ -131,3 +131,5 @@ def tell(
         is_news=is_news,
         is_billable=is_billable,
     )
+    if message.customer_id is None:  # The shop's own, so perhaps an agent's answer.
+        lost_answers.follow_sms(message.id)
