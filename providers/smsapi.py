@@ -51,7 +51,9 @@ _ERRORS: dict[str, Meaning] = {
     "401": "credentials",  # the token may not
     "202": "busy",
     "203": "busy",
+    "8": "unknown",  # this and the next three are faults of its own
     "201": "unknown",
+    "666": "unknown",
     "999": "unknown",
 }
 _WAIT_SECONDS = {

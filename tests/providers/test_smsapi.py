@@ -69,3 +69,14 @@ def test_a_recipient_who_has_had_too_many_holds_up_no_other_message(shop):
         shop.sql("UPDATE messages SET send_at = now() WHERE {mine} AND id = %s", waiting)
         sms.reaches("sent", waiting)
         assert len(outside.sent) == 2
+
+
+@pytest.mark.parametrize("fault", ["system_error", "reference_error"])
+def test_after_a_fault_of_its_own_the_send_is_repeated(shop, fault):
+    with SmsapiCarrier() as outside:
+        sms = Texting(shop, outside)
+        outside.behaviour = [fault]
+
+        sent = sms.send()
+
+        assert (outside.sends, outside.sent) == (2, [sent])

@@ -31,6 +31,8 @@ class SmsapiCarrier(UnsignedCarrier):
         "credit": _smsapi_error(103, "Insufficient credits"),
         "credentials": _smsapi_error(101, "Authorization failed"),
         "error": _smsapi_error(201, "Internal error"),
+        "system_error": _smsapi_error(666, "Internal system error"),
+        "reference_error": _smsapi_error(8, "Error in request"),
     }
     CODES: ClassVar = {"expired": 402, "sent": 403, "delivered": 404, "undelivered": 405} | {
         "failed": 406,
