@@ -31,10 +31,10 @@ def answer(outcome: Outcome) -> None:
         return
     said = keywords.of(sms.text)
     replies = {row.keyword: row.text for row in query.rows("SELECT * FROM auto_replies")}
-    if said in keywords.STOP or (text := replies.get(said) or _if_closed(replies)) is None:
+    if keywords.is_stop(said) or (text := replies.get(said) or _if_closed(replies)) is None:
         return
     is_echo = said in map(keywords.of, replies.values())
-    if why_not := _robot(sms, said, is_echo) or _limit(sms.sender, by_keyword=said in replies):
+    if why_not := _robot(sms, said, is_echo) or _limit(sms.sender, replies.get(said)):
         outcome.notes.append(f"No auto-reply: {why_not}.")
         return
     event_id = f"system:auto-reply:{outcome.event_id}"
@@ -80,7 +80,11 @@ def _robot(sms: ReceivedSms, said: str, is_echo: bool) -> str | None:
     return "the sender repeats its last text" if known.repeats else None
 
 
-def _limit(contact: str, *, by_keyword: bool) -> str | None:
+def _limit(contact: str, keywords_reply: str | None) -> str | None:
+    """Return the limit that forbids a reply, if one does.
+
+    A keyword's reply is held back only by itself, since another reply may have asked for the word.
+    """
     # One at a time, or simultaneous messages would each find the limits untouched.
     query.lock_name("auto-reply")
     [sent] = query.rows(
@@ -88,16 +92,18 @@ def _limit(contact: str, *, by_keyword: bool) -> str | None:
         SELECT count(*) FILTER (WHERE origin = 'auto_reply') AS to_all,
                count(*) FILTER (WHERE origin = 'auto_reply' AND recipient = :contact) AS to_them,
                array_agg(origin) FILTER (
-                   WHERE recipient = :contact AND created_at > now() - :cooldown) AS lately
+                   WHERE recipient = :contact AND created_at > now() - :cooldown
+                     AND text = coalesce(:reply, text)) AS lately
         FROM messages WHERE origin IN ('agent', 'auto_reply')
          AND created_at > now() - greatest(:cooldown, interval '24 hours')
         """,
         contact=contact,
+        reply=keywords_reply,
         cooldown=timedelta(minutes=shops.current().auto_reply_cooldown_minutes),
     )
     if "auto_reply" in (sent.lately or ()):
         return "this contact had one within the cooldown"
-    if sent.lately and not by_keyword:
+    if sent.lately and keywords_reply is None:
         return "an agent is answering this contact"
     if sent.to_them >= DAILY_CAP_PER_CONTACT or sent.to_all >= DAILY_CAP:
         return "the daily cap is reached"

@@ -38,7 +38,7 @@ def save(typed_keyword: str, text: str, reply: AutoReply | None = None) -> AutoR
     keyword = keywords.of(typed_keyword)
     if not keyword:
         raise Invalid(_("A keyword needs a letter or a digit."), field="keyword")
-    if keyword in keywords.STOP | keywords.START:
+    if keywords.is_stop(keyword) or keyword in keywords.START:
         why = _("“%(word)s” is kept for opting out or in.", word=typed_keyword)
         raise Invalid(why, field="keyword")
     _take_turns()

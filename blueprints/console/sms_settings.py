@@ -50,7 +50,10 @@ class SmsRules(forms.Form):
         lazy("Minutes between auto-replies"),
         1,
         7 * 24 * 60,
-        hint=lazy("To one person. It keeps two robots from answering each other."),
+        hint=lazy(
+            "To one person, so that two robots do not keep answering each other. "
+            "Each keyword's reply is counted by itself."
+        ),
     )
 
 

@@ -68,6 +68,13 @@ def test_a_contact_gets_one_per_cooldown_whatever_it_writes_and_where(sms):
     assert len(replies(sms)) == 2
 
 
+def test_the_keyword_that_an_out_of_hours_reply_names_is_answered_once(sms):
+    for text in ("Anybody there?", "HOURS", "Thanks", "hours"):
+        sms.receive(text, to=SUPPORT_LINE)
+
+    assert replies(sms) == ["We are closed.", "From 9 to 5."]
+
+
 @pytest.mark.parametrize(
     ("sender", "to", "text"),
     [
