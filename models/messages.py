@@ -69,6 +69,7 @@ class Message(TenantTable):
         one_of("failure", *get_args(Failure)),
         one_of("origin", *get_args(Origin)),
         CheckConstraint("customer_id IS NOT NULL OR price = 0", name="only_a_wallet_pays"),
+        CheckConstraint("status <> 'failed' OR billed_at IS NULL", name="a_failure_is_free"),
         belongs_to_tenant(),
         refers("customers", customer_id="id"),
         refers("routes", connection="connection"),
@@ -117,6 +118,7 @@ class Message(TenantTable):
     """The event that accepted it for sending, or that first told of it."""
     created_at: Mapped[Now]
     billed_at: Mapped[datetime | None]
+    """Cleared if the message then fails, and its debit is reversed."""
 
     # The rest is only for messages that we send.
     origin: Mapped[str | None]

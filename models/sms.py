@@ -3,7 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import CheckConstraint, Index
+from sqlalchemy import ARRAY, CheckConstraint, Index, Text, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
@@ -17,9 +17,6 @@ from models.base import (
     one_of,
     refers,
 )
-from models.messages import Message
-
-__all__ = ["AutoReply", "Message", "Number", "OptOut", "Rate", "Route", "SenderName", "TierRate"]
 
 
 class Route(TenantTable):
@@ -48,6 +45,8 @@ class Route(TenantTable):
     blocked_event_id: Mapped[str | None]
     """The event under which the block's incident stands."""
     last_error: Mapped[str | None]
+    test_numbers: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
+    """In a test shop, a connection that sends real SMS sends only to these."""
 
 
 class Number(TenantTable):
@@ -70,6 +69,25 @@ class Number(TenantTable):
     listed_until: Mapped[Now]
     list_at: Mapped[datetime | None]
     """When to ask the provider what it received. None if it cannot be asked."""
+    list_before: Mapped[datetime | None]
+    """Where the next list ends, while a backlog is fetched in parts."""
+
+
+class FormerOwner(TenantTable):
+    """Who had a number before. A message that was written then, and comes late, is theirs."""
+
+    __tablename__ = "former_owners"
+    __table_args__ = (
+        key("number", "until"),
+        refers("routes", connection="connection"),
+        refers("customers", customer_id="id"),
+    )
+
+    number: Mapped[str]
+    until: Mapped[Now]
+    connection: Mapped[str]
+    customer_id: Mapped[str | None]
+    """None for the tenant itself."""
 
 
 class SenderName(TenantTable):
@@ -145,19 +163,29 @@ class OptOut(TenantTable):
             "tenant_id",
             "contact",
             "customer_id",
+            "on_sandbox",
             unique=True,
             postgresql_nulls_not_distinct=True,
         ),
+        index("one_opt_out_per_id", "id", unique=True),
+        one_of("added_by", "staff", "customer"),
         index("opt_outs_of_customer", "customer_id", "seq"),
         belongs_to_tenant(),
         refers("customers", customer_id="id"),
     )
 
     seq: Mapped[Serial]
+    id: Mapped[str] = mapped_column(
+        server_default=text("'opt_' || left(md5(gen_random_uuid()::text), 24)")
+    )
     contact: Mapped[str]
     customer_id: Mapped[str | None]
     stopped: Mapped[bool]
     said_at: Mapped[datetime]
+    on_sandbox: Mapped[bool] = mapped_column(server_default="false")
+    """It was written on the test phone, which speaks for nobody on a real network."""
+    added_by: Mapped[str | None]
+    """None if the person said it by SMS."""
 
 
 class AutoReply(TenantTable):

@@ -11,6 +11,9 @@ from providers.adapter import Adapter, Call, CallFailed, Reply
 from providers.facts import SmsFact, SmsStatusFact
 
 MAX_SEGMENTS = 10
+SHORTENED = "…"
+"""It stands before the digits of a sender whose provider has left out how the number begins."""
+KEPT_DIGITS = 10
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,8 @@ class Carrier(Adapter):
     lists_received: ClassVar[bool] = False
     listed_ids_may_differ: ClassVar[bool] = False
     """The provider does not promise that a listed message has the id that its webhook had."""
-    registers_hook: ClassVar[bool] = False
-    """The provider learns the hook address from `register_hook`, and not from its owner."""
+    shortens_senders: ClassVar[bool] = False
+    """A webhook has only the last digits of its sender, and the list has the whole number."""
     max_segments: ClassVar[int] = MAX_SEGMENTS
 
     @property
@@ -108,6 +111,21 @@ class Carrier(Adapter):
     @property
     def sends_sms(self) -> bool:
         return True
+
+    @property
+    def sends_real_sms(self) -> bool:
+        """Whether a message reaches a phone and costs money, whatever shop it is from."""
+        return True
+
+    @property
+    def registers_hook(self) -> bool:
+        """Whether the provider learns the hook address from `register_hook`."""
+        return False
+
+    @classmethod
+    def domestic_mobile(cls, last_digits: str) -> str | None:
+        """Return the mobile number of the provider's country that a shortened sender could be."""
+        return None
 
     def measure(self, text: str) -> segments.Size:
         return segments.measure(text)
@@ -128,11 +146,17 @@ class Carrier(Adapter):
         return [fact for it in message_ids if (fact := self.query_status(it, call))]
 
     def list_received(
-        self, number: str, since: datetime, call: Call, is_known: IsKnown | None = None
+        self,
+        number: str,
+        since: datetime,
+        call: Call,
+        is_known: IsKnown | None = None,
+        until: datetime | None = None,
     ) -> Iterator[SmsFact]:
         """What came from `since` on, under the keys of the notifications. Raises CallFailed.
 
-        It may leave out what is known, to save requests.
+        It may leave out what is known, to save requests. `until` is given only after it has
+        raised TooManyListed.
         """
         return iter(())
 

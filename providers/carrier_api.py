@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import UTC, datetime
 from typing import Literal
 from urllib.parse import parse_qsl, urlencode
 
@@ -20,11 +21,21 @@ from providers.carrier import (
 )
 
 MAX_LISTED = 10_000
-TOO_MANY = f"it lists more than {MAX_LISTED} messages"
 MAX_DETAIL_LENGTH = 300
 
 Meaning = Literal["bad_number", "opted_out", "refused", "busy", "credit", "credentials", "unknown"]
 """Of a provider's error code."""
+
+
+class TooManyListed(CallFailed):
+    """The span of time holds more messages than one list may bring."""
+
+    def __init__(self) -> None:
+        super().__init__(f"it lists more than {MAX_LISTED} messages")
+
+
+def in_utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def receipt_url(sms: OutgoingSms) -> str:

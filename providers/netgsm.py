@@ -18,6 +18,7 @@ from providers.fields import Identifier, Origin, Secret, Text, read_json
 from providers.hook_token import TokenCarrier
 from providers.netgsm_facts import TURKEY, Listed, Report, in_e164
 
+SANDBOX_URL = "https://ext-sandbox.netgsm.com.tr"
 INBOX_PAGE = 500
 REPORTS_REACH = timedelta(days=27)
 INBOX_REACH = timedelta(days=57)
@@ -62,6 +63,10 @@ class _Inbox(BaseModel):
     truncated: bool = False
 
 
+class _Senders(BaseModel):
+    senders: list[object]
+
+
 class _NoSession(NotReached):
     """The login failed, so what it was for was never asked."""
 
@@ -91,13 +96,26 @@ class Netgsm(TokenCarrier):
     queried_at_once = 50
     lists_received = True
     listed_ids_may_differ = True
-    registers_hook = True
+    shortens_senders = True
     checks_credentials = True
-    test_shop_defaults: ClassVar = {"base_url": "https://ext-sandbox.netgsm.com.tr"}
+    test_shop_defaults: ClassVar = {"base_url": SANDBOX_URL}
 
     username: Annotated[Identifier, AfterValidator(_subscriber_number)]
     password: Secret
     base_url: Origin = "https://ext-api.netgsm.com.tr"
+
+    @property
+    def sends_real_sms(self) -> bool:
+        return self.base_url != SANDBOX_URL
+
+    @property
+    def registers_hook(self) -> bool:
+        """The sandbox has no webhooks."""
+        return self.base_url != SANDBOX_URL
+
+    @classmethod
+    def domestic_mobile(cls, last_digits: str) -> str | None:
+        return netgsm_facts.turkish_mobile(last_digits)
 
     def read(self, request: HookRequest) -> list[Fact]:
         return netgsm_facts.of_webhook(read_json(request.body), self.username)
@@ -143,11 +161,10 @@ class Netgsm(TokenCarrier):
         return carrier_api.explained(reply, *self._error(reply), self.password)
 
     def check_credentials(self, live: bool, call: Call) -> None:
-        """A new login, since a session may outlive its password, and then a read of the inbox."""
+        """Log in anew, since a session may outlive its password, and list the sender names."""
         _sessions.pop(self._account, None)
-        now = datetime.now(UTC)
-        reply = self._request(call, "GET", f"inbox?{urlencode(_span(now, now + MINUTE))}")
-        if not carrier_api.success(reply, _Inbox):
+        reply = self._request(call, "GET", "senders")
+        if not carrier_api.success(reply, _Senders):
             raise CallFailed(self._why(reply))
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
@@ -160,17 +177,28 @@ class Netgsm(TokenCarrier):
         return [fact for it in carrier_api.answer(reply, _Reports).reports if (fact := it.fact())]
 
     def list_received(
-        self, number: str, since: datetime, call: Call, is_known: IsKnown | None = None
+        self,
+        number: str,
+        since: datetime,
+        call: Call,
+        is_known: IsKnown | None = None,
+        until: datetime | None = None,
     ) -> Iterator[SmsFact]:
         # An account has one inbox, which names no recipient: it is the subscriber number's.
         if number != in_e164(self.username):
             return
         now = datetime.now(UTC)
-        spans = [(max(since, now - INBOX_REACH), now + MINUTE)]
+        since = max(since, now - INBOX_REACH)
+        spans = [(since, max(since, until) if until else now + MINUTE)]
         # There are no pages. A span that holds too much is halved, and the older half comes first.
         for _ in range(4 * carrier_api.MAX_LISTED // INBOX_PAGE):
             start, stop = spans.pop()
             reply = self._request(call, "GET", f"inbox?{urlencode(_span(start, stop))}")
+            if reply.status == 403:
+                raise CallFailed(
+                    "incoming SMS are not switched on for this Netgsm account or its API user "
+                    f"({self._why(reply)})"
+                )
             inbox = None if reply.is_cut else carrier_api.answer(reply, _Inbox)
             if (inbox is None or inbox.truncated) and stop - start > timedelta(seconds=1):
                 middle = start + (stop - start) / 2
@@ -180,7 +208,7 @@ class Netgsm(TokenCarrier):
             yield from (it.fact(number) for it in sorted(listed, key=lambda it: it.at or start))
             if not spans:
                 return
-        raise CallFailed(carrier_api.TOO_MANY)
+        raise carrier_api.TooManyListed
 
     def register_hook(self, hook_url: str, call: Call) -> None:
         hook = {"url": self.hook_address(hook_url)}

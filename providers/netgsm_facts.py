@@ -4,9 +4,11 @@ import re
 from datetime import datetime, timedelta, timezone
 from typing import Annotated, Any
 
+import phonenumbers
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from providers import carrier_api
+from providers.carrier import SHORTENED
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
 from providers.fields import Identifier, Party, Text
 
@@ -48,6 +50,19 @@ def in_e164(party: str) -> str:
     return f"+90{national[1]}" if national else party
 
 
+def turkish_mobile(digits: str) -> str | None:
+    """Return these ten digits as a Turkish mobile number, if they can be one."""
+    is_mobile = re.match("5[0345]", digits) or (digits[0] == "5" and _is_valid(f"+90{digits}"))
+    return f"+90{digits}" if is_mobile else None
+
+
+def _is_valid(number: str) -> bool:
+    try:
+        return phonenumbers.is_valid_number(phonenumbers.parse(number))
+    except phonenumbers.NumberParseException:
+        return False
+
+
 def _moment(value: object) -> datetime | None:
     """A message is not refused for a time that makes no sense."""
     try:
@@ -63,7 +78,6 @@ _Moment = Annotated[datetime | None, BeforeValidator(_moment)]
 
 class Report(BaseModel):
     job: Identifier = Field(alias="jobId")
-    number: Party = ""
     status: Text = ""
     reason: Text = Field(alias="failReason", default="")
     reference: Party = Field(alias="referenceId", default="")
@@ -71,12 +85,15 @@ class Report(BaseModel):
     def fact(self) -> SmsStatusFact | None:
         """None while the message is under way."""
         status: DeliveryStatus = "delivered"
-        if self.status == "NOT_DELIVERED":
+        if (self.status, self.reason) == ("NOT_DELIVERED", "REPORT_NOT_FORWARDED"):
+            status = "sent"  # Only the report was lost. The message may well have arrived.
+        elif self.status == "NOT_DELIVERED":
             status = "failed" if self.reason in _NEVER_LEFT.values() else "undelivered"
         elif self.status != "DELIVERED":
             return None
         return SmsStatusFact(
-            key=f"{self.job}:{self.number[-10:]}:{status}",
+            # Each of our jobs has one recipient. An id is kept for ever, so it names nobody.
+            key=f"{self.job}:{status}",
             message_id=self.job,
             status=status,
             reference=self.reference or None,
@@ -87,7 +104,6 @@ class Report(BaseModel):
 
 class _Receipt(BaseModel):
     jobid: Identifier
-    number: Party = ""
     status: Identifier
     error_code: Text = Field(alias="errorCode", default="")
     reference: Party = Field(alias="referansID", default="")
@@ -97,13 +113,12 @@ class _Receipt(BaseModel):
         statuses = {"1": "DELIVERED"} | dict.fromkeys(reasons, "NOT_DELIVERED")
         report = Report(
             jobId=self.jobid,
-            number=self.number,
             status=statuses.get(self.status, ""),
             failReason=reasons.get(self.status, ""),
             referenceId=self.reference,
         )
         # A status that is new to us moves no money. Polling will ask what it means.
-        key = f"{self.jobid}:{self.number[-10:]}:{self.status}"
+        key = f"{self.jobid}:{self.status}"
         return report.fact() or OtherFact(key=key, provider_type=f"status {self.status}")
 
 
@@ -136,11 +151,18 @@ class Listed(BaseModel):
         return SmsFact(
             key=key,
             message_id=key,
-            sender=in_e164(self.sender),
+            sender=self.sender_as_known(),
             recipient=in_e164(recipient),
             text=self.text,
             happened_at=self.at,
         )
+
+    def sender_as_known(self) -> str:
+        """Return the sender in E.164, unless its ten digits are also a whole foreign number."""
+        is_national = re.fullmatch("[0-9]{10}", self.sender)
+        if is_national and not turkish_mobile(self.sender) and _is_valid(f"+{self.sender}"):
+            return SHORTENED + self.sender
+        return in_e164(self.sender)
 
 
 class _Inbound(Listed):
@@ -149,6 +171,11 @@ class _Inbound(Listed):
     text: Text = Field(alias="content", default="")
     at: _Moment = Field(alias="messageDateTime", default=None)
     to: Party = Field(alias="subscriberNumber", default="")
+
+    def sender_as_known(self) -> str:
+        """Mark the sender as shortened: a webhook has the last ten digits of any country's."""
+        is_shortened = re.fullmatch("[0-9]{10}", self.sender)
+        return SHORTENED + self.sender if is_shortened else in_e164(self.sender)
 
 
 def of_webhook(document: object, subscriber: str) -> list[Fact]:

@@ -38,6 +38,10 @@ class Sandbox(Gateway, Carrier):
         return Standard.make_secrets()
 
     @property
+    def sends_real_sms(self) -> bool:
+        return False
+
+    @property
     def _format(self) -> Standard:
         return Standard(secret=self.secret)
 

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Generic, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -34,10 +34,13 @@ NOT_IN_ITS_GSM_7 = "Ç¤ΔΦΓΛΩΠΨΣΘΞ\f"
 _STATUSES: dict[str, DeliveryStatus] = {
     "sent": "sent",
     "delivery_unconfirmed": "sent",
+    "dlr_timeout": "sent",  # the network took it, and gave no receipt
     "delivered": "delivered",
     "delivery_failed": "undelivered",
     "sending_failed": "failed",
     "expired": "failed",
+    "failed": "failed",
+    "gw_timeout": "failed",  # the network never confirmed that it took it
 }
 _ERRORS: dict[str, Meaning] = {
     "20100": "credit",
@@ -245,16 +248,23 @@ class Telnyx(Carrier):
         return found.data.fact() if found else None
 
     def list_received(
-        self, number: str, since: datetime, call: Call, is_known: IsKnown | None = None
+        self,
+        number: str,
+        since: datetime,
+        call: Call,
+        is_known: IsKnown | None = None,
+        until: datetime | None = None,
     ) -> Iterator[SmsFact]:
         wanted = {
             "filter[record_type]": "messaging",
             "filter[direction]": "inbound",
             "filter[cld]": number,
-            "filter[created_at][gte]": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
+            "filter[created_at][gte]": carrier_api.in_utc(since),
             "sort": "created_at",
             "page[size]": PAGE_SIZE,
         }
+        if until:
+            wanted["filter[created_at][lt]"] = carrier_api.in_utc(until)
         for page in range(1, carrier_api.MAX_LISTED // PAGE_SIZE + 1):
             query = urlencode(wanted | {"page[number]": page})
             records = carrier_api.answer(self._get(f"detail_records?{query}", call), _Records)
@@ -267,7 +277,7 @@ class Telnyx(Carrier):
                     yield found.data.fact()
             if page >= records.meta.total_pages:
                 return
-        raise CallFailed(carrier_api.TOO_MANY)
+        raise carrier_api.TooManyListed
 
     def _message(
         self, message_id: str, shape: type[_Holding[Data]], call: Call

@@ -3,7 +3,7 @@
 import base64
 import hmac
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Annotated
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
@@ -204,10 +204,17 @@ class Twilio(Carrier):
         return _receipt(message_id, message.status, message.error_code)
 
     def list_received(
-        self, number: str, since: datetime, call: Call, is_known: IsKnown | None = None
+        self,
+        number: str,
+        since: datetime,
+        call: Call,
+        is_known: IsKnown | None = None,
+        until: datetime | None = None,
     ) -> Iterator[SmsFact]:
-        after = f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        query = urlencode({"To": number, "DateSent>": after, "PageSize": PAGE_SIZE})
+        wanted = {"To": number, "DateSent>": carrier_api.in_utc(since), "PageSize": PAGE_SIZE}
+        if until:
+            wanted["DateSent<"] = carrier_api.in_utc(until)
+        query = urlencode(wanted)
         newest_first: list[_Message] = []
         for _ in range(carrier_api.MAX_LISTED // PAGE_SIZE):
             page = carrier_api.answer(self._request(call, "GET", f".json?{query}"), _Page)
@@ -227,7 +234,7 @@ class Twilio(Carrier):
                     happened_at=it.date_sent,
                 )
         if query:
-            raise CallFailed(carrier_api.TOO_MANY)
+            raise carrier_api.TooManyListed
 
     def _request(self, call: Call, method: str, ending: str, body: bytes = b"") -> Reply:
         account = f"{self.base_url}/2010-04-01/Accounts/{quote(self.account_sid, safe='')}"

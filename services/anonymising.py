@@ -10,7 +10,16 @@ from urllib.parse import quote
 from sqlalchemy import select
 
 from models import Customer, Destination, User, db, query
-from services import activity, destinations, opt_outs, persons, statement_store, thread_words, users
+from services import (
+    activity,
+    destinations,
+    opt_outs,
+    persons,
+    sms_test_numbers,
+    statement_store,
+    thread_words,
+    users,
+)
 from services.anonymising_checks import obstacles
 from services.phrases import Phrase
 from services.refusals import Conflict
@@ -47,8 +56,8 @@ _EVENTS = f"""
     WHERE m.id = {_MESSAGE_IDS}
     -- A message may be told of again under another id, and a receipt may name it by ours alone.
     UNION SELECT id FROM events WHERE type = 'sms.received'
-       AND (ltrim(fact ->> 'sender', '+'), ltrim(fact ->> 'recipient', '+'), fact ->> 'text') IN (
-           SELECT ltrim(sender, '+'), ltrim(recipient, '+'), text FROM messages
+       AND (right(fact ->> 'sender', 9), right(fact ->> 'recipient', 9), fact ->> 'text') IN (
+           SELECT right(sender, 9), right(recipient, 9), text FROM messages
            WHERE id = {_MESSAGE_IDS})
     UNION SELECT id FROM events WHERE type = 'sms.status' AND fact ->> 'reference' = {_MESSAGE_IDS}
     UNION SELECT id FROM events WHERE fact ->> 'email' = :email
@@ -57,14 +66,17 @@ _EVENTS = f"""
     WHERE status = 'ignored' AND order_reference IN ({persons.REFERENCES})
     UNION SELECT event_id FROM attempt_events WHERE attempt_id = ANY (CAST(:strays AS text[]))
 """
-# Nothing leads to a request that was refused or ignored. It is found by the number, the order or
-# the top-up in it.
+# Nothing leads to a request that was refused or ignored. It is found by the number, the order, the
+# top-up or the message in it.
 _STRAYS = f"""
     SELECT id FROM attempts, concat(url, ' ', encode(body, 'escape')) said
     WHERE verdict IN ('ignored', 'malformed', 'stale', 'bad_signature') AND emptied IS NULL
       AND (mentions(said, :numbers) OR EXISTS (
           SELECT FROM regexp_matches(said, '(ord|top)_([0-9a-f]{{24}})', 'g') named
           WHERE (array_to_string(named, '_') IN ({persons.REFERENCES})) IS TRUE
+      ) OR EXISTS (
+          SELECT FROM regexp_matches(said, 'sms_?([0-9a-f]{{24}})', 'g') named
+          WHERE ('sms_' || named[1] IN (SELECT unnest(CAST(:messages AS text[])))) IS TRUE
       ))
 """
 _OTHERS_THREADS = """
@@ -99,11 +111,14 @@ def anonymise(user: User | None, customer: Customer) -> None:
     mention, phones = _mention(email), persons.extent(email).phones
     numbers = "|".join(it[-9:] for it in phones if re.fullmatch(r"\+[0-9]{9,}", it))
     any_number = f"({numbers})(?![0-9])" if numbers else None
-    strays = list(query.run(_STRAYS, email=email, numbers=any_number).scalars())
+    strays = list(
+        query.run(_STRAYS, email=email, numbers=any_number, messages=theirs["messages"]).scalars()
+    )
     event_ids = query.run(_EVENTS, email=email, strays=strays, **theirs).scalars().all()
     others = set(query.run(_OTHERS_THREADS, mention=mention).scalars()) - set(theirs["threads"])
     _close_account(theirs["wallets"])
     opt_outs.hide(phones, theirs["wallets"])
+    sms_test_numbers.forget(phones)
     query.run("SELECT empty_attempts(:ids, 'anonymised')", ids=strays)
     statement_store.forget(email, theirs["payments"], theirs["orders"])
     alias = query.value(

@@ -35,7 +35,7 @@ _STANDING = f"""
 _UNSETTLED = f"""
     SELECT id FROM events WHERE status IN ('pending', 'failed') AND (
         fact ->> 'email' = :email OR id IN ({PAYMENT_EVENTS})
-        OR '+' || ltrim(fact ->> 'sender', '+') IN ({PHONES})
+        OR '+' || ltrim(fact ->> 'sender', '+0') IN ({PHONES})
         OR order_reference IN ({REFERENCES})
     ) ORDER BY seq LIMIT 1
 """

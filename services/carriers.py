@@ -59,7 +59,8 @@ def with_queues() -> Sequence[Row[*tuple[Any, ...]]]:
     return query.rows(
         """
         SELECT * FROM (
-            SELECT r.connection, r.per_second, r.blocked_for, r.last_error, k.paused, (
+            SELECT r.connection, r.per_second, r.blocked_for, r.last_error, k.paused,
+                   cardinality(r.test_numbers) AS test_numbers, (
                 SELECT count(*) FROM messages
                 WHERE connection = r.connection AND send_at IS NOT NULL
             ) AS waiting

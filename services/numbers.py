@@ -34,10 +34,10 @@ def add(number: str, connection_name: str, customer_id: str | None) -> Number:
 def set_owner(number: Number, customer_id: str | None) -> bool:
     """False if it is theirs already. What came before stays with the owner of that time."""
     if number.customer_id != customer_id:
-        _refuse_while_unsettled(number)
+        _end_ownership(number)
     theirs = update(Number).filter_by(number=number.number)
     changed = theirs.where(Number.customer_id.is_distinct_from(customer_id)).values(
-        customer_id=customer_id, since=func.now(), listed_until=func.now()
+        customer_id=customer_id, since=func.now(), listed_until=func.now(), list_before=None
     )
     is_changed = db.session.scalar(changed.returning(Number.number)) is not None
     start_warning(customer_id)
@@ -45,15 +45,28 @@ def set_owner(number: Number, customer_id: str | None) -> bool:
 
 
 def remove(number: Number) -> None:
-    _refuse_while_unsettled(number)
+    _end_ownership(number)
     db.session.delete(number)
 
 
+def _end_ownership(number: Number) -> None:
+    """Remember who has had the number until now, for messages that come late."""
+    _refuse_while_unsettled(number)
+    query.run(
+        """
+        INSERT INTO former_owners (number, connection, customer_id)
+        SELECT number, connection, customer_id FROM numbers WHERE number = :number
+        FOR NO KEY UPDATE
+        """,
+        number=number.number,
+    )
+
+
 def _refuse_while_unsettled(number: Number) -> None:
-    """An inbound SMS goes to whoever has the number when it is settled, not when it came."""
+    """An inbound SMS that tells no time goes to whoever has the number when it is settled."""
     sql = """
         SELECT true FROM events WHERE status = 'pending' AND type = 'sms.received'
-           AND ltrim(fact ->> 'recipient', '+') = ltrim(:number, '+') LIMIT 1
+           AND ltrim(fact ->> 'recipient', '+0') = ltrim(:number, '+0') LIMIT 1
     """
     if query.value(sql, number=number.number):
         why = _(

@@ -13,12 +13,16 @@ _MOBILE = (PhoneNumberType.MOBILE, PhoneNumberType.FIXED_LINE_OR_MOBILE)
 
 
 def as_reported(party: str) -> str:
-    """E.164, with or without its plus. A short code or a sender's name is kept as it came."""
-    if not re.fullmatch("[1-9][0-9]{7,14}", party):
+    """Return a provider's number in E.164, whether it began with a plus, with 00 or with neither.
+
+    A short code or a sender's name is kept as it came.
+    """
+    digits = bare(party).removeprefix("+") if party.startswith(("+", "00")) else party
+    if party == f"+{digits}" or not re.fullmatch("[1-9][0-9]{7,14}", digits):
         return party
-    number = _parsed(f"+{party}", None)
+    number = _parsed(f"+{digits}", None)
     is_whole = number and phonenumbers.is_possible_number_with_reason(number) == _WHOLE
-    return f"+{party}" if is_whole else party
+    return f"+{digits}" if is_whole else party
 
 
 def bare(text: str) -> str:

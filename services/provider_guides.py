@@ -79,7 +79,10 @@ def _made_from(adapter: type[Adapter]) -> Guide:
 
 
 _STANDARD_HEADERS = ("webhook-signature", "webhook-id", "webhook-timestamp")
-_ADD_NUMBERS = lazy("Once it is connected, add each number in this console, under SMS and Numbers.")
+_ADD_NUMBERS = lazy(
+    "Once it is connected, add each number in this console, under SMS and Numbers. Even a test "
+    "shop sends real SMS, but only to the test numbers that you list there."
+)
 
 GUIDES = {
     "sandbox": Guide(
@@ -316,9 +319,7 @@ GUIDES = {
     ),
     "twilio": Guide(
         title="Twilio",
-        summary=lazy(
-            "Send and receive SMS with your Twilio numbers. Even a test shop sends real ones."
-        ),
+        summary=lazy("Send and receive SMS with your Twilio numbers."),
         symbol="inbox",
         default_name="twilio",
         steps=(
@@ -351,9 +352,7 @@ GUIDES = {
     ),
     "telnyx": Guide(
         title="Telnyx",
-        summary=lazy(
-            "Send and receive SMS with your Telnyx numbers. Even a test shop sends real ones."
-        ),
+        summary=lazy("Send and receive SMS with your Telnyx numbers."),
         symbol="inbox",
         default_name="telnyx",
         steps=(
@@ -406,12 +405,23 @@ GUIDES = {
         default_name="netgsm",
         steps=(
             lazy(
+                "In a test shop, sign in as Netgsm's demo account: 8500000000, with the password "
+                "password001. The sandbox sends only under the name TESTHEADER, and has no "
+                "webhooks, so there is no address to register. The other steps are for a live shop."
+            ),
+            lazy(
+                "In Netgsm's portal, switch API access on, under API operations (API İşlemleri). "
+                "Under its access permissions (API Erişim İzinleri), allow this server's IP "
+                "address, and access from abroad if the server is not in Turkey."
+            ),
+            lazy(
                 "Press “Register the address”. Netgsm keeps one address for each account, so give "
                 "this shop an account of its own."
             ),
             lazy(
                 "In this console, under SMS and Numbers, add your subscriber number. A message "
-                "that Netgsm fails to bring is fetched only for that number."
+                "that Netgsm fails to bring is fetched only for that number, and only if Netgsm "
+                "has switched on incoming SMS for the account."
             ),
             lazy(
                 "Have each sender name approved by Netgsm before you approve it here, with the "
@@ -422,14 +432,14 @@ GUIDES = {
             Setting(
                 "username",
                 lazy("Subscriber number"),
-                lazy("The ten digits that you sign in to Netgsm with, such as 8501234567."),
+                lazy("The ten digits that you sign in to Netgsm with. In a test shop, 8500000000."),
             ),
             Setting(
                 "password",
                 lazy("API password"),
                 lazy(
                     "In Netgsm's portal, add an API sub-user who may use SMS, and give its "
-                    "password. If you limit API access by IP address, allow this server's."
+                    "password. In a test shop, password001."
                 ),
             ),
         ),
@@ -438,7 +448,7 @@ GUIDES = {
     ),
     "smsapi": Guide(
         title="SMSAPI",
-        summary=lazy("Send and receive SMS in Poland. Even a test shop sends real ones."),
+        summary=lazy("Send and receive SMS in Poland."),
         symbol="inbox",
         default_name="smsapi",
         steps=(

@@ -1,11 +1,22 @@
 """The ledger step for an inbound SMS: one debit on the wallet that owns the number, or none."""
 
+from datetime import datetime
 from decimal import Decimal
 
 from models import query
 from models.base import new_id
+from providers.carrier import SHORTENED
 from providers.facts import SmsFact
-from services import events, keywords, ledger, opt_outs, phones, sms_prices, sms_twins
+from services import (
+    events,
+    keywords,
+    ledger,
+    opt_outs,
+    phones,
+    sms_prices,
+    sms_sender_lookup,
+    sms_twins,
+)
 from services.events import Subject
 from services.money import ZERO
 from services.outcome import Outcome, ReceivedSms, Wallet
@@ -16,6 +27,8 @@ from tenants.scope import current_tenant
 
 
 def apply(subject: Subject) -> list[Outcome]:
+    if not sms_sender_lookup.complete_or_postpone(subject):
+        return []
     [message] = query.rows(
         """
         INSERT INTO messages AS m (id, provider_code, provider_message_id) VALUES (:id, :code, :sid)
@@ -39,7 +52,7 @@ def apply(subject: Subject) -> list[Outcome]:
 
 def _receive(message_id: str, provider_code: str, fact: SmsFact, outcome: Outcome) -> None:
     sender, number = phones.as_reported(fact.sender), phones.as_reported(fact.recipient)
-    is_ours, outcome.wallet = _owner(number, provider_code)
+    is_ours, outcome.wallet = _owner(number, provider_code, fact.happened_at)
     customer_id = outcome.wallet.id if outcome.wallet else None
     sms = outcome.sms = ReceivedSms(message_id, sender, number, fact.text, is_ours)
     outcome.did(Phrase("SMS from %(sender)s to %(number)s.", sender=sender, number=number))
@@ -84,11 +97,12 @@ def _bill(sms: ReceivedSms, tariff: Tariff | None, outcome: Outcome) -> Decimal:
 
 def _heed(sms: ReceivedSms, customer_id: str | None, fact: SmsFact, outcome: Outcome) -> None:
     """A STOP counts even to a number that nobody has added yet. A START must be proven."""
-    said = keywords.of(sms.text)
-    stopped = said in keywords.STOP
-    if not (stopped or (said in keywords.START and sms.number_is_ours)):
+    stopped = keywords.is_stop(sms.text)
+    if not (stopped or (keywords.of(sms.text) in keywords.START and sms.number_is_ours)):
         return
-    if opt_outs.record(
+    if sms.sender.startswith(SHORTENED):
+        outcome.notes.append(Phrase("No opt-out changed: the sender's whole number is not known."))
+    elif opt_outs.record(
         sms.sender, customer_id, outcome.event_id, fact.happened_at, stopped=stopped
     ):
         outcome.notes.append(
@@ -96,15 +110,24 @@ def _heed(sms: ReceivedSms, customer_id: str | None, fact: SmsFact, outcome: Out
         )
 
 
-def _owner(number: str, provider_code: str) -> tuple[bool, Wallet | None]:
-    """Whether this provider carries the number for us, and the wallet that pays for it."""
+def _owner(number: str, provider_code: str, at: datetime | None) -> tuple[bool, Wallet | None]:
+    """Return whether this provider carries the number for us, and the wallet that pays for it.
+
+    `at` is when the provider got the message. If the number has changed hands since, the owner of
+    that time pays for the message and reads it.
+    """
     row = query.first(
         """
-        SELECT c.id, c.email FROM numbers n
+        SELECT c.id, c.email FROM (
+            SELECT connection, customer_id, until FROM former_owners
+            WHERE number = :number AND date_trunc('second', until) > :at
+            UNION ALL SELECT connection, customer_id, NULL FROM numbers WHERE number = :number
+        ) n
         JOIN connections k ON k.name = n.connection AND k.provider_code = :code
         LEFT JOIN customers c ON c.id = n.customer_id
-        WHERE n.number = :number
+        ORDER BY until NULLS LAST LIMIT 1
         """,
+        at=at,
         number=number,
         code=provider_code,
     )

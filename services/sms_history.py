@@ -1,6 +1,7 @@
 """What a customer has sent and received, and how far their lists have come."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -8,12 +9,13 @@ from decimal import Decimal
 from sqlalchemy import ColumnElement, Select, and_, case, func, or_, select
 
 from models import Bulk, Message, OptOut, db, query
-from services import shops
+from services import opt_outs, shops
+from services.searching import contains
 
-GROUPS = ("waiting", "sent", "delivered", "failed", "received")
-"""The statuses, as a customer counts and filters them."""
+GROUPS = ("waiting", "sent", "delivered", "undelivered", "failed", "received")
+"""The statuses, as a customer counts and filters them. Of these, `failed` costs nothing."""
 _GROUP = case(
-    (or_(Message.failure.is_not(None), Message.status == "undelivered"), "failed"),
+    (Message.failure.is_not(None), "failed"),
     (Message.status.in_(["queued", "unknown"]), "waiting"),
     else_=Message.status,
 )
@@ -62,8 +64,8 @@ def messages(customer_id: str, wanted: Filter) -> Select[Message]:
 def _mentions(words: str) -> ColumnElement[bool]:
     party = re.sub(r"[\s().+-]", "", words).lstrip("0") if not re.search(r"[^\W\d]", words) else ""
     return or_(
-        Message.text.icontains(words, autoescape=True),
-        Message.sender.icontains(party or words, autoescape=True),
+        contains(Message.text, words),
+        contains(Message.sender, party or words),
         Message.recipient.contains(party or words, autoescape=True),
     )
 
@@ -85,21 +87,25 @@ class Progress:
     held: Decimal
 
 
-def progress(bulk: Bulk) -> Progress:
+def progress(bulks: Sequence[Bulk]) -> dict[str, Progress]:
+    """Return today's figures of each list, by its id."""
     is_unsent = and_(Message.status == "queued", Message.called_at.is_(None))
     sums = select(
+        Message.bulk_id,
         func.count().filter(is_unsent),
         func.coalesce(func.sum(Message.price).filter(Message.billed_at.is_not(None)), 0),
         func.coalesce(func.sum(Message.price).filter(Message.close_at.is_not(None)), 0),
         *(func.count().filter(_GROUP.in_([it])) for it in GROUPS),
     )
-    row = db.session.execute(sums.where(Message.bulk_id == bulk.id)).one()
-    unsent, charged, held, *counts = row
-    return Progress(dict(zip(GROUPS, counts, strict=True)), unsent, charged, held)
+    sums = sums.where(Message.bulk_id.in_([bulk.id for bulk in bulks])).group_by(Message.bulk_id)
+    return {
+        bulk_id: Progress(dict(zip(GROUPS, counts, strict=True)), unsent, charged, held)
+        for bulk_id, unsent, charged, held, *counts in db.session.execute(sums)
+    }
 
 
 def opted_out(customer_id: str, words: str = "") -> Select[OptOut]:
     digits = re.sub(r"\D", "", words).lstrip("0")
-    stopped = select(OptOut).filter_by(customer_id=customer_id, stopped=True)
-    matching = stopped.where(OptOut.contact.icontains(digits or words, autoescape=True))
+    stopped = opt_outs.standing().filter_by(customer_id=customer_id)
+    matching = stopped.where(contains(OptOut.contact, digits or words))
     return matching.order_by(OptOut.said_at.desc(), OptOut.seq)

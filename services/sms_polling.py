@@ -3,18 +3,28 @@
 An answer is stored under the key that the webhook has, so whichever comes second is a repeat.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from models import db, query
 from providers.adapter import CallFailed
 from providers.carrier import Carrier, Throttled
-from services import connections, events, outbound, poll_health, sms_routes, sms_twins
+from providers.carrier_api import TooManyListed
+from services import (
+    connections,
+    events,
+    outbound,
+    poll_health,
+    sms_routes,
+    sms_sender_lookup,
+    sms_twins,
+)
 from services.sms_queue import PATIENCE
 
 LIST_EVERY = timedelta(minutes=1)
 LIST_OVERLAP = timedelta(minutes=10)
 """A provider's list can lag behind its clock."""
+SHORTEST_LIST = timedelta(seconds=1)
 THROTTLED_SECONDS = 10
 
 
@@ -40,13 +50,14 @@ def ask_next(connection_name: str) -> bool:
 
 
 def _list_received(connection: str, carrier: Carrier) -> bool:
+    """Fetch one number's messages. A span that holds too many is halved, the older half first."""
     number = query.first(
         """
         UPDATE numbers SET list_at = now() + :gap WHERE number = (
             SELECT number FROM numbers WHERE connection = :connection AND list_at <= now()
             ORDER BY list_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
         ) RETURNING number, date_trunc('second', greatest(since, listed_until - :overlap)) AS start,
-                    now() AS asked_at
+                    list_before, now() AS asked_at
         """,
         connection=connection,
         gap=LIST_EVERY,
@@ -55,21 +66,50 @@ def _list_received(connection: str, carrier: Carrier) -> bool:
     db.session.commit()
     if number is None:
         return False
-    code = carrier.provider_code(connection)
-    is_known = partial(_is_stored, code)
-    for fact in carrier.list_received(number.number, number.start, outbound.call, is_known):
-        # Providers promise to filter only by the day, and what came earlier may be another owner's.
-        is_in_time = fact.happened_at is None or fact.happened_at >= number.start
-        if is_in_time and not sms_twins.find(code, fact, is_polled=True):
-            events.store_polled(connection, code, fact)
-        db.session.commit()
-    query.run(
-        "UPDATE numbers SET listed_until = greatest(listed_until, :at) WHERE number = :number",
-        number=number.number,
-        at=number.asked_at,
-    )
+    try:
+        _store_listed(connection, carrier, number.number, number.start, number.list_before)
+    except TooManyListed:
+        half = ((number.list_before or number.asked_at) - number.start) // 2
+        if half < SHORTEST_LIST:
+            raise
+        query.run(
+            """
+            UPDATE numbers SET list_before = date_trunc('second', :middle), list_at = now()
+            WHERE number = :number
+            """,
+            number=number.number,
+            middle=number.start + half,
+        )
+    else:
+        # After a part of a backlog, the next list begins at once, and just where this one ended.
+        query.run(
+            """
+            UPDATE numbers SET listed_until = greatest(listed_until, :at), list_before = NULL,
+                list_at = CASE WHEN list_before IS NULL THEN list_at ELSE now() END
+            WHERE number = :number
+            """,
+            number=number.number,
+            at=number.list_before + LIST_OVERLAP if number.list_before else number.asked_at,
+        )
     db.session.commit()
     return True
+
+
+def _store_listed(
+    connection: str, carrier: Carrier, number: str, start: datetime, end: datetime | None
+) -> None:
+    code = carrier.provider_code(connection)
+    listing = partial(
+        carrier.list_received, number, start, outbound.call, partial(_is_stored, code)
+    )
+    for fact in listing(end) if end else listing():
+        twin_id = sms_twins.find(code, fact, is_polled=True)
+        sms_sender_lookup.learn(code, fact, twin_id)
+        # Providers promise to filter only by the day, and what came earlier may be another owner's.
+        is_in_time = fact.happened_at is None or fact.happened_at >= start
+        if is_in_time and not twin_id:
+            events.store_polled(connection, code, fact)
+        db.session.commit()
 
 
 def _is_stored(provider_code: str, key: str) -> bool:

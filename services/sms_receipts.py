@@ -1,4 +1,7 @@
-"""The ledger step for an SMS that we sent: one debit under its first billable status, or none."""
+"""The ledger step for an SMS that we sent: one debit under its first billable status, or none.
+
+A message that fails costs nothing, so a debit that came before the failure is reversed.
+"""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -10,7 +13,7 @@ from providers.facts import SmsStatusFact
 from services import customers, events, ledger, lost_answers, sms_routes
 from services.events import Subject
 from services.money import spelled
-from services.outcome import Outcome
+from services.outcome import Outcome, Wallet
 
 _PROGRESS = get_args(MessageStatus)
 
@@ -100,7 +103,8 @@ def tell(
 ) -> None:
     """The same statuses leave the same message and the same money, in whatever order they come."""
     is_news = _PROGRESS.index(status) > _PROGRESS.index(message.status)
-    is_billable = status not in ("unknown", "failed")
+    has_failed = (status if is_news else message.status) == "failed"
+    is_billable = status not in ("unknown", "failed") and not has_failed
     outcome.sent_id = message.id
     outcome.wallet = customers.by_id(message.customer_id) if message.customer_id else None
     if is_news:
@@ -109,8 +113,9 @@ def tell(
         outcome.notes.append(f"SMS to {message.recipient} stays {message.status}.")
     was_held = ledger.release_messages([message.id])
     if is_billable and not message.is_billed and outcome.wallet:
-        ledger.enter(outcome, "sms_out", outcome.wallet, message.price, message_id=message.id)
-        outcome.did(f"Billed {spelled(message.price)}.")
+        _charge(message, outcome.wallet, outcome)
+    elif has_failed and message.is_billed and outcome.wallet:
+        _give_back(message, outcome.wallet, outcome)
     elif was_held:
         outcome.did(f"Released {spelled(message.price)}.")
     query.run(
@@ -119,7 +124,8 @@ def tell(
             status = CASE WHEN :is_news THEN :status ELSE status END,
             failure = CASE WHEN :is_news OR status = 'unknown' THEN :failure ELSE failure END,
             detail = CASE WHEN :is_news THEN :detail ELSE detail END,
-            billed_at = coalesce(billed_at, CASE WHEN :is_billable THEN clock_timestamp() END),
+            billed_at = CASE WHEN NOT :has_failed THEN
+                coalesce(billed_at, CASE WHEN :is_billable THEN clock_timestamp() END) END,
             query_at = CASE WHEN :status = 'sent' THEN coalesce(query_at, CASE
                 WHEN status IN ('queued', 'unknown') THEN now() + interval '1 minute' END) END
         WHERE id = :id
@@ -130,6 +136,26 @@ def tell(
         detail=detail,
         is_news=is_news,
         is_billable=is_billable,
+        has_failed=has_failed,
     )
     if message.customer_id is None:  # The shop's own, so perhaps an agent's answer.
         lost_answers.follow_sms(message.id)
+
+
+def _charge(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
+    """Debit the price. A message has only one debit, so one that was reversed is restored."""
+    sql = """
+        SELECT r.id FROM ledger l JOIN ledger r ON r.reverses = l.id WHERE l.message_id = :id
+    """
+    if message.status == "failed" and (reversal_id := query.value(sql, id=message.id)):
+        ledger.reverse(outcome, reversal_id, wallet)
+    else:
+        ledger.enter(outcome, "sms_out", wallet, message.price, message_id=message.id)
+    outcome.did(f"Billed {spelled(message.price)}.")
+
+
+def _give_back(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
+    sql = "SELECT id FROM standing_ledger WHERE message_id = :id"
+    if debit_id := query.value(sql, id=message.id):
+        ledger.reverse(outcome, debit_id, wallet)
+        outcome.did(f"Gave back {spelled(message.price)}.")

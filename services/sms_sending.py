@@ -33,6 +33,7 @@ from services import (
     sms_endings,
     sms_receipts,
     sms_routes,
+    sms_test_numbers,
 )
 from services.doorbell import ring_after_commit
 from services.events import Subject
@@ -68,7 +69,7 @@ def send_next(connection: str) -> bool:
 
     now_about(message.event_id)
     claim = _Claim(route, message, senders.carrier(connection))
-    objection = _objection(message)
+    objection = _objection(claim)
     db.session.commit()
     if message.in_doubt and (objection or not claim.may_repeat()):
         _leave_unknown(claim, "its worker stopped during the call", repeat=False)
@@ -119,10 +120,13 @@ def _take(route: Row[*tuple[Any, ...]]) -> Row[*tuple[Any, ...]] | None:
     )
 
 
-def _objection(message: Row[*tuple[Any, ...]]) -> Rejected | None:
+def _objection(claim: _Claim) -> Rejected | None:
     """What has happened since the message was accepted that forbids it now."""
-    if opt_outs.among([message.recipient], message.customer_id):
-        return Rejected("opted_out", "The recipient sent STOP before it went out.")
+    message, connection = claim.message, claim.route.connection
+    if opt_outs.among([message.recipient], message.customer_id, connection):
+        return Rejected("opted_out", "The recipient opted out before it went out.")
+    if sms_test_numbers.forbidden(connection, claim.carrier, [message.recipient]):
+        return Rejected("refused", "The recipient is not one of this test shop's test numbers.")
     if message.customer_id and not senders.may_use(message.customer_id, message.sender):
         return Rejected("refused", "The customer was blocked, or lost this sender.")
     if not message.customer_id and not senders.support_line(message.sender):

@@ -2,9 +2,9 @@
 
 from models import query
 from providers import ADAPTERS
-from providers.carrier import Carrier
+from providers.carrier import KEPT_DIGITS, Carrier
 from providers.facts import SmsFact
-from services import phones
+from services import phones, sms_sender_lookup
 from services.events import Subject
 
 
@@ -20,13 +20,13 @@ def find(provider_code: str, fact: SmsFact, *, is_polled: bool) -> str | None:
     found: str | None = query.value(
         """
         SELECT m.provider_message_id FROM messages m JOIN events e ON e.id = m.event_id
-        WHERE m.direction = 'in' AND m.sender = :sender AND m.provider_code = :code
-          AND m.text = :text AND e.polled <> :is_polled
+        WHERE m.direction = 'in' AND m.sender = ANY (CAST(:senders AS text[]))
+          AND m.provider_code = :code AND m.text = :text AND e.polled <> :is_polled
           AND date_trunc('second', CAST(e.fact ->> 'happened_at' AS timestamptz))
               = date_trunc('second', CAST(:at AS timestamptz))
         LIMIT 1
         """,
-        sender=phones.as_reported(fact.sender),
+        senders=sms_sender_lookup.readings(provider_code, phones.as_reported(fact.sender)),
         code=provider_code,
         text=fact.text,
         is_polled=is_polled,
@@ -48,5 +48,5 @@ def id_to_settle(subject: Subject) -> str:
     if not first:
         return subject.provider_id
     fact = SmsFact.model_validate(first.fact)
-    query.lock_name(f"sms from {fact.sender}")
+    query.lock_name(f"sms from {fact.sender[-KEPT_DIGITS:]}")
     return find(subject.provider_code, fact, is_polled=first.polled) or subject.provider_id

@@ -18,7 +18,7 @@ def status(name: str) -> str:
 def failure(name: str) -> str:
     return {
         "bad_number": _("The number cannot receive SMS."),
-        "opted_out": _("This recipient has opted out by sending STOP."),
+        "opted_out": _("This recipient has opted out."),
         "refused": _("The message was refused."),
         "expired": _("Nothing was heard of it for 72 hours."),
         "cancelled": _("It was cancelled before it went out."),

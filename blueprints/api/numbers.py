@@ -5,7 +5,7 @@ from pydantic import AfterValidator, Field
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Money, Output
 from providers.fields import Amount, Identifier
-from services import numbers, phones
+from services import connections, numbers, phones, sms_test_numbers
 
 
 class NewNumber(Input):
@@ -38,6 +38,14 @@ class Rate(Output):
     cost: Money | None
 
 
+class NewListedNumbers(Input):
+    numbers: list[Identifier] = Field(description="They replace those that were listed before.")
+
+
+class ListedNumbers(Output):
+    numbers: list[str]
+
+
 @operation("POST", "/numbers", status=201, refusals=(404, 409))
 def add_number(body: NewNumber) -> Number:
     """Add an SMS number. Messages to it are billed to its customer's wallet."""
@@ -49,3 +57,16 @@ def set_rate(body: NewRate) -> Rate:
     """Set a corridor's price. The longest prefix that the far party's number has wins."""
     rate = numbers.set_rate(body.direction, body.prefix, body.price, body.cost)
     return Rate.model_validate(rate)
+
+
+@operation("PUT", "/connections/<name>/test-numbers", refusals=(409,))
+def set_test_numbers(name: str, body: NewListedNumbers) -> ListedNumbers:
+    """List the only numbers to which a test shop's connection sends real SMS."""
+    connection = connections.get(name)
+    return ListedNumbers(numbers=sms_test_numbers.save(None, connection.name, body.numbers))
+
+
+@operation("GET", "/connections/<name>/test-numbers")
+def get_test_numbers(name: str) -> ListedNumbers:
+    """Read the numbers to which a test shop's connection may send real SMS."""
+    return ListedNumbers(numbers=sms_test_numbers.of(connections.get(name).name))

@@ -6,14 +6,19 @@ from typing import get_args
 
 from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from sqlalchemy import select
 
 from blueprints.console.dashboard import PERIODS, chosen_period
+from blueprints.console.sms_fields import wallet_of
 from blueprints.pages import forms
+from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, STAFF, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import signed_in
+from models import OptOut
 from models.messages import MessageStatus
-from services import phones, senders, sms_words
+from providers.fields import storable
+from services import formats, opt_outs, phones, senders, sms_words
 from services.sms_reports import Period
 from services.words import _, lazy
 from tenants.scope import current_tenant
@@ -27,15 +32,23 @@ _CONDITIONS = {
     "status": "m.status = :status",
     "number": "(m.sender = ANY (:number) OR m.recipient = ANY (:number))",
     "customer": """m.customer_id IN (
-        SELECT id FROM customers WHERE id = :customer OR strpos(email, lower(:customer)) > 0
+        SELECT id FROM customers WHERE id = :customer OR strpos(folded(email), :email) > 0
     )""",
 }
 _OPT_OUTS = """
-    SELECT o.contact, o.said_at, o.customer_id, c.email
-    FROM opt_outs o LEFT JOIN customers c ON c.id = o.customer_id
-    WHERE o.stopped AND (:q = '' OR o.contact = ANY (:number) OR strpos(c.email, lower(:q)) > 0)
+    SELECT o.*, c.email FROM opt_outs o LEFT JOIN customers c ON c.id = o.customer_id
+    WHERE o.stopped AND (:q = '' OR o.contact = ANY (:number) OR strpos(folded(c.email), :q) > 0)
     ORDER BY o.said_at DESC, o.seq
 """
+
+
+class NewOptOut(forms.Form):
+    number = forms.Line(lazy("Number"), render_kw={"inputmode": "tel"})
+    customer = forms.Email(
+        lazy("Sending customer's e-mail"),
+        required=False,
+        hint=lazy("If empty, it holds for the shop's own numbers: agents and auto-replies."),
+    )
 
 
 class ReportDay(forms.Day):
@@ -69,7 +82,11 @@ def sms() -> ResponseReturnValue:
 def sms_messages() -> str:
     wanted = {name: asked(name) for name in _CONDITIONS}
     conditions = " AND ".join(_CONDITIONS[name] for name, it in wanted.items() if it)
-    parameters = {**wanted, "number": _spellings(wanted["number"])}
+    parameters = {
+        **wanted,
+        "number": _spellings(wanted["number"]),
+        "email": formats.folded(wanted["customer"]),
+    }
     return render_template(
         "console/sms/messages.html",
         page=paged(_MESSAGES.format(conditions=conditions or "true"), **parameters),
@@ -79,10 +96,29 @@ def sms_messages() -> str:
     )
 
 
-@console.page("/sms/opt-outs", STAFF)
-def sms_opt_outs() -> str:
-    page = paged(_OPT_OUTS, q=asked("q"), number=_spellings(asked("q")))
-    return render_template("console/sms/opt_outs.html", page=page)
+@console.page("/sms/opt-outs", STAFF, "GET POST")
+def sms_opt_outs() -> ResponseReturnValue:
+    form = NewOptOut.posted()
+    if form.accepted():
+        with form.refusals():
+            customer_id = wallet_of(form.customer.data).id if form.customer.data else None
+            opt_out = opt_outs.add(signed_in(), form.number.data, customer_id, "staff")
+            said = _("%(number)s has opted out.", number=opt_out.contact)
+            return done(said, url_for(".sms_opt_outs"))
+    return render_template(
+        "console/sms/opt_outs.html",
+        form=form,
+        page=paged(_OPT_OUTS, q=formats.folded(asked("q")), number=_spellings(asked("q"))),
+        may_remove=opt_outs.may_remove,
+    )
+
+
+@console.page("/sms/opt-outs/remove", STAFF, "POST")
+def remove_opt_out() -> ResponseReturnValue:
+    opt_out = one(select(OptOut).filter_by(id=storable(request.form.get("id", ""))))
+    with refusal_shown_at(url_for(".sms_opt_outs")):
+        opt_outs.remove(signed_in(), opt_out, "staff")
+    return done(_("The opt-out is removed."), url_for(".sms_opt_outs"))
 
 
 @console.page("/sms/reports", FINANCE)

@@ -5,8 +5,17 @@ import re
 from wtforms import widgets
 
 from blueprints.pages import forms
-from services import corridors, phones, senders
+from services import corridors, customers, phones, senders
+from services.outcome import Wallet
+from services.refusals import Invalid
 from services.words import _
+
+
+def wallet_of(email: str) -> Wallet:
+    """Return the wallet that a form's `customer` field names."""
+    if wallet := customers.find(email):
+        return wallet
+    raise Invalid(_("No customer has this address. Add them under Customers."), field="customer")
 
 
 class PhoneNumber(forms.Line):

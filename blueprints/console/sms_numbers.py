@@ -1,27 +1,38 @@
 """The shop's SMS numbers, and the routes that their messages leave by."""
 
+import re
+
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import SelectField
 
-from blueprints.console.sms_fields import PhoneNumber
+from blueprints.console.sms_fields import PhoneNumber, wallet_of
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, OWNER, console
 from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import signed_in
 from models import Number, Route
-from services import activity, carriers, connections, customers, numbers, phones, sms_routes
+from services import (
+    activity,
+    carriers,
+    connections,
+    customers,
+    formats,
+    numbers,
+    phones,
+    sms_routes,
+    sms_test_numbers,
+)
 from services.outcome import Wallet
 from services.phrases import Phrase
-from services.refusals import Invalid
 from services.words import _, lazy
 
 _NUMBERS = """
     SELECT n.number, n.connection, n.customer_id, c.email
     FROM numbers n LEFT JOIN customers c ON c.id = n.customer_id
-    WHERE strpos(n.number, :digits) > 0 OR strpos(c.email, lower(:q)) > 0
+    WHERE strpos(n.number, :digits) > 0 OR strpos(folded(c.email), :q) > 0
     ORDER BY n.customer_id IS NOT NULL, n.number
 """
 
@@ -52,10 +63,13 @@ class Pace(forms.Form):
     )
 
 
-def _wallet(email: str) -> Wallet:
-    if wallet := customers.find(email):
-        return wallet
-    raise Invalid(_("No customer has this address. Add them under Customers."), field="customer")
+class ListedNumbers(forms.Form):
+    numbers = forms.Text(
+        lazy("Test numbers"),
+        required=False,
+        longest=10_000,
+        hint=lazy("One on each line, such as your own mobile's."),
+    )
 
 
 def _number(number: str) -> Number:
@@ -78,7 +92,7 @@ def sms_numbers() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             number = form.number.data
-            wallet = _wallet(form.customer.data) if form.customer.data else None
+            wallet = wallet_of(form.customer.data) if form.customer.data else None
             numbers.add(number, form.connection.data, wallet.id if wallet else None)
             what = Phrase("Added the number %(number)s.", number=number)
             activity.record(signed_in(), "number.added", what, number)
@@ -88,8 +102,9 @@ def sms_numbers() -> ResponseReturnValue:
     return render_template(
         "console/sms/numbers.html",
         form=form,
-        page=paged(_NUMBERS, q=asked("q"), digits=phones.bare(asked("q"))),
+        page=paged(_NUMBERS, q=formats.folded(asked("q")), digits=phones.bare(asked("q"))),
         routes=carriers.with_queues(),
+        limited=sms_test_numbers.connections_in_need(),
     )
 
 
@@ -98,7 +113,7 @@ def sms_number(number: str) -> ResponseReturnValue:
     it, form = _number(number), NewOwner.posted()
     if form.accepted():
         with form.refusals():
-            wallet = _wallet(form.customer.data)
+            wallet = wallet_of(form.customer.data)
             if numbers.set_owner(it, wallet.id):
                 _record_gift(number, wallet)
             return done(_("Saved."), url_for(".sms_number", number=number))
@@ -146,7 +161,25 @@ def sms_route(route: str) -> ResponseReturnValue:
         )
         activity.record(signed_in(), "route.paced", what, route)
         return done(_("Saved."), url_for(".sms_numbers"))
-    return render_template("console/sms/route.html", form=form, route=it)
+    return _route_page(it, form, ListedNumbers(numbers="\n".join(it.test_numbers)))
+
+
+def _route_page(route: Route, form: Pace, listed: ListedNumbers) -> str:
+    is_limited = route.connection in sms_test_numbers.connections_in_need()
+    return render_template(
+        "console/sms/route.html", form=form, route=route, listed=listed if is_limited else None
+    )
+
+
+@console.page("/sms/routes/<route>/test-numbers", OWNER, "POST")
+def save_test_numbers(route: str) -> ResponseReturnValue:
+    found, form = _route(route), ListedNumbers.posted()
+    if form.accepted():
+        with form.refusals():
+            entries = filter(None, map(str.strip, re.split("[\n,;]", form.numbers.data or "")))
+            sms_test_numbers.save(signed_in(), route, list(entries))
+            return done(_("Saved."), url_for(".sms_numbers"))
+    return _route_page(found, Pace(obj=found), form)
 
 
 @console.page("/sms/routes/<route>/try", FINANCE, "POST")

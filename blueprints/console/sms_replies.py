@@ -11,7 +11,7 @@ from blueprints.pages.areas import OWNER, console
 from blueprints.pages.lists import one
 from blueprints.pages.visitors import signed_in
 from models import AutoReply, db
-from services import activity, formats, reply_rules
+from services import activity, formats, reply_rules, sms_quotes
 from services.phrases import Phrase
 from services.refusals import Invalid
 from services.words import _, lazy
@@ -75,6 +75,7 @@ def sms_replies() -> ResponseReturnValue:
     form = Reply.posted()
     return _saved(form) or render_template(
         "console/sms/replies.html",
+        placeholders=sms_quotes.placeholders,
         form=form,
         replies=reply_rules.by_keyword(),
         after_hours=reply_rules.after_hours(),

@@ -9,7 +9,8 @@ from blueprints.pages.lists import one, paged
 from blueprints.storefront import buyers
 from blueprints.storefront.sms_sending import Draft
 from models import Message
-from services import events, opt_outs, senders, sms_conversations
+from providers.carrier import SHORTENED
+from services import events, opt_outs, phones, senders, sms_conversations
 
 
 @storefront.page("/account/sms/conversations", CUSTOMER)
@@ -30,15 +31,19 @@ def sms_conversation(message_id: str) -> str:
     customer_id = buyers.sms_wallet().id
     message = one(select(Message).filter_by(id=message_id, customer_id=customer_id))
     page = paged(sms_conversations.around(message))
-    state = polling.unless_seen(events.digest([(it.id, it.status) for it in page.rows]))
+    shown = [(row.id, row.status, row.billed_at) for row in page.rows]
+    state = polling.unless_seen(events.digest(shown))
     number, contact = sms_conversations.parties(message)
+    sender = next((owned for owned in senders.of(customer_id) if owned.address == number), None)
+    connection = sender.connection if sender else None
     return render_template(
         "storefront/sms/conversation.html",
         page=page,
         state=state,
         number=number,
         contact=contact,
-        sender=next((it for it in senders.of(customer_id) if it.address == number), None),
-        has_stopped=bool(opt_outs.among([contact], customer_id)),
+        sender=sender,
+        has_stopped=bool(opt_outs.among([phones.as_reported(contact)], customer_id, connection)),
+        is_shortened=contact.startswith(SHORTENED),
         form=Draft(),
     )

@@ -1,14 +1,19 @@
 """What a customer looks up: their messages, their prices, and who wants no more."""
 
-from flask import Response, g, render_template, request
+from flask import Response, g, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
 from wtforms import SelectField
 
 from blueprints.files import streamed
 from blueprints.pages import forms
+from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import asked, one, paged
 from blueprints.storefront import buyers
-from services import sms_export, sms_history, sms_price_lists
+from models import OptOut
+from providers.fields import storable
+from services import opt_outs, sms_export, sms_history, sms_price_lists
 from services.refusals import Invalid
 from services.words import _, lazy
 
@@ -23,7 +28,8 @@ class Search(forms.Form):
             "waiting": _("Waiting"),
             "sent": _("Sent"),
             "delivered": _("Delivered"),
-            "failed": _("Failed"),
+            "undelivered": _("Not delivered"),
+            "failed": _("Not sent"),
             "received": _("Received"),
         },
     )
@@ -34,6 +40,10 @@ class Search(forms.Form):
         return sms_history.Filter(
             self.q.data or "", asked("status"), self.since.data, self.until.data, asked("list")
         )
+
+
+class NewOptOut(forms.Form):
+    number = forms.Line(lazy("Phone number"), render_kw={"inputmode": "tel"})
 
 
 @storefront.page("/account/sms/history", CUSTOMER)
@@ -65,7 +75,26 @@ def sms_price_list() -> str:
     return render_template("storefront/sms/prices.html", prices=prices)
 
 
-@storefront.page("/account/sms/opt-outs", CUSTOMER)
-def sms_opt_outs() -> str:
-    page = paged(sms_history.opted_out(buyers.sms_wallet().id, asked("q")))
-    return render_template("storefront/sms/opt_outs.html", page=page)
+@storefront.page("/account/sms/opt-outs", CUSTOMER, "GET POST", always_open=True)
+def sms_opt_outs() -> ResponseReturnValue:
+    customer, form = buyers.sms_wallet(), NewOptOut.posted()
+    if form.accepted():
+        with form.refusals():
+            opt_out = opt_outs.add(None, form.number.data, customer.id, "customer")
+            said = _("%(number)s gets no more SMS from you.", number=opt_out.contact)
+            return done(said, url_for(".sms_opt_outs"))
+    return render_template(
+        "storefront/sms/opt_outs.html",
+        form=form,
+        page=paged(sms_history.opted_out(customer.id, asked("q"))),
+        may_remove=opt_outs.may_remove,
+    )
+
+
+@storefront.page("/account/sms/opt-outs/remove", CUSTOMER, "POST")
+def remove_sms_opt_out() -> ResponseReturnValue:
+    own = select(OptOut).filter_by(customer_id=buyers.sms_wallet().id)
+    opt_out = one(own.filter_by(id=storable(request.form.get("id", ""))))
+    with refusal_shown_at(url_for(".sms_opt_outs")):
+        opt_outs.remove(None, opt_out, "customer")
+    return done(_("The opt-out is removed."), url_for(".sms_opt_outs"))

@@ -20,13 +20,14 @@ def _own(bulk_id: str) -> Bulk:
 @storefront.page("/account/sms/lists", CUSTOMER)
 def sms_sent_lists() -> str:
     page = paged(sms_history.lists(buyers.sms_wallet().id))
-    return render_template("storefront/sms/lists.html", page=page)
+    progress = sms_history.progress(page.rows)
+    return render_template("storefront/sms/lists.html", page=page, progress=progress)
 
 
 @storefront.page("/account/sms/lists/<bulk_id>", CUSTOMER, always_open=True)
 def sms_list(bulk_id: str) -> str:
     bulk = _own(bulk_id)
-    progress = sms_history.progress(bulk)
+    progress = sms_history.progress([bulk])[bulk.id]
     state = polling.unless_seen(events.digest(progress))
     return render_template("storefront/sms/list.html", bulk=bulk, progress=progress, state=state)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -13,7 +14,7 @@ from blueprints.pages import forms, visitors
 from blueprints.pages.answers import done, said
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers
-from models import Customer
+from models import Customer, db
 from services import ledger, recipient_lists, senders, sms_queue, sms_quotes
 from services.outcome import Wallet
 from services.recipient_lists import Listed
@@ -39,6 +40,18 @@ class Draft(forms.Form):
 
     def refuse(self, why: str, name: str = "") -> None:
         super().refuse(why, "sender" if name == "from" else name)
+
+
+@storefront.blueprint.app_context_processor
+def _for_templates() -> dict[str, Any]:
+    return {"balance_and_held": _balance_and_held}
+
+
+def _balance_and_held() -> tuple[Decimal, Decimal]:
+    """Read the wallet anew, so that its figures are no older than the rest of the page."""
+    wallet = buyers.own_wallet()
+    db.session.refresh(wallet, ["balance"])
+    return wallet.balance, ledger.held_by_wallet([wallet.id])[wallet.id]
 
 
 @storefront.page("/account/sms", CUSTOMER, "GET POST", max_mib=_FORM_MIB)
@@ -86,10 +99,11 @@ def _faults_at(field: str) -> Iterator[None]:
 
 
 def _send_or_review(customer: Customer, form: Draft, listed: Listed) -> ResponseReturnValue:
-    """One SMS goes at once if the form showed its price. All else is reviewed first."""
+    """One SMS goes at once if the form showed its price and no warning. All else is reviewed."""
     wallet, is_single = Wallet(customer.id, customer.email), len(listed.entries) == 1
     agreed = _amount("agreed")
-    if agreed is None and is_single and not request.files.get("file"):
+    is_plain = not request.files.get("file") and not sms_quotes.placeholders(form.text.data)
+    if agreed is None and is_single and is_plain:
         agreed = _amount("shown")
     if agreed is not None:
         with form.refusals():
@@ -149,4 +163,10 @@ def sms_meter() -> str:
             quote = _quote(Wallet(customer.id, customer.email), form, priced)
     except Refusal as refusal:
         fault = said(refusal)
-    return render_template("storefront/sms/meter.html", listed=listed, quote=quote, fault=fault)
+    return render_template(
+        "storefront/sms/meter.html",
+        listed=listed,
+        quote=quote,
+        fault=fault,
+        left_today=senders.left_today(customer.id) if quote else None,
+    )

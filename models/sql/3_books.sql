@@ -1,9 +1,13 @@
--- The ledger without the rows that were reversed, and without their reversals.
+-- The ledger without the rows that were reversed, and without their reversals. A row stands again
+-- once its reversal is reversed, as when an SMS that was reported as failed is delivered after all.
 -- `age` tells which of two rows was written first, even if one is a copy with the other's `seq`.
 CREATE OR REPLACE VIEW standing_ledger WITH (security_invoker) AS
 SELECT age(l.xmin), l.* FROM ledger l
 WHERE l.kind <> 'reversal'
-  AND NOT EXISTS (SELECT FROM ledger r WHERE (r.tenant_id, r.reverses) = (l.tenant_id, l.id));
+  AND NOT EXISTS (
+      SELECT FROM ledger r WHERE (r.tenant_id, r.reverses) = (l.tenant_id, l.id)
+         AND NOT EXISTS (SELECT FROM ledger u WHERE (u.tenant_id, u.reverses) = (r.tenant_id, r.id))
+  );
 
 CREATE OR REPLACE FUNCTION note_for_the_audit() RETURNS trigger
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$

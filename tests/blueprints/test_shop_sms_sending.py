@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support.buying import once_it_says
+from tests.support.carriers.base import list_test_numbers
 from tests.support.shop import BEN
 from tests.support.texting import ANNAS_NUMBER, BENS_NUMBER, review, send, texter
 from tests.support.tour import page_rules
@@ -133,6 +134,7 @@ def test_ten_thousand_recipients_are_held_for_and_one_more_is_refused(shop, anna
     shop.sql("UPDATE routes SET quiet_until = now() + interval '1 day' WHERE {mine}")
     shop.top_up("990")
     to = "\r\n".join(f"+48 600 1{it:05}" for it in range(10_000))
+    list_test_numbers(shop, to.replace(" ", "").split())
 
     refused = review(anna, f"{to}\r\n+48 700 100 200")
     page = refused.submit("Continue", to=to).submit("Send for PLN 1,000.00")
@@ -140,20 +142,21 @@ def test_ten_thousand_recipients_are_held_for_and_one_more_is_refused(shop, anna
     assert "more than 10,000" in refused.fault("to")
     assert len(refused.typed("to").splitlines()) == 10_001
     assert ("Waiting 10,000" in page, shop.wallet()) == (True, (1000, 1000))
-    assert "Failed 10,000" in page.submit("Cancel what has not gone")
+    assert "Not sent 10,000" in page.submit("Cancel what has not gone")
     assert shop.wallet() == (1000, 0)
 
 
 @pytest.mark.parametrize(
-    ("obstacle", "named"),
+    ("price", "cap", "named"),
     [
-        ("UPDATE rates SET price = 11", "is PLN 1.00 short"),
-        ("UPDATE shops SET sms_daily_cap = 0", "Messages left today: 0."),
+        ("11", 200, "is PLN 1.00 short"),
+        ("1", 0, "Messages left today: 0."),
     ],
 )
-def test_one_message_that_cannot_go_is_kept_with_the_cause(shop, anna, obstacle, named):
-    shop.sql(obstacle + " WHERE {mine}")
+def test_one_message_that_cannot_go_is_kept_with_the_cause(shop, anna, price, cap, named):
+    shop.post("/rates", direction="out", prefix="+48", price=price)
     shown = meter(anna, ONE, "Hello").html.select_one("[name=shown]")["value"]
+    shop.sql("UPDATE shops SET sms_daily_cap = %s WHERE {mine}", cap)
 
     refused = anna.post("/account/sms", sender=ANNAS_NUMBER, to=ONE, text="Hello", shown=shown)
     draft = refused.submit("Change")
@@ -206,14 +209,48 @@ def test_too_little_credit_offers_a_top_up_and_the_list_can_then_be_sent(shop, a
     assert refused.submit("Send for PLN 12.00").path.startswith("/account/sms/lists/")
 
 
-def test_the_daily_cap_is_told_before_and_after(shop, anna):
+def test_a_list_past_the_daily_cap_has_no_send_button_and_an_older_page_is_refused(shop, anna):
+    older = review(anna, f"{ONE}\n{TWO}")
     shop.sql("UPDATE shops SET sms_daily_cap = 1 WHERE {mine}")
 
-    checked = review(anna, f"{ONE}\n{TWO}")
-    refused = checked.submit("Send for")
+    checked, refused = review(anna, f"{ONE}\n{TWO}"), older.submit("Send for")
 
-    assert "Messages left today: 1." in checked
-    assert (refused.status, "left today: 1." in refused, shop.all("/messages")) == (429, True, [])
+    for page in (checked, refused):
+        assert ("Messages left today: 1." in page, "Send for" in page) == (True, False)
+    assert (refused.status, shop.all("/messages")) == (429, [])
+    assert "Send for" in checked.submit("Change").submit("Continue", to=ONE)
+
+
+def test_the_meter_offers_no_send_at_the_daily_cap(shop, anna):
+    shop.sql("UPDATE shops SET sms_daily_cap = 0 WHERE {mine}")
+
+    page = meter(anna, ONE, "Hello")
+
+    assert ("Messages left today: 0." in page, page.html.select("[name=shown]")) == (True, [])
+
+
+@pytest.mark.parametrize("gap", ["{imie}", "{{ first name }}", "[%imię%]"])
+def test_a_placeholder_is_warned_of_before_it_goes_as_typed(shop, anna, gap):
+    text = f"Hello {gap}!"
+    typing = meter(anna, ONE, text)
+
+    checked = anna.post("/account/sms", sender=ANNAS_NUMBER, to=ONE, text=text, shown="0.10")
+
+    for page in (typing, checked, review(anna, f"{ONE}\n{TWO}", text)):
+        assert f"{gap} is not filled in" in page
+    assert (typing.html.select("[name=shown]"), shop.all("/messages")) == ([], [])
+    checked.submit("Send for")
+    assert [message["text"] for message in shop.all("/messages")] == [text]
+    assert "not filled in" not in meter(anna, ONE, "Smile :-} {1} 50% off, 20% more")
+
+
+def test_history_finds_a_word_whatever_its_case_and_accents(anna):
+    send(anna, ONE, "Şifre: 1234"), send(anna, TWO, "Hello")
+
+    for typed in ("şifre", "SIFRE", "ŞİFRE"):
+        assert anna.get("/account/sms/history", params={"q": typed}).texts("tbody a") == [
+            f"To {ONE}"
+        ]
 
 
 def test_nobody_sends_from_anothers_number(shop, anna):
@@ -230,12 +267,19 @@ def test_progress_counts_the_statuses_and_the_money(shop):
     anna = texter(shop)
 
     page = send(anna, f"{ONE}\n{TWO}\n+48600100001\n+48600100002")
-    page = once_it_says(page, "Waiting 0 Sent 0 Delivered 2 Failed 2")
+    page = once_it_says(page, "Waiting 0 Sent 0 Delivered 2 Not delivered 1 Not sent 1")
 
     assert "Agreed total PLN 0.40 Held PLN 0.00 Charged PLN 0.30" in page
     assert not page.html.select("[hx-get]")
-    assert len(page.follow("Failed").texts("tbody tr")) == 2
-    assert anna.get("/account/sms/lists").follow("Hello").path == page.path
+    assert page.texts("#wallet-now") == ["Wallet PLN 9.70"]
+    assert page.follow("Not delivered").texts("tbody a") == ["To +48600100001"]
+    assert page.follow("Not sent").texts("tbody a") == ["To +48600100002"]
+    lists = anna.get("/account/sms/lists")
+    assert lists.texts("thead th")[-1] == "Charged"
+    assert lists.texts("tbody td")[-1].startswith("PLN 0.30")
+    assert "Not delivered: 1 Not sent: 1" in lists
+    assert lists.follow("Hello").path == page.path
+    assert "A message that is not sent costs nothing" in anna.get("/account/sms/prices")
 
 
 def test_cancelling_a_list_frees_what_has_not_gone(shop, carrier, anna):
@@ -248,7 +292,8 @@ def test_cancelling_a_list_frees_what_has_not_gone(shop, carrier, anna):
 
     assert "Waiting 3" in page
     assert "Held PLN 0.30" in page
+    assert page.texts("#wallet-now") == ["Wallet PLN 10.00 PLN 0.30 held"]
     assert anna.get(poll, headers={"HX-Request": "true"}).status == 204
     assert ben.get(page.url).status == ben.post(f"{page.path}/cancel").status == 404
-    assert "Failed 3" in page.submit("Cancel what has not gone")
+    assert "Not sent 3" in page.submit("Cancel what has not gone")
     assert (shop.wallet(), carrier.sent) == ((10, 0), [])

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from models import db
 from providers import netgsm_length
 from providers.adapter import CallFailed, HookRequest, NotReached
 from providers.carrier import Accepted, Blocked, Busy, OutgoingSms
@@ -13,6 +14,8 @@ from providers.netgsm import Netgsm
 from services import connections, sms_polling
 from services.outbound import call
 from tests.support.carriers import NetgsmCarrier
+from tests.support.carriers.base import list_test_numbers
+from tests.support.dumps import places_of
 from tests.support.shop import verdict
 from tests.support.texting import Texting
 from tests.support.visitors import staff
@@ -148,24 +151,56 @@ def test_a_limit_without_a_time_is_a_suspension(outside, ours):
     assert (ours.send(SMS, call), type(ours.send(SMS, call))) == (Busy(9), Blocked)
 
 
-def test_a_spoiled_receipt_costs_no_other_and_each_number_of_a_job_has_its_own(ours):
-    good = [{"jobid": 10**23, "number": f"500000000{it}", "status": it} for it in (1, 2, 3)]
+def test_a_spoiled_receipt_costs_no_other_and_no_key_has_the_number(ours):
+    good = [{"jobid": f"job{code}", "number": THEIRS[3:], "status": code} for code in (1, 2, 99)]
 
     facts = read(ours, {"numbers": [good[0], {"status": 1}, None, *good[1:]]})
 
-    assert [it.key for it in facts] == [
-        f"{10**23}:5000000001:delivered",
-        f"{10**23}:5000000002:undelivered",
-        f"{10**23}:5000000003:failed",
-    ]
+    assert [fact.key for fact in facts] == ["job1:delivered", "job2:undelivered", "job99:99"]
 
 
-def test_an_inbound_message_gets_its_country_and_its_time_zone(ours):
+def test_a_report_that_was_not_forwarded_is_no_failure(outside, ours):
+    job = ours.send(SMS, call).message_id
+    outside.sent[0].status = "no_report"
+
+    assert ours.query_status(job, call).status == "sent"
+
+
+def test_an_account_that_only_sends_passes_the_test_and_its_inbox_says_why_not(outside, ours):
+    outside.only_sends = True
+
+    ours.check_credentials(True, call)
+
+    with pytest.raises(CallFailed, match="incoming SMS are not switched on"):
+        list(ours.list_received(OURS, LONG_AGO, call))
+
+
+def test_anonymising_leaves_no_recipient_and_a_repeat_is_still_one(sms, shop):
+    sent = sms.send()
+    under_way, delivered = (sms.carrier.receipt(sent, fate) for fate in ("queued", "delivered"))
+    shop.hook(under_way, "sms"), shop.hook(delivered, "sms")
+    shop.drain()
+    owner = staff(shop)
+    owner.post(f"/console/sms/numbers/{OURS}/remove")
+    wallet = owner.get(f"/console/customers/{sms.customer}")
+    wallet.submit("Adjust", direction="out", amount="9", reason="Paid out")
+    list_test_numbers(shop, [])
+    assert places_of(shop, THEIRS[3:])
+
+    shop.post(f"/customers/{sms.customer}/anonymise")
+
+    assert places_of(shop, THEIRS[3:]) == set()
+    assert verdict(shop.hook(delivered, "sms")) == (200, "duplicate")
+    assert verdict(shop.hook(under_way, "sms")) == (200, "ignored")
+    assert (places_of(shop, THEIRS[3:]), sms.debits()) == (set(), [1])
+
+
+def test_an_inbound_message_gets_its_time_zone_and_its_sender_no_guessed_country(ours):
     parties = {"sourceNumber": "5000000001", "subscriberNumber": "8500000000"}
 
     [fact] = read(ours, {"messageId": "7", "messageDateTime": "2026-05-28 23:26:40"} | parties)
 
-    assert (fact.key, fact.sender, fact.recipient) == ("7", THEIRS, OURS)
+    assert (fact.key, fact.sender, fact.recipient) == ("7", "…5000000001", OURS)
     assert fact.happened_at == datetime(2026, 5, 28, 20, 26, 40, tzinfo=UTC)
 
 
@@ -274,6 +309,17 @@ def test_an_owner_registers_the_address_in_the_place_of_an_older_one(shop, outsi
     assert "ip_not_allowed" in page.submit("Register the address")
     assert "Registered." in page.submit("Register the address")
     assert outside.webhooks == dict.fromkeys(["report", "inbox"], outside.hook_url)
+
+
+def test_the_sandbox_has_no_address_to_register(shop):
+    with shop.scope():  # It gets no number, so nothing is asked of the host.
+        connections.create("sms", "netgsm", {"username": "8500000000", "password": "sample"})
+        db.session.commit()
+
+    page = staff(shop).get("/console/connections/sms")
+
+    assert "Register the address" not in page.texts("button")
+    assert "TESTHEADER" in page
 
 
 @pytest.mark.parametrize(("live", "host"), [(False, "ext-sandbox"), (True, "ext-api")])

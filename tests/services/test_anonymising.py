@@ -135,6 +135,7 @@ def zofia(shop, carrier, crm, paytr):
     for text in (f"Hello {NAME}", "STOP"):
         tell(carrier.inbound(FRIEND, HER_NUMBER, text), "sms")
     owner.post(f"/console/sms/numbers/{HER_NUMBER}/remove")
+    assert shop.request("PUT", "/connections/sms/test-numbers", json={"numbers": [PHONE]}).ok
     empty_wallet(owner, shop)
     quiet(shop)
     return it

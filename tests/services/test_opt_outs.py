@@ -1,21 +1,66 @@
 import pytest
 
-from services import keywords
+from models import db
+from services import keywords, opt_outs, sandbox
+from tenants.root_key import root_key
+from tenants.scope import current_vault
 from tests.support import signing
 from tests.support.shop import BEN, OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.texting import SUPPORT_LINE
 
 
 @pytest.mark.parametrize(
-    "text", ["STOP", " stop! ", "Stop all", "opt-out", "İPTAL", "ıptal", "Dur.", "rezygnuje\n"]
+    "text",
+    [
+        *("STOP", " stop! ", "Stop all", "opt-out", "İPTAL", "ıptal", "Dur.", "rezygnuje\n", "Red"),
+        *("Stop. Thank you", "please STOP", "STOP STOP STOP!!", "Stop texting me", "STOP SMS"),
+        *("Please stop sending me these messages", "Unsubscribe me, thanks", "I want to opt out"),
+        *("Artık mesaj istemiyorum", "RET lütfen", "İptal, teşekkürler", "Rezygnuję, dziękuję"),
+        "Proszę, wypisz mnie z listy",
+    ],
 )
-def test_a_stop_word_is_read_as_people_type_it(text):
-    assert keywords.of(text) in keywords.STOP
+def test_a_stop_is_read_as_people_type_it(text):
+    assert keywords.is_stop(text)
 
 
-@pytest.mark.parametrize("text", ["Please don't stop", "nie", "hayır", "", "👍", "stopped"])
-def test_other_texts_are_none(text):
-    assert keywords.of(text) not in keywords.STOP | keywords.START
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Please don't stop", "nie", "hayır", "", "👍", "stopped", "Thank you", "Red please"),
+        *("Cancel my order please", "I am at the bus stop", "Stop by at five", "The end, thanks"),
+        *("Did you stop sending messages?", "Siparişi iptal", "Rezygnuję z zamówienia"),
+        *("I want to cancel", "İptal istemiyorum", "Send me the code"),
+    ],
+)
+def test_a_sentence_that_merely_has_the_word_is_none(text):
+    assert not keywords.is_stop(text)
+    assert keywords.of(text) not in keywords.START
+
+
+@pytest.mark.parametrize(
+    ("sender", "text"),
+    [(THEIR_NUMBER, "Stop. Thank you"), ("0012025550143", "STOP"), ("+1 202-555-0143", "STOP")],
+)
+def test_a_polite_stop_counts_however_its_sender_is_written(sms, sender, text):
+    sms.receive(text, sender)
+
+    assert sms.attempt().status_code == 422
+
+
+def test_the_test_phone_speaks_for_nobody_on_a_real_network(sms):
+    shop, pretend = sms.shop, {"from": "+12025550101"}
+    shop.connect("sandbox", "sandbox")
+    shop.post("/numbers", number=pretend["from"], connection="sandbox", customer=sms.customer)
+
+    def write(text):
+        with shop.scope():
+            sandbox.write(unique(), THEIR_NUMBER, pretend["from"], text)
+        shop.drain()
+        return sms.attempt(**pretend).status_code, sms.attempt().status_code
+
+    assert write("STOP") == (422, 201)
+    sms.receive("STOP")
+    assert write("START") == (201, 422)
 
 
 @pytest.mark.parametrize(
@@ -65,3 +110,17 @@ def test_another_provider_cannot_opt_anyone_in_again(sms):
     sms.shop.settled(sms.shop.send(sms.carrier.inbound(THEIR_NUMBER, SUPPORT_LINE, "START")))
 
     assert sms.shop.sql("SELECT stopped FROM opt_outs WHERE {mine}") == [(True,)]
+
+
+def test_an_anonymised_stop_outlasts_a_change_of_keys(sms):
+    sms.receive("STOP")
+    with sms.shop.scope():
+        opt_outs.hide([], [sms.customer])
+        db.session.commit()
+        wrapped = current_vault().with_new_keys().wrap(root_key(), sms.shop.slug)
+    sms.shop.sql("UPDATE tenants SET wrapped_keys = %s WHERE id = %s", wrapped, sms.shop.id)
+
+    with sms.shop.scope():
+        assert opt_outs.among([THEIR_NUMBER], sms.customer) == {THEIR_NUMBER}
+        opt_outs.add(None, THEIR_NUMBER, sms.customer, "customer")
+        assert [row.contact for row in db.session.scalars(opt_outs.standing())] == [THEIR_NUMBER]

@@ -6,6 +6,7 @@ from itertools import permutations
 import pytest
 
 from tests.support import signing
+from tests.support.carriers import CARRIERS
 from tests.support.shop import ANNA, OUR_NUMBER, THEIR_NUMBER, unique, verdict
 from tests.support.texting import Texting
 from tests.support.visitors import customer, staff
@@ -41,7 +42,7 @@ def test_the_quoted_price_is_held_and_then_debited_under_the_first_billable_even
     [
         (("sent", "undelivered", "delivered"), "delivered"),
         (("sent", "undelivered"), "undelivered"),
-        (("sent", "failed"), "failed"),
+        (("sent", "failed", "delivered"), "delivered"),
         (("failed", "delivered"), "delivered"),
     ],
 )
@@ -53,8 +54,36 @@ def test_statuses_in_any_order_leave_the_same_message_and_one_debit(sms, statuse
             sms.report(sent, each)
 
         message = sms.message(sent.reference)
-        assert (message["status"], bool(message["failure"])) == (end, end == "failed")
+        assert (message["status"], message["failure"]) == (end, None)
+        assert message["billed_at"]
     assert (sms.debits(), sms.shop.wallet()) == ([1] * len(orders), (10 - len(orders), 0))
+
+
+@pytest.mark.parametrize("name", [name for name in CARRIERS if "sent" in CARRIERS[name].REPORTS])
+def test_a_message_that_is_sent_and_fails_costs_nothing_in_either_order(shop, name):
+    with CARRIERS[name]() as carrier:
+        sms = Texting(shop, carrier)
+        for order in permutations(["sent", "failed"]):
+            sent = sms.send()
+            for status in order:
+                shop.hook(carrier.receipt(sent, status), "sms")
+                shop.drain()
+
+            message = sms.message(sent.reference)
+            assert (message["status"], message["billed_at"]) == ("failed", None)
+            assert shop.wallet() == (10, 0)
+    assert shop.ledger()[1:] == [("sms_out", 1), ("reversal", 1)]
+
+
+def test_a_failure_after_the_72_hours_gives_the_price_back_once(sms):
+    sent = sms.send()
+    sms.shop.sql("UPDATE messages SET close_at = now() WHERE {mine}")
+    eventually(lambda: sms.shop.wallet() == (9, 0))
+
+    at_once([lambda: sms.tell(status(sent, "failed"))] * 3)
+
+    assert sms.shop.wallet() == (10, 0)
+    assert "No charge" in customer(sms.shop).get("/account/sms/history")
 
 
 def test_a_statement_shows_each_debit_with_its_messages_present_status(sms):

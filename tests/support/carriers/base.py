@@ -13,6 +13,23 @@ from tests.support.shop import OUR_NUMBER, THEIR_NUMBER
 from tests.support.stand_ins import StandIn
 
 E164 = re.compile(r"\+[1-9][0-9]{6,14}")
+TEST_NUMBERS = [
+    *(f"+1{area}55501{last:02}" for area in (202, *range(303, 323)) for last in range(100)),
+    *(f"+48{start}{last:03}" for start in (500100, 500900, 600100) for last in range(401)),
+    *("+905000000001", "+905320000001", "+15055550143", "+447700900123"),
+]
+"""Those that tests write to. A test shop's real connection sends to no others."""
+
+
+def list_test_numbers(shop, numbers, connection="sms"):
+    """List them directly, since they may be more than an owner can."""
+    shop.sql(
+        """
+        INSERT INTO routes (tenant_id, connection, test_numbers) VALUES (%s, %s, %s)
+        ON CONFLICT (tenant_id, connection) DO UPDATE SET test_numbers = excluded.test_numbers
+        """,
+        *(shop.id, connection, numbers),
+    )
 
 
 @dataclass
@@ -87,6 +104,7 @@ class CarrierStandIn(StandIn):
     def attach(self, shop, name="sms", **changes):
         connection = shop.connect(name, self.provider, **self.settings | changes)
         self.hook_url = connection["url"]
+        list_test_numbers(shop, TEST_NUMBERS, name)
         return connection
 
     def take(self, sent, acceptance):
@@ -132,6 +150,9 @@ class QueriedCarrier(CarrierStandIn):
 
     def is_since(self, received, since):
         return received.at >= datetime.fromisoformat(since)
+
+    def is_before(self, received, end):
+        return end is None or not self.is_since(received, end)
 
     def to_callback(self, sent, signed):
         address, _, query = sent.callback.partition("?")

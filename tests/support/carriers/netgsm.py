@@ -29,7 +29,10 @@ def _netgsm_rejection(reason):
 
 
 class NetgsmCarrier(UnsignedCarrier):
-    """`login_answers` lists answers that replace the next ones to logins."""
+    """`login_answers` lists answers that replace the next ones to logins.
+
+    With `only_sends`, the account has not had incoming SMS switched on.
+    """
 
     provider = "netgsm"
     OURS, THEIRS, PREFIX = "+908500000000", "+905000000001", "+90"
@@ -54,13 +57,14 @@ class NetgsmCarrier(UnsignedCarrier):
         "delivered": (1, 0, "DELIVERED", None),
         "undelivered": (2, 111, "NOT_DELIVERED", "TIMEOUT"),
         "failed": (4, 0, "NOT_DELIVERED", "NOT_SENT_TO_OPERATOR"),
+        "no_report": (21, 0, "NOT_DELIVERED", "REPORT_NOT_FORWARDED"),
         "no_credit": (14, 0, "NOT_DELIVERED", "INSUFFICIENT_CREDIT"),
     }
 
     def __init__(self):
         super().__init__()
         self.password, self.sessions, self.login_answers = f"sample-{unique()}", [], []
-        self.webhooks, self.encodings = {}, []
+        self.webhooks, self.encodings, self.only_sends = {}, [], False
 
     @property
     def settings(self):
@@ -83,6 +87,13 @@ class NetgsmCarrier(UnsignedCarrier):
                 return self._send(document)
             case "POST" | "DELETE", "/sms/v3/webhooks/report" | "/sms/v3/webhooks/inbox":
                 return self._webhook(route[0], route[1].rpartition("/")[2], document)
+            case "GET", "/sms/v3/senders":
+                name = {"name": self.NAME, "type": "ALPHANUMERIC", "usable": True, "reason": None}
+                return 200, {"count": 1, "senders": [name]}
+            case "GET", "/sms/v3/inbox" if self.only_sends:
+                return _netgsm_error(
+                    403, "FORBIDDEN", "account is not activated for this operation"
+                )
             case "GET", "/sms/v3/report" | "/sms/v3/inbox":
                 scripted = self.query_answers and self.query_answers.pop(0)
                 return scripted or self.look_up(route[1], query_of(request.path))
@@ -142,7 +153,7 @@ class NetgsmCarrier(UnsignedCarrier):
             jobs = [it for it in self.sent if it.message_id in query["jobIds"].split(",")]
             return 200, {"count": len(jobs), "page": 0, "reports": [*map(self._report, jobs)]}
         found = [
-            {"id": it.message_id, "sender": it.sender.removeprefix("+90"), "text": it.text}
+            {"id": it.message_id, "sender": self._listed(it.sender), "text": it.text}
             | {"receivedAt": it.at.astimezone(self.TURKEY).isoformat(timespec="seconds")}
             for it in self.received
             if self.is_since(it, query["startAt"]) and it.at.replace(microsecond=0) <= stop
@@ -150,9 +161,12 @@ class NetgsmCarrier(UnsignedCarrier):
         is_more = len(found) > self.LARGEST_PAGE
         return 200, {"messages": found[: self.LARGEST_PAGE], "truncated": is_more}
 
+    def _listed(self, number):
+        return number.removeprefix("+90").removeprefix("+")
+
     def _report(self, sent):
         status, reason = self.FATES[sent.status][2:]
-        about = {"jobId": sent.message_id, "number": sent.to.removeprefix("+90").lstrip("+")}
+        about = {"jobId": sent.message_id, "number": self._listed(sent.to)}
         return about | {"status": status, "failReason": reason, "referenceId": sent.reference}
 
     def _post(self, document):

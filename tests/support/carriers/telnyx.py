@@ -36,7 +36,9 @@ class TelnyxCarrier(QueriedCarrier):
         "credentials": _telnyx_error(401, 10009, "Authentication failed"),
         "error": _telnyx_error(500, 10007, "Unexpected error"),
     }
-    STATUSES: ClassVar = {"undelivered": "delivery_failed", "failed": "sending_failed"}
+    STATUSES: ClassVar = {"undelivered": "delivery_failed", "failed": "sending_failed"} | {
+        "plainly_failed": "failed"
+    }
     GSM_7 = re.compile(r"[\n\r -_a-~£¥€èéùìòØøÅåÆæßÉ¡ÄÖÑÜ§¿äöñüà]*")
 
     def __init__(self):
@@ -100,7 +102,9 @@ class TelnyxCarrier(QueriedCarrier):
         found = [
             {"uuid": it.message_id, "direction": "inbound", "cli": it.sender, "cld": it.to}
             for it in self.received[:: 1 if query.get("sort") == "created_at" else -1]
-            if it.to == query["filter[cld]"] and self.is_since(it, since)
+            if it.to == query["filter[cld]"]
+            and self.is_since(it, since)
+            and self.is_before(it, query.get("filter[created_at][lt]"))
         ]
         page, size = int(query["page[number]"]), min(int(query["page[size]"]), self.LARGEST_PAGE)
         meta = {"page_number": page, "page_size": size, "total_pages": -(-len(found) // size)}

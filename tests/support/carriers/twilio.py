@@ -79,7 +79,8 @@ class TwilioCarrier(QueriedCarrier):
     def _list(self, query):
         """Newest first, and in both directions: there is no filter for that."""
         since = query.get("DateSent>", "2000-01-01T00:00:00Z")
-        found = [it for it in self.received if self.is_since(it, since)] + self.sent
+        found = [it for it in self.received if self.is_since(it, since)]
+        found = [it for it in found if self.is_before(it, query.get("DateSent<"))] + self.sent
         found = [self._resource(it) for it in reversed(found) if it.to == query.get("To", it.to)]
         start = int(query.get("PageToken", "PA0").removeprefix("PA"))
         end = start + min(int(query.get("PageSize", 50)), self.LARGEST_PAGE)

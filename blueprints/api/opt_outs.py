@@ -1,0 +1,90 @@
+"""The people who get no SMS from one customer, or from the shop's own numbers."""
+
+from pydantic import Field
+from sqlalchemy import select
+
+import models
+from blueprints.api.operations import operation
+from blueprints.api.shapes import (
+    Dealer,
+    Input,
+    Output,
+    Page,
+    Paging,
+    Time,
+    each,
+    matching,
+    one,
+    page,
+)
+from models import db
+from providers.fields import Identifier
+from services import opt_outs
+from services.opt_outs import Author
+from services.refusals import NotFound
+
+
+class NewOptOut(Input):
+    number: Identifier = Field(
+        description="With a country code, or as at home in the shop's country."
+    )
+    customer: Identifier | None = Field(
+        default=None,
+        description="Whose SMS are to stop. Without it, those of the key's own customer or shop.",
+    )
+
+    def sender_id(self, dealer: Dealer) -> str | None:
+        if self.customer is None:
+            return dealer.id if dealer else None
+        found = dealer or db.session.scalar(select(models.Customer).filter_by(id=self.customer))
+        if found is None or found.id != self.customer:
+            raise NotFound(f"there is no customer {self.customer!r}", field="customer")
+        return found.id
+
+
+class OptOutFilter(Paging):
+    number: Identifier | None = None
+    customer: Identifier | None = None
+
+
+class OptOut(Output):
+    id: str
+    number: str = Field(validation_alias="contact")
+    customer: str | None = Field(validation_alias="customer_id")
+    added_by: Author | None = Field(description="Null if the person sent STOP.")
+    on_sandbox: bool = Field(description="It came from the test phone, and binds only the sandbox.")
+    created_at: Time = Field(validation_alias="said_at")
+
+
+def _author(dealer: Dealer) -> Author:
+    return "customer" if dealer else "staff"
+
+
+@operation("POST", "/opt-outs", status=201, refusals=(404, 409))
+def add_opt_out(body: NewOptOut, dealer: Dealer = None) -> OptOut:
+    """Stop SMS to a number, as its STOP would. A repeat answers with the same opt-out."""
+    added = opt_outs.add(None, body.number, body.sender_id(dealer), _author(dealer))
+    return OptOut.model_validate(added)
+
+
+@operation("GET", "/opt-outs")
+def list_opt_outs(query: OptOutFilter, dealer: Dealer = None) -> Page[OptOut]:
+    """List the opt-outs that hold now."""
+    table = models.OptOut
+    wanted = matching(
+        opt_outs.standing(),
+        (table.customer_id, dealer.id if dealer else None),
+        (table.customer_id, query.customer),
+        (table.contact, query.number and opt_outs.number_as_typed(query.number)),
+    )
+    return page(wanted, query, each(OptOut), order=table.seq, public_id=table.id)
+
+
+@operation("DELETE", "/opt-outs/<id>", refusals=(409,))
+def remove_opt_out(id: str, dealer: Dealer = None) -> OptOut:
+    """Take back an opt-out that was added by mistake. A person's own STOP cannot be removed."""
+    table = models.OptOut
+    own = matching(select(table), (table.customer_id, dealer.id if dealer else None))
+    opt_out = one(own.filter_by(id=id), "opt-out")
+    opt_outs.remove(None, opt_out, _author(dealer))
+    return OptOut.model_validate(opt_out)
