@@ -69,7 +69,7 @@ def test_an_sms_shows_its_text_unless_the_number_is_a_customers(shop, is_a_custo
     page = page_of(staff(shop, "agent"), THEIR_NUMBER)
 
     assert f"SMS from {THEIR_NUMBER} to {OUR_NUMBER}." in page
-    assert ["Between us" in page, "Thread" in page, "have written STOP" in page] == [
+    assert ["Between us" in page, "Thread" in page, "have opted out" in page] == [
         not is_a_customers
     ] * 3
 

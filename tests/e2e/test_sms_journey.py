@@ -23,7 +23,8 @@ def test_a_customer_sends_a_list_and_answers_who_writes_back(tabs, shop, carrier
     eventually(lambda: len(carrier.sent) == 2)
     for sent, status in zip(carrier.sent, ("delivered", "undelivered"), strict=True):
         shop.hook(carrier.receipt(sent, status), "sms")
-    expect(tab.locator(".tally .figure")).to_have_text(["0", "0", "1", "1"])
+    expect(tab.locator(".tally .figure")).to_have_text(["0", "0", "1", "1", "0"])
+    expect(tab.locator("#wallet-now")).to_have_text("Wallet PLN 9.60")
 
     tab.get_by_role("link", name="Conversations").click()
     shop.hook(carrier.inbound("+48600100201", ANNAS_NUMBER, "How much?"), "sms")

@@ -210,7 +210,7 @@ def test_nothing_of_her_is_left_and_the_books_are_as_they_were(shop, zofia, make
         assert opt_outs.among([PHONE, THEIR_NUMBER], None) == {PHONE}
         assert opt_outs.among([PHONE, FRIEND], zofia.id) == {FRIEND}
     zofia.sms.receive("Hello", PHONE, SUPPORT_LINE)
-    assert "have written STOP" in zofia.owner.get(f"/console/contacts/{PHONE}")
+    assert "have opted out" in zofia.owner.get(f"/console/contacts/{PHONE}")
     zofia.sms.receive("START", PHONE, SUPPORT_LINE)
     with shop.scope():
         assert opt_outs.among([PHONE], None) == set()

@@ -80,7 +80,7 @@ def test_a_shops_first_list_is_not_read_whole_for_each_message(make_shop, carrie
 
         assert rows_read_by(lambda: sms_receipts.lock(last)) < 10
         assert rows_read_by(lambda: ledger.release_messages([last])) < 10
-        assert rows_read_by(lambda: sms_history.progress(bulk)) < 10_000
+        assert rows_read_by(lambda: sms_history.progress([bulk])) < 10_000
 
 
 def test_calls_keep_to_the_routes_pace(sms):
