@@ -38,6 +38,9 @@ def examine(monkeypatch):
 
 
 def test_a_sound_installation_passes_and_no_mail_is_sent(site, smtp):
+    assert "never been exported" in site.run("doctor").stdout
+    site.run("key", "export", str(site.root / "exported.key"))
+
     done = site.run("doctor", PAIDONCE_SMTP_URL=smtp.url)
 
     assert done.returncode == 0, done.stdout

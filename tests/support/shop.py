@@ -50,6 +50,14 @@ class Shop:
         if stock:
             self.add_codes(*(f"CODE-{number}" for number in range(1, stock + 1)))
 
+    @classmethod
+    def existing(cls, installation, slug, tenant_id, api_key):
+        """A shop that was made like any other, in a database that has been moved or upgraded."""
+        shop = cls.__new__(cls)
+        shop.installation, shop.slug, shop.id, shop.api_key = installation, slug, tenant_id, api_key
+        shop.currency, shop.price = "PLN", "50.00"
+        return shop
+
     # The API
 
     def request(self, method, path, key=None, headers=None, **options):
