@@ -12,6 +12,7 @@ from blueprints.api import (  # noqa: F401
     messages,
     numbers,
     openapi,
+    opt_outs,
     orders,
     payments,
     products,

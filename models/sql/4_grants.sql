@@ -22,6 +22,7 @@ BEGIN
     EXECUTE format('GRANT DELETE ON sold_codes, unaudited TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON imports, payment_polls TO %I', app);
     EXECUTE format('GRANT UPDATE ON repeated_events TO %I', app);
+    EXECUTE format('GRANT DELETE ON former_owners TO %I', app);
     EXECUTE format('GRANT UPDATE ON opt_outs, refunds, routes TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON statements TO %I', app);
     EXECUTE format('GRANT DELETE ON statement_lines TO %I', app);
