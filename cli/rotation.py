@@ -31,6 +31,8 @@ SEALED_COLUMNS = (
     SealedColumn("imports", "sealed_file", "'import file'", rows_at_once=1),
     SealedColumn("imports", "sealed_codes", "'import codes'", rows_at_once=1),
     SealedColumn("imports", "sealed_preview", "'import preview'"),
+    SealedColumn("statements", "sealed_file", "'statement file'", rows_at_once=1),
+    SealedColumn("statements", "sealed_examples", "'statement examples'"),
     SealedColumn("codes", "sealed", "'code'"),
 )
 

@@ -258,7 +258,7 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         doubted = "SELECT order_id FROM incidents WHERE kind = 'maybe_served' AND status = 'open'"
         eventually(lambda: len(new.sql(doubted)) == 2)
         [of_the_gap] = shop.all("/orders", email="gap@example.com")
-        [waiting] = [it for it in shop.all("/orders", email=BEN) if it["sku"] == "rare"]
+        [waiting] = [it for it in shop.all("/orders", email=BEN) if not it["codes"]]
         assert {it for (it,) in new.sql(doubted)} == {of_the_gap["id"], waiting["id"]}
         assert (of_the_gap["codes"], waiting["codes"], shop.in_stock("rare")) == ([], [], 1)
         asked = owner.get(f"/console/orders/{of_the_gap['id']}/restored")
