@@ -1,5 +1,5 @@
-"""What staff can do about an order: cancel it, mail it again, reveal or replace a code, and
-correct a guest's address."""
+"""What staff can do about an order: cancel it, mail it again, reveal or replace a code, give out or
+end its links, and correct a guest's address."""
 
 import json
 
@@ -12,6 +12,7 @@ from services import (
     deliveries,
     events,
     mail,
+    mail_sending,
     order_links,
     ordering,
     orders,
@@ -31,9 +32,6 @@ from services.words import _
 def cancel(event_id: str, user: User, order_id: str) -> None:
     if not ordering.cancel(event_id, order_id):
         return
-    order = orders.lock(order_id)
-    if order.paid or order.returned:
-        mail.queue_about_order("cancelled", event_id, order_id)
     what = Phrase("Cancelled order %(order)s.", order=order_links.number(order_id))
     activity.record(user, "order.cancelled", what, order_id)
 
@@ -46,7 +44,12 @@ def resend(event_id: str, user: User, order_id: str) -> None:
         raise Conflict(_("Only a delivered order has codes to send."))
     mail.queue_about_order("codes", event_id, order_id, on_request=True)
     events.close(outcome)
-    what = Phrase("Sent the codes of order %(order)s again.", order=order_links.number(order_id))
+    number = order_links.number(order_id)
+    what = (
+        Phrase("Sent the codes of order %(order)s again.", order=number)
+        if mail_sending.has_server()
+        else Phrase("Tried to mail order %(order)s again, with no mail server.", order=number)
+    )
     activity.record(user, "order.resent", what, order_id)
 
 
@@ -59,6 +62,35 @@ def reveal(user: User, order_id: str, slot: int) -> None:
     )
     _keep_to_the_cap(user, but_for=what)
     activity.record(user, "code.revealed", what, order_id)
+
+
+def give_link(user: User, order_id: str) -> str:
+    """Return a new link for staff to pass on. The caller may show it once this is committed.
+
+    One that opens the order without a sign-in counts as a reveal of each of its codes.
+    """
+    links = order_links.of(order_id)
+    assert links, order_id
+    if links.needs_sign_in:
+        return links.url()
+    if user.role not in ("owner", "agent"):
+        raise Forbidden(_("An owner or an agent can give the buyer a link to the order."))
+    _keep_to_the_cap(user, link_to=order_id)
+    _lock_with_a_buyer(order_id)
+    what = Phrase("Took a link to order %(order)s.", order=order_links.number(order_id))
+    activity.record(user, "code.link_given", what, order_id)
+    return links.url()
+
+
+def end_links(event_id: str, user: User, order_id: str) -> None:
+    """End the order's links and close it to every browser that is not signed in to its account."""
+    outcome = events.claim(event_id, "order.links_ended", f"order:{order_id}", order_id)
+    if not isinstance(outcome, Outcome):
+        return
+    order_links.end(order_id)
+    events.close(outcome)
+    what = Phrase("Ended the links to order %(order)s.", order=order_links.number(order_id))
+    activity.record(user, "order.links_ended", what, order_id)
 
 
 def replace(event_id: str, user: User, order_id: str, slot: int, replacements_seen: int) -> None:
@@ -136,23 +168,43 @@ def _lock_with_a_buyer(order_id: str) -> LockedOrder:
     return order
 
 
-def _keep_to_the_cap(user: User, but_for: Phrase | None = None) -> None:
-    """A code that is revealed again, as by a reload, counts once."""
+def _keep_to_the_cap(user: User, but_for: Phrase | None = None, link_to: str | None = None) -> None:
+    """Refuse a deed that would take an agent past the daily limit: a link, or else one code.
+
+    A code or a link that is shown again, as by a reload, counts once.
+    """
     if user.role != "agent":
         return
     # One at a time for each agent, or simultaneous requests would all see the same count.
     db.session.execute(select(User.id).filter_by(id=user.id).with_for_update(key_share=True))
     used = query.value(
         """
-        SELECT count(DISTINCT phrase) FROM activity
-        WHERE actor = :actor AND done_at > now() - interval '24 hours'
-          AND action IN ('code.revealed', 'code.replaced', 'order.readdressed')
-          AND phrase <> CAST(:but_for AS jsonb)
+        WITH recent AS (
+            SELECT action, phrase, subject FROM activity
+            WHERE actor = :actor AND done_at > now() - interval '24 hours'
+        ) SELECT (
+            SELECT count(DISTINCT phrase) FROM recent WHERE phrase <> CAST(:but_for AS jsonb)
+               AND action IN ('code.revealed', 'code.replaced', 'order.readdressed')
+        ) + (
+            SELECT coalesce(sum(quantity), 0) FROM order_lines WHERE order_id = ANY (
+                ARRAY(SELECT subject FROM recent WHERE action = 'code.link_given')
+                || CAST(:link_to AS text)
+            )
+        )
         """,
         actor=user.email,
         but_for=json.dumps(phrases.stored([but_for or ""])),
+        link_to=link_to,
     )
-    if used >= (cap := shops.current().agent_daily_cap):
+    if used + (0 if link_to else 1) > (cap := shops.current().agent_daily_cap):
+        if link_to:
+            raise Forbidden(
+                _(
+                    "The order's link shows all its codes, which would take you past your limit of "
+                    "%(cap)s in 24 hours. Ask an owner for it.",
+                    cap=cap,
+                )
+            )
         raise Forbidden(
             _(
                 "You have reached your limit of %(cap)s reveals and replacements in 24 hours.",

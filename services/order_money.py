@@ -6,6 +6,7 @@ from services import (
     coupons,
     ledger,
     orders,
+    pay_pages,
     products,
     refund_room,
     restore_gap,
@@ -112,6 +113,7 @@ def end(order: LockedOrder, outcome: Outcome, status: str) -> None:
     _return(order, outcome, order.spent)
     ledger.release(order)
     stock.release(order)
+    pay_pages.close(order.id)
     outcome.order = order
     outcome.did(_ENDINGS[status])
 

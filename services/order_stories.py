@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import select
 
-from models import Checkout, Connection, Coupon, Customer, Order, OrderLine, db, query
+from models import Checkout, Connection, Coupon, Customer, Order, OrderLine, Payment, db, query
 from providers import ADAPTERS
 from providers.adapter import HostedCheckout
 from providers.fields import lowered
+from services import restore_gap
 from services.money import ZERO
 from services.provider_guides import GUIDES
 
@@ -19,6 +20,7 @@ Stage = Literal[
     "confirming",
     "short",
     "in_review",
+    "held_back",
     "awaiting_stock",
     "delivered",
     "late",
@@ -36,7 +38,10 @@ class Story:
     checkout: Checkout | None
     connection: Connection | None
     coupon: Coupon | None
+    payments: Sequence[Payment]
     money_is_coming: bool
+    is_held_back: bool
+    """It may have been served in the time that a restore has lost, so it waits for a person."""
 
     @property
     def stage(self) -> Stage:
@@ -47,8 +52,10 @@ class Story:
                 return "short" if self.order.paid else "unpaid"
             case "expired":
                 return "late" if self.order.paid >= self.order.total else "expired"
+            case "paid" if self.order.in_review:
+                return "in_review"
             case "paid":
-                return "in_review" if self.order.in_review else "awaiting_stock"
+                return "held_back" if self.is_held_back else "awaiting_stock"
             case "delivered":
                 return "delivered"
             case "refunded":
@@ -65,6 +72,36 @@ class Story:
         """It came from a cart, and no money has come for it or is on its way."""
         is_unbought = self.stage in ("unpaid", "expired", "cancelled") and not self.order.paid
         return is_unbought and self.order.channel == "shop" and self.checkout is not None
+
+    @property
+    def has_codes(self) -> bool:
+        """Tell whether codes may have gone out. Those that did stay the buyer's after a refund."""
+        return self.order.status in ("delivered", "refunded")
+
+    @property
+    def gone_back(self) -> Decimal:
+        """Return what went back the way it came: by a refund, a cancel or a chargeback."""
+        return sum((payment.refunded for payment in self.payments), ZERO)
+
+    @property
+    def received(self) -> Decimal:
+        """Return all that the buyer paid, whatever became of it."""
+        order = self.order
+        if order.provider_code == "wallet":
+            return order.total if order.transaction_id else ZERO
+        return order.paid + self.gone_back
+
+    @property
+    def is_simply_paid(self) -> bool:
+        """Tell whether its price came, once, and none of it has gone anywhere else."""
+        return self.received == self.order.total and not (self.gone_back or self.left_in_wallet)
+
+    @property
+    def setback(self) -> str | None:
+        """Return the status of the payment that was tried and did not stand, if one did not."""
+        statuses = {payment.status for payment in self.payments}
+        worst_first = ("disputed", "cancelled", "refunded", "failed")
+        return next((status for status in worst_first if status in statuses), None)
 
     @property
     def kept_for_a_guest(self) -> Decimal:
@@ -103,7 +140,20 @@ def of(order_id: str) -> Story | None:
         return None
     order, customer, checkout, connection, coupon = found
     lines = db.session.scalars(select(OrderLine).filter_by(order_id=order_id).order_by("seq")).all()
-    return Story(order, customer, lines, checkout, connection, coupon, bool(is_coming))
+    its_payments = select(Payment).filter_by(order_id=order_id)
+    payments = db.session.scalars(its_payments.execution_options(populate_existing=True)).all()
+    is_held_back = order.status == "paid" and restore_gap.is_held_back(order_id)
+    return Story(
+        order,
+        customer,
+        lines,
+        checkout,
+        connection,
+        coupon,
+        payments,
+        bool(is_coming),
+        is_held_back,
+    )
 
 
 GOODS = """(
@@ -113,7 +163,9 @@ GOODS = """(
 """A column: what the order `o` is for, in words."""
 # With a join to `customers`, every order would be sorted for each page.
 LISTED = f"""
-    SELECT o.id, o.status, o.in_review, o.total, o.created_at, (
+    SELECT o.id, o.status, o.in_review OR o.status = 'paid' AND EXISTS (
+        SELECT FROM incidents WHERE order_id = o.id AND kind = 'maybe_served' AND status = 'open'
+    ) AS in_review, o.total, o.created_at, (
         SELECT email FROM customers WHERE id = o.customer_id
     ), {GOODS}
     FROM orders o
@@ -133,6 +185,16 @@ SEARCH = f"""
         WHERE strpos(folded(c.email), (SELECT folded(:text))) > 0
     ) ORDER BY o.seq DESC
 """
+
+
+def listed(order_ids: Sequence[str]) -> Sequence[Any]:
+    """Return the rows of `LISTED` for these orders, the newest first."""
+    sql = f"""
+        {LISTED} WHERE o.id = ANY (CAST(:ids AS text[]))
+           AND (SELECT anonymised_at IS NULL FROM customers WHERE id = o.customer_id)
+        ORDER BY o.seq DESC
+    """
+    return query.rows(sql, ids=list(order_ids))
 
 
 def search_parameters(text: str) -> dict[str, str]:

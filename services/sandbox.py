@@ -50,8 +50,8 @@ def find(reference: str) -> Bill | None:
 
 
 def pay(bill: Bill, switch: str) -> list[str]:
-    """Commits, rings, and returns the gate's verdicts. A bill has one transaction, so paying it
-    again only repeats its notifications."""
+    """Commits, rings, and returns the gate's verdicts. A bill has one transaction, and a
+    second only for `twice`, so paying it again only repeats its notifications."""
     send = _sender(bill.connection)
     success = _notification(bill, "succeeded")
     db.session.commit()
@@ -67,6 +67,8 @@ def pay(bill: Bill, switch: str) -> list[str]:
                 send(_notification(bill, "cancelled", after=timedelta(seconds=1))),
                 send(success),
             ]
+        case "twice":
+            return [send(success), send(_notification(bill, "succeeded", is_second=True))]
         case "late":
             timer = threading.Timer(LATE_SECONDS, send, [success])
             timer.daemon = True
@@ -105,8 +107,10 @@ def _send(
     return drill.send(adapter, request, gate_url)
 
 
-def _notification(bill: Bill, what: str, after: timedelta = timedelta()) -> HookRequest:
-    transaction_id = PREFIX + bill.reference
+def _notification(
+    bill: Bill, what: str, after: timedelta = timedelta(), *, is_second: bool = False
+) -> HookRequest:
+    transaction_id = PREFIX + bill.reference + ("-2" if is_second else "")
     data = {
         "transaction_id": transaction_id,
         "amount": f"{bill.amount:f}",

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from wtforms import SelectField
 
 from blueprints.pages import forms
-from blueprints.pages.answers import done
+from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
 from providers.smtp import SmtpServer
@@ -104,6 +104,8 @@ def mail_settings() -> ResponseReturnValue:
 def test_mail() -> ResponseReturnValue:
     throttle.spend("mail from an address", signed_in().id)
     mail.queue("test", signed_in().email)
+    if not mail_sending.has_server():
+        return not_done(_("No mail server is set, so nothing was mailed."), url_for(".mailbox"))
     return done(
         _("A test mail is queued. Reload this page to see how it went."), url_for(".mailbox")
     )

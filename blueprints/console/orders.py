@@ -2,12 +2,13 @@ from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from blueprints.console import passing_on
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
 from blueprints.pages.lists import asked, one, paged
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Activity, Line, Mail, Order, Payment, Thread, db
-from services import aftercare, deliveries, order_stories, refunds
+from services import aftercare, deliveries, order_links, order_stories, refunds
 from services.words import _
 
 ENTRIES_LISTED = 50
@@ -25,7 +26,9 @@ def orders() -> str:
 
 
 @console.page("/orders/<order_id>", STAFF)
-def order(order_id: str, revealed: int | None = None) -> str:
+def order(
+    order_id: str, revealed: int | None = None, to_pass_on: tuple[str, str] | None = None
+) -> str:
     story = order_stories.of(order_id) or abort(404)
     lines = (
         select(Line).join(Thread, Line.thread_id == Thread.id).where(Thread.order_id == order_id)
@@ -33,7 +36,7 @@ def order(order_id: str, revealed: int | None = None) -> str:
     newest = {
         "lines": lines.order_by(Line.seq.desc()),
         "payments": select(Payment).filter_by(order_id=order_id).order_by(Payment.seq.desc()),
-        "mails": select(Mail).filter_by(order_id=order_id, kind="codes").order_by(Mail.seq.desc()),
+        "mails": select(Mail).filter_by(order_id=order_id).order_by(Mail.seq.desc()),
         "refunds": refunds.of(order_id),
         "deeds": select(Activity).filter_by(subject=order_id).order_by(Activity.seq.desc()),
     }
@@ -42,15 +45,25 @@ def order(order_id: str, revealed: int | None = None) -> str:
         story=story,
         slots=deliveries.slots_of(order_id),
         revealed=revealed,
+        to_pass_on=to_pass_on,
+        links=order_links.of(order_id),
         **{name: db.session.scalars(it.limit(ENTRIES_LISTED)).all() for name, it in newest.items()},
     )
+
+
+def _told(order_id: str, words: str, link: str | None) -> ResponseReturnValue:
+    """Answer a deed. A link is shown on this page only, and only once it is on record."""
+    if link is None:
+        return done(words, _url(order_id))
+    db.session.commit()
+    return order(order_id, to_pass_on=(words, link))
 
 
 @console.page("/orders/<order_id>/resend", STAFF, "POST")
 def resend(order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(order_id)):
         aftercare.resend(form_event_id(), signed_in(), order_id)
-    return done(_("The codes are on their way to the order's address."), _url(order_id))
+    return _told(order_id, *passing_on.resent(order_id))
 
 
 @console.page("/orders/<order_id>/cancel", FINANCE, "POST")
@@ -75,7 +88,18 @@ def replace(order_id: str, slot: int) -> ResponseReturnValue:
     seen = request.form.get("replacements", 0, type=int)
     with refusal_shown_at(_url(order_id)), deliveries.refusals_on_record():
         aftercare.replace(form_event_id(), signed_in(), order_id, slot, seen)
-    return done(
-        _("The code is replaced, and the new one is on its way to the order's address."),
-        _url(order_id),
-    )
+    return _told(order_id, *passing_on.replaced(order_id))
+
+
+@console.page("/orders/<order_id>/codes/link", SUPPORT, "POST")
+def give_link(order_id: str) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        link = aftercare.give_link(signed_in(), order_id)
+    return _told(order_id, _("Give the buyer this link:"), link)
+
+
+@console.page("/orders/<order_id>/end-links", STAFF, "POST")
+def end_links(order_id: str) -> ResponseReturnValue:
+    back = _url(order_id)
+    aftercare.end_links(form_event_id(), signed_in(), order_id)
+    return done(_("The order's links no longer work. The buyer needs a new one."), back)

@@ -76,6 +76,12 @@ def key_of(order_id: str) -> str | None:
     return key if key and links.accepts(key) else None
 
 
+def link_to(story: Story) -> str | None:
+    """Return the link that a guest can keep. It ends when this browser's own access does."""
+    links, key = order_links.of(story.order.id), key_of(story.order.id)
+    return links.url(key) if links and key and email() != story.customer.email else None
+
+
 def open_order_ids() -> list[str]:
     """Return the orders that this browser can open without signing in."""
     return [order_id for order_id in _remembered() if key_of(order_id)]

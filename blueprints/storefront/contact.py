@@ -3,11 +3,11 @@
 from flask import abort, g, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.pages import forms, visitors
+from blueprints.pages import crowds, forms, visitors
 from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers
-from services import legal, shops, support, throttle
+from services import legal, mail_sending, shops, support
 from services.words import _, lazy
 
 
@@ -30,10 +30,13 @@ def contact() -> ResponseReturnValue:
                 customer_id=customer_id,
                 order_id=None,
             ):
-                throttle.spend("support", visitors.network())
-            return done(
-                _("Thank you. We will answer at %(email)s.", email=email), url_for(".contact")
+                crowds.spend("support")
+            thanks = (
+                _("Thank you. We will answer at %(email)s.", email=email)
+                if mail_sending.has_server()
+                else _("Thank you. We have your message.")
             )
+            return done(thanks, url_for(".contact"))
     return render_template("storefront/contact.html", form=form, seller=shops.seller())
 
 

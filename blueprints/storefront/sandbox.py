@@ -23,6 +23,10 @@ SWITCHES = {
         lazy("Cancel first"),
         lazy("The payment is voided, and that news overtakes the success. No code goes out."),
     ),
+    "twice": (
+        lazy("Pay twice"),
+        lazy("Two separate payments, as from two tabs. The second is kept in the wallet."),
+    ),
     "late": (lazy("Late"), lazy("You are back in the shop ten seconds before the notification.")),
     "decline": (lazy("Decline"), lazy("The payment fails. You can come back and pay after all.")),
 }

@@ -1,4 +1,9 @@
-from flask import render_template, url_for
+"""A customer's top-up: asking for one, and what became of it."""
+
+from collections.abc import Collection
+from typing import Any
+
+from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import RadioField
@@ -7,14 +12,17 @@ from blueprints.pages import forms, polling, visitors
 from blueprints.pages.answers import done, lets_forms_leave
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import one
-from blueprints.storefront import buyers, paying
-from models import Payment, TopUp, db
+from blueprints.storefront import buyers, paying, typed
+from models import TopUp, db
 from services import (
+    buyer_details,
     connections,
     incidents,
+    pay_pages,
     payment_polling,
-    reviews,
+    spellings,
     throttle,
+    top_up_stories,
     top_ups,
     transfer_references,
     transfers,
@@ -23,6 +31,7 @@ from services.order_stories import has_pay_page, payment_name
 from services.outcome import Wallet
 from services.refusals import ProviderFailed
 from services.words import lazy
+from tenants.scope import current_tenant
 
 
 class NewTopUp(paying.PayingForm):
@@ -30,12 +39,26 @@ class NewTopUp(paying.PayingForm):
     pay_with = RadioField(lazy("Pay with"))
 
 
+def _last_typed(ways: Collection[str]) -> dict[str, Any]:
+    """Return the form's starting values, so that Back from a pay page loses nothing."""
+    values = typed.recalled()
+    if values.get("pay_with") not in ways:
+        values["pay_with"] = next(iter(ways), None)
+    try:
+        values["amount"] = spellings.amount(values.get("amount", ""), current_tenant().currency)
+    except ValueError:
+        values["amount"] = None
+    return values
+
+
 @storefront.page("/account/top-up", CUSTOMER, "GET POST")
 def new_top_up() -> ResponseReturnValue:
     ways, wallet = {it.name: it for it in connections.on_offer()}, buyers.own_wallet()
-    form = NewTopUp.posted(pay_with=next(iter(ways), None))
+    form = NewTopUp.posted(data=_last_typed(ways))
     form.pay_with.choices = {name: payment_name(it) for name, it in ways.items()}
     form.offer(ways.values())
+    if request.method == "POST":
+        typed.keep_posted()
     if form.accepted():
         with form.refusals():
             throttle.spend("checkout", wallet.id)
@@ -71,19 +94,18 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
     wish = one(select(TopUp).filter_by(id=top_up_id, customer_id=buyers.own_wallet().id))
     if not polling.is_a_poll():
         payment_polling.ask_soon(wish.id)
-    payments = select(Payment).filter_by(top_up_id=wish.id)
-    payment = db.session.scalar(
-        payments.order_by(Payment.amount.desc(), Payment.seq.desc()).limit(1)
-    )
-    status = payment and ("in_review" if reviews.holds_up(payment.id) else payment.status)
-    state = polling.unless_seen(str(status) if payment else "unpaid")
-    connection = connections.get(wish.connection)
+    story, is_closed = top_up_stories.of(wish), pay_pages.is_closed(wish.id)
+    state = polling.unless_seen(f"{story.status}-{story.received}-{story.gone_back}-{is_closed}")
+    connection, recalled = connections.get(wish.connection), typed.recalled()
+    details = {name: recalled.get(name, "") for name in buyer_details.asked_by(connection)}
+    lets_forms_leave()
     return render_template(
         "storefront/top_up.html",
         wish=wish,
-        payment=payment,
-        status=status,
+        story=story,
+        is_closed=is_closed,
         connection=connection,
         state=state,
         has_pay_page=has_pay_page(connection),
+        same_again={"amount": forms.typed(wish.amount), "pay_with": wish.connection, **details},
     )

@@ -6,7 +6,7 @@ from tenants.scope import current_vault
 from tests.support.buying import bought, order_id
 from tests.support.shop import ANNA, BEN
 from tests.support.smtp import all_sent
-from tests.support.visitors import PASSWORD, add_user, customer, stranger
+from tests.support.visitors import PASSWORD, add_user, customer, staff, stranger
 
 
 def opens(visitor, url):
@@ -104,3 +104,37 @@ def test_ending_an_addresses_links_leaves_its_account_and_other_buyers_alone(sho
 
     assert (opens(annas.visitor, annas.url), opens(stranger(shop), annas_link)) == (False, False)
     assert (opens(bens.visitor, bens.url), opens(customer(shop), annas_link)) == (True, True)
+
+
+def link_in(page):
+    [link] = page.texts("[role=status] .copyable code")
+    return link
+
+
+def test_staff_end_an_orders_links_and_find_my_order_gives_a_new_one(shop, smtp):
+    smtp.attach(shop)
+    page, link, reader = bought(shop, stranger(shop)), smtp.mail().links[0], stranger(shop)
+    assert opens(reader, link)
+
+    console = staff(shop, "agent").get(f"/console{page.path}").submit("End all links")
+
+    assert "Ended the links" in console
+    assert [opens(visitor, page.url) for visitor in (page.visitor, reader)] == [False, False]
+    assert not opens(stranger(shop), link)
+    assert opens(page.visitor, *found_links(shop, smtp))
+
+
+def test_a_link_counts_as_a_reveal_of_each_of_its_codes(shop):
+    shop.sql("UPDATE shops SET agent_daily_cap = 3 WHERE {mine}")
+    first, second = (bought(shop, stranger(shop), 2).path for _ in range(2))
+    agent = staff(shop, "agent")
+
+    for _reload in range(2):
+        page = agent.get(f"/console{first}").submit("Get a link")
+        assert opens(stranger(shop), link_in(page))
+
+    assert "Took a link to order" in page
+    refused = agent.get(f"/console{second}").submit("Get a link")
+    assert ("past your limit" in refused, "/open/" in refused.response.text) == (True, False)
+    assert "CODE-3" in refused.submit("Reveal")
+    assert "reached your limit" in refused.submit("Replace")

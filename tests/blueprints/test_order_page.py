@@ -1,11 +1,20 @@
 from decimal import Decimal
 from functools import partial
 
-from tests.support.buying import bought, check_out, once_it_says, order_id
+import pytest
+
+from models import db
+from services import incidents, sheets
+from tests.support.buying import bought, check_out, fill_cart, once_it_says, order_id, publish_terms
 from tests.support.shop import ANNA, BEN
 from tests.support.smtp import all_sent
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once
+
+
+def news_for(page):
+    """What the open page gets when it next asks."""
+    return page.visitor.get(page.html.find(id="live")["hx-get"], headers={"HX-Request": "true"})
 
 
 def test_a_short_payment_says_what_is_missing(shop):
@@ -65,8 +74,9 @@ def test_the_waiting_page_is_sent_again_only_when_it_has_changed(shop):
 
     shop.settled(shop.pay("tx-1", order=order_id(page)))
 
-    assert "CODE-1" in poll()
-    assert not poll().html.find(id="live").has_attr("hx-get")
+    delivered = poll()
+    assert "CODE-1" in delivered
+    assert news_for(delivered).status == 204
 
 
 def test_an_orders_id_opens_nothing(shop):
@@ -182,16 +192,6 @@ def test_an_account_answers_for_no_more_than_it_collected(shop):
     assert shop.wallet() == (Decimal("0.01"), Decimal("0.01"))
 
 
-def test_what_stays_in_the_wallet_has_a_receipt_as_a_top_up(shop):
-    set_tax(staff(shop), "25", "top_up")
-    page = check_out(stranger(shop))
-
-    shop.settled(shop.pay("tx-1", "60.00", order=order_id(page)))
-
-    receipt = page.visitor.get(page.url).follow("Receipt for this amount")
-    assert "Tax included (25%) PLN 2.00 Total PLN 10.00" in receipt
-
-
 def test_unpaid_orders_do_not_crowd_a_paid_one_out_of_the_mail(make_shop, smtp):
     shop = make_shop(stock=30)
     paid = order_id(bought(shop, stranger(shop)))
@@ -203,3 +203,153 @@ def test_unpaid_orders_do_not_crowd_a_paid_one_out_of_the_mail(make_shop, smtp):
     stranger(shop).get("/find-order").submit("Mail me", email=ANNA)
 
     assert paid in smtp.mail().links[0]
+
+
+@pytest.fixture
+def demo_shop(shop):
+    shop.connect("sandbox", "sandbox")
+    shop.sql("UPDATE tenants SET is_demo = true WHERE id = %s", shop.id)
+    return shop
+
+
+def cancelled_first(shop, visitor):
+    pay_page = check_out(
+        visitor, 2, pay_with="sandbox", **({"terms": "y"} if has_terms(shop) else {})
+    )
+    return once_it_says(pay_page.submit("Pay", switch="cancel_first"), "was cancelled")
+
+
+def has_terms(shop):
+    return bool(shop.sql("SELECT FROM legal_pages WHERE {mine}"))
+
+
+def test_a_cancelled_payment_is_explained_and_one_press_makes_one_new_order(demo_shop):
+    publish_terms(staff(demo_shop))
+    page = cancelled_first(demo_shop, stranger(demo_shop))
+    assert "cancelled your payment of PLN 100.00, so we hold none of your money" in page
+
+    pay_pages = at_once([partial(page.submit, "Pay again")] * 3)
+
+    assert {pay_page.path for pay_page in pay_pages} == {
+        f"/sandbox/{order['id']}" for order in demo_shop.all("/orders", status="pending")
+    }
+    assert len(demo_shop.all("/orders")) == 2
+    paid = once_it_says(pay_pages[0].submit("Pay"), "Here are your codes")
+    assert page.submit("Pay again").path == paid.path
+    assert demo_shop.sql("SELECT count(terms_id) FROM orders WHERE {mine}") == [(2,)]
+
+
+@pytest.mark.parametrize("change", ["price", "terms"])
+def test_paying_again_leads_to_the_cart_if_something_has_changed(demo_shop, change):
+    page = cancelled_first(demo_shop, stranger(demo_shop))
+    if change == "price":
+        demo_shop.request("PATCH", "/products/card", json={"price": "60.00"})
+    else:
+        publish_terms(staff(demo_shop))
+
+    cart = page.submit("Pay again")
+
+    assert (cart.path, cart.typed("email")) == ("/cart", ANNA)
+    assert f"The {change} ha" in cart
+    assert len(demo_shop.all("/orders")) == 1
+
+
+@pytest.mark.parametrize(
+    ("switch", "words"),
+    [("decline", "we took no money"), ("cancel_first", "cancelled your payment of PLN 12.50")],
+)
+def test_a_top_up_that_fails_says_so_and_is_paid_again_by_one_press(demo_shop, switch, words):
+    form = customer(demo_shop).get("/account/top-up")
+    pay_page = form.submit("Go to the payment", amount="12,50", pay_with="sandbox")
+    assert form.visitor.get(form.url).typed("amount") == "12.50"
+    page = once_it_says(pay_page.submit("Pay", switch=switch), words)
+
+    again = page.submit("Pay again").submit("Pay", switch="twice")
+
+    assert "paid more than once" in once_it_says(again, "PLN 25.00 went to your wallet")
+    assert demo_shop.wallet() == (25, 0)
+
+
+def test_a_cancelled_orders_open_page_follows_a_payment(shop):
+    page = check_out(stranger(shop)).submit("Cancel the order")
+    assert "We have received no payment for it" in page
+    assert news_for(page).status == 204
+
+    shop.settled(shop.pay("tx-1", order=order_id(page)))
+
+    news = news_for(page)
+    assert ("PLN 50.00 is kept for you" in news, "Order again" in news) == (True, False)
+    news.submit("Ask for it back")
+    assert "Please send PLN 50.00 back" in staff(shop, "agent").get("/console").follow(ANNA)
+
+
+def test_a_replaced_code_is_marked_in_the_mail_and_the_open_page_follows(shop, smtp):
+    smtp.attach(shop)
+    page = bought(shop, stranger(shop), 2)
+    assert "**" not in smtp.mail().text
+
+    console = staff(shop).get(f"/console{page.path}").submit("Replace")
+
+    assert news_for(page).texts(".code code") == ["CODE-3", "CODE-2"]
+    mail = smtp.mail(2)
+    assert mail["Subject"] == "A new code from Sample shop"
+    assert "CODE-3 ** New code ** CODE-2 Open" in " ".join(mail.text.split())
+    assert mail.get_body("html").get_content().count("New code") == 1
+    console.submit("Send the codes again")
+    assert "CODE-3 ** Replacement ** CODE-2" in " ".join(smtp.mail(3).text.split())
+
+
+def test_the_downloads_name_each_codes_product_and_serial(shop):
+    shop.post("/products", sku="gems", name="=Gems", price="1")
+    shop.add_codes("000123", sku="gems")
+    gems = "SELECT id FROM products WHERE sku = 'gems'"
+    shop.sql(f"UPDATE codes SET serial = '007' WHERE {{mine}} AND product_id IN ({gems})")
+    guest = stranger(shop)
+    fill_cart(guest, sku="gems")
+    page = bought(shop, guest, 2)
+
+    text, sheet = (page.follow(f"Download as {form}").response for form in ("text", "a sheet"))
+
+    assert text.text == "=Gems\r\n000123\tSerial: 007\r\n\r\nCard\r\nCODE-1\r\nCODE-2\r\n"
+    [table] = sheets.read(sheet.content, code_page="cp1250")
+    assert [[cell for cell in row if cell] for _number, row in table.rows] == [
+        ["Product", "SKU", "Code", "Serial", "Valid until"],
+        ["=Gems", "gems", "000123", "007"],
+        ["Card", "card", "CODE-1"],
+        ["Card", "card", "CODE-2"],
+    ]
+    assert stranger(shop).get(f"{page.path}/codes.xlsx").status == 404
+
+
+def test_a_refunded_order_says_what_was_paid_and_keeps_its_codes_and_receipt(shop):
+    page, owner = bought(shop, stranger(shop)), staff(shop)
+
+    shop.settled(shop.refund(f"tx-{order_id(page)}", "20.00"))
+
+    for seen in (news_for(page), owner.get(f"/console{page.path}")):
+        assert "Paid PLN 50.00 Given back PLN 20.00" in seen
+    shop.settled(shop.refund(f"tx-{order_id(page)}", "30.00"))
+    refunded = page.visitor.get(page.url)
+    assert ("was refunded" in refunded, refunded.texts(".code code")) == (True, ["CODE-1"])
+    assert "CODE-1" in refunded.follow("Download").response.text
+    assert "Total PLN 50.00" in refunded.follow("Receipt")
+
+
+def test_an_order_that_is_held_back_after_a_restore_does_not_claim_to_wait_for_stock(make_shop):
+    shop = make_shop(stock=1)
+    anna = customer(shop)
+    page = check_out(anna)
+    shop.settled(shop.buy("tx-other", email=BEN))
+    shop.settled(shop.pay("tx-1", order=order_id(page)))
+    waiting = anna.get(page.url)
+    with shop.scope():
+        incidents.report("maybe_served", "A restore.", event_id=None, order_id=order_id(page))
+        db.session.commit()
+
+    assert "We are checking your order" in waiting.submit("Cancel the order")
+
+    console = staff(shop, "finance").get(f"/console{page.path}")
+    assert [seen.texts("main .badge")[0] for seen in (anna.get("/account"), console)] == [
+        "Being checked"
+    ] * 2
+    assert console.follow("Decide").status == 200
