@@ -4,6 +4,7 @@ from flask import abort, request
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from blueprints.console import passing_on
 from blueprints.console.inbox_screen import Correction, Refund, back_to, show, thread_at, url
 from blueprints.pages.answers import refusal_shown_at
 from blueprints.pages.areas import SUPPORT, console
@@ -20,11 +21,15 @@ def _url(thread_id: str, order_id: str) -> str:
     return url(".thread", thread_id=thread_at(thread_id).id)
 
 
+def _told(thread_id: str, words: str, link: str | None) -> ResponseReturnValue:
+    return back_to(thread_id, f"{words} {link}" if link else words)
+
+
 @console.page("/inbox/<thread_id>/orders/<order_id>/resend", SUPPORT, "POST")
 def resend_from_thread(thread_id: str, order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(thread_id, order_id)):
         aftercare.resend(form_event_id(), signed_in(), order_id)
-    return back_to(thread_id, _("The codes are on their way to the order's address."))
+    return _told(thread_id, *passing_on.resent(order_id))
 
 
 @console.page("/inbox/<thread_id>/orders/<order_id>/codes/<int(max=1000):slot>", SUPPORT, "POST")
@@ -32,9 +37,7 @@ def replace_from_thread(thread_id: str, order_id: str, slot: int) -> ResponseRet
     seen = request.form.get("replacements", 0, type=int)
     with refusal_shown_at(_url(thread_id, order_id)), deliveries.refusals_on_record():
         aftercare.replace(form_event_id(), signed_in(), order_id, slot, seen)
-    return back_to(
-        thread_id, _("The code is replaced, and the new one is on its way to the order's address.")
-    )
+    return _told(thread_id, *passing_on.replaced(order_id))
 
 
 @console.page("/inbox/<thread_id>/address", SUPPORT, "POST")
@@ -43,9 +46,7 @@ def correct_address(thread_id: str) -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             aftercare.correct_address(form_event_id(), signed_in(), order_id, form.email.data)
-            return back_to(
-                thread_id, _("The order's mail now goes to %(email)s.", email=form.email.data)
-            )
+            return _told(thread_id, *passing_on.readdressed(order_id, form.email.data))
     return show(thread_id, form)
 
 
