@@ -28,13 +28,13 @@ BEGIN
     SELECT sum(amount) INTO since FROM (
         SELECT l.amount FROM standing_ledger l JOIN events e ON (e.tenant_id, e.id) = (l.tenant_id, l.event_id)
         WHERE (l.tenant_id, l.payment_id) = (i.tenant_id, paid.id) AND l.kind = 'refund'
-          AND l.posted_at > i.opened_at AND l.event_id <> i.event_id AND NOT EXISTS (
+          AND l.posted_at > i.opened_at AND e.type IN ('payment.refunded', 'payment.cancelled') AND NOT EXISTS (
               SELECT FROM refunds r
               WHERE (r.tenant_id, r.payment_id) = (i.tenant_id, paid.id) AND r.created_at < i.opened_at
                 AND (r.id = e.fact ->> 'refund_reference' OR r.provider_id = e.fact ->> 'refund_id'))
         UNION ALL SELECT r.amount FROM refunds r
         WHERE (r.tenant_id, r.order_id) = (i.tenant_id, paid.order_id) AND r.way = 'wallet'
-          AND r.created_at > i.opened_at
+          AND r.status = 'succeeded' AND r.created_at > i.opened_at
     ) gone_back;
     RETURN since IS NOT NULL AND (since >= failed OR paid.refunded >= paid.amount);
 END $$;

@@ -395,6 +395,19 @@ def test_a_ticket_opens_again_when_its_answer_is_lost(sms, hubspot):
     assert (ticket["hs_pipeline_stage"], "waits again" in ticket["content"]) == ("1", False)
 
 
+def test_once_sent_writes_have_expired_the_destination_does_not_claim_to_have_had_none(
+    shop, hubspot
+):
+    destination = hubspot.attach(shop)
+    shop.buy("tx-1")
+    written(shop)
+
+    shop.sql("DELETE FROM outbox WHERE {mine} AND status = 'sent'")
+
+    page = staff(shop).get(f"/console/destinations/{destination}")
+    assert ("No writes yet" in page, "The last one was taken on" in page) == (False, True)
+
+
 def test_a_sent_smss_status_goes_to_webhooks_but_not_to_hubspot_or_the_timeline(sms, hubspot, crm):
     hubspot.attach(sms.shop)
     tenants, customers = crm.attach(sms.shop), crm.attach_for(sms.shop, sms.customer)
