@@ -2,7 +2,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from sqlalchemy import CheckConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
     IpAddress,
@@ -49,6 +49,7 @@ class PaymentPoll(TenantTable):
     __table_args__ = (
         key("id"),
         refers("connections", connection="name"),
+        one_of("page", "open", "closing", "closed"),
         index("payment_polls_due", "connection", "due_at"),
     )
 
@@ -59,6 +60,8 @@ class PaymentPoll(TenantTable):
     due_at: Mapped[datetime]
     asked_at: Mapped[datetime | None]
     answered_at: Mapped[datetime | None]
+    page: Mapped[str] = mapped_column(server_default="open")
+    """`closing` once the shop has given the pay page up, until its provider has been told."""
 
 
 class Payment(TenantTable):
