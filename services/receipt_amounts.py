@@ -109,7 +109,7 @@ def receipts_from(entries: Sequence[Entry]) -> list[Receipt]:
 
 
 def _of_event(rows: Sequence[Entry], terms: Entry) -> Iterator[Receipt]:
-    """Give one document for the goods, and one for money that came beyond their price."""
+    """Give one document, and a second for money beyond a price or against the goods' direction."""
 
     def receipt(row: Entry, sold: Decimal, paid: Decimal) -> Receipt:
         whose = (row.customer_id, row.order_id, row.paid_for)
@@ -118,10 +118,14 @@ def _of_event(rows: Sequence[Entry], terms: Entry) -> Iterator[Receipt]:
 
     sold, paid = sum((row.sold for row in rows), ZERO), sum((row.paid for row in rows), ZERO)
     goods = next((row for row in rows if row.sold or row.kind == "purchase"), None)
-    if goods and (sold or goods.kind == "purchase"):
-        for_goods = min(paid, ZERO) if sold < 0 else min(max(paid, ZERO), sold)
-        yield receipt(goods, sold, for_goods)
-        paid -= for_goods
+    if goods and goods.kind == "purchase":
+        price_paid = min(max(paid, ZERO), sold)
+        yield receipt(goods, sold, price_paid)
+        paid -= price_paid
+    elif goods and sold:
+        same_way = paid if paid * sold > 0 else ZERO
+        yield receipt(goods, sold, same_way)
+        paid -= same_way
     if paid:
         yield receipt(next(row for row in rows if row.paid), ZERO, paid)
 

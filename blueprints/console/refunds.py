@@ -77,7 +77,7 @@ class Refunding(forms.Form):
     amount = AmountBack(lazy("Amount"))
     from_wallet = BooleanField(
         lazy("Pay out what was refunded to the wallet"),
-        description=lazy("Without this, that money stays there, and this refund comes on top."),
+        description=lazy("Without this, that money goes only with all the rest, or after it."),
     )
     reference = forms.Line(
         lazy("Reference of the refund"),

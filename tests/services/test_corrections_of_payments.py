@@ -39,6 +39,18 @@ def test_a_mistyped_refund_is_taken_back_once_and_the_sale_stands_again(shop, wa
     assert staff(shop).get("/console/activity").text.count("Correction: the refund") == 1
 
 
+def test_a_corrected_payout_of_the_wallets_money_is_one_document_and_can_be_made_anew(shop):
+    order = sold(shop)
+    ask(shop, order=order, to="wallet", amount="20")
+    payout = {"order": order, "reference": "R-1", "from_wallet": True}
+
+    correct(shop, ask(shop, amount="25", **payout))
+
+    assert amounts(shop, order)[2:] == [("refund", -5, -25, "0.00"), ("correction", 5, 25, "0.00")]
+    assert shop.post("/refunds", "key", amount="2.50", **payout)["from_wallet"] == "2.50"
+    assert shop.wallet() == (17.5, 0)
+
+
 def test_a_corrected_refund_of_a_top_up_is_in_the_wallet_again(shop):
     shop.settled(shop.pay("tx-1", "80", email=ANNA))
 

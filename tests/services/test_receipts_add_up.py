@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from services import receipts
+from tests.services.test_way_back import failure, tell
 from tests.support.receipts import set_tax
 from tests.support.refunding import try_refund
 from tests.support.shop import ANNA, unique
@@ -55,6 +56,12 @@ class Life:
     def refund_in_the_panel(self):
         self.shop.settled(self.shop.refund(self.payment("transaction_id"), self.amount()))
 
+    def fail_a_refund(self):
+        event = self.any("events", "fact", "type = 'payment.refunded'")
+        if event != "none":
+            failed = failure(event["amount"], id=event["refund_id"])
+            tell(self.shop, failed, tx=event["transaction_id"])
+
     def cancel(self):
         self.shop.settled(self.shop.cancel(self.payment("transaction_id")))
 
@@ -66,7 +73,7 @@ class Life:
         payment = self.any("payments", where="status = 'disputed'")
         page = self.finance.get(f"/console/payments/{payment}/disputes")
         for _ in range(2):
-            buttons = [words for words in page.texts("main .inline button") if "CASE" in words]
+            buttons = [words[:-8] for words in page.texts("button") if words.endswith(" : CASE1")]
             if buttons:
                 page = page.submit(self.random.choice(buttons))
 
@@ -77,7 +84,12 @@ class Life:
     def step(self):
         steps = [self.top_up, self.buy, self.buy, self.buy_from_the_wallet, self.cancel]
         steps += [self.refund_to_the_wallet, self.refund_by_hand, self.refund_in_the_panel]
-        steps += [self.charge_back, self.end_a_chargeback, self.correct_a_refund]
+        steps += [
+            self.charge_back,
+            self.end_a_chargeback,
+            self.correct_a_refund,
+            self.fail_a_refund,
+        ]
         self.random.choice(steps)()
 
     def documents(self):
