@@ -52,7 +52,6 @@ def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> li
     if order and payment.has_limits:
         orders.save(order)  # The limits of the next payment in this transaction must see it.
     refund_states.follow(payment)
-    setbacks.resolve_failed_refunds_of(payment)
     return outcomes
 
 

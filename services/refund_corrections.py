@@ -13,6 +13,7 @@ from services import (
     order_links,
     orders,
     phrases,
+    refund_decisions,
     refund_room,
     refund_states,
     staff_facts,
@@ -38,6 +39,7 @@ def correct(event_id: str, user: User, refund_id: str) -> None:
             amount=refund.amount,
         )
         activity.record(user, "refund.corrected", what, refund.order_id or refund.payment_id)
+        refund_decisions.follow(refund)
 
 
 def _by_hand(user: User, refund: Refund) -> bool:

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from models import Payment, Refund, db, query
 from providers.facts import FACT, PaymentFact
 from providers.fields import storable
-from services import incidents, ledger, mail, orders, phrases, refund_room
+from services import incidents, ledger, mail, orders, phrases, refund_decisions, refund_room
 from services.doorbell import ring_after_commit
 from services.money import ZERO, spelled
 from services.outcome import LockedOrder, LockedPayment
@@ -118,6 +118,7 @@ def follow(payment: LockedPayment) -> None:
     told = [fact for fact in payment.facts if fact.type in _TYPES]
     if told:
         _match(payment, told)
+        incidents.resolve_failed_refunds()
     is_plain = all(fact.type in _OF_A_PLAIN_SALE for fact in payment.facts)
     if not is_plain or (payment.order and payment.order.paid != payment.amount):
         hold(payment.id, payment.order)
@@ -188,6 +189,7 @@ def _end(refund: Refund, status: str, why: Phrase | None = None) -> None:
     if status == "succeeded":
         mail.queue_about_refund(refund.id)
     ring_after_commit("dispatch")  # The payment's next refund may go now.
+    refund_decisions.follow(refund)
 
 
 def hold(payment_id: str, order: LockedOrder | None) -> None:

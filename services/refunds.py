@@ -14,14 +14,15 @@ from services import (
     customers,
     events,
     formats,
+    incidents,
     mail,
     order_links,
     order_money,
     orders,
     purchases,
+    refund_decisions,
     refund_room,
     refund_states,
-    setbacks,
     staff_facts,
     transfers,
 )
@@ -118,9 +119,8 @@ def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> P
     order_money.give_to_wallet(order, outcome, amount)
     finish(outcome)
     mail.queue_about_refund(refund.id)
-    _resolve_requests(order.id, None)
-    for payment in db.session.scalars(payments_of(order.id)).all():
-        setbacks.resolve_failed_refunds(payment.id)
+    refund_decisions.grant(refund)
+    incidents.resolve_failed_refunds()
     return Phrase(
         "Refunded %(amount)s of order %(order)s to the wallet: %(reason)s",
         amount=amount,
@@ -156,7 +156,7 @@ def _to_source(refund: Refund, payment_id: str, wish: Wish, outcome: Outcome) ->
     refund_states.hold(payment.id, order)
     outcome.notes.append(f"Refund {refund.id} of payment {payment.id} was asked for.")
     events.close(outcome)
-    _resolve_requests(payment.order_id, (account or wallet).id if from_wallet else None)
+    refund_decisions.grant(refund, (account or wallet).id if from_wallet else None)
 
     told = {"amount": amount, "payment": order_links.number(payment.id), "reason": wish.reason}
     if refund.connection:
@@ -196,20 +196,6 @@ def checked_reference(payment: Payment, reference: str | None) -> str | None:
 def _refuse_if_overtaken(wish: Wish, order_id: str | None) -> None:
     if wish.refunds_seen not in (None, _count(order_id, wish.payment_id)):
         raise Conflict(_("Another refund was made just now. Look at it before you go on."))
-
-
-def _resolve_requests(order_id: str | None, wallet_id: str | None) -> None:
-    query.run(
-        """
-        UPDATE incidents SET status = 'resolved'
-        WHERE status = 'open' AND kind = 'refund_requested' AND (
-            order_id = :order
-            OR (SELECT subject FROM events WHERE id = event_id) = 'wallet:' || :wallet
-        )
-        """,
-        order=order_id,
-        wallet=wallet_id,
-    )
 
 
 def _post(refund: Refund, payment: Payment) -> None:

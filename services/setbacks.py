@@ -2,45 +2,12 @@
 
 from collections.abc import Sequence
 
-from models import query
 from providers.facts import PaymentFact
 from services import incidents
 from services.money import ZERO, spelled
 from services.outcome import LockedPayment, Outcome
 from services.payment_state import disputes_lost, disputes_not_won, refunded
 from services.phrases import Phrase
-
-# An incident is under the request for the refund, or under the provider's word that it failed.
-_MADE_UP_FOR = """
-    SELECT i.event_id FROM payments p JOIN events e ON e.id = ANY (ARRAY(
-        SELECT event_id FROM refunds WHERE payment_id = p.id
-        UNION ALL SELECT id FROM events
-        WHERE provider_code = p.provider_code AND subject = 'payment:' || p.transaction_id
-    )) JOIN incidents i ON i.event_id = e.id AND i.kind = 'refund_failed' AND i.status = 'open'
-    WHERE p.id = :payment AND (p.status = 'refunded' OR coalesce(
-        (SELECT amount FROM refunds WHERE event_id = e.id), CAST(e.fact ->> 'amount' AS numeric)
-    ) <= (
-        SELECT coalesce(sum(amount), 0) FROM standing_ledger l
-        WHERE payment_id = p.id AND kind = 'refund' AND posted_at > i.opened_at
-          AND (SELECT type FROM events WHERE id = l.event_id) = 'payment.refunded'
-    ) + (
-        SELECT coalesce(sum(amount), 0) FROM refunds
-        WHERE order_id = p.order_id AND way = 'wallet' AND status = 'succeeded'
-          AND created_at > i.opened_at
-    ))
-"""
-
-
-def resolve_failed_refunds(payment_id: str) -> None:
-    """Close each "refund failed" of the payment whose amount the buyer has been given since."""
-    for row in query.rows(_MADE_UP_FOR, payment=payment_id):
-        incidents.resolve("refund_failed", row.event_id)
-
-
-def resolve_failed_refunds_of(payment: LockedPayment) -> None:
-    """Settle's step, once it has posted and saved. A plain sale costs it no statement."""
-    if any(fact.type == "payment.refunded" for fact in payment.facts):
-        resolve_failed_refunds(payment.id)
 
 
 def announce(
