@@ -1,5 +1,7 @@
 """What becomes of a payment in review."""
 
+from collections import Counter
+
 import pytest
 
 from tests.services.test_way_back import dispute, fact, failure, tell
@@ -54,7 +56,7 @@ def test_an_order_in_review_is_paid_keeps_its_codes_and_asks_for_a_person(shop):
     assert thread["status"] == "open"
     assert "waits in review" in line["text"]
     assert "stock" not in line["text"]
-    assert (mails(shop), due_for_the_sweep(shop)) == (["reviews_wait"], [])
+    assert (mails(shop), due_for_the_sweep(shop)) == (["reviews_wait", "in_review"], [])
 
 
 def test_a_release_delivers_once_however_many_ask(shop):
@@ -70,7 +72,7 @@ def test_a_release_delivers_once_however_many_ask(shop):
     assert (state(shop, its_id), statuses(shop)) == (("delivered", False, 1), ["released"])
     [thread] = shop.threads()
     assert (thread["status"], len(thread["lines"])) == ("resolved", 2)
-    assert mails(shop) == ["reviews_wait", "codes"]
+    assert mails(shop) == ["reviews_wait", "in_review", "codes"]
     deeds = shop.sql("SELECT actor, subject FROM activity WHERE {mine} AND action ^@ 'review'")
     assert deeds == [("API", its_id)]
 
@@ -271,10 +273,10 @@ def test_turning_the_limits_off_releases_nothing(shop):
 
 def test_owners_get_one_mail_until_the_queue_has_been_empty(shop):
     at_once([lambda it=it: shop.top_up("100", f"{it}@example.com") for it in range(3)])
-    assert mails(shop) == ["reviews_wait"]
+    assert Counter(mails(shop)) == {"reviews_wait": 1, "top_up_in_review": 3}
 
     for _ in range(3):
         release(shop)
     shop.top_up("100")
 
-    assert mails(shop) == ["reviews_wait"] * 2
+    assert Counter(mails(shop)) == {"reviews_wait": 2, "top_up_in_review": 4}
