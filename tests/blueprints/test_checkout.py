@@ -19,7 +19,7 @@ def test_a_guest_sees_the_code_only_after_the_providers_word(shop):
     page = page.visitor.get(page.url)
     assert page.texts(".code code") == ["CODE-1"]
     download = page.follow("Download")
-    assert download.response.text == "CODE-1\r\n"
+    assert download.response.text == "Card\r\nCODE-1\r\n"
     assert page.headers["Cache-Control"] == download.headers["Cache-Control"] == "no-store"
 
 
