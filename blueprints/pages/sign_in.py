@@ -136,18 +136,16 @@ def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
             spend_a_mail(form.email.data)
             users.mail_a_way_in(form.email.data, g.area.roles)
             return render_template("sign_in/sent.html", email=form.email.data)
-    return render_template(
-        "sign_in/ask.html", form=form, title=title, lead=lead, can_ask=_can_give_a_link()
-    )
+    return render_template("sign_in/ask.html", form=form, title=title, lead=lead)
 
 
-def _can_give_a_link() -> bool:
+def can_give_a_link() -> bool:
     """Tell whether a link can reach anyone. A test shop's owner can read the mail that is kept."""
     return mail_sending.has_server() or not (current_tenant().live or g.area.name == "operator")
 
 
 def spend_a_mail(email: str) -> None:
-    if not _can_give_a_link():
+    if not can_give_a_link():
         raise Conflict(_("No mail can be sent from here at the moment. Ask for help instead."))
     crowds.spend("mail from an address")
     # Each form has its own, or a stranger's requests for other mail would keep a reset from coming.

@@ -12,6 +12,7 @@ from flask import Flask, current_app, g, request, url_for
 from jinja2 import StrictUndefined
 
 from blueprints.pages.areas import PAGES
+from blueprints.pages.sign_in import can_give_a_link
 from blueprints.pages.visitors import visitor
 from services import (
     attempts,
@@ -69,6 +70,7 @@ def init_app(app: Flask) -> None:
         form_token=lambda: secrets.token_urlsafe(16),
         asset=_asset,
         may=_may,
+        can_give_a_link=can_give_a_link,
         here=_here,
     )
 
