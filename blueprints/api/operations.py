@@ -26,7 +26,7 @@ from tenants.scope import current_tenant, tenant_scope
 
 blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
 
-_WITHOUT_A_TIER = ("me", "ledger", "ledger.csv", "ledger.xlsx", "messages")
+_WITHOUT_A_TIER = ("me", "ledger", "ledger.csv", "ledger.xlsx", "messages", "opt-outs")
 """The paths of a customer who only sends SMS, by their first part."""
 
 View = TypeVar("View", bound=Callable[..., BaseModel | Response])
