@@ -62,12 +62,16 @@ def named_columns(cells: Sequence[Cell]) -> dict[str, list[int]]:
     return named
 
 
+def _is_a_number(column: str) -> bool:
+    return column.isdecimal() and len(column) <= 5
+
+
 def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None:
     """`column` is the codes' column as the user named it: by its header, or its number from 1."""
     headers = []
     for at, (_number, cells) in enumerate(rows[:HEAD_ROWS]):
         named = named_columns(cells)
-        if column and not column.isdecimal():
+        if column and not _is_a_number(column):
             wanted = column.strip().casefold()
             named["code"] = [n for n, it in enumerate(cells) if shown(it).casefold() == wanted]
         elif column and named:
@@ -127,7 +131,7 @@ def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row])
 
 def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
     """From the first rows of a sheet in which no header names the codes."""
-    if column and not column.isdecimal():
+    if column and not _is_a_number(column):
         raise Unclear(
             _(
                 "No column is headed %(name)r in the first %(rows)s rows.",
