@@ -1,11 +1,16 @@
-"""Raw requests expire. Their attempts, events and ledger rows stay."""
+"""What expires: raw requests, and CRM writes and mail that are done with. The books stay."""
+
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
 from models import db, query
+from services import statement_store
 from settings import current_settings
 
 BATCH = 500
+SENT_DAYS = 30
+"""For CRM writes, and for mail that is no evidence. Other mail is kept as long as raw requests."""
 
 log = structlog.get_logger()
 
@@ -22,6 +27,38 @@ _OLDEST = """
     WHERE received_at >= :since AND received_at < :until AND emptied IS NULL
     ORDER BY received_at LIMIT :most
 """
+
+
+def expire() -> None:
+    """Do all that is due for the tenant, in many short transactions."""
+    statement_store.tidy()
+    expire_bodies()
+    expire_sent()
+
+
+def may_have_expired(sent_at: datetime) -> bool:
+    """Whether the record of a CRM write of that time may be gone."""
+    return sent_at < datetime.now(UTC) - timedelta(days=SENT_DAYS)
+
+
+def expire_sent() -> None:
+    """Delete sent outbox rows and mail. See `models/sql/3_retention.sql`."""
+    before = "now() - make_interval(days => :days)"
+    evidence_before = "now() - make_interval(months => :months)"
+    writes = _in_batches(f"expire_outbox(:after, :most, {before})")
+    mails = _in_batches(f"expire_mails(:after, :most, {before}, {evidence_before})")
+    if writes or mails:
+        log.info("sent rows expired", crm_writes=writes, mails=mails)
+
+
+def _in_batches(call: str) -> int:
+    periods = {"days": SENT_DAYS, "months": current_settings().keep_bodies_months}
+    after, expired = "", 0
+    while after is not None:
+        [(after, deleted)] = query.rows(f"SELECT * FROM {call}", after=after, most=BATCH, **periods)
+        db.session.commit()
+        expired += deleted
+    return expired
 
 
 def expire_bodies() -> int:

@@ -3,7 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
-from services import retention
+from models import db
+from services import mail, retention
 from tests.support.shop import verdict
 from tests.support.visitors import staff
 from tests.support.waiting import eventually
@@ -107,3 +108,69 @@ def test_it_works_in_batches_and_goes_on_where_it_stopped(shop, monkeypatch):
 def test_a_time_that_cannot_be_kept_is_refused(installation, months):
     with pytest.raises(ValidationError, match="keep_bodies_months"):
         type(installation.settings())(keep_bodies_months=months)
+
+
+def age_what_was_sent(shop, interval):
+    eventually(lambda: not shop.sql("SELECT FROM mails WHERE {mine} AND status = 'pending'"))
+    for table, column in (("outbox", "sent_at"), ("mails", "sent_at"), ("events", "settled_at")):
+        shop.sql(f"UPDATE {table} SET {column} = {column} - %s::interval WHERE {{mine}}", interval)
+
+
+def expire_sent(shop):
+    with shop.scope():
+        retention.expire()
+
+
+def column(shop, name, table):
+    return [row[0] for row in shop.sql(f"SELECT {name} FROM {table} WHERE {{mine}} ORDER BY seq")]
+
+
+def test_sent_crm_writes_expire_and_the_event_still_tells_the_truth(
+    shop, make_shop, crm, monkeypatch
+):
+    other = make_shop()
+    crm.attach(shop)
+    signed = shop.success("tx-1", sku="card", email="anna@example.com")
+    old, _ = shop.send(signed), other.settled(other.buy("tx-1"))
+    eventually(lambda: column(shop, "status", "outbox") == ["sent"] * 2)
+    eventually(lambda: column(other, "status", "outbox") == ["sent"])
+    age_what_was_sent(shop, "31 days"), age_what_was_sent(other, "31 days")
+    young = shop.buy("tx-2")
+    eventually(lambda: column(shop, "status", "outbox") == ["sent"] * 4)
+    shop.sql(
+        "UPDATE outbox SET status = 'failed', sent_at = now() - interval '1 year'"
+        " WHERE {mine} AND event_id = %s AND destination_id IS NOT NULL",
+        young,
+    )
+    monkeypatch.setattr(retention, "BATCH", 1)
+
+    expire_sent(shop)
+
+    assert column(shop, "event_id", "outbox") == [young, young]
+    assert column(other, "status", "outbox") == ["sent"]
+    page = staff(shop).get(f"/console/events/{old}")
+    assert "It is on the timeline of anna@example.com" in page
+    assert ("listed here for 30 days" in page, "No CRM is told" in page) == (True, False)
+    assert verdict(shop.hook(signed)) == (200, "duplicate")
+    assert shop.installation.json("drill", "--tenant", shop.slug, "--event", old)["ok"]
+    assert (crm.heard.count(old), shop.audit()) == (1, [])
+
+
+def test_mail_expires_but_evidence_stays_longer_and_a_cause_that_may_recur_for_good(shop):
+    shop.settled(shop.buy("tx-1"))
+    staff(shop)
+    with shop.scope():
+        mail.queue("test", "ben@example.com")
+        mail.queue("test", "owner@example.com")
+        mail.queue("test", "owner@example.com")
+        mail.queue_unasked("low_balance", "ben@example.com", cause="what may come again")
+        db.session.commit()
+
+    age_what_was_sent(shop, "31 days")
+    expire_sent(shop)
+    assert column(shop, "kind", "mails") == ["codes", "test", "low_balance"]
+    assert column(shop, "recipient", "mails")[1] == "owner@example.com"
+
+    age_what_was_sent(shop, "18 months")
+    expire_sent(shop)
+    assert column(shop, "kind", "mails") == ["test", "low_balance"]
