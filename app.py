@@ -1,5 +1,7 @@
 """The Flask application: settings, extensions, blueprints."""
 
+from wsgiref.types import WSGIApplication
+
 from flask import Flask
 from sqlalchemy.orm import configure_mappers
 from werkzeug.middleware.proxy_fix import ProxyFix
@@ -16,9 +18,8 @@ from blueprints import (
     problems,
     storefront,
 )
-from blueprints.bulkhead import Bulkhead
-from blueprints.whole_bodies import WholeBodies
-from models import db, driver
+from models import db
+from services import stalls
 from services.doorbell import Doorbell
 from services.gate import Gate
 from services.gate_counts import GateCounts
@@ -28,13 +29,14 @@ from settings import Settings
 def create_app(settings: Settings | None = None) -> Flask:
     """It connects and starts threads only when it is used, so until then it may be forked."""
     settings = settings or Settings()
+    gate = Gate(settings.gate_database_url or settings.database_url)
     app = Flask(__name__)
     app.url_map.merge_slashes = False  # It would answer a hook with a redirect.
     app.config.update(
         SETTINGS=settings,
         SQLALCHEMY_DATABASE_URI="postgresql+psycopg://",
         SQLALCHEMY_ENGINE_OPTIONS={
-            "creator": lambda: driver.connect(settings.database_url),
+            "creator": stalls.Watch(settings.database_url, gate.pool.answers).connect,
             "pool_size": 8,
             "max_overflow": 0,
             "pool_timeout": 15,
@@ -47,13 +49,14 @@ def create_app(settings: Settings | None = None) -> Flask:
     db.init_app(app)
     configure_mappers()  # Now, so that forked processes share the result.
     app.extensions["doorbell"] = Doorbell(settings.redis_url)
-    app.extensions["gate"] = Gate(settings.gate_database_url or settings.database_url)
+    app.extensions["gate"] = gate
     app.extensions["gate_counts"] = GateCounts(settings.database_url)
     pages.init_app(app, settings)
 
     for module in (hooks, health, metrics, api, checkout, storefront, console, operator, problems):
         app.register_blueprint(module.blueprint)
-    behind_proxies = ProxyFix(app.wsgi_app, x_for=settings.proxies, x_proto=0)
-    whole = WholeBodies(hooks.Shortcut(app, behind_proxies))
-    app.wsgi_app = Bulkhead(whole)  # type: ignore[method-assign]
+    served: WSGIApplication = hooks.Shortcut(app, app.wsgi_app)
+    if settings.proxies:
+        served = ProxyFix(served, x_for=settings.proxies, x_proto=0)
+    app.wsgi_app = served  # type: ignore[method-assign, assignment]
     return app

@@ -21,6 +21,7 @@ def serving(
     """Its port."""
     port = free_port()
     options = SERVER_OPTIONS | {"workers": DEFAULT_PROCESSES, "workers_kill_timeout": 2}
+    options |= {"interface": "wsgi", "blocking_threads": 160}
     command = [python, str(SERVED / "serve.py"), f"{site}:app"]
     command.append(json.dumps(options | changes | {"port": port}))
 

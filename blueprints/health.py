@@ -1,7 +1,8 @@
 from flask import Blueprint, Response, current_app, jsonify
 
 from blueprints.problems import problem
-from services.gate_pool import CannotStore
+from services import sparse_log
+from services.gate_pool import CannotStore, GatePool
 
 blueprint = Blueprint("health", __name__)
 
@@ -14,8 +15,11 @@ def lives() -> Response:
 @blueprint.get("/readyz")
 def takes_events() -> Response:
     """Redis is not asked: the gate stores events without it."""
+    pool: GatePool = current_app.extensions["gate"].pool
     try:
-        current_app.extensions["gate"].pool.check()
-    except CannotStore:
+        pool.check()
+        pool.check_disk()
+    except CannotStore as error:
+        sparse_log.write("warning", "not ready", error=str(error))
         return problem(503, "The database cannot store events.")
     return jsonify(status="ready")

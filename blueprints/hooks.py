@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-import structlog
 from flask import Blueprint, Flask, Response, current_app, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Request
@@ -16,13 +15,16 @@ from blueprints import problems
 from blueprints.bodies import read_body
 from blueprints.problems import problem
 from providers.hook_token import TOKEN_HASH, hashed
+from services import sparse_log
 from services.connections import hook_path
-from services.gate import Answer, Gate, Knock, UnknownHook
+from services.gate import Answer, Gate, Knock, TooManyEvents, UnknownHook
 from services.gate_counts import GateCounts
 from services.gate_pool import CannotStore
 
 blueprint = Blueprint("hooks", __name__)
-log = structlog.get_logger()
+
+ORDINARY_BYTES = 32 * 1024
+"""A larger body is left to a thread, since the event loop stands still while it is read."""
 
 _REFUSAL_STATUSES = {"malformed": 400, "stale": 400, "bad_signature": 401}
 _ASCII = "".join(map(chr, range(33, 127)))
@@ -46,7 +48,7 @@ class Shortcut:
         if asked.method not in _ROUTE["methods"] or not (hook := _PATH.fullmatch(asked.path)):
             return self._rest(environ, start_response)
         with self._app.app_context():
-            response = _counted(asked, *hook.groups())
+            response = _answer(asked, *hook.groups())
         start_response(response.status, response.headers.to_wsgi_list())
         return [response.get_data()]
 
@@ -54,25 +56,54 @@ class Shortcut:
 @blueprint.route("/hooks/<slug>/<name>", **_ROUTE)
 @blueprint.route("/hooks/<slug>/<name>/<token>", **_ROUTE)
 def receive(slug: str, name: str, token: str | None = None) -> Response:
-    return _counted(request, slug, name, token)
+    return _answer(request, slug, name, token)
 
 
-def _counted(asked: Request, slug: str, name: str, token: str | None) -> Response:
-    arrived, is_drill, extensions = time.monotonic(), False, current_app.extensions
-    gate: Gate = extensions["gate"]
+async def answer_if_ordinary(app: Flask, environ: WSGIEnvironment) -> Response | None:
+    """Answer the usual notification in the event loop, or return None to leave it to a thread."""
+    asked, arrived = Request(environ, populate_request=False), time.monotonic()
+    is_small = (asked.content_length or 0) <= ORDINARY_BYTES
+    if not (
+        is_small and asked.method in _ROUTE["methods"] and (hook := _PATH.fullmatch(asked.path))
+    ):
+        return None
+    slug, name, token = hook.groups()
+    gate: Gate = app.extensions["gate"]
+    with app.app_context():
+        try:
+            knock = _knock(asked, slug, name, token, arrived)
+            answer = await gate.receive_if_ordinary(slug, name, knock)
+        except Exception as error:
+            return _counted(_failure(error), arrived)
+        return answer and _counted(_response(answer), arrived)
+
+
+def _answer(asked: Request, slug: str, name: str, token: str | None) -> Response:
+    arrived = time.monotonic()
+    gate: Gate = current_app.extensions["gate"]
     try:
         answer = gate.receive(slug, name, _knock(asked, slug, name, token, arrived))
-        response, is_drill = _response(answer), answer.is_drill
-    except UnknownHook:
-        response = problem(404, "There is no such tenant or connection.")
-    except CannotStore as error:
-        log.error("a notification could not be stored", error=str(error))
-        response = problem(503, "The notification could not be stored. Send it again.")
-    except HTTPException as error:
-        response = problems.http_error(error)
     except Exception as error:
-        response = problems.unexpected(error, "hooks.receive")
-    counts: GateCounts = extensions["gate_counts"]
+        return _counted(_failure(error), arrived)
+    return _counted(_response(answer), arrived, is_drill=answer.is_drill)
+
+
+def _failure(error: Exception) -> Response:
+    match error:
+        case UnknownHook():
+            return problem(404, "There is no such tenant or connection.")
+        case TooManyEvents():
+            return problem(413, str(error))
+        case CannotStore():
+            sparse_log.write("error", "a notification could not be stored", error=str(error))
+            return problem(503, "The notification could not be stored. Send it again.")
+        case HTTPException():
+            return problems.http_error(error)
+    return problems.unexpected(error, "hooks.receive")
+
+
+def _counted(response: Response, arrived: float, *, is_drill: bool = False) -> Response:
+    counts: GateCounts = current_app.extensions["gate_counts"]
     outcome = response.headers.get("Webhook-Verdict") or str(response.status_code)
     counts.count(outcome, is_drill, time.monotonic() - arrived)
     return response
@@ -87,7 +118,8 @@ def _knock(asked: Request, slug: str, name: str, token: str | None, arrived: flo
     query = quote(asked.query_string, safe=_ASCII)
     path = hook_path(slug, name) if token else asked.path
     target = f"{path}?{query}" if query else path
-    return Knock(asked.method, target, header, read_body(max_mib=1, of=asked), arrived)
+    body = read_body(max_mib=1, of=asked)
+    return Knock(asked.method, target, header, body, arrived, asked.remote_addr or "")
 
 
 def _response(answer: Answer) -> Response:

@@ -8,11 +8,16 @@ import structlog
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
-from services import refusals
+from services import refusals, sparse_log, turns
 from services.outages import describe, is_busy, is_outage
 
 blueprint = Blueprint("problems", __name__)
 log = structlog.get_logger()
+
+BUSY = {
+    429: "This key has too many requests under way. Nothing was done. Try again shortly.",
+    503: "The server is busy. Nothing was done. Try again shortly.",
+}
 
 _STATUSES = {
     refusals.BalanceTooLow: 402,
@@ -50,7 +55,8 @@ def status_of(refusal: refusals.Refusal) -> int:
 
 @blueprint.app_errorhandler(refusals.Refusal)
 def _refused(refusal: refusals.Refusal) -> Response:
-    return problem(status_of(refusal), str(refusal), refusal.code, refusal.faults)
+    status = 503 if turns.found_no_seat() else status_of(refusal)
+    return problem(status, str(refusal), refusal.code, refusal.faults)
 
 
 @blueprint.app_errorhandler(HTTPException)
@@ -67,7 +73,7 @@ def _any_other(error: Exception) -> Response:
 
 def unexpected(error: Exception, endpoint: str | None) -> Response:
     if is_outage(error) or is_busy(error):
-        log.warning("the database does not answer", error=describe(error))
+        sparse_log.write("warning", "the database does not answer", error=describe(error))
         return problem(503, "The database is unavailable or busy. Repeat the request shortly.")
     log.exception("request failed", endpoint=endpoint)
     return problem(500, "Something went wrong on our side. It has been logged.")

@@ -161,3 +161,6 @@ class RefusalCount(TenantTable):
     verdict: Mapped[str]
     count: Mapped[int]
     bytes: Mapped[int]
+    """Of those that were kept."""
+    lots: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+    """How many requests and bytes each allowance has kept. See `services/gate_lots.py`."""

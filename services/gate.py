@@ -19,7 +19,7 @@ from providers.adapter import Adapter, HookRequest, Signed
 from providers.facts import Fact
 from providers.fields import faults, storable
 from providers.hook_token import TOKEN_HASH
-from services import connections, drill_mark
+from services import connections, drill_mark, gate_lots, sparse_log, turns
 from services.doorbell import current_doorbell
 from services.events import as_row, id_of, job_for
 from services.gate_groups import Groups
@@ -29,11 +29,17 @@ from tenants.log_context import about, now_about
 from tenants.root_key import open_vault
 
 MAX_RELOADS = 3
+MAX_EVENTS = 5000
+"""In one request. More could not be stored in the time that the gate gives the database."""
 
 log = structlog.get_logger()
 
 
 class UnknownHook(Exception):
+    pass
+
+
+class TooManyEvents(Exception):
     pass
 
 
@@ -48,6 +54,8 @@ class Knock:
     body: bytes
     arrived: float | None = None
     """By `time.monotonic`. None for a kept request that is judged again."""
+    sender: str = ""
+    """Its IP address."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +149,7 @@ class _Attempt:
     hook: Hook
     judgement: Judgement
     refused_at: datetime | None = None
+    lot: str | None = None
 
     def row(self) -> dict[str, Any]:
         hook, judgement, request = self.hook, self.judgement, self.judgement.request
@@ -160,6 +169,7 @@ class _Attempt:
             "refused_at": self.refused_at and self.refused_at.isoformat(),
             "spent_ms": judgement.arrived and (time.monotonic() - judgement.arrived) * 1000,
             "drill": judgement.is_drill,
+            "lot": self.lot,
         }
 
 
@@ -212,39 +222,75 @@ class Gate:
         self._hooks: dict[tuple[str, str], Hook] = {}
 
     def receive(self, slug: str, name: str, knock: Knock) -> Answer:
-        """Returns once the request is durable. Raises UnknownHook or CannotStore."""
+        """Returns once the request is durable. Raises UnknownHook, TooManyEvents, CannotStore."""
         with about(tenant=slug, connection=name):
             return self._receive(slug, name, knock)
 
+    async def receive_if_ordinary(self, slug: str, name: str, knock: Knock) -> Answer | None:
+        """Take the usual notification in the event loop: signed, of one event, at a hook
+        that is loaded. A thread would cost a third as much again as the gate's own work.
+
+        None means that nothing was stored, and that `receive` must take it. Raises CannotStore.
+        """
+        hook = self._hooks.get((slug, name))
+        if hook is None or knock.headers(drill_mark.HEADER):
+            return None
+        with about(tenant=slug, connection=name):
+            _refuse_a_needless_token(hook, knock)
+            judgement = judge(hook, knock)
+            if len(judgement.facts) != 1:
+                return None
+            event_id = id_of(hook.provider_code, judgement.facts[0])
+            now_about(event_id)
+            verdict = await self._groups.try_to_store(_Attempt(hook, judgement))
+            return _announced(hook, judgement, [event_id], verdict) if verdict else None
+
     def _receive(self, slug: str, name: str, knock: Knock) -> Answer:
         hook = self._hooks.get((slug, name)) or self.pool.run(self._newer, slug, name, None)
-        if knock.headers(TOKEN_HASH) and TOKEN_HASH not in hook.settings[0].adapter.headers:
-            raise UnknownHook
+        _refuse_a_needless_token(hook, knock)
+        turns.belongs_to(slug)
         for _ in range(MAX_RELOADS):
-            judgement = judge(hook, knock)
+            judgement, lot = judge(hook, knock), None
+            if len(judgement.facts) > MAX_EVENTS:
+                sparse_log.write("warning", "too many events", count=len(judgement.facts))
+                raise TooManyEvents(
+                    f"The request tells of {len(judgement.facts)} events, and one may tell of "
+                    f"{MAX_EVENTS}. Nothing was stored. Send them in smaller parts."
+                )
+            if judgement.refusal == "bad_signature":
+                lot = gate_lots.of(hook.settings[0].adapter, judgement.request, knock.sender)
             event_ids = [id_of(hook.provider_code, fact) for fact in judgement.facts]
             now_about(min(event_ids, default=None))
             # With one event each, two groups take their locks in the same order.
             keep = self._groups.store if len(event_ids) == 1 else self._groups.store_alone
-            if verdict := keep(_Attempt(hook, judgement)):
+            if verdict := keep(_Attempt(hook, judgement, lot=lot)):
                 break
             hook = self.pool.run(self._newer, slug, name, hook)
         else:
             raise CannotStore("the connection's settings keep changing")
-
-        if verdict in ("accepted", "conflict"):
-            for job in {job_for(fact) for fact in judgement.facts}:
-                current_doorbell().ring(job)
-        if judgement.refusal and not (judgement.is_drill and verdict == "stale"):
-            url = judgement.request.url.partition("?")[0]
-            log.warning(verdict, checked_url=url, reason=judgement.reason)
-        for event_id in event_ids:
-            log.info("received", event_id=event_id, verdict=verdict, drill=judgement.is_drill)
-        acknowledgement = hook.settings[0].adapter.acknowledgement
-        return Answer(verdict, judgement.reason, acknowledgement, judgement.is_drill)
+        return _announced(hook, judgement, event_ids, verdict)
 
     def _newer(self, database: Database, slug: str, name: str, outdated: Hook | None) -> Hook:
         # In a burst, another thread has loaded it while this one waited for a connection.
         if self._hooks.get((slug, name)) is outdated:
             self._hooks[slug, name] = load(database, slug, name)
         return self._hooks[slug, name]
+
+
+def _refuse_a_needless_token(hook: Hook, knock: Knock) -> None:
+    if knock.headers(TOKEN_HASH) and TOKEN_HASH not in hook.settings[0].adapter.headers:
+        raise UnknownHook
+
+
+def _announced(hook: Hook, judgement: Judgement, event_ids: list[str], verdict: str) -> Answer:
+    """Tell the workers and the log of a request that is stored."""
+    if verdict in ("accepted", "conflict"):
+        for job in {job_for(fact) for fact in judgement.facts}:
+            current_doorbell().ring(job)
+    if judgement.refusal and not (judgement.is_drill and verdict == "stale"):
+        url = judgement.request.url.partition("?")[0]
+        sparse_log.write("warning", verdict, checked_url=url, reason=judgement.reason)
+    for event_id in event_ids:
+        log.info("received", event_id=event_id, verdict=verdict, drill=judgement.is_drill)
+    acknowledgement = hook.settings[0].adapter.acknowledgement
+    return Answer(verdict, judgement.reason, acknowledgement, judgement.is_drill)

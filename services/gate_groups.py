@@ -3,6 +3,7 @@
 Nobody waits for company: a group is whatever has come while the last one was being written.
 """
 
+import asyncio
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ LARGEST = 50
 
 T = TypeVar("T")
 R = TypeVar("R")
-_Member = tuple[T, SimpleQueue[R | Exception]]
+_Member = tuple[T, SimpleQueue[R | Exception] | asyncio.Future[R | Exception]]
 
 
 class _Spoiled(Exception):
@@ -40,13 +41,8 @@ class Groups(Generic[T, R]):
 
     def store(self, item: T) -> R:
         """Returns once it is committed. Raises CannotStore."""
-        # On first use, since threads would not survive the web server's fork.
-        with self._starting:
-            while self._writers < WRITERS:
-                threading.Thread(target=self._serve, daemon=True).start()
-                self._writers += 1
         answers: SimpleQueue[R | Exception] = SimpleQueue()
-        self._waiting.put((item, answers))
+        self._join((item, answers))
         answer = answers.get()
         if isinstance(answer, _Spoiled):
             return self.store_alone(item)
@@ -54,8 +50,27 @@ class Groups(Generic[T, R]):
             raise answer
         return answer
 
+    async def try_to_store(self, item: T) -> R | None:
+        """Do as `store` does, in the event loop. None means that it must be stored alone."""
+        awaited: asyncio.Future[R | Exception] = asyncio.get_running_loop().create_future()
+        self._join((item, awaited))
+        answer = await awaited
+        if isinstance(answer, _Spoiled):
+            return None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
     def store_alone(self, item: T) -> R:
         return self._pool.run(self._write, [item])[0]
+
+    def _join(self, member: _Member[T, R]) -> None:
+        # On first use, since threads would not survive the web server's fork.
+        with self._starting:
+            while self._writers < WRITERS:
+                threading.Thread(target=self._serve, daemon=True).start()
+                self._writers += 1
+        self._waiting.put(member)
 
     def _serve(self) -> None:
         while True:
@@ -69,15 +84,25 @@ class Groups(Generic[T, R]):
                 self._turn.release()
 
     def _answer(self, group: list[_Member[T, R]]) -> None:
+        results: Sequence[R | Exception]
         try:
             results = self._pool.run(self._write, [item for item, _ in group])
         except Exception as error:
             is_everyones = len(group) == 1 or _is_the_databases(error)
-            for _, answers in group:
-                answers.put(error if is_everyones else _Spoiled())
-        else:
-            for (_, answers), result in zip(group, results, strict=True):
+            results = [error if is_everyones else _Spoiled()] * len(group)
+        awaited = []
+        for (_, answers), result in zip(group, results, strict=True):
+            if isinstance(answers, asyncio.Future):
+                awaited.append((answers, result))
+            else:
                 answers.put(result)
+        if awaited:  # A process has one loop, and it is woken once for all of them.
+            awaited[0][0].get_loop().call_soon_threadsafe(_resolve, awaited)
+
+
+def _resolve(awaited: list[tuple[asyncio.Future[R], R]]) -> None:
+    for future, result in awaited:
+        future.set_result(result)
 
 
 def _is_the_databases(error: Exception) -> bool:

@@ -1,11 +1,14 @@
 """The gate's own database connections: no page can use them up, and no ORM sits on them."""
 
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
+from psycopg.errors import ConfigurationLimitExceeded, DiskFull
 from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool
 
@@ -16,6 +19,14 @@ from tenants.vault import CannotDecrypt
 SIZE = 4
 WAIT_SECONDS = 2
 ANSWER_SECONDS = 3
+DISK_SECONDS = 5
+"""How long what was last learnt about the disk counts as true."""
+
+# More rows than fit into this memory go to a temporary file. So it takes new blocks of the disk, as
+# an insert may at any moment, and leaves nothing behind.
+_WRITE_TO_DISK = """
+    SELECT set_config('work_mem', '64kB', true); SELECT count(*) FROM generate_series(1, 10000)
+"""
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,9 +50,15 @@ class _Impatient(DriverConnection):
             raise CannotStore("the database did not answer in time") from error
 
 
+def _write_to_disk(database: Database) -> None:
+    with suppress(ConfigurationLimitExceeded):  # `temp_file_limit` says nothing of the disk.
+        database.execute(_WRITE_TO_DISK, prepare=False)
+
+
 class GatePool:
     def __init__(self, database_url: str) -> None:
         self._opening = threading.Lock()
+        self._disk_was_full, self._disk_known_until = False, 0.0
         self._pool: ConnectionPool[Database] = ConnectionPool(
             database_url,
             connection_class=_Impatient,
@@ -74,6 +91,8 @@ class GatePool:
                         if not database.broken:
                             raise
         except (psycopg.Error, CannotDecrypt) as error:
+            if isinstance(error, DiskFull):
+                self._learn_of_the_disk(is_full=True)
             raise CannotStore(str(error).partition("\n")[0]) from error
         raise CannotStore("the database keeps dropping connections")
 
@@ -82,6 +101,24 @@ class GatePool:
         [(read_only,)] = self.run(lambda it: it.execute("SHOW transaction_read_only").fetchall())
         if read_only == "on":
             raise CannotStore("the database is read-only")
+
+    def check_disk(self) -> None:
+        """Raises CannotStore if the database's disk takes no more."""
+        if time.monotonic() >= self._disk_known_until:
+            self.run(_write_to_disk)
+            self._learn_of_the_disk(is_full=False)
+        if self._disk_was_full:
+            raise CannotStore("the database's disk is full")
+
+    def answers(self) -> bool:
+        try:
+            self.run(lambda database: database.execute("SELECT"))
+        except CannotStore:
+            return False
+        return True
+
+    def _learn_of_the_disk(self, *, is_full: bool) -> None:
+        self._disk_was_full, self._disk_known_until = is_full, time.monotonic() + DISK_SECONDS
 
     def close(self) -> None:
         self._pool.close()

@@ -15,7 +15,7 @@ from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from providers.adapter import Call, CallFailed, NotReached, Reply
-from services import restore_hold
+from services import restore_hold, turns
 from services.refusals import Invalid
 from services.words import _
 from settings import current_settings
@@ -102,6 +102,16 @@ def call(
         raise NotReached(restore_hold.why())
     parts = parse_url(url)
     deadline = deadline or time.monotonic() + DEADLINE_SECONDS
+    with turns.waiting_for(parts.netloc or "") as has_a_seat:
+        if not has_a_seat:
+            raise NotReached(f"{parts.host} has too many of our calls under way")
+        return _exchange(method, url, headers, body, deadline)
+
+
+def _exchange(
+    method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float
+) -> Reply:
+    parts = parse_url(url)
     try:
         with contextlib.closing(_connect(url)) as connection:
             # A socket's timeout starts anew with each byte; a server that drips would outlast it.

@@ -18,7 +18,7 @@ from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable, Unauth
 from blueprints.bodies import read_body
 from models import ApiKey, Customer, Tenant, db
 from providers.fields import read_json, storable
-from services import api_keys, shops
+from services import api_keys, shops, turns
 from services.refusals import Forbidden
 from services.validation import validated
 from tenants import directory
@@ -44,6 +44,7 @@ class Operation:
 
     def __call__(self, **path: str) -> Response:
         key, tenant = _authenticate()
+        turns.belongs_to(tenant.slug)
         with tenant_scope(tenant):
             result = self.view(**self._arguments(path, self._dealer(key)))
             if isinstance(result, BaseModel):

@@ -29,7 +29,7 @@ from blueprints.pages.visitors import visitor
 from models import Tenant, User, db
 from models.users import STAFF_ROLES
 from providers.fields import storable
-from services import shops
+from services import shops, turns
 from services.words import LANGUAGES, _, speaking
 from tenants import directory, hosts
 from tenants.scope import current_tenant, tenant_scope
@@ -84,8 +84,10 @@ class Area:
 
     @contextmanager
     def entered(self, tenant: Tenant) -> Iterator[None]:
+        turns.belongs_to(tenant.slug)
         with tenant_scope(tenant):
             g.area, g.shop = self, shops.current()
+            _LANGUAGES_OF_HOSTS[request_host()] = g.shop.language
             g.user = visitor().customer if self is storefront else visitor().staff
             with speaking(chosen_language(g.shop.language)):
                 yield
@@ -133,7 +135,7 @@ class Page:
         if self.area is console and self.roles and not self.always_open and _lacks_totp(g.user):
             return redirect(url_for(".security"), 303)
         if request.method == "POST":
-            db.session.commit()  # A slow upload holds no connection.
+            db.session.commit()  # Parsing a large upload holds no connection.
             request.max_content_length = self.max_mib * MIB
             request.max_form_memory_size = self.max_mib * MIB
             current_app.extensions["csrf"].protect()
@@ -156,6 +158,12 @@ class Page:
 
 
 PAGES: dict[str, Page] = {}
+_LANGUAGES_OF_HOSTS: dict[str, str] = {}
+
+
+def language_of_host() -> str:
+    """The shop's language as this process last saw it, for a page without the database."""
+    return _LANGUAGES_OF_HOSTS.get(request_host(), "en")
 
 
 def _no_operator_yet() -> Response:

@@ -2,23 +2,25 @@
 
 from urllib.parse import quote
 
-from flask import Flask, Response, make_response, redirect, render_template, request
+from flask import Flask, Response, redirect, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as Redirect
 
 from blueprints import problems
+from blueprints.pages import busy
 from blueprints.pages.answers import secured, trouble, unknown_host
-from blueprints.pages.areas import PAGES, chosen_language, operator, request_host, storefront
+from blueprints.pages.areas import PAGES, operator, request_host, storefront
 from blueprints.pages.visitors import FOR_PROGRAMS
-from services.words import _, speaking
+from services import turns
 from tenants import hosts
 
 
 def init_app(app: Flask) -> None:
     app.register_error_handler(404, _no_such_route)
     app.register_error_handler(405, _no_such_route)
+    app.before_request(busy.if_turned_away)
     app.before_request(_base_address)
-    app.after_request(_outage_as_a_page)
+    app.after_request(_trouble_as_a_page)
 
 
 def _base_address() -> Redirect | None:
@@ -38,10 +40,10 @@ def _no_such_route(error: HTTPException) -> Response | Redirect:
         return secured(trouble(error))
 
 
-def _outage_as_a_page(response: Response) -> Response:
-    if request.endpoint not in PAGES or response.mimetype != "application/problem+json":
+def _trouble_as_a_page(response: Response) -> Response:
+    if not busy.is_for_a_person(request.path):
         return response
-    with speaking(chosen_language("en")):
-        title, text = _("We will be back soon"), _("Nothing is lost. Try again in a moment.")
-        page = render_template("plain.html", title=title, text=text)
-    return secured(make_response(page, response.status_code))
+    is_a_problem = response.mimetype == "application/problem+json"
+    if is_a_problem and (request.endpoint in PAGES or response.status_code >= 500):
+        return busy.after_an_outage(response.status_code)
+    return busy.at_a_crowded_provider(response) if turns.found_no_seat() else response

@@ -5,17 +5,22 @@
 -- settings that have changed since. `refused_at` is given when a request that was refused then is
 -- checked again: the new attempt keeps that time, since the refused one is forgotten after 30 days.
 -- `spent_ms` is how long the web process had the request before this call, which adds its own time.
+-- `lot` is given for a refused request that may be a real notification: see services/gate_lots.py.
 CREATE OR REPLACE FUNCTION store_attempt(
     tenant bigint, hook text, cached_version bigint, signed_with bigint,
     refusal text, reason text, events jsonb,
     attempt_id text, method text, url text, headers jsonb, body bytea,
-    refused_at timestamptz DEFAULT NULL, spent_ms float8 DEFAULT NULL, drill boolean DEFAULT false
+    refused_at timestamptz DEFAULT NULL, spent_ms float8 DEFAULT NULL, drill boolean DEFAULT false,
+    lot text DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     -- Past these, requests are answered and counted as ever, but their bytes are not kept.
     repeats_kept_per_event CONSTANT int := 50;
     refusals_kept_per_day CONSTANT int := 1000;
     refusal_bytes_kept_per_day CONSTANT int := 8 * 1024 * 1024;
+    kept_per_lot CONSTANT int := 5000;
+    bytes_kept_per_lot CONSTANT int := 16 * 1024 * 1024;
+    bytes_kept_in_all CONSTANT int := 64 * 1024 * 1024;
 
     code text;
     told events;
@@ -27,6 +32,11 @@ DECLARE
     answer text := refusal;
     repeats bigint;
     keep boolean := false;
+    its_lot text := coalesce(lot, 'rest');
+    lot_count bigint;
+    lot_bytes bigint;
+    all_bytes bigint;
+    size bigint;
 BEGIN
     IF tenant IS DISTINCT FROM current_tenant_id() THEN
         PERFORM enter_scope(tenant);
@@ -42,8 +52,14 @@ BEGIN
         INSERT INTO refusal_counts AS r (connection, day, verdict, count, bytes)
         VALUES (hook, (now() AT TIME ZONE 'UTC')::date, refusal, 1, 0)
         ON CONFLICT (tenant_id, connection, day, verdict) DO UPDATE SET count = r.count + 1
-        RETURNING r.count <= refusals_kept_per_day AND r.bytes < refusal_bytes_kept_per_day INTO keep;
-        UPDATE refusal_counts r SET bytes = r.bytes + length(body) + length(url) + length(headers::text)
+        RETURNING coalesce((r.lots -> its_lot -> 0)::bigint, 0), coalesce((r.lots -> its_lot -> 1)::bigint, 0), r.bytes
+        INTO lot_count, lot_bytes, all_bytes;
+        keep := all_bytes < bytes_kept_in_all AND CASE
+            WHEN lot IS NULL THEN lot_count < refusals_kept_per_day AND lot_bytes < refusal_bytes_kept_per_day
+            ELSE lot_count < kept_per_lot AND lot_bytes < bytes_kept_per_lot END;
+        size := length(body) + length(url) + length(headers::text);
+        UPDATE refusal_counts r
+        SET bytes = r.bytes + size, lots = r.lots || jsonb_build_object(its_lot, ARRAY[lot_count + 1, lot_bytes + size])
         WHERE keep AND (r.connection, r.day, r.verdict) = (hook, (now() AT TIME ZONE 'UTC')::date, refusal);
     END IF;
 
@@ -125,12 +141,13 @@ BEGIN
     FOR it IN
         SELECT * FROM ROWS FROM (json_to_recordset(requests) AS (
             tenant bigint, hook text, version bigint, signed_with bigint, refusal text, reason text, events jsonb,
-            id text, method text, url text, headers jsonb, refused_at timestamptz, spent_ms float8, drill boolean
+            id text, method text, url text, headers jsonb, refused_at timestamptz, spent_ms float8, drill boolean,
+            lot text
         )) WITH ORDINALITY ORDER BY tenant, (events #>> '{0,id}') COLLATE "C", ordinality
     LOOP
         verdicts[it.ordinality] := store_attempt(
             it.tenant, it.hook, it.version, it.signed_with, it.refusal, it.reason, it.events, it.id, it.method,
-            it.url, it.headers, bodies[it.ordinality], it.refused_at, it.spent_ms, it.drill);
+            it.url, it.headers, bodies[it.ordinality], it.refused_at, it.spent_ms, it.drill, it.lot);
     END LOOP;
     RETURN verdicts;
 END $$;

@@ -299,7 +299,7 @@ def test_a_check_that_reached_its_limit_can_be_continued(shop, owner, monkeypatc
 def test_refusals_that_were_not_kept_are_owned_up_to(shop, owner):
     refuse(shop, sale(1))
     assert "not kept" not in owner.get(PAY)
-    shop.sql("UPDATE refusal_counts SET bytes = 9 * 1024 * 1024 WHERE {mine}")
+    shop.sql("UPDATE refusal_counts SET bytes = 64 * 1024 * 1024 WHERE {mine}")
 
     refuse(shop, sale(2), sale(3))
 

@@ -106,7 +106,9 @@ def test_strangers_cannot_fill_the_disk(shop):
 
 def test_a_day_keeps_a_thousand_refusals_of_a_kind(shop):
     shop.hook({"data": b"x"})
-    shop.sql("UPDATE refusal_counts SET count = 999 WHERE {mine}")
+    shop.sql(
+        "UPDATE refusal_counts SET lots = jsonb_set(lots, ARRAY['rest', '0'], '999') WHERE {mine}"
+    )
 
     for _ in range(3):
         shop.hook({"data": b"x"})

@@ -1,0 +1,77 @@
+"""The page for a person whose request could not be served just now. It needs no database."""
+
+import random
+from contextlib import suppress
+
+from flask import Response, make_response, render_template, request
+from werkzeug.exceptions import HTTPException
+
+from blueprints.bodies import MIB
+from blueprints.pages.answers import lets_forms_leave, secured
+from blueprints.pages.areas import chosen_language, language_of_host
+from blueprints.pages.visitors import FOR_PROGRAMS
+from services.words import _, speaking
+
+TURNED_AWAY = "paidonce.turned_away"
+"""In the WSGI environment of a request that found no turn."""
+PAUSE_SECONDS = (3, 8)
+"""Each browser gets another, so that a crowd does not come back all at once."""
+
+
+def is_for_a_person(path: str) -> bool:
+    return not path.startswith((*FOR_PROGRAMS, "/metrics"))
+
+
+def if_turned_away() -> Response | None:
+    """Answer before any view has run. Nothing was done, so a form is sent again by itself."""
+    if TURNED_AWAY not in request.environ:
+        return None
+    with speaking(chosen_language(language_of_host())):
+        return _page(_("We are very busy right now"), may_repeat=True)
+
+
+def after_an_outage(status: int) -> Response:
+    """Answer for a view that broke off. It may have done its work, so a form waits for a press."""
+    with speaking(chosen_language(language_of_host())):
+        return _page(_("We will be back soon"), may_repeat=False, status=status)
+
+
+def at_a_crowded_provider(response: Response) -> Response:
+    """Answer for a view whose call was not made. It has dealt with that, and says where to go."""
+    if response.location:
+        with speaking(chosen_language(language_of_host())):
+            title = _("We are very busy right now")
+            return _page(title, may_repeat=False, onward=response.location)
+    response.status_code, response.headers["Retry-After"] = 503, "2"
+    return response
+
+
+def _page(title: str, *, may_repeat: bool, status: int = 503, onward: str = "") -> Response:
+    is_a_form = request.method == "POST" and not onward
+    seconds = random.randint(*PAUSE_SECONDS)
+    lets_forms_leave()
+    page = render_template(
+        "busy.html",
+        title=title,
+        is_a_form=is_a_form,
+        typed=_typed() if is_a_form else None,
+        may_repeat=may_repeat,
+        onward=onward,
+        seconds=seconds,
+        comes_back=status == 503,
+    )
+    response = make_response(page, status)
+    if status == 503:
+        response.headers["Retry-After"] = str(seconds)
+    if status == 503 and not is_a_form:
+        response.headers["Refresh"] = f"{seconds}; url={onward}" if onward else str(seconds)
+    return secured(response)
+
+
+def _typed() -> list[tuple[str, str]] | None:
+    """The form's fields, or None if a page cannot carry them, as with a file."""
+    request.max_content_length = request.max_form_memory_size = MIB
+    with suppress(HTTPException):
+        if not any(file for _name, file in request.files.items(multi=True)):
+            return list(request.form.items(multi=True))
+    return None

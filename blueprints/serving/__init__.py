@@ -1,0 +1,1 @@
+"""What stands between the web server and the application. `front.py` tells the whole way."""

@@ -1,0 +1,105 @@
+"""Running the WSGI application on a thread, and handing its answer to Granian."""
+
+import errno
+import os
+import select
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from wsgiref.types import WSGIApplication, WSGIEnvironment
+
+import structlog
+from granian.rsgi import HTTPProtocol
+from werkzeug.wsgi import ClosingIterator
+
+from blueprints.serving import sockets
+from services import sparse_log, turns
+
+WHOLE_BYTES = 256 * 1024
+"""An answer up to this size is handed over in one piece, and its thread is free at once."""
+READER_SECONDS = 20.0
+"""How long a reader may take nothing."""
+_OPENING_SECONDS = 5
+
+log = structlog.get_logger()
+
+
+class Answer:
+    def __init__(self, protocol: HTTPProtocol, reader_seconds: float) -> None:
+        self._protocol, self._reader_seconds = protocol, reader_seconds
+        self._status = 500
+        self._headers: list[tuple[str, str]] = []
+
+    def give(self, app: WSGIApplication, environ: WSGIEnvironment) -> None:
+        parts = ClosingIterator(app(environ, self._start))  # type: ignore[arg-type]
+        try:
+            beginning = bytearray()
+            for part in parts:
+                if len(beginning) + len(part) > WHOLE_BYTES:
+                    return self._stream(chain([bytes(beginning), part], parts), environ)
+                beginning += part
+        finally:
+            parts.close()
+        return self._protocol.response_bytes(self._status, self._headers, bytes(beginning))
+
+    def _start(self, status: str, headers: list[tuple[str, str]], _error: object = None) -> None:
+        self._status, self._headers = int(status[:3]), headers
+
+    def _stream(self, parts: Iterable[bytes], environ: WSGIEnvironment) -> None:
+        """Send a long answer as fast as it is read, and break it off visibly if it fails."""
+        with self._pipe() as pipe:
+            if pipe is None:
+                sockets.hang_up(*environ["paidonce.peer"])
+                return
+            try:
+                for part in parts:
+                    self._write(pipe, memoryview(part))
+            except Exception as error:
+                if isinstance(error, TimeoutError):
+                    sparse_log.write("warning", "a stalled reader was dropped")
+                elif not isinstance(error, BrokenPipeError):
+                    log.exception("a download failed")
+                sockets.hang_up(*environ["paidonce.peer"])
+
+    @contextmanager
+    def _pipe(self) -> Iterator[int | None]:
+        """Yield the end of a pipe that Granian sends as a file, or None if the client has gone.
+
+        Its own streams queue without limit what a slow reader has not taken.
+        """
+        with TemporaryDirectory(prefix="paidonce-") as folder:
+            path = Path(folder, "answer")
+            os.mkfifo(path)
+            self._protocol.response_file(self._status, self._headers, str(path))
+            pipe = _once_it_is_read(path)
+        try:
+            yield pipe
+        finally:
+            if pipe is not None:
+                os.close(pipe)
+
+    def _write(self, pipe: int, rest: memoryview) -> None:
+        while rest:
+            try:
+                rest = rest[os.write(pipe, rest) :]
+            except BlockingIOError:
+                room = select.poll()
+                room.register(pipe, select.POLLOUT)
+                with turns.waiting_for("its reader", needs_a_seat=False):
+                    if not room.poll(self._reader_seconds * 1000):
+                        raise TimeoutError from None
+
+
+def _once_it_is_read(path: Path) -> int | None:
+    deadline = time.monotonic() + _OPENING_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+        turns.sleep(0.005)
+    return None

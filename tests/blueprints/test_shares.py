@@ -1,0 +1,136 @@
+"""A key, a tenant or a provider that is slow uses up only its own share of the web server."""
+
+import asyncio
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from blueprints.serving.shares import Limits, NoTurn, Shares
+from tests.support import buying
+from tests.support.crowds import one_web_process, served_by, stuck_inserts
+from tests.support.gateways import StripeStandIn
+from tests.support.shop import ANNA, verdict
+from tests.support.visitors import stranger
+from tests.support.waiting import at_once, eventually
+
+
+@pytest.fixture(scope="module")
+def server(installation):
+    with one_web_process(installation, standstill=8) as running:
+        yield running
+
+
+class HangingStripe(StripeStandIn):
+    def __init__(self):
+        super().__init__()
+        self.wakes = threading.Event()
+
+    def respond(self, request, body):
+        self.wakes.wait(60)
+        super().respond(request, body)
+
+
+def statuses(responses):
+    return Counter(response.status_code for response in responses)
+
+
+def test_300_stuck_calls_of_one_key_leave_everyone_else_served(server, make_shop):
+    shop, other = served_by(server, make_shop()), served_by(server, make_shop())
+
+    with ThreadPoolExecutor(300) as callers, stuck_inserts(shop, "products"):
+        products = [{"sku": f"p{number}", "name": "P", "price": "1"} for number in range(300)]
+        calls = [callers.submit(shop.request, "POST", "/products", json=new) for new in products]
+        eventually(lambda: any(call.done() for call in calls))
+
+        assert other.request("GET", "/products").status_code == 200
+        assert (stranger(other).get("/").status, stranger(shop).get("/").status) == (200, 200)
+        assert verdict(shop.hook(shop.success("tx-1", email=ANNA))) == (200, "accepted")
+        eventually(lambda: sum(call.done() for call in calls) == 296)
+
+    answers = [call.result() for call in calls]
+    assert statuses(answers) == {429: 296, 201: 4}
+    refused = next(answer for answer in answers if not answer.ok)
+    assert (refused.headers["Retry-After"], refused.json()["code"]) == ("2", "too_many_requests")
+    assert len(shop.all("/products")) == 1 + 4
+
+
+def test_300_checkouts_at_a_hanging_provider_leave_everyone_else_served(
+    server, make_shop, stripe_api
+):
+    shop, other = served_by(server, make_shop(stock=400)), served_by(server, make_shop())
+    stripe_api.attach(other)
+    with HangingStripe() as hanging, ThreadPoolExecutor(300) as callers:
+        hanging.attach(shop)
+        calls = {
+            f"order-{number}": callers.submit(shop.try_order, f"order-{number}", pay_with="stripe")
+            for number in range(300)
+        }
+        eventually(lambda: len(hanging.paths) >= 32)
+
+        assert stranger(other).get("/").status == 200
+        assert other.try_order(pay_with="stripe").status_code == 201
+        assert stranger(shop).get("/").status == 200
+        eventually(lambda: [call for call in calls.values() if call.done()][100:], seconds=60)
+        hanging.wakes.set()
+
+        answers = {key: call.result() for key, call in calls.items()}
+        assert set(statuses(answers.values())) <= {201, 429, 502, 503}
+        refused = {key: answer for key, answer in answers.items() if answer.status_code == 503}
+        assert {answer.headers["Retry-After"] for answer in refused.values()} == {"2"}
+        key = next(key for key, answer in refused.items() if "our calls" in answer.text)
+        assert shop.try_order(key, pay_with="stripe").json()["checkout_url"]
+
+
+def test_a_buyer_past_the_providers_share_is_led_on_to_the_unpaid_order(server, make_shop):
+    shop = served_by(server, make_shop(stock=40))
+    with HangingStripe() as hanging, ThreadPoolExecutor(32) as callers:
+        hanging.attach(shop)
+        cart = buying.fill_cart(stranger(shop))
+        for _ in range(32):
+            callers.submit(shop.try_order, pay_with="stripe")
+        eventually(lambda: len(hanging.paths) >= 32)
+
+        page = cart.submit("Pay", pay_with="stripe", email=ANNA)
+        hanging.wakes.set()
+
+    assert (page.status, page.headers["Refresh"].split()[1][:16]) == (503, "url=/orders/ord_")
+    assert "Nothing was charged" in page.follow("Try again now").response.text
+
+
+def test_ordinary_bursts_are_served_whole(server, make_shop, stripe_api):
+    shop = served_by(server, make_shop(stock=200))
+    stripe_api.attach(shop)
+    notifications = [shop.success(f"tx-{number}", email=ANNA) for number in range(200)]
+
+    pages = at_once([lambda: stranger(shop).get("/").response] * 200)
+    orders = at_once([lambda: shop.try_order(pay_with="stripe")] * 200)
+    hooks = at_once([lambda signed=signed: shop.hook(signed) for signed in notifications])
+
+    assert list(map(statuses, (pages, orders, hooks))) == [{200: 200}, {201: 200}, {200: 200}]
+
+
+def test_many_keys_of_one_tenant_have_one_share_and_parties_are_served_in_turn():
+    async def story():
+        shares, served = Shares(Limits(in_all=3, for_a_tenant=2, for_a_party=2, waiting=3)), []
+
+        async def ask(party):
+            await shares.take(party)
+            served.append(party)
+
+        for party in "abc":
+            shares.assign(party, "crowded")
+        asking = [asyncio.create_task(ask(party)) for party in "aaaaabcz"]
+        await asyncio.sleep(0)
+        assert served == ["a", "a", "z"]
+        with pytest.raises(NoTurn):
+            await shares.take("a")
+
+        for place in (0, 1, 3, 4, 5):
+            shares.give_up(served[place])
+            await asyncio.sleep(0.01)
+        await asyncio.gather(*asking)
+        return "".join(served)
+
+    assert asyncio.run(story()) == "aazabcaa"
