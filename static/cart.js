@@ -14,6 +14,7 @@ function stopSaving() {
   saving?.abort();
 }
 
+// Returns the cart's page as it then is, or nothing. The buttons send the same fields anyway.
 async function save() {
   stopSaving();
   if (!isSettled()) return;
@@ -21,16 +22,19 @@ async function save() {
   const body = new URLSearchParams(new FormData(cart));
   try {
     const answer = await fetch(cart.dataset.keep, { method: "POST", body, signal: saving.signal });
-    if (answer.ok) show(new DOMParser().parseFromString(await answer.text(), "text/html"));
+    if (answer.ok) return new DOMParser().parseFromString(await answer.text(), "text/html");
   } catch {
-    // The buttons send the same fields.
+    return;
   }
 }
 
 // Only words and figures are replaced, so no field loses its text and no button a click.
 function show(page) {
+  if (!page) return;
   const fresh = page.getElementById("cart");
-  if (fresh?.dataset.layout !== cart.dataset.layout) return location.assign(cart.dataset.page);
+  if (fresh?.dataset.layout !== cart.dataset.layout) {
+    return cart.requestSubmit(cart.querySelector("button"));
+  }
   for (const part of cart.querySelectorAll("[data-figure]")) {
     part.textContent = page.getElementById(part.id).textContent;
   }
@@ -43,9 +47,9 @@ function show(page) {
 
 cart.addEventListener("input", (event) => {
   isUnsaved = true;
-  if (event.target.name === "quantity" || timer) {
+  if (event.target.name === "quantity") {
     stopSaving();
-    timer = setTimeout(() => save().then(() => (timer = undefined)), PAUSE_MS);
+    timer = setTimeout(() => save().then(show), PAUSE_MS);
   }
 });
 

@@ -5,7 +5,17 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import structlog
-from flask import Response, abort, flash, g, make_response, redirect, render_template, request
+from flask import (
+    Response,
+    abort,
+    flash,
+    g,
+    make_response,
+    redirect,
+    render_template,
+    request,
+    session,
+)
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as Redirect
@@ -114,6 +124,7 @@ def trouble(error: Exception) -> Response:
         return make_response(error.response or _http_error(error.code or 400))
     if is_outage(error) or is_busy(error):
         raise error  # No branded page can be made without the database.
+    session.pop("_flashes", None)  # A "Saved" of this request is not true.
     log.exception("page failed", endpoint=request.endpoint)
     return error_page(500, _("Something went wrong"), _("The fault is ours. Please try again."))
 

@@ -52,7 +52,8 @@ def live_through(sample: Sample, goods: Sequence[Product]) -> None:
     for number, ((product, quantity), age) in enumerate(zip(sales, ages, strict=True)):
         who = {3: "buyer", 5: "dealer", 9: "dealer"}.get(number % 14, "")
         email = address(who or f"guest-{dice.randint(1, 60)}")
-        order_id = _order(product, quantity, email, as_guest=not who, with_coupon=number % 9 == 0)
+        with_coupon = number % 9 == 0 and who != "dealer"
+        order_id = _order(product, quantity, email, as_guest=not who, with_coupon=with_coupon)
         _date_back(order_id, timedelta(days=age))
         if not who:
             _pay(order_id, "at_once" if number == len(sales) - 2 else "once")

@@ -51,14 +51,15 @@ def test_without_redis_the_limits_still_hold(client_with, shop, tmp_path):
 
 @pytest.mark.parametrize(("proxies", "last"), [(0, 429), (1, 200)])
 def test_a_forwarded_address_counts_only_behind_a_proxy(client_with, shop, proxies, last):
-    client, url = client_with(proxies=proxies), f"http://{shop.slug}.localhost"
+    client = client_with(proxies=proxies, buyers_per_address=3)
+    url = f"http://{shop.slug}.localhost"
 
     statuses = [
         ask_for_a_reset(client, url, f"{it}@example.com", **{"X-Forwarded-For": f"192.0.2.{it}"})
-        for it in range(21)
+        for it in range(4)
     ]
 
-    assert statuses == [200] * 20 + [last]
+    assert statuses == [200] * 3 + [last]
 
 
 def test_without_the_database_a_buyer_gets_a_page_in_their_language(client_with, shop, tmp_path):

@@ -231,6 +231,26 @@ def test_add_to_cart_that_meets_an_outage_adds_once_when_it_is_sent_again(shop):
     assert [cart.typed("quantity") for cart in carts] == ["2", "2"]
 
 
+@pytest.mark.parametrize(("code", "status"), [("lock_not_available", 503), ("data_exception", 500)])
+def test_a_form_whose_commit_fails_leaves_no_word_of_success(shop, code, status):
+    owner = staff(shop)
+    shop.sql(
+        f"""
+        CREATE FUNCTION fault_{shop.id}() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN RAISE EXCEPTION 'planted fault' USING ERRCODE = '{code}'; END $$;
+        CREATE CONSTRAINT TRIGGER fault_{shop.id} AFTER INSERT ON coupons INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW.tenant_id = {shop.id}) EXECUTE FUNCTION fault_{shop.id}()
+        """
+    )
+    try:
+        failed = owner.post("/console/coupons/new", code="TEN", percent_off="10")
+    finally:
+        shop.sql(f"DROP FUNCTION fault_{shop.id} CASCADE")
+
+    assert failed.status == status
+    assert not any("is added" in page for page in (failed, owner.get("/console/coupons")))
+
+
 @pytest.mark.parametrize(("terms", "total"), [({}, None), ({"for_dealers": "y"}, "36.00")])
 def test_a_new_coupon_is_for_dealers_only_if_the_owner_says_so(shop, terms, total):
     add_coupon(shop, **terms)

@@ -103,7 +103,7 @@ def test_large_bodies_arrive_whole_or_are_refused_by_name(shop):
 
 def test_a_buyer_cannot_choose_the_address_that_is_counted(shop):
     visitor = staff(shop)
-    url, fields = visitor.get("/account/forgot").filled("Mail me the link", email=ANNA)
+    url, fields = visitor.get("/console/forgot").filled("Mail me the link", email=ANNA)
 
     def ask(number):
         forged = {"X-Forwarded-For": f"192.0.2.{number}"}

@@ -74,7 +74,7 @@ def test_pay_straight_after_typing_a_quantity_pays_for_that(stripe_api, cart, ho
 
 def test_going_on_shopping_keeps_what_was_typed(cart):
     cart.get_by_role("link", name="Keep shopping").click()
-    press(cart, "Add")
+    press(cart, "Buy")
 
     expect(cart.get_by_label("Quantity")).to_have_value("2")
     expect(cart.get_by_label("E-mail")).to_have_value(ANNA)

@@ -124,7 +124,7 @@ def test_a_coupon_that_does_not_apply_refuses_the_order(shop, terms, why):
 
 def test_a_coupon_and_its_minimum_go_by_the_dealers_own_price(shop):
     dealer = make_dealer(shop)
-    add_coupon(shop, percent_off=10, min_total=50)
+    add_coupon(shop, percent_off=10, min_total=50, for_dealers=True)
 
     assert dealer.try_order(coupon="sale").status_code == 422
     assert dealer.try_order(coupon="sale", quantity=2).json()["total"] == "81.00"
@@ -220,7 +220,7 @@ def test_once_per_email_holds_in_any_letter_case_and_in_parallel(shop):
 
 def test_once_per_email_counts_what_the_address_bought_as_a_guest(shop):
     add_coupon(shop, percent_off=10, once_per_email=True)
-    shop.place(coupon="sale")
+    shop.settled(shop.pay("tx-1", "45.00", order=shop.place(coupon="sale")))
     shop.sql("UPDATE customers SET guest = true WHERE {mine}")
 
     assert "already been used" in refusal(shop.try_order(coupon="sale"))[1]
