@@ -136,6 +136,7 @@ class Installation:
             "DATABASE_URL": running.database_url,
             "REDIS_URL": running.redis_url,
             "base_url": running.base_url,
+            "data_dir": self.data_dir,
             "secret_key": self.environment.get("PAIDONCE_SECRET_KEY")
             or DataFolder(self.data_dir).secret_key(),
             "allow_private_urls": "PAIDONCE_ALLOW_PRIVATE_URLS" in self.environment,
