@@ -12,28 +12,33 @@ from services.outcome import LockedOrder
 CLEARED = "order.cleared"
 """The type of the event by which a person says that the buyer has no codes yet."""
 
+_SUCCESS = """
+    SELECT FROM events e
+    WHERE (e.provider_code, e.subject) = (o.provider_code, 'payment:' || g.transaction_id)
+      AND e.type = 'payment.succeeded'
+"""
+# A payment with no time of its own is taken to be a day older than its notification.
+_IS_OLD = """
+    coalesce(CAST(e.fact ->> 'happened_at' AS timestamptz), e.received_at - interval '1 day')
+    < :gap_until
+"""
 # An order from before the backup is safe only while it has the very codes that it had then, since
-# those are what it got if it was served. A payment that opens its own order is new to these books
-# even if it was settled in the gap. One with no time of its own is doubted for a day.
+# those are what it got if it was served. If it was paid only after the restore and they are
+# withdrawn, they went to someone else. A payment that opens its own order is new to these books
+# even if it was settled in the gap.
 _IN_DOUBT = bulk.Statement(
     "id text, transaction_id text",
     f"""
     SELECT g.id FROM given g JOIN orders o ON o.id = g.id
-    WHERE (
-        o.created_at < :gap_from AND (
-            o.expires_at < :gap_from
-            OR EXISTS (SELECT FROM events WHERE id = 'system:expire:' || o.id)
-            OR (SELECT count(*) FROM codes WHERE order_id = o.id)
-               < (SELECT sum(quantity) FROM order_lines WHERE order_id = o.id)
-        ) OR EXISTS (
-            SELECT FROM events e
-            WHERE (e.provider_code, e.subject) = (o.provider_code, 'payment:' || g.transaction_id)
-              AND e.type = 'payment.succeeded' AND e.order_reference IS NULL
-              AND o.created_at >= :gap_from
-              AND coalesce(CAST(e.fact ->> 'happened_at' AS timestamptz),
-                           e.received_at - interval '1 day') < :gap_until
-        )
-    ) AND NOT EXISTS (
+    WHERE CASE WHEN o.created_at < :gap_from THEN
+        o.expires_at < :gap_from
+        OR EXISTS (SELECT FROM events WHERE id = 'system:expire:' || o.id)
+        OR (SELECT count(*) FROM codes WHERE order_id = o.id)
+           < (SELECT sum(quantity) FROM order_lines WHERE order_id = o.id)
+        OR EXISTS (SELECT FROM codes WHERE order_id = o.id AND NOT on_sale)
+           AND NOT EXISTS ({_SUCCESS} AND {_IS_OLD})
+    ELSE EXISTS ({_SUCCESS} AND e.order_reference IS NULL AND {_IS_OLD}) END
+      AND NOT EXISTS (
         SELECT FROM events WHERE subject = 'order:' || o.id AND type = '{CLEARED}'
     )
     """,
