@@ -1,6 +1,6 @@
 """Threads for audits. Runs on everything have their own, so a long one delays no minute's run.
 
-The daily run is also when a tenant's old raw bodies expire.
+The daily run is also when a tenant's old raw bodies, statements, mail and CRM writes expire.
 """
 
 import threading
@@ -49,7 +49,7 @@ class Auditors:
                 with self._app.app_context(), tenant_scope(directory.by_id(tenant_id)):
                     audit_runs.run(is_full=is_full)
                     if is_full:
-                        retention.expire_bodies()
+                        retention.expire()
             except Exception as error:
                 if not is_outage(error):
                     log.exception("the audit failed", tenant_id=tenant_id)
