@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import CheckConstraint, Index
+from sqlalchemy import CheckConstraint, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
@@ -20,7 +20,7 @@ from models.base import (
 FOR_AGENTS = "(number IS NULL OR customer_id IS NULL)"
 UNRESOLVED = f"status = 'open' AND {FOR_AGENTS}"
 IN_THE_QUEUE = f"{UNRESOLVED} AND (snoozed_until IS NULL OR snoozed_until <= now())"
-MAY_BE_UNREAD = "(unread > 0 OR snoozed_until IS NOT NULL OR handed_at IS NOT NULL)"
+LAST_STIRRED = "GREATEST(last_line_at, snoozed_until, handed_at)"
 
 
 class Thread(TenantTable):
@@ -52,7 +52,13 @@ class Thread(TenantTable):
         index("threads_linked", "linked_customer_id", where="linked_customer_id IS NOT NULL"),
         index("threads_by_wait", "waiting_since", "last_line_at", where=UNRESOLVED),
         index("threads_of_assignee", "assignee", "waiting_since", "last_line_at", where=UNRESOLVED),
-        index("threads_unread", "assignee", where=f"{UNRESOLVED} AND {MAY_BE_UNREAD}"),
+        Index(
+            "threads_stirred",
+            "tenant_id",
+            "assignee",
+            text(LAST_STIRRED),
+            postgresql_where=UNRESOLVED,
+        ),
         index("threads_snoozed", "snoozed_until", where="snoozed_until IS NOT NULL"),
         index("threads_resolved", "last_line_at", where=f"status = 'resolved' AND {FOR_AGENTS}"),
         index(

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from models import query
-from models.inbox import FOR_AGENTS, IN_THE_QUEUE, MAY_BE_UNREAD, UNRESOLVED
+from models.inbox import FOR_AGENTS, IN_THE_QUEUE, LAST_STIRRED, UNRESOLVED
 from services.thread_reads import PLACE, UNREAD
 
 COUNTED_UP_TO = 999
@@ -78,11 +78,11 @@ def _count(whose: str, order: str) -> str:
 
 
 def _count_unread(whose: str) -> str:
-    return f"""(SELECT coalesce(sum(unread), 0) FROM (
-        SELECT {UNREAD} AS unread FROM threads t {PLACE}
-        WHERE {IN_THE_QUEUE} AND {MAY_BE_UNREAD} AND {_WHOSE[whose]} AND {UNREAD} > 0
-        ORDER BY assignee LIMIT {COUNTED_UP_TO + 1}
-    ) counted)"""
+    """Count among the latest threads only, or a reader who has read a large backlog pays for it."""
+    return f"""(SELECT coalesce(sum((SELECT {UNREAD} FROM (SELECT) one_row {PLACE})), 0) FROM (
+        SELECT * FROM threads WHERE {IN_THE_QUEUE} AND {_WHOSE[whose]}
+        ORDER BY assignee DESC, {LAST_STIRRED} DESC LIMIT {COUNTED_UP_TO + 1}
+    ) t)"""
 
 
 _COUNTS = f"""

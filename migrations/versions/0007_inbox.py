@@ -11,9 +11,9 @@ down_revision = "0006"
 _SCHEMA = """
     ALTER TABLE threads ADD calls bigint NOT NULL DEFAULT 0, ADD handed_at timestamptz;
     DROP INDEX threads_unread;
-    CREATE INDEX threads_unread ON threads (tenant_id, assignee)
-    WHERE status = 'open' AND (number IS NULL OR customer_id IS NULL)
-      AND (unread > 0 OR snoozed_until IS NOT NULL OR handed_at IS NOT NULL);
+    CREATE INDEX threads_stirred
+    ON threads (tenant_id, assignee, GREATEST(last_line_at, snoozed_until, handed_at))
+    WHERE status = 'open' AND (number IS NULL OR customer_id IS NULL);
 
     CREATE TABLE thread_reads (
         tenant_id bigint NOT NULL DEFAULT current_tenant_id(),

@@ -349,7 +349,7 @@ def test_an_order_that_is_held_back_after_a_restore_does_not_claim_to_wait_for_s
     assert "We are checking your order" in waiting.submit("Cancel the order")
 
     console = staff(shop, "finance").get(f"/console{page.path}")
-    assert [seen.texts("main .badge")[0] for seen in (anna.get("/account"), console)] == [
-        "Being checked"
-    ] * 2
+    assert [
+        seen.texts(".card .badge, td .badge")[0] for seen in (anna.get("/account"), console)
+    ] == ["Being checked"] * 2
     assert console.follow("Decide").status == 200
