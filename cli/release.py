@@ -70,6 +70,14 @@ def _end_the_hold(database: Database, *, workers_ran: bool) -> int:
         """,
         [TIME_TO_ASK_PROVIDERS],
     )
+    # Out of the queue for stock, a paid order is looked at now, and not only when stock comes.
+    database.execute(
+        """
+        UPDATE order_lines SET awaited = 0
+        WHERE %s AND awaited > 0 AND order_id IN (SELECT id FROM orders WHERE status = 'paid')
+        """,
+        [workers_ran],
+    )
     # One that is marked as called is treated like one whose worker died during the call.
     return database.execute(
         """

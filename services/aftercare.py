@@ -30,7 +30,7 @@ from services.words import _
 
 
 def cancel(event_id: str, user: User, order_id: str) -> None:
-    if not ordering.cancel(event_id, order_id):
+    if not ordering.cancel(event_id, order_id, by_staff=True):
         return
     what = Phrase("Cancelled order %(order)s.", order=order_links.number(order_id))
     activity.record(user, "order.cancelled", what, order_id)

@@ -20,6 +20,7 @@ from services import (
     order_money,
     orders,
     products,
+    restore_gap,
     stock,
 )
 from services.money import spelled
@@ -117,6 +118,7 @@ def place(
 
 
 def _give_up(order: LockedOrder) -> Outcome:
+    restore_gap.refuse_cancelling(order.id)
     outcome = events.claim(f"system:replace:{order.id}", "order.cancelled", f"order:{order.id}")
     if not isinstance(outcome, Outcome):
         raise RuntimeError(f"{order.id} was replaced, yet it is still unpaid")
@@ -182,7 +184,7 @@ def payment_connection(name: str, channel: str) -> Connection:
     return connection
 
 
-def cancel(event_id: str, order_id: str) -> bool:
+def cancel(event_id: str, order_id: str, *, by_staff: bool = False) -> bool:
     """End an undelivered order; what was paid for it stays in the wallet. False for a repeat."""
     outcome = events.claim(event_id, "order.cancelled", f"order:{order_id}", order_id)
     if isinstance(outcome, Outcome):
@@ -191,6 +193,8 @@ def cancel(event_id: str, order_id: str) -> bool:
             raise Conflict(_("Only an order that is unpaid or waits for stock can be cancelled."))
         if orders.has_refund_under_way(order):
             raise Conflict(_("This order is being refunded, so it cannot be cancelled as well."))
+        if not by_staff:
+            restore_gap.refuse_cancelling(order_id)
         order_money.end(order, outcome, "cancelled")
         finish(outcome)
     return isinstance(outcome, Outcome)

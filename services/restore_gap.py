@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from models import bulk, query
 from services import incidents, restore_hold, stock
 from services.outcome import LockedOrder
+from services.refusals import Conflict
+from services.words import _
 
 CLEARED = "order.cleared"
 """The type of the event by which a person says that the buyer has no codes yet."""
@@ -70,3 +72,23 @@ def is_held_back(order_id: str) -> bool:
         "SELECT 1 FROM incidents WHERE kind = 'maybe_served' AND order_id = :id AND status = 'open'"
     )
     return bool(query.value(sql, id=order_id))
+
+
+def refuse_cancelling(order_id: str) -> None:
+    """Refuse to cancel an order whose buyer may have its codes, and would get the money as well.
+
+    An order that is unpaid in the restored books counts too, since its payment may yet be found.
+    """
+    restore_hold.refuse_early()
+    gap = restore_hold.last_gap()
+    from_the_backup = f"""
+        SELECT 1 FROM orders o WHERE id = :id AND created_at < :gap_from AND NOT EXISTS (
+            SELECT FROM events WHERE subject = 'order:' || o.id AND type = '{CLEARED}'
+        )
+    """
+    if is_held_back(order_id) or (
+        gap and query.value(from_the_backup, id=order_id, gap_from=gap.since)
+    ):
+        raise Conflict(
+            _("Our records of this order are incomplete, so only the shop's staff can cancel it.")
+        )

@@ -205,7 +205,10 @@ def get_order(id: str, dealer: Dealer = None) -> Order:
 
 @operation("POST", "/orders/<id>/cancel", refusals=(409,))
 def cancel_order(id: str, event_id: str, dealer: Dealer = None) -> Order:
-    """Cancel an order that is unpaid or waits for stock. What was paid stays in the wallet."""
+    """Cancel an order that is unpaid or waits for stock. What was paid stays in the wallet.
+
+    One that may have been served before a restore can be cancelled only in the console.
+    """
     one(_visible_to(dealer).filter_by(id=id), "order")
     ordering.cancel(event_id, id)
     return get_order(id)

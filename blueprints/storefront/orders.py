@@ -115,8 +115,7 @@ def pay_another_way(order_id: str) -> ResponseReturnValue:
 
 @storefront.page("/orders/<order_id>/cancel", ANYONE, "POST", always_open=True)
 def cancel_order(order_id: str) -> ResponseReturnValue:
-    if buyers.own_order(order_id).is_held_back:  # Its codes may be out already.
-        return done(None, _url(order_id))
+    buyers.own_order(order_id)
     with refusal_shown_at(_url(order_id)):
         ordering.cancel(visitors.form_event_id(), order_id)
     return done(None, _url(order_id))
