@@ -41,9 +41,10 @@ class Payment(forms.Form):
 @storefront.page("/sandbox/<reference>", ANYONE, "GET POST")
 def sandbox_page(reference: str) -> ResponseReturnValue:
     bill, form, staff = sandbox.find(reference) or abort(404), Payment.posted(), visitor().staff
-    # Play money buys the codes in stock, and a test shop's may be real.
-    if not (current_tenant().is_demo or staff):
-        return render_template("storefront/sandbox.html", bill=bill, form=None), 403
+    # Play money buys the codes in stock, which may be real. Only an owner may see them all.
+    if not (current_tenant().is_demo or (staff and staff.role == "owner")):
+        page = render_template("storefront/sandbox.html", bill=bill, form=None, staff=staff)
+        return page, 403
     if form.accepted():
         if staff:
             what = Phrase("Paid %(number)s with the sandbox.", number=order_links.number(reference))

@@ -187,7 +187,7 @@ def test_the_sandbox_sends_what_its_switch_says(shop, switch, says, attempts, ki
     assert [kind for kind, _ in shop.ledger()] == kinds
 
 
-def test_outside_the_demo_only_staff_pay_with_the_sandbox(shop):
+def test_outside_the_demo_no_stranger_pays_with_the_sandbox(shop):
     shop.connect("sandbox", "sandbox")
     guest = stranger(shop)
 
@@ -197,6 +197,19 @@ def test_outside_the_demo_only_staff_pay_with_the_sandbox(shop):
     assert shop.all("/attempts") == []
     shop.sql("UPDATE tenants SET is_demo = true WHERE id = %s", shop.id)
     once_it_says(guest.get(page.url).submit("Pay"), "Here is your code")
+
+
+@pytest.mark.parametrize("role", ["agent", "finance"])
+def test_other_staff_get_codes_by_the_sandbox_only_if_an_owner_pays(shop, role):
+    shop.connect("sandbox", "sandbox")
+    colleague = staff(shop, role)
+
+    page = check_out(colleague, pay_with="sandbox")
+
+    assert page.status == colleague.post(page.path, switch="once").status == 403
+    assert shop.all("/attempts") == []
+    staff(shop).post(page.path, switch="once")
+    once_it_says(colleague.get(f"/orders/{order_id(page)}"), "Here is your code")
 
 
 def test_a_live_shop_cannot_have_a_sandbox(make_shop):
