@@ -279,6 +279,7 @@ def test_a_cancelled_orders_open_page_follows_a_payment(shop):
 
     news = news_for(page)
     assert ("PLN 50.00 is kept for you" in news, "Order again" in news) == (True, False)
+    assert "Paid PLN 50.00 Went to the wallet PLN 50.00" in news
     news.submit("Ask for it back")
     assert "Please send PLN 50.00 back" in staff(shop, "agent").get("/console").follow(ANNA)
 
