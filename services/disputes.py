@@ -6,9 +6,19 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
+from sqlalchemy import select
+
 from models import Payment, User, db, query
 from providers.facts import PaymentFact
-from services import activity, formats, purchases, staff_facts, transfer_references
+from services import (
+    activity,
+    formats,
+    look_alikes,
+    order_links,
+    purchases,
+    staff_facts,
+    transfer_references,
+)
 from services.money import ZERO, rounded
 from services.payment_state import disputes_lost, disputes_not_won, uncorrected
 from services.phrases import Phrase
@@ -83,13 +93,22 @@ def are_reported(payment: Payment) -> bool:
 
 
 def record_chargeback(
-    user: User, payment: Payment, reference: str, amount: Decimal, reason: str | None
+    user: User,
+    payment: Payment,
+    reference: str,
+    amount: Decimal,
+    reason: str | None,
+    word: str | None,
 ) -> bool:
-    """Keyed by the provider's number for the case. False if just this was recorded before."""
+    """Record a case under the provider's number, or return False if just this was recorded before.
+
+    One that looks like another chargeback needs a person's `word`.
+    """
     if not (number := transfer_references.squeezed(reference)):
         raise Invalid(_("This needs a letter or a digit."), field="reference")
     if are_reported(payment):
         raise Conflict(_("This provider reports its disputes itself."))
+    look_alikes.take_turns()
     known = _locked(payment)
     entries = [entry for entry in known if entry.is_by_hand and entry.reference == number]
     if same := next((entry for entry in entries if entry.state != "corrected"), None):
@@ -112,11 +131,52 @@ def record_chargeback(
         )
     if amount not in (rounded(amount), left):
         raise Invalid(_("This has more decimal places than the currency."), field="amount")
+    rivals = _look_alikes(payment, known, number, amount)
+    look_alikes.insist_on_word_for_return(payment.id, number, amount, rivals, word)
     again = f":{len(entries) + 1}" if entries else ""
     _tell(payment, "disputed", BY_HAND + number + again, amount, reason)
     what = Phrase("Recorded the chargeback %(case)s of %(amount)s.", case=number, amount=amount)
     activity.record(user, "chargeback.recorded", what, payment.id)
     return True
+
+
+def _look_alikes(
+    payment: Payment, known: Sequence[Dispute], number: str, amount: Decimal
+) -> dict[str, str]:
+    """Tell of this payment's chargebacks of that amount, and of that case on other payments."""
+    rivals = {
+        dispute.id: _(
+            "The case %(case)s already took %(amount)s of this payment.",
+            case=dispute.reference,
+            amount=formats.money(amount),
+        )
+        for dispute in known
+        if dispute.state == "open" and dispute.amount == amount
+    }
+    others = select(Payment).where(Payment.id.in_(_naming(payment, number)))
+    for other in db.session.scalars(others).all():
+        if any(case.reference == number and case.state == "open" for case in of(other)):
+            rivals[other.id] = _(
+                "This case is already recorded for payment %(payment)s.",
+                payment=order_links.number(other.id),
+            )
+    return rivals
+
+
+def _naming(payment: Payment, number: str) -> list[str]:
+    """List the provider's other disputed payments of which an event names this case."""
+    found = query.rows(
+        """
+        SELECT id FROM payments p WHERE provider_code = :code AND status = 'disputed' AND id <> :id
+           AND (SELECT true FROM events
+                WHERE subject = 'payment:' || p.transaction_id AND provider_code = :code
+                  AND split_part(fact ->> 'dispute_id', chr(58), 2) = :number LIMIT 1)
+        """,
+        code=payment.provider_code,
+        id=payment.id,
+        number=number,
+    )
+    return [row.id for row in found]
 
 
 def record_win(user: User, payment: Payment, dispute_id: str) -> None:

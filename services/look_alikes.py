@@ -5,7 +5,7 @@ earlier entry waits for a person's word, and what could not be read counts as re
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -143,9 +143,9 @@ class Earlier:
 class Doubtful(Conflict):
     """The entry needs a person's word, which they give by sending `word` back."""
 
-    def __init__(self, claim: Claim, rivals: Sequence[Earlier]) -> None:
-        super().__init__(explained(claim, rivals))
-        self.word = word_for(claim, rivals)
+    def __init__(self, why: str, word: str) -> None:
+        super().__init__(why)
+        self.word = word
 
 
 def today() -> date:
@@ -192,15 +192,26 @@ def word_for(claim: Claim, rivals: Sequence[Earlier]) -> str:
 
 def insist_on_word(claim: Claim, earlier: Iterable[Earlier], word: str | None) -> None:
     rivals = [entry for entry in earlier if entry.casts_doubt_on(claim)]
-    if rivals and word != word_for(claim, rivals):
-        raise Doubtful(claim, rivals)
+    if rivals and word != (wanted := word_for(claim, rivals)):
+        raise Doubtful(explained(claim, rivals), wanted)
+
+
+def insist_on_word_for_return(
+    payment_id: str, reference: str, amount: Decimal, rivals: Mapping[str, str], word: str | None
+) -> None:
+    """Hold a record of money that went back. `rivals` has a sentence for each look-alike's id."""
+    wanted = events.digest([payment_id, reference, f"{amount.normalize():f}", sorted(rivals)])
+    if rivals and word != wanted:
+        raise Doubtful(_first_few(list(rivals.values()), of=len(rivals)), wanted)
 
 
 def explained(claim: Claim, rivals: Sequence[Earlier]) -> str:
-    sentences = [_told(claim, rival) for rival in rivals[:NAMED]]
-    if len(rivals) > NAMED:
-        sentences.append(_("And %(count)s more.", count=len(rivals) - NAMED))
-    return " ".join(sentences)
+    return _first_few([_told(claim, rival) for rival in rivals[:NAMED]], of=len(rivals))
+
+
+def _first_few(sentences: Sequence[str], of: int) -> str:
+    more = [_("And %(count)s more.", count=of - NAMED)] if of > NAMED else []
+    return " ".join([*sentences[:NAMED], *more])
 
 
 def already_credited(claim: Claim) -> str:

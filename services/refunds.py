@@ -15,6 +15,7 @@ from services import (
     events,
     formats,
     incidents,
+    look_alikes,
     mail,
     order_links,
     order_money,
@@ -83,8 +84,11 @@ def connection_to_call(payment: Payment) -> str | None:
     return at.connection if at else None
 
 
-def ask(event_id: str, wish: Wish, user: User | None = None) -> Refund:
-    """The same refund for every call with this event id."""
+def ask(event_id: str, wish: Wish, user: User | None = None, word: str | None = None) -> Refund:
+    """Make a refund, which is the same one for every call with this event id.
+
+    One that a `user` records as sent by hand needs their `word` if it looks like an earlier one.
+    """
     refund_id = new_id("ref")
     subject = f"refund:{refund_id}" if wish.payment_id else f"order:{wish.order_id}"
     kind = "refund.asked" if wish.payment_id else "order.refunded"
@@ -95,7 +99,7 @@ def ask(event_id: str, wish: Wish, user: User | None = None) -> Refund:
     asked_by = user.email if user else None
     refund = Refund(id=refund_id, event_id=event_id, reason=wish.reason, asked_by=asked_by)
     if wish.payment_id:
-        what = _to_source(refund, wish.payment_id, wish, outcome)
+        what = _to_source(refund, wish.payment_id, wish, outcome, word)
     else:
         what = _to_wallet(refund, wish.order_id or "", wish, outcome)
     if user:
@@ -129,9 +133,14 @@ def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> P
     )
 
 
-def _to_source(refund: Refund, payment_id: str, wish: Wish, outcome: Outcome) -> Phrase:
+def _to_source(
+    refund: Refund, payment_id: str, wish: Wish, outcome: Outcome, word: str | None
+) -> Phrase:
     if query.value("SELECT id FROM payments WHERE id = :id", id=payment_id) is None:
         raise NotFound("There is no such payment.")
+    is_typed = bool(refund.asked_by and wish.reference)
+    if is_typed:
+        look_alikes.take_turns()
     payment, order = refund_states.lock_payment(payment_id)
     if payment.customer_id is None:
         raise Conflict(_("Nothing of this payment can go back."))
@@ -143,6 +152,8 @@ def _to_source(refund: Refund, payment_id: str, wish: Wish, outcome: Outcome) ->
     room = refund_room.at_source(payment.id)
     refund.amount = amount = wish.amount or room.kept
     room.check(amount, wallet_first=wish.wallet_first)
+    if is_typed:
+        insist_on_word(payment, refund.provider_id, amount, word)
 
     refund.from_wallet = room.paid_out(amount, wallet_first=wish.wallet_first)
     from_wallet = min(amount, room.in_wallet - room.given + refund.from_wallet)
@@ -191,6 +202,39 @@ def checked_reference(payment: Payment, reference: str | None) -> str | None:
             )
             raise Conflict(why, field="reference")
     return reference
+
+
+def insist_on_word(
+    payment: Payment, reference: str | None, amount: Decimal, word: str | None
+) -> None:
+    """Hold a refund by hand whose amount this payment has had, or whose reference another has."""
+    if reference is None:
+        return
+    facts = refund_states.settled_facts(payment)
+    failed = {fact.refund_id for fact in facts if fact.type == "payment.refund_failed"}
+    rivals = {
+        fact.refund_id: _(
+            "The refund %(reference)s is already on record, as %(amount)s.",
+            reference=fact.refund_id,
+            amount=formats.money(amount),
+        )
+        for fact in facts
+        if fact.refund_id and fact.refund_id not in failed and fact.amount == amount
+    }
+    elsewhere = query.rows(
+        """
+        SELECT id, payment_id FROM refunds WHERE way = 'by_hand' AND status = 'succeeded'
+           AND payment_id <> :id AND folded(provider_id) = (SELECT folded(:reference))
+        """,
+        id=payment.id,
+        reference=reference,
+    )
+    for row in elsewhere:
+        rivals[row.id] = _(
+            "This reference is already recorded for payment %(payment)s.",
+            payment=order_links.number(row.payment_id),
+        )
+    look_alikes.insist_on_word_for_return(payment.id, reference, amount, rivals, word)
 
 
 def _refuse_if_overtaken(wish: Wish, order_id: str | None) -> None:

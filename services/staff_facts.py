@@ -35,6 +35,8 @@ def correct(payment: Payment, mistaken: Sequence[PaymentFact], amount: Decimal) 
 
 def post(payment: Payment, fact: PaymentFact) -> None:
     """Of a locked payment. Not while an event of it waits, which may tell of the same money."""
+    if not payment.amount:  # Its facts still tell of the amount, and would bring it back.
+        raise Conflict(_("This transfer was corrected, so nothing more can be recorded for it."))
     if refund_states.has_unsettled_events(payment):
         raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))
     now_about(events.id_of(payment.provider_code, fact))

@@ -1,5 +1,6 @@
 """The ledger step for money that goes back to its provider, or returns from there after all."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from models import query
@@ -16,13 +17,14 @@ def post_difference(
 ) -> None:
     """Bring the books to what the facts now say has gone back."""
     difference = state.gone_back - payment.gone_back
+    mistaken = [f"{payment.provider_code}:{key}" for key in fact.corrects or ()]
     if difference < 0:
         if not fact.corrects:
             outcome.did(Phrase("%(amount)s came back from the provider.", amount=-difference))
-        _bring_back(payment, wallet, -difference, outcome)
-    if fact.corrects and fact.refund_reference and payment.order:
-        for key in fact.corrects:
-            restore_sale(payment.order, outcome, f"{payment.provider_code}:{key}")
+        _bring_back(payment, wallet, -difference, outcome, mistaken)
+    if fact.refund_reference and payment.order:
+        for event_id in mistaken:
+            restore_sale(payment.order, outcome, event_id)
     if not difference:
         return
     # More may have been reversed than came back, since a row is reversed whole.
@@ -80,14 +82,23 @@ def _take_back(
         incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
 
 
-def _bring_back(payment: LockedPayment, wallet: Wallet, amount: Decimal, outcome: Outcome) -> None:
+def _bring_back(
+    payment: LockedPayment,
+    wallet: Wallet,
+    amount: Decimal,
+    outcome: Outcome,
+    mistaken: Sequence[str],
+) -> None:
     """Reverse `refund` rows of at least this amount: one that fits, or else the newest.
 
+    The rows of the `mistaken` events come first, so that a correction links to its own entry.
     A sale that was undone stays undone, so its money is then the buyer's, in the wallet.
     """
     standing = ledger.standing_refunds(payment.id)
+    sql = "SELECT id FROM ledger WHERE event_id = ANY (CAST(:events AS text[]))"
+    own = {row.id for row in query.rows(sql, events=list(mistaken))} if mistaken else set()
     brought = ZERO
-    for row_id in sorted(standing, key=lambda row_id: standing[row_id] != amount):
+    for row_id in sorted(standing, key=lambda row: (row not in own, standing[row] != amount)):
         if brought < amount:
             ledger.reverse(outcome, row_id, wallet)
             brought += standing[row_id]

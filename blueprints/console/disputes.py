@@ -5,6 +5,7 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import func, select
 
 from blueprints.console.refunds import AmountBack
+from blueprints.console.vouching import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done, download, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
@@ -15,7 +16,7 @@ from services import disputes, evidence, shops
 from services.words import _, lazy
 
 
-class Chargeback(forms.Form):
+class Chargeback(Vouched):
     reference = forms.Line(
         lazy("Case number"),
         longest=100,
@@ -36,7 +37,7 @@ def payment_disputes(payment_id: str) -> ResponseReturnValue:
     form = Chargeback.posted(amount=payment.amount - payment.refunded)
     if form.accepted():
         with form.refusals():
-            told = (form.reference.data, form.amount.data, form.reason.data)
+            told = (form.reference.data, form.amount.data, form.reason.data, form.word)
             if disputes.record_chargeback(signed_in(), payment, *told):
                 return done(_("The chargeback is recorded."), request.path)
             flash(_("This chargeback was already recorded."), "plain")

@@ -70,6 +70,9 @@ def resend(order_id: str) -> ResponseReturnValue:
 def cancel(order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(order_id)):
         aftercare.cancel(form_event_id(), signed_in(), order_id)
+    if db.session.scalar(select(Order.in_review).filter_by(id=order_id)):
+        held = _("The order is cancelled. Its money stays held until the review is decided.")
+        return done(held, _url(order_id))
     return done(
         _("The order is cancelled. Anything paid for it is in the buyer's wallet."), _url(order_id)
     )

@@ -9,6 +9,7 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import BooleanField, RadioField
 
+from blueprints.console.vouching import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
@@ -72,7 +73,7 @@ class AmountBack(forms.Money):
         return amount
 
 
-class Refunding(forms.Form):
+class Refunding(Vouched):
     to = RadioField(lazy("Where the money goes"))
     amount = AmountBack(lazy("Amount"))
     from_wallet = BooleanField(
@@ -119,7 +120,8 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
                 return done(_make(form, way, order_id), back)
             paid_out = way.checked(form.amount.data, wallet_first=form.from_wallet.data)
             if way.payment and way.is_by_hand:
-                service.checked_reference(way.payment, form.reference.data)
+                reference = service.checked_reference(way.payment, form.reference.data)
+                service.insist_on_word(way.payment, reference, form.amount.data, form.word)
             to_confirm = way
     form.to.choices = [(name, way.label) for name, way in offered.items()]
     payer_id = order.customer_id if order else payments[0].customer_id
@@ -146,7 +148,7 @@ def _make(form: Refunding, way: Way, order_id: str | None) -> str:
         request.form.get("seen", type=int),
         form.from_wallet.data,
     )
-    refund = service.ask(form_event_id(), wish, signed_in())
+    refund = service.ask(form_event_id(), wish, signed_in(), form.word)
     if refund.way == "source":
         return _("The refund of %(amount)s is on its way.", amount=formats.money(refund.amount))
     return _("%(amount)s was refunded.", amount=formats.money(refund.amount))

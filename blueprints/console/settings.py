@@ -24,6 +24,10 @@ class Tax(forms.Form):
     )
     tax_on = RadioField(
         lazy("Tax falls on"),
+        description=lazy(
+            "Choose this before wallets hold money. What is paid in under one choice and spent "
+            "under the other shows tax on both receipts, or on neither."
+        ),
         choices=lambda: {
             "sale": _("The sale of a code"),
             "top_up": _("The money as it is paid in"),

@@ -1,7 +1,10 @@
 from decimal import Decimal
 
+import pytest
+
+from tests.support.banking import ticked
 from tests.support.buying import bought, check_out, once_it_says, order_id
-from tests.support.refunding import gone_back, payment_id
+from tests.support.refunding import ask, gone_back, payment_id
 from tests.support.shop import ANNA
 from tests.support.visitors import staff, stranger
 from tests.support.waiting import at_once
@@ -117,3 +120,47 @@ def test_the_form_says_what_becomes_of_an_earlier_refund_to_the_wallet(shop):
     listed = paying_out.submit("Refund")
     assert "PLN 15.00 of it is money that had been refunded to the wallet" in listed
     assert shop.sql("SELECT balance FROM customers WHERE {mine}") == [(5,)]
+
+
+@pytest.mark.parametrize("told_by", ["finance", "the sender"])
+def test_a_refund_by_hand_of_the_same_amount_under_another_number_needs_a_word(shop, told_by):
+    shop.settled(shop.pay("tx-1", "80", email=ANNA))
+    payment, typed = payment_id(shop, "tx-1"), {"amount": "20", "reference": "R-2", "reason": "x"}
+    form = staff(shop, "finance").get(f"/console/payments/{payment}/refund")
+    question = form.submit("Continue", **typed)
+    if told_by == "finance":
+        ask(shop, payment=payment, amount="20", reference="R-1")
+    else:
+        shop.settled(shop.refund("tx-1", "20", refund_id="R-1"))
+
+    assert question.submit("Refund").status == 422
+    asked = form.submit("Continue", **typed)
+
+    assert "The refund R-1 is already on record, as PLN 20.00." in asked
+    assert gone_back(shop) == [20]
+    asked.submit("Continue", **ticked(asked)).submit("Refund")
+    assert gone_back(shop) == [20, 20]
+
+
+def test_a_refunds_reference_that_another_payment_has_needs_a_word(shop):
+    for transaction_id in ("tx-1", "tx-2"):
+        shop.settled(shop.pay(transaction_id, "80", email=ANNA))
+    ask(shop, payment=payment_id(shop, "tx-1"), amount="20", reference="R-1")
+    form = staff(shop, "finance").get(f"/console/payments/{payment_id(shop, 'tx-2')}/refund")
+
+    asked = form.submit("Continue", amount="30", reference="r-1", reason="x")
+
+    assert "This reference is already recorded for payment" in asked
+    asked.submit("Continue", **ticked(asked)).submit("Refund")
+    assert gone_back(shop) == [20, 30]
+
+
+def test_cancelling_an_order_in_review_says_that_its_money_stays_held(shop):
+    shop.set_limits(first_purchase="0")
+    shop.settled(shop.buy("tx-1"))
+    [order] = shop.all("/orders")
+
+    page = staff(shop).get(f"/console/orders/{order['id']}").submit("Cancel to the wallet")
+
+    assert "Its money stays held until the review is decided." in page
+    assert shop.wallet() == (50, 50)

@@ -7,6 +7,7 @@ import pytest
 from tests.support import banking
 from tests.support.banking import LIST, confirm, reference_of, rows, statement, upload
 from tests.support.buying import bought, order_id
+from tests.support.receipts import amounts
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once
@@ -134,3 +135,18 @@ def test_a_guests_money_that_is_moved_names_its_order_and_is_no_entry_by_staff(s
     assert (
         finance.post(f"/console/ledger/{moved[1]['ledger_id']}/correct", reason="x").status == 422
     )
+
+
+@pytest.mark.parametrize("button", ["The money did not come back", "Recorded in error"])
+def test_an_old_chargeback_cannot_bring_a_corrected_transfer_back(shop, finance, button):
+    reference_of(shop)
+    listed = confirm(finance, ANNA)
+    [payment] = shop.all("/payments")
+    case = finance.get(f"/console/payments/{payment['id']}/disputes")
+    case = case.submit("Record the chargeback", reference="C-1").submit("The money came back")
+    correct(listed)
+
+    assert "This transfer was corrected" in case.submit(button)
+
+    assert (shop.payment("FT1"), shop.wallet()) == (("cancelled", 0, 0), (0, 0))
+    assert amounts(shop, payment["id"])[-1] == ("correction", 0, -100, "0.00")

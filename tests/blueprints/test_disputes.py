@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support import signing
+from tests.support.banking import ticked
 from tests.support.buying import check_out, order_id, publish_terms
 from tests.support.receipts import amounts
 from tests.support.shop import BEN, unique
@@ -178,3 +179,28 @@ def test_all_of_a_payment_with_a_fraction_of_a_cent_can_be_charged_back(shop):
     assert "decimal places" in record(page, amount="5.0045").fault("amount")
     assert "above zero" in record(page, amount="0").fault("amount")
     assert "The chargeback is recorded" in record(page)
+
+
+def test_a_chargeback_of_the_same_amount_under_another_number_needs_a_word(shop, page):
+    record(page, amount="10")
+
+    asked = record(page, "ARN 77", amount="10")
+
+    assert "The case CB202617 already took PLN 10.00 of this payment." in asked
+    assert record(asked, "ARN 78", **ticked(asked)).status == 422
+    assert shop.ledger(kind="refund") == [("refund", 10)]
+    assert "The chargeback is recorded" in record(asked, "ARN 77", **ticked(asked))
+    assert "The chargeback is recorded" in record(page, "ARN 79", amount="11")
+
+
+def test_a_case_is_recorded_for_a_second_payment_only_on_a_word(shop, page):
+    shop.settled(shop.buy("other"))
+    pages = [page, disputes_page(shop, "other", "second@example.com")]
+
+    with shop.sabotaged("ledger", "PERFORM pg_sleep(0.3)"):
+        answers = at_once([lambda form=form: record(form) for form in pages])
+
+    [asked] = [answer for answer in answers if answer.status == 422]
+    assert "This case is already recorded for payment" in asked
+    assert shop.ledger(kind="refund") == [("refund", 50)]
+    assert "The chargeback is recorded" in record(asked, **ticked(asked))

@@ -107,3 +107,14 @@ def test_an_order_that_a_mistaken_refund_ended_stays_ended(make_shop):
         ["refunded"] * 2,
         (100, 0),
     )
+
+
+def test_a_correction_reverses_its_own_row_among_several_of_one_amount(shop):
+    shop.settled(shop.pay("tx-1", "80", email=ANNA))
+    payment = payment_id(shop, "tx-1")
+    refunds = [ask(shop, payment=payment, amount="10", reference=f"R-{turn}") for turn in "123"]
+
+    correct(shop, refunds[1])
+
+    rows = shop.all("/ledger", kind="refund")
+    assert [row["reversed_by"] is not None for row in rows] == [False, True, False]
