@@ -24,7 +24,14 @@ AlertKind = Literal[
 ]
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 KeptKind = Literal[
-    "paid_short", "in_review", "undelivered", "paid_extra", "expired", "cancelled", "wrong_currency"
+    "paid_short",
+    "in_review",
+    "undelivered",
+    "paid_extra",
+    "came_back",
+    "expired",
+    "cancelled",
+    "wrong_currency",
 ]
 WalletKind = Literal["top_up_in_review", "paid_no_order"]
 KEPT_KINDS: tuple[str, ...] = (*get_args(KeptKind), *get_args(WalletKind))

@@ -21,6 +21,9 @@ def why_kept(mail: Mail) -> str:
         "paid_extra": _(
             "More was paid for order %(order)s than it cost, as when it is paid twice.", order=order
         ),
+        "came_back": _(
+            "Money that had gone back for order %(order)s has returned to us.", order=order
+        ),
         "expired": _("Order %(order)s had expired, so your payment bought nothing.", order=order),
         "cancelled": _("Order %(order)s was cancelled, and no codes were delivered.", order=order),
         "wrong_currency": _(

@@ -118,3 +118,12 @@ def test_a_correction_reverses_its_own_row_among_several_of_one_amount(shop):
 
     rows = shop.all("/ledger", kind="refund")
     assert [row["reversed_by"] is not None for row in rows] == [False, True, False]
+
+
+def test_a_correction_does_not_tell_the_buyer_that_they_paid_too_much(shop):
+    order = sold(shop)
+    ask(shop, order=order, to="wallet", amount="20")
+
+    correct(shop, ask(shop, order=order, amount="25", reference="R-1", from_wallet=True))
+
+    assert (mails(shop, "refund_corrected"), mails(shop, "paid_extra")) == ([ANNA], [])

@@ -6,7 +6,9 @@ import pytest
 
 from models import db
 from services import orders, stock
+from tests.services.test_way_back import failure, tell
 from tests.support.buying import check_out, order_id
+from tests.support.refunding import ask
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.smtp import all_sent
 from tests.support.visitors import staff, stranger
@@ -115,6 +117,22 @@ def test_what_is_kept_is_not_told_again_by_other_news_of_the_order(shop, smtp):
         "About your payment at Sample shop",
         "A refund from Sample shop",
     ]
+
+
+@pytest.mark.parametrize("is_ours", [True, False], ids=["recorded here", "made in the panel"])
+def test_a_refund_that_failed_is_told_once_and_not_as_paying_twice(shop, smtp, is_ours):
+    order = shop.place()
+    shop.settled(shop.pay("tx-1", order=order))
+    if is_ours:
+        ask(shop, order=order, amount="20", reference="R-1")
+    else:
+        shop.settled(shop.refund("tx-1", "20", refund_id="R-1"))
+    before = len(told(shop, smtp))
+
+    tell(shop, failure("20", id="R-1"), tx="tx-1")
+
+    [mail] = told(shop, smtp)[before:]
+    assert ("has returned to us" in mail.text, "paid twice" in mail.text) == (not is_ours, False)
 
 
 def test_orders_that_are_settled_together_each_get_their_own(shop, smtp):
