@@ -24,14 +24,21 @@ START = _all("START", "UNSTOP", "BAŞLA", "BAŞLAT", "WZNÓW", "ZAPISZ", "ZAPISZ
 
 _ONLY_ALONE = _all("CANCEL", "END", "RED", "KONIEC")
 """Beside any other word, these are more likely to be about an order, a colour or the chat."""
-_SENTENCES = _all("I want to unsubscribe", "I want to opt out", "I want to stop")
+_SENTENCES = _all("I want to unsubscribe", "I want to opt out", "I want to stop", "stop it")
 _COURTESIES = (
     _all("please", "pls", "plz", "thanks", "thank you", "no thanks", "thx", "hi", "hello", "now")
+    | _all("thank you very much", "thanks a lot", "thank u", "just", "kindly", "immediately")
     | _all("lütfen", "teşekkürler", "teşekkür ederim", "sağol", "merhaba", "artık")
+    | _all("çok teşekkürler", "çok teşekkür ederim", "iyi günler")
     | _all("proszę", "dziękuję", "dzięki", "dzień dobry", "pozdrawiam")
+    | _all("bardzo dziękuję", "dziękuję bardzo", "natychmiast")
 )
+_REASONS = _all(
+    "do not text me", "don't text me", "dont text me", "again", "no more", "not interested"
+) | _all("wrong number", "yanlış numara", "zły numer")
 _WHAT_IS_TO_STOP = (
     _all("sms", "texts", "texting", "messages", "messaging", "all messages", "all texts", "sending")
+    | _all("spam", "spamming", "contacting")
     | _all("me", "to me", "these", "your", "from this list", "from the list", "from your list")
     | _all("mesaj", "mesajları", "mesaj almak", "sms almak", "abonelik")
     | _all("smsy", "wiadomości", "z sms", "z wiadomości", "z listy")
@@ -42,8 +49,8 @@ def _any_of(phrases: frozenset[str]) -> str:
     return "|".join(sorted(phrases, key=len, reverse=True))
 
 
-_PADDING = re.compile(rf"\b({_any_of(_COURTESIES | _WHAT_IS_TO_STOP)})\b")
-_PLAIN_STOP = re.compile(rf"({_any_of(STOP - _ONLY_ALONE | _SENTENCES)})( \1)*")
+_PADDING = re.compile(rf"\b({_any_of(_COURTESIES | _REASONS | _WHAT_IS_TO_STOP)})\b")
+_PLAIN_STOP = re.compile(rf"({_any_of(STOP - _ONLY_ALONE | _SENTENCES)})( \1| stop| unsubscribe)*")
 
 
 def is_stop(text: str) -> bool:

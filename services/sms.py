@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from models import query
 from models.base import new_id
-from providers.carrier import SHORTENED
+from providers.carrier import KEPT_DIGITS, SHORTENED
 from providers.facts import SmsFact
 from services import (
     events,
@@ -108,6 +108,38 @@ def _heed(sms: ReceivedSms, customer_id: str | None, fact: SmsFact, outcome: Out
         outcome.notes.append(
             Phrase("The sender opted out.") if stopped else Phrase("The sender opted in again.")
         )
+
+
+def has_stop_waiting(contact: str, customer_id: str | None, *, on_sandbox: bool) -> bool:
+    """Return whether the contact's last word to this sender is a STOP on a paused connection.
+
+    Such a message is stored and not yet applied, while sending goes on.
+    """
+    latest_first = query.rows(
+        """
+        SELECT provider_code, fact FROM events
+        WHERE connection = ANY (ARRAY(SELECT name FROM connections WHERE paused))
+          AND status = 'pending' AND type = 'sms.received'
+          AND (:on_sandbox OR provider_code <> 'sandbox')
+          AND right(regexp_replace(fact ->> 'sender', '[^0-9]', '', 'g'), 7) = right(:contact, 7)
+        ORDER BY least(CAST(fact ->> 'happened_at' AS timestamptz), received_at) DESC, seq DESC
+        """,
+        contact=contact,
+        on_sandbox=on_sandbox,
+    )
+    for event in latest_first:
+        fact = SmsFact.model_validate(event.fact)
+        number = phones.as_reported(fact.recipient)
+        is_ours, wallet = _owner(number, event.provider_code, fact.happened_at)
+        if (wallet.id if wallet else None) != customer_id:
+            continue
+        is_theirs = phones.as_reported(fact.sender) == contact
+        may_be_theirs = is_theirs or fact.sender == SHORTENED + contact[-KEPT_DIGITS:]
+        if may_be_theirs and keywords.is_stop(fact.text):
+            return True
+        if is_theirs and is_ours and keywords.of(fact.text) in keywords.START:
+            return False
+    return False
 
 
 def _owner(number: str, provider_code: str, at: datetime | None) -> tuple[bool, Wallet | None]:

@@ -30,6 +30,7 @@ from services import (
     opt_outs,
     outbound,
     senders,
+    sms,
     sms_endings,
     sms_receipts,
     sms_routes,
@@ -123,7 +124,9 @@ def _take(route: Row[*tuple[Any, ...]]) -> Row[*tuple[Any, ...]] | None:
 def _objection(claim: _Claim) -> Rejected | None:
     """What has happened since the message was accepted that forbids it now."""
     message, connection = claim.message, claim.route.connection
-    if opt_outs.among([message.recipient], message.customer_id, connection):
+    if opt_outs.among([message.recipient], message.customer_id, connection) or sms.has_stop_waiting(
+        message.recipient, message.customer_id, on_sandbox=message.provider_code == "sandbox"
+    ):
         return Rejected("opted_out", "The recipient opted out before it went out.")
     if sms_test_numbers.forbidden(connection, claim.carrier, [message.recipient]):
         return Rejected("refused", "The recipient is not one of this test shop's test numbers.")
@@ -139,8 +142,8 @@ def _call(claim: _Claim) -> SendResult | NotReached:
         return NotReached("the connection is no longer set up to send")
     it, hook_url = claim.message, connections.hook_url(claim.route.connection)
     try:
-        sms = OutgoingSms(it.id, it.sender, it.recipient, it.text, hook_url)
-        return claim.carrier.send(sms, outbound.call)
+        outgoing = OutgoingSms(it.id, it.sender, it.recipient, it.text, hook_url)
+        return claim.carrier.send(outgoing, outbound.call)
     except NotReached as error:
         return error
     except CallFailed as error:

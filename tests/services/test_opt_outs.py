@@ -7,6 +7,7 @@ from tenants.scope import current_vault
 from tests.support import signing
 from tests.support.shop import BEN, OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.texting import SUPPORT_LINE
+from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize(
@@ -16,7 +17,9 @@ from tests.support.texting import SUPPORT_LINE
         *("Stop. Thank you", "please STOP", "STOP STOP STOP!!", "Stop texting me", "STOP SMS"),
         *("Please stop sending me these messages", "Unsubscribe me, thanks", "I want to opt out"),
         *("Artık mesaj istemiyorum", "RET lütfen", "İptal, teşekkürler", "Rezygnuję, dziękuję"),
-        "Proszę, wypisz mnie z listy",
+        *("Proszę, wypisz mnie z listy", "Stop. Thank you very much", "Just stop it"),
+        *("STOP. Don't text me again", "Stop spamming me!", "Stop, wrong number"),
+        *("Stop. Unsubscribe", "RET, çok teşekkürler", "Stop, bardzo dziękuję"),
     ],
 )
 def test_a_stop_is_read_as_people_type_it(text):
@@ -30,6 +33,7 @@ def test_a_stop_is_read_as_people_type_it(text):
         *("Cancel my order please", "I am at the bus stop", "Stop by at five", "The end, thanks"),
         *("Did you stop sending messages?", "Siparişi iptal", "Rezygnuję z zamówienia"),
         *("I want to cancel", "İptal istemiyorum", "Send me the code"),
+        *("Don't stop texting me", "Wrong number", "Stop. Where is my code?", "Revoke it please"),
     ],
 )
 def test_a_sentence_that_merely_has_the_word_is_none(text):
@@ -45,6 +49,30 @@ def test_a_polite_stop_counts_however_its_sender_is_written(sms, sender, text):
     sms.receive(text, sender)
 
     assert sms.attempt().status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("waiting", "status"),
+    [
+        ([("0012025550143", OUR_NUMBER, "Stop. Thank you")], "failed"),
+        ([("…2025550143", OUR_NUMBER, "STOP"), (THEIR_NUMBER, OUR_NUMBER, "Hello")], "failed"),
+        ([(THEIR_NUMBER, OUR_NUMBER, "STOP"), (THEIR_NUMBER, OUR_NUMBER, "START")], "sent"),
+        ([(THEIR_NUMBER, SUPPORT_LINE, "STOP"), ("+13035550143", OUR_NUMBER, "STOP")], "sent"),
+    ],
+    ids=["a stop", "a shortened sender", "taken back", "to or from another"],
+)
+def test_a_stop_that_waits_on_a_paused_connection_is_heeded(sms, waiting, status):
+    with sms.shop.paused("sms"):
+        for message in waiting:
+            sms.shop.hook(sms.carrier.inbound(*message), "sms")
+
+        message_id = sms.queue()
+
+        eventually(lambda: sms.message(message_id)["status"] != "queued")
+        assert sms.message(message_id)["status"] == status
+        if status == "failed":
+            assert (sms.message(message_id)["failure"], sms.carrier.sent) == ("opted_out", [])
+            assert sms.shop.wallet() == (10, 0)
 
 
 def test_the_test_phone_speaks_for_nobody_on_a_real_network(sms):
