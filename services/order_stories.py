@@ -11,7 +11,7 @@ from models import Checkout, Connection, Coupon, Customer, Order, OrderLine, Pay
 from providers import ADAPTERS
 from providers.adapter import HostedCheckout
 from providers.fields import lowered
-from services import restore_gap
+from services import restore_gap, searching
 from services.money import ZERO
 from services.provider_guides import GUIDES
 
@@ -181,6 +181,7 @@ SEARCH = f"""
     {_WITH_STATUS} AND o.id IN (
         SELECT id FROM orders WHERE id >= :id AND id < :id || 'g'
         UNION SELECT order_id FROM payments WHERE transaction_id = :text
+        UNION ({searching.PAID_FOR_BY_NUMBER})
         UNION SELECT o.id FROM customers c JOIN orders o ON o.customer_id = c.id
         WHERE strpos(folded(c.email), (SELECT folded(:text))) > 0
     ) ORDER BY o.seq DESC
@@ -197,9 +198,10 @@ def listed(order_ids: Sequence[str]) -> Sequence[Any]:
     return query.rows(sql, ids=list(order_ids))
 
 
-def search_parameters(text: str) -> dict[str, str]:
+def search_parameters(text: str) -> dict[str, Any]:
     number = text.lower().removeprefix("#").removeprefix("ord_")
-    return {"text": text, "email": lowered(text), "id": f"ord_{number}"}
+    digits = searching.as_number(text)
+    return {"text": text, "email": lowered(text), "id": f"ord_{number}", "hex": digits}
 
 
 def has_pay_page(connection: Connection) -> bool:

@@ -1,14 +1,13 @@
 """Lists payments and bank transfers, and finds them by any number that a page shows."""
 
 from models import query
-from services import formats, transfer_references, transfers
+from services import formats, searching, transfer_references, transfers
 
-SHORTEST_NUMBER = 6
-"""Fewer digits of an id would find rows by chance."""
+_DOCUMENTED = f"ARRAY({searching.PAID_FOR_BY_DOCUMENT})"
 
 # An id is hexadecimal, so "g" follows all that begin alike. Only events know the ids of disputes,
 # charges and refunds at the provider. No index has those, so they are read when all else fails.
-_NAMED = """
+_NAMED = f"""
     WITH indexed AS MATERIALIZED (
         SELECT id FROM payments WHERE transaction_id IN (:text, upper(:text))
         UNION SELECT id FROM payments WHERE transaction_id >= :cut AND transaction_id < :cut || '~'
@@ -17,6 +16,8 @@ _NAMED = """
         WHERE order_id >= 'ord_' || :hex AND order_id < 'ord_' || :hex || 'g'
         UNION SELECT id FROM payments
         WHERE top_up_id >= 'top_' || :hex AND top_up_id < 'top_' || :hex || 'g'
+        UNION SELECT id FROM payments WHERE id = ANY ({_DOCUMENTED})
+        UNION SELECT id FROM payments WHERE order_id = ANY ({_DOCUMENTED})
         UNION SELECT payment_id FROM transfers WHERE reference = :reference
         UNION SELECT payment_id FROM refunds WHERE id = :text AND payment_id IS NOT NULL
         UNION SELECT payment_id FROM ledger
@@ -76,6 +77,7 @@ _EVENTS = f"""
     WHERE kind IN ('refund', 'reversal') AND payment_id = ANY (ARRAY(TABLE named))
     UNION SELECT event_id FROM ledger
     WHERE order_id >= 'ord_' || :hex AND order_id < 'ord_' || :hex || 'g'
+    UNION SELECT event_id FROM ledger WHERE order_id = ANY ({_DOCUMENTED})
     UNION SELECT event_id FROM ledger WHERE message_id = :text
     UNION SELECT event_id FROM refunds WHERE id = :text
 """
@@ -83,10 +85,6 @@ _EVENTS = f"""
 
 def search_parameters(text: str) -> dict[str, object]:
     """Read what was typed as each kind of number. A kind that it cannot be is None."""
-    number = text.lower().removeprefix("#")
-    for prefix in ("pay_", "ord_", "top_"):
-        number = number.removeprefix(prefix)
-    is_hex = len(number) >= SHORTEST_NUMBER and not number.strip("0123456789abcdef")
     is_number = "@" not in text
     try:
         reference = transfers.bank_reference(text) if is_number else None
@@ -95,7 +93,7 @@ def search_parameters(text: str) -> dict[str, object]:
     return {
         "text": text,
         "folded": formats.folded(text),
-        "hex": number if is_hex else None,
+        "hex": searching.as_number(text),
         "cut": text.removesuffix("...") if text.endswith("...") and text.strip(".") else None,
         "squeezed": transfer_references.squeezed(text) or None,
         "reference": reference,

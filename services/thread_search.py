@@ -7,11 +7,10 @@ from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
 
 from models import query
 from models.inbox import FOR_AGENTS
-from services import formats, order_stories, phones, senders, thread_words
+from services import formats, order_stories, phones, searching, senders, thread_words
 
 MOST_FOUND = 90
 MOST_CUSTOMERS = 5
-SHORTEST_ORDER_NUMBER = 6
 
 # An id is hexadecimal, so "g" follows all that begin alike.
 _NAMED = f"""
@@ -22,12 +21,14 @@ _NAMED = f"""
             ARRAY(SELECT DISTINCT provider_code || ':' || :text FROM connections)
             || CAST(:text AS text)
         )
-    ), payment AS (
+    ), paid_for (id) AS ({searching.PAID_FOR_BY_NUMBER}), payment AS (
         SELECT order_id, customer_id FROM payments WHERE transaction_id = ANY (
             ARRAY(SELECT name FROM event WHERE kind = 'payment') || CAST(:text AS text)
         )
+        UNION SELECT order_id, customer_id FROM payments WHERE id = ANY (ARRAY(TABLE paid_for))
     ), its_order AS (
-        (SELECT id FROM orders WHERE :is_a_number AND id >= :id AND id < :id || 'g' LIMIT 10)
+        (SELECT id FROM orders WHERE id >= 'ord_' || :hex AND id < 'ord_' || :hex || 'g' LIMIT 10)
+        UNION SELECT id FROM paid_for WHERE starts_with(id, 'ord_')
         UNION SELECT order_id FROM payment WHERE order_id IS NOT NULL
         UNION SELECT name FROM event WHERE kind = 'order'
     ), address AS (
@@ -87,7 +88,6 @@ def find(text: str) -> Found:
     [named] = query.rows(
         _NAMED,
         **names,
-        is_a_number=len(names["id"].removeprefix("ord_")) >= SHORTEST_ORDER_NUMBER,
         contacts=[text, *_as_phone_numbers(text)],
     )
     # Ids and addresses are made of words that other threads share, such as "example" and "com".

@@ -3,6 +3,10 @@
 from services import order_links
 from tests.support import banking
 from tests.support.banking import confirm, reference_of
+from tests.support.buying import order_id
+from tests.support.desk import listed, ordered
+from tests.support.receipts import documents
+from tests.support.refunding import ask
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import staff
 
@@ -33,6 +37,26 @@ def test_each_number_finds_its_payment_and_its_ledger_rows(shop):
         ], number
     for nothing in ("%", "...", "CB202615", "'"):
         assert "Nothing was found" in finance.get("/console/payments", params={"q": nothing})
+
+
+def test_the_number_of_a_payment_or_a_document_finds_its_order_in_every_search(shop):
+    (page, _), owner = ordered(shop), staff(shop)
+    ordered(shop, BEN)
+    order = order_id(page)
+    page.visitor.get(f"/orders/{order}/receipt").submit("Save", company="Buyer Ltd")
+    ask(shop, order=order, to="wallet", amount="5")
+    [payment] = [row["id"] for row in shop.all("/payments") if row["order"] == order]
+    ids = [payment, *(document.id for document in documents(shop, order))]
+    assert sorted(one[:3] for one in ids) == ["led", "ord", "pay", "rec"]
+
+    def found(path, **query):
+        text = " ".join(owner.get(f"/console/{path}", params=query).texts("tbody"))
+        return [email for email in (ANNA, BEN) if email in text]
+
+    for public_id in ids:
+        number = order_links.number(public_id)
+        assert found("orders", q=number) == found("payments", q=number) == [ANNA], public_id
+        assert found("ledger", event_id=number) == listed(owner, q=number) == [ANNA], public_id
 
 
 def test_a_transfer_is_found_by_the_banks_reference_and_by_the_customers(shop):
