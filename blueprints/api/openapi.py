@@ -98,11 +98,20 @@ def _parameters(operation: Operation) -> list[Json]:
     return parameters
 
 
+def _file(rule: str) -> Json:
+    """Describe a download. Generators know no type for sheets, so those are also plain bytes."""
+    if rule.endswith(".xlsx"):
+        binary = {"schema": {"type": "string", "format": "binary"}}
+        return {mimetype_of(rule): binary, "application/octet-stream": binary}
+    return {
+        mimetype_of(rule): {"schema": {"type": "object" if rule.endswith(".json") else "string"}}
+    }
+
+
 def _responses(operation: Operation, schemas: dict[type[BaseModel], Json]) -> Json:
     returned = operation.hints["return"]
-    file = {"type": "object" if operation.rule.endswith(".json") else "string"}
     content = (
-        {mimetype_of(operation.rule): {"schema": file}}
+        _file(operation.rule)
         if returned is Response
         else {"application/json": {"schema": schemas[returned]}}
     )

@@ -20,6 +20,16 @@ def test_no_two_schemas_have_one_title(document):
     assert list(schemas) == [re.sub(r"\W", "_", schema["title"]) for schema in schemas.values()]
 
 
+def test_every_answer_has_a_type_that_a_generator_can_read(document):
+    """It leaves out any other, with a warning."""
+    known = re.compile(r"text/.+|application/(.+\+)?json|application/octet-stream")
+    calls = [call for path in document["paths"].values() for call in path.values()]
+
+    for call in calls:
+        for answer in call["responses"].values():
+            assert any(map(known.fullmatch, answer["content"])), call["operationId"]
+
+
 def test_every_error_of_every_call_is_a_problem(document, shop):
     problem = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
     calls = [call for path in document["paths"].values() for call in path.values()]
