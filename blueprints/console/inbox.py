@@ -54,4 +54,7 @@ def measure_answer(thread_id: str) -> str:
     carrier = senders.carrier(line.connection) if line else None
     size = carrier.measure(form.text.data) if carrier and form.text.data else None
     most = carrier.max_segments if carrier else sms_quotes.MAX_SEGMENTS
-    return render_template("console/inbox/size.html", size=size, most=most)
+    placeholders = sms_quotes.placeholders(form.text.data or "")
+    return render_template(
+        "console/inbox/size.html", size=size, most=most, placeholders=placeholders
+    )

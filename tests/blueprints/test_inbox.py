@@ -134,6 +134,12 @@ def test_agents_and_settling_work_on_one_thread_at_once(shop, smtp):
     assert len([it for it in shop.threads()[0]["lines"] if it["author"]]) == 3
 
 
+def test_a_placeholder_in_an_answer_is_warned_of(shop, sms):
+    agent, path = staff(shop, "agent"), texted(sms)
+
+    assert "{imie} is not filled in" in agent.post(f"{path}/size", text="Hej {imie}!")
+
+
 def test_segments_are_counted_and_too_many_are_refused(shop, sms):
     agent, path = staff(shop, "agent"), texted(sms)
 

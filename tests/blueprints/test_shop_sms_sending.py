@@ -292,7 +292,7 @@ def test_cancelling_a_list_frees_what_has_not_gone(shop, carrier, anna):
 
     assert "Waiting 3" in page
     assert "Held PLN 0.30" in page
-    assert page.texts("#wallet-now") == ["Wallet PLN 10.00 PLN 0.30 held"]
+    assert page.texts("#wallet-now") == ["Wallet PLN 10.00 · PLN 0.30 held"]
     assert anna.get(poll, headers={"HX-Request": "true"}).status == 204
     assert ben.get(page.url).status == ben.post(f"{page.path}/cancel").status == 404
     assert "Not sent 3" in page.submit("Cancel what has not gone")
