@@ -42,22 +42,17 @@ def tell(outcomes: Sequence[Outcome]) -> None:
     has_its_own_mail = last.type == "order.refunded"
     if now and not has_its_own_mail and (not before or before[0] != now[0] or before[1] < now[1]):
         kind, amount = now
-        if told_as := _why_extra(last.order, outcomes) if kind == "paid_extra" else kind:
+        if told_as := _why_extra(outcomes) if kind == "paid_extra" else kind:
             mail.queue_about_kept_money(last.event_id, last.order.id, told_as, amount)
 
 
-def _why_extra(order: LockedOrder, outcomes: Sequence[Outcome]) -> mail.KeptKind | None:
+def _why_extra(outcomes: Sequence[Outcome]) -> mail.KeptKind | None:
     """Tell a surplus from money that returned after it had gone back. None if no mail is due."""
     types = {outcome.type for outcome in outcomes if outcome.changed}
     if types <= {"payment.corrected", "refund.corrected"}:
         return None
-    if not types <= {"payment.refund_failed", "payment.dispute_won"}:
-        return "paid_extra"
-    just_told = """
-        SELECT true FROM mails WHERE order_id = :id AND kind = 'refund_failed'
-           AND created_at >= now() LIMIT 1
-    """
-    return None if query.value(just_told, id=order.id) else "came_back"
+    came_back = types <= {"payment.refund_failed", "payment.dispute_won"}
+    return "came_back" if came_back else "paid_extra"
 
 
 def tell_of_wallet_payment(payment: LockedPayment) -> None:
