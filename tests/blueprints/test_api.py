@@ -150,6 +150,7 @@ def test_the_openapi_file_is_valid_and_true(shop, crm):
     shop.top_up("20", "new@example.com")
     text = {"message_id": "m-1", "from": "+12025550143", "to": "+12025550100", "text": "hi"}
     shop.settled(shop.send(shop.notification("sms.received", **text)))
+    shop.post("/opt-outs", number="+12025550144")
     eventually(lambda: shop.all("/timeline"))
     assert sum(map(len, document["paths"].values())) == len(OPERATIONS)
 
