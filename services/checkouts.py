@@ -1,6 +1,5 @@
 """Opening an order's page at its provider: claim, commit, call, record. It commits as it goes."""
 
-import time
 from collections.abc import Mapping
 from urllib.parse import urljoin
 
@@ -17,6 +16,7 @@ from services import (
     shops,
     stock,
     top_ups,
+    turns,
 )
 from services.ordering import Wish, reserve_or_refuse
 from services.outcome import LockedOrder
@@ -25,6 +25,7 @@ from tenants import hosts
 from tenants.scope import current_tenant
 
 POLL_SECONDS = 0.05
+LONGEST_POLL_SECONDS = 0.4
 
 
 def start(order_id: str, wish: Wish, caller_ip: str = "") -> None:
@@ -39,7 +40,7 @@ def open_page(
     `buyer` fills in what the order was placed without.
     Of simultaneous repeats one calls the provider, and the others wait for its result.
     """
-    awaited_call = None
+    awaited_call, pause = None, POLL_SECONDS
     while True:
         order = orders.lock(order_id)
         checkout = _checkout(order_id)
@@ -57,7 +58,8 @@ def open_page(
             return _call(adapter, order, checkout, buyer, may_reserve)
         awaited_call = checkout.calls
         db.session.rollback()
-        time.sleep(POLL_SECONDS)
+        turns.sleep(pause)
+        pause = min(2 * pause, LONGEST_POLL_SECONDS)
 
 
 def way_back(order_or_top_up_id: str) -> str | None:

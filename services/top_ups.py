@@ -1,6 +1,5 @@
 """Paying into a wallet from the shop."""
 
-import time
 from collections.abc import Mapping
 from decimal import Decimal
 
@@ -9,7 +8,15 @@ from sqlalchemy import select
 from models import Connection, TopUp, db, query
 from models.base import new_id
 from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
-from services import buyer_details, connections, events, outbound, pay_pages, payment_polling
+from services import (
+    buyer_details,
+    connections,
+    events,
+    outbound,
+    pay_pages,
+    payment_polling,
+    turns,
+)
 from services.outcome import Wallet
 from services.refusals import InvalidFields, ProviderFailed
 from services.words import _, current_language
@@ -84,7 +91,7 @@ def _wait_for_its_page(top_up_id: str) -> None:
     )
     while query.value(sql, id=top_up_id, lease=outbound.LEASE):
         db.session.commit()
-        time.sleep(POLL_SECONDS)
+        turns.sleep(POLL_SECONDS)
 
 
 def return_url(shop_url: str, top_up_id: str) -> str:

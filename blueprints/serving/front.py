@@ -57,11 +57,13 @@ class Front:
         loop.call_soon(once_it_listens)
 
     async def __call__(self, scope: Scope, protocol: HTTPProtocol) -> None:
-        environ, body = _environ(scope), Body()
+        environ = _environ(scope)
+        lane, party = self._lanes.of(environ)
+        body = Body(party)
         try:
             await self._receive(protocol, environ, body)
             environ["wsgi.input"] = body.file
-            await self._serve(protocol, environ)
+            await self._serve(protocol, environ, lane, party)
         except HTTPException as error:
             sparse_log.write("warning", "a body did not arrive", reason=error.description)
             _refuse(protocol, error.code or 400, error.description or "")
@@ -86,8 +88,9 @@ class Front:
             return self._max_mib.get(endpoint, 1) * MIB
         return MIB
 
-    async def _serve(self, protocol: HTTPProtocol, environ: WSGIEnvironment) -> None:
-        lane, party = self._lanes.of(environ)
+    async def _serve(
+        self, protocol: HTTPProtocol, environ: WSGIEnvironment, lane: Shares, party: Hashable
+    ) -> None:
         try:
             await lane.take(party)
         except NoTurn as refusal:

@@ -57,8 +57,9 @@ class Shares:
     async def take(self, name: Hashable) -> None:
         """Wait for a turn. Raises NoTurn."""
         party = self._party(name)
+        if not party.line and party.running < self._limits.for_a_party:
+            party.moved_at = time.monotonic()  # A long request of its own is no standstill.
         if not party.line and self._has_room(name, party):
-            party.moved_at = time.monotonic()
             self._count(name, party, 1)
         elif len(party.line) >= self._limits.waiting or not await self._wait(name, party):
             raise NoTurn(is_own_doing=party.running >= self._limits.for_a_party)

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
@@ -17,20 +19,30 @@ STEP_BYTES = 64 * 1024
 STEP_SECONDS = 20.0
 ROOM_BYTES = 160 * MIB
 """For all the larger bodies of one process together."""
+SHARE_BYTES = 100 * MIB
+"""For those of one party, so that its line of waiting requests leaves room for everyone else."""
 
 _TORN = "The body ended before it was complete."
 
 
 @dataclass(eq=False)
 class Body:
+    party: Hashable
     file: IO[bytes] = field(default_factory=BytesIO)
     size: int = 0
     room_taken: int = 0
 
 
 class Uploads:
-    def __init__(self, step_seconds: float = STEP_SECONDS, room_bytes: int = ROOM_BYTES) -> None:
+    def __init__(
+        self,
+        step_seconds: float = STEP_SECONDS,
+        room_bytes: int = ROOM_BYTES,
+        share_bytes: int = SHARE_BYTES,
+    ) -> None:
         self._step_seconds, self._room_left = step_seconds, room_bytes
+        self._share_bytes = share_bytes
+        self._taken_by: Counter[Hashable] = Counter()
         self._coming: dict[Body, asyncio.Timeout] = {}
 
     async def receive(
@@ -59,8 +71,7 @@ class Uploads:
             raise BadRequest(_TORN)
 
     def discard(self, body: Body) -> None:
-        self._room_left += body.room_taken
-        body.room_taken = 0
+        self._count(body, 0)
         body.file.close()
 
     async def _spool(
@@ -86,11 +97,15 @@ class Uploads:
         body.file.seek(0)
 
     def _take_room(self, body: Body) -> None:
-        """When room is short, the senders that have been silent for longest lose theirs."""
-        self._room_left -= body.size - body.room_taken
-        body.room_taken = body.size
-        while self._room_left < 0:
+        """When room is short, the senders that have been silent for longest lose theirs.
+
+        A party that is past its share takes room only from its own senders.
+        """
+        self._count(body, body.size)
+        while (is_past_its_share := self._is_past_its_share(body)) or self._room_left < 0:
             others = [other for other in self._coming if other.room_taken and other is not body]
+            if is_past_its_share:
+                others = [other for other in others if other.party == body.party]
             if not others:
                 raise OSError("the room is taken by bodies that are complete")
             slowest = min(others, key=lambda other: self._coming[other].when() or 0)
@@ -98,3 +113,13 @@ class Uploads:
             self.discard(slowest)
             if not deadline.expired():
                 deadline.reschedule(0)
+
+    def _is_past_its_share(self, body: Body) -> bool:
+        return self._taken_by[body.party] > self._share_bytes
+
+    def _count(self, body: Body, room_taken: int) -> None:
+        change, body.room_taken = room_taken - body.room_taken, room_taken
+        self._room_left -= change
+        self._taken_by[body.party] += change
+        if not self._taken_by[body.party]:
+            del self._taken_by[body.party]

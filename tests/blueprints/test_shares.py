@@ -6,8 +6,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from werkzeug.exceptions import ServiceUnavailable
 
+from blueprints.bodies import MIB
 from blueprints.serving.shares import Limits, NoTurn, Shares
+from blueprints.serving.uploads import Body, Uploads
 from tests.support import buying
 from tests.support.crowds import one_web_process, served_by, stuck_inserts
 from tests.support.gateways import StripeStandIn
@@ -99,6 +102,22 @@ def test_a_buyer_past_the_providers_share_is_led_on_to_the_unpaid_order(server, 
     assert "Nothing was charged" in page.follow("Try again now").response.text
 
 
+def test_repeats_that_wait_for_a_hanging_call_hold_no_turn(server, make_shop):
+    shop = served_by(server, make_shop())
+    with HangingStripe() as hanging, ThreadPoolExecutor(12) as callers:
+        hanging.attach(shop)
+        repeats = [callers.submit(shop.try_order, "order-1", pay_with="stripe") for _ in range(12)]
+        eventually(lambda: hanging.paths)
+
+        assert shop.request("GET", "/products").status_code == 200
+
+        assert [repeat for repeat in repeats if repeat.done()] == []
+        hanging.wakes.set()
+
+    assert statuses(repeat.result() for repeat in repeats) == {201: 12}
+    assert len(hanging.bills) == 1
+
+
 def test_ordinary_bursts_are_served_whole(server, make_shop, stripe_api):
     shop = served_by(server, make_shop(stock=200))
     stripe_api.attach(shop)
@@ -134,3 +153,46 @@ def test_many_keys_of_one_tenant_have_one_share_and_parties_are_served_in_turn()
         return "".join(served)
 
     assert asyncio.run(story()) == "aazabcaa"
+
+
+def test_beside_a_long_request_the_next_one_still_waits_for_its_tenants_turn():
+    async def story():
+        shares = Shares(Limits(in_all=9, for_a_tenant=2, for_a_party=2, waiting=9))
+        for party in ("console", "shop"):
+            shares.assign(party, "tenant")
+            await shares.take(party)
+        shares._parties["console"].moved_at -= 60
+
+        next_one = asyncio.create_task(shares.take("console"))
+        await asyncio.sleep(0)
+        was_waiting = not next_one.done()
+        shares.give_up("shop")
+        await next_one
+        return was_waiting
+
+    assert asyncio.run(story())
+
+
+def test_the_waiting_bodies_of_one_key_leave_room_for_those_of_others():
+    uploads = Uploads(room_bytes=8 * MIB, share_bytes=5 * MIB)
+
+    async def parts():
+        yield bytes(MIB)
+
+    async def receive(party):
+        await uploads.receive(parts(), body := Body(party), MIB, MIB)
+        return body
+
+    async def story():
+        waiting = [await receive("crowded") for _ in range(5)]
+        with pytest.raises(ServiceUnavailable):
+            await uploads.receive(parts(), refused := Body("crowded"), MIB, MIB)
+        uploads.discard(refused)
+        waiting += [await receive("other") for _ in range(3)]
+        uploads.discard(waiting.pop(0))
+        waiting.append(await receive("crowded"))
+        for body in waiting:
+            uploads.discard(body)
+        return Counter(body.party for body in waiting)
+
+    assert asyncio.run(story()) == {"crowded": 5, "other": 3}

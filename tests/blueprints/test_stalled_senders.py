@@ -1,11 +1,14 @@
 """A client that stops in the middle holds nothing that others need, and is dropped."""
 
+import re
 import select
 import socket
+from pathlib import Path
 
 import pytest
 import requests
 
+from cli.web import HTTP_LIMITS
 from tests.support.crowds import (
     connections,
     head,
@@ -95,6 +98,33 @@ def test_a_chunked_body_that_is_torn_is_no_notification(shop, installation):
 
     assert shop.hook({"data": iter([b"[", b"]"])}).status_code == 401
     assert shop.sql("SELECT body FROM attempts WHERE {mine}") == [(b"[]",)]
+
+
+@pytest.mark.parametrize(
+    ("target", "header", "status"),
+    [
+        (b"/", b"User-Agent: Tarayici \xfd\xff", 200),
+        (b"/", "Cookie: city=Łódź".encode(), 200),
+        (b"/api/v1/products", b"Authorization: Bearer \xff", 401),
+        (b"/%ff%00", b"Accept: */*", 404),
+        ("/?q=ş".encode(), b"Accept: */*", 200),
+        (b"/", b"Content-Length: 000", 200),
+    ],
+)
+def test_odd_bytes_in_a_head_get_an_ordinary_answer(shop, installation, target, header, status):
+    host = f"Host: {shop.slug}.localhost".encode()
+    lines = [b"GET " + target + b" HTTP/1.1", host, header, b"Connection: close", b"", b""]
+
+    with connections(installation, [b"\r\n".join(lines)]) as [connection]:
+        assert until_closed(connection)[:12] == b"HTTP/1.1 %d" % status
+
+
+def test_the_proxy_gives_up_an_idle_connection_before_the_web_server_does():
+    caddyfile = Path(__file__).parents[2].joinpath("deploy", "Caddyfile").read_text()
+
+    [seconds] = re.findall(r"keepalive (\d+)s", caddyfile)
+
+    assert int(seconds) * 1000 < HTTP_LIMITS.header_read_timeout
 
 
 def large_answer(shop):
