@@ -1,6 +1,7 @@
 """Uploaded pictures. Only their pixels are kept: each is decoded and written anew."""
 
 import io
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from math import ceil
@@ -22,9 +23,8 @@ MAX_SIDE = 20_000
 LONGEST_SIDE = 720
 STRIP_PIXELS = 1_000_000
 
-# A small file can be 100 MB of pixels. One at a time, and always on the same thread, since the
-# allocator keeps what a thread has freed for that thread.
-_decoder = ThreadPoolExecutor(1)
+_decoders: dict[int, ThreadPoolExecutor] = {}
+"""By process id, since a thread does not survive a fork."""
 
 
 class _TooLarge(Exception):
@@ -34,7 +34,7 @@ class _TooLarge(Exception):
 def add(upload: bytes, field: str) -> str:
     """Returns its id."""
     try:
-        webp = _decoder.submit(_redrawn, upload).result()
+        webp = _decoded(upload)
     except (_TooLarge, Pillow.DecompressionBombError):
         raise Invalid(
             _(
@@ -52,6 +52,15 @@ def add(upload: bytes, field: str) -> str:
     db.session.add(image)
     db.session.flush()
     return image.id
+
+
+def _decoded(upload: bytes) -> bytes:
+    """Decode one picture at a time, since a small file can be 100 MB of pixels.
+
+    It is always the same thread, as the allocator keeps what a thread has freed for that thread.
+    """
+    decoder = _decoders.setdefault(os.getpid(), ThreadPoolExecutor(1))
+    return decoder.submit(_redrawn, upload).result()
 
 
 def _redrawn(upload: bytes) -> bytes:

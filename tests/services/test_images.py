@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,3 +54,25 @@ def test_a_large_picture_is_shrunk_whole_and_turned_upright(shop, kind):
 def test_a_picture_of_one_endless_column_is_refused(shop):
     with shop.scope(), pytest.raises(Invalid, match="20,000 on a side"):
         images.add(encoded(Image.new("L", (1, 20_001))), "logo")
+
+
+_FORKING = """
+import os, signal
+from contextlib import suppress
+from services import images
+
+def decode():
+    with suppress(OSError):
+        images._decoded(b"no picture")
+
+decode()
+if os.fork() == 0:
+    signal.alarm(10)
+    decode()
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+
+
+def test_a_process_that_is_forked_after_the_demos_pictures_decodes_too():
+    assert subprocess.run([sys.executable, "-c", _FORKING], check=False).returncode == 0
