@@ -3,11 +3,12 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -142,12 +143,20 @@ class Account:
     layout: dict[str, dict[str, str]]
     """The ids of each prepared kind's pipeline and stages. The caller keeps it between writes."""
 
-    def write(self, contact: str, deal: Deal | None, ticket: Ticket | None) -> None:
+    def write(
+        self,
+        contact: str,
+        deal: Deal | None,
+        ticket: Ticket | None,
+        former_contacts: Sequence[str] = (),
+    ) -> None:
         written: dict[Kind, str] = {"contacts": self._write_contact(contact)}
         if deal:
             self._associate("deals", self._write_deal(deal), written)
         if ticket:
             self._associate("tickets", self._write_ticket(ticket), written)
+        for former in former_contacts:
+            self._dissociate(former, written)
 
     def prepare(self, kind: Kind) -> dict[str, str]:
         """Make the kind's unique property if it is missing, and find its stages."""
@@ -208,6 +217,21 @@ class Account:
             self._ask(_Answer, "PUT", "objects", path)
         written[kind] = record_id
 
+    def _dissociate(self, contact: str, written: dict[Kind, str]) -> None:
+        """Take the records off a contact. An update finds it, which needs no scope for reading."""
+        key = KEYS["contacts"][0]
+        path = f"contacts/{quote(contact, safe='')}?idProperty={key}"
+        try:
+            former = self._ask(_Record, "PATCH", "objects", path, {"properties": {key: contact}}).id
+        except CallRefused as refusal:
+            if refusal.status != 404:
+                raise
+            return
+        for kind, record_id in written.items():
+            if kind != "contacts" and former != written["contacts"]:
+                link = f"{kind}/{record_id}/associations/contacts/{former}"
+                self._ask(_Answer, "DELETE", "objects", link)
+
     def _make_key(self, kind: Kind) -> None:
         name, label, group = KEYS[kind]
         try:
@@ -260,7 +284,7 @@ class Account:
         if not 200 <= reply.status < 300 or fault.errors:
             raise _refusal(reply, fault, doing)
         try:
-            return shape.model_validate_json(reply.body)
+            return shape.model_validate_json(b"{}" if reply.status == 204 else reply.body)
         except ValidationError:
             raise CallFailed(f"HubSpot's answer about {doing} could not be read") from None
 

@@ -3,9 +3,10 @@
 It is read when the write is made, not when it was queued, so an old retry sets nothing back.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from models import Line, Order, Thread, db, query
 from providers.hubspot import Deal, Stage, Ticket
@@ -24,6 +25,8 @@ class Records(NamedTuple):
     contact: str
     deal: Deal | None
     ticket: Ticket | None
+    former_contacts: Sequence[str] = ()
+    """The addresses that its order had before they were corrected."""
 
 
 def of(data: dict[str, Any]) -> Records | None:
@@ -44,9 +47,38 @@ def of(data: dict[str, Any]) -> Records | None:
     order_id = thread.order_id if thread else data.get("order")
     if story := order_stories.of(order_id) if order_id else None:
         goods = ", ".join(f"{line.quantity} × {line.name}" for line in story.lines)
-        return Records(story.customer.email, _deal(story.order, goods), ticket)
+        email, deal = story.customer.email, _deal(story.order, goods)
+        if not story.order.corrections:
+            return Records(email, deal, ticket)
+        ticket = ticket or _ticket_of(story.order)
+        return Records(email, deal, ticket, _former_addresses(story.order, email))
     contact = thread.contact if thread else data.get("contact")
     return Records(contact, None, ticket) if contact else None
+
+
+def _former_addresses(order: Order, email: str) -> list[str]:
+    """Return those under which the timeline has the order's events, as HubSpot was told them."""
+    rows = query.rows(
+        """
+        SELECT DISTINCT contact FROM crm_entries WHERE event_id = ANY (
+            ARRAY(SELECT id FROM events WHERE subject = :subject)
+            || ARRAY(SELECT event_id FROM lines
+                     WHERE thread_id = (SELECT id FROM threads WHERE order_id = :id))
+        ) AND contact <> :email AND strpos(contact, '@') > 0
+        """,
+        subject=f"order:{order.id}",
+        id=order.id,
+        email=email,
+    )
+    return [row.contact for row in rows if not persons.is_anonymous(row.contact)]
+
+
+def _ticket_of(order: Order) -> Ticket | None:
+    """Return the ticket of the order's thread, if a person has written in it."""
+    is_spoken_in = exists().where(Line.thread_id == Thread.id, Line.phrase.is_(None))
+    its_thread = select(Thread).filter_by(order_id=order.id).where(is_spoken_in)
+    thread = db.session.scalar(its_thread.execution_options(populate_existing=True))
+    return _ticket(thread) if thread else None
 
 
 def _deal(order: Order, goods: str) -> Deal:

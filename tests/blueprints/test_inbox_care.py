@@ -91,7 +91,7 @@ def test_the_crm_hears_of_a_corrected_address(shop, hubspot, agent):
 
     [entry] = eventually(lambda: agent.get(f"/console/contacts/{ANNA}").texts("#timeline li"))
     assert f"from {MISTYPED} to {ANNA}." in entry
-    eventually(lambda: len(hubspot.links) == 2)
+    eventually(lambda: len(hubspot.all("contacts")) == 2)
     assert [it["email"] for it in hubspot.all("contacts")] == [MISTYPED, ANNA]
     assert len(hubspot.all("deals")) == 1
 

@@ -373,6 +373,33 @@ def test_a_ticket_closes_and_opens_with_its_thread_and_no_other_crm_hears_of_it(
     assert len(crm.heard) == len(shop.all("/timeline", contact=ANNA)) == 1
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_corrected_address_takes_the_deal_and_ticket_from_the_old_one(shop, hubspot, is_deleted):
+    hubspot.attach(shop)
+    page, path = ordered(shop, "anna+x@example.org")
+    page.submit("Send", text="No mail came.")
+    written(shop)
+    [old], [deal], [ticket] = (hubspot.records[kind] for kind in ("contacts", "deals", "tickets"))
+    by_hand = hubspot.add("contacts", email=BEN)
+    hubspot.links.add(("deals", deal, "contacts", by_hand))
+    if is_deleted:
+        del hubspot.records["contacts"][old]
+        hubspot.links = {link for link in hubspot.links if link[3] != old}
+
+    staff(shop).post(f"{path}/address", email=ANNA)
+    written(shop)
+
+    *others, new = hubspot.records["contacts"]
+    assert others == ([by_hand] if is_deleted else [old, by_hand])
+    assert hubspot.links == {
+        ("deals", deal, "contacts", by_hand),
+        ("deals", deal, "contacts", new),
+        ("tickets", ticket, "contacts", new),
+        ("tickets", ticket, "deals", deal),
+    }
+    assert hubspot.all("tickets")[0]["subject"].endswith(ANNA)
+
+
 def test_resolving_a_thread_in_which_nobody_wrote_makes_no_ticket(shop, hubspot):
     hubspot.attach(shop)
     (_, path), agent = ordered(shop), staff(shop, "agent")

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from collections import defaultdict
+from urllib.parse import unquote
 
 from tests.support.stand_ins import StandIn
 
@@ -113,7 +114,9 @@ class HubSpotStandIn(StandIn):
             ("GET", "pipelines", "(deals|tickets)", self._list_pipelines),
             ("POST", "objects", f"{kind}/batch/upsert", self._upsert),
             ("PATCH", "objects", rf"{kind}/(\d+)", self._update),
+            ("PATCH", "objects", rf"{kind}/([\w.%~-]+)\?idProperty=(\w+)", self._update_by),
             ("PUT", "objects", rf"{kind}/(\d+)/associations/default/{kind}/(\d+)", self._link),
+            ("DELETE", "objects", rf"{kind}/(\d+)/associations/{kind}/(\d+)", self._unlink),
         ):
             if found := re.fullmatch(f"{method} /crm/{api}/2026-0[39]/{path}", line):
                 self._demand(SCOPES[found[1]][(method, api) == ("POST", "properties")])
@@ -165,6 +168,13 @@ class HubSpotStandIn(StandIn):
         self._check(kind, record_id, document["properties"])
         self.records[kind][record_id] |= document["properties"]
         return 200, {"id": record_id, "properties": self.records[kind][record_id]}
+
+    def _update_by(self, kind, value, key, document):
+        return self._update(kind, self._holder(kind, key, unquote(value)), document)
+
+    def _unlink(self, kind, record_id, other, other_id):
+        self.links.discard((kind, record_id, other, other_id))
+        return 204, {}
 
     def _link(self, kind, record_id, other, other_id):
         self._find(kind, record_id), self._find(other, other_id)
