@@ -43,6 +43,7 @@ def test_a_form_is_kept_as_typed_and_nothing_is_done_until_it_is_sent_again(serv
 
     assert (page.status, "Refresh" in page.headers, shop.all("/orders")) == (503, False, [])
     assert page.html.select("[data-press-after]")
+    assert page.html.select_one("[data-by-itself]").has_attr("hidden")  # Until the script runs.
     assert odd.filled("Send again")[1] == {'a"b': '"><i>\n'}
     assert (with_a_file.html.form, "Reload this page" in with_a_file) == (None, True)
     order = shop.order(buying.order_id(page.submit("Send again")))
