@@ -122,11 +122,13 @@ def _reseal(
     database: Database, sealed: SealedColumn, vault: Vault, keys: Sequence[Row], lock: str
 ) -> set[Row]:
     """Seal the rows from the first key to the last anew. Returns the keys of those it locked."""
+    # A new fingerprint changes a unique key, and so would wait for a delivery that names the code.
+    strength = "UPDATE" if sealed.table == "codes" else "NO KEY UPDATE"
     locking = f"""
         SELECT {{column}}, {sealed.purpose}, {{key}} FROM {{table}}
         WHERE tenant_id = %s AND ({{key}}) >= ({{key_values}}) AND ({{key}}) <= ({{key_values}})
           AND {{column}} IS NOT NULL
-        FOR NO KEY UPDATE {lock}
+        FOR {strength} {lock}
     """
     tenant_id = keys[0][0]
     with database.transaction():

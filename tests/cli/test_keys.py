@@ -1,4 +1,5 @@
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,8 +9,11 @@ from sqlalchemy import LargeBinary
 
 from cli import rotation
 from models import Base, db
-from services import order_links, withdrawals
+from services import opt_outs, order_links, withdrawals
+from tenants.root_key import root_key
+from tenants.scope import current_vault
 from tenants.vault import CannotDecrypt, Vault, unwrap_root
+from tests.blueprints.test_accounts import turn_on_totp
 from tests.support import buying
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import free_port, is_ready
@@ -189,6 +193,64 @@ def test_an_interrupted_rotation_loses_no_code_and_stocks_none_twice(installatio
             db.session.commit()
         assert site.run("key", "rotate", "--all").returncode == 0
         assert shop.add_codes(*(f"CODE-{n}" for n in range(1, 9))) == {"added": 1, "duplicates": 7}
+
+
+def with_new_keys(shop):
+    """Give this one tenant a new generation of keys, as a rotation does for all."""
+    with shop.scope():
+        vault = current_vault().with_new_keys()
+        wrapped_keys = vault.wrap(root_key(), shop.slug)
+    shop.sql("UPDATE tenants SET wrapped_keys = %s WHERE id = %s", wrapped_keys, shop.id)
+    return vault
+
+
+def encrypt_anew(shop, vault):
+    with shop.installation.connect(autocommit=True) as database:
+        rotation.encrypt_anew(database, shop.id, vault)
+
+
+def test_second_steps_statements_opt_outs_and_sold_codes_outlast_two_rotations(shop):
+    finance, phone = staff(shop, "finance"), "+48600100200"
+    app = turn_on_totp(finance, "/console")
+    file = ("january.csv", b"tx-1,50.00,2026-01-05,Zofia Sample\n")
+    statement = finance.get("/console/statements").submit("Compare", files={"file": file})
+    shop.post("/opt-outs", number=phone)
+    with shop.scope():
+        opt_outs.hide([phone], [])
+        withdrawals.withdraw_listed(["CODE-1", "NEVER-HAD"])
+        db.session.commit()
+
+    for _ in range(2):
+        encrypt_anew(shop, with_new_keys(shop))
+
+    step = stranger(shop).sign_in("/console", "finance@example.com")
+    signed_in = step.submit("Sign in", code=app.at(int(time.time()) + 30))
+    page = signed_in.visitor.get(statement.url)
+    assert "Zofia Sample" in page
+    assert "Check again" in page.submit("Compare", transaction="0", amount="1", moment="2")
+    assert shop.add_codes("CODE-1", "NEVER-HAD") == {"added": 0, "duplicates": 2}
+    with shop.scope():
+        assert list(opt_outs.authors_among([phone], None, None)) == [phone]
+        assert withdrawals.put_back(["CODE-1"]) == 1
+
+
+def test_a_rotation_holds_no_code_while_it_waits_for_a_delivery(shop):
+    first, *_, last = shop.sql("SELECT id FROM codes WHERE {mine} ORDER BY id")
+    as_a_delivery_does = "SELECT FROM codes WHERE (tenant_id, id) = (%s, %s) FOR KEY SHARE NOWAIT"
+    vault = with_new_keys(shop)
+
+    with ThreadPoolExecutor() as threads, shop.installation.connect() as sale:
+        sale.execute(as_a_delivery_does, [shop.id, *last])
+        rotating = threads.submit(encrypt_anew, shop, vault)
+        waiting = "SELECT FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
+        eventually(lambda: shop.sql(waiting, sale.info.backend_pid))
+        assert sale.execute(as_a_delivery_does, [shop.id, *first]).rowcount == 1
+
+    rotating.result()
+    stored = {
+        fingerprint for (fingerprint,) in shop.sql("SELECT fingerprint FROM codes WHERE {mine}")
+    }
+    assert stored == {vault.fingerprint(f"CODE-{n}") for n in range(1, 6)}
 
 
 def test_a_rotation_knows_every_encrypted_column():
