@@ -210,6 +210,8 @@ def upgrade() -> None:
         ["tenant_id", "made_by"],
         ["tenant_id", "id"],
     )
+    # A hold after a restore must not stop the wallets' merging. `models/sql` makes it anew.
+    op.execute("DROP TRIGGER IF EXISTS restore_hold ON ledger")
     carry_over(op.get_bind())
 
 
