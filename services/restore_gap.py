@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from models import bulk, query
 from services import incidents, restore_hold, stock
+from services.orders import UNPAID_LIFETIME
 from services.outcome import LockedOrder
 from services.refusals import Conflict
 from services.words import _
@@ -20,14 +21,14 @@ _SUCCESS = """
       AND e.type = 'payment.succeeded'
 """
 # A payment with no time of its own is taken to be a day older than its notification.
-_IS_OLD = """
+_PAID_AT = """
     coalesce(CAST(e.fact ->> 'happened_at' AS timestamptz), e.received_at - interval '1 day')
-    < :gap_until
 """
+_IS_OLD = f"{_PAID_AT} < :gap_until"
 # An order from before the backup is safe only while it has the very codes that it had then, since
 # those are what it got if it was served. If it was paid only after the restore and they are
-# withdrawn, they went to someone else. A payment that opens its own order is new to these books
-# even if it was settled in the gap.
+# withdrawn, they went to someone else. So they may have if it was paid in the gap, but too late. A
+# payment that opens its own order is new to these books even if it was settled in the gap.
 _IN_DOUBT = bulk.Statement(
     "id text, transaction_id text",
     f"""
@@ -39,6 +40,7 @@ _IN_DOUBT = bulk.Statement(
            < (SELECT sum(quantity) FROM order_lines WHERE order_id = o.id)
         OR EXISTS (SELECT FROM codes WHERE order_id = o.id AND NOT on_sale)
            AND NOT EXISTS ({_SUCCESS} AND {_IS_OLD})
+        OR EXISTS ({_SUCCESS} AND {_IS_OLD} AND {_PAID_AT} > o.created_at + :lifetime)
     ELSE EXISTS ({_SUCCESS} AND e.order_reference IS NULL AND {_IS_OLD}) END
       AND NOT EXISTS (
         SELECT FROM events WHERE subject = 'order:' || o.id AND type = '{CLEARED}'
@@ -56,7 +58,8 @@ def hold_back(orders: Sequence[LockedOrder]) -> set[str]:
     if not paid or (gap := restore_hold.last_gap()) is None:
         return set()
     sought = [{"id": order.id, "transaction_id": order.transaction_id} for order in paid.values()]
-    in_doubt = set(_IN_DOUBT(sought, gap_from=gap.since, gap_until=gap.until).scalars())
+    times = {"gap_from": gap.since, "gap_until": gap.until, "lifetime": UNPAID_LIFETIME}
+    in_doubt = set(_IN_DOUBT(sought, **times).scalars())
     for order_id in in_doubt:
         stock.leave_the_queue(paid[order_id])
         detail = (

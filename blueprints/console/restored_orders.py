@@ -24,7 +24,7 @@ def restored_order(order_id: str) -> ResponseReturnValue:
             restored_orders.decide(form_event_id(), signed_in(), order_id, codes)
             return done(_("Saved."), url_for(".order", order_id=order_id))
     waits = story.order.status == "paid" and restore_gap.is_held_back(order_id)
-    return render_template("console/restored_order.html", order=story.order, form=form, waits=waits)
+    return render_template("console/restored_order.html", story=story, form=form, waits=waits)
 
 
 @console.page("/orders/<order_id>/restored/serve", FINANCE, "POST")
