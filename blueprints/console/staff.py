@@ -59,23 +59,33 @@ def withdraw_invitation() -> ResponseReturnValue:
 @console.page("/staff/<member_id>/role", OWNER, "POST")
 def change_role(member_id: str) -> ResponseReturnValue:
     role = request.form.get("role", "")
+    was_owner = _is_owner(member_id)
     ended_keys = team.change_role(signed_in(), member_id, role if role in STAFF else abort(404))
-    return _done(_("Saved."), ended_keys)
+    return _done(_("Saved."), ended_keys, lost_ownership=was_owner and role != "owner")
 
 
 @console.page("/staff/<member_id>/remove", OWNER, "POST")
 def remove_member(member_id: str) -> ResponseReturnValue:
+    was_owner = _is_owner(member_id)
     ended_keys = team.remove(signed_in(), member_id)
-    return _done(_("They cannot sign in any more."), ended_keys)
+    return _done(_("They cannot sign in any more."), ended_keys, lost_ownership=was_owner)
 
 
-def _done(word: str, ended_keys: int) -> ResponseReturnValue:
+def _is_owner(member_id: str) -> bool:
+    return any((member.id, member.role) == (member_id, "owner") for member in team.members())
+
+
+def _done(word: str, ended_keys: int, *, lost_ownership: bool) -> ResponseReturnValue:
+    """Say which keys ended, and that a former owner may know others, such as the shop's first."""
     about_keys = ngettext(
         "%(num)s API key that they made no longer works.",
         "%(num)s API keys that they made no longer work.",
         ended_keys,
     )
-    return done(f"{word} {about_keys}" if ended_keys else word, url_for(".staff"))
+    words = [word, about_keys] if ended_keys else [word]
+    if lost_ownership and any(key.made_by is None for key in api_keys.of(None)):
+        words.append(_("API keys that belong to no owner keep working. Revoke any that they knew."))
+    return done(" ".join(words), url_for(".staff"))
 
 
 @console.page("/staff/<member_id>/keys", OWNER, "POST")

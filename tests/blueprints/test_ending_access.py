@@ -98,7 +98,7 @@ def test_an_owners_reset_lists_the_keys_that_they_may_know(shop):
 def test_an_owners_keys_end_with_them_unless_taken_over(shop, button, is_kept):
     owner = staff(shop)
     own, key = make_key(owner), make_key(staff(shop, email=BEN))
-    assert f"Ends with {BEN}" in owner.get("/console/api-keys")
+    assert f"Belongs to {BEN}" in owner.get("/console/api-keys")
     page = owner.get("/console/staff")
     assert f"…{key[-4:]} Till" in page
     if is_kept:
@@ -109,6 +109,16 @@ def test_an_owners_keys_end_with_them_unless_taken_over(shop, button, is_kept):
     assert [works(shop, it) for it in (key, own, shop.api_key)] == [is_kept, True, True]
     assert ("1 API key that they made no longer works" in page) != is_kept
     assert f"…{key[-4:]}" in owner.get("/console/activity").texts("tbody tr")[1]
+
+
+@pytest.mark.parametrize(("role", "is_told"), [("owner", True), ("agent", False)])
+def test_removing_an_owner_tells_of_the_keys_that_belong_to_nobody(shop, role, is_told):
+    owner = staff(shop)
+    staff(shop, role, email=BEN)
+
+    page = owner.get("/console/staff").submit("Remove")
+
+    assert ("belong to no owner keep working" in page, works(shop, shop.api_key)) == (is_told, True)
 
 
 @pytest.mark.parametrize("is_kept", [False, True])
