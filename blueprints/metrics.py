@@ -6,6 +6,7 @@ from flask import Blueprint, Response, current_app, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from blueprints.problems import problem
+from services.doorbell import current_doorbell
 from services.metrics import Scrape
 from settings import current_settings
 
@@ -28,7 +29,7 @@ def scrape() -> Response:
         refusal.headers["WWW-Authenticate"] = "Bearer"
         return refusal
     return Response(
-        generate_latest(Scrape(current_app.extensions["gate_counts"])),
+        generate_latest(Scrape(current_app.extensions["gate_counts"], current_doorbell().redis)),
         content_type=CONTENT_TYPE_PLAIN_0_0_4,
         headers={"Cache-Control": "no-store"},
     )

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from datetime import UTC
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import psycopg
@@ -23,9 +23,10 @@ from cli.installation import key_id
 from providers.adapter import CallFailed
 from providers.fields import faults
 from providers.smtp import SmtpServer
-from services.doorbell import Job
+from services import work_stats
 from services.gate_pool import CannotStore, GatePool
 from services.outages import describe
+from services.work_kinds import WORK_KINDS
 from settings import Settings, SetupError
 from tenants.scope import POLICY_BINDS
 from tenants.vault import key_fingerprint
@@ -179,11 +180,19 @@ def _redis(patient: Patient) -> Check:
     try:
         with redis.Redis.from_url(url, retry=None, socket_timeout=3) as client:
             served = {name for it in Worker.all(connection=client) for name in it.queue_names()}
+            totals = work_stats.read(client)
     except redis.RedisError as error:
         fix = "Start Redis, or correct REDIS_URL. Nothing is lost meanwhile, but work is slower."
         yield Finding("failed", f"It cannot be reached. {describe(error)}", fix)
         return ""
-    if unserved := [it for it in get_args(Job) if it not in served]:
+    an_hour_ago = time.time() - 3600
+    if failed := [kind.name for kind in WORK_KINDS if totals[kind.name].failed_at > an_hour_ago]:
+        yield Finding(
+            "warning",
+            f"Work has failed within the last hour: {', '.join(failed)}.",
+            "Look for `a job failed` in the workers' log. The work is tried again by itself.",
+        )
+    if unserved := dict.fromkeys(kind.queue for kind in WORK_KINDS if kind.queue not in served):
         yield Finding(
             "warning", f"No worker serves: {', '.join(unserved)}.", "Start `paidonce worker`."
         )

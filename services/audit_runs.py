@@ -79,12 +79,6 @@ def run(*, is_full: bool) -> None:
     db.session.commit()
 
 
-def pass_the_quiet() -> None:
-    """`run` on new rows, for every tenant that has none. It commits."""
-    query.run("SELECT across_tenants_pass_quiet_audits()")
-    db.session.commit()
-
-
 def record(state: Audit, found: Sequence[Finding]) -> bool:
     """Make these the findings, and open and close incidents to match. True if any is new.
 

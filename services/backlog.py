@@ -18,6 +18,7 @@ from services.events import Subject
 from services.outages import describe, is_outage
 from services.settle import settle, settle_together
 from tenants.log_context import about
+from tenants.scope import current_tenant
 
 RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60, 300)
 MAX_TRIES = len(RETRY_AFTER_SECONDS) + 1
@@ -26,9 +27,16 @@ LEASE = timedelta(seconds=10)
 SINGLES_AFTER_A_BATCH = 10
 BATCH_PATIENCE = "250ms"
 """For a lock. Well below PostgreSQL's `deadlock_timeout`, so that the batch gives way first."""
+TURN = 10
+"""The next tenant's turn comes once so many events are settled, singly or in a batch."""
+TURN_SECONDS = 0.2
+"""A tenant's next batch is sized to take about this long, at the pace of its last turn."""
+MAX_BATCH = 200
 _SUCCESS = "payment.succeeded"
 
 log = structlog.get_logger()
+
+_batch_sizes: dict[int, int] = {}
 
 _CLAIM = """
     UPDATE events SET tries = tries + 1, due_at = now() + :lease WHERE id = ANY (ARRAY(
@@ -40,6 +48,17 @@ _CLAIM = """
 """
 _CLAIM_THE_OLDEST = _CLAIM.format(which="true", most=1)
 _CLAIM_COMPANY = _CLAIM.format(which=f"tries = 0 AND type = '{_SUCCESS}'", most=":most")
+
+
+def settle_for_a_turn(connection: str) -> bool:
+    """Settle the connection's due events for one turn. False if none was due."""
+    tenant_id = current_tenant().id
+    began, settled, batch = time.monotonic(), 0, _batch_sizes.get(tenant_id, TURN)
+    while settled < TURN and (more := settle_some(connection, batch)):
+        settled += more
+    fitting = int(settled * TURN_SECONDS / (time.monotonic() - began))
+    _batch_sizes[tenant_id] = min(max(fitting, TURN), MAX_BATCH)
+    return settled > 0
 
 
 def settle_next(connection: str) -> bool:

@@ -195,8 +195,9 @@ def counts(batch_id: str) -> tuple[int, int]:
     return in_stock, with_orders
 
 
-def retire_expired() -> int:
-    return query.run(
+def retire_expired() -> bool:
+    """Take some expired codes off sale. False if there were none."""
+    retired = query.run(
         """
         UPDATE codes SET on_sale = false WHERE id = ANY (ARRAY(
             SELECT id FROM codes
@@ -206,7 +207,8 @@ def retire_expired() -> int:
         ))
         """,
         chunk=CHUNK,
-    ).rowcount
+    )
+    return retired.rowcount > 0
 
 
 def overview() -> Sequence[Row[*tuple[Any, ...]]]:

@@ -34,9 +34,9 @@ _FREE = (
 )
 
 
-def write_timeline() -> int:
-    """Move a batch of the tenant's outbox rows into the built-in CRM. Returns how many."""
-    return query.run(
+def write_timeline() -> bool:
+    """Move a batch of the tenant's outbox rows into the built-in CRM. True if more may wait."""
+    written = query.run(
         """
         WITH taken AS (
             UPDATE outbox SET status = 'sent', tries = 1, sent_at = clock_timestamp()
@@ -51,7 +51,8 @@ def write_timeline() -> int:
         FROM taken ORDER BY created_at ON CONFLICT DO NOTHING
         """,
         batch=TIMELINE_BATCH,
-    ).rowcount
+    )
+    return written.rowcount == TIMELINE_BATCH
 
 
 def send_next(destination_id: str) -> bool:

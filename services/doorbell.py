@@ -5,6 +5,7 @@ So a lost job loses nothing, and a job that already waits makes another one need
 
 import threading
 import time
+from functools import cached_property
 from typing import Literal
 
 import structlog
@@ -54,21 +55,25 @@ class Doorbell:
                 self.enqueue(job)
             time.sleep(GAP_SECONDS)
 
+    @cached_property
+    def redis(self) -> Redis:
+        """A client that gives up within seconds."""
+        return Redis.from_url(
+            self._redis_url,
+            socket_timeout=1,
+            socket_connect_timeout=1,
+            retry=Retry(NoBackoff(), 1),
+        )
+
     def enqueue(self, job: Job) -> bool:
-        """False if Redis did not take it."""
+        """Put the job on its queue, unless enough wait there. False if Redis did not answer."""
         if job not in self._queues:
-            redis = Redis.from_url(
-                self._redis_url,
-                socket_timeout=1,
-                socket_connect_timeout=1,
-                retry=Retry(NoBackoff(), 1),
-            )
-            self._queues[job] = Queue(job, connection=redis, serializer=JSONSerializer)
+            self._queues[job] = Queue(job, connection=self.redis, serializer=JSONSerializer)
         queue = self._queues[job]
         try:
             if queue.count < MAX_WAITING_JOBS:
                 # No timeout: RQ would raise it in the middle of a transaction. Jobs end themselves.
-                queue.enqueue(f"workers.jobs.{job}", job_timeout=-1, result_ttl=0, failure_ttl=60)
+                queue.enqueue("workers.jobs.run", job, job_timeout=-1, result_ttl=0, failure_ttl=60)
         except RedisError as error:
             if self._answering:
                 log.warning("redis does not answer; work goes on by the sweep", error=str(error))

@@ -13,11 +13,13 @@ from prometheus_client.core import (
     HistogramMetricFamily,
     Metric,
 )
+from redis import Redis, RedisError
 
 from models.events import VERDICTS
-from services import gate_counts, incidents
+from services import gate_counts, incidents, work_stats
 from services.gate_counts import BUCKETS, GateCounts, Tally
 from services.gate_pool import CannotStore, Database
+from services.work_kinds import WORK_KINDS
 
 Readings = dict[tuple[str, str | None], float | None]
 
@@ -51,13 +53,18 @@ _GAUGES = (
     _Gauge("audit_last_run_timestamp_seconds", "When the audit last began, where it lags most."),
     _Gauge("oldest_full_audit_age_seconds", "The longest that a tenant has had no full audit."),
 )
+_WORK_COUNTERS = {
+    "steps": "Steps that the workers took.",
+    "seconds": "The time that those steps took.",
+    "failures": "Steps that ended in an error of ours. A provider's refusal is none.",
+}
 
 
 class Scrape:
     """A collector, as `prometheus_client` calls it."""
 
-    def __init__(self, counts: GateCounts) -> None:
-        self._counts = counts
+    def __init__(self, counts: GateCounts, redis: Redis) -> None:
+        self._counts, self._redis = counts, redis
 
     def collect(self) -> Iterator[Metric]:
         try:
@@ -81,6 +88,21 @@ class Scrape:
             tallies, readings = found
             yield from (_attempts(tallies), _errors(tallies), _answer_times(tallies))
             yield from (_gauge(it, readings) for it in _GAUGES)
+            yield from _work(self._redis)
+
+
+def _work(redis: Redis) -> Iterator[Metric]:
+    """Yield the counters of each kind of work, or none while Redis is away."""
+    try:
+        totals = work_stats.read(redis)
+    except RedisError as error:
+        log.warning("the workers' metrics cannot be read", error=str(error))
+        return
+    for field, help in _WORK_COUNTERS.items():
+        family = CounterMetricFamily(f"paidonce_work_{field}", help, labels=["kind"])
+        for kind in WORK_KINDS:
+            family.add_metric([kind.name], getattr(totals[kind.name], field))
+        yield family
 
 
 def _read(database: Database) -> tuple[list[Tally], Readings]:

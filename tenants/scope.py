@@ -1,9 +1,9 @@
 """The tenant in scope, for Python and for PostgreSQL alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import Connection, Row, event
 from sqlalchemy.orm import Session, SessionTransaction
@@ -13,31 +13,6 @@ from models import Tenant, db, query
 from tenants.log_context import about
 from tenants.root_key import open_vault
 from tenants.vault import Vault
-
-Work = Literal[
-    "events",
-    "confirmations",
-    "timelines",
-    "destinations",
-    "webhooks",
-    "orders",
-    "codes",
-    "refunds",
-    "attempts",
-    "incidents",
-    "alerts",
-    "mail",
-    "imports",
-    "sms",
-    "polls",
-    "payment_polls",
-    "messages",
-    "audits",
-]
-Due = Sequence[Row[*tuple[Any, ...]]]
-
-_GOES_ON_DURING_A_HOLD = ("imports", "audits")
-_UNLESS_ON_HOLD = "WHERE (SELECT restored_to FROM installation) IS NULL"
 
 POLICY_BINDS = """
     SELECT bool_and(row_security_active(t.oid)) FROM pg_class t
@@ -113,24 +88,14 @@ def refresh_vault() -> None:
     set_committed_value(tenant, "wrapped_keys", wrapped_keys)
 
 
-def across_tenants(work: Work, limit: int | None = None) -> Due:
-    """The one door through row-level security: the ids of due work, whoever it belongs to.
+def across_tenants(call: str, *, on_hold: bool = False) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Call an SQL function that finds due work, whichever tenant it belongs to.
 
-    After a restore, nothing that sells or sends is due until the operator releases the hold.
+    This is the one door through row-level security, and only ids and counts pass it. After a
+    restore it finds nothing until the operator releases the hold, unless `on_hold` is set.
     """
-    return across_tenants_at_once({work: limit})[work]
-
-
-def across_tenants_at_once(limits: Mapping[Work, int | None]) -> dict[Work, Due]:
-    """Several kinds of work, in one transaction."""
-    due = {}
-    for work, limit in limits.items():
-        condition = "" if work in _GOES_ON_DURING_A_HOLD else _UNLESS_ON_HOLD
-        due[work] = query.rows(
-            f"SELECT * FROM across_tenants_{work}_due({limit or ''}) {condition}"
-        )
-    db.session.commit()
-    return due
+    condition = "" if on_hold else "WHERE (SELECT restored_to FROM installation) IS NULL"
+    return query.rows(f"SELECT * FROM {call} {condition}")
 
 
 def escapes_the_policy() -> bool:

@@ -1,4 +1,4 @@
-"""Tests run against one real `paidonce up`. Each has tenants of its own, audited when it ends."""
+"""Tests share one installation. Each has tenants of its own, which are audited when it ends."""
 
 import os
 
@@ -6,6 +6,7 @@ import pytest
 from argon2 import PasswordHasher
 from hypothesis import HealthCheck, settings
 
+from cli import logs
 from services import users
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
 from tests.support.gateways import (
@@ -16,6 +17,7 @@ from tests.support.gateways import (
     StripeStandIn,
 )
 from tests.support.hubspot import HubSpotStandIn
+from tests.support.in_process import SharedInstallation
 from tests.support.installation import Installation
 from tests.support.shop import Shop
 from tests.support.smtp import SmtpStandIn
@@ -51,9 +53,18 @@ def cheap_passwords():
 
 @pytest.fixture(scope="session")
 def installation():
-    with Installation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
-        running.up()
+    logs.configure("info")
+    with SharedInstallation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def real_processes_if_marked(request):
+    """Serve a test by the web server and by worker processes if it is marked, or has a browser."""
+    if "installation" in request.fixturenames:
+        is_marked = request.node.get_closest_marker("real_processes") is not None
+        is_wanted = is_marked or "browser" in request.fixturenames
+        request.getfixturevalue("installation").use_real_processes(is_wanted)
 
 
 @pytest.fixture(scope="session")
@@ -74,9 +85,7 @@ def make_shop(installation, neighbour):
 
     yield make
     for shop in shops:
-        # Its stand-ins are gone, and another test's may get their ports.
-        shop.sql("UPDATE routes SET quiet_until = now() + interval '1 day' WHERE {mine}")
-        shop.sql("UPDATE connections SET quiet_until = now() + interval '1 day' WHERE {mine}")
+        shop.retire()
     assert [finding for shop in shops if shop.keeps_books for finding in shop.audit()] == []
 
 

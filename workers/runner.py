@@ -17,9 +17,7 @@ from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
 from services.doorbell import Job, current_doorbell
-from workers import jobs
-from workers.auditors import Auditors
-from workers.lanes import Lanes
+from workers.jobs import JOB_SECONDS, Jobs
 
 TICK_SECONDS = 0.5
 SLOW_TICK_SECONDS = 3
@@ -54,9 +52,8 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):  # RQ sets its own only once Redis has answered.
         signal.signal(number, lambda *_: stopping.set())
-    lanes = app.extensions["lanes"] = Lanes(app)
-    app.extensions["auditors"] = Auditors(app)
-    clock = threading.Thread(target=_tick, args=(app, queues, stopping), daemon=True)
+    jobs = app.extensions["jobs"] = Jobs(app)
+    clock = threading.Thread(target=_tick, args=(app, jobs, queues, stopping), daemon=True)
     clock.start()
     with app.app_context():
         while not stopping.is_set():
@@ -69,11 +66,11 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
                 worker.work(logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN)
             except RedisError:
                 stopping.wait(1)
-    clock.join(TICK_SECONDS + jobs.JOB_SECONDS)
-    lanes.close()
+    clock.join(TICK_SECONDS + JOB_SECONDS)
+    jobs.stop()
 
 
-def _tick(app: Flask, queues: Sequence[Job], stopping: threading.Event) -> None:
+def _tick(app: Flask, jobs: Jobs, queues: Sequence[Job], stopping: threading.Event) -> None:
     """The sweep's clock. It finds what no doorbell announced: lost jobs, retries, expiries."""
     tick = SLOW_TICK_SECONDS if set(queues) <= {"stock", "audit", "drill"} else TICK_SECONDS
     with app.app_context():
@@ -81,6 +78,7 @@ def _tick(app: Flask, queues: Sequence[Job], stopping: threading.Event) -> None:
             for job in queues:
                 try:
                     if not current_doorbell().enqueue(job):
-                        getattr(jobs, job)()
+                        jobs.run(job)
                 except Exception:
                     log.exception("a job failed", job=job)
+            jobs.stats.save()

@@ -40,13 +40,21 @@ LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT AS $$
     ) SELECT count(*) FROM passed
 $$;
 
--- Those that have waited longest come first. A little under a minute, since the clock has a tick.
-CREATE OR REPLACE FUNCTION across_tenants_audits_due() RETURNS TABLE (tenant_id bigint, is_full boolean)
+-- A little under a minute, since the clock has a tick. Idle tenants are marked as audited first,
+-- which costs far less than a run for each. Those that have waited longest come first.
+CREATE OR REPLACE FUNCTION across_tenants_audits_of_new_rows_due() RETURNS TABLE (tenant_id bigint)
+LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT across_tenants_pass_quiet_audits();
+    SELECT t.id FROM tenants t LEFT JOIN audits a ON a.tenant_id = t.id
+    WHERE coalesce(a.ran_at, t.created_at) + interval '55 seconds' <= now()
+    ORDER BY coalesce(a.ran_at, t.created_at)
+$$;
+
+CREATE OR REPLACE FUNCTION across_tenants_full_audits_due() RETURNS TABLE (tenant_id bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, run.is_full FROM tenants t LEFT JOIN audits a ON a.tenant_id = t.id, LATERAL (VALUES
-        (false, coalesce(a.ran_at, t.created_at) + interval '55 seconds'),
-        (true, least(coalesce(a.full_at, t.created_at) + interval '1 day',
-                     CASE WHEN a.wanted_at > coalesce(a.full_at, '-infinity') THEN a.wanted_at END))
-    ) run (is_full, due_at)
-    WHERE run.due_at <= now() ORDER BY run.due_at
+    SELECT t.id FROM tenants t LEFT JOIN audits a ON a.tenant_id = t.id, least(
+        coalesce(a.full_at, t.created_at) + interval '1 day',
+        CASE WHEN a.wanted_at > coalesce(a.full_at, '-infinity') THEN a.wanted_at END
+    ) due_at
+    WHERE due_at <= now() ORDER BY due_at
 $$;

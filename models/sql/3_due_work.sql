@@ -227,15 +227,21 @@ $$;
 CREATE OR REPLACE FUNCTION is_abandoned(i imports) RETURNS boolean LANGUAGE sql STABLE
 RETURN i.status NOT IN ('reading', 'adding') AND i.changed_at < now() - interval '1 hour';
 
--- The imports to delete, and then each tenant's one that has waited longest for a worker.
-CREATE OR REPLACE FUNCTION across_tenants_imports_due()
-RETURNS TABLE (tenant_id bigint, import_id text, abandoned boolean)
+CREATE OR REPLACE FUNCTION across_tenants_abandoned_imports() RETURNS TABLE (tenant_id bigint, import_id text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT i.tenant_id, i.id, true FROM imports i WHERE is_abandoned(i)
-    UNION ALL (
-        SELECT DISTINCT ON (i.tenant_id) i.tenant_id, i.id, false FROM imports i
-        WHERE i.status IN ('reading', 'adding') ORDER BY i.tenant_id, i.changed_at
-    )
+    SELECT i.tenant_id, i.id FROM imports i WHERE is_abandoned(i)
+$$;
+
+-- For each tenant, the import that has waited longest for a worker.
+CREATE OR REPLACE FUNCTION across_tenants_next_imports() RETURNS TABLE (tenant_id bigint, import_id text)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT DISTINCT ON (i.tenant_id) i.tenant_id, i.id FROM imports i
+    WHERE i.status IN ('reading', 'adding') ORDER BY i.tenant_id, i.changed_at
+$$;
+
+CREATE OR REPLACE FUNCTION across_tenants_full_drills_due() RETURNS TABLE (tenant_id bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT d.tenant_id FROM full_drills d WHERE d.status = 'open'
 $$;
 
 -- A route whose next turn is less than a second away counts as due: its sender waits for it.

@@ -3,12 +3,12 @@
 import pytest
 
 from services.dispatch import CALLS_TO_FAILING_CUSTOMERS
+from services.work_kinds import CALLS_TO_CUSTOMERS
 from tests.support.hubspot import HubSpotStandIn
 from tests.support.shop import ANNA, BEN, THEIR_NUMBER, unique
 from tests.support.stand_ins import CrmStandIn
 from tests.support.visitors import stranger
 from tests.support.waiting import eventually
-from workers.lanes import CALLS_TO_CUSTOMERS
 
 THEIRS = "{mine} AND destination_id IS NOT NULL"
 

@@ -1,9 +1,9 @@
 import pytest
 
+from services.work_kinds import CALLS_PER_DESTINATION
 from tests.support.shop import ANNA
 from tests.support.stand_ins import CrmStandIn
 from tests.support.waiting import eventually
-from workers.lanes import CALLS_PER_DESTINATION
 
 THEIRS = "{mine} AND destination_id IS NOT NULL"
 

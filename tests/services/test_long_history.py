@@ -63,11 +63,11 @@ def test_the_minutes_audit_passes_only_shops_with_no_new_row(market):
     database.execute(noted, [busy.id])
     database.execute("UPDATE audits SET ran_at = now() - interval '1 minute'")
 
-    with market.installation.app.app_context():
-        audit_runs.pass_the_quiet()
+    due = database.execute("SELECT * FROM across_tenants_audits_of_new_rows_due()").fetchall()
 
     is_due = "SELECT ran_at < now() - interval '1 minute' FROM audits WHERE tenant_id = %s"
     assert [market.installation.value(is_due, it.id) for it in (quiet, busy)] == [False, True]
+    assert [(it.id,) in due for it in (quiet, busy)] == [False, True]
 
 
 def test_each_shop_with_due_work_is_found_once(market):

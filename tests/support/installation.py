@@ -152,7 +152,13 @@ class Installation:
         """As the database's owner, whom no policy binds."""
         return psycopg.connect(self.running.database_url, **options)
 
+    def _borrow_connection(self):
+        return self.connect()
+
+    def request(self, method, url, **options):
+        return requests.request(method, url, **{"timeout": 60} | options)
+
     def sql(self, statement, *parameters):
-        with self.connect() as database:
-            result = database.execute(statement, parameters or None)
+        with self._borrow_connection() as database:
+            result = database.execute(statement, parameters or None, prepare=False)
             return result.fetchall() if result.description is not None else None

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from decimal import Decimal
 from urllib.parse import quote
 
-import requests
-
 from models import db
 from providers import ADAPTERS
 from services import audit, onboarding, payment_polling
@@ -64,7 +62,7 @@ class Shop:
         sent = {"Authorization": f"Bearer {self.api_key}"} | (headers or {})
         sent |= {"Idempotency-Key": key} if key else {}
         url = f"{self.installation.url}/api/v1{path}"
-        return requests.request(method, url, headers=sent, timeout=60, **options)
+        return self.installation.request(method, url, headers=sent, **options)
 
     def get(self, path, **query):
         response = self.request("GET", path, params=query)
@@ -136,10 +134,10 @@ class Shop:
     # The gate
 
     def hook(self, signed, connection="pay", url=None, suffix=""):
-        options = {"method": "POST", "timeout": 60, "allow_redirects": False} | signed
+        options = {"method": "POST", "allow_redirects": False} | signed
         ending = f"/{token}{suffix}" if (token := options.pop("token", None)) else suffix
         address = f"{url or self.installation.url}/hooks/{self.slug}/{connection}{ending}"
-        return requests.request(url=address, **options)
+        return self.installation.request(url=address, **options)
 
     def notification(self, type, key=None, at=None, **data):
         body = {"type": type, "timestamp": at or "2026-01-05T10:00:00Z", "data": data}
@@ -209,6 +207,19 @@ class Shop:
         """As the owner. `{mine}` stands for the condition that a row is this tenant's."""
         return self.installation.sql(
             statement.replace("{mine}", f"tenant_id = {self.id}"), *parameters
+        )
+
+    def retire(self):
+        """Leave no work for later. Its stand-ins are gone, and another's may get their ports."""
+        self.sql(
+            f"""
+            UPDATE routes SET quiet_until = now() + interval '1 day' WHERE {{mine}};
+            UPDATE connections SET quiet_until = now() + interval '1 day' WHERE {{mine}};
+            UPDATE destinations SET quiet_until = now() + interval '1 day' WHERE {{mine}};
+            UPDATE mails SET due_at = now() + interval '1 day' WHERE {{mine}} AND status = 'pending';
+            INSERT INTO audits (tenant_id, ran_at) VALUES ({self.id}, now() + interval '1 day')
+            ON CONFLICT (tenant_id) DO UPDATE SET ran_at = excluded.ran_at
+            """
         )
 
     def run_out_the_clock(self, order_id):

@@ -2,7 +2,6 @@
 
 from urllib.parse import urljoin, urlsplit
 
-import requests
 from bs4 import BeautifulSoup
 
 from models import db
@@ -97,13 +96,12 @@ class Visitor:
     def request(self, method, url, follow=True, headers=None, **options):
         url = urljoin(self.origin, url)
         parts = urlsplit(url)
-        response = requests.request(
+        response = self.installation.request(
             method,
             self.installation.url + parts._replace(scheme="", netloc="", fragment="").geturl(),
             headers={"Host": parts.netloc, "Accept-Language": self.language} | (headers or {}),
             cookies=self.cookies,
             allow_redirects=False,
-            timeout=60,
             **options,
         )
         self.cookies |= response.cookies.get_dict()

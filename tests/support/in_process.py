@@ -1,0 +1,195 @@
+"""The installation that most tests share: requests and jobs run in the test's own process.
+
+PostgreSQL, Redis and a web server are real processes of `paidonce up --no-workers`. The test's own
+requests go through Flask's test client, and return once the jobs that they woke have run. Requests
+from other threads, as in a race, and from stand-ins go to the web server. A test that is marked
+`real_processes` sends everything there, and is served by `paidonce worker`.
+"""
+
+import contextvars
+import threading
+import time
+from dataclasses import replace
+from email.message import Message
+from functools import cached_property
+from io import BytesIO
+from urllib.parse import urlsplit
+
+import requests
+import structlog
+from psycopg_pool import ConnectionPool
+from requests.cookies import MockRequest, MockResponse
+
+from cli.parts import WORKER_QUEUES
+from services.doorbell import Doorbell
+from services.work_kinds import WORK_KINDS
+from tests.support import waiting
+from tests.support.installation import Installation
+from workers.jobs import Jobs
+
+JOB_PATIENCE_SECONDS = 1
+CALL_PATIENCE_SECONDS = 0.2
+"""A test may hold a lock or hang a stand-in on purpose, so nobody waits for ever."""
+
+
+class TestClientAdapter(requests.adapters.BaseAdapter):
+    """Lets `requests` call Flask's test client, so that both ways give the same kind of answer."""
+
+    def __init__(self, app):
+        super().__init__()
+        self._client = app.test_client(use_cookies=False)
+
+    def send(self, request, **_):
+        # In a context of its own, or it would share the session of a test's `shop.scope()`.
+        answer = contextvars.Context().run(self._ask, request)
+        response, headers = requests.Response(), Message()
+        for name, value in answer.headers:
+            headers[name] = value
+        response.status_code, response.raw = answer.status_code, BytesIO(answer.data)
+        response.headers.update(answer.headers)
+        response.encoding = requests.utils.get_encoding_from_headers(response.headers)
+        response.url, response.request = request.url, request
+        response.cookies.extract_cookies(MockResponse(headers), MockRequest(request))
+        return response
+
+    def _ask(self, request):
+        url = urlsplit(request.url)
+        headers = {
+            name: value.decode("latin-1") if isinstance(value, bytes) else value
+            for name, value in request.headers.items()
+        }
+        return self._client.open(
+            url.path,
+            method=request.method,
+            base_url=f"http://{url.netloc}",
+            query_string=url.query,
+            headers=headers,
+            data=request.body,
+            environ_overrides={"HTTP_HOST": headers.get("Host", url.netloc)},
+            buffered=True,
+        )
+
+    def close(self):
+        pass
+
+
+class Workers(Doorbell):
+    """A thread for each of the product's worker processes. They run when woken, without a clock."""
+
+    def __init__(self, app):
+        super().__init__(app.config["SETTINGS"].redis_url)
+        self.is_on, self.wakings = True, 0
+        self._app, self._due, self._busy, self._next_slow_tick = app, set(), 0, 0
+        self._state = threading.Condition()
+        app.extensions["doorbell"] = self
+        self.jobs = Jobs(
+            app, [replace(kind, every_seconds=min(kind.every_seconds, 0.5)) for kind in WORK_KINDS]
+        )
+        for queues in WORKER_QUEUES:
+            threading.Thread(target=self._serve, args=[queues], daemon=True).start()
+
+    def ring(self, job):
+        if not self.is_on:
+            return super().ring(job)
+        with self._state:
+            self._due.add(job)
+            self.wakings += 1
+            self._state.notify_all()
+        return True
+
+    def enqueue(self, job):
+        return self.ring(job) if self.is_on else super().enqueue(job)
+
+    def tick(self):
+        """Run whatever is due, as the workers' clock would."""
+        if not self.is_on:
+            return
+        for job in ("settle", "dispatch", "sweep"):
+            self.ring(job)
+        if time.monotonic() > self._next_slow_tick:
+            self._next_slow_tick = time.monotonic() + 1
+            for job in ("stock", "audit", "drill"):
+                self.ring(job)
+        self.wait()
+
+    def wait(self):
+        """Return once the jobs that were woken, and those that they woke, have run."""
+        deadline = time.monotonic() + JOB_PATIENCE_SECONDS
+        while self._wait_for_jobs(deadline - time.monotonic()):
+            pools = self.jobs.pools.values()
+            if not all(pool.wait_until_idle(CALL_PATIENCE_SECONDS) for pool in pools):
+                return
+            if self._wait_for_jobs(0):
+                return
+
+    def _wait_for_jobs(self, seconds):
+        with self._state:
+            return self._state.wait_for(lambda: not (self._due or self._busy), seconds)
+
+    def _serve(self, queues):
+        while True:
+            with self._state:
+                self._state.wait_for(lambda: self._due.intersection(queues))
+                jobs = [job for job in queues if job in self._due]
+                self._due.difference_update(jobs)
+                self._busy += 1
+            try:
+                for job in jobs:
+                    self.jobs.run(job)
+            except Exception:
+                structlog.get_logger().exception("a job failed")
+            with self._state:
+                self._busy -= 1
+                self._state.notify_all()
+
+
+class SharedInstallation(Installation):
+    def __enter__(self):
+        self.up("--no-workers")
+        self.workers = Workers(self.app)
+        self._worker_processes = None
+        self._owners_connections = ConnectionPool(
+            self.running.database_url, min_size=1, max_size=20, open=True
+        )
+        waiting.clocks.append(self.workers.tick)
+        return self
+
+    def __exit__(self, *error):
+        waiting.clocks.remove(self.workers.tick)
+        self.workers.jobs.stop()
+        self._owners_connections.close()
+        super().__exit__(*error)
+
+    def use_real_processes(self, is_wanted):
+        self.workers.is_on = not is_wanted
+        if is_wanted and not self._worker_processes:
+            self._worker_processes = self.start("worker")
+        elif self._worker_processes and not is_wanted:
+            self._worker_processes.terminate()
+            self._worker_processes.wait(60)
+            self._worker_processes = None
+
+    def request(self, method, url, **options):
+        if not self.workers.is_on:
+            return super().request(method, url, **options)
+        if threading.current_thread() is not threading.main_thread():
+            response = super().request(method, url, **options)
+            if method != "GET":
+                self.workers.ring("settle")
+                self.workers.ring("dispatch")
+            return response
+        wakings = self.workers.wakings
+        response = self._session.request(method, url, **options)
+        if self.workers.wakings != wakings:
+            self.workers.wait()
+        return response
+
+    @cached_property
+    def _session(self):
+        session = requests.Session()
+        session.trust_env = False
+        session.mount(f"{self.url}/", TestClientAdapter(self.app))
+        return session
+
+    def _borrow_connection(self):
+        return self._owners_connections.connection()
