@@ -1,5 +1,6 @@
 """Tests share one installation. Each has tenants of its own, which are audited when it ends."""
 
+import gc
 import os
 
 import pytest
@@ -55,6 +56,7 @@ def cheap_passwords():
 def installation():
     logs.configure("info")
     with SharedInstallation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
+        gc.freeze()  # As the product does. Or every collection would search all that was imported.
         yield running
 
 

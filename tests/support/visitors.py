@@ -1,5 +1,6 @@
 """A person without scripts: fetches pages over HTTP, and fills in their forms as a browser does."""
 
+from functools import cached_property
 from urllib.parse import urljoin, urlsplit
 
 from bs4 import BeautifulSoup
@@ -16,8 +17,11 @@ class Page:
         self.visitor, self.url, self.response = visitor, url, response
         self.status, self.headers = response.status_code, response.headers
         self.path = urlsplit(url).path
-        is_html = "text/html" in response.headers.get("Content-Type", "")
-        self.html = BeautifulSoup(response.text if is_html else "", "html.parser")
+
+    @cached_property
+    def html(self):
+        is_html = "text/html" in self.headers.get("Content-Type", "")
+        return BeautifulSoup(self.response.text if is_html else "", "html.parser")
 
     def __contains__(self, words):
         return words in self.text
