@@ -94,6 +94,13 @@ class DataFolder:
         with private_files.written(self.key_file.resolve()) as file:
             file.write(f"{key}\n".encode())
 
+    def keep_old_key(self, key: str) -> Path:
+        """Keep a key that is being replaced, since it may be all that opens earlier backups."""
+        path = self.path / f"old-{key_fingerprint(key).hex()[:8]}.key"
+        with private_files.written(path) as file:
+            file.write(f"{key}\n".encode())
+        return path
+
     def note_export(self, key: str) -> None:
         """Remember that the operator has a copy of this key outside the folder."""
         with private_files.written(self._export_note) as file:

@@ -137,6 +137,11 @@ def rotate(all_keys: bool) -> None:
 def _replace_the_folders_key(settings: Settings) -> Settings:
     folder = DataFolder(settings.data_dir)
     old_key, new_key = settings.require_secret_key(), new_secret_key()
+    if not folder.was_exported(old_key):
+        click.echo(
+            f"The old key was never exported, so it is kept as {folder.keep_old_key(old_key)}. "
+            "Earlier backups need it. Move it off this machine."
+        )
     # In this order, the file holds an accepted key wherever a crash may come.
     _add(settings, new_key)
     with _changing_keys(settings) as (database, _):

@@ -122,11 +122,6 @@ class Carrier(Adapter):
         """Whether the provider learns the hook address from `register_hook`."""
         return False
 
-    @classmethod
-    def domestic_mobile(cls, last_digits: str) -> str | None:
-        """Return the mobile number of the provider's country that a shortened sender could be."""
-        return None
-
     def measure(self, text: str) -> segments.Size:
         return segments.measure(text)
 

@@ -113,10 +113,6 @@ class Netgsm(TokenCarrier):
         """The sandbox has no webhooks."""
         return self.base_url != SANDBOX_URL
 
-    @classmethod
-    def domestic_mobile(cls, last_digits: str) -> str | None:
-        return netgsm_facts.turkish_mobile(last_digits)
-
     def read(self, request: HookRequest) -> list[Fact]:
         return netgsm_facts.of_webhook(read_json(request.body), self.username)
 

@@ -26,7 +26,7 @@ from tenants.vault import Vault
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,62}"
 # A `standard` connection's name is its provider code, so it cannot be one that has another meaning.
 RESERVED_NAMES = frozenset({"wallet", "api", "form", "system"})
-PROVIDER_CODES = frozenset({"iyzico", "przelewy24"} | set(ADAPTERS) - {"standard"})
+PROVIDER_CODES = frozenset(ADAPTERS) - {"standard"}
 
 
 def hook_path(slug: str, name: str) -> str:

@@ -145,10 +145,6 @@ def find_ids(references: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str
     return {(it.reference, it.provider_code): it.id for it in _FIND(sought)} if sought else {}
 
 
-def find_id(reference: str, provider_code: str) -> str | None:
-    return find_ids([(reference, provider_code)]).get((reference, provider_code))
-
-
 def lock_many(order_ids: Iterable[str]) -> dict[str, LockedOrder]:
     sought = [{"id": it} for it in set(order_ids)]
     found: dict[str, LockedOrder] = {}

@@ -8,6 +8,9 @@ from decimal import Decimal
 from providers.facts import PaymentFact, PaymentType
 from services.money import ZERO
 
+BY_HAND = "by-hand:"
+"""Begins the key of a refund that finance has recorded."""
+
 
 @dataclass(frozen=True)
 class PaymentState:

@@ -21,9 +21,8 @@ from services import (
 )
 from services.money import ZERO
 from services.outcome import Outcome
-from services.payment_state import refunded
+from services.payment_state import BY_HAND, refunded
 from services.phrases import Phrase
-from services.refunds import BY_HAND
 from services.refusals import BalanceTooLow, Conflict
 from services.settle import finish
 from services.words import _

@@ -29,13 +29,13 @@ from services import (
 )
 from services.doorbell import ring_after_commit
 from services.outcome import Outcome
+from services.payment_state import BY_HAND
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
 from services.settle import finish
 from services.words import _
 from tenants.scope import current_tenant
 
-BY_HAND = "by-hand:"
 """Begins the key of a refund's fact that is finance's word, and not the provider's."""
 
 

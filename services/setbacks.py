@@ -6,7 +6,7 @@ from providers.facts import PaymentFact
 from services import incidents
 from services.money import ZERO, spelled
 from services.outcome import LockedPayment, Outcome
-from services.payment_state import disputes_lost, disputes_not_won, refunded
+from services.payment_state import BY_HAND, disputes_lost, disputes_not_won, refunded
 from services.phrases import Phrase
 
 
@@ -24,6 +24,29 @@ def announce(
         outcome.did(Phrase("A refund failed at the provider."))
         what = f"The refund of {spelled(fact.amount)}" if fact.amount else "A refund"
         _report("refund_failed", f"{what} did not reach the buyer.", payment, fact, outcome)
+    elif _may_repeat_a_refund_by_hand(fact, earlier):
+        detail = (
+            f"The provider reports a refund of {spelled(fact.amount or ZERO)}, and one of that "
+            "amount was recorded by hand under another reference. Both count. If they are the "
+            "same, choose Recorded in error on the one by hand."
+        )
+        _report("payment_mismatch", detail, payment, fact, outcome)
+
+
+def _may_repeat_a_refund_by_hand(fact: PaymentFact, earlier: Sequence[PaymentFact]) -> bool:
+    """Tell whether a provider's new refund has the amount of one that only finance has told of."""
+    reported = {known.refund_id for known in earlier if not known.key.startswith(BY_HAND)}
+    return (
+        fact.type == "payment.refunded"
+        and not fact.key.startswith(BY_HAND)
+        and refunded([*earlier, fact]) > refunded(earlier)
+        and any(
+            known.key.startswith(BY_HAND)
+            and known.refund_id not in {None, *reported}
+            and known.amount == fact.amount
+            for known in earlier
+        )
+    )
 
 
 def _announce_correction(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:

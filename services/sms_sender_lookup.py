@@ -39,7 +39,7 @@ def readings(provider_code: str, sender: str) -> list[str]:
     digits, carrier = sender[-KEPT_DIGITS:], _shortening_carrier(provider_code)
     if carrier is None or not digits.isdigit():
         return [sender]
-    return [sender, SHORTENED + digits, carrier.domestic_mobile(digits) or sender]
+    return [sender, SHORTENED + digits]
 
 
 def complete_or_postpone(subject: Subject) -> bool:
@@ -74,7 +74,7 @@ def complete_or_postpone(subject: Subject) -> bool:
         WHERE id = :id
         """,
         id=event.id,
-        sender=sender or _by_what_we_know(carrier, digits) or fact.sender,
+        sender=sender or _written_to(digits) or fact.sender,
     )
     return True
 
@@ -105,8 +105,8 @@ def _ask_for_a_list(connection: str) -> bool:
     return query.run(sql, connection=connection, gap=LIST_GAP).rowcount > 0
 
 
-def _by_what_we_know(carrier: type[Carrier], digits: str) -> str | None:
-    """Return the one number with this ending that we have written to, or else a domestic mobile."""
+def _written_to(digits: str) -> str | None:
+    """Return the one number with this ending that we have written to, if there is just one."""
     beginnings = ["", *map(str, range(1, 10**LONGEST_BEGINNING))]
     written_to = query.rows(
         """
@@ -115,8 +115,6 @@ def _by_what_we_know(carrier: type[Carrier], digits: str) -> str | None:
         """,
         numbers=[f"+{beginning}{digits}" for beginning in beginnings],
     )
-    if not written_to:
-        return carrier.domestic_mobile(digits)
     return str(written_to[0].recipient) if len(written_to) == 1 else None
 
 

@@ -57,6 +57,9 @@ def test_one_command_rotates_the_data_folders_key_and_nobody_notices(own_install
         assert own_installation.run("key", "rotate").returncode == 0
         late = Shop(own_installation)
 
+    [kept] = own_installation.data_dir.glob("old-*.key")
+    assert (kept.read_text().strip(), kept.stat().st_mode & 0o077) == (old_key, 0)
+
     # `paidonce up` starts a part again with the settings that it began with.
     webs = own_installation.processes("paidonce web")
     for process in webs:

@@ -62,12 +62,15 @@ def test_without_the_inbox_an_answer_is_from_the_number_that_was_written_to(sms)
     assert (senders(sms), stopped(sms)) == ([ABROAD], [ABROAD])
 
 
-def test_a_sender_that_stays_unknown_is_no_turkish_number_and_its_stop_counts_once_listed(sms):
-    message = receive(sms, "+12025550143", "STOP", is_listed=False)
-    assert (senders(sms), stopped(sms)) == (["…2025550143"], [])
+@pytest.mark.parametrize("sender", ["+12025550143", ABROAD])
+def test_a_sender_that_stays_unknown_is_no_turkish_number_and_its_stop_counts_once_listed(
+    sms, sender
+):
+    message = receive(sms, sender, "STOP", is_listed=False)
+    assert (senders(sms), stopped(sms)) == ([f"…{sender[-10:]}"], [])
 
     sms.carrier.received.append(message)
     sms.shop.sql("UPDATE numbers SET list_at = now() WHERE {mine}")
 
-    assert eventually(lambda: stopped(sms)) == ["+12025550143"]
-    assert senders(sms) == [thread["contact"] for thread in sms.shop.threads()] == ["+12025550143"]
+    assert eventually(lambda: stopped(sms)) == [sender]
+    assert senders(sms) == [thread["contact"] for thread in sms.shop.threads()] == [sender]

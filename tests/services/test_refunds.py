@@ -71,6 +71,20 @@ def test_money_that_was_taken_back_is_not_refunded_too(shop):
     assert refusal(shop, order=order, reference="R-1")[0] == 409
 
 
+@pytest.mark.parametrize(
+    ("refund_id", "amount", "incidents"),
+    [("R-2", "10", ["payment_mismatch"]), ("R-1", "10", []), ("R-2", "5", [])],
+)
+def test_a_reported_refund_that_looks_like_one_by_hand_goes_to_finance(
+    shop, refund_id, amount, incidents
+):
+    ask(shop, order=sold(shop, "50"), amount="10", reference="R-1")
+
+    shop.settled(shop.refund("tx-1", amount, refund_id))
+
+    assert shop.incidents() == incidents
+
+
 def test_a_refund_by_hand_and_the_senders_notification_of_it_are_one(shop):
     order = sold(shop)
     assert "reference" in refusal(shop, order=order, amount="10")[1]
