@@ -1,12 +1,14 @@
-"""Writing many rows in one statement, from code that is written for one.
+"""Writes many rows in one statement, from code that is written for one row.
 
-Inside `gathering`, a write that is handed to `soon` waits for others of its kind. They are made
-before any other statement runs, so nothing can read around them. Outside, it is made at once.
+Inside `batch()`, a write that is handed to `defer` waits for others of its kind, and all are made
+when the block ends. Outside, it is made at once. Nothing else may use the database while writes
+wait: a read would not see them, so it is refused.
 """
 
 import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from sqlalchemy import CursorResult, event
@@ -16,6 +18,13 @@ from models.base import db
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
+_Writes = dict[Callable[[list[Any]], object], dict[Hashable, Any]]
+
+_deferred: ContextVar[_Writes | None] = ContextVar("deferred", default=None)
+
+
+class WritesPending(RuntimeError):
+    """A statement or a commit came while a batch had writes to make."""
 
 
 class Statement:
@@ -31,28 +40,44 @@ class Statement:
         return query.run(self._sql, given=json.dumps(rows, default=str), **shared)
 
 
-def soon(write: Callable[[list[T]], object], item: T, key: Hashable | None = None) -> None:
-    """Two items with one key never share a statement, since it can change a row only once."""
-    waiting = query.WAITING.get()
-    if waiting is None:
+def defer(write: Callable[[list[T]], object], item: T, key: Hashable | None = None) -> None:
+    """Have `write` take the item, with others of its kind if a batch is open.
+
+    Two items with one key never share a statement, since a statement changes a row only once.
+    """
+    deferred = _deferred.get()
+    if deferred is None:
         write([item])
         return
-    if key in waiting.get(write, ()):
-        query.catch_up()
-    waiting.setdefault(write, {})[object() if key is None else key] = item
+    if key in deferred.get(write, ()):
+        _flush(deferred)
+    deferred.setdefault(write, {})[object() if key is None else key] = item
 
 
 @contextmanager
-def gathering() -> Iterator[None]:
-    """After an error, what waits is dropped: the caller must roll back."""
-    query.catch_up()
-    outer = query.WAITING.set({})
+def batch() -> Iterator[None]:
+    """Collect deferred writes, and make them at the end. After an error they are dropped."""
+    deferred: _Writes = {}
+
+    def refuse_while_pending(*_: object) -> None:
+        if deferred:
+            raise WritesPending("the database was used in the middle of a batch")
+
+    connection, outer = db.session.connection(), _deferred.set(deferred)
+    for moment in ("before_cursor_execute", "commit"):
+        event.listen(connection, moment, refuse_while_pending)
     try:
         yield
-        query.catch_up()
+        _flush(deferred)
     finally:
-        query.WAITING.reset(outer)
+        _deferred.reset(outer)
+        for moment in ("before_cursor_execute", "commit"):
+            event.remove(connection, moment, refuse_while_pending)
 
 
-for _moment in ("do_orm_execute", "before_flush", "before_commit"):
-    event.listen(db.session, _moment, lambda *_: query.catch_up())
+def _flush(deferred: _Writes) -> None:
+    """Make the writes, in the order in which their kinds first came."""
+    due = dict(deferred)
+    deferred.clear()
+    for write, items in due.items():
+        write(list(items.values()))

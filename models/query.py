@@ -1,8 +1,7 @@
 """Plain SQL in the session's transaction, for the paths where the ORM costs too much."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -12,22 +11,8 @@ from models.base import db
 
 _statement = cache(text)
 
-WAITING: ContextVar[dict[Callable[[list[Any]], object], dict[Hashable, Any]] | None]
-WAITING = ContextVar("waiting", default=None)
-"""The writes that `models.bulk` has gathered, by their kind."""
-
-
-def catch_up() -> None:
-    """Make the writes that wait, in the order in which their kinds first came."""
-    while waiting := WAITING.get():
-        due = dict(waiting)
-        waiting.clear()
-        for write, items in due.items():
-            write(list(items.values()))
-
 
 def run(sql: str, /, **parameters: object) -> CursorResult[*tuple[Any, ...]]:
-    catch_up()
     return db.session.connection().execute(_statement(sql), parameters)
 
 

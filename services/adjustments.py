@@ -1,13 +1,14 @@
 """Moving money into or out of a wallet by hand, with a reason."""
 
 from decimal import Decimal
+from functools import partial
 
 from models import query
 from services import customers, events, formats, ledger, look_alikes, order_links
 from services.outcome import Outcome, Wallet
 from services.phrases import Phrase
 from services.refusals import BalanceTooLow, Conflict, Invalid
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 
@@ -36,8 +37,7 @@ def adjust(
 
 def _claim(event_id: str, wallet: Wallet, amount: Decimal, reason: str) -> Outcome | None:
     content = [wallet.id, amount, reason]
-    outcome = events.claim(event_id, "wallet.adjusted", f"wallet:{wallet.id}", content)
-    return outcome if isinstance(outcome, Outcome) else None
+    return events.claim(event_id, "wallet.adjusted", f"wallet:{wallet.id}", content)
 
 
 def _refuse_overdraft(wallet: Wallet, amount: Decimal) -> None:
@@ -48,9 +48,8 @@ def _refuse_overdraft(wallet: Wallet, amount: Decimal) -> None:
 
 
 def _post(outcome: Outcome, wallet: Wallet, amount: Decimal, note: Phrase) -> None:
-    ledger.enter(outcome, "adjustment", wallet, amount)
     outcome.did(note)
-    finish(outcome)
+    settle_own(outcome, partial(ledger.enter, outcome, "adjustment", wallet, amount))
 
 
 def left_with_guests(email: str) -> dict[str, Decimal]:

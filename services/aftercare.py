@@ -2,6 +2,7 @@
 end its links, and correct a guest's address."""
 
 import json
+from functools import partial
 
 from sqlalchemy import select
 
@@ -16,16 +17,15 @@ from services import (
     order_links,
     ordering,
     orders,
-    outbox,
     persons,
     phrases,
     shops,
     stock,
 )
-from services.outcome import LockedOrder, Outcome
+from services.outcome import LockedOrder
 from services.phrases import Phrase
 from services.refusals import Conflict, Forbidden, NotFound, OutOfStock
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 
@@ -38,7 +38,7 @@ def cancel(event_id: str, user: User, order_id: str) -> None:
 
 def resend(event_id: str, user: User, order_id: str) -> None:
     outcome = events.claim(event_id, "order.resent", f"order:{order_id}", order_id)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     if _lock_with_a_buyer(order_id).status != "delivered":
         raise Conflict(_("Only a delivered order has codes to send."))
@@ -85,7 +85,7 @@ def give_link(user: User, order_id: str) -> str:
 def end_links(event_id: str, user: User, order_id: str) -> None:
     """End the order's links and close it to every browser that is not signed in to its account."""
     outcome = events.claim(event_id, "order.links_ended", f"order:{order_id}", order_id)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     order_links.end(order_id)
     events.close(outcome)
@@ -99,7 +99,7 @@ def replace(event_id: str, user: User, order_id: str, slot: int, replacements_se
     The faulty one never goes back on sale, and both count as the order's cost.
     """
     outcome = events.claim(event_id, "order.code_replaced", f"order:{order_id}", [order_id, slot])
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     _keep_to_the_cap(user)
     order = _lock_with_a_buyer(order_id)
@@ -125,10 +125,9 @@ def replace(event_id: str, user: User, order_id: str, slot: int, replacements_se
         raise OutOfStock(_("There is no code in stock to replace it with."))
 
     deliveries.void(order, slot)
-    deliveries.allocate(order, [code_id], event_id, first_slot=slot)
     outcome.order, outcome.wallet = order, order.wallet
     outcome.did(Phrase("Code %(slot)s was replaced.", slot=slot))
-    finish(outcome)
+    settle_own(outcome, partial(deliveries.allocate, order, [code_id], event_id, first_slot=slot))
     mail.queue_about_order("codes", event_id, order_id, on_request=True)
     what = Phrase(
         "Replaced code %(slot)s of order %(order)s.", slot=slot, order=order_links.number(order_id)
@@ -142,7 +141,7 @@ def correct_address(event_id: str, user: User, order_id: str, email: str) -> Non
     The old address is told nothing, since it may be a stranger's, and its links stop working.
     """
     outcome = events.claim(event_id, "order.readdressed", f"order:{order_id}", [order_id, email])
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     _keep_to_the_cap(user)
     order = _lock_with_a_buyer(order_id)
@@ -157,8 +156,8 @@ def correct_address(event_id: str, user: User, order_id: str, email: str) -> Non
     )
     outcome.order, outcome.wallet = order, order.wallet
     outcome.did(what)
-    outbox.queue(outcome, email)
-    events.close(outcome)
+    outcome.contact = email
+    settle_own(outcome)
     activity.record(user, "order.readdressed", what, order_id)
 
 

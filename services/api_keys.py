@@ -7,7 +7,6 @@ from sqlalchemy import delete, select, update
 from models import ApiKey, Customer, Tenant, User, db, query
 from models.base import new_id
 from services import events
-from services.outcome import Outcome
 from services.refusals import Conflict, Forbidden, NotFound
 from services.words import _
 from tenants.directory import hash_token, new_token
@@ -50,7 +49,7 @@ def issue_once(event_id: str, label: str | None, maker: User) -> str:
     """Make a key for an owner or a customer. A reload makes no second one, and shows none."""
     customer_id = maker.customer_id
     outcome = events.claim(event_id, "api_key.issued", "api_keys")
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         raise Conflict(
             _("This key was already made, and is shown only once. If you missed it, revoke it.")
         )

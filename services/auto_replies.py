@@ -44,7 +44,7 @@ def answer(outcome: Outcome) -> None:
         outcome.notes.append(f"No auto-reply: {refusal}")
         return
     reply = events.claim(event_id, "sms.auto_replied", f"thread:{thread_id}")
-    if isinstance(reply, Outcome):
+    if reply:
         message_id = sms_queue.accept_own(event_id, sms.number, sms.sender, text, "auto_reply")
         inbox.write_answer(reply, thread_id, None, text, message_id)
         events.close(reply)

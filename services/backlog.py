@@ -12,16 +12,16 @@ from typing import Any
 import structlog
 
 from models import db, query
-from services import deliveries, incidents
+from services import deliveries, incidents, retries
 from services.doorbell import ring_after_commit
 from services.events import Subject
 from services.outages import describe, is_outage
-from services.settle import settle, settle_together
+from services.settle import settle_subject, settle_together
 from tenants.log_context import about
 from tenants.scope import current_tenant
 
-RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60, 300)
-MAX_TRIES = len(RETRY_AFTER_SECONDS) + 1
+BACKOFF = retries.Backoff((1, 2, 4, 8, 15, 30, 60, 300))
+MAX_TRIES = len(BACKOFF.seconds) + 1
 LEASE = timedelta(seconds=10)
 """How long other workers leave a claimed event alone. The subject's lock is what keeps it safe."""
 SINGLES_AFTER_A_BATCH = 10
@@ -33,21 +33,22 @@ TURN_SECONDS = 0.2
 """A tenant's next batch is sized to take about this long, at the pace of its last turn."""
 MAX_BATCH = 200
 _SUCCESS = "payment.succeeded"
+_COLUMNS = "id, seq, provider_code, subject, type, tries"
 
 log = structlog.get_logger()
 
 _batch_sizes: dict[int, int] = {}
 
-_CLAIM = """
-    UPDATE events SET tries = tries + 1, due_at = now() + :lease WHERE id = ANY (ARRAY(
-        SELECT id FROM events
-        WHERE connection = :connection AND status = 'pending' AND NOT unconfirmed AND {which}
-          AND due_at <= now() AND NOT (SELECT paused FROM connections WHERE name = :connection)
-        ORDER BY due_at LIMIT {most} FOR NO KEY UPDATE SKIP LOCKED
-    )) RETURNING id, seq, provider_code, subject, type, tries
-"""
-_CLAIM_THE_OLDEST = _CLAIM.format(which="true", most=1)
-_CLAIM_COMPANY = _CLAIM.format(which=f"tries = 0 AND type = '{_SUCCESS}'", most=":most")
+
+def claim(
+    connection: str, which: str, returning: str, lease: timedelta, at_most: int = 1
+) -> Sequence[Any]:
+    """Claim the connection's oldest pending events of a sort, unless it is paused."""
+    where = f"""
+        connection = :connection AND status = 'pending' AND {which}
+        AND NOT (SELECT paused FROM connections WHERE name = :connection)
+    """
+    return retries.claim("events", where, returning, lease, at_most, connection=connection)
 
 
 def settle_for_a_turn(connection: str) -> bool:
@@ -68,9 +69,10 @@ def settle_next(connection: str) -> bool:
 
 def settle_some(connection: str, at_most: int) -> int:
     """The same, but a new success takes along those that wait behind it. Returns how many."""
-    claimed = [*query.rows(_CLAIM_THE_OLDEST, connection=connection, lease=LEASE)]
+    claimed = [*claim(connection, "NOT unconfirmed", _COLUMNS, LEASE)]
     if at_most > 1 and claimed and (claimed[0].type, claimed[0].tries) == (_SUCCESS, 1):
-        claimed += query.rows(_CLAIM_COMPANY, connection=connection, lease=LEASE, most=at_most - 1)
+        new_successes = f"NOT unconfirmed AND tries = 0 AND type = '{_SUCCESS}'"
+        claimed += claim(connection, new_successes, _COLUMNS, LEASE, at_most - 1)
     db.session.commit()
     if len(claimed) > 1:
         if not _try_together(sorted(claimed, key=lambda it: it.seq)):
@@ -103,8 +105,7 @@ def _try_together(claimed: Sequence[Any]) -> bool:
 
 def _try(event_id: str, subject: Subject, tries: int) -> None:
     try:
-        with deliveries.refusals_on_record():
-            settle(subject)
+        settle_subject(subject)
         db.session.commit()
     except deliveries.SecondAllocation as refusal:
         fail(event_id, str(refusal))
@@ -115,7 +116,7 @@ def _try(event_id: str, subject: Subject, tries: int) -> None:
             raise
         log.exception("settling failed", tries=tries)
         if tries < MAX_TRIES:
-            retry_later(event_id, describe(error), RETRY_AFTER_SECONDS[tries - 1])
+            retry_later(event_id, describe(error), BACKOFF.after(tries))
         else:
             fail(event_id, describe(error))
 
@@ -144,7 +145,7 @@ def _give_tries_back(event_ids: Sequence[str]) -> None:
             return
 
 
-def retry_later(event_id: str, why: str, seconds: int) -> None:
+def retry_later(event_id: str, why: str, delay: timedelta) -> None:
     query.run(
         """
         UPDATE events SET note = :why, due_at = now() + :delay
@@ -152,7 +153,7 @@ def retry_later(event_id: str, why: str, seconds: int) -> None:
         """,
         id=event_id,
         why=why,
-        delay=timedelta(seconds=seconds),
+        delay=delay,
     )
 
 

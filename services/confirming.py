@@ -5,6 +5,8 @@ that commit the event is unconfirmed and will be asked about again, whatever cra
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import structlog
 
@@ -12,13 +14,12 @@ from models import db, query
 from providers.adapter import CallFailed, CallRefused
 from providers.confirming import ConfirmingGateway, FetchingGateway, NotConfirmed
 from providers.facts import OtherFact, PaymentFact
-from services import backlog, connections, events, outbound, payment_polling, purchases
+from services import backlog, connections, events, outbound, payment_polling, purchases, retries
 from services.doorbell import ring_after_commit
 from services.outages import describe, is_outage
 from tenants.log_context import about, log_after_commit
 
-RETRY_AFTER_SECONDS = (1, 2, 4, 8, 15, 30, 60)
-"""The last one repeats."""
+BACKOFF = retries.Backoff((1, 2, 4, 8, 15, 30, 60))
 MAX_TRIES = 3 * 24 * 60
 """Three days of them, at the least. A re-push begins anew."""
 TRIES_BEFORE_A_REFUSAL_STANDS = 3
@@ -29,21 +30,13 @@ log = structlog.get_logger()
 
 def confirm_next(connection: str) -> bool:
     """Ask about the connection's oldest due event. False if none is due."""
-    event = query.first(
-        """
-        UPDATE events SET tries = tries + 1, due_at = now() + :lease WHERE id = (
-            SELECT id FROM events
-            WHERE connection = :connection AND status = 'pending' AND unconfirmed
-              AND due_at <= now() AND NOT (SELECT paused FROM connections WHERE name = :connection)
-            ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-        ) RETURNING id, provider_code, fact, tries
-        """,
-        connection=connection,
-        lease=outbound.LEASE,
+    claimed = backlog.claim(
+        connection, "unconfirmed", "id, provider_code, fact, tries", outbound.LEASE
     )
-    db.session.commit()
-    if event is None:
-        return False
+    return retries.perform(claimed, partial(_confirm, connection))
+
+
+def _confirm(connection: str, event: Any) -> None:
     with about(event_id=event.id):
         told = PaymentFact.model_validate(event.fact)
         try:
@@ -66,8 +59,6 @@ def confirm_next(connection: str) -> bool:
                 raise
             log.exception("confirming broke")
             _put_off(event.id, event.tries, describe(error), is_firm=True)
-        db.session.commit()
-    return True
 
 
 def _ask(provider_code: str, told: PaymentFact) -> PaymentFact | str:
@@ -104,5 +95,4 @@ def _put_off(event_id: str, tries: int, error: str, *, is_firm: bool, pause: int
     if tries >= (TRIES_BEFORE_A_REFUSAL_STANDS if is_firm else MAX_TRIES):
         backlog.fail(event_id, why)
     else:
-        seconds = RETRY_AFTER_SECONDS[min(tries, len(RETRY_AFTER_SECONDS)) - 1]
-        backlog.retry_later(event_id, why, max(seconds, pause))
+        backlog.retry_later(event_id, why, BACKOFF.after(tries, pause))

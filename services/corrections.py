@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 
 from models import User, query
 from models.ledger import MOVE
 from services import activity, events, formats, incidents, ledger, look_alikes
 from services.money import spelled
-from services.outcome import Outcome, Wallet
+from services.outcome import Wallet
 from services.phrases import Phrase
 from services.refusals import Conflict, NotFound
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 _ENTRY = f"""
@@ -82,7 +83,7 @@ def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
     wallet = Wallet(found.customer_id, found.email)
     its_type = "transfer.corrected" if found.reference else "wallet.corrected"
     outcome = events.claim(event_id, its_type, f"wallet:{wallet.id}", [ledger_id, reason])
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     look_alikes.take_turns()
     query.run("SELECT id FROM payments WHERE id = :id FOR NO KEY UPDATE", id=found.payment_id)
@@ -91,7 +92,6 @@ def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
     if found.obstacle:
         raise Conflict(found.obstacle)
 
-    ledger.reverse(outcome, ledger_id, wallet)
     if found.payment_id:
         _cancel_payment(found.payment_id)
     outcome.transaction_id = found.transaction_id
@@ -108,7 +108,7 @@ def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
     if found.balance_after < 0 < found.change:
         detail = f"After the correction, {wallet.email} owes {spelled(-found.balance_after)}."
         incidents.report("wallet_in_debt", detail, event_id=event_id)
-    finish(outcome)
+    settle_own(outcome, partial(ledger.reverse, outcome, ledger_id, wallet))
     what = Phrase(
         "Corrected an entry of %(amount)s in the wallet of %(email)s: %(reason)s",
         email=wallet.email,

@@ -94,8 +94,8 @@ def deliver(order: LockedOrder, codes: Sequence[int], outcome: Outcome) -> None:
 
 
 def allocate(order: LockedOrder, codes: Sequence[int], event_id: str, first_slot: int = 1) -> None:
-    """Raises SecondAllocation; call it inside `refusals_on_record`."""
-    bulk.soon(_write, _Allocation(order, codes, event_id, first_slot), key=event_id)
+    """Write the codes into the order's slots. Raises SecondAllocation, which `settle` records."""
+    bulk.defer(_write, _Allocation(order, codes, event_id, first_slot), key=event_id)
 
 
 def _write(allocations: Sequence[_Allocation]) -> None:

@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Select, func, select
@@ -12,14 +13,11 @@ from models import Destination, OutboxRow, db, query
 from providers import standard_webhooks
 from providers.adapter import CallFailed, CallRefused, Reply
 from providers.hubspot import Account, HubSpotSettings
-from services import crm_writes, destinations, hubspot_records, outbound
+from services import crm_writes, destinations, hubspot_records, outbound, retries
 from services.outbound import LEASE
 from tenants.log_context import log_after_commit, now_about
 
 TIMELINE_BATCH = 500
-RETRY_AFTER_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600)
-"""The last gap repeats until RETRY_FOR is over."""
-RETRY_FOR = timedelta(days=3)
 MAX_PAUSE_SECONDS = 24 * 3600
 UNANSWERED_PAUSE_SECONDS = 1
 """Or each of 10,000 statuses would be tried at once on a server that is down."""
@@ -88,10 +86,13 @@ def _calls_to_failing_customers() -> int:
 
 def _send_to(chosen: Select[Destination]) -> bool:
     destination = db.session.scalar(chosen)
-    row = _claim(destination) if destination else None
-    db.session.commit()
-    if destination is None or row is None:
+    if destination is None:
+        db.session.commit()
         return False
+    return retries.perform(_claim(destination), partial(_send, destination))
+
+
+def _send(destination: Destination, row: Any) -> None:
     now_about(row.event_id)
     failure = None
     try:
@@ -103,29 +104,25 @@ def _send_to(chosen: Select[Destination]) -> bool:
     except CallFailed as error:
         failure = error
     _record(destination, row, failure)
-    db.session.commit()
-    return True
 
 
-def _claim(destination: Destination) -> Any:
-    row = query.first(
+def _claim(destination: Destination) -> Sequence[Any]:
+    claimed = retries.claim(
+        "outbox",
+        "destination_id = :destination AND status = 'pending'",
         """
-        UPDATE outbox SET tries = tries + 1, due_at = now() + :lease WHERE id = (
-            SELECT id FROM outbox
-            WHERE destination_id = :destination AND status = 'pending' AND due_at <= now()
-            ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-        ) RETURNING id, event_id, payload, tries,
-                    coalesce(retried_at, created_at) + :patience <= now() AS is_last_try
+        id, event_id, payload, tries,
+        coalesce(retried_at, created_at) + :patience <= now() AS is_last_try
         """,
+        LEASE,
         destination=destination.id,
-        lease=LEASE,
-        patience=RETRY_FOR,
+        patience=retries.DELIVERY_PATIENCE,
     )
     # One write at a time: to HubSpot, so that an older state cannot overtake a newer one, and to a
     # customer, so that no one of them takes all the lanes.
-    if row and (destination.kind == "hubspot" or destination.customer_id):
+    if claimed and (destination.kind == "hubspot" or destination.customer_id):
         _keep_busy(destination)
-    return row
+    return claimed
 
 
 def _keep_busy(destination: Destination) -> None:
@@ -167,7 +164,6 @@ def _record(destination: Destination, row: Any, failure: CallFailed | None) -> N
     error = None if failure is None else str(failure).rstrip(".")
     refusal = failure if isinstance(failure, CallRefused) else None
     pause = _pause_after(failure)
-    gap = max(pause, RETRY_AFTER_SECONDS[min(row.tries, len(RETRY_AFTER_SECONDS)) - 1])
     status = "sent" if error is None else "failed" if row.is_last_try else "pending"
     query.run(
         """
@@ -190,7 +186,7 @@ def _record(destination: Destination, row: Any, failure: CallFailed | None) -> N
         id=row.id,
         status=status,
         error=error,
-        gap=timedelta(seconds=gap),
+        gap=retries.DELIVERY_BACKOFF.after(row.tries, pause),
         sent=error is None,
     ).rowcount
     log_after_commit("dispatched", destination=destination.id, status=status, tries=row.tries)

@@ -171,11 +171,11 @@ def lock_all(subject: Subject) -> History:
     return lock_histories([subject])[subject]
 
 
-def claim(event_id: str, type: str, subject: str, content: object = None) -> Outcome | str:
+def claim(event_id: str, type: str, subject: str, content: object = None) -> Outcome | None:
     """Take the id of an event of our own, to be settled in this transaction.
 
-    If it is taken, the subject that it was taken for. A simultaneous claim waits for the first,
-    and a rollback frees the id again.
+    Returns None for a repeat. A simultaneous claim waits for the first, and a rollback frees the
+    id again.
     """
     now_about(event_id)
     fingerprint = digest([type, content])
@@ -193,15 +193,20 @@ def claim(event_id: str, type: str, subject: str, content: object = None) -> Out
     )
     if claimed:
         return Outcome(event_id, type)
-    [earlier] = query.rows("SELECT subject, digest FROM events WHERE id = :id", id=event_id)
-    if earlier.digest != fingerprint:
+    if query.value("SELECT digest FROM events WHERE id = :id", id=event_id) != fingerprint:
         raise KeyReused("was already used for a different request", field="Idempotency-Key")
-    return str(earlier.subject)
+    return None
+
+
+def subject_id(event_id: str) -> str:
+    """Return the id of what the event is about, such as the order that its first request placed."""
+    subject: str = query.value("SELECT subject FROM events WHERE id = :id", id=event_id)
+    return subject.partition(":")[2]
 
 
 def close(outcome: Outcome) -> None:
     ending = {"id": outcome.event_id, "status": outcome.status, "note": outcome.summary or None}
-    bulk.soon(_CLOSE, ending, key=outcome.event_id)
+    bulk.defer(_CLOSE, ending, key=outcome.event_id)
     log_after_commit(
         "applied",
         event_id=outcome.event_id,

@@ -1,7 +1,8 @@
 """Threads and their lines. Each line carries the id of its event, as the debit does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from models import bulk, query
@@ -97,26 +98,38 @@ def _write(kind: _Kind, outcome: Outcome, text: str, searchable: str, **values: 
     line: dict[str, Any] = {"id": new_id("thr"), "event_id": outcome.event_id, "text": text}
     line |= {"words": thread_words.of(searchable), **values}
     if order_id := values.get("order_id"):
-        bulk.soon(kind, (outcome, line), key=order_id)
+        bulk.defer(kind, (outcome, line), key=order_id)
     else:
         kind([(outcome, line)])
 
 
-def write_lines(outcomes: Sequence[Outcome]) -> None:
-    """One line for each SMS, and for each change to an order that money has touched."""
+def lines_for(outcomes: Sequence[Outcome]) -> list[Callable[[], None]]:
+    """Return the writes of one subject's lines. They read nothing, so they can be batched.
+
+    Each message has a line, and so has each change to an order that money has touched.
+    """
+    writes: list[Callable[[], None]] = []
     for outcome in outcomes:
         order = outcome.order
-        if outcome.sms:
-            _write_sms_line(outcome, outcome.sms)
-        elif order and (outcome.ledger_ids or order.paid or order.transaction_id):
-            _write_order_line(outcome, order, is_last=outcome is outcomes[-1])
+        if outcome.write_line:
+            writes.append(outcome.write_line)
+        elif outcome.sms:
+            writes.append(partial(_write_sms_line, outcome, outcome.sms))
+        elif order and _is_about_money(outcome, order):
+            # What finance has put in the wallet on purpose is nothing for an agent to look into.
+            need = None if outcome.type == "order.refunded" else need_for_a_person(order)
+            if need and outcome is outcomes[-1]:
+                outcome.notes.append(need)
+            writes.append(partial(_write_order_line, outcome, order, need))
+    return writes
 
 
-def _write_order_line(outcome: Outcome, order: LockedOrder, *, is_last: bool) -> None:
-    # Money that finance has put in the wallet on purpose is nothing for an agent to look into.
-    need = None if outcome.type == "order.refunded" else need_for_a_person(order)
-    if need and is_last:
-        outcome.notes.append(need)
+def _is_about_money(outcome: Outcome, order: LockedOrder) -> bool:
+    is_touched = bool(outcome.ledger_ids or order.paid or order.transaction_id)
+    return is_touched and outcome.type != "order.readdressed"
+
+
+def _write_order_line(outcome: Outcome, order: LockedOrder, need: str | None) -> None:
     _write(
         _ORDER_IN_NEED_LINE if need else _ORDER_LINE,
         outcome,

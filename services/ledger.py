@@ -1,6 +1,8 @@
 """The only code that writes ledger rows, balances and holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 from typing import Literal
 
@@ -42,6 +44,23 @@ _RELEASE = bulk.Statement(
     "order_id text", "DELETE FROM holds h USING given g WHERE h.order_id = g.order_id"
 )
 
+_is_open: ContextVar[bool] = ContextVar("ledger_is_open", default=False)
+
+
+@contextmanager
+def open_for_posting() -> Iterator[None]:
+    """Allow rows inside. Only `settle` calls this, so no money moves without its other steps."""
+    outer = _is_open.set(True)
+    try:
+        yield
+    finally:
+        _is_open.reset(outer)
+
+
+def _refuse_outside_settle() -> None:
+    if not _is_open.get():
+        raise RuntimeError("ledger rows are posted only by the rules that `settle` runs")
+
 
 def enter(
     outcome: Outcome,
@@ -57,6 +76,7 @@ def enter(
 
     An adjustment below zero goes the other way.
     """
+    _refuse_outside_settle()
     outcome.wallet = wallet
     if not amount:
         return
@@ -77,7 +97,7 @@ def enter(
         "payment_id": payment_id,
         "message_id": message_id,
     }
-    bulk.soon(_write, entry)
+    bulk.defer(_write, entry)
 
 
 def _write(entries: Sequence[bulk.Values]) -> None:
@@ -106,6 +126,7 @@ def reverse(outcome: Outcome, row_id: str, wallet: Wallet, moving: Decimal | Non
 
     `moving` is the change to the balance, for a faulty row that may never have changed it.
     """
+    _refuse_outside_settle()
     [row] = query.rows(
         """
         WITH wallet AS (
@@ -201,7 +222,7 @@ def hold(order: LockedOrder) -> None:
 
 
 def release(order: LockedOrder) -> None:
-    bulk.soon(_RELEASE, {"order_id": order.id})
+    bulk.defer(_RELEASE, {"order_id": order.id})
 
 
 def hold_for_review(review_id: str, wallet: Wallet, amount: Decimal) -> None:

@@ -124,7 +124,7 @@ def queue_about_order(
 ) -> None:
     """To the order's own address, and to no other. The row holds no code."""
     letter = {"id": new_id("mail"), "kind": kind, "cause": event_id, "order_id": order_id}
-    bulk.soon(_ABOUT_ORDER, letter | {"on_request": on_request})
+    bulk.defer(_ABOUT_ORDER, letter | {"on_request": on_request})
     ring_after_commit("dispatch")
 
 
@@ -133,7 +133,7 @@ def queue_about_kept_money(
 ) -> None:
     """Tell an order's buyer of money that has brought no goods, unless the order takes no mail."""
     letter = {"id": new_id("mail"), "kind": kind, "cause": cause + _KEPT, "order_id": order_id}
-    bulk.soon(_KEPT_FOR_ORDER, {**letter, "amount": amount})
+    bulk.defer(_KEPT_FOR_ORDER, {**letter, "amount": amount})
     ring_after_commit("dispatch")
 
 

@@ -12,8 +12,7 @@ from sqlalchemy import any_, func, select, update
 from models import Mail, Shop, db
 from providers.adapter import CallFailed
 from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
-from services import colours, letters, lost_answers, outbound, shops
-from services.dispatch import RETRY_AFTER_SECONDS, RETRY_FOR
+from services import colours, letters, lost_answers, outbound, retries, shops
 from services.mail import event_of
 from services.words import speaking
 from settings import current_settings
@@ -41,28 +40,27 @@ def send_next() -> bool:
     """One of the tenant's due mails. False if none is left."""
     if not has_server():
         return _keep_some()
-    claim = update(Mail).where(Mail.id == _DUE.limit(1).scalar_subquery())
-    mail = db.session.scalar(
-        claim.values(tries=Mail.tries + 1, due_at=func.now() + LEASE).returning(Mail),
-        execution_options={"populate_existing": True},
-    )
-    db.session.commit()
-    if mail is None:
-        return False
+    claimed = retries.claim("mails", "status = 'pending'", "id", LEASE)
+    found = select(Mail).execution_options(populate_existing=True)
+    mails = [db.session.scalars(found.filter_by(id=row.id)).one() for row in claimed]
+    return retries.perform(mails, _send_and_record)
+
+
+def _send_and_record(mail: Mail) -> None:
     now_about(event_of(mail.kind, mail.cause))
     try:
         mail.status, mail.last_error = "sent" if _send(mail) else "kept", None
         mail.sent_at = func.now()
     except CallFailed as error:
-        gap = RETRY_AFTER_SECONDS[min(mail.tries, len(RETRY_AFTER_SECONDS)) - 1]
-        mail.last_error, mail.due_at = str(error), func.now() + timedelta(seconds=gap)
-        if isinstance(error, MailRefused) or mail.created_at + RETRY_FOR < datetime.now(UTC):
+        mail.last_error = str(error)
+        mail.due_at = func.now() + retries.DELIVERY_BACKOFF.after(mail.tries)
+        if isinstance(
+            error, MailRefused
+        ) or mail.created_at + retries.DELIVERY_PATIENCE < datetime.now(UTC):
             mail.status = "failed"
     if mail.kind == "answer":
         lost_answers.follow_mail(mail.cause, mail.status)
     log_after_commit("mailed", mail=mail.id, kind=mail.kind, status=mail.status, tries=mail.tries)
-    db.session.commit()
-    return True
 
 
 def _keep_some() -> bool:
@@ -88,7 +86,9 @@ def _keep_some() -> bool:
 def retry_now() -> None:
     """After the mail settings have changed."""
     waits = (Mail.status == "pending") & (Mail.due_at > func.now() + LEASE)
-    has_failed = (Mail.status == "failed") & (Mail.created_at > func.now() - RETRY_FOR)
+    has_failed = (Mail.status == "failed") & (
+        Mail.created_at > func.now() - retries.DELIVERY_PATIENCE
+    )
     db.session.execute(
         update(Mail).where(waits | has_failed).values(status="pending", due_at=func.now())
     )

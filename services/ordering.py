@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
+from functools import partial
 from typing import Literal
 
 from models import Checkout, Connection, db
@@ -25,9 +26,9 @@ from services import (
 )
 from services.money import spelled
 from services.orders import Particulars
-from services.outcome import LineItem, LockedOrder, Outcome, Wallet
+from services.outcome import LineItem, LockedOrder, Wallet
 from services.refusals import BalanceTooLow, Conflict, Forbidden, Invalid, OutOfStock
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 
@@ -66,8 +67,8 @@ def place(
     """
     order_id = order_id or new_id("ord")
     outcome = events.claim(event_id, "order.placed", f"order:{order_id}", asdict(wish))
-    if isinstance(outcome, str):
-        return outcome.removeprefix("order:")
+    if outcome is None:
+        return events.subject_id(event_id)
 
     connection = (
         None if wish.pay_with == "wallet" else payment_connection(wish.pay_with, wish.channel)
@@ -75,13 +76,14 @@ def place(
     wallet = _wallet(wish)
     lines = _line_items(wish, wallet)
     code = connection.provider_code if connection else "wallet"
-    particulars, given_up = _particulars(wish, ip), list[Outcome]()
+    particulars = _particulars(wish, ip)
     if wish.coupon is not None:
         earlier = orders.lock_many(own_orders)  # Orders are locked before coupons.
         user = coupons.Buyer(wish.email, wallet.id, own_orders)
         quote = coupons.quote(wish.coupon, orders.total_of(lines), user, lock=True)
         particulars = replace(particulars, coupon_id=quote.coupon_id, discount=quote.discount)
-        given_up = [_give_up(earlier[holder]) for holder in quote.replaces]
+        for holder in quote.replaces:
+            _give_up(earlier[holder])
     order = orders.create(order_id, wallet, lines, code, particulars)
     if wish.total not in (None, order.total):
         raise Conflict(_("The price has changed. Check the new total, and order again."))
@@ -98,7 +100,7 @@ def place(
         )
     if connection is None or not order.total:
         reserve_or_refuse(order)
-        order_money.buy(order, outcome)
+        settle_own(outcome, partial(order_money.buy, order, outcome))
     else:
         buyer_details.check_email(connection, wallet.email)
         buyer = buyer_details.checked(connection, wish.buyer)
@@ -112,18 +114,16 @@ def place(
                 buyer=buyer or None,
             )
         )
-    for each in (outcome, *given_up):
-        finish(each)
+        settle_own(outcome)
     return order.id
 
 
-def _give_up(order: LockedOrder) -> Outcome:
+def _give_up(order: LockedOrder) -> None:
     restore_gap.refuse_cancelling(order.id)
     outcome = events.claim(f"system:replace:{order.id}", "order.cancelled", f"order:{order.id}")
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         raise RuntimeError(f"{order.id} was replaced, yet it is still unpaid")
-    order_money.end(order, outcome, "cancelled")
-    return outcome
+    settle_own(outcome, partial(order_money.end, order, outcome, "cancelled"))
 
 
 def reserve_or_refuse(
@@ -187,7 +187,7 @@ def payment_connection(name: str, channel: str) -> Connection:
 def cancel(event_id: str, order_id: str, *, by_staff: bool = False) -> bool:
     """End an undelivered order; what was paid for it stays in the wallet. False for a repeat."""
     outcome = events.claim(event_id, "order.cancelled", f"order:{order_id}", order_id)
-    if isinstance(outcome, Outcome):
+    if outcome:
         order = orders.lock(order_id)
         if not orders.can_move(order, "cancelled"):
             raise Conflict(_("Only an order that is unpaid or waits for stock can be cancelled."))
@@ -195,6 +195,5 @@ def cancel(event_id: str, order_id: str, *, by_staff: bool = False) -> bool:
             raise Conflict(_("This order is being refunded, so it cannot be cancelled as well."))
         if not by_staff:
             restore_gap.refuse_cancelling(order_id)
-        order_money.end(order, outcome, "cancelled")
-        finish(outcome)
-    return isinstance(outcome, Outcome)
+        settle_own(outcome, partial(order_money.end, order, outcome, "cancelled"))
+    return outcome is not None

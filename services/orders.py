@@ -177,7 +177,7 @@ def lock(order_id: str) -> LockedOrder:
 
 def save(order: LockedOrder) -> None:
     saved = ("id", "status", "paid", "returned", "transaction_id", "in_review")
-    bulk.soon(_SAVE, {name: getattr(order, name) for name in saved}, key=order.id)
+    bulk.defer(_SAVE, {name: getattr(order, name) for name in saved}, key=order.id)
 
 
 def with_money_going_back(applied: Mapping[str, Sequence[str]]) -> set[str]:

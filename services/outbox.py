@@ -30,14 +30,14 @@ _QUEUE = bulk.Statement(
 )
 
 
-def queue(outcome: Outcome, contact: str | None = None) -> None:
+def queue(outcome: Outcome) -> None:
     """One row for the built-in timeline, if there is a contact, and one for each destination.
 
     An SMS to a customer's own number is no conversation of the tenant's, so HubSpot gets no row.
     Only webhooks hear a sent SMS's status: one list would bury a timeline.
     """
     wallet, order, sms = outcome.wallet, outcome.order, outcome.sms
-    contact = contact or (sms.sender if sms else wallet.email if wallet else None)
+    contact = outcome.contact or (sms.sender if sms else wallet.email if wallet else None)
     is_on_timeline = bool(contact) and outcome.sent_id is None
     message_id = sms.id if sms else outcome.sent_id
     payload = {
@@ -64,7 +64,7 @@ def queue(outcome: Outcome, contact: str | None = None) -> None:
         "is_on_timeline": is_on_timeline,
         "is_for_hubspot": is_on_timeline and not (sms and wallet),
     }
-    bulk.soon(_QUEUE, news)
+    bulk.defer(_QUEUE, news)
     if wallet and message_id:
         _queue_for_customer(outcome, message_id)
     ring_after_commit("dispatch")

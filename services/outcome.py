@@ -1,5 +1,6 @@
 """What settling carries from one step to the next."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
@@ -114,11 +115,17 @@ class Outcome:
     """This event paid the order, so the codes go out under it."""
     reserves: bool = False
     """It paid a part of the order, for which codes are to be set aside."""
+    codes: Sequence[int] = ()
+    """The ids of codes that were set aside for an order that waited, and now go out."""
     delivered: bool = False
     """Codes went out under this event, so they are to be mailed."""
     sms: ReceivedSms | None = None
     sent_id: str | None = None
     """The SMS of ours whose status it told."""
+    contact: str | None = None
+    """Whom the CRM files it under, if not the sender of its SMS or the owner of its wallet."""
+    write_line: Callable[[], None] | None = None
+    """Writes its inbox line, if that is a person's message."""
     thread_id: str | None = None
 
     def did(self, note: str) -> None:

@@ -88,4 +88,4 @@ def save(payment: LockedPayment) -> None:
         "order_id": payment.order_id,
         "top_up_id": payment.top_up_id,
     }
-    bulk.soon(_SAVE, row | fees.parameters(payment), key=payment.id)
+    bulk.defer(_SAVE, row | fees.parameters(payment), key=payment.id)

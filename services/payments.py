@@ -55,6 +55,23 @@ def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> li
     return outcomes
 
 
+def is_ordinary_sale(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> bool:
+    """Tell whether the events just pay an open order in full, so that the rules only write.
+
+    Only then can they be batched, since a batch allows no read.
+    """
+    facts = [event.fact for event in unsettled]
+    order = payment.named_orders.get(facts[0].order) if facts else None
+    return (
+        order is not None
+        and (order.status, order.paid) == ("pending", ZERO)
+        and not (payment.status or payment.has_limits)
+        and all(fact.is_success and not fact.may_include_surcharge for fact in facts)
+        and all((fact.amount, fact.order) == (order.total, facts[0].order) for fact in facts)
+        and not any(doubt(payment, fact) for fact in facts)
+    )
+
+
 def _turn(event: StoredEvent) -> tuple[bool, ...]:
     """Successes first, so that there is something to take back, above all one naming a buyer.
 

@@ -1,5 +1,7 @@
 """Taking back a refund that rests on finance's word alone, and was entered in error."""
 
+from functools import partial
+
 from sqlalchemy import select
 
 from models import Refund, User, db, query
@@ -20,11 +22,10 @@ from services import (
     way_back,
 )
 from services.money import ZERO
-from services.outcome import Outcome
 from services.payment_state import BY_HAND, refunded
 from services.phrases import Phrase
 from services.refusals import BalanceTooLow, Conflict
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 
@@ -63,7 +64,7 @@ def _by_hand(user: User, refund: Refund) -> bool:
 
 def _to_wallet(event_id: str, user: User, refund: Refund) -> bool:
     outcome = events.claim(event_id, "refund.corrected", f"order:{refund.order_id}", refund.id)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return False
     order = orders.lock(refund.order_id or "")
     db.session.refresh(refund)
@@ -95,12 +96,11 @@ def _to_wallet(event_id: str, user: User, refund: Refund) -> bool:
         adjustments.hand_back_to_guest(event_id, account, order.wallet, lacking)
 
     _mark(user, refund)
-    way_back.restore_sale(order, outcome, refund.event_id)
     outcome.order = order
     outcome.did(
         Phrase("Correction: the refund of %(amount)s was recorded in error.", amount=refund.amount)
     )
-    finish(outcome)
+    settle_own(outcome, partial(way_back.restore_sale, order, outcome, refund.event_id))
     return True
 
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from models import Thread, User, query
 from services import conversations, events, formats, incidents, ledger, order_links, orders, triage
 from services.money import ZERO, spelled
-from services.outcome import Outcome, Wallet
+from services.outcome import Wallet
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid
 from services.words import _
@@ -18,7 +18,7 @@ def hand_over(
     wallet = conversations.wallet_of(thread)
     subject = f"wallet:{wallet.id}" if wallet and not order_id else f"order:{order_id}"
     outcome = events.claim(event_id, "refund.requested", subject, [subject, amount, reason])
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     known = order_id and query.value("SELECT id FROM orders WHERE id = :id", id=order_id)
     order = orders.lock(known) if known else None

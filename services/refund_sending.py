@@ -6,8 +6,9 @@ only a certain "no such refund" takes the mark off. So no call and no crash refu
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from models import Refund, db, query
+from models import Refund, db
 from providers.adapter import CallFailed, CallRefused, NotReached
 from providers.facts import PaymentFact
 from providers.gateway import RefundAnswer, RefundRequest
@@ -21,14 +22,15 @@ from services import (
     purchases,
     refund_room,
     refund_states,
+    retries,
 )
 from services.phrases import Phrase
 from services.purchases import AtGateway
 from services.refund_states import Locked, now, providers_words
 from tenants.log_context import log_after_commit, now_about
 
-WAIT_SECONDS = (1, 3, 20, 60, 300, 900, 3600)
-"""After each try. The last goes on for ever, but only for a refund that was called."""
+BACKOFF = retries.Backoff((1, 3, 20, 60, 300, 900, 3600))
+"""The last wait goes on for ever, but only for a refund that was called."""
 TRIES_BEFORE_AN_INCIDENT = 6
 """Some six minutes: until then, a provider's own reports may not show it either."""
 MAX_CALLS = 3
@@ -65,25 +67,22 @@ class _Claim:
 
 def send_next(connection: str) -> bool:
     """One step for one of the connection's due refunds. False if none is due."""
-    row = query.first(
+    claimed = retries.claim(
+        "refunds",
+        "connection = :connection AND refund_is_due(refunds)",
         """
-        UPDATE refunds r SET tries = tries + 1, due_at = clock_timestamp() + :lease FROM payments p
-        WHERE p.id = r.payment_id AND r.id = (
-            SELECT id FROM refunds due
-            WHERE connection = :connection AND due_at <= now() AND refund_is_due(due)
-            ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-        )
-        RETURNING r.id, r.event_id, r.due_at, r.called_at,
-                  r.checked_at > now() - :fresh AS is_checked,
-                  coalesce(p.order_id, p.top_up_id) AS paid_for, p.transaction_id
+        id, event_id, due_at, called_at, checked_at > now() - :fresh AS is_checked,
+        (SELECT coalesce(order_id, top_up_id) FROM payments WHERE id = payment_id) AS paid_for,
+        (SELECT transaction_id FROM payments WHERE id = payment_id)
         """,
+        outbound.LEASE,
         connection=connection,
-        lease=outbound.LEASE,
         fresh=FRESH_FOR,
     )
-    db.session.commit()
-    if row is None:
-        return False
+    return retries.perform(claimed, _take_to_provider)
+
+
+def _take_to_provider(row: Any) -> None:
     now_about(row.event_id)
     if (at := purchases.at_gateway(row.paid_for, row.transaction_id)) is None:
         raise LookupError(f"{row.id} has lost its checkout")
@@ -92,8 +91,6 @@ def send_next(connection: str) -> bool:
         _ask(claim)
     elif row.is_checked or _look_at_the_payment(claim):
         _send(claim)
-    db.session.commit()
-    return True
 
 
 def _look_at_the_payment(claim: _Claim) -> bool:
@@ -165,7 +162,7 @@ def _no_answer(it: Locked, error: CallFailed, why: str, tries_before: int) -> No
 
 
 def _is_final(error: CallFailed) -> bool:
-    return isinstance(error, CallRefused) and error.status != 429 and not error.pause_seconds
+    return isinstance(error, CallRefused) and not error.is_passing
 
 
 def _not_sent(it: Locked, error: CallFailed, why: str) -> None:
@@ -177,15 +174,14 @@ def _not_sent(it: Locked, error: CallFailed, why: str) -> None:
 
 def _try_later(it: Locked, why: Phrase) -> None:
     """For one that is surely not at the provider."""
-    if it.refund.tries >= len(WAIT_SECONDS):
+    if it.refund.tries >= len(BACKOFF.seconds):
         it.fail(why)
     else:
         _wait(it.refund, why)
 
 
 def _wait(refund: Refund, why: Phrase | None) -> None:
-    seconds = WAIT_SECONDS[min(max(refund.tries, 1), len(WAIT_SECONDS)) - 1]
-    refund.due_at = now() + timedelta(seconds=seconds)
+    refund.due_at = now() + BACKOFF.after(refund.tries)
     refund.detail = phrases.stored([why]) if why else None
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass
 from decimal import Decimal
+from functools import partial
 
 from sqlalchemy import Select, func, select
 
@@ -32,7 +33,7 @@ from services.outcome import Outcome
 from services.payment_state import BY_HAND
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid, NotFound
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 from tenants.scope import current_tenant
 
@@ -93,7 +94,7 @@ def ask(event_id: str, wish: Wish, user: User | None = None, word: str | None = 
     subject = f"refund:{refund_id}" if wish.payment_id else f"order:{wish.order_id}"
     kind = "refund.asked" if wish.payment_id else "order.refunded"
     outcome = events.claim(event_id, kind, subject, wish.essence)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return db.session.scalars(select(Refund).filter_by(event_id=event_id)).one()
 
     asked_by = user.email if user else None
@@ -120,8 +121,7 @@ def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> P
     db.session.add(refund)
     db.session.flush()
     outcome.did(Phrase("%(amount)s was refunded to the wallet.", amount=amount))
-    order_money.give_to_wallet(order, outcome, amount)
-    finish(outcome)
+    settle_own(outcome, partial(order_money.give_to_wallet, order, outcome, amount))
     mail.queue_about_refund(refund.id)
     refund_decisions.grant(refund)
     incidents.resolve_failed_refunds()

@@ -6,6 +6,7 @@ A repair is an event like any other. It takes only what the audit, asked afresh,
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
 
 from models import User, query
 from services import (
@@ -28,7 +29,7 @@ from services.money import ZERO, spelled
 from services.outcome import LockedOrder, Outcome, Wallet
 from services.phrases import Phrase
 from services.refusals import Conflict, NotFound, OutOfStock
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 
@@ -37,7 +38,7 @@ def reverse(event_id: str, user: User | None, row_id: str) -> None:
     if (row := faults.ledger_rows([row_id]).get(row_id)) is None:
         raise NotFound(_("There is no such ledger row."))
     outcome = events.claim(event_id, "ledger.reversed", f"ledger:{row_id}", row_id)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     with _repairing(row) as standing:
         extra = [it.extra for it in standing if not it.is_a_delivery]
@@ -47,30 +48,33 @@ def reverse(event_id: str, user: User | None, row_id: str) -> None:
                 if query.value("SELECT id FROM ledger WHERE reverses = :id", id=row_id)
                 else _("The audit does not name this row as extra, so it cannot be reversed.")
             )
-        _lock_subject(row)
-        outcome.order = orders.lock(row.order_id) if row.order_id else None
-        wallet = Wallet(row.customer_id, row.email)
-        moving = _change_to_the_balance(row, wallet, extra)
-        ledger.reverse(outcome, row_id, wallet, moving)
-        outcome.did(
-            Phrase("An extra credit of %(amount)s was reversed.", amount=row.amount)
-            if row.kind == "payment"
-            else Phrase("An extra debit of %(amount)s was reversed.", amount=row.amount)
-        )
-        if not moving:
-            outcome.did(Phrase("The balance was right, and stays as it is."))
-        elif abs(moving) != row.amount:
-            outcome.did(Phrase("The balance was off by only %(amount)s.", amount=abs(moving)))
-        if moving < 0 and (balance := ledger.lock_balance(wallet)) < 0:
-            detail = f"Without the extra credit, {wallet.email} owes {spelled(-balance)}."
-            incidents.report("wallet_in_debt", detail, event_id=event_id)
-        _strike_what_it_alone_paid_for(row, outcome)
-        sql = "SELECT thread_id FROM lines WHERE message_id = :id AND :is_received"
-        if thread_id := query.value(sql, id=row.message_id, is_received=row.kind == "sms_in"):
-            inbox.write_remark(outcome, thread_id)
-        finish(outcome)
+        settle_own(outcome, partial(_post_reversal, row, extra, outcome))
     what = Phrase("Reversed the ledger row %(row)s of %(amount)s.", row=row_id, amount=row.amount)
     activity.record(user, "ledger.reversed", what, row.order_id or row.customer_id)
+
+
+def _post_reversal(row: Entry, extra: Sequence[Entry], outcome: Outcome) -> None:
+    _lock_subject(row)
+    outcome.order = orders.lock(row.order_id) if row.order_id else None
+    wallet = Wallet(row.customer_id, row.email)
+    moving = _change_to_the_balance(row, wallet, extra)
+    ledger.reverse(outcome, row.id, wallet, moving)
+    outcome.did(
+        Phrase("An extra credit of %(amount)s was reversed.", amount=row.amount)
+        if row.kind == "payment"
+        else Phrase("An extra debit of %(amount)s was reversed.", amount=row.amount)
+    )
+    if not moving:
+        outcome.did(Phrase("The balance was right, and stays as it is."))
+    elif abs(moving) != row.amount:
+        outcome.did(Phrase("The balance was off by only %(amount)s.", amount=abs(moving)))
+    if moving < 0 and (balance := ledger.lock_balance(wallet)) < 0:
+        detail = f"Without the extra credit, {wallet.email} owes {spelled(-balance)}."
+        incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
+    _strike_what_it_alone_paid_for(row, outcome)
+    sql = "SELECT thread_id FROM lines WHERE message_id = :id AND :is_received"
+    if thread_id := query.value(sql, id=row.message_id, is_received=row.kind == "sms_in"):
+        inbox.write_remark(outcome, thread_id)
 
 
 def void(event_id: str, user: User | None, delivery_id: str) -> None:
@@ -78,27 +82,28 @@ def void(event_id: str, user: User | None, delivery_id: str) -> None:
     if (row := faults.deliveries([delivery_id]).get(delivery_id)) is None:
         raise NotFound(_("There is no such delivery."))
     outcome = events.claim(event_id, "delivery.voided", f"order:{row.order_id}", delivery_id)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     with _repairing(row) as standing:
         if delivery_id not in (it.extra.id for it in standing if it.is_a_delivery):
             raise Conflict(
                 _("The audit does not name this delivery as extra, or it has already been voided.")
             )
-        order = outcome.order = orders.lock(row.order_id)
-        outcome.wallet = order.wallet
-        deliveries.void_as_extra(order, int(delivery_id))
-        outcome.did(Phrase("An extra delivery was voided. Its code stays off sale."))
-        if _is_a_twin(order, standing):
-            _strike(order, outcome)
-        elif order.status == "delivered" and (
-            order.provider_code == "wallet" or order.surplus >= 0
-        ):
-            _fill_again(order, row.slot, outcome)
-        finish(outcome)
-    number = order_links.number(order.id)
+        settle_own(outcome, partial(_void_extra, row, standing, outcome))
+    number = order_links.number(row.order_id)
     what = Phrase("Voided an extra delivery of order %(order)s.", order=number)
-    activity.record(user, "delivery.voided", what, order.id)
+    activity.record(user, "delivery.voided", what, row.order_id)
+
+
+def _void_extra(row: Entry, standing: Sequence[Fault], outcome: Outcome) -> None:
+    order = outcome.order = orders.lock(row.order_id)
+    outcome.wallet = order.wallet
+    deliveries.void_as_extra(order, int(row.id))
+    outcome.did(Phrase("An extra delivery was voided. Its code stays off sale."))
+    if _is_a_twin(order, standing):
+        _strike(order, outcome)
+    elif order.status == "delivered" and (order.provider_code == "wallet" or order.surplus >= 0):
+        _fill_again(order, row.slot, outcome)
 
 
 @contextmanager

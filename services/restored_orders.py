@@ -7,7 +7,6 @@ from models import User, query
 from services import (
     activity,
     code_fingerprints,
-    deliveries,
     events,
     incidents,
     order_links,
@@ -16,20 +15,17 @@ from services import (
     stock,
 )
 from services.doorbell import ring_after_commit
-from services.outcome import LockedOrder, Outcome
+from services.outcome import LockedOrder
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 
 def decide(event_id: str, user: User, order_id: str, codes: Sequence[str]) -> None:
-    """Record the codes that the buyer got in the gap, or with none, let the order be served.
-
-    Call it inside `deliveries.refusals_on_record`.
-    """
+    """Record the codes that the buyer got in the gap, or with none, let the order be served."""
     outcome = events.claim(event_id, restore_gap.CLEARED, f"order:{order_id}", order_id)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     order = orders.lock(order_id)
     if order.status != "paid" or not restore_gap.is_held_back(order_id):
@@ -38,11 +34,11 @@ def decide(event_id: str, user: User, order_id: str, codes: Sequence[str]) -> No
     number = order_links.number(order_id)
     if codes:
         what = Phrase("Recorded the codes that order %(order)s got before a restore.", order=number)
-        deliveries.deliver(order, _reserve(order, codes), outcome)
+        outcome.order, outcome.codes = order, _reserve(order, codes)
     else:
         what = Phrase("Confirmed that order %(order)s got no codes before a restore.", order=number)
         ring_after_commit("sweep")
-    finish(outcome)
+    settle_own(outcome)
     activity.record(user, restore_gap.CLEARED, what, order_id)
 
 

@@ -8,10 +8,9 @@ from typing import Any
 from models import User, query
 from services import activity, customers, deliveries, events, orders, review_money
 from services.order_stories import GOODS
-from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict, NotFound
-from services.settle import finish
+from services.settle import settle_own
 from services.words import _
 
 HISTORY_LISTED = 5
@@ -64,12 +63,9 @@ def held_in(wallet_id: str) -> Decimal:
 
 
 def release(event_id: str, user: User | None, review_id: str) -> None:
-    """Deliver the order, and free what is held. With no user, by the tenant's API key.
-
-    Call it inside `deliveries.refusals_on_record`.
-    """
+    """Deliver the order, and free what is held. With no user, by the tenant's API key."""
     outcome = events.claim(event_id, "review.released", f"review:{review_id}", review_id)
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     payment = _lock_its_payment(review_id)
     order = orders.lock(payment.order_id) if payment.order_id else None
@@ -82,9 +78,9 @@ def release(event_id: str, user: User | None, review_id: str) -> None:
     amount = payment.amount - payment.refunded
     outcome.order, outcome.wallet, outcome.transaction_id = order, wallet, payment.transaction_id
     outcome.did(Phrase("The payment of %(amount)s was released from review.", amount=amount))
-    if order and order.status == "paid" and (codes := deliveries.ready_codes(order)):
-        deliveries.deliver(order, codes, outcome)
-    finish(outcome)
+    if order and order.status == "paid":
+        outcome.codes = deliveries.ready_codes(order) or ()
+    settle_own(outcome)
     what = Phrase(
         "Released the payment of %(amount)s by %(email)s from review.",
         amount=amount,

@@ -1,10 +1,11 @@
 """The end of a message for which no receipt will come. Each is an event of our own."""
 
+from functools import partial
+
 from models import query
 from models.messages import Failure, MessageStatus
 from services import events, incidents, sms_receipts
-from services.outcome import Outcome
-from services.settle import finish
+from services.settle import settle_own
 from services.sms_receipts import LockedMessage
 
 
@@ -54,6 +55,5 @@ def _end(
     detail: str | None = None,
 ) -> None:
     outcome = events.claim(f"system:{verb}:{message.id}", "sms.status", f"sms:{message.id}")
-    if isinstance(outcome, Outcome):
-        sms_receipts.tell(message, status, outcome, failure, detail)
-        finish(outcome)
+    if outcome:
+        settle_own(outcome, partial(sms_receipts.tell, message, status, outcome, failure, detail))

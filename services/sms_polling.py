@@ -5,6 +5,7 @@ An answer is stored under the key that the webhook has, so whichever comes secon
 
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 from models import db, query
 from providers.adapter import CallFailed
@@ -15,6 +16,7 @@ from services import (
     events,
     outbound,
     poll_health,
+    retries,
     sms_routes,
     sms_sender_lookup,
     sms_twins,
@@ -51,7 +53,7 @@ def ask_next(connection_name: str) -> bool:
 
 def _list_received(connection: str, carrier: Carrier) -> bool:
     """Fetch one number's messages. A span that holds too many is halved, the older half first."""
-    number = query.first(
+    claimed = query.rows(
         """
         UPDATE numbers SET list_at = now() + :gap WHERE number = (
             SELECT number FROM numbers WHERE connection = :connection AND list_at <= now()
@@ -63,9 +65,10 @@ def _list_received(connection: str, carrier: Carrier) -> bool:
         gap=LIST_EVERY,
         overlap=LIST_OVERLAP,
     )
-    db.session.commit()
-    if number is None:
-        return False
+    return retries.perform(claimed, partial(_list_number, connection, carrier))
+
+
+def _list_number(connection: str, carrier: Carrier, number: Any) -> None:
     try:
         _store_listed(connection, carrier, number.number, number.start, number.list_before)
     except TooManyListed:
@@ -91,8 +94,6 @@ def _list_received(connection: str, carrier: Carrier) -> bool:
             number=number.number,
             at=number.list_before + LIST_OVERLAP if number.list_before else number.asked_at,
         )
-    db.session.commit()
-    return True
 
 
 def _store_listed(

@@ -13,7 +13,7 @@ from models.messages import Origin
 from services import customers, events, formats, ledger, senders, sms_quotes
 from services.doorbell import ring_after_commit
 from services.money import spelled
-from services.outcome import Outcome, Wallet
+from services.outcome import Wallet
 from services.refusals import BalanceTooLow, Conflict, Forbidden, Invalid, TooMany
 from services.sms_quotes import Quote
 from services.words import _
@@ -37,8 +37,8 @@ def accept(
     message_id = new_id("sms")
     asked = [wallet.id, sender, to, text]
     outcome = events.claim(event_id, "sms.accepted", f"sms:{message_id}", asked)
-    if isinstance(outcome, str):
-        message_id = outcome.removeprefix("sms:")
+    if outcome is None:
+        message_id = events.subject_id(event_id)
     else:
         quote = sms_quotes.quote(wallet, sender, [to], text)
         if quote.skipped:
@@ -63,7 +63,7 @@ def accept_list(
     bulk_id = new_id("lst")
     asked = [wallet.id, sender, list(entries), text]
     outcome = events.claim(event_id, "sms.list_accepted", f"list:{bulk_id}", asked)
-    if isinstance(outcome, str):
+    if outcome is None:
         return db.session.scalars(select(Bulk).filter_by(event_id=event_id)).one()
     quote = sms_quotes.quote(wallet, sender, entries, text)
     if not quote.recipients:
@@ -98,7 +98,7 @@ def accept_own(
 def cancel_list(event_id: str, bulk: Bulk) -> None:
     """Give up the messages of which the provider has certainly seen nothing."""
     outcome = events.claim(event_id, "sms.list_cancelled", f"list:{bulk.id}", bulk.id)
-    if isinstance(outcome, Outcome):
+    if outcome:
         cancelled = query.rows(
             """
             UPDATE messages

@@ -82,7 +82,7 @@ def warn_of_no_credit(provider_code: str) -> None:
     """For a provider that accepts a message, and only then finds the account empty. Once a day."""
     event_id = f"system:no-credit:{provider_code}:{datetime.now(UTC):%Y-%m-%d}"
     outcome = events.claim(event_id, "sms.blocked", f"credit:{provider_code}")
-    if isinstance(outcome, Outcome):
+    if outcome:
         why = f"SMS fail because the account at {provider_code} has no credit. They are not billed."
         outcome.notes.append(why)
         events.close(outcome)

@@ -5,8 +5,10 @@ whatever happens to a call or to its worker, no message is sent twice.
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row
@@ -29,6 +31,7 @@ from services import (
     connections,
     opt_outs,
     outbound,
+    retries,
     senders,
     sms,
     sms_endings,
@@ -63,21 +66,18 @@ def send_next(connection: str) -> bool:
         if soon := route.wait <= LONGEST_NAP_SECONDS:
             time.sleep(route.wait)
         return bool(soon)
-    message = _take(route)
-    db.session.commit()
-    if message is None:
-        return False
+    return retries.perform(_take(route), partial(_send, route))
 
+
+def _send(route: Row[*tuple[Any, ...]], message: Row[*tuple[Any, ...]]) -> None:
     now_about(message.event_id)
-    claim = _Claim(route, message, senders.carrier(connection))
+    claim = _Claim(route, message, senders.carrier(route.connection))
     objection = _objection(claim)
     db.session.commit()
     if message.in_doubt and (objection or not claim.may_repeat()):
         _leave_unknown(claim, "its worker stopped during the call", repeat=False)
     else:
         _record(claim, objection or _call(claim))
-    db.session.commit()
-    return True
 
 
 def _lock_route(connection: str) -> Row[*tuple[Any, ...]]:
@@ -92,10 +92,10 @@ def _lock_route(connection: str) -> Row[*tuple[Any, ...]]:
     return route
 
 
-def _take(route: Row[*tuple[Any, ...]]) -> Row[*tuple[Any, ...]] | None:
+def _take(route: Row[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
     """A blocked route tries another message each time, in case only the last one was at fault."""
     order = "tries, in_bulk, send_at" if route.blocked_event_id else "in_bulk, send_at"
-    return query.first(
+    return query.rows(
         f"""
         WITH due AS MATERIALIZED (
             SELECT id, called_at, send_at FROM messages

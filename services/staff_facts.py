@@ -8,7 +8,7 @@ from providers.facts import PaymentFact
 from services import events, refund_states
 from services.events import Subject
 from services.refusals import Conflict
-from services.settle import settle
+from services.settle import settle_subject
 from services.words import _
 from tenants.log_context import now_about
 
@@ -41,4 +41,4 @@ def post(payment: Payment, fact: PaymentFact) -> None:
         raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))
     now_about(events.id_of(payment.provider_code, fact))
     events.store(None, payment.provider_code, fact)
-    settle(Subject(payment.provider_code, fact.subject))
+    settle_subject(Subject(payment.provider_code, fact.subject))

@@ -1,6 +1,7 @@
 """Writing to support, and answering. Each is an event, so a double click writes one line."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from sqlalchemy import func, select
 
@@ -12,14 +13,13 @@ from services import (
     mail,
     mail_sending,
     orders,
-    outbox,
     sms_queue,
     thread_words,
     triage,
 )
-from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict
+from services.settle import settle_own
 from services.words import _
 
 LINES_SHOWN = 50
@@ -31,14 +31,14 @@ def write(
     """False for a repeat. `customer_id` is given only where the writer is known to own it."""
     subject = f"order:{order_id}" if order_id else f"contact:{email}"
     outcome = events.claim(event_id, "support.received", subject, [subject, text])
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return False
     if order_id:
         orders.lock(order_id)  # Before its thread, as settle does.
-    inbox.write_question(outcome, text, email, customer_id, order_id)
+    outcome.contact = email
+    outcome.write_line = partial(inbox.write_question, outcome, text, email, customer_id, order_id)
     outcome.did(Phrase("Message from %(email)s.", email=email))
-    outbox.queue(outcome, email)
-    events.close(outcome)
+    settle_own(outcome)
     return True
 
 
@@ -49,7 +49,7 @@ def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: st
     """
     triage.refuse_a_customers_own(thread)
     outcome = events.claim(event_id, "support.answered", f"thread:{thread.id}", [thread.id, text])
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return
     message_id = thread.number and sms_queue.accept_own(
         event_id, thread.number, thread.contact, text, "agent"
@@ -67,13 +67,15 @@ def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: st
             )
         )
     triage.mark_read(user, thread, newest_seen)
-    inbox.write_answer(outcome, thread.id, user.email, text, message_id)
-    thread.assignee = thread.assignee or user.email
+    outcome.contact = thread.contact
+    outcome.write_line = partial(
+        inbox.write_answer, outcome, thread.id, user.email, text, message_id
+    )
     outcome.did(Phrase("Answer to %(contact)s.", contact=thread.contact))
-    outbox.queue(outcome, thread.contact)
+    settle_own(outcome)
+    thread.assignee = thread.assignee or user.email
     if not thread.number:
         mail.queue_answer(event_id, thread)
-    events.close(outcome)
     what = Phrase("Answered %(contact)s.", contact=thread.contact)
     triage.record(user, "thread.answered", what, thread)
     if not (thread.number or mail_sending.has_server()):
@@ -98,7 +100,7 @@ def note(event_id: str, user: User, thread: Thread, text: str, notes_seen: int) 
     """
     triage.refuse_a_customers_own(thread)
     outcome = events.claim(event_id, "support.noted", f"thread:{thread.id}", [thread.id, text])
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         return True
     triage.lock(thread.id)  # Or this and an answer could each wait for the other's words.
     notes = select(Note.author, Note.text).filter_by(thread_id=thread.id).order_by(Note.written_at)

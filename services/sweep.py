@@ -1,11 +1,12 @@
 """What time and new stock do to orders, and the pruning of unsigned requests."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from models import query
 from services import deliveries, events, order_money, orders
 from services.outcome import Outcome
-from services.settle import finish
+from services.settle import settle_own
 
 
 def tend_order(order_id: str) -> bool:
@@ -16,21 +17,20 @@ def tend_order(order_id: str) -> bool:
             orders.extend(order)
             return True
         outcome = _own_event("expire", "order.expired", order_id)
-        order_money.end(order, outcome, "expired")
+        settle_own(outcome, partial(order_money.end, order, outcome, "expired"))
     elif order.status == "paid" and (codes := deliveries.ready_codes(order)):
         outcome = _own_event("serve", "order.served", order_id)
-        with deliveries.refusals_on_record():
-            deliveries.deliver(order, codes, outcome)
+        outcome.order, outcome.codes = order, codes
+        settle_own(outcome)
     else:
         return False
-    finish(outcome)
     return True
 
 
 def _own_event(verb: str, type: str, order_id: str) -> Outcome:
     event_id = f"system:{verb}:{order_id}"
     outcome = events.claim(event_id, type, f"order:{order_id}")
-    if not isinstance(outcome, Outcome):
+    if outcome is None:
         raise RuntimeError(f"{event_id} is settled, yet its order has not moved on")
     return outcome
 

@@ -1,7 +1,6 @@
 """Telling a thread what has happened elsewhere, such as finance's decision or a lost answer."""
 
 from services import events, inbox, outbox
-from services.outcome import Outcome
 from services.phrases import Phrase
 from tenants.log_context import about
 
@@ -13,7 +12,7 @@ def tell(event_id: str, type: str, thread_id: str, news: Phrase, *, reopens: boo
     """
     with about(event_id=event_id):
         outcome = events.claim(event_id, type, f"thread:{thread_id}")
-        if not isinstance(outcome, Outcome):
+        if outcome is None:
             return False
         outcome.did(news)
         (inbox.write_call if reopens else inbox.write_remark)(outcome, thread_id)

@@ -8,7 +8,6 @@ from sqlalchemy import ColumnElement, delete, func, select
 
 from models import Event, Ticket, db, query
 from services import events
-from services.outcome import Outcome
 from tenants import hosts
 from tenants.directory import hash_token, new_token
 from tenants.scope import current_tenant, current_vault
@@ -79,7 +78,7 @@ def once(event_id: str, type: str, content: object, deed: Callable[[], str]) -> 
     """For a deed that gives a link. A double click or a reload gets the first one's link again."""
     claimed = events.claim(event_id, type, "link", content)
     event = db.session.get_one(Event, (current_tenant().id, event_id))
-    if isinstance(claimed, Outcome):
+    if claimed:
         event.fact = {"sealed_link": current_vault().seal(deed(), "link").hex()}
         events.close(claimed)
     assert event.fact

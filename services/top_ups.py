@@ -47,8 +47,8 @@ def start(
     wish = [wallet.id, amount, connection.name]
     outcome = events.claim(event_id, "top_up.started", f"top_up:{top_up.id}", wish)
     adapter = connections.adapter(connection)
-    if isinstance(outcome, str):
-        first_id = outcome.removeprefix("top_up:")
+    if outcome is None:
+        first_id = events.subject_id(event_id)
         if isinstance(adapter, HostedCheckout):
             _wait_for_its_page(first_id)
         return first_id

@@ -23,7 +23,7 @@ from services.events import Subject
 from services.look_alikes import Claim, Earlier
 from services.phrases import Phrase
 from services.refusals import Conflict, Invalid
-from services.settle import settle
+from services.settle import settle_subject
 from services.words import _
 from tenants.log_context import now_about
 from tenants.scope import current_tenant
@@ -118,7 +118,7 @@ def credit(
     now_about(events.id_of(CODE, fact))
     if not events.store(None, CODE, fact):
         raise Conflict(look_alikes.already_credited(claim), field="reference")
-    settle(Subject(CODE, fact.subject))
+    settle_subject(Subject(CODE, fact.subject))
     _remember(claim, transaction_id)
     told = {"reference": claim.reference, "amount": claim.amount, "email": claim.wallet.email}
     what = Phrase("Credited the bank transfer %(reference)s of %(amount)s to %(email)s.", **told)

@@ -10,7 +10,6 @@ from sqlalchemy import Select, case, delete, func, select, update
 from models import Customer, Line, Thread, ThreadTag, User, db, query
 from models.base import new_id
 from services import activity, events, formats, inbox, outbox, shops, thread_reads
-from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict, Forbidden, Invalid, NotFound
 from services.words import _
@@ -71,7 +70,7 @@ def _record_new_state(user: User, action: str, what: Phrase, thread: Thread) -> 
     record(user, action, what, thread)
     if thread.is_for_agents and outbox.has_ticket(thread.id):
         outcome = events.claim(f"system:{new_id('ticket')}", action, f"thread:{thread.id}")
-        if isinstance(outcome, Outcome):
+        if outcome:
             outcome.did(what)
             outbox.queue_ticket(outcome, thread.id)
             events.close(outcome)

@@ -2,7 +2,7 @@ from pydantic import Field
 
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Output, Time
-from services import audit_runs, deliveries, faults, repairs
+from services import audit_runs, faults, repairs
 
 
 class Finding(Output):
@@ -66,6 +66,5 @@ def run_audit() -> Audit:
 @operation("POST", "/deliveries/<id>/void", refusals=(409,))
 def void_delivery(id: str, event_id: str) -> Audit:
     """Void a delivery that the audit names as extra. Its code stays off sale."""
-    with deliveries.refusals_on_record():
-        repairs.void(event_id, None, id)
+    repairs.void(event_id, None, id)
     return get_audit()

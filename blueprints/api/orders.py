@@ -178,8 +178,7 @@ def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
     Paid from the wallet, it is delivered at once. Otherwise its codes are reserved for 30 minutes.
     """
     wish = body.wish(dealer)
-    with deliveries.refusals_on_record():
-        order_id = ordering.place(event_id, wish)
+    order_id = ordering.place(event_id, wish)
     db.session.commit()
     checkouts.start(order_id, wish, buyer_details.ip_address(request.remote_addr))
     return get_order(order_id)

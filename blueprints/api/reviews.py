@@ -18,7 +18,7 @@ from blueprints.api.shapes import (
     page,
 )
 from providers.fields import Amount
-from services import deliveries, fraud_limits, reviews
+from services import fraud_limits, reviews
 
 Status = Literal["open", "released", "returned"]
 
@@ -88,6 +88,5 @@ def list_reviews(query: ReviewFilter) -> Page[Review]:
 @operation("POST", "/reviews/<id>/release", refusals=(409,))
 def release_review(id: str, event_id: str) -> Review:
     """Release a payment: its order is delivered, and what was held can be spent."""
-    with deliveries.refusals_on_record():
-        reviews.release(event_id, None, id)
+    reviews.release(event_id, None, id)
     return Review.model_validate(one(select(models.Review).filter_by(id=id), "review"))

@@ -7,7 +7,7 @@ from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.polling import unless_seen
 from blueprints.pages.visitors import form_event_id, signed_in
-from services import audit_runs, deliveries, faults, incidents, repairs
+from services import audit_runs, faults, incidents, repairs
 from services.words import _
 
 LISTED = 50
@@ -49,7 +49,7 @@ def reverse_extra_row(ledger_id: str) -> ResponseReturnValue:
 
 @console.page("/audit/deliveries/<delivery_id>/void", FINANCE, "POST")
 def void_extra_delivery(delivery_id: str) -> ResponseReturnValue:
-    with refusal_shown_at(url_for(".audit")), deliveries.refusals_on_record():
+    with refusal_shown_at(url_for(".audit")):
         repairs.void(form_event_id(), signed_in(), delivery_id)
     return done(_("The extra delivery is voided."), url_for(".audit"))
 

@@ -20,7 +20,6 @@ from providers.fields import storable
 from providers.hubspot import SCOPES
 from services import activity, crm_writes, events, setting_faults
 from services import destinations as crms
-from services.outcome import Outcome
 from services.phrases import Phrase
 from services.refusals import Conflict
 from services.words import _, ngettext
@@ -46,7 +45,7 @@ def _adding_once(form: forms.Form) -> Iterator[None]:
     with form.refusals(), setting_faults.in_the_readers_language():
         yield
         outcome = events.claim(form_event_id(), "destination.added", "destinations")
-        if not isinstance(outcome, Outcome):
+        if outcome is None:
             raise Conflict(_("This destination was already added. It is in the list."))
         events.close(outcome)
 

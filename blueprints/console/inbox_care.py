@@ -12,7 +12,7 @@ from blueprints.pages.lists import one
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Order
 from providers.fields import storable
-from services import aftercare, deliveries, refund_requests
+from services import aftercare, refund_requests
 from services.words import _
 
 
@@ -35,7 +35,7 @@ def resend_from_thread(thread_id: str, order_id: str) -> ResponseReturnValue:
 @console.page("/inbox/<thread_id>/orders/<order_id>/codes/<int(max=1000):slot>", SUPPORT, "POST")
 def replace_from_thread(thread_id: str, order_id: str, slot: int) -> ResponseReturnValue:
     seen = request.form.get("replacements", 0, type=int)
-    with refusal_shown_at(_url(thread_id, order_id)), deliveries.refusals_on_record():
+    with refusal_shown_at(_url(thread_id, order_id)):
         aftercare.replace(form_event_id(), signed_in(), order_id, slot, seen)
     return _told(thread_id, *passing_on.replaced(order_id))
 

@@ -89,7 +89,7 @@ def reveal(order_id: str, slot: int) -> ResponseReturnValue:
 @console.page("/orders/<order_id>/codes/<int(max=1000):slot>/replace", SUPPORT, "POST")
 def replace(order_id: str, slot: int) -> ResponseReturnValue:
     seen = request.form.get("replacements", 0, type=int)
-    with refusal_shown_at(_url(order_id)), deliveries.refusals_on_record():
+    with refusal_shown_at(_url(order_id)):
         aftercare.replace(form_event_id(), signed_in(), order_id, slot, seen)
     return _told(order_id, *passing_on.replaced(order_id))
 

@@ -5,7 +5,7 @@ from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.visitors import form_event_id, signed_in
-from services import deliveries, order_stories, restore_gap, restored_orders
+from services import order_stories, restore_gap, restored_orders
 from services.words import _, lazy
 
 
@@ -20,7 +20,7 @@ def restored_order(order_id: str) -> ResponseReturnValue:
     story, form = order_stories.of(order_id) or abort(404), CodesGot.posted()
     if form.accepted():
         codes = [line.strip() for line in form.codes.data.splitlines() if line.strip()]
-        with form.refusals(), deliveries.refusals_on_record():
+        with form.refusals():
             restored_orders.decide(form_event_id(), signed_in(), order_id, codes)
             return done(_("Saved."), url_for(".order", order_id=order_id))
     waits = story.order.status == "paid" and restore_gap.is_held_back(order_id)

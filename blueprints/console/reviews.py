@@ -8,7 +8,7 @@ from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, OWNER, console
 from blueprints.pages.lists import paged
 from blueprints.pages.visitors import form_event_id, signed_in
-from services import deliveries, fraud_limits
+from services import fraud_limits
 from services import reviews as queue
 from services.words import _, lazy
 
@@ -63,6 +63,6 @@ def ended_reviews() -> str:
 
 @console.page("/reviews/<review_id>/release", FINANCE, "POST")
 def release_review(review_id: str) -> ResponseReturnValue:
-    with refusal_shown_at(url_for(".reviews")), deliveries.refusals_on_record():
+    with refusal_shown_at(url_for(".reviews")):
         queue.release(form_event_id(), signed_in(), review_id)
     return done(_("The payment is released."), url_for(".reviews"))

@@ -16,7 +16,6 @@ from models import Connection, db
 from models.base import new_id
 from services import (
     connections,
-    deliveries,
     formats,
     ledger,
     legal,
@@ -214,15 +213,14 @@ def _place(cart_id: str | None, wish: ordering.Wish) -> str:
     fresh_id, ip = new_id("ord"), paying.from_the_request()["ip"]
     is_unpaid = wish.as_guest or wish.pay_with != "wallet"
     try:
-        with deliveries.refusals_on_record():
-            order_id = ordering.place(
-                visitors.form_event_id(cart_id),
-                wish,
-                fresh_id,
-                ip,
-                own_orders=resuming.holders_of(wish.coupon),
-                may_reserve=is_unpaid and crowds.may_reserve(),
-            )
+        order_id = ordering.place(
+            visitors.form_event_id(cart_id),
+            wish,
+            fresh_id,
+            ip,
+            own_orders=resuming.holders_of(wish.coupon),
+            may_reserve=is_unpaid and crowds.may_reserve(),
+        )
     except KeyReused:  # The first order's answer never came, so the cart is still here.
         buyers.keep_cart(buyers.cart())
         raise

@@ -9,7 +9,7 @@ from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, paying, resuming, typed
 from models import db
 from models.base import new_id
-from services import buyer_details, deliveries, legal, ordering
+from services import buyer_details, legal, ordering
 from services.order_stories import Story
 from services.refusals import Conflict, Invalid, KeyReused, OutOfStock
 from services.words import _, current_language
@@ -39,14 +39,13 @@ def pay_again(order_id: str) -> ResponseReturnValue:
 def _place_the_same(story: Story) -> str:
     """Place and commit it. A browser gets the same new order however often it presses."""
     fresh_id = new_id("ord")
-    with deliveries.refusals_on_record():
-        order_id = ordering.place(
-            visitors.form_event_id(story.order.id),
-            _same_wish(story),
-            fresh_id,
-            paying.from_the_request()["ip"],
-            may_reserve=crowds.may_reserve(),
-        )
+    order_id = ordering.place(
+        visitors.form_event_id(story.order.id),
+        _same_wish(story),
+        fresh_id,
+        paying.from_the_request()["ip"],
+        may_reserve=crowds.may_reserve(),
+    )
     if order_id == fresh_id:
         crowds.spend_a_checkout()
     db.session.commit()

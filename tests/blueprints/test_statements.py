@@ -14,7 +14,7 @@ from models import db
 from providers.facts import PaymentFact
 from services import events, spellings, statement_files
 from services.events import Subject
-from services.settle import settle
+from services.settle import settle_subject
 from tests.support.shop import ANNA, unique
 from tests.support.visitors import staff
 from tests.support.waiting import eventually
@@ -54,7 +54,7 @@ def settle_fact(shop, fact):
     """One that the `standard` provider has no words for."""
     with shop.scope():
         events.store("pay", "pay", fact)
-        settle(Subject("pay", fact.subject))
+        settle_subject(Subject("pay", fact.subject))
         db.session.commit()
 
 

@@ -10,7 +10,7 @@ RAISE = bulk.Statement(
 
 
 def raise_price(by):
-    bulk.soon(RAISE, {"sku": "card", "by": by}, key="card")
+    bulk.defer(RAISE, {"sku": "card", "by": by}, key="card")
 
 
 def price():
@@ -19,14 +19,18 @@ def price():
 
 @pytest.mark.parametrize("read", [price, lambda: db.session.scalar(select(Product.price))])
 def test_nothing_reads_around_a_write_that_waits(shop, read):
-    with shop.scope(), bulk.gathering():
-        raise_price(1)
+    with shop.scope():
+        with bulk.batch():
+            assert read() == 50
+            raise_price(1)
+            with pytest.raises(bulk.WritesPending):
+                read()
         assert read() == 51
 
 
 def test_two_writes_to_one_row_both_count(shop):
     with shop.scope():
-        with bulk.gathering():
+        with bulk.batch():
             raise_price(1)
             raise_price(2)
         assert price() == 53
@@ -34,7 +38,7 @@ def test_two_writes_to_one_row_both_count(shop):
 
 def test_what_waits_at_an_error_is_never_written(shop):
     def fail():
-        with bulk.gathering():
+        with bulk.batch():
             raise_price(1)
             raise LookupError
 

@@ -8,7 +8,7 @@ from sqlalchemy import event
 from models import db
 from providers.facts import PaymentFact
 from services import events
-from services.settle import settle
+from services.settle import settle_subject
 from tests.support import banking
 from tests.support.buying import bought, order_id
 from tests.support.shop import ANNA, BEN, unique
@@ -171,7 +171,7 @@ def settled_here(shop, **fact):
     fact = PaymentFact(key=key, type="payment.succeeded", transaction_id=key, **money | fact)
     with shop.scope():
         events.store(None, "pay", fact)
-        settle(events.Subject("pay", fact.subject))
+        settle_subject(events.Subject("pay", fact.subject))
         db.session.commit()
 
 

@@ -11,7 +11,7 @@ from models import db, query
 from providers.facts import PaymentFact
 from services.events import Subject
 from services.payment_state import payment_state
-from services.settle import settle
+from services.settle import settle_subject
 from tests.support import signing
 from tests.support.shop import ANNA, unique
 
@@ -85,7 +85,7 @@ def test_the_books_come_to_the_same_in_any_order(make_shop):
             assert client.post(f"/hooks/{shop.slug}/pay", **signed).status_code == 200
             if settles:
                 with shop.scope():
-                    settle(Subject("pay", f"payment:{tx}"))
+                    settle_subject(Subject("pay", f"payment:{tx}"))
                     db.session.commit()
         with shop.scope():
             return query.rows(

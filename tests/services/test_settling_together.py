@@ -1,15 +1,17 @@
 """A batch of payments: the same results as one by one, in few statements, and in nobody's way."""
 
 import re
+from decimal import Decimal
 
 import psycopg
 import pytest
 from sqlalchemy import event
 
 from models import db, query
-from services import backlog
+from services import backlog, customers, ledger
 from services.events import Subject
-from services.settle import settle, settle_together
+from services.outcome import Outcome
+from services.settle import settle_subject, settle_together
 from tests.support.shop import ANNA, BEN
 from tests.support.waiting import eventually
 
@@ -131,7 +133,7 @@ def test_together_gives_what_one_by_one_gives(make_shop, story, endings):
         db.session.commit()
     with singly.scope():
         for subject in waiting(singly):
-            settle(subject)
+            settle_subject(subject)
             db.session.commit()
 
     assert books(together) == books(singly)
@@ -184,3 +186,15 @@ def test_a_batch_gives_way_to_a_lock_and_keeps_its_places_in_the_queue(shop):
 
     queue = "SELECT tries, due_at = received_at FROM events WHERE {mine} AND connection = 'pay'"
     assert (shop.sql(queue), shop.ledger()) == ([(0, True)] * 2, [])
+
+
+def test_no_ledger_row_is_posted_outside_settle(shop):
+    shop.top_up("10")
+    [row] = shop.all("/ledger")
+
+    with shop.scope():
+        wallet, outcome = customers.find_or_create(ANNA), Outcome("form:1", "wallet.adjusted")
+        with pytest.raises(RuntimeError, match="only by the rules"):
+            ledger.enter(outcome, "adjustment", wallet, Decimal(1))
+        with pytest.raises(RuntimeError, match="only by the rules"):
+            ledger.reverse(outcome, row["id"], wallet)

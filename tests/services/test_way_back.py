@@ -12,7 +12,7 @@ from providers.facts import PaymentFact
 from services import events
 from services.events import Subject
 from services.payment_state import payment_state
-from services.settle import settle
+from services.settle import settle_subject
 from tests.support.shop import ANNA, unique
 
 
@@ -46,7 +46,7 @@ def tell(shop, *facts, tx="tx"):
             events.store(
                 "pay", "pay", told.model_copy(update={"transaction_id": tx, "key": unique()})
             )
-        settle(Subject("pay", f"payment:{tx}"))
+        settle_subject(Subject("pay", f"payment:{tx}"))
         db.session.commit()
 
 
