@@ -1,4 +1,4 @@
-"""The commands that prove the promise on a tenant's own data."""
+"""`paidonce audit`: checks the books of this installation, or another shop's export."""
 
 from dataclasses import asdict
 from typing import BinaryIO
@@ -6,14 +6,11 @@ from typing import BinaryIO
 import click
 
 from cli import audit_file, installation, once_only
-from cli.drill import drill
 from cli.migrate import changing_the_schema
 from cli.options import json_option, print_json
 from services import audit as audit_service
 from tenants import directory
 from tenants.scope import tenant_scope
-
-__all__ = ["audit", "drill"]
 
 
 @click.command()

@@ -9,6 +9,7 @@ from cli import (
     books,
     codes,
     doctor,
+    drill,
     keys,
     logs,
     operator,
@@ -50,7 +51,7 @@ def main() -> None:
     logs.configure()
 
 
-for command in (*running.COMMANDS, tenant.tenant, codes.codes, books.drill, books.audit):
+for command in (*running.COMMANDS, tenant.tenant, codes.codes, drill.drill, books.audit):
     main.add_command(command)
 main.add_command(operator.operator)
 main.add_command(usage.usage)

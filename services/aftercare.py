@@ -13,7 +13,6 @@ from services import (
     deliveries,
     events,
     mail,
-    mail_sending,
     order_links,
     ordering,
     orders,
@@ -47,7 +46,7 @@ def resend(event_id: str, user: User, order_id: str) -> None:
     number = order_links.number(order_id)
     what = (
         Phrase("Sent the codes of order %(order)s again.", order=number)
-        if mail_sending.has_server()
+        if mail.has_server()
         else Phrase("Tried to mail order %(order)s again, with no mail server.", order=number)
     )
     activity.record(user, "order.resent", what, order_id)

@@ -8,7 +8,7 @@ import re
 from datetime import datetime, timedelta
 
 from models import query
-from services import events, inbox, keywords, office_hours, shops, sms_queue, sms_quotes
+from services import events, inbox, keywords, reply_rules, shops, sms_queue, sms_quotes
 from services.outcome import Outcome, ReceivedSms
 from services.refusals import Refusal
 
@@ -53,7 +53,7 @@ def answer(outcome: Outcome) -> None:
 def _if_closed(replies: dict[str | None, str]) -> str | None:
     if None not in replies:
         return None
-    is_open = office_hours.is_open(shops.current().office_hours, datetime.now(shops.time_zone()))
+    is_open = reply_rules.is_open(shops.current().office_hours, datetime.now(shops.time_zone()))
     return None if is_open else replies[None]
 
 

@@ -1,22 +1,6 @@
 """What banks call a statement's columns."""
 
-from services.headers import (
-    CURRENCY_NAMES,
-    Vocabulary,
-    currency_above,
-    currency_named,
-    currency_of_column,
-    key,
-)
-
-__all__ = [
-    "VOCABULARY",
-    "currency_above",
-    "currency_named",
-    "currency_of_column",
-    "key",
-    "named_in",
-]
+from services.headers import CURRENCY_NAMES, Vocabulary
 
 _NAMES = {
     "reference": """bankreference banksreference bankreferansi bankareferansno transactionid
@@ -42,4 +26,3 @@ _NAMES = {
     "currency": CURRENCY_NAMES,
 }
 VOCABULARY = Vocabulary(_NAMES)
-named_in = VOCABULARY.named_in

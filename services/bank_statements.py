@@ -181,5 +181,5 @@ def _side(cell: Cell) -> int:
 
 def _reference(cell: Cell) -> str:
     if statement_cells.is_cut(cell):
-        raise transfers.rounded_by_a_spreadsheet()
+        raise statement_cells.rounded_by_a_spreadsheet()
     return transfers.bank_reference(shown(cell))

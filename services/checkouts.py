@@ -18,7 +18,7 @@ from services import (
     top_ups,
     turns,
 )
-from services.ordering import Wish, reserve_or_refuse
+from services.ordering import reserve_or_refuse
 from services.outcome import LockedOrder
 from services.refusals import ProviderFailed, Unpayable
 from tenants import hosts
@@ -26,10 +26,6 @@ from tenants.scope import current_tenant
 
 POLL_SECONDS = 0.05
 LONGEST_POLL_SECONDS = 0.4
-
-
-def start(order_id: str, wish: Wish, caller_ip: str = "") -> None:
-    open_page(order_id, wish.return_url, {"ip": caller_ip})
 
 
 def open_page(

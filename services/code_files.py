@@ -15,12 +15,11 @@ from services.refusals import Invalid
 from services.sheets import BadRow, Cell, Number, Row, Sheet, Unclear, in_row, shown
 from services.words import _
 
-MAX_EXACT_DIGITS = 15
 MAX_FAULTS_NAMED = 10
-SAMPLE_ROWS = 200
+
 MAX_EXCERPTS = 20
 
-_CODE_PAGES = {"tr": "cp1254", "pl": "cp1250", "TRY": "cp1254", "PLN": "cp1250"}
+
 _SPOILED = re.compile(
     r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9][.,][0-9]+E-?[0-9]+|#+|#[A-Z/0]+[!?]|#N/A"
     r"|[0-9]{1,2}-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)",
@@ -47,10 +46,6 @@ class CodeFile:
     """What the first few rows of both kinds say."""
 
 
-Headed = tuple[Sheet, list[Row]]
-"""A sheet, and its first rows, which have been taken from it."""
-
-
 def read(
     data: bytes,
     currency: str,
@@ -61,18 +56,13 @@ def read(
     language: str = "en",
 ) -> CodeFile:
     """With `whole_lines`, every line of a text is a code, whatever it looks like."""
-    chosen = choose_sheet(open_sheets(data, currency, language, whole_lines), sheet, column)
+    chosen = choose_sheet(sheets.open_sheets(data, currency, language, whole_lines), sheet, column)
     return read_sheet(chosen, currency, column, whole_lines)
 
 
-def open_sheets(data: bytes, currency: str, language: str, whole_lines: bool) -> list[Headed]:
-    """Those that are not empty. The shop's language, or else its currency, tells the code page."""
-    code_page = _CODE_PAGES.get(language) or _CODE_PAGES.get(currency, "cp1252")
-    found = sheets.read(data, code_page=code_page, whole_lines=whole_lines)
-    return [(it, head) for it in found if (head := list(itertools.islice(it.rows, SAMPLE_ROWS)))]
-
-
-def choose_sheet(found: Sequence[Headed], name: str | None, column: str | None) -> Headed:
+def choose_sheet(
+    found: Sequence[sheets.Headed], name: str | None, column: str | None
+) -> sheets.Headed:
     if name is not None:
         found = [it for it in found if (it[0].name or "").casefold() == name.casefold()]
         if not found:
@@ -89,7 +79,9 @@ def choose_sheet(found: Sequence[Headed], name: str | None, column: str | None) 
     return found[0]
 
 
-def read_sheet(headed: Headed, currency: str, column: str | None, whole_lines: bool) -> CodeFile:
+def read_sheet(
+    headed: sheets.Headed, currency: str, column: str | None, whole_lines: bool
+) -> CodeFile:
     chosen, head = headed
     if whole_lines:
         layout = Layout({"code": 0}, first_row=1, width=1)
@@ -264,7 +256,7 @@ def _as_written(cell: Cell) -> str:
     if isinstance(cell, date):
         raise ValueError(_get_it_again(_("the spreadsheet has made a date of the code.")))
     if isinstance(cell, Number):
-        if not 0 <= cell.value < 10**MAX_EXACT_DIGITS or cell.value % 1:
+        if not 0 <= cell.value < 10**sheets.EXACT_DIGITS or cell.value % 1:
             raise ValueError(
                 _get_it_again(_("the code is a number that a spreadsheet cannot keep exactly."))
             )

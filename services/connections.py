@@ -10,11 +10,14 @@ from pydantic import SecretStr
 from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from models import Connection, ConnectionSettings, db
+from models import Connection, ConnectionSettings, db, query
 from providers import ADAPTERS
 from providers.adapter import Adapter
 from providers.hook_token import TOKEN_SETTING, TokenCarrier
-from services import outbound, setting_faults, sms_routes
+from services import (
+    private_addresses,
+    setting_faults,
+)
 from services.doorbell import ring_after_commit
 from services.refusals import Conflict, Invalid, InvalidFields, NotFound
 from services.validation import validated
@@ -207,7 +210,7 @@ def _supersede(
         )
     connection.version += 1
     _store(connection, settings)
-    sms_routes.try_now(connection.name)
+    end_sms_back_off(connection.name)
 
 
 def set_paused(name: str, paused: bool) -> Connection:
@@ -241,7 +244,7 @@ def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
         raise InvalidFields(faults) from None
     for name in checked.url_settings:
         if url := getattr(checked, name):
-            outbound.refuse_if_plainly_private(url, f"settings.{name}")
+            private_addresses.refuse_if_plainly_private(url, f"settings.{name}")
     return checked
 
 
@@ -258,3 +261,10 @@ def _store(connection: Connection, settings: Adapter) -> None:
         ConnectionSettings(connection=connection.name, version=connection.version, sealed=sealed)
     )
     db.session.flush()
+
+
+def end_sms_back_off(connection: str) -> None:
+    """End our own back-off. A provider's `Retry-After` still holds."""
+    sql = "UPDATE routes SET next_send_at = now() WHERE connection = :connection"
+    query.run(sql, connection=connection)
+    ring_after_commit("dispatch")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from services import bank_columns, corridors, keywords, price_columns, tiers
+from services import corridors, headers, keywords, price_columns, tiers
 from services.corridors import Corridor
+from services.csv_writer import Value
 from services.price_changes import Change, Plan
-from services.price_export import Value
 from services.price_sheet import Fault, PriceSheet
 from services.sheets import Cell, shown
 from services.words import _, current_language, lazy
@@ -110,7 +110,7 @@ class _Comparison:
 
     def _refuse_if_foreign(self, cells: list[Cell]) -> None:
         """A provider's list often names its currency only in a column of its own."""
-        named = bank_columns.currency_named(shown(self.sheet.field(cells, "currency")))
+        named = headers.currency_named(shown(self.sheet.field(cells, "currency")))
         if named not in (None, self.sheet.currency):
             why = _(
                 "the prices are in %(other)s, and this shop's currency is %(ours)s.",

@@ -47,3 +47,18 @@ def set_blocked(email: str, blocked: bool) -> None:
     """A block is on the address, so it holds for its account and for guests who type it."""
     sql = "UPDATE customers SET blocked = :blocked WHERE email = :email"
     query.run(sql, email=email, blocked=blocked)
+
+
+def wallet_of_top_up(reference: str, provider_code: str) -> Wallet | None:
+    """The wallet that a provider's fact pays into, if it names one of its own top-ups."""
+    if not reference.startswith("top_"):
+        return None
+    row = query.first(
+        """
+        SELECT c.id, c.email FROM top_ups t JOIN customers c ON c.id = t.customer_id
+        WHERE t.id = :id AND t.provider_code = :code
+        """,
+        id=reference,
+        code=provider_code,
+    )
+    return Wallet(row.id, row.email) if row else None

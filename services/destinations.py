@@ -13,7 +13,7 @@ from providers import standard_webhooks
 from providers.adapter import CallFailed
 from providers.fields import Url
 from providers.hubspot import KEYS, Account, HubSpotSettings
-from services import crm_writes, outbound
+from services import crm_writes, outbound, private_addresses
 from services.refusals import Conflict, Invalid, NotFound
 from services.validation import validated
 from services.words import _
@@ -43,14 +43,14 @@ def add_webhook(
     """Returns the destination, and the secret if it was made for it."""
     made = {"secret": standard_webhooks.new_secret()} if settings.get("secret") is None else {}
     checked = validated(WebhookSettings, {**settings, **made}, prefix="settings.")
-    outbound.refuse_if_plainly_private(checked.url, "settings.url")
+    private_addresses.refuse_if_plainly_private(checked.url, "settings.url")
     return _add("webhook", checked, customer_id), made
 
 
 def add_hubspot(settings: Mapping[str, Any]) -> Destination:
     """It calls nobody: what the account lacks is made by the first write that needs it."""
     checked = validated(HubSpotSettings, settings, prefix="settings.")
-    outbound.refuse_if_plainly_private(checked.base_url, "settings.base_url")
+    private_addresses.refuse_if_plainly_private(checked.base_url, "settings.base_url")
     return _add("hubspot", checked, None)
 
 

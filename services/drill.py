@@ -17,14 +17,12 @@ from models.base import new_id
 from models.ledger import DEBITS
 from providers.adapter import Adapter, CannotSign, HookRequest
 from providers.hook_token import TokenCarrier
-from services import connections, drill_counts, drill_mark, events, recheck
+from services import connections, drill_mark, drill_report, events, recheck
 from services.attempts import why_emptied
-from services.drill_report import Counts, Report
+from services.drill_report import Report
 from services.refusals import Conflict, NotFound, ProviderFailed
 from services.words import _
 from settings import current_settings
-
-__all__ = ["Counts", "Report", "keep", "report_of", "run", "send"]
 
 SETTLE_ALLOWANCE_SECONDS = 0.5
 """Long enough for an idle worker to act on the replay, if the gate had let it through."""
@@ -49,17 +47,17 @@ def run(event_id: str | None, gate_url: str, connection: str | None = None) -> R
     url = _moved(attempt.url, current_settings().base_url)
     request = HookRequest(attempt.method, url, attempt.headers, attempt.body)
     told = _settled_events_of(request, adapter, event)
-    before = drill_counts.of(told)
+    before = drill_report.of(told)
     db.session.close()
 
     verdict, signed_anew, was_stale = _replay(adapter, request, attempt, gate_url)
     time.sleep(SETTLE_ALLOWANCE_SECONDS)
-    after = drill_counts.of(told)
+    after = drill_report.of(told)
     others = [it for it in told if it != event.id]
     return Report(
         *(event.id, verdict, before[event.id], after[event.id], signed_anew),
         connection=hook.name,
-        rows=drill_counts.rows(event.id),
+        rows=drill_report.rows(event.id),
         request_sha256=hashlib.sha256(attempt.body).hexdigest(),
         by_token=isinstance(adapter, TokenCarrier),
         was_stale=was_stale,

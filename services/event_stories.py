@@ -12,7 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
 from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
-from services import connections, retention
+from services import connections, outbox
 from services.attempts import Evidence, evidence_of, of_events
 
 MOST_EVENTS, MOST_ATTEMPTS, MOST_INCIDENTS = 50, 200, 100
@@ -69,7 +69,7 @@ class Story:
     @property
     def writes_may_have_expired(self) -> bool:
         settled_at = self.event.settled_at
-        is_old = settled_at is not None and retention.may_have_expired(settled_at)
+        is_old = settled_at is not None and outbox.may_have_expired(settled_at)
         return is_old and self.event.status == "settled"
 
     @property

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from services import spellings
-from services.bank_columns import currency_named, key
+from services.headers import currency_named, key
 from services.sheets import Cell, Number, shown
 
 DIGITS_KEPT = 15

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from services.bank_columns import currency_of_column, key
+from services.headers import currency_of_column, key
 from services.refusals import Invalid
 from services.sheets import Cell, Row, in_row, shown
 from services.words import _

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from models import query
 from services import money
-from services.price_export import FORMULA_STARTS, CsvValue, csv_of, defused
+from services.csv_writer import FORMULA_STARTS, CsvValue, csv_of, defused
 from services.words import current_language, speaking
 from services.xlsx_stream import Cell, workbook
 from tenants.scope import current_tenant, tenant_scope

@@ -7,8 +7,9 @@ from pydantic import BaseModel
 from models import Import
 from services import batches, code_files, sheets, shops
 from services.batches import NewCode
-from services.code_files import MAX_EXCERPTS, CodeFile, Headed
+from services.code_files import MAX_EXCERPTS, CodeFile
 from services.refusals import Invalid
+from services.sheets import Headed
 from tenants.scope import current_tenant
 
 FIRST_CODES = 5
@@ -50,7 +51,7 @@ def read(data: bytes, chosen: Import) -> tuple[Preview, list[NewCode]]:
     currency, column = current_tenant().currency, str(chosen.code_column or "") or None
     whole_lines = chosen.whole_lines and preview.is_text
     try:
-        opened = code_files.open_sheets(data, currency, shops.current().language, whole_lines)
+        opened = sheets.open_sheets(data, currency, shops.current().language, whole_lines)
         preview.sheets = [it.name for it, _head in opened if it.name]
         headed = code_files.choose_sheet(opened, chosen.sheet, column)
         preview.sheet, preview.columns = headed[0].name, [] if whole_lines else _columns(headed)

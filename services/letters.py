@@ -6,16 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 
 from models import Alert, Customer, Line, Mail, Order, Refund, db
-from services import (
-    alert_words,
-    deliveries,
-    formats,
-    money_letters,
-    order_links,
-    shops,
-    suspensions,
-    users,
-)
+from services import alert_words, deliveries, formats, money_letters, order_links, shops, users
 from services.deliveries import Slot
 from services.mail import ALERT_KINDS, KEPT_KINDS
 from services.words import _, speaking
@@ -122,7 +113,7 @@ def _write(mail: Mail, shop: str) -> Letter:
         case "suspended":
             return Letter(
                 _("The operator has suspended %(shop)s", shop=shop),
-                suspensions.reason(),
+                shops.suspension_reason(),
                 [(_("Open the console"), f"{home}/console")],
                 closing=_("Nothing is deleted. Only the operator can open the shop again."),
             )

@@ -5,8 +5,10 @@ from typing import Literal, get_args
 
 from models import Mail, Thread, bulk, db, query
 from models.base import new_id
+from services import shops
 from services.doorbell import ring_after_commit
 from services.words import current_language
+from settings import current_settings
 from tenants.scope import current_tenant, current_vault
 
 Kind = Literal["join", "invitation", "reset", "orders", "test"]
@@ -174,3 +176,8 @@ def queue_answer(event_id: str, thread: Thread) -> None:
         )
     )
     ring_after_commit("dispatch")
+
+
+def has_server() -> bool:
+    """Tell whether the shop's mail can go. No page may promise a mail without asking this."""
+    return bool(shops.current().sealed_smtp or current_settings().smtp_url)

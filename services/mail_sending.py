@@ -12,8 +12,15 @@ from sqlalchemy import any_, func, select, update
 from models import Mail, Shop, db
 from providers.adapter import CallFailed
 from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
-from services import colours, letters, lost_answers, outbound, retries, shops
-from services.mail import event_of
+from services import (
+    colours,
+    letters,
+    lost_answers,
+    private_addresses,
+    retries,
+    shops,
+)
+from services.mail import event_of, has_server
 from services.words import speaking
 from settings import current_settings
 from tenants import hosts
@@ -29,11 +36,6 @@ _DUE = (
     .order_by(Mail.due_at)
     .with_for_update(key_share=True, skip_locked=True)
 )
-
-
-def has_server() -> bool:
-    """Tell whether the shop's mail can go. No page may promise a mail without asking this."""
-    return bool(shops.current().sealed_smtp or current_settings().smtp_url)
 
 
 def send_next() -> bool:
@@ -106,7 +108,9 @@ def _send(mail: Mail) -> bool:
     except ValueError as error:
         raise MailRefused(f"the mail cannot be written: {error}") from error
     db.session.commit()
-    server.send(message, outbound.vetted_address(own.host, own.port) if own else server.host)
+    server.send(
+        message, private_addresses.vetted_address(own.host, own.port) if own else server.host
+    )
     return True
 
 

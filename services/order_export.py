@@ -8,9 +8,9 @@ from operator import itemgetter
 from typing import BinaryIO
 
 from services import export_cells, export_columns, sheet_streams, sheets, spellings
-from services.bank_columns import currency_of_column
 from services.export_cells import DIGITS_KEPT
 from services.export_columns import Header, WhichColumn
+from services.headers import currency_of_column
 from services.packed_texts import PackedTexts
 from services.refusals import Invalid
 from services.repeats import Repeats

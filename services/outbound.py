@@ -9,16 +9,12 @@ from collections.abc import Mapping
 from datetime import timedelta
 from functools import partial
 
-from requests_hardened.ip_filter import InvalidIPAddress, filter_host
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from providers.adapter import Call, CallFailed, NotReached, Reply
-from services import restore_hold, turns
-from services.refusals import Invalid
-from services.words import _
-from settings import current_settings
+from services import private_addresses, restore_hold, turns
 
 CONNECT_SECONDS = 4
 DEADLINE_SECONDS = 10
@@ -26,50 +22,11 @@ LEASE = timedelta(seconds=DEADLINE_SECONDS + 5)
 """How long others leave work alone for which a call may be under way."""
 MAX_REPLY_BYTES = 256 * 1024
 
-_PRIVATE = "is a private or loopback address, which this installation does not call"
-
-
-def _host(url: str) -> str:
-    return (parse_url(url).host or "").strip("[]")
-
-
-def refuse_if_plainly_private(url: str, field: str) -> None:
-    """An early word for the tenant. It looks no name up; `call` is the guard."""
-    if current_settings().allow_private_urls:
-        return
-    host = _host(url)
-    private = Invalid(
-        _("is a private or loopback address, which this installation does not call"), field=field
-    )
-    if f".{host}".rstrip(".").endswith(".localhost"):
-        raise private
-    try:
-        socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
-        filter_host(host, 0, allow_loopback=False)
-    except InvalidIPAddress:
-        raise private from None
-    except socket.gaierror:
-        return
-    except UnicodeError:
-        raise Invalid(_("has a host name that cannot exist"), field=field) from None
-
-
-def vetted_address(host: str, port: int) -> str:
-    """What to dial: the name is resolved once, so it cannot change after the check."""
-    if current_settings().allow_private_urls:
-        return host
-    try:
-        return str(filter_host(host, port, allow_loopback=False)).strip("[]")
-    except InvalidIPAddress:
-        raise NotReached(f"{host} {_PRIVATE}") from None
-    except (OSError, UnicodeError) as error:
-        raise NotReached(f"{host} could not be reached ({type(error).__name__})") from None
-
 
 def _connect(url: str) -> HTTPConnection:
-    parts, host = parse_url(url), _host(url)
+    parts, host = parse_url(url), private_addresses.host_of(url)
     port = parts.port or (443 if parts.scheme == "https" else 80)
-    address = vetted_address(host, port)
+    address = private_addresses.vetted_address(host, port)
     connection = (
         HTTPSConnection(address, port, timeout=CONNECT_SECONDS, server_hostname=host)
         if parts.scheme == "https"

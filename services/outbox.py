@@ -1,7 +1,7 @@
 """Queueing what the CRMs must hear, in the transaction that made it true."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from models import bulk, query
 from models.base import new_id
@@ -9,6 +9,9 @@ from services import phrases
 from services.doorbell import ring_after_commit
 from services.money import plain
 from services.outcome import Outcome
+
+SENT_DAYS = 30
+"""For CRM writes, and for mail that is no evidence. Other mail is kept as long as raw requests."""
 
 _QUEUE = bulk.Statement(
     """
@@ -127,3 +130,8 @@ def _queue_for_customer(outcome: Outcome, message_id: str) -> None:
 
 def _written(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def may_have_expired(sent_at: datetime) -> bool:
+    """Whether the record of a CRM write of that time may be gone."""
+    return sent_at < datetime.now(UTC) - timedelta(days=SENT_DAYS)

@@ -11,7 +11,6 @@ from services import (
     api_keys,
     domains,
     mail,
-    mail_sending,
     onboarding,
     operators,
     shops,
@@ -115,7 +114,7 @@ def suspend(operator: User, tenant: Tenant, reason: str) -> None:
         what = Phrase("Suspended the tenant. Reason: %(reason)s", reason=reason)
         record(operator, tenant, "tenant.suspended", what)
         with acting_as(tenant):
-            if mail_sending.has_server():  # Nobody could read it in a console that is closed.
+            if mail.has_server():  # Nobody could read it in a console that is closed.
                 mail.queue_to_owners("suspended")
 
 

@@ -1,7 +1,8 @@
 """Signed facts that cannot be believed, because they contradict the shop or an earlier fact."""
 
+from models import query
 from providers.facts import PaymentFact
-from services import incidents, persons, top_ups
+from services import customers, incidents, persons
 from services.outcome import LockedPayment
 from tenants.scope import current_tenant
 
@@ -28,7 +29,7 @@ def _is_ours(payment: LockedPayment, fact: PaymentFact) -> bool:
     if payment.wallet or payment.order or fact.email:
         return True
     reference, code = fact.order or "", payment.provider_code
-    return bool(reference in payment.named_orders or top_ups.wallet_of(reference, code))
+    return bool(reference in payment.named_orders or customers.wallet_of_top_up(reference, code))
 
 
 def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
@@ -39,3 +40,18 @@ def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
     email = first.email if persons.is_anonymous(first.email or "") else fact.email
     asked = (fact.sku, fact.quantity, email)
     return fact.names_buyer and asked != (first.sku, first.quantity, first.email)
+
+
+def without_surcharge(fact: PaymentFact, provider_code: str) -> PaymentFact:
+    """The fact, with no more than the amount that we asked the provider to collect."""
+    if not (fact.may_include_surcharge and fact.amount):
+        return fact
+    asked = query.value(
+        """
+        SELECT total FROM orders WHERE id = :id AND provider_code = :code
+        UNION ALL SELECT amount FROM top_ups WHERE id = :id AND provider_code = :code
+        """,
+        id=fact.order,
+        code=provider_code,
+    )
+    return fact.model_copy(update={"amount": asked}) if asked and asked < fact.amount else fact

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from models import bulk
 from models.base import new_id
-from services import events, fees, fraud_limits, orders, surcharges
+from services import events, fees, fraud_limits, orders, payment_doubts
 from services.events import StoredEvent, Subject
 from services.outcome import LockedPayment, Wallet
 from services.payment_state import uncorrected
@@ -60,7 +60,9 @@ def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
     found = {}
     for subject, (settled, unsettled) in histories.items():
         row = rows[subject]
-        facts = [surcharges.taken_off(event.fact, row.provider_code) for event in settled]
+        facts = [
+            payment_doubts.without_surcharge(event.fact, row.provider_code) for event in settled
+        ]
         payment = LockedPayment(
             id=row.id,
             provider_code=row.provider_code,

@@ -13,13 +13,12 @@ from services import (
     ledger,
     order_money,
     orders,
+    payment_doubts,
     payment_rows,
     products,
     refund_states,
     review_money,
     setbacks,
-    surcharges,
-    top_ups,
     way_back,
 )
 from services.events import StoredEvent, Subject
@@ -89,7 +88,7 @@ def _turn(event: StoredEvent) -> tuple[bool, ...]:
 
 
 def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
-    fact = surcharges.taken_off(event.fact, payment.provider_code)
+    fact = payment_doubts.without_surcharge(event.fact, payment.provider_code)
     outcome = Outcome(event.id, fact.type, transaction_id=fact.transaction_id)
     if found := doubt(payment, fact):
         kind, why = found
@@ -135,7 +134,7 @@ def _hear_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Out
 
 def _attach(payment: LockedPayment, reference: str) -> bool:
     """To the order or the top-up that a fact names."""
-    if top_ups.wallet_of(reference, payment.provider_code):
+    if customers.wallet_of_top_up(reference, payment.provider_code):
         payment.top_up_id = reference
         return True
     payment.order = payment.named_orders.get(reference, payment.order)
@@ -168,7 +167,7 @@ def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> 
     if payment.order:
         return payment.order.wallet
     if payment.top_up_id:
-        return top_ups.wallet_of(payment.top_up_id, payment.provider_code)
+        return customers.wallet_of_top_up(payment.top_up_id, payment.provider_code)
 
     line = products.line_item(fact.sku, fact.quantity) if fact.sku and not fact.order else None
     if not fact.email:

@@ -10,9 +10,9 @@ from functools import partial
 from sqlalchemy import select
 
 from models import Product, db
-from services import catalogue, code_files, price_columns, price_sheet, tiers
+from services import catalogue, price_columns, price_sheet, sheets, tiers
+from services.csv_writer import FORMULA_STARTS
 from services.price_changes import Change, Plan, ProductChanges
-from services.price_export import FORMULA_STARTS
 from services.price_sheet import Fault, PriceSheet
 from services.products import name_key, visible
 from services.sheets import Cell, Number, Row, shown
@@ -144,7 +144,7 @@ class _Comparison:
 
 def _is_spoiled(sku: Cell) -> bool:
     if isinstance(sku, Number):
-        return sku.value.adjusted() >= code_files.MAX_EXACT_DIGITS
+        return sku.value.adjusted() >= sheets.EXACT_DIGITS
     return isinstance(sku, date) or bool(re.fullmatch(r"[0-9]([.,][0-9]{1,20})?E\+[0-9]{2}", sku))
 
 

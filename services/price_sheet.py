@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from providers.fields import storable
-from services import code_files, formats, price_columns, spellings, tiers
+from services import formats, price_columns, sheets, spellings, tiers
 from services.price_changes import Item, Plan
 from services.price_columns import Columns, Vocabulary
 from services.products import name_key
@@ -36,7 +36,7 @@ class PriceSheet:
         if len(data) > MAX_MIB * 2**20:
             raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_MIB))
         self.currency, self.tiers = current_tenant().currency, tiers.every()
-        found = code_files.open_sheets(data, self.currency, current_language(), False)
+        found = sheets.open_sheets(data, self.currency, current_language(), False)
         sheet, self.columns, self.rows = self._first_with_prices(found, vocabulary)
         self.is_text = sheet.name is None
         self.name = sheet.name if len(found) > 1 else None
@@ -46,7 +46,7 @@ class PriceSheet:
         )
 
     def _first_with_prices(
-        self, found: Sequence[code_files.Headed], vocabulary: Vocabulary
+        self, found: Sequence[sheets.Headed], vocabulary: Vocabulary
     ) -> tuple[Sheet, Columns, list[Row]]:
         for sheet, head in found:
             if columns := price_columns.find(head, self.tiers, vocabulary):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from services import code_files, formats, phones, senders, sheets
+from services import formats, phones, senders, sheets
 from services.refusals import Invalid
 from services.sheets import HEAD_ROWS, MAX_COLUMNS, Row, shown
 from services.sms_quotes import MAX_RECIPIENTS
@@ -86,9 +86,7 @@ def _as_lines(data: bytes) -> Listed:
 
 
 def _tables(data: bytes, *, whole_lines: bool) -> dict[str | None, Table]:
-    opened = code_files.open_sheets(
-        data, current_tenant().currency, current_language(), whole_lines
-    )
+    opened = sheets.open_sheets(data, current_tenant().currency, current_language(), whole_lines)
     most = MAX_RECIPIENTS + HEAD_ROWS + 1
     return {
         sheet.name: _table([*head, *itertools.islice(sheet.rows, most - len(head))])

@@ -1,14 +1,15 @@
 """What the shop's own numbers answer by themselves: to a keyword, or outside office hours."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime, time, timedelta
 
 from sqlalchemy import select
 
 from models import AutoReply, db, query
 from models.base import new_id
+from providers.segments import measure
 from services import keywords
 from services.refusals import Conflict, Invalid
-from services.segments import count_segments
 from services.words import _
 
 MAX_KEYWORDS = 100
@@ -57,7 +58,7 @@ def save(typed_keyword: str, text: str, reply: AutoReply | None = None) -> AutoR
 
 
 def _store(reply: AutoReply, text: str) -> None:
-    if (segments := count_segments(text)) > MAX_SEGMENTS:
+    if (segments := measure(text).segments) > MAX_SEGMENTS:
         why = _(
             "This takes %(segments)s segments, and a reply can have %(most)s.",
             segments=segments,
@@ -70,3 +71,17 @@ def _store(reply: AutoReply, text: str) -> None:
 
 def _take_turns() -> None:
     query.lock_name("reply rules")
+
+
+def is_open(hours: Mapping[str, Sequence[str]] | None, local: datetime) -> bool:
+    """A day that closes no later than it opens runs past midnight."""
+    if hours is None:
+        return True
+    for day in (local.date(), local.date() - timedelta(days=1)):
+        if times := hours.get(str(day.isoweekday())):
+            opens, closes = (
+                datetime.combine(day, time.fromisoformat(it), local.tzinfo) for it in times
+            )
+            if opens <= local < (closes if closes > opens else closes + timedelta(days=1)):
+                return True
+    return False

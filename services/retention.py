@@ -1,16 +1,13 @@
 """What expires: raw requests, and CRM writes and mail that are done with. The books stay."""
 
-from datetime import UTC, datetime, timedelta
-
 import structlog
 
 from models import db, query
-from services import statement_store
+from services import outbox, statement_store
 from settings import current_settings
 
 BATCH = 500
-SENT_DAYS = 30
-"""For CRM writes, and for mail that is no evidence. Other mail is kept as long as raw requests."""
+
 
 log = structlog.get_logger()
 
@@ -36,11 +33,6 @@ def expire() -> None:
     expire_sent()
 
 
-def may_have_expired(sent_at: datetime) -> bool:
-    """Whether the record of a CRM write of that time may be gone."""
-    return sent_at < datetime.now(UTC) - timedelta(days=SENT_DAYS)
-
-
 def expire_sent() -> None:
     """Delete sent outbox rows and mail. See `models/sql/3_retention.sql`."""
     before = "now() - make_interval(days => :days)"
@@ -52,7 +44,7 @@ def expire_sent() -> None:
 
 
 def _in_batches(call: str) -> int:
-    periods = {"days": SENT_DAYS, "months": current_settings().keep_bodies_months}
+    periods = {"days": outbox.SENT_DAYS, "months": current_settings().keep_bodies_months}
     after, expired = "", 0
     while after is not None:
         [(after, deleted)] = query.rows(f"SELECT * FROM {call}", after=after, most=BATCH, **periods)

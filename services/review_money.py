@@ -10,7 +10,12 @@ from decimal import Decimal
 
 from models import query
 from models.base import new_id
-from services import fraud_limits, ledger, mail, stock
+from services import (
+    fraud_limits,
+    ledger,
+    mail,
+    stock,
+)
 from services.money import ZERO
 from services.outcome import LockedOrder, LockedPayment, Outcome, Wallet
 from services.phrases import Phrase
@@ -98,3 +103,8 @@ def _open_reviews(order: LockedOrder) -> dict[str, Decimal]:
         order=order.id,
     )
     return {row.id: row.here for row in found}
+
+
+def holds_up(payment_id: str) -> bool:
+    sql = "SELECT 1 FROM reviews WHERE payment_id = :id AND status = 'open'"
+    return bool(query.value(sql, id=payment_id))

@@ -50,11 +50,6 @@ def histories(payment_ids: Sequence[str]) -> dict[str, list[Any]]:
     return by_payment
 
 
-def holds_up(payment_id: str) -> bool:
-    sql = "SELECT 1 FROM reviews WHERE payment_id = :id AND status = 'open'"
-    return bool(query.value(sql, id=payment_id))
-
-
 def held_in(wallet_id: str) -> Decimal:
     sql = """
         SELECT coalesce(sum(amount), 0) FROM holds WHERE customer_id = :id AND review_id IS NOT NULL

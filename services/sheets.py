@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import lzma
 import re
 import zipfile
@@ -19,6 +20,9 @@ from services import formats
 from services.refusals import Invalid
 from services.words import _
 
+EXACT_DIGITS = 15
+SAMPLE_ROWS = 200
+_CODE_PAGES = {"tr": "cp1254", "pl": "cp1250", "TRY": "cp1254", "PLN": "cp1250"}
 MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 400_000_000
 MAX_ROWS = 1_000_000
@@ -279,3 +283,14 @@ def _cell(value: object, padded: bool) -> Cell:
         if type(value) in (int, float)
         else "#VALUE!"
     )
+
+
+Headed = tuple[Sheet, list[Row]]
+"""A sheet, and its first rows, which have been taken from it."""
+
+
+def open_sheets(data: bytes, currency: str, language: str, whole_lines: bool) -> list[Headed]:
+    """Those that are not empty. The shop's language, or else its currency, tells the code page."""
+    code_page = _CODE_PAGES.get(language) or _CODE_PAGES.get(currency, "cp1252")
+    found = read(data, code_page=code_page, whole_lines=whole_lines)
+    return [(it, head) for it in found if (head := list(itertools.islice(it.rows, SAMPLE_ROWS)))]

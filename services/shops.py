@@ -5,9 +5,10 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from sqlalchemy import select
 
-from models import Seller, Shop, db
+from models import Activity, Seller, Shop, db
 from providers.smtp import SmtpServer
 from services.money import ZERO
+from services.words import _
 from tenants.scope import current_tenant, current_vault
 
 
@@ -43,3 +44,11 @@ def seller() -> Seller:
     """Return who sells today. A document names the seller of its own day."""
     newest = select(Seller).order_by(Seller.id.desc()).limit(1)
     return db.session.scalar(newest) or Seller(tax_rate=ZERO, tax_on="sale")
+
+
+def suspension_reason() -> str:
+    """Tell the reason that the operator gave for the newest suspension, if one is on record."""
+    entries = select(Activity.phrase).filter_by(action="tenant.suspended")
+    phrase = db.session.scalar(entries.order_by(Activity.seq.desc()).limit(1))
+    given = phrase and phrase["sentences"][0]["values"].get("reason")
+    return _("Reason: %(reason)s", reason=given) if given else ""

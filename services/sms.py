@@ -7,6 +7,7 @@ from models import query
 from models.base import new_id
 from providers.carrier import KEPT_DIGITS, SHORTENED
 from providers.facts import SmsFact
+from providers.segments import measure
 from services import (
     events,
     keywords,
@@ -21,7 +22,6 @@ from services.events import Subject
 from services.money import ZERO
 from services.outcome import Outcome, ReceivedSms, Wallet
 from services.phrases import Phrase
-from services.segments import count_segments
 from services.sms_prices import Tariff
 from tenants.scope import current_tenant
 
@@ -57,7 +57,7 @@ def _receive(message_id: str, provider_code: str, fact: SmsFact, outcome: Outcom
     sms = outcome.sms = ReceivedSms(message_id, sender, number, fact.text, is_ours)
     outcome.did(Phrase("SMS from %(sender)s to %(number)s.", sender=sender, number=number))
 
-    segments = fact.segments or count_segments(fact.text)
+    segments = fact.segments or measure(fact.text).segments
     rate = sms_prices.per_segment("in", [sender], customer_id).get(sender)
     tariff = rate.times(segments) if rate else None
     query.run(

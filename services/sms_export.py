@@ -7,8 +7,8 @@ from sqlalchemy import Select
 
 from models import Message, db
 from services import exports, shops, sms_words
+from services.csv_writer import CsvValue, defused
 from services.money import ZERO
-from services.price_export import CsvValue, defused
 from services.words import _
 from tenants.scope import current_tenant
 

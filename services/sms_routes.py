@@ -5,8 +5,7 @@ from datetime import UTC, datetime, timedelta
 from models import query
 from models.base import new_id
 from providers.carrier import Blocked
-from services import events, incidents, mail
-from services.doorbell import ring_after_commit
+from services import connections, events, incidents, mail
 from services.outcome import Outcome
 
 LONGEST_BACK_OFF_SECONDS = 60
@@ -103,11 +102,4 @@ def recover(connection: str, blocked_event_id: str | None) -> None:
     ).rowcount
     if recovered and blocked_event_id:
         incidents.resolve("sms_blocked", blocked_event_id)
-        try_now(connection)
-
-
-def try_now(connection: str) -> None:
-    """End our own back-off. A provider's `Retry-After` still holds."""
-    sql = "UPDATE routes SET next_send_at = now() WHERE connection = :connection"
-    query.run(sql, connection=connection)
-    ring_after_commit("dispatch")
+        connections.end_sms_back_off(connection)

@@ -163,7 +163,7 @@ def _record(claim: _Claim, result: SendResult | NotReached) -> None:
                 _accepted(claim)
         case Rejected(cause, detail):
             if route.blocked_event_id:
-                sms_routes.try_now(route.connection)
+                connections.end_sms_back_off(route.connection)
             if message.in_doubt:
                 _leave_unknown(claim, _kept(detail), repeat=False)
             else:

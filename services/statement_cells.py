@@ -11,7 +11,12 @@ from datetime import date
 from decimal import Decimal
 
 from providers.fields import storable
-from services import code_files, headers, money, sheets, spellings, transfers
+from services import (
+    headers,
+    money,
+    sheets,
+    spellings,
+)
 from services.headers import Vocabulary
 from services.money import ZERO
 from services.refusals import Invalid
@@ -21,7 +26,6 @@ from tenants.scope import current_tenant
 
 HEAD_ROWS = 60
 """The header is among these."""
-EXACT_DIGITS = 15
 """A spreadsheet's number has no more."""
 
 _MINUS = re.compile(r"^([^0-9]{0,4})[-−–]\s*(.+)|(.+?)\s*[-−–]([^0-9]{0,4})$|^\((.+)\)$")
@@ -43,7 +47,7 @@ class Table:
 
 
 def table_in(data: bytes, vocabulary: Vocabulary) -> Table:
-    found = code_files.open_sheets(data, current_tenant().currency, current_language(), False)
+    found = sheets.open_sheets(data, current_tenant().currency, current_language(), False)
     if not found:
         raise Invalid(_("Choose a file that is not empty."))
     likeness = vocabulary.likeness_to_a_header
@@ -82,7 +86,7 @@ def shifted() -> ValueError:
 def is_cut(cell: Cell) -> bool:
     """Whether a spreadsheet has made of an id something that it cannot be had back from."""
     if isinstance(cell, Number):
-        return cell.value >= 10**EXACT_DIGITS or bool(cell.value % 1)
+        return cell.value >= 10**sheets.EXACT_DIGITS or bool(cell.value % 1)
     return isinstance(cell, date)
 
 
@@ -116,8 +120,12 @@ def signed_amount(cell: Cell, currency: str, mark: str | None) -> Decimal:
     else:
         sign, digits = _unsigned(shown(cell))
         if "E+" in digits:
-            raise transfers.rounded_by_a_spreadsheet()
+            raise rounded_by_a_spreadsheet()
         amount = spellings.amount(digits, re.escape(currency), mark)
     if currency == current_tenant().currency and amount != money.rounded(amount):
         raise ValueError(_("has more decimal places than the currency"))
     return sign * amount
+
+
+def rounded_by_a_spreadsheet() -> ValueError:
+    return ValueError(_("was changed by a spreadsheet; use the file as the bank gave it"))

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 from models import query
 from services import exports, formats, shops
+from services.csv_writer import CsvValue, defused
 from services.money import ZERO
-from services.price_export import CsvValue, defused
 from services.words import _, lazy, ngettext
 from tenants.scope import current_tenant
 

@@ -84,14 +84,6 @@ _LEAVES_HALF = """
 """
 
 
-def reserve(order: LockedOrder) -> list[int] | None:
-    """Reserve as many of the order's missing codes as can be had without waiting.
-
-    Returns its codes, one for each slot, once it has them all.
-    """
-    return _for_each_line(_TAKE_UNLOCKED, order)
-
-
 def reserve_each(orders: Sequence[LockedOrder]) -> dict[str, list[int]]:
     """`reserve`, for one order or for several that have no place in the queue yet.
 

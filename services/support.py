@@ -11,7 +11,6 @@ from services import (
     inbox,
     lost_answers,
     mail,
-    mail_sending,
     orders,
     sms_queue,
     thread_words,
@@ -78,7 +77,7 @@ def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: st
         mail.queue_answer(event_id, thread)
     what = Phrase("Answered %(contact)s.", contact=thread.contact)
     triage.record(user, "thread.answered", what, thread)
-    if not (thread.number or mail_sending.has_server()):
+    if not (thread.number or mail.has_server()):
         lost_answers.follow_mail(event_id, "kept")  # Now, while the agent is looking.
 
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from sqlalchemy import select
 
 from models import Payment, TopUp, db
-from services import reviews
+from services import review_money
 from services.money import ZERO
 
 
@@ -44,4 +44,4 @@ class TopUpStory:
 def of(top_up: TopUp) -> TopUpStory:
     its_payments = select(Payment).filter_by(top_up_id=top_up.id).order_by(Payment.seq)
     payments = db.session.scalars(its_payments).all()
-    return TopUpStory(payments, any(reviews.holds_up(payment.id) for payment in payments))
+    return TopUpStory(payments, any(review_money.holds_up(payment.id) for payment in payments))

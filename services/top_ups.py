@@ -100,18 +100,3 @@ def return_url(shop_url: str, top_up_id: str) -> str:
 
 def find(top_up_id: str) -> TopUp | None:
     return db.session.scalar(select(TopUp).filter_by(id=top_up_id))
-
-
-def wallet_of(reference: str, provider_code: str) -> Wallet | None:
-    """The wallet that a provider's fact pays into, if it names one of its own top-ups."""
-    if not reference.startswith("top_"):
-        return None
-    row = query.first(
-        """
-        SELECT c.id, c.email FROM top_ups t JOIN customers c ON c.id = t.customer_id
-        WHERE t.id = :id AND t.provider_code = :code
-        """,
-        id=reference,
-        code=provider_code,
-    )
-    return Wallet(row.id, row.email) if row else None

@@ -17,6 +17,7 @@ from services import (
     formats,
     ledger,
     look_alikes,
+    statement_cells,
     transfer_references,
 )
 from services.events import Subject
@@ -52,15 +53,11 @@ def bank_reference(text: str) -> str:
     Raises ValueError with words that can follow the value.
     """
     if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", text, re.IGNORECASE):
-        raise rounded_by_a_spreadsheet()
+        raise statement_cells.rounded_by_a_spreadsheet()
     reference = transfer_references.squeezed(re.sub(r"^([0-9]+)[.,]00?$", r"\1", text)).lstrip("0")
     if not re.search("[0-9]", reference) or len(reference) > LONGEST_REFERENCE:
         raise ValueError(_("is not a bank's number for one transfer"))
     return reference
-
-
-def rounded_by_a_spreadsheet() -> ValueError:
-    return ValueError(_("was changed by a spreadsheet; use the file as the bank gave it"))
 
 
 def is_the_customers_own() -> str:

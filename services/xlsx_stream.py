@@ -14,11 +14,12 @@ from string import ascii_uppercase
 from xml.sax.saxutils import escape
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from services.sheets import EXACT_DIGITS
+
 MIMETYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 SHEET_ROWS = 1_048_576
 SHEET_BYTES = 2_000_000_000
 """More would need ZIP64, which not every spreadsheet reads."""
-EXACT_DIGITS = 15
 
 Cell = str | int | Decimal | datetime | None
 

@@ -180,7 +180,9 @@ def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
     wish = body.wish(dealer)
     order_id = ordering.place(event_id, wish)
     db.session.commit()
-    checkouts.start(order_id, wish, buyer_details.ip_address(request.remote_addr))
+    checkouts.open_page(
+        order_id, wish.return_url, {"ip": buyer_details.ip_address(request.remote_addr)}
+    )
     return get_order(order_id)
 
 

@@ -8,7 +8,7 @@ from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
-from services import activity, mail_sending
+from services import activity, mail
 from services.mail import ALERT_KINDS
 from services.phrases import Phrase
 from services.words import _, lazy
@@ -30,6 +30,4 @@ def alerts() -> ResponseReturnValue:
         what = Phrase("Changed which alerts the owners are mailed.")
         activity.record(signed_in(), "settings.alerts", what)
         return done(_("Saved."), url_for(".alerts"))
-    return render_template(
-        "console/settings/alerts.html", form=form, can_mail=mail_sending.has_server()
-    )
+    return render_template("console/settings/alerts.html", form=form, can_mail=mail.has_server())

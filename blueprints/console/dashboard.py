@@ -4,7 +4,7 @@ from flask.typing import ResponseReturnValue
 from blueprints.console.events import repeat_warning_parts
 from blueprints.pages.areas import FINANCE, STAFF, console
 from blueprints.pages.visitors import signed_in
-from services import carriers, connections, figures, legal, mail_sending
+from services import carriers, connections, figures, legal, mail
 from tenants.scope import current_tenant
 
 PERIODS = (7, 30, 90)
@@ -31,6 +31,6 @@ def home() -> ResponseReturnValue:
         routes=carriers.with_queues() if standing.has_blocked_route else [],
         has_terms="terms" in legal.for_the_reader(),
         takes_payments=bool(connections.on_offer()),
-        can_mail=mail_sending.has_server() or not current_tenant().live,
+        can_mail=mail.has_server() or not current_tenant().live,
         **repeat_warning_parts(),
     )

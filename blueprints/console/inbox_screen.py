@@ -20,7 +20,7 @@ from services import (
     conversations,
     events,
     formats,
-    mail_sending,
+    mail,
     order_links,
     sms_quotes,
     support,
@@ -176,7 +176,7 @@ def _the_rest(
         "agents": triage.agents(),
         "snoozes": triage.snoozes(),
         "replies": canned_replies.listed(),
-        "sends_mail": mail_sending.has_server(),
+        "sends_mail": mail.has_server(),
         "obstacle": _why_no_sms(thread.number, thread.contact) if thread.number else None,
     }
 

@@ -9,7 +9,7 @@ from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
 from providers.smtp import SmtpServer
-from services import activity, mail, mail_sending, outbound, shops, throttle
+from services import activity, mail, mail_sending, private_addresses, shops, throttle
 from services.phrases import Phrase
 from services.refusals import Invalid
 from services.words import _, lazy
@@ -53,7 +53,7 @@ class Sender(forms.Form):
     def server(self, stored: SmtpServer | None) -> SmtpServer | None:
         if not self.host.data:
             return None
-        outbound.refuse_if_plainly_private(f"//{self.host.data}", "host")
+        private_addresses.refuse_if_plainly_private(f"//{self.host.data}", "host")
         new = SmtpServer(
             host=self.host.data.lower(),
             port=self.port.data or _USUAL_PORTS[self.security.data],
@@ -104,7 +104,7 @@ def mail_settings() -> ResponseReturnValue:
 def test_mail() -> ResponseReturnValue:
     throttle.spend("mail from an address", signed_in().id)
     mail.queue("test", signed_in().email)
-    if not mail_sending.has_server():
+    if not mail.has_server():
         return not_done(_("No mail server is set, so nothing was mailed."), url_for(".mailbox"))
     return done(
         _("A test mail is queued. Reload this page to see how it went."), url_for(".mailbox")

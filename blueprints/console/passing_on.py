@@ -2,7 +2,7 @@
 
 from blueprints.pages.answers import said
 from blueprints.pages.visitors import signed_in
-from services import aftercare, mail_sending
+from services import aftercare, mail
 from services.refusals import Forbidden
 from services.words import _
 
@@ -12,7 +12,7 @@ def report(order_id: str, if_mailed: str, done: str = "") -> tuple[str, str | No
 
     `done` is the part of the deed that holds without a mail.
     """
-    if mail_sending.has_server():
+    if mail.has_server():
         return if_mailed, None
     not_mailed = _("No mail server is set, so nothing was mailed.")
     try:

@@ -4,7 +4,7 @@ from sqlalchemy import select
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import asked, one, paged
 from models import Activity, Customer, Payment, db
-from services import event_stories, payment_lists, payment_polling, refunds, reviews
+from services import event_stories, payment_lists, payment_polling, refunds, review_money
 
 ENTRIES_LISTED = 50
 
@@ -27,7 +27,7 @@ def payment(payment_id: str) -> str:
         "console/payments/payment.html",
         payment=it,
         stories=event_stories.of_payment(it),
-        in_review=reviews.holds_up(it.id),
+        in_review=review_money.holds_up(it.id),
         can_ask=payment_polling.can_ask(it.paid_for),
         payer=db.session.scalar(select(Customer).filter_by(id=it.customer_id)),
         **{name: db.session.scalars(of.limit(ENTRIES_LISTED)).all() for name, of in newest.items()},

@@ -14,7 +14,16 @@ from blueprints.pages.areas import FINANCE, OWNER, console
 from blueprints.pages.lists import asked, sliced
 from blueprints.pages.visitors import signed_in
 from models import Tier
-from services import activity, corridor_sheet, corridors, formats, phones, price_export, tiers
+from services import (
+    activity,
+    corridor_sheet,
+    corridors,
+    csv_writer,
+    formats,
+    phones,
+    price_export,
+    tiers,
+)
 from services.corridor_sheet import CorridorChanges
 from services.corridors import Corridor
 from services.phrases import Phrase
@@ -130,7 +139,7 @@ def remove_corridor(corridor_id: str) -> ResponseReturnValue:
 
 @console.page("/sms/corridors.csv", FINANCE)
 def corridors_csv() -> Response:
-    sheet = price_export.csv_of(corridor_sheet.rows())
+    sheet = csv_writer.csv_of(corridor_sheet.rows())
     return download(sheet, f"{current_tenant().slug}-corridors.csv", "text/csv")
 
 

@@ -22,7 +22,6 @@ from services import (
     formats,
     numbers,
     phones,
-    sms_routes,
     sms_test_numbers,
 )
 from services.outcome import Wallet
@@ -184,7 +183,7 @@ def save_test_numbers(route: str) -> ResponseReturnValue:
 
 @console.page("/sms/routes/<route>/try", FINANCE, "POST")
 def try_route(route: str) -> ResponseReturnValue:
-    sms_routes.try_now(_route(route).connection)
+    connections.end_sms_back_off(_route(route).connection)
     what = Phrase("Had %(name)s try its waiting SMS at once.", name=route)
     activity.record(signed_in(), "route.tried", what, route)
     back = ".sms_numbers" if request.form.get("back") == "numbers" else ".home"

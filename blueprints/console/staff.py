@@ -8,7 +8,7 @@ from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, STAFF, console
 from blueprints.pages.visitors import form_event_id, signed_in
-from services import api_keys, mail_sending, team, throttle, tickets
+from services import api_keys, mail, team, throttle, tickets
 from services.words import _, lazy, ngettext
 
 
@@ -45,7 +45,7 @@ def staff() -> str:
         roles=STAFF,
         form=form,
         link=link,
-        can_mail=mail_sending.has_server(),
+        can_mail=mail.has_server(),
         keys=api_keys.of(None),
     )
 

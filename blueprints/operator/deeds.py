@@ -12,7 +12,7 @@ from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Tenant
-from services import domains, going_live, mail_sending, onboarding, oversight, shops, tickets
+from services import domains, going_live, mail, onboarding, oversight, shops, tickets
 from services.validation import validated
 from services.words import LANGUAGES, _, lazy, ngettext
 from tenants import hosts
@@ -95,7 +95,7 @@ def _page_of(tenant: Tenant) -> str:
 
 def _can_mail(tenant: Tenant) -> bool:
     with acting_as(tenant):
-        return mail_sending.has_server()
+        return mail.has_server()
 
 
 def _hand_over(title: str, tenant: Tenant, email: str, link: str, *, is_reset: bool = False) -> str:

@@ -14,7 +14,7 @@ from services import (
     api_keys,
     customers,
     logins,
-    mail_sending,
+    mail,
     throttle,
     tickets,
     totp,
@@ -141,7 +141,7 @@ def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
 
 def can_give_a_link() -> bool:
     """Tell whether a link can reach anyone. A test shop's owner can read the mail that is kept."""
-    return mail_sending.has_server() or not (current_tenant().live or g.area.name == "operator")
+    return mail.has_server() or not (current_tenant().live or g.area.name == "operator")
 
 
 def spend_a_mail(email: str) -> None:

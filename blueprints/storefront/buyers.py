@@ -7,7 +7,7 @@ from flask import abort, g, session
 
 from blueprints.pages.areas import request_host, storefront
 from models import Customer, db
-from services import api_keys, legal, mail_sending, order_links, order_stories, sms_history
+from services import api_keys, legal, mail, order_links, order_stories, sms_history
 from services.order_stories import Story
 from services.refusals import NotFound
 from services.words import _
@@ -58,7 +58,7 @@ def remember_order(order_id: str, key: str | None = None) -> None:
     written = ["/".join(filter(None, entry)) for entry in entries.items()]
     session["orders"] = written[:ORDERS_REMEMBERED]
     # On a shared computer it should end with the browser, unless no mail leads back to it.
-    session.permanent = session.permanent or not mail_sending.has_server()
+    session.permanent = session.permanent or not mail.has_server()
 
 
 def _remembered() -> dict[str, str]:
@@ -106,7 +106,7 @@ def _for_templates() -> dict[str, Any]:
     return {
         "codes_in_cart": lambda: sum(cart().values()),
         "has_keys": lambda: api_keys.are_for(own_wallet()),
-        "has_mail_server": mail_sending.has_server,
+        "has_mail_server": mail.has_server,
         "has_sms": lambda: sms_history.is_open_to(own_wallet().id),
         "legal_pages": lambda: {kind: legal.title(kind) for kind in legal.for_the_reader()},
         "payment_name": order_stories.payment_name,

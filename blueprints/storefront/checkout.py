@@ -19,7 +19,7 @@ from services import (
     formats,
     ledger,
     legal,
-    mail_sending,
+    mail,
     ordering,
     shelves,
 )
@@ -68,7 +68,7 @@ def cart(form: Checkout | None = None) -> str:
     quantities = {offer.sku: quantity for offer, quantity in priced.lines}
     if len(quantities) != len(buyers.cart()):
         buyers.keep_cart(quantities)
-    offered, sends_mail = connections.on_offer(), mail_sending.has_server()
+    offered, sends_mail = connections.on_offer(), mail.has_server()
     form = form or recalled_form()
     form.offer(offered)
     if sends_mail and "email" in form:

@@ -7,7 +7,7 @@ from blueprints.pages import crowds, forms, visitors
 from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers
-from services import legal, mail_sending, shops, support
+from services import legal, mail, shops, support
 from services.words import _, lazy
 
 
@@ -33,7 +33,7 @@ def contact() -> ResponseReturnValue:
                 crowds.spend("support")
             thanks = (
                 _("Thank you. We will answer at %(email)s.", email=email)
-                if mail_sending.has_server()
+                if mail.has_server()
                 else _("Thank you. We have your message.")
             )
             return done(thanks, url_for(".contact"))

@@ -19,7 +19,7 @@ from models import Mail, Refund, db
 from services import (
     code_downloads,
     deliveries,
-    mail_sending,
+    mail,
     order_links,
     ordering,
     payment_polling,
@@ -64,7 +64,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     lets_forms_leave()
     if slots := _slots(story):
         showings.note([order_id], "page")
-    can_mail = mail_sending.has_server()
+    can_mail = mail.has_server()
     return render_template(
         "storefront/order.html",
         story=story,
@@ -133,7 +133,7 @@ def ask_about_order(order_id: str) -> ResponseReturnValue:
                 crowds.spend("support")
             thanks = (
                 _("Thank you. We will answer at %(email)s.", email=buyer.email)
-                if mail_sending.has_server()
+                if mail.has_server()
                 else _("Thank you. We will answer on this page.")
             )
             return done(thanks, _url(order_id))

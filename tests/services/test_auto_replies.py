@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from services.auto_replies import DAILY_CAP_PER_CONTACT
-from services.office_hours import is_open
+from services.reply_rules import is_open
 from tests.support.carriers import StandardCarrier
 from tests.support.shop import OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.texting import SUPPORT_LINE, Texting

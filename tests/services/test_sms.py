@@ -5,7 +5,7 @@ import smsutil
 from hypothesis import given
 from hypothesis import strategies as st
 
-from services.segments import count_segments
+from providers.segments import measure
 from tests.support import signing
 from tests.support.shop import ANNA, OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.waiting import at_once
@@ -115,7 +115,7 @@ def test_a_sender_that_is_no_phone_number_is_kept_as_it_came(shop):
     ids=range(9),
 )
 def test_segments(text, segments):
-    assert count_segments(text) == segments
+    assert measure(text).segments == segments
 
 
 @given(
@@ -126,4 +126,4 @@ def test_segments(text, segments):
 def test_segments_agree_with_an_independent_counter(runs):
     text = "".join(letter * times for letter, times in runs)
 
-    assert count_segments(text) == len(smsutil.split(text).parts)
+    assert measure(text).segments == len(smsutil.split(text).parts)

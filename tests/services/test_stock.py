@@ -44,7 +44,7 @@ def test_new_orders_share_what_is_left_beyond_the_queue(make_shop):
         with shop.scope():
             batches.add(get_product("card"), [batches.NewCode(it) for it in "ABCD"], "test")
             db.session.commit()
-            assert stock.reserve(orders.lock(expired[0]))
+            assert stock.reserve_each([orders.lock(expired[0])])
             assert shop.settled(shop.buy("tx-2", email=BEN))["note"].endswith("delivered.")
 
     assert eventually(lambda: shop.order(waiting["id"])["codes"]) == ["A", "B"]
