@@ -19,10 +19,10 @@ from blueprints import (
     storefront,
 )
 from models import db
-from services import stalls
-from services.doorbell import Doorbell
-from services.gate import Gate
-from services.gate_counts import GateCounts
+from services.common import stalls
+from services.common.job_queue import Doorbell
+from services.gate.gate_counts import GateCounts
+from services.gate.intake import Gate
 from settings import Settings
 
 

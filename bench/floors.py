@@ -12,11 +12,11 @@ from bench import stripe
 from bench.sellers import CONNECTION, Seller
 from bench.serving import serving
 from bench.waiting import Failure
-from cli import programs
-from cli.web import DEFAULT_PROCESSES
-from providers.stripe_facts import event_fact
-from services.events import as_row
-from services.gate_pool import SIZE
+from cli.running import programs
+from cli.running.web import DEFAULT_PROCESSES
+from providers.stripe.facts import event_fact
+from services.events.event_store import as_row
+from services.gate.gate_pool import SIZE
 
 CLIENTS = DEFAULT_PROCESSES * SIZE
 """As many as the gate has connections."""

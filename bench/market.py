@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bench.installation import Installation, installed
-from bench.mould import Mould
+from bench.seed_data import Mould
 from bench.sellers import Seller, new_seller
 
 WARM_UP = 300

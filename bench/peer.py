@@ -19,7 +19,7 @@ from bench import load, stripe
 from bench.installation import Installation
 from bench.serving import SERVED, serving
 from bench.waiting import Failure
-from services.gate_pool import SIZE
+from services.gate.gate_pool import SIZE
 
 PEER = "dj-stripe"
 DATABASE = "peer"

@@ -14,7 +14,7 @@ from bench.installation import Installation, installed
 from bench.market import WARM_UP, Market
 from bench.plan import Plan
 from bench.sellers import SKU, new_seller
-from services import order_links
+from services.orders import order_links
 
 EVENTS = 100_000
 TENANTS = 100

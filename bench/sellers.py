@@ -10,7 +10,12 @@ from bench.installation import Installation
 from bench.stripe import Purchase
 from bench.waiting import Failure, wait_until
 from models import db
-from services import audit, batches, checkouts, connections, onboarding, ordering, products
+from services.audit import audit_checks
+from services.catalogue import products
+from services.checkout import checkouts, ordering
+from services.connections import connection_store
+from services.stock import batches
+from services.tenancy import onboarding
 from tenants.scope import acting_as
 
 SKU = "card"
@@ -48,7 +53,7 @@ class Seller:
 
     @property
     def hook(self) -> str:
-        return connections.hook_path(self.slug, CONNECTION)
+        return connection_store.hook_path(self.slug, CONNECTION)
 
     def place_order(self) -> Purchase:
         """As the storefront does for a guest."""
@@ -113,7 +118,9 @@ class Seller:
             if (found := self._count(rows)) != expected
         ]
         with self.installation.acting_for(self.slug):
-            wrong += [f"{it.check}, {it.subject}: {it.detail}" for it in audit.findings()[:5]]
+            wrong += [
+                f"{it.check}, {it.subject}: {it.detail}" for it in audit_checks.findings()[:5]
+            ]
         if wrong:
             raise Failure(f"The books of {self.slug} are wrong: {'; '.join(wrong)}.")
 
@@ -127,7 +134,9 @@ def new_seller(installation: Installation, slug: str, stock: int = 20) -> Seller
     with installation.app.app_context():
         tenant = onboarding.add_tenant(new)
         with acting_as(tenant):
-            connections.create(CONNECTION, "stripe", keys | {"base_url": installation.stripe_url})
+            connection_store.create(
+                CONNECTION, "stripe", keys | {"base_url": installation.stripe_url}
+            )
             product = products.create(SKU, "Sample card", Decimal(stripe.CENTS) / 100)
             codes = [batches.NewCode(f"SAMPLE-{serial:012}") for serial in range(stock)]
             batches.add(product, codes, "sample.csv")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.installation import free_port, started
 from bench.waiting import Failure, wait_until
-from cli.web import DEFAULT_PROCESSES, SERVER_OPTIONS
+from cli.running.web import DEFAULT_PROCESSES, SERVER_OPTIONS
 
 SERVED = Path(__file__).with_name("served")
 

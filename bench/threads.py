@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import psycopg
 
-from services import thread_words
+from services.inbox import thread_words
 
 AGENT, DEALER, NUMBER = "agent@example.com", "dealer@example.com", "+48500900999"
 LINES_EACH = 3

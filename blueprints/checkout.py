@@ -4,8 +4,9 @@ from blueprints.pages.answers import secured, unknown_host
 from blueprints.pages.areas import chosen_language, storefront
 from models import db
 from providers.fields import storable
-from services import checkouts, payment_polling
-from services.words import _, speaking
+from services.checkout import checkouts
+from services.common.i18n import _, speaking
+from services.provider_calls import payment_polling
 from tenants.scope import tenant_scope
 
 blueprint = Blueprint("checkout", __name__)

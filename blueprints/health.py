@@ -1,8 +1,8 @@
 from flask import Blueprint, Response, current_app, jsonify
 
 from blueprints.problems import problem
-from services import sparse_log
-from services.gate_pool import CannotStore, GatePool
+from services.common import sparse_log
+from services.gate.gate_pool import CannotStore, GatePool
 
 blueprint = Blueprint("health", __name__)
 

@@ -15,11 +15,11 @@ from blueprints import problems
 from blueprints.bodies import read_body
 from blueprints.problems import problem
 from providers.hook_token import TOKEN_HASH, hashed
-from services import sparse_log
-from services.connections import hook_path
-from services.gate import Answer, Gate, Knock, TooManyEvents, UnknownHook
-from services.gate_counts import GateCounts
-from services.gate_pool import CannotStore
+from services.common import sparse_log
+from services.connections.connection_store import hook_path
+from services.gate.gate_counts import GateCounts
+from services.gate.gate_pool import CannotStore
+from services.gate.intake import Answer, Gate, Knock, TooManyEvents, UnknownHook
 
 blueprint = Blueprint("hooks", __name__)
 

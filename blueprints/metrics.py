@@ -6,8 +6,8 @@ from flask import Blueprint, Response, current_app, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from blueprints.problems import problem
-from services.doorbell import current_doorbell
-from services.metrics import Scrape
+from services.common.job_queue import current_doorbell
+from services.work.metrics import Scrape
 from settings import current_settings
 
 blueprint = Blueprint("metrics", __name__)

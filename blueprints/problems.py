@@ -8,8 +8,8 @@ import structlog
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException
 
-from services import refusals, sparse_log, turns
-from services.outages import describe, is_busy, is_outage
+from services.common import refusals, request_turns, sparse_log
+from services.common.outages import describe, is_busy, is_outage
 
 blueprint = Blueprint("problems", __name__)
 log = structlog.get_logger()
@@ -55,7 +55,7 @@ def status_of(refusal: refusals.Refusal) -> int:
 
 @blueprint.app_errorhandler(refusals.Refusal)
 def _refused(refusal: refusals.Refusal) -> Response:
-    status = 503 if turns.found_no_seat() else status_of(refusal)
+    status = 503 if request_turns.found_no_seat() else status_of(refusal)
     return problem(status, str(refusal), refusal.code, refusal.faults)
 
 

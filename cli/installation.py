@@ -19,9 +19,9 @@ from cli import logs
 from cli.data_folder import DataFolder, Running
 from models import Tenant, db, driver, query
 from providers.fields import faults
-from services.gate_pool import Database
-from services.outages import describe
-from services.refusals import NotFound
+from services.common.outages import describe
+from services.common.refusals import NotFound
+from services.gate.gate_pool import Database
 from settings import Settings, SetupError
 from tenants import directory
 from tenants.root_key import root_key

@@ -4,23 +4,13 @@ from typing import Any
 
 import click
 
-from cli import (
-    backup,
-    books,
-    codes,
-    doctor,
-    drill,
-    keys,
-    logs,
-    operator,
-    release,
-    restore,
-    running,
-    tenant,
-    usage,
-)
-from services.outages import describe, is_outage
-from services.refusals import Refusal
+from cli import logs
+from cli.admin import codes, operator, tenant, usage
+from cli.backups import backup, keys, release, restore
+from cli.checks import audit, doctor, drill
+from cli.running import commands
+from services.common.outages import describe, is_outage
+from services.common.refusals import Refusal
 from settings import SetupError
 
 
@@ -51,7 +41,7 @@ def main() -> None:
     logs.configure()
 
 
-for command in (*running.COMMANDS, tenant.tenant, codes.codes, drill.drill, books.audit):
+for command in (*commands.COMMANDS, tenant.tenant, codes.codes, drill.drill, audit.audit):
     main.add_command(command)
 main.add_command(operator.operator)
 main.add_command(usage.usage)

@@ -18,7 +18,7 @@ import models
 from cli.data_folder import DataFolder
 from cli.installation import check_key, mark_of_scripts, sql_scripts
 from models.driver import DriverConnection
-from services.outages import describe
+from services.common.outages import describe
 from settings import Settings, SetupError
 from tenants.directory import new_token
 from tenants.vault import backup_public_key, key_fingerprint, unwrap_root, wrap_root

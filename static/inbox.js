@@ -115,7 +115,7 @@ answer?.addEventListener("input", () => {
 
 // Canned replies
 
-// As `folded` in services/formats.py.
+// As `folded` in services/common/formats.py.
 const PLAIN = { ı: "i", ł: "l", ß: "ss", ς: "σ" };
 const folded = (text) =>
   text.toLowerCase().replace(/[ıłßς]/g, (letter) => PLAIN[letter]).normalize("NFKD").replace(/\p{M}/gu, "");

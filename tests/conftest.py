@@ -8,7 +8,7 @@ from argon2 import PasswordHasher
 from hypothesis import HealthCheck, settings
 
 from cli import logs
-from services import users
+from services.accounts import users
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
 from tests.support.gateways import (
     IyzicoStandIn,

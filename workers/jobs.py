@@ -14,11 +14,11 @@ import structlog
 from flask import Flask, current_app
 
 from models import db
-from services.doorbell import Job, current_doorbell
-from services.outages import describe, is_outage
-from services.work import Threads, WorkKind
-from services.work_kinds import WORK_KINDS
-from services.work_stats import WorkStats
+from services.common.job_queue import Job, current_doorbell
+from services.common.outages import describe, is_outage
+from services.work.registry import WORK_KINDS
+from services.work.work_kind import Threads, WorkKind
+from services.work.work_stats import WorkStats
 from tenants import directory
 from tenants.log_context import about
 from tenants.scope import across_tenants, tenant_scope

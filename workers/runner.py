@@ -16,7 +16,7 @@ from rq.job import Job as RqJob
 from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
-from services.doorbell import Job, current_doorbell
+from services.common.job_queue import Job, current_doorbell
 from workers.jobs import JOB_SECONDS, Jobs
 
 TICK_SECONDS = 0.5

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from queue import SimpleQueue
 
-from services.work import Threads
+from services.work.work_kind import Threads
 
 Task = Callable[[], bool]
 """Returns False if it failed."""

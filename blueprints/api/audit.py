@@ -2,7 +2,7 @@ from pydantic import Field
 
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Output, Time
-from services import audit_runs, faults, repairs
+from services.audit import audit_runs, duplicates, repairs
 
 
 class Finding(Output):
@@ -12,7 +12,7 @@ class Finding(Output):
 
 
 class Fault(Output):
-    kind: faults.Kind
+    kind: duplicates.Kind
     kept: str = Field(description="The ledger row or the delivery that stands.")
     extra: str = Field(description="The ledger row to reverse, or the delivery to void.")
     event_id: str
@@ -50,7 +50,7 @@ def get_audit() -> Audit:
                 order=it.extra.order_id,
                 connection=it.extra.connection,
             )
-            for it in faults.among(findings)
+            for it in duplicates.among(findings)
         ],
         paused=list(audit_runs.paused()),
     )

@@ -9,8 +9,8 @@ import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, page
 from providers.fields import Amount, Name, WholeNumber
-from services import connections, credential_checks, fees, signing_secrets
-from services.money import ZERO
+from services.common.money import ZERO
+from services.connections import connection_store, credential_checks, fees, signing_secrets
 
 DAY_SECONDS = 24 * 3600
 
@@ -71,7 +71,9 @@ def _shown(connection: models.Connection, made: dict[str, str] | None = None) ->
     return Connection(
         name=connection.name,
         provider=connection.provider,
-        url=connections.hook_address(connection) if connections.takes_hooks(connection) else None,
+        url=connection_store.hook_address(connection)
+        if connection_store.takes_hooks(connection)
+        else None,
         paused=connection.paused,
         offered=connection.offered,
         fee_percent=connection.fee_percent,
@@ -84,7 +86,7 @@ def _shown(connection: models.Connection, made: dict[str, str] | None = None) ->
 @operation("POST", "/connections", status=201, refusals=(409,))
 def create_connection(body: NewConnection) -> Connection:
     """Connect a provider. Give it the `url` as its webhook address."""
-    connection, made = connections.create(body.name, body.provider, body.settings)
+    connection, made = connection_store.create(body.name, body.provider, body.settings)
     if body.offered is not None:
         connection.offered = body.offered
     if body.fee_percent or body.fee_fixed:
@@ -108,7 +110,7 @@ def list_connections(query: Paging) -> Page[Connection]:
 @operation("PATCH", "/connections/<name>")
 def change_connection(name: str, body: ConnectionChange) -> Connection:
     """Offer a connection to buyers, or stop offering it. `POST /orders` can name it either way."""
-    connection = connections.get(name, lock=True)
+    connection = connection_store.get(name, lock=True)
     if body.offered is not None:
         connection.offered = body.offered
     return _shown(connection)
@@ -121,7 +123,7 @@ def rotate_connection(name: str, body: Rotation) -> Connection:
     Earlier secrets are accepted for `grace_seconds` more. To end an overlap, give the current
     secret again with `grace_seconds` 0.
     """
-    connection = connections.get(name, lock=True)
+    connection = connection_store.get(name, lock=True)
     grace = None if body.grace_seconds is None else timedelta(seconds=body.grace_seconds)
     return _shown(connection, signing_secrets.rotate(connection, body.settings, grace))
 
@@ -138,7 +140,7 @@ def test_connection(name: str) -> ConnectionTest:
 @operation("POST", "/connections/<name>/fee")
 def set_connection_fee(name: str, body: Fee) -> Connection:
     """Say what the provider charges for each payment from now on. It is taken off the margin."""
-    connection = connections.get(name, lock=True)
+    connection = connection_store.get(name, lock=True)
     fees.change(connection, body.fee_percent, body.fee_fixed)
     return _shown(connection)
 
@@ -146,10 +148,10 @@ def set_connection_fee(name: str, body: Fee) -> Connection:
 @operation("POST", "/connections/<name>/pause")
 def pause_connection(name: str) -> Connection:
     """Keep storing the connection's events, and settle none."""
-    return _shown(connections.set_paused(name, True))
+    return _shown(connection_store.set_paused(name, True))
 
 
 @operation("POST", "/connections/<name>/resume")
 def resume_connection(name: str) -> Connection:
     """Settle the connection's events again, those stored meanwhile first."""
-    return _shown(connections.set_paused(name, False))
+    return _shown(connection_store.set_paused(name, False))

@@ -7,7 +7,7 @@ import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import EventId, Input, Output, Page, Paging, Time, each, matching, page
 from providers.fields import Identifier
-from services import crm_writes, destinations
+from services.crm import crm_writes, destinations
 
 
 class NewDestination(Input):

@@ -20,8 +20,9 @@ from blueprints.api.shapes import (
 )
 from blueprints.files import streamed
 from providers.fields import Email
-from services import anonymising, customers, ledger, personal_export
-from services.refusals import NotFound
+from services.common.refusals import NotFound
+from services.ledger import customers, postings
+from services.privacy import anonymising, personal_export
 
 
 class NewCustomer(Input):
@@ -49,7 +50,7 @@ def _named(id: str) -> models.Customer:
 
 
 def _shown(rows: Sequence[models.Customer]) -> list[Customer]:
-    held = ledger.held_by_wallet([row.id for row in rows])
+    held = postings.held_by_wallet([row.id for row in rows])
     return [Customer.model_validate(vars(it) | {"held": held[it.id]}) for it in rows]
 
 

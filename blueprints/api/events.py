@@ -10,7 +10,7 @@ from blueprints.api.operations import operation
 from blueprints.api.shapes import EventId, Output, Page, Paging, Time, matching, one, page
 from models import query as sql
 from providers.fields import Identifier
-from services import backlog
+from services.settlement import event_queue
 
 Status = Literal["pending", "waiting", "settled", "ignored", "failed"]
 Verdict = Literal[
@@ -97,7 +97,7 @@ def get_event(id: str) -> Event:
 @operation("POST", "/events/<path:id>/repush")
 def repush_event(id: str) -> Event:
     """Try a failed event again, under the same id. One that is already settled is unchanged."""
-    backlog.repush(id)
+    event_queue.repush(id)
     return get_event(id)
 
 

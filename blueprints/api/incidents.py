@@ -7,7 +7,8 @@ import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Output, Page, Paging, Time, each, matching, page
 from providers.fields import without_controls
-from services import incident_closing, refund_decisions
+from services.finance import incident_closing
+from services.payments import refund_decisions
 
 Status = Literal["open", "resolved"]
 

@@ -22,9 +22,11 @@ from blueprints.api.shapes import (
 )
 from blueprints.files import table_file
 from providers.fields import Identifier, Moment
-from services import exports, ledger_rows, repairs
-from services.refusals import Invalid
-from services.windows import Window
+from services.audit import repairs
+from services.common.refusals import Invalid
+from services.ledger import ledger_rows
+from services.tables import exports
+from services.tables.date_ranges import Window
 
 
 def _iso_moment(text: str) -> datetime:

@@ -21,9 +21,9 @@ from blueprints.api.shapes import (
 from models import db
 from models.messages import Failure, MessageStatus
 from providers.fields import Identifier
-from services import sms_queue
-from services.outcome import Wallet
-from services.refusals import Invalid, NotFound
+from services.common.refusals import Invalid, NotFound
+from services.events.outcome import Wallet
+from services.sms import sms_queue
 
 
 class NewMessage(Input):

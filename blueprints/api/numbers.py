@@ -5,7 +5,9 @@ from pydantic import AfterValidator, Field
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Money, Output
 from providers.fields import Amount, Identifier
-from services import connections, numbers, phones, sms_test_numbers
+from services.common import phones
+from services.connections import connection_store
+from services.sms import numbers, sms_test_numbers
 
 
 class NewNumber(Input):
@@ -62,11 +64,11 @@ def set_rate(body: NewRate) -> Rate:
 @operation("PUT", "/connections/<name>/test-numbers", refusals=(409,))
 def set_test_numbers(name: str, body: NewListedNumbers) -> ListedNumbers:
     """List the only numbers to which a test shop's connection sends real SMS."""
-    connection = connections.get(name)
+    connection = connection_store.get(name)
     return ListedNumbers(numbers=sms_test_numbers.save(None, connection.name, body.numbers))
 
 
 @operation("GET", "/connections/<name>/test-numbers")
 def get_test_numbers(name: str) -> ListedNumbers:
     """Read the numbers to which a test shop's connection may send real SMS."""
-    return ListedNumbers(numbers=sms_test_numbers.of(connections.get(name).name))
+    return ListedNumbers(numbers=sms_test_numbers.of(connection_store.get(name).name))

@@ -18,9 +18,10 @@ from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable, Unauth
 from blueprints.bodies import read_body
 from models import ApiKey, Customer, Tenant, db
 from providers.fields import read_json, storable
-from services import api_keys, shops, turns
-from services.refusals import Forbidden
-from services.validation import validated
+from services.accounts import api_keys
+from services.common import request_turns, shop_settings
+from services.common.refusals import Forbidden
+from services.common.validation import validated
 from tenants import directory
 from tenants.scope import current_tenant, tenant_scope
 
@@ -44,7 +45,7 @@ class Operation:
 
     def __call__(self, **path: str) -> Response:
         key, tenant = _authenticate()
-        turns.belongs_to(tenant.slug)
+        request_turns.belongs_to(tenant.slug)
         with tenant_scope(tenant):
             result = self.view(**self._arguments(path, self._dealer(key)))
             if isinstance(result, BaseModel):
@@ -68,7 +69,7 @@ class Operation:
             raise Forbidden("A customer's key cannot make this call.")
         if dealer.tier_id is None and self.rule.split("/")[1] not in _WITHOUT_A_TIER:
             raise Forbidden("Only a dealer's key can make this call.")
-        if self.method != "GET" and shops.current().in_maintenance:
+        if self.method != "GET" and shop_settings.current().in_maintenance:
             raise ServiceUnavailable("The shop is closed for maintenance.")
         return dealer
 

@@ -19,9 +19,9 @@ from blueprints.api.shapes import (
 )
 from models import db
 from providers.fields import Identifier
-from services import opt_outs
-from services.opt_outs import Author
-from services.refusals import NotFound
+from services.common.refusals import NotFound
+from services.sms import opt_outs
+from services.sms.opt_outs import Author
 
 
 class NewOptOut(Input):

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, StrictBool, model_validator
 from sqlalchemy import Select, select
 
 import models
-from blueprints import showings
+from blueprints import code_pages
 from blueprints.api.operations import operation
 from blueprints.api.shapes import (
     Dealer,
@@ -23,8 +23,10 @@ from blueprints.api.shapes import (
 )
 from models import db
 from providers.fields import Email, Name, Quantity, Url
-from services import buyer_details, checkouts, deliveries, ordering
-from services.refusals import Invalid
+from services.checkout import checkouts, ordering
+from services.common.refusals import Invalid
+from services.connections import buyer_details
+from services.orders import deliveries
 from tenants.scope import current_tenant
 
 Status = Literal["pending", "paid", "delivered", "expired", "cancelled", "refunded"]
@@ -130,7 +132,7 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
     ids = [row.id for row in rows]
     # By the rows as they were read: an order may have been delivered since.
     with_codes = [row.id for row in rows if row.status in ("delivered", "refunded")]
-    showings.note(with_codes, "api")
+    code_pages.note(with_codes, "api")
     codes = deliveries.codes_of(with_codes)
     lines = defaultdict(list)
     for line in db.session.scalars(

@@ -8,7 +8,8 @@ import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Dealer, Input, Money, Output, Page, Paging, one, page
 from providers.fields import Amount, Name, without_controls
-from services import batches, products, stock
+from services.catalogue import products
+from services.stock import batches, reservations
 
 Sku = Annotated[str, Field(pattern=products.SKU_PATTERN)]
 Code = Annotated[
@@ -48,7 +49,10 @@ class Import(Output):
 
 def _shown(rows: Sequence[models.Product], dealer: Dealer = None) -> list[Product]:
     ids = [row.id for row in rows]
-    free, prices = stock.free_counts(ids), products.prices(ids, dealer.tier_id if dealer else None)
+    free, prices = (
+        reservations.free_counts(ids),
+        products.prices(ids, dealer.tier_id if dealer else None),
+    )
     return [
         Product(sku=it.sku, name=it.name, price=prices[it.id], in_stock=free[it.id]) for it in rows
     ]

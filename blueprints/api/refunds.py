@@ -19,8 +19,9 @@ from blueprints.api.shapes import (
 )
 from models import db
 from providers.fields import Identifier, Name, PositiveAmount
-from services import phrases, refunds
-from services.refusals import Invalid
+from services.common import phrases
+from services.common.refusals import Invalid
+from services.finance import refunds
 
 Status = Literal["queued", "unknown", "pending", "succeeded", "failed", "corrected"]
 

@@ -18,7 +18,8 @@ from blueprints.api.shapes import (
     page,
 )
 from providers.fields import Amount
-from services import fraud_limits, reviews
+from services.finance import reviews
+from services.payments import fraud_limits
 
 Status = Literal["open", "released", "returned"]
 

@@ -13,8 +13,8 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from models import Customer, db
 from providers.fields import storable, without_controls
-from services import money
-from services.refusals import Invalid, NotFound
+from services.common import money
+from services.common.refusals import Invalid, NotFound
 
 Item = TypeVar("Item", bound=BaseModel)
 Row = TypeVar("Row")

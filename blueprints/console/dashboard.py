@@ -1,10 +1,14 @@
 from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.events import repeat_warning_parts
+from blueprints.console.monitoring.events import repeat_warning_parts
 from blueprints.pages.areas import FINANCE, STAFF, console
 from blueprints.pages.visitors import signed_in
-from services import carriers, connections, figures, legal, mail
+from services.connections import connection_store
+from services.events import mail_queue
+from services.finance import dashboard_stats
+from services.orders import legal
+from services.sms import carriers
 from tenants.scope import current_tenant
 
 PERIODS = (7, 30, 90)
@@ -20,17 +24,17 @@ def home() -> ResponseReturnValue:
     if signed_in().role not in FINANCE:
         return redirect(url_for(".inbox"))
     period = chosen_period()
-    standing = figures.standing()
+    standing = dashboard_stats.standing()
     return render_template(
         "console/dashboard.html",
         periods=PERIODS,
-        days=figures.days(period),
-        best_sellers=figures.best_sellers(period),
-        low_stock=figures.low_stock(),
+        days=dashboard_stats.days(period),
+        best_sellers=dashboard_stats.best_sellers(period),
+        low_stock=dashboard_stats.low_stock(),
         standing=standing,
         routes=carriers.with_queues() if standing.has_blocked_route else [],
         has_terms="terms" in legal.for_the_reader(),
-        takes_payments=bool(connections.on_offer()),
-        can_mail=mail.has_server() or not current_tenant().live,
+        takes_payments=bool(connection_store.on_offer()),
+        can_mail=mail_queue.has_server() or not current_tenant().live,
         **repeat_warning_parts(),
     )

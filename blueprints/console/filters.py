@@ -9,9 +9,11 @@ from wtforms import SelectField
 
 from blueprints.pages import forms
 from models.events import VERDICTS as ALL_VERDICTS
-from services import arrivals, event_words, windows
-from services.refusals import Invalid
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.common.refusals import Invalid
+from services.finance import event_labels
+from services.gate import event_log
+from services.tables import date_ranges
 
 
 class Edge(forms.Line):
@@ -22,7 +24,7 @@ class Edge(forms.Line):
 
     def parse(self, text: str) -> datetime:
         try:
-            return windows.edge(text, is_end=self.is_end)
+            return date_ranges.edge(text, is_end=self.is_end)
         except ValueError as error:
             raise ValueError(f"“{text}” {error}.") from None
 
@@ -58,8 +60,8 @@ class Narrowing(forms.Form):
         return form
 
     @property
-    def window(self) -> windows.Window:
-        return windows.Window(self.since.data, self.until.data)
+    def window(self) -> date_ranges.Window:
+        return date_ranges.Window(self.since.data, self.until.data)
 
     @property
     def typed(self) -> dict[str, str]:
@@ -75,5 +77,5 @@ class AtTheGate(Narrowing):
 
     def __init__(self, formdata: Any) -> None:
         super().__init__(formdata)
-        offer(self.verdict, [(it, event_words.verdict(it)) for it in self.VERDICTS])
-        offer(self.connection, [(it, it) for it in arrivals.connection_names()])
+        offer(self.verdict, [(it, event_labels.verdict(it)) for it in self.VERDICTS])
+        offer(self.connection, [(it, it) for it in event_log.connection_names()])

@@ -11,8 +11,8 @@ from blueprints.pages.lists import paged
 from blueprints.pages.polling import unless_seen
 from blueprints.pages.visitors import signed_in
 from models import FullDrill
-from services import full_drill, full_drill_queue
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.drills import full_drill, full_drill_queue
 
 DRILLS_PER_PAGE = 5
 

@@ -7,7 +7,7 @@ from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.lists import asked, paged
 from models import Activity, Tenant, db
 from providers.fields import lowered
-from services import domains, going_live, look_over, oversight
+from services.tenancy import domains, going_live, tenant_admin, tenant_overview
 from tenants import directory, hosts
 
 TENANTS_PER_PAGE = 25
@@ -20,11 +20,11 @@ def named(slug: str) -> Tenant:
 
 @operator.page("/", OPERATOR)
 def home() -> str:
-    page = paged(look_over.tenants(asked("q"), asked("state")), TENANTS_PER_PAGE)
+    page = paged(tenant_overview.tenants(asked("q"), asked("state")), TENANTS_PER_PAGE)
     return render_template(
         "operator/tenants.html",
         page=page,
-        looks=look_over.looks(page.rows),
+        looks=tenant_overview.looks(page.rows),
         readable=domains.readable,
     )
 
@@ -36,9 +36,9 @@ def tenant(slug: str) -> str:
     return render_template(
         "operator/tenant.html",
         it=it,
-        look=look_over.looks([it])[0],
+        look=tenant_overview.looks([it])[0],
         url=hosts.home_url(it),
-        owners=oversight.owners(it),
+        owners=tenant_admin.owners(it),
         twin=directory.by_id(it.test_tenant_id) if it.test_tenant_id else going_live.live_twin(it),
         suspension=db.session.scalar(deeds.filter_by(action="tenant.suspended").limit(1)),
         deeds=db.session.scalars(deeds.limit(LATEST_DEEDS)).all(),

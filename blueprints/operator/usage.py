@@ -7,7 +7,7 @@ from flask import Response, render_template
 from blueprints.files import spreadsheet
 from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.lists import asked, sliced
-from services import usage as service
+from services.tenancy import usage as service
 
 
 @operator.page("/usage", OPERATOR)

@@ -5,7 +5,7 @@ from flask_wtf import CSRFProtect
 from werkzeug.routing import PathConverter
 
 from blueprints.pages import errors, templating, visitors
-from services.throttle import Throttle
+from services.common.throttle import Throttle
 from settings import Settings
 
 

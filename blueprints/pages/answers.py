@@ -21,9 +21,9 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response as Redirect
 
 from blueprints.problems import status_of
-from services.outages import is_busy, is_outage
-from services.refusals import NotFound, Refusal
-from services.words import _, current_language
+from services.common.i18n import _, current_language
+from services.common.outages import is_busy, is_outage
+from services.common.refusals import NotFound, Refusal
 from settings import current_settings
 
 log = structlog.get_logger()

@@ -29,8 +29,8 @@ from blueprints.pages.visitors import visitor
 from models import Tenant, User, db
 from models.users import STAFF_ROLES
 from providers.fields import storable
-from services import shops, turns
-from services.words import LANGUAGES, _, speaking
+from services.common import request_turns, shop_settings
+from services.common.i18n import LANGUAGES, _, speaking
 from tenants import directory, hosts
 from tenants.scope import current_tenant, tenant_scope
 
@@ -84,9 +84,9 @@ class Area:
 
     @contextmanager
     def entered(self, tenant: Tenant) -> Iterator[None]:
-        turns.belongs_to(tenant.slug)
+        request_turns.belongs_to(tenant.slug)
         with tenant_scope(tenant):
-            g.area, g.shop = self, shops.current()
+            g.area, g.shop = self, shop_settings.current()
             _LANGUAGES_OF_HOSTS[request_host()] = g.shop.language
             g.user = visitor().customer if self is storefront else visitor().staff
             with speaking(chosen_language(g.shop.language)):

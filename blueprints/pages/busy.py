@@ -10,7 +10,7 @@ from blueprints.bodies import MIB
 from blueprints.pages.answers import lets_forms_leave, secured
 from blueprints.pages.areas import chosen_language, language_of_host
 from blueprints.pages.visitors import FOR_PROGRAMS
-from services.words import _, speaking
+from services.common.i18n import _, speaking
 
 TURNED_AWAY = "paidonce.turned_away"
 """In the WSGI environment of a request that found no turn."""

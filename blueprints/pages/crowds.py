@@ -3,7 +3,7 @@
 from flask import g
 
 from blueprints.pages import visitors
-from services import throttle
+from services.common import throttle
 
 
 def spend(limit: str) -> None:

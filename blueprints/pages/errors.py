@@ -11,7 +11,7 @@ from blueprints.pages import busy
 from blueprints.pages.answers import secured, trouble, unknown_host
 from blueprints.pages.areas import PAGES, operator, request_host, storefront
 from blueprints.pages.visitors import FOR_PROGRAMS
-from services import turns
+from services.common import request_turns
 from tenants import hosts
 
 
@@ -46,4 +46,4 @@ def _trouble_as_a_page(response: Response) -> Response:
     is_a_problem = response.mimetype == "application/problem+json"
     if is_a_problem and (request.endpoint in PAGES or response.status_code >= 500):
         return busy.after_an_outage(response.status_code)
-    return busy.at_a_crowded_provider(response) if turns.found_no_seat() else response
+    return busy.at_a_crowded_provider(response) if request_turns.found_no_seat() else response

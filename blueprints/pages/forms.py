@@ -18,9 +18,10 @@ from blueprints.pages.answers import sentence
 from blueprints.problems import status_of
 from models import db
 from providers import fields
-from services import formats, money, spellings, users
-from services.refusals import Invalid, KeyReused, Refusal
-from services.words import _, current_language
+from services.accounts import users
+from services.common import formats, money, parsing
+from services.common.i18n import _, current_language
+from services.common.refusals import Invalid, KeyReused, Refusal
 
 _EMAIL: TypeAdapter[str] = TypeAdapter(fields.Email)
 
@@ -232,7 +233,7 @@ class Day(Line):
 
     def parse(self, text: str) -> date:
         try:
-            return spellings.day(text)
+            return parsing.day(text)
         except ValueError as error:
             raise ValueError(f"“{text}” {error}.") from None
 

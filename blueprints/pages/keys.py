@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
-from services.words import _, lazy
+from services.common.i18n import _, lazy
 
 
 class NewKey(forms.Form):

@@ -10,10 +10,12 @@ from blueprints.pages.answers import done
 from blueprints.pages.areas import Area
 from blueprints.pages.visitors import signed_in
 from models import User
-from services import activity, api_keys, logins, throttle, totp, users
-from services.phrases import Phrase
-from services.refusals import Invalid
-from services.words import _, lazy
+from services.accounts import api_keys, logins, totp, users
+from services.common import throttle
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.common.refusals import Invalid
+from services.events import activity
 
 
 def new_password_field() -> forms.NewPassword:

@@ -9,20 +9,13 @@ from blueprints.pages import crowds, forms, known_browsers, security, visitors
 from blueprints.pages.answers import done, error_page
 from blueprints.pages.areas import ANYONE, Area
 from models import User
-from services import (
-    activity,
-    api_keys,
-    customers,
-    logins,
-    mail,
-    throttle,
-    tickets,
-    totp,
-    users,
-)
-from services.phrases import Phrase
-from services.refusals import Conflict, Forbidden, Invalid
-from services.words import _, lazy
+from services.accounts import api_keys, logins, one_time_links, totp, users
+from services.common import throttle
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict, Forbidden, Invalid
+from services.events import activity, mail_queue
+from services.ledger import customers
 from tenants.scope import current_tenant
 
 
@@ -141,7 +134,7 @@ def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
 
 def can_give_a_link() -> bool:
     """Tell whether a link can reach anyone. A test shop's owner can read the mail that is kept."""
-    return mail.has_server() or not (current_tenant().live or g.area.name == "operator")
+    return mail_queue.has_server() or not (current_tenant().live or g.area.name == "operator")
 
 
 def spend_a_mail(email: str) -> None:
@@ -154,7 +147,7 @@ def spend_a_mail(email: str) -> None:
 
 def setup(token: str) -> ResponseReturnValue:
     # Opening the link uses nothing up: mail scanners open links too.
-    ticket = tickets.find(token, g.area.roles, lock=request.method == "POST")
+    ticket = one_time_links.find(token, g.area.roles, lock=request.method == "POST")
     if ticket is None:
         text = _("The link was used already, or its time is up. Sign in, or ask for a new one.")
         if request.method == "POST":  # Such as the second click of two.

@@ -3,8 +3,8 @@
 from flask import Response, g, make_response, render_template
 
 from blueprints.pages.answers import error_page
-from services import shops
-from services.words import _
+from services.common import shop_settings
+from services.common.i18n import _
 
 _LOOKS = ("brand_css", "image")
 _DOORS = ("sign_in", "second_step", "sign_out", "forgot", "setup")
@@ -17,5 +17,5 @@ def closed_page(view_name: str) -> Response | None:
         return None
     if not in_console:
         return error_page(403, _("This shop is closed"), _("It cannot be used for the time being."))
-    reason = shops.suspension_reason() if g.user and g.user.role == "owner" else ""
+    reason = shop_settings.suspension_reason() if g.user and g.user.role == "owner" else ""
     return make_response(render_template("console/suspended.html", reason=reason), 403)

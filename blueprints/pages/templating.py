@@ -14,21 +14,13 @@ from jinja2 import StrictUndefined
 from blueprints.pages.areas import PAGES
 from blueprints.pages.sign_in import can_give_a_link
 from blueprints.pages.visitors import visitor
-from services import (
-    attempts,
-    corridors,
-    event_words,
-    formats,
-    going_live,
-    money,
-    order_links,
-    phrases,
-    restore_hold,
-    shops,
-    sms_words,
-    users,
-    words,
-)
+from services.accounts import users
+from services.common import formats, i18n, money, phrases, restore_hold, shop_settings
+from services.finance import event_labels
+from services.gate import attempts
+from services.orders import order_links
+from services.sms import corridors, sms_labels
+from services.tenancy import going_live
 from tenants.scope import current_tenant
 
 
@@ -38,8 +30,8 @@ def init_app(app: Flask) -> None:
     jinja.undefined, jinja.trim_blocks, jinja.lstrip_blocks = StrictUndefined, True, True
     jinja.add_extension("jinja2.ext.i18n")
     jinja.install_gettext_callables(  # type: ignore[attr-defined]
-        lambda message: words.translations().gettext(message),
-        lambda one, many, count: words.translations().ngettext(one, many, count),
+        lambda message: i18n.translations().gettext(message),
+        lambda one, many, count: i18n.translations().ngettext(one, many, count),
         newstyle=True,
     )
     jinja.filters.update(
@@ -50,7 +42,7 @@ def init_app(app: Flask) -> None:
         day=formats.day,
         moment=_moment,
         utc=lambda when: f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
-        lapse=event_words.lapse,
+        lapse=event_labels.lapse,
         short=order_links.number,
         told=phrases.told,
         place=corridors.place,
@@ -58,15 +50,15 @@ def init_app(app: Flask) -> None:
         why_emptied=attempts.why_emptied,
     )
     jinja.globals.update(
-        LANGUAGES=words.LANGUAGES,
-        language=words.current_language,
+        LANGUAGES=i18n.LANGUAGES,
+        language=i18n.current_language,
         tenant=current_tenant,
         visitor=visitor,
         restored_to=restore_hold.restored_to,
         live_shop_url=going_live.live_shop_url,
         awaits_opening=going_live.awaits_opening,
-        event_words=event_words,
-        sms_words=sms_words,
+        event_words=event_labels,
+        sms_words=sms_labels,
         form_token=lambda: secrets.token_urlsafe(16),
         asset=_asset,
         may=_may,
@@ -76,7 +68,7 @@ def init_app(app: Flask) -> None:
 
 
 def _moment(when: datetime, seconds: bool = False) -> str:
-    return formats.moment(when, shops.time_zone(), seconds=seconds)
+    return formats.moment(when, shop_settings.time_zone(), seconds=seconds)
 
 
 @cache

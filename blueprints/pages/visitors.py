@@ -15,7 +15,8 @@ from flask_wtf.csrf import generate_csrf
 
 from blueprints.pages import known_browsers
 from models import User
-from services import buyer_details, logins
+from services.accounts import logins
+from services.connections import buyer_details
 from settings import Settings
 from tenants.root_key import root_key
 

@@ -16,7 +16,7 @@ from granian.rsgi import HTTPProtocol
 from werkzeug.wsgi import ClosingIterator
 
 from blueprints.serving import sockets
-from services import sparse_log, turns
+from services.common import request_turns, sparse_log
 
 WHOLE_BYTES = 256 * 1024
 """An answer up to this size is handed over in one piece, and its thread is free at once."""
@@ -88,7 +88,7 @@ class Answer:
             except BlockingIOError:
                 room = select.poll()
                 room.register(pipe, select.POLLOUT)
-                with turns.waiting_for("its reader", needs_a_seat=False):
+                with request_turns.waiting_for("its reader", needs_a_seat=False):
                     if not room.poll(self._reader_seconds * 1000):
                         raise TimeoutError from None
 
@@ -101,5 +101,5 @@ def _once_it_is_read(path: Path) -> int | None:
         except OSError as error:
             if error.errno != errno.ENXIO:
                 raise
-        turns.sleep(0.005)
+        request_turns.sleep(0.005)
     return None

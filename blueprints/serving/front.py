@@ -26,7 +26,7 @@ from blueprints.serving.answers import READER_SECONDS, Answer
 from blueprints.serving.lanes import LaneLimits, Lanes
 from blueprints.serving.shares import NoTurn, Shares
 from blueprints.serving.uploads import Body, Uploads
-from services import sparse_log, turns
+from services.common import request_turns, sparse_log
 
 _WITHOUT_PREFIX = {"content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
 
@@ -43,8 +43,8 @@ class Front:
         self._app, self._reader_seconds = app, reader_seconds
         self._uploads = uploads or Uploads()
         self._lanes = Lanes(limits)
-        self._room = turns.WaitingRoom()
-        self._threads = ThreadPoolExecutor(limits.threads + turns.SEATS)
+        self._room = request_turns.WaitingRoom()
+        self._threads = ThreadPoolExecutor(limits.threads + request_turns.SEATS)
         self._max_mib = {name: page.max_mib for name, page in PAGES.items()} | {
             f"api.{operation.view.__name__}": operation.max_mib for operation in OPERATIONS
         }
@@ -122,7 +122,9 @@ class Front:
         turn = self._turn(loop, lane, party)
         await loop.run_in_executor(self._threads, self._run, protocol, environ, turn)
 
-    def _turn(self, loop: asyncio.AbstractEventLoop, lane: Shares, party: Hashable) -> turns.Turn:
+    def _turn(
+        self, loop: asyncio.AbstractEventLoop, lane: Shares, party: Hashable
+    ) -> request_turns.Turn:
         def tell_tenant(tenant: str) -> None:
             if lane.tenant_of(party) != tenant:
                 loop.call_soon_threadsafe(lane.assign, party, tenant)
@@ -130,12 +132,14 @@ class Front:
         def soon(change: Callable[[Hashable], None]) -> None:
             loop.call_soon_threadsafe(change, party)
 
-        return turns.Turn(
+        return request_turns.Turn(
             self._room, partial(soon, lane.give_up), partial(soon, lane.take_back), tell_tenant
         )
 
-    def _run(self, protocol: HTTPProtocol, environ: WSGIEnvironment, turn: turns.Turn) -> None:
-        turns.current.set(turn)
+    def _run(
+        self, protocol: HTTPProtocol, environ: WSGIEnvironment, turn: request_turns.Turn
+    ) -> None:
+        request_turns.current.set(turn)
         Answer(protocol, self._reader_seconds).give(self._app.wsgi_app, environ)
 
 

@@ -11,10 +11,13 @@ from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
 from blueprints.pages.lists import paged
 from blueprints.storefront import buyers
 from models import LedgerRow, Tier, db
-from services import adjustments, ledger, order_stories, personal_export, reviews
-from services.money import ZERO
-from services.outcome import Wallet
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.common.money import ZERO
+from services.events.outcome import Wallet
+from services.finance import adjustments, reviews
+from services.ledger import postings
+from services.orders import order_status
+from services.privacy import personal_export
 
 
 class Details(forms.Form):
@@ -38,10 +41,10 @@ def account() -> str:
         "storefront/account.html",
         state=polling.unless_seen(f"{wallet.balance}-{in_review}"),
         in_review=in_review,
-        held=max(ledger.held_by_wallet([wallet.id])[wallet.id] - in_review, ZERO),
+        held=max(postings.held_by_wallet([wallet.id])[wallet.id] - in_review, ZERO),
         left_as_guest=sum(adjustments.left_with_guests(wallet.email).values()),
         tier=db.session.scalar(select(Tier).filter_by(id=wallet.tier_id)),
-        page=paged(order_stories.OF_EMAIL, 20, email=wallet.email),
+        page=paged(order_status.OF_EMAIL, 20, email=wallet.email),
     )
 
 

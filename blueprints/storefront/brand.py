@@ -6,7 +6,7 @@ from sqlalchemy import select
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.pages.lists import one
 from models import Image
-from services import colours
+from services.common import colours
 
 # Their addresses change when they do.
 _KEPT = {"Cache-Control": "private, max-age=31536000, immutable"}

@@ -7,10 +7,13 @@ from flask import abort, g, session
 
 from blueprints.pages.areas import request_host, storefront
 from models import Customer, db
-from services import api_keys, legal, mail, order_links, order_stories, sms_history
-from services.order_stories import Story
-from services.refusals import NotFound
-from services.words import _
+from services.accounts import api_keys
+from services.common.i18n import _
+from services.common.refusals import NotFound
+from services.events import mail_queue
+from services.orders import legal, order_links, order_status
+from services.orders.order_status import Story
+from services.sms import sms_history
 from tenants import hosts
 
 # All of it lives in the cookie, which has room for 4 kB.
@@ -58,7 +61,7 @@ def remember_order(order_id: str, key: str | None = None) -> None:
     written = ["/".join(filter(None, entry)) for entry in entries.items()]
     session["orders"] = written[:ORDERS_REMEMBERED]
     # On a shared computer it should end with the browser, unless no mail leads back to it.
-    session.permanent = session.permanent or not mail.has_server()
+    session.permanent = session.permanent or not mail_queue.has_server()
 
 
 def _remembered() -> dict[str, str]:
@@ -89,7 +92,7 @@ def open_order_ids() -> list[str]:
 
 def own_order(order_id: str) -> Story:
     """One that this browser placed or was mailed, or whose address its account has confirmed."""
-    story = order_stories.of(order_id)
+    story = order_status.of(order_id)
     is_open = story and not story.customer.anonymised_at
     if story and is_open and (email() == story.customer.email or key_of(order_id)):
         return story
@@ -106,9 +109,9 @@ def _for_templates() -> dict[str, Any]:
     return {
         "codes_in_cart": lambda: sum(cart().values()),
         "has_keys": lambda: api_keys.are_for(own_wallet()),
-        "has_mail_server": mail.has_server,
+        "has_mail_server": mail_queue.has_server,
         "has_sms": lambda: sms_history.is_open_to(own_wallet().id),
         "legal_pages": lambda: {kind: legal.title(kind) for kind in legal.for_the_reader()},
-        "payment_name": order_stories.payment_name,
+        "payment_name": order_status.payment_name,
         "wallet": customer,
     }

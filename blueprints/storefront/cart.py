@@ -7,7 +7,7 @@ from blueprints.pages import visitors
 from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, cart_changes, checkout
-from services.words import _
+from services.common.i18n import _
 
 
 @storefront.page("/cart/set", ANYONE, "POST")

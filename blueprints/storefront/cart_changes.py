@@ -6,9 +6,10 @@ from flask import request, session
 
 from blueprints.pages import crowds, forms
 from blueprints.storefront import buyers, resuming, typed
-from services import coupons, shelves
-from services.refusals import Invalid
-from services.words import _
+from services.catalogue import coupons
+from services.catalogue import offers as shelves
+from services.common.i18n import _
+from services.common.refusals import Invalid
 
 
 def keep_typed() -> None:

@@ -3,18 +3,18 @@ from flask import abort, render_template
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.pages.lists import asked, paged
 from blueprints.storefront import buyers
-from services import shelves
+from services.catalogue import offers
 
 PRODUCTS_ON_A_PAGE = 48
 
 
 @storefront.page("/", ANYONE)
 def home() -> str:
-    wanted = shelves.search_parameters(buyers.customer(), asked("category"), asked("q"))
+    wanted = offers.search_parameters(buyers.customer(), asked("category"), asked("q"))
     return render_template(
         "storefront/catalogue.html",
-        page=paged(shelves.SEARCH, PRODUCTS_ON_A_PAGE, **wanted),
-        categories=shelves.categories(),
+        page=paged(offers.SEARCH, PRODUCTS_ON_A_PAGE, **wanted),
+        categories=offers.categories(),
         category=asked("category"),
         text=asked("q"),
     )
@@ -22,5 +22,5 @@ def home() -> str:
 
 @storefront.page("/products/<sku>", ANYONE)
 def product(sku: str) -> str:
-    offer = shelves.offers([sku], buyers.customer()).get(sku) or abort(404)
+    offer = offers.offers([sku], buyers.customer()).get(sku) or abort(404)
     return render_template("storefront/product.html", offer=offer)

@@ -14,18 +14,16 @@ from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, cart_changes, paying, resuming, typed
 from models import Connection, db
 from models.base import new_id
-from services import (
-    connections,
-    formats,
-    ledger,
-    legal,
-    mail,
-    ordering,
-    shelves,
-)
-from services.order_stories import payment_name
-from services.refusals import Conflict, Invalid, KeyReused
-from services.words import _, current_language, lazy
+from services.catalogue import offers as shelves
+from services.checkout import ordering
+from services.common import formats
+from services.common.i18n import _, current_language, lazy
+from services.common.refusals import Conflict, Invalid, KeyReused
+from services.connections import connection_store
+from services.events import mail_queue
+from services.ledger import postings
+from services.orders import legal
+from services.orders.order_status import payment_name
 
 
 class Checkout(paying.PayingForm):
@@ -68,7 +66,7 @@ def cart(form: Checkout | None = None) -> str:
     quantities = {offer.sku: quantity for offer, quantity in priced.lines}
     if len(quantities) != len(buyers.cart()):
         buyers.keep_cart(quantities)
-    offered, sends_mail = connections.on_offer(), mail.has_server()
+    offered, sends_mail = connection_store.on_offer(), mail_queue.has_server()
     form = form or recalled_form()
     form.offer(offered)
     if sends_mail and "email" in form:
@@ -109,7 +107,7 @@ def _ways_to_pay(total: Decimal, offered: list[Connection]) -> dict[str, str]:
         return {"wallet": _("Nothing to pay")}
     ways = {it.name: payment_name(it) for it in offered}
     if wallet := buyers.customer():
-        left = wallet.balance - ledger.held_by_wallet([wallet.id])[wallet.id]
+        left = wallet.balance - postings.held_by_wallet([wallet.id])[wallet.id]
         way = {"wallet": _("My wallet (%(left)s)", left=formats.money(left))}
         return way | ways if left >= total else ways | way
     return ways
@@ -127,7 +125,7 @@ def place_order() -> ResponseReturnValue:
         shown = Shown(**_signer().loads(request.form.get("shown", "")))
     except BadData:
         return not_done(_("Check your cart, and order again."), url_for(".cart"))
-    form.offer(connections.on_offer())
+    form.offer(connection_store.on_offer())
     is_complete, wanted = form.accepted(), shown
     with form.refusals():
         wanted = _as_changed(shown, form)

@@ -7,8 +7,11 @@ from blueprints.pages import crowds, forms, visitors
 from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers
-from services import legal, mail, shops, support
-from services.words import _, lazy
+from services.common import shop_settings
+from services.common.i18n import _, lazy
+from services.events import mail_queue
+from services.orders import legal
+from services.support import messaging
 
 
 class Message(forms.Form):
@@ -23,7 +26,7 @@ def contact() -> ResponseReturnValue:
         with form.refusals():
             email = form.email.data
             customer_id = g.user.customer_id if email == buyers.email() else None
-            if support.write(
+            if messaging.write(
                 visitors.form_event_id(),
                 email,
                 form.text.data,
@@ -33,11 +36,11 @@ def contact() -> ResponseReturnValue:
                 crowds.spend("support")
             thanks = (
                 _("Thank you. We will answer at %(email)s.", email=email)
-                if mail.has_server()
+                if mail_queue.has_server()
                 else _("Thank you. We have your message.")
             )
             return done(thanks, url_for(".contact"))
-    return render_template("storefront/contact.html", form=form, seller=shops.seller())
+    return render_template("storefront/contact.html", form=form, seller=shop_settings.seller())
 
 
 @storefront.page("/legal/<name>", ANYONE, always_open=True)

@@ -7,7 +7,8 @@ from blueprints.pages import visitors
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.keys import NewKey, revoked
 from blueprints.storefront import buyers
-from services import api_keys, senders
+from services.accounts import api_keys
+from services.sms import senders
 
 
 @storefront.page("/account/api", CUSTOMER, "GET POST")

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from blueprints.pages.answers import done, lets_in_a_frame
 from blueprints.pages.areas import ANYONE, storefront
-from services import framed_pages
+from services.checkout import framed_pages
 
 
 @storefront.page("/pay/<reference>", ANYONE, always_open=True)

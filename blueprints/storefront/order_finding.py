@@ -8,8 +8,9 @@ from blueprints.pages import sign_in
 from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
 from blueprints.storefront import buyers
 from models import Customer, Order, db
-from services import mail, order_links, order_stories
-from services.refusals import NotFound
+from services.common.refusals import NotFound
+from services.events import mail_queue
+from services.orders import order_links, order_status
 
 
 @storefront.page("/orders/<order_id>/open/<key>", ANYONE, always_open=True)
@@ -44,7 +45,7 @@ def find_order() -> ResponseReturnValue:
             if db.session.scalar(
                 select(Order.id).join(Customer).where(Customer.email == email).limit(1)
             ):
-                mail.queue("orders", email)
+                mail_queue.queue("orders", email)
             return render_template("sign_in/sent.html", email=email)
-    at_hand = order_stories.listed(buyers.open_order_ids())
+    at_hand = order_status.listed(buyers.open_order_ids())
     return render_template("storefront/find_order.html", form=form, at_hand=at_hand)

@@ -4,7 +4,7 @@ from flask import Response, abort, render_template, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
-from blueprints import showings
+from blueprints import code_pages
 from blueprints.files import spreadsheet
 from blueprints.pages import crowds, forms, polling, visitors
 from blueprints.pages.answers import (
@@ -16,18 +16,14 @@ from blueprints.pages.answers import (
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, order_finding, paying_again, resuming  # noqa: F401
 from models import Mail, Refund, db
-from services import (
-    code_downloads,
-    deliveries,
-    mail,
-    order_links,
-    ordering,
-    payment_polling,
-    refunds,
-    support,
-)
-from services.order_stories import Story
-from services.words import _, lazy
+from services.checkout import ordering
+from services.common.i18n import _, lazy
+from services.events import mail_queue
+from services.finance import refunds
+from services.orders import code_downloads, deliveries, order_links
+from services.orders.order_status import Story
+from services.provider_calls import payment_polling
+from services.support import messaging
 
 
 class Question(forms.Form):
@@ -63,8 +59,8 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     state = polling.unless_seen(polling.state_of(seen))
     lets_forms_leave()
     if slots := _slots(story):
-        showings.note([order_id], "page")
-    can_mail = mail.has_server()
+        code_pages.note([order_id], "page")
+    can_mail = mail_queue.has_server()
     return render_template(
         "storefront/order.html",
         story=story,
@@ -74,14 +70,14 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
         is_mailed=can_mail and newest_mails.get("codes") in ("pending", "sent"),
         came_in_another_currency="wrong_currency" in newest_mails,
         link_to_keep=None if can_mail else buyers.link_to(story),
-        conversation=support.conversation(order_id),
+        conversation=messaging.conversation(order_id),
         question=question or Question(),
     )
 
 
 def _downloaded_slots(order_id: str) -> list[deliveries.Slot]:
     slots = _slots(buyers.own_order(order_id)) or abort(404)
-    showings.note([order_id], "file")
+    code_pages.note([order_id], "file")
     return slots
 
 
@@ -127,13 +123,13 @@ def ask_about_order(order_id: str) -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             event_id = visitors.form_event_id()
-            if support.write(
+            if messaging.write(
                 event_id, buyer.email, form.text.data, customer_id=buyer.id, order_id=order_id
             ):
                 crowds.spend("support")
             thanks = (
                 _("Thank you. We will answer at %(email)s.", email=buyer.email)
-                if mail.has_server()
+                if mail_queue.has_server()
                 else _("Thank you. We will answer on this page.")
             )
             return done(thanks, _url(order_id))

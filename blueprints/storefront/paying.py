@@ -7,8 +7,8 @@ from flask import request
 
 from blueprints.pages import forms
 from models import Connection
-from services import buyer_details
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.connections import buyer_details
 
 DETAILS = ("name", "national_id", "phone", "address", "city", "country")
 

@@ -9,10 +9,12 @@ from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, paying, resuming, typed
 from models import db
 from models.base import new_id
-from services import buyer_details, legal, ordering
-from services.order_stories import Story
-from services.refusals import Conflict, Invalid, KeyReused, OutOfStock
-from services.words import _, current_language
+from services.checkout import ordering
+from services.common.i18n import _, current_language
+from services.common.refusals import Conflict, Invalid, KeyReused, OutOfStock
+from services.connections import buyer_details
+from services.orders import legal
+from services.orders.order_status import Story
 
 
 @storefront.page("/orders/<order_id>/again", ANYONE, "POST")

@@ -12,10 +12,10 @@ from blueprints.pages.lists import one, paged
 from blueprints.storefront import buyers
 from blueprints.storefront.account import Details
 from models import Customer
-from services import receipt_parties, receipts
-from services.receipt_amounts import Receipt
-from services.refusals import NotFound
-from services.words import _
+from services.common.i18n import _
+from services.common.refusals import NotFound
+from services.orders import receipt_parties, receipts
+from services.orders.receipt_amounts import Receipt
 
 PURCHASES_LISTED = 20
 

@@ -9,10 +9,13 @@ from blueprints.pages import crowds, visitors
 from blueprints.pages.answers import done, not_done, refusal_shown_at, said
 from blueprints.storefront import buyers, paying, typed
 from models import db
-from services import checkouts, connections, coupons, incidents, ordering
-from services.order_stories import Story
-from services.refusals import NotFound, OutOfStock, ProviderFailed, Unpayable
-from services.words import _
+from services.catalogue import coupons
+from services.checkout import checkouts, ordering
+from services.common.i18n import _
+from services.common.refusals import NotFound, OutOfStock, ProviderFailed, Unpayable
+from services.connections import connection_store
+from services.events import incidents
+from services.orders.order_status import Story
 
 ORDERS_REMEMBERED = 3
 
@@ -91,7 +94,7 @@ def order_anew(story: Story, *, another_way: bool | None = None) -> ResponseRetu
     """
     _put_back(story)
     if story.stage == "unpaid" if another_way is None else another_way:
-        others = (way.name for way in connections.on_offer() if way is not story.connection)
+        others = (way.name for way in connection_store.on_offer() if way is not story.connection)
         typed.keep({"pay_with": next(others, None)})
     return done(None, url_for(".cart"))
 

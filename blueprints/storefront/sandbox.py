@@ -10,9 +10,11 @@ from blueprints.pages import forms
 from blueprints.pages.answers import done, lets_forms_leave
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.pages.visitors import visitor
-from services import activity, order_links, sandbox
-from services.phrases import Phrase
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.drills import sandbox
+from services.events import activity
+from services.orders import order_links
 from tenants.scope import current_tenant
 
 SWITCHES = {

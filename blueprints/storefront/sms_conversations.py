@@ -10,7 +10,9 @@ from blueprints.storefront import buyers
 from blueprints.storefront.sms_sending import Draft
 from models import Message
 from providers.carrier import SHORTENED
-from services import events, opt_outs, phones, senders, sms_conversations
+from services.common import phones
+from services.events import event_store
+from services.sms import opt_outs, senders, sms_conversations
 
 
 @storefront.page("/account/sms/conversations", CUSTOMER)
@@ -32,7 +34,7 @@ def sms_conversation(message_id: str) -> str:
     message = one(select(Message).filter_by(id=message_id, customer_id=customer_id))
     page = paged(sms_conversations.around(message))
     shown = [(row.id, row.status, row.billed_at) for row in page.rows]
-    state = polling.unless_seen(events.digest(shown))
+    state = polling.unless_seen(event_store.digest(shown))
     number, contact = sms_conversations.parties(message)
     sender = next((owned for owned in senders.of(customer_id) if owned.address == number), None)
     connection = sender.connection if sender else None

@@ -13,9 +13,9 @@ from blueprints.pages.lists import asked, one, paged
 from blueprints.storefront import buyers
 from models import OptOut
 from providers.fields import storable
-from services import opt_outs, sms_export, sms_history, sms_price_lists
-from services.refusals import Invalid
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.common.refusals import Invalid
+from services.sms import opt_outs, sms_export, sms_history, sms_price_lists
 
 
 class Search(forms.Form):

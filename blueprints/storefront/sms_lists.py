@@ -9,8 +9,9 @@ from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import one, paged
 from blueprints.storefront import buyers
 from models import Bulk
-from services import events, sms_history, sms_queue
-from services.words import _
+from services.common.i18n import _
+from services.events import event_store
+from services.sms import sms_history, sms_queue
 
 
 def _own(bulk_id: str) -> Bulk:
@@ -28,7 +29,7 @@ def sms_sent_lists() -> str:
 def sms_list(bulk_id: str) -> str:
     bulk = _own(bulk_id)
     progress = sms_history.progress([bulk])[bulk.id]
-    state = polling.unless_seen(events.digest(progress))
+    state = polling.unless_seen(event_store.digest(progress))
     return render_template("storefront/sms/list.html", bulk=bulk, progress=progress, state=state)
 
 

@@ -15,12 +15,13 @@ from blueprints.pages.answers import done, said
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers
 from models import Customer, db
-from services import ledger, recipient_lists, senders, sms_queue, sms_quotes
-from services.outcome import Wallet
-from services.recipient_lists import Listed
-from services.refusals import Invalid, Refusal
-from services.sms_quotes import Quote
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.common.refusals import Invalid, Refusal
+from services.events.outcome import Wallet
+from services.ledger import postings
+from services.sms import recipient_lists, senders, sms_queue, sms_quotes
+from services.sms.recipient_lists import Listed
+from services.sms.sms_quotes import Quote
 
 PRICED_WHILE_TYPING = 100
 _FORM_MIB = 20
@@ -51,7 +52,7 @@ def _balance_and_held() -> tuple[Decimal, Decimal]:
     """Read the wallet anew, so that its figures are no older than the rest of the page."""
     wallet = buyers.own_wallet()
     db.session.refresh(wallet, ["balance"])
-    return wallet.balance, ledger.held_by_wallet([wallet.id])[wallet.id]
+    return wallet.balance, postings.held_by_wallet([wallet.id])[wallet.id]
 
 
 @storefront.page("/account/sms", CUSTOMER, "GET POST", max_mib=_FORM_MIB)
@@ -111,7 +112,7 @@ def _send_or_review(customer: Customer, form: Draft, listed: Listed) -> Response
     quote = _quote(wallet, form, listed.entries)
     if is_single and quote.skipped:
         raise Invalid(quote.skipped[0].why, field="to")
-    available = customer.balance - ledger.held_by_wallet([wallet.id])[wallet.id]
+    available = customer.balance - postings.held_by_wallet([wallet.id])[wallet.id]
     return render_template(
         "storefront/sms/review.html",
         form=form,

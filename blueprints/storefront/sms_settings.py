@@ -9,9 +9,11 @@ from blueprints.pages.answers import done
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers
 from models import Number, OutboxRow, db
-from services import destinations, sender_names, setting_faults
-from services.money import ZERO
-from services.words import _, lazy
+from services.common.i18n import _, lazy
+from services.common.money import ZERO
+from services.connections import setting_errors
+from services.crm import destinations
+from services.sms import sender_names
 
 DELIVERIES_SHOWN = 20
 
@@ -97,7 +99,7 @@ def sms_webhook() -> str:
 
 def _add_webhook(url: str, customer_id: str) -> str:
     """Returns its secret."""
-    with setting_faults.in_the_readers_language():
+    with setting_errors.in_the_readers_language():
         return destinations.add_webhook({"url": url}, customer_id)[1]["secret"]
 
 

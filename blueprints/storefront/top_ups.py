@@ -14,23 +14,18 @@ from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import one
 from blueprints.storefront import buyers, paying, typed
 from models import TopUp, db
-from services import (
-    buyer_details,
-    connections,
-    incidents,
-    pay_pages,
-    payment_polling,
-    spellings,
-    throttle,
-    top_up_stories,
-    top_ups,
-    transfer_references,
-    transfers,
-)
-from services.order_stories import has_pay_page, payment_name
-from services.outcome import Wallet
-from services.refusals import ProviderFailed
-from services.words import lazy
+from services.checkout import top_up_status, top_ups
+from services.common import parsing, throttle
+from services.common.i18n import lazy
+from services.common.refusals import ProviderFailed
+from services.connections import buyer_details, connection_store
+from services.events import incidents
+from services.events.outcome import Wallet
+from services.finance import transfers
+from services.ledger import transfer_references
+from services.orders import pay_pages
+from services.orders.order_status import has_pay_page, payment_name
+from services.provider_calls import payment_polling
 from tenants.scope import current_tenant
 
 
@@ -45,7 +40,7 @@ def _last_typed(ways: Collection[str]) -> dict[str, Any]:
     if values.get("pay_with") not in ways:
         values["pay_with"] = next(iter(ways), None)
     try:
-        values["amount"] = spellings.amount(values.get("amount", ""), current_tenant().currency)
+        values["amount"] = parsing.amount(values.get("amount", ""), current_tenant().currency)
     except ValueError:
         values["amount"] = None
     return values
@@ -53,7 +48,7 @@ def _last_typed(ways: Collection[str]) -> dict[str, Any]:
 
 @storefront.page("/account/top-up", CUSTOMER, "GET POST")
 def new_top_up() -> ResponseReturnValue:
-    ways, wallet = {it.name: it for it in connections.on_offer()}, buyers.own_wallet()
+    ways, wallet = {it.name: it for it in connection_store.on_offer()}, buyers.own_wallet()
     form = NewTopUp.posted(data=_last_typed(ways))
     form.pay_with.choices = {name: payment_name(it) for name, it in ways.items()}
     form.offer(ways.values())
@@ -94,9 +89,9 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
     wish = one(select(TopUp).filter_by(id=top_up_id, customer_id=buyers.own_wallet().id))
     if not polling.is_a_poll():
         payment_polling.ask_soon(wish.id)
-    story, is_closed = top_up_stories.of(wish), pay_pages.is_closed(wish.id)
+    story, is_closed = top_up_status.of(wish), pay_pages.is_closed(wish.id)
     state = polling.unless_seen(f"{story.status}-{story.received}-{story.gone_back}-{is_closed}")
-    connection, recalled = connections.get(wish.connection), typed.recalled()
+    connection, recalled = connection_store.get(wish.connection), typed.recalled()
     details = {name: recalled.get(name, "") for name in buyer_details.asked_by(connection)}
     lets_forms_leave()
     return render_template(

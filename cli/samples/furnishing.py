@@ -8,18 +8,13 @@ from cli.samples.shops import Range, Sample
 from models import Coupon, Product, Seller, Tier, db, query
 from models.base import new_id
 from models.users import STAFF_ROLES
-from services import (
-    batches,
-    canned_replies,
-    connections,
-    images,
-    legal,
-    products,
-    shops,
-    tickets,
-    totp,
-    users,
-)
+from services.accounts import one_time_links, totp, users
+from services.catalogue import products
+from services.common import images, shop_settings
+from services.connections import connection_store
+from services.inbox import canned_replies
+from services.orders import legal
+from services.stock import batches
 
 COUPON = "SAMPLE10"
 ROLES = {
@@ -53,15 +48,15 @@ def let_people_in(password: str) -> None:
             totp.turn_off(user)
         else:
             users.create(address(who), role, password)
-            tickets.withdraw(address(who), role)
+            one_time_links.withdraw(address(who), role)
 
 
 def is_furnished() -> bool:
-    return shops.current().logo_id is not None
+    return shop_settings.current().logo_id is not None
 
 
 def furnish(sample: Sample) -> list[Product]:
-    shop = shops.current()
+    shop = shop_settings.current()
     shop.tagline, shop.contact_email = sample.tagline, address("support")
     shop.colour, shop.banner_colour = sample.colour, sample.banner_colour
     shop.logo_id = images.add(pictures.logo(sample.ranges[0].colours), "logo")
@@ -83,8 +78,8 @@ def furnish(sample: Sample) -> list[Product]:
     db.session.flush()
     sql = "UPDATE customers SET tier_id = :tier WHERE email = :email"
     query.run(sql, tier=tier.id, email=address("dealer"))
-    if connections.find("sandbox") is None:
-        connections.create("sandbox", "sandbox", {})
+    if connection_store.find("sandbox") is None:
+        connection_store.create("sandbox", "sandbox", {})
     return [_product(it, value, sample.currency) for it in sample.ranges for value in it.values]
 
 

@@ -12,17 +12,12 @@ from cli.samples.furnishing import address
 from cli.samples.shops import Sample
 from models import Product, db, query
 from models.base import new_id
-from services import (
-    connections,
-    customers,
-    ledger,
-    legal,
-    ordering,
-    orders,
-    sandbox,
-    support,
-    top_ups,
-)
+from services.checkout import ordering, top_ups
+from services.connections import connection_store
+from services.drills import sandbox
+from services.ledger import customers, postings
+from services.orders import legal, order_store
+from services.support import messaging
 from tenants import hosts
 from tenants.scope import current_tenant
 
@@ -62,8 +57,8 @@ def live_through(sample: Sample, goods: Sequence[Product]) -> None:
 
 def _top_up(email: str, amount: Decimal) -> None:
     wallet, url = customers.find_or_create(email), hosts.home_url(current_tenant())
-    _pay(top_ups.start(new_event(), wallet, amount, connections.get("sandbox"), url), "once")
-    wait_until(lambda: ledger.lock_balance(wallet) >= amount)
+    _pay(top_ups.start(new_event(), wallet, amount, connection_store.get("sandbox"), url), "once")
+    wait_until(lambda: postings.lock_balance(wallet) >= amount)
 
 
 def wait_until(is_settled: Callable[[], bool]) -> None:
@@ -100,11 +95,15 @@ def _pay(reference: str, switch: str) -> None:
 
 
 def _ask_for_help(order_id: str, email: str) -> None:
-    wait_until(lambda: orders.lock(order_id).status == "delivered")
+    wait_until(lambda: order_store.lock(order_id).status == "delivered")
     text = "A sample question: the game says that my code was already used. Can you help?"
-    support.write(
-        new_event(), email, text, customer_id=orders.lock(order_id).wallet.id, order_id=order_id
+    messaging.write(
+        new_event(),
+        email,
+        text,
+        customer_id=order_store.lock(order_id).wallet.id,
+        order_id=order_id,
     )
     text = "A sample question: do you have prices for dealers?"
-    support.write(new_event(), address("visitor"), text, customer_id=None, order_id=None)
+    messaging.write(new_event(), address("visitor"), text, customer_id=None, order_id=None)
     db.session.commit()

@@ -5,19 +5,12 @@ from decimal import Decimal
 from cli.samples.furnishing import address
 from cli.samples.history import new_event, wait_until
 from models import db, query
-from services import (
-    corridors,
-    customers,
-    handset,
-    numbers,
-    reply_rules,
-    sandbox,
-    sender_names,
-    shops,
-    sms_queue,
-    tiers,
-)
-from services.corridors import Corridor
+from services.catalogue import tiers
+from services.common import shop_settings
+from services.drills import sandbox, sandbox_phone
+from services.ledger import customers
+from services.sms import corridors, numbers, reply_rules, sender_names, sms_queue
+from services.sms.corridors import Corridor
 
 # Every number here is from a range that is set aside for fiction.
 SUPPORT_LINE, BUYERS_NUMBER = "+12025550199", "+12025550101"
@@ -50,7 +43,7 @@ def open_for_sms() -> None:
 
 
 def _set_up() -> None:
-    shops.current().phone_country = "US"
+    shop_settings.current().phone_country = "US"
     dealers = tiers.every()[0].id
     corridors.save(
         [
@@ -76,7 +69,7 @@ def _send() -> None:
         (dealer, "SampleDeal", "A sample notice: your airtime is ready."),
         (buyer, BUYERS_NUMBER, "A sample reminder: your table is booked for 7 pm."),
     ):
-        sms_queue.accept(new_event(), wallet, sender, handset.FIRST_NUMBER, text, "shop")
+        sms_queue.accept(new_event(), wallet, sender, sandbox_phone.FIRST_NUMBER, text, "shop")
         db.session.commit()
     # Before anybody answers, or the STOP would overtake the offer.
     wait_until(lambda: not query.value("SELECT count(*) FROM messages WHERE status = 'queued'"))

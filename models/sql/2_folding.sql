@@ -1,4 +1,4 @@
--- folded(text) drops case and accents for a search, as `folded` in services/formats.py does, so that
+-- folded(text) drops case and accents for a search, as `folded` in services/common/formats.py does, so that
 -- the column can be folded here and the typed words there.
 DO $$
 DECLARE

@@ -5,7 +5,7 @@
 -- settings that have changed since. `refused_at` is given when a request that was refused then is
 -- checked again: the new attempt keeps that time, since the refused one is forgotten after 30 days.
 -- `spent_ms` is how long the web process had the request before this call, which adds its own time.
--- `lot` is given for a refused request that may be a real notification: see services/gate_lots.py.
+-- `lot` is given for a refused request that may be a real notification: see services/gate/refusal_quotas.py.
 CREATE OR REPLACE FUNCTION store_attempt(
     tenant bigint, hook text, cached_version bigint, signed_with bigint,
     refusal text, reason text, events jsonb,

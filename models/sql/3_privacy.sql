@@ -41,7 +41,7 @@ END $$;
 CALL set_trigger('to_nobody', 'BEFORE INSERT', '{mails}',
                  $$FOR EACH ROW WHEN (NEW.recipient LIKE '%@anonymised.invalid') EXECUTE FUNCTION never_send()$$);
 
--- Blanks the rows that `services/anonymising.py` has found to be one person's, and then their
+-- Blanks the rows that `services/privacy/anonymising.py` has found to be one person's, and then their
 -- address wherever else it was written. No amount, status or id changes. Returns their new address.
 CREATE OR REPLACE FUNCTION anonymise(
     person text, mention text, wallet_ids text[], order_ids text[], payment_ids text[],

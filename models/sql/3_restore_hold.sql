@@ -1,5 +1,5 @@
 -- While a restored installation is on hold, nothing that sells, moves money or is to be sent can
--- be written, whichever code tries. See `services/restore_hold.py`.
+-- be written, whichever code tries. See `services/common/restore_hold.py`.
 CREATE OR REPLACE FUNCTION refuse_while_on_hold() RETURNS trigger
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN

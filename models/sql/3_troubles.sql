@@ -1,4 +1,4 @@
--- What owners are mailed about. See `services/alerts.py`.
+-- What owners are mailed about. See `services/mail/alerts.py`.
 
 -- All that stands now: the tenant's own in its scope, everybody's behind a door. Each part reads a
 -- partial index that holds only what is amiss, except stock, which reads a few codes of each product.

@@ -5,7 +5,7 @@ from sqlalchemy import create_engine
 
 from cli.migrate import alembic_config
 from models import Base
-from tests.services.test_audit import FAULTS
+from tests.audit.test_audit import FAULTS
 from tests.support.planting import shop_with_history
 
 

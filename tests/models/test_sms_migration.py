@@ -9,8 +9,8 @@ from alembic import command
 from sqlalchemy import NullPool, create_engine
 
 from cli.migrate import alembic_config
-from providers.netgsm_facts import of_webhook
-from services.events import as_row
+from providers.netgsm.facts import of_webhook
+from services.events.event_store import as_row
 from tests.support.shop import unique
 
 PHONE = "5320000001"

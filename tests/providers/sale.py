@@ -5,7 +5,9 @@ from models import db, query
 from models.base import new_id
 from providers.facts import PaymentFact
 from providers.gateway import RefundRequest, UnderWay
-from services import events, outbound, purchases
+from services.common import outbound
+from services.connections import gateway_lookup
+from services.events import event_store
 
 
 class Sale:
@@ -17,7 +19,7 @@ class Sale:
 
     def _locate(self, transaction_id=None):
         with self.shop.scope():
-            self.at = purchases.at_gateway(self.bill["ours"], transaction_id)
+            self.at = gateway_lookup.at_gateway(self.bill["ours"], transaction_id)
         self.gateway = self.at.gateway
 
     def paid(self):
@@ -52,8 +54,8 @@ class Sale:
         """Has the shop settle them. None may contradict an event of the same id."""
         with self.shop.scope():
             for fact in facts:
-                events.store_polled(self.at.connection, self.at.provider_code, fact)
-                row = events.as_row(self.at.provider_code, fact)
+                event_store.store_polled(self.at.connection, self.at.provider_code, fact)
+                row = event_store.as_row(self.at.provider_code, fact)
                 stored = query.value("SELECT digest FROM events WHERE id = :id", id=row["id"])
                 assert stored == row["digest"]
             db.session.commit()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from providers import ADAPTERS
 from providers.adapter import HookRequest
 from providers.facts import FACT
-from services.provider_guides import GUIDES
+from services.connections.provider_guides import GUIDES
 from tests.support import signing
 
 VECTORS = json.loads(Path(__file__).with_name("signature_vectors.json").read_text())["vectors"]

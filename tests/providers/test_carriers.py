@@ -10,8 +10,8 @@ from providers import ADAPTERS, carrier_api
 from providers.adapter import CallFailed, HookRequest
 from providers.carrier import Accepted, Blocked, Busy, OutgoingSms, Rejected, Throttled, Unknown
 from providers.hook_token import TOKEN_HASH, hashed
-from services.outbound import call
-from services.provider_guides import GUIDES
+from services.common.outbound import call
+from services.connections.provider_guides import GUIDES
 from tests.support.carriers import CARRIERS
 from tests.support.shop import OUR_NUMBER, THEIR_NUMBER
 from tests.support.stand_ins import StandIn

@@ -10,8 +10,8 @@ import pytest
 
 from models.ledger import DEBITS
 from providers import ADAPTERS
-from services import drill
-from services.provider_guides import GUIDES
+from services.connections.provider_guides import GUIDES
+from services.drills import replay_drill
 from tests.providers.dialects import DIALECTS
 from tests.support import signing
 from tests.support.carriers import CARRIERS
@@ -126,7 +126,7 @@ def test_the_drill_passes_also_after_a_rotation(shop, provider, installation):
 
     for attempts in (2, 3):
         with shop.scope():
-            report = drill.run(None, installation.url, provider.name)
+            report = replay_drill.run(None, installation.url, provider.name)
         assert (report.ok, report.signed_anew) == (True, can_sign)
         assert (report.after.debits, report.after.inbox_lines) == (1, 1)
         assert shop.event(report.event_id)["attempts"] == attempts

@@ -7,7 +7,7 @@ import pytest
 from providers import ADAPTERS
 from providers.adapter import CallFailed, CallRefused, Reply
 from providers.gateway import Gateway, UnderWay
-from services import outbound
+from services.common import outbound
 from tests.providers.sale import Sale
 from tests.support.gateways import GATEWAYS
 

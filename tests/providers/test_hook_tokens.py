@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from services import connections
+from services.connections import connection_store
 from tests.support.carriers import CARRIERS
 from tests.support.shop import verdict
 from tests.support.texting import Texting
@@ -134,7 +134,7 @@ def test_an_owner_connects_it_and_later_changes_its_address(shop, provider):
 
     def address():
         with shop.scope():
-            return connections.hook_address(connections.get(provider))
+            return connection_store.hook_address(connection_store.get(provider))
 
     with CARRIERS[provider]() as outside:
         form = owner.get(f"/console/connections/new/{provider}")

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from providers.adapter import CallFailed, CallRefused, Reply
-from providers.iyzico import Iyzico
+from providers.iyzico.adapter import Iyzico
 from tests.providers.sale import Sale
 from tests.support.gateways import IyzicoStandIn
 from tests.support.gateways.base import Refund

@@ -7,12 +7,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from models import db
-from providers import netgsm_length
 from providers.adapter import CallFailed, HookRequest, NotReached
 from providers.carrier import Accepted, Blocked, Busy, OutgoingSms
-from providers.netgsm import Netgsm
-from services import connections, sms_polling
-from services.outbound import call
+from providers.netgsm import length as netgsm_length
+from providers.netgsm.adapter import Netgsm
+from services.common.outbound import call
+from services.connections import connection_store
+from services.provider_calls import sms_polling
 from tests.support.carriers import NetgsmCarrier
 from tests.support.carriers.base import list_test_numbers
 from tests.support.dumps import places_of
@@ -313,7 +314,7 @@ def test_an_owner_registers_the_address_in_the_place_of_an_older_one(shop, outsi
 
 def test_the_sandbox_has_no_address_to_register(shop):
     with shop.scope():  # It gets no number, so nothing is asked of the host.
-        connections.create("sms", "netgsm", {"username": "8500000000", "password": "sample"})
+        connection_store.create("sms", "netgsm", {"username": "8500000000", "password": "sample"})
         db.session.commit()
 
     page = staff(shop).get("/console/connections/sms")
@@ -325,6 +326,6 @@ def test_the_sandbox_has_no_address_to_register(shop):
 @pytest.mark.parametrize(("live", "host"), [(False, "ext-sandbox"), (True, "ext-api")])
 def test_the_shops_mode_picks_the_host(make_shop, live, host):
     with make_shop(live=live).scope():  # Never committed, so no worker can call it.
-        added, _ = connections.create("sms", "netgsm", {"username": "1", "password": "p"})
+        added, _ = connection_store.create("sms", "netgsm", {"username": "1", "password": "p"})
 
-        assert connections.adapter(added).base_url == f"https://{host}.netgsm.com.tr"
+        assert connection_store.adapter(added).base_url == f"https://{host}.netgsm.com.tr"

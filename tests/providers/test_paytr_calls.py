@@ -8,8 +8,8 @@ import pytest
 
 from providers.adapter import CallFailed, CallRefused, Reply
 from providers.gateway import Purchase, RefundRequest
-from providers.paytr import PayTR
-from services.payment_state import payment_state
+from providers.paytr.adapter import PayTR
+from services.payments.payment_state import payment_state
 from tests.providers.sale import Sale
 from tests.support.gateways import PayTRStandIn
 

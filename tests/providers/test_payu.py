@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from providers.adapter import CallFailed, CheckoutRequest, HookRequest, Reply
-from providers.payu import PayU
+from providers.payu.adapter import PayU
 from tests.support.shop import ANNA, unique, verdict
 from tests.support.visitors import customer
 

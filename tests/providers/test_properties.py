@@ -16,7 +16,8 @@ from providers import ADAPTERS
 from providers.adapter import CannotSign, HookRequest
 from providers.facts import FACT
 from providers.hook_token import TOKEN_HASH, TokenCarrier, hashed
-from services import connections, events
+from services.connections import connection_store
+from services.events import event_store
 from tests.providers.dialects import DIALECTS
 from tests.support import signing
 from tests.support.carriers.base import CarrierStandIn
@@ -73,8 +74,10 @@ def samples_of(installation):
             for it in ("routes", "connections"):  # The stand-in is about to go.
                 shop.sql(f"UPDATE {it} SET quiet_until = now() + interval '1 day' WHERE {{mine}}")
         with shop.scope():
-            adapter = connections.adapter(connections.get(provider.name))
-            return adapter, [as_request(it, connections.hook_url(provider.name)) for it in told]
+            adapter = connection_store.adapter(connection_store.get(provider.name))
+            return adapter, [
+                as_request(it, connection_store.hook_url(provider.name)) for it in told
+            ]
 
     return make
 
@@ -141,7 +144,7 @@ def is_read(adapter, request):
         return False
     assert facts
     for fact in facts:
-        row = events.as_row(adapter.name, fact)
+        row = event_store.as_row(adapter.name, fact)
         assert b"\\u0000" not in json.dumps(row, ensure_ascii=False).encode().replace(b"\\\\", b"")
         assert len(row["id"].encode()) < 2000
         assert FACT.validate_python(row["fact"]).key == fact.key

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from providers.przelewy24 import Przelewy24
+from providers.przelewy24.adapter import Przelewy24
 from tests.providers.sale import Sale
 from tests.support.gateways import Przelewy24StandIn
 from tests.support.shop import verdict

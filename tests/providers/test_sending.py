@@ -11,7 +11,7 @@ import pytest
 
 from providers import ADAPTERS
 from providers.carrier import Carrier
-from services import sms_polling, sms_sending
+from services.provider_calls import sms_polling, sms_sending
 from tests.support.carriers import CARRIERS
 from tests.support.shop import ANNA, OUR_NUMBER, unique, verdict
 from tests.support.texting import Texting, numbers

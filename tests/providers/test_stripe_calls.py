@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 
 from providers.adapter import CallFailed, CallRefused, HookRequest, Reply
-from providers.stripe import Stripe
-from services import outbound
-from services.payment_state import payment_state
+from providers.stripe.adapter import Stripe
+from services.common import outbound
+from services.payments.payment_state import payment_state
 from tests.providers.sale import Sale
 
 

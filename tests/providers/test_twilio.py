@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 import pytest
 import requests
 
-from services import connections
+from services.connections import connection_store
 from tenants.scope import current_vault
 from tests.support import signing
 from tests.support.installation import free_port
@@ -78,7 +78,7 @@ def test_settings_that_were_stored_for_inbound_alone_also_send(shop, twilio_api)
     stored = f'{{"account_sid": "AC1", "secret": "{signing.TWILIO_TOKEN}"'
     with shop.scope():
         vault = current_vault()
-        plain = connections.open_adapter(
+        plain = connection_store.open_adapter(
             vault, "sms", "twilio", vault.seal(stored + "}", "settings of sms")
         )
         sealed = vault.seal(f'{stored}, "base_url": "{twilio_api.url}"}}', "settings of sms")

@@ -20,9 +20,9 @@ import structlog
 from psycopg_pool import ConnectionPool
 from requests.cookies import MockRequest, MockResponse
 
-from cli.parts import WORKER_QUEUES
-from services.doorbell import Doorbell
-from services.work_kinds import WORK_KINDS
+from cli.running.parts import WORKER_QUEUES
+from services.common.job_queue import Doorbell
+from services.work.registry import WORK_KINDS
 from tests.support import waiting
 from tests.support.installation import Installation
 from workers.jobs import Jobs

@@ -1,5 +1,6 @@
 from models import db
-from services import operators, users
+from services.accounts import users
+from services.tenancy import operators
 from tenants.scope import acting_as
 from tests.support.shop import unique
 from tests.support.visitors import PASSWORD, Visitor

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from psycopg.conninfo import conninfo_to_dict
 
-from cli import programs
+from cli.running import programs
 from settings import Settings
 from tests.support.installation import free_port
 from tests.support.waiting import eventually

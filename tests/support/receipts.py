@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from services import receipts
+from services.orders import receipts
 
 
 def set_tax(owner, rate, falls_on, company="Seller Ltd"):

@@ -10,8 +10,10 @@ from urllib.parse import quote
 
 from models import db
 from providers import ADAPTERS
-from services import audit, onboarding, payment_polling
-from services.mail import ALERT_KINDS
+from services.audit import audit_checks
+from services.events.mail_queue import ALERT_KINDS
+from services.provider_calls import payment_polling
+from services.tenancy import onboarding
 from tenants import directory
 from tenants.scope import tenant_scope
 from tests.support import signing
@@ -201,7 +203,7 @@ class Shop:
 
     def audit(self):
         with self.scope():
-            return audit.findings()
+            return audit_checks.findings()
 
     def sql(self, statement, *parameters):
         """As the owner. `{mine}` stands for the condition that a row is this tenant's."""

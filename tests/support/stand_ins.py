@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import standardwebhooks
 
 from models import db
-from services import destinations
+from services.crm import destinations
 from tests.support import signing
 
 

@@ -3,7 +3,8 @@
 from decimal import Decimal
 
 from models import db
-from services import customers, sms_queue
+from services.ledger import customers
+from services.sms import sms_queue
 from tests.support.shop import ANNA, OUR_NUMBER, THEIR_NUMBER, unique, verdict
 from tests.support.visitors import customer
 from tests.support.waiting import eventually

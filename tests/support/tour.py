@@ -6,7 +6,8 @@ from PIL import Image
 
 from blueprints.pages.areas import PAGES
 from models import db
-from services import order_links, tickets
+from services.accounts import one_time_links
+from services.orders import order_links
 from tenants import directory
 from tenants.scope import tenant_scope
 from tests.support import banking, operators, signing
@@ -228,7 +229,7 @@ class Tour:
                 directory.HOUSE_SLUG if role == "operator" else self.shop.slug
             )
             with tenant_scope(tenant):
-                link = tickets.issue(f"new-{role}@example.com", role, "join")
+                link = one_time_links.issue(f"new-{role}@example.com", role, "join")
                 db.session.commit()
         return link.rpartition("/")[2]
 

@@ -6,7 +6,7 @@ from urllib.parse import urljoin, urlsplit
 from bs4 import BeautifulSoup
 
 from models import db
-from services import users
+from services.accounts import users
 from tests.support.shop import ANNA, unique
 
 PASSWORD = "a sample password"

@@ -8,7 +8,8 @@ from pathlib import Path
 import pyotp
 import pytest
 
-from cli import backup_file, programs
+from cli.backups import backup_file
+from cli.running import programs
 from tests.support.installation import Installation
 from tests.support.shop import ANNA, BEN, Shop, verdict
 from tests.support.visitors import stranger

@@ -1,0 +1,187 @@
+"""The products that the shop sells."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from flask import render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from wtforms import BooleanField, FileField
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.visitors import signed_in
+from models import Product, Tier
+from services.catalogue import price_history, product_editing, tiers
+from services.common import formats, images
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.events import activity
+from services.stock import reservations
+
+# Well above a picture's limit, so that a large photo is refused at its field and the rest is kept.
+_FORM_MIB = 4 * images.MAX_MIB
+
+
+class Price(forms.Money):
+    def parse(self, text: str) -> Decimal:
+        amount = super().parse(text)
+        try:
+            return product_editing.checked_price(amount)
+        except ValueError as error:
+            raise ValueError(f"“{text}” {error}.") from None
+
+
+class ProductForm(forms.Form):
+    name = forms.Line(lazy("Name"), longest=product_editing.LONGEST_NAME)
+    price = Price(lazy("List price"), hint=lazy("With tax included."))
+    sku = forms.Line(lazy("SKU"), required=False, longest=100)
+    category = forms.Line(
+        lazy("Category"),
+        required=False,
+        longest=product_editing.LONGEST_CATEGORY,
+        render_kw={"list": "categories", "autocomplete": "off"},
+    )
+    description = forms.Text(
+        lazy("Description"),
+        required=False,
+        longest=5000,
+        hint=lazy("Say where the code works, and how to redeem it."),
+    )
+    picture = FileField(
+        lazy("Picture"),
+        description=lazy("PNG, JPEG or WebP, up to %(mib)s MB.", mib=images.MAX_MIB),
+        render_kw={"accept": "image/png,image/jpeg,image/webp"},
+    )
+    remove_picture = BooleanField(lazy("Remove the picture"))
+    listed = BooleanField(
+        lazy("Show it in the shop"),
+        default=True,
+        description=lazy("Customers and dealers neither see nor buy a hidden product."),
+    )
+
+    def details(self, every_tier: Sequence[Tier]) -> product_editing.Details:
+        return product_editing.Details(
+            name=self.name.data,
+            sku=self.sku.data,
+            price=self.price.data,
+            category=self.category.data,
+            description=self.description.data,
+            listed=self.listed.data,
+            # A tier that was made after the page was opened is left alone.
+            tier_prices={it.id: self[it.id].data for it in every_tier if self[it.id].raw_data},
+        )
+
+
+def _form(every_tier: Sequence[Tier], product: Product | None = None) -> ProductForm:
+    class WithTiers(ProductForm):
+        pass
+
+    for tier in every_tier:
+        percent = formats.percent(tier.percent_off)
+        hint = _("If empty: %(percent)s off the list price.", percent=percent)
+        setattr(WithTiers, tier.id, Price(tier.name, required=False, hint=hint))
+    form = WithTiers.posted(obj=product, data=tiers.own_prices(product.id) if product else {})
+    form.sku.description = (
+        _("API callers and price sheets know the product by this.")
+        if product
+        else _("If empty, it is made from the name.")
+    )
+    return form
+
+
+@console.page("/products", OWNER)
+def products() -> str:
+    words = formats.folded(asked("q")).split()
+    found = select(Product).where(
+        *(Product.search_text.contains(word, autoescape=True) for word in words)
+    )
+    page = paged(found.order_by(Product.search_text, Product.id))
+    return render_template(
+        "console/catalogue/products.html",
+        page=page,
+        in_stock=reservations.free_counts([it.id for it in page.rows]),
+    )
+
+
+@console.page("/products/new", OWNER, "GET POST", max_mib=_FORM_MIB)
+def new_product() -> ResponseReturnValue:
+    every_tier = tiers.every()
+    form = _form(every_tier)
+    if form.accepted():
+        with form.refusals():
+            added, is_new = product_editing.add(form.details(every_tier))
+            if is_new:
+                product_editing.set_picture(added, forms.uploaded(form.picture))
+                what = Phrase(
+                    "Added the product %(name)s at %(price)s.", name=added.name, price=added.price
+                )
+                activity.record(signed_in(), "product.added", what, added.sku)
+            return done(_("The product is added."), url_for(".product", sku=added.sku))
+    return _page(form, every_tier, product=None)
+
+
+@console.page("/products/sku/<sku>", OWNER, "GET POST", max_mib=_FORM_MIB)
+def product(sku: str) -> ResponseReturnValue:
+    found, every_tier = one(select(Product).filter_by(sku=sku)), tiers.every()
+    form = _form(every_tier, found)
+    if form.accepted():
+        with form.refusals():
+            before = product_editing.change(
+                found, form.details(every_tier), request.form.get("seen")
+            )
+            upload = forms.uploaded(form.picture)
+            if upload is not None or form.remove_picture.data:
+                product_editing.set_picture(found, upload)
+            _record_change(before, found, every_tier)
+            return done(_("The product is saved."), url_for(".product", sku=found.sku))
+    return _page(
+        form,
+        every_tier,
+        product=found,
+        seen=product_editing.details_of(found).digest(),
+        in_stock=reservations.free_counts([found.id])[found.id],
+        dealers_pay=tiers.paid_for(found.id),
+    )
+
+
+def _record_change(
+    before: product_editing.Details, changed: Product, every_tier: Sequence[Tier]
+) -> None:
+    user, sku, name, after = (
+        signed_in(),
+        changed.sku,
+        changed.name,
+        product_editing.details_of(changed),
+    )
+    if after.price == before.price:
+        activity.record(
+            user, "product.changed", Phrase("Changed the product %(name)s.", name=name), sku
+        )
+    else:
+        price_history.list_price(user, sku, name, before.price, after.price)
+    for tier in every_tier:
+        if (price := after.tier_prices.get(tier.id)) != before.tier_prices.get(tier.id):
+            price_history.tier_price(user, sku, name, tier.name, price)
+    if after.listed != before.listed:
+        what = (
+            Phrase("Put %(name)s in the shop.", name=name)
+            if after.listed
+            else Phrase("Hid %(name)s.", name=name)
+        )
+        activity.record(user, "product.listing_changed", what, sku)
+    if sku != before.sku:
+        what = Phrase("Changed the SKU %(old)s to %(new)s.", old=before.sku, new=sku)
+        activity.record(user, "product.sku_changed", what, sku)
+
+
+def _page(form: ProductForm, every_tier: Sequence[Tier], **more: object) -> str:
+    return render_template(
+        "console/catalogue/product.html",
+        form=form,
+        tiers=every_tier,
+        categories=product_editing.categories().values(),
+        **more,
+    )

@@ -1,0 +1,80 @@
+"""Dealers' tiers."""
+
+from flask import render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.lists import one, paged
+from blueprints.pages.visitors import signed_in
+from models import Tier, query
+from services.catalogue import tiers as rules
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.events import activity
+
+_TIERS = """
+    SELECT id, name, percent_off,
+           (SELECT count(*) FROM customers WHERE tier_id = t.id) AS dealers,
+           (SELECT count(*) FROM tier_prices WHERE tier_id = t.id) AS own_prices
+    FROM tiers t ORDER BY percent_off, name
+"""
+_OWN_PRICES = """
+    SELECT p.sku, p.name, p.price AS list_price, own.price
+    FROM tier_prices own JOIN products p ON p.id = own.product_id
+    WHERE own.tier_id = :id ORDER BY p.search_text, p.id
+"""
+
+
+class TierForm(forms.Form):
+    name = forms.Line(lazy("Name"), longest=60)
+    percent_off = forms.Percent(
+        lazy("Percent off"),
+        hint=lazy("Off the list price, unless a product has its own price for this tier."),
+    )
+
+    def values(self) -> dict[str, str]:
+        """For a phrase, in which a Decimal would be money."""
+        return {"name": self.name.data, "percent": f"{self.percent_off.data.normalize():f}"}
+
+
+@console.page("/tiers", OWNER, "GET POST")
+def tiers() -> ResponseReturnValue:
+    form = TierForm.posted()
+    if form.accepted():
+        with form.refusals():
+            added = rules.create(form.name.data, form.percent_off.data)
+            what = Phrase("Added the tier %(name)s, with %(percent)s%% off.", **form.values())
+            activity.record(signed_in(), "tier.added", what, added.id)
+            return done(_("The tier is added."), url_for(".tiers"))
+    return render_template("console/catalogue/tiers.html", form=form, tiers=query.rows(_TIERS))
+
+
+@console.page("/tiers/<tier_id>", OWNER, "GET POST")
+def tier(tier_id: str) -> ResponseReturnValue:
+    found = one(select(Tier).filter_by(id=tier_id))
+    form = TierForm.posted(obj=found)
+    if form.accepted():
+        with form.refusals():
+            rules.change(tier_id, form.name.data, form.percent_off.data)
+            what = Phrase("Changed the tier %(name)s: it has %(percent)s%% off.", **form.values())
+            activity.record(signed_in(), "tier.changed", what, tier_id)
+            return done(_("The tier is saved."), url_for(".tiers"))
+    return render_template(
+        "console/catalogue/tier.html",
+        form=form,
+        tier=one(select(Tier).filter_by(id=tier_id)),
+        dealers=query.value("SELECT count(*) FROM customers WHERE tier_id = :id", id=tier_id),
+        page=paged(_OWN_PRICES, id=tier_id),
+    )
+
+
+@console.page("/tiers/<tier_id>/remove", OWNER, "POST")
+def remove_tier(tier_id: str) -> ResponseReturnValue:
+    one(select(Tier.id).filter_by(id=tier_id))
+    if name := rules.remove(tier_id):
+        what = Phrase("Removed the tier %(name)s.", name=name)
+        activity.record(signed_in(), "tier.removed", what, tier_id)
+    return done(_("The tier is removed."), url_for(".tiers"))

@@ -1,0 +1,166 @@
+"""The form of a provider's settings, made from its guide and its adapter."""
+
+from datetime import timedelta
+from typing import Any
+
+from wtforms import BooleanField, Field, HiddenField, SelectField, ValidationError
+
+from blueprints.pages import forms
+from providers import ADAPTERS
+from providers.adapter import Adapter
+from services.common.i18n import _, lazy
+from services.connections import connection_store
+from services.connections.provider_guides import GUIDES, Setting
+from tenants.scope import current_tenant
+
+_VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+
+
+class Naming(forms.Form):
+    name = forms.Matching(
+        lazy("Name"),
+        connection_store.NAME_PATTERN,
+        lazy("Use small letters a to z, digits, - and _, and begin with a letter or a digit."),
+        longest=63,
+        hint=lazy("It ends the hook address, and cannot be changed later."),
+        render_kw=_VERBATIM,
+    )
+
+
+class SettingsForm(forms.Form):
+    adapter: type[Adapter]
+
+    def settings(self) -> dict[str, Any]:
+        """What was given. A blank secret is left out, and a blank address is the provider's own."""
+        given = {
+            it.name: self[it.name].data or self.adapter.model_fields[it.name].default
+            for it in GUIDES[self.adapter.name].settings
+            if self[it.name].data is not None or it.optional
+        }
+        if "base_url" in self and self._changed("base_url"):
+            given["base_url"] = self["base_url"].data or _own_url(self.adapter)
+        # What is accepted by default follows the address, so with a new one it is spelled out.
+        if "accepts" in self and (self._changed("accepts") or self._changed("send_url")):
+            given["accepts"] = self["accepts"].data.split() or None
+        return given | self.made()
+
+    def made(self) -> dict[str, str]:
+        """The secrets that we chose. They travel with the form, so its repeat makes no others."""
+        if "make" in self and not self["make"].data:
+            return {}
+        return {
+            name: self[f"made_{name}"].data or ""
+            for name in self.adapter.make_secrets()
+            if not (name in self and self[name].data)
+        }
+
+    def grace(self) -> timedelta | None:
+        hours = self["overlap"].data
+        return None if hours == "usual" else timedelta(hours=int(hours))
+
+    def _changed(self, name: str) -> bool:
+        return bool(self[name].data != self[name].default)
+
+
+def settings_form(provider: str, current: Adapter | None = None, version: int = 0) -> SettingsForm:
+    """For a new connection, or for one that has `current` as this version of its settings."""
+    adapter = ADAPTERS[provider]
+    made = adapter.make_secrets()
+    fields: dict[str, Any] = {}
+    for setting in GUIDES[provider].settings:
+        fields[setting.name] = _field(adapter, setting, current, is_ours=setting.name in made)
+    for name, secret in made.items():
+        fields[f"made_{name}"] = HiddenField(default=secret)
+    if current:
+        fields["version"] = HiddenField(default=str(version))
+        has_token = GUIDES[provider].has_token
+        if made:
+            label = _("Make a new hook address") if has_token else _("Make a new secret for me")
+            fields["make"] = BooleanField(label)
+        if adapter.takes_hooks:
+            fields["overlap"] = _overlap_field(has_token)
+    if "accepts" in adapter.model_fields:
+        fields["accepts"] = _accepts_field(current)
+    if "base_url" in adapter.model_fields:
+        url = getattr(current, "base_url", None)
+        fields["base_url"] = forms.Line(
+            _("Address of a stand-in"),
+            required=False,
+            hint=_("Only for testing. Our calls and your secrets go there, not to the provider."),
+            default=None if url == _own_url(adapter) else url,
+            render_kw=_VERBATIM | {"placeholder": _own_url(adapter) or ""},
+        )
+    form: type[SettingsForm] = type("Settings", (SettingsForm,), fields)
+    posted = form.posted()
+    posted.adapter = adapter
+    return posted
+
+
+def _own_url(adapter: type[Adapter]) -> Any:
+    return adapter.model_fields["base_url"].default
+
+
+def _field(
+    adapter: type[Adapter], setting: Setting, current: Adapter | None, *, is_ours: bool
+) -> Field:
+    def starts_rightly(form: forms.Form, field: Field) -> None:
+        # A live key in a test shop would charge buyers, and their payments would not count.
+        starts = (current_tenant().live and setting.starts_if_live) or setting.starts
+        if field.data and starts and not field.data.startswith(starts):
+            raise ValidationError(_("This should start with %(start)s.", start=starts[0]))
+
+    options: dict[str, Any] = {"hint": setting.where, "validators": [starts_rightly]}
+    if not adapter.is_secret(setting.name):
+        options |= {"required": not setting.optional, "longest": 2000}
+        shown = getattr(current, setting.name, None)
+        return forms.Line(setting.label, default=shown, render_kw=_VERBATIM, **options)
+    # With "off", a browser would still fill in the owner's own password.
+    looks = {"autocomplete": "new-password"}
+    if current:
+        looks["placeholder"] = _("Leave blank to keep it")
+    elif is_ours:
+        looks["placeholder"] = _("Leave blank to have one made")
+    required = adapter.model_fields[setting.name].is_required() and not (current or is_ours)
+    return forms.Secret(setting.label, required=required, longest=500, render_kw=looks, **options)
+
+
+def _overlap_field(has_token: bool) -> Field:
+    return SelectField(
+        _("If the hook address changes, accept the old one")
+        if has_token
+        else _("If the signing secret changes, accept the old one"),
+        choices={
+            "usual": _("For a day, if it was ever used"),
+            "0": _("No longer"),
+            "1": _("For one more hour"),
+            "24": _("For one more day"),
+            "168": _("For 7 more days"),
+            "720": _("For 30 more days"),
+        },
+        default="usual",
+        description=_("Choose “No longer” if the old one has leaked."),
+    )
+
+
+def _accepts_field(current: Adapter | None) -> Field:
+    def lets_receipts_in(form: forms.Form, field: Field) -> None:
+        if field.data == "payments" and form["send_url"].data:
+            raise ValidationError(
+                _("A connection that sends SMS must be allowed to report on SMS.")
+            )
+
+    choices = {
+        "payments sms": _("Payments and SMS"),
+        "payments": _("Only payments"),
+        "sms": _("Only SMS"),
+    }
+    if current is None:
+        choices = {"": _("Only SMS if it has a send address; else payments and SMS")} | choices
+    takes = {"payments": current.takes_payments, "sms": current.takes_sms} if current else {}
+    return SelectField(
+        _("The sender may report"),
+        choices=choices,
+        default=" ".join(kind for kind, is_taken in takes.items() if is_taken),
+        description=_("A sender that may report payments can credit wallets."),
+        validators=[lets_receipts_in],
+    )

@@ -1,0 +1,39 @@
+"""Buttons that ask a provider something, and wait for its answer."""
+
+from flask import url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.console.connections.connection_pages import page_of
+from blueprints.pages.answers import done, not_done, refusal_shown_at
+from blueprints.pages.areas import FINANCE, OWNER, console
+from blueprints.pages.lists import one
+from models import Payment
+from services.common import throttle
+from services.common.i18n import _, ngettext
+from services.connections import credential_checks
+from services.provider_calls import payment_polling
+
+
+@console.page("/connections/<name>/test", OWNER, "POST")
+def test_connection(name: str) -> ResponseReturnValue:
+    with refusal_shown_at(page_of(name)):
+        result = credential_checks.run(name)
+    return (done if result.ok else not_done)(result.detail, page_of(name))
+
+
+@console.page("/payments/<payment_id>/ask", FINANCE, "POST")
+def ask_about_payment(payment_id: str) -> ResponseReturnValue:
+    payment = one(select(Payment).filter_by(id=payment_id))
+    page = url_for(".payment", payment_id=payment_id)
+    with refusal_shown_at(page):
+        throttle.spend("asking a provider", payment_id)
+        news = payment_polling.ask_now(payment.paid_for, payment.transaction_id)
+    if not news:
+        return done(_("The provider knows nothing new about this payment."), page)
+    word = ngettext(
+        "The provider told of %(num)s new event. It is being applied.",
+        "The provider told of %(num)s new events. They are being applied.",
+        news,
+    )
+    return done(word, page)

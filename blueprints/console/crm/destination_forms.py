@@ -1,0 +1,58 @@
+from typing import Any
+
+from blueprints.pages import forms
+from providers.hubspot import HubSpotSettings
+from services.common.i18n import lazy
+
+_VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+_PIPELINE = lazy("Its name or id in HubSpot. Left empty, the first one is used.")
+
+
+class _Settings(forms.Form):
+    def settings(self) -> dict[str, Any]:
+        """A pipeline can be emptied. Anything else that was left empty has its default."""
+        given = self.data.items()
+        return {name: it for name, it in given if it is not None or name.endswith("_pipeline")}
+
+
+class NewWebhook(_Settings):
+    url = forms.Line(
+        lazy("Address"),
+        longest=2000,
+        render_kw=_VERBATIM | {"inputmode": "url", "placeholder": "https://"},
+    )
+    secret = forms.Secret(
+        lazy("Signing secret"),
+        required=False,
+        longest=500,
+        hint=lazy("Leave it empty, and one is made for you."),
+        render_kw=_VERBATIM,
+    )
+
+
+class HubSpotChange(_Settings):
+    token = forms.Secret(
+        lazy("Service key"),
+        required=False,
+        longest=500,
+        hint=lazy("Leave it empty to keep the saved one."),
+        render_kw=_VERBATIM,
+    )
+    deal_pipeline = forms.Line(lazy("Pipeline for orders"), required=False, hint=_PIPELINE)
+    ticket_pipeline = forms.Line(lazy("Pipeline for conversations"), required=False, hint=_PIPELINE)
+    version = forms.Matching(
+        lazy("Version of HubSpot's API"),
+        r"20[0-9]{2}-[0-9]{2}",
+        lazy("Write a year and a month, such as 2026-09."),
+        default=HubSpotSettings.model_fields["version"].default,
+    )
+
+
+class NewHubSpot(HubSpotChange):
+    token = forms.Secret(lazy("Service key"), longest=500, render_kw=_VERBATIM)
+    base_url = forms.Line(
+        lazy("Address of a stand-in"),
+        required=False,
+        hint=lazy("Only for testing. Our calls and your secrets go there, not to the provider."),
+        render_kw=_VERBATIM,
+    )

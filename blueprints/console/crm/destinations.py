@@ -1,0 +1,152 @@
+"""The outside CRMs. Finance may watch and retry; only the owner handles addresses and secrets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from flask import abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from urllib3.util import parse_url
+
+from blueprints.console.crm.destination_forms import HubSpotChange, NewHubSpot, NewWebhook
+from blueprints.pages import forms
+from blueprints.pages.answers import done, not_done
+from blueprints.pages.areas import FINANCE, OWNER, console
+from blueprints.pages.lists import asked, paged
+from blueprints.pages.visitors import form_event_id, signed_in
+from models import Destination, OutboxRow, db
+from providers.fields import storable
+from providers.hubspot import SCOPES
+from services.common.i18n import _, ngettext
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict
+from services.connections import setting_errors
+from services.crm import crm_writes
+from services.crm import destinations as crms
+from services.events import activity, event_store
+
+
+def _url(it: Destination) -> str:
+    return url_for(".destination", destination_id=it.id)
+
+
+def _host(it: Destination) -> str:
+    """The rest of a webhook's address may be a secret."""
+    return parse_url(crms.settings_of(it).url).netloc or ""
+
+
+def _hubspot(destination_id: str) -> Destination:
+    it = crms.get(destination_id)
+    return it if it.kind == "hubspot" else abort(404)
+
+
+@contextmanager
+def _adding_once(form: forms.Form) -> Iterator[None]:
+    """A reload or a double click adds no second destination."""
+    with form.refusals(), setting_errors.in_the_readers_language():
+        yield
+        outcome = event_store.claim(form_event_id(), "destination.added", "destinations")
+        if outcome is None:
+            raise Conflict(_("This destination was already added. It is in the list."))
+        event_store.close(outcome)
+
+
+def _record_adding(it: Destination) -> None:
+    what = Phrase("Added the destination %(host)s.", host=_host(it))
+    activity.record(signed_in(), "destination.added", what, it.id)
+
+
+@console.page("/destinations", FINANCE)
+def destinations() -> str:
+    every = db.session.scalars(crms.active().order_by(Destination.seq)).all()
+    return render_template(
+        "console/crm/destinations.html",
+        destinations=every,
+        backlogs=crm_writes.backlogs(every),
+        host_of=_host,
+    )
+
+
+@console.page("/destinations/new/webhook", OWNER, "GET POST")
+def add_webhook() -> ResponseReturnValue:
+    form = NewWebhook.posted()
+    if form.accepted():
+        with _adding_once(form):
+            it, made = crms.add_webhook(form.settings())
+            _record_adding(it)
+        if not form.errors:
+            if made:
+                return render_template("console/crm/made.html", secret=made["secret"], url=_url(it))
+            return done(_("Saved."), _url(it))
+    return render_template("console/crm/new_webhook.html", form=form)
+
+
+@console.page("/destinations/new/hubspot", OWNER, "GET POST")
+def add_hubspot() -> ResponseReturnValue:
+    form = NewHubSpot.posted()
+    if form.accepted():
+        with _adding_once(form):
+            _record_adding(it := crms.add_hubspot(form.settings()))
+        if not form.errors:
+            return done(_("Saved. Now check the connection."), _url(it))
+    return render_template("console/crm/hubspot.html", form=form, scopes=SCOPES, destination=None)
+
+
+@console.page("/destinations/<destination_id>", FINANCE)
+def destination(destination_id: str) -> str:
+    it = crms.get(destination_id)
+    writes = select(OutboxRow).filter_by(destination_id=it.id).order_by(OutboxRow.seq.desc())
+    if status := asked("status"):
+        writes = writes.filter_by(status=status)
+    if event_id := asked("q"):
+        writes = writes.filter_by(event_id=event_id)
+    return render_template(
+        "console/crm/destination.html",
+        destination=it,
+        address=crms.settings_of(it).url if signed_in().role in OWNER else _host(it),
+        backlog=crm_writes.backlogs([it])[it.id],
+        is_paused=it.quiet_until > datetime.now(UTC),
+        page=paged(writes),
+    )
+
+
+@console.page("/destinations/<destination_id>/retry", FINANCE, "POST")
+def retry_writes(destination_id: str) -> ResponseReturnValue:
+    it = crms.get(destination_id)
+    count = crm_writes.retry(it, storable(request.form.get("write", "")) or None)
+    if not count:
+        return done(_("There is nothing to try again."), _url(it))
+    what = Phrase("Had writes to %(host)s tried again: %(count)s.", host=_host(it), count=count)
+    activity.record(signed_in(), "destination.retried", what, it.id)
+    said = ngettext("%(num)s write is queued again.", "%(num)s writes are queued again.", count)
+    return done(said, _url(it))
+
+
+@console.page("/destinations/<destination_id>/settings", OWNER, "GET POST")
+def change_hubspot(destination_id: str) -> ResponseReturnValue:
+    it = _hubspot(destination_id)
+    form = HubSpotChange.posted(data=crms.settings_of(it).model_dump(exclude={"token"}))
+    if form.accepted():
+        with form.refusals(), setting_errors.in_the_readers_language():
+            crms.change_hubspot(it, form.settings())
+            what = Phrase("Changed the settings of the destination %(host)s.", host=_host(it))
+            activity.record(signed_in(), "destination.changed", what, it.id)
+            return done(_("Saved. Now check the connection."), _url(it))
+    return render_template("console/crm/hubspot.html", form=form, scopes=SCOPES, destination=it)
+
+
+@console.page("/destinations/<destination_id>/check", OWNER, "POST")
+def check_hubspot(destination_id: str) -> ResponseReturnValue:
+    it = _hubspot(destination_id)
+    if crms.check_hubspot(it):
+        return not_done(_("The check failed. The cause is given below."), _url(it))
+    return done(_("HubSpot accepts the key, and its properties and pipelines are ready."), _url(it))
+
+
+@console.page("/destinations/<destination_id>/remove", OWNER, "POST")
+def remove_destination(destination_id: str) -> ResponseReturnValue:
+    it = crms.remove(destination_id)
+    what = Phrase("Removed the destination %(host)s.", host=_host(it))
+    activity.record(signed_in(), "destination.removed", what, it.id)
+    return done(_("The destination is removed."), url_for(".destinations"))

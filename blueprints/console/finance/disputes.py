@@ -1,0 +1,85 @@
+"""A payment's disputes: the evidence file, and chargebacks that came by mail."""
+
+from flask import Response, flash, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import func, select
+
+from blueprints.console.finance.look_alike_forms import Vouched
+from blueprints.console.finance.refunds import AmountBack
+from blueprints.pages import forms
+from blueprints.pages.answers import done, download, refusal_shown_at
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.lists import one
+from blueprints.pages.visitors import signed_in
+from models import Payment, db
+from services.common import shop_settings
+from services.common.i18n import _, lazy
+from services.finance import disputes, evidence
+
+
+class Chargeback(Vouched):
+    reference = forms.Line(
+        lazy("Case number"),
+        longest=100,
+        hint=lazy("As the provider's mail gives it. One number is recorded once."),
+        render_kw={"autocomplete": "off"},
+    )
+    amount = AmountBack(lazy("Amount"))
+    reason = forms.Line(lazy("Reason"), required=False)
+
+
+def _credited(payment_id: str) -> Payment:
+    return one(select(Payment).filter_by(id=payment_id).where(Payment.customer_id.is_not(None)))
+
+
+@console.page("/payments/<payment_id>/disputes", FINANCE, "GET POST")
+def payment_disputes(payment_id: str) -> ResponseReturnValue:
+    payment = _credited(payment_id)
+    form = Chargeback.posted(amount=payment.amount - payment.refunded)
+    if form.accepted():
+        with form.refusals():
+            told = (form.reference.data, form.amount.data, form.reason.data, form.word)
+            if disputes.record_chargeback(signed_in(), payment, *told):
+                return done(_("The chargeback is recorded."), request.path)
+            flash(_("This chargeback was already recorded."), "plain")
+            return done(None, request.path)
+    return render_template(
+        "console/payments/disputes.html",
+        payment=payment,
+        disputes=disputes.of(payment),
+        are_reported=disputes.are_reported(payment),
+        form=form,
+    )
+
+
+@console.page("/payments/<payment_id>/disputes/won", FINANCE, "POST")
+def reverse_chargeback(payment_id: str) -> ResponseReturnValue:
+    back = url_for(".payment_disputes", payment_id=payment_id)
+    payment = _credited(payment_id)
+    with refusal_shown_at(back):
+        disputes.record_win(signed_in(), payment, request.form.get("dispute", ""))
+    return done(_("The chargeback is reversed."), back)
+
+
+@console.page("/payments/<payment_id>/disputes/correct", FINANCE, "POST")
+def correct_chargeback(payment_id: str) -> ResponseReturnValue:
+    back = url_for(".payment_disputes", payment_id=payment_id)
+    payment = _credited(payment_id)
+    is_win = request.form.get("entry") == "win"
+    correct = disputes.correct_win if is_win else disputes.correct_chargeback
+    with refusal_shown_at(back):
+        correct(signed_in(), payment, request.form.get("dispute", ""))
+    return done(_("The entry is corrected."), back)
+
+
+@console.page("/payments/<payment_id>/evidence.html", FINANCE)
+def payment_evidence(payment_id: str) -> Response:
+    page = render_template(
+        "console/payments/evidence.html",
+        it=evidence.gather(_credited(payment_id)),
+        seller=shop_settings.seller(),
+        made_at=db.session.scalar(select(func.now())),
+        most_orders=evidence.MOST_ORDERS,
+        most_notifications=evidence.MOST_NOTIFICATIONS,
+    )
+    return download(page, f"evidence-{payment_id}.html", "text/html")

@@ -1,0 +1,207 @@
+"""Refunding a payment or an order: choose, confirm, and say what became of one in doubt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from flask import redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from wtforms import BooleanField, RadioField
+
+from blueprints.console.finance.look_alike_forms import Vouched
+from blueprints.pages import forms
+from blueprints.pages.answers import done, refusal_shown_at
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.lists import one
+from blueprints.pages.visitors import form_event_id, signed_in
+from models import Customer, Event, Incident, Order, Payment, Refund, db
+from services.common import formats
+from services.common.i18n import _, lazy
+from services.common.money import ZERO
+from services.common.refusals import Invalid
+from services.finance import refund_corrections, refunds
+from services.orders import refundable
+
+
+@dataclass(frozen=True)
+class Way:
+    """Where the money can go: to the source of a payment, or with none to the wallet."""
+
+    room: refundable.AtSource | refundable.ToWallet
+    payment: Payment | None = None
+    is_by_hand: bool = False
+
+    @property
+    def given(self) -> Decimal:
+        """What was refunded to the wallet, and could be paid out this way."""
+        return self.room.given if isinstance(self.room, refundable.AtSource) else ZERO
+
+    @property
+    def usual_amount(self) -> Decimal:
+        """The most that leaves earlier refunds in the wallet, unless nothing else is left."""
+        beside = isinstance(self.room, refundable.AtSource) and self.room.most_beside_given
+        return beside or self.room.most
+
+    def checked(self, amount: Decimal, *, wallet_first: bool) -> Decimal:
+        """Refuse what cannot go this way. Returns what it would pay out of `given`."""
+        if isinstance(self.room, refundable.ToWallet):
+            if wallet_first:
+                why = _("This is only for money that goes back the way it came.")
+                raise Invalid(why, field="from_wallet")
+            self.room.check(amount)
+            return ZERO
+        self.room.check(amount, wallet_first=wallet_first)
+        return self.room.paid_out(amount, wallet_first=wallet_first)
+
+    @property
+    def label(self) -> str:
+        most = formats.money(self.room.most)
+        if self.payment is None:
+            return _("To the buyer's wallet: up to %(most)s", most=most)
+        told = {"provider": self.payment.provider_code, "most": most}
+        if self.is_by_hand:
+            return _("Sent back by hand through %(provider)s: up to %(most)s", **told)
+        return _("Back through %(provider)s: up to %(most)s", **told)
+
+
+class AmountBack(forms.Money):
+    """An amount above zero. What is left of a payment may have a fraction of a cent."""
+
+    def parse(self, text: str) -> Decimal:
+        if not (amount := super().parse(text)):
+            raise ValueError(_("This must be above zero."))
+        return amount
+
+
+class Refunding(Vouched):
+    to = RadioField(lazy("Where the money goes"))
+    amount = AmountBack(lazy("Amount"))
+    from_wallet = BooleanField(
+        lazy("Pay out what was refunded to the wallet"),
+        description=lazy("Without this, that money goes only with all the rest, or after it."),
+    )
+    reference = forms.Line(
+        lazy("Reference of the refund"),
+        required=False,
+        longest=100,
+        hint=lazy("For money sent back by hand: the bank's or the provider's own number for that."),
+        render_kw={"autocomplete": "off"},
+    )
+    reason = forms.Line(
+        lazy("Reason"), hint=lazy("It stays on record. The customer does not see it.")
+    )
+
+
+def _ways(payments: Sequence[Payment], order: Order | None) -> dict[str, Way]:
+    ways = {
+        it.id: Way(refundable.at_source(it.id), it, refunds.connection_to_call(it) is None)
+        for it in payments
+    }
+    if order:
+        ways["wallet"] = Way(refundable.to_wallet(order))
+    return ways
+
+
+def _page(payments: Sequence[Payment], order: Order | None, back: str) -> ResponseReturnValue:
+    ways = _ways(payments, order)
+    offered = {name: way for name, way in ways.items() if way.room.most}
+    first = next(iter(offered), None)
+    form = Refunding.posted(to=first, amount=ways[first].usual_amount if first else None)
+    # One that has nothing left is still taken, for a double click and for a refusal in its words.
+    form.to.choices = [(name, way.label) for name, way in ways.items()]
+    form.reference.flags.required = all(it.is_by_hand for it in offered.values()) or None
+    order_id, payment_id = (order.id, None) if order else (None, payments[0].id)
+
+    to_confirm, paid_out = None, ZERO
+    if form.accepted() and request.form.get("step") != "change":
+        with form.refusals():
+            way = ways[form.to.data]
+            if request.form.get("step") == "confirmed":
+                return done(_make(form, way, order_id), back)
+            paid_out = way.checked(form.amount.data, wallet_first=form.from_wallet.data)
+            if way.payment and way.is_by_hand:
+                reference = refunds.checked_reference(way.payment, form.reference.data)
+                refunds.insist_on_word(way.payment, reference, form.amount.data, form.word)
+            to_confirm = way
+    form.to.choices = [(name, way.label) for name, way in offered.items()]
+    payer_id = order.customer_id if order else payments[0].customer_id
+    return render_template(
+        f"console/payments/{'confirm_refund' if to_confirm else 'refund'}.html",
+        form=form,
+        way=to_confirm,
+        paid_out=paid_out,
+        ways=ways.values(),
+        order=order,
+        payer=db.session.scalar(select(Customer).filter_by(id=payer_id)),
+        refunds=db.session.scalars(refunds.of(order_id, payment_id)).all(),
+        back=back,
+    )
+
+
+def _make(form: Refunding, way: Way, order_id: str | None) -> str:
+    wish = refunds.Wish(
+        way.payment.id if way.payment else None,
+        order_id,
+        form.amount.data,
+        form.reason.data,
+        form.reference.data if way.is_by_hand else None,
+        request.form.get("seen", type=int),
+        form.from_wallet.data,
+    )
+    refund = refunds.ask(form_event_id(), wish, signed_in(), form.word)
+    if refund.way == "source":
+        return _("The refund of %(amount)s is on its way.", amount=formats.money(refund.amount))
+    return _("%(amount)s was refunded.", amount=formats.money(refund.amount))
+
+
+@console.page("/payments/<payment_id>/refund", FINANCE, "GET POST")
+def refund_payment(payment_id: str) -> ResponseReturnValue:
+    payment = one(select(Payment).filter_by(id=payment_id).where(Payment.status.is_not(None)))
+    order = db.session.scalar(select(Order).filter_by(id=payment.order_id))
+    return _page([payment], order, url_for(".payment", payment_id=payment.id))
+
+
+@console.page("/orders/<order_id>/refund", FINANCE, "GET POST")
+def refund_order(order_id: str) -> ResponseReturnValue:
+    order = one(select(Order).filter_by(id=order_id))
+    payments = db.session.scalars(refunds.payments_of(order.id)).all()
+    return _page(payments, order, url_for(".order", order_id=order.id))
+
+
+def _url(refund: Refund) -> str:
+    if refund.payment_id:
+        return url_for(".payment", payment_id=refund.payment_id)
+    return url_for(".order", order_id=refund.order_id)
+
+
+@console.page("/refunds/<refund_id>/decide", FINANCE, "POST")
+def decide_refund(refund_id: str) -> ResponseReturnValue:
+    refund, shown = one(select(Refund).filter_by(id=refund_id)), request.form.get("shown")
+    if refund.way != "source" or shown not in ("refunded", "nothing"):
+        return done(None, _url(refund))
+    with refusal_shown_at(_url(refund)):
+        refunds.say_what_the_panel_shows(signed_in(), refund.id, is_refunded=shown == "refunded")
+    return done(_("Saved."), _url(refund))
+
+
+@console.page("/refunds/<refund_id>/correct", FINANCE, "POST")
+def correct_refund(refund_id: str) -> ResponseReturnValue:
+    refund = one(select(Refund).filter_by(id=refund_id))
+    back = _url(refund)
+    with refusal_shown_at(back):
+        refund_corrections.correct(form_event_id(), signed_in(), refund.id)
+    return done(_("The entry is corrected."), back)
+
+
+@console.page("/incidents/<incident_id>/refund", FINANCE)
+def refund_of_incident(incident_id: str) -> ResponseReturnValue:
+    """To where the refund that an incident is about is made, or is shown."""
+    incident = one(select(Incident).filter_by(id=incident_id))
+    event = db.session.scalar(select(Event).filter_by(id=incident.event_id))
+    kind, _colon, named = (event.subject or "" if event else "").partition(":")
+    if kind == "refund":
+        return redirect(_url(one(select(Refund).filter_by(id=named))))
+    if kind == "order":
+        return redirect(url_for(".refund_order", order_id=named))
+    return redirect(url_for(".payments", q=named))

@@ -1,0 +1,183 @@
+"""Reconciliation: a provider's statement against the ledger and the codes delivered."""
+
+from typing import Any, cast
+
+from flask import Response, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from wtforms import FileField, SelectField
+
+from blueprints.files import streamed
+from blueprints.pages import forms
+from blueprints.pages.answers import done, refusal_shown_at, said
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.lists import asked, paged
+from blueprints.pages.visitors import signed_in
+from models import Statement
+from providers.fields import storable
+from services.common import formats, shop_settings
+from services.common.i18n import _, lazy
+from services.common.refusals import Invalid
+from services.connections import connection_store
+from services.reconciliation import statement_files, statement_results, statement_store
+from services.reconciliation import statements as service
+from services.reconciliation.statement_files import Cells, Layout
+from services.tables import sheets
+
+MAX_MB = sheets.MAX_BYTES // 10**6
+
+_LIST = """
+    SELECT id, connection, file_name, uploaded_by, created_at,
+           CAST(reading ->> 'first_day' AS date) AS first_day,
+           CAST(reading ->> 'last_day' AS date) AS last_day,
+           CAST(reading ->> 'to_look_at' AS bigint) AS to_look_at
+    FROM statements ORDER BY seq DESC
+"""
+_UNITS = {"": None, "main": False, "minor": True}
+
+
+class Upload(forms.Form):
+    connection = SelectField(lazy("Connection"))
+    file = FileField(lazy("Provider's statement"), render_kw={"accept": ".xlsx,.csv,.tsv,.txt"})
+
+
+class HowToRead(forms.Form):
+    first_day = forms.Day(lazy("First day"), required=False)
+    last_day = forms.Day(lazy("Last day"), required=False)
+    time_zone = SelectField(lazy("Time zone of the file"))
+    units = SelectField(lazy("Amounts are written"))
+    transaction = SelectField(lazy("Transaction id"))
+    reference = SelectField(lazy("Order id or checkout reference"))
+    amount = SelectField(lazy("Amount before fees"))
+    moment = SelectField(lazy("Date"))
+    currency = SelectField(lazy("Currency"))
+    type = SelectField(lazy("Type"))
+    status = SelectField(lazy("Status"))
+    refunded = SelectField(lazy("Refunded so far"))
+    disputed = SelectField(lazy("Disputed amount"))
+    dispute = SelectField(lazy("Dispute's status"))
+    instalments = SelectField(lazy("Number of instalments"))
+
+
+def _page_of(statement_id: str) -> str:
+    return url_for(".statement", statement_id=statement_id)
+
+
+@console.page("/statements", FINANCE, "GET POST", max_mib=MAX_MB)
+def statements() -> ResponseReturnValue:
+    choices = {it.name: it for it in connection_store.taking_payments()}
+    form = Upload.posted()
+    form.connection.choices = {name: name for name in choices}
+    form.file.description = _(
+        "XLSX, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
+        mib=MAX_MB,
+        rows=formats.number(statement_files.MAX_ROWS),
+    )
+    if form.accepted():
+        with form.refusals():
+            if not (data := forms.uploaded(form.file)):
+                raise Invalid(_("Choose a file that is not empty."), field="file")
+            name = storable(request.files["file"].filename or "")[:200]
+            try:
+                kept = service.upload(signed_in(), choices[form.connection.data], name, data)
+            except Invalid as refusal:
+                raise Invalid(said(refusal), field="file") from None
+            return done(None, _page_of(kept.id))
+    return render_template("console/statements/list.html", page=paged(_LIST), form=form)
+
+
+@console.page("/statements/<statement_id>", FINANCE, "GET POST")
+def statement(statement_id: str) -> ResponseReturnValue:
+    found = service.get(statement_id, lock=request.method == "POST")
+    layout = statement_store.layout_of(found)
+    form = _how_to_read(found, layout)
+    if form.accepted():
+        with form.refusals():
+            service.read_as(found, _picked(form, layout), form.first_day.data, form.last_day.data)
+            if found.reading is None:
+                name = "last_day" if form.first_day.data else "first_day"
+                raise Invalid(_("The file gives no dates, so fill this in."), field=name)
+            return done(None, _page_of(statement_id))
+    return render_template(
+        "console/statements/statement.html",
+        statement=found,
+        layout=layout,
+        form=form,
+        reading=found.reading and service.Reading.model_validate(found.reading),
+        **(_result(statement_id) if found.reading else {}),
+    )
+
+
+def _result(statement_id: str) -> dict[str, Any]:
+    sums = statement_results.sums(statement_id)
+    counts = {it: sums[it].lines for it in statement_results.VERDICTS}
+    counts["codes"] = sums["compared"].alarms
+    if (tab := asked("show")) not in counts:
+        pressing = ("missing_here", "missing_there", "differs", "unreadable", "codes")
+        tab = next((it for it in pressing if counts[it]), "matched")
+    if tab == "codes":
+        page = paged(statement_results.WITH_ALARM, id=statement_id)
+    else:
+        page = paged(statement_results.WITH_VERDICT, id=statement_id, verdict=tab)
+    return {"sums": sums, "counts": counts, "tab": tab, "page": page, "words": statement_results}
+
+
+def _how_to_read(found: Statement, layout: Layout) -> HowToRead:
+    form = HowToRead.posted(
+        first_day=found.first_day,
+        last_day=found.last_day,
+        time_zone=layout.time_zone,
+        units=next(name for name, it in _UNITS.items() if it is layout.minor_units),
+        **layout.columns,
+    )
+    form.time_zone.choices = {"": _("Find it out")} | shop_settings.time_zones()
+    form.units.choices = {
+        "": _("Find it out"),
+        "main": _("In full: 12.50"),
+        "minor": _("In minor units: 1250"),
+    }
+    titles = {
+        str(at): f"{at + 1}. {(title or example)[:40]}"
+        for at, (title, example) in enumerate(zip(layout.titles, layout.examples, strict=True))
+    }
+    for name in Cells._fields:
+        cast(SelectField, form[name]).choices = {"": "–"} | titles
+    return form
+
+
+def _picked(form: HowToRead, layout: Layout) -> Layout:
+    first_day, last_day = form.first_day.data, form.last_day.data
+    for name in ("first_day", "last_day"):
+        if form[name].data and not 2000 <= form[name].data.year < 2200:
+            raise Invalid(_("Check the year."), field=name)
+    if first_day and last_day and last_day < first_day:
+        raise Invalid(_("The last day is before the first."), field="last_day")
+    picked = layout.model_copy(
+        update={
+            "columns": {it: int(form[it].data) for it in Cells._fields if form[it].data},
+            "minor_units": _UNITS[form.units.data],
+            "time_zone": form.time_zone.data or None,
+        }
+    )
+    if not picked.is_readable:
+        name = "transaction" if "amount" in picked.columns else "amount"
+        raise Invalid(_("Pick the column of the amount, and one that holds an id."), field=name)
+    return picked
+
+
+@console.page("/statements/<statement_id>/check", FINANCE, "POST")
+def check_statement(statement_id: str) -> ResponseReturnValue:
+    with refusal_shown_at(_page_of(statement_id)):
+        service.check(service.get(statement_id, lock=True))
+    return done(_("Checked again, against the ledger as it is now."), _page_of(statement_id))
+
+
+@console.page("/statements/<statement_id>/delete", FINANCE, "POST")
+def delete_statement(statement_id: str) -> ResponseReturnValue:
+    service.remove(signed_in(), service.get(statement_id, lock=True))
+    return done(_("The statement was deleted."), url_for(".statements"))
+
+
+@console.page("/statements/<statement_id>/result.csv", FINANCE)
+def statement_csv(statement_id: str) -> Response:
+    name = f"reconciliation-{service.get(statement_id).connection}.csv"
+    return streamed(statement_results.as_csv(statement_id), name)

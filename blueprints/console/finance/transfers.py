@@ -1,0 +1,67 @@
+"""Bank transfers: those that were credited, and the confirming of one."""
+
+from flask import flash, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from blueprints.console.finance.look_alike_forms import Vouched
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.lists import asked, paged
+from blueprints.pages.visitors import signed_in
+from services.common import formats
+from services.common.i18n import _, lazy
+from services.finance import look_alikes, payment_lists
+from services.finance import transfers as service
+from services.ledger import transfer_references
+
+
+class BankReference(forms.Line):
+    def parse(self, text: str) -> str:
+        try:
+            return service.bank_reference(text)
+        except ValueError as error:
+            raise ValueError(f"“{text}” {error}.") from None
+
+
+class Received(Vouched):
+    customer = forms.Line(
+        lazy("Customer"),
+        longest=320,
+        hint=lazy("Their reference or e-mail address. You can paste the transfer's whole title."),
+    )
+    amount = forms.Money(lazy("Amount"), payable=True)
+    reference = BankReference(
+        lazy("Bank's reference"),
+        hint=lazy("The bank's own number for this transfer, as its statement gives it."),
+        render_kw={"autocomplete": "off"},
+    )
+    day = forms.Day(lazy("Booked on"))
+
+
+@console.page("/transfers", FINANCE, "GET POST")
+def transfers() -> ResponseReturnValue:
+    today = look_alikes.today()
+    form = Received.posted(
+        customer=asked("customer"), reference=asked("reference"), day=asked("day") or today
+    )
+    if form.accepted():
+        with form.refusals():
+            wallet = transfer_references.customer_named(form.customer.data)
+            claim = look_alikes.Claim(
+                form.reference.data, form.amount.data, wallet, form.day.data, today, by_hand=True
+            )
+            if service.confirm(signed_in(), claim, form.word):
+                amount = formats.money(claim.amount)
+                word = _("%(amount)s was credited to %(email)s.", amount=amount, email=wallet.email)
+                return done(word, url_for(".transfers"))
+            flash(look_alikes.already_credited(claim), "plain")
+            return done(None, url_for(".transfers"))
+    text = asked("q")
+    listing = payment_lists.TRANSFER_SEARCH if text else payment_lists.NEWEST_TRANSFERS
+    return render_template(
+        "console/transfers/list.html",
+        page=paged(listing, **payment_lists.search_parameters(text)),
+        form=form,
+        accounts=service.accounts(),
+    )

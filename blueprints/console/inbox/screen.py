@@ -1,0 +1,187 @@
+"""The inbox's one screen, as a page and as the answer to its polling."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import wtforms
+from flask import render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.pages import forms, polling
+from blueprints.pages.answers import done, said
+from blueprints.pages.lists import MAX_PAGE, asked, one, paged
+from blueprints.pages.visitors import signed_in
+from models import Customer, Thread
+from providers.fields import storable
+from services.common import formats
+from services.common.i18n import _, lazy
+from services.common.refusals import Refusal
+from services.events import event_store, mail_queue
+from services.inbox import canned_replies, thread_lists, thread_reads
+from services.inbox.thread_lists import View
+from services.orders import order_links
+from services.sms import sms_quotes
+from services.support import conversations, messaging, thread_search, triage
+
+THREADS_LISTED = 30
+
+
+class Answer(forms.Form):
+    text = forms.Text(lazy("Your answer"), longest=5000)
+
+
+class Note(forms.Form):
+    note = forms.Text(lazy("Private note"), longest=5000)
+
+
+class Tag(forms.Form):
+    tag = forms.Line(lazy("Add a tag"), longest=30)
+
+
+class Link(forms.Form):
+    email = forms.Email(lazy("The customer's e-mail"))
+
+
+class Correction(forms.Form):
+    email = forms.Email(lazy("The address that was meant"))
+
+
+class Refund(forms.Form):
+    order = wtforms.SelectField(lazy("Refund of"), validate_choice=False)
+    amount = forms.Money(lazy("Amount"), payable=True)
+    reason = forms.Line(lazy("Reason"), longest=500)
+
+
+_FORMS = (Answer, Note, Tag, Link, Correction, Refund)
+
+
+def _any_thread_at(thread_id: str) -> Thread:
+    return one(select(Thread).filter_by(id=thread_id).execution_options(populate_existing=True))
+
+
+def thread_at(thread_id: str) -> Thread:
+    """To act on. One on a customer's own number can only be read."""
+    thread = _any_thread_at(thread_id)
+    triage.refuse_a_customers_own(thread)
+    return thread
+
+
+def posted(name: str) -> str:
+    return storable(request.form.get(name, ""))
+
+
+def _view() -> View:
+    return View.of(asked("who"), asked("status"), asked("tag"), asked("q"))
+
+
+def url(endpoint: str, **values: Any) -> str:
+    """Every address of the inbox carries the list that the agent is working through."""
+    usual = asdict(View())
+    wanted = asdict(_view()) | {"page": request.args.get("page", type=int)} | values
+    unusual: dict[str, Any] = {name: it for name, it in wanted.items() if it != usual.get(name)}
+    return url_for(endpoint, **unusual)
+
+
+def back_to(thread_id: str, message: str | None = None) -> ResponseReturnValue:
+    return done(message, url(".thread", thread_id=thread_id))
+
+
+def show(thread_id: str | None = None, refused: forms.Form | None = None) -> ResponseReturnValue:
+    """A poll gets the parts that can change, or nothing if it has seen them."""
+    thread = _any_thread_at(thread_id) if thread_id else None
+    is_poll = request.method == "GET" and "HX-Request" in request.headers
+    view, now = _view(), datetime.now(UTC)
+    moving = _first_pane(view) | (_second_pane(thread) if thread else {})
+    wallet = conversations.wallet_of(thread) if thread else None
+    # The minute is for the waiting times, and for what else the third pane shows.
+    standing = thread and (thread.state, thread.assignee)
+    state = event_store.digest([f"{now:%H:%M}", moving, standing, wallet and wallet.balance])
+    polling.unless_seen(state)
+
+    if view.q and not is_poll:
+        moving |= _results(view)
+    return render_template(
+        "console/inbox/live.html" if is_poll else "console/inbox/inbox.html",
+        **moving,
+        **(_the_rest(thread, wallet, refused) if thread else {}),
+        thread=thread,
+        view=view,
+        state=state,
+        url=url,
+        tags_in_use=triage.tags_in_use(),
+        most_counted=thread_lists.COUNTED_UP_TO,
+        since=lambda then: formats.duration(now - then),
+    )
+
+
+def _first_pane(view: View) -> dict[str, Any]:
+    """A search is not run again every second."""
+    me = signed_in().email
+    if view.tag:
+        thread_lists.plan_afresh()
+    page = None if view.q else paged(view.sql, THREADS_LISTED, me=me, tag=view.tag)
+    return {"counts": thread_lists.counts(me), "page": page}
+
+
+def _results(view: View) -> dict[str, Any]:
+    found = thread_search.find(view.q)
+    page = paged(thread_lists.FOUND, THREADS_LISTED, found=found.threads, me=signed_in().email)
+    return {"found": found, "page": page}
+
+
+def _second_pane(thread: Thread) -> dict[str, Any]:
+    back = min(max(request.args.get("back", 0, type=int), 0), MAX_PAGE)
+    begun_at = asked("begun")
+    return {
+        "back": back,
+        "unread": thread_reads.unread(signed_in().email, thread.id),
+        "conversation": conversations.of(thread, back),
+        "tags": triage.tags_of(thread),
+        "colleague": messaging.colleague_since(signed_in(), thread, begun_at) if begun_at else None,
+    }
+
+
+def _the_rest(
+    thread: Thread, wallet: Customer | None, refused: forms.Form | None
+) -> dict[str, Any]:
+    if not thread.is_for_agents:
+        return {"owner": wallet, "obstacle": None}
+    blank: dict[str, Any] = {
+        it.__name__.lower(): refused if isinstance(refused, it) else it() for it in _FORMS
+    }
+    person = conversations.person(thread, wallet)
+    if person:
+        blank["refund"].order.choices = [
+            *(
+                (it.id, _("Order %(number)s", number=order_links.number(it.id)))
+                for it in person.orders
+            ),
+            ("", _("What is in the wallet")),
+        ]
+    return {
+        "forms": blank,
+        "person": person,
+        "writing": _box_in_use(refused),
+        "notes_seen": messaging.count_notes(thread),
+        "agents": triage.agents(),
+        "snoozes": triage.snoozes(),
+        "replies": canned_replies.listed(),
+        "sends_mail": mail_queue.has_server(),
+        "obstacle": _why_no_sms(thread.number, thread.contact) if thread.number else None,
+    }
+
+
+def _box_in_use(refused: forms.Form | None) -> str:
+    """Name the box that was just sent from. It keeps the focus, so that typing can go on."""
+    return type(refused).__name__.lower() if refused and refused.errors else asked("writing")
+
+
+def _why_no_sms(number: str, contact: str) -> str | None:
+    """Said before the agent writes, and not only when they send."""
+    try:
+        sms_quotes.own(number, contact, "?")
+    except Refusal as refusal:
+        return said(refusal)
+    return None

@@ -1,0 +1,61 @@
+"""The inbox: reading threads, answering them, and notes."""
+
+from flask import render_template, request
+from flask.typing import ResponseReturnValue
+
+from blueprints.console.inbox.screen import Answer, Note, posted, show, thread_at, url
+from blueprints.console.inbox.triage_buttons import resolve_thread as resolve_thread
+from blueprints.pages.answers import done
+from blueprints.pages.areas import SUPPORT, console
+from blueprints.pages.visitors import form_event_id, signed_in
+from services.common.i18n import _
+from services.sms import senders, sms_quotes
+from services.support import messaging
+
+_MOST_NOTES = 10**9
+
+
+def _back_to_box(thread_id: str, writing: str, box_id: str) -> str:
+    """Return the address that shows the same box again. Its anchor ends the box's draft."""
+    return url(".thread", thread_id=thread_id, writing=writing, _anchor=box_id)
+
+
+@console.page("/inbox", SUPPORT)
+def inbox() -> ResponseReturnValue:
+    return show()
+
+
+@console.page("/inbox/<thread_id>", SUPPORT, "GET POST")
+def thread(thread_id: str) -> ResponseReturnValue:
+    form = Answer.posted()
+    if form.accepted():
+        it = thread_at(thread_id)
+        with form.refusals():
+            messaging.answer(form_event_id(), signed_in(), it, form.text.data, posted("seen"))
+            return done(None, _back_to_box(thread_id, "answer", form.text.id))
+    return show(thread_id, form)
+
+
+@console.page("/inbox/<thread_id>/notes", SUPPORT, "POST")
+def note_thread(thread_id: str) -> ResponseReturnValue:
+    it, form = thread_at(thread_id), Note.posted()
+    if form.accepted():
+        with form.refusals():
+            seen = min(max(request.form.get("seen", 0, type=int), 0), _MOST_NOTES)
+            is_new = messaging.note(form_event_id(), signed_in(), it, form.note.data, seen)
+            word = None if is_new else _("This note was saved already, and is there once.")
+            return done(word, _back_to_box(thread_id, "note", form.note.id))
+    return show(thread_id, form)
+
+
+@console.page("/inbox/<thread_id>/size", SUPPORT, "POST")
+def measure_answer(thread_id: str) -> str:
+    it, form = thread_at(thread_id), Answer.posted()
+    line = senders.support_line(it.number) if it.number else None
+    carrier = senders.carrier(line.connection) if line else None
+    size = carrier.measure(form.text.data) if carrier and form.text.data else None
+    most = carrier.max_segments if carrier else sms_quotes.MAX_SEGMENTS
+    placeholders = sms_quotes.placeholders(form.text.data or "")
+    return render_template(
+        "console/inbox/size.html", size=size, most=most, placeholders=placeholders
+    )

@@ -1,0 +1,203 @@
+from flask import abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import or_, select
+from wtforms import RadioField, SelectField
+
+from blueprints.console.finance.look_alike_forms import Vouched
+from blueprints.console.sms.rules import MAX_DAILY_CAP
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import FINANCE, OWNER, console
+from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.visitors import form_event_id, signed_in
+from models import Activity, Customer, LedgerRow, Number, User, db
+from services.catalogue import tiers
+from services.common import text_search
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.events import activity
+from services.events.outcome import Wallet
+from services.finance import adjustments
+from services.ledger import customers as wallets
+from services.ledger import postings, transfer_references
+from services.sms import sender_names
+from services.tenancy import team
+
+LATEST = 10
+
+
+class NewCustomer(forms.Form):
+    email = forms.Email(lazy("E-mail"))
+
+
+class Adjustment(Vouched):
+    direction = RadioField(
+        lazy("Direction"),
+        choices=lambda: {"in": _("Add to the wallet"), "out": _("Take from the wallet")},
+        default="in",
+    )
+    amount = forms.Money(lazy("Amount"))
+    reason = forms.Line(
+        lazy("Reason"), hint=lazy("It stays on record. The customer does not see it.")
+    )
+
+
+class Dealership(forms.Form):
+    tier_id = SelectField(lazy("Dealer tier"), coerce=lambda it: it or "")
+
+
+class DailyCap(forms.Form):
+    sms_daily_cap = forms.Count(
+        lazy("A daily limit of their own"),
+        0,
+        MAX_DAILY_CAP,
+        required=False,
+        hint=lazy("If empty: the shop's limit for new customers."),
+    )
+
+
+def _customer(customer_id: str) -> Customer:
+    return one(select(Customer).filter_by(id=customer_id))
+
+
+def _back(it: Customer) -> ResponseReturnValue:
+    return done(_("Saved."), url_for(".customer", customer_id=it.id))
+
+
+def _tiers() -> dict[str, str]:
+    return {it.id: it.name for it in tiers.every()}
+
+
+def _dealership(form: Dealership) -> Dealership:
+    form.tier_id.choices = {"": _("Not a dealer")} | _tiers()
+    return form
+
+
+@console.page("/customers", FINANCE, "GET POST")
+def customers() -> ResponseReturnValue:
+    form = NewCustomer.posted()
+    if form.accepted():
+        if (wallet := wallets.find(form.email.data)) is None:
+            wallet = wallets.find_or_create(form.email.data)
+            activity.record(
+                signed_in(),
+                "customer.added",
+                Phrase("Added the customer %(email)s.", email=wallet.email),
+                wallet.id,
+            )
+        return done(None, url_for(".customer", customer_id=wallet.id))
+    wanted = select(Customer).order_by(Customer.seq.desc())
+    if text := asked("q"):
+        wanted = wanted.where(
+            or_(
+                text_search.contains(Customer.email, text),
+                Customer.id == text,
+                Customer.transfer_reference.in_(transfer_references.found_in(text)),
+            )
+        )
+    else:  # Each guest order has a wallet: those without a story would drown the rest.
+        wanted = wanted.where(or_(~Customer.guest, Customer.balance != 0, Customer.blocked))
+    return render_template("console/customers.html", page=paged(wanted), tiers=_tiers(), form=form)
+
+
+@console.page("/customers/<customer_id>", FINANCE)
+def customer(
+    customer_id: str, adjustment: Adjustment | None = None, cap: DailyCap | None = None
+) -> str:
+    it = _customer(customer_id)
+    deeds = select(Activity).filter_by(subject=it.id).order_by(Activity.seq.desc())
+    return render_template(
+        "console/customer.html",
+        customer=it,
+        account=db.session.scalar(select(User).filter_by(customer_id=it.id)),
+        held=postings.held_by_wallet([it.id])[it.id],
+        is_blocked=wallets.is_blocked(it.email),
+        page=paged(LedgerRow.statement_of(it.id), 20),
+        deeds=db.session.scalars(deeds.limit(LATEST)).all(),
+        numbers=db.session.scalars(
+            select(Number).filter_by(customer_id=it.id).order_by(Number.seq)
+        ).all(),
+        names=sender_names.of_customer(it.id),
+        adjustment=adjustment or Adjustment(),
+        cap=cap or DailyCap(obj=it),
+        dealership=_dealership(Dealership(obj=it)),
+    )
+
+
+@console.page("/customers/<customer_id>/adjust", FINANCE, "POST")
+def adjust_wallet(customer_id: str) -> ResponseReturnValue:
+    it, form = _customer(customer_id), Adjustment.posted()
+    if form.accepted():
+        with form.refusals():
+            amount = form.amount.data if form.direction.data == "in" else -form.amount.data
+            if adjustments.adjust(
+                form_event_id(), Wallet(it.id, it.email), amount, form.reason.data, form.word
+            ):
+                what = Phrase(
+                    "Adjusted the wallet of %(email)s by %(amount)s: %(reason)s",
+                    email=it.email,
+                    amount=amount,
+                    reason=form.reason.data,
+                )
+                activity.record(signed_in(), "wallet.adjusted", what, it.id)
+            return _back(it)
+    return customer(customer_id, form)
+
+
+@console.page("/customers/<customer_id>/block", FINANCE, "POST")
+def block_customer(customer_id: str) -> ResponseReturnValue:
+    it, blocked = _customer(customer_id), request.form.get("blocked") == "yes"
+    if blocked != wallets.is_blocked(it.email):
+        wallets.set_blocked(it.email, blocked)
+        if blocked:
+            activity.record(
+                signed_in(), "customer.blocked", Phrase("Blocked %(email)s.", email=it.email), it.id
+            )
+        else:
+            activity.record(
+                signed_in(),
+                "customer.unblocked",
+                Phrase("Unblocked %(email)s.", email=it.email),
+                it.id,
+            )
+    return _back(it)
+
+
+@console.page("/customers/<customer_id>/sms-cap", FINANCE, "POST")
+def set_sms_cap(customer_id: str) -> ResponseReturnValue:
+    it, form = _customer(customer_id), DailyCap.posted()
+    if not form.accepted():
+        return customer(customer_id, cap=form)
+    lifted, cap = request.form.get("lifted") == "yes", form.sms_daily_cap.data
+    if (lifted, cap) != (it.sms_cap_lifted, it.sms_daily_cap):
+        it.sms_cap_lifted, it.sms_daily_cap = lifted, cap
+        if lifted:
+            what = Phrase("Lifted the daily SMS limit of %(email)s.", email=it.email)
+        elif cap is None:
+            what = Phrase("Restored the daily SMS limit of %(email)s.", email=it.email)
+        else:
+            what = Phrase("Limited %(email)s to %(cap)s SMS a day.", email=it.email, cap=cap)
+        activity.record(signed_in(), "customer.sms_cap_set", what, it.id)
+    return _back(it)
+
+
+@console.page("/customers/<customer_id>/tier", OWNER, "POST")
+def set_tier(customer_id: str) -> ResponseReturnValue:
+    it, form = _customer(customer_id), _dealership(Dealership.posted())
+    if it.guest or not form.validate():
+        abort(404)
+    it.tier_id = form.tier_id.data or None
+    if it.tier_id:
+        what = Phrase(
+            "Put %(email)s into the tier %(tier)s.", email=it.email, tier=_tiers()[it.tier_id]
+        )
+    else:
+        what = Phrase("Took %(email)s out of the dealers' tiers.", email=it.email)
+    activity.record(signed_in(), "customer.tier_set", what, it.id)
+    return _back(it)
+
+
+@console.page("/customers/<customer_id>/totp", OWNER, "POST")
+def reset_customer_totp(customer_id: str) -> ResponseReturnValue:
+    team.turn_off_totp(signed_in(), one(select(User).filter_by(customer_id=customer_id)))
+    return _back(_customer(customer_id))

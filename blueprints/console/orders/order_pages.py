@@ -1,0 +1,110 @@
+from flask import abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.console.orders import mail_notices
+from blueprints.pages.answers import done, refusal_shown_at
+from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
+from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.visitors import form_event_id, signed_in
+from models import Activity, Line, Mail, Order, Payment, Thread, db
+from services.common.i18n import _
+from services.finance import refunds
+from services.orders import deliveries, order_links, order_status
+from services.support import order_actions
+
+ENTRIES_LISTED = 50
+
+
+def _url(order_id: str) -> str:
+    return url_for(".order", order_id=one(select(Order.id).filter_by(id=order_id)))
+
+
+@console.page("/orders", STAFF)
+def orders() -> str:
+    sql = order_status.SEARCH if asked("q") else order_status.NEWEST
+    page = paged(sql, status=asked("status"), **order_status.search_parameters(asked("q")))
+    return render_template("console/orders.html", page=page)
+
+
+@console.page("/orders/<order_id>", STAFF)
+def order(
+    order_id: str, revealed: int | None = None, to_pass_on: tuple[str, str] | None = None
+) -> str:
+    story = order_status.of(order_id) or abort(404)
+    lines = (
+        select(Line).join(Thread, Line.thread_id == Thread.id).where(Thread.order_id == order_id)
+    )
+    newest = {
+        "lines": lines.order_by(Line.seq.desc()),
+        "payments": select(Payment).filter_by(order_id=order_id).order_by(Payment.seq.desc()),
+        "mails": select(Mail).filter_by(order_id=order_id).order_by(Mail.seq.desc()),
+        "refunds": refunds.of(order_id),
+        "deeds": select(Activity).filter_by(subject=order_id).order_by(Activity.seq.desc()),
+    }
+    return render_template(
+        "console/order.html",
+        story=story,
+        slots=deliveries.slots_of(order_id),
+        revealed=revealed,
+        to_pass_on=to_pass_on,
+        links=order_links.of(order_id),
+        **{name: db.session.scalars(it.limit(ENTRIES_LISTED)).all() for name, it in newest.items()},
+    )
+
+
+def _told(order_id: str, words: str, link: str | None) -> ResponseReturnValue:
+    """Answer a deed. A link is shown on this page only, and only once it is on record."""
+    if link is None:
+        return done(words, _url(order_id))
+    db.session.commit()
+    return order(order_id, to_pass_on=(words, link))
+
+
+@console.page("/orders/<order_id>/resend", STAFF, "POST")
+def resend(order_id: str) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        order_actions.resend(form_event_id(), signed_in(), order_id)
+    return _told(order_id, *mail_notices.resent(order_id))
+
+
+@console.page("/orders/<order_id>/cancel", FINANCE, "POST")
+def cancel(order_id: str) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        order_actions.cancel(form_event_id(), signed_in(), order_id)
+    if db.session.scalar(select(Order.in_review).filter_by(id=order_id)):
+        held = _("The order is cancelled. Its money stays held until the review is decided.")
+        return done(held, _url(order_id))
+    return done(
+        _("The order is cancelled. Anything paid for it is in the buyer's wallet."), _url(order_id)
+    )
+
+
+@console.page("/orders/<order_id>/codes/<int(max=1000):slot>/reveal", SUPPORT, "POST")
+def reveal(order_id: str, slot: int) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        order_actions.reveal(signed_in(), order_id, slot)
+    db.session.commit()
+    return order(order_id, revealed=slot)
+
+
+@console.page("/orders/<order_id>/codes/<int(max=1000):slot>/replace", SUPPORT, "POST")
+def replace(order_id: str, slot: int) -> ResponseReturnValue:
+    seen = request.form.get("replacements", 0, type=int)
+    with refusal_shown_at(_url(order_id)):
+        order_actions.replace(form_event_id(), signed_in(), order_id, slot, seen)
+    return _told(order_id, *mail_notices.replaced(order_id))
+
+
+@console.page("/orders/<order_id>/codes/link", SUPPORT, "POST")
+def give_link(order_id: str) -> ResponseReturnValue:
+    with refusal_shown_at(_url(order_id)):
+        link = order_actions.give_link(signed_in(), order_id)
+    return _told(order_id, _("Give the buyer this link:"), link)
+
+
+@console.page("/orders/<order_id>/end-links", STAFF, "POST")
+def end_links(order_id: str) -> ResponseReturnValue:
+    back = _url(order_id)
+    order_actions.end_links(form_event_id(), signed_in(), order_id)
+    return done(_("The order's links no longer work. The buyer needs a new one."), back)

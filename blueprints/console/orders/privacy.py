@@ -1,0 +1,48 @@
+"""Exporting a customer's data, and anonymising them."""
+
+from flask import Response, render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.files import streamed
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.lists import one
+from blueprints.pages.visitors import signed_in
+from models import Customer
+from providers.fields import lowered
+from services.common.i18n import _, lazy
+from services.common.refusals import Invalid
+from services.ledger import data_subjects
+from services.privacy import anonymising, anonymising_checks, personal_export
+
+
+class Confirmation(forms.Form):
+    email = forms.Line(lazy("Type their e-mail address to confirm"), longest=320)
+
+
+@console.page("/customers/<customer_id>/export.json", OWNER, "POST")
+def export_customer(customer_id: str) -> Response:
+    it = one(select(Customer).filter_by(id=customer_id))
+    return streamed(personal_export.for_the_shop(signed_in(), it), f"{it.id}.json")
+
+
+@console.page("/customers/<customer_id>/anonymise", OWNER, "GET POST")
+def anonymise_customer(customer_id: str) -> ResponseReturnValue:
+    it, form = one(select(Customer).filter_by(id=customer_id)), Confirmation.posted()
+    if not it.anonymised_at and form.accepted():
+        with form.refusals():
+            if lowered(form.email.data) != it.email:
+                raise Invalid(_("This is not this customer's address."), field="email")
+            anonymising.anonymise(signed_in(), it)
+    if it.anonymised_at:
+        return done(None, url_for(".customer", customer_id=customer_id))
+    return render_template(
+        "console/anonymise.html",
+        customer=it,
+        form=form,
+        extent=data_subjects.extent(it.email),
+        obstacles=anonymising_checks.obstacles(it.email),
+        warnings=anonymising_checks.warnings(it.email),
+    )

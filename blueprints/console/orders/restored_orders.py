@@ -1,0 +1,36 @@
+from flask import abort, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done, refusal_shown_at
+from blueprints.pages.areas import FINANCE, console
+from blueprints.pages.visitors import form_event_id, signed_in
+from services.common.i18n import _, lazy
+from services.orders import order_status, restore_gap
+from services.support import restored_orders
+
+
+class CodesGot(forms.Form):
+    codes = forms.Text(
+        lazy("The codes that the buyer got"), longest=100_000, hint=lazy("One on each line.")
+    )
+
+
+@console.page("/orders/<order_id>/restored", FINANCE, "GET POST")
+def restored_order(order_id: str) -> ResponseReturnValue:
+    story, form = order_status.of(order_id) or abort(404), CodesGot.posted()
+    if form.accepted():
+        codes = [line.strip() for line in form.codes.data.splitlines() if line.strip()]
+        with form.refusals():
+            restored_orders.decide(form_event_id(), signed_in(), order_id, codes)
+            return done(_("Saved."), url_for(".order", order_id=order_id))
+    waits = story.order.status == "paid" and restore_gap.is_held_back(order_id)
+    return render_template("console/restored_order.html", story=story, form=form, waits=waits)
+
+
+@console.page("/orders/<order_id>/restored/serve", FINANCE, "POST")
+def serve_restored_order(order_id: str) -> ResponseReturnValue:
+    its_page = url_for(".order", order_id=order_id)
+    with refusal_shown_at(its_page):
+        restored_orders.decide(form_event_id(), signed_in(), order_id, [])
+    return done(_("The order gets new codes as soon as they are in stock."), its_page)

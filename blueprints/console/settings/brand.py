@@ -1,0 +1,119 @@
+"""How the shop looks, and what it says about itself."""
+
+from flask import abort, g, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import update
+from wtforms import BooleanField, FileField, SelectField, widgets
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.visitors import signed_in
+from models import Tenant, db
+from models.shops import LEGAL_KINDS
+from services.common import images, shop_settings
+from services.common.i18n import LANGUAGES, _, lazy
+from services.common.phrases import Phrase
+from services.events import activity
+from services.orders import legal as legal_pages
+from tenants.scope import current_tenant
+
+
+def _colour(label: str) -> forms.Matching:
+    return forms.Matching(
+        label, "#[0-9a-fA-F]{6}", lazy("Write a colour like #3056d3."), widget=widgets.ColorInput()
+    )
+
+
+class Brand(forms.Form):
+    name = forms.Line(lazy("Shop name"), longest=200)
+    tagline = forms.Line(
+        lazy("Headline"),
+        required=False,
+        longest=120,
+        hint=lazy("It stands at the top of the front page."),
+    )
+    logo = FileField(
+        lazy("Logo"),
+        description=lazy("PNG, JPEG or WebP."),
+        render_kw={"accept": "image/png,image/jpeg,image/webp"},
+    )
+    remove_logo = BooleanField(lazy("Remove the logo"))
+    colour = _colour(lazy("Button colour"))
+    banner_colour = _colour(lazy("Banner colour"))
+    contact_email = forms.Email(lazy("Contact e-mail"), required=False)
+    contact_phone = forms.Line(lazy("Contact phone"), required=False, longest=40)
+    language = SelectField(
+        lazy("Language"),
+        choices=LANGUAGES,
+        description=lazy("For visitors whose browser asks for none of the three."),
+    )
+    time_zone = SelectField(lazy("Time zone"), choices=shop_settings.time_zones)
+
+
+class LegalText(forms.Form):
+    text = forms.Text(
+        lazy("Text"),
+        required=False,
+        longest=100_000,
+        hint=lazy(
+            "Plain text. Each version is kept, and an order names the one that its buyer accepted."
+        ),
+        render_kw={"rows": 16},
+    )
+
+
+_KEPT_AS_TYPED = (
+    "tagline",
+    "colour",
+    "banner_colour",
+    "contact_email",
+    "contact_phone",
+    "language",
+    "time_zone",
+)
+
+
+@console.page("/settings", OWNER, "GET POST", max_mib=2 * images.MAX_MIB)
+def brand() -> ResponseReturnValue:
+    shop, tenant = g.shop, current_tenant()
+    form = Brand.posted(obj=shop, name=tenant.name)
+    if form.accepted():
+        with form.refusals():
+            upload, old_logo = forms.uploaded(form.logo), shop.logo_id
+            if upload is not None or form.remove_logo.data:
+                shop.logo_id = None if upload is None else images.add(upload, "logo")
+                images.remove(old_logo)
+            for name in _KEPT_AS_TYPED:
+                setattr(shop, name, form[name].data)
+            db.session.execute(
+                update(Tenant).filter_by(id=tenant.id).values(name=form["name"].data)
+            )
+            activity.record(signed_in(), "settings.brand", Phrase("Changed the brand."), "brand")
+            return done(_("Saved."), url_for(".brand"))
+    return render_template("console/settings/brand.html", form=form)
+
+
+@console.page("/settings/legal", OWNER, "GET POST")
+def legal() -> ResponseReturnValue:
+    kind, language = request.args.get("kind", "terms"), request.args.get("in", g.shop.language)
+    if kind not in LEGAL_KINDS or language not in LANGUAGES:
+        abort(404)
+    in_force = legal_pages.in_force()
+    form = LegalText.posted(obj=legal_pages.get(in_force.get((kind, language))))
+    if form.accepted():
+        if legal_pages.publish(kind, language, form.text.data or ""):
+            what = Phrase(
+                "Changed the page /legal/%(kind)s (%(language)s).",
+                kind=kind,
+                language=LANGUAGES[language],
+            )
+            activity.record(signed_in(), "settings.legal", what)
+        return done(_("Saved."), url_for(".legal") + f"?kind={kind}&in={language}")
+    return render_template(
+        "console/settings/legal.html",
+        form=form,
+        titles={it: legal_pages.title(it) for it in LEGAL_KINDS},
+        in_force=in_force,
+        chosen=(kind, language),
+    )

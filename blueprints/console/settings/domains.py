@@ -1,0 +1,73 @@
+"""The shop's own domains."""
+
+from flask import render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done, lets_forms_leave, refusal_shown_at
+from blueprints.pages.areas import OWNER, console, request_host
+from blueprints.pages.visitors import signed_in
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.events import activity
+from services.tenancy import domains as service
+from tenants import directory, hosts
+from tenants.scope import current_tenant
+
+
+class NewDomain(forms.Form):
+    host = forms.Line(
+        lazy("Domain"),
+        longest=2000,
+        hint=lazy("A name that you own, such as shop.example.com."),
+        render_kw={"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"},
+    )
+
+
+@console.page("/settings/domains", OWNER, "GET POST")
+def domains() -> ResponseReturnValue:
+    tenant, form = current_tenant(), NewDomain.posted()
+    if form.accepted():
+        with form.refusals():
+            host = service.host_in(form.host.data)
+            if service.claim(tenant, host):
+                what = Phrase("Added the domain %(host)s.", host=host)
+                activity.record(signed_in(), "domain.added", what, host)
+            word = _("%(host)s is in the list below.", host=service.readable(host))
+            return done(word, url_for(".domains"))
+    if hosts.is_verified(tenant, request_host()):
+        lets_forms_leave()  # Removing this very domain leads to another.
+    return render_template(
+        "console/settings/domains.html",
+        form=form,
+        domains=service.of(tenant),
+        own_url=directory.shop_url(tenant.slug),
+        this_host=request_host(),
+        is_local=hosts.is_this_machine(hosts.base_host()),
+        url_of=hosts.url_of,
+        readable=service.readable,
+        pointer=service.pointer,
+        proof=service.proof,
+    )
+
+
+@console.page("/settings/domains/verify", OWNER, "POST")
+def verify_domain() -> ResponseReturnValue:
+    domain = service.get(current_tenant(), request.form.get("host", ""))
+    with refusal_shown_at(url_for(".domains")):
+        if service.verify(domain):
+            what = Phrase("Verified the domain %(host)s.", host=domain.host)
+            activity.record(signed_in(), "domain.verified", what, domain.host)
+    word = _("%(host)s is verified.", host=service.readable(domain.host))
+    return done(word, url_for(".domains"))
+
+
+@console.page("/settings/domains/remove", OWNER, "POST")
+def remove_domain() -> ResponseReturnValue:
+    tenant, host = current_tenant(), request.form.get("host", "")
+    if service.remove(tenant, host):
+        what = Phrase("Removed the domain %(host)s.", host=host)
+        activity.record(signed_in(), "domain.removed", what, host)
+    if host == request_host():
+        return done(None, hosts.home_url(tenant) + url_for(".domains"))
+    return done(_("The domain is removed."), url_for(".domains"))

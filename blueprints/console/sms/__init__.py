@@ -1,0 +1,11 @@
+"""The console's pages for SMS."""
+
+from blueprints.console.sms import (  # noqa: F401
+    auto_replies,
+    corridors,
+    numbers,
+    overview,
+    rules,
+    sender_names,
+    test_phone,
+)

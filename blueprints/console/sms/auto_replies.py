@@ -1,0 +1,113 @@
+"""Auto-replies, and the office hours that one of them depends on."""
+
+from flask import g, render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.console.sms.fields import Clock
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.lists import one
+from blueprints.pages.visitors import signed_in
+from models import AutoReply, db
+from services.common import formats
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.common.refusals import Invalid
+from services.events import activity
+from services.sms import reply_rules, sms_quotes
+
+_LONGEST_TEXT = 2000
+
+
+class Reply(forms.Form):
+    keyword = forms.Line(
+        lazy("Keyword"),
+        longest=40,
+        hint=lazy("The whole message. Case, accents and punctuation do not matter."),
+    )
+    text = forms.Text(lazy("Reply"), longest=_LONGEST_TEXT)
+
+
+class OfficeHours(forms.Form):
+    text = forms.Text(lazy("Reply outside office hours"), required=False, longest=_LONGEST_TEXT)
+
+    def hours(self) -> dict[str, list[str]] | None:
+        found = {}
+        for day in formats.weekdays():
+            ends = [self[f"opens_{day}"], self[f"closes_{day}"]]
+            empty = [it for it in ends if not it.data]
+            if len(empty) == 1:
+                raise Invalid(_("Fill in both times of a day, or neither."), field=empty[0].name)
+            if not empty:
+                found[str(day)] = [it.data for it in ends]
+        if self.text.data and not found:
+            raise Invalid(_("Without office hours, this would never be sent."), field="text")
+        return found or None
+
+
+def _office_hours() -> OfficeHours:
+    fields = {}
+    for day, name in formats.weekdays().items():
+        opens, closes = (g.shop.office_hours or {}).get(str(day), (None, None))
+        labels = _("%(day)s, from", day=name), _("%(day)s, until", day=name)
+        fields[f"opens_{day}"] = Clock(labels[0], required=False, default=opens)
+        fields[f"closes_{day}"] = Clock(labels[1], required=False, default=closes)
+    with_days: type[OfficeHours] = type("Hours", (OfficeHours,), fields)
+    return with_days.posted(obj=reply_rules.after_hours())
+
+
+def _reply(auto_reply_id: str) -> AutoReply:
+    return one(select(AutoReply).filter_by(id=auto_reply_id).where(AutoReply.keyword.is_not(None)))
+
+
+def _saved(form: Reply, old: AutoReply | None = None) -> ResponseReturnValue | None:
+    if form.accepted():
+        with form.refusals():
+            it = reply_rules.save(form.keyword.data, form.text.data, old)
+            what = Phrase("Set the auto-reply to “%(keyword)s”.", keyword=it.keyword)
+            activity.record(signed_in(), "auto_reply.set", what, it.id)
+            return done(_("The reply is saved."), url_for(".sms_replies"))
+    return None
+
+
+@console.page("/sms/replies", OWNER, "GET POST")
+def sms_replies() -> ResponseReturnValue:
+    form = Reply.posted()
+    return _saved(form) or render_template(
+        "console/sms/replies.html",
+        placeholders=sms_quotes.placeholders,
+        form=form,
+        replies=reply_rules.by_keyword(),
+        after_hours=reply_rules.after_hours(),
+    )
+
+
+@console.page("/sms/replies/<auto_reply_id>", OWNER, "GET POST")
+def sms_reply(auto_reply_id: str) -> ResponseReturnValue:
+    it = _reply(auto_reply_id)
+    form = Reply.posted(obj=it)
+    return _saved(form, it) or render_template("console/sms/reply.html", form=form, reply=it)
+
+
+@console.page("/sms/replies/<auto_reply_id>/remove", OWNER, "POST")
+def remove_reply(auto_reply_id: str) -> ResponseReturnValue:
+    it = _reply(auto_reply_id)
+    db.session.delete(it)
+    what = Phrase("Removed the auto-reply to “%(keyword)s”.", keyword=it.keyword)
+    activity.record(signed_in(), "auto_reply.removed", what, it.id)
+    return done(_("The reply is removed."), url_for(".sms_replies"))
+
+
+@console.page("/sms/office-hours", OWNER, "GET POST")
+def office_hours() -> ResponseReturnValue:
+    form = _office_hours()
+    if form.accepted():
+        with form.refusals():
+            g.shop.office_hours = form.hours()
+            reply_rules.set_after_hours(form.text.data)
+            what = Phrase("Changed the office hours, or the reply outside them.")
+            activity.record(signed_in(), "settings.office_hours", what)
+            return done(_("Saved."), url_for(".sms_replies"))
+    return render_template("console/sms/office_hours.html", form=form, days=formats.weekdays())

@@ -1,0 +1,140 @@
+"""The way into the SMS pages, and what they list: messages, opt-outs and reports."""
+
+import contextlib
+from datetime import date
+from typing import get_args
+
+from flask import redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from blueprints.console.dashboard import PERIODS, chosen_period
+from blueprints.console.sms.fields import wallet_of
+from blueprints.pages import forms
+from blueprints.pages.answers import done, refusal_shown_at
+from blueprints.pages.areas import FINANCE, STAFF, console
+from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.visitors import signed_in
+from models import OptOut
+from models.messages import MessageStatus
+from providers.fields import storable
+from services.common import formats, phones
+from services.common.i18n import _, lazy
+from services.sms import opt_outs, senders, sms_labels
+from services.sms.sms_reports import Period
+from tenants.scope import current_tenant
+
+_MESSAGES = """
+    SELECT m.*, c.email FROM messages m LEFT JOIN customers c ON c.id = m.customer_id
+    WHERE {conditions} ORDER BY m.seq DESC
+"""
+_CONDITIONS = {
+    "direction": "m.direction = :direction",
+    "status": "m.status = :status",
+    "number": "(m.sender = ANY (:number) OR m.recipient = ANY (:number))",
+    "customer": """m.customer_id IN (
+        SELECT id FROM customers WHERE id = :customer OR strpos(folded(email), :email) > 0
+    )""",
+}
+_OPT_OUTS = """
+    SELECT o.*, c.email FROM opt_outs o LEFT JOIN customers c ON c.id = o.customer_id
+    WHERE o.stopped AND (:q = '' OR o.contact = ANY (:number) OR strpos(folded(c.email), :q) > 0)
+    ORDER BY o.said_at DESC, o.seq
+"""
+
+
+class NewOptOut(forms.Form):
+    number = forms.Line(lazy("Number"), render_kw={"inputmode": "tel"})
+    customer = forms.Email(
+        lazy("Sending customer's e-mail"),
+        required=False,
+        hint=lazy("If empty, it holds for the shop's own numbers: agents and auto-replies."),
+    )
+
+
+class ReportDay(forms.Day):
+    def parse(self, text: str) -> date:
+        if not 2000 <= (day := super().parse(text)).year < 2100:
+            raise ValueError(_("Choose a day in this century."))
+        return day
+
+
+class Days(forms.Form):
+    first = ReportDay(lazy("First day"))
+    last = ReportDay(lazy("Last day"))
+
+
+def _spellings(typed: str) -> list[str]:
+    """How a number, a short code or a name that was typed like this may have been kept."""
+    found = [typed, phones.of_recipient(typed, senders.home_country())]
+    with contextlib.suppress(ValueError):
+        found.append(phones.as_typed(typed))
+    return [it for it in found if it]
+
+
+@console.page("/sms", STAFF)
+def sms() -> ResponseReturnValue:
+    if signed_in().role in FINANCE:
+        return redirect(url_for(".sms_messages"))
+    return redirect(url_for(".sms_opt_outs" if current_tenant().live else ".sms_handset"))
+
+
+@console.page("/sms/messages", FINANCE)
+def sms_messages() -> str:
+    wanted = {name: asked(name) for name in _CONDITIONS}
+    conditions = " AND ".join(_CONDITIONS[name] for name, it in wanted.items() if it)
+    parameters = {
+        **wanted,
+        "number": _spellings(wanted["number"]),
+        "email": formats.folded(wanted["customer"]),
+    }
+    return render_template(
+        "console/sms/messages.html",
+        page=paged(_MESSAGES.format(conditions=conditions or "true"), **parameters),
+        wanted=wanted,
+        statuses={it: sms_labels.status(it) for it in get_args(MessageStatus)},
+        failure=sms_labels.failure,
+    )
+
+
+@console.page("/sms/opt-outs", STAFF, "GET POST")
+def sms_opt_outs() -> ResponseReturnValue:
+    form = NewOptOut.posted()
+    if form.accepted():
+        with form.refusals():
+            customer_id = wallet_of(form.customer.data).id if form.customer.data else None
+            opt_out = opt_outs.add(signed_in(), form.number.data, customer_id, "staff")
+            said = _("%(number)s has opted out.", number=opt_out.contact)
+            return done(said, url_for(".sms_opt_outs"))
+    return render_template(
+        "console/sms/opt_outs.html",
+        form=form,
+        page=paged(_OPT_OUTS, q=formats.folded(asked("q")), number=_spellings(asked("q"))),
+        may_remove=opt_outs.may_remove,
+    )
+
+
+@console.page("/sms/opt-outs/remove", STAFF, "POST")
+def remove_opt_out() -> ResponseReturnValue:
+    opt_out = one(select(OptOut).filter_by(id=storable(request.form.get("id", ""))))
+    with refusal_shown_at(url_for(".sms_opt_outs")):
+        opt_outs.remove(signed_in(), opt_out, "staff")
+    return done(_("The opt-out is removed."), url_for(".sms_opt_outs"))
+
+
+@console.page("/sms/reports", FINANCE)
+def sms_reports() -> str:
+    period: Period | None = Period.up_to_today(chosen_period())
+    form = Days(obj=period)
+    if "first" in request.args:
+        form, period = Days(request.args), None
+        if form.validate() and form.first.data > form.last.data:
+            form.refuse(_("This is before the first day."), "last")
+        elif not form.errors:
+            period = Period(form.first.data, form.last.data)
+    return render_template(
+        "console/sms/reports.html",
+        form=form,
+        period=period,
+        periods={days: Period.up_to_today(days) for days in PERIODS},
+    )

@@ -1,0 +1,90 @@
+"""Deciding on the sender names that customers ask for."""
+
+from flask import render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from wtforms import SelectField
+
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import OWNER, console
+from blueprints.pages.lists import one, paged
+from blueprints.pages.visitors import signed_in
+from models import SenderName
+from services.common.i18n import _, lazy
+from services.common.phrases import Phrase
+from services.events import activity
+from services.ledger import customers
+from services.sms import carriers, sender_names
+
+_NAMES = """
+    SELECT n.*, c.email FROM sender_names n JOIN customers c ON c.id = n.customer_id
+    ORDER BY CASE n.status WHEN 'pending' THEN n.asked_at END, n.status, n.name, n.seq
+"""
+
+
+class Approval(forms.Form):
+    connection = SelectField(
+        lazy("Connection"),
+        choices=lambda: {name: name for name in carriers.sending()},
+        description=lazy("Some countries need the name to be registered with the provider first."),
+    )
+
+
+class Rejection(forms.Form):
+    reason = forms.Line(lazy("Reason"), hint=lazy("The customer reads this."))
+
+
+def _locked(name_id: str) -> tuple[SenderName, dict[str, str]]:
+    """With the values for a phrase about it."""
+    it = one(select(SenderName).filter_by(id=name_id).with_for_update(key_share=True))
+    return it, {"name": it.name, "email": customers.by_id(it.customer_id).email}
+
+
+@console.page("/sms/names", OWNER)
+def sms_names() -> str:
+    return render_template("console/sms/names.html", page=paged(_NAMES))
+
+
+@console.page("/sms/names/<name_id>", OWNER)
+def sms_name(
+    name_id: str, approval: Approval | None = None, rejection: Rejection | None = None
+) -> str:
+    it = one(select(SenderName).filter_by(id=name_id))
+    return render_template(
+        "console/sms/name.html",
+        asked=it,
+        customer=customers.by_id(it.customer_id),
+        others=sender_names.others_with(it),
+        approval=approval or Approval(connection=it.connection or carriers.usual(it.customer_id)),
+        rejection=rejection or Rejection(),
+        can_send=bool(carriers.sending()),
+    )
+
+
+@console.page("/sms/names/<name_id>/approve", OWNER, "POST")
+def approve_name(name_id: str) -> ResponseReturnValue:
+    (it, values), form = _locked(name_id), Approval.posted()
+    if not form.accepted():
+        return sms_name(name_id, approval=form)
+    if it.connection != form.connection.data:
+        sender_names.approve(it, form.connection.data)
+        what = Phrase("Approved the sender name %(name)s for %(email)s.", **values)
+        activity.record(signed_in(), "sender_name.approved", what, it.customer_id)
+    return done(_("The name is approved."), url_for(".sms_names"))
+
+
+@console.page("/sms/names/<name_id>/reject", OWNER, "POST")
+def reject_name(name_id: str) -> ResponseReturnValue:
+    (it, values), form = _locked(name_id), Rejection.posted()
+    if not form.accepted():
+        return sms_name(name_id, rejection=form)
+    values["reason"] = form.reason.data
+    if it.status == "approved":
+        what = Phrase("Revoked the sender name %(name)s of %(email)s: %(reason)s", **values)
+        activity.record(signed_in(), "sender_name.revoked", what, it.customer_id)
+    elif it.status == "pending":
+        what = Phrase("Rejected the sender name %(name)s of %(email)s: %(reason)s", **values)
+        activity.record(signed_in(), "sender_name.rejected", what, it.customer_id)
+    sender_names.reject(it, form.reason.data)
+    return done(_("The customer cannot send under this name."), url_for(".sms_names"))

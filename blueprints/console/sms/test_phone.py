@@ -1,0 +1,70 @@
+"""The sandbox's pretend phone, for the staff of a test shop."""
+
+from collections import Counter
+
+from flask import abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from wtforms import SelectField
+
+from blueprints.console.sms.fields import PhoneNumber
+from blueprints.pages import forms
+from blueprints.pages.answers import done
+from blueprints.pages.areas import STAFF, console
+from blueprints.pages.lists import asked
+from blueprints.pages.polling import unless_seen
+from blueprints.pages.visitors import form_event_id
+from services.common.i18n import _, lazy, ngettext
+from services.drills import sandbox, sandbox_phone
+from tenants.scope import current_tenant
+
+
+class Sim(forms.Form):
+    number = PhoneNumber(lazy("This phone's number"), default=sandbox_phone.FIRST_NUMBER)
+
+
+class Sms(forms.Form):
+    to = SelectField(lazy("To"))
+    text = forms.Text(lazy("Message"), longest=1600)
+    copies = SelectField(
+        lazy("The provider reports it"),
+        coerce=int,
+        choices=lambda: [
+            (count, ngettext("%(num)s time", "%(num)s times", count))
+            for count in (1, 2, sandbox.REPEATS)
+        ],
+    )
+
+
+def _told(verdicts: list[str]) -> str:
+    counted = ", ".join(f"{count} × {it}" for it, count in Counter(verdicts).items())
+    return _("The shop's answers to the provider: %(verdicts)s.", verdicts=counted)
+
+
+@console.page("/sms/handset", STAFF, "GET POST")
+def sms_handset() -> ResponseReturnValue:
+    if current_tenant().live:
+        abort(404)
+    sim = Sim(request.args if "number" in request.args else None)
+    number = sim.number.data if sim.validate() else None
+    messages = sandbox_phone.messages(number) if number else []
+    state = unless_seen(f"{messages[0].id}.{len(messages)}" if messages else "empty")
+
+    reachable = sandbox_phone.reachable()
+    parties = (it.sender if it.direction == "out" else it.recipient for it in messages)
+    form = Sms.posted(to=asked("to") or next((it for it in parties if it in reachable), None))
+    form.to.choices = {it: f"{it} · {who or _('Support')}" for it, who in reachable.items()}
+    if number and form.accepted():
+        with form.refusals():
+            to, text = form.to.data, form.text.data
+            verdicts = sandbox.write(form_event_id(), number, to, text, form.copies.data)
+            told = _told(verdicts) if verdicts != ["accepted"] else None
+            return done(told, url_for(".sms_handset", number=number, to=to))
+    return render_template(
+        "console/sms/handset.html",
+        sim=sim,
+        form=form,
+        number=number,
+        messages=messages,
+        state=state,
+        suggested=sandbox_phone.lately_written_to(),
+    )

@@ -1,0 +1,1 @@
+"""The operator's commands for tenants, operators, usage and stock."""

@@ -1,0 +1,1 @@
+"""The commands for backups, restores and keys."""

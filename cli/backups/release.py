@@ -1,0 +1,88 @@
+"""`paidonce release`: ending the hold that a restore began."""
+
+from datetime import UTC, timedelta
+
+import click
+
+from cli import installation
+from services.gate.gate_pool import Database
+
+TIME_TO_ASK_PROVIDERS = timedelta(minutes=10)
+
+_WAITING = {
+    "Stored events to settle": "events WHERE status = 'pending'",
+    "Paid orders that wait for codes": "orders WHERE status = 'paid'",
+    "Unpaid orders, which may have been paid since": "orders WHERE status = 'pending'",
+    "Refunds under way": "refunds WHERE due_at IS NOT NULL",
+    "Mails to send": "mails WHERE status = 'pending'",
+    "Queued SMS": "messages WHERE send_at IS NOT NULL",
+    "Codes on sale": "codes WHERE on_sale AND order_id IS NULL",
+}
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option(
+    "--send-queued-sms",
+    is_flag=True,
+    help="No worker ran after the backup, so no queued SMS was sent, and no open order served.",
+)
+def release(yes: bool, send_queued_sms: bool) -> None:
+    """Let a restored installation sell and send again. Reconcile first."""
+    with installation.opened() as settings, installation.as_owner(settings) as database:
+        [(restored_to,)] = database.execute("SELECT restored_to FROM installation")
+        if restored_to is None:
+            click.echo("The installation is not on hold.")
+            return
+        since = f"{restored_to.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        click.echo(f"On hold, with the books of {since}.")
+        for what, rows in _WAITING.items():
+            [(count,)] = database.execute(f"SELECT count(*) FROM {rows}")
+            click.echo(f"  {what}: {count:,}")
+        database.commit()
+        if not yes:
+            click.confirm("Are the codes that were sold since then off sale?", abort=True)
+        in_doubt = _end_the_hold(database, workers_ran=not send_queued_sms)
+    click.echo("Released. The workers now catch up.")
+    if not send_queued_sms:
+        click.echo("An order that may have been served since the backup waits under Incidents.")
+    if in_doubt:
+        click.echo(f"Queued SMS that may have gone out already, and will not go twice: {in_doubt}.")
+
+
+def _end_the_hold(database: Database, *, workers_ran: bool) -> int:
+    """Returns how many SMS are in doubt."""
+    # A hold that was begun by hand has no time of a restore.
+    ending = """
+        UPDATE installation SET restored_to = NULL,
+            gap_from = CASE WHEN %s THEN restored_to END,
+            gap_until = CASE WHEN gap_until > restored_to THEN gap_until ELSE now() END
+        WHERE restored_to IS NOT NULL
+    """
+    if not database.execute(ending, [workers_ran]).rowcount:
+        return 0
+    # Were it to expire before its provider is asked, an order that was paid and served after the
+    # backup would lose the codes that its buyer has, and then get others.
+    database.execute(
+        """
+        UPDATE orders SET expires_at = greatest(expires_at, now() + %s)
+        WHERE status = 'pending' AND id IN (SELECT id FROM payment_polls)
+        """,
+        [TIME_TO_ASK_PROVIDERS],
+    )
+    # Out of the queue for stock, a paid order is looked at now, and not only when stock comes.
+    database.execute(
+        """
+        UPDATE order_lines SET awaited = 0
+        WHERE %s AND awaited > 0 AND order_id IN (SELECT id FROM orders WHERE status = 'paid')
+        """,
+        [workers_ran],
+    )
+    # One that is marked as called is treated like one whose worker died during the call.
+    return database.execute(
+        """
+        UPDATE messages SET called_at = created_at
+        WHERE %s AND send_at IS NOT NULL AND called_at IS NULL
+        """,
+        [workers_ran],
+    ).rowcount

@@ -1,0 +1,199 @@
+"""`paidonce audit --file`: its options, and its report."""
+
+import gc
+import io
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from typing import BinaryIO
+
+import click
+from pydantic_core import to_json
+
+from cli.options import print_json
+from services.common import money
+from services.common.refusals import Invalid
+from services.export_audit.export_columns import HOLDS, MEANINGS, NO_COLUMN, WhichColumn
+from services.export_audit.export_findings import Audit, Finding, Loss
+from services.export_audit.order_export import Delivery, Export
+
+FINDINGS_SHOWN = 50
+ROWS_SHOWN = 8
+
+_REMARKS = {
+    "header": "Repeated headers, left out",
+    "total": "Rows of totals, left out",
+    "called_off": "Failed, cancelled or unpaid rows, left out",
+    "called_off_with_code": (
+        "Failed or cancelled rows that show a code, left out (--status-column none counts them)"
+    ),
+    "no_code": "Rows without a code, left out",
+    "refund": "Rows with a negative amount, left out as refunds",
+    "paid_for": "Transactions on several rows that their quantity, products or total account for",
+    "no_id": "Rows without a transaction id, checked only for their codes",
+    "hidden_code": "Codes that the shop has masked, counted but not compared",
+}
+_VALUES = {
+    "price": "A lost code is worth its row's price.",
+    "amount": "A lost code is worth its row's amount, divided among what the row bought.",
+    "total": "A lost code is worth its order's total, divided among what the order bought.",
+}
+
+
+def options(command: Callable[..., None]) -> Callable[..., None]:
+    for meaning in reversed(MEANINGS):
+        words = f"Which holds {HOLDS[meaning]}."
+        command = click.option(f"--{meaning}-column", meaning, metavar="NAME", help=words)(command)
+    command = click.option("--sheet", help="Only this sheet of the workbook.")(command)
+    words = (
+        "A CSV or XLSX export to check for double deliveries; needs no server. Exit 2 if it cannot "
+        f"be judged. A column's NAME is its header, its number from 1, or {NO_COLUMN}."
+    )
+    return click.option("--file", type=click.File("rb"), help=words)(command)
+
+
+def run(file: BinaryIO, reading: Mapping[str, str | None], as_json: bool) -> int:
+    """The exit status."""
+    gc.disable()  # Reading makes no cycles, and the search for them would take a fifth of the time.
+    chosen = {meaning: name for meaning in MEANINGS if (name := reading[meaning])}
+    try:
+        with ExitStack() as stack:
+            if not file.seekable():
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, file)
+            audit = Audit(Export(file, chosen, reading["sheet"]))
+    except (Invalid, OSError) as error:
+        hint = f" See --{error.meaning}-column." if isinstance(error, WhichColumn) else ""
+        if as_json:
+            print_json({"ok": False, "findings": [], "error": f"{error}{hint}"})
+        click.echo(_printable(f"Error: {error}{hint}"), err=True)
+        return 2
+    return 1 if (_print_json if as_json else _print_text)(audit) else 0
+
+
+def _print_json(audit: Audit) -> int:
+    """A finding a line, as they come: there may be a million."""
+    export, count = audit.export, 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(write_through=False)  # Also under PYTHONUNBUFFERED.
+    sys.stdout.write('{\n  "findings": [')
+    for count, it in enumerate(audit.findings(), start=1):
+        finding: dict[str, object] = {
+            "kind": it.kind,
+            "transaction_id": it.transaction_id or None,
+            "deliveries": it.deliveries,
+            "expected": it.expected,
+            "rows": [row.row for row in it.rows],
+            "codes": it.codes,
+            "lost": _amounts(it.lost),
+            "unpriced": it.lost.unpriced,
+        }
+        if it.kind == "code_given_twice":
+            finding["transaction_ids"] = [row.transaction or None for row in it.rows]
+        if len(export.sheets) > 1:
+            finding["sheets"] = [export.sheets[row.sheet][0] for row in it.rows]
+        sys.stdout.write(f"{',' * (count > 1)}\n    {to_json(finding, ensure_ascii=True).decode()}")
+    summary = {
+        "ok": not count,
+        "rows": export.rows,
+        "lost": _amounts(audit.lost),
+        "unpriced": audit.lost.unpriced,
+        "sheets": [
+            {
+                "name": name,
+                "header_row": header.number,
+                "columns": {meaning: header.title(meaning) for meaning in header.columns},
+            }
+            for name, header in export.sheets
+        ],
+        "remarks": +export.remarks,
+        "assumed": list(_assumed(export)),
+    }
+    sys.stdout.write(f"\n  ],{json.dumps(summary, indent=2).removeprefix('{')}\n")
+    return count
+
+
+def _amounts(loss: Loss) -> list[dict[str, str | None]]:
+    return [
+        {"currency": currency or None, "amount": _rounded(amount, currency)}
+        for currency, amount in loss.by_currency.items()
+    ]
+
+
+def _print_text(audit: Audit) -> int:
+    export, lines, count = audit.export, [], 0
+    for count, finding in enumerate(audit.findings(), start=1):
+        if count <= FINDINGS_SHOWN:
+            lines.append(_told(finding, export))
+    if count > FINDINGS_SHOWN:
+        lines.append(f"And {count - FINDINGS_SHOWN:,} more. --json lists them all.")
+    lines += [""] * bool(count)
+    for name, header in export.sheets:
+        used = ", ".join(f'{meaning} "{header.title(meaning)}"' for meaning in header.columns)
+        where = f'sheet "{name}", row' if name else "row"
+        lines.append(f"Columns ({where} {header.number}): {used}.")
+    lines += _assumed(export)
+    lines += [f"{words}: {n:,}." for why, words in _REMARKS.items() if (n := export.remarks[why])]
+    verdict = f"Lost: {_spelled(audit.lost)}." if count else "No double delivery found."
+    lines += ["", f"Rows: {export.rows:,}. Findings: {count:,}. {verdict}"]
+    click.echo("\n".join(map(_printable, lines)))
+    return count
+
+
+def _told(it: Finding, export: Export) -> str:
+    def place(row: Delivery) -> str:
+        return f"{export.sheets[row.sheet][0]}!{row.row}" if export.sheets[1:] else str(row.row)
+
+    if it.kind == "code_given_twice":
+        to = _listed([row.transaction or "(no id)" for row in it.rows])
+        what = f"Code {it.codes[0]}: given {it.deliveries} times, to {to}"
+    else:
+        what = (
+            f"Transaction {it.transaction_id}: {it.deliveries} deliveries, {it.expected} paid for"
+        )
+        if it.codes:
+            what += f" ({_listed(list(it.codes))})"
+        if it.kind == "same_code_again":
+            what += ". The same code again, or a row exported twice"
+    return f"{what}. Rows {_listed([place(row) for row in it.rows])}. Lost: {_spelled(it.lost)}."
+
+
+def _assumed(export: Export) -> Iterator[str]:
+    has = {meaning for _name, header in export.sheets for meaning in header.columns}
+    if "code" not in has:
+        yield "No column of codes: each row is a delivery, and no code was compared."
+    what = "its quantity" if "quantity" in has else "one row"
+    each = " of each product" if has & {"sku", "product"} else ""
+    yield f"A transaction pays for {what}{each}{', in one order' if 'order' in has else ''}."
+    no_money = "No column of prices or amounts: the money lost is unknown."
+    yield next((words for meaning, words in _VALUES.items() if meaning in has), no_money)
+    for name in export.unread_sheets:
+        yield f'Sheet "{name}" was not checked: no header names its transaction ids and codes.'
+
+
+def _listed(texts: list[str]) -> str:
+    more = f" and {len(texts) - ROWS_SHOWN:,} more" if len(texts) > ROWS_SHOWN else ""
+    return ", ".join(texts[:ROWS_SHOWN]) + more
+
+
+def _spelled(loss: Loss) -> str:
+    parts = [f"{_rounded(it, name)} {name}".strip() for name, it in loss.by_currency.items()]
+    if loss.unpriced:
+        parts.append(f"{loss.unpriced:,} of unknown value")
+    return ", ".join(parts) or "nothing"
+
+
+@lru_cache(maxsize=10_000)
+def _rounded(amount: Decimal, currency: str) -> str:
+    places = money.decimal_places(currency)
+    return f"{amount.quantize(Decimal(10) ** -(2 if places is None else places), ROUND_HALF_UP):f}"
+
+
+def _printable(line: str) -> str:
+    """A cell must not move the cursor, or start a line of its own."""
+    return "".join(it if it.isprintable() else ascii(it)[1:-1] for it in line)

@@ -1,0 +1,185 @@
+"""Private PostgreSQL and Redis: one data folder, Unix sockets, no port."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+import psycopg
+import redis
+
+from cli.running import programs
+from cli.running.supervisor import Part, Supervisor
+from settings import Settings, SetupError
+
+NAME = "paidonce"
+"""Of the database, and of its owner."""
+MAX_SOCKET_PATH_BYTES = 100
+SHARED_BUFFERS = "48MB"
+"""The kernel caches the same pages. It is in the cluster's file, so `ALTER SYSTEM` overrides it."""
+_ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}
+
+
+def start_postgresql(supervisor: Supervisor, settings: Settings) -> str:
+    """Returns its URL."""
+    sockets = _socket_folder(settings)
+    cluster = settings.data_dir / "postgresql"
+    major = int((cluster / "PG_VERSION").read_text()) if cluster.exists() else None
+    binaries = programs.postgresql(settings.servers_dir, major)
+    if major is None:
+        _make_cluster(binaries, cluster)
+    options = {
+        "listen_addresses": "",
+        "unix_socket_directories": f'"{sockets}"',
+        "timezone": "UTC",
+        "jit": "off",
+        "log_checkpoints": "off",
+        # A new table's plans are made for an empty one. Have them corrected soon.
+        "autovacuum_naptime": "10s",
+    }
+
+    def run() -> None:
+        _clear_after_crash(cluster, sockets)
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        with _way_into(cluster) as path:
+            _become(binaries / "postgres", "-D", path, *flags)
+
+    # SIGINT is its fast shutdown.
+    part = Part("PostgreSQL", run, settings.data_dir / "postgresql.log", signal.SIGINT)
+    url = f"postgresql://{NAME}@/{{}}?host={quote(str(sockets))}&port=5432"
+    supervisor.start([part], lambda: _has_database(url.format("postgres")))
+    return url.format(NAME)
+
+
+def start_redis(supervisor: Supervisor, settings: Settings) -> str:
+    """Returns its URL. It keeps nothing on disk, since it holds nothing that cannot be lost."""
+    socket = _socket_folder(settings) / "redis.sock"
+    options = [
+        "--port",
+        "0",
+        "--unixsocket",
+        str(socket),
+        "--save",
+        "",
+        "--dir",
+        str(socket.parent),
+    ]
+    run = partial(_become, programs.redis(settings.servers_dir), *options)
+    part = Part("Redis", run, settings.data_dir / "redis.log")
+    url = f"unix://{quote(str(socket))}"
+    supervisor.start([part], lambda: _answers(url))
+    return url
+
+
+def _become(program: Path, *arguments: str) -> None:
+    os.chdir("/")
+    if user := programs.server_user():
+        os.setgroups([])
+        os.setgid(user.pw_gid)
+        os.setuid(user.pw_uid)
+    os.execve(program, [str(program), *arguments], _ENVIRONMENT)
+
+
+def _own_folder(path: Path) -> Path:
+    """A folder that only the servers' user can enter. That is all the authentication they have."""
+    user = programs.server_user()
+    with contextlib.suppress(FileExistsError):
+        path.mkdir(0o700)
+    if path.is_symlink() or path.stat().st_uid not in (os.geteuid(), user and user.pw_uid):
+        raise SetupError(f"{path} belongs to another user. Run `paidonce up` as that user.")
+    path.chmod(0o700)
+    if user:
+        os.chown(path, user.pw_uid, user.pw_gid)
+    return path
+
+
+def _socket_folder(settings: Settings) -> Path:
+    folder = settings.data_dir / "run"
+    # A socket's path has a length limit, and libpq reads a comma in it as a list of hosts.
+    fits = len(bytes(folder / ".s.PGSQL.5432")) <= MAX_SOCKET_PATH_BYTES and "," not in str(folder)
+    if not (fits and programs.can_reach(settings.data_dir)):
+        folder = Path("/tmp") / f"paidonce-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
+    return _own_folder(folder)
+
+
+@contextlib.contextmanager
+def _way_into(folder: Path) -> Iterator[str]:
+    """A path to one of the servers' folders, for a child process that runs as their user."""
+    if programs.can_reach(folder):
+        yield str(folder)
+        return
+    # An open descriptor leads there without passing through the folders above.
+    descriptor = os.open(folder, os.O_RDONLY)
+    os.set_inheritable(descriptor, True)
+    try:
+        yield f"/proc/self/fd/{descriptor}"
+    finally:
+        os.close(descriptor)
+
+
+def _make_cluster(binaries: Path, cluster: Path) -> None:
+    draft = cluster.with_suffix(".new")  # A power cut must not leave half a cluster in its place.
+    shutil.rmtree(draft, ignore_errors=True)
+    with _way_into(_own_folder(draft)) as path:
+        result = subprocess.run(
+            [
+                *(binaries / "initdb", "-D", path, "--username", NAME, "--auth=trust"),
+                *("--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=und"),
+                "--data-checksums",
+            ],
+            env=_ENVIRONMENT,
+            close_fds=False,
+            capture_output=True,
+            text=True,
+            **programs.as_server_user(),
+        )
+    if result.returncode:
+        raise SetupError(f"PostgreSQL could not make its folder.\n{result.stderr.strip()}")
+    with (draft / "postgresql.conf").open("a") as configuration:
+        configuration.write(f"shared_buffers = {SHARED_BUFFERS}\n")
+    draft.rename(cluster)
+
+
+def _clear_after_crash(cluster: Path, sockets: Path) -> None:
+    """We hold the data folder's lock, so whatever still claims the cluster is left over.
+
+    PostgreSQL cannot know that: after a restart of the machine its old process id may be in use.
+    """
+    if not (cluster / "postmaster.pid").exists():
+        return
+    leftovers = [
+        process
+        for process in psutil.process_iter(["name", "cwd"])
+        if process.info["name"] == "postgres" and process.info["cwd"] == str(cluster)
+    ]
+    for process in leftovers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(leftovers, timeout=1)
+    (sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+    (cluster / "postmaster.pid").unlink(missing_ok=True)
+
+
+def _has_database(server_url: str) -> bool:
+    try:
+        with psycopg.connect(server_url, autocommit=True) as server:
+            if not server.execute("SELECT FROM pg_database WHERE datname = %s", [NAME]).rowcount:
+                server.execute(f"CREATE DATABASE {NAME}")
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
+def _answers(url: str) -> bool:
+    try:
+        with redis.Redis.from_url(url, retry=None) as client:
+            return bool(client.ping())
+    except redis.RedisError:
+        return False

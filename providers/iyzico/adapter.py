@@ -1,0 +1,299 @@
+"""iyzico: the Checkout Form. A notification names no amount, so the result is always retrieved."""
+
+import base64
+import hashlib
+import hmac
+import json
+import re
+import secrets
+from datetime import timedelta
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+from providers.adapter import (
+    Call,
+    CallFailed,
+    CallRefused,
+    CheckoutRequest,
+    HookRequest,
+    PhoneNeeded,
+    Reply,
+    Signed,
+    StartedCheckout,
+    any_matches,
+    parsed,
+)
+from providers.confirming import ConfirmingGateway, NotConfirmed
+from providers.facts import Fact, PaymentFact
+from providers.fields import Identifier, Origin, PageUrl, Secret, Text, read_json, storable
+from providers.gateway import Purchase, RefundAnswer, RefundRequest, is_our_refund_id
+from providers.iyzico.facts import Notification, Report, Reported, Result, Shape, refunded
+
+PRODUCTION, SANDBOX = "https://api.iyzipay.com", "https://sandbox-api.iyzipay.com"
+SIGNATURE = "x-iyz-signature-v3"
+
+_NOT_PAID_YET = "5122"
+_RATE_LIMITED, _LIMITS_LAST_SECONDS = "50000", 60
+_BAD_CREDENTIALS = ("1000", "1001", "1002")
+
+
+class _Done(Shape):
+    status: Literal["success"]
+
+
+class _Form(_Done):
+    token: Identifier
+    payment_page_url: PageUrl
+    signature: Text = ""
+
+
+class _Failure(Shape):
+    status: Literal["failure"]
+    error_code: Text = ""
+    error_message: Text = ""
+    retryable: bool | None = None
+
+    @property
+    def proves_nothing_was_done(self) -> bool:
+        """Code 1 is a fault of iyzico's, and five digits one of a bank's, timeouts among them.
+        What is retryable, iyzico may retry by itself."""
+        return 2 <= len(self.error_code) <= 4 and not self.retryable
+
+
+def _is_limited(reply: Reply) -> bool:
+    failure = parsed(reply, _Failure)
+    return failure is not None and failure.error_code == _RATE_LIMITED
+
+
+def _is_outage(reply: Reply) -> bool:
+    """Says whether the reply tells nothing of what was asked, whatever else it seems to say."""
+    return reply.status >= 500 or reply.status in (408, 429) or _is_limited(reply)
+
+
+def _failure(reply: Reply, *, any_refusal_is_firm: bool = True) -> CallFailed:
+    if _is_limited(reply):
+        why = "iyzico's limit of requests is reached"
+        return CallRefused(why, status=reply.status, pause=_LIMITS_LAST_SECONDS)
+    failure = parsed(reply, _Failure)
+    if failure is None or _is_outage(reply):
+        return CallFailed(f"iyzico answered with status {reply.status} and no result")
+    if reply.status == 401 or failure.error_code in _BAD_CREDENTIALS:
+        why = "iyzico refused the connection's api_key or secret"
+        return CallRefused(why, status=reply.status, needs_a_person=True)
+    why = f"iyzico refused: {failure.error_code} {failure.error_message}"[:300]
+    if any_refusal_is_firm and failure.proves_nothing_was_done:
+        return CallRefused(why, status=reply.status)
+    return CallFailed(why)
+
+
+class Iyzico(ConfirmingGateway):
+    name = "iyzico"
+    headers = ("content-type", SIGNATURE)
+    currencies = ("TRY", "EUR", "USD", "GBP", "CHF", "NOK")
+    buyer_details = ("name", "national_id", "address", "city", "country", "ip")
+    # Its documents call `gsmNumber` optional, yet it has an error for a missing one.
+    optional_buyer_details = ("phone",)
+    notifies_of_refunds = False
+    refund_shows_within = timedelta(minutes=5)  # Its report may lag.
+
+    api_key: Secret
+    secret: Secret
+    base_url: Origin | None = None
+
+    def _mac(self, text: str) -> str:
+        key = self.secret.get_secret_value().encode()
+        return hmac.digest(key, storable(text).encode(), "sha256").hex()
+
+    def _signature(self, body: bytes) -> str:
+        """Raises ValueError."""
+        told = read_json(body)
+        if not isinstance(told, dict):
+            raise ValueError("it is no JSON object")
+        # Without a token it is of a payment by the direct API. `read` takes nothing from that.
+        ids = ("iyziPaymentId", "token") if told.get("token") else ("paymentId",)
+        covered = [
+            told.get(it) for it in ("iyziEventType", *ids, "paymentConversationId", "status")
+        ]
+        if not all(isinstance(it, str | int | None) for it in covered):
+            raise ValueError("a signed field is neither text nor a number")
+        text = "".join(str(it) for it in covered if it is not None)
+        return self._mac(self.secret.get_secret_value() + text)
+
+    def verify(self, request: HookRequest) -> Signed | None:
+        try:
+            expected = self._signature(request.body)
+        except ValueError:
+            return None
+        offered = request.headers.get(SIGNATURE, "").lower()
+        return Signed() if any_matches(expected, [offered]) else None
+
+    def sign(self, request: HookRequest, now: int) -> dict[str, str]:
+        return {"content-type": "application/json", SIGNATURE: self._signature(request.body)}
+
+    def read(self, request: HookRequest) -> list[Fact]:
+        told = read_json(request.body)
+        if isinstance(told, dict):  # Only the id that the signature covers.
+            told.pop("paymentId" if told.get("token") else "iyziPaymentId", None)
+            told["token"] = told.get("token") or None
+        return [Notification.model_validate(told).fact()]
+
+    def authorization(self, random_key: str, path: str, body: str) -> str:
+        signature = self._mac(random_key + path.partition("?")[0] + body)
+        api_key = self.api_key.get_secret_value()
+        parts = f"apiKey:{api_key}&randomKey:{random_key}&signature:{signature}"
+        return f"IYZWSv2 {base64.b64encode(parts.encode()).decode()}"
+
+    def _ask(self, call: Call, live: bool, path: str, document: object = None) -> Reply:
+        body, random_key = json.dumps(document) if document else "", secrets.token_hex(8)
+        headers = {
+            "Authorization": self.authorization(random_key, path, body),
+            "x-iyzi-rnd": random_key,
+            "Content-Type": "application/json",
+        }
+        origin = self.base_url or (PRODUCTION if live else SANDBOX)
+        return call("POST" if body else "GET", origin + path, headers, body.encode())
+
+    def check_credentials(self, live: bool, call: Call) -> None:
+        question = {"locale": "en", "price": "1.00"}
+        reply = self._ask(call, live, "/payment/iyzipos/installment", question)
+        if reply.status != 200 or not parsed(reply, _Done):
+            raise _failure(reply)
+
+    def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
+        path = "/payment/iyzipos/checkoutform/initialize/auth/ecom"
+        reply = self._ask(call, checkout.live, path, _form_request(checkout))
+        if reply.status != 200 or not (form := parsed(reply, _Form)):
+            failure = _failure(reply)
+            is_about_the_phone = re.search("gsm|phone|telefon", str(failure), re.IGNORECASE)
+            raise PhoneNeeded(str(failure), status=reply.status) if is_about_the_phone else failure
+        expected = self._mac(f"{checkout.order_id}:{form.token}")
+        if form.signature and not any_matches(expected, [form.signature]):
+            raise CallFailed("iyzico's answer has a wrong signature")
+        return StartedCheckout(reference=form.token, url=form.payment_page_url)
+
+    def _result(self, purchase: Purchase, payment_id: str | None, call: Call) -> Result | None:
+        """None if nobody has tried to pay."""
+        question = {"locale": "en", "conversationId": purchase.order_id}
+        path = "/payment/iyzipos/checkoutform/auth/ecom/detail"
+        reply = self._ask(call, purchase.live, path, question | {"token": purchase.reference})
+        if result := self._believed(reply, of_a_form=True):
+            return result
+        failure = None if _is_outage(reply) else parsed(reply, _Failure)
+        if failure and payment_id:  # A review or an outage may outlast the token.
+            question["paymentId"] = payment_id
+            by_id = self._ask(call, purchase.live, "/payment/detail", question)
+            if result := self._believed(by_id, of_a_form=False):
+                return result
+            if _is_outage(by_id):
+                raise _failure(by_id)
+        if failure and failure.error_code == _NOT_PAID_YET:
+            return None
+        raise _failure(reply, any_refusal_is_firm=False)
+
+    def _believed(self, reply: Reply, *, of_a_form: bool) -> Result | None:
+        result = parsed(reply, Result) if reply.status == 200 else None
+        if result and result.payment_status == "SUCCESS":
+            expected = self._mac(":".join(result.signed_parts(of_a_form=of_a_form)))
+            if not any_matches(expected, [result.signature]):
+                raise NotConfirmed("iyzico's answer has a wrong signature")
+        return result
+
+    def confirm(self, fact: PaymentFact, purchase: Purchase, call: Call) -> PaymentFact | str:
+        result = self._result(purchase, fact.transaction_id, call)
+        learned = result.fact(purchase) if result else None
+        if learned and learned.transaction_id == fact.transaction_id:
+            return learned
+        if fact.is_success:
+            raise NotConfirmed("iyzico does not show this payment as made")
+        return "This try did not pay, and the buyer may try again on the same form."
+
+    def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
+        result = self._result(purchase, purchase.transaction_id, call)
+        if not (result and (fact := result.fact(purchase))):
+            return []
+        if not fact.is_success:
+            return [fact]
+        report = self._report(fact.transaction_id, purchase.live, call)
+        # An account that is given no report must still have its payments delivered.
+        return [fact, *(report.facts(purchase.currency) if report else ())]
+
+    def _report(self, payment_id: str, live: bool, call: Call) -> Reported | None:
+        """None if iyzico answers, but has none to give."""
+        question = urlencode({"locale": "en", "paymentId": payment_id})
+        reply = self._ask(call, live, f"/v2/reporting/payment/details?{question}")
+        if _is_outage(reply):
+            raise _failure(reply)
+        report = parsed(reply, Report)
+        listed = report.payments if report else ()
+        return next((it for it in listed if it.payment_id == payment_id), None)
+
+    def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
+        purchase, payment_id = refund.purchase, refund.purchase.transaction_id or ""
+        wish = {
+            "locale": "en",
+            "conversationId": refund.id,  # It stops no repeat, but the report shows it.
+            "paymentId": payment_id,
+            "price": f"{refund.amount:.2f}",
+            "currency": purchase.currency,
+        }
+        reply = self._ask(call, purchase.live, "/v2/payment/refund", wish)
+        if reply.status != 200 or not parsed(reply, _Done):
+            raise _failure(reply)
+        return refunded(payment_id, refund.id, refund.amount, purchase.currency)
+
+    def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
+        purchase, payment_id = refund.purchase, refund.purchase.transaction_id or ""
+        if (report := self._report(payment_id, purchase.live, call)) is None:
+            raise CallFailed("iyzico gives no report of the payment")
+        listed = report.refunds
+        ours = [it for it in listed if it.refund_id == refund.id]
+        if done := next((it for it in ours if it.is_done), None):
+            return refunded(payment_id, refund.id, done.refund_price, purchase.currency)
+        if ours:
+            raise CallFailed("iyzico lists the refund, but not as done")
+        if any(
+            it.refund_price == refund.amount
+            and not is_our_refund_id(it.refund_id)
+            and it.refund_id not in refund.known_refund_ids
+            for it in listed
+        ):
+            raise CallFailed("iyzico lists a new refund of this amount, which may be this one")
+        return None
+
+
+def _gsm_number(phone: str) -> str:
+    """Writes a Turkish mobile number as iyzico's samples do, and leaves any other as it is."""
+    turkish = re.fullmatch("(?:0|90|0090)?(5[0-9]{9})", phone)
+    return f"+90{turkish[1]}" if turkish else phone
+
+
+def _form_request(checkout: CheckoutRequest) -> dict[str, Any]:
+    buyer, price = checkout.buyer, f"{checkout.total:.2f}"
+    *given_names, surname = buyer["name"].split()
+    place = {"city": buyer["city"], "country": buyer["country"]}
+    address = place | {"contactName": buyer["name"], "address": buyer["address"]}
+    item = {"id": checkout.order_id, "name": checkout.description[:250], "price": price}
+    return {
+        "locale": "tr" if checkout.language == "tr" else "en",
+        "conversationId": checkout.order_id,
+        "basketId": checkout.order_id,
+        "price": price,
+        "paidPrice": price,
+        "currency": checkout.currency,
+        "paymentGroup": "PRODUCT",
+        "callbackUrl": checkout.posting_back_url,
+        "buyer": {
+            "id": hashlib.sha256(checkout.email.encode()).hexdigest()[:32],
+            "name": " ".join(given_names) or surname,
+            "surname": surname,
+            "email": checkout.email,
+            "identityNumber": buyer["national_id"],
+            "registrationAddress": buyer["address"],
+            "ip": buyer.get("ip", ""),
+            **place,
+            **({"gsmNumber": _gsm_number(buyer["phone"])} if buyer.get("phone") else {}),
+        },
+        "billingAddress": address,
+        "shippingAddress": address,
+        "basketItems": [item | {"category1": "Prepaid", "itemType": "VIRTUAL"}],
+    }

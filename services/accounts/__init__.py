@@ -1,0 +1,1 @@
+"""Users, sign-ins, two-step codes, one-time links and API keys."""

@@ -1,0 +1,121 @@
+"""Accounts and their passwords. One address can be a customer and a member of staff, apart."""
+
+import threading
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import delete, select
+
+from models import Ticket, User, db
+from models.base import new_id
+from models.users import STAFF_ROLES
+from services.accounts import logins, one_time_links
+from services.common.i18n import _
+from services.events import mail_queue
+from services.ledger import customers
+from services.orders import order_links
+
+MIN_PASSWORD_LENGTH = 10
+
+_hasher = PasswordHasher()
+_hashing = threading.BoundedSemaphore(2)
+"""A hash takes 64 MiB and a core, so a crowd of sign-ins waits here."""
+
+
+def _hash(password: str) -> str:
+    with _hashing:
+        return _hasher.hash(unicodedata.normalize("NFKC", password))
+
+
+@cache
+def _decoy_hash() -> str:
+    return _hash(new_id("nobody"))
+
+
+def find(email: str, roles: Sequence[str]) -> User | None:
+    return db.session.scalar(select(User).where(User.email == email, User.role.in_(roles)))
+
+
+def has_password(user: User | None, password: str) -> bool:
+    """It takes as long for nobody, and commits: no connection is held while it hashes.
+
+    If true, the user is locked, so that a change of password ends whatever follows from it.
+    """
+    stored = user.password_hash if user else _decoy_hash()
+    db.session.commit()
+    try:
+        with _hashing:
+            _hasher.verify(stored, unicodedata.normalize("NFKC", password))
+    except VerificationError:
+        return False
+    unchanged = select(User).filter_by(id=user and user.id, password_hash=stored)
+    unchanged = unchanged.with_for_update(key_share=True).execution_options(populate_existing=True)
+    return db.session.scalar(unchanged) is not None
+
+
+def create(email: str, role: str, password: str) -> User:
+    wallet = customers.find_or_create(email) if role == "customer" else None
+    user = User(
+        id=new_id("usr"),
+        email=email,
+        role=role,
+        customer_id=wallet.id if wallet else None,
+        password_hash=_hash(password),
+    )
+    db.session.add(user)
+    db.session.flush()
+    return user
+
+
+def set_password(user: User, password: str) -> None:
+    """Whoever was signed in with the old one no longer is."""
+    user.password_hash = _hash(password)
+    logins.end_all(user)
+    end_links(user)
+
+
+def end_links(user: User) -> None:
+    """End every link that was mailed so far, since the mailbox may be what was stolen."""
+    one_time_links.withdraw(user.email, user.role)
+    if user.customer_id:
+        order_links.end_all(user.email)
+
+
+def redeem(ticket: Ticket, password: str) -> User:
+    """Of a locked ticket. It leaves two-step sign-in on: a mailbox alone must not get past it."""
+    email, role = ticket.email, ticket.role
+    user = find(email, STAFF_ROLES if role in STAFF_ROLES else [role])
+    if user:
+        set_password(user, password)
+    else:
+        user = create(email, role, password)
+        one_time_links.withdraw(email, role)
+    return user
+
+
+def mail_a_way_in(email: str, roles: Sequence[str]) -> None:
+    """A reset link, or for a new customer a confirmation. The asker is never told which."""
+    if user := find(email, roles):
+        mail_queue.queue("reset", email, one_time_links.issue(email, user.role, "reset"))
+    elif "customer" in roles:
+        mail_queue.queue("join", email, one_time_links.issue(email, "customer", "join"))
+
+
+def remove(user: User) -> None:
+    logins.end_all(user)
+    one_time_links.withdraw(user.email, user.role)
+    db.session.execute(delete(User).filter_by(id=user.id))
+
+
+def role_name(role: str) -> str:
+    return {
+        "owner": _("Owner"),
+        "finance": _("Finance"),
+        "agent": _("Agent"),
+        "operator": _("Operator"),
+        "customer": _("Customer"),
+        "api": _("API key"),
+    }[role]

@@ -1,0 +1,1 @@
+"""Checking the books against the promise, and repairing what happened twice."""

@@ -1,0 +1,1 @@
+"""Products, dealers' tiers, coupons and price sheets."""

@@ -1,0 +1,105 @@
+"""The catalogue as a customer sees it: listed products, at their own prices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import Row
+
+from models import Customer, query
+from services.catalogue import coupons, products
+from services.common import formats
+from services.common.money import ZERO, rounded
+from services.common.refusals import Invalid
+
+MAX_SEARCH_WORDS = 8
+MAX_QUANTITY = 100
+"""Of one product in a cart. Stock is counted no further."""
+
+OFFERS = f"""
+    SELECT sku, name, category, description, image_id, price AS list_price,
+           price_for(p, :tier, :places) AS price, (
+               SELECT count(*) FROM (
+                   SELECT FROM codes WHERE product_id = p.id AND on_sale AND order_id IS NULL
+                   LIMIT {MAX_QUANTITY}
+               ) free
+           ) AS stock
+    FROM products p WHERE listed
+"""
+SEARCH = f"""
+    {OFFERS} AND (:category = '' OR category = :category)
+    AND NOT EXISTS (
+        SELECT FROM unnest(CAST(:words AS text[])) word WHERE strpos(search_text, word) = 0
+    )
+    ORDER BY id
+"""
+
+Offer = Row[*tuple[Any, ...]]
+
+
+def _pricing(customer: Customer | None) -> dict[str, object]:
+    return {"tier": customer.tier_id if customer else None, "places": products.price_places()}
+
+
+def search_parameters(customer: Customer | None, category: str, text: str) -> dict[str, object]:
+    words = formats.folded(text).split()[:MAX_SEARCH_WORDS]
+    return _pricing(customer) | {"category": category, "words": words}
+
+
+def categories() -> list[str]:
+    found = query.rows(
+        "SELECT DISTINCT category FROM products WHERE listed AND category IS NOT NULL"
+    )
+    return sorted((row.category for row in found), key=formats.folded)
+
+
+def offers(skus: Sequence[str], customer: Customer | None) -> dict[str, Offer]:
+    sql = f"{OFFERS} AND sku = ANY (CAST(:skus AS text[]))"
+    return {row.sku: row for row in query.rows(sql, skus=list(skus), **_pricing(customer))}
+
+
+@dataclass
+class Cart:
+    lines: list[tuple[Offer, int]]
+    coupon: str | None = None
+    discount: Decimal = ZERO
+    coupon_fault: str | None = None
+    replaces: Sequence[str] = ()
+    """The buyer's unpaid orders that hold the coupon, and that ordering this cart cancels."""
+
+    @property
+    def subtotal(self) -> Decimal:
+        return rounded(sum((offer.price * quantity for offer, quantity in self.lines), ZERO))
+
+    @property
+    def total(self) -> Decimal:
+        return self.subtotal - self.discount
+
+    @property
+    def lacks_stock(self) -> bool:
+        return any(offer.stock < quantity for offer, quantity in self.lines)
+
+
+def buyer_of(customer: Customer | None, own_orders: Sequence[str]) -> coupons.Buyer:
+    if customer is None:
+        return coupons.Buyer(own_orders=own_orders)
+    return coupons.Buyer(customer.email, customer.id, own_orders)
+
+
+def priced(
+    quantities: Mapping[str, int],
+    coupon: str | None,
+    customer: Customer | None,
+    own_orders: Sequence[str] = (),
+) -> Cart:
+    """Without the products that have left the shop."""
+    found = offers(list(quantities), customer)
+    cart = Cart([(found[sku], quantity) for sku, quantity in quantities.items() if sku in found])
+    if coupon and cart.lines:
+        try:
+            quote = coupons.quote(coupon, cart.subtotal, buyer_of(customer, own_orders))
+            cart.coupon, cart.discount, cart.replaces = coupon, quote.discount, quote.replaces
+        except Invalid as refusal:
+            [(_, cart.coupon_fault)] = refusal.faults
+    return cart

@@ -1,0 +1,109 @@
+"""What a price sheet would change, and changing it: all of it, and only what was shown."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Generic, Protocol, TypeVar
+
+from sqlalchemy.exc import IntegrityError
+
+from models import Product, db
+from services.catalogue import products, tiers
+from services.common.i18n import _
+from services.common.refusals import Conflict
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    """`name`, `category`, `price`, `cost`, or a tier's id."""
+    old: str | Decimal | None
+    new: str | Decimal | None
+    list_price: Decimal | None = None
+    """What a tier's first price of its own is measured against."""
+
+    @property
+    def is_large(self) -> bool:
+        """Halved or doubled, as by a slipped decimal mark, or a workbook's 10% read as 0.1."""
+        before = self.list_price if self.old is None else self.old
+        if not (isinstance(before, Decimal) and isinstance(self.new, Decimal)):
+            return False
+        return before != self.new and 2 * min(before, self.new) <= max(before, self.new)
+
+
+@dataclass(frozen=True)
+class ProductChanges:
+    row: int
+    sku: str
+    name: str
+    product: Product | None
+    """None for a new one."""
+    changes: Sequence[Change]
+
+    @property
+    def is_new(self) -> bool:
+        return self.product is None
+
+    @property
+    def identity(self) -> object:
+        return self.sku, self.product and self.product.id
+
+
+class RowChanges(Protocol):
+    @property
+    def is_new(self) -> bool: ...
+
+    @property
+    def identity(self) -> object: ...
+
+    @property
+    def changes(self) -> Sequence[Change]: ...
+
+
+Item = TypeVar("Item", bound=RowChanges)
+
+
+@dataclass
+class Plan(Generic[Item]):
+    tier_names: dict[str, str]
+    ignored_columns: list[str]
+    sheet_read: str | None
+    """Its name, where the workbook has others."""
+    changed: list[Item] = field(default_factory=list)
+    unchanged: int = 0
+    skipped_rows: list[int] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def added(self) -> int:
+        return sum(it.is_new for it in self.changed)
+
+    @property
+    def large(self) -> int:
+        return sum(change.is_large for it in self.changed for change in it.changes)
+
+    def digest(self) -> str:
+        """The same only for the same changes from the same old values."""
+        said = [(it.identity, it.changes) for it in self.changed]
+        return hashlib.sha256(repr(said).encode()).hexdigest()
+
+
+def apply(plan: Plan[ProductChanges]) -> None:
+    """The plan has no faults, and was made under the catalogue's lock."""
+    tier_prices = []
+    for it in plan.changed:
+        product = it.product or Product(sku=it.sku)
+        db.session.add(product)
+        for change in it.changes:
+            if change.what in plan.tier_names:
+                price = change.new if isinstance(change.new, Decimal) else None
+                tier_prices.append((product, change.what, price))
+            else:
+                setattr(product, change.what, change.new)
+        products.describe(product, product.category, product.description)
+    try:
+        db.session.flush()
+    except IntegrityError:
+        raise Conflict(_("One of these products was just added. Import the file again.")) from None
+    tiers.set_prices({(product.id, tier): price for product, tier, price in tier_prices})

@@ -1,0 +1,60 @@
+"""Prices as a CSV or XLSX file, in which a spreadsheet keeps text as text."""
+
+import io
+from collections.abc import Sequence
+from decimal import Decimal
+
+import xlsxwriter
+from sqlalchemy import select
+
+from models import Product, db
+from services.catalogue import price_columns, products, tiers
+from services.tables import csv_writer
+
+
+def as_csv() -> bytes:
+    return csv_writer.csv_of(_rows())
+
+
+def as_xlsx() -> bytes:
+    return xlsx_of(_rows())
+
+
+def xlsx_of(table: Sequence[Sequence[csv_writer.Value]]) -> bytes:
+    """Three columns of text, and then amounts."""
+    header, *rows = table
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+        places = products.price_places()
+        text = book.add_format({"num_format": "@"})
+        amount = book.add_format({"num_format": f"0.{'0' * places:#<6}" if places else "General"})
+        sheet = book.add_worksheet()
+        # Whole columns, so that a SKU such as 007 in a row that is added stays text too.
+        for first, last, width in ((0, 0, 24), (1, 1, 44), (2, 2, 20)):
+            sheet.set_column(first, last, width, text)
+        sheet.set_column(3, len(header) - 1, 22, amount)
+        sheet.freeze_panes(1, 1)
+        sheet.write_row(0, 0, header, book.add_format({"bold": True, "bottom": 1}))
+        for number, row in enumerate(rows, start=1):
+            for position, value in enumerate(row):
+                if isinstance(value, Decimal) and Decimal(f"{float(value):.15g}") == value:
+                    sheet.write_number(number, position, float(value), amount)
+                elif value is not None:
+                    exact = (
+                        csv_writer.amount_text(value, ".") if isinstance(value, Decimal) else value
+                    )
+                    sheet.write_string(number, position, exact, text)
+    return file.getvalue()
+
+
+def _rows() -> list[Sequence[csv_writer.Value]]:
+    """A tier's cell holds only a price of its own, so importing it pins no percentage down."""
+    every_tier, own = tiers.every(), tiers.all_own_prices()
+    found = db.session.scalars(select(Product).order_by(Product.search_text, Product.id))
+    return [
+        price_columns.written(every_tier),
+        *(
+            [it.sku, it.name, it.category, it.price, *(own.get((it.id, t.id)) for t in every_tier)]
+            for it in found
+        ),
+    ]

@@ -1,0 +1,158 @@
+"""Reading a price sheet, and comparing it with the catalogue. Nothing is changed here."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from functools import partial
+
+from sqlalchemy import select
+
+from models import Product, db
+from services.catalogue import price_columns, price_sheet, product_editing, tiers
+from services.catalogue.price_changes import Change, Plan, ProductChanges
+from services.catalogue.price_sheet import Fault, PriceSheet
+from services.catalogue.products import name_key, visible
+from services.common.i18n import _
+from services.tables import sheets
+from services.tables.csv_writer import FORMULA_STARTS
+from services.tables.sheets import Cell, Number, Row, shown
+
+MAX_MIB, MAX_ROWS = price_sheet.MAX_MIB, price_sheet.MAX_ROWS
+
+_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?(E[+-]?[0-9]{1,3})?", re.IGNORECASE)
+
+
+def plan(data: bytes) -> Plan[ProductChanges]:
+    """A file that is no price sheet is refused. The faults of single rows are in the plan."""
+    sheet = PriceSheet(data, price_columns.PRODUCTS)
+    return sheet.plan(_Comparison(sheet).of)
+
+
+class _Comparison:
+    """Takes the rows in order, and remembers the SKUs and categories of those before."""
+
+    def __init__(self, sheet: PriceSheet) -> None:
+        self.sheet, self.columns = sheet, sheet.columns
+        self.categories, self.own_prices = product_editing.categories(), tiers.all_own_prices()
+        self.lookalikes: dict[str | Decimal, list[Product]] = defaultdict(list)
+        for product in db.session.scalars(select(Product).order_by(Product.id)):
+            self.lookalikes[_likeness(product.sku)].append(product)
+        self.seen: dict[str | int, Row] = {}
+
+    def of(self, number: int, cells: list[Cell]) -> ProductChanges | None:
+        """None for a row that is no product's: a heading, a total, a repeat."""
+        sku, name = self.sheet.field(cells, "sku"), self.sheet.field(cells, "name")
+        product = self._product(sku)
+        is_named = product or (sku and name)
+        if not is_named and self.sheet.is_remark(cells, shown(sku or name)):
+            return None
+        self.sheet.refuse_if_shifted(cells)
+        if not sku:
+            raise Fault(_("the SKU is missing."))
+
+        key = product.id if product else _caseless(shown(sku))
+        first, said = self.seen.setdefault(key, (number, cells))
+        if first != number and said != cells:
+            fault = _("the SKU %(sku)s is in row %(row)s too.", sku=shown(sku)[:100], row=first)
+            raise Fault(fault)
+        if first != number:
+            return None
+        if product:
+            changes = list(self._changes(cells, product))
+            return ProductChanges(number, product.sku, product.name, product, changes)
+        return self._new(number, cells, shown(sku))
+
+    def _product(self, cell: Cell) -> Product | None:
+        sku = shown(cell)
+        alike = self.lookalikes.get(_likeness(sku), [])
+        same = [it for it in alike if it.sku == sku] or [
+            it for it in alike if _caseless(it.sku) == _caseless(sku)
+        ]
+        if len(same) == 1:
+            return same[0]
+        if alike:
+            fault = _(
+                "there is no SKU %(sku)s, but there is %(ours)s. Write it exactly, as text.",
+                sku=sku[:100],
+                ours=alike[0].sku,
+            )
+            raise Fault(fault)
+        if _is_spoiled(cell):
+            fault = _("the spreadsheet has turned the SKU into %(sku)s. Keep it as text.", sku=sku)
+            raise Fault(fault)
+        return None
+
+    def _new(self, number: int, cells: list[Cell], sku: str) -> ProductChanges:
+        changes = list(self._changes(cells, Product()))
+        given = {it.what: it.new for it in changes}
+        if not {"name", "price"} <= given.keys():
+            fault = _(
+                "there is no product %(sku)s. A new one needs a name and a list price.",
+                sku=sku[:100],
+            )
+            raise Fault(fault)
+        self.sheet.read(
+            cells, self.columns.fields["sku"], lambda it: product_editing.checked_sku(shown(it))
+        )
+        return ProductChanges(number, sku, str(given["name"]), None, changes)
+
+    def _changes(self, cells: list[Cell], product: Product) -> Iterator[Change]:
+        name = self._text(cells, "name", product.name, product_editing.LONGEST_NAME)
+        if name:
+            yield Change("name", product.name, name)
+
+        category = self._text(cells, "category", product.category, product_editing.LONGEST_CATEGORY)
+        if category and name_key(category) != name_key(product.category or ""):
+            category = self.categories.setdefault(name_key(category), category)
+            yield Change("category", product.category, category)
+
+        price = None
+        if (at := self.columns.fields.get("price")) is not None:
+            price = self.sheet.read(cells, at, lambda it: self._price(it, product.price))
+            if price not in (None, product.price):
+                yield Change("price", product.price, price)
+
+        for tier_id, at in self.columns.tiers.items():
+            old = self.own_prices.get((product.id, tier_id))
+            if (new := self.sheet.read(cells, at, partial(self._price, old=old))) != old:
+                yield Change(tier_id, old, new, price or product.price)
+
+    def _text(self, cells: list[Cell], field: str, old: str | None, longest: int) -> str | None:
+        """None where the cell is empty, or says what the product says already."""
+
+        def read(cell: Cell) -> str | None:
+            text, before = " ".join(shown(cell).split()), visible(old or "")
+            if visible(text) in ("", before, f"'{before}"):
+                return None
+            if isinstance(cell, date):
+                raise ValueError(_("is a date. Keep this column as text"))
+            if len(text) > longest:
+                raise ValueError(_("has more than %(most)s characters", most=longest))
+            if re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffd]", text):
+                raise ValueError(_("has unreadable letters. Save the file as XLSX"))
+            return text[1:] if text[0] == "'" and text.startswith(FORMULA_STARTS, 1) else text
+
+        at = self.columns.fields.get(field)
+        return None if at is None else self.sheet.read(cells, at, read)
+
+    def _price(self, cell: Cell, old: Decimal | None) -> Decimal | None:
+        price = self.sheet.amount(cell)
+        # The API allows prices that the console does not, and those may stay.
+        return price if price is None or price == old else product_editing.checked_price(price)
+
+
+def _is_spoiled(sku: Cell) -> bool:
+    if isinstance(sku, Number):
+        return sku.value.adjusted() >= sheets.EXACT_DIGITS
+    return isinstance(sku, date) or bool(re.fullmatch(r"[0-9]([.,][0-9]{1,20})?E\+[0-9]{2}", sku))
+
+
+def _likeness(sku: str) -> str | Decimal:
+    """The same for 007 and 7, and for 1E5 and 100000: a spreadsheet makes one of the other."""
+    return Decimal(sku.replace(",", ".")) if _NUMBER.fullmatch(sku) else _caseless(sku)
+
+
+def _caseless(sku: str) -> str:
+    return visible(sku).casefold()

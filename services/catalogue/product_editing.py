@@ -1,0 +1,158 @@
+"""Editing the catalogue in the console, where the rules are stricter than the API's."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from sqlalchemy import select
+
+from models import Product, db, query
+from services.catalogue import products, tiers
+from services.catalogue.products import name_key
+from services.common import formats, images
+from services.common.i18n import _
+from services.common.money import rounded
+from services.common.refusals import Conflict, Invalid
+from services.events import event_store
+
+LONGEST_NAME = 200
+LONGEST_CATEGORY = 60
+_LONGEST_MADE_SKU = 60
+
+
+@dataclass(frozen=True)
+class Details:
+    name: str
+    sku: str | None
+    """None has one made from the name, or leaves a product the one that it has."""
+    price: Decimal
+    category: str | None
+    description: str | None
+    listed: bool
+    tier_prices: Mapping[str, Decimal | None]
+    """By tier. With None, the tier's percentage applies."""
+
+    def digest(self) -> str:
+        return event_store.digest(vars(self))
+
+
+def details_of(product: Product) -> Details:
+    return Details(
+        product.name,
+        product.sku,
+        product.price,
+        product.category,
+        product.description,
+        product.listed,
+        tiers.own_prices(product.id),
+    )
+
+
+def checked_price(price: Decimal) -> Decimal:
+    """Raises ValueError with words that can follow the value."""
+    if price and not rounded(price):
+        raise ValueError(_("is so small that an order of one code would be free"))
+    return price
+
+
+def checked_sku(sku: str) -> str:
+    """Raises ValueError with words that can follow the value."""
+    if not re.fullmatch(products.SKU_PATTERN, sku):
+        raise ValueError(
+            _("cannot be a SKU: start with a letter or digit, and use only those and - _ . : +")
+        )
+    return sku
+
+
+def categories(but_for: Product | None = None) -> dict[str, str]:
+    """Those in use, by `name_key`."""
+    used = select(Product.category).distinct().order_by(Product.category)
+    if but_for:
+        used = used.where(Product.id != but_for.id)
+    return dict(sorted((name_key(it), it) for it in db.session.scalars(used) if it))
+
+
+def add(details: Details) -> tuple[Product, bool]:
+    """The product, and whether it is new: the same form sent twice makes one."""
+    products.lock_catalogue()
+    sku = details.sku or _sku_for(details.name)
+    twin = db.session.scalar(select(Product).filter_by(sku=sku))
+    if twin and _is_described_by(twin, details):
+        return twin, False
+    _check_new_sku(sku)
+    product = products.create(sku, details.name, details.price)
+    _describe(product, details)
+    return product, True
+
+
+def change(product: Product, details: Details, seen: str | None) -> Details:
+    """`seen` is the digest of what the form began with. Returns the product as it was."""
+    products.lock_catalogue()
+    db.session.refresh(product)
+    before = details_of(product)
+    on_the_form = {
+        it: price for it, price in before.tier_prices.items() if it in details.tier_prices
+    }
+    is_outdated = seen != replace(before, tier_prices=on_the_form).digest()
+    if is_outdated and not _is_described_by(product, details):
+        raise Conflict(
+            _(
+                "This product was changed meanwhile; its price is now %(price)s. "
+                "Save again to replace that with what you see here.",
+                price=formats.money(product.price),
+            )
+        )
+    if details.sku and details.sku != product.sku:
+        _check_new_sku(details.sku, but_for=product)
+    products.change(product, details.sku, details.name, details.price)
+    _describe(product, details)
+    return before
+
+
+def set_picture(product: Product, upload: bytes | None) -> None:
+    before = product.image_id
+    product.image_id = None if upload is None else images.add(upload, "picture")
+    images.remove(before)
+
+
+def _describe(product: Product, details: Details) -> None:
+    category = details.category and categories(but_for=product).get(
+        name_key(details.category), details.category
+    )
+    products.describe(product, category, details.description)
+    product.listed = details.listed
+    tiers.set_prices({(product.id, tier): it for tier, it in details.tier_prices.items()})
+
+
+def _is_described_by(product: Product, details: Details) -> bool:
+    return (
+        (product.name, product.price, product.description, product.listed)
+        == (details.name, details.price, details.description, details.listed)
+        and name_key(product.category or "") == name_key(details.category or "")
+        and tiers.own_prices(product.id)
+        == {tier: it for tier, it in details.tier_prices.items() if it is not None}
+    )
+
+
+def _check_new_sku(sku: str, but_for: Product | None = None) -> None:
+    try:
+        checked_sku(sku)
+    except ValueError as error:
+        raise Invalid(f"“{sku}” {error}", field="sku") from None
+    sql = "SELECT name FROM products WHERE lower(sku) = lower(:sku) AND id <> :id"
+    if name := query.value(sql, sku=sku, id=but_for.id if but_for else 0):
+        raise Conflict(
+            _("“%(name)s” already has the SKU %(sku)s.", name=name, sku=sku), field="sku"
+        )
+
+
+def _sku_for(name: str) -> str:
+    """The first that is free, or that belongs to a product of this very name."""
+    words = re.findall(r"[a-z0-9]+", formats.folded(name))
+    stem = "-".join(words)[:_LONGEST_MADE_SKU].rstrip("-") or "product"
+    sql = "SELECT lower(sku) FROM products WHERE starts_with(lower(sku), :stem) AND name <> :name"
+    taken = set(query.run(sql, stem=stem, name=name).scalars())
+    numbered = (f"{stem}-{number}" for number in itertools.count(2))
+    return next(it for it in itertools.chain([stem], numbered) if it not in taken)

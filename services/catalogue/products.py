@@ -1,0 +1,126 @@
+"""The catalogue."""
+
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import IntegrityError
+
+from models import Product, db, query
+from services.common.formats import folded
+from services.common.i18n import _
+from services.common.money import decimal_places
+from services.common.refusals import Conflict, NotFound
+from services.events.outcome import LineItem, LockedOrder
+from tenants.scope import current_tenant
+
+SKU_PATTERN = r"^\w[\w.:+-]{0,99}$"
+
+
+def lock_catalogue() -> None:
+    """Staff's changes take turns, so each sees the names of the last. No sale waits for this."""
+    query.run("SELECT pg_advisory_xact_lock(hashtext('catalogue'), current_tenant_id()::int)")
+
+
+def create(sku: str, name: str, price: Decimal) -> Product:
+    new = insert(Product).values(sku=sku, name=name, price=price).on_conflict_do_nothing()
+    if product := db.session.scalars(new.returning(Product)).first():
+        _index(product)
+        return product
+    raise _taken(sku)
+
+
+def get(sku: str) -> Product:
+    if product := db.session.scalar(select(Product).where(Product.sku == sku)):
+        return product
+    raise NotFound(_("There is no product %(sku)r.", sku=sku))
+
+
+def change(product: Product, sku: str | None, name: str | None, price: Decimal | None) -> None:
+    """Orders that exist keep the name and price that they were placed with."""
+    product.sku = sku = sku or product.sku
+    product.name = name or product.name
+    product.price = product.price if price is None else price
+    _index(product)
+    try:
+        db.session.flush()
+    except IntegrityError:
+        raise _taken(sku) from None
+
+
+def describe(product: Product, category: str | None, description: str | None) -> None:
+    product.category, product.description = category, description
+    _index(product)
+
+
+def _index(product: Product) -> None:
+    words = (product.name, product.sku, product.category, product.description)
+    product.search_text = folded(" ".join(filter(None, words)))
+
+
+def name_key(name: str) -> str:
+    """Categories, or tiers, whose names differ only in case, accents or spacing are the same."""
+    return visible(folded(name))
+
+
+def visible(text: str) -> str:
+    """The same for texts that look the same, whatever pasting or a Mac has done to them."""
+    letters = (it for it in unicodedata.normalize("NFC", text) if unicodedata.category(it) != "Cf")
+    return " ".join("".join(letters).split())
+
+
+def _taken(sku: str) -> Conflict:
+    return Conflict(_("there is already a product %(sku)r", sku=sku), field="sku")
+
+
+def price_places() -> int:
+    """To which a tier's percentage is rounded, unless the list price itself is finer."""
+    return decimal_places(current_tenant().currency) or 0
+
+
+def prices(product_ids: Sequence[int], tier_id: str | None) -> dict[int, Decimal]:
+    found = query.rows(
+        """
+        SELECT id, price_for(p, :tier, :places) AS price FROM products p
+        WHERE id = ANY (CAST(:ids AS bigint[]))
+        """,
+        ids=list(product_ids),
+        tier=tier_id,
+        places=price_places(),
+    )
+    return {row.id: row.price for row in found}
+
+
+def line_item(
+    sku: str, quantity: int, customer_id: str | None = None, *, only_listed: bool = False
+) -> LineItem | None:
+    """At the customer's own price."""
+    row = query.first(
+        """
+        SELECT id, name, price_for(
+            p, (SELECT tier_id FROM customers WHERE id = :customer), :places
+        ) AS price FROM products p WHERE sku = :sku AND (listed OR NOT :only_listed)
+        """,
+        sku=sku,
+        customer=customer_id,
+        places=price_places(),
+        only_listed=only_listed,
+    )
+    return LineItem(row.id, sku, row.name, row.price, quantity) if row else None
+
+
+def has_become_dearer(order: LockedOrder) -> bool:
+    return bool(
+        query.value(
+            """
+            SELECT sum(price_for(p, c.tier_id, :places) * l.quantity) > sum(l.price * l.quantity)
+            FROM order_lines l JOIN products p ON p.id = l.product_id, customers c
+            WHERE l.order_id = :id AND c.id = :customer
+            """,
+            id=order.id,
+            customer=order.wallet.id,
+            places=price_places(),
+        )
+    )

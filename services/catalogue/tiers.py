@@ -1,0 +1,107 @@
+"""Dealers' tiers, and the prices that they have of their own. `price_for` in SQL applies them."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+
+from models import Tier, TierPrice, TierRate, db, query
+from models.base import new_id
+from services.catalogue import products
+from services.catalogue.products import name_key
+from services.common.i18n import _
+from services.common.refusals import Conflict, Invalid, NotFound
+
+MAX_TIERS = 50
+"""Each is a field on a product's page and a column of the price sheet."""
+
+
+def every() -> Sequence[Tier]:
+    return db.session.scalars(select(Tier).order_by(Tier.percent_off, Tier.name)).all()
+
+
+def create(name: str, percent_off: Decimal) -> Tier:
+    products.lock_catalogue()
+    others = every()
+    if len(others) >= MAX_TIERS:
+        raise Conflict(_("A shop can have at most %(most)s tiers.", most=MAX_TIERS))
+    _check(name, percent_off, others)
+    tier = Tier(id=new_id("tier"), name=name, percent_off=percent_off)
+    db.session.add(tier)
+    return tier
+
+
+def change(tier_id: str, name: str, percent_off: Decimal) -> None:
+    """Orders that exist keep their prices."""
+    products.lock_catalogue()
+    others = {it.id: it for it in every()}
+    if (tier := others.pop(tier_id, None)) is None:
+        raise NotFound(_("There is no such tier."))
+    _check(name, percent_off, list(others.values()))
+    tier.name, tier.percent_off = name, percent_off
+
+
+def _check(name: str, percent_off: Decimal, others: Sequence[Tier]) -> None:
+    if percent_off >= 100:
+        raise Invalid(_("This must be below 100, or everything is free."), field="percent_off")
+    for other in others:
+        if name_key(other.name) == name_key(name):
+            raise Conflict(_("There is already a tier “%(name)s”.", name=other.name), field="name")
+
+
+def remove(tier_id: str) -> str | None:
+    """With its own prices. Returns its name, or None if it was gone already."""
+    products.lock_catalogue()
+    db.session.execute(delete(TierPrice).filter_by(tier_id=tier_id))
+    db.session.execute(delete(TierRate).filter_by(tier_id=tier_id))
+    try:
+        return db.session.scalar(delete(Tier).filter_by(id=tier_id).returning(Tier.name))
+    except IntegrityError:
+        raise Conflict(_("This tier still has dealers. Move them out of it first.")) from None
+
+
+def own_prices(product_id: int) -> dict[str, Decimal]:
+    found = db.session.scalars(select(TierPrice).filter_by(product_id=product_id))
+    return {it.tier_id: it.price for it in found}
+
+
+def all_own_prices() -> dict[tuple[int, str], Decimal]:
+    found = query.rows("SELECT product_id, tier_id, price FROM tier_prices")
+    return {(it.product_id, it.tier_id): it.price for it in found}
+
+
+def set_prices(prices: Mapping[tuple[int, str], Decimal | None]) -> None:
+    """By product and tier, under the catalogue's lock. None takes a tier's own price away."""
+    query.run(
+        """
+        WITH given AS (
+            SELECT * FROM unnest(
+                CAST(:products AS bigint[]), CAST(:tiers AS text[]), CAST(:prices AS numeric[])
+            ) AS it (product_id, tier_id, price) WHERE tier_id IN (SELECT id FROM tiers)
+        ), removed AS (
+            DELETE FROM tier_prices WHERE (product_id, tier_id) IN (
+                SELECT product_id, tier_id FROM given WHERE price IS NULL
+            )
+        )
+        INSERT INTO tier_prices (product_id, tier_id, price)
+        SELECT * FROM given WHERE price IS NOT NULL
+        ON CONFLICT (tenant_id, product_id, tier_id) DO UPDATE SET price = excluded.price
+        """,
+        products=[product_id for product_id, _tier in prices],
+        tiers=[tier_id for _product, tier_id in prices],
+        prices=list(prices.values()),
+    )
+
+
+def paid_for(product_id: int) -> list[tuple[str, Decimal]]:
+    """Each tier's name, and what its dealers pay for this product."""
+    found = query.rows(
+        """
+        SELECT t.name, price_for(p, t.id, :places) AS price FROM tiers t, products p
+        WHERE p.id = :id ORDER BY t.percent_off, t.name
+        """,
+        id=product_id,
+        places=products.price_places(),
+    )
+    return [(row.name, row.price) for row in found]

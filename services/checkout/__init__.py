@@ -1,0 +1,1 @@
+"""Placing an order or a top-up, and opening its pay page."""

@@ -1,0 +1,1 @@
+"""What every subject uses: language, money, refusals, the shop's settings and safe HTTP."""

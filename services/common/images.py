@@ -1,0 +1,99 @@
+"""Uploaded pictures. Only their pixels are kept: each is decoded and written anew."""
+
+import io
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from math import ceil
+
+from PIL import Image as Pillow
+from PIL import ImageOps
+from PIL.ExifTags import Base
+from sqlalchemy import delete, exists
+
+from models import Image, db
+from models.base import new_id
+from models.receipts import FormerLetterhead
+from services.common.i18n import _
+from services.common.refusals import Invalid
+
+MAX_MIB = 8
+MAX_PIXELS = 25_000_000
+MAX_SIDE = 20_000
+LONGEST_SIDE = 720
+STRIP_PIXELS = 1_000_000
+
+_decoders: dict[int, ThreadPoolExecutor] = {}
+"""By process id, since a thread does not survive a fork."""
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def add(upload: bytes, field: str) -> str:
+    """Returns its id."""
+    try:
+        webp = _decoded(upload)
+    except (_TooLarge, Pillow.DecompressionBombError):
+        raise Invalid(
+            _(
+                "The picture is too large: at most %(mib)s MB and 25 million pixels, "
+                "and 20,000 on a side.",
+                mib=MAX_MIB,
+            ),
+            field=field,
+        ) from None
+    except (OSError, ValueError, SyntaxError):
+        raise Invalid(
+            _("This is not a PNG, JPEG or WebP picture, or it is damaged."), field=field
+        ) from None
+    image = Image(id=new_id("img"), webp=webp)
+    db.session.add(image)
+    db.session.flush()
+    return image.id
+
+
+def _decoded(upload: bytes) -> bytes:
+    """Decode one picture at a time, since a small file can be 100 MB of pixels.
+
+    It is always the same thread, as the allocator keeps what a thread has freed for that thread.
+    """
+    decoder = _decoders.setdefault(os.getpid(), ThreadPoolExecutor(1))
+    return decoder.submit(_redrawn, upload).result()
+
+
+def _redrawn(upload: bytes) -> bytes:
+    opened = Pillow.open(io.BytesIO(upload), formats=("PNG", "JPEG", "WEBP"))
+    with closing(opened) as picture:
+        pixels = picture.width * picture.height
+        if len(upload) > MAX_MIB * 2**20 or pixels > MAX_PIXELS or max(picture.size) > MAX_SIDE:
+            raise _TooLarge
+        picture.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
+        small = _reduced(picture)
+        small.getexif()[Base.Orientation] = picture.getexif().get(Base.Orientation, 1)
+    small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    ImageOps.exif_transpose(small, in_place=True)
+    small.info.clear()
+    written = io.BytesIO()
+    small.save(written, "WEBP", quality=88)
+    return written.getvalue()
+
+
+def _reduced(picture: Pillow.Image) -> Pillow.Image:
+    """Shrink it to less than four times its final size, by strips, so that it is never copied."""
+    factor = max(max(picture.size) // (2 * LONGEST_SIDE), 1)
+    width, height = picture.size
+    small = Pillow.new("RGBA", (ceil(width / factor), ceil(height / factor)))
+    rows = factor * max(STRIP_PIXELS // (width * factor), 1)
+    for top in range(0, height, rows):
+        strip = picture.crop((0, top, width, min(top + rows, height))).convert("RGBA")
+        small.paste(strip.reduce(factor), (0, top // factor))
+    return small
+
+
+def remove(image_id: str | None) -> None:
+    """Once nothing shows it any more."""
+    db.session.flush()
+    is_on_documents = exists().where(FormerLetterhead.logo_id == image_id)
+    db.session.execute(delete(Image).filter_by(id=image_id).where(~is_on_documents))

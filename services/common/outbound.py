@@ -1,0 +1,93 @@
+"""Calls to addresses that tenants chose: never to a private one, and never past a deadline."""
+
+import contextlib
+import http.client
+import socket
+import threading
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from functools import partial
+
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import HTTPError
+from urllib3.util import parse_url
+
+from providers.adapter import Call, CallFailed, NotReached, Reply
+from services.common import private_addresses, request_turns, restore_hold
+
+CONNECT_SECONDS = 4
+DEADLINE_SECONDS = 10
+LEASE = timedelta(seconds=DEADLINE_SECONDS + 5)
+"""How long others leave work alone for which a call may be under way."""
+MAX_REPLY_BYTES = 256 * 1024
+
+
+def _connect(url: str) -> HTTPConnection:
+    parts, host = parse_url(url), private_addresses.host_of(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    address = private_addresses.vetted_address(host, port)
+    connection = (
+        HTTPSConnection(address, port, timeout=CONNECT_SECONDS, server_hostname=host)
+        if parts.scheme == "https"
+        else HTTPConnection(address, port, timeout=CONNECT_SECONDS)
+    )
+    try:
+        connection.connect()
+    except (OSError, HTTPError) as error:
+        connection.close()
+        raise NotReached(f"{host} could not be reached ({type(error).__name__})") from None
+    connection.timeout = DEADLINE_SECONDS
+    return connection
+
+
+def _hang_up(sock: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(sock, socket.SHUT_RDWR)
+
+
+def under_one_deadline() -> Call:
+    """For work that may take several calls, and must still end within one LEASE."""
+    return partial(call, deadline=time.monotonic() + DEADLINE_SECONDS)
+
+
+def call(
+    method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float | None = None
+) -> Reply:
+    """One request. It follows no redirect and is never repeated. Raises CallFailed."""
+    if restore_hold.restored_to():
+        raise NotReached(restore_hold.why())
+    parts = parse_url(url)
+    deadline = deadline or time.monotonic() + DEADLINE_SECONDS
+    with request_turns.waiting_for(parts.netloc or "") as has_a_seat:
+        if not has_a_seat:
+            raise NotReached(f"{parts.host} has too many of our calls under way")
+        return _exchange(method, url, headers, body, deadline)
+
+
+def _exchange(
+    method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float
+) -> Reply:
+    parts = parse_url(url)
+    try:
+        with contextlib.closing(_connect(url)) as connection:
+            # A socket's timeout starts anew with each byte; a server that drips would outlast it.
+            watchdog = threading.Timer(deadline - time.monotonic(), _hang_up, [connection.sock])
+            watchdog.daemon = True
+            watchdog.start()
+            try:
+                sent = {"Host": parts.netloc or "", "User-Agent": "Webhooks/1.0", **headers}
+                connection.request(method, parts.request_uri, body, sent, preload_content=False)
+                with connection.getresponse() as response:
+                    told = {name.lower(): value for name, value in response.headers.items()}
+                    content = response.read(MAX_REPLY_BYTES)
+                    reply = Reply(response.status, content, told, len(content) >= MAX_REPLY_BYTES)
+                if time.monotonic() >= deadline:
+                    raise TimeoutError  # Our hanging up looks like the end of the answer.
+                return reply
+            finally:
+                watchdog.cancel()
+    except (OSError, HTTPError, http.client.HTTPException) as error:
+        if time.monotonic() >= deadline:
+            raise CallFailed(f"{parts.host} did not answer within {DEADLINE_SECONDS} s") from None
+        raise CallFailed(f"{parts.host} could not be reached ({type(error).__name__})") from None

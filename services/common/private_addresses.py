@@ -1,0 +1,50 @@
+"""Keeps tenants from making the installation call a private or loopback address."""
+
+import socket
+
+from requests_hardened.ip_filter import InvalidIPAddress, filter_host
+from urllib3.util import parse_url
+
+from providers.adapter import NotReached
+from services.common.i18n import _
+from services.common.refusals import Invalid
+from settings import current_settings
+
+_PRIVATE = "is a private or loopback address, which this installation does not call"
+
+
+def host_of(url: str) -> str:
+    return (parse_url(url).host or "").strip("[]")
+
+
+def refuse_if_plainly_private(url: str, field: str) -> None:
+    """An early word for the tenant. It looks no name up; `call` is the guard."""
+    if current_settings().allow_private_urls:
+        return
+    host = host_of(url)
+    private = Invalid(
+        _("is a private or loopback address, which this installation does not call"), field=field
+    )
+    if f".{host}".rstrip(".").endswith(".localhost"):
+        raise private
+    try:
+        socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
+        filter_host(host, 0, allow_loopback=False)
+    except InvalidIPAddress:
+        raise private from None
+    except socket.gaierror:
+        return
+    except UnicodeError:
+        raise Invalid(_("has a host name that cannot exist"), field=field) from None
+
+
+def vetted_address(host: str, port: int) -> str:
+    """What to dial: the name is resolved once, so it cannot change after the check."""
+    if current_settings().allow_private_urls:
+        return host
+    try:
+        return str(filter_host(host, port, allow_loopback=False)).strip("[]")
+    except InvalidIPAddress:
+        raise NotReached(f"{host} {_PRIVATE}") from None
+    except (OSError, UnicodeError) as error:
+        raise NotReached(f"{host} could not be reached ({type(error).__name__})") from None

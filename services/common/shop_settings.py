@@ -1,0 +1,54 @@
+"""The settings of the shop in scope."""
+
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from sqlalchemy import select
+
+from models import Activity, Seller, Shop, db
+from providers.smtp import SmtpServer
+from services.common.i18n import _
+from services.common.money import ZERO
+from tenants.scope import current_tenant, current_vault
+
+
+def current() -> Shop:
+    return db.session.get_one(Shop, current_tenant().id)
+
+
+def time_zone() -> ZoneInfo:
+    return ZoneInfo(current().time_zone)
+
+
+@cache
+def time_zones() -> dict[str, str]:
+    """Each with its label."""
+    places = sorted(it for it in available_timezones() if "/" in it and "Etc/" not in it)
+    return {it: it.replace("_", " ") for it in ("UTC", *places)}
+
+
+def smtp_server() -> SmtpServer | None:
+    sealed = current().sealed_smtp
+    return (
+        SmtpServer.model_validate_json(current_vault().unseal(sealed, "smtp")) if sealed else None
+    )
+
+
+def set_smtp_server(server: SmtpServer | None) -> None:
+    current().sealed_smtp = (
+        current_vault().seal(server.model_dump_json(), "smtp") if server else None
+    )
+
+
+def seller() -> Seller:
+    """Return who sells today. A document names the seller of its own day."""
+    newest = select(Seller).order_by(Seller.id.desc()).limit(1)
+    return db.session.scalar(newest) or Seller(tax_rate=ZERO, tax_on="sale")
+
+
+def suspension_reason() -> str:
+    """Tell the reason that the operator gave for the newest suspension, if one is on record."""
+    entries = select(Activity.phrase).filter_by(action="tenant.suspended")
+    phrase = db.session.scalar(entries.order_by(Activity.seq.desc()).limit(1))
+    given = phrase and phrase["sentences"][0]["values"].get("reason")
+    return _("Reason: %(reason)s", reason=given) if given else ""

@@ -1,0 +1,73 @@
+"""What a provider wants to know of the buyer, beyond the e-mail address."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+
+from models import Connection
+from providers import ADAPTERS
+from services.common import phones
+from services.common.i18n import _
+from services.common.refusals import Invalid, InvalidFields
+
+
+def asked_by(connection: Connection) -> list[str]:
+    """Those that the buyer must type. The IP address can come from the request."""
+    return [name for name in ADAPTERS[connection.provider].buyer_details if name != "ip"]
+
+
+def welcomed_by(connection: Connection) -> list[str]:
+    """Returns those that the buyer may leave out."""
+    return list(ADAPTERS[connection.provider].optional_buyer_details)
+
+
+def checked(connection: Connection, given: Mapping[str, str]) -> dict[str, str]:
+    """Only what this provider needs, as it takes it. Raises InvalidFields."""
+    taken = [*ADAPTERS[connection.provider].buyer_details, *welcomed_by(connection)]
+    details = {name: given[name] for name in taken if given.get(name)}
+    faults = {
+        name: _("is needed for this way to pay")
+        for name in asked_by(connection)
+        if name not in details
+    }
+    if "phone" in details:
+        details["phone"] = phones.bare(details["phone"])
+        if not re.fullmatch(r"\+?[0-9]{7,15}", details["phone"]):
+            faults["phone"] = _("must be a phone number of 7 to 15 digits")
+    if "national_id" in details:
+        details["national_id"] = re.sub(r"[\s.-]", "", details["national_id"]).upper()
+        if not re.fullmatch("[A-Z0-9]{5,20}", details["national_id"]):
+            faults["national_id"] = _("must be 5 to 20 letters and digits")
+    if "ip" in details:
+        details["ip"] = ip_address(details["ip"])
+        if not details["ip"]:
+            faults["ip"] = _("must be an IP address")
+    if faults:
+        raise InvalidFields([(f"buyer.{name}", why) for name, why in faults.items()])
+    return details
+
+
+def check_email(connection: Connection, email: str) -> None:
+    longest = ADAPTERS[connection.provider].longest_email
+    if longest and len(email) > longest:
+        why = _(
+            "This way to pay takes e-mail addresses of up to %(longest)s characters. "
+            "Use a shorter one, or choose another way to pay.",
+            longest=longest,
+        )
+        raise Invalid(why, field="email")
+
+
+def ip_address(text: str | None) -> str:
+    """In its shortest form, or empty if it is none."""
+    try:
+        address = ipaddress.ip_address((text or "").partition("%")[0])
+    except ValueError:
+        return ""
+    return str(getattr(address, "ipv4_mapped", None) or address)
+
+
+def network(address: IPv4Address | IPv6Address) -> IPv4Network | IPv6Network:
+    """What counts as one person's. An IPv6 subscriber has a whole /64."""
+    return ipaddress.ip_network((address, 64 if address.version == 6 else 32), strict=False)

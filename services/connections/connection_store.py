@@ -1,0 +1,268 @@
+"""A tenant's connections to providers, and the rotation of their secrets."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from pydantic import SecretStr
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from models import Connection, ConnectionSettings, db, query
+from providers import ADAPTERS
+from providers.adapter import Adapter
+from providers.hook_token import TOKEN_SETTING, TokenCarrier
+from services.common import private_addresses
+from services.common.i18n import _
+from services.common.job_queue import ring_after_commit
+from services.common.refusals import Conflict, Invalid, InvalidFields, NotFound
+from services.common.validation import validated
+from services.connections import setting_errors
+from settings import current_settings
+from tenants.scope import current_tenant, current_vault
+from tenants.vault import Vault
+
+NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,62}"
+# A `standard` connection's name is its provider code, so it cannot be one that has another meaning.
+RESERVED_NAMES = frozenset({"wallet", "api", "form", "system"})
+PROVIDER_CODES = frozenset(ADAPTERS) - {"standard"}
+
+
+def hook_path(slug: str, name: str) -> str:
+    return f"/hooks/{slug}/{name}"
+
+
+def hook_url(name: str) -> str:
+    return current_settings().base_url + hook_path(current_tenant().slug, name)
+
+
+def hook_address(connection: Connection) -> str:
+    """The one to give to the provider. With a token it is a secret, and only for owners."""
+    url = hook_url(connection.name)
+    has_token = issubclass(ADAPTERS[connection.provider], TokenCarrier)
+    return adapter(connection).hook_address(url) if has_token else url
+
+
+def find(name: str, *, lock: bool = False) -> Connection | None:
+    wanted = select(Connection).where(Connection.name == name)
+    return db.session.scalar(wanted.with_for_update(key_share=True) if lock else wanted)
+
+
+def get(name: str, *, lock: bool = False) -> Connection:
+    if connection := find(name, lock=lock):
+        return connection
+    raise NotFound(_("There is no connection named '%(name)s'.", name=name))
+
+
+def takes_hooks(connection: Connection) -> bool:
+    return ADAPTERS[connection.provider].takes_hooks
+
+
+def get_with_hook(name: str, *, lock: bool = False) -> Connection:
+    if takes_hooks(connection := get(name, lock=lock)):
+        return connection
+    raise NotFound(_("The connection '%(name)s' takes no webhooks.", name=name))
+
+
+def open_adapter(vault: Vault, name: str, provider: str, sealed: bytes) -> Adapter:
+    return ADAPTERS[provider].model_validate_json(vault.unseal(sealed, f"settings of {name}"))
+
+
+def adapter(connection: Connection) -> Adapter:
+    sealed = db.session.scalars(
+        select(ConnectionSettings.sealed).filter_by(
+            connection=connection.name, version=connection.version
+        )
+    ).one()
+    return open_adapter(current_vault(), connection.name, connection.provider, sealed)
+
+
+def on_offer() -> list[Connection]:
+    """Those that a customer can pay with. A paused one, which keeps them waiting, comes last."""
+    return sorted((it for it in taking_payments() if it.offered), key=lambda it: it.paused)
+
+
+def taking_payments() -> list[Connection]:
+    current = select(Connection, ConnectionSettings.sealed).join(ConnectionSettings)
+    current = current.where(ConnectionSettings.version == Connection.version)
+    vault = current_vault()
+    return [
+        connection
+        for connection, sealed in db.session.execute(current.order_by(Connection.seq))
+        if open_adapter(vault, connection.name, connection.provider, sealed).takes_payments
+    ]
+
+
+def available_providers() -> list[str]:
+    return [it for it in ADAPTERS if it != "sandbox" or not current_tenant().live]
+
+
+def currency_fault(provider: str) -> str | None:
+    """Why this shop cannot use the provider, if its currency is the reason."""
+    taken, ours = ADAPTERS[provider].currencies, current_tenant().currency
+    if not taken or ours in taken:
+        return None
+    return _(
+        "This shop sells in %(currency)s, and this provider takes only %(taken)s.",
+        currency=ours,
+        taken=", ".join(taken),
+    )
+
+
+def free_name(wanted: str) -> str:
+    taken = set(db.session.scalars(select(Connection.name)))
+    numbered = (f"{wanted}-{number}" for number in itertools.count(2))
+    return next(it for it in itertools.chain([wanted], numbered) if it not in taken)
+
+
+def check_name(name: str, provider: str) -> None:
+    """Refuses what `create` would, before the name is given to a provider as part of an address."""
+    _refuse_if_reserved(name, provider)
+    if find(name):
+        raise _taken(name)
+
+
+def create(
+    name: str, provider: str, settings: Mapping[str, Any]
+) -> tuple[Connection, dict[str, str]]:
+    """Returns the connection, and the secrets that were made for it."""
+    if provider not in ADAPTERS:
+        raise Invalid(_("must be one of %(names)s", names=", ".join(ADAPTERS)), field="provider")
+    if provider not in available_providers():
+        raise Invalid(_("the sandbox is only for test shops"), field="provider")
+    if fault := currency_fault(provider):
+        raise Invalid(fault, field="provider")
+    _refuse_if_reserved(name, provider)
+    code = ADAPTERS[provider].provider_code(name)
+    made = _made_secrets(provider, settings)
+    defaults = {} if current_tenant().live else ADAPTERS[provider].test_shop_defaults
+    checked = _checked(provider, {**defaults, **settings, **made})
+    # A `standard` sender has no payment page, so buyers could not pay until the owner says how.
+    new = insert(Connection).values(
+        name=name, provider=provider, provider_code=code, version=1, offered=provider != "standard"
+    )
+    connection = db.session.scalar(new.on_conflict_do_nothing().returning(Connection))
+    if connection is None:
+        raise _taken(name)
+    _store(connection, checked)
+    return connection, made
+
+
+def create_once(name: str, provider: str, settings: Mapping[str, Any]) -> bool:
+    """False if just such a connection is already there, as after a double click."""
+    try:
+        create(name, provider, settings)
+    except Conflict:
+        there = get(name)
+        if there.provider != provider or not has_settings(there, settings):
+            raise
+        return False
+    return True
+
+
+def has_settings(connection: Connection, settings: Mapping[str, Any]) -> bool:
+    current = adapter(connection)
+    return _checked(connection.provider, {**_revealed(current), **settings}) == current
+
+
+def rotate(
+    connection: Connection, changes: Mapping[str, Any], grace: timedelta | None
+) -> dict[str, str]:
+    """Change settings of a locked connection. Earlier secrets verify for `grace` at the most.
+
+    A `grace` of None is for a change that keeps the signing secret: an overlap runs on as it was.
+    With no changes, a secret that is ours to choose is made anew, and returned.
+    """
+    current = adapter(connection)
+    made = {} if changes else _made_secrets(connection.provider, changes)
+    changed = _checked(connection.provider, {**_revealed(current), **changes, **made})
+    if any(getattr(changed, name) != getattr(current, name) for name in current.url_settings):
+        # Otherwise whoever may edit the address could have the stored secrets sent to themselves.
+        secrets = [name for name, value in changed if isinstance(value, SecretStr)]
+        known = {*changes, TOKEN_SETTING}  # They can read the token in the hook address anyway.
+        if missing := [f"settings.{name}" for name in secrets if name not in known]:
+            why = _("must be given again with a new host")
+            raise InvalidFields([(name, why) for name in missing])
+    _supersede(connection, changed, grace, same_secret=grace is None or changed == current)
+    return made
+
+
+def end_overlap(connection: Connection) -> None:
+    """From now on only the current secret of a locked connection verifies."""
+    _supersede(connection, adapter(connection), timedelta(0), same_secret=True)
+
+
+def _supersede(
+    connection: Connection, settings: Adapter, grace: timedelta | None, *, same_secret: bool
+) -> None:
+    earlier = update(ConnectionSettings).filter_by(connection=connection.name)
+    if grace is not None:
+        retirement = func.least(ConnectionSettings.retires_at, func.now() + grace)
+        db.session.execute(earlier.values(retires_at=retirement))
+    if same_secret:
+        # A repeat of the call, or the end of an overlap: the current secret needs no twin.
+        db.session.execute(
+            earlier.filter_by(version=connection.version).values(retires_at=func.now())
+        )
+    connection.version += 1
+    _store(connection, settings)
+    end_sms_back_off(connection.name)
+
+
+def set_paused(name: str, paused: bool) -> Connection:
+    connection = get(name, lock=True)
+    connection.paused = paused
+    connection.paused_by_audit &= paused
+    ring_after_commit("settle")
+    return connection
+
+
+def _refuse_if_reserved(name: str, provider: str) -> None:
+    code = ADAPTERS[provider].provider_code(name)
+    if name in RESERVED_NAMES or (code != provider and code in PROVIDER_CODES):
+        raise Invalid(_("'%(name)s' is reserved; choose another", name=name), field="name")
+
+
+def _taken(name: str) -> Conflict:
+    return Conflict(_("there is already a connection named '%(name)s'", name=name), field="name")
+
+
+def _made_secrets(provider: str, given: Mapping[str, Any]) -> dict[str, str]:
+    secrets = ADAPTERS[provider].make_secrets()
+    return {name: secret for name, secret in secrets.items() if given.get(name) is None}
+
+
+def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
+    try:
+        checked = validated(ADAPTERS[provider], settings, prefix="settings.")
+    except InvalidFields as refusal:
+        faults = [(name, setting_errors.translated(why)) for name, why in refusal.faults]
+        raise InvalidFields(faults) from None
+    for name in checked.url_settings:
+        if url := getattr(checked, name):
+            private_addresses.refuse_if_plainly_private(url, f"settings.{name}")
+    return checked
+
+
+def _revealed(settings: Adapter) -> dict[str, Any]:
+    return {
+        name: value.get_secret_value() if isinstance(value, SecretStr) else value
+        for name, value in settings.model_dump(exclude_unset=True).items()
+    }
+
+
+def _store(connection: Connection, settings: Adapter) -> None:
+    sealed = current_vault().seal(json.dumps(_revealed(settings)), f"settings of {connection.name}")
+    db.session.add(
+        ConnectionSettings(connection=connection.name, version=connection.version, sealed=sealed)
+    )
+    db.session.flush()
+
+
+def end_sms_back_off(connection: str) -> None:
+    """End our own back-off. A provider's `Retry-After` still holds."""
+    sql = "UPDATE routes SET next_send_at = now() WHERE connection = :connection"
+    query.run(sql, connection=connection)
+    ring_after_commit("dispatch")

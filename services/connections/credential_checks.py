@@ -1,0 +1,37 @@
+"""Testing a connection: whether its provider accepts the saved credentials. It commits first."""
+
+from dataclasses import dataclass
+
+from models import db
+from providers.adapter import CallFailed
+from services.common import outbound, throttle
+from services.common.i18n import _
+from services.common.refusals import Conflict
+from services.connections import connection_store
+from tenants.scope import current_tenant
+
+
+@dataclass(frozen=True)
+class Result:
+    ok: bool
+    detail: str
+
+
+def run(name: str) -> Result:
+    adapter, live = connection_store.adapter(connection_store.get(name)), current_tenant().live
+    if not adapter.checks_credentials:
+        raise Conflict(_("The connection '%(name)s' has no credentials to test.", name=name))
+    throttle.spend("connection test", name)
+    db.session.commit()  # No transaction stays open across a call.
+    try:
+        adapter.check_credentials(live, outbound.under_one_deadline())
+    except CallFailed as error:
+        why = adapter.without_secrets(str(error)).rstrip(".")
+        return Result(False, _("The test failed: %(why)s.", why=why))
+    return Result(
+        True,
+        _(
+            "The provider accepts the saved credentials. This does not test the webhook secret "
+            "or the hook address: only a notification from the provider does."
+        ),
+    )

@@ -1,0 +1,39 @@
+"""What the adapters' validators say, in the reader's language. Adapters know only English."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from providers.standard_webhooks import MIN_KEY_BYTES
+from services.common.i18n import _, current_language
+from services.common.phrases import Phrase
+from services.common.refusals import InvalidFields
+
+_KNOWN = (
+    Phrase("must be whsec_ followed by at least %(least)s bytes in base64", least=MIN_KEY_BYTES),
+    Phrase("must be 1 to 500 ASCII characters with no space among them"),
+    Phrase("must be an http:// or https:// address"),
+    Phrase("must not contain a user name or password"),
+    Phrase("takes a scheme, a host and a port, and nothing after them"),
+    Phrase("must not contain control characters"),
+    Phrase("must be a number, of digits only"),
+    Phrase("must be 44 characters of base64, the last of them ="),
+    Phrase("has a mistyped character: its check digits do not fit"),
+    Phrase("has too few or too many characters for an IBAN of its country"),
+    Phrase("must be an IBAN, which starts with a country's two letters"),
+    Phrase("must be 32 to 100 letters, digits, - and _"),
+)
+
+
+def translated(fault: str) -> str:
+    for known in _KNOWN:
+        if known == fault:
+            return _(known.message, **known.values)
+    return fault if current_language() == "en" else _("is not a value that this provider takes")
+
+
+@contextmanager
+def in_the_readers_language() -> Iterator[None]:
+    try:
+        yield
+    except InvalidFields as refusal:
+        raise InvalidFields([(field, translated(why)) for field, why in refusal.faults]) from None

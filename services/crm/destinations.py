@@ -1,0 +1,142 @@
+"""The outside CRMs that a tenant has asked us to tell, and its customers' own webhooks."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, SecretStr
+from sqlalchemy import Select, func, select, update
+
+from models import Destination, OutboxRow, db, query
+from models.base import new_id
+from providers import standard_webhooks
+from providers.adapter import CallFailed
+from providers.fields import Url
+from providers.hubspot import KEYS, Account, HubSpotSettings
+from services.common import outbound, private_addresses
+from services.common.i18n import _
+from services.common.refusals import Conflict, Invalid, NotFound
+from services.common.validation import validated
+from services.crm import crm_writes
+from tenants.scope import current_vault
+
+MAX_DESTINATIONS = 10
+
+
+class WebhookSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    url: Url
+    secret: standard_webhooks.WebhookSecret
+
+
+Settings = WebhookSettings | HubSpotSettings
+
+
+def active(customer_id: str | None = None) -> Select[Destination]:
+    """The tenant's own, or a customer's."""
+    return select(Destination).filter_by(removed_at=None, customer_id=customer_id)
+
+
+def add_webhook(
+    settings: Mapping[str, Any], customer_id: str | None = None
+) -> tuple[Destination, dict[str, str]]:
+    """Returns the destination, and the secret if it was made for it."""
+    made = {"secret": standard_webhooks.new_secret()} if settings.get("secret") is None else {}
+    checked = validated(WebhookSettings, {**settings, **made}, prefix="settings.")
+    private_addresses.refuse_if_plainly_private(checked.url, "settings.url")
+    return _add("webhook", checked, customer_id), made
+
+
+def add_hubspot(settings: Mapping[str, Any]) -> Destination:
+    """It calls nobody: what the account lacks is made by the first write that needs it."""
+    checked = validated(HubSpotSettings, settings, prefix="settings.")
+    private_addresses.refuse_if_plainly_private(checked.base_url, "settings.base_url")
+    return _add("hubspot", checked, None)
+
+
+def _add(kind: str, settings: Settings, customer_id: str | None) -> Destination:
+    _refuse_if_full(customer_id)
+    destination = Destination(id=new_id("dst"), kind=kind, customer_id=customer_id)
+    _seal(destination, settings)
+    db.session.add(destination)
+    db.session.flush()
+    return destination
+
+
+def _seal(destination: Destination, settings: Settings) -> None:
+    plain = json.dumps(dict(settings), default=SecretStr.get_secret_value)
+    destination.sealed_settings = current_vault().seal(plain, f"settings of {destination.id}")
+
+
+def _refuse_if_full(customer_id: str | None) -> None:
+    query.lock_name(f"destinations of {customer_id}")
+    count = len(db.session.scalars(active(customer_id)).all())
+    if customer_id and count:
+        raise Conflict(_("You have a webhook already. Remove it first."))
+    if count >= MAX_DESTINATIONS:
+        raise Conflict(
+            _("A shop has at most %(most)s destinations. Remove one first.", most=MAX_DESTINATIONS)
+        )
+
+
+def settings_of(destination: Destination) -> Settings:
+    plain = current_vault().unseal(destination.sealed_settings, f"settings of {destination.id}")
+    model = HubSpotSettings if destination.kind == "hubspot" else WebhookSettings
+    return model.model_validate_json(plain)
+
+
+def change_hubspot(destination: Destination, changes: Mapping[str, Any]) -> None:
+    """Its waiting writes are tried at once. The address stays, so no token can be led elsewhere."""
+    before = settings_of(destination)
+    if not isinstance(before, HubSpotSettings):
+        raise Conflict(_("A webhook cannot be changed. Add another, and remove this one."))
+    if "base_url" in changes:
+        raise Invalid(_("cannot be changed"), field="settings.base_url")
+    _seal(destination, validated(HubSpotSettings, {**dict(before), **changes}, prefix="settings."))
+    anew = update(Destination).values(layout={}, quiet_until=func.now(), last_error=None)
+    db.session.execute(anew.filter_by(id=destination.id))
+    crm_writes.retry(destination)
+
+
+def check_hubspot(destination: Destination) -> str | None:
+    """Make what the account lacks, now. Returns why that failed, if it did. It commits first."""
+    settings = settings_of(destination)
+    if not isinstance(settings, HubSpotSettings):
+        raise NotFound(f"There is no HubSpot destination {destination.id!r}.")
+    db.session.commit()
+    account = Account(settings, outbound.call, {})
+    try:
+        for kind in KEYS:
+            account.prepare(kind)
+    except CallFailed as error:
+        destination.last_error = str(error).rstrip(".")
+    else:
+        destination.last_error = None
+        keep_layout(destination, account.layout)
+    return destination.last_error
+
+
+def keep_layout(destination: Destination, layout: Mapping[str, Any]) -> None:
+    """Unless the settings under which it was found were changed while HubSpot answered."""
+    if layout != destination.layout:
+        unchanged = {"id": destination.id, "sealed_settings": destination.sealed_settings}
+        db.session.execute(update(Destination).filter_by(**unchanged).values(layout=layout))
+
+
+def get(destination_id: str, customer_id: str | None = None) -> Destination:
+    if destination := db.session.scalar(active(customer_id).filter_by(id=destination_id)):
+        return destination
+    raise NotFound(f"There is no destination {destination_id!r}.")
+
+
+def remove(destination_id: str, customer_id: str | None = None) -> Destination:
+    destination = get(destination_id, customer_id)
+    destination.removed_at = func.now()
+    unsent = update(OutboxRow).where(
+        OutboxRow.destination_id == destination_id, OutboxRow.status != "sent"
+    )
+    given_up = unsent.values(status="failed", last_error="The destination was removed.")
+    event_ids = db.session.scalars(given_up.returning(OutboxRow.event_id)).all()
+    crm_writes.resolve_incidents(destination, event_ids)
+    return destination

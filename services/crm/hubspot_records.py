@@ -1,0 +1,120 @@
+"""What HubSpot is to hold after an event.
+
+It is read when the write is made, not when it was queued, so an old retry sets nothing back.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import exists, select
+
+from models import Line, Order, Thread, db, query
+from providers.hubspot import Deal, Stage, Ticket
+from services.common.money import rounded, spelled
+from services.ledger import data_subjects
+from services.orders import order_links, order_status
+from tenants.scope import current_tenant
+
+MAX_LINES = 200
+MAX_CHARACTERS = 20_000
+"""HubSpot takes more, but echoes it, and its answer must fit `outbound.MAX_REPLY_BYTES`."""
+
+_STAGES: dict[str, Stage] = {"pending": "open", "paid": "won", "delivered": "won"}
+
+
+class Records(NamedTuple):
+    contact: str
+    deal: Deal | None
+    ticket: Ticket | None
+    former_contacts: Sequence[str] = ()
+    """The addresses that its order had before they were corrected."""
+
+
+def of(data: dict[str, Any]) -> Records | None:
+    """`data` is that of an outbox row. None if there is nothing that HubSpot may hear."""
+    if data_subjects.is_anonymous(data.get("contact") or ""):
+        return None
+    # A line without a phrase is what a person wrote. Private notes are not lines.
+    spoken = (
+        select(Line.thread_id).filter_by(event_id=data["event_id"]).where(Line.phrase.is_(None))
+    )
+    its_thread = select(Thread).where(
+        Thread.id == data["ticket"] if "ticket" in data else Thread.id.in_(spoken)
+    )
+    thread = db.session.scalar(its_thread.execution_options(populate_existing=True))
+    if thread and not thread.is_for_agents:
+        return None
+    ticket = _ticket(thread) if thread else None
+    order_id = thread.order_id if thread else data.get("order")
+    if story := order_status.of(order_id) if order_id else None:
+        goods = ", ".join(f"{line.quantity} × {line.name}" for line in story.lines)
+        email, deal = story.customer.email, _deal(story.order, goods)
+        if not story.order.corrections:
+            return Records(email, deal, ticket)
+        ticket = ticket or _ticket_of(story.order)
+        return Records(email, deal, ticket, _former_addresses(story.order, email))
+    contact = thread.contact if thread else data.get("contact")
+    return Records(contact, None, ticket) if contact else None
+
+
+def _former_addresses(order: Order, email: str) -> list[str]:
+    """Return those under which the timeline has the order's events, as HubSpot was told them."""
+    rows = query.rows(
+        """
+        SELECT DISTINCT contact FROM crm_entries WHERE event_id = ANY (
+            ARRAY(SELECT id FROM events WHERE subject = :subject)
+            || ARRAY(SELECT event_id FROM lines
+                     WHERE thread_id = (SELECT id FROM threads WHERE order_id = :id))
+        ) AND contact <> :email AND strpos(contact, '@') > 0
+        """,
+        subject=f"order:{order.id}",
+        id=order.id,
+        email=email,
+    )
+    return [row.contact for row in rows if not data_subjects.is_anonymous(row.contact)]
+
+
+def _ticket_of(order: Order) -> Ticket | None:
+    """Return the ticket of the order's thread, if a person has written in it."""
+    is_spoken_in = exists().where(Line.thread_id == Thread.id, Line.phrase.is_(None))
+    its_thread = select(Thread).filter_by(order_id=order.id).where(is_spoken_in)
+    thread = db.session.scalar(its_thread.execution_options(populate_existing=True))
+    return _ticket(thread) if thread else None
+
+
+def _deal(order: Order, goods: str) -> Deal:
+    stage = _STAGES.get(order.status, "lost")
+    given_back = f" Given back: {spelled(order.returned)}." if order.returned else ""
+    return Deal(
+        order_id=order.id,
+        name=f"Order {order_links.number(order.id)}: {goods}"[:200],
+        description=f"Status: {order.status}. Total: {spelled(order.total)}.{given_back}",
+        amount=rounded(order.total - order.returned if stage == "won" else order.total),
+        currency=current_tenant().currency,
+        stage=stage,
+        placed_at=order.created_at,
+    )
+
+
+def _ticket(thread: Thread) -> Ticket:
+    newest_first = query.rows(
+        """
+        SELECT l.text, to_char(l.written_at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI') AS time,
+               coalesce(l.author, CASE m.direction WHEN 'out' THEN 'auto-reply' END, :contact)
+               AS writer
+        FROM lines l LEFT JOIN messages m ON m.id = l.message_id
+        WHERE l.thread_id = :id AND l.phrase IS NULL ORDER BY l.seq DESC LIMIT :most
+        """,
+        id=thread.id,
+        contact=thread.contact,
+        most=MAX_LINES,
+    )
+    transcript = "\n\n".join(
+        f"{it.time} UTC, {it.writer}:\n{it.text}" for it in reversed(newest_first)
+    )
+    if thread.order_id:
+        subject = f"Order {order_links.number(thread.order_id)}: message from {thread.contact}"
+    else:
+        subject = f"{'SMS' if thread.number else 'Message'} from {thread.contact}"
+    stage: Stage = "open" if thread.status == "open" and thread.waiting_since else "closed"
+    return Ticket(thread.id, subject, transcript[-MAX_CHARACTERS:], stage)

@@ -1,0 +1,208 @@
+"""The replay drill: send a settled event through the real gate again, and count what it did.
+
+It runs several transactions, and holds no database connection while it waits for the gate.
+"""
+
+import hashlib
+import time
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import urllib3
+from pydantic import TypeAdapter
+from sqlalchemy import exists, select
+
+from models import Attempt, AttemptEvent, Drill, Event, LedgerRow, Line, db
+from models.base import new_id
+from models.ledger import DEBITS
+from providers.adapter import Adapter, CannotSign, HookRequest
+from providers.hook_token import TokenCarrier
+from services.common.i18n import _
+from services.common.refusals import Conflict, NotFound, ProviderFailed
+from services.connections import connection_store
+from services.drills import drill_report
+from services.drills.drill_report import Report
+from services.events import event_store
+from services.gate import drill_mark, recheck
+from services.gate.attempts import why_emptied
+from settings import current_settings
+
+SETTLE_ALLOWANCE_SECONDS = 0.5
+"""Long enough for an idle worker to act on the replay, if the gate had let it through."""
+
+_REPORT = TypeAdapter(Report)
+
+
+def run(event_id: str | None, gate_url: str, connection: str | None = None) -> Report:
+    """A refusal means that there was nothing to replay, or no gate to take it."""
+    if connection is not None and not connection_store.takes_hooks(
+        connection_store.get(connection)
+    ):
+        raise Conflict(
+            _(
+                "%(name)s gets no requests: staff record its payments. There is nothing to replay.",
+                name=connection,
+            )
+        )
+    event = _named(event_id, connection) if event_id else _newest_with_a_debit(connection)
+    attempt = _first_attempt(event, connection)
+    hook = connection_store.get(attempt.connection)
+    adapter = connection_store.adapter(hook)
+    # The public address may have changed since the request came.
+    url = _moved(attempt.url, current_settings().base_url)
+    request = HookRequest(attempt.method, url, attempt.headers, attempt.body)
+    told = _settled_events_of(request, adapter, event)
+    before = drill_report.of(told)
+    db.session.close()
+
+    verdict, signed_anew, was_stale = _replay(adapter, request, attempt, gate_url)
+    time.sleep(SETTLE_ALLOWANCE_SECONDS)
+    after = drill_report.of(told)
+    others = [it for it in told if it != event.id]
+    return Report(
+        *(event.id, verdict, before[event.id], after[event.id], signed_anew),
+        connection=hook.name,
+        rows=drill_report.rows(event.id),
+        request_sha256=hashlib.sha256(attempt.body).hexdigest(),
+        by_token=isinstance(adapter, TokenCarrier),
+        was_stale=was_stale,
+        was_paused=hook.paused,
+        others=len(others),
+        faulty_others=[it for it in others if before[it] != after[it] or not after[it].are_single],
+    )
+
+
+def keep(report: Report, actor: str) -> Drill:
+    kept = Drill(
+        id=new_id("drl"),
+        connection=report.connection,
+        event_id=report.event_id,
+        actor=actor,
+        ok=report.ok,
+        report=_REPORT.dump_python(report, mode="json"),
+    )
+    db.session.add(kept)
+    return kept
+
+
+def report_of(kept: Drill) -> Report:
+    return _REPORT.validate_python(kept.report)
+
+
+def send(adapter: Adapter, request: HookRequest, gate_url: str, as_drill: bool = False) -> str:
+    """Sign a request as its provider would now, send it to our own gate, and return the verdict."""
+    request = adapter.signed_anew(request, int(time.time()))
+    return _ring(replace(request, url=adapter.hook_address(request.url)), gate_url, as_drill)
+
+
+def _ring(request: HookRequest, gate_url: str, as_drill: bool) -> str:
+    """Only the path and the query are the request's, and no redirect is followed."""
+    headers = {**request.headers, **(drill_mark.headers(request.body) if as_drill else {})}
+    try:
+        with urllib3.PoolManager(retries=False, timeout=10) as pool:
+            url = _moved(request.url, gate_url)
+            response = pool.request(request.method, url, body=request.body, headers=headers)
+    except urllib3.exceptions.HTTPError as error:
+        raise ProviderFailed(_("The gate at %(url)s does not answer.", url=gate_url)) from error
+    return response.headers.get("Webhook-Verdict", f"none (status {response.status})")
+
+
+def _replay(
+    adapter: Adapter, request: HookRequest, attempt: Attempt, gate_url: str
+) -> tuple[str, bool, bool]:
+    """The verdict, whether we signed, and whether the replay window stood in the way."""
+    try:
+        return send(adapter, request, gate_url, as_drill=True), True, False
+    except CannotSign:
+        recheck.judge_again(attempt.connection, attempt.id)
+        db.session.close()
+    if (verdict := _ring(request, gate_url, as_drill=True)) != "stale":
+        return verdict, False, False
+    verdict = recheck.replay(attempt.connection, attempt.id)
+    db.session.commit()
+    return verdict, False, True
+
+
+def _moved(url: str, origin: str) -> str:
+    return origin + urlsplit(url)._replace(scheme="", netloc="").geturl()
+
+
+def _named(event_id: str, connection: str | None) -> Event:
+    event = db.session.scalar(select(Event).filter_by(id=event_id))
+    if event is None:
+        raise NotFound(f"There is no event {event_id!r}.")
+    if event.connection is None:
+        raise Conflict(f"{event_id} did not come from a provider, so it cannot be replayed.")
+    if connection not in (None, event.connection):
+        raise Conflict(f"{event_id} came by {event.connection}, not by {connection}.")
+    if event.status != "settled":
+        raise Conflict(f"{event_id} is {event.status}. Only a settled event can be drilled.")
+    return event
+
+
+def _newest_with_a_debit(connection: str | None) -> Event:
+    """One with an inbox line if there is one: an outbound SMS is debited without."""
+    requests = exists().where(
+        AttemptEvent.event_id == Event.id, Attempt.id == AttemptEvent.attempt_id
+    )
+    if connection:
+        requests = requests.where(Attempt.connection == connection)
+    debited = (
+        select(Event)
+        .where(Event.connection.is_not(None), Event.status == "settled", requests)
+        .where(exists().where(LedgerRow.event_id == Event.id, LedgerRow.kind.in_(DEBITS)))
+        .order_by(Event.seq.desc())
+        .limit(1)
+    )
+    with_a_body = debited.where(
+        requests.where(Attempt.emptied.is_(None), Attempt.verdict != "conflict")
+    )
+    with_a_line = with_a_body.where(exists().where(Line.event_id == Event.id))
+    for wanted in (with_a_line, with_a_body, debited):
+        if event := db.session.scalar(wanted):
+            return event
+    raise NotFound(
+        _(
+            "No event that came by webhook has a debit yet: nothing to replay. A top-up is no "
+            "debit, and an event that was found by polling has no request."
+        )
+    )
+
+
+def _first_attempt(event: Event, connection: str | None) -> Attempt:
+    attempts = select(Attempt).join(AttemptEvent).where(AttemptEvent.event_id == event.id)
+    preferred = (
+        Attempt.verdict == "conflict",
+        Attempt.emptied.is_not(None),
+        Attempt.connection != (connection or ""),
+    )
+    attempt = db.session.scalar(attempts.order_by(*preferred, Attempt.seq).limit(1))
+    if attempt and attempt.emptied:
+        why = why_emptied(attempt.emptied)
+        raise Conflict(f"{event.id}: {why} {_('There is nothing to replay. Drill a newer event.')}")
+    if attempt:
+        return attempt
+    if event.polled:
+        raise Conflict(f"{event.id} was found by polling, so there is no request to replay.")
+    raise Conflict(f"{event.id} was recorded by staff, so there is no request to replay.")
+
+
+def _settled_events_of(request: HookRequest, adapter: Adapter, event: Event) -> list[str]:
+    """What makes it safe: a request that would tell the gate anything new is not sent."""
+    try:
+        told = [event_store.as_row(event.provider_code, it) for it in adapter.read(request)]
+    except ValueError:
+        told = []
+    ids = [it["id"] for it in told]
+    known = {it.id: it for it in db.session.scalars(select(Event).where(Event.id.in_(ids)))}
+    if event.id not in known or any(
+        it["id"] not in known or known[it["id"]].digest != it["digest"] for it in told
+    ):
+        raise Conflict(
+            _(
+                "The request of %(event)s was not sent: it contradicts a stored event, or today's "
+                "settings read it differently. Drill a newer event.",
+                event=event.id,
+            )
+        )
+    return [it.id for it in known.values() if it.status == "settled"]

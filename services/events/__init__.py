@@ -1,0 +1,1 @@
+"""Events, and what commits with them: the outbox, queued mail, incidents and activity."""

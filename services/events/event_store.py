@@ -1,0 +1,216 @@
+"""Events: reading a subject's, claiming a key for one of our own, and closing them."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from models import bulk, query
+from providers.facts import FACT, Fact, PaymentFact
+from services.common.job_queue import Job, ring_after_commit
+from services.common.refusals import KeyReused
+from services.events import incidents
+from services.events.outcome import Outcome
+from tenants.log_context import log_after_commit, now_about
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The payment or message that an event is about."""
+
+    provider_code: str
+    name: str
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
+    def provider_id(self) -> str:
+        return self.name.partition(":")[2]
+
+
+@dataclass(frozen=True)
+class StoredEvent:
+    id: str
+    fact: Any
+
+
+def digest(content: object) -> str:
+    canonical = json.dumps(content, sort_keys=True, default=str)
+    return hashlib.sha256(canonical.encode()).hexdigest()[:32]
+
+
+def id_of(provider_code: str, fact: Fact) -> str:
+    return f"{provider_code}:{fact.key}"
+
+
+def as_row(provider_code: str, fact: Fact) -> dict[str, Any]:
+    return {
+        "id": id_of(provider_code, fact),
+        "type": fact.type,
+        "subject": fact.subject,
+        "order_reference": getattr(fact, "order", None),
+        "digest": digest(fact.essence),
+        "fact": fact.model_dump(mode="json", exclude_none=True),
+    }
+
+
+def store_polled(connection: str, provider_code: str, fact: Fact) -> bool:
+    """What a provider answered when we asked. No request came, so it has no attempt."""
+    is_new = store(connection, provider_code, fact, polled=True)
+    if is_news := is_new or _add_to_known(connection, provider_code, fact):
+        ring_after_commit(job_for(fact))
+    return is_news
+
+
+def job_for(fact: Fact) -> Job:
+    return "dispatch" if isinstance(fact, PaymentFact) and fact.to_confirm else "settle"
+
+
+def _add_to_known(connection: str, provider_code: str, fact: Fact) -> bool:
+    """Its id is taken. That event may be unconfirmed, or have been confirmed as something else,
+    as a success is while the provider reviews it."""
+    if not isinstance(fact, PaymentFact) or fact.to_confirm:
+        return False
+    event_id = id_of(provider_code, fact)
+    if confirm(event_id, fact):
+        return True
+    if query.value("SELECT type FROM events WHERE id = :id", id=event_id) == fact.type:
+        return False
+    later = fact.model_copy(update={"key": f"{fact.key}:later"})
+    return store(connection, provider_code, later, polled=True)
+
+
+def confirm(event_id: str, fact: Fact, note: str | None = None) -> bool:
+    """Give an unconfirmed event its true fact, and all its tries again. False for any other.
+
+    Its digest stays, so that a repeat of the notification is still a duplicate.
+    """
+    confirmed = query.run(
+        """
+        UPDATE events SET type = :type, fact = CAST(:fact AS jsonb), status = :status, note = :note,
+                          tries = 0, due_at = now(), subject = coalesce(:subject, subject),
+                          order_reference = coalesce(:order_reference, order_reference)
+        WHERE id = :id AND unconfirmed
+        """,
+        id=event_id,
+        type=fact.type,
+        subject=fact.subject,
+        order_reference=getattr(fact, "order", None),
+        fact=fact.model_dump_json(exclude_none=True),
+        status="pending" if fact.subject else "ignored",
+        note=note,
+    ).rowcount
+    if confirmed:
+        incidents.resolve("event_failed", event_id)
+    return confirmed > 0
+
+
+def store(connection: str | None, provider_code: str, fact: Fact, *, polled: bool = False) -> bool:
+    """False if its id is taken. A simultaneous one waits for the first to commit."""
+    row = as_row(provider_code, fact)
+    stored = query.run(
+        """
+        INSERT INTO events (id, provider_code, connection, type, subject, order_reference, digest,
+                            fact, status, polled)
+        VALUES (:id, :code, :connection, :type, :subject, :order_reference, :digest,
+                CAST(:fact AS jsonb), 'pending', :polled)
+        ON CONFLICT DO NOTHING
+        """,
+        **row | {"fact": json.dumps(row["fact"])},
+        code=provider_code,
+        connection=connection,
+        polled=polled,
+    )
+    if stored.rowcount:
+        log_after_commit("stored", event_id=row["id"], connection=connection, polled=polled)
+    return stored.rowcount > 0
+
+
+_LOCK = bulk.Statement(
+    "provider_code text, name text",
+    """
+    SELECT e.provider_code, e.subject, id, status, fact
+    FROM given g JOIN events e ON e.subject = g.name AND e.provider_code = g.provider_code
+    WHERE status <> 'ignored' AND NOT unconfirmed ORDER BY seq FOR NO KEY UPDATE OF e
+    """,
+)
+_CLOSE = bulk.Statement(
+    "id text, status text, note text",
+    """
+    UPDATE events e SET status = g.status, note = g.note,
+                        settled_at = CASE WHEN g.status <> 'waiting' THEN clock_timestamp() END
+    FROM given g WHERE e.id = g.id
+    """,
+)
+
+
+class History(NamedTuple):
+    """A subject's events, as they arrived."""
+
+    settled: list[StoredEvent]
+    unsettled: list[StoredEvent]
+    """Only those that are confirmed."""
+
+
+def lock_histories(subjects: Sequence[Subject]) -> dict[Subject, History]:
+    """Of subjects that are locked."""
+    histories = {subject: History([], []) for subject in subjects}
+    for row in _LOCK([vars(it) for it in histories]).all():
+        settled, unsettled = histories[Subject(row.provider_code, row.subject)]
+        event = StoredEvent(row.id, FACT.validate_python(row.fact))
+        (settled if row.status == "settled" else unsettled).append(event)
+        if row.status == "failed":
+            incidents.resolve("event_failed", row.id)
+    return histories
+
+
+def lock_all(subject: Subject) -> History:
+    return lock_histories([subject])[subject]
+
+
+def claim(event_id: str, type: str, subject: str, content: object = None) -> Outcome | None:
+    """Take the id of an event of our own, to be settled in this transaction.
+
+    Returns None for a repeat. A simultaneous claim waits for the first, and a rollback frees the
+    id again.
+    """
+    now_about(event_id)
+    fingerprint = digest([type, content])
+    claimed = query.value(
+        """
+        INSERT INTO events (id, provider_code, type, subject, digest, status)
+        VALUES (:id, :code, :type, :subject, :digest, 'pending')
+        ON CONFLICT DO NOTHING RETURNING id
+        """,
+        id=event_id,
+        code=event_id.partition(":")[0],
+        type=type,
+        subject=subject,
+        digest=fingerprint,
+    )
+    if claimed:
+        return Outcome(event_id, type)
+    if query.value("SELECT digest FROM events WHERE id = :id", id=event_id) != fingerprint:
+        raise KeyReused("was already used for a different request", field="Idempotency-Key")
+    return None
+
+
+def subject_id(event_id: str) -> str:
+    """Return the id of what the event is about, such as the order that its first request placed."""
+    subject: str = query.value("SELECT subject FROM events WHERE id = :id", id=event_id)
+    return subject.partition(":")[2]
+
+
+def close(outcome: Outcome) -> None:
+    ending = {"id": outcome.event_id, "status": outcome.status, "note": outcome.summary or None}
+    bulk.defer(_CLOSE, ending, key=outcome.event_id)
+    log_after_commit(
+        "applied",
+        event_id=outcome.event_id,
+        type=outcome.type,
+        status=outcome.status,
+        ledger_ids=outcome.ledger_ids,
+    )

@@ -1,0 +1,183 @@
+"""Queueing mail, in the transaction of its cause. One cause, one mail."""
+
+from decimal import Decimal
+from typing import Literal, get_args
+
+from models import Mail, Thread, bulk, db, query
+from models.base import new_id
+from services.common import shop_settings
+from services.common.i18n import current_language
+from services.common.job_queue import ring_after_commit
+from settings import current_settings
+from tenants.scope import current_tenant, current_vault
+
+Kind = Literal["join", "invitation", "reset", "orders", "test"]
+Notice = Literal[
+    "low_balance",
+    "no_sms_credit",
+    "no_sms_access",
+    "sms_lacked_credit",
+    "reviews_wait",
+    "went_live",
+    "suspended",
+]
+AlertKind = Literal[
+    "incidents", "bad_signatures", "failing_destinations", "low_stock", "waiting_orders"
+]
+ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
+KeptKind = Literal[
+    "paid_short",
+    "in_review",
+    "undelivered",
+    "paid_extra",
+    "came_back",
+    "expired",
+    "cancelled",
+    "wrong_currency",
+]
+WalletKind = Literal["top_up_in_review", "paid_no_order"]
+KEPT_KINDS: tuple[str, ...] = (*get_args(KeptKind), *get_args(WalletKind))
+KeptMoney = tuple[KeptKind, Decimal]
+
+_KEPT = ":kept"
+"""Ends the cause of a mail about kept money, since the same event may also mail codes."""
+
+_ABOUT_ORDER = bulk.Statement(
+    "id text, kind text, cause text, order_id text, on_request boolean",
+    """
+    INSERT INTO mails (id, cause, kind, recipient, language, order_id)
+    SELECT g.id, cause, kind, c.email, o.language, o.id
+    FROM given g JOIN orders o ON o.id = g.order_id JOIN customers c ON c.id = o.customer_id
+    WHERE o.mails_codes OR on_request
+    ON CONFLICT DO NOTHING
+    """,
+)
+# The mail of a failed refund, if this transaction has queued one, says the same.
+_KEPT_FOR_ORDER = bulk.Statement(
+    "id text, kind text, cause text, order_id text, amount numeric",
+    """
+    INSERT INTO mails (id, cause, kind, recipient, language, order_id, amount)
+    SELECT g.id, cause, kind, c.email, o.language, o.id, amount
+    FROM given g JOIN orders o ON o.id = g.order_id JOIN customers c ON c.id = o.customer_id
+    WHERE o.mails_codes AND NOT EXISTS (
+        SELECT FROM mails WHERE order_id = g.order_id AND kind = 'refund_failed'
+           AND created_at >= now() OFFSET 0
+    ) ON CONFLICT DO NOTHING
+    """,
+)
+
+
+def event_of(kind: str, cause: str) -> str | None:
+    """Return the id of the event that caused a mail, if one did."""
+    is_of_an_event = kind in ("codes", "answer", *get_args(KeptKind)) and kind != "wrong_currency"
+    return cause.removesuffix(_KEPT) if is_of_an_event else None
+
+
+def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
+    """In the language being spoken."""
+    mail_id = new_id("mail")
+    query.run(
+        """
+        INSERT INTO mails (id, cause, kind, recipient, language, sealed_link)
+        VALUES (:id, :id, :kind, :recipient, :language, :link)
+        """,
+        id=mail_id,
+        kind=kind,
+        recipient=recipient,
+        language=current_language(),
+        link=link and current_vault().seal(link, "link"),
+    )
+    ring_after_commit("dispatch")
+
+
+def queue_unasked(
+    kind: Notice | AlertKind | WalletKind,
+    recipient: str,
+    cause: str | None = None,
+    amount: Decimal | None = None,
+) -> None:
+    """Nobody is at a page, so it is in the language of the last mail that the recipient got."""
+    mail_id = new_id("mail")
+    query.run(
+        """
+        INSERT INTO mails (id, cause, kind, recipient, amount, language)
+        VALUES (:id, :cause, :kind, :to, :amount, (
+            SELECT language FROM mails WHERE recipient = :to AND language IS NOT NULL
+            ORDER BY seq DESC LIMIT 1
+        ))
+        """,
+        id=mail_id,
+        cause=f"{cause}:{recipient}" if cause else mail_id,
+        kind=kind,
+        to=recipient,
+        amount=amount,
+    )
+    ring_after_commit("dispatch")
+
+
+def queue_to_owners(kind: Notice | AlertKind, cause: str | None = None) -> None:
+    owners = [row.email for row in query.rows("SELECT email FROM users WHERE role = 'owner'")]
+    for email in owners or [current_tenant().owner_email]:
+        queue_unasked(kind, email, cause)
+
+
+def queue_about_order(
+    kind: Literal["codes"], event_id: str, order_id: str, *, on_request: bool = False
+) -> None:
+    """To the order's own address, and to no other. The row holds no code."""
+    letter = {"id": new_id("mail"), "kind": kind, "cause": event_id, "order_id": order_id}
+    bulk.defer(_ABOUT_ORDER, letter | {"on_request": on_request})
+    ring_after_commit("dispatch")
+
+
+def queue_about_kept_money(
+    cause: str, order_id: str, kind: KeptKind, amount: Decimal | None
+) -> None:
+    """Tell an order's buyer of money that has brought no goods, unless the order takes no mail."""
+    letter = {"id": new_id("mail"), "kind": kind, "cause": cause + _KEPT, "order_id": order_id}
+    bulk.defer(_KEPT_FOR_ORDER, {**letter, "amount": amount})
+    ring_after_commit("dispatch")
+
+
+def queue_about_refund(
+    refund_id: str, kind: Literal["refund", "refund_failed", "refund_corrected"] = "refund"
+) -> None:
+    """Its cause is the refund, however many events tell of that."""
+    query.run(
+        """
+        INSERT INTO mails (id, cause, kind, recipient, order_id, language)
+        SELECT :id, :cause, :kind, c.email, o.id, coalesce(o.language, (
+            SELECT language FROM mails WHERE recipient = c.email AND language IS NOT NULL
+            ORDER BY seq DESC LIMIT 1
+        ))
+        FROM refunds r JOIN customers c ON c.id = r.customer_id
+        LEFT JOIN orders o ON o.id = r.order_id
+        WHERE r.id = :refund_id AND o.mails_codes IS NOT false
+        ON CONFLICT DO NOTHING
+        """,
+        id=new_id("mail"),
+        cause=refund_id + kind.removeprefix("refund").replace("_", ":"),
+        kind=kind,
+        refund_id=refund_id,
+    )
+    ring_after_commit("dispatch")
+
+
+def queue_answer(event_id: str, thread: Thread) -> None:
+    """Its text is the line of that event."""
+    db.session.add(
+        Mail(
+            id=new_id("mail"),
+            cause=event_id,
+            kind="answer",
+            recipient=thread.contact,
+            language=thread.language,
+            order_id=thread.order_id,
+        )
+    )
+    ring_after_commit("dispatch")
+
+
+def has_server() -> bool:
+    """Tell whether the shop's mail can go. No page may promise a mail without asking this."""
+    return bool(shop_settings.current().sealed_smtp or current_settings().smtp_url)

@@ -1,0 +1,137 @@
+"""Queueing what the CRMs must hear, in the transaction that made it true."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+from models import bulk, query
+from models.base import new_id
+from services.common import phrases
+from services.common.job_queue import ring_after_commit
+from services.common.money import plain
+from services.events.outcome import Outcome
+
+SENT_DAYS = 30
+"""For CRM writes, and for mail that is no evidence. Other mail is kept as long as raw requests."""
+
+_QUEUE = bulk.Statement(
+    """
+    id text, event_id text, payload jsonb, phrase jsonb, is_on_timeline boolean,
+    is_for_hubspot boolean
+    """,
+    """
+    INSERT INTO outbox (id, event_id, destination_id, payload)
+    SELECT g.id || '_' || number, event_id, destination_id, told FROM given g, LATERAL (
+        SELECT *, row_number() OVER () AS number FROM (
+            SELECT NULL AS destination_id, payload || jsonb_build_object('phrase', phrase) AS told
+            WHERE is_on_timeline
+            UNION ALL SELECT id, payload FROM destinations
+            WHERE removed_at IS NULL AND customer_id IS NULL
+              AND (kind = 'webhook' OR is_for_hubspot)
+        ) everyone
+    ) numbered
+    """,
+)
+
+
+def queue(outcome: Outcome) -> None:
+    """One row for the built-in timeline, if there is a contact, and one for each destination.
+
+    An SMS to a customer's own number is no conversation of the tenant's, so HubSpot gets no row.
+    Only webhooks hear a sent SMS's status: one list would bury a timeline.
+    """
+    wallet, order, sms = outcome.wallet, outcome.order, outcome.sms
+    contact = outcome.contact or (sms.sender if sms else wallet.email if wallet else None)
+    is_on_timeline = bool(contact) and outcome.sent_id is None
+    message_id = sms.id if sms else outcome.sent_id
+    payload = {
+        "type": outcome.type,
+        "timestamp": _written(datetime.now(UTC)),
+        "data": {
+            "event_id": outcome.event_id,
+            "ledger_ids": outcome.ledger_ids,
+            "summary": outcome.summary,
+            "contact": contact,
+            "customer": wallet.id if wallet else None,
+            "order": order.id if order else None,
+            "order_status": order.status if order else None,
+            "transaction_id": outcome.transaction_id,
+            "thread_id": outcome.thread_id,
+            "message": message_id,
+        },
+    }
+    news = {
+        "id": new_id("msg"),
+        "event_id": outcome.event_id,
+        "payload": payload,
+        "phrase": phrases.stored(outcome.notes),
+        "is_on_timeline": is_on_timeline,
+        "is_for_hubspot": is_on_timeline and not (sms and wallet),
+    }
+    bulk.defer(_QUEUE, news)
+    if wallet and message_id:
+        _queue_for_customer(outcome, message_id)
+    ring_after_commit("dispatch")
+
+
+def has_ticket(thread_id: str) -> bool:
+    """Say whether HubSpot is to hold this thread: a person has written in it."""
+    sql = """
+        SELECT EXISTS (SELECT FROM destinations WHERE kind = 'hubspot' AND removed_at IS NULL)
+           AND EXISTS (SELECT FROM lines WHERE thread_id = :id AND phrase IS NULL)
+    """
+    return bool(query.value(sql, id=thread_id))
+
+
+def queue_ticket(outcome: Outcome, thread_id: str) -> None:
+    """Have HubSpot, and nobody else, write a thread's ticket anew, since its stage may differ."""
+    contact = query.value("SELECT contact FROM threads WHERE id = :id", id=thread_id)
+    data = {"event_id": outcome.event_id, "contact": contact, "ticket": thread_id}
+    payload = {"type": outcome.type, "timestamp": _written(datetime.now(UTC)), "data": data}
+    query.run(
+        """
+        INSERT INTO outbox (id, event_id, destination_id, payload)
+        SELECT :id || '_' || row_number() OVER (), :event_id, id, CAST(:payload AS jsonb)
+        FROM destinations WHERE kind = 'hubspot' AND removed_at IS NULL
+        """,
+        id=new_id("msg"),
+        event_id=outcome.event_id,
+        payload=json.dumps(payload),
+    )
+    ring_after_commit("dispatch")
+
+
+def _queue_for_customer(outcome: Outcome, message_id: str) -> None:
+    """The message as the API shows it."""
+    found = query.first(
+        """
+        SELECT d.id AS destination, m.id, direction, m.customer_id AS customer, sender AS "from",
+               recipient AS "to", text, status, failure, segments, price, billed_at, m.created_at
+        FROM messages m JOIN destinations d ON d.customer_id = m.customer_id
+        WHERE m.id = :id AND d.removed_at IS NULL
+        """,
+        id=message_id,
+    )
+    if found is None:
+        return
+    data = found._asdict() | {"price": plain(found.price), "event_id": outcome.event_id}
+    destination_id = data.pop("destination")
+    payload = {"type": outcome.type, "timestamp": datetime.now(UTC), "data": data}
+    query.run(
+        """
+        INSERT INTO outbox (id, event_id, destination_id, payload)
+        VALUES (:id, :event_id, :destination_id, CAST(:payload AS jsonb))
+        """,
+        id=new_id("msg"),
+        event_id=outcome.event_id,
+        destination_id=destination_id,
+        payload=json.dumps(payload, default=_written),
+    )
+
+
+def _written(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def may_have_expired(sent_at: datetime) -> bool:
+    """Whether the record of a CRM write of that time may be gone."""
+    return sent_at < datetime.now(UTC) - timedelta(days=SENT_DAYS)

@@ -1,0 +1,1 @@
+"""`paidonce audit --file`: double deliveries in another shop's order export."""

@@ -1,0 +1,185 @@
+"""Double deliveries in another shop's order export, and the money that they lost."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from services.common import formats
+from services.common.i18n import _
+from services.export_audit import export_cells
+from services.export_audit.export_columns import WhichColumn
+from services.export_audit.order_export import Delivery, Export
+from services.tables.sheets import in_row
+
+MAX_ROWS_ALIKE = 50_000
+"""With one transaction id, or one code."""
+
+Kind = Literal["several_deliveries", "same_code_again", "code_given_twice"]
+Money = tuple[str, Decimal]
+"""The currency is empty where the export names none."""
+
+
+class Loss:
+    def __init__(self) -> None:
+        self.by_currency: dict[str, Decimal] = {}
+        self.unpriced = 0
+        """Deliveries without a readable amount."""
+
+    def add(self, each: Money | None, count: int = 1) -> None:
+        if each is None:
+            self.unpriced += count
+        elif count:
+            currency, amount = each
+            self.by_currency[currency] = self.by_currency.get(currency, 0) + amount * count
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    transaction_id: str
+    deliveries: int
+    expected: int
+    rows: Sequence[Delivery]
+    codes: Sequence[str]
+    """Masked."""
+    lost: Loss
+
+
+class Audit:
+    """`lost` and the export's remarks are complete once `findings` has run out."""
+
+    def __init__(self, export: Export) -> None:
+        self.export = export
+        self.lost = Loss()
+        """A delivery that is in two findings counts once."""
+        self._extra = array("I", [0]) * len(export)
+        """For each row, how many of its last codes nobody paid for."""
+        self._bought = array("Q", [0]) * len(export)
+        """For each row, how many codes its order's total pays for."""
+        self._refuse_if_too_many_alike()
+
+    def _refuse_if_too_many_alike(self) -> None:
+        export, most = self.export, formats.number(MAX_ROWS_ALIKE)
+        if (at := export.transactions.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
+            meaning = "id"
+            fault = _(
+                "over %(most)s rows share %(text)r in the column %(name)r, so that is no "
+                "transaction id.",
+                most=most,
+                text=export[at].transaction[:50],
+                name=export.title(export[at], meaning),
+            )
+        elif (at := export.codes.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
+            meaning = "code"
+            fault = _(
+                "over %(most)s rows share its text in the column %(name)r, so that is no "
+                "delivered code.",
+                most=most,
+                name=export.title(export[at], meaning),
+            )
+        else:
+            return
+        raise WhichColumn(in_row(export[at].row, fault), meaning)
+
+    def findings(self) -> Iterator[Finding]:
+        export = self.export
+        for _hash, places in export.transactions.groups():
+            if finding := self._of_transaction([export[at] for at in places]):
+                yield finding
+            else:
+                export.remarks["paid_for"] += 1
+        for its_hash, places in export.codes.groups():
+            rows = [export[at] for at in places]
+            code = next(it for it in rows[0].codes if hash(it) == its_hash)
+            if finding := self._of_code(code, rows):
+                yield finding
+
+    def _of_transaction(self, rows: Sequence[Delivery]) -> Finding | None:
+        """It pays for one order: for each product, what the product's first row says."""
+        first, deliveries, expected = rows[0], 0, 0
+        unused: dict[str, int] = {}
+        for row in rows:
+            paid = 0
+            if row.order == first.order or not (row.order and first.order):
+                product = row.product or first.product
+                left = unused.get(product, row.quantity or row.count)
+                paid = left if left < row.count else row.count
+                unused[product] = left - paid
+            self._extra[row.at] = row.count - paid
+            deliveries += row.count
+            expected += paid
+        if first.total and self._total_covers(rows):
+            expected = deliveries
+            for row in rows:
+                self._extra[row.at] = 0
+        bought = expected + sum(unused.values())
+        for row in rows:
+            self._bought[row.at] = bought
+        return None if expected == deliveries else self._too_many(rows, deliveries, expected)
+
+    def _too_many(self, rows: Sequence[Delivery], deliveries: int, expected: int) -> Finding:
+        lost, given, codes = Loss(), set(), []
+        kind: Kind = "same_code_again"
+        for row in rows:
+            new = self._extra[row.at]
+            for position, code in enumerate(row.codes):
+                # The same code to the same buyer once more costs the shop nothing.
+                if code in given and self._is_extra(row, position):
+                    new -= not export_cells.is_hidden(code)
+                given.add(code)
+                codes.append(export_cells.masked(code))
+            if new:
+                kind, each = "several_deliveries", self._value(row)
+                lost.add(each, new)
+                self.lost.add(each, new)
+        return Finding(kind, rows[0].transaction, deliveries, expected, rows, codes, lost)
+
+    def _total_covers(self, rows: Sequence[Delivery]) -> bool:
+        """An order may list a product on several lines. Then their prices add up to its total."""
+        first = rows[0]
+        if any(row.order != first.order for row in rows):
+            return False
+        total, due = self._money(first.total, first), Decimal(0)
+        for row in rows:
+            price = self._money(row.price, row)
+            if not (price and price[1]):
+                return False
+            due += price[1] * row.count
+        return total is not None and due <= total[1]
+
+    def _of_code(self, code: str, rows: Sequence[Delivery]) -> Finding | None:
+        holders: list[Delivery] = []
+        lost, served = Loss(), set()
+        for row in rows:
+            for position in (position for position, it in enumerate(row.codes) if it == code):
+                is_extra = self._is_extra(row, position)
+                if is_extra and row.transaction in served:
+                    continue  # The transaction's own finding tells of it.
+                if holders:
+                    lost.add(each := self._value(row))
+                    self.lost.add(each, not is_extra)
+                holders.append(row)
+                served.add(row.transaction)
+        if len(holders) < 2:
+            return None
+        transaction = next(
+            (it.transaction for it in [*holders[1:], *holders] if it.transaction), ""
+        )
+        codes = [export_cells.masked(code)]
+        return Finding("code_given_twice", transaction, len(holders), 1, holders, codes, lost)
+
+    def _is_extra(self, row: Delivery, position: int) -> bool:
+        return position >= len(row.codes) - self._extra[row.at]
+
+    def _value(self, row: Delivery) -> Money | None:
+        """Of one code on the row."""
+        on_the_row = row.quantity or row.count
+        return (
+            self._money(row.price, row)
+            or self._money(row.amount, row, on_the_row)
+            or self._money(row.total, row, self._bought[row.at] or on_the_row)
+        )
+
+    def _money(self, text: str, row: Delivery, shares: int = 1) -> Money | None:
+        found = export_cells.money(text, row.currency, self.export.decimal_mark) if text else None
+        return (found[0], found[1] / shares) if found and shares > 1 else found

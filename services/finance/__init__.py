@@ -1,0 +1,1 @@
+"""What finance does and reads: refunds, disputes, transfers, corrections and figures."""

@@ -1,0 +1,182 @@
+"""All that an event id stands for, in the order of the promise.
+
+However many events are asked for, they take the same few queries.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import joinedload
+
+from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
+from services.connections import connection_store
+from services.events import outbox
+from services.gate.attempts import Evidence, evidence_of, of_events
+
+MOST_EVENTS, MOST_ATTEMPTS, MOST_INCIDENTS = 50, 200, 100
+
+_ITS = "ANY (CAST(:ids AS text[]))"
+_REPEATS = f"""
+    SELECT event_id, verdict, count AS times FROM repeat_counts
+    WHERE event_id = {_ITS} ORDER BY verdict DESC
+"""
+_DELIVERIES = f"""
+    SELECT d.event_id, p.name AS product, count(*) AS codes, count(d.voided_at) AS replaced,
+           min(d.delivered_at) AS delivered_at
+    FROM deliveries d JOIN codes c ON c.id = d.code_id JOIN products p ON p.id = c.product_id
+    WHERE d.order_id = ANY (CAST(:order_ids AS text[])) AND d.event_id = {_ITS}
+    GROUP BY d.event_id, p.id, p.name ORDER BY min(d.slot)
+"""
+_MESSAGES = f"""
+    SELECT id, direction, status, sender, recipient, segments, price, detail FROM messages
+    WHERE id = {_ITS} OR (provider_message_id, provider_code) = (:named, :code)
+    ORDER BY seq
+"""
+_WRITES = f"""
+    SELECT o.event_id, o.id, o.destination_id, d.kind, d.removed_at, o.status, o.tries,
+           o.last_error, o.sent_at
+    FROM outbox o LEFT JOIN destinations d ON d.id = o.destination_id
+    WHERE o.event_id = {_ITS} AND d.customer_id IS NULL ORDER BY d.seq NULLS FIRST
+"""
+# Codes may go out under a later event than the payment's own: new stock, a release from review.
+_OF_PAYMENT = """
+    SELECT id FROM events WHERE subject = :subject AND provider_code = :code
+    UNION SELECT event_id FROM ledger WHERE payment_id = :id AND kind IN ('refund', 'reversal')
+    UNION SELECT event_id FROM ledger WHERE order_id = :order_id AND payment_id IS NULL
+    UNION SELECT event_id FROM deliveries WHERE order_id = :order_id
+"""
+
+
+@dataclass(frozen=True)
+class Story:
+    event: Event
+    attempts: Sequence[Any]
+    evidence: dict[str, Evidence]
+    """By attempt. Empty unless the bodies were asked for."""
+    repeats: Sequence[Any]
+    ledger: Sequence[LedgerRow]
+    order_id: str | None
+    deliveries: Sequence[Any]
+    messages: Sequence[Any]
+    line: Line | None
+    thread: Thread | None
+    writes: Sequence[Any]
+    contact: str | None
+    incidents: Sequence[Incident]
+
+    @property
+    def writes_may_have_expired(self) -> bool:
+        settled_at = self.event.settled_at
+        is_old = settled_at is not None and outbox.may_have_expired(settled_at)
+        return is_old and self.event.status == "settled"
+
+    @property
+    def times_told(self) -> int:
+        came_first = self.event.connection is not None and not self.event.polled
+        return came_first + sum(count for _, count in self.repeats)
+
+
+def of(event_id: str, *, with_bodies: bool = False) -> Story | None:
+    event = db.session.scalar(select(Event).filter_by(id=event_id))
+    return _stories([event], with_bodies)[0] if event else None
+
+
+def of_payment(payment: Payment) -> list[Story]:
+    """Of its latest events, oldest first, with their bodies."""
+    ids = query.run(
+        _OF_PAYMENT,
+        id=payment.id,
+        subject=f"payment:{payment.transaction_id}",
+        code=payment.provider_code,
+        order_id=payment.order_id,
+    ).scalars()
+    newest = select(Event).where(Event.id.in_(ids.all())).order_by(Event.seq.desc())
+    return _stories(db.session.scalars(newest.limit(MOST_EVENTS)).all()[::-1], with_bodies=True)
+
+
+def payment_of(event: Event) -> str | None:
+    """The id of the payment that it tells of, unless that is somebody else's."""
+    kind, _, named = (event.subject or "").partition(":")
+    its = select(Payment.id).filter_by(transaction_id=named, provider_code=event.provider_code)
+    return db.session.scalar(its.where(Payment.status.is_not(None))) if kind == "payment" else None
+
+
+def is_held_up(event: Event) -> bool:
+    """By its connection's pause, which no re-push overcomes."""
+    if event.connection is None or event.status not in ("pending", "failed"):
+        return False
+    return connection_store.get(event.connection).paused
+
+
+def _stories(events: Sequence[Event], with_bodies: bool) -> list[Story]:
+    ids = [event.id for event in events]
+    kept = of_events(ids, MOST_ATTEMPTS, bodies="some" if with_bodies else "none")
+    evidence = evidence_of([it for it in kept if it.body is not None])
+    posted = select(LedgerRow).where(LedgerRow.event_id.in_(ids)).order_by(LedgerRow.seq)
+    ledger = _by_event(db.session.scalars(posted.options(joinedload(LedgerRow.message))))
+    written = select(Line, Thread).join(Thread, Thread.id == Line.thread_id)
+    lines = {
+        it.Line.event_id: it for it in db.session.execute(written.where(Line.event_id.in_(ids)))
+    }
+    orders = {it.id: _order_of(it, ledger[it.id], lines.get(it.id)) for it in events}
+    opened = select(Incident).where(Incident.event_id.in_(ids)).order_by(Incident.seq)
+    incidents = _by_event(db.session.scalars(opened.limit(MOST_INCIDENTS)))
+    deliveries = _by_event(query.rows(_DELIVERIES, ids=ids, order_ids=list(orders.values())))
+    repeats, writes = (_by_event(query.rows(sql, ids=ids)) for sql in (_REPEATS, _WRITES))
+    entries = query.rows(
+        f"SELECT event_id, contact FROM crm_entries WHERE event_id = {_ITS}", ids=ids
+    )
+    requests, contacts = _by_event(kept), {it.event_id: it.contact for it in entries}
+
+    def story(event: Event) -> Story:
+        line, thread = lines.get(event.id) or (None, None)
+        return Story(
+            event=event,
+            attempts=requests[event.id],
+            evidence=evidence,
+            repeats=[(it.verdict, it.times) for it in repeats[event.id]],
+            ledger=ledger[event.id],
+            order_id=orders[event.id],
+            deliveries=deliveries[event.id],
+            messages=_messages(event, ledger[event.id], line),
+            line=line,
+            thread=thread,
+            writes=writes[event.id],
+            contact=contacts.get(event.id),
+            incidents=incidents[event.id],
+        )
+
+    return list(map(story, events))
+
+
+def _by_event(rows: Iterable[Any]) -> dict[str, list[Any]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[row.event_id].append(row)
+    return found
+
+
+def _order_of(event: Event, ledger: Sequence[LedgerRow], written: Any) -> str | None:
+    kind, _, named = (event.subject or "").partition(":")
+    order_ids = [
+        *(row.order_id for row in ledger),
+        written.Thread.order_id if written else None,
+        named if kind == "order" else None,
+    ]
+    return next(filter(None, order_ids), None)
+
+
+def _messages(event: Event, ledger: Sequence[LedgerRow], line: Line | None) -> Sequence[Any]:
+    kind, _, named = (event.subject or "").partition(":")
+    ids = [*(row.message_id for row in ledger), line.message_id if line else None]
+    if kind in ("payment", "order") and not any(ids):
+        return []
+    return query.rows(
+        _MESSAGES,
+        ids=[*ids, named],
+        named=named if kind == "message" else None,
+        code=event.provider_code,
+    )

@@ -1,0 +1,255 @@
+"""Tells whether money that staff enter may have been entered before.
+
+A bank may have two numbers for one transfer, and one number for two. So whatever resembles an
+earlier entry waits for a person's word, and what could not be read counts as resembling.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from models import query
+from models.ledger import MOVE
+from services.common import formats, shop_settings
+from services.common.i18n import _
+from services.common.refusals import Conflict
+from services.events import event_store
+from services.events.outcome import Wallet
+
+NEARBY = timedelta(days=5)
+"""A long weekend may lie between the day of a transfer and that of its booking."""
+BACKLOG = timedelta(days=30)
+"""Whoever leaves the form's day at today may be entering a transfer that is this old."""
+NAMED = 3
+
+_EARLIER = f"""
+    SELECT l.id, t.reference, l.amount, t.customer_id, t.booked_on, t.by_hand, t.marks, l.posted_at
+    FROM transfers t, LATERAL (
+        SELECT id, amount, posted_at FROM ledger
+        WHERE payment_id = t.payment_id AND kind = 'payment' ORDER BY seq LIMIT 1
+    ) l
+    WHERE t.reference = ANY (CAST(:references AS text[]))
+       OR (t.customer_id = ANY (CAST(:wallets AS text[]))
+           AND l.amount = ANY (CAST(:amounts AS numeric[])))
+    UNION ALL
+    SELECT id, '', CASE to_account WHEN 'wallet' THEN amount ELSE -amount END, customer_id, NULL,
+           true, '{{}}', posted_at
+    FROM ledger WHERE kind = 'adjustment' AND event_id !~ '{MOVE}'
+     AND customer_id = ANY (CAST(:wallets AS text[]))
+     AND amount = ANY (CAST(:amounts AS numeric[]))
+"""
+
+
+class Marks(NamedTuple):
+    """Short digests of what else a statement's row says. They can only tell two rows apart."""
+
+    account: frozenset[str] = frozenset()
+    """Of the shop's account, where the statement names it."""
+    payer: frozenset[str] = frozenset()
+    """Of the account numbers in the row."""
+    day: frozenset[str] = frozenset()
+    """Of the date as it is written, whether or not that can be read."""
+
+
+def marks_of(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset(hashlib.sha256(text.encode()).hexdigest()[:4] for text in texts if text)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Money as a form or a statement's row tells of it: a bank transfer, or an adjustment."""
+
+    reference: str
+    """The bank's, as `transfers.bank_reference` gives it. Empty for an adjustment."""
+    amount: Decimal
+    wallet: Wallet | None
+    """None for a row that names no customer."""
+    day: date | None
+    entered_on: date
+    by_hand: bool
+    marks: Marks = field(default_factory=Marks)
+
+    @property
+    def fingerprint(self) -> str:
+        wallet_id = self.wallet and self.wallet.id
+        told = [self.reference, f"{self.amount.normalize():f}", wallet_id, self.day]
+        return event_store.digest([*told, *map(sorted, self.marks)])
+
+    @property
+    def is_left_at_today(self) -> bool:
+        return self.by_hand and self.day == self.entered_on
+
+    @property
+    def span(self) -> tuple[date, date]:
+        """The first and the last day on which the bank may have booked it."""
+        if self.day is None:
+            return date.min, self.entered_on
+        return self.day - BACKLOG if self.is_left_at_today else self.day, self.day
+
+    def is_same_as(self, other: "Claim") -> bool:
+        """Say whether both tell of one transfer, so that nobody need be asked."""
+        return (
+            self.reference == other.reference != ""
+            and self.amount == other.amount
+            and (None in (self.wallet, other.wallet) or self.wallet == other.wallet)
+            and self._has_the_day_of(other)
+            and not self.has_another_account_than(other)
+        )
+
+    def has_another_account_than(self, other: "Claim") -> bool:
+        mine, theirs = self.marks, other.marks
+        return _differ(mine.account, theirs.account) or _differ(mine.payer, theirs.payer)
+
+    def resembles(self, other: "Claim") -> bool:
+        if self.reference == other.reference != "":
+            return True
+        if (self.wallet, self.amount) != (other.wallet, other.amount):
+            return False
+        is_unsure = self.is_left_at_today or other.is_left_at_today
+        if is_unsure and abs(self.entered_on - other.entered_on) <= NEARBY:
+            return True
+        (first, last), (other_first, other_last) = self.span, other.span
+        return max(first, other_first) - min(last, other_last) <= NEARBY
+
+    def _has_the_day_of(self, other: "Claim") -> bool:
+        if self.day and other.day:
+            return self.day == other.day
+        if self.day or other.day:
+            return not self.marks.day.isdisjoint(other.marks.day)
+        return not _differ(self.marks.day, other.marks.day)
+
+
+def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
+    """One export may say more than another, but neither says something else."""
+    return not (one <= other or other <= one)
+
+
+@dataclass(frozen=True)
+class Earlier:
+    ledger_id: str
+    claim: Claim
+    is_corrected: bool
+
+    def stands_for(self, claim: Claim) -> bool:
+        return not self.is_corrected and self.claim.is_same_as(claim)
+
+    def casts_doubt_on(self, claim: Claim) -> bool:
+        """A corrected entry does so only on its own repeat, which would be the mistake again."""
+        return self.claim.is_same_as(claim) if self.is_corrected else self.claim.resembles(claim)
+
+
+class Doubtful(Conflict):
+    """The entry needs a person's word, which they give by sending `word` back."""
+
+    def __init__(self, why: str, word: str) -> None:
+        super().__init__(why)
+        self.word = word
+
+
+def today() -> date:
+    return datetime.now(shop_settings.time_zone()).date()
+
+
+def take_turns() -> None:
+    """Wait for the shop's other entries by staff, so that two look-alikes see each other."""
+    query.lock_name("entries by staff")
+
+
+def earlier_than(claims: Sequence[Claim]) -> list[Earlier]:
+    """Return the entries that share a reference, or a wallet and an amount, with any of these."""
+    found = query.rows(
+        f"""
+        SELECT *, (SELECT email FROM customers WHERE id = entry.customer_id),
+               (SELECT count(*) > 0 FROM ledger WHERE reverses = entry.id) AS is_corrected
+        FROM ({_EARLIER}) entry ORDER BY posted_at DESC, id
+        """,
+        references=list({claim.reference for claim in claims}),
+        wallets=list({claim.wallet.id for claim in claims if claim.wallet}),
+        amounts=list({abs(claim.amount) for claim in claims}),
+    )
+    entries, zone = [], shop_settings.time_zone()
+    for row in found:
+        entered_on = row.posted_at.astimezone(zone).date()
+        claim = Claim(
+            row.reference,
+            row.amount,
+            Wallet(row.customer_id, row.email),
+            row.booked_on if row.reference else entered_on,
+            entered_on,
+            row.by_hand,
+            Marks(**{name: frozenset(marks) for name, marks in row.marks.items()}),
+        )
+        entries.append(Earlier(row.id, claim, row.is_corrected))
+    return entries
+
+
+def word_for(claim: Claim, rivals: Sequence[Earlier]) -> str:
+    """Name what a person is shown, so that their word holds for nothing else."""
+    return event_store.digest([claim.fingerprint, sorted(rival.ledger_id for rival in rivals)])
+
+
+def insist_on_word(claim: Claim, earlier: Iterable[Earlier], word: str | None) -> None:
+    rivals = [entry for entry in earlier if entry.casts_doubt_on(claim)]
+    if rivals and word != (wanted := word_for(claim, rivals)):
+        raise Doubtful(explained(claim, rivals), wanted)
+
+
+def insist_on_word_for_return(
+    payment_id: str, reference: str, amount: Decimal, rivals: Mapping[str, str], word: str | None
+) -> None:
+    """Hold a record of money that went back. `rivals` has a sentence for each look-alike's id."""
+    wanted = event_store.digest([payment_id, reference, f"{amount.normalize():f}", sorted(rivals)])
+    if rivals and word != wanted:
+        raise Doubtful(_first_few(list(rivals.values()), of=len(rivals)), wanted)
+
+
+def explained(claim: Claim, rivals: Sequence[Earlier]) -> str:
+    return _first_few([_told(claim, rival) for rival in rivals[:NAMED]], of=len(rivals))
+
+
+def _first_few(sentences: Sequence[str], of: int) -> str:
+    more = [_("And %(count)s more.", count=of - NAMED)] if of > NAMED else []
+    return " ".join([*sentences[:NAMED], *more])
+
+
+def already_credited(claim: Claim) -> str:
+    return _(
+        "The bank's reference %(reference)s was already credited as %(amount)s to %(email)s.",
+        **_values(claim),
+    )
+
+
+def _told(claim: Claim, rival: Earlier) -> str:
+    known, values = rival.claim, _values(rival.claim)
+    if rival.is_corrected:
+        return _(
+            "This transfer was credited to %(email)s before, and that was corrected.", **values
+        )
+    if not known.reference:
+        return _("The wallet of %(email)s was adjusted by %(amount)s on %(day)s.", **values)
+    if known.reference != claim.reference:
+        sentences = [
+            _("The transfer %(reference)s already brought %(amount)s to %(email)s.", **values)
+        ]
+    else:
+        sentences = [already_credited(known)]
+    sentences.append(
+        _("That was booked on %(day)s.", **values)
+        if known.day
+        else _("The day of that transfer is not known.")
+    )
+    if known.has_another_account_than(claim):
+        sentences.append(_("Its statement named another account."))
+    return " ".join(sentences)
+
+
+def _values(claim: Claim) -> dict[str, object]:
+    return {
+        "reference": claim.reference,
+        "amount": formats.money(claim.amount),
+        "email": claim.wallet and claim.wallet.email,
+        "day": claim.day and formats.day(claim.day),
+    }

@@ -1,0 +1,135 @@
+"""Crediting a bank transfer: an event and a payment, both keyed by the bank's own reference."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time
+
+from sqlalchemy import select
+
+from models import Connection, User, db, query
+from providers.bank_transfer.adapter import BankTransfer
+from providers.facts import PaymentFact
+from services.common import formats
+from services.common.i18n import _
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict, Invalid
+from services.connections import connection_store
+from services.events import activity, event_store
+from services.events.event_store import Subject
+from services.finance import look_alikes
+from services.finance.look_alikes import Claim, Earlier
+from services.ledger import postings, transfer_references
+from services.settlement.settle import settle_subject
+from services.tables import statement_cells
+from tenants.log_context import now_about
+from tenants.scope import current_tenant
+
+CODE = BankTransfer.name
+"""One for all of a shop's accounts: no choice of account can make a transfer look new."""
+LONGEST_REFERENCE = 100
+EARLIEST_DAY = date(2000, 1, 1)
+
+
+def accounts() -> list[BankTransfer]:
+    """Those that are not paused."""
+    wanted = select(Connection).filter_by(provider=CODE, paused=False).order_by(Connection.seq)
+    opened = map(connection_store.adapter, db.session.scalars(wanted).all())
+    return [it for it in opened if isinstance(it, BankTransfer)]
+
+
+def refuse_without_account() -> None:
+    if not accounts():
+        raise Conflict(_("Nothing can be credited until a bank account is connected or resumed."))
+
+
+def bank_reference(text: str) -> str:
+    """The same however it was typed, and after a spreadsheet has taken it for a number.
+
+    Raises ValueError with words that can follow the value.
+    """
+    if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", text, re.IGNORECASE):
+        raise statement_cells.rounded_by_a_spreadsheet()
+    reference = transfer_references.squeezed(re.sub(r"^([0-9]+)[.,]00?$", r"\1", text)).lstrip("0")
+    if not re.search("[0-9]", reference) or len(reference) > LONGEST_REFERENCE:
+        raise ValueError(_("is not a bank's number for one transfer"))
+    return reference
+
+
+def is_the_customers_own() -> str:
+    return _("This is the customer's own reference. The bank's is new for each transfer.")
+
+
+def fault_of_day(day: date) -> str | None:
+    """A bank may date a transfer ahead, but only as far as its next working day."""
+    if day > look_alikes.today() + look_alikes.NEARBY:
+        return _("The booking day %(day)s is in the future.", day=formats.day(day))
+    return _("Check the year.") if day < EARLIEST_DAY else None
+
+
+def confirm(user: User, claim: Claim, word: str | None) -> bool:
+    """Check a transfer that was typed in, and credit it."""
+    refuse_without_account()
+    if transfer_references.owners(transfer_references.found_in(claim.reference)):
+        raise Invalid(is_the_customers_own(), field="reference")
+    if claim.day and (fault := fault_of_day(claim.day)):
+        raise Invalid(fault, field="day")
+    return credit(user, claim, word)
+
+
+def credit(
+    user: User,
+    claim: Claim,
+    word: str | None,
+    is_another: Callable[[Earlier], bool] = lambda earlier: False,
+) -> bool:
+    """Credit a transfer, or return False if just this one was credited before.
+
+    A look-alike needs a person's `word`, unless the statement shows that it `is_another` transfer.
+    """
+    assert claim.wallet
+    look_alikes.take_turns()
+    known = look_alikes.earlier_than([claim])
+    if any(earlier.stands_for(claim) for earlier in known):
+        return False
+    if postings.lock_is_anonymised(claim.wallet):
+        raise Invalid(transfer_references.is_anonymised(), field="customer")
+    look_alikes.insist_on_word(claim, (one for one in known if not is_another(one)), word)
+
+    # No reference has a hyphen, so a number that is used again gets an id of its own.
+    uses = sum(earlier.claim.reference == claim.reference for earlier in known)
+    transaction_id = f"{claim.reference}-{uses + 1}" if uses else claim.reference
+    fact = PaymentFact(
+        key=transaction_id,
+        type="payment.succeeded",
+        transaction_id=transaction_id,
+        happened_at=datetime.combine(claim.day, time(), UTC) if claim.day else None,
+        amount=claim.amount,
+        currency=current_tenant().currency,
+        email=claim.wallet.email,
+    )
+    now_about(event_store.id_of(CODE, fact))
+    if not event_store.store(None, CODE, fact):
+        raise Conflict(look_alikes.already_credited(claim), field="reference")
+    settle_subject(Subject(CODE, fact.subject))
+    _remember(claim, transaction_id)
+    told = {"reference": claim.reference, "amount": claim.amount, "email": claim.wallet.email}
+    what = Phrase("Credited the bank transfer %(reference)s of %(amount)s to %(email)s.", **told)
+    activity.record(user, "transfer.credited", what, claim.wallet.id)
+    return True
+
+
+def _remember(claim: Claim, transaction_id: str) -> None:
+    query.run(
+        """
+        INSERT INTO transfers (payment_id, customer_id, reference, booked_on, by_hand, marks)
+        SELECT id, customer_id, :reference, :day, :by_hand, CAST(:marks AS jsonb) FROM payments
+        WHERE transaction_id = :transaction_id AND provider_code = :code
+        """,
+        reference=claim.reference,
+        day=claim.day,
+        by_hand=claim.by_hand,
+        marks=json.dumps({name: sorted(marks) for name, marks in claim.marks._asdict().items()}),
+        transaction_id=transaction_id,
+        code=CODE,
+    )

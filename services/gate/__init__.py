@@ -1,0 +1,1 @@
+"""Verifying and storing a provider's webhook, and explaining a refused one."""

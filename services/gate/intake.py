@@ -1,0 +1,298 @@
+"""The gate: signature, replay window, facts, one durable write. Then the provider has its answer.
+
+It calls nobody, and never updates an event.
+"""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import structlog
+from pydantic import ValidationError
+
+from models.base import new_id
+from providers import ADAPTERS
+from providers.adapter import Adapter, HookRequest, Signed
+from providers.facts import Fact
+from providers.fields import faults, storable
+from providers.hook_token import TOKEN_HASH
+from services.common import request_turns, sparse_log
+from services.common.job_queue import current_doorbell
+from services.connections import connection_store
+from services.events.event_store import as_row, id_of, job_for
+from services.gate import drill_mark, refusal_quotas
+from services.gate.gate_pool import CannotStore, Database, GatePool
+from services.gate.group_commit import Groups
+from settings import current_settings
+from tenants.log_context import about, now_about
+from tenants.root_key import open_vault
+
+MAX_RELOADS = 3
+MAX_EVENTS = 5000
+"""In one request. More could not be stored in the time that the gate gives the database."""
+
+log = structlog.get_logger()
+
+
+class UnknownHook(Exception):
+    pass
+
+
+class TooManyEvents(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Knock:
+    """A request as the web server saw it."""
+
+    method: str
+    target: str
+    """The path and the query."""
+    headers: Callable[[str], str | None]
+    body: bytes
+    arrived: float | None = None
+    """By `time.monotonic`. None for a kept request that is judged again."""
+    sender: str = ""
+    """Its IP address."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: str
+    reason: str | None
+    acknowledgement: tuple[str, bytes]
+    is_drill: bool = False
+
+
+@dataclass(frozen=True)
+class _Settings:
+    version: int
+    adapter: Adapter
+    retires_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Hook:
+    tenant_id: int
+    name: str
+    provider_code: str
+    settings: list[_Settings]
+    """The current ones first, then those that a rotation still allows."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    request: HookRequest
+    signed_with: int | None = None
+    facts: list[Fact] = field(default_factory=list)
+    refusal: str | None = None
+    reason: str | None = None
+    arrived: float | None = None
+    is_drill: bool = False
+
+
+def _public_origins() -> list[str]:
+    """A signature may cover the address. Our settings say what it is, never the request."""
+    base = current_settings().base_url
+    return list(dict.fromkeys([base, base.replace("http://localhost:", "http://127.0.0.1:")]))
+
+
+def judge(hook: Hook, knock: Knock, refused_at: datetime | None = None) -> Judgement:
+    """A request that was refused earlier is judged by today's secrets, and by the clock of then."""
+    is_drill = drill_mark.is_genuine(knock.headers(drill_mark.HEADER), knock.body)
+    return replace(_verify(hook, knock, refused_at), arrived=knock.arrived, is_drill=is_drill)
+
+
+def _verify(hook: Hook, knock: Knock, refused_at: datetime | None) -> Judgement:
+    now = time.time()
+    came = refused_at.timestamp() if refused_at else now
+    current = hook.settings[0].adapter
+    headers = {name: value for name in current.headers if (value := knock.headers(name))}
+    requests = [
+        HookRequest(knock.method, origin + knock.target, headers, knock.body)
+        for origin in _public_origins()
+    ]
+    for settings in hook.settings:
+        if settings.retires_at is None or settings.retires_at.timestamp() > now:
+            for request in requests:
+                if signed := settings.adapter.verify(request):
+                    return _read(current, request, signed, settings.version, came)
+    reason = "No signature on the request matches this connection's secret."
+    if TOKEN_HASH in current.headers:
+        reason = "The address does not end in this connection's token."
+    return Judgement(requests[0], refusal="bad_signature", reason=reason)
+
+
+def _read(
+    adapter: Adapter, request: HookRequest, signed: Signed, version: int, came: float
+) -> Judgement:
+    age = 0 if signed.at is None else int(came) - signed.at
+    if abs(age) > adapter.replay_window_seconds:
+        reason = (
+            f"Signed {abs(age)} s {'ago' if age > 0 else 'ahead of our clock'}; "
+            f"the window is {adapter.replay_window_seconds} s."
+        )
+        return Judgement(request, version, refusal="stale", reason=reason)
+    try:
+        return Judgement(request, version, adapter.read(request))
+    except ValidationError as error:
+        reason = "; ".join(f"{name or 'body'}: {message}" for name, message in faults(error))
+    except ValueError as error:
+        reason = f"The request cannot be read: {storable(str(error))}"
+    return Judgement(request, version, refusal="malformed", reason=reason[:1000])
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    hook: Hook
+    judgement: Judgement
+    refused_at: datetime | None = None
+    lot: str | None = None
+
+    def row(self) -> dict[str, Any]:
+        hook, judgement, request = self.hook, self.judgement, self.judgement.request
+        facts = sorted(judgement.facts, key=lambda fact: fact.key)
+        return {
+            "tenant": hook.tenant_id,
+            "hook": hook.name,
+            "version": hook.settings[0].version,
+            "signed_with": judgement.signed_with,
+            "refusal": judgement.refusal,
+            "reason": judgement.reason,
+            "events": [as_row(hook.provider_code, fact) for fact in facts],
+            "id": new_id("att"),
+            "method": request.method,
+            "url": request.url,
+            "headers": request.headers,
+            "refused_at": self.refused_at and self.refused_at.isoformat(),
+            "spent_ms": judgement.arrived and (time.monotonic() - judgement.arrived) * 1000,
+            "drill": judgement.is_drill,
+            "lot": self.lot,
+        }
+
+
+def _store_all(database: Database, attempts: Sequence[_Attempt]) -> list[str | None]:
+    rows = json.dumps([it.row() for it in attempts])
+    bodies = [it.judgement.request.body for it in attempts]
+    [(verdicts,)] = database.execute("SELECT store_attempts(%s, %b)", [rows, bodies])
+    return list(verdicts)
+
+
+def store(
+    database: Database, hook: Hook, judgement: Judgement, refused_at: datetime | None = None
+) -> str | None:
+    """The verdict, or None if the hook's settings have changed. See `models/sql/2_gate.sql`."""
+    return _store_all(database, [_Attempt(hook, judgement, refused_at)])[0]
+
+
+def load(database: Database, slug: str, name: str) -> Hook:
+    if "\0" in slug + name:
+        raise UnknownHook
+    with database.transaction():
+        tenant = database.execute(
+            "SELECT id, wrapped_keys, enter_scope(id) FROM tenants WHERE slug = %s", (slug,)
+        ).fetchone()
+        if tenant is None:
+            raise UnknownHook
+        versions = database.execute(
+            """
+            SELECT c.provider, c.provider_code, s.version, s.sealed, s.retires_at
+            FROM connections c JOIN connection_settings s ON s.connection = c.name
+            WHERE c.name = %s AND (s.retires_at IS NULL OR s.retires_at > now())
+            ORDER BY s.version DESC
+            """,
+            (name,),
+        ).fetchall()
+    if not versions or not ADAPTERS[versions[0][0]].takes_hooks:
+        raise UnknownHook
+    vault = open_vault(slug, tenant[1])
+    settings = [
+        _Settings(version, connection_store.open_adapter(vault, name, provider, sealed), retires_at)
+        for provider, _, version, sealed, retires_at in versions
+    ]
+    return Hook(tenant[0], name, versions[0][1], settings)
+
+
+class Gate:
+    def __init__(self, database_url: str) -> None:
+        self.pool = GatePool(database_url)
+        self._groups = Groups(self.pool, _store_all)
+        self._hooks: dict[tuple[str, str], Hook] = {}
+
+    def receive(self, slug: str, name: str, knock: Knock) -> Answer:
+        """Returns once the request is durable. Raises UnknownHook, TooManyEvents, CannotStore."""
+        with about(tenant=slug, connection=name):
+            return self._receive(slug, name, knock)
+
+    async def receive_if_ordinary(self, slug: str, name: str, knock: Knock) -> Answer | None:
+        """Take the usual notification in the event loop: signed, of one event, at a hook
+        that is loaded. A thread would cost a third as much again as the gate's own work.
+
+        None means that nothing was stored, and that `receive` must take it. Raises CannotStore.
+        """
+        hook = self._hooks.get((slug, name))
+        if hook is None or knock.headers(drill_mark.HEADER):
+            return None
+        with about(tenant=slug, connection=name):
+            _refuse_a_needless_token(hook, knock)
+            judgement = judge(hook, knock)
+            if len(judgement.facts) != 1:
+                return None
+            event_id = id_of(hook.provider_code, judgement.facts[0])
+            now_about(event_id)
+            verdict = await self._groups.try_to_store(_Attempt(hook, judgement))
+            return _announced(hook, judgement, [event_id], verdict) if verdict else None
+
+    def _receive(self, slug: str, name: str, knock: Knock) -> Answer:
+        hook = self._hooks.get((slug, name)) or self.pool.run(self._newer, slug, name, None)
+        _refuse_a_needless_token(hook, knock)
+        request_turns.belongs_to(slug)
+        for _ in range(MAX_RELOADS):
+            judgement, lot = judge(hook, knock), None
+            if len(judgement.facts) > MAX_EVENTS:
+                sparse_log.write("warning", "too many events", count=len(judgement.facts))
+                raise TooManyEvents(
+                    f"The request tells of {len(judgement.facts)} events, and one may tell of "
+                    f"{MAX_EVENTS}. Nothing was stored. Send them in smaller parts."
+                )
+            if judgement.refusal == "bad_signature":
+                lot = refusal_quotas.of(hook.settings[0].adapter, judgement.request, knock.sender)
+            event_ids = [id_of(hook.provider_code, fact) for fact in judgement.facts]
+            now_about(min(event_ids, default=None))
+            # With one event each, two groups take their locks in the same order.
+            keep = self._groups.store if len(event_ids) == 1 else self._groups.store_alone
+            if verdict := keep(_Attempt(hook, judgement, lot=lot)):
+                break
+            hook = self.pool.run(self._newer, slug, name, hook)
+        else:
+            raise CannotStore("the connection's settings keep changing")
+        return _announced(hook, judgement, event_ids, verdict)
+
+    def _newer(self, database: Database, slug: str, name: str, outdated: Hook | None) -> Hook:
+        # In a burst, another thread has loaded it while this one waited for a connection.
+        if self._hooks.get((slug, name)) is outdated:
+            self._hooks[slug, name] = load(database, slug, name)
+        return self._hooks[slug, name]
+
+
+def _refuse_a_needless_token(hook: Hook, knock: Knock) -> None:
+    if knock.headers(TOKEN_HASH) and TOKEN_HASH not in hook.settings[0].adapter.headers:
+        raise UnknownHook
+
+
+def _announced(hook: Hook, judgement: Judgement, event_ids: list[str], verdict: str) -> Answer:
+    """Tell the workers and the log of a request that is stored."""
+    if verdict in ("accepted", "conflict"):
+        for job in {job_for(fact) for fact in judgement.facts}:
+            current_doorbell().ring(job)
+    if judgement.refusal and not (judgement.is_drill and verdict == "stale"):
+        url = judgement.request.url.partition("?")[0]
+        sparse_log.write("warning", verdict, checked_url=url, reason=judgement.reason)
+    for event_id in event_ids:
+        log.info("received", event_id=event_id, verdict=verdict, drill=judgement.is_drill)
+    acknowledgement = hook.settings[0].adapter.acknowledgement
+    return Answer(verdict, judgement.reason, acknowledgement, judgement.is_drill)

@@ -1,0 +1,1 @@
+"""Threads and their lines, and who has read them."""

@@ -1,0 +1,32 @@
+"""Answers that the whole team keeps at hand."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from models import CannedReply, Shop, db
+from models.base import new_id
+from services.common.formats import folded
+from services.common.i18n import _
+from services.common.refusals import Conflict
+
+MAX_REPLIES = 200
+
+
+def listed() -> Sequence[CannedReply]:
+    return sorted(db.session.scalars(select(CannedReply)), key=lambda it: folded(it.title))
+
+
+def save(title: str, text: str, reply: CannedReply | None = None) -> None:
+    """Changes that reply, or adds one."""
+    db.session.execute(select(Shop.tenant_id).with_for_update(key_share=True))  # One at a time.
+    others = [it for it in listed() if it is not reply]
+    if twin := next((it for it in others if folded(it.title) == folded(title)), None):
+        if reply is None and twin.text == text:
+            return
+        raise Conflict(_("Another reply has this title."), field="title")
+    if len(others) >= MAX_REPLIES:
+        raise Conflict(_("A shop can keep %(most)s canned replies.", most=MAX_REPLIES))
+    reply = reply or CannedReply(id=new_id("can"))
+    reply.title, reply.text = title, text
+    db.session.add(reply)

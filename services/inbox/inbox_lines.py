@@ -1,0 +1,210 @@
+"""Threads and their lines. Each line carries the id of its event, as the debit does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from models import bulk, query
+from models.base import new_id
+from services.common import phrases
+from services.common.i18n import current_language
+from services.events.outcome import LockedOrder, Outcome, ReceivedSms
+from services.inbox import thread_words
+from services.orders.order_payment import need_for_a_person
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """Of a line: what it does to its thread. Only those of orders are written several at once."""
+
+    statement: bulk.Statement
+
+    def __call__(self, lines: Sequence[tuple[Outcome, bulk.Values]]) -> None:
+        threads = {it.event_id: it.thread_id for it in self.statement([it for _, it in lines])}
+        for outcome, _ in lines:
+            outcome.thread_id = threads.get(outcome.event_id)
+
+
+def _with_a_line(thread: str) -> _Kind:
+    """One statement, since it is part of every sale."""
+    columns = """
+        id text, event_id text, text text, phrase jsonb, words text[], author text, message_id text,
+        contact text, customer_id text, order_id text, number text, language text, thread_id text
+    """
+    sql = f"""
+        WITH touched AS ({thread} RETURNING t.id, t.seq, t.order_id), thread AS (
+            SELECT t.id, t.seq, g.event_id, message_id, author, text, phrase, words
+            FROM given g JOIN touched t ON (g.order_id = t.order_id) IS NOT false
+        ), indexed AS ({thread_words.OF_THREAD})
+        INSERT INTO lines (event_id, thread_id, message_id, author, text, phrase)
+        SELECT event_id, id, message_id, author, text, phrase FROM thread
+        RETURNING event_id, thread_id
+    """
+    return _Kind(bulk.Statement(columns, sql))
+
+
+_CALLS_FOR_A_PERSON = """
+    status = 'open', snoozed_until = NULL, unread = t.unread + 1, calls = t.calls + 1,
+    last_line_at = clock_timestamp(), waiting_since = least(t.waiting_since, clock_timestamp())
+"""
+_ORDER_IN_NEED_LINE = _with_a_line(f"""
+    INSERT INTO threads AS t (
+        id, event_id, status, unread, waiting_since, contact, customer_id, order_id
+    ) SELECT id, event_id, 'open', 1, clock_timestamp(), contact, customer_id, order_id FROM given
+    ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL DO UPDATE SET {_CALLS_FOR_A_PERSON}
+""")
+_ORDER_LINE = _with_a_line("""
+    INSERT INTO threads AS t (id, event_id, status, contact, customer_id, order_id)
+    SELECT id, event_id, 'resolved', contact, customer_id, order_id FROM given
+    ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
+    DO UPDATE SET status = CASE WHEN t.asked THEN 'open' ELSE 'resolved' END,
+                  unread = CASE WHEN t.asked THEN t.unread ELSE 0 END,
+                  waiting_since = CASE WHEN t.asked THEN t.waiting_since END,
+                  snoozed_until = CASE WHEN t.asked THEN t.snoozed_until END,
+                  last_line_at = clock_timestamp()
+""")
+_QUESTION_LINE = _with_a_line(f"""
+    INSERT INTO threads AS t (
+        id, event_id, status, unread, waiting_since, asked, contact, customer_id, order_id, language
+    ) SELECT
+        id, event_id, 'open', 1, clock_timestamp(), true, contact, customer_id, order_id, language
+    FROM given
+    ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
+    DO UPDATE SET {_CALLS_FOR_A_PERSON}, asked = true, language = excluded.language
+""")
+_SMS_LINE = _with_a_line(f"""
+    INSERT INTO threads AS t (
+        id, event_id, status, unread, waiting_since, contact, customer_id, number
+    ) SELECT id, event_id, 'open', 1, clock_timestamp(), contact, customer_id, number FROM given
+    ON CONFLICT (tenant_id, contact, number, customer_id) WHERE number IS NOT NULL
+    DO UPDATE SET {_CALLS_FOR_A_PERSON}
+""")
+# A snoozed thread that is answered begins to wait again when its snooze ends.
+_ANSWER_LINE = _with_a_line("""
+    UPDATE threads t SET last_line_at = clock_timestamp(),
+                         waiting_since = CASE WHEN snoozed_until > now() THEN snoozed_until END
+    FROM given g WHERE t.id = g.thread_id
+""")
+_CALL_LINE = _with_a_line(f"""
+    UPDATE threads t SET {_CALLS_FOR_A_PERSON}, asked = true FROM given g WHERE t.id = g.thread_id
+""")
+_QUIET_LINE = _with_a_line(
+    "UPDATE threads t SET last_line_at = clock_timestamp() FROM given g WHERE t.id = g.thread_id"
+)
+
+
+def _write(kind: _Kind, outcome: Outcome, text: str, searchable: str, **values: Any) -> None:
+    """The outcome learns its thread when the line is written."""
+    line: dict[str, Any] = {"id": new_id("thr"), "event_id": outcome.event_id, "text": text}
+    line |= {"words": thread_words.of(searchable), **values}
+    if order_id := values.get("order_id"):
+        bulk.defer(kind, (outcome, line), key=order_id)
+    else:
+        kind([(outcome, line)])
+
+
+def lines_for(outcomes: Sequence[Outcome]) -> list[Callable[[], None]]:
+    """Return the writes of one subject's lines. They read nothing, so they can be batched.
+
+    Each message has a line, and so has each change to an order that money has touched.
+    """
+    writes: list[Callable[[], None]] = []
+    for outcome in outcomes:
+        order = outcome.order
+        if outcome.write_line:
+            writes.append(outcome.write_line)
+        elif outcome.sms:
+            writes.append(partial(_write_sms_line, outcome, outcome.sms))
+        elif order and _is_about_money(outcome, order):
+            # What finance has put in the wallet on purpose is nothing for an agent to look into.
+            need = None if outcome.type == "order.refunded" else need_for_a_person(order)
+            if need and outcome is outcomes[-1]:
+                outcome.notes.append(need)
+            writes.append(partial(_write_order_line, outcome, order, need))
+    return writes
+
+
+def _is_about_money(outcome: Outcome, order: LockedOrder) -> bool:
+    is_touched = bool(outcome.ledger_ids or order.paid or order.transaction_id)
+    return is_touched and outcome.type != "order.readdressed"
+
+
+def _write_order_line(outcome: Outcome, order: LockedOrder, need: str | None) -> None:
+    _write(
+        _ORDER_IN_NEED_LINE if need else _ORDER_LINE,
+        outcome,
+        outcome.summary,
+        " ".join([order.wallet.email, *(line.name for line in order.lines)]),
+        contact=order.wallet.email,
+        customer_id=order.wallet.id,
+        order_id=order.id,
+        phrase=phrases.stored(outcome.notes),
+    )
+
+
+def _write_sms_line(outcome: Outcome, sms: ReceivedSms) -> None:
+    _write(
+        _SMS_LINE,
+        outcome,
+        sms.text,
+        "" if outcome.wallet else f"{sms.sender} {sms.text}",
+        contact=sms.sender,
+        customer_id=outcome.wallet.id if outcome.wallet else None,
+        number=sms.number,
+        message_id=sms.id,
+    )
+
+
+def write_question(
+    outcome: Outcome, text: str, contact: str, customer_id: str | None, order_id: str | None
+) -> None:
+    """What a person wrote to support: in their order's thread, or else in a new one."""
+    _write(
+        _QUESTION_LINE,
+        outcome,
+        text,
+        f"{contact} {text}",
+        contact=contact,
+        customer_id=customer_id,
+        order_id=order_id,
+        language=current_language(),
+    )
+
+
+def write_answer(
+    outcome: Outcome, thread_id: str, author: str | None, text: str, message_id: str | None = None
+) -> None:
+    """An auto-reply has no author, and the contact still waits for a person."""
+    _write(
+        _ANSWER_LINE if author else _QUIET_LINE,
+        outcome,
+        text,
+        text if author else "",
+        thread_id=thread_id,
+        author=author,
+        message_id=message_id,
+    )
+
+
+def write_remark(outcome: Outcome, thread_id: str) -> None:
+    """Write what the event did, and leave the thread as it stands."""
+    phrase = phrases.stored(outcome.notes)
+    _write(_QUIET_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
+
+
+def write_call(outcome: Outcome, thread_id: str) -> None:
+    """Write what the event did, and put the thread in the queue until a person resolves it."""
+    phrase = phrases.stored(outcome.notes)
+    _write(_CALL_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
+
+
+def resolve(thread_id: str) -> None:
+    query.run(
+        """
+        UPDATE threads SET status = 'resolved', asked = false, unread = 0, waiting_since = NULL,
+                           snoozed_until = NULL, handed_at = NULL
+        WHERE id = :id
+        """,
+        id=thread_id,
+    )

@@ -1,0 +1,98 @@
+"""The inbox's first pane: its lists, their counts, and what a search finds.
+
+An open tab asks for these every second, so each reads a bounded stretch of one index.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row
+
+from models import query
+from models.inbox import FOR_AGENTS, IN_THE_QUEUE, LAST_STIRRED, UNRESOLVED
+from services.inbox.thread_reads import PLACE, UNREAD
+
+COUNTED_UP_TO = 999
+
+_WHOSE = {"all": "true", "mine": "assignee = :me", "unassigned": "assignee IS NULL"}
+_IN_STATE = {
+    "open": (IN_THE_QUEUE, "waiting_since, last_line_at"),
+    "snoozed": (f"{UNRESOLVED} AND snoozed_until > now()", "snoozed_until"),
+    "resolved": (f"status = 'resolved' AND {FOR_AGENTS}", "last_line_at DESC"),
+}
+_LISTED = f"""
+    SELECT t.id, t.contact, t.number, t.order_id, t.status, t.assignee, t.waiting_since,
+           (SELECT {UNREAD} FROM (SELECT) one_row {PLACE}) AS unread,
+           CASE WHEN t.snoozed_until > now() THEN t.snoozed_until END AS snoozed_until,
+           t.last_line_at, l.text, l.phrase, l.author,
+           ARRAY(SELECT tag FROM thread_tags WHERE thread_id = t.id ORDER BY tag) AS tags
+    FROM ({{threads}} ORDER BY {{order}} LIMIT :limit + :offset) t, LATERAL (
+        SELECT left(text, 160) AS text, phrase, author FROM lines WHERE thread_id = t.id
+           AND (SELECT origin FROM messages WHERE id = message_id) IS DISTINCT FROM 'auto_reply'
+        ORDER BY seq DESC LIMIT 1
+    ) l ORDER BY {{order}}
+"""
+FOUND = _LISTED.format(
+    threads=f"SELECT * FROM threads WHERE seq = ANY (CAST(:found AS bigint[])) AND {FOR_AGENTS}",
+    order="last_line_at DESC",
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """Which threads the first pane lists. With words in `q`, the rest does not count."""
+
+    who: str = "all"
+    status: str = "open"
+    tag: str = ""
+    q: str = ""
+
+    @classmethod
+    def of(cls, who: str, status: str, tag: str, q: str) -> "View":
+        return cls(
+            who if who in _WHOSE else "all", status if status in _IN_STATE else "open", tag, q
+        )
+
+    @property
+    def sql(self) -> str:
+        """For `paged`, with `me` and `tag`."""
+        state, order = _IN_STATE[self.status]
+        threads = f"SELECT * FROM threads WHERE {state} AND {_WHOSE[self.who]}"
+        if self.tag:
+            threads += " AND id IN (SELECT thread_id FROM thread_tags WHERE tag = :tag)"
+        if (self.who, self.status) == ("unassigned", "open"):
+            order = f"assignee, {order}"  # PostgreSQL does not see that IS NULL fixes the column.
+        return _LISTED.format(threads=threads, order=order)
+
+
+def plan_afresh() -> None:
+    """For the rest of the transaction. A plan kept from a common tag is slow for a rare one."""
+    query.run("SET LOCAL plan_cache_mode = force_custom_plan")
+
+
+def _count(whose: str, order: str) -> str:
+    return f"""(SELECT count(*) FROM (
+        SELECT FROM threads WHERE {IN_THE_QUEUE} AND {_WHOSE[whose]}
+        ORDER BY {order} LIMIT {COUNTED_UP_TO + 1}
+    ) counted)"""
+
+
+def _count_unread(whose: str) -> str:
+    """Count among the latest threads only, or a reader who has read a large backlog pays for it."""
+    return f"""(SELECT coalesce(sum((SELECT {UNREAD} FROM (SELECT) one_row {PLACE})), 0) FROM (
+        SELECT * FROM threads WHERE {IN_THE_QUEUE} AND {_WHOSE[whose]}
+        ORDER BY assignee DESC, {LAST_STIRRED} DESC LIMIT {COUNTED_UP_TO + 1}
+    ) t)"""
+
+
+_COUNTS = f"""
+    SELECT {_count("all", "waiting_since")} AS all, {_count("mine", "waiting_since")} AS mine,
+           {_count("unassigned", "assignee")} AS unassigned,
+           {_count_unread("mine")} + {_count_unread("unassigned")} AS unread
+"""
+
+
+def counts(me: str) -> Row[*tuple[Any, ...]]:
+    """Count the open threads, and the reader's unread lines in those that no colleague has."""
+    [row] = query.rows(_COUNTS, me=me)
+    return row

@@ -1,0 +1,23 @@
+"""Telling a thread what has happened elsewhere, such as finance's decision or a lost answer."""
+
+from services.common.phrases import Phrase
+from services.events import event_store, outbox
+from services.inbox import inbox_lines
+from tenants.log_context import about
+
+
+def tell(event_id: str, type: str, thread_id: str, news: Phrase, *, reopens: bool) -> bool:
+    """Write the news as a line under an event of its own. False if it was told before.
+
+    The line is for staff: neither the order's page nor a CRM's transcript shows it.
+    """
+    with about(event_id=event_id):
+        outcome = event_store.claim(event_id, type, f"thread:{thread_id}")
+        if outcome is None:
+            return False
+        outcome.did(news)
+        (inbox_lines.write_call if reopens else inbox_lines.write_remark)(outcome, thread_id)
+        if outbox.has_ticket(thread_id):
+            outbox.queue_ticket(outcome, thread_id)
+        event_store.close(outcome)
+    return True

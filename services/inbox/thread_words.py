@@ -1,0 +1,102 @@
+"""The inbox's index of words: each is kept folded, once for a thread, and found by its start."""
+
+import math
+import re
+
+from models import query
+from services.common.formats import folded
+
+LONGEST_WORD = 40
+SHORTEST_START = 3
+MAX_WORDS_SOUGHT = 8
+RARE_BELOW = 3000
+NEWEST_TRIED = 3000
+NEWEST_CROSSED = 40_000
+SAMPLED = 100
+
+OF_THREAD = """
+    INSERT INTO thread_words (word, thread_seq)
+    SELECT unnest(words), seq FROM thread ON CONFLICT DO NOTHING
+"""
+_SOUGHT = "unnest(CAST(:lows AS text[]), CAST(:highs AS text[])) sought (low, high)"
+_HAS_IT = """(
+    SELECT true FROM thread_words
+    WHERE thread_seq = candidate.seq AND word BETWEEN low AND high LIMIT 1
+)"""
+_NEWEST = "SELECT seq FROM threads ORDER BY seq DESC LIMIT"
+# Counting stops early, so among common words a sample of threads decides.
+_RAREST_FIRST = f"""
+    SELECT low, high, (
+        SELECT count(*) FROM (
+            SELECT FROM thread_words WHERE word BETWEEN low AND high
+            ORDER BY word LIMIT {RARE_BELOW}
+        ) some_of_them
+    ) AS threads, (SELECT count({_HAS_IT}) FROM ({_NEWEST} {SAMPLED}) candidate) AS in_sample
+    FROM {_SOUGHT} ORDER BY threads, in_sample
+"""
+
+
+def _with_all(candidates: str) -> str:
+    """Each is tried for the words, the newest first, until there are enough."""
+    return f"""
+        SELECT seq FROM ({candidates}) candidate
+        WHERE NOT EXISTS (SELECT FROM {_SOUGHT} WHERE {_HAS_IT} IS NULL OFFSET 0)
+        ORDER BY seq DESC LIMIT :most
+    """
+
+
+_AMONG_THE_NEWEST = _with_all(f"{_NEWEST} {NEWEST_TRIED}")
+_OF_A_WORD = "SELECT thread_seq AS seq FROM thread_words WHERE word BETWEEN :low{0} AND :high{0}"
+_AMONG_THOSE_OF_ONE = _with_all(
+    f"SELECT DISTINCT seq FROM ({_OF_A_WORD.format(0)} OFFSET 0) hits ORDER BY seq DESC OFFSET 0"
+)
+
+
+def _of_two(which: str = "true") -> str:
+    first, second = (f"{_OF_A_WORD.format(at)} AND {which}" for at in (0, 1))
+    return _with_all(f"{first} INTERSECT {second} ORDER BY seq DESC OFFSET 0")
+
+
+_AMONG_THOSE_OF_TWO = _of_two()
+_AMONG_THE_NEWEST_OF_TWO = _of_two(f"thread_seq >= (SELECT min(seq) FROM ({_NEWEST} :newest) them)")
+
+
+def of(text: str) -> list[str]:
+    found = re.findall(r"[^\W_]{2,}", folded(text))
+    return list(dict.fromkeys(word[:LONGEST_WORD] for word in found))
+
+
+def add(thread_id: str, text: str) -> None:
+    thread = "SELECT seq, CAST(:words AS text[]) AS words FROM threads WHERE id = :id"
+    query.run(f"WITH thread AS ({thread}) {OF_THREAD}", id=thread_id, words=of(text))
+
+
+def threads_with(text: str, most: int) -> list[int]:
+    """The `seq` of the newest threads that have every word."""
+    lows = of(text)[:MAX_WORDS_SOUGHT]
+    if not lows:
+        return []
+    highs = [word + "\U0010ffff" * (len(word) >= SHORTEST_START) for word in lows]
+    words = query.rows(_RAREST_FIRST, lows=lows, highs=highs)
+
+    def among(sql: str, given: int, **bounds: int) -> list[int]:
+        """The candidates have the first `given` words, and are tried for the rest."""
+        ends = {f"low{at}": it.low for at, it in enumerate(words[:given])}
+        ends |= {f"high{at}": it.high for at, it in enumerate(words[:given])}
+        ends |= {"lows": [it.low for it in words[given:]]}
+        ends |= {"highs": [it.high for it in words[given:]]}
+        return list(query.run(sql, most=most, **ends, **bounds).scalars())
+
+    if words[0].threads < RARE_BELOW:
+        return among(_AMONG_THOSE_OF_ONE, 1)
+    # Common words are met among the newest threads sooner than all their threads are read.
+    share = math.prod(it.in_sample / SAMPLED for it in words)
+    enough = math.ceil(2 * most / share) if share else NEWEST_CROSSED + 1
+    found = []
+    if enough <= NEWEST_TRIED:
+        found = among(_AMONG_THE_NEWEST, 0)
+    elif enough <= NEWEST_CROSSED and len(words) > 1:
+        found = among(_AMONG_THE_NEWEST_OF_TWO, 2, newest=enough)
+    if len(found) == most:
+        return found
+    return among(_AMONG_THOSE_OF_TWO, 2) if len(words) > 1 else among(_AMONG_THOSE_OF_ONE, 1)

@@ -1,0 +1,1 @@
+"""Wallets, ledger rows and holds."""

@@ -1,0 +1,64 @@
+"""Finding a customer's wallet."""
+
+from models import query
+from models.base import new_id
+from services.events.outcome import Wallet
+
+
+def by_id(customer_id: str) -> Wallet:
+    return Wallet(
+        customer_id, query.value("SELECT email FROM customers WHERE id = :id", id=customer_id)
+    )
+
+
+def find(email: str) -> Wallet | None:
+    customer_id = query.value(
+        "SELECT id FROM customers WHERE email = :email AND NOT guest", email=email
+    )
+    return Wallet(customer_id, email) if customer_id else None
+
+
+def find_or_create(email: str) -> Wallet:
+    """Only for callers who may name a wallet by e-mail: the tenant's key, a signed event, or
+    someone who has shown that the address is theirs."""
+    while (wallet := find(email)) is None:
+        query.run(
+            "INSERT INTO customers (id, email) VALUES (:id, :email) ON CONFLICT DO NOTHING",
+            id=new_id("cus"),
+            email=email,
+        )
+    return wallet
+
+
+def new_guest(email: str) -> Wallet:
+    wallet = Wallet(new_id("cus"), email)
+    sql = "INSERT INTO customers (id, email, guest) VALUES (:id, :email, true)"
+    query.run(sql, id=wallet.id, email=email)
+    return wallet
+
+
+def is_blocked(email: str) -> bool:
+    return bool(
+        query.value("SELECT 1 FROM customers WHERE email = :email AND blocked", email=email)
+    )
+
+
+def set_blocked(email: str, blocked: bool) -> None:
+    """A block is on the address, so it holds for its account and for guests who type it."""
+    sql = "UPDATE customers SET blocked = :blocked WHERE email = :email"
+    query.run(sql, email=email, blocked=blocked)
+
+
+def wallet_of_top_up(reference: str, provider_code: str) -> Wallet | None:
+    """The wallet that a provider's fact pays into, if it names one of its own top-ups."""
+    if not reference.startswith("top_"):
+        return None
+    row = query.first(
+        """
+        SELECT c.id, c.email FROM top_ups t JOIN customers c ON c.id = t.customer_id
+        WHERE t.id = :id AND t.provider_code = :code
+        """,
+        id=reference,
+        code=provider_code,
+    )
+    return Wallet(row.id, row.email) if row else None

@@ -1,0 +1,110 @@
+"""The ledger as it is read: one query and one row shape for the console, the API and exports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import ARRAY, ColumnElement, Select, Text, any_, literal, select
+
+from models import Customer, LedgerRow, db, query
+from models.ledger import MOVE
+from providers.fields import lowered
+from services.ledger import transfer_references
+from services.tables import date_ranges, exports
+from services.tables.date_ranges import Window
+from tenants.scope import current_tenant
+
+COLUMNS = (
+    *("ledger_id", "event_id", "kind", "amount", "currency", "customer", "balance_after", "order"),
+    *("delivery_status", "thread_id", "posted_at", "direction", "reverses", "reversed_by", "email"),
+    "corrects",
+)
+
+_ROWS = f"""
+    SELECT id AS ledger_id, event_id, kind, amount, CAST(:currency AS text) AS currency,
+           customer_id AS customer, balance_after,
+           CASE kind WHEN 'adjustment' THEN (
+               SELECT id FROM orders WHERE customer_id = substring(l.event_id, '{MOVE}')
+               ORDER BY seq DESC LIMIT 1
+           ) ELSE order_id END AS "order",
+           coalesce((SELECT status FROM orders WHERE id = l.order_id),
+                    (SELECT status FROM messages WHERE id = l.message_id)) AS delivery_status,
+           (SELECT thread_id FROM lines WHERE event_id = l.event_id LIMIT 1) AS thread_id,
+           posted_at, CASE to_account WHEN 'wallet' THEN 'in' ELSE 'out' END AS direction,
+           reverses, (SELECT id FROM ledger WHERE reverses = l.id LIMIT 1) AS reversed_by,
+           (SELECT email FROM customers WHERE id = l.customer_id) AS email,
+           CASE WHEN kind = 'reversal' THEN (
+               SELECT l.reverses FROM events WHERE id = l.event_id AND type LIKE '%corrected'
+           ) END AS corrects
+    FROM ledger l WHERE seq = ANY (CAST(:positions AS bigint[])) ORDER BY seq
+"""
+
+
+@dataclass(frozen=True)
+class Filter:
+    event_id: str | None = None
+    named: Sequence[str] = ()
+    """Any of these is the row's own id, or its event's."""
+    customer: str | None = None
+    """A wallet's id or transfer reference, or an e-mail address, which may have several wallets."""
+    dealer_id: str | None = None
+    order_id: str | None = None
+    kind: str | None = None
+    window: Window = field(default_factory=Window)
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        row, start, end = LedgerRow, self.window.start, self.window.end
+        equal = (
+            (row.event_id, self.event_id),
+            (row.customer_id, self.dealer_id),
+            (row.order_id, self.order_id),
+            (row.kind, self.kind),
+        )
+        found = [column == value for column, value in equal if value is not None]
+        if self.named:
+            found.append(row.event_id.in_(self.named) | row.id.in_(self.named))
+        if self.customer:
+            found.append(_of_wallets(self.customer))
+        if start:
+            found.append(row.posted_at >= start)
+        if end:
+            found.append(row.posted_at < end)
+        return found
+
+
+def _of_wallets(customer: str) -> ColumnElement[bool]:
+    """By their ids. Behind a subquery, a dealer's long history would be planned for as a guest's
+    few rows, and be read whole for each page and each batch of an export."""
+    ids: Sequence[str] = [customer]
+    if "@" in customer:
+        ids = db.session.scalars(select(Customer.id).filter_by(email=lowered(customer))).all()
+    elif not customer.startswith("cus_"):
+        owners = transfer_references.owners(transfer_references.found_in(customer))
+        ids = [wallet.id for wallet in owners.values()] or ids
+    return LedgerRow.customer_id == (ids[0] if len(ids) == 1 else any_(literal(ids, ARRAY(Text))))
+
+
+def newest_first(wanted: Filter) -> Select[int]:
+    """The rows' positions, for `at`."""
+    query.plan_afresh()
+    positions = select(LedgerRow.seq).where(*wanted.conditions())
+    return positions.order_by(LedgerRow.posted_at.desc(), LedgerRow.seq.desc())
+
+
+def at(positions: Sequence[int]) -> Sequence[Any]:
+    """With `COLUMNS`, as they were posted."""
+    return query.rows(_ROWS, positions=list(positions), currency=current_tenant().currency)
+
+
+def table(wanted: Filter, after: int = 0) -> exports.Table:
+    """Make the table of a file, which has every row up to its end."""
+    window = date_ranges.completed(wanted.window, "ledger")
+    cut_at = window.end_unless_that_of(wanted.window)
+    wanted = replace(wanted, window=window)
+
+    def read(last: int | None) -> tuple[Sequence[Any], int | None]:
+        found = select(LedgerRow.seq).where(*wanted.conditions(), LedgerRow.seq > (last or after))
+        positions = db.session.scalars(found.order_by(LedgerRow.seq).limit(exports.BATCH)).all()
+        return at(positions), positions[-1] if len(positions) == exports.BATCH else None
+
+    return exports.Table("ledger", COLUMNS, exports.in_batches(read), cut_at)

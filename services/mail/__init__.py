@@ -1,0 +1,1 @@
+"""Writing and sending queued mail, and alerts to owners."""

@@ -1,0 +1,85 @@
+"""What an alert's mail says, and which pages of the console mend its trouble."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from models import Alert
+from services.common.i18n import _, ngettext
+from services.events import incidents
+
+
+class Wording(NamedTuple):
+    subject: str
+    opening: str
+    pages: list[tuple[str, str]]
+    """Each with its words, and then its path under `/console`."""
+
+
+def of(alert: Alert, shop: str) -> Wording:
+    count, names = alert.count, ", ".join(alert.examples)
+    match alert.kind:
+        case "incidents":
+            return Wording(
+                _("An incident at %(shop)s needs you", shop=shop),
+                ngettext(
+                    "%(num)d incident is open: %(titles)s.",
+                    "%(num)d incidents are open. Among them: %(titles)s.",
+                    count,
+                    titles="; ".join(map(incidents.title, alert.examples)),
+                ),
+                [(_("Open the incidents"), "/incidents")],
+            )
+        case "bad_signatures":
+            return Wording(
+                _("Notifications to %(shop)s are being refused", shop=shop),
+                ngettext(
+                    "%(num)d connection keeps getting notifications with a wrong signature. If its "
+                    "secret has changed, buyers pay and get nothing until you enter the new one.",
+                    "%(num)d connections keep getting notifications with a wrong signature. If "
+                    "their secrets have changed, buyers pay and get nothing until you enter the "
+                    "new ones.",
+                    count,
+                ),
+                [
+                    (_("Check %(name)s", name=it), f"/connections/{quote(it)}/attempts")
+                    for it in alert.examples
+                ],
+            )
+        case "failing_destinations":
+            return Wording(
+                _("A CRM of %(shop)s is not taking events", shop=shop),
+                ngettext(
+                    "Writes to %(num)d destination have been failing for some minutes. Sales go "
+                    "on, and each write is tried for three days.",
+                    "Writes to %(num)d destinations have been failing for some minutes. Sales go "
+                    "on, and each write is tried for three days.",
+                    count,
+                ),
+                [(_("See the error"), f"/destinations/{it}") for it in alert.examples],
+            )
+        case "low_stock":
+            return Wording(
+                _("Stock is low at %(shop)s", shop=shop),
+                ngettext(
+                    "%(num)d product is running out of codes: %(names)s.",
+                    "%(num)d products are running out of codes. Among them: %(names)s.",
+                    count,
+                    names=names,
+                ),
+                [(_("Import codes"), "/stock/import")],
+            )
+        case _:
+            return Wording(
+                _("Buyers at %(shop)s have paid and are waiting", shop=shop),
+                ngettext(
+                    "%(num)d paid order waits for codes of %(names)s. New stock serves it at once.",
+                    "%(num)d paid orders wait for codes, such as of %(names)s. New stock serves "
+                    "the oldest first.",
+                    count,
+                    names=names,
+                ),
+                [
+                    (_("Import codes"), "/stock/import"),
+                    (_("See the waiting orders"), "/orders?status=paid"),
+                ],
+            )

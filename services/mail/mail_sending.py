@@ -1,0 +1,150 @@
+"""Sending queued mail: claim, commit, call, record. It commits as it goes."""
+
+from datetime import UTC, datetime, timedelta
+from email.headerregistry import Address
+from email.message import EmailMessage
+from urllib.parse import urlsplit
+
+import idna
+from flask import render_template
+from sqlalchemy import any_, func, select, update
+
+from models import Mail, Shop, db
+from providers.adapter import CallFailed
+from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
+from services.common import colours, private_addresses, retries, shop_settings
+from services.common.i18n import speaking
+from services.events.mail_queue import event_of, has_server
+from services.inbox import lost_answers
+from services.mail import mail_content
+from settings import current_settings
+from tenants import hosts
+from tenants.log_context import log_after_commit, now_about
+from tenants.scope import current_tenant
+
+LEASE = timedelta(seconds=3 * DEADLINE_SECONDS)
+KEPT_AT_ONCE = 500
+
+_DUE = (
+    select(Mail.id)
+    .where(Mail.status == "pending", Mail.due_at <= func.now())
+    .order_by(Mail.due_at)
+    .with_for_update(key_share=True, skip_locked=True)
+)
+
+
+def send_next() -> bool:
+    """One of the tenant's due mails. False if none is left."""
+    if not has_server():
+        return _keep_some()
+    claimed = retries.claim("mails", "status = 'pending'", "id", LEASE)
+    found = select(Mail).execution_options(populate_existing=True)
+    mails = [db.session.scalars(found.filter_by(id=row.id)).one() for row in claimed]
+    return retries.perform(mails, _send_and_record)
+
+
+def _send_and_record(mail: Mail) -> None:
+    now_about(event_of(mail.kind, mail.cause))
+    try:
+        mail.status, mail.last_error = "sent" if _send(mail) else "kept", None
+        mail.sent_at = func.now()
+    except CallFailed as error:
+        mail.last_error = str(error)
+        mail.due_at = func.now() + retries.DELIVERY_BACKOFF.after(mail.tries)
+        if isinstance(
+            error, MailRefused
+        ) or mail.created_at + retries.DELIVERY_PATIENCE < datetime.now(UTC):
+            mail.status = "failed"
+    if mail.kind == "answer":
+        lost_answers.follow_mail(mail.cause, mail.status)
+    log_after_commit("mailed", mail=mail.id, kind=mail.kind, status=mail.status, tries=mail.tries)
+
+
+def _keep_some() -> bool:
+    """With no server there is no call to wait for, so many go at once."""
+    keeping = update(Mail).where(
+        Mail.id == any_(func.array(_DUE.limit(KEPT_AT_ONCE).scalar_subquery()))
+    )
+    kept = db.session.execute(
+        keeping.values(
+            status="kept", tries=Mail.tries + 1, last_error=None, sent_at=func.now()
+        ).returning(Mail.id, Mail.kind, Mail.cause, Mail.tries),
+        execution_options={"synchronize_session": False},
+    ).all()
+    for mail in kept:
+        now_about(event_of(mail.kind, mail.cause))
+        if mail.kind == "answer":
+            lost_answers.follow_mail(mail.cause, "kept")
+        log_after_commit("mailed", mail=mail.id, kind=mail.kind, status="kept", tries=mail.tries)
+    db.session.commit()
+    return len(kept) == KEPT_AT_ONCE
+
+
+def retry_now() -> None:
+    """After the mail settings have changed."""
+    waits = (Mail.status == "pending") & (Mail.due_at > func.now() + LEASE)
+    has_failed = (Mail.status == "failed") & (
+        Mail.created_at > func.now() - retries.DELIVERY_PATIENCE
+    )
+    db.session.execute(
+        update(Mail).where(waits | has_failed).values(status="pending", due_at=func.now())
+    )
+
+
+def _send(mail: Mail) -> bool:
+    """False if there is no server to send it through, or it is a full drill's."""
+    shop, ours = shop_settings.current(), current_settings().smtp_url
+    own = shop_settings.smtp_server()
+    server = own or (ours and SmtpServer.from_url(ours.get_secret_value()))
+    if not server or current_tenant().is_drill:
+        return False
+    try:
+        message = _message(mail, shop)
+    except ValueError as error:
+        raise MailRefused(f"the mail cannot be written: {error}") from error
+    db.session.commit()
+    server.send(
+        message, private_addresses.vetted_address(own.host, own.port) if own else server.host
+    )
+    return True
+
+
+def sender(shop: Shop) -> str:
+    """The installation's server speaks for a tenant's address only at a domain it has verified."""
+    address = shop.sender_address
+    if address and (
+        shop.sealed_smtp or hosts.is_verified(current_tenant(), address.split("@")[-1])
+    ):
+        return address
+    host = urlsplit(hosts.home_url(current_tenant())).hostname
+    return current_settings().mail_from or f"no-reply@{host}"
+
+
+def _address(email: str, name: str = "") -> Address:
+    local, _, domain = email.rpartition("@")
+    return Address(
+        " ".join(name.split()), local, domain if domain.isascii() else idna.encode(domain).decode()
+    )
+
+
+def _message(mail: Mail, shop: Shop) -> EmailMessage:
+    letter, name, language = (
+        mail_content.write(mail),
+        current_tenant().name,
+        mail_content.language_of(mail),
+    )
+    author = _address(sender(shop), shop.sender_name or name)
+    message = EmailMessage()
+    message["From"], message["To"] = author, _address(mail.recipient)
+    message["Subject"], message["Date"] = " ".join(letter.subject.split()), mail.created_at
+    # The same on every try, so that a mailbox can drop a copy sent after a lost answer.
+    message["Message-ID"] = f"<{mail.id}@{author.domain}>"
+    message["Auto-Submitted"] = "auto-generated"
+    if shop.contact_email:
+        message["Reply-To"] = _address(shop.contact_email)
+    look = {"letter": letter, "name": name, "colours": colours.palette(shop)}
+    with speaking(language):
+        text, html = (render_template(f"mail/letter.{it}", **look) for it in ("txt", "html"))
+    message.set_content(text, cte="quoted-printable")
+    message.add_alternative(html, subtype="html", cte="quoted-printable")
+    return message

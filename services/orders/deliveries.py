@@ -1,0 +1,224 @@
+"""The delivery book: the last layer, which holds without the gate and the state machine."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+
+from models import bulk, db, query
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict
+from services.events import incidents
+from services.events.outcome import LockedOrder, Outcome
+from services.orders import order_store, restore_gap
+from services.stock import reservations
+from tenants.scope import current_vault
+
+
+class SecondAllocation(Conflict):
+    code = "second_allocation"
+
+    def __init__(self, order: LockedOrder, event_id: str) -> None:
+        super().__init__(
+            f"A second allocation for order {order.id} or transaction {order.transaction_id} "
+            "was refused."
+        )
+        self.order_id, self.event_id = order.id, event_id
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A delivered code, as its buyer gets it."""
+
+    number: int
+    product: str
+    sku: str
+    serial: str | None
+    expires_on: date | None
+    replacements: int
+    replaced_by: str | None
+    """The event that put this code in the place of an earlier one."""
+    code: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class _Allocation:
+    order: LockedOrder
+    codes: Sequence[int]
+    event_id: str
+    first_slot: int
+
+
+_ALLOCATE = bulk.Statement(
+    """
+    order_id text, slot bigint, code_id bigint, provider_code text, transaction_id text,
+    event_id text
+    """,
+    """
+    INSERT INTO deliveries (order_id, slot, code_id, provider_code, transaction_id, event_id)
+    SELECT order_id, slot, code_id, provider_code, transaction_id, event_id FROM given
+    ON CONFLICT DO NOTHING RETURNING event_id
+    """,
+)
+
+
+def codes_ready_for(
+    paid: Sequence[tuple[LockedOrder, Sequence[str]]],
+) -> dict[str, list[int]]:
+    """A paid order gets all its codes or none. If it has to wait, the sweep comes back for it.
+
+    One in review takes none, nor does one that may have been served before a restore. Each comes
+    with the events that this transaction is settling.
+    """
+    wanting = [order for order, _ in paid if not order.in_review]
+    held_back = restore_gap.hold_back(wanting)
+    codes = reservations.reserve_each([order for order in wanting if order.id not in held_back])
+    going_back = order_store.with_money_going_back(
+        {it.id: now for it, now in paid if it.id in codes}
+    )
+    return {order_id: its for order_id, its in codes.items() if order_id not in going_back}
+
+
+def ready_codes(order: LockedOrder, applied: Sequence[str] = ()) -> list[int] | None:
+    return codes_ready_for([(order, applied)]).get(order.id)
+
+
+def deliver(order: LockedOrder, codes: Sequence[int], outcome: Outcome) -> None:
+    allocate(order, codes, outcome.event_id)
+    order_store.move(order, "delivered")
+    outcome.order, outcome.wallet = order, order.wallet
+    outcome.delivered = True
+    count = len(codes)
+    outcome.did(
+        Phrase("1 code delivered.")
+        if count == 1
+        else Phrase("%(count)s codes delivered.", count=count)
+    )
+
+
+def allocate(order: LockedOrder, codes: Sequence[int], event_id: str, first_slot: int = 1) -> None:
+    """Write the codes into the order's slots. Raises SecondAllocation, which `settle` records."""
+    bulk.defer(_write, _Allocation(order, codes, event_id, first_slot), key=event_id)
+
+
+def _write(allocations: Sequence[_Allocation]) -> None:
+    rows = [
+        {
+            "order_id": it.order.id,
+            "slot": slot,
+            "code_id": code_id,
+            "provider_code": it.order.provider_code,
+            "transaction_id": it.order.transaction_id,
+            "event_id": it.event_id,
+        }
+        for it in allocations
+        for slot, code_id in enumerate(it.codes, it.first_slot)
+    ]
+    written = Counter(_ALLOCATE(rows).scalars())
+    for it in allocations:
+        if written[it.event_id] != len(it.codes):
+            raise SecondAllocation(it.order, it.event_id)
+
+
+def void(order: LockedOrder, slot: int) -> None:
+    query.run(
+        """
+        UPDATE deliveries SET voided_at = clock_timestamp()
+        WHERE order_id = :order AND slot = :slot AND voided_at IS NULL
+        """,
+        order=order.id,
+        slot=slot,
+    )
+
+
+def void_as_extra(order: LockedOrder, delivery_id: int | None = None) -> None:
+    """One delivery, or all that are live. A code stays sold, to its rightful buyer if any."""
+    voided = query.rows(
+        """
+        UPDATE deliveries SET voided_at = clock_timestamp(), extra = true
+        WHERE order_id = :order AND id = coalesce(:id, id) AND voided_at IS NULL RETURNING code_id
+        """,
+        order=order.id,
+        id=delivery_id,
+    )
+    query.run(
+        """
+        UPDATE codes c SET order_id = coalesce((
+            SELECT order_id FROM deliveries WHERE code_id = c.id AND NOT extra
+            ORDER BY voided_at DESC NULLS FIRST, delivered_at LIMIT 1
+        ), :order) WHERE id = ANY (CAST(:codes AS bigint[]))
+        """,
+        order=order.id,
+        codes=[it.code_id for it in voided],
+    )
+
+
+@contextmanager
+def refusals_on_record() -> Iterator[None]:
+    """Roll a refused allocation back whole, then commit an incident about it."""
+    try:
+        yield
+    except SecondAllocation as refusal:
+        db.session.rollback()
+        # The event and the order may have been made by the transaction that is now gone.
+        incidents.report(
+            "second_allocation",
+            str(refusal),
+            event_id=query.value("SELECT id FROM events WHERE id = :id", id=refusal.event_id),
+            order_id=query.value("SELECT id FROM orders WHERE id = :id", id=refusal.order_id),
+        )
+        db.session.commit()
+        raise
+
+
+def in_force(order_id: str) -> list[int]:
+    """Return the ids of the order's deliveries that stand. They change when a code is replaced."""
+    sql = "SELECT id FROM deliveries WHERE order_id = :order AND voided_at IS NULL ORDER BY slot"
+    return [row.id for row in query.rows(sql, order=order_id)]
+
+
+def slots_of(order_id: str) -> list[Slot]:
+    delivered = query.rows(
+        """
+        SELECT d.slot, l.name, l.sku, c.serial, c.expires_on, d.replacements, d.replaced_by,
+               c.sealed
+        FROM (
+            SELECT *, count(*) FILTER (WHERE NOT extra) OVER its_slot - 1 AS replacements,
+                   CASE WHEN id > min(id) OVER its_slot THEN event_id END AS replaced_by
+            FROM deliveries WHERE order_id = :order WINDOW its_slot AS (PARTITION BY slot)
+        ) d JOIN codes c ON c.id = d.code_id
+        JOIN order_lines l ON l.order_id = :order AND l.product_id = c.product_id
+        WHERE d.voided_at IS NULL AND NOT d.extra ORDER BY d.slot
+        """,
+        order=order_id,
+    )
+    vault = current_vault()
+    return [
+        Slot(
+            it.slot,
+            it.name,
+            it.sku,
+            it.serial,
+            it.expires_on,
+            it.replacements,
+            it.replaced_by,
+            vault.unseal(it.sealed, "code"),
+        )
+        for it in delivered
+    ]
+
+
+def codes_of(order_ids: Sequence[str]) -> dict[str, list[str]]:
+    delivered = query.rows(
+        """
+        SELECT d.order_id, c.sealed FROM deliveries d JOIN codes c ON c.id = d.code_id
+        WHERE d.order_id = ANY (CAST(:ids AS text[])) AND d.voided_at IS NULL ORDER BY d.slot
+        """,
+        ids=list(order_ids),
+    )
+    vault = current_vault()
+    codes: dict[str, list[str]] = {order_id: [] for order_id in order_ids}
+    for row in delivered:
+        codes[row.order_id].append(vault.unseal(row.sealed, "code"))
+    return codes

@@ -1,0 +1,74 @@
+"""Telling a buyer by mail that the shop holds money of theirs which has brought no goods.
+
+The rule looks at the order and not at the event, so every way of getting there is covered. An
+ordinary sale costs it no statement.
+"""
+
+from collections.abc import Sequence
+
+from models import query
+from providers.facts import PaymentFact
+from services.common.money import ZERO
+from services.events import mail_queue
+from services.events.outcome import LockedOrder, LockedPayment, Outcome
+
+
+def of(order: LockedOrder) -> mail_queue.KeptMoney | None:
+    """Return why the order's money is kept without goods and how much, or None if none is."""
+    is_from_wallet = order.provider_code == "wallet" and order.transaction_id
+    brought = order.paid + (order.total if is_from_wallet else ZERO)
+    amount = brought - (order.spent if order.status == "delivered" else ZERO)
+    if amount <= 0:
+        return None
+    return ("in_review" if order.in_review else _REASONS[order.status]), amount
+
+
+_REASONS: dict[str, mail_queue.KeptKind] = {
+    "pending": "paid_short",
+    "paid": "undelivered",
+    "delivered": "paid_extra",
+    "refunded": "paid_extra",
+    "expired": "expired",
+    "cancelled": "cancelled",
+}
+
+
+def tell(outcomes: Sequence[Outcome]) -> None:
+    """Queue one mail if these events of one subject keep more money, or for another reason."""
+    last = next((outcome for outcome in reversed(outcomes) if outcome.order), None)
+    if last is None or last.order is None:
+        return
+    before, now = last.order.kept_when_locked, of(last.order)
+    has_its_own_mail = last.type == "order.refunded"
+    if now and not has_its_own_mail and (not before or before[0] != now[0] or before[1] < now[1]):
+        kind, amount = now
+        if told_as := _why_extra(outcomes) if kind == "paid_extra" else kind:
+            mail_queue.queue_about_kept_money(last.event_id, last.order.id, told_as, amount)
+
+
+def _why_extra(outcomes: Sequence[Outcome]) -> mail_queue.KeptKind | None:
+    """Tell a surplus from money that returned after it had gone back. None if no mail is due."""
+    types = {outcome.type for outcome in outcomes if outcome.changed}
+    if types <= {"payment.corrected", "refund.corrected"}:
+        return None
+    came_back = types <= {"payment.refund_failed", "payment.dispute_won"}
+    return "came_back" if came_back else "paid_extra"
+
+
+def tell_of_wallet_payment(payment: LockedPayment) -> None:
+    """Tell of a payment that was just credited for no order, unless it is a plain top-up."""
+    left = payment.amount - payment.gone_back
+    if payment.order or not (payment.wallet and payment.credited_by and left):
+        return
+    in_review = "SELECT 1 FROM reviews WHERE payment_id = :id AND status = 'open'"
+    if payment.has_limits and query.value(in_review, id=payment.id):
+        mail_queue.queue_unasked("top_up_in_review", payment.wallet.email, amount=left)
+    elif not payment.top_up_id and any(fact.order or fact.sku for fact in payment.facts):
+        mail_queue.queue_unasked("paid_no_order", payment.wallet.email, amount=left)
+
+
+def tell_of_wrong_currency(payment: LockedPayment, fact: PaymentFact) -> None:
+    """Tell an order's buyer of a payment that was made and could not be booked."""
+    order = payment.order or payment.named_orders.get(fact.order or "")
+    if order and fact.is_success and payment.wallet is None:
+        mail_queue.queue_about_kept_money(payment.id, order.id, "wrong_currency", None)

@@ -1,0 +1,136 @@
+"""What an order does when money comes for it, goes back, or never comes."""
+
+from decimal import Decimal
+
+from services.catalogue import coupons, products
+from services.common import restore_hold
+from services.common.money import ZERO
+from services.common.phrases import Phrase
+from services.events.outcome import LockedOrder, Outcome
+from services.ledger import postings
+from services.orders import order_store, pay_pages, refundable, restore_gap
+from services.stock import reservations
+
+_ENDINGS = {
+    "expired": Phrase("The order is expired; nothing was delivered."),
+    "cancelled": Phrase("The order is cancelled; nothing was delivered."),
+    "refunded": Phrase("The order is refunded; nothing was delivered."),
+}
+
+
+def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
+    """A payment has been credited to the order's wallet. Whatever it cannot buy stays there."""
+    covered = order.paid >= order.total
+    if order.status == "pending" and covered:
+        postings.release(order)
+        buy(order, outcome)
+    elif order.status == "pending":
+        postings.hold(order)
+        # Or a stranger could hold the whole shelf with one cent.
+        outcome.reserves = order.channel == "api"
+    elif order.status == "expired" and covered:
+        if obstacle := _obstacle_to_late_purchase(order, arrived):
+            outcome.did(obstacle)
+        else:
+            buy(order, outcome)
+
+
+def _obstacle_to_late_purchase(order: LockedOrder, arrived: Decimal) -> str | None:
+    if products.has_become_dearer(order):
+        return Phrase("The order had expired, and the price has gone up.")
+    if order.coupon_id and not coupons.still_allows(order.coupon_id, order.wallet.email):
+        return Phrase("The order had expired, and its coupon is no longer valid.")
+    # Expiry freed the earlier instalments.
+    if arrived < order.total and postings.lock_available(order.wallet) < order.total:
+        return Phrase("The order had expired, and its earlier payments have been spent.")
+    if not reservations.reserve_all(order):
+        return Phrase("The order had expired, and the stock is gone.")
+    return None
+
+
+def buy(order: LockedOrder, outcome: Outcome) -> None:
+    order_store.move(order, "paid")
+    order.transaction_id = outcome.transaction_id or outcome.event_id
+    postings.enter(outcome, "purchase", order.wallet, order.total, order_id=order.id)
+    outcome.order, outcome.bought = order, True
+    outcome.did(
+        Phrase("Bought %(goods)s for %(total)s.", goods=order.description, total=order.total)
+    )
+
+
+def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: bool) -> Decimal:
+    """`amount` of the order's payments is going back to the provider. The surplus goes first.
+
+    Returns what the sale gave back to the wallet for it.
+    """
+    was_covered, returned_before = order.paid >= order.total, order.returned
+    spent = refundable.spent_surplus(order.id) if order.surplus > 0 and not voided else ZERO
+    beyond_surplus = amount - max(order.surplus - spent, ZERO)
+    order.paid -= amount
+
+    if order.status == "pending":
+        uncovered = not order.paid or (was_covered and order.paid < order.total)
+        if uncovered and not order_store.other_money_is_coming(order, outcome.transaction_id):
+            end(order, outcome, "cancelled")
+        else:
+            postings.hold(order)
+    elif order.status == "paid" and beyond_surplus > 0:
+        end(order, outcome, "cancelled" if voided or order.paid else "refunded")
+    elif order.status == "delivered" and beyond_surplus > 0 and not voided:
+        give_to_wallet(order, outcome, min(beyond_surplus, order.spent))
+    return order.returned - returned_before
+
+
+def give_to_wallet(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
+    """Undo so much of the sale. Of an order that is not delivered, it is all of it."""
+    if order.status == "paid":
+        end(order, outcome, "refunded")
+        return
+    _return(order, outcome, amount)
+    outcome.order = order
+    if not order.spent:
+        order_store.move(order, "refunded")
+        outcome.did(Phrase("The order is refunded in full."))
+
+
+def abandon(order: LockedOrder, outcome: Outcome) -> None:
+    """One of the order's payments has failed for good."""
+    if order.status == "pending" and not order_store.other_money_is_coming(
+        order, outcome.transaction_id
+    ):
+        end(order, outcome, "expired")
+
+
+def end(order: LockedOrder, outcome: Outcome, status: str) -> None:
+    """Close an undelivered order: its money is the wallet's again, and its codes are on sale."""
+    order_store.move(order, status)
+    _return(order, outcome, order.spent)
+    postings.release(order)
+    reservations.release(order)
+    pay_pages.close(order.id)
+    outcome.order = order
+    outcome.did(_ENDINGS[status])
+
+
+def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
+    order.returned += amount
+    postings.enter(outcome, "return", order.wallet, amount, order_id=order.id)
+
+
+def need_for_a_person(order: LockedOrder) -> str | None:
+    """Why an agent should look at this order, if one should."""
+    if order.in_review:
+        return Phrase("A payment waits in review: an owner or finance must release or refund it.")
+    if order.status == "paid" and restore_hold.last_gap() and restore_gap.is_held_back(order.id):
+        return Phrase("It may have been served before a restore: an owner or finance must decide.")
+    if order.status == "paid":
+        return Phrase("The order waits for stock.")
+    if order.status == "pending" and order.paid:
+        return Phrase(
+            "%(amount)s is still missing; what came is held.", amount=order.total - order.paid
+        )
+    if order.surplus > 0:
+        return Phrase("%(amount)s stays in the wallet.", amount=order.surplus)
+    if order.surplus < 0:
+        return Phrase("%(amount)s is unpaid, and the codes are out.", amount=-order.surplus)
+    return None

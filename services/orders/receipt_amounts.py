@@ -1,0 +1,138 @@
+"""The documents of one order or top-up, as a pure function of its ledger rows.
+
+Each event that moved money gives a document, from its own rows and those before them. The ledger
+is append-only, so a document cannot change, and together they are what the ledger says was paid.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from services.common.money import ZERO, rounded
+
+Kind = Literal[
+    "sale",
+    "top_up",
+    "advance",
+    "refund",
+    "chargeback",
+    "cancellation",
+    "refund_failed",
+    "dispute_won",
+    "correction",
+    "amendment",
+]
+_KIND_OF_EVENT: dict[str, Kind] = {
+    "order.cancelled": "refund",
+    "order.refunded": "refund",
+    "payment.refunded": "refund",
+    "payment.disputed": "chargeback",
+    "payment.dispute_lost": "chargeback",
+    "payment.cancelled": "cancellation",
+    "payment.refund_failed": "refund_failed",
+    "payment.dispute_won": "dispute_won",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A ledger row, as a document needs it."""
+
+    id: str
+    kind: str
+    event_id: str
+    event_type: str
+    posted_at: datetime
+    customer_id: str
+    order_id: str | None
+    paid_for: str
+    """The id of the order, or of the payment that has none."""
+    sold: Decimal
+    """Below zero for a sale that is undone."""
+    paid: Decimal
+    """Below zero for money that goes back to its provider."""
+    tax_rate: Decimal
+    tax_on: str
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A document. What it has `paid` beyond what it has `sold` went into the wallet."""
+
+    id: str
+    kind: Kind
+    issued_at: datetime
+    customer_id: str
+    order_id: str | None
+    paid_for: str
+    tax_rate: Decimal
+    tax_on: str
+    sold: Decimal = ZERO
+    paid: Decimal = ZERO
+    tax: Decimal = ZERO
+    amends: "Receipt | None" = None
+    """The document of which it is a copy. A copy has no amounts of its own."""
+
+    @property
+    def total(self) -> Decimal:
+        return max(self.sold, self.paid, key=abs)
+
+    @property
+    def taxed(self) -> Decimal:
+        """The part of the total that includes the tax."""
+        return self.sold if self.tax_on == "sale" else self.paid
+
+
+def receipts_from(entries: Sequence[Entry]) -> list[Receipt]:
+    """Give the documents for the rows of one order or top-up, the oldest first.
+
+    All are taxed as the first row was, so a refund gives back the tax that was charged. Each has
+    the difference that it makes to the tax on the whole, so parts leave no cent over.
+    """
+    by_event: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_event.setdefault(entry.event_id, []).append(entry)
+    receipts: list[Receipt] = []
+    taxed = tax = ZERO
+    for rows in by_event.values():
+        for receipt in _of_event(rows, terms=entries[0]):
+            if receipt.kind in ("sale", "top_up") and all(
+                earlier.id != receipt.paid_for for earlier in receipts
+            ):
+                receipt = replace(receipt, id=receipt.paid_for)
+            taxed += receipt.taxed
+            tax_before, tax = tax, rounded(taxed * receipt.tax_rate / (100 + receipt.tax_rate))
+            receipts.append(replace(receipt, tax=tax - tax_before))
+    return receipts
+
+
+def _of_event(rows: Sequence[Entry], terms: Entry) -> Iterator[Receipt]:
+    """Give one document, and a second for money beyond a price or against the goods' direction."""
+
+    def receipt(row: Entry, sold: Decimal, paid: Decimal) -> Receipt:
+        whose = (row.customer_id, row.order_id, row.paid_for)
+        tax_terms = (terms.tax_rate, terms.tax_on)
+        return Receipt(row.id, _kind(row), row.posted_at, *whose, *tax_terms, sold, paid)
+
+    sold, paid = sum((row.sold for row in rows), ZERO), sum((row.paid for row in rows), ZERO)
+    goods = next((row for row in rows if row.sold or row.kind == "purchase"), None)
+    if goods and goods.kind == "purchase":
+        price_paid = min(max(paid, ZERO), sold)
+        yield receipt(goods, sold, price_paid)
+        paid -= price_paid
+    elif goods and sold:
+        same_way = paid if paid * sold > 0 else ZERO
+        yield receipt(goods, sold, same_way)
+        paid -= same_way
+    if paid:
+        yield receipt(next(row for row in rows if row.paid), ZERO, paid)
+
+
+def _kind(row: Entry) -> Kind:
+    if row.kind == "purchase":
+        return "sale"
+    if row.kind == "payment":
+        return "advance" if row.order_id else "top_up"
+    return _KIND_OF_EVENT.get(row.event_type, "correction")

@@ -1,0 +1,94 @@
+"""Finding a buyer's documents: receipts, refunds and corrections. Prices include tax."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from models import query
+from services.common.money import ZERO
+from services.orders.receipt_amounts import Entry, Receipt, receipts_from
+
+_PAID = """
+    CASE 'provider' WHEN from_account THEN amount WHEN to_account THEN -amount ELSE 0 END
+"""
+_COLUMNS = f"""
+    id, seq, kind, event_id, posted_at, customer_id, order_id,
+    coalesce(order_id, payment_id) AS paid_for, {_PAID} AS paid,
+    CASE 'sales' WHEN to_account THEN amount WHEN from_account THEN -amount ELSE 0 END AS sold
+"""
+# A top-up's rows are in two partial indexes. A free order has no row, and gets a receipt too.
+_ENTRIES = f"""
+    SELECT l.id, kind, event_id, coalesce((SELECT type FROM events WHERE id = l.event_id), ''),
+           posted_at, customer_id, order_id, paid_for, sold, paid,
+           coalesce(tax_rate, 0), coalesce(tax_on, 'sale')
+    FROM (
+        SELECT {_COLUMNS} FROM ledger
+        WHERE order_id = ANY (CAST(:orders AS text[])) AND kind <> 'adjustment'
+        UNION ALL SELECT {_COLUMNS} FROM ledger
+        WHERE payment_id = ANY (CAST(:payments AS text[])) AND kind = 'payment' AND order_id IS NULL
+        UNION ALL SELECT {_COLUMNS} FROM ledger
+        WHERE payment_id = ANY (CAST(:payments AS text[])) AND kind IN ('refund', 'reversal')
+          AND order_id IS NULL
+        UNION ALL SELECT id, 0, 'purchase', id, created_at, customer_id, id, id, 0, 0 FROM orders
+        WHERE id = ANY (CAST(:orders AS text[])) AND total = 0 AND transaction_id IS NOT NULL
+    ) l LEFT JOIN LATERAL (
+        SELECT tax_rate, tax_on FROM sellers WHERE since <= l.posted_at ORDER BY id DESC LIMIT 1
+    ) seller ON true ORDER BY seq
+"""
+_WALLETS = "ANY (ARRAY(SELECT id FROM customers WHERE email = :email))"
+PAID_FOR_BY_EMAIL = f"""
+    SELECT id, created_at FROM orders o WHERE customer_id = {_WALLETS} AND (
+        transaction_id IS NOT NULL OR (SELECT true FROM ledger WHERE order_id = o.id LIMIT 1))
+    UNION ALL SELECT id, created_at FROM payments
+    WHERE customer_id = {_WALLETS} AND order_id IS NULL
+    ORDER BY created_at DESC, id
+"""
+"""The orders and top-ups of an address that have documents, the newest first."""
+
+
+def of(*paid_for: str) -> list[Receipt]:
+    """List the documents of these orders, and of these payments that have no order, in turn."""
+    orders = [its_id for its_id in paid_for if its_id.startswith("ord_")]
+    payments = [its_id for its_id in paid_for if its_id not in orders]
+    entries = defaultdict(list)
+    for row in query.rows(_ENTRIES, orders=orders, payments=payments):
+        entries[row.paid_for].append(Entry(*row))
+    found = {its_id: receipts_from(entries[its_id]) for its_id in paid_for if its_id in entries}
+    if found:
+        _add_amendments(found)
+    return [receipt for receipts in found.values() for receipt in receipts]
+
+
+def _add_amendments(found: dict[str, list[Receipt]]) -> None:
+    sql = "SELECT * FROM amendments WHERE paid_for = ANY (CAST(:ids AS text[])) ORDER BY issued_at"
+    for row in query.rows(sql, ids=list(found)):
+        receipts = found[row.paid_for]
+        original = next(receipt for receipt in receipts if receipt.id == row.receipt_id)
+        copy = replace(original, id=row.id, kind="amendment", issued_at=row.issued_at)
+        receipts.append(replace(copy, sold=ZERO, paid=ZERO, tax=ZERO, amends=original))
+
+
+def find(receipt_id: str) -> Receipt | None:
+    """Find one document. A sale's has its order's id, and a top-up's has its payment's."""
+    paid_for = query.value(
+        """
+        SELECT coalesce(order_id, payment_id) FROM ledger WHERE id = :id
+        UNION ALL SELECT paid_for FROM amendments WHERE id = :id
+        """,
+        id=receipt_id,
+    )
+    return next((found for found in of(paid_for or receipt_id) if found.id == receipt_id), None)
+
+
+def first_into_the_wallet(receipts: Sequence[Receipt]) -> Receipt | None:
+    """Pick the document of money that came for an order and stayed in the wallet."""
+    sale = next((place for place, found in enumerate(receipts) if found.kind == "sale"), 0)
+    from_the_sale_on = (*receipts[sale:], *receipts[:sale])
+    return next((found for found in from_the_sale_on if found.paid > found.sold), None)
+
+
+def paid_by(email: str) -> Decimal:
+    """Add up what an address has paid and not got back, which its documents add up to as well."""
+    sql = f"SELECT coalesce(sum({_PAID}), 0) FROM ledger WHERE customer_id = {_WALLETS}"
+    return Decimal(query.value(sql, email=email))

@@ -1,0 +1,1 @@
+"""A payment's state and its ledger rows; refunds that are reported; fraud reviews."""

@@ -1,0 +1,186 @@
+"""The ledger step for a payment: apply its unsettled events, then let its order follow."""
+
+from collections.abc import Sequence
+
+from models.base import new_id
+from providers.facts import PaymentFact
+from providers.fields import MAX_AMOUNT
+from services.catalogue import coupons, products
+from services.common.money import ZERO
+from services.common.phrases import Phrase
+from services.events import incidents
+from services.events.event_store import StoredEvent, Subject
+from services.events.outcome import LockedPayment, Outcome, Wallet
+from services.ledger import customers, postings
+from services.orders import kept_money, order_payment, order_store
+from services.payments import (
+    dispute_notices,
+    payment_checks,
+    payment_rows,
+    refund_posting,
+    refund_states,
+    review_holds,
+)
+from services.payments.payment_checks import doubt
+from services.payments.payment_state import payment_state, uncorrected
+
+
+def apply(subject: Subject) -> list[Outcome]:
+    return apply_locked(*payment_rows.lock([subject])[subject])
+
+
+def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> list[Outcome]:
+    if not unsettled:
+        return []
+    credited_before = payment.wallet is not None
+
+    outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_turn)]
+
+    review_holds.watch(payment, outcomes, is_new=not credited_before)
+    kept_money.tell_of_wallet_payment(payment)
+    # Only now, with every known cancel and refund applied, may the money buy anything.
+    order, is_good = payment.order, payment.status in ("succeeded", "disputed")
+    cause = next((outcome for outcome in outcomes if outcome.changed), None)
+    if order and is_good and cause and (not credited_before or order.status == "pending"):
+        order_payment.receive(order, cause, payment.amount - payment.gone_back)
+    payment_rows.save(payment)
+    if order and payment.has_limits:
+        order_store.save(order)  # The limits of the next payment in this transaction must see it.
+    refund_states.follow(payment)
+    return outcomes
+
+
+def is_ordinary_sale(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> bool:
+    """Tell whether the events just pay an open order in full, so that the rules only write.
+
+    Only then can they be batched, since a batch allows no read.
+    """
+    facts = [event.fact for event in unsettled]
+    order = payment.named_orders.get(facts[0].order) if facts else None
+    return (
+        order is not None
+        and (order.status, order.paid) == ("pending", ZERO)
+        and not (payment.status or payment.has_limits)
+        and all(fact.is_success and not fact.may_include_surcharge for fact in facts)
+        and all((fact.amount, fact.order) == (order.total, facts[0].order) for fact in facts)
+        and not any(doubt(payment, fact) for fact in facts)
+    )
+
+
+def _turn(event: StoredEvent) -> tuple[bool, ...]:
+    """Successes first, so that there is something to take back, above all one naming a buyer.
+
+    What undoes a refund or a dispute comes before it, so that neither ends an order for nothing.
+    Chargebacks and cancels last: money that was refunded must not be counted as the buyer's debt.
+    """
+    fact = event.fact
+    return (
+        not fact.is_success,
+        fact.type not in ("payment.refund_failed", "payment.dispute_won"),
+        not fact.names_buyer,
+        fact.type == "payment.cancelled",
+        fact.dispute_id is not None,
+    )
+
+
+def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
+    fact = payment_checks.without_surcharge(event.fact, payment.provider_code)
+    outcome = Outcome(event.id, fact.type, transaction_id=fact.transaction_id)
+    if found := doubt(payment, fact):
+        kind, why = found
+        outcome.ignore(f"{why} Nothing was posted.")
+        incidents.report(kind, outcome.summary, event_id=event.id)
+        if kind == "currency_mismatch":
+            kept_money.tell_of_wrong_currency(payment, fact)
+    elif payment.wallet is None and fact.is_success:
+        _credit(payment, fact, outcome)
+    elif payment.wallet is None:
+        _hear_before_success(payment, fact, outcome)
+    if outcome.status == "ignored":
+        return outcome
+
+    if fact.amount != event.fact.amount:
+        extra = event.fact.amount - fact.amount
+        outcome.did(Phrase("The provider's surcharge of %(amount)s is not credited.", amount=extra))
+    earlier, payment.facts = payment.facts, uncorrected([*payment.facts, fact])
+    state = payment_state(payment.facts)
+    is_news = state.status != payment.status and fact.type == f"payment.{state.status}"
+    payment.status = state.status
+    if payment.wallet:
+        dispute_notices.announce(payment, fact, earlier, outcome)
+        refund_posting.post_difference(payment, payment.wallet, fact, state, outcome)
+    elif is_news and state.status == "pending":
+        outcome.did(Phrase("The provider reports a delayed payment under way."))
+    elif is_news and state.status == "failed":
+        outcome.did(Phrase("The payment failed."))
+        if payment.order:
+            order_payment.abandon(payment.order, outcome)
+    if payment.order and outcome.changed:
+        outcome.order, outcome.wallet = payment.order, payment.order.wallet
+    return outcome
+
+
+def _hear_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    if fact.type not in ("payment.pending", "payment.failed"):
+        outcome.status = "waiting"
+        outcome.notes.append("It waits for the payment's success.")
+    elif fact.order and payment.order is None and not _attach(payment, fact.order):
+        outcome.ignore("It is for no order of this shop.")
+
+
+def _attach(payment: LockedPayment, reference: str) -> bool:
+    """To the order or the top-up that a fact names."""
+    if customers.wallet_of_top_up(reference, payment.provider_code):
+        payment.top_up_id = reference
+        return True
+    payment.order = payment.named_orders.get(reference, payment.order)
+    return reference in payment.named_orders
+
+
+def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    wallet = _find_buyer(payment, fact, outcome)
+    if wallet is None:
+        outcome.ignore("It is for no order of this shop, and names no wallet.")
+        return
+    if payment.order and payment.order.status == "expired" and payment.order.coupon_id:
+        coupons.lock(payment.order.coupon_id)  # Before the wallet, as a checkout does.
+    payment.wallet, payment.amount = wallet, fact.amount or ZERO
+    payment.credited_by = outcome.event_id
+    postings.enter(
+        outcome, "payment", wallet, payment.amount, payment_id=payment.id, order_id=payment.order_id
+    )
+    if payment.order:
+        outcome.did(Phrase("Payment of %(amount)s received.", amount=payment.amount))
+        payment.order.paid += payment.amount
+    else:
+        outcome.did(Phrase("Top-up of %(amount)s received.", amount=payment.amount))
+
+
+def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> Wallet | None:
+    """The wallet that a success credits. Attaches or opens the order that it pays, if any."""
+    if fact.order:
+        _attach(payment, fact.order)
+    if payment.order:
+        return payment.order.wallet
+    if payment.top_up_id:
+        return customers.wallet_of_top_up(payment.top_up_id, payment.provider_code)
+
+    line = products.line_item(fact.sku, fact.quantity) if fact.sku and not fact.order else None
+    if not fact.email:
+        if line:
+            detail = f"A payment for {line.sku!r} names no e-mail address. Nothing was posted."
+            incidents.report("unknown_buyer", detail, event_id=outcome.event_id)
+        return None
+
+    wallet = customers.find_or_create(fact.email)
+    if line and order_store.total_of([line]) < MAX_AMOUNT:
+        payment.order = order_store.create(new_id("ord"), wallet, [line], payment.provider_code)
+    elif fact.order:
+        detail = f"This provider has no order {fact.order!r}. The money went to the wallet."
+        incidents.report("unknown_order", detail, event_id=outcome.event_id)
+    elif fact.sku:
+        detail = (
+            f"No order can be made of {fact.quantity} × {fact.sku!r}. The money went to the wallet."
+        )
+        incidents.report("unknown_sku", detail, event_id=outcome.event_id)
+    return wallet

@@ -1,0 +1,237 @@
+"""How the shop's own refunds end, and what is held for them until then. It posts nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from models import Payment, Refund, db, query
+from providers.facts import FACT, PaymentFact
+from providers.fields import storable
+from services.common import phrases
+from services.common.job_queue import ring_after_commit
+from services.common.money import ZERO, spelled
+from services.common.phrases import Phrase
+from services.events import incidents, mail_queue
+from services.events.outcome import LockedOrder, LockedPayment
+from services.ledger import postings
+from services.orders import order_store, refundable
+from services.payments import refund_decisions
+from services.payments.payment_state import uncorrected
+
+_TYPES = ("payment.refunded", "payment.refund_failed")
+_NOT_MADE = ("failed", "corrected")
+_OF_A_PLAIN_SALE = ("payment.pending", "payment.failed", "payment.succeeded")
+
+
+@dataclass(frozen=True)
+class Locked:
+    """A refund with its payment and its order, whose rows this transaction holds."""
+
+    refund: Refund
+    payment: Payment
+    order: LockedOrder | None
+
+    def end(self, status: str, why: Phrase | None = None) -> None:
+        _end(self.refund, status, why)
+        hold(self.payment.id, self.order)
+
+    def fail(self, why: Phrase) -> None:
+        """Nothing went back, and whoever asked for it may have left the page."""
+        self.end("failed", why)
+        self.report("refund_failed", f"did not reach the buyer. {why}")
+
+    def report(self, kind: incidents.Kind, words: str) -> None:
+        _report(self.refund, kind, words)
+
+    def catch_up(self) -> None:
+        """A notification may have been settled before we knew the refund's id at the provider."""
+        _match(self.payment, settled_facts(self.payment))
+        hold(self.payment.id, self.order)
+
+
+def lock_payment(payment_id: str) -> tuple[Payment, LockedOrder | None]:
+    payment = db.session.scalars(
+        select(Payment)
+        .filter_by(id=payment_id)
+        .with_for_update(key_share=True)
+        .execution_options(populate_existing=True)
+    ).one()
+    return payment, order_store.lock(payment.order_id) if payment.order_id else None
+
+
+def lock(refund_id: str) -> Locked:
+    payment_id = query.value("SELECT payment_id FROM refunds WHERE id = :id", id=refund_id)
+    payment, order = lock_payment(payment_id)
+    [refund] = _locked_rows(id=refund_id)
+    return Locked(refund, payment, order)
+
+
+def _locked_rows(**wanted: str) -> Sequence[Refund]:
+    rows = select(Refund).filter_by(**wanted).order_by(Refund.seq).with_for_update(key_share=True)
+    return db.session.scalars(rows.execution_options(populate_existing=True)).all()
+
+
+def now() -> datetime:
+    """The database's, which all workers share."""
+    moment: datetime = query.value("SELECT clock_timestamp()")
+    return moment
+
+
+def settled_facts(payment: Payment) -> list[PaymentFact]:
+    """Those that tell of a refund, and were not corrected."""
+    return [fact for fact in uncorrected(all_settled_facts(payment)) if fact.type in _TYPES]
+
+
+def facts_of(refund: Refund, payment: Payment) -> list[PaymentFact]:
+    """List the settled facts that name this refund, by our id or by the provider's."""
+    return [
+        fact
+        for fact in settled_facts(payment)
+        if fact.refund_reference == refund.id
+        or (fact.refund_id and fact.refund_id == refund.provider_id)
+    ]
+
+
+def all_settled_facts(payment: Payment) -> list[PaymentFact]:
+    found = query.rows(
+        """
+        SELECT fact FROM events WHERE subject = 'payment:' || :transaction AND provider_code = :code
+           AND status = 'settled' AND fact IS NOT NULL ORDER BY seq
+        """,
+        transaction=payment.transaction_id,
+        code=payment.provider_code,
+    )
+    facts = (FACT.validate_python(row.fact) for row in found)
+    return [fact for fact in facts if isinstance(fact, PaymentFact)]
+
+
+def has_unsettled_events(payment: Payment) -> bool:
+    sql = """
+        SELECT EXISTS (
+            SELECT FROM events WHERE subject = 'payment:' || :transaction AND provider_code = :code
+               AND status IN ('pending', 'failed')
+        )
+    """
+    return bool(query.value(sql, transaction=payment.transaction_id, code=payment.provider_code))
+
+
+def follow(payment: LockedPayment) -> None:
+    """Settle's step, once it has posted and saved. A plain sale costs it no statement."""
+    told = [fact for fact in payment.facts if fact.type in _TYPES]
+    if told:
+        _match(payment, told)
+        incidents.resolve_failed_refunds()
+    is_plain = all(fact.type in _OF_A_PLAIN_SALE for fact in payment.facts)
+    if not is_plain or (payment.order and payment.order.paid != payment.amount):
+        hold(payment.id, payment.order)
+
+
+def _match(payment: Payment | LockedPayment, facts: Sequence[PaymentFact]) -> None:
+    """The provider's word stands over ours, and a failure over a success, in whatever order."""
+    refunds = _locked_rows(payment_id=payment.id)
+    for refund in refunds:
+        named = [fact for fact in facts if fact.refund_reference == refund.id]
+        refund.provider_id = refund.provider_id or next(
+            (fact.refund_id for fact in named if fact.refund_id), None
+        )
+        if refund.status == "corrected" and refund.way == "by_hand":
+            continue  # Its reference is free for the refund that is recorded in its place.
+        named += [fact for fact in facts if fact.refund_id and fact.refund_id == refund.provider_id]
+        failure = next((fact for fact in named if fact.type == "payment.refund_failed"), None)
+        if failure and refund.status not in _NOT_MADE:
+            # A dispute or a cancel takes at once what the failure brings back.
+            is_in_wallet = refund.status == "succeeded" and payment.status == "succeeded"
+            _end(refund, "failed", _failure(failure, is_in_wallet=is_in_wallet))
+            if is_in_wallet:
+                mail_queue.queue_about_refund(refund.id, "refund_failed")
+        elif named and not failure and refund.status != "succeeded":
+            if refund.status in _NOT_MADE:
+                _take_back_the_failure(refund, refunds)
+            _end(refund, "succeeded")
+        elif refund.status in ("pending", "unknown") and any(it.is_running_total for it in facts):
+            # The total may count it, and then its money is both gone and held. Only asking tells.
+            refund.due_at = now()
+            ring_after_commit("dispatch")
+
+
+def _take_back_the_failure(refund: Refund, of_its_payment: Sequence[Refund]) -> None:
+    """It was given up, and the provider has paid it out after all."""
+    incidents.resolve("refund_failed", refund.event_id)
+    if any(it.seq > refund.seq and it.status not in _NOT_MADE for it in of_its_payment):
+        words = "was given up, but has been paid out. See whether a later refund paid it again."
+        _report(refund, "refund_revived", words)
+
+
+def _report(refund: Refund, kind: incidents.Kind, words: str) -> None:
+    detail = f"The refund of {spelled(refund.amount)} {words}"
+    incidents.report(kind, detail, event_id=refund.event_id, order_id=refund.order_id)
+
+
+def _failure(fact: PaymentFact, *, is_in_wallet: bool) -> Phrase:
+    why = providers_words(fact.detail or "-")
+    if is_in_wallet:
+        return Phrase(
+            "The provider could not pay it out, so the money is in the buyer's wallet. "
+            "Its reason: %(why)s",
+            why=why,
+        )
+    return Phrase("The provider could not pay it out. Its reason: %(why)s", why=why)
+
+
+def providers_words(words: str) -> str:
+    return storable(words)[:500]
+
+
+def _end(refund: Refund, status: str, why: Phrase | None = None) -> None:
+    refund.status, refund.due_at = status, None
+    refund.detail = phrases.stored([why]) if why else None
+    db.session.flush()
+    postings.hold_refund(refund.id, refund.customer_id, ZERO)
+    incidents.resolve("refund_unknown", refund.event_id)
+    if status == "succeeded":
+        mail_queue.queue_about_refund(refund.id)
+    ring_after_commit("dispatch")  # The payment's next refund may go now.
+    refund_decisions.follow(refund)
+
+
+def hold(payment_id: str, order: LockedOrder | None) -> None:
+    """For each open refund, keep from being spent what it will take out of the wallet.
+
+    The rest comes out of the sale, or out of what a pending order holds itself. That changes when
+    another of the order's payments completes or ends it, so all the order's refunds are looked at.
+    """
+    db.session.flush()
+    under_way = query.rows(
+        """
+        SELECT r.id, r.customer_id, r.surplus_spent, r.from_wallet,
+               least(r.amount, p.amount - p.refunded) AS amount
+        FROM refunds r JOIN payments p ON p.id = r.payment_id
+        WHERE r.due_at IS NOT NULL AND (r.payment_id = :payment OR r.order_id = :order)
+        ORDER BY r.seq
+        """,
+        payment=payment_id,
+        order=order and order.id,
+    )
+    if not under_way:
+        return
+    in_review = query.value(
+        """
+        SELECT coalesce(sum(p.amount - p.refunded), 0) FROM payments p
+        JOIN reviews r ON r.payment_id = p.id AND r.status = 'open'
+        WHERE p.id = :payment OR p.order_id = :order
+        """,
+        payment=payment_id,
+        order=order and order.id,
+    )
+    surplus = order.surplus if order and order.status != "pending" else ZERO
+    given = refundable.given_to_wallet(order.id) if order else ZERO
+    for it in under_way:
+        given -= it.from_wallet
+        stays = max(it.surplus_spent, given)
+        amount = min(it.amount, max(surplus - stays, ZERO)) if order else it.amount
+        surplus -= amount
+        held_already = min(amount, in_review)  # No review is released during a refund.
+        in_review -= held_already
+        postings.hold_refund(it.id, it.customer_id, amount - held_already)

@@ -1,0 +1,108 @@
+"""The step of settle that puts a payment in review, and keeps its money from being used.
+
+A review is of one payment. Whatever of that payment is in the wallet is held, and its order gets
+no codes. So there is no way round by what the money was paid for, or by what became of the order.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from decimal import Decimal
+
+from models import query
+from models.base import new_id
+from services.common.money import ZERO
+from services.common.phrases import Phrase
+from services.events import mail_queue
+from services.events.outcome import LockedOrder, LockedPayment, Outcome, Wallet
+from services.ledger import postings
+from services.payments import fraud_limits
+from services.stock import reservations
+
+
+def watch(payment: LockedPayment, outcomes: Sequence[Outcome], *, is_new: bool) -> None:
+    """When all of a payment's events are applied, and before its money buys anything."""
+    posted = [outcome for outcome in outcomes if outcome.ledger_ids]
+    if payment.wallet is None or not posted:
+        return
+    if not is_new:
+        _follow(payment, payment.wallet, posted[-1])
+    elif payment.has_limits and (excess := fraud_limits.excess(payment, payment.wallet)):
+        # It stays shut if the money has gone back already, until a won dispute brings that again.
+        query.run(
+            """
+            INSERT INTO reviews (id, payment_id, reason, allowed, counted, status, ended_at)
+            VALUES (:id, :payment, :reason, :allowed, :counted, 'returned', now())
+            """,
+            id=new_id("rev"),
+            payment=payment.id,
+            **asdict(excess),
+        )
+        _follow(payment, payment.wallet, posted[-1])
+
+
+def _follow(payment: LockedPayment, wallet: Wallet, outcome: Outcome) -> None:
+    """Until it is released, a review is open for as long as any of its money is here."""
+    review = query.first(
+        "SELECT id, status FROM reviews WHERE payment_id = :id AND status <> 'released'",
+        id=payment.id,
+    )
+    if review is None:
+        return
+    left = payment.amount - payment.gone_back
+    if left and review.status == "returned":
+        _open(review.id, payment.order, outcome)
+    elif not left and review.status == "open":
+        end(review.id, "returned", wallet, payment.order)
+        outcome.did(Phrase("The review is over, since the money has gone back."))
+    if payment.order is None:
+        postings.hold_for_review(review.id, wallet, left)
+
+
+def _open(review_id: str, order: LockedOrder | None, outcome: Outcome) -> None:
+    query.lock_name("reviews")
+    if not query.value("SELECT EXISTS (SELECT FROM reviews WHERE status = 'open')"):
+        mail_queue.queue_to_owners("reviews_wait")
+    query.run("UPDATE reviews SET status = 'open', ended_at = NULL WHERE id = :id", id=review_id)
+    if order is None:
+        outcome.did(Phrase("It is past a limit, and is held until staff have reviewed it."))
+        return
+    order.in_review = True
+    reservations.leave_the_queue(order)
+    # An instalment in review may yet complete its own order. `hold` follows, in this transaction.
+    for it in _open_reviews(order):
+        postings.hold_for_review(it, order.wallet, ZERO)
+
+
+def end(review_id: str, status: str, wallet: Wallet, order: LockedOrder | None) -> None:
+    sql = "UPDATE reviews SET status = :status, ended_at = clock_timestamp() WHERE id = :id"
+    query.run(sql, id=review_id, status=status)
+    postings.hold_for_review(review_id, wallet, ZERO)
+    if order:
+        order.in_review = bool(_open_reviews(order))
+
+
+def hold(order: LockedOrder) -> None:
+    """For an order in review, after any change. An open order holds its payments itself."""
+    in_wallet = ZERO if order.status == "pending" else max(order.surplus, ZERO)
+    for review_id, left in _open_reviews(order).items():
+        held = min(left, in_wallet)
+        postings.hold_for_review(review_id, order.wallet, held)
+        in_wallet -= held
+
+
+def _open_reviews(order: LockedOrder) -> dict[str, Decimal]:
+    """What is left of each one's payment, the newest first."""
+    found = query.rows(
+        """
+        SELECT r.id, p.amount - p.refunded AS here FROM payments p
+        JOIN reviews r ON r.payment_id = p.id
+        WHERE p.order_id = :order AND r.status = 'open' ORDER BY r.seq DESC
+        """,
+        order=order.id,
+    )
+    return {row.id: row.here for row in found}
+
+
+def holds_up(payment_id: str) -> bool:
+    sql = "SELECT 1 FROM reviews WHERE payment_id = :id AND status = 'open'"
+    return bool(query.value(sql, id=payment_id))

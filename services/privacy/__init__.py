@@ -1,0 +1,1 @@
+"""Exporting and anonymising a customer, and expiring old data."""

@@ -1,0 +1,188 @@
+"""Erasing who a customer was, and leaving the books as they are.
+
+This finds their rows. `models/sql/3_privacy.sql` says what becomes of each.
+"""
+
+import json
+import re
+from urllib.parse import quote
+
+from sqlalchemy import select
+
+from models import Customer, Destination, User, db, query
+from services.accounts import users
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict
+from services.crm import destinations
+from services.events import activity
+from services.inbox import thread_words
+from services.ledger import data_subjects
+from services.privacy.anonymising_checks import obstacles
+from services.reconciliation import statement_store
+from services.sms import opt_outs, sms_test_numbers
+
+_WALLET_IDS, _THREAD_IDS, _MESSAGE_IDS = (
+    f"ANY (CAST(:{it} AS text[]))" for it in ("wallets", "threads", "messages")
+)
+_MESSAGES = f"""
+    SELECT id FROM messages WHERE id IN (
+        SELECT id FROM messages WHERE customer_id IN ({data_subjects.WALLETS})
+        UNION SELECT message_id FROM lines WHERE thread_id IN ({data_subjects.THREADS})
+    )
+"""
+_THREADS = f"""
+    SELECT id FROM threads WHERE id IN (
+        {data_subjects.THREADS} UNION SELECT id FROM threads WHERE customer_id IN ({data_subjects.WALLETS})
+    )
+"""
+_EVENTS = f"""
+    {data_subjects.PAYMENT_EVENTS}
+    UNION SELECT event_id FROM ledger WHERE customer_id = {_WALLET_IDS}
+    UNION SELECT event_id FROM refunds WHERE customer_id = {_WALLET_IDS}
+    UNION SELECT event_id FROM lines WHERE thread_id = {_THREAD_IDS}
+    UNION SELECT id FROM events WHERE subject IN (
+        SELECT 'wallet:' || id FROM customers WHERE id = {_WALLET_IDS}
+        UNION ALL SELECT 'order:' || id FROM orders WHERE customer_id = {_WALLET_IDS}
+        UNION ALL SELECT 'top_up:' || id FROM top_ups WHERE customer_id = {_WALLET_IDS}
+        UNION ALL SELECT 'thread:' || id FROM threads WHERE id = {_THREAD_IDS}
+        UNION ALL SELECT 'sms:' || id FROM messages WHERE id = {_MESSAGE_IDS}
+    )
+    UNION SELECT e.id FROM messages m JOIN events e ON e.provider_code = m.provider_code
+       AND e.subject = CASE m.direction WHEN 'in' THEN 'message:' ELSE 'receipt:' END
+                       || m.provider_message_id
+    WHERE m.id = {_MESSAGE_IDS}
+    -- A message may be told of again under another id, and a receipt may name it by ours alone.
+    UNION SELECT id FROM events WHERE type = 'sms.received'
+       AND (right(fact ->> 'sender', 9), right(fact ->> 'recipient', 9), fact ->> 'text') IN (
+           SELECT right(sender, 9), right(recipient, 9), text FROM messages
+           WHERE id = {_MESSAGE_IDS})
+    UNION SELECT id FROM events WHERE type = 'sms.status' AND fact ->> 'reference' = {_MESSAGE_IDS}
+    UNION SELECT id FROM events WHERE fact ->> 'email' = :email
+    -- A payment that was not believed belongs to no order, but it names one.
+    UNION SELECT id FROM events
+    WHERE status = 'ignored' AND order_reference IN ({data_subjects.REFERENCES})
+    UNION SELECT event_id FROM attempt_events WHERE attempt_id = ANY (CAST(:strays AS text[]))
+"""
+# Nothing leads to a request that was refused or ignored. It is found by the number, the order, the
+# top-up or the message in it.
+_STRAYS = f"""
+    SELECT id FROM attempts, concat(url, ' ', encode(body, 'escape')) said
+    WHERE verdict IN ('ignored', 'malformed', 'stale', 'bad_signature') AND emptied IS NULL
+      AND (mentions(said, :numbers) OR EXISTS (
+          SELECT FROM regexp_matches(said, '(ord|top)_([0-9a-f]{{24}})', 'g') named
+          WHERE (array_to_string(named, '_') IN ({data_subjects.REFERENCES})) IS TRUE
+      ) OR EXISTS (
+          SELECT FROM regexp_matches(said, 'sms_?([0-9a-f]{{24}})', 'g') named
+          WHERE ('sms_' || named[1] IN (SELECT unnest(CAST(:messages AS text[])))) IS TRUE
+      ))
+"""
+_OTHERS_THREADS = """
+    SELECT thread_id FROM lines WHERE phrase IS NULL AND mentions(text, :mention)
+    UNION SELECT thread_id FROM notes WHERE mentions(text, :mention)
+    UNION SELECT t.id FROM threads t JOIN activity a ON a.subject = t.order_id
+    WHERE a.action = 'order.readdressed' AND mentions(CAST(a.phrase AS text), :mention)
+"""
+
+
+def anonymise(user: User | None, customer: Customer) -> None:
+    """Every wallet of the address, for good. A repeat changes nothing."""
+    query.plan_afresh()
+    query.run("SET LOCAL lock_timeout = '60s'")  # A double click waits for the first click.
+    query.lock_name("anonymising")
+    db.session.refresh(customer)
+    if customer.anonymised_at:
+        return
+    email = customer.email
+
+    # In the order in which settle locks. A wallet's lock also waits for an order being placed.
+    theirs = {
+        "payments": _locked(
+            f"SELECT id FROM payments WHERE id IN ({data_subjects.PAYMENTS})", email
+        ),
+        "messages": _locked(_MESSAGES, email),
+        "orders": _locked(data_subjects.ORDERS, email),
+        "wallets": _locked(data_subjects.WALLETS, email, "UPDATE"),
+        "threads": _locked(_THREADS, email),
+    }
+    theirs["orders"] = _locked(data_subjects.ORDERS, email)
+    _refuse_unless_ready(email)
+
+    mention, phones = _mention(email), data_subjects.extent(email).phones
+    numbers = "|".join(it[-9:] for it in phones if re.fullmatch(r"\+[0-9]{9,}", it))
+    any_number = f"({numbers})(?![0-9])" if numbers else None
+    strays = list(
+        query.run(_STRAYS, email=email, numbers=any_number, messages=theirs["messages"]).scalars()
+    )
+    event_ids = query.run(_EVENTS, email=email, strays=strays, **theirs).scalars().all()
+    others = set(query.run(_OTHERS_THREADS, mention=mention).scalars()) - set(theirs["threads"])
+    _close_account(theirs["wallets"])
+    opt_outs.hide(phones, theirs["wallets"])
+    sms_test_numbers.forget(phones)
+    query.run("SELECT empty_attempts(:ids, 'anonymised')", ids=strays)
+    statement_store.forget(email, theirs["payments"], theirs["orders"])
+    alias = query.value(
+        """
+        SELECT anonymise(:email, :mention, :wallets, :orders, :payments, :threads, :messages,
+                         :events)
+        """,
+        email=email,
+        mention=mention,
+        events=list(event_ids),
+        **theirs,
+    )
+    for thread_id in others:
+        _forget_words(thread_id, email)
+    # Money that came meanwhile waits for the wallet's lock, and would land where nobody owns it.
+    _refuse_unless_ready(email, alias)
+    db.session.refresh(customer)
+    what = Phrase("Anonymised the customer, who is now %(email)s.", email=alias)
+    activity.record(user, "customer.anonymised", what, customer.id)
+
+
+def _locked(ids: str, email: str, strength: str = "NO KEY UPDATE") -> list[str]:
+    return list(query.run(f"{ids} ORDER BY id FOR {strength}", email=email).scalars())
+
+
+def _refuse_unless_ready(*addresses: str) -> None:
+    for email in addresses:
+        if found := obstacles(email):
+            raise Conflict(" ".join(found))
+
+
+def _close_account(wallet_ids: list[str]) -> None:
+    for account in db.session.scalars(select(User).where(User.customer_id.in_(wallet_ids))).all():
+        users.remove(account)
+    webhooks = select(Destination).where(Destination.customer_id.in_(wallet_ids))
+    for webhook in db.session.scalars(webhooks.filter_by(removed_at=None)).all():
+        destinations.remove(webhook.id, webhook.customer_id)
+    db.session.flush()
+
+
+def _forget_words(thread_id: str, email: str) -> None:
+    """Of another's thread: those by which only the address could have found it."""
+    said = query.run(
+        """
+        SELECT text FROM lines WHERE thread_id = :id UNION ALL SELECT text FROM notes
+        WHERE thread_id = :id UNION ALL SELECT contact FROM threads WHERE id = :id
+        """,
+        id=thread_id,
+    )
+    lost = set(thread_words.of(email)) - set(thread_words.of(" ".join(said.scalars())))
+    query.run(
+        """
+        DELETE FROM thread_words WHERE word = ANY (CAST(:words AS text[]))
+           AND thread_seq = (SELECT seq FROM threads WHERE id = :id)
+        """,
+        id=thread_id,
+        words=list(lost),
+    )
+
+
+def _mention(email: str) -> str:
+    """The address as text, JSON, a form or escaped bytes spell it, but not inside a longer one."""
+    as_json = json.dumps(email)[1:-1]
+    as_bytes = "".join(chr(it) if it < 128 else f"\\{it:o}" for it in email.encode())
+    spellings = {email, quote(email, safe=""), as_bytes, as_json.replace("\\", "\\\\")}
+    before = r"((?:^|[^[:alnum:]._+'\\-]|\\[nrt]|%2[02]|%3[acde])'?)"
+    after = r"(?![[:alnum:]]|[.-][[:alnum:]])"
+    return f"{before}(?:{'|'.join(map(re.escape, sorted(spellings)))}){after}"

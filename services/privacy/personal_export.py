@@ -1,0 +1,162 @@
+"""All that a shop holds about one customer, as a JSON file that is made while it is sent.
+
+It holds no code, password, key or secret.
+"""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from models import Customer, User, query
+from services.common import money, phrases
+from services.common.phrases import Phrase
+from services.events import activity
+from services.gate import attempts
+from services.ledger.data_subjects import ORDERS, PAYMENT_EVENTS, PAYMENTS, THREADS, WALLETS
+from services.tables import exports
+from tenants.scope import current_tenant
+
+BATCH = 500
+
+_OWN = f"customer_id IN ({WALLETS})"
+_LINES = """
+    SELECT l.seq AS place, t.contact, t.order_id, l.text, l.written_at,
+           CASE WHEN l.author IS NULL AND l.phrase IS NULL AND m.origin IS NULL THEN 'customer'
+                ELSE 'shop' END AS author
+    FROM threads t JOIN lines l ON l.thread_id = t.id LEFT JOIN messages m ON m.id = l.message_id
+"""
+# Each is read in the order of its `place`, which is unique.
+_THEIRS = {
+    "wallets": """
+        SELECT seq AS place, id, email, guest, balance, blocked, company, address, tax_id,
+               transfer_reference, (SELECT name FROM tiers WHERE id = tier_id) AS tier, created_at
+        FROM customers WHERE email = :email""",
+    "former_details": f"""
+        SELECT seq AS place, customer_id AS wallet, email, company, address, tax_id, until
+        FROM former_buyers WHERE {_OWN}""",
+    "accounts": f"""
+        SELECT id AS place, email, sealed_totp IS NOT NULL AS two_step_sign_in, created_at
+        FROM users WHERE {_OWN}""",
+    "orders": f"""
+        SELECT seq AS place, id, customer_id AS wallet, status, total, discount, returned, language,
+               host(ip) AS ip, created_at,
+               (SELECT buyer FROM checkouts WHERE order_id = o.id) AS buyer,
+               (SELECT json_agg(json_build_object('sku', sku, 'name', name, 'quantity', quantity,
+                                'price', CAST(trim_scale(price) AS text)) ORDER BY seq)
+                FROM order_lines WHERE order_id = o.id) AS lines
+        FROM orders o WHERE {_OWN}""",
+    "codes_opened": f"""
+        SELECT concat(order_id, newest_delivery, way) AS place, order_id, way, ip, browser, shown_at
+        FROM showings WHERE order_id IN ({ORDERS})""",
+    "top_ups": f"""
+        SELECT id AS place, id, amount, host(ip) AS ip, created_at FROM top_ups WHERE {_OWN}""",
+    "payments": f"""
+        SELECT seq AS place, provider_code AS provider, transaction_id, status, amount, refunded,
+               order_id, created_at
+        FROM payments WHERE id IN ({PAYMENTS})""",
+    "refunds": f"""
+        SELECT seq AS place, id, order_id, amount, status, created_at FROM refunds WHERE {_OWN}""",
+    "ledger": f"""
+        SELECT seq AS place, id, customer_id AS wallet, kind, amount, balance_after, order_id,
+               CASE to_account WHEN 'wallet' THEN 'in' ELSE 'out' END AS direction, posted_at
+        FROM ledger WHERE {_OWN}""",
+    "conversations": f"{_LINES} WHERE t.contact = :email AND t.number IS NULL AND l.phrase IS NULL",
+    "sms": f"""
+        SELECT seq AS place, id, direction, sender AS "from", recipient AS "to", text, status,
+               segments, price, created_at
+        FROM messages WHERE {_OWN}""",
+    "numbers": f"SELECT seq AS place, number, since FROM numbers WHERE {_OWN}",
+    "sender_names": f"""
+        SELECT seq AS place, name, purpose, status, reason, asked_at
+        FROM sender_names WHERE {_OWN}""",
+    "opt_outs": f"SELECT seq AS place, contact, stopped, said_at FROM opt_outs WHERE {_OWN}",
+    "mail": """
+        SELECT seq AS place, kind, order_id, status, created_at, sent_at
+        FROM mails WHERE recipient = :email
+         AND (order_id IS NOT NULL
+              OR kind IN ('join', 'reset', 'orders', 'answer', 'refund', 'low_balance',
+                          'top_up_in_review', 'paid_no_order'))""",
+}
+# A link in the inbox is an agent's guess, and gives the customer no access.
+_FOR_THE_SHOP = {
+    "linked_sms": f"{_LINES} WHERE t.id IN ({THREADS}) AND t.number IS NOT NULL",
+    "staff_notes": f"""
+        SELECT event_id AS place, text, written_at FROM notes WHERE thread_id IN ({THREADS})""",
+    "tags": f"SELECT DISTINCT tag AS place, tag FROM thread_tags WHERE thread_id IN ({THREADS})",
+    "timeline": """
+        SELECT seq AS place, event_id, summary, written_at
+        FROM crm_entries WHERE contact = :email""",
+    "staff_actions": f"""
+        SELECT seq AS place, action, phrase, done_at FROM activity
+        WHERE subject IN ({WALLETS} UNION {ORDERS} UNION {PAYMENTS} UNION {THREADS})""",
+    "notifications": f"""
+        SELECT seq AS place, id, connection, method, url, headers, reason, body, received_at
+        FROM attempts WHERE emptied IS NULL AND verdict <> 'duplicate' AND id IN (
+            SELECT attempt_id FROM attempt_events WHERE event_id IN ({PAYMENT_EVENTS}))""",
+}
+
+
+def for_the_customer(customer: Customer) -> Iterator[bytes]:
+    return _document(customer.email, _THEIRS)
+
+
+def for_the_shop(user: User | None, customer: Customer) -> Iterator[bytes]:
+    """With what only staff see. It goes on record."""
+    what = Phrase("Exported the data of %(email)s.", email=customer.email)
+    activity.record(user, "customer.exported", what, customer.id)
+    return _document(customer.email, _THEIRS | _FOR_THE_SHOP)
+
+
+def _document(email: str, sections: dict[str, str]) -> Iterator[bytes]:
+    tenant = current_tenant()
+    head = {"shop": tenant.name, "email": email, "currency": tenant.currency}
+    opening = _json(head | {"exported_at": datetime.now(UTC)}).removesuffix("}")
+    lists = {name: exports.in_turn(partial(_read, sql, email)) for name, sql in sections.items()}
+
+    def parts() -> Iterator[str]:
+        yield opening
+        for name, batches in lists.items():
+            yield f',\n"{name}": ['
+            for number, batch in enumerate(filter(None, batches)):
+                yield ("," if number else "") + ",".join(f"\n  {row}" for row in batch)
+            yield "]"
+        yield "}\n"
+
+    return (part.encode() for part in parts())
+
+
+def _read(sql: str, email: str, after: Any) -> tuple[list[str], Any]:
+    query.plan_afresh()
+    rest = "true" if after is None else "place > :after"
+    rows = query.rows(
+        f"SELECT * FROM ({sql}) it WHERE {rest} ORDER BY place LIMIT :most",
+        email=email,
+        after=after,
+        most=BATCH,
+    )
+    return list(map(_json, _shown(rows))), rows[-1].place if len(rows) == BATCH else None
+
+
+def _shown(rows: Any) -> Iterator[dict[str, Any]]:
+    requests = attempts.evidence_of([it for it in rows if "body" in it._fields], longest=None)
+    for row in rows:
+        cells = row._asdict()
+        del cells["place"]
+        if "phrase" in cells:
+            cells["what"] = phrases.told(cells.pop("phrase"))
+        if "body" in cells:
+            cells = {"id": row.id, "body": requests[row.id].body, "received_at": row.received_at}
+        yield cells
+
+
+def _json(row: dict[str, Any]) -> str:
+    return json.dumps(row, ensure_ascii=False, default=_plain)
+
+
+def _plain(value: Decimal | datetime) -> str:
+    if isinstance(value, Decimal):
+        return money.plain(value)
+    return value.astimezone(UTC).isoformat().replace("+00:00", "Z")

@@ -1,0 +1,68 @@
+"""What expires: raw requests, and CRM writes and mail that are done with. The books stay."""
+
+import structlog
+
+from models import db, query
+from services.events import outbox
+from services.reconciliation import statement_store
+from settings import current_settings
+
+BATCH = 500
+
+
+log = structlog.get_logger()
+
+# The oldest go first, so nothing before the newest that has expired is read again.
+_PERIOD = """
+    SELECT until, coalesce((
+        SELECT received_at FROM attempts WHERE received_at < until AND emptied = 'expired'
+        ORDER BY received_at DESC LIMIT 1
+    ), 'epoch') AS since
+    FROM (SELECT now() - make_interval(months => :months) AS until) it
+"""
+_OLDEST = """
+    SELECT id, received_at FROM attempts
+    WHERE received_at >= :since AND received_at < :until AND emptied IS NULL
+    ORDER BY received_at LIMIT :most
+"""
+
+
+def expire() -> None:
+    """Do all that is due for the tenant, in many short transactions."""
+    statement_store.tidy()
+    expire_bodies()
+    expire_sent()
+
+
+def expire_sent() -> None:
+    """Delete sent outbox rows and mail. See `models/sql/3_retention.sql`."""
+    before = "now() - make_interval(days => :days)"
+    evidence_before = "now() - make_interval(months => :months)"
+    writes = _in_batches(f"expire_outbox(:after, :most, {before})")
+    mails = _in_batches(f"expire_mails(:after, :most, {before}, {evidence_before})")
+    if writes or mails:
+        log.info("sent rows expired", crm_writes=writes, mails=mails)
+
+
+def _in_batches(call: str) -> int:
+    periods = {"days": outbox.SENT_DAYS, "months": current_settings().keep_bodies_months}
+    after, expired = "", 0
+    while after is not None:
+        [(after, deleted)] = query.rows(f"SELECT * FROM {call}", after=after, most=BATCH, **periods)
+        db.session.commit()
+        expired += deleted
+    return expired
+
+
+def expire_bodies() -> int:
+    """All of the tenant's that are due, in one transaction for each batch. Returns how many."""
+    [(until, since)] = query.rows(_PERIOD, months=current_settings().keep_bodies_months)
+    expired = 0
+    while batch := query.rows(_OLDEST, since=since, until=until, most=BATCH):
+        query.run("SELECT empty_attempts(:ids, 'expired')", ids=[it.id for it in batch])
+        db.session.commit()
+        since, expired = batch[-1].received_at, expired + len(batch)
+    db.session.commit()
+    if expired:
+        log.info("bodies expired", count=expired)
+    return expired

@@ -1,0 +1,1 @@
+"""Checking providers' and banks' statements against the ledger."""

@@ -1,0 +1,95 @@
+"""What providers call a statement's columns, and the types and states of its rows."""
+
+import re
+from functools import lru_cache
+
+from services.tables.headers import CURRENCY_NAMES, Vocabulary, key
+
+# PayU's "ID transakcji" and Stripe's "id" are not the ids that their notifications carry. Such a
+# file is matched by its second id, which is why either column may hold any kind of id.
+VOCABULARY = Vocabulary(
+    {
+        "transaction": """paymentintentid paymentintent paymentid merchantoid odemeno odemenumarasi
+            odemeid iyzicoodemeno p24orderid transactionid idtransakcji identyfikatortransakcji
+            numertransakcji nrtransakcji idplatnosci numerplatnosci transid transactionnumber
+            transactionno islemno islemnumarasi islemid txid transaction sourceid source chargeid id
+            numer""",
+        "reference": """orderidmetadata paymentmetadataorderid metadataorderid extorderid
+            externalorderid zewnetrznyidzamowienia sessionid idsesji sesja p24sessionid basketid
+            sepetno sepetnumarasi orderid idzamowienia identyfikatorzamowienia numerzamowienia
+            nrzamowienia siparisno siparisnumarasi siparisid magazasiparisno ordernumber orderno
+            order conversationid paymentconversationid checkoutsessionid clientreferenceid
+            merchantreference reference referans""",
+        "amount": """price siparistutari islemtutari gross grossamount amount transactionamount
+            paymentamount kwota kwotatransakcji kwotabrutto kwotaoperacji kwotaplatnosci tutar
+            bruttutar odemetutari paidprice odenentutar tahsilattutari totalamount
+            toplamtutar wartosc""",
+        "refunded": """amountrefunded refundedamount refunded refundamount iadetutari
+            iadeedilentutar kwotazwrotu kwotazwrotow zwroconakwota zwrocono""",
+        "disputed": "disputedamount amountdisputed",
+        "dispute": "disputestatus",
+        "type": """reportingcategory transactiontype operationtype typeofoperation type islemtipi
+            islemturu hareketturu tip tur typoperacji rodzajoperacji typtransakcji rodzajtransakcji
+            typ rodzaj""",
+        "status": """status paymentstatus transactionstatus state durum islemdurumu odemedurumu
+            statustransakcji statusplatnosci stan""",
+        "moment": """createdutc createddateutc created createddate createdat transactiondate
+            dateoftransaction paymentdate paidat dateutc date datetime dateandtime islemtarihi
+            odemetarihi tarih tarihsaat dataplatnosci datawplaty dataprzyjecia przyjecie
+            datatransakcji dataoperacji data dataiczas datautworzenia timestamp""",
+        "currency": f"{CURRENCY_NAMES} transactioncurrency",
+        "instalments": """installment installments instalment instalments installmentcount taksit
+            taksitsayisi raty liczbarat""",
+    }
+)
+
+# The first that fits, so "refund fee" is a fee and "refund failure" gives the money back to us.
+_TYPES = {
+    "other": r""".*(fee|commission|prowizj|oplat[ay]|komisyon|ucret|kesinti|payout|wyplat
+        |hakedis|reserve|rezerw|bloke|saldo|balance|bakiye).*
+        |transfer.*|withdrawal|topup.*|tax|preauth""",
+    "reversal": r""".*(refund|dispute|chargeback)(failure|reversal|reversed|won)|iadeiptal.*
+        |(anulowanie|korekta|cofniecie)zwrotu""",
+    "refund": r""".*(refund|chargeback|dispute|zwrot|iade|tersibraz|itiraz|reklamacj).*
+        |(payment)?(cancel|void|reversal).*|iptal.*|anulowanie|i""",
+    "adjustment": "adjustment|korekta|duzeltme",
+    "payment": r"""charge|payment|sale|capture|purchase|auth|postauth|satis|s|odeme|tahsilat|wplata
+        |platnosc|transakcja|transaction|sprzedaz""",
+}
+_STATES = {
+    "failed": r"""fail.*|cancell?ed|void.*|declined|rejected|blocked|expired|error|incomplete|unpaid
+        |uncaptured|abandoned|pending.*|waiting.*|processing|requires.*|new|init.*|nopayment
+        |basarisiz.*|hata.*|red.*|iptal.*|.*bekl[ei].*|odenmedi|tamamlanmadi|anulowan.|odrzucon.
+        |oczekuj.*|nieudan.|bledn.|blad|now[ay]|rozpoczet.|brakwplaty|nieoplacon.|wtrakcie.*
+        |doweryfikacji|doodbioru|wygasl.""",
+    "refunded": "refunded|fullyrefunded|returned|iadeedildi|zwrocon.",
+    "paid": r"""paid|succe.*|completed?|captured|settled|approved|available|ok|done|partial.*
+        |disput.*|basarili|odendi|onaylandi|tamamlandi|kismi.*|zakonczon.|dokonan.|oplacon.
+        |zrealizowan.|zaksiegowan.|odebran.|potwierdzon.|wykonan.|czesciow.*""",
+}
+_A_LABEL = re.compile("[^0-9]{3,20}")
+_TOTAL = re.compile(r"(grand|sub|genel|ara)?(totals?|sum|toplam|razem|suma|lacznie|podsumowanie)")
+
+
+def _first_that_fits(patterns: dict[str, str], word: str) -> str | None:
+    plain = key(word[:60])
+    return next((name for name, it in patterns.items() if re.fullmatch(it, plain, re.X)), None)
+
+
+@lru_cache(maxsize=1000)
+def type_of(word: str) -> str | None:
+    return _first_that_fits(_TYPES, word)
+
+
+@lru_cache(maxsize=1000)
+def state_of(word: str) -> str | None:
+    return _first_that_fits(_STATES, word)
+
+
+def is_a_total(text: str) -> bool:
+    return bool(_A_LABEL.fullmatch(text) and _TOTAL.fullmatch(key(text)))
+
+
+def leaves_us_the_money(dispute_status: str) -> bool:
+    """It was won, or is only an inquiry."""
+    return key(dispute_status).startswith(("won", "warning"))

@@ -1,0 +1,114 @@
+"""Keeps providers' statements encrypted, and removes them when they expire or list the anonymised.
+
+A file may hold buyers' names and addresses. Its result holds ids and amounts, and stays.
+"""
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Literal
+
+from sqlalchemy import func, select
+
+from models import Statement, StatementLine, db
+from services.common.i18n import _
+from services.common.refusals import Conflict
+from services.reconciliation.statement_files import Layout
+from services.tables import sheets
+from settings import current_settings
+from tenants.scope import current_vault
+
+_FILE, _EXAMPLES = "statement file", "statement examples"
+
+
+def keep(statement: Statement, data: bytes, layout: Layout) -> None:
+    """Store the file and its layout, whose examples are the cells of its first row."""
+    vault = current_vault()
+    statement.file = None
+    statement.sealed_file = vault.seal(base64.b64encode(zlib.compress(data, 1)).decode(), _FILE)
+    statement.sealed_examples = vault.seal(json.dumps(layout.examples), _EXAMPLES)
+    statement.layout = stored(layout)
+
+
+def stored(layout: Layout) -> dict[str, object]:
+    """Return the part of a layout that may be stored unencrypted."""
+    return layout.model_dump() | {"examples": [""] * len(layout.examples)}
+
+
+def layout_of(statement: Statement) -> Layout:
+    layout = Layout.model_validate(statement.layout)
+    if statement.sealed_examples:
+        layout.examples = json.loads(current_vault().unseal(statement.sealed_examples, _EXAMPLES))
+    return layout
+
+
+def file_of(statement: Statement) -> bytes:
+    if statement.sealed_file:
+        packed = current_vault().unseal(statement.sealed_file, _FILE)
+        return zlib.decompress(base64.b64decode(packed))
+    if statement.file:
+        return statement.file
+    raise Conflict(
+        _("Its file has expired. Upload the file again.")
+        if statement.emptied == "expired"
+        else _("Its file was removed when a customer was anonymised. Upload the file again.")
+    )
+
+
+def tidy() -> None:
+    """Remove the files that have expired, and seal those that the first release left plain.
+
+    It commits each statement by itself, since a file may be large.
+    """
+    months = func.make_interval(0, current_settings().keep_bodies_months)
+    is_old = Statement.created_at < func.now() - months
+    due = select(Statement.id, is_old).filter_by(emptied=None)
+    for statement_id, has_expired in db.session.execute(
+        due.where(is_old | Statement.file.is_not(None))
+    ).all():
+        if statement := _locked(statement_id):
+            if has_expired:
+                _empty(statement, "expired")
+            else:
+                keep(statement, file_of(statement), layout_of(statement))
+        db.session.commit()
+    db.session.commit()
+
+
+def forget(email: str, payment_ids: Sequence[str], order_ids: Sequence[str]) -> None:
+    """Remove each file that lists one of these payments or orders, or has this address."""
+    line = StatementLine
+    theirs = line.payment_id.in_(payment_ids) | line.order_id.in_(order_ids)
+    listing = set(db.session.scalars(select(line.statement_id).where(theirs).distinct()))
+    kept = select(Statement.id).filter_by(emptied=None).order_by(Statement.seq)
+    for statement_id in db.session.scalars(kept).all():
+        if statement := _locked(statement_id):
+            if statement_id in listing or _mentions(file_of(statement), email):
+                _empty(statement, "anonymised")
+            db.session.flush()
+            db.session.expunge(statement)  # One file in memory at a time.
+
+
+def _locked(statement_id: str) -> Statement | None:
+    """None if its file has gone meanwhile."""
+    wanted = select(Statement).filter_by(id=statement_id, emptied=None)
+    fresh = wanted.with_for_update(key_share=True).execution_options(populate_existing=True)
+    return db.session.scalar(fresh)
+
+
+def _empty(statement: Statement, why: Literal["expired", "anonymised"]) -> None:
+    statement.file = statement.sealed_file = statement.sealed_examples = None
+    statement.layout, statement.emptied = stored(Layout.model_validate(statement.layout)), why
+
+
+def _mentions(data: bytes, email: str) -> bool:
+    address = re.compile(rf"(?<![\w.+-]){re.escape(email)}(?![\w-]|\.\w)", re.IGNORECASE)
+    if not sheets.is_workbook(data):
+        # Without its zero bytes, UTF-16 spells a Latin address as UTF-8 does.
+        return bool(address.search(data.replace(b"\0", b"").decode(errors="replace")))
+    rows = (
+        cells for sheet in sheets.read(data, code_page="utf-8") for _number, cells in sheet.rows
+    )
+    return any(isinstance(cell, str) and address.search(cell) for cells in rows for cell in cells)

@@ -1,0 +1,42 @@
+"""What time and new stock do to orders, and the pruning of unsigned requests."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from models import query
+from services.events import event_store
+from services.events.outcome import Outcome
+from services.orders import deliveries, order_payment, order_store
+from services.settlement.settle import settle_own
+
+
+def tend_order(order_id: str) -> bool:
+    """Expire an unpaid order or serve a waiting one, as an event. False if nothing is due."""
+    order = order_store.lock(order_id)
+    if order.status == "pending" and order_store.is_overdue(order):
+        if order_store.other_money_is_coming(order, None) or order_store.money_is_going_back(
+            order, ()
+        ):
+            order_store.extend(order)
+            return True
+        outcome = _own_event("expire", "order.expired", order_id)
+        settle_own(outcome, partial(order_payment.end, order, outcome, "expired"))
+    elif order.status == "paid" and (codes := deliveries.ready_codes(order)):
+        outcome = _own_event("serve", "order.served", order_id)
+        outcome.order, outcome.codes = order, codes
+        settle_own(outcome)
+    else:
+        return False
+    return True
+
+
+def _own_event(verb: str, type: str, order_id: str) -> Outcome:
+    event_id = f"system:{verb}:{order_id}"
+    outcome = event_store.claim(event_id, type, f"order:{order_id}")
+    if outcome is None:
+        raise RuntimeError(f"{event_id} is settled, yet its order has not moved on")
+    return outcome
+
+
+def forget_attempts(attempt_ids: Sequence[str]) -> None:
+    query.run("DELETE FROM attempts WHERE id = ANY (:ids)", ids=list(attempt_ids))

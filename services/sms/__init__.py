@@ -1,0 +1,1 @@
+"""Quoting, accepting and billing SMS; numbers, corridors, opt-outs and auto-replies."""

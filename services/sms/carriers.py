@@ -1,0 +1,71 @@
+"""Connections as ways for SMS: which there are, and what waits on each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Row, select
+from sqlalchemy.dialects.postgresql import insert
+
+from models import Connection, ConnectionSettings, Route, db, query
+from providers.adapter import Adapter
+from providers.carrier import Carrier
+from services.common.i18n import _
+from services.common.refusals import Invalid
+from services.connections import connection_store
+from tenants.scope import current_vault
+
+MAX_PER_SECOND = 1000
+
+
+def adapters() -> dict[str, Adapter]:
+    """Of the connections that take SMS, by name."""
+    current = select(Connection, ConnectionSettings.sealed).join(ConnectionSettings)
+    current = current.where(ConnectionSettings.version == Connection.version)
+    opened = {
+        it.name: connection_store.open_adapter(current_vault(), it.name, it.provider, sealed)
+        for it, sealed in db.session.execute(current.order_by(Connection.seq))
+    }
+    return {name: it for name, it in opened.items() if it.takes_sms}
+
+
+def sending() -> list[str]:
+    return [name for name, it in adapters().items() if isinstance(it, Carrier) and it.sends_sms]
+
+
+def usual(customer_id: str | None = None) -> str | None:
+    """The connection of this customer's newest number, or else of the shop's newest."""
+    sql = """
+        SELECT connection FROM numbers
+        ORDER BY (customer_id = :id) IS TRUE DESC, seq DESC LIMIT 1
+    """
+    name: str | None = query.value(sql, id=customer_id)
+    return name
+
+
+def open_route(connection_name: str) -> Adapter:
+    connection = connection_store.find(connection_name)
+    if connection is None:
+        why = _("there is no connection named '%(name)s'", name=connection_name)
+        raise Invalid(why, field="connection")
+    adapter = connection_store.adapter(connection)
+    if not adapter.takes_sms:
+        raise Invalid(_("'%(name)s' does not take SMS", name=connection_name), field="connection")
+    db.session.execute(insert(Route).values(connection=connection_name).on_conflict_do_nothing())
+    return adapter
+
+
+def with_queues() -> Sequence[Row[*tuple[Any, ...]]]:
+    """Those that can send, or should."""
+    return query.rows(
+        """
+        SELECT * FROM (
+            SELECT r.connection, r.per_second, r.blocked_for, r.last_error, k.paused,
+                   cardinality(r.test_numbers) AS test_numbers, (
+                SELECT count(*) FROM messages
+                WHERE connection = r.connection AND send_at IS NOT NULL
+            ) AS waiting
+            FROM routes r JOIN connections k ON k.name = r.connection
+        ) counted WHERE waiting > 0 OR connection = ANY (:sending) ORDER BY connection
+        """,
+        sending=sending(),
+    )

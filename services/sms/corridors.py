@@ -1,0 +1,145 @@
+"""Corridors: what a segment costs and sells for, by direction and the start of a number."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
+from sqlalchemy import delete
+
+from models import Rate, db, query
+from services.catalogue import products, tiers
+from services.common import formats, phones
+from services.common.i18n import _
+from services.common.refusals import Conflict
+
+
+@dataclass(frozen=True)
+class Corridor:
+    direction: str
+    prefix: str
+    price: Decimal
+    cost: Decimal | None = None
+    tier_prices: Mapping[str, Decimal] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        """Such as `out+48`."""
+        return self.direction + self.prefix
+
+    @property
+    def loses(self) -> bool:
+        return self.cost is not None and min([self.price, *self.tier_prices.values()]) < self.cost
+
+
+def every() -> dict[str, Corridor]:
+    """By id: those for sending first, and in the order of their prefixes."""
+    own: dict[tuple[str, str], dict[str, Decimal]] = defaultdict(dict)
+    for it in query.rows("SELECT * FROM tier_rates"):
+        own[it.direction, it.prefix][it.tier_id] = it.price
+    rates = query.rows("SELECT * FROM rates ORDER BY direction DESC, prefix")
+    found = (
+        Corridor(it.direction, it.prefix, it.price, it.cost, own[it.direction, it.prefix])
+        for it in rates
+    )
+    return {it.id: it for it in found}
+
+
+def add(corridor: Corridor) -> bool:
+    """False if just such a corridor is already there, as after a double click."""
+    products.lock_catalogue()
+    there = every().get(corridor.id)
+    if there is None:
+        save([corridor])
+    elif there != corridor:
+        why = _("There is already a corridor for %(prefix)s.", prefix=corridor.prefix)
+        raise Conflict(why, field="prefix")
+    return there is None
+
+
+def save(corridors: Sequence[Corridor]) -> None:
+    """Each replaces the one with its id. Messages that are accepted keep their prices."""
+    products.lock_catalogue()
+    query.run(
+        """
+        INSERT INTO rates (direction, prefix, price, cost)
+        SELECT * FROM unnest(CAST(:directions AS text[]), CAST(:prefixes AS text[]),
+                             CAST(:prices AS numeric[]), CAST(:costs AS numeric[]))
+        ON CONFLICT ON CONSTRAINT rates_key
+        DO UPDATE SET price = excluded.price, cost = excluded.cost
+        """,
+        **_keys(corridors),
+        prices=[it.price for it in corridors],
+        costs=[it.cost for it in corridors],
+    )
+    _remove_tier_prices(corridors)
+    for tier in tiers.every():
+        priced = [it for it in corridors if tier.id in it.tier_prices]
+        query.run(
+            """
+            INSERT INTO tier_rates (tier_id, direction, prefix, price)
+            SELECT :tier_id, * FROM unnest(
+                CAST(:directions AS text[]), CAST(:prefixes AS text[]), CAST(:prices AS numeric[]))
+            """,
+            tier_id=tier.id,
+            **_keys(priced),
+            prices=[it.tier_prices[tier.id] for it in priced],
+        )
+
+
+def remove(corridor: Corridor) -> None:
+    products.lock_catalogue()
+    _remove_tier_prices([corridor])
+    db.session.execute(delete(Rate).filter_by(direction=corridor.direction, prefix=corridor.prefix))
+
+
+def _keys(corridors: Sequence[Corridor]) -> dict[str, list[str]]:
+    return {
+        "directions": [it.direction for it in corridors],
+        "prefixes": [it.prefix for it in corridors],
+    }
+
+
+def _remove_tier_prices(corridors: Sequence[Corridor]) -> None:
+    sql = "DELETE FROM tier_rates WHERE direction || prefix = ANY (:ids)"
+    query.run(sql, ids=[it.id for it in corridors])
+
+
+def prefix_as_written(text: str) -> str:
+    """As typed, or as a spreadsheet left it. Raises ValueError with words that can follow it."""
+    bare = re.sub(r"^['=]+|[.,]00?$", "", text)
+    # Without its apostrophe, +1-242 is a sum to a spreadsheet, and a long prefix becomes 4.85E+10.
+    if re.fullmatch(r"[-−][0-9]+|\+?[0-9]+[.,][0-9]+(E\+?[0-9]+)?", bare, re.IGNORECASE):
+        raise ValueError(_("looks like the result of a calculation. Write the prefix as text"))
+    try:
+        return phones.prefix_as_typed(re.sub("[‐-–\u202a-\u202e]", "", bare))
+    except ValueError:
+        raise ValueError(
+            _("is not the start of a number. Write it as +48, or + alone for every number")
+        ) from None
+
+
+def refuse_if_nowhere(prefix: str) -> None:
+    """Raises ValueError with words that can follow the prefix."""
+    codes = (f"+{it}" for it in COUNTRY_CODE_TO_REGION_CODE)
+    if not any(prefix.startswith(it) or it.startswith(prefix) for it in codes):
+        raise ValueError(_("does not begin with a country's code"))
+
+
+def place(prefix: str) -> str:
+    """Where its numbers are, in the reader's language. Empty if it has no country's code."""
+    if prefix == "+":
+        return _("Everywhere else")
+    codes = (int(prefix[1:end]) for end in (2, 3, 4))
+    code = next((it for it in codes if it in COUNTRY_CODE_TO_REGION_CODE), None)
+    if code is None:
+        return ""
+    main, *others = COUNTRY_CODE_TO_REGION_CODE[code]
+    for region in others:
+        known = PhoneMetadata.metadata_for_region(region)
+        if known and re.match(known.leading_digits or "(?!)", prefix.removeprefix(f"+{code}")):
+            return formats.country(region)
+    country = formats.country(main)
+    return _("%(country)s and others", country=country) if others else country

@@ -1,0 +1,164 @@
+"""The ledger step for an SMS that we sent: one debit under its first billable status, or none.
+
+A message that fails costs nothing, so a debit that came before the failure is reversed.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import get_args
+
+from models import query
+from models.messages import Failure, MessageStatus
+from providers.facts import SmsStatusFact
+from services.common.money import spelled
+from services.events import event_store
+from services.events.event_store import Subject
+from services.events.outcome import Outcome, Wallet
+from services.inbox import lost_answers
+from services.ledger import customers, postings
+from services.sms import sms_routes
+
+_PROGRESS = get_args(MessageStatus)
+
+
+@dataclass(frozen=True)
+class LockedMessage:
+    id: str
+    status: MessageStatus
+    recipient: str
+    price: Decimal
+    customer_id: str | None
+    event_id: str
+    is_billed: bool
+    was_called: bool
+    is_overdue: bool
+
+
+_LOCK = """
+    SELECT id, status, recipient, price, customer_id, event_id,
+           billed_at IS NOT NULL, called_at IS NOT NULL, coalesce(close_at <= now(), false)
+    FROM messages WHERE direction = 'out' AND {which} FOR NO KEY UPDATE
+"""
+
+
+def lock(message_id: str) -> LockedMessage:
+    [row] = query.rows(_LOCK.format(which="id = :id"), id=message_id)
+    return LockedMessage(*row)
+
+
+def lock_subject(subject: Subject) -> None:
+    """A receipt can come before we know its id, when there is no row to lock."""
+    query.lock_name(f"{subject.provider_code} {subject.name}")
+
+
+def apply(subject: Subject) -> list[Outcome]:
+    lock_subject(subject)
+    _, unsettled = event_store.lock_all(subject)
+    if any(event.fact.lacks_credit for event in unsettled):
+        sms_routes.warn_of_no_credit(subject.provider_code)
+    outcomes = []
+    # Those with our reference go first, since they tell which message the others mean.
+    for event in sorted(unsettled, key=lambda event: event.fact.reference is None):
+        fact, outcome = event.fact, Outcome(event.id, event.fact.type)
+        if message := _meant_by(fact, subject):
+            name(message.id, subject)
+            failure: Failure | None = "refused" if fact.status == "failed" else None
+            tell(message, fact.status, outcome, failure, fact.detail)
+        elif fact.reference:
+            outcome.ignore("It is about a message that was not sent from here.")
+        else:
+            outcome.status = "waiting"
+            outcome.notes.append("No message that was sent from here has this id yet.")
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _meant_by(fact: SmsStatusFact, subject: Subject) -> LockedMessage | None:
+    for column, value in ("id", fact.reference), ("provider_message_id", fact.message_id):
+        sql = _LOCK.format(which=f"{column} = :value AND provider_code = :code")
+        if value and (row := query.first(sql, value=value, code=subject.provider_code)):
+            return LockedMessage(*row)
+    return None
+
+
+def name(message_id: str, subject: Subject) -> None:
+    """Give a message the provider's id of a locked subject, unless either is spoken for."""
+    query.run(
+        """
+        UPDATE messages SET provider_message_id = :theirs
+        WHERE id = :id AND provider_message_id IS NULL AND NOT EXISTS (
+            SELECT FROM messages
+            WHERE provider_message_id = :theirs AND provider_code = :code AND direction = 'out'
+        )
+        """,
+        id=message_id,
+        theirs=subject.provider_id,
+        code=subject.provider_code,
+    )
+
+
+def tell(
+    message: LockedMessage,
+    status: MessageStatus,
+    outcome: Outcome,
+    failure: Failure | None = None,
+    detail: str | None = None,
+) -> None:
+    """The same statuses leave the same message and the same money, in whatever order they come."""
+    is_news = _PROGRESS.index(status) > _PROGRESS.index(message.status)
+    has_failed = (status if is_news else message.status) == "failed"
+    is_billable = status not in ("unknown", "failed") and not has_failed
+    outcome.sent_id = message.id
+    outcome.wallet = customers.by_id(message.customer_id) if message.customer_id else None
+    if is_news:
+        outcome.did(f"SMS to {message.recipient}: {status}.")
+    else:
+        outcome.notes.append(f"SMS to {message.recipient} stays {message.status}.")
+    was_held = postings.release_messages([message.id])
+    if is_billable and not message.is_billed and outcome.wallet:
+        _charge(message, outcome.wallet, outcome)
+    elif has_failed and message.is_billed and outcome.wallet:
+        _give_back(message, outcome.wallet, outcome)
+    elif was_held:
+        outcome.did(f"Released {spelled(message.price)}.")
+    query.run(
+        """
+        UPDATE messages SET send_at = NULL, close_at = NULL,
+            status = CASE WHEN :is_news THEN :status ELSE status END,
+            failure = CASE WHEN :is_news OR status = 'unknown' THEN :failure ELSE failure END,
+            detail = CASE WHEN :is_news THEN :detail ELSE detail END,
+            billed_at = CASE WHEN NOT :has_failed THEN
+                coalesce(billed_at, CASE WHEN :is_billable THEN clock_timestamp() END) END,
+            query_at = CASE WHEN :status = 'sent' THEN coalesce(query_at, CASE
+                WHEN status IN ('queued', 'unknown') THEN now() + interval '1 minute' END) END
+        WHERE id = :id
+        """,
+        id=message.id,
+        status=status,
+        failure=failure,
+        detail=detail,
+        is_news=is_news,
+        is_billable=is_billable,
+        has_failed=has_failed,
+    )
+    if message.customer_id is None:  # The shop's own, so perhaps an agent's answer.
+        lost_answers.follow_sms(message.id)
+
+
+def _charge(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
+    """Debit the price. A message has only one debit, so one that was reversed is restored."""
+    sql = """
+        SELECT r.id FROM ledger l JOIN ledger r ON r.reverses = l.id WHERE l.message_id = :id
+    """
+    if message.status == "failed" and (reversal_id := query.value(sql, id=message.id)):
+        postings.reverse(outcome, reversal_id, wallet)
+    else:
+        postings.enter(outcome, "sms_out", wallet, message.price, message_id=message.id)
+    outcome.did(f"Billed {spelled(message.price)}.")
+
+
+def _give_back(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
+    sql = "SELECT id FROM standing_ledger WHERE message_id = :id"
+    if debit_id := query.value(sql, id=message.id):
+        postings.reverse(outcome, debit_id, wallet)
+        outcome.did(f"Gave back {spelled(message.price)}.")

@@ -1,0 +1,98 @@
+"""The tenant's SMS numbers, who owns each, and the API's way to a corridor."""
+
+from decimal import Decimal
+
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from models import Customer, Number, Rate, db, query
+from providers.carrier import Carrier
+from services.catalogue import products
+from services.common.i18n import _
+from services.common.refusals import Conflict, NotFound
+from services.ledger import data_subjects
+from services.sms import carriers
+
+
+def add(number: str, connection_name: str, customer_id: str | None) -> Number:
+    adapter = carriers.open_route(connection_name)
+    if customer_id and not db.session.scalar(select(Customer.id).filter_by(id=customer_id)):
+        raise NotFound(_("there is no customer '%(id)s'", id=customer_id), field="customer")
+    data_subjects.refuse_if_anonymised(customer_id)
+    is_listed = isinstance(adapter, Carrier) and adapter.lists_received
+    new = insert(Number).values(
+        number=number,
+        connection=connection_name,
+        customer_id=customer_id,
+        list_at=func.now() if is_listed else None,
+    )
+    added: Number | None = db.session.scalar(new.on_conflict_do_nothing().returning(Number))
+    if added is None:
+        raise Conflict(_("%(number)s has already been added", number=number), field="number")
+    start_warning(customer_id)
+    return added
+
+
+def set_owner(number: Number, customer_id: str | None) -> bool:
+    """False if it is theirs already. What came before stays with the owner of that time."""
+    if number.customer_id != customer_id:
+        _end_ownership(number)
+    theirs = update(Number).filter_by(number=number.number)
+    changed = theirs.where(Number.customer_id.is_distinct_from(customer_id)).values(
+        customer_id=customer_id, since=func.now(), listed_until=func.now(), list_before=None
+    )
+    is_changed = db.session.scalar(changed.returning(Number.number)) is not None
+    start_warning(customer_id)
+    return is_changed
+
+
+def remove(number: Number) -> None:
+    _end_ownership(number)
+    db.session.delete(number)
+
+
+def _end_ownership(number: Number) -> None:
+    """Remember who has had the number until now, for messages that come late."""
+    _refuse_while_unsettled(number)
+    query.run(
+        """
+        INSERT INTO former_owners (number, connection, customer_id)
+        SELECT number, connection, customer_id FROM numbers WHERE number = :number
+        FOR NO KEY UPDATE
+        """,
+        number=number.number,
+    )
+
+
+def _refuse_while_unsettled(number: Number) -> None:
+    """An inbound SMS that tells no time goes to whoever has the number when it is settled."""
+    sql = """
+        SELECT true FROM events WHERE status = 'pending' AND type = 'sms.received'
+           AND ltrim(fact ->> 'recipient', '+0') = ltrim(:number, '+0') LIMIT 1
+    """
+    if query.value(sql, number=number.number):
+        why = _(
+            "SMS to this number are still waiting to be applied. "
+            "Resume its connection if it is paused, and try again."
+        )
+        raise Conflict(why)
+
+
+def start_warning(customer_id: str | None) -> None:
+    """A customer who can send SMS is warned of a low balance, unless they have chosen otherwise."""
+    query.run(
+        """
+        UPDATE customers SET warn_below = (SELECT warn_below FROM shops)
+        WHERE id = :id AND warn_below IS NULL
+        """,
+        id=customer_id,
+    )
+
+
+def set_rate(direction: str, prefix: str, price: Decimal, cost: Decimal | None = None) -> Rate:
+    """Without `cost`, a corridor keeps the one that it has."""
+    products.lock_catalogue()
+    amounts = {"price": price} | ({} if cost is None else {"cost": cost})
+    new = insert(Rate).values(direction=direction, prefix=prefix, **amounts)
+    upsert = new.on_conflict_do_update(constraint="rates_key", set_=amounts)
+    return db.session.scalars(upsert.returning(Rate)).one()

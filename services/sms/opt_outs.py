@@ -1,0 +1,181 @@
+"""STOP and START. Each holds for one sending customer, or for the tenant's own numbers.
+
+A person says them by SMS. Staff and customers add the opt-outs that reach them in other ways.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Select, select
+
+from models import OptOut, User, db, query
+from services.common import phones
+from services.common.i18n import _
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict, Invalid
+from services.events import activity
+from services.ledger import data_subjects
+from services.sms import senders
+from tenants.scope import current_vault
+from tenants.vault import Vault
+
+_HIDDEN = "anonymous-"
+
+Author = Literal["staff", "customer"]
+
+
+def record(
+    contact: str, customer_id: str | None, event_id: str, at: datetime | None, *, stopped: bool
+) -> bool:
+    """False if a later word stands. `at` is the provider's time; without it, the event's counts."""
+    _reveal(contact, customer_id)
+    return bool(
+        query.run(
+            """
+            INSERT INTO opt_outs AS o (contact, customer_id, stopped, said_at, on_sandbox)
+            SELECT :contact, :customer_id, :stopped, least(:at, received_at),
+                   provider_code = 'sandbox'
+            FROM events WHERE id = :event_id
+            ON CONFLICT (tenant_id, contact, customer_id, on_sandbox)
+            DO UPDATE SET stopped = excluded.stopped, said_at = excluded.said_at, added_by = NULL
+            WHERE excluded.said_at >= o.said_at OR (excluded.stopped AND o.added_by IS NOT NULL)
+            """,
+            contact=contact,
+            customer_id=customer_id,
+            event_id=event_id,
+            at=at,
+            stopped=stopped,
+        ).rowcount
+    )
+
+
+def number_as_typed(typed: str) -> str:
+    if number := phones.of_recipient(typed, senders.home_country()):
+        return number
+    raise Invalid(_("This is not a phone number, or it needs its country code."), field="number")
+
+
+def add(user: User | None, typed: str, customer_id: str | None, author: Author) -> OptOut:
+    """Opt a number out by hand, unless it is already. `user` is None but for signed-in staff."""
+    contact = number_as_typed(typed)
+    data_subjects.refuse_if_anonymised(customer_id)
+    _reveal(contact, customer_id)
+    changed = query.run(
+        """
+        INSERT INTO opt_outs AS o (contact, customer_id, stopped, said_at, added_by)
+        VALUES (:contact, :customer_id, true, now(), :author)
+        ON CONFLICT (tenant_id, contact, customer_id, on_sandbox)
+        DO UPDATE SET stopped = true, said_at = now(), added_by = excluded.added_by
+        WHERE NOT o.stopped OR (o.added_by = 'customer' AND excluded.added_by = 'staff')
+        """,
+        contact=contact,
+        customer_id=customer_id,
+        author=author,
+    ).rowcount
+    stored = select(OptOut).filter_by(contact=contact, customer_id=customer_id, on_sandbox=False)
+    opt_out = db.session.scalars(stored).one()
+    if changed and author == "staff":
+        # The record is kept for ever, so it has the opt-out's id and not the number.
+        what = Phrase("Added an opt-out, %(reference)s.", reference=opt_out.id)
+        activity.record(user, "opt_out.added", what, customer_id)
+    return opt_out
+
+
+def may_remove(opt_out: OptOut, author: Author) -> bool:
+    """Return whether it was added by hand, and by the customer if a customer asks."""
+    return opt_out.added_by in (author, "customer")
+
+
+def remove(user: User | None, opt_out: OptOut, author: Author) -> None:
+    """Take back an opt-out that was added by mistake. A repeat changes nothing."""
+    db.session.refresh(opt_out, with_for_update={"key_share": True})
+    if not opt_out.stopped:
+        return
+    if not may_remove(opt_out, author):
+        raise Conflict(_("This opt-out cannot be removed. It ends when the person sends START."))
+    opt_out.stopped = False
+    if author == "staff":
+        what = Phrase("Removed the opt-out %(reference)s.", reference=opt_out.id)
+        activity.record(user, "opt_out.removed", what, opt_out.customer_id)
+
+
+def standing() -> Select[OptOut]:
+    return select(OptOut).filter_by(stopped=True)
+
+
+def among(
+    contacts: Collection[str], customer_id: str | None, connection: str | None = None
+) -> set[str]:
+    """Return those who have opted out, as far as this connection is concerned, or any."""
+    return set(authors_among(contacts, customer_id, connection))
+
+
+def authors_among(
+    contacts: Collection[str], customer_id: str | None, connection: str | None
+) -> dict[str, Author | None]:
+    """Return `among`, with who added each opt-out: None for the person themselves.
+
+    What was said on the test phone counts only for what the sandbox sends.
+    """
+    vault = current_vault()
+    known_as = {name: each for each in contacts for name in (each, *_hidden(vault, each))}
+    oldest_first = query.rows(
+        """
+        SELECT contact, stopped, added_by FROM opt_outs
+        WHERE contact = ANY (CAST(:contacts AS text[]))
+          AND customer_id IS NOT DISTINCT FROM :customer_id
+          AND CASE WHEN CAST(:connection AS text) IS NULL THEN stopped ELSE NOT on_sandbox
+              OR (SELECT provider = 'sandbox' FROM connections WHERE name = :connection) END
+        ORDER BY said_at
+        """,
+        contacts=list(known_as),
+        customer_id=customer_id,
+        connection=connection,
+    )
+    last_words = {known_as[row.contact]: row for row in oldest_first}
+    return {contact: word.added_by for contact, word in last_words.items() if word.stopped}
+
+
+def _reveal(contact: str, customer_id: str | None) -> None:
+    """Undo `hide` for a number that has come up again, so that it has only one last word."""
+    query.run(
+        """
+        UPDATE opt_outs SET contact = :contact
+        WHERE contact = ANY (CAST(:hidden AS text[]))
+          AND customer_id IS NOT DISTINCT FROM :customer_id
+        """,
+        contact=contact,
+        hidden=_hidden(current_vault(), contact),
+        customer_id=customer_id,
+    )
+
+
+def hide(contacts: Collection[str], customer_ids: Collection[str]) -> None:
+    """What these contacts told the tenant, and anyone told these customers. It still holds."""
+    found = query.rows(
+        """
+        SELECT seq, contact FROM opt_outs WHERE customer_id = ANY (CAST(:ids AS text[]))
+            OR (customer_id IS NULL AND contact = ANY (CAST(:contacts AS text[])))
+        """,
+        contacts=list(contacts),
+        ids=list(customer_ids),
+    )
+    vault = current_vault()
+    query.run(
+        """
+        UPDATE opt_outs o SET contact = it.hidden
+        FROM unnest(CAST(:seqs AS bigint[]), CAST(:hidden AS text[])) it (seq, hidden)
+        WHERE o.seq = it.seq
+        """,
+        seqs=[it.seq for it in found],
+        hidden=[_hidden(vault, it.contact)[0] for it in found],
+    )
+
+
+def _hidden(vault: Vault, contact: str) -> list[str]:
+    """Return what may stand for an anonymised number, under the newest of the tenant's keys first.
+
+    It is keyed, since all numbers can be tried. No code holds a line break, so it is no code's.
+    """
+    return [_HIDDEN + digest.hex()[:32] for digest in vault.fingerprints(f"opt-out\n{contact}")]

@@ -1,0 +1,88 @@
+"""Names that customers send under. A customer asks for one, and staff decide."""
+
+import re
+from collections.abc import Sequence
+
+from sqlalchemy import delete, func, select
+
+from models import Customer, SenderName, db
+from models.base import new_id
+from services.common.i18n import _
+from services.common.refusals import Conflict, Invalid
+from services.sms import carriers, numbers
+
+LONGEST = 11
+MAX_WAITING = 5
+MAX_NAMES = 50
+
+
+def of_customer(customer_id: str) -> Sequence[SenderName]:
+    theirs = select(SenderName).filter_by(customer_id=customer_id)
+    return db.session.scalars(theirs.order_by(SenderName.seq)).all()
+
+
+def ask(customer_id: str, name: str, purpose: str) -> SenderName:
+    """Asking again for a name that waits changes only its purpose, as after a double click."""
+    name = _checked(name)
+    db.session.execute(
+        select(Customer.id).filter_by(id=customer_id).with_for_update(key_share=True)
+    )
+    others = {it.name: it for it in of_customer(customer_id)}
+    request = others.pop(name, None)
+    if request and request.status == "approved":
+        raise Conflict(_("You can already send as “%(name)s”.", name=name), field="name")
+    if sum(it.status == "pending" for it in others.values()) >= MAX_WAITING:
+        raise Conflict(_("At most %(most)s names can wait for approval.", most=MAX_WAITING))
+    if len(others) >= MAX_NAMES:
+        raise Conflict(_("You can have at most %(most)s names. Remove one first.", most=MAX_NAMES))
+    request = request or SenderName(id=new_id("snd"), customer_id=customer_id, name=name)
+    request.purpose, request.status, request.reason = purpose, "pending", None
+    request.asked_at = func.now()
+    db.session.add(request)
+    db.session.flush()
+    return request
+
+
+def _checked(name: str) -> str:
+    name = " ".join(name.split())
+    if len(name) > LONGEST:
+        why = _("This can have at most %(most)s characters.", most=LONGEST)
+    elif stray := re.search("[^A-Za-z0-9 ]", name):
+        why = _(
+            "A sender name cannot have “%(letter)s”. Use the letters A to Z, digits and spaces.",
+            letter=stray[0],
+        )
+    elif not re.search("[A-Za-z]", name):
+        why = _("A sender name needs at least one letter.")
+    else:
+        return name
+    raise Invalid(why, field="name")
+
+
+def withdraw(customer_id: str, name_id: str) -> str | None:
+    """In any state. Returns the name, or None if the customer has no such request."""
+    theirs = delete(SenderName).filter_by(customer_id=customer_id, id=name_id)
+    return db.session.scalar(theirs.returning(SenderName.name))
+
+
+def approve(request: SenderName, connection_name: str) -> None:
+    if connection_name not in carriers.sending():
+        raise Invalid(_("Choose a connection that can send SMS."), field="connection")
+    carriers.open_route(connection_name)
+    numbers.start_warning(request.customer_id)
+    request.status, request.connection, request.reason = "approved", connection_name, None
+
+
+def reject(request: SenderName, reason: str) -> None:
+    """An approved name is revoked in the same way."""
+    request.status, request.connection, request.reason = "rejected", None, reason
+
+
+def others_with(request: SenderName) -> Sequence[Customer]:
+    """Who else has, or waits for, a name that a recipient would take for this one."""
+    look = func.lower(func.replace(SenderName.name, " ", ""))
+    alike = select(SenderName.customer_id).where(
+        look == request.name.replace(" ", "").lower(), SenderName.status != "rejected"
+    )
+    others = select(Customer).where(Customer.id.in_(alike), Customer.id != request.customer_id)
+    return db.session.scalars(others.order_by(Customer.email)).all()

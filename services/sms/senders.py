@@ -1,0 +1,92 @@
+"""The numbers and names that a customer may send from, and how much in a day."""
+
+from dataclasses import dataclass
+
+from models import query
+from providers.carrier import Carrier
+from services.common import phones, shop_settings
+from services.common.i18n import _
+from services.common.refusals import Conflict, Invalid
+from services.connections import connection_store
+from tenants.scope import current_tenant
+
+
+@dataclass(frozen=True)
+class Sender:
+    address: str
+    connection: str
+    is_name: bool = False
+
+
+def of(customer_id: str) -> list[Sender]:
+    """Those whose connection can send."""
+    owned = _owned(customer_id)
+    sending = {name for name in {it.connection for it in owned} if carrier(name)}
+    return [it for it in owned if it.connection in sending]
+
+
+def named(customer_id: str, typed: str) -> Sender:
+    owned = {it.address: it for it in _owned(customer_id)}
+    spellings = (typed.strip(), phones.bare(typed), phones.of_recipient(typed, home_country()))
+    for spelling in spellings:
+        if spelling and (sender := owned.get(phones.as_reported(spelling))):
+            return sender
+    raise Invalid(_("is not one of this account's numbers or approved names"), field="from")
+
+
+def _owned(customer_id: str) -> list[Sender]:
+    found = query.rows(
+        """
+        SELECT number, connection, false AS is_name, seq FROM numbers WHERE customer_id = :id
+        UNION ALL SELECT name, connection, true, seq FROM sender_names
+        WHERE customer_id = :id AND status = 'approved'
+        ORDER BY is_name, seq
+        """,
+        id=customer_id,
+    )
+    return [Sender(row.number, row.connection, row.is_name) for row in found]
+
+
+def may_use(customer_id: str, address: str) -> bool:
+    is_blocked = query.value("SELECT blocked FROM customers WHERE id = :id", id=customer_id)
+    return not is_blocked and any(it.address == address for it in _owned(customer_id))
+
+
+def support_line(number: str) -> Sender | None:
+    sql = "SELECT connection FROM numbers WHERE number = :number AND customer_id IS NULL"
+    connection = query.value(sql, number=number)
+    return Sender(number, connection) if connection else None
+
+
+def carrier(connection_name: str) -> Carrier | None:
+    adapter = connection_store.adapter(connection_store.get(connection_name))
+    return adapter if isinstance(adapter, Carrier) and adapter.sends_sms else None
+
+
+def carrier_of(sender: Sender) -> Carrier:
+    if found := carrier(sender.connection):
+        return found
+    raise Conflict(_("%(number)s receives SMS, but is not set up to send.", number=sender.address))
+
+
+def home_country() -> str | None:
+    """Of numbers typed without a country code. A currency's code starts with its country's."""
+    return shop_settings.current().phone_country or phones.known_country(
+        current_tenant().currency[:2]
+    )
+
+
+def left_today(customer_id: str) -> int | None:
+    """The messages that a new customer may still send. None once staff have lifted the cap."""
+    left: int | None = query.value(
+        """
+        SELECT greatest(0, coalesce(c.sms_daily_cap, :cap) - (
+            SELECT count(*) FROM messages
+            WHERE customer_id = c.id AND direction = 'out' AND failure IS DISTINCT FROM 'cancelled'
+              AND created_at > now() - interval '24 hours'
+        )) FROM customers c WHERE id = :id AND NOT sms_cap_lifted
+        """,
+        id=customer_id,
+        cap=shop_settings.current().sms_daily_cap,
+    )
+    return left

@@ -1,0 +1,47 @@
+"""A customer's messages as a CSV file."""
+
+from collections.abc import Iterator
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Select
+
+from models import Message, db
+from services.common import shop_settings
+from services.common.i18n import _
+from services.common.money import ZERO
+from services.sms import sms_labels
+from services.tables import exports
+from services.tables.csv_writer import CsvValue, defused
+from tenants.scope import current_tenant
+
+BATCH = 2000
+
+
+def as_csv(newest_first: Select[Message]) -> Iterator[bytes]:
+    tenant, zone = current_tenant(), shop_settings.time_zone()
+    header = [
+        f"{_('Date')} ({zone.key})",
+        *(_("From"), _("To"), _("Message"), _("Status"), _("Reason"), _("Segments")),
+        *(f"{it} ({tenant.currency})" for it in (_("Price"), _("Charged"))),
+        "ID",
+    ]
+
+    def read(before: int | None) -> tuple[exports.Rows, int | None]:
+        left = newest_first.where(Message.seq < before) if before else newest_first
+        batch = db.session.scalars(left.limit(BATCH)).all()
+        return [_row(it, zone) for it in batch], batch[-1].seq if batch else None
+
+    return exports.csv_in_batches(header, read)
+
+
+def _row(message: Message, zone: ZoneInfo) -> list[CsvValue]:
+    return [
+        message.created_at.astimezone(zone).replace(tzinfo=None, microsecond=0),
+        *map(defused, (message.sender, message.recipient, message.text)),
+        message.status and sms_labels.status(message.status),
+        message.failure and sms_labels.failure(message.failure),
+        message.segments,
+        message.price,
+        message.price if message.billed_at else ZERO,
+        message.id,
+    ]

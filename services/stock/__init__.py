@@ -1,0 +1,1 @@
+"""Importing, reserving and withdrawing codes."""

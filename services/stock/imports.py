@@ -1,0 +1,125 @@
+"""Importing stock in the console: a paste or a file is read, previewed, confirmed and added.
+
+Until then its codes are only in the import's row, sealed. A short text is dealt with inside the
+request. The rest is left to the `stock` worker, since the web processes also answer the hooks.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import Row, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from models import Import, Product, db, query
+from services.common.i18n import _, current_language
+from services.common.job_queue import ring_after_commit
+from services.common.refusals import Conflict, NotFound, TooMany
+from services.stock import batches, import_steps
+from services.tables import sheets
+from tenants.scope import current_vault
+
+MAX_UNFINISHED = 10
+SHORT_BYTES = 32_000
+FEW_CODES = 1000
+
+
+def begin(
+    form_id: str,
+    product: Product,
+    data: bytes,
+    file_name: str | None,
+    *,
+    cost: Decimal | None,
+    whole_lines: bool,
+) -> Import:
+    """The same form with the same content is the same import."""
+    sheets.refuse_if_too_large(data)
+    content = (form_id, product.id, hashlib.sha256(data).hexdigest(), cost, whole_lines)
+    import_id = "imp_" + current_vault().fingerprint(repr(content)).hex()[:24]
+    others = select(func.count()).where(Import.status != "added", Import.id != import_id)
+    if db.session.scalars(others).one() >= MAX_UNFINISHED:
+        raise TooMany(_("Too many imports are unfinished. Confirm or discard one of them first."))
+    new = insert(Import).values(
+        id=import_id,
+        product_id=product.id,
+        file_name=file_name,
+        language=current_language(),
+        whole_lines=whole_lines,
+        cost=cost,
+        status="reading",
+        sealed_file=import_steps.seal_file(data),
+    )
+    is_new = db.session.scalar(new.on_conflict_do_nothing().returning(Import.id))
+    it = get(import_id)
+    if is_new:
+        _have_read(it, is_workbook=sheets.is_workbook(data))
+    return it
+
+
+def get(import_id: str, *, lock: bool = False) -> Import:
+    found = select(Import).filter_by(id=import_id)
+    if it := db.session.scalar(found.with_for_update(key_share=True) if lock else found):
+        return it
+    raise NotFound(
+        _("This import was discarded, or is over an hour old. What it added is among the batches.")
+    )
+
+
+def unfinished() -> Sequence[Row[*tuple[Any, ...]]]:
+    return query.rows(
+        """
+        SELECT i.id, i.file_name, i.status, p.name FROM imports i
+        JOIN products p ON p.id = i.product_id WHERE i.status <> 'added' ORDER BY i.changed_at
+        """
+    )
+
+
+def read_again(it: Import, *, sheet: str | None, column: int | None, whole_lines: bool) -> None:
+    """Of a locked import that is `ready` or `refused`."""
+    before = import_steps.preview_of(it)
+    import_steps.move(
+        it,
+        "reading",
+        reading=it.reading + 1,
+        language=current_language(),
+        sheet=sheet,
+        code_column=column if sheet in (None, before.sheet) else None,
+        whole_lines=whole_lines,
+        sealed_codes=None,
+    )
+    _have_read(it, is_workbook=not before.is_text)
+
+
+def _have_read(it: Import, *, is_workbook: bool) -> None:
+    size = query.value("SELECT length(sealed_file) FROM imports WHERE id = :id", id=it.id)
+    # A workbook's size says little: it is packed.
+    if is_workbook or size > SHORT_BYTES:
+        ring_after_commit("stock")
+    else:
+        import_steps.read(it)
+
+
+def confirm(it: Import, cost: Decimal | None) -> int:
+    """Of a locked import that is `ready`. Returns how many new codes its preview showed."""
+    if (found := import_steps.preview_of(it).found) is None:
+        raise Conflict(_("This import has no codes to add."))
+    import_steps.move(it, "adding", cost=cost)
+    if found.total <= FEW_CODES and batches.take_turn_if_free():
+        import_steps.add(it)
+    else:
+        ring_after_commit("stock")
+    return found.added
+
+
+def discard(import_id: str) -> bool:
+    """False if it has been confirmed. One that is gone already is no fault."""
+    query.run(
+        "DELETE FROM imports WHERE id = :id AND status NOT IN ('adding', 'added')", id=import_id
+    )
+    return query.first("SELECT FROM imports WHERE id = :id", id=import_id) is None
+
+
+def forget(import_id: str) -> None:
+    query.run("DELETE FROM imports i WHERE id = :id AND is_abandoned(i)", id=import_id)

@@ -1,0 +1,188 @@
+"""Codes on the shelf: counting them, and reserving them for orders."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from models import bulk, query
+from services.events.outcome import LockedOrder
+
+
+def free_counts(product_ids: Sequence[int]) -> dict[int, int]:
+    counts = query.rows(
+        """
+        SELECT product_id, count(*) AS free FROM codes
+        WHERE product_id = ANY (CAST(:ids AS bigint[])) AND on_sale AND order_id IS NULL
+        GROUP BY product_id
+        """,
+        ids=list(product_ids),
+    )
+    return dict.fromkeys(product_ids, 0) | {row.product_id: row.free for row in counts}
+
+
+# For lines of one product, served in the order given. They begin at `first_spare`: the codes before
+# it are left for the paid orders that began to wait earlier. That locks nothing, and with an empty
+# shelf it does not look at the queue.
+_SHELF = """
+    WITH line AS MATERIALIZED (
+        SELECT g.*, l.awaited, CASE WHEN l.awaited > 0 THEN l.seq END AS place_in_queue, ARRAY(
+            SELECT id FROM codes c WHERE order_id = g.order_id AND product_id = :product
+               AND NOT EXISTS (SELECT FROM deliveries WHERE code_id = c.id)
+        ) AS kept
+        FROM given g JOIN order_lines l ON l.order_id = g.order_id AND l.product_id = :product
+    ), free AS NOT MATERIALIZED (
+        SELECT id FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
+    ), first_spare AS (
+        SELECT id FROM free ORDER BY id LIMIT 1 OFFSET CASE WHEN EXISTS (SELECT FROM free) THEN (
+            SELECT coalesce(sum(awaited), 0) FROM order_lines
+            WHERE product_id = :product AND awaited > 0
+              AND seq < (SELECT coalesce(min(place_in_queue), 9223372036854775807) FROM line)
+        ) END
+    ), picked AS (
+        SELECT id FROM codes
+        WHERE product_id = :product AND on_sale AND order_id IS NULL
+          AND id >= (SELECT id FROM first_spare)
+        ORDER BY id LIMIT (SELECT coalesce(sum(quantity - cardinality(kept)), 0) FROM line) {lock}
+    ), share AS (
+        SELECT *, (ARRAY(SELECT id FROM picked ORDER BY id))[upto - missing + 1 : upto] AS more
+        FROM (
+            SELECT *, quantity - cardinality(kept) AS missing,
+                   CAST(sum(quantity - cardinality(kept)) OVER (ORDER BY place) AS int) AS upto
+            FROM line
+        ) counted
+    ) {then}
+    SELECT order_id, kept || more AS codes FROM share
+"""
+_TAKE = """
+    , taken AS (
+        UPDATE codes c SET order_id = s.order_id FROM share s WHERE c.id = ANY (s.more)
+    ), noted AS (
+        UPDATE order_lines l SET awaited = missing - cardinality(more) FROM share s
+        WHERE s.is_paid AND s.awaited <> missing - cardinality(more)
+          AND l.order_id = s.order_id AND l.product_id = :product
+    )
+"""
+
+
+def _at_the_shelf(lock: str = "", then: str = "") -> bulk.Statement:
+    columns = "order_id text, quantity int, is_paid boolean"
+    return bulk.Statement(columns, _SHELF.format(lock=lock, then=then))
+
+
+_LOOK = _at_the_shelf()
+_TAKE_UNLOCKED = _at_the_shelf("FOR NO KEY UPDATE SKIP LOCKED", _TAKE)
+_TAKE_WAITING = _at_the_shelf("FOR NO KEY UPDATE", _TAKE)
+_ONE_STRANGER_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtext('shelf'), CAST(:product AS int))"
+_LEAVES_HALF = """
+    WITH needed AS (
+        SELECT count(*) + 2 * :quantity AS codes FROM orders o JOIN codes c ON c.order_id = o.id
+        WHERE o.status = 'pending' AND o.channel <> 'api' AND c.product_id = :product
+    )
+    SELECT count(*) = (SELECT codes FROM needed) FROM (
+        SELECT FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
+        LIMIT (SELECT codes FROM needed)
+    ) free
+"""
+
+
+def reserve_each(orders: Sequence[LockedOrder]) -> dict[str, list[int]]:
+    """`reserve`, for one order or for several that have no place in the queue yet.
+
+    The answer leaves out those that lack a code.
+    """
+    return _for_each_product(_TAKE_UNLOCKED, orders)
+
+
+def reserve_all(order: LockedOrder) -> bool:
+    """All of the order's codes or none, for a caller who takes no for a final answer.
+
+    A code that another transaction has locked may yet stay free, so it is waited for before that.
+    """
+    for take in (_TAKE_UNLOCKED, _TAKE_WAITING):
+        if not could_serve(order):
+            return False
+        query.run("SAVEPOINT reserving")
+        if _for_each_line(take, order):
+            return True
+        query.run("ROLLBACK TO reserving")  # Nobody waits for codes while holding a few.
+    return False
+
+
+def could_serve(order: LockedOrder) -> bool:
+    """Says whether the shelf has the order's codes now, and reserves none."""
+    return _for_each_line(_LOOK, order) is not None
+
+
+def reserve_for_a_stranger(order: LockedOrder) -> bool:
+    """For an unpaid order that anyone could have placed. False if the shelf cannot serve it.
+
+    Such orders together reserve half of a product's stock at the most, so no number of them can
+    empty the shelf. One that would pass the half reserves nothing, and takes its codes when paid.
+    """
+    if not could_serve(order):
+        return False
+    for line in sorted(order.lines, key=lambda line: line.product_id):
+        query.run(_ONE_STRANGER_AT_A_TIME, product=line.product_id)
+        if not query.value(_LEAVES_HALF, product=line.product_id, quantity=line.quantity):
+            return True
+    return reserve_all(order)
+
+
+def take_one(order: LockedOrder, product_id: int) -> int | None:
+    """A further code for a delivered order. It goes before the orders that wait."""
+    code_id: int | None = query.value(
+        """
+        UPDATE codes SET order_id = :order WHERE id = (
+            SELECT id FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
+            ORDER BY id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+        ) RETURNING id
+        """,
+        order=order.id,
+        product=product_id,
+    )
+    return code_id
+
+
+def _for_each_line(statement: bulk.Statement, order: LockedOrder) -> list[int] | None:
+    return _for_each_product(statement, [order]).get(order.id)
+
+
+def _for_each_product(
+    statement: bulk.Statement, orders: Sequence[LockedOrder]
+) -> dict[str, list[int]]:
+    wanted = defaultdict(list)
+    for order in orders:
+        for line in order.lines:
+            wanted[line.product_id].append(
+                {"order_id": order.id, "quantity": line.quantity, "is_paid": order.status == "paid"}
+            )
+    found = {
+        (row.order_id, product_id): sorted(row.codes)
+        for product_id in sorted(wanted)
+        for row in statement(wanted[product_id], product=product_id)
+    }
+    complete = {}
+    for order in orders:
+        codes = [it for line in order.lines for it in found[order.id, line.product_id]]
+        if len(codes) == sum(line.quantity for line in order.lines):
+            complete[order.id] = codes
+    return complete
+
+
+def leave_the_queue(order: LockedOrder) -> None:
+    """It keeps the codes that it has, and no new ones are set aside for it."""
+    sql = "UPDATE order_lines SET awaited = 0 WHERE order_id = :order AND awaited > 0"
+    query.run(sql, order=order.id)
+
+
+def release(order: LockedOrder) -> None:
+    """Put an order's codes back on sale. A code that was ever delivered never goes back."""
+    query.run(
+        """
+        WITH no_longer_waiting AS (
+            UPDATE order_lines SET awaited = 0 WHERE order_id = :order AND awaited > 0
+        )
+        UPDATE codes SET order_id = NULL
+        WHERE order_id = :order AND NOT EXISTS (SELECT FROM deliveries WHERE code_id = codes.id)
+        """,
+        order=order.id,
+    )

@@ -1,0 +1,142 @@
+"""The inbox's second and third panes: all that a thread holds, and whom it is with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from models import Customer, Thread, db, query
+from services.common.money import ZERO
+from services.ledger import postings
+from services.orders.order_status import GOODS
+
+ENTRIES_SHOWN = 50
+LATEST = 5
+
+Rows = Sequence[Row[*tuple[Any, ...]]]
+
+_ENTRIES = """
+    SELECT it.*, m.status AS sms_status, m.failure, m.detail, mail.status, mail.last_error,
+           CASE WHEN m.direction = 'out' AND it.author IS NULL THEN 'auto_reply'
+                WHEN it.source <> 'line' THEN it.source
+                WHEN it.author IS NOT NULL THEN 'answer'
+                WHEN it.phrase IS NOT NULL THEN 'story' ELSE 'question' END AS kind,
+           (SELECT CAST(connection IS NOT NULL AND NOT polled AS int)
+            FROM events WHERE id = it.event_id)
+           + (SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = it.event_id)
+           AS attempts
+    FROM (
+        (SELECT 'line' AS source, event_id, message_id, author, text, phrase, written_at
+         FROM lines WHERE thread_id = :id ORDER BY seq DESC LIMIT :limit + :offset)
+        UNION ALL SELECT 'note', event_id, NULL, author, text, NULL, written_at
+        FROM notes WHERE thread_id = :id
+        UNION ALL SELECT 'deed', NULL, NULL, actor, NULL, phrase, done_at
+        FROM activity
+        WHERE subject = :subject
+          AND action NOT IN ('thread.answered', 'code.replaced', 'incident.decided')
+        ORDER BY written_at DESC LIMIT :limit OFFSET :offset
+    ) it
+    LEFT JOIN LATERAL (SELECT * FROM messages WHERE id = it.message_id LIMIT 1) m ON true
+    LEFT JOIN LATERAL (
+        SELECT * FROM mails WHERE cause = it.event_id AND kind = 'answer' LIMIT 1
+    ) mail ON true
+    ORDER BY it.written_at DESC
+"""
+# The thread's own order is first, however old it is.
+_ORDERS = f"""
+    SELECT o.id, o.status, o.in_review, o.total, o.created_at, {GOODS}, ARRAY(
+               SELECT ARRAY[slot, count(*) - 1] FROM deliveries
+               WHERE order_id = o.id AND NOT extra GROUP BY slot ORDER BY slot
+           ) AS slots
+    FROM orders o WHERE id = ANY (ARRAY(
+        SELECT theirs.id FROM customers c, LATERAL (
+            SELECT id, seq FROM orders WHERE customer_id = c.id ORDER BY seq DESC LIMIT {LATEST}
+        ) theirs WHERE c.email = :email ORDER BY theirs.seq DESC LIMIT {LATEST}
+    ) || CAST(:order_id AS text))
+    ORDER BY o.id = :order_id DESC, o.seq DESC
+"""
+_PAYMENTS = f"""
+    SELECT transaction_id, status, amount, created_at,
+           EXISTS (SELECT FROM reviews WHERE payment_id = p.id AND status = 'open') AS in_review
+    FROM (
+        (SELECT theirs.* FROM customers c, LATERAL (
+            SELECT * FROM payments WHERE customer_id = c.id ORDER BY seq DESC LIMIT {LATEST}
+         ) theirs WHERE c.email = :email)
+        UNION SELECT * FROM payments WHERE order_id = ANY (CAST(:order_ids AS text[]))
+    ) p WHERE status IS NOT NULL ORDER BY order_id = :order_id IS TRUE DESC, seq DESC LIMIT {LATEST}
+"""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    entries: Rows
+    """Lines, private notes and what staff did, the oldest first."""
+    has_earlier: bool
+    newest_line: str
+    """Its event."""
+
+
+@dataclass(frozen=True)
+class Person:
+    email: str
+    wallet: Customer | None
+    held: Decimal
+    orders: Rows
+    payments: Rows
+    refunds_asked: Sequence[str | None]
+    """The orders that finance has yet to deal with, and None for the wallet."""
+
+
+def of(thread: Thread, pages_back: int = 0) -> Conversation:
+    found = query.rows(
+        _ENTRIES,
+        id=thread.id,
+        subject=thread.order_id or thread.id,
+        limit=ENTRIES_SHOWN + 1,
+        offset=pages_back * ENTRIES_SHOWN,
+    )
+    # From the same statement if it can be, or a line that came just now would count as seen.
+    newest = next((it.event_id for it in found if it.source == "line"), None) or query.value(
+        "SELECT event_id FROM lines WHERE thread_id = :id ORDER BY seq DESC LIMIT 1", id=thread.id
+    )
+    return Conversation(found[:ENTRIES_SHOWN][::-1], len(found) > ENTRIES_SHOWN, newest)
+
+
+def wallet_of(thread: Thread) -> Customer | None:
+    """For the contact form, that of the account with the address that was typed."""
+    if known := thread.linked_customer_id or thread.customer_id:
+        return db.session.scalar(select(Customer).filter_by(id=known))
+    if thread.number:
+        return None
+    return db.session.scalar(
+        select(Customer).where(Customer.email == thread.contact, ~Customer.guest)
+    )
+
+
+def person(thread: Thread, wallet: Customer | None) -> Person | None:
+    """None for SMS that are linked to nobody."""
+    if thread.number and wallet is None:
+        return None
+    email = wallet.email if wallet else thread.contact
+    orders = query.rows(_ORDERS, email=email, order_id=thread.order_id)
+    order_ids = [it.id for it in orders]
+    asked = query.run(
+        """
+        SELECT order_id FROM incidents WHERE status = 'open' AND kind = 'refund_requested' AND (
+            order_id = ANY (CAST(:order_ids AS text[]))
+            OR (SELECT subject FROM events WHERE id = event_id) = 'wallet:' || :wallet_id
+        )
+        """,
+        order_ids=order_ids,
+        wallet_id=wallet.id if wallet else "",
+    )
+    return Person(
+        email,
+        wallet,
+        postings.held_by_wallet([wallet.id])[wallet.id] if wallet else ZERO,
+        orders,
+        query.rows(_PAYMENTS, email=email, order_ids=order_ids, order_id=thread.order_id),
+        list(asked.scalars()),
+    )

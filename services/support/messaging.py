@@ -1,0 +1,119 @@
+"""Writing to support, and answering. Each is an event, so a double click writes one line."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlalchemy import func, select
+
+from models import Line, Note, Thread, User, db
+from services.common.i18n import _
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict
+from services.events import event_store, mail_queue
+from services.inbox import inbox_lines, lost_answers, thread_words
+from services.orders import order_store
+from services.settlement.settle import settle_own
+from services.sms import sms_queue
+from services.support import triage
+
+LINES_SHOWN = 50
+
+
+def write(
+    event_id: str, email: str, text: str, *, customer_id: str | None, order_id: str | None
+) -> bool:
+    """False for a repeat. `customer_id` is given only where the writer is known to own it."""
+    subject = f"order:{order_id}" if order_id else f"contact:{email}"
+    outcome = event_store.claim(event_id, "support.received", subject, [subject, text])
+    if outcome is None:
+        return False
+    if order_id:
+        order_store.lock(order_id)  # Before its thread, as settle does.
+    outcome.contact = email
+    outcome.write_line = partial(
+        inbox_lines.write_question, outcome, text, email, customer_id, order_id
+    )
+    outcome.did(Phrase("Message from %(email)s.", email=email))
+    settle_own(outcome)
+    return True
+
+
+def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: str) -> None:
+    """By SMS, or else by mail and on the order's page. Whoever answers first has the thread.
+
+    `newest_seen` is the event of the last line on screen when the answer was begun.
+    """
+    triage.refuse_a_customers_own(thread)
+    outcome = event_store.claim(
+        event_id, "support.answered", f"thread:{thread.id}", [thread.id, text]
+    )
+    if outcome is None:
+        return
+    message_id = thread.number and sms_queue.accept_own(
+        event_id, thread.number, thread.contact, text, "agent"
+    )
+    thread = triage.lock(thread.id)
+    # A draft outlives its form if the page that followed Send never came.
+    if triage.has_written_since(user, thread, text, newest_seen):
+        raise Conflict(_("You have sent this answer already. Send it again only to repeat it."))
+    if colleague := colleague_since(user, thread, newest_seen):
+        raise Conflict(
+            _(
+                "Your colleague %(colleague)s has answered meanwhile. Read that, and "
+                "send again if you still want to.",
+                colleague=colleague,
+            )
+        )
+    triage.mark_read(user, thread, newest_seen)
+    outcome.contact = thread.contact
+    outcome.write_line = partial(
+        inbox_lines.write_answer, outcome, thread.id, user.email, text, message_id
+    )
+    outcome.did(Phrase("Answer to %(contact)s.", contact=thread.contact))
+    settle_own(outcome)
+    thread.assignee = thread.assignee or user.email
+    if not thread.number:
+        mail_queue.queue_answer(event_id, thread)
+    what = Phrase("Answered %(contact)s.", contact=thread.contact)
+    triage.record(user, "thread.answered", what, thread)
+    if not (thread.number or mail_queue.has_server()):
+        lost_answers.follow_mail(event_id, "kept")  # Now, while the agent is looking.
+
+
+def colleague_since(user: User, thread: Thread, newest_seen: str) -> str | None:
+    """Someone else who has answered after that event's line."""
+    authors = triage.authors_since(thread, newest_seen)
+    return next((it for it in authors if it and it != user.email), None)
+
+
+def count_notes(thread: Thread) -> int:
+    return db.session.scalars(select(func.count()).where(Note.thread_id == thread.id)).one()
+
+
+def note(event_id: str, user: User, thread: Thread, text: str, notes_seen: int) -> bool:
+    """Save a note for staff alone. It queues no mail, and no CRM hears of it.
+
+    `notes_seen` is how many the thread had when this one was begun. Returns False if the same
+    note is among the later ones: a draft outlives its form if the page that followed never came.
+    """
+    triage.refuse_a_customers_own(thread)
+    outcome = event_store.claim(event_id, "support.noted", f"thread:{thread.id}", [thread.id, text])
+    if outcome is None:
+        return True
+    triage.lock(thread.id)  # Or this and an answer could each wait for the other's words.
+    notes = select(Note.author, Note.text).filter_by(thread_id=thread.id).order_by(Note.written_at)
+    is_new = (user.email, text) not in db.session.execute(notes.offset(notes_seen)).tuples().all()
+    if is_new:
+        db.session.add(Note(event_id=event_id, thread_id=thread.id, author=user.email, text=text))
+        thread_words.add(thread.id, text)
+    else:
+        outcome.ignore("The same note was saved before.")
+    event_store.close(outcome)
+    return is_new
+
+
+def conversation(order_id: str) -> Sequence[Line]:
+    """What people wrote about an order, the oldest first."""
+    lines = select(Line).join(Thread, Line.thread_id == Thread.id)
+    theirs = lines.where(Thread.order_id == order_id, Line.phrase.is_(None))
+    return db.session.scalars(theirs.order_by(Line.seq.desc()).limit(LINES_SHOWN)).all()[::-1]

@@ -1,0 +1,1 @@
+"""Reading and writing CSV and XLSX files, whatever their rows mean."""

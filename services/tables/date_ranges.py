@@ -1,0 +1,40 @@
+"""A stretch of time, by which finance and operations narrow a list."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+
+from models import query
+from services.common import parsing
+from services.common.i18n import _
+
+
+@dataclass(frozen=True)
+class Window:
+    start: datetime | None = None
+    """Included."""
+    end: datetime | None = None
+    """Not included."""
+
+    def end_unless_that_of(self, other: "Window") -> datetime | None:
+        return None if self.end == other.end else self.end
+
+
+def completed(window: Window, table: str) -> Window:
+    """End a window that is still open at a time before which the table will get no more rows."""
+    sql = "SELECT complete_until(CAST(:table AS regclass), :end)"
+    return Window(window.start, query.value(sql, table=table, end=window.end).astimezone(UTC))
+
+
+def edge(text: str, *, is_end: bool) -> datetime:
+    """As a person types it, in UTC unless it says otherwise. A day or a month is taken in whole."""
+    try:
+        read = parsing.moment(text, UTC)
+        if isinstance(read, datetime):
+            return read.astimezone(UTC)
+        if is_end:
+            return datetime.combine(read + timedelta(days=1), time(), UTC)
+    except OverflowError:
+        raise ValueError(_("is not a date; write it as 2027-12-31")) from None
+    is_a_month = len(re.findall(r"\d+|[^\W\d]+", text)) == 2
+    return datetime.combine(read.replace(day=1) if is_a_month else read, time(), UTC)

@@ -1,0 +1,127 @@
+"""What the statements of banks and of providers have in common: their header, and their amounts.
+
+A function that reads a cell raises ValueError with words that can follow the value.
+"""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+from providers.fields import storable
+from services.common import money, parsing
+from services.common.i18n import _, current_language
+from services.common.money import ZERO
+from services.common.refusals import Invalid
+from services.tables import headers, sheets
+from services.tables.headers import Vocabulary
+from services.tables.sheets import Cell, Number, Row, shown
+from tenants.scope import current_tenant
+
+HEAD_ROWS = 60
+"""The header is among these."""
+"""A spreadsheet's number has no more."""
+
+_MINUS = re.compile(r"^([^0-9]{0,4})[-−–]\s*(.+)|(.+?)\s*[-−–]([^0-9]{0,4})$|^\((.+)\)$")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Row
+    """Where no row names two things, it is only the fullest, and is among `rows` too."""
+    named: dict[str, int]
+    rows: Iterator[Row]
+    currency: str | None
+    """As a title row states it."""
+    is_text: bool
+    one_of_several: str | None
+    """The sheet's name, if the workbook has others."""
+    above: list[Row]
+    """The title rows."""
+
+
+def table_in(data: bytes, vocabulary: Vocabulary) -> Table:
+    found = sheets.open_sheets(data, current_tenant().currency, current_language(), False)
+    if not found:
+        raise Invalid(_("Choose a file that is not empty."))
+    likeness = vocabulary.likeness_to_a_header
+    sheet, head = max(found, key=lambda it: max(map(likeness, it[1][:HEAD_ROWS])))
+    header = max(head[:HEAD_ROWS], key=likeness)
+    start, named = head.index(header), vocabulary.named_in(header)
+    below = head[start + 1 :] if len(named) > 1 else head
+    if not below:
+        raise Invalid(_("The file has a header, but no rows below it."))
+    return Table(
+        header,
+        named,
+        itertools.chain(below, sheet.rows),
+        headers.currency_above(head[:start]),
+        is_text=sheet.name is None,
+        one_of_several=sheet.name if len(found) > 1 else None,
+        above=head[:start] if len(named) > 1 else [],
+    )
+
+
+too_many_rows = sheets.too_many_rows
+
+
+def has_shifted(table: Table, cells: list[Cell]) -> bool:
+    """By a separator that is not in quotes."""
+    titles = table.header[1]
+    if not table.is_text or len(cells) <= len(titles):
+        return False
+    return any(cells[max(at for at, title in enumerate(titles) if title) + 1 :])
+
+
+def shifted() -> ValueError:
+    return ValueError(_("It has more cells than the header, so its columns have shifted."))
+
+
+def is_cut(cell: Cell) -> bool:
+    """Whether a spreadsheet has made of an id something that it cannot be had back from."""
+    if isinstance(cell, Number):
+        return cell.value >= 10**sheets.EXACT_DIGITS or bool(cell.value % 1)
+    return isinstance(cell, date)
+
+
+def currency_of(table: Table, own: Cell, amounts: Iterable[Cell], title: str) -> str:
+    """Another than the shop's, if anything says so. A title row counts if nothing else does."""
+    ours, text = current_tenant().currency, storable(shown(own))[:20]
+    told = [
+        headers.currency_named(text) or text,
+        *(headers.currency_named(shown(it)) for it in amounts),
+        headers.currency_of_column(title),
+    ]
+    codes = [code for code in told if code] or [table.currency or ours]
+    return next((code for code in codes if code != ours), ours)
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    return parsing.decimal_mark((_unsigned(it)[1] for it in texts), current_tenant().currency)
+
+
+def _unsigned(text: str) -> tuple[int, str]:
+    if minus := _MINUS.match(text[:60]):
+        return -1, "".join(filter(None, minus.groups())).strip()
+    return 1, text.replace("+", "", 1).strip() if "E+" not in text else text
+
+
+def signed_amount(cell: Cell, currency: str, mark: str | None) -> Decimal:
+    if cell in ("", "-", "–", "—"):
+        return ZERO
+    if isinstance(cell, Number):
+        sign, amount = -1 if cell.value < 0 else 1, parsing.checked_amount(abs(cell.value))
+    else:
+        sign, digits = _unsigned(shown(cell))
+        if "E+" in digits:
+            raise rounded_by_a_spreadsheet()
+        amount = parsing.amount(digits, re.escape(currency), mark)
+    if currency == current_tenant().currency and amount != money.rounded(amount):
+        raise ValueError(_("has more decimal places than the currency"))
+    return sign * amount
+
+
+def rounded_by_a_spreadsheet() -> ValueError:
+    return ValueError(_("was changed by a spreadsheet; use the file as the bank gave it"))

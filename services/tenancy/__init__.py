@@ -1,0 +1,1 @@
+"""Creating, suspending and measuring tenants; going live; staff and domains."""

@@ -1,0 +1,188 @@
+"""Shops' own domains. The table is outside row-level security: each statement names the tenant."""
+
+import ipaddress
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import dns.exception
+import dns.name
+import dns.resolver
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import IntegrityError
+
+from models import Domain, Tenant, db
+from providers.fields import storable
+from services.common.i18n import _
+from services.common.refusals import Conflict, Invalid, NotFound
+from settings import current_settings
+from tenants import hosts
+
+MOST_PER_TENANT = 10
+DNS_DEADLINE_SECONDS = 4
+
+_PROOF_PREFIX = "_shop-verification."
+_LONGEST_HOST = 253 - len(_PROOF_PREFIX)
+# A last label that starts with a digit is some spelling of an IP address.
+_HOST = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*[a-z0-9]")
+
+
+@dataclass(frozen=True)
+class Record:
+    type: str
+    name: str
+    value: str
+
+
+def host_in(typed: str) -> str:
+    """The host in an address as people write it, in the ASCII that a browser sends."""
+    authority = re.split(r"[/?#\\]", re.sub(r"(?i)^(https?:)?//", "", typed.strip()))[0]
+    name = re.sub(r":[0-9]+$", "", authority)
+    if _ip_version(authority) or _ip_version(name.strip("[]")):
+        raise Invalid(
+            _("This is an IP address. Give a name, such as shop.example.com."), field="host"
+        )
+    try:
+        # IDNA would make an i with two dots of İ, which no Turkish name has.
+        encoded = dns.name.from_unicode(name.replace("İ", "i"), None, dns.name.IDNA_2008_UTS_46)
+        host = encoded.to_text(omit_final_dot=True)
+    except (dns.exception.DNSException, UnicodeError):
+        host = ""
+    if host == hosts.base_host() or f".{host}".endswith((hosts.shops_suffix(), ".localhost")):
+        raise Invalid(
+            _("This name belongs to the installation. Give a domain of your own."), field="host"
+        )
+    if not _HOST.fullmatch(host) or len(host) > _LONGEST_HOST:
+        raise Invalid(
+            _("This is not a domain name. It should look like shop.example.com."), field="host"
+        )
+    return host
+
+
+def _ip_version(text: str) -> int | None:
+    try:
+        return ipaddress.ip_address(text).version
+    except ValueError:
+        return None
+
+
+def readable(host: str) -> str:
+    """With its Turkish or Polish letters."""
+    return dns.name.from_text(host).to_unicode(True, dns.name.IDNA_2008_Practical)
+
+
+def of(*tenants: Tenant) -> Sequence[Domain]:
+    """The one that links use comes first."""
+    theirs = select(Domain).where(Domain.tenant_id.in_(it.id for it in tenants))
+    return db.session.scalars(theirs.order_by(Domain.verified_at.nulls_last(), Domain.host)).all()
+
+
+def get(tenant: Tenant, host: str) -> Domain:
+    return _get(tenant.id, host)
+
+
+def _get(tenant_id: int, host: str) -> Domain:
+    own = select(Domain).filter_by(tenant_id=tenant_id, host=storable(host))
+    if domain := db.session.scalar(own):
+        return domain
+    raise NotFound(_("There is no such domain."))
+
+
+def claim(tenant: Tenant, host: str) -> bool:
+    """False if the tenant has it already. Whether another has it is told only after the proof."""
+    if sum(it.host != host for it in of(tenant)) >= MOST_PER_TENANT:
+        raise Invalid(
+            _("A shop can have %(most)s domains. Remove one first.", most=MOST_PER_TENANT),
+            field="host",
+        )
+    row = insert(Domain).values(tenant_id=tenant.id, host=host, token=secrets.token_hex(16))
+    return db.session.scalar(row.on_conflict_do_nothing().returning(Domain.host)) is not None
+
+
+def remove(tenant: Tenant, host: str) -> bool:
+    """False if the tenant does not have it."""
+    own = delete(Domain).filter_by(tenant_id=tenant.id, host=storable(host))
+    return db.session.scalar(own.returning(Domain.host)) is not None
+
+
+def proof(domain: Domain) -> Record:
+    return Record("TXT", _PROOF_PREFIX + domain.host, f"shop-verification={domain.token}")
+
+
+def pointer(domain: Domain) -> Record:
+    """The record that leads visitors here."""
+    base = hosts.base_host()
+    return Record({4: "A", 6: "AAAA", None: "CNAME"}[_ip_version(base)], domain.host, base)
+
+
+def verify(domain: Domain) -> bool:
+    """False if it was verified already. It commits: no connection is held during the look-up."""
+    if domain.verified_at:
+        return False
+    wanted = proof(domain)
+    db.session.commit()
+    found = _texts_at(wanted.name)
+    if not found:
+        raise Invalid(
+            _(
+                "No TXT record was found at %(name)s. A new record can take an hour to show.",
+                name=wanted.name,
+            )
+        )
+    if wanted.value not in found:
+        raise Invalid(
+            _(
+                "The TXT record at %(name)s says “%(found)s”, but it must say “%(wanted)s”.",
+                name=wanted.name,
+                found="”, “".join(it[:80] for it in sorted(found)[:3]),
+                wanted=wanted.value,
+            )
+        )
+    return mark_verified(domain)
+
+
+def mark_verified(domain: Domain) -> bool:
+    """False if it was verified already."""
+    unverified = update(Domain).filter_by(
+        tenant_id=domain.tenant_id, host=domain.host, verified_at=None
+    )
+    try:
+        with db.session.begin_nested():
+            marked = db.session.scalar(
+                unverified.values(verified_at=func.now()).returning(Domain.host)
+            )
+    except IntegrityError:
+        raise Conflict(
+            _(
+                "Another shop is served at %(host)s. Its owner or the operator must remove the "
+                "domain there first.",
+                host=readable(domain.host),
+            )
+        ) from None
+    if marked is None:
+        _get(domain.tenant_id, domain.host)  # It may have been removed since it was read.
+    return marked is not None
+
+
+def _texts_at(name: str) -> list[str]:
+    try:
+        answer = _resolver().resolve(f"{name}.", "TXT", lifetime=DNS_DEADLINE_SECONDS)
+    except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
+        return []
+    except dns.exception.DNSException:
+        raise Invalid(
+            _("The DNS gave no answer about %(name)s. Try again in a minute.", name=name)
+        ) from None
+    # Some DNS editors keep the quotes that were pasted with a value.
+    return [b"".join(it.strings).decode("ascii", "replace").strip('" ') for it in answer]
+
+
+def _resolver() -> dns.resolver.Resolver:
+    server = current_settings().dns_server
+    resolver = dns.resolver.Resolver(configure=not server)
+    if server:
+        address, _colon, port = server.partition(":")
+        resolver.nameservers, resolver.port = [address], int(port or 53)
+    return resolver

@@ -1,0 +1,66 @@
+"""The people who run the installation.
+
+They are the staff of the house: a tenant's row that is no shop, and holds their sign-ins and their
+record.
+"""
+
+from contextlib import suppress
+
+from models import Tenant, User, db
+from services.accounts import one_time_links, totp, users
+from services.common.phrases import Phrase
+from services.common.refusals import Conflict, NotFound
+from services.events import activity
+from services.tenancy import onboarding
+from tenants import directory
+from tenants.scope import acting_as
+
+_HOUSE = onboarding.NewTenant.model_construct(
+    slug=directory.HOUSE_SLUG, name="PaidOnce", currency="EUR", owner_email=""
+)
+
+
+def house() -> Tenant:
+    """It is made on first use."""
+    while (found := directory.by_slug(directory.HOUSE_SLUG)) is None:
+        with suppress(Conflict):  # Somebody made it at the same moment.
+            onboarding.add_tenant(_HOUSE)
+    return found
+
+
+def invite(email: str) -> str:
+    """Returns the link to choose a password. For an operator, it replaces every other way in."""
+    with acting_as(house()):
+        if user := users.find(email, ["operator"]):
+            void_credentials(user)
+            what = Phrase("Reset the password and two-step sign-in of %(email)s.", email=email)
+        else:
+            one_time_links.withdraw(email, "operator")
+            what = Phrase("Invited %(email)s to be an operator.", email=email)
+        activity.record(_command_line(), "operator.reset" if user else "operator.invited", what)
+        return one_time_links.issue(email, "operator", "join")
+
+
+def remove(email: str) -> None:
+    """An operator, or an invitation that is still open."""
+    with acting_as(house()):
+        if user := users.find(email, ["operator"]):
+            users.remove(user)
+        elif any(it.email == email for it in one_time_links.open_invitations()):
+            one_time_links.withdraw(email, "operator")
+        else:
+            raise NotFound(f"There is no operator {email}.")
+        what = Phrase("Removed the operator %(email)s.", email=email)
+        activity.record(_command_line(), "operator.removed", what)
+
+
+def void_credentials(user: User) -> None:
+    """Their password, sign-ins, links and two-step sign-in. Only a new link lets them in again."""
+    users.set_password(user, directory.new_token())
+    totp.turn_off(user)
+    db.session.flush()
+
+
+def _command_line() -> User:
+    """Never stored: it only signs the record."""
+    return User(email="paidonce operator", role="operator")

@@ -1,0 +1,112 @@
+"""Each tenant's month, for the operator to bill from. Months are UTC's."""
+
+import re
+from dataclasses import astuple, dataclass, fields
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any, Self
+
+from models import Tenant, query
+from services.common import money
+from services.common.i18n import _
+from services.common.refusals import Invalid
+from services.tables import exports
+from tenants import directory
+
+MODES = ("live", "test", "demo", "drill")
+
+
+@dataclass(frozen=True)
+class Month:
+    start: datetime
+
+    @classmethod
+    def named(cls, text: str | None) -> Self:
+        """With no name, the one that is running."""
+        name = text or f"{datetime.now(UTC):%Y-%m}"
+        if not re.fullmatch("2[0-9]{3}-(0[1-9]|1[0-2])", name):
+            raise Invalid(_("Write the month as YYYY-MM, such as 2026-01."))
+        return cls(datetime(int(name[:4]), int(name[5:]), 1, tzinfo=UTC))
+
+    def __str__(self) -> str:
+        return f"{self.start:%Y-%m}"
+
+    @property
+    def before(self) -> "Month":
+        return Month((self.start - timedelta(days=1)).replace(day=1))
+
+    @property
+    def after(self) -> "Month":
+        return Month((self.start + timedelta(days=31)).replace(day=1))
+
+    @property
+    def is_over(self) -> bool:
+        return self.after.start <= datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Usage:
+    month: str
+    slug: str
+    name: str
+    mode: str
+    state: str
+    currency: str
+    orders: int
+    sales: Decimal
+    returned: Decimal
+    net_sales: Decimal
+    sms_sales: Decimal
+    segments_out: int
+    segments_in: int
+    events: int
+    own_events: int
+
+
+def of(month: Month) -> list[Usage]:
+    """Of every tenant that existed in it, the live ones first."""
+    counted = query.rows(
+        "SELECT * FROM across_tenants_usage(:since, :until)",
+        since=month.start,
+        until=month.after.start,
+    )
+    figures = {it.tenant_id: it for it in counted}
+    found = [_usage(month, it, figures[it.id]) for it in directory.everyone() if it.id in figures]
+    return sorted(found, key=lambda it: (MODES.index(it.mode), it.slug))
+
+
+def table(month: Month) -> exports.Table:
+    rows = [astuple(it) for it in of(month)]
+    return exports.Table(f"usage-{month}", [it.name for it in fields(Usage)], [rows])
+
+
+def _usage(month: Month, tenant: Tenant, it: Any) -> Usage:
+    amounts = (it.sales, it.returned, it.sales - it.returned, it.sms_sales)
+    sales, returned, net_sales, sms_sales = (_exact(each, tenant.currency) for each in amounts)
+    return Usage(
+        month=str(month),
+        slug=tenant.slug,
+        name=tenant.name,
+        mode=_mode(tenant),
+        state="suspended" if tenant.suspended_at else "active",
+        currency=tenant.currency,
+        orders=it.orders,
+        sales=sales,
+        returned=returned,
+        net_sales=net_sales,
+        sms_sales=sms_sales,
+        segments_out=it.segments_out,
+        segments_in=it.segments_in,
+        events=it.events,
+        own_events=it.own_events,
+    )
+
+
+def _mode(tenant: Tenant) -> str:
+    if tenant.live:
+        return "live"
+    return "drill" if tenant.is_drill else "demo" if tenant.is_demo else "test"
+
+
+def _exact(amount: Decimal, currency: str) -> Decimal:
+    return Decimal(money.plain(amount, currency))

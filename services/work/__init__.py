@@ -1,0 +1,1 @@
+"""The registry of background work, and the metrics."""

@@ -1,0 +1,156 @@
+"""The registry of background work. The workers, the metrics and the doctor all read this table.
+
+A new kind of work is one entry here, and the SQL function that its `due` names.
+"""
+
+from services.audit import audit_runs
+from services.crm import crm_sending
+from services.drills import full_drill_queue
+from services.events import incidents
+from services.mail import alerts, mail_sending
+from services.privacy import retention
+from services.provider_calls import (
+    confirming,
+    payment_polling,
+    refund_sending,
+    sms_polling,
+    sms_sending,
+)
+from services.settlement import event_queue, order_expiry, sms_expiry
+from services.stock import batches, import_steps, imports
+from services.work.work_kind import Threads, WorkKind
+
+CALLS_PER_DESTINATION = 4
+"""A dead CRM, provider or mail server blocks this many threads and no more."""
+CALLS_TO_CUSTOMERS = 16
+"""For the webhooks of all of one tenant's customers together."""
+
+_CALLS = Threads("call", 256)
+# Anyone can become a customer and add a dead webhook, so those have threads apart.
+_CUSTOMER_CALLS = Threads("webhook", 256)
+# An audit is one transaction, so a worker may stop in the middle of it: it is then due again.
+# Full audits have threads apart, so that a long one delays no audit of new rows.
+_AUDITS = Threads("audit", 2, delays_stop=False, rest_seconds=60)
+_FULL_AUDITS = Threads("full-audit", 3, delays_stop=False, rest_seconds=60)
+
+
+def _audit_everything_and_expire() -> None:
+    """Do a tenant's daily work: the full audit, then the expiry of old bodies, mail and files."""
+    audit_runs.run(is_full=True)
+    retention.expire()
+
+
+WORK_KINDS = (
+    WorkKind("events", "settle", "across_tenants_events_due()", event_queue.settle_for_a_turn),
+    WorkKind(
+        "confirmations",
+        "dispatch",
+        f"across_tenants_confirmations_due({CALLS_PER_DESTINATION})",
+        confirming.confirm_next,
+        threads=_CALLS,
+        at_once=CALLS_PER_DESTINATION,
+    ),
+    WorkKind(
+        "crm_writes",
+        "dispatch",
+        f"across_tenants_destinations_due({CALLS_PER_DESTINATION})",
+        crm_sending.send_next,
+        threads=_CALLS,
+        at_once=CALLS_PER_DESTINATION,
+    ),
+    WorkKind(
+        "customer_webhooks",
+        "dispatch",
+        "across_tenants_webhooks_due()",
+        crm_sending.send_next_to_a_customer,
+        threads=_CUSTOMER_CALLS,
+        at_once=CALLS_TO_CUSTOMERS,
+    ),
+    WorkKind(
+        "refunds",
+        "dispatch",
+        "across_tenants_refunds_due()",
+        refund_sending.send_next,
+        threads=_CALLS,
+        at_once=CALLS_PER_DESTINATION,
+    ),
+    WorkKind(
+        "mail",
+        "dispatch",
+        f"across_tenants_mail_due({CALLS_PER_DESTINATION})",
+        mail_sending.send_next,
+        threads=_CALLS,
+        at_once=CALLS_PER_DESTINATION,
+    ),
+    WorkKind(
+        "sms",
+        "dispatch",
+        f"across_tenants_sms_due({CALLS_PER_DESTINATION})",
+        sms_sending.send_next,
+        threads=_CALLS,
+        at_once=CALLS_PER_DESTINATION,
+    ),
+    # One at a time: a carrier's rate limit is better spent on sending.
+    WorkKind(
+        "sms_polls", "dispatch", "across_tenants_polls_due()", sms_polling.ask_next, threads=_CALLS
+    ),
+    WorkKind(
+        "payment_polls",
+        "dispatch",
+        f"across_tenants_payment_polls_due({CALLS_PER_DESTINATION})",
+        payment_polling.ask_next,
+        threads=_CALLS,
+        at_once=CALLS_PER_DESTINATION,
+    ),
+    WorkKind("timelines", "dispatch", "across_tenants_timelines_due()", crm_sending.write_timeline),
+    WorkKind("expired_codes", "sweep", "across_tenants_codes_due()", batches.retire_expired),
+    WorkKind("orders", "sweep", "across_tenants_orders_due(25)", order_expiry.tend_order),
+    WorkKind(
+        "overdue_sms", "sweep", "across_tenants_messages_due(25)", sms_expiry.close_if_overdue
+    ),
+    WorkKind(
+        "old_attempts", "sweep", "across_tenants_attempts_due(100)", order_expiry.forget_attempts
+    ),
+    WorkKind(
+        "incidents",
+        "sweep",
+        "across_tenants_incidents_due()",
+        incidents.resolve_outlived,
+        every_seconds=10,
+    ),
+    # A look counts the stock of every listed product.
+    WorkKind("alerts", "sweep", "across_tenants_alerts_due()", alerts.look, every_seconds=10),
+    WorkKind(
+        "abandoned_imports",
+        "stock",
+        "across_tenants_abandoned_imports()",
+        imports.forget,
+        runs_on_hold=True,
+    ),
+    WorkKind(
+        "imports", "stock", "across_tenants_next_imports()", import_steps.take, runs_on_hold=True
+    ),
+    WorkKind(
+        "audits",
+        "audit",
+        "across_tenants_audits_of_new_rows_due()",
+        lambda: audit_runs.run(is_full=False),
+        threads=_AUDITS,
+        runs_on_hold=True,
+    ),
+    WorkKind(
+        "full_audits",
+        "audit",
+        "across_tenants_full_audits_due()",
+        _audit_everything_and_expire,
+        threads=_FULL_AUDITS,
+        runs_on_hold=True,
+    ),
+    WorkKind(
+        "full_drills",
+        "drill",
+        "across_tenants_full_drills_due()",
+        full_drill_queue.run_next,
+        runs_on_hold=True,
+    ),
+)

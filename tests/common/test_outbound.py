@@ -1,0 +1,124 @@
+"""Every address here is this machine's loopback, where the test's own server listens."""
+
+import ssl
+import time
+
+import pytest
+import trustme
+
+from app import create_app
+from providers.adapter import CallFailed
+from services.common import outbound
+from settings import Settings
+from tests.support.shop import Shop
+from tests.support.stand_ins import StandIn
+from tests.support.waiting import eventually
+
+LOOPBACK_SPELLINGS = [
+    "127.0.0.1",
+    "localhost",
+    "127.1",
+    "2130706433",
+    "0x7f.1",
+    "[::ffff:127.0.0.1]",
+]
+
+
+def call(url, allow_private_urls=True):
+    with create_app(Settings(allow_private_urls=allow_private_urls)).app_context():
+        return outbound.call("POST", url, {}, b"{}")
+
+
+@pytest.mark.parametrize("host", LOOPBACK_SPELLINGS)
+def test_a_private_address_is_not_called_however_it_is_spelt(host):
+    with StandIn() as server:
+        with pytest.raises(CallFailed, match="private or loopback"):
+            call(f"http://{host}:{server.port}/", allow_private_urls=False)
+        assert server.paths == []
+
+
+def test_a_tenant_cannot_point_anything_at_a_private_address(own_installation, crm, stripe_api):
+    own_installation.up(PAIDONCE_ALLOW_PRIVATE_URLS="1")
+    shop = Shop(own_installation)
+    destination = crm.attach(shop)
+    stripe_api.attach(shop)
+    own_installation.stop()
+    own_installation.up()
+
+    for host in LOOPBACK_SPELLINGS:
+        url = f"http://{host}:{crm.port}"
+        stripe = {"api_key": "k", "secret": "s", "base_url": url}
+        for path, body, field in [
+            ("/destinations", {"kind": "webhook", "settings": {"url": url}}, "url"),
+            ("/connections", {"name": "x", "provider": "stripe", "settings": stripe}, "base_url"),
+            ("/connections/pay/rotate", {"settings": {"send_url": url}}, "send_url"),
+        ]:
+            [fault] = shop.request("POST", path, json=body).json()["errors"]
+            assert (fault["field"], "private" in fault["message"]) == (f"settings.{field}", True)
+
+    # Addresses that were stored before are stopped when they are called.
+    assert "private" in shop.try_order(pay_with="stripe").json()["detail"]
+    shop.settled(shop.buy("tx-1"))
+    assert "private" in eventually(
+        lambda: shop.all(f"/destinations/{destination}/writes")[0]["last_error"]
+    )
+    assert crm.paths == stripe_api.paths == []
+
+
+def test_a_redirect_is_not_followed():
+    class Redirecting(StandIn):
+        def respond(self, request, body):
+            request.send_response(307)
+            request.send_header("Location", f"{self.url}/elsewhere")
+            request.end_headers()
+
+    with Redirecting() as server:
+        assert (call(f"{server.url}/a?b=c#d").status, server.paths) == (307, ["/a?b=c"])
+
+
+def test_a_server_that_drips_is_cut_off_at_the_deadline(monkeypatch):
+    class Dripping(StandIn):
+        def respond(self, request, body):
+            request.wfile.write(b"HTTP/1.1 200 ")
+            for _ in range(100):
+                request.wfile.write(b"O")
+                time.sleep(0.05)
+            request.wfile.write(b"\r\n\r\n")
+
+    monkeypatch.setattr(outbound, "DEADLINE_SECONDS", 0.3)
+    with Dripping() as server, pytest.raises(CallFailed, match="did not answer within"):
+        call(server.url)
+
+
+def test_calls_under_one_deadline_share_it(monkeypatch):
+    with StandIn() as server, create_app(Settings(allow_private_urls=True)).app_context():
+        monkeypatch.setattr(outbound, "DEADLINE_SECONDS", -1)
+        spent = outbound.under_one_deadline()
+        monkeypatch.setattr(outbound, "DEADLINE_SECONDS", 10)
+
+        assert call(server.url).status == 200
+        with pytest.raises(CallFailed, match="did not answer within"):
+            spent("POST", server.url, {}, b"")
+
+
+def test_only_the_start_of_a_huge_answer_is_read():
+    class Talkative(StandIn):
+        def answer(self, request, body):
+            return 200, "x" * 5_000_000
+
+    with Talkative() as server:
+        assert len(call(server.url).body) == outbound.MAX_REPLY_BYTES
+
+
+def test_tls_checks_the_authority_and_the_name(monkeypatch):
+    authority = trustme.CA()
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("localhost").configure_cert(tls)
+
+    with StandIn(tls) as server, authority.cert_pem.tempfile() as trusted:
+        with pytest.raises(CallFailed, match="SSLCertVerificationError"):
+            call(f"https://localhost:{server.port}")
+        monkeypatch.setenv("SSL_CERT_FILE", trusted)
+        assert call(f"https://localhost:{server.port}").status == 200
+        with pytest.raises(CallFailed, match="SSLCertVerificationError"):
+            call(f"https://127.0.0.1:{server.port}")

@@ -1,0 +1,152 @@
+from datetime import datetime
+
+import pytest
+
+from services.sms.auto_replies import DAILY_CAP_PER_CONTACT
+from services.sms.reply_rules import is_open
+from tests.support.carriers import StandardCarrier
+from tests.support.shop import OUR_NUMBER, THEIR_NUMBER, unique
+from tests.support.texting import SUPPORT_LINE, Texting
+from tests.support.waiting import at_once, eventually
+
+
+def set_up(sms, closed="We are closed.", cooldown=60):
+    for keyword, text in (("hours", "From 9 to 5."), (None, closed)):
+        sms.shop.sql(
+            "INSERT INTO auto_replies (tenant_id, id, keyword, text) VALUES (%s, %s, %s, %s)",
+            *(sms.shop.id, unique(), keyword, text),
+        )
+    sms.shop.sql(
+        "UPDATE shops SET office_hours = '{}', auto_reply_cooldown_minutes = %s WHERE {mine}",
+        cooldown,
+    )
+    return sms
+
+
+@pytest.fixture
+def sms(sms):
+    return set_up(sms)
+
+
+def replies(sms):
+    return [it["text"] for it in sms.shop.all("/messages", direction="out")]
+
+
+def test_a_keyword_is_answered_once_at_the_tenants_cost(sms):
+    asked = sms.carrier.inbound(THEIR_NUMBER, SUPPORT_LINE, "Hours?")
+
+    at_once([lambda: sms.shop.hook(asked, "sms")] * 8)
+
+    [sent] = eventually(lambda: sms.carrier.sent)
+    assert (sent.sender, sent.to, sent.text) == (SUPPORT_LINE, THEIR_NUMBER, "From 9 to 5.")
+    assert (sms.report(sent, "delivered")["ledger_ids"], replies(sms)) == ([], [sent.text])
+    [thread] = sms.shop.threads()
+    assert (thread["status"], [it["text"] for it in thread["lines"]]) == (
+        "open",
+        ["Hours?", sent.text],
+    )
+
+
+def test_other_texts_are_answered_only_outside_office_hours(sms):
+    sms.receive("Where is my code?", to=SUPPORT_LINE)
+    sms.shop.sql("UPDATE shops SET office_hours = NULL WHERE {mine}")
+    sms.receive("And mine?", "+12025550144", SUPPORT_LINE)
+
+    assert replies(sms) == ["We are closed."]
+
+
+def test_a_contact_gets_one_per_cooldown_whatever_it_writes_and_where(sms):
+    lines = [SUPPORT_LINE, *(f"+1202555019{digit}" for digit in range(5))]
+    for number in lines[1:]:
+        sms.shop.post("/numbers", number=number, connection="sms")
+
+    at_once([lambda it=it: sms.receive(f"Hello {it}", to=it) for it in lines])
+    assert len(replies(sms)) == 1
+
+    sms.shop.sql("UPDATE messages SET created_at = created_at - interval '61 min' WHERE {mine}")
+    sms.receive("hours", to=SUPPORT_LINE)
+    assert len(replies(sms)) == 2
+
+
+def test_the_keyword_that_an_out_of_hours_reply_names_is_answered_once(sms):
+    for text in ("Anybody there?", "HOURS", "Thanks", "hours"):
+        sms.receive(text, to=SUPPORT_LINE)
+
+    assert replies(sms) == ["We are closed.", "From 9 to 5."]
+
+
+@pytest.mark.parametrize(
+    ("sender", "to", "text"),
+    [
+        ("55501", SUPPORT_LINE, "hours"),
+        ("ExampleBank", SUPPORT_LINE, "hours"),
+        (OUR_NUMBER, SUPPORT_LINE, "hours"),
+        (THEIR_NUMBER, SUPPORT_LINE, "[Auto-Reply] I am away"),
+        (THEIR_NUMBER, SUPPORT_LINE, "Bu otomatik yanıttır."),
+        (THEIR_NUMBER, SUPPORT_LINE, "Wiadomość wygenerowana automatycznie"),
+        (THEIR_NUMBER, SUPPORT_LINE, "We are closed."),
+        (THEIR_NUMBER, SUPPORT_LINE, "STOP"),
+        (THEIR_NUMBER, OUR_NUMBER, "hours"),
+        (THEIR_NUMBER, "+12025550188", "hours"),
+    ],
+)
+def test_robots_stop_words_and_numbers_that_are_not_the_shops_get_none(sms, sender, to, text):
+    event = sms.receive(text, sender, to)
+
+    assert (event["status"], replies(sms)) == ("settled", [])
+
+
+def test_someone_who_sent_stop_gets_none_but_reaches_the_inbox(sms):
+    sms.receive("STOP", to=SUPPORT_LINE)
+
+    event = sms.receive("hours", to=SUPPORT_LINE)
+
+    assert ("has sent STOP" in event["note"], replies(sms)) == (True, [])
+    assert len(sms.shop.threads()[0]["lines"]) == 2
+
+
+@pytest.mark.parametrize(("cooldown", "ours"), [(60, 1), (0, 2)])
+def test_two_shops_whose_auto_replies_are_wired_to_each_other_stop(make_shop, cooldown, ours):
+    one_line, other_line = "+12025550197", "+12025550198"
+    with StandardCarrier() as here, StandardCarrier() as there:
+        one = set_up(Texting(make_shop(), here), "Back at nine.", cooldown)
+        two = set_up(Texting(make_shop(), there), "Back on Monday.", cooldown)
+        one.shop.post("/numbers", number=one_line, connection="sms")
+        two.shop.post("/numbers", number=other_line, connection="sms")
+        heard = []
+        here.otherwise = lambda it: heard.append(two.receive(it.text, it.sender, it.to))
+        there.otherwise = lambda it: heard.append(one.receive(it.text, it.sender, it.to))
+
+        one.receive("Hello", other_line, one_line)
+
+        eventually(lambda: any("No auto-reply" in event["note"] for event in heard))
+        assert (len(replies(one)), len(replies(two))) == (ours, 1)
+
+
+def test_a_robot_that_never_says_the_same_thing_is_stopped_by_the_cap(sms):
+    sms.shop.sql("UPDATE shops SET auto_reply_cooldown_minutes = 0 WHERE {mine}")
+    heard = []
+    sms.carrier.otherwise = lambda it: heard.append(sms.receive(unique(), it.to, it.sender))
+
+    sms.receive("Hello", to=SUPPORT_LINE)
+
+    eventually(lambda: any("the daily cap" in event["note"] for event in heard))
+    assert len(replies(sms)) == DAILY_CAP_PER_CONTACT
+
+
+@pytest.mark.parametrize(
+    ("moment", "opened"),
+    [
+        ("2026-01-05 08:59", False),
+        ("2026-01-05 09:00", True),
+        ("2026-01-05 17:00", False),
+        ("2026-01-06 12:00", False),
+        ("2026-01-11 23:00", True),
+        ("2026-01-12 01:59", True),
+        ("2026-01-11 01:00", False),
+    ],
+)
+def test_office_hours_may_run_past_midnight(moment, opened):
+    hours = {"1": ["09:00", "17:00"], "7": ["20:00", "02:00"]}
+
+    assert is_open(hours, datetime.fromisoformat(f"{moment}+03:00")) is opened

@@ -1,0 +1,172 @@
+import io
+
+import openpyxl
+import pytest
+
+from services.common.refusals import Invalid
+from services.sms import recipient_lists
+
+ONE, TWO, THREE = "+48500100200", "+48600100201", "+48700100202"
+
+
+@pytest.fixture(autouse=True)
+def in_a_polish_shop(neighbour):
+    with neighbour.scope():
+        yield
+
+
+def workbook(*sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def uploaded(text):
+    return recipient_lists.uploaded(text.encode())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{ONE}\r\n\r\n {TWO} \n{THREE}\n",
+        f"{ONE}, {TWO}; {THREE},",
+        f"{ONE} {TWO} {THREE}",
+        f"{ONE}\t{TWO}\t{THREE}",
+        f"Anna Nowak {ONE}\nBen, {TWO}\n'{THREE}",
+        f"1. {ONE}\n2) Ben {TWO}\n3. {THREE}",
+        f"{ONE} Anna Nowak\nBen <{TWO}>\nCem tel:{THREE}",
+        f"1\tAnna\t{ONE}\n2\tBen\t{TWO}\n3\tCem\t{THREE}",
+        f"Customer,Phone\n500200300,{ONE}\n500200301,{TWO}\n500200302,{THREE}",
+    ],
+)
+def test_a_pasted_list_is_read_however_it_is_separated(text):
+    assert recipient_lists.pasted(text).entries == [ONE, TWO, THREE]
+
+
+def test_spaces_inside_a_number_do_not_split_it_and_a_line_of_words_is_kept():
+    entries = recipient_lists.pasted("+48 500 100 200\n500100201 500100202\nask Ben").entries
+
+    assert entries == ["+48 500 100 200", "500100201", "500100202", "ask Ben"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{ONE}\n{TWO}\n{THREE}",
+        f"Our customers in 2030\n\n{ONE}\n{TWO}\n{THREE}",
+        f"{ONE},{TWO},{THREE}",
+        f"Anna Nowak {ONE}\n{TWO} Ben\nCem: {THREE}",
+        f"Anna Nowakowska {ONE}\n{TWO}\n{THREE}",
+        f"1,Anna,{ONE},2030-01-05\n2,Ben,{TWO},2030-01-06\n3,Cem,{THREE},2030-01-07",
+        f"Anna;5260250274;{ONE}\nBen;5260250275;{TWO}\nCem;5260250276;{THREE}",
+        f"Phone list\nID;Cep Telefonu\n500200300;{ONE}\n500200301;{TWO}\n500200302;{THREE}",
+        f"Telefon;Komórka\n221234567;{ONE}\n221234568;{TWO}\n;{THREE}",
+        f'phone\n="{ONE}"\n\'{TWO}\n{THREE}.0',
+    ],
+)
+def test_a_files_column_of_numbers_is_found(text):
+    assert uploaded(text).entries == [ONE, TWO, THREE]
+
+
+def test_a_line_of_more_numbers_than_a_sheet_has_columns_is_read_whole():
+    numbers = [f"+48500100{it:03}" for it in range(500)]
+
+    assert uploaded(",".join(numbers) + "\n" + TWO).entries == [*numbers, TWO]
+
+
+def test_a_cell_of_many_numbers_is_not_cut_short():
+    numbers = [f"+48500100{it:03}" for it in range(30)]
+
+    assert uploaded(f"Name;Phone\nA;{TWO}\nB;{' '.join(numbers)}").entries == [TWO, *numbers]
+
+
+def test_a_name_is_left_out_only_where_one_whole_number_remains():
+    lines = ["Anna 600 100 201", "600100202 (home)", "600100203 ext. 12", "A600100204"]
+
+    entries = recipient_lists.pasted("\n".join(lines)).entries
+
+    assert entries == ["600 100 201", "600100202", *lines[2:]]
+
+
+def test_a_lines_numbering_is_not_read_as_a_country_code():
+    assert recipient_lists.pasted("34. 600100201").entries == ["600100201"]
+
+
+@pytest.mark.parametrize(
+    "cell", ["48,600,100,201", "48600100201,00", "4.8600100201E+10", "4,8600100201E10"]
+)
+def test_a_number_that_a_spreadsheet_wrote_its_own_way_keeps_its_digits(cell):
+    assert uploaded(f"Name;Phone\nAnna;{cell}").entries == ["48600100201"]
+    assert recipient_lists.pasted(cell).entries == ["48600100201"]
+
+
+def test_a_workbooks_number_cells_keep_their_digits_and_its_notes_are_passed_over():
+    data = workbook([["Sample notes"]], [["Name", "GSM"], ["Anna", 48500100200], ["Ben", TWO]])
+
+    listed = recipient_lists.uploaded(data)
+
+    assert listed.entries == ["48500100200", TWO]
+    assert listed.remarks == ["The numbers were read from the column “GSM”."]
+
+
+def test_shortened_and_empty_cells_are_named_by_their_rows():
+    listed = uploaded(f"Name;Phone\nAnna;{ONE}\nBen;4,85E+10\nCem;\nDana;4.86001E+10")
+
+    assert listed.entries == [ONE, "4,85E+10", "4.86001E+10"]
+    assert "shortened the number in these rows: 3, 5." in listed.remarks[1]
+    assert listed.remarks[2] == "These rows have no number: 4."
+    assert uploaded(f"{ONE}\n4,85E+10\n{TWO}").entries == [ONE, "4,85E+10", TWO]
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "left_out"),
+    [
+        (recipient_lists.pasted, f"no phone\n{ONE}\n{TWO}", "“no phone”"),
+        (recipient_lists.pasted, f"Anna\tunknown\nBen\t{ONE}\nCem\t{TWO}", "“unknown”"),
+        (uploaded, f"ask Anna\nask Ben\n{ONE}\n{TWO}", "“ask Anna”, “ask Ben”"),
+    ],
+)
+def test_what_is_taken_for_a_heading_is_named(read, text, left_out):
+    listed = read(text)
+
+    assert listed.entries == [ONE, TWO]
+    assert listed.remarks[-1] == f"Taken for a heading, and left out: {left_out}."
+
+
+def test_what_was_read_from_a_file_reads_the_same_from_the_text_box():
+    text = f'Name;Phone\nA;unknown\nB;"{ONE}, {TWO}"\nC;4,85E+10\nD;500 100 203\nE;12'
+    entries = uploaded(text).entries
+
+    assert entries == ["unknown", ONE, TWO, "4,85E+10", "500 100 203", "12"]
+    assert recipient_lists.pasted("\n".join(entries)).entries == entries
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (f"Phone 1,Phone 2\n{ONE},{TWO}".encode(), "“Phone 1”, “Phone 2”"),
+        (f"Anna,500200300,{ONE}\nBen,500200301,{TWO}".encode(), "Several columns"),
+        (workbook([[ONE]], [[TWO]]), "Several sheets"),
+        (b"Name,City\nAnna,Warsaw", "no column of phone numbers"),
+        (b"", "no column of phone numbers"),
+        (b"%PDF-1.7", "RTF or PDF"),
+        (b"5" * 5_000_001, "larger than 5 MB"),
+        (f"{ONE}\n".encode() * 10_001, "more than 10,000"),
+        (f"Anna {ONE}\n--\n".encode() * 6000, "more than 10,000"),
+        (f"{ONE}\n".encode() * 300_000, "more than 10,000"),
+    ],
+    ids=lambda it: it if isinstance(it, str) else "",
+)
+def test_a_file_that_cannot_be_read_one_way_is_refused_with_its_cause(data, cause):
+    with pytest.raises(Invalid, match=cause):
+        recipient_lists.uploaded(data)
+
+
+def test_ten_thousand_fit_under_a_title_and_a_header():
+    assert len(uploaded("Customers\nphone\n" + f"{ONE}\n" * 10_000).entries) == 10_000
+    with pytest.raises(Invalid, match="more than 10,000"):
+        recipient_lists.pasted(f"{ONE}," * 10_001)
