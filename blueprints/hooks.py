@@ -75,7 +75,7 @@ async def answer_if_ordinary(app: Flask, environ: WSGIEnvironment) -> Response |
             answer = await gate.receive_if_ordinary(slug, name, knock)
         except Exception as error:
             return _counted(_failure(error), arrived)
-        return answer and _counted(_response(answer), arrived)
+        return _counted(_response(answer), arrived) if answer else None
 
 
 def _answer(asked: Request, slug: str, name: str, token: str | None) -> Response:

@@ -163,4 +163,4 @@ class RefusalCount(TenantTable):
     bytes: Mapped[int]
     """Of those that were kept."""
     lots: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
-    """How many requests and bytes each allowance has kept. See `services/gate/refusal_quotas.py`."""
+    """The requests and bytes that each allowance has kept. See `gate/refusal_quotas.py`."""

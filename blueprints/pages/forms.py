@@ -217,7 +217,8 @@ class Count(Line):
 
     def parse(self, text: str) -> int:
         digits = "".join(text.split())
-        if not (digits.isascii() and digits.isdigit() and self.least <= int(digits) <= self.most):
+        is_number = digits.isascii() and digits.isdigit() and len(digits) < 100
+        if not (is_number and self.least <= int(digits) <= self.most):
             raise ValueError(
                 _(
                     "This must be a whole number from %(least)s to %(most)s.",

@@ -22,7 +22,7 @@ def keep_typed() -> None:
 
 def posted_quantities() -> dict[str, int]:
     """Returns the form's quantities by SKU. Raises Invalid."""
-    count = forms.Count("", 0, shelves.MAX_QUANTITY).bind(forms.Form(), "quantity")
+    count = forms.Count("", 0, shelves.MAX_QUANTITY, _form=forms.Form(), name="quantity")
     posted = zip(request.form.getlist("sku"), request.form.getlist("quantity"), strict=False)
     try:
         return {

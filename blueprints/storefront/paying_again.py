@@ -56,7 +56,7 @@ def _place_the_same(story: Story) -> str:
 
 def _same_wish(story: Story) -> ordering.Wish:
     order, way, recalled = story.order, story.connection, typed.recalled()
-    terms_in_force = legal.in_force().values() if order.terms_id else []
+    terms_in_force: list[str | None] = [*legal.in_force().values()] if order.terms_id else []
     if order.terms_id not in (terms_in_force or [legal.for_the_reader().get("terms")]):
         raise Conflict(_("The terms have changed. Read them, and order again."))
     if way is None or not way.offered:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from models import Base
 from services.gate.gate_pool import Database
@@ -95,7 +95,7 @@ def _key_columns(sealed: SealedColumn) -> list[Identifier]:
     return [Identifier(column.name) for column in Base.metadata.tables[sealed.table].primary_key]
 
 
-def _statement(text: str, sealed: SealedColumn, **more: Composable) -> Composable:
+def _statement(text: str, sealed: SealedColumn, **more: Composable) -> Composed:
     key = _key_columns(sealed)
     return SQL(text).format(
         table=Identifier(sealed.table),

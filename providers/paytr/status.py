@@ -110,7 +110,7 @@ class Status(BaseModel):
             facts.append(refund_fact(merchant_oid, refund_id, listed.return_amount))
         if any(listed.may_be_ours and listed.return_amount for listed in self.returns):
             # A running total is never added to single refunds, so ours cannot count twice.
-            total = sum((listed.return_amount or 0 for listed in self.returns), Decimal())
+            total = sum(filter(None, (listed.return_amount for listed in self.returns)), Decimal())
             whole = refund_fact(merchant_oid, f"total:{total:.2f}", total)
             facts.append(whole.model_copy(update={"refund_id": None}))
         return facts

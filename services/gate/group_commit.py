@@ -91,11 +91,11 @@ class Groups(Generic[T, R]):
             is_everyones = len(group) == 1 or _is_the_databases(error)
             results = [error if is_everyones else _Spoiled()] * len(group)
         awaited = []
-        for (_, answers), result in zip(group, results, strict=True):
+        for place, (_, answers) in enumerate(group):
             if isinstance(answers, asyncio.Future):
-                awaited.append((answers, result))
+                awaited.append((answers, results[place]))
             else:
-                answers.put(result)
+                answers.put(results[place])
         if awaited:  # A process has one loop, and it is woken once for all of them.
             awaited[0][0].get_loop().call_soon_threadsafe(_resolve, awaited)
 

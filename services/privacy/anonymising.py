@@ -32,7 +32,8 @@ _MESSAGES = f"""
 """
 _THREADS = f"""
     SELECT id FROM threads WHERE id IN (
-        {data_subjects.THREADS} UNION SELECT id FROM threads WHERE customer_id IN ({data_subjects.WALLETS})
+        {data_subjects.THREADS}
+        UNION SELECT id FROM threads WHERE customer_id IN ({data_subjects.WALLETS})
     )
 """
 _EVENTS = f"""

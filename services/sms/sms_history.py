@@ -100,7 +100,7 @@ def progress(bulks: Sequence[Bulk]) -> dict[str, Progress]:
     )
     sums = sums.where(Message.bulk_id.in_([bulk.id for bulk in bulks])).group_by(Message.bulk_id)
     return {
-        bulk_id: Progress(dict(zip(GROUPS, counts, strict=True)), unsent, charged, held)
+        str(bulk_id): Progress(dict(zip(GROUPS, counts, strict=True)), unsent, charged, held)
         for bulk_id, unsent, charged, held, *counts in db.session.execute(sums)
     }
 

@@ -29,25 +29,24 @@ _SAME_MESSAGE = """
 """
 
 
-def _shortening_carrier(provider_code: str) -> type[Carrier] | None:
+def _shortens_senders(provider_code: str) -> bool:
     adapter = ADAPTERS.get(provider_code)
-    if adapter and issubclass(adapter, Carrier) and adapter.shortens_senders:
-        return adapter
-    return None
+    return adapter is not None and issubclass(adapter, Carrier) and adapter.shortens_senders
 
 
 def readings(provider_code: str, sender: str) -> list[str]:
     """Return the senders under which a webhook from this whole number may have been applied."""
-    digits, carrier = sender[-KEPT_DIGITS:], _shortening_carrier(provider_code)
-    if carrier is None or not digits.isdigit():
+    digits = sender[-KEPT_DIGITS:]
+    if not (_shortens_senders(provider_code) and digits.isdigit()):
         return [sender]
     return [sender, SHORTENED + digits]
 
 
 def complete_or_postpone(subject: Subject) -> bool:
     """Complete the sender of a message that is to be settled. False if it is to wait instead."""
-    carrier = _shortening_carrier(subject.provider_code)
-    event = carrier and query.first(
+    if not _shortens_senders(subject.provider_code):
+        return True
+    event = query.first(
         """
         SELECT id, connection, fact, received_at > now() - :patience AS may_wait FROM events
         WHERE subject = :subject AND provider_code = :code AND status IN ('pending', 'failed')
@@ -58,7 +57,7 @@ def complete_or_postpone(subject: Subject) -> bool:
         mark=SHORTENED,
         patience=PATIENCE,
     )
-    if not (carrier and event):
+    if event is None:
         return True
     fact = SmsFact.model_validate(event.fact)
     digits = fact.sender.removeprefix(SHORTENED)
@@ -122,7 +121,7 @@ def _written_to(digits: str) -> str | None:
 
 def learn(provider_code: str, listed: SmsFact, twin_id: str | None) -> None:
     """Give a listed message's sender to its webhook's, whether that waits or has been applied."""
-    if _shortening_carrier(provider_code) is None or listed.sender.startswith(SHORTENED):
+    if not _shortens_senders(provider_code) or listed.sender.startswith(SHORTENED):
         return
     sender = phones.as_reported(listed.sender)
     was_waiting = query.run(

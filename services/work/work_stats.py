@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from redis import Redis, RedisError
+from rq.utils import as_text
 
 _KEY = "paidonce:work"
 
@@ -56,6 +57,6 @@ def read(redis: Redis) -> defaultdict[str, Totals]:
     """Return the totals of all workers, by kind. Raises RedisError."""
     totals: defaultdict[str, Totals] = defaultdict(Totals)
     for name, value in redis.hgetall(_KEY).items():
-        kind, _, field = name.decode().partition(":")
+        kind, _, field = as_text(name).partition(":")
         setattr(totals[kind], field, float(value))
     return totals

@@ -45,7 +45,7 @@ def test_every_adapter_has_its_rows():
 def test_a_payment_providers_row_is_true(name):
     adapter, row = ADAPTERS[name], dict(PAYMENTS[name])
     is_gateway = issubclass(adapter, Gateway)
-    source = "".join(it.read_text() for it in PACKAGE.glob(f"{name}*.py"))
+    source = "".join(it.read_text() for it in PACKAGE.glob(f"{name}/*.py"))
     otherwise = "notified" if adapter.takes_hooks else "no"
 
     assert row.pop("Currencies") == (", ".join(adapter.currencies) or "any")

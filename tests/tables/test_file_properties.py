@@ -133,7 +133,7 @@ def shop(installation):
 
 def test_every_module_that_opens_a_file_is_tried():
     opens = re.compile(r"\b((sheets|sheet_streams)\.read|table_in|PriceSheet)\(")
-    modules = Path(services.__file__).parent.glob("*.py")
+    modules = Path(services.__file__).parent.rglob("*.py")
 
     openers = {it.stem for it in modules if opens.search(it.read_text())}
 
