@@ -1,4 +1,4 @@
-"""The rules of docs/guarantees.md, written a second time: every way in which a story may end.
+"""What the books must hold after the run, by `docs/reference/guarantees.md`.
 
 Which of two racing events comes first is not ours to know. So the model takes every order of
 arrival that the provider's own clock allows, and the books must show one of the endings.

@@ -1,4 +1,4 @@
-# Alert rules for Prometheus. Each has a section in docs/runbook.md.
+# Alert rules for Prometheus. Each has a section in docs/operations/runbook.md.
 #
 # Every target reports the whole installation, so the rules take the `max` of targets, never the sum.
 groups:
@@ -10,7 +10,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Prometheus cannot scrape PaidOnce.
-          runbook: docs/runbook.md#paidonceunreachable
+          runbook: docs/operations/runbook.md#paidonceunreachable
 
       - alert: PaidOnceDatabaseDown
         expr: max by (job) (paidonce_database_up == 0)
@@ -18,7 +18,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: PostgreSQL is away, stalled or read-only, so the gate stores nothing.
-          runbook: docs/runbook.md#paidoncedatabasedown
+          runbook: docs/operations/runbook.md#paidoncedatabasedown
 
       - alert: PaidOnceGateFailing
         expr: |
@@ -27,7 +27,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The gate has answered providers with a server error.
-          runbook: docs/runbook.md#paidoncegatefailing
+          runbook: docs/operations/runbook.md#paidoncegatefailing
 
       - alert: PaidOnceGateSlow
         expr: |
@@ -38,7 +38,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than one answer in a hundred takes over a second.
-          runbook: docs/runbook.md#paidoncegateslow
+          runbook: docs/operations/runbook.md#paidoncegateslow
 
       - alert: PaidOnceNotificationsRefused
         expr: |
@@ -48,7 +48,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The gate keeps refusing notifications as {{ $labels.verdict }}.
-          runbook: docs/runbook.md#paidoncenotificationsrefused
+          runbook: docs/operations/runbook.md#paidoncenotificationsrefused
 
       - alert: PaidOnceEventsUnsettled
         expr: max by (job) (paidonce_oldest_unsettled_event_age_seconds) > 120
@@ -56,7 +56,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: An event has been unsettled for {{ $value | humanizeDuration }}.
-          runbook: docs/runbook.md#paidonceeventsunsettled
+          runbook: docs/operations/runbook.md#paidonceeventsunsettled
 
       - alert: PaidOnceEventsFailed
         expr: max by (job) (paidonce_events_failed) > 0
@@ -64,7 +64,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Events have used up their tries, and wait for a re-push.
-          runbook: docs/runbook.md#paidonceeventsfailed
+          runbook: docs/operations/runbook.md#paidonceeventsfailed
 
       - alert: PaidOncePauseHoldsEvents
         expr: max by (job) (paidonce_events_paused) > 0
@@ -72,7 +72,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Events are waiting on a paused connection.
-          runbook: docs/runbook.md#paidoncepauseholdsevents
+          runbook: docs/operations/runbook.md#paidoncepauseholdsevents
 
       - alert: PaidOnceDispatchStalled
         expr: max by (job) (paidonce_oldest_outbox_row_age_seconds{destination="timeline"}) > 120
@@ -80,7 +80,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No worker is emptying the outbox.
-          runbook: docs/runbook.md#paidoncedispatchstalled
+          runbook: docs/operations/runbook.md#paidoncedispatchstalled
 
       - alert: PaidOnceOutboxBacklog
         expr: |
@@ -90,7 +90,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A tenant's CRM is far behind.
-          runbook: docs/runbook.md#paidonceoutboxbacklog
+          runbook: docs/operations/runbook.md#paidonceoutboxbacklog
 
       - alert: PaidOnceMailStuck
         expr: max by (job) (paidonce_oldest_unsent_mail_age_seconds) > 900
@@ -98,7 +98,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A mail has been unsent for {{ $value | humanizeDuration }}.
-          runbook: docs/runbook.md#paidoncemailstuck
+          runbook: docs/operations/runbook.md#paidoncemailstuck
 
       - alert: PaidOnceIncidentsOpen
         expr: max by (job, kind) (paidonce_incidents_open) > 0
@@ -106,14 +106,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Incidents of the kind {{ $labels.kind }} have been open for an hour.
-          runbook: docs/runbook.md#paidonceincidentsopen
+          runbook: docs/operations/runbook.md#paidonceincidentsopen
 
       - alert: PaidOnceAuditFindings
         expr: max by (job) (paidonce_audit_findings) > 0
         labels: {severity: critical}
         annotations:
           summary: The audit has found a fault in a tenant's books.
-          runbook: docs/runbook.md#paidonceauditfindings
+          runbook: docs/operations/runbook.md#paidonceauditfindings
 
       - alert: PaidOnceAuditOverdue
         expr: |
@@ -123,11 +123,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The audit has stopped running, or a tenant has had no full one for over a day.
-          runbook: docs/runbook.md#paidonceauditoverdue
+          runbook: docs/operations/runbook.md#paidonceauditoverdue
 
       - alert: PaidOnceOnHold
         expr: max by (job) (paidonce_on_hold) > 0
         labels: {severity: critical}
         annotations:
           summary: The installation was restored, and sells nothing until it is released.
-          runbook: docs/runbook.md#paidonceonhold
+          runbook: docs/operations/runbook.md#paidonceonhold

@@ -1,5 +1,5 @@
 # One machine, with its servers and TLS. The settings are in `.env`, beside this file.
-# See docs/deploy.md.
+# See docs/operations/deploy.md.
 name: paidonce
 
 x-paidonce: &paidonce

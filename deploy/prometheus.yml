@@ -1,4 +1,4 @@
-# An example: Prometheus watching one installation. See docs/runbook.md.
+# An example: Prometheus watching one installation. See docs/operations/runbook.md.
 global:
   scrape_interval: 30s
   evaluation_interval: 30s

@@ -71,7 +71,7 @@ def restore(file: Path, key_file: BinaryIO | None) -> None:
     click.echo(
         "The installation is on hold. Once started, it stores notifications and can be read, but "
         "it sells and sends nothing, because codes sold since the backup would be sold again.\n"
-        'Follow "After a restore" in docs/runbook.md, and then run `paidonce release`.'
+        'Follow "After a restore" in docs/operations/runbook.md, and then run `paidonce release`.'
     )
 
 

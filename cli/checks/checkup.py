@@ -370,7 +370,7 @@ def _hold(patient: Patient) -> Check:
             "failed",
             f"Restored to {restored_to.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC and on hold: "
             "nothing is sold or sent.",
-            'Follow "After a restore" in docs/runbook.md, and then run `paidonce release`.',
+            'Follow "After a restore" in the runbook, and then run `paidonce release`.',
         )
     return "The installation is not on hold."
 

@@ -1,4 +1,4 @@
-"""The tables in docs/providers.md say what the adapters' classes say."""
+"""The tables in docs/providers/README.md say what the adapters' classes say."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ from providers.gateway import Gateway
 from providers.hook_token import TokenCarrier
 
 PACKAGE = Path(providers.__file__).parent
-PAGE = (PACKAGE.with_name("docs") / "providers.md").read_text()
+PAGE = (PACKAGE.with_name("docs") / "providers/README.md").read_text()
 
 
 def table(heading):

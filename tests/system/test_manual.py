@@ -1,4 +1,4 @@
-"""`docs/running.md` lists every command, flag and setting."""
+"""`docs/reference/running.md` lists every command, flag and setting."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from cli.installation import variable_of
 from cli.main import main
 from settings import Settings
 
-MANUAL = (Path(__file__).parents[2] / "docs/running.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/running.md").read_text()
 
 
 def commands(group, path=()):

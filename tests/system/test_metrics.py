@@ -16,7 +16,7 @@ from tests.support.watching import METRICS_TOKEN, Scrape
 
 ROOT = Path(__file__).parents[2]
 RULES = (ROOT / "deploy/alerts.yml").read_text()
-RUNBOOK = (ROOT / "docs/runbook.md").read_text()
+RUNBOOK = (ROOT / "docs/operations/runbook.md").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -176,6 +176,8 @@ def test_the_runbook_has_each_alert_and_each_metric(watched):
     alerts = re.findall(r"- alert: (\w+)", RULES)
 
     assert re.findall(r"^### (PaidOnce\w+)$", RUNBOOK, re.M) == alerts != []
-    assert re.findall(r"runbook: docs/runbook.md#(\w+)", RULES) == [it.lower() for it in alerts]
+    assert re.findall(r"runbook: docs/operations/runbook.md#(\w+)", RULES) == [
+        it.lower() for it in alerts
+    ]
     for name in re.findall(r"^# TYPE (\w+)", scrape(watched).text, re.M):
         assert f"`{name}`" in RUNBOOK
