@@ -2,33 +2,20 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import pyotp
 import pytest
 
 from tests.support import signing
+from tests.support.accounts import NEW_PASSWORD, is_signed_in, turn_on_totp
 from tests.support.buying import bought, check_out, fill_cart, once_it_says
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import PASSWORD, customer, staff, stranger
 from tests.support.waiting import at_once, eventually
-
-NEW_PASSWORD = "another sample password"
-
-
-def is_signed_in(visitor, path="/account"):
-    return visitor.get(path).path.rstrip("/") == path
 
 
 def copy_of(visitor, shop):
     thief = stranger(shop)
     thief.cookies = dict(visitor.cookies)
     return thief
-
-
-def turn_on_totp(visitor, area="/account"):
-    page = visitor.get(f"{area}/security")
-    app = pyotp.TOTP(page.texts(".copyable code")[0])
-    assert "is on" in page.submit("Turn on", current=PASSWORD, code=app.now())
-    return app
 
 
 def test_a_wallet_and_old_orders_open_only_behind_the_mailed_link(shop, smtp):

@@ -4,35 +4,23 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import requests
 
-from models import db
-from services.accounts import one_time_links
 from services.orders import order_links
-from tests.accounts.test_accounts import NEW_PASSWORD, is_signed_in, turn_on_totp
 from tests.support import operators
+from tests.support.accounts import (
+    NEW_PASSWORD,
+    api_key_works,
+    is_signed_in,
+    make_api_key,
+    reset_link,
+    turn_on_totp,
+)
 from tests.support.buying import bought, order_id
-from tests.support.shop import ANNA, BEN
+from tests.support.shop import BEN
 from tests.support.visitors import PASSWORD, customer, staff, stranger
 from tests.support.waiting import eventually
 
 OWNER = "owner@example.com"
-
-
-def reset_link(shop, email=ANNA, role="customer"):
-    with shop.scope():
-        link = one_time_links.issue(email, role, "reset")
-        db.session.commit()
-    return link
-
-
-def make_key(visitor, path="/console/api-keys"):
-    return visitor.get(path).submit("Make a key", label="Till").texts(".copyable code")[0]
-
-
-def works(shop, key):
-    headers = {"Authorization": f"Bearer {key}"}
-    return requests.get(f"{shop.installation.url}/api/v1/products", headers=headers).ok
 
 
 def dealer(shop):
@@ -71,26 +59,26 @@ def test_new_credentials_end_older_links(shop, change):
 
 def test_a_dealers_reset_leads_to_their_keys_but_only_past_the_second_step(shop):
     anna = dealer(shop)
-    key, app = make_key(anna, "/account/api"), turn_on_totp(anna)
+    key, app = make_api_key(anna, "/account/api"), turn_on_totp(anna)
 
     step = stranger(shop).get(reset_link(shop)).submit("Save", password=NEW_PASSWORD)
     assert f"…{key[-4:]}" not in step
     page = step.submit("Sign in", code=app.at(int(time.time()) + 30))
 
-    assert (page.path, works(shop, key)) == ("/account/security", True)
+    assert (page.path, api_key_works(shop, key)) == ("/account/security", True)
     assert page.submit(f"Revoke: {key[-4:]}").path == "/account/security"
-    assert not works(shop, key)
+    assert not api_key_works(shop, key)
 
 
 def test_an_owners_reset_lists_the_keys_that_they_may_know(shop):
-    key, partners = make_key(staff(shop)), make_key(staff(shop, email=BEN))
+    key, partners = make_api_key(staff(shop)), make_api_key(staff(shop, email=BEN))
 
     page = stranger(shop).get(reset_link(shop, OWNER, "owner")).submit("Save", password=PASSWORD)
 
     assert "API keys keep working" in page
     assert page.texts(".items code") == [f"…{shop.api_key[-4:]}", f"…{key[-4:]}"]
     page.submit(f"Revoke: {key[-4:]}")
-    assert [works(shop, it) for it in (key, partners, shop.api_key)] == [False, True, True]
+    assert [api_key_works(shop, it) for it in (key, partners, shop.api_key)] == [False, True, True]
     assert not staff(shop, "agent").get("/console/security").texts(".items code")
 
 
@@ -98,7 +86,7 @@ def test_an_owners_reset_lists_the_keys_that_they_may_know(shop):
 @pytest.mark.parametrize("is_kept", [False, True])
 def test_an_owners_keys_end_with_them_unless_taken_over(shop, button, is_kept):
     owner = staff(shop)
-    own, key = make_key(owner), make_key(staff(shop, email=BEN))
+    own, key = make_api_key(owner), make_api_key(staff(shop, email=BEN))
     assert f"Belongs to {BEN}" in owner.get("/console/api-keys")
     page = owner.get("/console/staff")
     assert f"…{key[-4:]} Till" in page
@@ -107,7 +95,7 @@ def test_an_owners_keys_end_with_them_unless_taken_over(shop, button, is_kept):
 
     page = page.submit(button, **{"role": "finance"} if "role" in button else {})
 
-    assert [works(shop, it) for it in (key, own, shop.api_key)] == [is_kept, True, True]
+    assert [api_key_works(shop, it) for it in (key, own, shop.api_key)] == [is_kept, True, True]
     assert ("1 API key that they made no longer works" in page) != is_kept
     assert f"…{key[-4:]}" in owner.get("/console/activity").texts("tbody tr")[1]
 
@@ -119,18 +107,21 @@ def test_removing_an_owner_tells_of_the_keys_that_belong_to_nobody(shop, role, i
 
     page = owner.get("/console/staff").submit("Remove")
 
-    assert ("belong to no owner keep working" in page, works(shop, shop.api_key)) == (is_told, True)
+    assert ("belong to no owner keep working" in page, api_key_works(shop, shop.api_key)) == (
+        is_told,
+        True,
+    )
 
 
 @pytest.mark.parametrize("is_kept", [False, True])
 def test_the_operators_reset_ends_an_owners_keys_unless_kept(installation, shop, is_kept):
-    key, partners = make_key(staff(shop)), make_key(staff(shop, email=BEN))
+    key, partners = make_api_key(staff(shop)), make_api_key(staff(shop, email=BEN))
     form = operators.operator(installation).get(f"/operator/tenants/{shop.slug}/reset-owner")
     assert f"{OWNER}, who made 1 API key" in form
 
     form.submit("Reset", email=OWNER, reason="Asked", keeps_keys="y" if is_kept else None)
 
-    assert [works(shop, it) for it in (key, partners)] == [is_kept, True]
+    assert [api_key_works(shop, it) for it in (key, partners)] == [is_kept, True]
 
 
 def test_a_key_that_is_being_made_does_not_outlive_its_makers_demotion(shop):

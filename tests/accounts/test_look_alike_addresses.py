@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import create_engine
 
 from providers.fields import Email
-from tests.accounts.test_ending_access import make_key, reset_link, works
+from tests.support.accounts import api_key_works, make_api_key, reset_link
 from tests.support.buying import bought, order_id
 from tests.support.shop import OUR_NUMBER, THEIR_NUMBER, unique, verdict
 from tests.support.smtp import all_sent
@@ -129,7 +129,7 @@ def test_of_two_accounts_the_true_one_stays_and_gets_what_the_other_had(shop):
     shop.post("/numbers", number=OUR_NUMBER, connection="pay", customer=wallet[STAND_IN])
     shop.sql("INSERT INTO tiers VALUES (%s, 'tier_1', 'Gold', 5)", shop.id)
     shop.sql("UPDATE customers SET tier_id = 'tier_1' WHERE {mine} AND email = %s", STAND_IN)
-    key, link = make_key(other, "/account/api"), reset_link(shop, STAND_IN)
+    key, link = make_api_key(other, "/account/api"), reset_link(shop, STAND_IN)
     for email, stopped in ((YASIN, False), (STAND_IN, True)):
         shop.sql(
             "INSERT INTO opt_outs (tenant_id, contact, customer_id, stopped, said_at) "
@@ -140,7 +140,7 @@ def test_of_two_accounts_the_true_one_stays_and_gets_what_the_other_had(shop):
     upgrade(shop)
 
     assert other.get("/account").path == "/account/sign-in"
-    assert (works(shop, key), stranger(shop).get(link).status) == (False, 404)
+    assert (api_key_works(shop, key), stranger(shop).get(link).status) == (False, 404)
     assert "CODE-1" in true.get(f"/orders/{order_id(order)}")
     assert shop.wallet(YASIN) == (60, 0)
     assert shop.sql("SELECT id FROM customers WHERE {mine} AND tier_id > ''") == [(wallet[YASIN],)]
@@ -194,7 +194,7 @@ def test_of_two_staff_accounts_the_owners_stays(shop):
 
 
 def test_an_old_keys_maker_is_found_in_the_record(shop):
-    key = make_key(staff(shop))
+    key = make_api_key(staff(shop))
     [(owner_id,)] = shop.sql("SELECT id FROM users WHERE {mine}")
     shop.sql("UPDATE api_keys SET made_by = NULL WHERE {mine}")
 

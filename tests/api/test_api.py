@@ -7,8 +7,8 @@ from openapi_schema_validator import OAS31Validator
 from openapi_spec_validator import validate
 
 from blueprints.api.operations import OPERATIONS
-from tests.providers.test_adapters import AWKWARD_JSON, with_each_value_replaced
 from tests.support import signing
+from tests.support.mutations import AWKWARD_JSON, with_each_value_replaced
 from tests.support.shop import ANNA, OUR_NUMBER, unique
 from tests.support.waiting import eventually
 

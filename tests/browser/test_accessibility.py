@@ -1,9 +1,8 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 
-from tests.support.browser import DESKTOP, PHONE
+from tests.support.browser import DESKTOP, PHONE, accessibility_faults
 from tests.support.tour import Tour
 from tests.support.visitors import stranger
 
@@ -21,17 +20,6 @@ def tour(installation):
     return made
 
 
-def faults_of(tab):
-    found = Axe().run(tab).response["violations"]
-    faults = [
-        (it["id"], it["nodes"][0]["html"])
-        for it in found
-        if it["impact"] in ("serious", "critical")
-    ]
-    is_too_wide = tab.evaluate("document.documentElement.scrollWidth > innerWidth")
-    return faults + ["it scrolls sideways"] * is_too_wide
-
-
 @pytest.mark.parametrize("look", LOOKS)
 def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
     options, language = LOOKS[look]
@@ -45,12 +33,12 @@ def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
         is_shown = page.html.html and "Content-Disposition" not in page.headers
         if is_shown and page.path.rstrip("/") == path.rstrip("/"):
             opened[visitor].goto(f"{visitor.origin}{path}?lang={language}")
-            faults[path] = faults_of(opened[visitor])
+            faults[path] = accessibility_faults(opened[visitor])
 
     guest = tabs.open(f"{stranger(tour.shop).origin}/console/sign-in", **options)
     guest.get_by_role("button", name="Sign in").click()
     guest.get_by_role("alert").wait_for()
-    faults["a refused form"] = faults_of(guest)
+    faults["a refused form"] = accessibility_faults(guest)
     assert {path: it for path, it in faults.items() if it} == {}
     assert len(faults) > 50
 
@@ -106,6 +94,6 @@ def test_axe_finds_no_serious_fault_on_what_a_form_answers(tour, tabs):
             fill()
         tab.get_by_role("button", name=re.compile(f"^{button}")).first.click()
         tab.locator(outcome).first.wait_for()
-        faults[path] = faults_of(tab)
+        faults[path] = accessibility_faults(tab)
 
     assert {path: it for path, it in faults.items() if it} == {}

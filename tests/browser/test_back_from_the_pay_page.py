@@ -3,16 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_accessibility import faults_of
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, accessibility_faults, press
 from tests.support.buying import publish_terms
 from tests.support.shop import ANNA
 from tests.support.visitors import staff, stranger
 from tests.support.waiting import eventually
-
-
-def press(tab, name):
-    tab.get_by_role("button", name=name).first.click()
 
 
 @pytest.fixture
@@ -44,7 +39,7 @@ def test_back_from_the_pay_page_ends_with_one_payment_and_its_codes(shop, tabs, 
     cart.go_back()
 
     expect(cart.get_by_text("We have received no payment for it")).to_be_visible()
-    assert faults_of(cart) == []
+    assert accessibility_faults(cart) == []
     press(cart, "Put it back in the cart")
     expect(cart.get_by_label("E-mail")).to_have_value(ANNA)
     cart.get_by_label("Quantity").fill("2")

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support import buying
-from tests.support.crowds import busy_shop, one_web_process, served_by
+from tests.support.deployment.crowds import busy_shop, one_web_process, served_by
 from tests.support.shop import ANNA
 from tests.support.visitors import stranger
 

@@ -3,9 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_accessibility import faults_of
-from tests.browser.test_gateway_journeys import press
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, accessibility_faults, press
 from tests.support.shop import ANNA
 from tests.support.visitors import stranger
 
@@ -34,7 +32,7 @@ def test_a_guest_is_posted_back_from_iyzico_to_their_code(tab, iyzico, notifies)
     tab.get_by_label("Card (iyzico)").check()
     for name, label in LABELS.items():
         tab.get_by_label(label).fill(iyzico.buyer[name])
-    assert faults_of(tab) == []
+    assert accessibility_faults(tab) == []
 
     press(tab, "Pay")
     press(tab, "Pay now")

@@ -3,8 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_accessibility import faults_of
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, accessibility_faults, press
 from tests.support.gateways import BUYER
 from tests.support.shop import ANNA
 from tests.support.visitors import stranger
@@ -21,10 +20,6 @@ def tab(make_shop, tabs, paytr, payu):
     press(opened, "Add to cart")
     opened.get_by_label("E-mail").fill(ANNA)
     return opened
-
-
-def press(where, name):
-    where.get_by_role("button", name=name).first.click()
 
 
 def open_paytr(tab):
@@ -46,10 +41,10 @@ def test_a_guest_pays_in_paytrs_frame(tab, paytr, takes_the_buyer_back):
 
 def test_axe_finds_no_serious_fault_in_the_details_or_around_the_frame(tab):
     tab.get_by_label("Card (PayTR)").check()
-    assert faults_of(tab) == []
+    assert accessibility_faults(tab) == []
 
     expect(open_paytr(tab).get_by_text("Pay now")).to_be_visible()
-    assert faults_of(tab) == []
+    assert accessibility_faults(tab) == []
 
 
 def test_a_guest_whose_card_is_declined_pays_with_payu(tab):

@@ -4,16 +4,12 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, press
 from tests.support.buying import publish_terms
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.smtp import all_sent
 from tests.support.tour import picture
 from tests.support.visitors import PASSWORD, add_user, staff, stranger
-
-
-def press(tab, name, role="button"):
-    tab.get_by_role(role, name=name).first.click()
 
 
 def sign_in(tab, url, email):

@@ -1,8 +1,7 @@
 from playwright.sync_api import expect
 
 from services.ledger.ledger_totals import FEW
-from tests.ledger.test_export import post_history
-from tests.ledger.test_page import add_wallets
+from tests.support.ledger_rows import add_wallets, post_history
 from tests.support.shop import ANNA
 from tests.support.visitors import staff
 

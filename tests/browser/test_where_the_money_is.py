@@ -3,14 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, press
 from tests.support.shop import ANNA
 from tests.support.smtp import all_sent
 from tests.support.visitors import PASSWORD, staff, stranger
-
-
-def press(tab, name, role="button"):
-    tab.get_by_role(role, name=name).first.click()
 
 
 @pytest.fixture

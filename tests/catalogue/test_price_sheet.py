@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 from services.catalogue import price_import
-from tests.support.sheets import workbook
+from tests.support.files.sheets import workbook
 from tests.support.visitors import staff
 from tests.support.waiting import at_once
 

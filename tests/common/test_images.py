@@ -8,7 +8,7 @@ from PIL import Image
 
 from services.common import images
 from services.common.refusals import Invalid
-from tests.support.crowds import one_web_process, served_by, worker_of
+from tests.support.deployment.crowds import one_web_process, served_by, worker_of
 from tests.support.visitors import staff
 from tests.support.waiting import at_once
 

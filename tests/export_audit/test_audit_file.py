@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from cli.checks.audit import audit as audit_command
 from services.export_audit import export_findings
 from services.tables import sheets
-from tests.support.sheets import workbook
+from tests.support.files.sheets import workbook
 
 PLAIN = "transaction_id,code,amount\nt1,AAAA-1111,25.00\nt2,BBBB-2222,10\nt1,CCCC-3333,25.00\n"
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.finance.test_refunds import sold, spend
 from tests.support.buying import bought, order_id
 from tests.support.receipts import amounts
-from tests.support.refunding import ask, mails, payment_id
+from tests.support.refunding import ask, mails, payment_id, sold, spend_from_wallet
 from tests.support.shop import ANNA
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once
@@ -75,7 +74,7 @@ def test_what_the_sender_reports_of_a_refund_outlasts_its_correction(shop):
 def test_a_refund_to_the_wallet_that_was_spent_or_paid_out_stands(shop):
     order = sold(shop)
     refund_id = ask(shop, order=order, to="wallet", amount="20")
-    spend(shop, "5")
+    spend_from_wallet(shop, "5")
     assert "PLN 5.00 of this refund has been spent" in correct(shop, refund_id)
 
     shop.top_up("100")

@@ -1,14 +1,9 @@
-from urllib.parse import quote
-
 import pytest
 
 from tests.support.shop import ANNA, OUR_NUMBER, THEIR_NUMBER
 from tests.support.visitors import staff
 from tests.support.waiting import eventually
-
-
-def page_of(visitor, event_id):
-    return visitor.get(f"/console/events/{quote(event_id)}")
+from tests.support.watching import event_page
 
 
 def test_an_agent_sees_all_that_an_event_did_but_no_code_and_no_signature(shop, crm):
@@ -19,7 +14,7 @@ def test_an_agent_sees_all_that_an_event_did_but_no_code_and_no_signature(shop, 
         shop.hook(signed)
     eventually(lambda: shop.sql("SELECT FROM outbox WHERE {mine} AND status = 'sent'")[1:])
 
-    page = page_of(staff(shop, "agent"), event_id)
+    page = event_page(staff(shop, "agent"), event_id)
 
     assert page.texts("h2")[:5] == ["Attempts", "Ledger", "Delivery", "Inbox line", "CRM writes"]
     assert "It came 8 times. Duplicate × 7" in page
@@ -46,11 +41,11 @@ def test_an_event_leads_to_its_payment_and_has_the_time_that_the_lists_show(shop
     shop.sql("UPDATE shops SET time_zone = 'Europe/Istanbul' WHERE {mine}")
     shop.sql("UPDATE events SET received_at = '2026-01-05 10:00Z' WHERE {mine}")
 
-    page = page_of(staff(shop, "finance"), "pay:evt-2")
+    page = event_page(staff(shop, "finance"), "pay:evt-2")
 
     assert "13:00:00 2026-01-05 10:00:00 UTC" in page.texts("#summary")[0]
     assert page.follow("Payment ").texts("#timeline h3") == ["pay:evt-2"]
-    assert "/payments/" not in page_of(staff(shop, "agent"), "pay:evt-2").response.text
+    assert "/payments/" not in event_page(staff(shop, "agent"), "pay:evt-2").response.text
 
 
 def test_an_event_that_a_pause_holds_up_says_so(shop):
@@ -59,11 +54,11 @@ def test_an_event_that_a_pause_holds_up_says_so(shop):
 
     with shop.paused():
         refund = shop.refund("tx-1", "1.00")
-        assert [paused in page_of(finance, it) for it in (done, refund)] == [False, True]
-        payment = page_of(finance, refund).follow("Payment ")
+        assert [paused in event_page(finance, it) for it in (done, refund)] == [False, True]
+        payment = event_page(finance, refund).follow("Payment ")
         assert paused in payment.submit(f"Re-push: {refund}")
 
-    assert paused not in page_of(finance, refund)
+    assert paused not in event_page(finance, refund)
 
 
 @pytest.mark.parametrize("is_a_customers", [False, True])
@@ -73,7 +68,7 @@ def test_an_sms_shows_its_text_and_leads_to_its_thread(shop, is_a_customers):
     sms = {"message_id": "m-1", "from": THEIR_NUMBER, "to": OUR_NUMBER, "text": "<b>Hello</b>"}
     event = shop.settled(shop.send(shop.notification("sms.received", **sms)))
 
-    page = page_of(staff(shop, "agent"), event["id"])
+    page = event_page(staff(shop, "agent"), event["id"])
 
     assert f"SMS Received Sender {THEIR_NUMBER} Recipient {OUR_NUMBER}" in page
     assert ["<b>Hello</b>" in it for it in (page, page.follow("Open the thread"))] == [True] * 2

@@ -5,11 +5,11 @@ from html import unescape
 import pytest
 
 from services.drills import replay_drill
-from tests.finance.test_event_page import page_of
 from tests.support import signing
 from tests.support.shop import ANNA, OUR_NUMBER, THEIR_NUMBER
 from tests.support.visitors import staff
 from tests.support.waiting import eventually
+from tests.support.watching import event_page
 
 POLL = {"HX-Request": "true"}
 WARNING = "notified more than twice"
@@ -70,7 +70,7 @@ def test_the_list_answers_a_poll_only_when_there_is_news(shop):
 def test_finance_sees_each_body_without_secrets_and_an_agent_sees_none(shop):
     sale(shop, times=2, remark=f"<b>leaked</b> {signing.STANDARD_SECRET}")
 
-    finance, agent = (page_of(staff(shop, it), "pay:evt-1") for it in ("finance", "agent"))
+    finance, agent = (event_page(staff(shop, it), "pay:evt-1") for it in ("finance", "agent"))
 
     assert ["<b>leaked</b> whsec_••••••••" in it for it in finance.texts("pre")] == [True, True]
     assert finance.text.count("Answered in") == agent.text.count("Answered in") == 2
@@ -86,7 +86,7 @@ def test_a_billed_sms_has_its_debit_on_its_timeline(shop):
     event = shop.settled(shop.send(shop.notification("sms.received", **sms)))
     finance = staff(shop, "finance")
 
-    assert "0.045" in page_of(finance, event["id"]).texts("#ledger")[0]
+    assert "0.045" in event_page(finance, event["id"]).texts("#ledger")[0]
     assert finance.get("/console/ledger").texts("#rows td:nth-child(3)") == ["Received"]
 
 
@@ -114,7 +114,7 @@ def test_a_re_push_applies_a_failed_event_once_and_leaves_an_applied_one_alone(s
         shop.sql("UPDATE events SET status = 'failed' WHERE {mine}")
     finance = staff(shop, "finance")
 
-    assert "queued again" in page_of(finance, event_id).submit("Re-push")
+    assert "queued again" in event_page(finance, event_id).submit("Re-push")
     assert shop.settled(event_id)["status"] == "settled"
     again = finance.get("/console/payments").follow("tx-1").submit("Re-push")
 
@@ -132,7 +132,7 @@ def test_a_re_push_tries_a_failed_crm_write_again(shop, crm):
         "UPDATE outbox SET status = 'failed', last_error = 'x' WHERE {mine} AND destination_id > ''"
     )
 
-    assert "CRM writes are queued again" in page_of(staff(shop), "pay:evt-1").submit("Re-push")
+    assert "CRM writes are queued again" in event_page(staff(shop), "pay:evt-1").submit("Re-push")
     eventually(lambda: not shop.sql(unsent))
 
 

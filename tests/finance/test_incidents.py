@@ -4,8 +4,8 @@ import pytest
 
 from models import db
 from services.events import incidents
-from tests.payments.test_refund_posting import failure, tell
 from tests.support.buying import check_out
+from tests.support.payment_facts import refund_failure, settle_facts
 from tests.support.refunding import ask, once_it_is, paid_order, refunded
 from tests.support.shop import ANNA, unique
 from tests.support.visitors import staff, stranger
@@ -153,7 +153,7 @@ def test_a_failed_refund_ends_once_as_much_has_gone_back(shop, stripe_api, way):
 
 def test_a_failure_that_the_provider_reported_ends_at_a_refund_made_in_its_panel(shop):
     shop.settled(shop.buy("tx-1")), shop.settled(shop.refund("tx-1", "20", "re-1"))
-    tell(shop, failure(20, "re-1"), tx="tx-1")
+    settle_facts(shop, refund_failure(20, "re-1"), tx="tx-1")
     assert still_open(shop) == ["refund_failed"]
 
     shop.refund("tx-1", "20", unique())

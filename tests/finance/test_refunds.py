@@ -6,24 +6,19 @@ import pytest
 
 from tests.support import banking
 from tests.support.buying import check_out, order_id
-from tests.support.refunding import ask, gone_back, mails, payment_id, refusal, try_refund
+from tests.support.refunding import (
+    ask,
+    gone_back,
+    mails,
+    payment_id,
+    refusal,
+    sold,
+    spend_from_wallet,
+    try_refund,
+)
 from tests.support.shop import ANNA
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once
-
-
-def sold(shop, *amounts):
-    """An order, paid by `tx-1`, `tx-2` and so on."""
-    its_id = shop.place()
-    for number, amount in enumerate(amounts or ["50"], 1):
-        shop.settled(shop.pay(f"tx-{number}", amount, order=its_id))
-    return its_id
-
-
-def spend(shop, amount):
-    shop.post("/products", sku="other", name="Other", price=amount)
-    shop.add_codes("OTHER-1", sku="other")
-    shop.place(sku="other", pay_with="wallet")
 
 
 @pytest.mark.parametrize("pay_with", ["pay", "wallet"])
@@ -135,14 +130,14 @@ def test_a_surplus_goes_back_and_leaves_the_sale_alone(shop):
 
 def test_a_second_payment_that_was_spent_does_not_undo_the_sale_in_its_place(shop):
     sold(shop, "50", "50")
-    spend(shop, "50")
+    spend_from_wallet(shop, "50")
 
     assert refusal(shop, payment=payment_id(shop, "tx-2"), reference="R-1")[0] == 402
 
 
 def test_with_its_surplus_spent_only_the_whole_sale_can_go_back(shop):
     order = sold(shop, "60")
-    spend(shop, "10")
+    spend_from_wallet(shop, "10")
 
     assert "surplus has been spent" in refusal(shop, order=order, amount="10", reference="R-1")[1]
     ask(shop, order=order, amount="50", reference="R-1")
@@ -165,7 +160,7 @@ def test_a_guests_surplus_comes_back_out_of_the_account_that_collected_it(shop):
     shop.settled(shop.pay("tx-1", "80", order=order))
     page = customer(shop).get("/account")
     page.visitor.post(page.html.select_one("form[action*=collect]")["action"])
-    spend(shop, "10")
+    spend_from_wallet(shop, "10")
 
     assert refusal(shop, order=order, amount="30", reference="R-1")[0] == 402
     ask(shop, order=order, amount="20", reference="R-1")
@@ -260,7 +255,7 @@ def test_the_wallets_money_is_paid_out_unasked_only_with_all_the_rest(partly_giv
 def test_a_surplus_still_goes_before_the_sale_when_the_wallet_was_given_some(partly_given):
     shop, order = partly_given
     shop.settled(shop.pay("tx-2", "25", order=order))
-    spend(shop, "15")
+    spend_from_wallet(shop, "15")
 
     ask(shop, payment=payment_id(shop, "tx-2"), reference="R-1")
 

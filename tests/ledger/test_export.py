@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.support.ledger_rows import post_history
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import staff
 
@@ -35,26 +36,6 @@ def test_the_export_has_what_the_api_has(shop):
         "thread_id": sale["thread_id"],
     }
     assert export(shop, f"customer={purchase['customer']}") == [payment, purchase]
-
-
-def post_history(shop, count, every="1 minute"):
-    """Rows of 1.00, from midnight UTC on 5 January 2026."""
-    customer = shop.post("/customers", email=ANNA)["id"]
-    shop.keeps_books = False
-    shop.sql(
-        f"""
-        WITH causes AS (
-            INSERT INTO events (tenant_id, id, provider_code, type, digest, status)
-            SELECT {shop.id}, 'pay:' || n, 'pay', 'payment.succeeded', '', 'settled'
-            FROM generate_series(0, {count - 1}) n
-        )
-        INSERT INTO ledger (tenant_id, id, event_id, kind, from_account, to_account, amount,
-                            customer_id, balance_after, posted_at)
-        SELECT {shop.id}, n, 'pay:' || n, 'payment', 'provider', 'wallet', 1, '{customer}', n + 1,
-               timestamptz '2026-01-05 00:00Z' + n * interval '{every}'
-        FROM generate_series(0, {count - 1}) n
-        """
-    )
 
 
 def test_a_window_includes_its_start_and_not_its_end_however_it_is_written(shop):

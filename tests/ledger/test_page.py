@@ -9,24 +9,14 @@ from models import db
 from services.gate import event_log
 from services.ledger import ledger_rows, ledger_totals
 from services.tables import exports
-from tests.ledger.test_export import post_history
 from tests.support import signing
+from tests.support.ledger_rows import add_wallets, post_history
 from tests.support.shop import ANNA, BEN, OUR_NUMBER, THEIR_NUMBER
 from tests.support.visitors import staff
 
 
 def entries(visitor, **query):
     return visitor.get("/console/ledger", params=query).texts("#rows td:first-child .strong")
-
-
-def add_wallets(shop, count):
-    """With 2.00 in each."""
-    shop.keeps_books = False
-    shop.sql(
-        "INSERT INTO customers (tenant_id, id, email, balance)"
-        " SELECT %s, n, n || '@example.com', 2 FROM generate_series(1, %s) n",
-        *(shop.id, count),
-    )
 
 
 def sheet_of(content):

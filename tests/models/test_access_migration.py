@@ -3,7 +3,7 @@
 from alembic import command
 
 from cli.migrate import alembic_config, bring_up_to_date
-from tests.models.test_sms_migration import empty_database
+from tests.support.databases import empty_database
 
 OLD_ROWS = """
     INSERT INTO installation (restored_to) VALUES (now());

@@ -5,8 +5,7 @@ from sqlalchemy import create_engine
 
 from cli.migrate import alembic_config
 from models import Base
-from tests.audit.test_audit import FAULTS
-from tests.support.planting import shop_with_history
+from tests.support.planting import FAULTS, shop_with_history
 
 
 def test_the_migrations_make_what_the_models_describe(installation):

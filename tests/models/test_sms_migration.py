@@ -1,17 +1,15 @@
 """SMS rows that the first schema holds are carried over."""
 
 import json
-from contextlib import contextmanager
 
 import psycopg
 import pytest
 from alembic import command
-from sqlalchemy import NullPool, create_engine
 
 from cli.migrate import alembic_config
 from providers.netgsm.facts import of_webhook
 from services.events.event_store import as_row
-from tests.support.shop import unique
+from tests.support.databases import empty_database
 
 PHONE = "5320000001"
 OLD_ID = f"netgsm:77:{PHONE}:delivered"
@@ -39,24 +37,6 @@ OLD_ROWS = f"""
         ('+48600100201', false, now() - interval '1 day'), ('0048600100201', true, now()),
         ('+12025550142', true, now());
 """
-
-
-@contextmanager
-def empty_database(installation):
-    name = f"old_{unique()}"
-    with installation.connect(autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name} TEMPLATE template0")
-    engine = create_engine(
-        "postgresql+psycopg://",
-        creator=lambda: installation.connect(dbname=name),
-        poolclass=NullPool,
-    )
-    try:
-        with engine.begin() as connection:
-            yield connection
-    finally:
-        with installation.connect(autocommit=True) as server:
-            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import pytest
 from models import db
 from services.orders import order_store
 from services.stock import reservations
-from tests.payments.test_refund_posting import failure, tell
 from tests.support.buying import check_out, order_id
+from tests.support.payment_facts import refund_failure, settle_facts
 from tests.support.refunding import ask
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.smtp import all_sent
@@ -130,7 +130,7 @@ def test_a_refund_that_failed_is_told_once_and_not_as_paying_twice(shop, smtp, i
         shop.settled(shop.refund("tx-1", "20", refund_id="R-1"))
     before = len(told(shop, smtp))
 
-    tell(shop, failure("20", id="R-1"), tx="tx-1")
+    settle_facts(shop, refund_failure("20", id="R-1"), tx="tx-1")
 
     [mail] = told(shop, smtp)[before:]
     assert ("has returned to us" in mail.text, "paid twice" in mail.text) == (not is_ours, False)

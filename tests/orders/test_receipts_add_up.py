@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from services.orders import receipts
-from tests.payments.test_refund_posting import failure, tell
+from tests.support.payment_facts import refund_failure, settle_facts
 from tests.support.receipts import set_tax
 from tests.support.refunding import try_refund
 from tests.support.shop import ANNA, unique
@@ -59,8 +59,8 @@ class Life:
     def fail_a_refund(self):
         event = self.any("events", "fact", "type = 'payment.refunded'")
         if event != "none":
-            failed = failure(event["amount"], id=event["refund_id"])
-            tell(self.shop, failed, tx=event["transaction_id"])
+            failed = refund_failure(event["amount"], id=event["refund_id"])
+            settle_facts(self.shop, failed, tx=event["transaction_id"])
 
     def cancel(self):
         self.shop.settled(self.shop.cancel(self.payment("transaction_id")))

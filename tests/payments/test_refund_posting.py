@@ -1,59 +1,18 @@
 """Disputes and failed refunds, told as facts. Anna's order costs 50.00 PLN."""
 
-from datetime import UTC, datetime
-from decimal import Decimal
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models import db
-from providers.facts import PaymentFact
-from services.events import event_store
-from services.events.event_store import Subject
 from services.payments.payment_state import payment_state
-from services.settlement.settle import settle_subject
+from tests.support.payment_facts import at, dispute, fact, refund_failure, settle_facts
 from tests.support.shop import ANNA, unique
-
-
-def at(minute):
-    return datetime(2026, 1, 5, 10, minute, tzinfo=UTC)
-
-
-def fact(kind, amount, minute=0, **more):
-    return PaymentFact(
-        key=unique(),
-        type=f"payment.{kind}",
-        transaction_id="tx",
-        happened_at=at(minute),
-        amount=Decimal(amount),
-        **more,
-    )
-
-
-def dispute(kind="disputed", amount=50, minute=1, id="dp_1", **more):
-    return fact(kind, amount, minute, dispute_id=id, **more)
-
-
-def failure(amount, id="re_1", began=1, minute=5):
-    return fact("refund_failed", amount, minute, refund_id=id, refund_began_at=at(began))
-
-
-def tell(shop, *facts, tx="tx"):
-    """They are settled together."""
-    with shop.scope():
-        for told in facts:
-            event_store.store(
-                "pay", "pay", told.model_copy(update={"transaction_id": tx, "key": unique()})
-            )
-        settle_subject(Subject("pay", f"payment:{tx}"))
-        db.session.commit()
 
 
 @pytest.fixture
 def delivered(shop):
     order_id = shop.place()
-    tell(shop, fact("succeeded", 50, order=order_id))
+    settle_facts(shop, fact("succeeded", 50, order=order_id))
     return order_id
 
 
@@ -62,8 +21,8 @@ def open_incidents(shop):
 
 
 def test_a_dispute_posts_once_and_puts_the_wallet_in_debt(shop, delivered):
-    tell(shop, dispute(detail="fraudulent", respond_by=at(30)))
-    tell(shop, dispute(minute=2))
+    settle_facts(shop, dispute(detail="fraudulent", respond_by=at(30)))
+    settle_facts(shop, dispute(minute=2))
 
     assert shop.ledger() == [("payment", 50), ("purchase", 50), ("refund", 50)]
     assert (shop.payment("tx"), shop.wallet()) == (("disputed", 50, 50), (-50, 0))
@@ -74,10 +33,10 @@ def test_a_dispute_posts_once_and_puts_the_wallet_in_debt(shop, delivered):
 
 
 def test_a_won_dispute_is_reversed_once_and_ends_its_incident(shop, delivered):
-    tell(shop, dispute())
-    tell(shop, dispute("dispute_won", minute=9))
-    tell(shop, dispute("dispute_won", minute=9))
-    tell(shop, dispute(minute=2))
+    settle_facts(shop, dispute())
+    settle_facts(shop, dispute("dispute_won", minute=9))
+    settle_facts(shop, dispute("dispute_won", minute=9))
+    settle_facts(shop, dispute(minute=2))
 
     *_, refund, reversal = shop.all("/ledger")
     assert (reversal["kind"], reversal["reverses"]) == ("reversal", refund["ledger_id"])
@@ -86,9 +45,9 @@ def test_a_won_dispute_is_reversed_once_and_ends_its_incident(shop, delivered):
 
 
 def test_a_lost_dispute_posts_nothing_more(shop, delivered):
-    tell(shop, dispute())
-    tell(shop, dispute("dispute_lost", minute=9))
-    tell(shop, dispute("dispute_lost", minute=9))
+    settle_facts(shop, dispute())
+    settle_facts(shop, dispute("dispute_lost", minute=9))
+    settle_facts(shop, dispute("dispute_lost", minute=9))
 
     assert shop.ledger(kind="refund") == [("refund", 50)]
     assert [it["detail"] for it in open_incidents(shop)] == [
@@ -97,21 +56,21 @@ def test_a_lost_dispute_posts_nothing_more(shop, delivered):
 
 
 def test_an_inquiry_takes_nothing_until_it_becomes_a_dispute(shop, delivered):
-    tell(shop, dispute(amount=0))
+    settle_facts(shop, dispute(amount=0))
     assert (shop.payment("tx"), len(open_incidents(shop))) == (("succeeded", 50, 0), 1)
 
-    tell(shop, dispute("dispute_won", 0, minute=2))
-    tell(shop, dispute(minute=3))
+    settle_facts(shop, dispute("dispute_won", 0, minute=2))
+    settle_facts(shop, dispute(minute=3))
 
     assert (shop.payment("tx"), len(open_incidents(shop))) == (("disputed", 50, 50), 1)
 
 
 def test_a_payment_known_to_be_disputed_delivers_nothing(shop):
     order_id = shop.place()
-    tell(shop, dispute())
+    settle_facts(shop, dispute())
     assert shop.all("/events", status="waiting")
 
-    tell(shop, fact("succeeded", 50, order=order_id))
+    settle_facts(shop, fact("succeeded", 50, order=order_id))
 
     assert (shop.order(order_id)["status"], shop.in_stock()) == ("cancelled", 5)
 
@@ -119,51 +78,53 @@ def test_a_payment_known_to_be_disputed_delivers_nothing(shop):
 def test_a_dispute_known_to_be_won_ends_no_order(shop):
     order_id = shop.place()
 
-    tell(shop, dispute(), dispute("dispute_won", minute=9), fact("succeeded", 50, order=order_id))
+    settle_facts(
+        shop, dispute(), dispute("dispute_won", minute=9), fact("succeeded", 50, order=order_id)
+    )
 
     assert shop.ledger() == [("payment", 50), ("purchase", 50)]
     assert shop.order(order_id)["status"] == "delivered"
 
 
 def test_a_refund_that_fails_later_leaves_its_money_in_the_buyers_wallet(shop, delivered):
-    tell(shop, fact("refunded", 50, 1, refund_id="re_1"))
-    tell(shop, failure(50))
-    tell(shop, failure(50))
+    settle_facts(shop, fact("refunded", 50, 1, refund_id="re_1"))
+    settle_facts(shop, refund_failure(50))
+    settle_facts(shop, refund_failure(50))
 
     assert shop.ledger()[2:] == [("return", 50), ("refund", 50), ("reversal", 50)]
     assert (shop.payment("tx"), shop.wallet()) == (("succeeded", 50, 0), (50, 0))
     assert shop.incidents() == ["refund_failed"]
 
-    tell(shop, fact("refunded", 50, 7, refund_id="re_2"))
+    settle_facts(shop, fact("refunded", 50, 7, refund_id="re_2"))
 
     assert (shop.ledger()[5:], shop.wallet()) == ([("refund", 50)], (0, 0))
 
 
 def test_a_failed_refund_is_taken_out_of_the_running_total_that_counted_it(shop, delivered):
-    tell(shop, fact("refunded", 25, 2))
-    tell(shop, failure(10))
+    settle_facts(shop, fact("refunded", 25, 2))
+    settle_facts(shop, refund_failure(10))
 
     assert shop.ledger()[4:] == [("reversal", 25), ("refund", 15)]
     assert (shop.payment("tx"), shop.wallet()) == (("succeeded", 50, 15), (10, 0))
 
-    tell(shop, fact("refunded", 20, 6))
+    settle_facts(shop, fact("refunded", 20, 6))
 
     assert shop.payment("tx") == ("succeeded", 50, 20)
 
 
 def test_a_refund_behind_a_dispute_undoes_the_sale_once_the_dispute_is_won(shop, delivered):
-    tell(shop, dispute())
-    tell(shop, fact("refunded", 20, 2, refund_id="re_1"))
-    tell(shop, dispute("dispute_won", minute=9))
+    settle_facts(shop, dispute())
+    settle_facts(shop, fact("refunded", 20, 2, refund_id="re_1"))
+    settle_facts(shop, dispute("dispute_won", minute=9))
 
     assert (shop.payment("tx"), shop.wallet()) == (("succeeded", 50, 20), (0, 0))
 
 
 def test_an_instalment_that_comes_back_is_held_again(shop):
     order_id = shop.place()
-    tell(shop, fact("succeeded", 30, order=order_id))
-    tell(shop, fact("refunded", 10, 1, refund_id="re_1"))
-    tell(shop, failure(10))
+    settle_facts(shop, fact("succeeded", 30, order=order_id))
+    settle_facts(shop, fact("refunded", 10, 1, refund_id="re_1"))
+    settle_facts(shop, refund_failure(10))
 
     assert shop.wallet() == (30, 30)
 
@@ -172,7 +133,7 @@ minutes, amounts = st.integers(0, 4), st.sampled_from([10, 25, 50])
 refund_ids = st.sampled_from(["re_1", "re_2"])
 setbacks = st.one_of(
     st.builds(fact, st.just("refunded"), amounts, minutes, refund_id=refund_ids | st.none()),
-    st.builds(failure, amounts, refund_ids, minutes, minutes),
+    st.builds(refund_failure, amounts, refund_ids, minutes, minutes),
     st.builds(
         dispute,
         st.sampled_from(["disputed", "dispute_won", "dispute_lost"]),
@@ -191,7 +152,7 @@ def test_the_books_follow_the_state_in_any_order(make_shop):
     def check(told, data):
         tx, facts = unique(), [fact("succeeded", 50, sku="card", email=ANNA), *told]
         for arrival in data.draw(st.permutations(facts + told[:2])):
-            tell(shop, arrival, tx=tx)
+            settle_facts(shop, arrival, tx=tx)
 
         state = payment_state(facts)
         assert shop.payment(tx) == (state.status, 50, state.gone_back)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.payments.test_refund_posting import dispute, fact, failure, tell
+from tests.support.payment_facts import dispute, fact, refund_failure, settle_facts
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.waiting import at_once, eventually
 
@@ -232,16 +232,16 @@ def test_a_cancelled_payment_ends_the_review_and_the_order(shop):
     ("gone", "back"),
     [
         (dispute(), dispute("dispute_won", minute=2)),
-        (fact("refunded", 50, 1, refund_id="re_1"), failure(50)),
+        (fact("refunded", 50, 1, refund_id="re_1"), refund_failure(50)),
     ],
     ids=["dispute", "refund"],
 )
 def test_money_that_goes_back_and_returns_is_in_review_again(shop, bought, gone, back):
     shop.settled(shop.pay("tx", email=ANNA, **bought))
 
-    tell(shop, gone)
+    settle_facts(shop, gone)
     assert (shop.wallet(), statuses(shop)) == ((0, 0), ["returned"])
-    tell(shop, back)
+    settle_facts(shop, back)
 
     assert (shop.wallet(), statuses(shop)) == ((50, 50), ["open"])
 

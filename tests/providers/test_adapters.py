@@ -11,33 +11,16 @@ from hypothesis import strategies as st
 
 from providers import ADAPTERS
 from providers.adapter import HookRequest
-from providers.facts import FACT
 from services.connections.provider_guides import GUIDES
 from tests.support import signing
+from tests.support.adapters import (
+    HOOK_URL,
+    adapter,
+    assert_storable,
+)
+from tests.support.mutations import AWKWARD_JSON, with_each_value_replaced
 
 VECTORS = json.loads(Path(__file__).with_name("signature_vectors.json").read_text())["vectors"]
-URL = "https://shop.example.com/hooks/acme/pay"
-SAMPLE_SECRETS = {
-    "secret": signing.STANDARD_SECRET,
-    "hook_token": "sample-token-of-32-characters-or-more",
-    "public_key": signing.public_half(signing.TELNYX_KEY),
-    "merchant_key": "exampleKey123456",
-    "second_key": "k",
-    "crc": "0123456789abcdef",
-}
-OTHER_SETTINGS = {
-    "standard": {},
-    "sandbox": {},
-    "stripe": {"api_key": "k"},
-    "paytr": {"merchant_id": "100001", "merchant_salt": "exampleSalt12345"},
-    "payu": {"pos_id": "1", "client_id": "1", "client_secret": "s"},
-    "iyzico": {"api_key": "k"},
-    "przelewy24": {"merchant_id": "100001", "pos_id": "100001", "api_key": "k"},
-    "twilio": {"account_sid": "AC1"},
-    "telnyx": {"api_key": "k"},
-    "netgsm": {"username": "8500000000", "password": "p"},
-    "smsapi": {"token": "t"},
-}
 
 STRIPE_SESSION = {"id": "cs_1", "payment_status": "paid", "amount_total": 1, "currency": "pln"}
 SALE = {
@@ -55,7 +38,7 @@ TELNYX_MESSAGE = {
     "text": "hi",
     "parts": 1,
     "received_at": "2026-01-05T10:00:00Z",
-    "webhook_url": f"{URL}?ref=r",
+    "webhook_url": f"{HOOK_URL}?ref=r",
     "errors": [{"code": "40008", "title": "Undeliverable"}],
 }
 PAYU_ORDER = {"orderId": "P", "extOrderId": "o-1", "totalAmount": "1", "currencyCode": "PLN"}
@@ -106,20 +89,10 @@ DOCUMENTS = [
     ),
 ]
 WITH_HOOKS = [name for name, it in ADAPTERS.items() if it.takes_hooks]
-AWKWARD_JSON = [
-    *("null", "true", "-1", "0", "1.5", "1e999999999", "1e-999999999", "1e99999999999999999999"),
-    *("9" * 5000, "NaN", "-Infinity", '""', '"\\u0000"', '"\\ud800"', f'"{"x" * 5000}"'),
-    *("[]", "{}", '["\\u0000"]', "[" * 5000 + "]" * 5000, '"0001-01-01T00:00:00+23:00"'),
-]
-
-
-def adapter(provider, secret=None):
-    name = GUIDES[provider].signing_setting
-    return ADAPTERS[provider](**{name: secret or SAMPLE_SECRETS[name]}, **OTHER_SETTINGS[provider])
 
 
 def as_request(signed):
-    return HookRequest("POST", URL, signed["headers"], signed["data"])
+    return HookRequest("POST", HOOK_URL, signed["headers"], signed["data"])
 
 
 def test_every_adapter_has_vectors_that_pass_and_vectors_that_fail():
@@ -145,7 +118,7 @@ def test_signature_vectors(vector):
     [
         ("standard", signing.STANDARD_SECRET, lambda: signing.standard("evt-1", {"a": "ş"})),
         ("stripe", signing.STRIPE_SECRET, lambda: signing.by_stripe({"a": "ş"})),
-        ("twilio", signing.TWILIO_TOKEN, lambda: signing.by_twilio(URL, {"b": "ş", "A": ""})),
+        ("twilio", signing.TWILIO_TOKEN, lambda: signing.by_twilio(HOOK_URL, {"b": "ş", "A": ""})),
     ],
 )
 def test_a_drill_signs_exactly_as_the_providers_library_does(provider, secret, sign):
@@ -162,25 +135,7 @@ def test_no_stranger_passes_or_crashes_the_check(provider, data):
     values = st.text() | st.sampled_from(["1", "t=1,v1=é", "t=²", "v1,é", "9" * 5000])
     headers = {name: data.draw(values) for name in ours.headers}
 
-    assert ours.verify(HookRequest("POST", URL, headers, data.draw(st.binary()))) is None
-
-
-def with_each_value_replaced(document):
-    """The document with a marker in the place of each of its values in turn, and of the whole."""
-    yield "@@"
-    if isinstance(document, list):
-        yield from ([it] for it in with_each_value_replaced(document[0]))
-    if isinstance(document, dict):
-        for name, value in document.items():
-            yield {key: it for key, it in document.items() if key != name}
-            yield from (document | {name: it} for it in with_each_value_replaced(value))
-
-
-def assert_storable(facts):
-    for fact in facts:
-        stored = json.dumps(fact.model_dump(mode="json"), ensure_ascii=False).encode()
-        assert b"\\u0000" not in stored
-        assert FACT.validate_json(stored) == fact
+    assert ours.verify(HookRequest("POST", HOOK_URL, headers, data.draw(st.binary()))) is None
 
 
 @pytest.mark.parametrize(("provider", "document"), DOCUMENTS)
@@ -190,7 +145,9 @@ def test_any_value_anywhere_is_read_into_a_storable_fact_or_is_unreadable(provid
         for value in AWKWARD_JSON:
             body = json.dumps(template).replace('"@@"', value).encode()
             try:
-                facts = adapter(provider).read(HookRequest("POST", URL, {"webhook-id": "k"}, body))
+                facts = adapter(provider).read(
+                    HookRequest("POST", HOOK_URL, {"webhook-id": "k"}, body)
+                )
             except ValueError:
                 continue
             assert_storable(facts)
@@ -203,7 +160,7 @@ def test_any_bytes_in_a_twilio_form_are_read_or_are_unreadable(changes):
     form = urlencode({"MessageSid": "SM1", "From": "1", "To": "2"} | changes).encode()
     facts = []
     with contextlib.suppress(ValueError):
-        facts = adapter("twilio").read(HookRequest("POST", URL, {}, form))
+        facts = adapter("twilio").read(HookRequest("POST", HOOK_URL, {}, form))
 
     assert_storable(facts)
     assert facts or changes.keys() & {"MessageSid", "From"}

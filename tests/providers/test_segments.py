@@ -7,7 +7,7 @@ import pytest
 
 from providers import ADAPTERS
 from providers.carrier import Carrier
-from tests.providers.test_adapters import adapter
+from tests.support.adapters import adapter
 
 VECTORS = json.loads(Path(__file__).with_name("segment_vectors.json").read_text())["vectors"]
 

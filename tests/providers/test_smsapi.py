@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from providers.adapter import HookRequest
-from tests.providers.test_adapters import URL, adapter, assert_storable
+from tests.support.adapters import HOOK_URL, adapter, assert_storable
 from tests.support.carriers import SmsapiCarrier
 from tests.support.texting import Texting
 from tests.support.waiting import eventually
@@ -18,7 +18,7 @@ INBOUND = {"sms_from": "1", "sms_to": "2", "sms_text": "hi", "sms_date": "178000
 
 
 def read(fields):
-    return adapter("smsapi").read(HookRequest("GET", f"{URL}?{urlencode(fields)}", {}, b""))
+    return adapter("smsapi").read(HookRequest("GET", f"{HOOK_URL}?{urlencode(fields)}", {}, b""))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from services.finance.transfers import bank_reference
 from services.ledger import transfer_references
 from services.ledger.transfer_references import ALPHABET, found_in
 from services.reconciliation.bank_statements import MAX_ROWS, Statement
-from tests.support.sheets import workbook
+from tests.support.files.sheets import workbook
 from tests.support.shop import Shop
 
 DAY = date(2026, 1, 25)

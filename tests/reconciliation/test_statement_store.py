@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.dumps import places_of
-from tests.support.sheets import workbook
+from tests.support.files.sheets import workbook
 from tests.support.shop import ANNA, unique
 from tests.support.visitors import staff
 from tests.support.waiting import eventually

@@ -1,6 +1,5 @@
 """Reconciliation, as finance uses it. The shop's payments are all of 5 January 2026."""
 
-import csv
 import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -17,33 +16,15 @@ from services.events import event_store
 from services.events.event_store import Subject
 from services.reconciliation import statement_files
 from services.settlement.settle import settle_subject
+from tests.support.files.statements import HEADER, downloaded, lines, upload
 from tests.support.shop import ANNA, unique
 from tests.support.visitors import staff
 from tests.support.waiting import eventually
-
-HEADER = "Transaction ID,Amount,Date\n"
 
 
 @pytest.fixture
 def finance(shop):
     return staff(shop, "finance")
-
-
-def upload(visitor, content, name="sample.csv", **fields):
-    data = content.encode() if isinstance(content, str) else content
-    page = visitor.get("/console/statements")
-    return page.submit("Compare", files={"file": (name, data)}, **fields)
-
-
-def downloaded(page):
-    text = page.follow("CSV").response.content.decode("utf-8-sig")
-    return list(csv.DictReader(io.StringIO(text)))
-
-
-def lines(page, *more):
-    """Of the download: each line's result, id, and the two amounts."""
-    names = ("Result", "ID", "Provider's statement", "Ledger (PLN)", *more)
-    return sorted(tuple(it[name].strip('="') for name in names) for it in downloaded(page))
 
 
 def paid(shop, transaction_id, amount="50.00", at=None, **data):

@@ -6,30 +6,13 @@ from services.sms.auto_replies import DAILY_CAP_PER_CONTACT
 from services.sms.reply_rules import is_open
 from tests.support.carriers import StandardCarrier
 from tests.support.shop import OUR_NUMBER, THEIR_NUMBER, unique
-from tests.support.texting import SUPPORT_LINE, Texting
+from tests.support.texting import SUPPORT_LINE, Texting, outgoing_texts, set_up_auto_replies
 from tests.support.waiting import at_once, eventually
-
-
-def set_up(sms, closed="We are closed.", cooldown=60):
-    for keyword, text in (("hours", "From 9 to 5."), (None, closed)):
-        sms.shop.sql(
-            "INSERT INTO auto_replies (tenant_id, id, keyword, text) VALUES (%s, %s, %s, %s)",
-            *(sms.shop.id, unique(), keyword, text),
-        )
-    sms.shop.sql(
-        "UPDATE shops SET office_hours = '{}', auto_reply_cooldown_minutes = %s WHERE {mine}",
-        cooldown,
-    )
-    return sms
 
 
 @pytest.fixture
 def sms(sms):
-    return set_up(sms)
-
-
-def replies(sms):
-    return [it["text"] for it in sms.shop.all("/messages", direction="out")]
+    return set_up_auto_replies(sms)
 
 
 def test_a_keyword_is_answered_once_at_the_tenants_cost(sms):
@@ -39,7 +22,7 @@ def test_a_keyword_is_answered_once_at_the_tenants_cost(sms):
 
     [sent] = eventually(lambda: sms.carrier.sent)
     assert (sent.sender, sent.to, sent.text) == (SUPPORT_LINE, THEIR_NUMBER, "From 9 to 5.")
-    assert (sms.report(sent, "delivered")["ledger_ids"], replies(sms)) == ([], [sent.text])
+    assert (sms.report(sent, "delivered")["ledger_ids"], outgoing_texts(sms)) == ([], [sent.text])
     [thread] = sms.shop.threads()
     assert (thread["status"], [it["text"] for it in thread["lines"]]) == (
         "open",
@@ -52,7 +35,7 @@ def test_other_texts_are_answered_only_outside_office_hours(sms):
     sms.shop.sql("UPDATE shops SET office_hours = NULL WHERE {mine}")
     sms.receive("And mine?", "+12025550144", SUPPORT_LINE)
 
-    assert replies(sms) == ["We are closed."]
+    assert outgoing_texts(sms) == ["We are closed."]
 
 
 def test_a_contact_gets_one_per_cooldown_whatever_it_writes_and_where(sms):
@@ -61,18 +44,18 @@ def test_a_contact_gets_one_per_cooldown_whatever_it_writes_and_where(sms):
         sms.shop.post("/numbers", number=number, connection="sms")
 
     at_once([lambda it=it: sms.receive(f"Hello {it}", to=it) for it in lines])
-    assert len(replies(sms)) == 1
+    assert len(outgoing_texts(sms)) == 1
 
     sms.shop.sql("UPDATE messages SET created_at = created_at - interval '61 min' WHERE {mine}")
     sms.receive("hours", to=SUPPORT_LINE)
-    assert len(replies(sms)) == 2
+    assert len(outgoing_texts(sms)) == 2
 
 
 def test_the_keyword_that_an_out_of_hours_reply_names_is_answered_once(sms):
     for text in ("Anybody there?", "HOURS", "Thanks", "hours"):
         sms.receive(text, to=SUPPORT_LINE)
 
-    assert replies(sms) == ["We are closed.", "From 9 to 5."]
+    assert outgoing_texts(sms) == ["We are closed.", "From 9 to 5."]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +76,7 @@ def test_the_keyword_that_an_out_of_hours_reply_names_is_answered_once(sms):
 def test_robots_stop_words_and_numbers_that_are_not_the_shops_get_none(sms, sender, to, text):
     event = sms.receive(text, sender, to)
 
-    assert (event["status"], replies(sms)) == ("settled", [])
+    assert (event["status"], outgoing_texts(sms)) == ("settled", [])
 
 
 def test_someone_who_sent_stop_gets_none_but_reaches_the_inbox(sms):
@@ -101,7 +84,7 @@ def test_someone_who_sent_stop_gets_none_but_reaches_the_inbox(sms):
 
     event = sms.receive("hours", to=SUPPORT_LINE)
 
-    assert ("has sent STOP" in event["note"], replies(sms)) == (True, [])
+    assert ("has sent STOP" in event["note"], outgoing_texts(sms)) == (True, [])
     assert len(sms.shop.threads()[0]["lines"]) == 2
 
 
@@ -109,8 +92,8 @@ def test_someone_who_sent_stop_gets_none_but_reaches_the_inbox(sms):
 def test_two_shops_whose_auto_replies_are_wired_to_each_other_stop(make_shop, cooldown, ours):
     one_line, other_line = "+12025550197", "+12025550198"
     with StandardCarrier() as here, StandardCarrier() as there:
-        one = set_up(Texting(make_shop(), here), "Back at nine.", cooldown)
-        two = set_up(Texting(make_shop(), there), "Back on Monday.", cooldown)
+        one = set_up_auto_replies(Texting(make_shop(), here), "Back at nine.", cooldown)
+        two = set_up_auto_replies(Texting(make_shop(), there), "Back on Monday.", cooldown)
         one.shop.post("/numbers", number=one_line, connection="sms")
         two.shop.post("/numbers", number=other_line, connection="sms")
         heard = []
@@ -120,7 +103,7 @@ def test_two_shops_whose_auto_replies_are_wired_to_each_other_stop(make_shop, co
         one.receive("Hello", other_line, one_line)
 
         eventually(lambda: any("No auto-reply" in event["note"] for event in heard))
-        assert (len(replies(one)), len(replies(two))) == (ours, 1)
+        assert (len(outgoing_texts(one)), len(outgoing_texts(two))) == (ours, 1)
 
 
 def test_a_robot_that_never_says_the_same_thing_is_stopped_by_the_cap(sms):
@@ -131,7 +114,7 @@ def test_a_robot_that_never_says_the_same_thing_is_stopped_by_the_cap(sms):
     sms.receive("Hello", to=SUPPORT_LINE)
 
     eventually(lambda: any("the daily cap" in event["note"] for event in heard))
-    assert len(replies(sms)) == DAILY_CAP_PER_CONTACT
+    assert len(outgoing_texts(sms)) == DAILY_CAP_PER_CONTACT
 
 
 @pytest.mark.parametrize(

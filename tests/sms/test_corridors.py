@@ -9,7 +9,7 @@ import pytest
 
 from services.sms import corridor_sheet, corridors
 from services.sms.corridors import Corridor
-from tests.support.sheets import workbook
+from tests.support.files.sheets import workbook
 from tests.support.shop import Shop
 from tests.support.visitors import staff
 from tests.support.waiting import at_once

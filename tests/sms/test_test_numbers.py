@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.sms.test_auto_replies import replies, set_up
 from tests.support.desk import texted
 from tests.support.shop import THEIR_NUMBER
-from tests.support.texting import SUPPORT_LINE, Texting
+from tests.support.texting import SUPPORT_LINE, Texting, outgoing_texts, set_up_auto_replies
 from tests.support.visitors import staff
 
 STRANGER = "+14155550123"
@@ -32,13 +31,13 @@ def test_a_customer_reaches_a_number_only_once_the_owner_has_listed_it(sms):
 
 
 def test_neither_an_auto_reply_nor_an_agent_reaches_a_stranger(sms):
-    event = set_up(sms).receive("hours", STRANGER, SUPPORT_LINE)
+    event = set_up_auto_replies(sms).receive("hours", STRANGER, SUPPORT_LINE)
     thread = staff(sms.shop).get(texted(sms, "Hello", STRANGER))
 
     page = thread.visitor.post(thread.path, text="Hello")
 
     assert ("test shop" in event["note"], "test numbers" in page) == (True, True)
-    assert replies(sms) == []
+    assert outgoing_texts(sms) == []
 
 
 def test_a_message_that_waits_is_not_sent_once_its_number_is_off_the_list(sms):

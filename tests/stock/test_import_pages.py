@@ -9,6 +9,7 @@ import redis
 from cli.running.parts import WORKER_QUEUES
 from services.stock import import_steps, imports
 from services.tables import sheets
+from tests.support.files.stock_imports import finished, many_codes, upload
 from tests.support.shop import Shop
 from tests.support.visitors import staff
 from tests.support.waiting import at_once, eventually
@@ -36,10 +37,6 @@ def owner(shop):
     return staff(shop)
 
 
-def many(count):
-    return "\n".join(f"SAMPLE-{number:08}" for number in range(count))
-
-
 def workbook(**sheets_rows):
     book = openpyxl.Workbook()
     for name, rows in sheets_rows.items():
@@ -52,16 +49,6 @@ def workbook(**sheets_rows):
 
 def paste(owner, text, **fields):
     return owner.get("/console/stock/import").submit("Show the preview", codes=text, **fields)
-
-
-def upload(owner, data, name="codes.csv", **fields):
-    form = owner.get("/console/stock/import")
-    return form.submit("Show the preview", files={"file": (name, data)}, **fields)
-
-
-def finished(page):
-    """The import's page, once the worker has taken its step."""
-    return eventually(lambda: not (it := page.visitor.get(page.url)).html.progress and it, 90)
 
 
 def figures(page):
@@ -138,7 +125,7 @@ def test_a_refused_paste_comes_back_as_typed_and_names_its_row(shop, owner):
 
 
 def test_a_long_refused_paste_can_be_edited(shop, owner):
-    text = many(3000) + "\n1.23457E+18"
+    text = many_codes(3000) + "\n1.23457E+18"
 
     refused = finished(paste(owner, text))
     assert "Row 3001: a spreadsheet has spoiled" in refused
@@ -189,7 +176,7 @@ def test_double_clicks_make_one_import_and_one_batch(shop, owner, count):
         return finished(pages[0])
 
     preview = clicked_twice(
-        owner.get("/console/stock/import"), "Show the preview", codes=many(count)
+        owner.get("/console/stock/import"), "Show the preview", codes=many_codes(count)
     )
     result = clicked_twice(preview, "Add ")
 
@@ -199,7 +186,7 @@ def test_double_clicks_make_one_import_and_one_batch(shop, owner, count):
 
 
 def test_waiting_codes_are_sealed_and_nowhere_else(shop, owner, installation):
-    page = finished(upload(owner, many(3000).encode()))
+    page = finished(upload(owner, many_codes(3000).encode()))
 
     [(row,)] = shop.sql("SELECT CAST(imports AS text) FROM imports WHERE {mine}")
     with redis.Redis.from_url(installation.running.redis_url) as client:
@@ -274,7 +261,7 @@ def test_a_small_import_waits_its_turn_behind_a_large_one(shop, owner):
 
 
 def test_an_import_that_keeps_failing_adds_nothing_and_can_be_tried_again(shop, owner):
-    preview = finished(paste(owner, many(6000)))
+    preview = finished(paste(owner, many_codes(6000)))
 
     with shop.sabotaged("codes", when="NEW.id % 5500 = 0"):
         page = finished(preview.submit("Add 6,000 codes"))
@@ -300,7 +287,7 @@ def test_a_large_import_holds_up_no_sale_and_survives_its_worker(own_installatio
     own_installation.up()
     shop = Shop(own_installation, stock=1)
     owner = staff(shop)
-    rows = ["Code;Serial", *many(5000).split(), "LAST;stuck"]
+    rows = ["Code;Serial", *many_codes(5000).split(), "LAST;stuck"]
     preview = finished(upload(owner, "\n".join(rows).encode()))
     hold = "PERFORM set_config('lock_timeout', '0', true); PERFORM pg_advisory_xact_lock(7)"
 

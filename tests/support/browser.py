@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import Error
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
@@ -69,3 +70,18 @@ class Tabs:
     def close(self):
         for context in self._contexts:
             context.close()
+
+
+def accessibility_faults(tab):
+    found = Axe().run(tab).response["violations"]
+    faults = [
+        (it["id"], it["nodes"][0]["html"])
+        for it in found
+        if it["impact"] in ("serious", "critical")
+    ]
+    is_too_wide = tab.evaluate("document.documentElement.scrollWidth > innerWidth")
+    return faults + ["it scrolls sideways"] * is_too_wide
+
+
+def press(where, name, role="button"):
+    where.get_by_role(role, name=name).first.click()

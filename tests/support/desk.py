@@ -1,4 +1,4 @@
-"""Working in the inbox."""
+"""Opens threads in the console's support inbox, and reads its pages as an agent would."""
 
 from tests.support.buying import bought, order_id
 from tests.support.shop import ANNA, THEIR_NUMBER

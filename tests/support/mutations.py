@@ -17,3 +17,21 @@ def damaged(draw, data):
         at = draw(st.integers(0, len(data)))
         data = data[:at] + draw(st.binary(max_size=4)) + data[at + draw(st.integers(0, 8)) :]
     return data
+
+
+AWKWARD_JSON = [
+    *("null", "true", "-1", "0", "1.5", "1e999999999", "1e-999999999", "1e99999999999999999999"),
+    *("9" * 5000, "NaN", "-Infinity", '""', '"\\u0000"', '"\\ud800"', f'"{"x" * 5000}"'),
+    *("[]", "{}", '["\\u0000"]', "[" * 5000 + "]" * 5000, '"0001-01-01T00:00:00+23:00"'),
+]
+
+
+def with_each_value_replaced(document):
+    """The document with a marker in the place of each of its values in turn, and of the whole."""
+    yield "@@"
+    if isinstance(document, list):
+        yield from ([it] for it in with_each_value_replaced(document[0]))
+    if isinstance(document, dict):
+        for name, value in document.items():
+            yield {key: it for key, it in document.items() if key != name}
+            yield from (document | {name: it} for it in with_each_value_replaced(value))

@@ -1,4 +1,4 @@
-"""Refunds through the API, and the waiting for their workers."""
+"""Sales to refund, refunds through the API, and the waiting for their workers."""
 
 from tests.support.shop import unique
 from tests.support.visitors import customer
@@ -79,3 +79,17 @@ def mails(shop, kind="refund"):
     return [
         it for (it,) in shop.sql("SELECT recipient FROM mails WHERE {mine} AND kind = %s", kind)
     ]
+
+
+def sold(shop, *amounts):
+    """An order, paid by `tx-1`, `tx-2` and so on."""
+    its_id = shop.place()
+    for number, amount in enumerate(amounts or ["50"], 1):
+        shop.settled(shop.pay(f"tx-{number}", amount, order=its_id))
+    return its_id
+
+
+def spend_from_wallet(shop, amount):
+    shop.post("/products", sku="other", name="Other", price=amount)
+    shop.add_codes("OTHER-1", sku="other")
+    shop.place(sku="other", pay_with="wallet")

@@ -1,4 +1,7 @@
-"""A shop that sells SMS: Anna owns a number, and a segment to +1 costs 1."""
+"""Sets up a shop that sells SMS, and sends and receives its messages.
+
+Anna owns a number, and a segment to +1 costs 1.
+"""
 
 from decimal import Decimal
 
@@ -101,3 +104,20 @@ def review(visitor, to, text="Hello", **fields):
 
 def send(visitor, to, text="Hello"):
     return review(visitor, to, text).submit("Send for")
+
+
+def set_up_auto_replies(sms, closed="We are closed.", cooldown=60):
+    for keyword, text in (("hours", "From 9 to 5."), (None, closed)):
+        sms.shop.sql(
+            "INSERT INTO auto_replies (tenant_id, id, keyword, text) VALUES (%s, %s, %s, %s)",
+            *(sms.shop.id, unique(), keyword, text),
+        )
+    sms.shop.sql(
+        "UPDATE shops SET office_hours = '{}', auto_reply_cooldown_minutes = %s WHERE {mine}",
+        cooldown,
+    )
+    return sms
+
+
+def outgoing_texts(sms):
+    return [it["text"] for it in sms.shop.all("/messages", direction="out")]

@@ -1,6 +1,7 @@
-"""What an operator sees: a scrape, read by Prometheus's own parser, and the log."""
+"""Reads what an installation reports: its Prometheus metrics, its log and an event's page."""
 
 import json
+from urllib.parse import quote
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
@@ -32,3 +33,7 @@ def log_lines(installation, **wanted):
     whole = installation.log.rpartition("\n")[0]
     lines = (json.loads(it) for it in whole.splitlines() if it.startswith("{"))
     return [it for it in lines if wanted.items() <= it.items()]
+
+
+def event_page(visitor, event_id):
+    return visitor.get(f"/console/events/{quote(event_id)}")

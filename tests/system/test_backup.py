@@ -15,11 +15,11 @@ import pytest
 from models import Base
 from tests.support import buying
 from tests.support.carriers import StandardCarrier
+from tests.support.deployment.proxies import is_listening
 from tests.support.gateways import StripeStandIn
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import Installation
 from tests.support.operators import operator
-from tests.support.proxies import is_listening
 from tests.support.shop import ANNA, BEN, Shop, unique
 from tests.support.smtp import SmtpStandIn
 from tests.support.stand_ins import CrmStandIn

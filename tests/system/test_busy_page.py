@@ -4,7 +4,7 @@ import pytest
 
 from services.common.i18n import _, speaking
 from tests.support import buying
-from tests.support.crowds import busy_shop, one_web_process, served_by
+from tests.support.deployment.crowds import busy_shop, one_web_process, served_by
 from tests.support.shop import ANNA
 from tests.support.visitors import stranger
 

@@ -3,7 +3,7 @@
 import re
 
 from tests.support import banking
-from tests.support.name_server import NameServer
+from tests.support.deployment.name_server import NameServer
 from tests.support.shop import ANNA
 from tests.support.tour import Tour
 

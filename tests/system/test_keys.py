@@ -15,8 +15,8 @@ from services.stock import withdrawals
 from tenants.root_key import root_key
 from tenants.scope import current_vault
 from tenants.vault import CannotDecrypt, Vault, unwrap_root
-from tests.accounts.test_accounts import turn_on_totp
 from tests.support import buying
+from tests.support.accounts import turn_on_totp
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import free_port, is_ready
 from tests.support.shop import ANNA, Shop, unique, verdict

@@ -2,7 +2,7 @@
 
 import requests
 
-from tests.support.crowds import one_web_process, served_by
+from tests.support.deployment.crowds import one_web_process, served_by
 from tests.support.installation import is_ready
 from tests.support.shop import ANNA, Shop
 from tests.support.visitors import stranger

@@ -12,7 +12,7 @@ from blueprints.bodies import MIB
 from blueprints.serving.shares import Limits, NoTurn, Shares
 from blueprints.serving.uploads import Body, Uploads
 from tests.support import buying
-from tests.support.crowds import one_web_process, served_by, stuck_inserts
+from tests.support.deployment.crowds import one_web_process, served_by, stuck_inserts
 from tests.support.gateways import StripeStandIn
 from tests.support.shop import ANNA, verdict
 from tests.support.visitors import stranger

@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from cli.running.web import HTTP_LIMITS
-from tests.support.crowds import (
+from tests.support.deployment.crowds import (
     connections,
     head,
     one_web_process,

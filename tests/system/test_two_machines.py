@@ -19,18 +19,16 @@ from PIL import Image
 
 from cli.running.supervisor import STOP_SECONDS
 from models import driver
-from tests.reconciliation import test_statements
-from tests.stock import test_import_pages
-from tests.support.cluster import cluster_on
-from tests.support.name_server import NameServer
-from tests.support.proxies import is_listening
+from tests.support.deployment.cluster import cluster_on
+from tests.support.deployment.name_server import NameServer, add_domain, prove_domain
+from tests.support.deployment.proxies import is_listening
+from tests.support.files import statements, stock_imports
 from tests.support.shop import ANNA, Shop, unique, verdict
 from tests.support.smtp import SmtpStandIn
 from tests.support.texting import review, texter
 from tests.support.tour import picture
 from tests.support.visitors import staff
 from tests.support.waiting import at_once, eventually
-from tests.tenancy import test_domains
 
 
 @pytest.fixture(scope="module")
@@ -67,8 +65,8 @@ def processes(machine, part):
 def test_only_the_installations_own_names_get_a_certificate(cluster, shop, name_server):
     caddy, owner = cluster.caddy, staff(shop)
     claimed, verified = f"{unique()}.example.test", f"{unique()}.example.test"
-    test_domains.prove(owner, verified, name_server)
-    test_domains.add(owner, claimed)
+    prove_domain(owner, verified, name_server)
+    add_domain(owner, claimed)
     subdomain = f"{shop.slug}.localhost"
 
     for host in (subdomain, verified):
@@ -94,7 +92,7 @@ def test_large_bodies_arrive_whole_or_are_refused_by_name(shop):
     padding = "x" * 30_000
     codes = "Code;Note\n" + "".join(f"LARGE-{number};{padding}\n" for number in range(100))
 
-    preview = test_import_pages.finished(test_import_pages.upload(staff(shop), codes.encode()))
+    preview = stock_imports.finished(stock_imports.upload(staff(shop), codes.encode()))
 
     assert "Add 100 codes" in preview
     for mib in (1.5, 5):
@@ -127,19 +125,17 @@ def test_what_is_uploaded_to_one_machine_is_there_on_the_other(cluster, shop, ca
     with first.without("worker"):
         logo = {"logo": ("logo.png", picture(size=(40, 30)))}
         settings = owner.get("/console/settings").submit("Save", files=logo)
-        codes = test_import_pages.upload(owner, test_import_pages.many(6000).encode())
-        statement = test_statements.upload(
-            owner, test_statements.HEADER + "tx-1,50.00,2026-01-05\n"
-        )
+        codes = stock_imports.upload(owner, stock_imports.many_codes(6000).encode())
+        statement = statements.upload(owner, statements.HEADER + "tx-1,50.00,2026-01-05\n")
         recipients = review(anna, "", files={"file": ("list.csv", "\n".join(numbers).encode())})
         move(owner, second)
         move(anna, second)
 
         served = owner.get(settings.html.select_one(".mark img")["src"]).response.content
         assert Image.open(io.BytesIO(served)).size == (40, 30)
-        test_import_pages.finished(test_import_pages.finished(codes).submit("Add 6,000 codes"))
+        stock_imports.finished(stock_imports.finished(codes).submit("Add 6,000 codes"))
         assert shop.in_stock() == 6004
-        assert ("Matched", "tx-1", "50.00", "50.00") in test_statements.lines(statement)
+        assert ("Matched", "tx-1", "50.00", "50.00") in statements.lines(statement)
         recipients.submit("Send for PLN 0.20")
         eventually(lambda: sorted(it.to for it in carrier.sent) == numbers)
 

@@ -21,8 +21,8 @@ from services.reconciliation.bank_statements import Statement
 from services.reconciliation.statement_files import Reader, StatementFile
 from services.sms import corridor_sheet, recipient_lists
 from services.stock import code_files
+from tests.support.files.sheets import workbook
 from tests.support.mutations import AWKWARD_TEXTS, damaged
-from tests.support.sheets import workbook
 from tests.support.shop import Shop
 
 

@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 from services.common.refusals import Invalid
 from services.tables import sheet_streams, xlsx_reader, xlsx_rows
 from services.tables.sheets import Number, shown
-from tests.support.sheets import workbook
+from tests.support.files.sheets import workbook
 
 SHEET = (
     '<worksheet xmlns="urn:main"><cols><col min="1" max="2"/></cols><sheetData>'

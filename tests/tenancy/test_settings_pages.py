@@ -9,7 +9,7 @@ from PIL import Image
 
 from models import Shop
 from services.common import colours
-from tests.accounts.test_accounts import is_signed_in, turn_on_totp
+from tests.support.accounts import is_signed_in, turn_on_totp
 from tests.support.buying import check_out, order_id
 from tests.support.shop import BEN
 from tests.support.tour import picture

@@ -11,8 +11,8 @@ import pytest
 from app import create_app
 from models import db
 from settings import Settings
+from tests.support.deployment.proxies import DEPLOY, Caddy, PgBouncer
 from tests.support.installation import Installation, is_ready
-from tests.support.proxies import DEPLOY, Caddy, PgBouncer
 from tests.support.shop import unique
 from tests.support.waiting import eventually
 

@@ -19,7 +19,7 @@ from settings import Settings
 from tests.support.installation import free_port
 from tests.support.waiting import eventually
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = Path(__file__).parents[3] / "deploy"
 
 
 def from_conda_forge(package, major):

@@ -1,4 +1,4 @@
-"""A DNS server on loopback, and a web process that asks no other."""
+"""A DNS server on loopback, a web process that asks no other, and proving a domain by them."""
 
 import socketserver
 import threading
@@ -64,3 +64,20 @@ def web_that_asks(name_server, installation, base_host):
     finally:
         process.terminate()
         process.wait(60)
+
+
+DOMAINS_PAGE = "/console/settings/domains"
+
+
+def add_domain(owner, host):
+    """The name and the value of the TXT record that the page asks for."""
+    page = owner.get(DOMAINS_PAGE).submit("Add the domain", host=host)
+    type, name, value = page.texts(".record code")[-3:]
+    assert type == "TXT"
+    return name, value
+
+
+def prove_domain(owner, host, name_server):
+    name, value = add_domain(owner, host)
+    name_server.records[name] = [*name_server.records.get(name, []), value]
+    return owner.get(DOMAINS_PAGE).submit("Verify")

@@ -1,0 +1,1 @@
+"""Helpers that make files and upload them."""

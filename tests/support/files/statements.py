@@ -1,0 +1,23 @@
+"""Uploads a provider's statement in the console, and reads the comparison."""
+
+import csv
+import io
+
+HEADER = "Transaction ID,Amount,Date\n"
+
+
+def upload(visitor, content, name="sample.csv", **fields):
+    data = content.encode() if isinstance(content, str) else content
+    page = visitor.get("/console/statements")
+    return page.submit("Compare", files={"file": (name, data)}, **fields)
+
+
+def downloaded(page):
+    text = page.follow("CSV").response.content.decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def lines(page, *more):
+    """Of the download: each line's result, id, and the two amounts."""
+    names = ("Result", "ID", "Provider's statement", "Ledger (PLN)", *more)
+    return sorted(tuple(it[name].strip('="') for name in names) for it in downloaded(page))
