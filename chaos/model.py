@@ -1,4 +1,4 @@
-"""What the books must hold after the run, by `docs/reference/guarantees.md`.
+"""Works out every way in which a story may end, from the rules as the docs state them.
 
 Which of two racing events comes first is not ours to know. So the model takes every order of
 arrival that the provider's own clock allows, and the books must show one of the endings.

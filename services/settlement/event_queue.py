@@ -1,4 +1,4 @@
-"""Working off pending events: tries, back-off, failure and re-push. It commits as it goes.
+"""Works off pending events: tries, back-off, failure and re-push. It commits as it goes.
 
 A try is counted, and committed, before the work begins. So an event that kills its worker uses up
 its tries like any other faulty event, and cannot kill workers for ever.
@@ -70,14 +70,17 @@ def settle_next(connection: str) -> bool:
 
 
 def settle_some(connection: str, at_most: int) -> int:
-    """The same, but a new success takes along those that wait behind it. Returns how many."""
+    """Settle the subject of the oldest due event, and return how many events were claimed.
+
+    A new success takes along up to `at_most - 1` that wait behind it, as one batch.
+    """
     claimed = [*claim(connection, "NOT unconfirmed", _COLUMNS, LEASE)]
     if at_most > 1 and claimed and (claimed[0].type, claimed[0].tries) == (_SUCCESS, 1):
         new_successes = f"NOT unconfirmed AND tries = 0 AND type = '{_SUCCESS}'"
         claimed += claim(connection, new_successes, _COLUMNS, LEASE, at_most - 1)
     db.session.commit()
     if len(claimed) > 1:
-        if not _try_together(sorted(claimed, key=lambda it: it.seq)):
+        if not _try_together(sorted(claimed, key=lambda event: event.seq)):
             return sum(settle_next(connection) for _ in claimed[:SINGLES_AFTER_A_BATCH])
     elif claimed:
         [event] = claimed
@@ -91,16 +94,16 @@ def settle_some(connection: str, at_most: int) -> int:
 
 
 def _try_together(claimed: Sequence[Any]) -> bool:
-    """All or none. Whatever goes wrong, each gets its try back, to be taken alone."""
+    """Settle all the events or none. After any error, each gets its try back and goes alone."""
     try:
         query.run("SELECT set_config('lock_timeout', :it, true)", it=BATCH_PATIENCE)
-        subjects = dict.fromkeys(Subject(it.provider_code, it.subject) for it in claimed)
+        subjects = dict.fromkeys(Subject(event.provider_code, event.subject) for event in claimed)
         settle_together(list(subjects))
         db.session.commit()
     except Exception as error:
         db.session.close()
         log.info("a batch is settled one by one", events=len(claimed), error=describe(error))
-        _give_tries_back([it.id for it in claimed])
+        _give_tries_back([event.id for event in claimed])
         return False
     return True
 
@@ -124,7 +127,7 @@ def _try(event_id: str, subject: Subject, tries: int) -> None:
 
 
 def _give_tries_back(event_ids: Sequence[str]) -> None:
-    """And their places in the queue. In an outage, a worker has nothing to do but wait."""
+    """Give events back their tries and their places in the queue, waiting out an outage."""
     while True:
         try:
             query.run(

@@ -1,4 +1,4 @@
-"""What Prometheus is told: the whole installation, whichever web process is asked.
+"""Collects the metrics of the whole installation, whichever web process Prometheus asks.
 
 No label names a tenant or holds anybody's text, so the number of series is fixed.
 """
@@ -63,7 +63,7 @@ _WORK_COUNTERS = {
 
 
 class Scrape:
-    """A collector, as `prometheus_client` calls it."""
+    """A collector that `prometheus_client` calls for one scrape."""
 
     def __init__(self, counts: GateCounts, redis: Redis) -> None:
         self._counts, self._redis = counts, redis
@@ -89,7 +89,7 @@ class Scrape:
         if found:
             tallies, readings = found
             yield from (_attempts(tallies), _errors(tallies), _answer_times(tallies))
-            yield from (_gauge(it, readings) for it in _GAUGES)
+            yield from (_gauge(gauge, readings) for gauge in _GAUGES)
             yield from _work(self._redis)
 
 
@@ -111,7 +111,7 @@ def _read(database: Database) -> tuple[list[Tally], Readings]:
     with database.transaction():
         database.execute("SELECT enter_scope(NULL), set_config('statement_timeout', '3s', true)")
         rows = database.execute("SELECT * FROM across_tenants_gauges()").fetchall()
-        return gate_counts.totals(database), {(name, label): it for name, label, it in rows}
+        return gate_counts.totals(database), {(name, label): value for name, label, value in rows}
 
 
 def _attempts(tallies: list[Tally]) -> Metric:
@@ -122,8 +122,10 @@ def _attempts(tallies: list[Tally]) -> Metric:
     )
     for verdict in VERDICTS:
         for drill in (False, True):
-            alike = (it for it in tallies if (it.outcome, it.is_drill) == (verdict, drill))
-            family.add_metric([verdict, str(drill).lower()], sum(it.requests for it in alike))
+            alike = (
+                tally for tally in tallies if (tally.outcome, tally.is_drill) == (verdict, drill)
+            )
+            family.add_metric([verdict, str(drill).lower()], sum(tally.requests for tally in alike))
     return family
 
 
@@ -131,8 +133,10 @@ def _errors(tallies: list[Tally]) -> Metric:
     family = CounterMetricFamily(
         "paidonce_gate_errors", "Requests at the gate that got no verdict.", labels=["status"]
     )
-    for status in sorted({*_ERROR_STATUSES, *(it.outcome for it in tallies)} - {*VERDICTS}):
-        family.add_metric([status], sum(it.requests for it in tallies if it.outcome == status))
+    for status in sorted({*_ERROR_STATUSES, *(tally.outcome for tally in tallies)} - {*VERDICTS}):
+        family.add_metric(
+            [status], sum(tally.requests for tally in tallies if tally.outcome == status)
+        )
     return family
 
 
@@ -143,20 +147,20 @@ def _answer_times(tallies: list[Tally]) -> Metric:
         labels=["verdict"],
     )
     for verdict in VERDICTS:
-        its = [it for it in tallies if it.outcome == verdict]
+        of_verdict = [tally for tally in tallies if tally.outcome == verdict]
         buckets = [
             (
                 str(bound).replace("inf", "+Inf"),
-                sum(it.requests for it in its if it.bucket <= bound),
+                sum(tally.requests for tally in of_verdict if tally.bucket <= bound),
             )
             for bound in BUCKETS
         ]
-        family.add_metric([verdict], buckets, sum(it.seconds for it in its))
+        family.add_metric([verdict], buckets, sum(tally.seconds for tally in of_verdict))
     return family
 
 
 def _gauge(gauge: _Gauge, readings: Readings) -> Metric:
-    """Every label's value is always there, so that a rule sees the step up from zero."""
+    """Build a gauge with every value of its label, so that a rule sees the step up from zero."""
     name = f"paidonce_{gauge.name}"
     if gauge.label is None:
         return GaugeMetricFamily(name, gauge.help, readings[gauge.name, None] or 0)

@@ -1,4 +1,4 @@
-"""What a kind of background work is made of. `work_kinds.py` lists the kinds."""
+"""What a kind of background work is made of. `registry.py` lists the kinds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

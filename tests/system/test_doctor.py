@@ -6,9 +6,11 @@ import time
 
 import psycopg
 import pytest
+from redis import Redis
 
 from cli.checks import checkup
 from cli.installation import mark_of_scripts
+from services.work.work_stats import WorkStats
 from tests.support import signing
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import free_port
@@ -51,6 +53,18 @@ def test_a_sound_installation_passes_and_no_mail_is_sent(site, smtp):
     sound = ("settings", "database", "key", "role", "durability", "clock", "mail", "queue", "hold")
     assert statuses == dict.fromkeys(sound, "ok") | {"redis": "warning"}
     assert smtp.mails == []
+
+
+def test_work_that_has_just_failed_is_named(site, examine):
+    with Redis.from_url(site.running.redis_url) as redis:
+        stats = WorkStats(redis)
+        stats.count("refunds", 0.1, has_failed=True)
+        stats.count("mail", 0.1, has_failed=False)
+        stats.save()
+        said = examine(site)["redis"]
+        redis.flushdb()
+
+    assert "warning: Work has failed within the last hour: refunds. " in said
 
 
 def test_with_nothing_running_it_says_so_and_checks_what_it_can(own_installation):
