@@ -6,13 +6,12 @@ from sqlalchemy import (
     ColumnElement,
     Computed,
     Index,
-    Select,
     case,
     exists,
     func,
     select,
 )
-from sqlalchemy.orm import Mapped, aliased, column_property, joinedload, mapped_column, relationship
+from sqlalchemy.orm import Mapped, aliased, column_property, mapped_column, relationship
 
 from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
 from models.events import Event
@@ -188,11 +187,6 @@ class LedgerRow(TenantTable):
     def is_not_reversed(cls) -> ColumnElement[bool]:
         """Plain SQL has the view `standing_ledger`."""
         return ~exists().where(aliased(cls).reverses == cls.id)
-
-    @classmethod
-    def statement_of(cls, customer_id: str) -> Select["LedgerRow"]:
-        rows = select(cls).filter_by(customer_id=customer_id).order_by(cls.seq.desc())
-        return rows.options(joinedload(cls.message))
 
 
 def _derive_columns() -> None:

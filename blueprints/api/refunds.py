@@ -17,11 +17,11 @@ from blueprints.api.shapes import (
     one,
     page,
 )
-from models import db
 from providers.fields import Identifier, Name, PositiveAmount
 from services.common import phrases
 from services.common.refusals import Invalid
 from services.finance import refunds
+from services.payments import payment_lookup
 
 Status = Literal["queued", "unknown", "pending", "succeeded", "failed", "corrected"]
 
@@ -91,7 +91,7 @@ def _payment_and_order(body: NewRefund) -> tuple[str | None, str | None]:
     order = one(select(models.Order).filter_by(id=body.order), "order")
     if body.to == "wallet":
         return None, order.id
-    payment_ids = [it.id for it in db.session.scalars(refunds.payments_of(order.id))]
+    payment_ids = [payment.id for payment in payment_lookup.paid_for_order(order.id)]
     if not payment_ids:
         raise Invalid("no provider was paid for this order, so it has no source", field="to")
     if len(payment_ids) > 1:

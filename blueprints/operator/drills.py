@@ -2,7 +2,6 @@
 
 from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
@@ -10,7 +9,6 @@ from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.lists import paged
 from blueprints.pages.polling import unless_seen
 from blueprints.pages.visitors import signed_in
-from models import FullDrill
 from services.common.i18n import _, lazy
 from services.drills import full_drill, full_drill_queue
 
@@ -34,7 +32,7 @@ def drills() -> ResponseReturnValue:
         if not full_drill_queue.ask(signed_in(), form.seed.data):
             flash(_("A drill is already under way."), "plain")
         return done(None, request.path)
-    page = paged(select(FullDrill).order_by(FullDrill.seq.desc()), DRILLS_PER_PAGE)
+    page = paged(full_drill_queue.newest_first(), DRILLS_PER_PAGE)
     state = "".join(f"{it.slug}{it.status}{bool(it.started_at)}" for it in page.rows[:1])
     return render_template(
         "operator/drills.html",

@@ -1,12 +1,12 @@
 """Looking over the tenants, and over what operators have done."""
 
 from flask import abort, render_template
-from sqlalchemy import select
 
 from blueprints.pages.areas import OPERATOR, operator
 from blueprints.pages.lists import asked, paged
-from models import Activity, Tenant, db
+from models import Tenant
 from providers.fields import lowered
+from services.events import activity as activity_log
 from services.tenancy import domains, going_live, tenant_admin, tenant_overview
 from tenants import directory, hosts
 
@@ -32,7 +32,6 @@ def home() -> str:
 @operator.page("/tenants/<slug>", OPERATOR)
 def tenant(slug: str) -> str:
     it = named(slug)
-    deeds = select(Activity).filter_by(subject=slug).order_by(Activity.seq.desc())
     return render_template(
         "operator/tenant.html",
         it=it,
@@ -40,15 +39,13 @@ def tenant(slug: str) -> str:
         url=hosts.home_url(it),
         owners=tenant_admin.owners(it),
         twin=directory.by_id(it.test_tenant_id) if it.test_tenant_id else going_live.live_twin(it),
-        suspension=db.session.scalar(deeds.filter_by(action="tenant.suspended").limit(1)),
-        deeds=db.session.scalars(deeds.limit(LATEST_DEEDS)).all(),
+        suspension=activity_log.last("tenant.suspended", slug),
+        deeds=activity_log.about(slug, LATEST_DEEDS),
         readable=domains.readable,
     )
 
 
 @operator.page("/activity", OPERATOR)
 def activity() -> str:
-    entries = select(Activity).order_by(Activity.seq.desc())
-    if words := lowered(asked("q")):
-        entries = entries.where((Activity.subject == words) | (Activity.actor == words))
+    entries = activity_log.by_or_about(lowered(asked("q")))
     return render_template("operator/activity.html", page=paged(entries))

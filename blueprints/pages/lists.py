@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from flask import abort, request
-from sqlalchemy import Select
+from flask import request
 
-from models import db, query
 from providers.fields import storable
+from services.common import paging
 
 PAGE_ROWS = 50
 MAX_PAGE = 100_000
-
-Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -27,16 +24,10 @@ def asked(name: str) -> str:
     return storable(request.args.get(name, "")).strip()[:200]
 
 
-def paged(statement: Select[Any] | str, size: int = PAGE_ROWS, /, **parameters: object) -> Paged:
-    """Of a select of one model, or of plain SQL that ends in its ORDER BY."""
+def paged(statement: paging.Ordered, size: int = PAGE_ROWS, /, **parameters: object) -> Paged:
+    """Return the page of a service's statement that the query string asks for."""
     number = _page_number()
-    limit, offset = size + 1, (number - 1) * size
-    rows: Sequence[Any]
-    if isinstance(statement, str):
-        sql = f"{statement} LIMIT :limit OFFSET :offset"
-        rows = query.rows(sql, limit=limit, offset=offset, **parameters)
-    else:
-        rows = db.session.scalars(statement.limit(limit).offset(offset)).all()
+    rows = paging.rows_at(statement, (number - 1) * size, size + 1, parameters)
     return Paged(rows[:size], number, len(rows) > size)
 
 
@@ -48,9 +39,3 @@ def sliced(rows: Sequence[Any]) -> Paged:
 
 def _page_number() -> int:
     return min(max(request.args.get("page", 1, type=int), 1), MAX_PAGE)
-
-
-def one(statement: Select[Row]) -> Row:
-    """Another tenant's row is not found, like one that never was."""
-    row = db.session.scalar(statement)
-    return abort(404) if row is None else row

@@ -2,7 +2,6 @@
 
 from flask import Response, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.files import streamed
 from blueprints.pages import forms, polling, sign_in, visitors
@@ -10,12 +9,12 @@ from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
 from blueprints.pages.lists import paged
 from blueprints.storefront import buyers
-from models import LedgerRow, Tier, db
+from services.catalogue import tiers
 from services.common.i18n import _, lazy
 from services.common.money import ZERO
 from services.events.outcome import Wallet
 from services.finance import adjustments, reviews
-from services.ledger import postings
+from services.ledger import ledger_rows, postings
 from services.orders import order_status
 from services.privacy import personal_export
 
@@ -43,7 +42,7 @@ def account() -> str:
         in_review=in_review,
         held=max(postings.held_by_wallet([wallet.id])[wallet.id] - in_review, ZERO),
         left_as_guest=sum(adjustments.left_with_guests(wallet.email).values()),
-        tier=db.session.scalar(select(Tier).filter_by(id=wallet.tier_id)),
+        tier=tiers.find(wallet.tier_id),
         page=paged(order_status.OF_EMAIL, 20, email=wallet.email),
     )
 
@@ -57,7 +56,7 @@ def collect() -> ResponseReturnValue:
 
 @storefront.page("/account/statement", CUSTOMER)
 def statement() -> str:
-    rows = LedgerRow.statement_of(buyers.own_wallet().id)
+    rows = ledger_rows.statement_of(buyers.own_wallet().id)
     return render_template("storefront/statement.html", page=paged(rows))
 
 

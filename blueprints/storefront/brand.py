@@ -1,12 +1,9 @@
 """The shop's colours and pictures."""
 
-from flask import Response, g, render_template
-from sqlalchemy import select
+from flask import Response, abort, g, render_template
 
 from blueprints.pages.areas import ANYONE, storefront
-from blueprints.pages.lists import one
-from models import Image
-from services.common import colours
+from services.common import colours, images
 
 # Their addresses change when they do.
 _KEPT = {"Cache-Control": "private, max-age=31536000, immutable"}
@@ -20,6 +17,5 @@ def brand_css() -> Response:
 
 @storefront.page("/images/<image_id>.webp", ANYONE, always_open=True)
 def image(image_id: str) -> Response:
-    return Response(
-        one(select(Image.webp).filter_by(id=image_id)), mimetype="image/webp", headers=_KEPT
-    )
+    webp = images.webp_of(image_id) or abort(404)
+    return Response(webp, mimetype="image/webp", headers=_KEPT)

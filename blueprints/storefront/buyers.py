@@ -6,11 +6,12 @@ from typing import Any
 from flask import abort, g, session
 
 from blueprints.pages.areas import request_host, storefront
-from models import Customer, db
+from models import Customer
 from services.accounts import api_keys
 from services.common.i18n import _
 from services.common.refusals import NotFound
 from services.events import mail_queue
+from services.ledger import customer_lookup
 from services.orders import legal, order_links, order_status
 from services.orders.order_status import Story
 from services.sms import sms_history
@@ -22,8 +23,7 @@ ORDERS_REMEMBERED = 10
 
 
 def customer() -> Customer | None:
-    user = g.user
-    return db.session.get_one(Customer, (user.tenant_id, user.customer_id)) if user else None
+    return customer_lookup.of_user(g.user) if g.user else None
 
 
 def email() -> str | None:
@@ -32,7 +32,7 @@ def email() -> str | None:
 
 def own_wallet() -> Customer:
     """On a page for customers."""
-    return db.session.get_one(Customer, (g.user.tenant_id, g.user.customer_id))
+    return customer_lookup.of_user(g.user)
 
 
 def sms_wallet() -> Customer:

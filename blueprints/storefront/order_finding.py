@@ -2,15 +2,13 @@
 
 from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.pages import sign_in
 from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
 from blueprints.storefront import buyers
-from models import Customer, Order, db
 from services.common.refusals import NotFound
 from services.events import mail_queue
-from services.orders import order_links, order_status
+from services.orders import order_links, order_lookup, order_status
 
 
 @storefront.page("/orders/<order_id>/open/<key>", ANYONE, always_open=True)
@@ -42,9 +40,7 @@ def find_order() -> ResponseReturnValue:
         with form.refusals():
             email = form.email.data
             sign_in.spend_a_mail(email)
-            if db.session.scalar(
-                select(Order.id).join(Customer).where(Customer.email == email).limit(1)
-            ):
+            if order_lookup.exists_for(email):
                 mail_queue.queue("orders", email)
             return render_template("sign_in/sent.html", email=email)
     at_hand = order_status.listed(buyers.open_order_ids())

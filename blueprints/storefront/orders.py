@@ -2,7 +2,6 @@
 
 from flask import Response, abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints import code_pages
 from blueprints.files import spreadsheet
@@ -15,13 +14,13 @@ from blueprints.pages.answers import (
 )
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, order_finding, paying_again, resuming  # noqa: F401
-from models import Mail, Refund, db
 from services.checkout import ordering
 from services.common.i18n import _, lazy
 from services.events import mail_queue
-from services.finance import refunds
+from services.mail import mail_lookup
 from services.orders import code_downloads, deliveries, order_links
 from services.orders.order_status import Story
+from services.payments import refund_lookup
 from services.provider_calls import payment_polling
 from services.support import messaging
 
@@ -43,13 +42,8 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     story = buyers.own_order(order_id)
     if not polling.is_a_poll():
         payment_polling.ask_soon(order_id)
-    # One that the provider never took on, or that finance mistyped, is not the buyer's concern.
-    is_told = (Refund.status != "failed") | Refund.provider_id.is_not(None)
-    told = db.session.scalars(
-        refunds.of(order_id).where(is_told, Refund.status != "corrected")
-    ).all()
-    its_mails = select(Mail.kind, Mail.status).filter_by(order_id=order_id).order_by(Mail.seq)
-    newest_mails = dict(db.session.execute(its_mails).tuples().all())
+    told = refund_lookup.shown_to_buyer(order_id)
+    newest_mails = mail_lookup.status_by_kind(order_id)
     seen = [
         (story.stage, story.setback, story.order.in_review, "wrong_currency" in newest_mails),
         (story.received, story.gone_back, story.left_in_wallet, story.kept_for_a_guest),

@@ -4,16 +4,15 @@ from typing import Any
 
 from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.pages.answers import done
 from blueprints.pages.areas import ANYONE, CUSTOMER, storefront
-from blueprints.pages.lists import one, paged
+from blueprints.pages.lists import paged
 from blueprints.storefront import buyers
 from blueprints.storefront.account import Details
-from models import Customer
 from services.common.i18n import _
 from services.common.refusals import NotFound
+from services.ledger import customer_lookup
 from services.orders import receipt_parties, receipts
 from services.orders.receipt_amounts import Receipt
 
@@ -56,7 +55,7 @@ def _shown(found: Receipt | None) -> ResponseReturnValue:
     """An account's details are changed only by whoever has signed in to it."""
     if found is None:
         abort(404)
-    buyer = one(select(Customer).filter_by(id=found.customer_id))
+    buyer = customer_lookup.find(found.customer_id) or abort(404)
     is_signed_in = buyers.email() == buyer.email
     if found.order_id:
         buyers.own_order(found.order_id)

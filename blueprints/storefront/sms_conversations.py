@@ -1,18 +1,16 @@
 """Conversations on a customer's own numbers. Any of its messages is a conversation's address."""
 
-from flask import render_template
-from sqlalchemy import select
+from flask import abort, render_template
 
 from blueprints.pages import polling
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.lists import one, paged
+from blueprints.pages.lists import paged
 from blueprints.storefront import buyers
 from blueprints.storefront.sms_sending import Draft
-from models import Message
 from providers.carrier import SHORTENED
 from services.common import phones
 from services.events import event_store
-from services.sms import opt_outs, senders, sms_conversations
+from services.sms import message_lookup, opt_outs, senders, sms_conversations
 
 
 @storefront.page("/account/sms/conversations", CUSTOMER)
@@ -31,7 +29,7 @@ def sms_conversation_list() -> str:
 @storefront.page("/account/sms/conversations/<message_id>", CUSTOMER)
 def sms_conversation(message_id: str) -> str:
     customer_id = buyers.sms_wallet().id
-    message = one(select(Message).filter_by(id=message_id, customer_id=customer_id))
+    message = message_lookup.find(message_id, customer_id=customer_id) or abort(404)
     page = paged(sms_conversations.around(message))
     shown = [(row.id, row.status, row.billed_at) for row in page.rows]
     state = polling.unless_seen(event_store.digest(shown))

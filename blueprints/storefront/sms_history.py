@@ -1,17 +1,15 @@
 """What a customer looks up: their messages, their prices, and who wants no more."""
 
-from flask import Response, g, render_template, request, url_for
+from flask import Response, abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import SelectField
 
 from blueprints.files import streamed
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.lists import asked, paged
 from blueprints.storefront import buyers
-from models import OptOut
 from providers.fields import storable
 from services.common.i18n import _, lazy
 from services.common.refusals import Invalid
@@ -93,8 +91,8 @@ def sms_opt_outs() -> ResponseReturnValue:
 
 @storefront.page("/account/sms/opt-outs/remove", CUSTOMER, "POST")
 def remove_sms_opt_out() -> ResponseReturnValue:
-    own = select(OptOut).filter_by(customer_id=buyers.sms_wallet().id)
-    opt_out = one(own.filter_by(id=storable(request.form.get("id", ""))))
+    customer_id, opt_out_id = buyers.sms_wallet().id, storable(request.form.get("id", ""))
+    opt_out = opt_outs.find(opt_out_id, customer_id=customer_id) or abort(404)
     with refusal_shown_at(url_for(".sms_opt_outs")):
         opt_outs.remove(None, opt_out, "customer")
     return done(_("The opt-out is removed."), url_for(".sms_opt_outs"))

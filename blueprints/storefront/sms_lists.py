@@ -1,12 +1,12 @@
 """The lists that a customer has sent, and how far each has come."""
 
-from flask import render_template, url_for
+from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages import polling, visitors
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.lists import one, paged
+from blueprints.pages.lists import paged
 from blueprints.storefront import buyers
 from models import Bulk
 from services.common.i18n import _
@@ -15,7 +15,7 @@ from services.sms import sms_history, sms_queue
 
 
 def _own(bulk_id: str) -> Bulk:
-    return one(sms_history.lists(buyers.sms_wallet().id).filter_by(id=bulk_id))
+    return sms_history.find_list(buyers.sms_wallet().id, bulk_id) or abort(404)
 
 
 @storefront.page("/account/sms/lists", CUSTOMER)

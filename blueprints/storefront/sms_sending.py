@@ -14,11 +14,11 @@ from blueprints.pages import forms, visitors
 from blueprints.pages.answers import done, said
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers
-from models import Customer, db
+from models import Customer
 from services.common.i18n import _, lazy
 from services.common.refusals import Invalid, Refusal
 from services.events.outcome import Wallet
-from services.ledger import postings
+from services.ledger import customer_lookup, postings
 from services.sms import recipient_lists, senders, sms_queue, sms_quotes
 from services.sms.recipient_lists import Listed
 from services.sms.sms_quotes import Quote
@@ -51,7 +51,7 @@ def _for_templates() -> dict[str, Any]:
 def _balance_and_held() -> tuple[Decimal, Decimal]:
     """Read the wallet anew, so that its figures are no older than the rest of the page."""
     wallet = buyers.own_wallet()
-    db.session.refresh(wallet, ["balance"])
+    customer_lookup.reload_balance(wallet)
     return wallet.balance, postings.held_by_wallet([wallet.id])[wallet.id]
 
 

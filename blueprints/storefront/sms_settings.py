@@ -2,18 +2,16 @@
 
 from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers
-from models import Number, OutboxRow, db
 from services.common.i18n import _, lazy
 from services.common.money import ZERO
 from services.connections import setting_errors
-from services.crm import destinations
-from services.sms import sender_names
+from services.crm import crm_writes, destinations
+from services.sms import numbers, sender_names
 
 DELIVERIES_SHOWN = 20
 
@@ -43,11 +41,10 @@ def sms_own_settings() -> str:
 
 def _settings(**posted: forms.Form) -> str:
     customer = buyers.sms_wallet()
-    numbers = select(Number.number).filter_by(customer_id=customer.id).order_by(Number.seq)
     fresh = {"naming": NewName(), "warning": LowBalance(warn_below=customer.warn_below or ZERO)}
     return render_template(
         "storefront/sms/settings.html",
-        numbers=db.session.scalars(numbers).all(),
+        numbers=[owned.number for owned in numbers.of_customer(customer.id)],
         names=sender_names.of_customer(customer.id),
         **fresh | posted,
     )
@@ -85,15 +82,13 @@ def sms_webhook() -> str:
     if form.accepted():
         with form.refusals():
             secret = _add_webhook(form.url.data, customer.id)
-    webhook = db.session.scalar(destinations.active(customer.id))
-    latest = select(OutboxRow).order_by(OutboxRow.seq.desc()).limit(DELIVERIES_SHOWN)
+    webhook = destinations.of_customer(customer.id)
     return render_template(
         "storefront/sms/webhook.html",
         form=form,
         secret=secret,
         url=webhook and destinations.settings_of(webhook).url,
-        deliveries=webhook
-        and db.session.scalars(latest.filter_by(destination_id=webhook.id)).all(),
+        deliveries=webhook and crm_writes.latest(webhook, DELIVERIES_SHOWN),
     )
 
 
@@ -106,6 +101,6 @@ def _add_webhook(url: str, customer_id: str) -> str:
 @storefront.page("/account/sms/webhook/remove", CUSTOMER, "POST", always_open=True)
 def remove_sms_webhook() -> ResponseReturnValue:
     customer = buyers.sms_wallet()
-    if webhook := db.session.scalar(destinations.active(customer.id)):
+    if webhook := destinations.of_customer(customer.id):
         destinations.remove(webhook.id, customer.id)
     return done(_("The webhook is removed."), url_for(".sms_webhook"))

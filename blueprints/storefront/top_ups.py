@@ -3,17 +3,14 @@
 from collections.abc import Collection
 from typing import Any
 
-from flask import render_template, request, url_for
+from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import RadioField
 
 from blueprints.pages import forms, polling, visitors
 from blueprints.pages.answers import done, lets_forms_leave
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.lists import one
 from blueprints.storefront import buyers, paying, typed
-from models import TopUp, db
 from services.checkout import top_up_status, top_ups
 from services.common import parsing, throttle
 from services.common.i18n import lazy
@@ -72,7 +69,7 @@ def new_top_up() -> ResponseReturnValue:
                 )
                 form.refuse(paying.not_opened())
             else:
-                page = db.session.scalar(select(TopUp.url).filter_by(id=top_up_id))
+                page = top_ups.pay_page_of(top_up_id)
                 return done(None, page or url_for(".top_up", top_up_id=top_up_id))
     lets_forms_leave()
     accounts = transfers.accounts()
@@ -86,7 +83,7 @@ def new_top_up() -> ResponseReturnValue:
 
 @storefront.page("/account/top-ups/<top_up_id>", CUSTOMER, always_open=True)
 def top_up(top_up_id: str) -> ResponseReturnValue:
-    wish = one(select(TopUp).filter_by(id=top_up_id, customer_id=buyers.own_wallet().id))
+    wish = top_ups.find(top_up_id, customer_id=buyers.own_wallet().id) or abort(404)
     if not polling.is_a_poll():
         payment_polling.ask_soon(wish.id)
     story, is_closed = top_up_status.of(wish), pay_pages.is_closed(wish.id)

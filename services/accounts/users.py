@@ -119,3 +119,8 @@ def role_name(role: str) -> str:
         "customer": _("Customer"),
         "api": _("API key"),
     }[role]
+
+
+def of_customer(customer_id: str) -> User | None:
+    """Return the account with which a customer signs in, if they have made one."""
+    return db.session.scalar(select(User).filter_by(customer_id=customer_id))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from models import Coupon, db, query
@@ -19,6 +19,12 @@ from services.common.refusals import Conflict, Invalid
 LAST_YEAR = 2099
 USES = "FROM orders o WHERE o.coupon_id = k.id AND o.status NOT IN ('expired', 'cancelled')"
 _IS_UNPAID = "o.status = 'pending' AND o.paid = 0 AND NOT money_is_coming(o, NULL)"
+
+SEARCH = f"""
+    SELECT k.*, ends_at <= now() AS has_ended, (SELECT count(*) {USES}) AS uses
+    FROM coupons k WHERE strpos(code, :code) > 0 ORDER BY created_at DESC, id
+"""
+"""The coupons whose code contains `code`, with their uses, the newest first."""
 
 
 def normalised(code: str) -> str:
@@ -185,3 +191,8 @@ def _obstacle(coupon_id: str, email: str | None, but_for: Sequence[str] = ()) ->
             "Pay or cancel that order, or wait until it expires."
         )
     return _("This coupon has already been used with this address.")
+
+
+def code_of(coupon_id: str) -> str | None:
+    """Return the code that buyers type for this coupon."""
+    return db.session.scalar(select(Coupon.code).filter_by(id=coupon_id))

@@ -78,7 +78,7 @@ def add(details: Details) -> tuple[Product, bool]:
     """The product, and whether it is new: the same form sent twice makes one."""
     products.lock_catalogue()
     sku = details.sku or _sku_for(details.name)
-    twin = db.session.scalar(select(Product).filter_by(sku=sku))
+    twin = products.find(sku)
     if twin and _is_described_by(twin, details):
         return twin, False
     _check_new_sku(sku)

@@ -4,14 +4,16 @@ import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import IntegrityError
 
 from models import Product, db, query
+from services.common import formats
 from services.common.formats import folded
 from services.common.i18n import _
 from services.common.money import decimal_places
+from services.common.paging import Listing
 from services.common.refusals import Conflict, NotFound
 from services.events.outcome import LineItem, LockedOrder
 from tenants.scope import current_tenant
@@ -32,8 +34,13 @@ def create(sku: str, name: str, price: Decimal) -> Product:
     raise _taken(sku)
 
 
+def find(sku: str, *, listed_only: bool = False) -> Product | None:
+    """Return the product that has this SKU. Only one that is listed is in the shop."""
+    return db.session.scalar(_products(listed_only).filter_by(sku=sku))
+
+
 def get(sku: str) -> Product:
-    if product := db.session.scalar(select(Product).where(Product.sku == sku)):
+    if product := find(sku):
         return product
     raise NotFound(_("There is no product %(sku)r.", sku=sku))
 
@@ -124,3 +131,30 @@ def has_become_dearer(order: LockedOrder) -> bool:
             places=price_places(),
         )
     )
+
+
+def by_id(product_id: int) -> Product:
+    """Return a product that another row refers to, and which must therefore exist."""
+    return db.session.scalars(select(Product).filter_by(id=product_id)).one()
+
+
+def search(text: str) -> Select[Product]:
+    """Select the products that have every word of the text, in alphabetical order."""
+    words = formats.folded(text).split()
+    has_words = (Product.search_text.contains(word, autoescape=True) for word in words)
+    return select(Product).where(*has_words).order_by(Product.search_text, Product.id)
+
+
+def names_by_sku() -> dict[str, str]:
+    """Return every product's name by its SKU, in alphabetical order."""
+    names = select(Product.sku, Product.name).order_by(Product.search_text)
+    return dict(db.session.execute(names).tuples().all())
+
+
+def listing(*, listed_only: bool) -> Listing[Product]:
+    """List all products, or only those that are in the shop."""
+    return Listing(_products(listed_only), Product.id, Product.sku)
+
+
+def _products(listed_only: bool) -> Select[Product]:
+    return select(Product).filter_by(listed=True) if listed_only else select(Product)

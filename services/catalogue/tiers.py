@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
@@ -15,6 +16,19 @@ from services.common.refusals import Conflict, Invalid, NotFound
 
 MAX_TIERS = 50
 """Each is a field on a product's page and a column of the price sheet."""
+
+_WITH_COUNTS = """
+    SELECT id, name, percent_off,
+           (SELECT count(*) FROM customers WHERE tier_id = t.id) AS dealers,
+           (SELECT count(*) FROM tier_prices WHERE tier_id = t.id) AS own_prices
+    FROM tiers t ORDER BY percent_off, name
+"""
+OWN_PRICES = """
+    SELECT p.sku, p.name, p.price AS list_price, own.price
+    FROM tier_prices own JOIN products p ON p.id = own.product_id
+    WHERE own.tier_id = :id ORDER BY p.search_text, p.id
+"""
+"""The products for which the tier `id` has a price of its own, with both prices."""
 
 
 def every() -> Sequence[Tier]:
@@ -105,3 +119,18 @@ def paid_for(product_id: int) -> list[tuple[str, Decimal]]:
         places=products.price_places(),
     )
     return [(row.name, row.price) for row in found]
+
+
+def find(tier_id: str | None) -> Tier | None:
+    """Return the tier that has this id."""
+    return db.session.scalar(select(Tier).filter_by(id=tier_id))
+
+
+def with_counts() -> Sequence[Any]:
+    """Return every tier, with how many dealers and own prices it has."""
+    return query.rows(_WITH_COUNTS)
+
+
+def count_dealers(tier_id: str) -> int:
+    """Return how many customers are in the tier."""
+    return int(query.value("SELECT count(*) FROM customers WHERE tier_id = :id", id=tier_id))

@@ -10,6 +10,7 @@ from models.base import new_id
 from providers.adapter import CallFailed, CheckoutRequest, HostedCheckout
 from services.common import outbound, request_turns
 from services.common.i18n import _, current_language
+from services.common.paging import matching
 from services.common.refusals import InvalidFields, ProviderFailed
 from services.connections import buyer_details, connection_store
 from services.events import event_store
@@ -94,5 +95,12 @@ def return_url(shop_url: str, top_up_id: str) -> str:
     return f"{shop_url}/account/top-ups/{top_up_id}"
 
 
-def find(top_up_id: str) -> TopUp | None:
-    return db.session.scalar(select(TopUp).filter_by(id=top_up_id))
+def find(top_up_id: str, *, customer_id: str | None = None) -> TopUp | None:
+    """Return the top-up. If a customer is given, it must be theirs."""
+    wanted = select(TopUp).filter_by(id=top_up_id)
+    return db.session.scalar(matching(wanted, (TopUp.customer_id, customer_id)))
+
+
+def pay_page_of(top_up_id: str) -> str | None:
+    """Return the address of the top-up's page at its provider, if one was opened."""
+    return db.session.scalar(select(TopUp.url).filter_by(id=top_up_id))

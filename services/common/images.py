@@ -9,7 +9,7 @@ from math import ceil
 from PIL import Image as Pillow
 from PIL import ImageOps
 from PIL.ExifTags import Base
-from sqlalchemy import delete, exists
+from sqlalchemy import delete, exists, select
 
 from models import Image, db
 from models.base import new_id
@@ -97,3 +97,8 @@ def remove(image_id: str | None) -> None:
     db.session.flush()
     is_on_documents = exists().where(FormerLetterhead.logo_id == image_id)
     db.session.execute(delete(Image).filter_by(id=image_id).where(~is_on_documents))
+
+
+def webp_of(image_id: str) -> bytes | None:
+    """Return a stored picture's bytes."""
+    return db.session.scalar(select(Image.webp).filter_by(id=image_id))

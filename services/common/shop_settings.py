@@ -3,9 +3,9 @@
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
-from models import Activity, Seller, Shop, db
+from models import Activity, Seller, Shop, Tenant, db
 from providers.smtp import SmtpServer
 from services.common.i18n import _
 from services.common.money import ZERO
@@ -52,3 +52,13 @@ def suspension_reason() -> str:
     phrase = db.session.scalar(entries.order_by(Activity.seq.desc()).limit(1))
     given = phrase and phrase["sentences"][0]["values"].get("reason")
     return _("Reason: %(reason)s", reason=given) if given else ""
+
+
+def set_seller(seller: Seller) -> None:
+    """Say who sells from now on. The earlier rows stay, for the documents of their days."""
+    db.session.add(seller)
+
+
+def rename(name: str) -> None:
+    """Change the shop's name, which is its tenant's."""
+    db.session.execute(update(Tenant).filter_by(id=current_tenant().id).values(name=name))

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from models import query
+from sqlalchemy import select
+
+from models import CrmEntry, query
 from models.inbox import FOR_AGENTS
 from services.common import formats, phones
+from services.common.paging import Listing, matching
 from services.sms import opt_outs
 
 LISTED = 10
@@ -84,3 +87,9 @@ def search_parameters(text: str) -> dict[str, str | None]:
     """A number is found however it is spaced, with its country's code or with a leading zero."""
     digits = phones.bare(text).lstrip("+0")
     return {"text": formats.folded(text), "digits": digits if digits.isdigit() else None}
+
+
+def timeline_listing(*, contact: str | None, event_id: str | None) -> Listing[CrmEntry]:
+    """List the timeline's entries that match each value given."""
+    wanted = matching(select(CrmEntry), (CrmEntry.contact, contact), (CrmEntry.event_id, event_id))
+    return Listing(wanted, CrmEntry.seq, CrmEntry.event_id)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import Select, func, select, update
 
 from models import Destination, OutboxRow, db, query
 from services.common.job_queue import ring_after_commit
+from services.common.paging import Listing, matching
 from services.events import incidents
 
 
@@ -96,3 +97,30 @@ def resolve_incidents(destination: Destination, event_ids: Sequence[str]) -> Non
         id=destination.id,
         event_ids=list(event_ids),
     )
+
+
+def listing(
+    destination: Destination, *, event_id: str | None, status: str | None
+) -> Listing[OutboxRow]:
+    """List a destination's writes that match each value given."""
+    return Listing(_writes(destination, event_id, status), OutboxRow.seq, OutboxRow.id)
+
+
+def newest_first(
+    destination: Destination, *, event_id: str | None, status: str | None
+) -> Select[OutboxRow]:
+    """Select a destination's writes that match each value given, the newest first."""
+    return _writes(destination, event_id, status).order_by(OutboxRow.seq.desc())
+
+
+def latest(destination: Destination, limit: int) -> Sequence[OutboxRow]:
+    """Return a destination's latest writes, the newest first."""
+    newest = newest_first(destination, event_id=None, status=None)
+    return db.session.scalars(newest.limit(limit)).all()
+
+
+def _writes(
+    destination: Destination, event_id: str | None, status: str | None
+) -> Select[OutboxRow]:
+    writes = select(OutboxRow).filter_by(destination_id=destination.id)
+    return matching(writes, (OutboxRow.event_id, event_id), (OutboxRow.status, status))

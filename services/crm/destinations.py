@@ -1,7 +1,7 @@
 """The outside CRMs that a tenant has asked us to tell, and its customers' own webhooks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, SecretStr
@@ -15,9 +15,11 @@ from providers.fields import Url
 from providers.hubspot import KEYS, Account, HubSpotSettings
 from services.common import outbound, private_addresses
 from services.common.i18n import _
+from services.common.paging import Listing
 from services.common.refusals import Conflict, Invalid, NotFound
 from services.common.validation import validated
 from services.crm import crm_writes
+from services.events import event_store
 from tenants.scope import current_vault
 
 MAX_DESTINATIONS = 10
@@ -140,3 +142,29 @@ def remove(destination_id: str, customer_id: str | None = None) -> Destination:
     event_ids = db.session.scalars(given_up.returning(OutboxRow.event_id)).all()
     crm_writes.resolve_incidents(destination, event_ids)
     return destination
+
+
+def listing() -> Listing[Destination]:
+    """List the tenant's own destinations."""
+    return Listing(active(), Destination.seq, Destination.id)
+
+
+def every() -> Sequence[Destination]:
+    """Return the tenant's own destinations, the oldest first."""
+    return db.session.scalars(active().order_by(Destination.seq)).all()
+
+
+def of_customer(customer_id: str) -> Destination | None:
+    """Return the customer's webhook, if they have one."""
+    return db.session.scalar(active(customer_id))
+
+
+def claim_adding(event_id: str) -> None:
+    """Store the event of adding a destination, and refuse a repeat of it.
+
+    The caller then rolls back, so a reload or a double click adds no second destination.
+    """
+    outcome = event_store.claim(event_id, "destination.added", "destinations")
+    if outcome is None:
+        raise Conflict(_("This destination was already added. It is in the list."))
+    event_store.close(outcome)

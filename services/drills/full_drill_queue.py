@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from pydantic import TypeAdapter
-from sqlalchemy import func, update
+from sqlalchemy import Select, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from models import FullDrill, User, db
@@ -57,3 +57,8 @@ def run_next() -> bool:
 
 def result_of(asked: FullDrill) -> Result | None:
     return _RESULT.validate_python(asked.result) if asked.result else None
+
+
+def newest_first() -> Select[FullDrill]:
+    """Select the full drills that were asked for, the newest first."""
+    return select(FullDrill).order_by(FullDrill.seq.desc())

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import urllib3
 from pydantic import TypeAdapter
-from sqlalchemy import exists, select
+from sqlalchemy import Select, exists, select
 
 from models import Attempt, AttemptEvent, Drill, Event, LedgerRow, Line, db
 from models.base import new_id
@@ -22,7 +22,7 @@ from services.common.refusals import Conflict, NotFound, ProviderFailed
 from services.connections import connection_store
 from services.drills import drill_report
 from services.drills.drill_report import Report
-from services.events import event_store
+from services.events import event_lookup, event_store
 from services.gate import drill_mark, recheck
 from services.gate.attempts import why_emptied
 from settings import current_settings
@@ -128,7 +128,7 @@ def _moved(url: str, origin: str) -> str:
 
 
 def _named(event_id: str, connection: str | None) -> Event:
-    event = db.session.scalar(select(Event).filter_by(id=event_id))
+    event = event_lookup.find(event_id)
     if event is None:
         raise NotFound(f"There is no event {event_id!r}.")
     if event.connection is None:
@@ -206,3 +206,13 @@ def _settled_events_of(request: HookRequest, adapter: Adapter, event: Event) -> 
             )
         )
     return [it.id for it in known.values() if it.status == "settled"]
+
+
+def find(drill_id: str) -> Drill | None:
+    """Return a drill that was kept."""
+    return db.session.scalar(select(Drill).filter_by(id=drill_id))
+
+
+def newest_first() -> Select[Drill]:
+    """Select the drills that were kept, the newest first."""
+    return select(Drill).order_by(Drill.seq.desc())

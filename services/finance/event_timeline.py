@@ -13,7 +13,7 @@ from sqlalchemy.orm import joinedload
 
 from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
 from services.connections import connection_store
-from services.events import outbox
+from services.events import event_lookup, outbox
 from services.gate.attempts import Evidence, evidence_of, of_events
 
 MOST_EVENTS, MOST_ATTEMPTS, MOST_INCIDENTS = 50, 200, 100
@@ -80,7 +80,7 @@ class Story:
 
 
 def of(event_id: str, *, with_bodies: bool = False) -> Story | None:
-    event = db.session.scalar(select(Event).filter_by(id=event_id))
+    event = event_lookup.find(event_id)
     return _stories([event], with_bodies)[0] if event else None
 
 

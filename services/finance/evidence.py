@@ -3,14 +3,16 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from models import Customer, Event, LegalPage, Payment, db, query
 from services.finance import disputes
 from services.gate import attempts
+from services.ledger import customer_lookup
 from services.orders.order_status import GOODS
 
 MOST_ORDERS = 50
@@ -68,6 +70,7 @@ class Dossier:
     terms: Sequence[LegalPage]
     events: Sequence[Event]
     notifications: Sequence[Notification]
+    made_at: datetime
 
 
 def gather(payment: Payment) -> Dossier:
@@ -81,7 +84,7 @@ def gather(payment: Payment) -> Dossier:
     events = _without_slips(db.session.scalars(told.order_by(Event.seq)).all())
     return Dossier(
         payment=payment,
-        payer=db.session.scalars(select(Customer).filter_by(id=payment.customer_id)).one(),
+        payer=customer_lookup.get(payment.customer_id),
         disputes=[dispute for dispute in disputes.of(payment) if dispute.state != "corrected"],
         orders=orders,
         steps=query.rows(_STEPS, ids=[order.id for order in orders]),
@@ -89,6 +92,7 @@ def gather(payment: Payment) -> Dossier:
         terms=db.session.scalars(accepted.order_by(LegalPage.seq)).all(),
         events=events,
         notifications=_notifications([event.id for event in events]),
+        made_at=db.session.scalars(select(func.now())).one(),
     )
 
 

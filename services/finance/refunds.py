@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass
 from decimal import Decimal
 from functools import partial
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import select
 
 from models import Order, Payment, Refund, User, db, query
 from models.base import new_id
@@ -20,7 +20,7 @@ from services.events.outcome import Outcome
 from services.finance import adjustments, look_alikes, manual_payment_events, transfers
 from services.ledger import customers
 from services.orders import order_links, order_payment, order_store, refundable
-from services.payments import refund_decisions, refund_states
+from services.payments import refund_decisions, refund_lookup, refund_states
 from services.payments.payment_state import BY_HAND
 from services.settlement.settle import settle_own
 from tenants.scope import current_tenant
@@ -48,23 +48,6 @@ class Wish:
     def essence(self) -> tuple[object, ...]:
         """What a repeat must share. Keys that were stored without the last field stay repeats."""
         return astuple(self) if self.wallet_first else astuple(self)[:-1]
-
-
-def of(order_id: str | None, payment_id: str | None = None) -> Select[Refund]:
-    """Those of an order, or of a payment that has none. The newest first."""
-    wanted = Refund.order_id == order_id if order_id else Refund.payment_id == payment_id
-    return select(Refund).where(wanted).order_by(Refund.seq.desc())
-
-
-def payments_of(order_id: str) -> Select[Payment]:
-    """Those that brought money. The newest first, since a second payment is the usual mistake."""
-    paid = select(Payment).filter_by(order_id=order_id).where(Payment.amount > 0)
-    return paid.order_by(Payment.seq.desc())
-
-
-def _count(order_id: str | None, payment_id: str | None = None) -> int:
-    every = of(order_id, payment_id).subquery()
-    return db.session.scalars(select(func.count()).select_from(every)).one()
 
 
 def connection_to_call(payment: Payment) -> str | None:
@@ -226,7 +209,7 @@ def insist_on_word(
 
 
 def _refuse_if_overtaken(wish: Wish, order_id: str | None) -> None:
-    if wish.refunds_seen not in (None, _count(order_id, wish.payment_id)):
+    if wish.refunds_seen not in (None, refund_lookup.count(order_id, wish.payment_id)):
         raise Conflict(_("Another refund was made just now. Look at it before you go on."))
 
 

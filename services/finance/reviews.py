@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from models import User, query
+from sqlalchemy import select
+
+from models import Review, User, db, query
 from services.common.i18n import _
+from services.common.paging import Listing, matching
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, NotFound
 from services.events import activity, event_store
@@ -125,3 +128,14 @@ def _refuse_unless_open(review_id: str) -> None:
         raise Conflict(
             _("The provider has news of this payment that is not settled yet. Look again shortly.")
         )
+
+
+def find(review_id: str) -> Review | None:
+    """Return the review as the database has it now, even if it was read before."""
+    wanted = select(Review).filter_by(id=review_id)
+    return db.session.scalar(wanted.execution_options(populate_existing=True))
+
+
+def listing(*, status: str | None) -> Listing[Review]:
+    """List the reviews that have this status, or all of them."""
+    return Listing(matching(select(Review), (Review.status, status)), Review.seq, Review.id)

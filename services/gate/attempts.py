@@ -6,11 +6,13 @@ from datetime import datetime
 from typing import Any, Literal, Protocol
 
 from pydantic import SecretStr
+from sqlalchemy import select
 
-from models import query
+from models import Attempt, AttemptEvent, query
 from providers.adapter import Adapter
 from providers.fields import storable
 from services.common.i18n import _
+from services.common.paging import Listing, matching
 from services.connections import connection_store, signing_secrets
 from services.gate.intake import Knock
 
@@ -156,3 +158,13 @@ def evidence(
     request = shown("\n".join([f"{attempt.method} {attempt.url}", *headers]))
     body = shown((attempt.body or b"").decode(errors="backslashreplace"))
     return Evidence(request, body[:longest], shown(attempt.reason or ""), body[:longest] != body)
+
+
+def listing(
+    *, connection: str | None, verdict: str | None, event_id: str | None
+) -> Listing[Attempt]:
+    """List the attempts that match each value given, with their bodies."""
+    wanted = matching(select(Attempt), (Attempt.connection, connection), (Attempt.verdict, verdict))
+    if event_id:
+        wanted = wanted.join(AttemptEvent).filter_by(event_id=event_id)
+    return Listing(wanted, Attempt.seq, Attempt.id)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from models import CannedReply, Shop, db
 from models.base import new_id
@@ -30,3 +30,13 @@ def save(title: str, text: str, reply: CannedReply | None = None) -> None:
     reply = reply or CannedReply(id=new_id("can"))
     reply.title, reply.text = title, text
     db.session.add(reply)
+
+
+def find(reply_id: str) -> CannedReply | None:
+    """Return the canned reply that has this id."""
+    return db.session.scalar(select(CannedReply).filter_by(id=reply_id))
+
+
+def remove(reply: CannedReply) -> None:
+    """Delete the reply. It is no error if a colleague has just done so."""
+    db.session.execute(delete(CannedReply).filter_by(id=reply.id))

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import ARRAY, ColumnElement, Select, Text, any_, literal, select
+from sqlalchemy.orm import joinedload
 
 from models import Customer, LedgerRow, db, query
 from models.ledger import MOVE
 from providers.fields import lowered
+from services.common.paging import Listing
 from services.ledger import transfer_references
 from services.tables import date_ranges, exports
 from services.tables.date_ranges import Window
@@ -108,3 +110,20 @@ def table(wanted: Filter, after: int = 0) -> exports.Table:
         return at(positions), positions[-1] if len(positions) == exports.BATCH else None
 
     return exports.Table("ledger", COLUMNS, exports.in_batches(read), cut_at)
+
+
+def listing(wanted: Filter) -> Listing[LedgerRow]:
+    """List the rows that pass the filter."""
+    return Listing(select(LedgerRow).where(*wanted.conditions()), LedgerRow.seq, LedgerRow.id)
+
+
+def reversal_of(ledger_id: str, event_id: str) -> LedgerRow:
+    """Return the reversal of a row that this event has posted."""
+    reversals = select(LedgerRow).filter_by(event_id=event_id, reverses=ledger_id)
+    return db.session.scalars(reversals).one()
+
+
+def statement_of(customer_id: str) -> Select[LedgerRow]:
+    """Select a wallet's rows with their messages, the newest first."""
+    rows = select(LedgerRow).filter_by(customer_id=customer_id).order_by(LedgerRow.seq.desc())
+    return rows.options(joinedload(LedgerRow.message))

@@ -1,10 +1,11 @@
 """Finance's answer to an agent's refund request. It closes the incident and reopens the thread."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from sqlalchemy import select
 
-from models import Event, Incident, Refund, User, db
+from models import Event, Incident, Line, Refund, User, db
 from services.common.i18n import _
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict
@@ -85,3 +86,10 @@ def _answer(request: Incident, who: str, news: Phrase) -> None:
         thread_news.tell(
             event_of(request.id), "refund.decided", request.thread_id, news, reopens=True
         )
+
+
+def phrases_of(closed: Sequence[Incident]) -> dict[str, Any]:
+    """Return, by incident, the phrase in which the agent was told of the decision."""
+    incident_ids = {event_of(incident.id): incident.id for incident in closed}
+    lines = db.session.scalars(select(Line).where(Line.event_id.in_(incident_ids)))
+    return {incident_ids[line.event_id]: line.phrase for line in lines}

@@ -22,6 +22,15 @@ from tenants.scope import current_vault
 
 _FILE, _EXAMPLES = "statement file", "statement examples"
 
+NEWEST = """
+    SELECT id, connection, file_name, uploaded_by, created_at,
+           CAST(reading ->> 'first_day' AS date) AS first_day,
+           CAST(reading ->> 'last_day' AS date) AS last_day,
+           CAST(reading ->> 'to_look_at' AS bigint) AS to_look_at
+    FROM statements ORDER BY seq DESC
+"""
+"""The statements that are kept, with their days and how many lines need a look."""
+
 
 def keep(statement: Statement, data: bytes, layout: Layout) -> None:
     """Store the file and its layout, whose examples are the cells of its first row."""

@@ -69,3 +69,8 @@ def with_queues() -> Sequence[Row[*tuple[Any, ...]]]:
         """,
         sending=sending(),
     )
+
+
+def find_route(connection: str) -> Route | None:
+    """Return the route by which this connection's messages leave."""
+    return db.session.scalar(select(Route).filter_by(connection=connection))

@@ -1,5 +1,6 @@
 """The tenant's SMS numbers, who owns each, and the API's way to a corridor."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from sqlalchemy import func, select, update
@@ -12,6 +13,14 @@ from services.common.i18n import _
 from services.common.refusals import Conflict, NotFound
 from services.ledger import data_subjects
 from services.sms import carriers
+
+SEARCH = """
+    SELECT n.number, n.connection, n.customer_id, c.email
+    FROM numbers n LEFT JOIN customers c ON c.id = n.customer_id
+    WHERE strpos(n.number, :digits) > 0 OR strpos(folded(c.email), :q) > 0
+    ORDER BY n.customer_id IS NOT NULL, n.number
+"""
+"""The numbers that contain `digits`, or whose owner's address contains the folded `q`."""
 
 
 def add(number: str, connection_name: str, customer_id: str | None) -> Number:
@@ -96,3 +105,14 @@ def set_rate(direction: str, prefix: str, price: Decimal, cost: Decimal | None =
     new = insert(Rate).values(direction=direction, prefix=prefix, **amounts)
     upsert = new.on_conflict_do_update(constraint="rates_key", set_=amounts)
     return db.session.scalars(upsert.returning(Rate)).one()
+
+
+def find(number: str) -> Number | None:
+    """Return the number, if it is one of the tenant's."""
+    return db.session.scalar(select(Number).filter_by(number=number))
+
+
+def of_customer(customer_id: str) -> Sequence[Number]:
+    """Return a customer's numbers, the oldest first."""
+    theirs = select(Number).filter_by(customer_id=customer_id)
+    return db.session.scalars(theirs.order_by(Number.seq)).all()

@@ -12,6 +12,7 @@ from sqlalchemy import Select, select
 from models import OptOut, User, db, query
 from services.common import phones
 from services.common.i18n import _
+from services.common.paging import Listing, matching
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, Invalid
 from services.events import activity
@@ -23,6 +24,13 @@ from tenants.vault import Vault
 _HIDDEN = "anonymous-"
 
 Author = Literal["staff", "customer"]
+
+SEARCH = """
+    SELECT o.*, c.email FROM opt_outs o LEFT JOIN customers c ON c.id = o.customer_id
+    WHERE o.stopped AND (:q = '' OR o.contact = ANY (:number) OR strpos(folded(c.email), :q) > 0)
+    ORDER BY o.said_at DESC, o.seq
+"""
+"""The standing opt-outs of any spelling in `number`, or of customers whose address has `q`."""
 
 
 def record(
@@ -179,3 +187,22 @@ def _hidden(vault: Vault, contact: str) -> list[str]:
     It is keyed, since all numbers can be tried. No code holds a line break, so it is no code's.
     """
     return [_HIDDEN + digest.hex()[:32] for digest in vault.fingerprints(f"opt-out\n{contact}")]
+
+
+def find(opt_out_id: str, *, customer_id: str | None = None) -> OptOut | None:
+    """Return the opt-out, even if it has ended. If a customer is given, it must be theirs."""
+    wanted = select(OptOut).filter_by(id=opt_out_id)
+    return db.session.scalar(matching(wanted, (OptOut.customer_id, customer_id)))
+
+
+def listing(
+    *, owner_id: str | None, customer_id: str | None, number: str | None
+) -> Listing[OptOut]:
+    """List the standing opt-outs that match each value given. An owner sees only their own."""
+    wanted = matching(
+        standing(),
+        (OptOut.customer_id, owner_id),
+        (OptOut.customer_id, customer_id),
+        (OptOut.contact, number and number_as_typed(number)),
+    )
+    return Listing(wanted, OptOut.seq, OptOut.id)

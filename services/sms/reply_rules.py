@@ -85,3 +85,14 @@ def is_open(hours: Mapping[str, Sequence[str]] | None, local: datetime) -> bool:
             if opens <= local < (closes if closes > opens else closes + timedelta(days=1)):
                 return True
     return False
+
+
+def find(reply_id: str) -> AutoReply | None:
+    """Return a reply to a keyword. The one for outside office hours is not found."""
+    to_keywords = select(AutoReply).where(AutoReply.keyword.is_not(None))
+    return db.session.scalar(to_keywords.filter_by(id=reply_id))
+
+
+def remove(reply: AutoReply) -> None:
+    """Delete a reply, so that its keyword is no longer answered."""
+    db.session.delete(reply)

@@ -15,6 +15,12 @@ LONGEST = 11
 MAX_WAITING = 5
 MAX_NAMES = 50
 
+WAITING_FIRST = """
+    SELECT n.*, c.email FROM sender_names n JOIN customers c ON c.id = n.customer_id
+    ORDER BY CASE n.status WHEN 'pending' THEN n.asked_at END, n.status, n.name, n.seq
+"""
+"""Every name with its customer's address, beginning with the request that has waited longest."""
+
 
 def of_customer(customer_id: str) -> Sequence[SenderName]:
     theirs = select(SenderName).filter_by(customer_id=customer_id)
@@ -86,3 +92,9 @@ def others_with(request: SenderName) -> Sequence[Customer]:
     )
     others = select(Customer).where(Customer.id.in_(alike), Customer.id != request.customer_id)
     return db.session.scalars(others.order_by(Customer.email)).all()
+
+
+def find(name_id: str, *, lock: bool = False) -> SenderName | None:
+    """Return a customer's request for a name. Whoever decides on it locks it."""
+    wanted = select(SenderName).filter_by(id=name_id)
+    return db.session.scalar(wanted.with_for_update(key_share=True) if lock else wanted)

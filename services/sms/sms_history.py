@@ -79,6 +79,11 @@ def lists(customer_id: str) -> Select[Bulk]:
     return select(Bulk).filter_by(customer_id=customer_id).order_by(Bulk.seq.desc())
 
 
+def find_list(customer_id: str, bulk_id: str) -> Bulk | None:
+    """Return a list that this customer has sent."""
+    return db.session.scalar(lists(customer_id).filter_by(id=bulk_id))
+
+
 @dataclass(frozen=True)
 class Progress:
     counts: dict[str, int]

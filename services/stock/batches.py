@@ -163,7 +163,7 @@ def withdraw(batch_id: str) -> tuple[int, int]:
     During the hold after a restore, the codes are withdrawn as sold.
     """
     _take_turns()
-    batch = db.session.scalar(select(Batch).filter_by(id=batch_id))
+    batch = find(batch_id)
     if batch is None:
         raise NotFound(_("There is no batch %(id)r.", id=batch_id))
     batch.withdrawn_at = batch.withdrawn_at or func.now()
@@ -220,3 +220,8 @@ def overview() -> Sequence[Row[*tuple[Any, ...]]]:
         FROM batches b JOIN products p ON p.id = b.product_id ORDER BY b.added_at
         """
     )
+
+
+def find(batch_id: str | None) -> Batch | None:
+    """Return the batch, even if it is withdrawn."""
+    return db.session.scalar(select(Batch).filter_by(id=batch_id))

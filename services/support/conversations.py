@@ -9,7 +9,7 @@ from sqlalchemy import Row, select
 
 from models import Customer, Thread, db, query
 from services.common.money import ZERO
-from services.ledger import postings
+from services.ledger import customer_lookup, postings
 from services.orders.order_status import GOODS
 
 ENTRIES_SHOWN = 50
@@ -107,7 +107,7 @@ def of(thread: Thread, pages_back: int = 0) -> Conversation:
 def wallet_of(thread: Thread) -> Customer | None:
     """For the contact form, that of the account with the address that was typed."""
     if known := thread.linked_customer_id or thread.customer_id:
-        return db.session.scalar(select(Customer).filter_by(id=known))
+        return customer_lookup.find(known)
     if thread.number:
         return None
     return db.session.scalar(

@@ -2,27 +2,20 @@
 
 from decimal import Decimal
 
-from flask import render_template, request, url_for
+from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import BooleanField
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import signed_in
-from models import Coupon
 from services.catalogue import coupons as rules
 from services.common import shop_settings
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.events import activity
-
-_COUPONS = f"""
-    SELECT k.*, ends_at <= now() AS has_ended, (SELECT count(*) {rules.USES}) AS uses
-    FROM coupons k WHERE strpos(code, :code) > 0 ORDER BY created_at DESC, id
-"""
 
 
 class CouponForm(forms.Form):
@@ -55,7 +48,7 @@ class CouponForm(forms.Form):
 def coupons() -> str:
     return render_template(
         "console/catalogue/coupons.html",
-        page=paged(_COUPONS, code=rules.normalised(asked("q"))),
+        page=paged(rules.SEARCH, code=rules.normalised(asked("q"))),
         last_day=rules.last_day,
     )
 
@@ -79,7 +72,7 @@ def new_coupon() -> ResponseReturnValue:
 
 @console.page("/coupons/<coupon_id>/switch", OWNER, "POST")
 def switch_coupon(coupon_id: str) -> ResponseReturnValue:
-    code = one(select(Coupon.code).filter_by(id=coupon_id))
+    code = rules.code_of(coupon_id) or abort(404)
     if on := request.form.get("to") == "on":
         action, what = "coupon.on", Phrase("Switched the coupon %(code)s on.", code=code)
         word = _("The coupon %(code)s is on.", code=code)

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from flask import render_template, request, url_for
+from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import BooleanField, FileField
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import signed_in
 from models import Product, Tier
 from services.catalogue import price_history, product_editing, tiers
+from services.catalogue import products as catalogue
 from services.common import formats, images
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
@@ -94,11 +94,7 @@ def _form(every_tier: Sequence[Tier], product: Product | None = None) -> Product
 
 @console.page("/products", OWNER)
 def products() -> str:
-    words = formats.folded(asked("q")).split()
-    found = select(Product).where(
-        *(Product.search_text.contains(word, autoescape=True) for word in words)
-    )
-    page = paged(found.order_by(Product.search_text, Product.id))
+    page = paged(catalogue.search(asked("q")))
     return render_template(
         "console/catalogue/products.html",
         page=page,
@@ -125,7 +121,7 @@ def new_product() -> ResponseReturnValue:
 
 @console.page("/products/sku/<sku>", OWNER, "GET POST", max_mib=_FORM_MIB)
 def product(sku: str) -> ResponseReturnValue:
-    found, every_tier = one(select(Product).filter_by(sku=sku)), tiers.every()
+    found, every_tier = catalogue.find(sku) or abort(404), tiers.every()
     form = _form(every_tier, found)
     if form.accepted():
         with form.refusals():

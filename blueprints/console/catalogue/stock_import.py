@@ -2,22 +2,22 @@
 
 from pathlib import PureWindowsPath
 
-from flask import Response, render_template, request, url_for
+from flask import Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import BooleanField, FileField, HiddenField, SelectField, TextAreaField
 
 from blueprints.pages import forms, lists
 from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import form_event_id, signed_in
-from models import Batch, Import, Product, db
+from models import Import
 from providers.fields import storable
+from services.catalogue import products
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.common.refusals import Invalid
 from services.events import activity
-from services.stock import import_steps, imports
+from services.stock import batches, import_steps, imports
 from services.tables import sheets
 
 WHOLE_LINES = "lines"
@@ -69,15 +69,15 @@ def replace_import(import_id: str) -> ResponseReturnValue:
     it = imports.get(import_id)
     if it.status in import_steps.CONFIRMED:
         return _to(import_id)
-    sku, text = _product(it).sku, "" if it.file_name else import_steps.file_of(it).decode()
+    sku = products.by_id(it.product_id).sku
+    text = "" if it.file_name else import_steps.file_of(it).decode()
     return _form_page(
         NewImport(sku=sku, codes=text, cost=it.cost, whole_lines=it.whole_lines, replaces=it.id)
     )
 
 
 def _form_page(form: NewImport) -> str:
-    names = db.session.execute(select(Product.sku, Product.name).order_by(Product.search_text))
-    choices = {sku: f"{name} ({sku})" for sku, name in names}
+    choices = {sku: f"{name} ({sku})" for sku, name in products.names_by_sku().items()}
     form.sku.choices = {"": _("Choose a product")} | choices if len(choices) > 1 else choices
     return render_template(
         "console/stock/import.html",
@@ -91,8 +91,7 @@ def _begun(form: NewImport) -> ResponseReturnValue | None:
     if not form.accepted():
         return None
     with form.refusals():
-        chosen = select(Product).filter_by(sku=storable(form.sku.data or ""))
-        if (product := db.session.scalar(chosen)) is None:
+        if (product := products.find(storable(form.sku.data or ""))) is None:
             raise Invalid(_("Choose the product that these codes are for."), field="sku")
         data, file_name = _content(form)
         if form.replaces.data:
@@ -136,14 +135,18 @@ def stock_import(import_id: str) -> ResponseReturnValue:
     if "HX-Request" in request.headers:  # The progress bar is asking.
         return Response(status=204, headers={"HX-Refresh": "true"})
     if it.status == "added":
-        return _page("result", it, batch=lists.one(select(Batch).filter_by(id=it.batch_id)))
+        return _page("result", it, batch=batches.find(it.batch_id) or abort(404))
     return _preview_page(it)
 
 
 def _page(name: str, it: Import, **more: object) -> str:
     preview = import_steps.preview_of(it)
     return render_template(
-        f"console/stock/{name}.html", it=it, product=_product(it), preview=preview, **more
+        f"console/stock/{name}.html",
+        it=it,
+        product=products.by_id(it.product_id),
+        preview=preview,
+        **more,
     )
 
 
@@ -212,7 +215,7 @@ def confirm_import(import_id: str) -> ResponseReturnValue:
         return not_done(why, url_for(".stock_import", import_id=import_id))
     if not form.accepted():
         return _preview_page(it, confirmation=form)
-    product, count = _product(it), imports.confirm(it, form.cost.data)
+    product, count = products.by_id(it.product_id), imports.confirm(it, form.cost.data)
     what = Phrase(
         "Confirmed an import for %(product)s. New codes in it: %(count)s.",
         product=product.name,
@@ -229,10 +232,6 @@ def discard_import(import_id: str) -> ResponseReturnValue:
         return done(_("The import is discarded. Nothing was added."), url_for(".stock"))
     why = _("This import was already confirmed. Its batch can be withdrawn once it is added.")
     return not_done(why, url_for(".stock_import", import_id=import_id))
-
-
-def _product(it: Import) -> Product:
-    return lists.one(select(Product).filter_by(id=it.product_id))
 
 
 def _to(import_id: str) -> ResponseReturnValue:

@@ -1,31 +1,17 @@
 """Dealers' tiers."""
 
-from flask import render_template, url_for
+from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import one, paged
+from blueprints.pages.lists import paged
 from blueprints.pages.visitors import signed_in
-from models import Tier, query
 from services.catalogue import tiers as rules
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.events import activity
-
-_TIERS = """
-    SELECT id, name, percent_off,
-           (SELECT count(*) FROM customers WHERE tier_id = t.id) AS dealers,
-           (SELECT count(*) FROM tier_prices WHERE tier_id = t.id) AS own_prices
-    FROM tiers t ORDER BY percent_off, name
-"""
-_OWN_PRICES = """
-    SELECT p.sku, p.name, p.price AS list_price, own.price
-    FROM tier_prices own JOIN products p ON p.id = own.product_id
-    WHERE own.tier_id = :id ORDER BY p.search_text, p.id
-"""
 
 
 class TierForm(forms.Form):
@@ -49,12 +35,12 @@ def tiers() -> ResponseReturnValue:
             what = Phrase("Added the tier %(name)s, with %(percent)s%% off.", **form.values())
             activity.record(signed_in(), "tier.added", what, added.id)
             return done(_("The tier is added."), url_for(".tiers"))
-    return render_template("console/catalogue/tiers.html", form=form, tiers=query.rows(_TIERS))
+    return render_template("console/catalogue/tiers.html", form=form, tiers=rules.with_counts())
 
 
 @console.page("/tiers/<tier_id>", OWNER, "GET POST")
 def tier(tier_id: str) -> ResponseReturnValue:
-    found = one(select(Tier).filter_by(id=tier_id))
+    found = rules.find(tier_id) or abort(404)
     form = TierForm.posted(obj=found)
     if form.accepted():
         with form.refusals():
@@ -65,15 +51,16 @@ def tier(tier_id: str) -> ResponseReturnValue:
     return render_template(
         "console/catalogue/tier.html",
         form=form,
-        tier=one(select(Tier).filter_by(id=tier_id)),
-        dealers=query.value("SELECT count(*) FROM customers WHERE tier_id = :id", id=tier_id),
-        page=paged(_OWN_PRICES, id=tier_id),
+        tier=rules.find(tier_id) or abort(404),
+        dealers=rules.count_dealers(tier_id),
+        page=paged(rules.OWN_PRICES, id=tier_id),
     )
 
 
 @console.page("/tiers/<tier_id>/remove", OWNER, "POST")
 def remove_tier(tier_id: str) -> ResponseReturnValue:
-    one(select(Tier.id).filter_by(id=tier_id))
+    if rules.find(tier_id) is None:
+        abort(404)
     if name := rules.remove(tier_id):
         what = Phrase("Removed the tier %(name)s.", name=name)
         activity.record(signed_in(), "tier.removed", what, tier_id)

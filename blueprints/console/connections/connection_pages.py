@@ -18,7 +18,7 @@ from providers.adapter import HostedCheckout
 from providers.carrier import Carrier
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
-from services.connections import connection_store, signing_secrets
+from services.connections import connection_lists, connection_store, signing_secrets
 from services.connections.provider_guides import GUIDES
 from services.events import activity
 from services.events.event_store import digest
@@ -26,15 +26,6 @@ from services.gate import attempts
 from services.gate.diagnosis import Diagnosis
 
 LIVE_ROWS = 15
-
-_CONNECTIONS = """
-    SELECT c.name, c.provider, c.paused, c.poll_error,
-           last.verdict, last.received_at, last.rechecked_at
-    FROM connections c LEFT JOIN LATERAL (
-        SELECT * FROM attempts WHERE connection = c.name ORDER BY seq DESC LIMIT 1
-    ) last ON true
-    ORDER BY c.seq
-"""
 
 
 class Appearance(forms.Form):
@@ -62,7 +53,7 @@ def connections() -> str:
     available = connection_store.available_providers()
     return render_template(
         "console/connections/list.html",
-        page=paged(_CONNECTIONS),
+        page=paged(connection_lists.WITH_LAST_ATTEMPT),
         guides=GUIDES,
         adapters=ADAPTERS,
         available=[it for it in GUIDES if it in available],

@@ -1,17 +1,15 @@
 """Buttons that ask a provider something, and wait for its answer."""
 
-from flask import url_for
+from flask import abort, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.console.connections.connection_pages import page_of
 from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, OWNER, console
-from blueprints.pages.lists import one
-from models import Payment
 from services.common import throttle
 from services.common.i18n import _, ngettext
 from services.connections import credential_checks
+from services.payments import payment_lookup
 from services.provider_calls import payment_polling
 
 
@@ -24,7 +22,7 @@ def test_connection(name: str) -> ResponseReturnValue:
 
 @console.page("/payments/<payment_id>/ask", FINANCE, "POST")
 def ask_about_payment(payment_id: str) -> ResponseReturnValue:
-    payment = one(select(Payment).filter_by(id=payment_id))
+    payment = payment_lookup.find(payment_id) or abort(404)
     page = url_for(".payment", payment_id=payment_id)
     with refusal_shown_at(page):
         throttle.spend("asking a provider", payment_id)

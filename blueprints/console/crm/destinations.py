@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from urllib3.util import parse_url
 
 from blueprints.console.crm.destination_forms import HubSpotChange, NewHubSpot, NewWebhook
@@ -15,16 +14,15 @@ from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import FINANCE, OWNER, console
 from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import form_event_id, signed_in
-from models import Destination, OutboxRow, db
+from models import Destination
 from providers.fields import storable
 from providers.hubspot import SCOPES
 from services.common.i18n import _, ngettext
 from services.common.phrases import Phrase
-from services.common.refusals import Conflict
 from services.connections import setting_errors
 from services.crm import crm_writes
 from services.crm import destinations as crms
-from services.events import activity, event_store
+from services.events import activity
 
 
 def _url(it: Destination) -> str:
@@ -46,10 +44,7 @@ def _adding_once(form: forms.Form) -> Iterator[None]:
     """A reload or a double click adds no second destination."""
     with form.refusals(), setting_errors.in_the_readers_language():
         yield
-        outcome = event_store.claim(form_event_id(), "destination.added", "destinations")
-        if outcome is None:
-            raise Conflict(_("This destination was already added. It is in the list."))
-        event_store.close(outcome)
+        crms.claim_adding(form_event_id())
 
 
 def _record_adding(it: Destination) -> None:
@@ -59,7 +54,7 @@ def _record_adding(it: Destination) -> None:
 
 @console.page("/destinations", FINANCE)
 def destinations() -> str:
-    every = db.session.scalars(crms.active().order_by(Destination.seq)).all()
+    every = crms.every()
     return render_template(
         "console/crm/destinations.html",
         destinations=every,
@@ -96,11 +91,9 @@ def add_hubspot() -> ResponseReturnValue:
 @console.page("/destinations/<destination_id>", FINANCE)
 def destination(destination_id: str) -> str:
     it = crms.get(destination_id)
-    writes = select(OutboxRow).filter_by(destination_id=it.id).order_by(OutboxRow.seq.desc())
-    if status := asked("status"):
-        writes = writes.filter_by(status=status)
-    if event_id := asked("q"):
-        writes = writes.filter_by(event_id=event_id)
+    writes = crm_writes.newest_first(
+        it, event_id=asked("q") or None, status=asked("status") or None
+    )
     return render_template(
         "console/crm/destination.html",
         destination=it,

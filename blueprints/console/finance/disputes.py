@@ -1,20 +1,19 @@
 """A payment's disputes: the evidence file, and chargebacks that came by mail."""
 
-from flask import Response, flash, render_template, request, url_for
+from flask import Response, abort, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import func, select
 
 from blueprints.console.finance.look_alike_forms import Vouched
 from blueprints.console.finance.refunds import AmountBack
 from blueprints.pages import forms
 from blueprints.pages.answers import done, download, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import one
 from blueprints.pages.visitors import signed_in
-from models import Payment, db
+from models import Payment
 from services.common import shop_settings
 from services.common.i18n import _, lazy
 from services.finance import disputes, evidence
+from services.payments import payment_lookup
 
 
 class Chargeback(Vouched):
@@ -29,7 +28,7 @@ class Chargeback(Vouched):
 
 
 def _credited(payment_id: str) -> Payment:
-    return one(select(Payment).filter_by(id=payment_id).where(Payment.customer_id.is_not(None)))
+    return payment_lookup.find_credited(payment_id) or abort(404)
 
 
 @console.page("/payments/<payment_id>/disputes", FINANCE, "GET POST")
@@ -74,11 +73,12 @@ def correct_chargeback(payment_id: str) -> ResponseReturnValue:
 
 @console.page("/payments/<payment_id>/evidence.html", FINANCE)
 def payment_evidence(payment_id: str) -> Response:
+    dossier = evidence.gather(_credited(payment_id))
     page = render_template(
         "console/payments/evidence.html",
-        it=evidence.gather(_credited(payment_id)),
+        it=dossier,
         seller=shop_settings.seller(),
-        made_at=db.session.scalar(select(func.now())),
+        made_at=dossier.made_at,
         most_orders=evidence.MOST_ORDERS,
         most_notifications=evidence.MOST_NOTIFICATIONS,
     )

@@ -1,11 +1,11 @@
-from flask import render_template
-from sqlalchemy import select
+from flask import abort, render_template
 
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import asked, one, paged
-from models import Activity, Customer, Payment, db
-from services.finance import event_timeline, payment_lists, refunds
-from services.payments import review_holds
+from blueprints.pages.lists import asked, paged
+from services.events import activity
+from services.finance import event_timeline, payment_lists
+from services.ledger import customer_lookup
+from services.payments import payment_lookup, refund_lookup, review_holds
 from services.provider_calls import payment_polling
 
 ENTRIES_LISTED = 50
@@ -20,17 +20,14 @@ def payments() -> str:
 
 @console.page("/payments/<payment_id>", FINANCE)
 def payment(payment_id: str) -> str:
-    it = one(select(Payment).filter_by(id=payment_id).where(Payment.status.is_not(None)))
-    newest = {
-        "refunds": refunds.of(it.order_id, it.id),
-        "deeds": select(Activity).filter_by(subject=it.id).order_by(Activity.seq.desc()),
-    }
+    it = payment_lookup.find_with_status(payment_id) or abort(404)
     return render_template(
         "console/payments/payment.html",
         payment=it,
         stories=event_timeline.of_payment(it),
         in_review=review_holds.holds_up(it.id),
         can_ask=payment_polling.can_ask(it.paid_for),
-        payer=db.session.scalar(select(Customer).filter_by(id=it.customer_id)),
-        **{name: db.session.scalars(of.limit(ENTRIES_LISTED)).all() for name, of in newest.items()},
+        payer=customer_lookup.find(it.customer_id),
+        refunds=refund_lookup.of_order_or_payment(it.order_id, it.id, limit=ENTRIES_LISTED),
+        deeds=activity.about(it.id, ENTRIES_LISTED),
     )

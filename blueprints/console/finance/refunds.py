@@ -4,24 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from flask import redirect, render_template, request, url_for
+from flask import abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import BooleanField, RadioField
 
 from blueprints.console.finance.look_alike_forms import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import one
 from blueprints.pages.visitors import form_event_id, signed_in
-from models import Customer, Event, Incident, Order, Payment, Refund, db
+from models import Order, Payment, Refund
 from services.common import formats
 from services.common.i18n import _, lazy
 from services.common.money import ZERO
 from services.common.refusals import Invalid
+from services.events import event_lookup, incident_lookup
 from services.finance import refund_corrections, refunds
-from services.orders import refundable
+from services.ledger import customer_lookup
+from services.orders import order_lookup, refundable
+from services.payments import payment_lookup, refund_lookup
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,8 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
         paid_out=paid_out,
         ways=ways.values(),
         order=order,
-        payer=db.session.scalar(select(Customer).filter_by(id=payer_id)),
-        refunds=db.session.scalars(refunds.of(order_id, payment_id)).all(),
+        payer=customer_lookup.find(payer_id),
+        refunds=refund_lookup.of_order_or_payment(order_id, payment_id),
         back=back,
     )
 
@@ -157,15 +158,15 @@ def _make(form: Refunding, way: Way, order_id: str | None) -> str:
 
 @console.page("/payments/<payment_id>/refund", FINANCE, "GET POST")
 def refund_payment(payment_id: str) -> ResponseReturnValue:
-    payment = one(select(Payment).filter_by(id=payment_id).where(Payment.status.is_not(None)))
-    order = db.session.scalar(select(Order).filter_by(id=payment.order_id))
+    payment = payment_lookup.find_with_status(payment_id) or abort(404)
+    order = order_lookup.find(payment.order_id)
     return _page([payment], order, url_for(".payment", payment_id=payment.id))
 
 
 @console.page("/orders/<order_id>/refund", FINANCE, "GET POST")
 def refund_order(order_id: str) -> ResponseReturnValue:
-    order = one(select(Order).filter_by(id=order_id))
-    payments = db.session.scalars(refunds.payments_of(order.id)).all()
+    order = order_lookup.find(order_id) or abort(404)
+    payments = payment_lookup.paid_for_order(order.id)
     return _page(payments, order, url_for(".order", order_id=order.id))
 
 
@@ -177,7 +178,7 @@ def _url(refund: Refund) -> str:
 
 @console.page("/refunds/<refund_id>/decide", FINANCE, "POST")
 def decide_refund(refund_id: str) -> ResponseReturnValue:
-    refund, shown = one(select(Refund).filter_by(id=refund_id)), request.form.get("shown")
+    refund, shown = refund_lookup.find(refund_id) or abort(404), request.form.get("shown")
     if refund.way != "source" or shown not in ("refunded", "nothing"):
         return done(None, _url(refund))
     with refusal_shown_at(_url(refund)):
@@ -187,7 +188,7 @@ def decide_refund(refund_id: str) -> ResponseReturnValue:
 
 @console.page("/refunds/<refund_id>/correct", FINANCE, "POST")
 def correct_refund(refund_id: str) -> ResponseReturnValue:
-    refund = one(select(Refund).filter_by(id=refund_id))
+    refund = refund_lookup.find(refund_id) or abort(404)
     back = _url(refund)
     with refusal_shown_at(back):
         refund_corrections.correct(form_event_id(), signed_in(), refund.id)
@@ -197,11 +198,11 @@ def correct_refund(refund_id: str) -> ResponseReturnValue:
 @console.page("/incidents/<incident_id>/refund", FINANCE)
 def refund_of_incident(incident_id: str) -> ResponseReturnValue:
     """To where the refund that an incident is about is made, or is shown."""
-    incident = one(select(Incident).filter_by(id=incident_id))
-    event = db.session.scalar(select(Event).filter_by(id=incident.event_id))
+    incident = incident_lookup.find(incident_id) or abort(404)
+    event = event_lookup.find(incident.event_id)
     kind, _colon, named = (event.subject or "" if event else "").partition(":")
     if kind == "refund":
-        return redirect(_url(one(select(Refund).filter_by(id=named))))
+        return redirect(_url(refund_lookup.find(named) or abort(404)))
     if kind == "order":
         return redirect(url_for(".refund_order", order_id=named))
     return redirect(url_for(".payments", q=named))

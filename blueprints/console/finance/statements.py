@@ -25,13 +25,6 @@ from services.tables import sheets
 
 MAX_MB = sheets.MAX_BYTES // 10**6
 
-_LIST = """
-    SELECT id, connection, file_name, uploaded_by, created_at,
-           CAST(reading ->> 'first_day' AS date) AS first_day,
-           CAST(reading ->> 'last_day' AS date) AS last_day,
-           CAST(reading ->> 'to_look_at' AS bigint) AS to_look_at
-    FROM statements ORDER BY seq DESC
-"""
 _UNITS = {"": None, "main": False, "minor": True}
 
 
@@ -82,7 +75,9 @@ def statements() -> ResponseReturnValue:
             except Invalid as refusal:
                 raise Invalid(said(refusal), field="file") from None
             return done(None, _page_of(kept.id))
-    return render_template("console/statements/list.html", page=paged(_LIST), form=form)
+    return render_template(
+        "console/statements/list.html", page=paged(statement_store.NEWEST), form=form
+    )
 
 
 @console.page("/statements/<statement_id>", FINANCE, "GET POST")

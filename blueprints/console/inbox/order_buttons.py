@@ -2,22 +2,21 @@
 
 from flask import abort, request
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.console.inbox.screen import Correction, Refund, back_to, show, thread_at, url
 from blueprints.console.orders import mail_notices
 from blueprints.pages.answers import refusal_shown_at
 from blueprints.pages.areas import SUPPORT, console
-from blueprints.pages.lists import one
 from blueprints.pages.visitors import form_event_id, signed_in
-from models import Order
 from providers.fields import storable
 from services.common.i18n import _
+from services.orders import order_lookup
 from services.support import order_actions, refund_requests
 
 
 def _url(thread_id: str, order_id: str) -> str:
-    one(select(Order.id).filter_by(id=order_id))
+    if not order_lookup.exists(order_id):
+        abort(404)
     return url(".thread", thread_id=thread_at(thread_id).id)
 
 

@@ -1,15 +1,13 @@
 """Keeping the canned replies."""
 
-from flask import render_template, url_for
+from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import delete, select
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import SUPPORT, console
-from blueprints.pages.lists import one
 from blueprints.pages.visitors import signed_in
-from models import CannedReply, db
+from models import CannedReply
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.events import activity
@@ -41,13 +39,13 @@ def canned_replies() -> ResponseReturnValue:
 
 @console.page("/inbox/replies/<reply_id>", SUPPORT, "GET POST")
 def canned_reply(reply_id: str) -> ResponseReturnValue:
-    return _page(one(select(CannedReply).filter_by(id=reply_id)))
+    return _page(replies.find(reply_id) or abort(404))
 
 
 @console.page("/inbox/replies/<reply_id>/remove", SUPPORT, "POST")
 def remove_canned_reply(reply_id: str) -> ResponseReturnValue:
-    reply = one(select(CannedReply).filter_by(id=reply_id))
-    db.session.execute(delete(CannedReply).filter_by(id=reply_id))
+    reply = replies.find(reply_id) or abort(404)
+    replies.remove(reply)
     what = Phrase("Removed the canned reply %(title)s.", title=reply.title)
     activity.record(signed_in(), "reply.removed", what)
     return done(_("The reply is removed."), url_for(".canned_replies"))

@@ -5,13 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 import wtforms
-from flask import render_template, request, url_for
+from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.pages import forms, polling
 from blueprints.pages.answers import done, said
-from blueprints.pages.lists import MAX_PAGE, asked, one, paged
+from blueprints.pages.lists import MAX_PAGE, asked, paged
 from blueprints.pages.visitors import signed_in
 from models import Customer, Thread
 from providers.fields import storable
@@ -19,7 +18,7 @@ from services.common import formats
 from services.common.i18n import _, lazy
 from services.common.refusals import Refusal
 from services.events import event_store, mail_queue
-from services.inbox import canned_replies, thread_lists, thread_reads
+from services.inbox import canned_replies, thread_lists, thread_lookup, thread_reads
 from services.inbox.thread_lists import View
 from services.orders import order_links
 from services.sms import sms_quotes
@@ -58,7 +57,7 @@ _FORMS = (Answer, Note, Tag, Link, Correction, Refund)
 
 
 def _any_thread_at(thread_id: str) -> Thread:
-    return one(select(Thread).filter_by(id=thread_id).execution_options(populate_existing=True))
+    return thread_lookup.find(thread_id) or abort(404)
 
 
 def thread_at(thread_id: str) -> Thread:

@@ -2,17 +2,16 @@
 
 from flask import Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.pages.answers import done, download, not_done, said
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import one, paged
+from blueprints.pages.lists import paged
 from blueprints.pages.visitors import signed_in
-from models import Connection, Drill, db
+from models import db
 from providers.fields import storable
 from services.common import throttle
 from services.common.refusals import Refusal
-from services.connections import connection_store
+from services.connections import connection_lists, connection_store
 from services.drills import replay_drill
 from settings import current_settings
 
@@ -21,9 +20,9 @@ from settings import current_settings
 def drills() -> str:
     return render_template(
         "console/drills/list.html",
-        connections=db.session.scalars(select(Connection).order_by(Connection.seq)).all(),
+        connections=connection_lists.every(),
         takes_hooks=connection_store.takes_hooks,
-        page=paged(select(Drill).order_by(Drill.seq.desc())),
+        page=paged(replay_drill.newest_first()),
     )
 
 
@@ -41,7 +40,7 @@ def run_drill() -> ResponseReturnValue:
 
 
 def _rendered(template: str, drill_id: str) -> str:
-    kept = one(select(Drill).filter_by(id=drill_id))
+    kept = replay_drill.find(drill_id) or abort(404)
     return render_template(template, drill=kept, it=replay_drill.report_of(kept))
 
 

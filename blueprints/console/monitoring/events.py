@@ -4,20 +4,18 @@ from typing import Any
 
 from flask import abort, flash, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.console.filters import AtTheGate, choice, offer
 from blueprints.pages import forms
 from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import FINANCE, STAFF, console
-from blueprints.pages.lists import Paged, one, paged
+from blueprints.pages.lists import Paged, paged
 from blueprints.pages.polling import is_a_poll, state_of, unless_seen
 from blueprints.pages.visitors import signed_in
-from models import Event
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.crm import crm_writes
-from services.events import activity, incidents
+from services.events import activity, event_lookup, incidents
 from services.finance import event_timeline
 from services.gate import event_log, repeat_counter
 from services.settlement import event_queue
@@ -78,7 +76,7 @@ def event(event_id: str) -> str:
 
 @console.page("/events/<path:event_id>/repush", FINANCE, "POST")
 def repush_event(event_id: str) -> ResponseReturnValue:
-    it = one(select(Event).filter_by(id=event_id))
+    it = event_lookup.find(event_id) or abort(404)
     payment_id = request.form.get("payment_id", "")[:100]
     back = url_for(".event", event_id=it.id)
     if payment_id:

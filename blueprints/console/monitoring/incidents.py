@@ -1,30 +1,19 @@
 """Incidents: the open ones, the closed ones, and finance's decision on a refund request."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import wtforms
-from flask import render_template, url_for
+from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import func, select
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import Paged, one, paged
+from blueprints.pages.lists import Paged, paged
 from blueprints.pages.visitors import signed_in
-from models import Incident, Line, db, query
 from services.common.i18n import _, lazy
+from services.events import incident_lookup
 from services.events.incidents import title
 from services.finance import incident_closing
-from services.payments import refund_decisions
-
-_PAYMENTS = """
-    SELECT e.id, p.id FROM events e
-    JOIN payments p ON (p.transaction_id, p.provider_code) = (substr(e.subject, 9), e.provider_code)
-    WHERE e.id = ANY (CAST(:events AS text[])) AND starts_with(e.subject, 'payment:')
-      AND p.customer_id IS NOT NULL
-"""
+from services.payments import payment_lookup, refund_decisions
 
 
 class Decision(forms.Form):
@@ -44,35 +33,29 @@ class Decision(forms.Form):
 
 
 def _listed(page: Paged, **more: object) -> str:
-    paid = query.rows(_PAYMENTS, events=[incident.event_id for incident in page.rows])
+    event_ids = [incident.event_id for incident in page.rows]
     return render_template(
         "console/incidents.html",
         page=page,
         title_of=title,
-        payment_of=dict(map(tuple, paid)),
+        payment_of=payment_lookup.credited_by_event(event_ids),
         **more,
     )
 
 
 @console.page("/incidents", FINANCE)
 def incidents() -> str:
-    return _listed(paged(select(Incident).filter_by(status="open").order_by(Incident.seq.desc())))
+    return _listed(paged(incident_lookup.still_open()))
 
 
 @console.page("/incidents/closed", FINANCE)
 def closed_incidents() -> str:
-    ended = func.coalesce(Incident.resolved_at, Incident.opened_at)
-    page = paged(select(Incident).filter_by(status="resolved").order_by(ended.desc(), Incident.seq))
+    page = paged(incident_lookup.closed())
     return _listed(
-        page, decisions=_decisions(page.rows), can_be_reopened=incident_closing.can_be_reopened
+        page,
+        decisions=refund_decisions.phrases_of(page.rows),
+        can_be_reopened=incident_closing.can_be_reopened,
     )
-
-
-def _decisions(closed: Sequence[Incident]) -> dict[str, Any]:
-    """Return, by incident, the phrase that the agent was told."""
-    asked = {refund_decisions.event_of(incident.id): incident.id for incident in closed}
-    lines = db.session.scalars(select(Line).where(Line.event_id.in_(asked)))
-    return {asked[line.event_id]: line.phrase for line in lines}
 
 
 @console.page("/incidents/<incident_id>/resolve", FINANCE, "POST")
@@ -95,7 +78,7 @@ def reopen_incident(incident_id: str) -> ResponseReturnValue:
 
 @console.page("/incidents/<incident_id>/decision", FINANCE, "GET POST")
 def decide_request(incident_id: str) -> ResponseReturnValue:
-    request, form = one(select(Incident).filter_by(id=incident_id)), Decision.posted()
+    request, form = incident_lookup.find(incident_id) or abort(404), Decision.posted()
     if request.kind != "refund_requested":
         return done(None, url_for(".incidents"))
     if form.accepted():

@@ -1,27 +1,26 @@
 """The mail that the shop sent. A test shop's can be read, since it may have no mail server."""
 
 from flask import abort, render_template
-from sqlalchemy import select
 
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import one, paged
+from blueprints.pages.lists import paged
 from blueprints.pages.visitors import signed_in
-from models import Mail, db
+from models import db
 from services.common.phrases import Phrase
 from services.events import activity
-from services.mail import mail_content
+from services.mail import mail_content, mail_lookup
 from tenants.scope import current_tenant
 
 
 @console.page("/mail", OWNER)
 def mailbox() -> str:
-    page = paged(select(Mail).order_by(Mail.seq.desc()))
+    page = paged(mail_lookup.newest_first())
     return render_template("console/mailbox.html", page=page)
 
 
 @console.page("/mail/<mail_id>", OWNER)
 def read_mail(mail_id: str) -> str:
-    mail = one(select(Mail).filter_by(id=mail_id))
+    mail = mail_lookup.find(mail_id) or abort(404)
     if current_tenant().live:
         abort(404)
     what = Phrase("Read a mail to %(email)s.", email=mail.recipient)

@@ -1,6 +1,5 @@
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import or_, select
 from wtforms import RadioField, SelectField
 
 from blueprints.console.finance.look_alike_forms import Vouched
@@ -8,19 +7,19 @@ from blueprints.console.sms.rules import MAX_DAILY_CAP
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, OWNER, console
-from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import form_event_id, signed_in
-from models import Activity, Customer, LedgerRow, Number, User, db
+from models import Customer
+from services.accounts import users
 from services.catalogue import tiers
-from services.common import text_search
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.events import activity
 from services.events.outcome import Wallet
 from services.finance import adjustments
+from services.ledger import customer_lookup, ledger_rows, postings
 from services.ledger import customers as wallets
-from services.ledger import postings, transfer_references
-from services.sms import sender_names
+from services.sms import numbers, sender_names
 from services.tenancy import team
 
 LATEST = 10
@@ -57,7 +56,7 @@ class DailyCap(forms.Form):
 
 
 def _customer(customer_id: str) -> Customer:
-    return one(select(Customer).filter_by(id=customer_id))
+    return customer_lookup.find(customer_id) or abort(404)
 
 
 def _back(it: Customer) -> ResponseReturnValue:
@@ -86,17 +85,7 @@ def customers() -> ResponseReturnValue:
                 wallet.id,
             )
         return done(None, url_for(".customer", customer_id=wallet.id))
-    wanted = select(Customer).order_by(Customer.seq.desc())
-    if text := asked("q"):
-        wanted = wanted.where(
-            or_(
-                text_search.contains(Customer.email, text),
-                Customer.id == text,
-                Customer.transfer_reference.in_(transfer_references.found_in(text)),
-            )
-        )
-    else:  # Each guest order has a wallet: those without a story would drown the rest.
-        wanted = wanted.where(or_(~Customer.guest, Customer.balance != 0, Customer.blocked))
+    wanted = customer_lookup.search(asked("q"))
     return render_template("console/customers.html", page=paged(wanted), tiers=_tiers(), form=form)
 
 
@@ -105,18 +94,15 @@ def customer(
     customer_id: str, adjustment: Adjustment | None = None, cap: DailyCap | None = None
 ) -> str:
     it = _customer(customer_id)
-    deeds = select(Activity).filter_by(subject=it.id).order_by(Activity.seq.desc())
     return render_template(
         "console/customer.html",
         customer=it,
-        account=db.session.scalar(select(User).filter_by(customer_id=it.id)),
+        account=users.of_customer(it.id),
         held=postings.held_by_wallet([it.id])[it.id],
         is_blocked=wallets.is_blocked(it.email),
-        page=paged(LedgerRow.statement_of(it.id), 20),
-        deeds=db.session.scalars(deeds.limit(LATEST)).all(),
-        numbers=db.session.scalars(
-            select(Number).filter_by(customer_id=it.id).order_by(Number.seq)
-        ).all(),
+        page=paged(ledger_rows.statement_of(it.id), 20),
+        deeds=activity.about(it.id, LATEST),
+        numbers=numbers.of_customer(it.id),
         names=sender_names.of_customer(it.id),
         adjustment=adjustment or Adjustment(),
         cap=cap or DailyCap(obj=it),
@@ -199,5 +185,5 @@ def set_tier(customer_id: str) -> ResponseReturnValue:
 
 @console.page("/customers/<customer_id>/totp", OWNER, "POST")
 def reset_customer_totp(customer_id: str) -> ResponseReturnValue:
-    team.turn_off_totp(signed_in(), one(select(User).filter_by(customer_id=customer_id)))
+    team.turn_off_totp(signed_in(), users.of_customer(customer_id) or abort(404))
     return _back(_customer(customer_id))

@@ -1,23 +1,27 @@
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.console.orders import mail_notices
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
-from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import form_event_id, signed_in
-from models import Activity, Line, Mail, Order, Payment, Thread, db
+from models import db
 from services.common.i18n import _
-from services.finance import refunds
-from services.orders import deliveries, order_links, order_status
+from services.events import activity
+from services.inbox import thread_lookup
+from services.mail import mail_lookup
+from services.orders import deliveries, order_links, order_lookup, order_status
+from services.payments import payment_lookup, refund_lookup
 from services.support import order_actions
 
 ENTRIES_LISTED = 50
 
 
 def _url(order_id: str) -> str:
-    return url_for(".order", order_id=one(select(Order.id).filter_by(id=order_id)))
+    if not order_lookup.exists(order_id):
+        abort(404)
+    return url_for(".order", order_id=order_id)
 
 
 @console.page("/orders", STAFF)
@@ -32,16 +36,6 @@ def order(
     order_id: str, revealed: int | None = None, to_pass_on: tuple[str, str] | None = None
 ) -> str:
     story = order_status.of(order_id) or abort(404)
-    lines = (
-        select(Line).join(Thread, Line.thread_id == Thread.id).where(Thread.order_id == order_id)
-    )
-    newest = {
-        "lines": lines.order_by(Line.seq.desc()),
-        "payments": select(Payment).filter_by(order_id=order_id).order_by(Payment.seq.desc()),
-        "mails": select(Mail).filter_by(order_id=order_id).order_by(Mail.seq.desc()),
-        "refunds": refunds.of(order_id),
-        "deeds": select(Activity).filter_by(subject=order_id).order_by(Activity.seq.desc()),
-    }
     return render_template(
         "console/order.html",
         story=story,
@@ -49,7 +43,11 @@ def order(
         revealed=revealed,
         to_pass_on=to_pass_on,
         links=order_links.of(order_id),
-        **{name: db.session.scalars(it.limit(ENTRIES_LISTED)).all() for name, it in newest.items()},
+        lines=thread_lookup.lines_of_order(order_id, ENTRIES_LISTED),
+        payments=payment_lookup.of_order(order_id, ENTRIES_LISTED),
+        mails=mail_lookup.of_order(order_id, ENTRIES_LISTED),
+        refunds=refund_lookup.of_order_or_payment(order_id, limit=ENTRIES_LISTED),
+        deeds=activity.about(order_id, ENTRIES_LISTED),
     )
 
 
@@ -72,7 +70,7 @@ def resend(order_id: str) -> ResponseReturnValue:
 def cancel(order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(order_id)):
         order_actions.cancel(form_event_id(), signed_in(), order_id)
-    if db.session.scalar(select(Order.in_review).filter_by(id=order_id)):
+    if order_lookup.is_in_review(order_id):
         held = _("The order is cancelled. Its money stays held until the review is decided.")
         return done(held, _url(order_id))
     return done(

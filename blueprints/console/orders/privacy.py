@@ -1,20 +1,17 @@
 """Exporting a customer's data, and anonymising them."""
 
-from flask import Response, render_template, url_for
+from flask import Response, abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.files import streamed
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import one
 from blueprints.pages.visitors import signed_in
-from models import Customer
 from providers.fields import lowered
 from services.common.i18n import _, lazy
 from services.common.refusals import Invalid
-from services.ledger import data_subjects
+from services.ledger import customer_lookup, data_subjects
 from services.privacy import anonymising, anonymising_checks, personal_export
 
 
@@ -24,13 +21,13 @@ class Confirmation(forms.Form):
 
 @console.page("/customers/<customer_id>/export.json", OWNER, "POST")
 def export_customer(customer_id: str) -> Response:
-    it = one(select(Customer).filter_by(id=customer_id))
+    it = customer_lookup.find(customer_id) or abort(404)
     return streamed(personal_export.for_the_shop(signed_in(), it), f"{it.id}.json")
 
 
 @console.page("/customers/<customer_id>/anonymise", OWNER, "GET POST")
 def anonymise_customer(customer_id: str) -> ResponseReturnValue:
-    it, form = one(select(Customer).filter_by(id=customer_id)), Confirmation.posted()
+    it, form = customer_lookup.find(customer_id) or abort(404), Confirmation.posted()
     if not it.anonymised_at and form.accepted():
         with form.refusals():
             if lowered(form.email.data) != it.email:

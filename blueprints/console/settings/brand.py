@@ -2,14 +2,12 @@
 
 from flask import abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import update
 from wtforms import BooleanField, FileField, SelectField, widgets
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
-from models import Tenant, db
 from models.shops import LEGAL_KINDS
 from services.common import images, shop_settings
 from services.common.i18n import LANGUAGES, _, lazy
@@ -86,9 +84,7 @@ def brand() -> ResponseReturnValue:
                 images.remove(old_logo)
             for name in _KEPT_AS_TYPED:
                 setattr(shop, name, form[name].data)
-            db.session.execute(
-                update(Tenant).filter_by(id=tenant.id).values(name=form["name"].data)
-            )
+            shop_settings.rename(form["name"].data)
             activity.record(signed_in(), "settings.brand", Phrase("Changed the brand."), "brand")
             return done(_("Saved."), url_for(".brand"))
     return render_template("console/settings/brand.html", form=form)

@@ -8,7 +8,7 @@ from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
-from models import Seller, db
+from models import Seller
 from services.common import shop_settings
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
@@ -59,7 +59,7 @@ class Rules(forms.Form):
 def tax() -> ResponseReturnValue:
     form = Tax.posted(obj=shop_settings.seller())
     if form.accepted():
-        db.session.add(Seller(**form.data))
+        shop_settings.set_seller(Seller(**form.data))
         rate = f"{form.tax_rate.data.normalize():f}"
         what = Phrase("Changed the company's details; the tax rate is %(rate)s%%.", rate=rate)
         activity.record(signed_in(), "settings.tax", what)

@@ -1,16 +1,14 @@
 """Auto-replies, and the office hours that one of them depends on."""
 
-from flask import g, render_template, url_for
+from flask import abort, g, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.console.sms.fields import Clock
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import one
 from blueprints.pages.visitors import signed_in
-from models import AutoReply, db
+from models import AutoReply
 from services.common import formats
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
@@ -59,7 +57,7 @@ def _office_hours() -> OfficeHours:
 
 
 def _reply(auto_reply_id: str) -> AutoReply:
-    return one(select(AutoReply).filter_by(id=auto_reply_id).where(AutoReply.keyword.is_not(None)))
+    return reply_rules.find(auto_reply_id) or abort(404)
 
 
 def _saved(form: Reply, old: AutoReply | None = None) -> ResponseReturnValue | None:
@@ -94,7 +92,7 @@ def sms_reply(auto_reply_id: str) -> ResponseReturnValue:
 @console.page("/sms/replies/<auto_reply_id>/remove", OWNER, "POST")
 def remove_reply(auto_reply_id: str) -> ResponseReturnValue:
     it = _reply(auto_reply_id)
-    db.session.delete(it)
+    reply_rules.remove(it)
     what = Phrase("Removed the auto-reply to “%(keyword)s”.", keyword=it.keyword)
     activity.record(signed_in(), "auto_reply.removed", what, it.id)
     return done(_("The reply is removed."), url_for(".sms_replies"))

@@ -2,16 +2,15 @@
 
 import re
 
-from flask import render_template, request, url_for
+from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import SelectField
 
 from blueprints.console.sms.fields import PhoneNumber, wallet_of
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, OWNER, console
-from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import signed_in
 from models import Number, Route
 from services.common import formats, phones
@@ -22,13 +21,6 @@ from services.events import activity
 from services.events.outcome import Wallet
 from services.ledger import customers
 from services.sms import carriers, numbers, sms_test_numbers
-
-_NUMBERS = """
-    SELECT n.number, n.connection, n.customer_id, c.email
-    FROM numbers n LEFT JOIN customers c ON c.id = n.customer_id
-    WHERE strpos(n.number, :digits) > 0 OR strpos(folded(c.email), :q) > 0
-    ORDER BY n.customer_id IS NOT NULL, n.number
-"""
 
 
 class NewNumber(forms.Form):
@@ -67,11 +59,11 @@ class ListedNumbers(forms.Form):
 
 
 def _number(number: str) -> Number:
-    return one(select(Number).filter_by(number=number))
+    return numbers.find(number) or abort(404)
 
 
 def _route(name: str) -> Route:
-    return one(select(Route).filter_by(connection=name))
+    return carriers.find_route(name) or abort(404)
 
 
 def _record_gift(number: str, wallet: Wallet) -> None:
@@ -96,7 +88,7 @@ def sms_numbers() -> ResponseReturnValue:
     return render_template(
         "console/sms/numbers.html",
         form=form,
-        page=paged(_NUMBERS, q=formats.folded(asked("q")), digits=phones.bare(asked("q"))),
+        page=paged(numbers.SEARCH, q=formats.folded(asked("q")), digits=phones.bare(asked("q"))),
         routes=carriers.with_queues(),
         limited=sms_test_numbers.connections_in_need(),
     )

@@ -4,43 +4,23 @@ import contextlib
 from datetime import date
 from typing import get_args
 
-from flask import redirect, render_template, request, url_for
+from flask import abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from blueprints.console.dashboard import PERIODS, chosen_period
 from blueprints.console.sms.fields import wallet_of
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, STAFF, console
-from blueprints.pages.lists import asked, one, paged
+from blueprints.pages.lists import asked, paged
 from blueprints.pages.visitors import signed_in
-from models import OptOut
 from models.messages import MessageStatus
 from providers.fields import storable
 from services.common import formats, phones
 from services.common.i18n import _, lazy
-from services.sms import opt_outs, senders, sms_labels
+from services.sms import message_lookup, opt_outs, senders, sms_labels
 from services.sms.sms_reports import Period
 from tenants.scope import current_tenant
-
-_MESSAGES = """
-    SELECT m.*, c.email FROM messages m LEFT JOIN customers c ON c.id = m.customer_id
-    WHERE {conditions} ORDER BY m.seq DESC
-"""
-_CONDITIONS = {
-    "direction": "m.direction = :direction",
-    "status": "m.status = :status",
-    "number": "(m.sender = ANY (:number) OR m.recipient = ANY (:number))",
-    "customer": """m.customer_id IN (
-        SELECT id FROM customers WHERE id = :customer OR strpos(folded(email), :email) > 0
-    )""",
-}
-_OPT_OUTS = """
-    SELECT o.*, c.email FROM opt_outs o LEFT JOIN customers c ON c.id = o.customer_id
-    WHERE o.stopped AND (:q = '' OR o.contact = ANY (:number) OR strpos(folded(c.email), :q) > 0)
-    ORDER BY o.said_at DESC, o.seq
-"""
 
 
 class NewOptOut(forms.Form):
@@ -81,16 +61,11 @@ def sms() -> ResponseReturnValue:
 
 @console.page("/sms/messages", FINANCE)
 def sms_messages() -> str:
-    wanted = {name: asked(name) for name in _CONDITIONS}
-    conditions = " AND ".join(_CONDITIONS[name] for name, it in wanted.items() if it)
-    parameters = {
-        **wanted,
-        "number": _spellings(wanted["number"]),
-        "email": formats.folded(wanted["customer"]),
-    }
+    wanted = {name: asked(name) for name in message_lookup.SEARCHED_BY}
+    sql, parameters = message_lookup.search(wanted, _spellings(wanted["number"]))
     return render_template(
         "console/sms/messages.html",
-        page=paged(_MESSAGES.format(conditions=conditions or "true"), **parameters),
+        page=paged(sql, **parameters),
         wanted=wanted,
         statuses={it: sms_labels.status(it) for it in get_args(MessageStatus)},
         failure=sms_labels.failure,
@@ -109,14 +84,14 @@ def sms_opt_outs() -> ResponseReturnValue:
     return render_template(
         "console/sms/opt_outs.html",
         form=form,
-        page=paged(_OPT_OUTS, q=formats.folded(asked("q")), number=_spellings(asked("q"))),
+        page=paged(opt_outs.SEARCH, q=formats.folded(asked("q")), number=_spellings(asked("q"))),
         may_remove=opt_outs.may_remove,
     )
 
 
 @console.page("/sms/opt-outs/remove", STAFF, "POST")
 def remove_opt_out() -> ResponseReturnValue:
-    opt_out = one(select(OptOut).filter_by(id=storable(request.form.get("id", ""))))
+    opt_out = opt_outs.find(storable(request.form.get("id", ""))) or abort(404)
     with refusal_shown_at(url_for(".sms_opt_outs")):
         opt_outs.remove(signed_in(), opt_out, "staff")
     return done(_("The opt-out is removed."), url_for(".sms_opt_outs"))

@@ -1,14 +1,13 @@
 """Deciding on the sender names that customers ask for."""
 
-from flask import render_template, url_for
+from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from wtforms import SelectField
 
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import one, paged
+from blueprints.pages.lists import paged
 from blueprints.pages.visitors import signed_in
 from models import SenderName
 from services.common.i18n import _, lazy
@@ -16,11 +15,6 @@ from services.common.phrases import Phrase
 from services.events import activity
 from services.ledger import customers
 from services.sms import carriers, sender_names
-
-_NAMES = """
-    SELECT n.*, c.email FROM sender_names n JOIN customers c ON c.id = n.customer_id
-    ORDER BY CASE n.status WHEN 'pending' THEN n.asked_at END, n.status, n.name, n.seq
-"""
 
 
 class Approval(forms.Form):
@@ -37,20 +31,20 @@ class Rejection(forms.Form):
 
 def _locked(name_id: str) -> tuple[SenderName, dict[str, str]]:
     """With the values for a phrase about it."""
-    it = one(select(SenderName).filter_by(id=name_id).with_for_update(key_share=True))
+    it = sender_names.find(name_id, lock=True) or abort(404)
     return it, {"name": it.name, "email": customers.by_id(it.customer_id).email}
 
 
 @console.page("/sms/names", OWNER)
 def sms_names() -> str:
-    return render_template("console/sms/names.html", page=paged(_NAMES))
+    return render_template("console/sms/names.html", page=paged(sender_names.WAITING_FIRST))
 
 
 @console.page("/sms/names/<name_id>", OWNER)
 def sms_name(
     name_id: str, approval: Approval | None = None, rejection: Rejection | None = None
 ) -> str:
-    it = one(select(SenderName).filter_by(id=name_id))
+    it = sender_names.find(name_id) or abort(404)
     return render_template(
         "console/sms/name.html",
         asked=it,

@@ -1,0 +1,53 @@
+"""Finding and listing customers, with all of their row. `customers` gives only their wallets."""
+
+from sqlalchemy import Select, or_, select
+
+from models import Customer, User, db
+from services.common import text_search
+from services.common.paging import Listing, matching
+from services.ledger import transfer_references
+
+
+def find(customer_id: str | None) -> Customer | None:
+    """Return the customer as the database has them now, even if they were read before."""
+    wanted = select(Customer).filter_by(id=customer_id)
+    return db.session.scalar(wanted.execution_options(populate_existing=True))
+
+
+def get(customer_id: str | None) -> Customer:
+    """Return a customer whom another row refers to, and who must therefore exist."""
+    return db.session.scalars(select(Customer).filter_by(id=customer_id)).one()
+
+
+def of_user(user: User) -> Customer:
+    """Return the customer whose account this is, without a statement if they are loaded."""
+    return db.session.get_one(Customer, (user.tenant_id, user.customer_id))
+
+
+def reload_balance(customer: Customer) -> None:
+    """Read a loaded customer's balance again."""
+    db.session.refresh(customer, ["balance"])
+
+
+def search(text: str) -> Select[Customer]:
+    """Select customers by e-mail address, id or transfer reference, the newest first.
+
+    With no text, guests whose wallet is empty are left out: each guest order has a wallet, and
+    those would drown the rest.
+    """
+    newest = select(Customer).order_by(Customer.seq.desc())
+    if not text:
+        return newest.where(or_(~Customer.guest, Customer.balance != 0, Customer.blocked))
+    return newest.where(
+        or_(
+            text_search.contains(Customer.email, text),
+            Customer.id == text,
+            Customer.transfer_reference.in_(transfer_references.found_in(text)),
+        )
+    )
+
+
+def listing(*, email: str | None, guest: bool | None) -> Listing[Customer]:
+    """List the customers that match each value given."""
+    wanted = matching(select(Customer), (Customer.email, email), (Customer.guest, guest))
+    return Listing(wanted, Customer.seq, Customer.id)

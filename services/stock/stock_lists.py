@@ -1,0 +1,34 @@
+"""What is on the shelf, by product and by batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from models import query
+
+SHELF = """
+    SELECT p.sku, p.name, (
+        SELECT count(*) FROM codes WHERE product_id = p.id AND on_sale AND order_id IS NULL
+    ) AS in_stock, (
+        SELECT coalesce(sum(awaited), 0) FROM order_lines WHERE product_id = p.id AND awaited > 0
+    ) AS awaited, (
+        SELECT min(expires_on) FROM codes WHERE product_id = p.id AND on_sale AND order_id IS NULL
+    ) AS first_expiry
+    FROM products p WHERE NOT EXISTS (
+        SELECT FROM unnest(CAST(:words AS text[])) word WHERE strpos(p.search_text, word) = 0
+    ) ORDER BY p.search_text, p.id
+"""
+"""The products that have all of the folded `words`, with their codes in stock and awaited."""
+
+BATCHES = """
+    SELECT b.*, p.name, (
+        SELECT count(*) FROM codes WHERE batch_id = b.id AND on_sale AND order_id IS NULL
+    ) AS in_stock
+    FROM batches b JOIN products p ON p.id = b.product_id
+    WHERE :sku IN ('', p.sku) ORDER BY b.added_at DESC, b.id
+"""
+"""The batches of the product `sku`, or of all products if it is empty, the newest first."""
+
+
+def newest_batches(limit: int) -> Sequence[Any]:
+    """Return the first rows of `BATCHES`, for all products."""
+    return query.rows(f"{BATCHES} LIMIT :limit", sku="", limit=limit)
