@@ -1,6 +1,7 @@
-from flask import redirect, render_template, request, url_for
+from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
+from blueprints.console.filters import PERIODS, chosen_period
 from blueprints.console.monitoring.events import repeat_warning_parts
 from blueprints.pages.areas import FINANCE, STAFF, console
 from blueprints.pages.visitors import signed_in
@@ -10,13 +11,6 @@ from services.finance import dashboard_stats
 from services.orders import legal
 from services.sms import carriers
 from tenants.scope import current_tenant
-
-PERIODS = (7, 30, 90)
-
-
-def chosen_period() -> int:
-    days = request.args.get("days", type=int)
-    return days if days in PERIODS else 30
 
 
 @console.page("/", STAFF)

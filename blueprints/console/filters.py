@@ -1,4 +1,4 @@
-"""What the lists of events, ledger rows and refusals are narrowed by."""
+"""What reports, and the lists of events, ledger rows and refusals, are narrowed by."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,6 +14,15 @@ from services.common.refusals import Invalid
 from services.finance import event_labels
 from services.gate import event_log
 from services.tables import date_ranges
+
+PERIODS = (7, 30, 90)
+"""The numbers of days that the dashboard and the SMS reports offer."""
+
+
+def chosen_period() -> int:
+    """Return the number of days that the query string asks for, or else 30."""
+    days = request.args.get("days", type=int)
+    return days if days in PERIODS else 30
 
 
 class Edge(forms.Line):

@@ -10,6 +10,9 @@ from services.common.refusals import Conflict, Invalid
 from services.connections import connection_store
 from tenants.scope import current_tenant
 
+MAX_DAILY_CAP = 1_000_000
+"""The highest daily limit of SMS that can be set, for the shop or for one customer."""
+
 
 @dataclass(frozen=True)
 class Sender:

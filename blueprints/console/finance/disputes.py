@@ -3,8 +3,8 @@
 from flask import Response, abort, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.finance.look_alike_forms import Vouched
 from blueprints.console.finance.refunds import AmountBack
+from blueprints.console.look_alike_forms import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done, download, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console

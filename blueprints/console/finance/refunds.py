@@ -8,7 +8,7 @@ from flask import abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import BooleanField, RadioField
 
-from blueprints.console.finance.look_alike_forms import Vouched
+from blueprints.console.look_alike_forms import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console

@@ -3,7 +3,7 @@
 from flask import flash, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.finance.look_alike_forms import Vouched
+from blueprints.console.look_alike_forms import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, console

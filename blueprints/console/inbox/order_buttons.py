@@ -3,8 +3,8 @@
 from flask import abort, request
 from flask.typing import ResponseReturnValue
 
+from blueprints.console import mail_notices
 from blueprints.console.inbox.screen import Correction, Refund, back_to, show, thread_at, url
-from blueprints.console.orders import mail_notices
 from blueprints.pages.answers import refusal_shown_at
 from blueprints.pages.areas import SUPPORT, console
 from blueprints.pages.visitors import form_event_id, signed_in

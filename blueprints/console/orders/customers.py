@@ -2,8 +2,7 @@ from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import RadioField, SelectField
 
-from blueprints.console.finance.look_alike_forms import Vouched
-from blueprints.console.sms.rules import MAX_DAILY_CAP
+from blueprints.console.look_alike_forms import Vouched
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, OWNER, console
@@ -20,6 +19,7 @@ from services.finance import adjustments
 from services.ledger import customer_lookup, ledger_rows, postings
 from services.ledger import customers as wallets
 from services.sms import numbers, sender_names
+from services.sms.senders import MAX_DAILY_CAP
 from services.tenancy import team
 
 LATEST = 10

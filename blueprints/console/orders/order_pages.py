@@ -1,7 +1,7 @@
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.orders import mail_notices
+from blueprints.console import mail_notices
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
 from blueprints.pages.lists import asked, paged

@@ -6,9 +6,8 @@ from flask import Response, abort, flash, render_template, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import SelectField
 
-from blueprints.console.catalogue import prices
 from blueprints.console.sms.fields import Prefix
-from blueprints.pages import forms
+from blueprints.pages import forms, price_sheets
 from blueprints.pages.answers import done, download
 from blueprints.pages.areas import FINANCE, OWNER, console
 from blueprints.pages.lists import asked, sliced
@@ -141,13 +140,15 @@ def corridors_csv() -> Response:
 @console.page("/sms/corridors.xlsx", FINANCE)
 def corridors_xlsx() -> Response:
     sheet = price_export.xlsx_of(corridor_sheet.rows())
-    return download(sheet, f"{current_tenant().slug}-corridors.xlsx", prices.XLSX)
+    return download(sheet, f"{current_tenant().slug}-corridors.xlsx", price_sheets.XLSX)
 
 
-@console.page("/sms/corridors/sheet", OWNER, "GET POST", max_mib=prices.FORM_MIB)
+@console.page("/sms/corridors/sheet", OWNER, "GET POST", max_mib=price_sheets.FORM_MIB)
 def import_corridors() -> ResponseReturnValue:
     templates = "console/sms/sheet.html", "console/sms/sheet_preview.html"
-    return prices.import_sheet(corridor_sheet.plan, _apply, url_for(".sms_corridors"), *templates)
+    return price_sheets.import_sheet(
+        corridor_sheet.plan, _apply, url_for(".sms_corridors"), *templates
+    )
 
 
 def _apply(plan: Plan[CorridorChanges]) -> None:

@@ -7,7 +7,7 @@ from typing import get_args
 from flask import abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.dashboard import PERIODS, chosen_period
+from blueprints.console.filters import PERIODS, chosen_period
 from blueprints.console.sms.fields import wallet_of
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at

@@ -13,9 +13,8 @@ from services.common import formats, phones
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.events import activity
+from services.sms.senders import MAX_DAILY_CAP
 from tenants.scope import current_tenant
-
-MAX_DAILY_CAP = 1_000_000
 
 
 def _countries() -> dict[str, str]:
