@@ -1,21 +1,27 @@
-"""One adapter for each provider. Adding a provider is one module and one line here."""
+"""One folder for each provider, with its adapter, its set-up guide and its statement format.
+
+Adding a provider takes one module and one line here: see docs/development/adding-a-provider.md.
+"""
 
 from pkgutil import resolve_name
 
 from providers.adapter import Adapter
 
+# In the order in which the console offers them.
 _REGISTERED = (
-    "providers.standard.adapter:Standard",
+    "providers.sandbox.adapter:Sandbox",
     "providers.stripe.adapter:Stripe",
+    "providers.bank_transfer.adapter:BankTransfer",
     "providers.paytr.adapter:PayTR",
     "providers.iyzico.adapter:Iyzico",
-    "providers.payu.adapter:PayU",
     "providers.przelewy24.adapter:Przelewy24",
-    "providers.bank_transfer.adapter:BankTransfer",
+    "providers.payu.adapter:PayU",
     "providers.twilio.adapter:Twilio",
     "providers.telnyx.adapter:Telnyx",
     "providers.netgsm.adapter:Netgsm",
     "providers.smsapi.adapter:Smsapi",
-    "providers.sandbox.adapter:Sandbox",
+    "providers.standard.adapter:Standard",
 )
-ADAPTERS: dict[str, type[Adapter]] = {it.name: it for it in map(resolve_name, _REGISTERED)}
+ADAPTERS: dict[str, type[Adapter]] = {
+    adapter.name: adapter for adapter in map(resolve_name, _REGISTERED)
+}

@@ -15,6 +15,8 @@ from urllib3.util import Retry
 
 from providers.facts import Fact
 from providers.fields import read_json, storable
+from providers.guide import Guide
+from providers.statement import StatementFormat
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -147,6 +149,9 @@ class Adapter(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     name: ClassVar[str]
+    guide: ClassVar[Guide | None] = None
+    """How an owner sets it up. Without one, the console makes its form from the class."""
+    statement_format: ClassVar[StatementFormat] = StatementFormat()
     headers: ClassVar[tuple[str, ...]]
     """The headers needed to check a signature. They are kept as evidence."""
     acknowledgement: ClassVar[tuple[str, bytes]] = ("text/plain", b"OK")

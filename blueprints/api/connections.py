@@ -11,8 +11,10 @@ from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, page
 from providers.fields import Amount, Name, WholeNumber
 from services.common.money import ZERO
 from services.connections import connection_store, credential_checks, fees, signing_secrets
+from services.connections.provider_guides import GUIDES
 
 DAY_SECONDS = 24 * 3600
+_WITH_TOKENS = " and ".join(f"`{name}`" for name, guide in GUIDES.items() if guide.has_token)
 
 
 def _percentage(value: Decimal) -> Decimal:
@@ -52,7 +54,7 @@ class Connection(Output):
     name: str
     provider: str
     url: str | None = Field(
-        description="Null for `bank_transfer`. For `netgsm` and `smsapi` it ends in a secret token."
+        description=f"Null for `bank_transfer`. For {_WITH_TOKENS} it ends in a secret token."
     )
     paused: bool
     offered: bool = Field(description="Buyers see it at checkout, if it takes payments.")

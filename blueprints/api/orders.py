@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from flask import request
-from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, model_validator
 from sqlalchemy import Select, select
 
 import models
@@ -22,6 +22,7 @@ from blueprints.api.shapes import (
     page,
 )
 from models import db
+from providers import ADAPTERS
 from providers.fields import Email, Name, Quantity, Url
 from services.checkout import checkouts, ordering
 from services.common.refusals import Invalid
@@ -40,13 +41,26 @@ class NewLine(Input):
 Detail = Annotated[Name | None, BeforeValidator(lambda text: None if text == "" else text)]
 
 
-class Buyer(Input):
-    """Passed on to a provider that asks for it. PayTR needs `name`, `phone` and `address`.
+def _describe_buyer() -> str:
+    """Say for the API's documentation which details each provider asks for."""
+    sentences = ["Passed on to a provider that asks for it."]
+    for name, adapter in ADAPTERS.items():
+        for verb, details in (
+            ("needs", adapter.buyer_details),
+            ("may need", adapter.optional_buyer_details),
+        ):
+            if details:
+                listed = ", ".join(f"`{detail}`" for detail in details)
+                sentences.append(f"`{name}` {verb} {listed}.")
+    sentences.append(
+        "Without `ip`, a provider is told the address that this call came from. "
+        "`ip` is kept with the order, and counts towards the daily limit of an IP address."
+    )
+    return " ".join(sentences)
 
-    iyzico needs `name`, `national_id`, `address`, `city` and `country`, and may need `phone`.
-    iyzico, PayTR and PayU are told `ip`, or without it the address that this call came from.
-    `ip` is kept with the order, and counts towards the daily limit of an IP address.
-    """
+
+class Buyer(Input):
+    model_config = ConfigDict(json_schema_extra={"description": _describe_buyer()})
 
     name: Detail = None
     phone: Detail = None

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from providers.adapter import Adapter, CannotSign, HookRequest
+from providers.bank_transfer.guide import GUIDE
 from providers.facts import Fact
 from providers.fields import Name
 
@@ -32,6 +33,7 @@ def _iban(text: str) -> str:
 
 class BankTransfer(Adapter):
     name = "bank_transfer"
+    guide = GUIDE
     headers = ()
     url_settings = ()
     takes_hooks = False

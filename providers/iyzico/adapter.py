@@ -28,6 +28,8 @@ from providers.facts import Fact, PaymentFact
 from providers.fields import Identifier, Origin, PageUrl, Secret, Text, read_json, storable
 from providers.gateway import Purchase, RefundAnswer, RefundRequest, is_our_refund_id
 from providers.iyzico.facts import Notification, Report, Reported, Result, Shape, refunded
+from providers.iyzico.guide import GUIDE
+from providers.iyzico.statement import STATEMENT_FORMAT
 
 PRODUCTION, SANDBOX = "https://api.iyzipay.com", "https://sandbox-api.iyzipay.com"
 SIGNATURE = "x-iyz-signature-v3"
@@ -88,6 +90,8 @@ def _failure(reply: Reply, *, any_refusal_is_firm: bool = True) -> CallFailed:
 
 class Iyzico(ConfirmingGateway):
     name = "iyzico"
+    guide = GUIDE
+    statement_format = STATEMENT_FORMAT
     headers = ("content-type", SIGNATURE)
     currencies = ("TRY", "EUR", "USD", "GBP", "CHF", "NOK")
     buyer_details = ("name", "national_id", "address", "city", "country", "ip")

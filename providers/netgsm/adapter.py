@@ -16,9 +16,9 @@ from providers.carrier_api import Meaning
 from providers.facts import Fact, SmsFact, SmsStatusFact
 from providers.fields import Identifier, Origin, Secret, Text, read_json
 from providers.hook_token import TokenCarrier
-from providers.netgsm import facts as netgsm_facts
-from providers.netgsm import length as netgsm_length
+from providers.netgsm import facts, length
 from providers.netgsm.facts import TURKEY, Listed, Report, in_e164
+from providers.netgsm.guide import GUIDE
 
 SANDBOX_URL = "https://ext-sandbox.netgsm.com.tr"
 INBOX_PAGE = 500
@@ -91,7 +91,8 @@ def _subscriber_number(typed: str) -> str:
 
 class Netgsm(TokenCarrier):
     name = "netgsm"
-    max_segments = netgsm_length.MAX_SEGMENTS
+    guide = GUIDE
+    max_segments = length.MAX_SEGMENTS
     # It allows 60 queries in a minute, and one about any one job.
     first_query_after = timedelta(seconds=70)
     query_gap = timedelta(seconds=2)
@@ -116,20 +117,20 @@ class Netgsm(TokenCarrier):
         return self.base_url != SANDBOX_URL
 
     def read(self, request: HookRequest) -> list[Fact]:
-        return netgsm_facts.of_webhook(read_json(request.body), self.username)
+        return facts.of_webhook(read_json(request.body), self.username)
 
     def measure(self, text: str) -> segments.Size:
-        return netgsm_length.measure(text, under_a_name=False)
+        return length.measure(text, under_a_name=False)
 
     def measure_from(self, sender: str, text: str) -> segments.Size:
-        return netgsm_length.measure(text, under_a_name=not re.fullmatch(r"\+?[0-9]+", sender))
+        return length.measure(text, under_a_name=not re.fullmatch(r"\+?[0-9]+", sender))
 
     def send(self, sms: OutgoingSms, call: Call) -> SendResult:
         recipient = sms.recipient.replace("+90", "90").replace("+", "-")
         message = {
             "sender": sms.sender.removeprefix("+90"),
             "messages": [{"text": sms.text, "recipient": recipient}],
-            "encoding": netgsm_length.encoding(sms.text).name,
+            "encoding": length.encoding(sms.text).name,
             "referenceId": sms.reference,
         }
         try:

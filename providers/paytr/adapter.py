@@ -25,6 +25,8 @@ from providers.adapter import (
 from providers.facts import Fact, PaymentFact
 from providers.fields import AccountNumber, Hundredths, Identifier, Origin, Secret, Text
 from providers.gateway import Gateway, Purchase, RefundAnswer, RefundRequest
+from providers.paytr.guide import GUIDE
+from providers.paytr.statement import STATEMENT_FORMAT
 from providers.paytr.status import Status, reference_no, refund_fact
 
 FORM = {"content-type": "application/x-www-form-urlencoded"}
@@ -97,6 +99,8 @@ def _form(request: HookRequest) -> dict[str, str]:
 
 class PayTR(Gateway):
     name = "paytr"
+    guide = GUIDE
+    statement_format = STATEMENT_FORMAT
     headers = ("content-type",)
     currencies = ("TRY", "EUR", "USD", "GBP", "RUB")
     buyer_details = ("name", "phone", "address", "ip")

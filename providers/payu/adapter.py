@@ -33,6 +33,8 @@ from providers.payu.facts import (
     order_fact,
     refund_fact,
 )
+from providers.payu.guide import GUIDE
+from providers.payu.statement import STATEMENT_FORMAT
 
 PRODUCTION, SANDBOX = "https://secure.payu.com", "https://secure.snd.payu.com"
 PAGE_SECONDS = 30 * 60
@@ -141,6 +143,8 @@ class _Orderbook:
 
 class PayU(Gateway):
     name = "payu"
+    guide = GUIDE
+    statement_format = STATEMENT_FORMAT
     headers = ("content-type", "openpayu-signature", "x-openpayu-signature")
     currencies = ("PLN", "EUR", "USD", "GBP", "CHF", "CZK", "DKK", "HUF", "NOK", "RON", "SEK")
     buyer_details = ("ip",)

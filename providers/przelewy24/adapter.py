@@ -40,6 +40,8 @@ from providers.przelewy24.facts import (
     as_listed,
     refund_facts,
 )
+from providers.przelewy24.guide import GUIDE
+from providers.przelewy24.statement import STATEMENT_FORMAT
 
 PRODUCTION, SANDBOX = "https://secure.przelewy24.pl", "https://sandbox.przelewy24.pl"
 PAGE_MINUTES = 30
@@ -120,6 +122,8 @@ def _is_of_a_refund(told: object) -> bool:
 
 class Przelewy24(ConfirmingGateway):
     name = "przelewy24"
+    guide = GUIDE
+    statement_format = STATEMENT_FORMAT
     headers = ("content-type",)
     currencies = ("PLN", "EUR", "GBP", "CZK", "USD", "CHF", "DKK", "HUF", "NOK", "RON", "SEK")
     longest_email = 50

@@ -14,6 +14,7 @@ from providers.adapter import (
 from providers.carrier import Accepted, Carrier, OutgoingSms, SendResult
 from providers.facts import Fact, PaymentFact, SmsStatusFact
 from providers.gateway import Gateway, Purchase, RefundRequest
+from providers.sandbox.guide import GUIDE
 from providers.standard.adapter import Standard
 
 PREFIX = "sbx_"
@@ -24,6 +25,7 @@ FATES = {"0001": "undelivered", "0002": "failed"}
 
 class Sandbox(Gateway, Carrier):
     name = "sandbox"
+    guide = GUIDE
     headers = Standard.headers
     url_settings = ()
     checks_credentials = False

@@ -14,6 +14,7 @@ from providers.carrier_api import Meaning
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
 from providers.fields import Identifier, Origin, Party, Secret, Text
 from providers.hook_token import TokenCarrier
+from providers.smsapi.guide import GUIDE
 
 MAX_FIELDS = 100
 ALREADY_SENT = "53"
@@ -135,6 +136,7 @@ def _receipt(message_id: str, name: str, reference: str = "") -> SmsStatusFact |
 
 class Smsapi(TokenCarrier):
     name = "smsapi"
+    guide = GUIDE
     # It knows an `idx` for 24 hours.
     repeats_safely_for = timedelta(hours=23)
     first_query_after = timedelta(seconds=60)

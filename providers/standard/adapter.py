@@ -32,6 +32,7 @@ from providers.fields import (
     read_json,
     storable,
 )
+from providers.standard.guide import GUIDE
 
 Data = TypeVar("Data")
 
@@ -127,6 +128,7 @@ _PAYMENT_BODIES: dict[str, type[_Body[Any]]] = {
 
 class Standard(Carrier):
     name = "standard"
+    guide = GUIDE
     headers = ("content-type", "webhook-id", "webhook-timestamp", "webhook-signature")
     url_settings = ("send_url",)
 

@@ -41,6 +41,8 @@ from providers.stripe.facts import (
     scale,
     shape_of_thin,
 )
+from providers.stripe.guide import GUIDE
+from providers.stripe.statement import STATEMENT_FORMAT
 
 # Without it, each account answers in the version of the day that it was opened.
 API_VERSION = "2026-12-16.endive"
@@ -113,6 +115,8 @@ def _answer(refund: Refund) -> RefundAnswer:
 
 class Stripe(FetchingGateway):
     name = "stripe"
+    guide = GUIDE
+    statement_format = STATEMENT_FORMAT
     headers = ("content-type", "stripe-signature")
     reports_disputes = True
 

@@ -27,6 +27,7 @@ from providers.carrier import Accepted, Carrier, IsKnown, OutgoingSms, SendResul
 from providers.carrier_api import Meaning
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
 from providers.fields import Identifier, Moment, Origin, Party, Secret, Segments, Text, read_json
+from providers.telnyx.guide import GUIDE
 
 PAGE_SIZE = 50
 NOT_IN_ITS_GSM_7 = "Ç¤ΔΦΓΛΩΠΨΣΘΞ\f"
@@ -168,6 +169,7 @@ def _usable(public_key: str) -> str:
 
 class Telnyx(Carrier):
     name = "telnyx"
+    guide = GUIDE
     headers = ("content-type", "telnyx-signature-ed25519", "telnyx-timestamp")
     # It keeps a key for "up to 24 hours".
     repeats_safely_for = timedelta(hours=23)

@@ -16,6 +16,7 @@ from providers.carrier import Accepted, Carrier, IsKnown, OutgoingSms, SendResul
 from providers.carrier_api import Meaning
 from providers.facts import DeliveryStatus, Fact, OtherFact, SmsFact, SmsStatusFact
 from providers.fields import Identifier, Moment, Origin, Party, Secret, Segments, Text
+from providers.twilio.guide import GUIDE
 
 MAX_FIELDS = 1000
 PAGE_SIZE = 20
@@ -114,6 +115,7 @@ def _receipt(
 
 class Twilio(Carrier):
     name = "twilio"
+    guide = GUIDE
     headers = ("content-type", "x-twilio-signature")
     acknowledgement = ("text/xml", b'<?xml version="1.0" encoding="UTF-8"?><Response/>')
     first_query_after = timedelta(seconds=60)

@@ -218,7 +218,7 @@ def store_news(connection: str, provider_code: str, facts: Iterable[PaymentFact]
 
 
 def _is_known(provider_code: str, fact: PaymentFact) -> bool:
-    """Whether another event already tells the same, as Stripe's do under ids of their own.
+    """Whether another event already tells the same, as a webhook may under an id of its own.
 
     One that named its order and was still ignored counts too: it was not believed, as a test
     payment in a live shop is not, and an answer that says less must not overrule that.

@@ -3,45 +3,72 @@
 import re
 from functools import lru_cache
 
+from providers import ADAPTERS
+from providers.statement import ColumnNames
 from services.tables.headers import CURRENCY_NAMES, Vocabulary, key
 
-# PayU's "ID transakcji" and Stripe's "id" are not the ids that their notifications carry. Such a
-# file is matched by its second id, which is why either column may hold any kind of id.
-VOCABULARY = Vocabulary(
-    {
-        "transaction": """paymentintentid paymentintent paymentid merchantoid odemeno odemenumarasi
-            odemeid iyzicoodemeno p24orderid transactionid idtransakcji identyfikatortransakcji
-            numertransakcji nrtransakcji idplatnosci numerplatnosci transid transactionnumber
-            transactionno islemno islemnumarasi islemid txid transaction sourceid source chargeid id
-            numer""",
-        "reference": """orderidmetadata paymentmetadataorderid metadataorderid extorderid
-            externalorderid zewnetrznyidzamowienia sessionid idsesji sesja p24sessionid basketid
-            sepetno sepetnumarasi orderid idzamowienia identyfikatorzamowienia numerzamowienia
-            nrzamowienia siparisno siparisnumarasi siparisid magazasiparisno ordernumber orderno
-            order conversationid paymentconversationid checkoutsessionid clientreferenceid
-            merchantreference reference referans""",
-        "amount": """price siparistutari islemtutari gross grossamount amount transactionamount
+# A provider's own names are in `providers/<name>/statement.py`, ranked between these. A file whose
+# first id is not the one that notifications carry is matched by its second, which is why either
+# column may hold any kind of id.
+GENERAL_NAMES: ColumnNames = {
+    "transaction": {
+        100: "paymentid",
+        200: "odemeno odemenumarasi odemeid",
+        300: """transactionid idtransakcji identyfikatortransakcji numertransakcji nrtransakcji
+            idplatnosci numerplatnosci transid transactionnumber transactionno islemno
+            islemnumarasi islemid txid transaction""",
+        400: "id numer",
+    },
+    "reference": {
+        100: """orderid idzamowienia identyfikatorzamowienia numerzamowienia nrzamowienia siparisno
+            siparisnumarasi siparisid magazasiparisno ordernumber orderno order""",
+        200: "merchantreference reference referans",
+    },
+    "amount": {
+        100: """price siparistutari islemtutari gross grossamount amount transactionamount
             paymentamount kwota kwotatransakcji kwotabrutto kwotaoperacji kwotaplatnosci tutar
-            bruttutar odemetutari paidprice odenentutar tahsilattutari totalamount
-            toplamtutar wartosc""",
-        "refunded": """amountrefunded refundedamount refunded refundamount iadetutari
-            iadeedilentutar kwotazwrotu kwotazwrotow zwroconakwota zwrocono""",
-        "disputed": "disputedamount amountdisputed",
-        "dispute": "disputestatus",
-        "type": """reportingcategory transactiontype operationtype typeofoperation type islemtipi
-            islemturu hareketturu tip tur typoperacji rodzajoperacji typtransakcji rodzajtransakcji
-            typ rodzaj""",
-        "status": """status paymentstatus transactionstatus state durum islemdurumu odemedurumu
+            bruttutar odemetutari""",
+        200: "odenentutar tahsilattutari totalamount toplamtutar wartosc",
+    },
+    "refunded": {
+        100: """amountrefunded refundedamount refunded refundamount iadetutari iadeedilentutar
+            kwotazwrotu kwotazwrotow zwroconakwota zwrocono""",
+    },
+    "disputed": {100: "disputedamount amountdisputed"},
+    "dispute": {100: "disputestatus"},
+    "type": {
+        100: """transactiontype operationtype typeofoperation type islemtipi islemturu hareketturu
+            tip tur typoperacji rodzajoperacji typtransakcji rodzajtransakcji typ rodzaj""",
+    },
+    "status": {
+        100: """status paymentstatus transactionstatus state durum islemdurumu odemedurumu
             statustransakcji statusplatnosci stan""",
-        "moment": """createdutc createddateutc created createddate createdat transactiondate
-            dateoftransaction paymentdate paidat dateutc date datetime dateandtime islemtarihi
-            odemetarihi tarih tarihsaat dataplatnosci datawplaty dataprzyjecia przyjecie
-            datatransakcji dataoperacji data dataiczas datautworzenia timestamp""",
-        "currency": f"{CURRENCY_NAMES} transactioncurrency",
-        "instalments": """installment installments instalment instalments installmentcount taksit
+    },
+    "moment": {
+        100: """created createddate createdat transactiondate dateoftransaction paymentdate paidat
+            dateutc date datetime dateandtime islemtarihi odemetarihi tarih tarihsaat
+            dataplatnosci datawplaty dataprzyjecia przyjecie datatransakcji dataoperacji data
+            dataiczas datautworzenia timestamp""",
+    },
+    "currency": {100: f"{CURRENCY_NAMES} transactioncurrency"},
+    "instalments": {
+        100: """installment installments instalment instalments installmentcount taksit
             taksitsayisi raty liczbarat""",
-    }
-)
+    },
+}
+
+
+def merged_names() -> dict[str, str]:
+    """Return the general names and every provider's for each meaning, in the order of rank."""
+    sources = [GENERAL_NAMES, *(adapter.statement_format.columns for adapter in ADAPTERS.values())]
+    merged = {}
+    for meaning in GENERAL_NAMES:
+        ranked = sorted(entry for source in sources for entry in source.get(meaning, {}).items())
+        merged[meaning] = " ".join(names for _rank, names in ranked)
+    return merged
+
+
+VOCABULARY = Vocabulary(merged_names())
 
 # The first that fits, so "refund fee" is a fee and "refund failure" gives the money back to us.
 _TYPES = {

@@ -198,7 +198,7 @@ class Reader:
             kind = "other"  # A footer's one cell.
         if kind == "other" or state == "failed":
             return "other" if kind == "other" else "failed"
-        # iyzico's status column holds the type.
+        # Some providers put the type in the status column.
         told_by_status = None if state else statement_columns.type_of(status_word)
         for word, meaning in ((type_word, kind), (status_word, state or told_by_status)):
             if word and not meaning and len(self.unknown_words) < MAX_WORDS_NAMED:

@@ -9,6 +9,7 @@ from sqlalchemy import delete, select
 
 from models import Connection, Statement, StatementLine, User, db, query
 from models.base import new_id
+from providers import ADAPTERS
 from services.common import shop_settings
 from services.common.i18n import _
 from services.common.phrases import Phrase
@@ -21,11 +22,6 @@ from services.reconciliation.statement_matching import Window
 
 EDGE = timedelta(hours=3)
 """A time zone that was taken for another moves a period's edge by so much."""
-
-_ZONES = {
-    **dict.fromkeys(("paytr", "iyzico"), "Europe/Istanbul"),
-    **dict.fromkeys(("payu", "przelewy24"), "Europe/Warsaw"),
-}
 
 
 class Reading(BaseModel):
@@ -110,7 +106,7 @@ def check(statement: Statement, file: StatementFile | None = None) -> None:
     reader = Reader(table, layout, zone)
     first, last = statement_matching.load(reader.entries())
     if first and last and reader.has_times and zone.key == "UTC" and not layout.time_zone:
-        # Stripe prints UTC, but cuts its exports at the account's own midnight.
+        # A provider may print UTC, but cut its exports at the account's own midnight.
         zones = (shop_settings.time_zone(), zone)
         period_zone = min(zones, key=lambda it: _day(last, it) - _day(first, it))
     else:
@@ -158,7 +154,7 @@ def _wait_for_other_checks() -> None:
 
 def _zone_of(layout: Layout, connection: Connection) -> ZoneInfo:
     stated = "UTC" if "utc" in layout.title("moment").lower() else None
-    name = layout.time_zone or stated or _ZONES.get(connection.provider)
+    name = layout.time_zone or stated or ADAPTERS[connection.provider].statement_format.time_zone
     return ZoneInfo(name) if name else shop_settings.time_zone()
 
 

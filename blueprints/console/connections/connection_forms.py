@@ -8,9 +8,10 @@ from wtforms import BooleanField, Field, HiddenField, SelectField, ValidationErr
 from blueprints.pages import forms
 from providers import ADAPTERS
 from providers.adapter import Adapter
+from providers.guide import Setting
 from services.common.i18n import _, lazy
 from services.connections import connection_store
-from services.connections.provider_guides import GUIDES, Setting
+from services.connections.provider_guides import GUIDES
 from tenants.scope import current_tenant
 
 _VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}

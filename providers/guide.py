@@ -1,0 +1,58 @@
+"""A provider's set-up guide, which tells an owner which values to copy from where."""
+
+from dataclasses import dataclass
+
+
+def translatable(text: str) -> str:
+    """Return the text unchanged, and mark it for `scripts/translations.py`.
+
+    This package knows no language. `services.connections.provider_guides` translates the guides.
+    As in every message, a percent sign is written twice.
+    """
+    return text
+
+
+ADD_NUMBERS_STEP = translatable(
+    "Once it is connected, add each number in this console, under SMS and Numbers. Even a test "
+    "shop sends real SMS, but only to the test numbers that you list there."
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One value that an owner copies from the provider into the connection's form."""
+
+    name: str
+    """A field of the adapter, which says whether it is a secret."""
+    label: str
+    where: str
+    starts: tuple[str, ...] = ()
+    """Catches a value that was copied from the wrong place."""
+    starts_if_live: tuple[str, ...] = ()
+    optional: bool = False
+    """Left blank, it has its default. Not for a secret, where blank means unchanged."""
+
+
+@dataclass(frozen=True)
+class Guide:
+    """The texts and settings from which the console makes a provider's pages."""
+
+    title: str
+    summary: str
+    symbol: str
+    default_name: str
+    steps: tuple[str, ...] = ()
+    """What to do at the provider with the hook address."""
+    events: tuple[str, ...] = ()
+    """Those that the provider must be told to send."""
+    settings: tuple[Setting, ...] = ()
+    """A provider with none is connected by one click."""
+    has_token: bool = False
+    """The provider signs nothing, so its hook address ends in a secret token."""
+    signing_setting: str = "secret"
+    signature_headers: tuple[str, ...] = ()
+    signs_address: bool = False
+    is_told_address: bool = False
+    """Each of our calls names the hook address, so the owner need not paste it."""
+    pay_name: str | None = None
+    """What buyers call this way to pay, if not by its title."""

@@ -1,0 +1,44 @@
+"""What the console tells an owner who connects a sender of Standard Webhooks."""
+
+from providers.guide import Guide, Setting, translatable
+
+SIGNATURE_HEADERS = ("webhook-signature", "webhook-id", "webhook-timestamp")
+
+GUIDE = Guide(
+    title="Standard Webhooks",
+    summary=translatable(
+        "Your own system, or any other that reports payments or carries SMS by webhook."
+    ),
+    symbol="plug",
+    default_name="webhooks",
+    steps=(
+        translatable("Have the sender POST each notification to the hook address, as JSON."),
+        translatable("It must sign them with the signing secret, as Standard Webhooks specifies."),
+        translatable(
+            "If it also sends your SMS, it gets each one as a signed sms.send request, answers "
+            "with a message_id, and reports with sms.status what became of it."
+        ),
+    ),
+    events=(
+        "payment.succeeded",
+        "payment.failed",
+        "payment.cancelled",
+        "payment.refunded",
+        "sms.received",
+        "sms.status",
+    ),
+    settings=(
+        Setting(
+            "secret",
+            translatable("Signing secret"),
+            translatable("Only if the sender already has one. It starts with whsec_."),
+        ),
+        Setting(
+            "send_url",
+            translatable("Address for sending SMS"),
+            translatable("Only if it sends SMS for you. Each message is posted to this address."),
+            optional=True,
+        ),
+    ),
+    signature_headers=SIGNATURE_HEADERS,
+)
