@@ -1,4 +1,4 @@
-"""The example in docs/providers/README.md, added to a copy of `providers/` as the page says."""
+"""The example in docs/development/adding-a-provider.md, added to a copy of `providers/`."""
 
 import hashlib
 import hmac
@@ -31,7 +31,7 @@ class SamplePay(StandIn):
 
 
 def add_the_example(folder):
-    page = (PACKAGE.with_name("docs") / "providers/README.md").read_text()
+    page = (PACKAGE.with_name("docs") / "development/adding-a-provider.md").read_text()
     module, line = re.findall(r"```(?:python|text)\n(.*?)```", page, re.DOTALL)
     assert line.count("\n") == 1
     copy = shutil.copytree(PACKAGE, folder / "providers")

@@ -13,7 +13,8 @@ from providers.gateway import Gateway
 from providers.hook_token import TokenCarrier
 
 PACKAGE = Path(providers.__file__).parent
-PAGE = (PACKAGE.with_name("docs") / "providers/README.md").read_text()
+DOCS = PACKAGE.with_name("docs") / "providers"
+PAGE = (DOCS / "README.md").read_text()
 
 
 def table(heading):
@@ -39,6 +40,15 @@ def notification(adapter):
 def test_every_adapter_has_its_rows():
     assert set(SMS) == {name for name, it in ADAPTERS.items() if issubclass(it, Carrier)}
     assert set(PAYMENTS) == set(ADAPTERS) - set(SMS) | {"standard", "sandbox"}
+
+
+@pytest.mark.parametrize("name", sorted(set(ADAPTERS) - {"standard", "bank_transfer"}))
+def test_a_providers_row_links_to_a_page_that_names_its_settings(name):
+    adapter, page = ADAPTERS[name], (DOCS / f"{name}.md").read_text()
+    asked = set(adapter.model_fields) - set(adapter.make_secrets()) - {"base_url"}
+
+    assert f"[`{name}`]({name}.md)" in PAGE
+    assert [setting for setting in asked if f"`{setting}`" not in page] == []
 
 
 @pytest.mark.parametrize("name", PAYMENTS)
