@@ -64,7 +64,7 @@ def test_one_module_and_one_line_make_a_provider_that_sells(own_installation, tm
     assert "Bad signature" in owner.get(page.url)
     settings = page.follow("Change secrets")
     assert not any(it in settings.response.text for it in SECRETS.values())
-    assert "Previous secret" in settings.submit("Save", secret="a-newer-secret")
+    assert "Previous secret" in settings.submit("Save", secret="a-newer-secret", overlap="24")
 
     assert verdict(shop.hook(outside.paid(SECRETS["secret"]), "samplepay")) == (200, "accepted")
     shop.settled("samplepay:pay_1:paid")
