@@ -3,14 +3,19 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, StrictBool
-from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, page
 from providers.fields import Amount, Name, WholeNumber
 from services.common.money import ZERO
-from services.connections import connection_store, credential_checks, fees, signing_secrets
+from services.connections import (
+    connection_lists,
+    connection_store,
+    credential_checks,
+    fees,
+    signing_secrets,
+)
 from services.connections.provider_guides import GUIDES
 
 DAY_SECONDS = 24 * 3600
@@ -99,14 +104,7 @@ def create_connection(body: NewConnection) -> Connection:
 @operation("GET", "/connections")
 def list_connections(query: Paging) -> Page[Connection]:
     """List connections, without their settings."""
-    table = models.Connection
-    return page(
-        select(table),
-        query,
-        lambda rows: [_shown(row) for row in rows],
-        order=table.seq,
-        public_id=table.name,
-    )
+    return page(connection_lists.listing(), query, lambda rows: [_shown(row) for row in rows])
 
 
 @operation("PATCH", "/connections/<name>")

@@ -1,13 +1,12 @@
 from typing import Any, Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import EventId, Input, Output, Page, Paging, Time, each, matching, page
+from blueprints.api.shapes import EventId, Input, Output, Page, Paging, Time, each, page
 from providers.fields import Identifier
-from services.crm import crm_writes, destinations
+from services.crm import contacts, crm_writes, destinations
 
 
 class NewDestination(Input):
@@ -88,14 +87,7 @@ def add_destination(body: NewDestination) -> Destination:
 @operation("GET", "/destinations")
 def list_destinations(query: Paging) -> Page[Destination]:
     """List destinations."""
-    table = models.Destination
-    return page(
-        destinations.active(),
-        query,
-        lambda rows: [_shown(row) for row in rows],
-        order=table.seq,
-        public_id=table.id,
-    )
+    return page(destinations.listing(), query, lambda rows: [_shown(row) for row in rows])
 
 
 @operation("PATCH", "/destinations/<id>", refusals=(409,))
@@ -121,20 +113,12 @@ def remove_destination(id: str) -> Destination:
 @operation("GET", "/destinations/<id>/writes")
 def list_writes(id: str, query: WriteFilter) -> Page[Write]:
     """List what was sent to a destination, or is still to be."""
-    table = models.OutboxRow
-    wanted = matching(
-        select(table).filter_by(destination_id=destinations.get(id).id),
-        (table.event_id, query.event_id),
-        (table.status, query.status),
-    )
-    return page(wanted, query, each(Write), order=table.seq, public_id=table.id)
+    wanted = crm_writes.listing(destinations.get(id), event_id=query.event_id, status=query.status)
+    return page(wanted, query, each(Write))
 
 
 @operation("GET", "/timeline")
 def list_timeline(query: TimelineFilter) -> Page[TimelineEntry]:
     """List the entries of the built-in CRM."""
-    table = models.CrmEntry
-    wanted = matching(
-        select(table), (table.contact, query.contact), (table.event_id, query.event_id)
-    )
-    return page(wanted, query, each(TimelineEntry), order=table.seq, public_id=table.event_id)
+    wanted = contacts.timeline_listing(contact=query.contact, event_id=query.event_id)
+    return page(wanted, query, each(TimelineEntry))

@@ -2,26 +2,14 @@ from collections.abc import Sequence
 
 from flask import Response
 from pydantic import Field
-from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import (
-    Dealer,
-    Input,
-    Money,
-    Output,
-    Page,
-    Paging,
-    Time,
-    matching,
-    one,
-    page,
-)
+from blueprints.api.shapes import Dealer, Input, Money, Output, Page, Paging, Time, found, page
 from blueprints.files import streamed
 from providers.fields import Email
 from services.common.refusals import NotFound
-from services.ledger import customers, postings
+from services.ledger import customer_lookup, customers, postings
 from services.privacy import anonymising, personal_export
 
 
@@ -46,7 +34,7 @@ class Customer(Output):
 
 
 def _named(id: str) -> models.Customer:
-    return one(select(models.Customer).filter_by(id=id), "customer")
+    return found(customer_lookup.find(id), "customer")
 
 
 def _shown(rows: Sequence[models.Customer]) -> list[Customer]:
@@ -63,10 +51,8 @@ def create_customer(body: NewCustomer) -> Customer:
 @operation("GET", "/customers")
 def list_customers(query: CustomerFilter) -> Page[Customer]:
     """List customers."""
-    table = models.Customer
     guest = bool(query.guest) if query.email else query.guest
-    wanted = matching(select(table), (table.email, query.email), (table.guest, guest))
-    return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+    return page(customer_lookup.listing(email=query.email, guest=guest), query, _shown)
 
 
 @operation("GET", "/customers/<id>")

@@ -3,13 +3,13 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import EventId, Output, Page, Paging, Time, matching, one, page
-from models import query as sql
+from blueprints.api.shapes import EventId, Output, Page, Paging, Time, found, page
 from providers.fields import Identifier
+from services.events import event_lookup
+from services.gate import attempts
 from services.settlement import event_queue
 
 Status = Literal["pending", "waiting", "settled", "ignored", "failed"]
@@ -62,36 +62,21 @@ class Attempt(Output):
 
 
 def _shown(rows: Sequence[models.Event]) -> list[Event]:
-    # One statement, so that an event is never shown as pending beside its ledger rows.
-    found = sql.rows(
-        """
-        SELECT id, type, status, connection, note, polled, received_at, settled_at,
-               CAST(connection IS NOT NULL AND NOT polled AS int) + (
-                   SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = e.id
-               ) AS attempts,
-               ARRAY(SELECT id FROM ledger WHERE event_id = e.id ORDER BY seq) AS ledger_ids,
-               (SELECT thread_id FROM lines WHERE event_id = e.id LIMIT 1) AS thread_id
-        FROM events e WHERE id = ANY (CAST(:ids AS text[])) ORDER BY seq
-        """,
-        ids=[row.id for row in rows],
-    )
-    return [Event.model_validate(row) for row in found]
+    events = event_lookup.with_effects([row.id for row in rows])
+    return [Event.model_validate(event) for event in events]
 
 
 @operation("GET", "/events")
 def list_events(query: EventFilter) -> Page[Event]:
     """List events."""
-    table = models.Event
-    wanted = matching(
-        select(table), (table.status, query.status), (table.connection, query.connection)
-    )
-    return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+    wanted = event_lookup.listing(status=query.status, connection=query.connection)
+    return page(wanted, query, _shown)
 
 
 @operation("GET", "/events/<path:id>")
 def get_event(id: str) -> Event:
     """Read an event. Its id is `<provider code>:<key>`."""
-    return _shown([one(select(models.Event).filter_by(id=id), "event")])[0]
+    return _shown([found(event_lookup.find(id), "event")])[0]
 
 
 @operation("POST", "/events/<path:id>/repush")
@@ -108,12 +93,7 @@ def _attempt(row: models.Attempt) -> Attempt:
 @operation("GET", "/attempts")
 def list_attempts(query: AttemptFilter) -> Page[Attempt]:
     """List the requests that came to the gate, as they came, refused ones too."""
-    table = models.Attempt
-    wanted = matching(
-        select(table), (table.connection, query.connection), (table.verdict, query.verdict)
+    wanted = attempts.listing(
+        connection=query.connection, verdict=query.verdict, event_id=query.event_id
     )
-    if query.event_id:
-        wanted = wanted.join(models.AttemptEvent).filter_by(event_id=query.event_id)
-    return page(
-        wanted, query, lambda rows: list(map(_attempt, rows)), order=table.seq, public_id=table.id
-    )
+    return page(wanted, query, lambda rows: list(map(_attempt, rows)))

@@ -1,12 +1,10 @@
 from typing import Literal
 
 from pydantic import Field
-from sqlalchemy import case, func, select
 
-import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Output, Page, Paging, Time, each, matching, one, page
-from models import db
+from blueprints.api.shapes import Output, Page, Paging, Time, each, found, page
+from services.inbox import thread_lookup
 
 Status = Literal["open", "snoozed", "resolved"]
 
@@ -42,17 +40,14 @@ class ThreadWithLines(Thread):
 @operation("GET", "/threads")
 def list_threads(query: ThreadFilter) -> Page[Thread]:
     """List threads."""
-    table = models.Thread
-    state = case((table.snoozed_until > func.now(), "snoozed"), else_=table.status)
-    wanted = matching(select(table), (state, query.status))
-    return page(wanted, query, each(Thread), order=table.seq, public_id=table.id)
+    return page(thread_lookup.listing(state=query.status), query, each(Thread))
 
 
 @operation("GET", "/threads/<id>")
 def get_thread(id: str) -> ThreadWithLines:
     """Read a thread, with its lines. Private notes are not among them."""
-    thread = one(select(models.Thread).filter_by(id=id), "thread")
-    lines = db.session.scalars(select(models.Line).filter_by(thread_id=id).order_by("seq")).all()
+    thread = found(thread_lookup.find(id), "thread")
+    lines = thread_lookup.lines_of(id)
     return ThreadWithLines.model_validate(
         vars(thread) | {"state": thread.state, "lines": each(Line)(lines)}
     )

@@ -1,12 +1,11 @@
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
-from sqlalchemy import select
 
-import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Input, Output, Page, Paging, Time, each, matching, page
+from blueprints.api.shapes import Input, Output, Page, Paging, Time, each, page
 from providers.fields import without_controls
+from services.events import incident_lookup
 from services.finance import incident_closing
 from services.payments import refund_decisions
 
@@ -42,9 +41,7 @@ class RequestDecision(Input):
 @operation("GET", "/incidents")
 def list_incidents(query: IncidentFilter) -> Page[Incident]:
     """List incidents."""
-    table = models.Incident
-    wanted = matching(select(table), (table.status, query.status))
-    return page(wanted, query, each(Incident), order=table.seq, public_id=table.id)
+    return page(incident_lookup.listing(status=query.status), query, each(Incident))
 
 
 @operation("POST", "/incidents/<id>/resolve", refusals=(409,))

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from flask import Response
 from pydantic import BeforeValidator, Field
-from sqlalchemy import select
 
 import models
 from blueprints.api.operations import operation
@@ -17,8 +16,9 @@ from blueprints.api.shapes import (
     Page,
     Paging,
     Time,
+    id_in,
+    id_of,
     page,
-    position_of,
 )
 from blueprints.files import table_file
 from providers.fields import Identifier, Moment
@@ -81,7 +81,7 @@ def _wanted(query: LedgerFilter, dealer: Dealer) -> ledger_rows.Filter:
     return ledger_rows.Filter(
         event_id=query.event_id,
         customer=query.customer,
-        dealer_id=dealer.id if dealer else None,
+        dealer_id=id_of(dealer),
         order_id=query.order,
         kind=query.kind,
         window=Window(query.start, query.end),
@@ -95,23 +95,20 @@ def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
 @operation("GET", "/ledger")
 def list_ledger(query: LedgerFilter, dealer: Dealer = None) -> Page[LedgerRow]:
     """List ledger rows as they were posted. A time without an offset is UTC."""
-    table = models.LedgerRow
-    wanted = select(table).where(*_wanted(query, dealer).conditions())
-    return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+    return page(ledger_rows.listing(_wanted(query, dealer)), query, _shown)
 
 
 @operation("POST", "/ledger/<id>/reverse", status=201, refusals=(409,))
 def reverse_ledger_row(id: str, event_id: str) -> LedgerRow:
     """Reverse a debit or a credit that the audit names as extra. The answer is its reversal."""
     repairs.reverse(event_id, None, id)
-    reversal = select(models.LedgerRow).filter_by(event_id=event_id, reverses=id)
-    return _shown(models.db.session.scalars(reversal).all())[0]
+    return _shown([ledger_rows.reversal_of(id, event_id)])[0]
 
 
 def _table(query: LedgerFilter, dealer: Dealer) -> exports.Table:
-    table = models.LedgerRow
-    after = position_of(query.cursor, table.seq, table.id) if query.cursor else 0
-    return ledger_rows.table(_wanted(query, dealer), after)
+    wanted = _wanted(query, dealer)
+    after = ledger_rows.listing(wanted).position_of(id_in(query.cursor)) if query.cursor else 0
+    return ledger_rows.table(wanted, after)
 
 
 @operation("GET", "/ledger.csv")

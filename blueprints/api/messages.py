@@ -1,9 +1,7 @@
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
-from sqlalchemy import Select, select
 
-import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import (
     Dealer,
@@ -14,16 +12,16 @@ from blueprints.api.shapes import (
     Paging,
     Time,
     each,
-    matching,
-    one,
+    found,
+    id_of,
     page,
 )
-from models import db
 from models.messages import Failure, MessageStatus
 from providers.fields import Identifier
 from services.common.refusals import Invalid, NotFound
 from services.events.outcome import Wallet
-from services.sms import sms_queue
+from services.ledger import customer_lookup
+from services.sms import message_lookup, sms_queue
 
 
 class NewMessage(Input):
@@ -40,10 +38,10 @@ class NewMessage(Input):
         customer_id = self.customer or (dealer and dealer.id)
         if not customer_id:
             raise Invalid("Field required", field="customer")
-        found = dealer or db.session.scalar(select(models.Customer).filter_by(id=customer_id))
-        if found is None or found.id != customer_id:
+        payer = dealer or customer_lookup.find(customer_id)
+        if payer is None or payer.id != customer_id:
             raise NotFound(f"there is no customer {customer_id!r}", field="customer")
-        return Wallet(found.id, found.email)
+        return Wallet(payer.id, payer.email)
 
 
 class MessageFilter(Paging):
@@ -69,11 +67,6 @@ class Message(Output):
     created_at: Time
 
 
-def _visible_to(dealer: Dealer) -> Select[models.Message]:
-    table = models.Message
-    return matching(select(table), (table.customer_id, dealer.id if dealer else None))
-
-
 @operation("POST", "/messages", status=201, refusals=(402, 409, 429))
 def send_message(body: NewMessage, event_id: str, dealer: Dealer = None) -> Message:
     """Send an SMS. Its price is held now, and debited once the provider reports it sent."""
@@ -86,17 +79,17 @@ def send_message(body: NewMessage, event_id: str, dealer: Dealer = None) -> Mess
 @operation("GET", "/messages")
 def list_messages(query: MessageFilter, dealer: Dealer = None) -> Page[Message]:
     """List SMS, sent and received."""
-    table = models.Message
-    wanted = matching(
-        _visible_to(dealer),
-        (table.customer_id, query.customer),
-        (table.direction, query.direction),
-        (table.status, query.status),
+    wanted = message_lookup.listing(
+        owner_id=id_of(dealer),
+        customer_id=query.customer,
+        direction=query.direction,
+        status=query.status,
     )
-    return page(wanted, query, each(Message), order=table.seq, public_id=table.id)
+    return page(wanted, query, each(Message))
 
 
 @operation("GET", "/messages/<id>")
 def get_message(id: str, dealer: Dealer = None) -> Message:
     """Read an SMS."""
-    return Message.model_validate(one(_visible_to(dealer).filter_by(id=id), "message"))
+    message = found(message_lookup.find(id, customer_id=id_of(dealer)), "message")
+    return Message.model_validate(message)

@@ -11,7 +11,6 @@ from typing import Any, TypeVar, get_type_hints
 
 from flask import Blueprint, Response, request
 from pydantic import BaseModel
-from sqlalchemy import select
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable, Unauthorized
 
@@ -22,6 +21,7 @@ from services.accounts import api_keys
 from services.common import request_turns, shop_settings
 from services.common.refusals import Forbidden
 from services.common.validation import validated
+from services.ledger import customer_lookup
 from tenants import directory
 from tenants.scope import current_tenant, tenant_scope
 
@@ -60,7 +60,7 @@ class Operation:
             raise Forbidden("This shop is suspended.")
         if key.customer_id is None:
             return None
-        dealer = db.session.scalars(select(Customer).filter_by(id=key.customer_id)).one()
+        dealer = customer_lookup.get(key.customer_id)
         if dealer.blocked or not api_keys.are_for(dealer):
             raise Forbidden(
                 "This key's account is blocked, or is no longer a dealer's and has no SMS sender."

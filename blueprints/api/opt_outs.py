@@ -1,9 +1,7 @@
 """The people who get no SMS from one customer, or from the shop's own numbers."""
 
 from pydantic import Field
-from sqlalchemy import select
 
-import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import (
     Dealer,
@@ -13,13 +11,13 @@ from blueprints.api.shapes import (
     Paging,
     Time,
     each,
-    matching,
-    one,
+    found,
+    id_of,
     page,
 )
-from models import db
 from providers.fields import Identifier
 from services.common.refusals import NotFound
+from services.ledger import customer_lookup
 from services.sms import opt_outs
 from services.sms.opt_outs import Author
 
@@ -35,11 +33,11 @@ class NewOptOut(Input):
 
     def sender_id(self, dealer: Dealer) -> str | None:
         if self.customer is None:
-            return dealer.id if dealer else None
-        found = dealer or db.session.scalar(select(models.Customer).filter_by(id=self.customer))
-        if found is None or found.id != self.customer:
+            return id_of(dealer)
+        sender = dealer or customer_lookup.find(self.customer)
+        if sender is None or sender.id != self.customer:
             raise NotFound(f"there is no customer {self.customer!r}", field="customer")
-        return found.id
+        return sender.id
 
 
 class OptOutFilter(Paging):
@@ -70,21 +68,15 @@ def add_opt_out(body: NewOptOut, dealer: Dealer = None) -> OptOut:
 @operation("GET", "/opt-outs")
 def list_opt_outs(query: OptOutFilter, dealer: Dealer = None) -> Page[OptOut]:
     """List the opt-outs that hold now."""
-    table = models.OptOut
-    wanted = matching(
-        opt_outs.standing(),
-        (table.customer_id, dealer.id if dealer else None),
-        (table.customer_id, query.customer),
-        (table.contact, query.number and opt_outs.number_as_typed(query.number)),
+    wanted = opt_outs.listing(
+        owner_id=id_of(dealer), customer_id=query.customer, number=query.number
     )
-    return page(wanted, query, each(OptOut), order=table.seq, public_id=table.id)
+    return page(wanted, query, each(OptOut))
 
 
 @operation("DELETE", "/opt-outs/<id>", refusals=(409,))
 def remove_opt_out(id: str, dealer: Dealer = None) -> OptOut:
     """Take back an opt-out that was added by mistake. A person's own STOP cannot be removed."""
-    table = models.OptOut
-    own = matching(select(table), (table.customer_id, dealer.id if dealer else None))
-    opt_out = one(own.filter_by(id=id), "opt-out")
+    opt_out = found(opt_outs.find(id, customer_id=id_of(dealer)), "opt-out")
     opt_outs.remove(None, opt_out, _author(dealer))
     return OptOut.model_validate(opt_out)

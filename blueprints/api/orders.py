@@ -4,7 +4,6 @@ from typing import Annotated, Literal, Self
 
 from flask import request
 from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, model_validator
-from sqlalchemy import Select, select
 
 import models
 from blueprints import code_pages
@@ -17,8 +16,8 @@ from blueprints.api.shapes import (
     Page,
     Paging,
     Time,
-    matching,
-    one,
+    found,
+    id_of,
     page,
 )
 from models import db
@@ -27,7 +26,7 @@ from providers.fields import Email, Name, Quantity, Url
 from services.checkout import checkouts, ordering
 from services.common.refusals import Invalid
 from services.connections import buyer_details
-from services.orders import deliveries
+from services.orders import deliveries, order_lookup
 from tenants.scope import current_tenant
 
 Status = Literal["pending", "paid", "delivered", "expired", "cancelled", "refunded"]
@@ -149,19 +148,9 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
     code_pages.note(with_codes, "api")
     codes = deliveries.codes_of(with_codes)
     lines = defaultdict(list)
-    for line in db.session.scalars(
-        select(models.OrderLine).where(models.OrderLine.order_id.in_(ids)).order_by("seq")
-    ):
+    for line in order_lookup.lines_of(ids):
         lines[line.order_id].append(OrderLine.model_validate(line))
-    related = {
-        order_id: (email, url)
-        for order_id, email, url in db.session.execute(
-            select(models.Order.id, models.Customer.email, models.Checkout.url)
-            .join_from(models.Order, models.Customer)
-            .outerjoin_from(models.Order, models.Checkout)
-            .where(models.Order.id.in_(ids))
-        )
-    }
+    related = order_lookup.emails_and_checkout_urls(ids)
     return [
         Order(
             id=row.id,
@@ -183,8 +172,8 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
     ]
 
 
-def _visible_to(dealer: Dealer) -> Select[models.Order]:
-    return matching(select(models.Order), (models.Order.customer_id, dealer.id if dealer else None))
+def _named(id: str, dealer: Dealer) -> models.Order:
+    return found(order_lookup.find(id, customer_id=id_of(dealer)), "order")
 
 
 @operation("POST", "/orders", status=201, refusals=(402, 409, 502))
@@ -205,19 +194,14 @@ def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
 @operation("GET", "/orders")
 def list_orders(query: OrderFilter, dealer: Dealer = None) -> Page[Order]:
     """List orders."""
-    table = models.Order
-    wanted = matching(
-        _visible_to(dealer).join(models.Customer),
-        (models.Customer.email, query.email),
-        (table.status, query.status),
-    )
-    return page(wanted, query, _shown, order=table.seq, public_id=table.id)
+    wanted = order_lookup.listing(customer_id=id_of(dealer), email=query.email, status=query.status)
+    return page(wanted, query, _shown)
 
 
 @operation("GET", "/orders/<id>")
 def get_order(id: str, dealer: Dealer = None) -> Order:
     """Read an order, with its codes."""
-    return _shown([one(_visible_to(dealer).filter_by(id=id), "order")])[0]
+    return _shown([_named(id, dealer)])[0]
 
 
 @operation("POST", "/orders/<id>/cancel", refusals=(409,))
@@ -226,6 +210,6 @@ def cancel_order(id: str, event_id: str, dealer: Dealer = None) -> Order:
 
     One that may have been served before a restore can be cancelled only in the console.
     """
-    one(_visible_to(dealer).filter_by(id=id), "order")
+    _named(id, dealer)
     ordering.cancel(event_id, id)
     return get_order(id)

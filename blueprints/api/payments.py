@@ -1,12 +1,11 @@
 from typing import Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
-import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Money, Output, Page, Paging, Time, each, matching, page
+from blueprints.api.shapes import Money, Output, Page, Paging, Time, each, page
 from providers.fields import Identifier
+from services.payments import payment_lookup
 
 
 class PaymentFilter(Paging):
@@ -29,10 +28,5 @@ class Payment(Output):
 @operation("GET", "/payments")
 def list_payments(query: PaymentFilter) -> Page[Payment]:
     """List payments."""
-    table = models.Payment
-    wanted = matching(
-        select(table).where(table.status.is_not(None)),
-        (table.transaction_id, query.transaction_id),
-        (table.order_id, query.order),
-    )
-    return page(wanted, query, each(Payment), order=table.seq, public_id=table.id)
+    wanted = payment_lookup.listing(transaction_id=query.transaction_id, order_id=query.order)
+    return page(wanted, query, each(Payment))

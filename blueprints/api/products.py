@@ -2,11 +2,10 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
-from sqlalchemy import Select, select
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Dealer, Input, Money, Output, Page, Paging, one, page
+from blueprints.api.shapes import Dealer, Input, Money, Output, Page, Paging, found, page
 from providers.fields import Amount, Name, without_controls
 from services.catalogue import products
 from services.stock import batches, reservations
@@ -58,11 +57,6 @@ def _shown(rows: Sequence[models.Product], dealer: Dealer = None) -> list[Produc
     ]
 
 
-def _visible_to(dealer: Dealer) -> Select[models.Product]:
-    everything = select(models.Product)
-    return everything.filter_by(listed=True) if dealer else everything
-
-
 @operation("POST", "/products", status=201, refusals=(409,))
 def create_product(body: NewProduct) -> Product:
     """Add a product. Its price includes tax."""
@@ -72,20 +66,15 @@ def create_product(body: NewProduct) -> Product:
 @operation("GET", "/products")
 def list_products(query: Paging, dealer: Dealer = None) -> Page[Product]:
     """List products. A dealer sees those that are in the shop, at their own prices."""
-    table = models.Product
-    return page(
-        _visible_to(dealer),
-        query,
-        lambda rows: _shown(rows, dealer),
-        order=table.id,
-        public_id=table.sku,
-    )
+    wanted = products.listing(listed_only=dealer is not None)
+    return page(wanted, query, lambda rows: _shown(rows, dealer))
 
 
 @operation("GET", "/products/<sku>")
 def get_product(sku: str, dealer: Dealer = None) -> Product:
     """Read a product."""
-    return _shown([one(_visible_to(dealer).filter_by(sku=sku), f"product as {sku!r}")], dealer)[0]
+    product = found(products.find(sku, listed_only=dealer is not None), f"product as {sku!r}")
+    return _shown([product], dealer)[0]
 
 
 @operation("PATCH", "/products/<sku>", refusals=(409,))

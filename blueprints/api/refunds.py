@@ -1,27 +1,15 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
-from sqlalchemy import select
 
-import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import (
-    Input,
-    Money,
-    Output,
-    Page,
-    Paging,
-    Time,
-    each,
-    matching,
-    one,
-    page,
-)
+from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, each, found, page
 from providers.fields import Identifier, Name, PositiveAmount
 from services.common import phrases
 from services.common.refusals import Invalid
 from services.finance import refunds
-from services.payments import payment_lookup
+from services.orders import order_lookup
+from services.payments import payment_lookup, refund_lookup
 
 Status = Literal["queued", "unknown", "pending", "succeeded", "failed", "corrected"]
 
@@ -82,13 +70,13 @@ class Refund(Output):
 def _payment_and_order(body: NewRefund) -> tuple[str | None, str | None]:
     """The same for a repeat, whatever has gone back since."""
     if body.payment:
-        payment = one(select(models.Payment).filter_by(id=body.payment), "payment")
+        payment = found(payment_lookup.find(body.payment), "payment")
         if body.to == "source":
             return payment.id, None
         if payment.order_id is None:
             raise Invalid("a top-up is in the wallet already", field="to")
         return None, payment.order_id
-    order = one(select(models.Order).filter_by(id=body.order), "order")
+    order = found(order_lookup.find(body.order), "order")
     if body.to == "wallet":
         return None, order.id
     payment_ids = [payment.id for payment in payment_lookup.paid_for_order(order.id)]
@@ -120,17 +108,13 @@ def create_refund(body: NewRefund, event_id: str) -> Refund:
 @operation("GET", "/refunds")
 def list_refunds(query: RefundFilter) -> Page[Refund]:
     """List the shop's own refunds. One made in a provider's panel shows only in its payment."""
-    table = models.Refund
-    wanted = matching(
-        select(table),
-        (table.payment_id, query.payment),
-        (table.order_id, query.order),
-        (table.status, query.status),
+    wanted = refund_lookup.listing(
+        payment_id=query.payment, order_id=query.order, status=query.status
     )
-    return page(wanted, query, each(Refund), order=table.seq, public_id=table.id)
+    return page(wanted, query, each(Refund))
 
 
 @operation("GET", "/refunds/<id>")
 def get_refund(id: str) -> Refund:
     """Read a refund."""
-    return Refund.model_validate(one(select(models.Refund).filter_by(id=id), "refund"))
+    return Refund.model_validate(found(refund_lookup.find(id), "refund"))

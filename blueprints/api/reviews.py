@@ -1,22 +1,9 @@
 from typing import Literal
 
 from pydantic import AliasPath, Field
-from sqlalchemy import select
 
-import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import (
-    Input,
-    Money,
-    Output,
-    Page,
-    Paging,
-    Time,
-    each,
-    matching,
-    one,
-    page,
-)
+from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, each, found, page
 from providers.fields import Amount
 from services.finance import reviews
 from services.payments import fraud_limits
@@ -81,13 +68,11 @@ def change_limits(body: LimitsChange) -> Limits:
 @operation("GET", "/reviews")
 def list_reviews(query: ReviewFilter) -> Page[Review]:
     """List the payments that went past a fraud limit."""
-    table = models.Review
-    wanted = matching(select(table), (table.status, query.status))
-    return page(wanted, query, each(Review), order=table.seq, public_id=table.id)
+    return page(reviews.listing(status=query.status), query, each(Review))
 
 
 @operation("POST", "/reviews/<id>/release", refusals=(409,))
 def release_review(id: str, event_id: str) -> Review:
     """Release a payment: its order is delivered, and what was held can be spent."""
     reviews.release(event_id, None, id)
-    return Review.model_validate(one(select(models.Review).filter_by(id=id), "review"))
+    return Review.model_validate(found(reviews.find(id), "review"))

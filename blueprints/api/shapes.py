@@ -5,16 +5,15 @@ import binascii
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer
-from sqlalchemy import Select, select
-from sqlalchemy.orm import InstrumentedAttribute
 
-from models import Customer, db
+from models import Customer
 from providers.fields import storable, without_controls
 from services.common import money
-from services.common.refusals import Invalid, NotFound
+from services.common.paging import Listing
+from services.common.refusals import NotFound
 
 Item = TypeVar("Item", bound=BaseModel)
 Row = TypeVar("Row")
@@ -45,39 +44,18 @@ class Page(BaseModel, Generic[Item]):
     next: str | None
 
 
-def matching(statement: Select[Row], *filters: tuple[Any, object]) -> Select[Row]:
-    """Narrow a statement by each (column, value) whose value was given."""
-    return statement.where(*(column == value for column, value in filters if value is not None))
-
-
 def page(
-    statement: Select[Row],
-    paging: Paging,
-    present: Callable[[Sequence[Row]], list[Item]],
-    *,
-    order: InstrumentedAttribute[int],
-    public_id: InstrumentedAttribute[str],
+    listing: Listing[Row], paging: Paging, present: Callable[[Sequence[Row]], list[Item]]
 ) -> Page[Item]:
-    """Oldest first. A cursor holds a public id, since `order` would tell of other tenants' rows."""
-    if paging.cursor:
-        statement = statement.where(order > position_of(paging.cursor, order, public_id))
-    found = db.session.scalars(statement.order_by(order).limit(paging.limit + 1)).all()
-    rows, more = found[: paging.limit], len(found) > paging.limit
-    last_id = getattr(rows[-1], public_id.key) if more else None
+    """Answer with the page of a list that the caller's cursor and limit ask for."""
+    after = id_in(paging.cursor) if paging.cursor else None
+    rows, last_id = listing.page(after, paging.limit)
     cursor = last_id and base64.urlsafe_b64encode(last_id.encode()).decode().rstrip("=")
     return Page(data=present(rows), next=cursor)
 
 
-def position_of(
-    cursor: str, order: InstrumentedAttribute[int], public_id: InstrumentedAttribute[str]
-) -> int:
-    position = db.session.scalar(select(order).where(public_id == _decoded(cursor)))
-    if position is None:
-        raise Invalid("is not one that this list gave out", field="cursor")
-    return position
-
-
-def _decoded(cursor: str) -> str:
+def id_in(cursor: str) -> str:
+    """Return the public id that a cursor holds. That of a damaged one is empty."""
     try:
         return storable(base64.urlsafe_b64decode(cursor + "==").decode())
     except (binascii.Error, ValueError):
@@ -88,7 +66,13 @@ def each(shape: type[Item]) -> Callable[[Sequence[object]], list[Item]]:
     return lambda rows: [shape.model_validate(row) for row in rows]
 
 
-def one(statement: Select[Row], what: str) -> Row:
-    if (row := db.session.scalar(statement.execution_options(populate_existing=True))) is None:
+def id_of(dealer: Dealer) -> str | None:
+    """Return the customer to whose rows a key is confined. The shop's own key has none."""
+    return dealer.id if dealer else None
+
+
+def found(row: Row | None, what: str) -> Row:
+    """Return what a service has found, or refuse the call with a 404."""
+    if row is None:
         raise NotFound(f"There is no such {what}.")
     return row
