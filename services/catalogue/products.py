@@ -148,7 +148,7 @@ def search(text: str) -> Select[Product]:
 def names_by_sku() -> dict[str, str]:
     """Return every product's name by its SKU, in alphabetical order."""
     names = select(Product.sku, Product.name).order_by(Product.search_text)
-    return dict(db.session.execute(names).tuples().all())
+    return dict(db.session.execute(names).all())
 
 
 def listing(*, listed_only: bool) -> Listing[Product]:

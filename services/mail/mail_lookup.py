@@ -25,4 +25,4 @@ def of_order(order_id: str, limit: int) -> Sequence[Mail]:
 def status_by_kind(order_id: str) -> dict[str, str]:
     """Return, for each kind of mail about an order, the status of the newest one."""
     oldest_first = select(Mail.kind, Mail.status).filter_by(order_id=order_id).order_by(Mail.seq)
-    return dict(db.session.execute(oldest_first).tuples().all())
+    return dict(db.session.execute(oldest_first).all())

@@ -19,10 +19,10 @@ from services.payments import payment_lookup, refund_decisions
 class Decision(forms.Form):
     decision = wtforms.RadioField(
         lazy("Decision"),
-        choices=[
-            ("declined", lazy("Declined: no money goes back")),
-            ("refunded", lazy("Already paid, outside this console")),
-        ],
+        choices=lambda: {
+            "declined": _("Declined: no money goes back"),
+            "refunded": _("Already paid, outside this console"),
+        },
         default="declined",
     )
     reason = forms.Line(
