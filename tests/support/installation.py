@@ -18,6 +18,7 @@ import requests
 from app import create_app
 from cli.data_folder import DataFolder
 from settings import Settings
+from tests.support.fork_server import Forked
 from tests.support.waiting import eventually
 
 PAIDONCE = str(Path(sys.executable).with_name("paidonce"))
@@ -71,16 +72,17 @@ class Installation:
         shutil.rmtree(self.root)
 
     def start(self, *arguments, **environment):
-        with self.log_file.open("ab") as log:
-            process = subprocess.Popen(
-                [PAIDONCE, *arguments],
-                env=self.environment | environment,
-                cwd=self.root,
-                stdout=log,
-                stderr=log,
-            )
+        process = self._launch(arguments, environment, self.log_file, self.log_file)
         self.started.append(process)
         return process
+
+    def _launch(self, arguments, environment, stdout, stderr):
+        options = {"env": self.environment | environment, "cwd": self.root}
+        arguments = list(map(str, arguments))
+        if "PYTHONPATH" not in environment:
+            return Forked(arguments, stdout=stdout, stderr=stderr, **options)
+        with stdout.open("ab") as out, stderr.open("ab") as err:  # It must import for itself.
+            return subprocess.Popen([PAIDONCE, *arguments], stdout=out, stderr=err, **options)
 
     def serve(self, *arguments, port, **environment):
         process = self.start(*arguments, f"--port={port}", **environment)
@@ -99,14 +101,10 @@ class Installation:
         return self.process.wait(60)
 
     def run(self, *arguments, **environment):
-        return subprocess.run(
-            [PAIDONCE, *arguments],
-            env=self.environment | environment,
-            cwd=self.root,
-            capture_output=True,
-            text=True,
-            timeout=120,
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            outputs = Path(folder, "stdout"), Path(folder, "stderr")
+            code = self._launch(arguments, environment, *outputs).wait(120)
+            return subprocess.CompletedProcess(arguments, code, *map(Path.read_text, outputs))
 
     def json(self, *arguments, expect=0):
         done = self.run(*arguments, "--json")
