@@ -37,7 +37,9 @@ def read_json(body: bytes) -> Any:
         return json.loads(body, parse_float=Decimal)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-    except ArithmeticError:
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        raise
+    except (ArithmeticError, ValueError):
         raise ValueError("a number in it is out of range") from None
 
 
@@ -46,14 +48,19 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
+_OUR_WORDS = {
+    "model_type": "must be a JSON object",
+    "dict_type": "must be a JSON object",
+    "int_parsing_size": "is too large a number",
+}
+
+
 def faults(error: ValidationError) -> list[tuple[str, str]]:
     """Each fault as (field, message). The input is left out, since it may be a secret."""
     return [
         (
             storable(".".join(str(part) for part in fault["loc"]))[:200],
-            "must be a JSON object"
-            if fault["type"] in ("model_type", "dict_type")
-            else fault["msg"].removeprefix("Value error, "),
+            _OUR_WORDS.get(fault["type"]) or fault["msg"].removeprefix("Value error, "),
         )
         for fault in error.errors(include_url=False, include_input=False)[:20]
     ]

@@ -3,7 +3,7 @@
 import random
 from contextlib import suppress
 
-from flask import Response, make_response, render_template, request
+from flask import Response, g, make_response, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from blueprints.bodies import MIB
@@ -38,6 +38,7 @@ def after_an_outage(status: int) -> Response:
 
 def at_a_crowded_provider(response: Response) -> Response:
     """Answer for a view whose call was not made. It has dealt with that, and says where to go."""
+    g.has_committed = True  # So the browser's cookie still learns of its order.
     if response.location:
         with speaking(chosen_language(language_of_host())):
             title = _("We are very busy right now")

@@ -38,7 +38,7 @@ class _Cookies(SecureCookieSessionInterface):
 
         So no form is marked as used, and no "Saved" waits for the next page.
         """
-        if response.status_code < 500:
+        if response.status_code < 500 or g.get("has_committed"):
             super().save_session(app, session, response)
 
 

@@ -19,7 +19,8 @@ from services.common.i18n import _
 _SIGNS = {"PLN": "zł|zl", "TRY": "₺|tl", "EUR": "€", "USD": r"(?:us)?\$", "GBP": "£"}
 _DIGITS = {
     mark: re.compile(
-        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}\s'’][0-9]{{3}})+)(?:[{mark}][0-9]+)?"
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:[{other}][0-9]{{3}})+|(?:[\s'’][0-9]{{3}})+))"
+        rf"(?:[{mark}][0-9]+)?"
     )
     for mark, other in (".,", ",.")
 }

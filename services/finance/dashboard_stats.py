@@ -122,7 +122,7 @@ def _fees(midnights: list[datetime]) -> Rows:
 
 
 def _losses(midnights: list[datetime]) -> Rows:
-    """Lay each wallet's debt to the rows that took money out of it, the newest top-up first.
+    """Lay each wallet's debt to the rows that put it in debt, the newest top-up first.
 
     What its orders' own payments lack is already off their sales, and what an account holds of a
     guest's money is not lost.
@@ -143,9 +143,13 @@ def _losses(midnights: list[datetime]) -> Rows:
         ) debtor, LATERAL (
             SELECT posted_at, amount,
                    sum(amount) OVER (ORDER BY order_id IS NOT NULL, seq DESC) - amount AS before
-            FROM ledger l WHERE debtor.lost > 0 AND customer_id = debtor.id
-             AND kind IN ('refund', 'reversal') AND from_account = 'wallet'
-             AND NOT EXISTS (SELECT FROM ledger WHERE reverses = l.id)
+            FROM (
+                SELECT posted_at, order_id, seq, least(amount, -balance_after) AS amount
+                FROM ledger l WHERE debtor.lost > 0 AND customer_id = debtor.id
+                 AND kind IN ('refund', 'reversal') AND from_account = 'wallet'
+                 AND balance_after < 0 AND NOT EXISTS (SELECT FROM ledger WHERE reverses = l.id)
+                 AND (SELECT type FROM events WHERE id = l.event_id) <> 'ledger.reversed'
+            ) into_debt
         ) taken
         WHERE taken.before < debtor.lost AND taken.posted_at >= :since GROUP BY position
         """,

@@ -22,6 +22,8 @@ class Window:
 
 def completed(window: Window, table: str) -> Window:
     """End a window that is still open at a time before which the table will get no more rows."""
+    if window.end and window.end.year < 2000:  # PostgreSQL may answer with a year before 1.
+        return window
     sql = "SELECT complete_until(CAST(:table AS regclass), :end)"
     return Window(window.start, query.value(sql, table=table, end=window.end).astimezone(UTC))
 

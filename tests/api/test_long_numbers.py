@@ -27,7 +27,7 @@ def test_in_json_and_in_a_query(shop):
 def test_in_a_form_and_in_an_address(shop):
     page, owner = buying.fill_cart(stranger(shop), LONG), staff(shop)
 
-    assert "must be a whole number from" in page.response.text
+    assert "Choose a quantity from 0 to 100." in page
     assert "digits" not in page.response.text
     assert owner.get(f"/console/orders?page={LONG}").status == 200
     assert owner.post(f"/console/orders/ord_1/codes/{LONG}/reveal").status == 404

@@ -79,7 +79,7 @@ def test_any_sku_has_a_page_of_its_own(owner, sku):
     [
         ("price", "0,004", "would be free"),
         ("price", "1.250", "could be"),
-        ("price", "-1", "not an amount"),
+        ("price", "-1", "has a minus"),
         ("sku", "a/b", "cannot be a SKU"),
         ("sku", "CARD", "“Card” already has"),
     ],

@@ -39,7 +39,7 @@ def test_buyers_are_told_that_a_paused_way_will_keep_them_waiting(shop):
 
     with shop.paused():
         assert all(wait in it.visitor.get(it.url) for it in (order, top_up))
-        for page in (anna.get("/account/top-up"), fill_cart(stranger(shop))):
+        for page in (customer(shop).get("/account/top-up"), fill_cart(stranger(shop))):
             assert [wait in it for it in page.texts(".choice")] == [False, False, True]
             assert page.html.select_one("[name=pay_with][checked]")["value"] == "paytr"
 

@@ -59,7 +59,7 @@ def test_a_picture_of_one_endless_column_is_refused(shop):
 _FORKING = """
 import os, signal
 from contextlib import suppress
-from services import images
+from services.common import images
 
 def decode():
     with suppress(OSError):

@@ -116,7 +116,7 @@ def test_a_confirmed_transfer_is_a_top_up_like_any_other(shop, finance, installa
     assert [len(finance.get(f"{LIST}?q={it}").texts("tbody tr")) for it in ("26/0", "x9")] == [1, 0]
     mine = customer(shop).get("/account/statement")
     assert "Top-up" in mine
-    assert "Wallet top-up 1 PLN 1,250.50" in mine.follow("Receipt")
+    assert "Wallet top-up PLN 1,250.50" in mine.follow("Receipt")
     assert installation.json("audit", "--tenant", shop.slug) == {"ok": True, "findings": []}
 
 

@@ -132,8 +132,10 @@ def test_opt_outs_are_listed_for_the_customer_they_were_said_to(shop, anna, rece
     ben = texter(shop, BEN, BENS_NUMBER)
     receive("STOP"), receive("STOP", TWO), receive("START", TWO)
 
-    assert anna.get("/account/sms/opt-outs").texts("td:first-child") == [ONE]
-    assert anna.get("/account/sms/opt-outs?q=600 100 201").texts("td:first-child") == [ONE]
+    assert anna.get("/account/sms/opt-outs").texts("td:first-child") == [f"{ONE} Sent STOP"]
+    assert anna.get("/account/sms/opt-outs?q=600 100 201").texts("td:first-child") == [
+        f"{ONE} Sent STOP"
+    ]
     rows = (page := anna.get("/account/sms/conversations")).texts("tbody tr")
     assert [it.split()[:2] for it in rows] == [[TWO, "Unanswered"], [ONE, "Opted"]]
     assert ("has opted out" in (page := page.follow(ONE)), page.html.textarea) == (True, None)
@@ -293,6 +295,7 @@ def test_a_senders_key_sends_sms_and_has_no_dealers_rights(shop, anna):
     assert allowed == {
         *("GET /me", "GET /ledger", "GET /ledger.csv", "GET /ledger.xlsx"),
         *("POST /messages", "GET /messages", "GET /messages/<id>"),
+        *("POST /opt-outs", "GET /opt-outs", "DELETE /opt-outs/<id>"),
     }
     assert (sent["price"], "/api/v1/orders" in page) == ("0.10", False)
     shop.sql("DELETE FROM numbers WHERE {mine}")

@@ -129,7 +129,7 @@ def test_a_number_stays_its_owners_until_what_came_for_them_is_settled(sms, owne
 def test_the_list_of_messages_prices_what_was_billed_or_is_held(sms, owner):
     sms.report(sms.send(), "failed")
     billed = sms.send()
-    sms.report(billed, "sent"), sms.report(billed, "failed")
+    sms.report(billed, "sent"), sms.report(billed, "undelivered")
     sms.hold_back()
     sms.queue()
 

@@ -88,7 +88,7 @@ def test_a_corridor_that_cannot_be_added_is_named_and_a_double_click_adds_one(sh
         ("Poland", "1", "prefix", "is not the start of a number"),
         ("+999", "1", "prefix", "does not begin with a country's code"),
         ("+90", "1.250", "price", "could be 1.250 or 1250"),
-        ("+90", "-1", "price", "is not an amount"),
+        ("+90", "-1", "price", "has a minus"),
     ):
         page = add(owner, prefix, price)
         assert why in page.fault(name)

@@ -121,7 +121,7 @@ def test_opt_outs_are_listed_by_sender_until_they_start_again(sms):
     agent = staff(sms.shop, "agent")
     sms.receive("STOP"), sms.receive("koniec", POLISH, SUPPORT_LINE)
 
-    assert listed() == [POLISH, "The shop", THEIR_NUMBER, ANNA]
-    assert listed(q="600-100-200") == [POLISH, "The shop"]
+    assert listed() == [f"{POLISH} Sent STOP", "The shop", f"{THEIR_NUMBER} Sent STOP", ANNA]
+    assert listed(q="600-100-200") == [f"{POLISH} Sent STOP", "The shop"]
     sms.receive("START")
-    assert listed() == [POLISH, "The shop"]
+    assert listed() == [f"{POLISH} Sent STOP", "The shop"]

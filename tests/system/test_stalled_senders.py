@@ -155,7 +155,7 @@ def test_stalled_readers_hold_no_turn_and_are_dropped(shop, impatient):
 
 
 _FAILING_EXPORT = """
-from services import exports
+from services.tables import exports
 
 def half(table):
     yield from [bytes(100_000)] * 10

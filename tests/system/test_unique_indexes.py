@@ -35,7 +35,7 @@ def test_repaired_books_take_their_constraints_again_and_come_back_from_a_backup
         assert_nothing_can_be_doubled(shop)
         shop.post("/connections/pay/resume")
         assert shop.settled(shop.buy("tx-3"))["ledger_ids"]
-        assert first.run("backup", file).returncode == 0
+        assert first.run("backup", file, "--with-key").returncode == 0
         key = {"PAIDONCE_SECRET_KEY": first.settings().require_secret_key()}
         restored = second.run("restore", file, **key)
         assert restored.returncode == 0, restored.stderr

@@ -19,7 +19,8 @@ import json, sys
 from functools import partial
 from dataclasses import replace
 from blueprints.serving import front, uploads
-from cli import __main__, web
+from cli import __main__
+from cli.running import web
 
 seconds = json.loads(sys.argv.pop())
 hasty = replace(front.LaneLimits().api_and_pages, standstill_seconds=seconds["standstill"])
