@@ -99,7 +99,7 @@ def put_order_back(order_id: str) -> ResponseReturnValue:
     story = buyers.own_order(order_id)
     if not story.can_be_ordered_anew:
         return done(None, url_for(".order", order_id=order_id))
-    return resuming.order_anew(story, another_way=False)
+    return resuming.order_anew(story)
 
 
 def _ways_to_pay(total: Decimal, offered: list[Connection]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """A buyer's order: waiting for the provider's word, the codes, and where the money is."""
 
-from flask import Response, abort, render_template, url_for
+from flask import Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from blueprints import code_pages
@@ -100,7 +100,7 @@ def pay_another_way(order_id: str) -> ResponseReturnValue:
     story = buyers.own_order(order_id)
     if not story.can_be_ordered_anew:
         return done(None, _url(order_id))
-    return resuming.order_anew(story)
+    return resuming.order_anew(story, another_way=request.args.get("way") == "other")
 
 
 @storefront.page("/orders/<order_id>/cancel", ANYONE, "POST", always_open=True)

@@ -87,13 +87,13 @@ def _back_to_mend(story: Story, refusal: Unpayable) -> ResponseReturnValue:
     return not_done(f"{said(refusal)} {advice}", url_for(".cart"))
 
 
-def order_anew(story: Story, *, another_way: bool | None = None) -> ResponseReturnValue:
+def order_anew(story: Story, *, another_way: bool = False) -> ResponseReturnValue:
     """Gives the order up if it is still unpaid, and leads to the cart that it came from.
 
-    With `another_way`, which is the default for an unpaid order, a different way is chosen there.
+    With `another_way`, a different way to pay is chosen there.
     """
     _put_back(story)
-    if story.stage == "unpaid" if another_way is None else another_way:
+    if another_way:
         others = (way.name for way in connection_store.on_offer() if way is not story.connection)
         typed.keep({"pay_with": next(others, None)})
     return done(None, url_for(".cart"))
