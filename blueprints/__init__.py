@@ -1,1 +1,1 @@
-"""HTTP only: parse, call a service, render."""
+"""Holds the HTTP layer, whose views parse a request, call a service and render the result."""

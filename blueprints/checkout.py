@@ -1,3 +1,5 @@
+"""Receives the buyers whom a payment provider sends back to the shop."""
+
 from flask import Blueprint, Response, make_response, redirect, render_template, request
 
 from blueprints.pages.answers import secured, unknown_host
@@ -14,7 +16,10 @@ blueprint = Blueprint("checkout", __name__)
 
 @blueprint.get("/checkout/return")
 def back_from_the_provider() -> Response:
-    """Where a buyer lands if an API order named no `return_url`. Coming here proves nothing."""
+    """Show the page where a buyer lands if an API order named no `return_url`.
+
+    A visit is no proof of payment, so it only brings the next poll forward.
+    """
     if (order_id := request.args.get("order")) and (tenant := storefront.tenant()):
         with tenant_scope(tenant):
             payment_polling.ask_soon(storable(order_id))
@@ -30,8 +35,12 @@ def back_from_the_provider() -> Response:
 
 @blueprint.route("/checkout/return/<reference>", methods=["GET", "POST"])
 def posted_back(reference: str) -> Response:
-    """Another site's POST has neither our CSRF token nor our cookie. The GET after it has the
-    cookie, provided that this answer sets no new one, so it is no page and opens no session."""
+    """Redirect a buyer whom the provider has sent back to their return URL.
+
+    Another site's POST has neither our CSRF token nor our cookie. The GET after it has the cookie,
+    provided that this response sets no new one. So this view is not an `Area.page`, and opens no
+    session.
+    """
     if (tenant := storefront.tenant()) is None:
         return unknown_host()
     with tenant_scope(tenant):

@@ -1,4 +1,4 @@
-"""Noting that this request is being answered with codes."""
+"""Records that the response to this request shows an order's codes."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from services.orders import code_views
 
 
 def note(order_ids: Sequence[str], way: code_views.Way) -> None:
+    """Record a view of these orders' codes, unless this is a HEAD request, which shows none."""
     if request.method != "HEAD":
         ip = buyer_details.ip_address(request.remote_addr)
         code_views.record(order_ids, way, ip, request.user_agent.string)

@@ -1,4 +1,4 @@
-"""A download that is made while it is sent."""
+"""Streams downloads, which are generated while they are sent."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ def spreadsheet(table: exports.Table, suffix: str) -> Response:
 
 
 def table_file(table: exports.Table, parts: Iterator[bytes], suffix: str) -> Response:
-    """Send a table. One that was cut short names its end, in the file's name and in a header."""
+    """Send a table as a file. If it was cut short, its name and a header say where it ends."""
     if table.cut_at is None:
         return streamed(parts, f"{table.name}.{suffix}")
     response = streamed(parts, f"{table.name}-until-{table.cut_at:%Y%m%dT%H%M%SZ}.{suffix}")

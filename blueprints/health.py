@@ -1,3 +1,5 @@
+"""Serves the liveness and readiness checks, `/healthz` and `/readyz`."""
+
 from flask import Blueprint, Response, current_app, jsonify
 
 from blueprints.problems import problem
@@ -14,7 +16,7 @@ def lives() -> Response:
 
 @blueprint.get("/readyz")
 def takes_events() -> Response:
-    """Redis is not asked: the gate stores events without it."""
+    """Report whether the database can store events. The gate does not need Redis for that."""
     pool: GatePool = current_app.extensions["gate"].pool
     try:
         pool.check()

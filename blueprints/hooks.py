@@ -1,4 +1,4 @@
-"""Where providers ring. No login, locale, host check or redirect stands in the way."""
+"""Receives providers' webhooks, with no login, locale, host check or redirect in the way."""
 
 import re
 import time
@@ -24,7 +24,7 @@ from services.gate.intake import Answer, Gate, Knock, TooManyEvents, UnknownHook
 blueprint = Blueprint("hooks", __name__)
 
 ORDINARY_BYTES = 32 * 1024
-"""A larger body is left to a thread, since the event loop stands still while it is read."""
+"""A larger body is left to a thread, since reading it would block the event loop."""
 
 _REFUSAL_STATUSES = {"malformed": 400, "stale": 400, "bad_signature": 401}
 _ASCII = "".join(map(chr, range(33, 127)))
@@ -37,18 +37,21 @@ _PATH = re.compile("/hooks/([^/]+)/([^/]+)(?:/([^/]+))?/?")
 
 
 class Shortcut:
-    """Takes a notification past Flask's routing and request context, which cost as much as the
-    gate's own work. Other methods, and paths that are no hook's, get Flask's answers."""
+    """WSGI middleware that answers a webhook without Flask's routing and request context.
+
+    Those cost as much as the gate's own work. Other methods and other paths are passed on to Flask.
+    """
 
     def __init__(self, app: Flask, rest: WSGIApplication) -> None:
         self._app, self._rest = app, rest
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        asked = Request(environ, populate_request=False)
-        if asked.method not in _ROUTE["methods"] or not (hook := _PATH.fullmatch(asked.path)):
+        http_request = Request(environ, populate_request=False)
+        hook = _PATH.fullmatch(http_request.path)
+        if http_request.method not in _ROUTE["methods"] or not hook:
             return self._rest(environ, start_response)
         with self._app.app_context():
-            response = _answer(asked, *hook.groups())
+            response = _answer(http_request, *hook.groups())
         start_response(response.status, response.headers.to_wsgi_list())
         return [response.get_data()]
 
@@ -60,35 +63,39 @@ def receive(slug: str, name: str, token: str | None = None) -> Response:
 
 
 async def answer_if_ordinary(app: Flask, environ: WSGIEnvironment) -> Response | None:
-    """Answer the usual notification in the event loop, or return None to leave it to a thread."""
-    asked, arrived = Request(environ, populate_request=False), time.monotonic()
-    is_small = (asked.content_length or 0) <= ORDINARY_BYTES
+    """Answer an ordinary webhook in the event loop, or return None to leave it to a thread."""
+    http_request, arrived = Request(environ, populate_request=False), time.monotonic()
+    is_small = (http_request.content_length or 0) <= ORDINARY_BYTES
     if not (
-        is_small and asked.method in _ROUTE["methods"] and (hook := _PATH.fullmatch(asked.path))
+        is_small
+        and http_request.method in _ROUTE["methods"]
+        and (hook := _PATH.fullmatch(http_request.path))
     ):
         return None
     slug, name, token = hook.groups()
     gate: Gate = app.extensions["gate"]
     with app.app_context():
         try:
-            knock = _knock(asked, slug, name, token, arrived)
-            answer = await gate.receive_if_ordinary(slug, name, knock)
+            inbound = _inbound_request(http_request, slug, name, token, arrived)
+            answer = await gate.receive_if_ordinary(slug, name, inbound)
         except Exception as error:
-            return _counted(_failure(error), arrived)
+            return _counted(_error_response(error), arrived)
         return _counted(_response(answer), arrived) if answer else None
 
 
-def _answer(asked: Request, slug: str, name: str, token: str | None) -> Response:
+def _answer(http_request: Request, slug: str, name: str, token: str | None) -> Response:
     arrived = time.monotonic()
     gate: Gate = current_app.extensions["gate"]
     try:
-        answer = gate.receive(slug, name, _knock(asked, slug, name, token, arrived))
+        answer = gate.receive(
+            slug, name, _inbound_request(http_request, slug, name, token, arrived)
+        )
     except Exception as error:
-        return _counted(_failure(error), arrived)
+        return _counted(_error_response(error), arrived)
     return _counted(_response(answer), arrived, is_drill=answer.is_drill)
 
 
-def _failure(error: Exception) -> Response:
+def _error_response(error: Exception) -> Response:
     match error:
         case UnknownHook():
             return problem(404, "There is no such tenant or connection.")
@@ -103,23 +110,26 @@ def _failure(error: Exception) -> Response:
 
 
 def _counted(response: Response, arrived: float, *, is_drill: bool = False) -> Response:
+    """Count the response in the gate's metrics, and return it."""
     counts: GateCounts = current_app.extensions["gate_counts"]
     outcome = response.headers.get("Webhook-Verdict") or str(response.status_code)
     counts.count(outcome, is_drill, time.monotonic() - arrived)
     return response
 
 
-def _knock(asked: Request, slug: str, name: str, token: str | None, arrived: float) -> Knock:
-    """A token goes no further than this function. The gate gets its hash."""
+def _inbound_request(
+    http_request: Request, slug: str, name: str, token: str | None, arrived: float
+) -> Knock:
+    """Build the request for the gate, which gets only the hash of the URL's secret token."""
 
     def header(wanted: str) -> str | None:
-        return token and hashed(token) if wanted == TOKEN_HASH else asked.headers.get(wanted)
+        return token and hashed(token) if wanted == TOKEN_HASH else http_request.headers.get(wanted)
 
-    query = quote(asked.query_string, safe=_ASCII)
-    path = hook_path(slug, name) if token else asked.path
+    query = quote(http_request.query_string, safe=_ASCII)
+    path = hook_path(slug, name) if token else http_request.path
     target = f"{path}?{query}" if query else path
-    body = read_body(max_mib=1, of=asked)
-    return Knock(asked.method, target, header, body, arrived, asked.remote_addr or "")
+    body = read_body(max_mib=1, http_request=http_request)
+    return Knock(http_request.method, target, header, body, arrived, http_request.remote_addr or "")
 
 
 def _response(answer: Answer) -> Response:

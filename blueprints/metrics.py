@@ -1,4 +1,4 @@
-"""`/metrics`, for the operator's Prometheus."""
+"""Serves `/metrics` to the operator's Prometheus."""
 
 import hmac
 

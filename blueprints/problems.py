@@ -1,4 +1,4 @@
-"""Every error as RFC 9457 problem+json."""
+"""Turns every error into an RFC 9457 problem+json response."""
 
 import json
 from collections.abc import Sequence
@@ -34,6 +34,7 @@ _STATUSES = {
 def problem(
     status: int, detail: str, code: str | None = None, faults: Sequence[tuple[str, str]] = ()
 ) -> Response:
+    """Build a problem+json response. `faults` are pairs of a field and its error message."""
     known = HTTPStatus(status)
     document = {
         "type": "about:blank",
@@ -72,6 +73,7 @@ def _any_other(error: Exception) -> Response:
 
 
 def unexpected(error: Exception, endpoint: str | None) -> Response:
+    """Log an unhandled error, and answer 503 if the database is down or busy, or else 500."""
     if is_outage(error) or is_busy(error):
         sparse_log.write("warning", "the database does not answer", error=describe(error))
         return problem(503, "The database is unavailable or busy. Repeat the request shortly.")

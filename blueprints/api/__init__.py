@@ -1,4 +1,4 @@
-"""`/api/v1`. Each module below adds its operations to the one blueprint."""
+"""Serves `/api/v1`. Each module below adds its operations to the one blueprint."""
 
 from blueprints.api import (  # noqa: F401
     audit,

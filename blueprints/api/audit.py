@@ -1,3 +1,5 @@
+"""Defines the API operations that read and run the audit, and void an extra delivery."""
+
 from pydantic import Field
 
 from blueprints.api.operations import operation
@@ -40,17 +42,17 @@ def get_audit() -> Audit:
         ran_at=last.ran_at,
         full_at=last.full_at,
         running=audit_runs.is_wanted(last),
-        findings=[Finding.model_validate(it) for it in findings],
+        findings=[Finding.model_validate(finding) for finding in findings],
         faults=[
             Fault(
-                kind=it.kind,
-                kept=it.kept.id,
-                extra=it.extra.id,
-                event_id=it.extra.event_id,
-                order=it.extra.order_id,
-                connection=it.extra.connection,
+                kind=duplicate.kind,
+                kept=duplicate.kept.id,
+                extra=duplicate.extra.id,
+                event_id=duplicate.extra.event_id,
+                order=duplicate.extra.order_id,
+                connection=duplicate.extra.connection,
             )
-            for it in duplicates.among(findings)
+            for duplicate in duplicates.among(findings)
         ],
         paused=list(audit_runs.paused()),
     )

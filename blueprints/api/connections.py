@@ -1,3 +1,5 @@
+"""Defines the API operations that create, change, test and pause provider connections."""
+
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any
@@ -74,7 +76,9 @@ class ConnectionTest(Output):
     detail: str
 
 
-def _shown(connection: models.Connection, made: dict[str, str] | None = None) -> Connection:
+def _to_output(
+    connection: models.Connection, generated: dict[str, str] | None = None
+) -> Connection:
     return Connection(
         name=connection.name,
         provider=connection.provider,
@@ -86,25 +90,25 @@ def _shown(connection: models.Connection, made: dict[str, str] | None = None) ->
         fee_percent=connection.fee_percent,
         fee_fixed=connection.fee_fixed,
         created_at=connection.created_at,
-        secret=(made or {}).get("secret"),
+        secret=(generated or {}).get("secret"),
     )
 
 
 @operation("POST", "/connections", status=201, refusals=(409,))
 def create_connection(body: NewConnection) -> Connection:
     """Connect a provider. Give it the `url` as its webhook address."""
-    connection, made = connection_store.create(body.name, body.provider, body.settings)
+    connection, generated = connection_store.create(body.name, body.provider, body.settings)
     if body.offered is not None:
         connection.offered = body.offered
     if body.fee_percent or body.fee_fixed:
         fees.change(connection, body.fee_percent, body.fee_fixed)
-    return _shown(connection, made)
+    return _to_output(connection, generated)
 
 
 @operation("GET", "/connections")
 def list_connections(query: Paging) -> Page[Connection]:
     """List connections, without their settings."""
-    return page(connection_lists.listing(), query, lambda rows: [_shown(row) for row in rows])
+    return page(connection_lists.listing(), query, lambda rows: [_to_output(row) for row in rows])
 
 
 @operation("PATCH", "/connections/<name>")
@@ -113,7 +117,7 @@ def change_connection(name: str, body: ConnectionChange) -> Connection:
     connection = connection_store.get(name, lock=True)
     if body.offered is not None:
         connection.offered = body.offered
-    return _shown(connection)
+    return _to_output(connection)
 
 
 @operation("POST", "/connections/<name>/rotate")
@@ -125,7 +129,7 @@ def rotate_connection(name: str, body: Rotation) -> Connection:
     """
     connection = connection_store.get(name, lock=True)
     grace = None if body.grace_seconds is None else timedelta(seconds=body.grace_seconds)
-    return _shown(connection, signing_secrets.rotate(connection, body.settings, grace))
+    return _to_output(connection, signing_secrets.rotate(connection, body.settings, grace))
 
 
 @operation("POST", "/connections/<name>/test", refusals=(409, 429))
@@ -142,16 +146,16 @@ def set_connection_fee(name: str, body: Fee) -> Connection:
     """Say what the provider charges for each payment from now on. It is taken off the margin."""
     connection = connection_store.get(name, lock=True)
     fees.change(connection, body.fee_percent, body.fee_fixed)
-    return _shown(connection)
+    return _to_output(connection)
 
 
 @operation("POST", "/connections/<name>/pause")
 def pause_connection(name: str) -> Connection:
     """Keep storing the connection's events, and settle none."""
-    return _shown(connection_store.set_paused(name, True))
+    return _to_output(connection_store.set_paused(name, True))
 
 
 @operation("POST", "/connections/<name>/resume")
 def resume_connection(name: str) -> Connection:
     """Settle the connection's events again, those stored meanwhile first."""
-    return _shown(connection_store.set_paused(name, False))
+    return _to_output(connection_store.set_paused(name, False))

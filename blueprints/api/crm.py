@@ -1,3 +1,5 @@
+"""Defines the API operations on CRM destinations, their writes and the built-in timeline."""
+
 from typing import Any, Literal
 
 from pydantic import Field
@@ -65,8 +67,10 @@ class TimelineEntry(Output):
     written_at: Time
 
 
-def _shown(destination: models.Destination, made: dict[str, str] | None = None) -> Destination:
-    url, secret = destinations.settings_of(destination).url, (made or {}).get("secret")
+def _to_output(
+    destination: models.Destination, generated: dict[str, str] | None = None
+) -> Destination:
+    url, secret = destinations.settings_of(destination).url, (generated or {}).get("secret")
     return Destination(
         id=destination.id,
         kind=destination.kind,
@@ -80,14 +84,14 @@ def _shown(destination: models.Destination, made: dict[str, str] | None = None) 
 def add_destination(body: NewDestination) -> Destination:
     """Have a webhook or HubSpot told of each settled event that changes something, from now on."""
     if body.kind == "hubspot":
-        return _shown(destinations.add_hubspot(body.settings))
-    return _shown(*destinations.add_webhook(body.settings))
+        return _to_output(destinations.add_hubspot(body.settings))
+    return _to_output(*destinations.add_webhook(body.settings))
 
 
 @operation("GET", "/destinations")
 def list_destinations(query: Paging) -> Page[Destination]:
     """List destinations."""
-    return page(destinations.listing(), query, lambda rows: [_shown(row) for row in rows])
+    return page(destinations.listing(), query, lambda rows: [_to_output(row) for row in rows])
 
 
 @operation("PATCH", "/destinations/<id>", refusals=(409,))
@@ -95,7 +99,7 @@ def change_destination(id: str, body: DestinationChange) -> Destination:
     """Change a HubSpot destination's token or pipelines, and try its failed writes again."""
     destination = destinations.get(id)
     destinations.change_hubspot(destination, body.settings)
-    return _shown(destination)
+    return _to_output(destination)
 
 
 @operation("POST", "/destinations/<id>/retry")
@@ -107,7 +111,7 @@ def retry_writes(id: str, body: Retry) -> Retried:
 @operation("DELETE", "/destinations/<id>")
 def remove_destination(id: str) -> Destination:
     """Send a destination nothing more, not even what is still owed to it."""
-    return _shown(destinations.remove(id))
+    return _to_output(destinations.remove(id))
 
 
 @operation("GET", "/destinations/<id>/writes")

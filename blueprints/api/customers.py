@@ -1,3 +1,5 @@
+"""Defines the API operations that add, read, export and anonymise customers."""
+
 from collections.abc import Sequence
 
 from flask import Response
@@ -33,13 +35,13 @@ class Customer(Output):
     created_at: Time
 
 
-def _named(id: str) -> models.Customer:
+def _customer_or_404(id: str) -> models.Customer:
     return found(customer_lookup.find(id), "customer")
 
 
-def _shown(rows: Sequence[models.Customer]) -> list[Customer]:
+def _to_output(rows: Sequence[models.Customer]) -> list[Customer]:
     held = postings.held_by_wallet([row.id for row in rows])
-    return [Customer.model_validate(vars(it) | {"held": held[it.id]}) for it in rows]
+    return [Customer.model_validate(vars(row) | {"held": held[row.id]}) for row in rows]
 
 
 @operation("POST", "/customers", status=201)
@@ -52,25 +54,25 @@ def create_customer(body: NewCustomer) -> Customer:
 def list_customers(query: CustomerFilter) -> Page[Customer]:
     """List customers."""
     guest = bool(query.guest) if query.email else query.guest
-    return page(customer_lookup.listing(email=query.email, guest=guest), query, _shown)
+    return page(customer_lookup.listing(email=query.email, guest=guest), query, _to_output)
 
 
 @operation("GET", "/customers/<id>")
 def get_customer(id: str) -> Customer:
     """Read a customer and their wallet."""
-    return _shown([_named(id)])[0]
+    return _to_output([_customer_or_404(id)])[0]
 
 
 @operation("GET", "/customers/<id>/export.json")
 def export_customer(id: str) -> Response:
     """Export all that the shop holds under the customer's address, guest orders included."""
-    return streamed(personal_export.for_the_shop(None, _named(id)), f"{id}.json")
+    return streamed(personal_export.for_the_shop(None, _customer_or_404(id)), f"{id}.json")
 
 
 @operation("POST", "/customers/<id>/anonymise", refusals=(409,))
 def anonymise_customer(id: str) -> Customer:
     """Erase who the customer was, for good, and keep the books. A repeat changes nothing."""
-    anonymising.anonymise(None, _named(id))
+    anonymising.anonymise(None, _customer_or_404(id))
     return get_customer(id)
 
 
@@ -79,4 +81,4 @@ def get_own_wallet(dealer: Dealer) -> Customer:
     """Read the wallet of the dealer whose key this is."""
     if dealer is None:
         raise NotFound("This is the shop's own key, which has no wallet.")
-    return _shown([dealer])[0]
+    return _to_output([dealer])[0]

@@ -1,3 +1,5 @@
+"""Defines the API operations that read events and webhook attempts, and re-push an event."""
+
 import base64
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -61,7 +63,7 @@ class Attempt(Output):
     received_at: Time
 
 
-def _shown(rows: Sequence[models.Event]) -> list[Event]:
+def _to_output(rows: Sequence[models.Event]) -> list[Event]:
     events = event_lookup.with_effects([row.id for row in rows])
     return [Event.model_validate(event) for event in events]
 
@@ -70,13 +72,13 @@ def _shown(rows: Sequence[models.Event]) -> list[Event]:
 def list_events(query: EventFilter) -> Page[Event]:
     """List events."""
     wanted = event_lookup.listing(status=query.status, connection=query.connection)
-    return page(wanted, query, _shown)
+    return page(wanted, query, _to_output)
 
 
 @operation("GET", "/events/<path:id>")
 def get_event(id: str) -> Event:
     """Read an event. Its id is `<provider code>:<key>`."""
-    return _shown([found(event_lookup.find(id), "event")])[0]
+    return _to_output([found(event_lookup.find(id), "event")])[0]
 
 
 @operation("POST", "/events/<path:id>/repush")

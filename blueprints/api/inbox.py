@@ -1,3 +1,5 @@
+"""Defines the API operations that read the inbox's threads."""
+
 from typing import Literal
 
 from pydantic import Field

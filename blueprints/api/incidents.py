@@ -1,3 +1,5 @@
+"""Defines the API operations that list, resolve, reopen and decide incidents."""
+
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints

@@ -1,3 +1,5 @@
+"""Defines the API operations that list and export the ledger, and reverse an extra row."""
+
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -75,7 +77,7 @@ class LedgerRow(Output):
     )
 
 
-def _wanted(query: LedgerFilter, dealer: Dealer) -> ledger_rows.Filter:
+def _row_filter(query: LedgerFilter, dealer: Dealer) -> ledger_rows.Filter:
     if query.start and query.end and query.end < query.start:
         raise Invalid("is before `from`", field="to")
     return ledger_rows.Filter(
@@ -88,25 +90,25 @@ def _wanted(query: LedgerFilter, dealer: Dealer) -> ledger_rows.Filter:
     )
 
 
-def _shown(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
-    return [LedgerRow.model_validate(it) for it in ledger_rows.at([row.seq for row in rows])]
+def _to_output(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
+    return [LedgerRow.model_validate(entry) for entry in ledger_rows.at([row.seq for row in rows])]
 
 
 @operation("GET", "/ledger")
 def list_ledger(query: LedgerFilter, dealer: Dealer = None) -> Page[LedgerRow]:
     """List ledger rows as they were posted. A time without an offset is UTC."""
-    return page(ledger_rows.listing(_wanted(query, dealer)), query, _shown)
+    return page(ledger_rows.listing(_row_filter(query, dealer)), query, _to_output)
 
 
 @operation("POST", "/ledger/<id>/reverse", status=201, refusals=(409,))
 def reverse_ledger_row(id: str, event_id: str) -> LedgerRow:
     """Reverse a debit or a credit that the audit names as extra. The answer is its reversal."""
     repairs.reverse(event_id, None, id)
-    return _shown([ledger_rows.reversal_of(id, event_id)])[0]
+    return _to_output([ledger_rows.reversal_of(id, event_id)])[0]
 
 
 def _table(query: LedgerFilter, dealer: Dealer) -> exports.Table:
-    wanted = _wanted(query, dealer)
+    wanted = _row_filter(query, dealer)
     after = ledger_rows.listing(wanted).position_of(id_in(query.cursor)) if query.cursor else 0
     return ledger_rows.table(wanted, after)
 

@@ -1,3 +1,5 @@
+"""Defines the API operations that send and read SMS."""
+
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -35,6 +37,7 @@ class NewMessage(Input):
     text: Annotated[str, Field(max_length=10_000)]
 
     def payer(self, dealer: Dealer) -> Wallet:
+        """Return the wallet that pays. A customer's key can name only its own."""
         customer_id = self.customer or (dealer and dealer.id)
         if not customer_id:
             raise Invalid("Field required", field="customer")

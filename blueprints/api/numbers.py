@@ -1,3 +1,5 @@
+"""Defines the API operations on SMS numbers, rates and a test shop's allowed recipients."""
+
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field

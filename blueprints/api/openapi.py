@@ -1,4 +1,4 @@
-"""The OpenAPI file, read from the operations' own type hints."""
+"""Generates the OpenAPI file from the operations' type hints."""
 
 import inspect
 import re
@@ -99,7 +99,7 @@ def _parameters(operation: Operation) -> list[Json]:
 
 
 def _file(rule: str) -> Json:
-    """Describe a download. Generators know no type for sheets, so those are also plain bytes."""
+    """Describe a download. A workbook is also listed as bytes, since generators lack its type."""
     if rule.endswith(".xlsx"):
         binary = {"schema": {"type": "string", "format": "binary"}}
         return {mimetype_of(rule): binary, "application/octet-stream": binary}
@@ -124,6 +124,6 @@ def _responses(operation: Operation, schemas: dict[type[BaseModel], Json]) -> Js
         str(status): {"description": HTTPStatus(status).phrase, "content": body}
         for status, body in [
             (operation.status, content),
-            *((it, problem) for it in sorted(refusals)),
+            *((refusal, problem) for refusal in sorted(refusals)),
         ]
     }

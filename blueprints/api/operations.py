@@ -1,4 +1,4 @@
-"""What every API call shares: the key, the tenant's scope, validation, and the one commit.
+"""Runs every API call: checks its key, enters the tenant's scope, validates and commits once.
 
 A view declares what it takes by its parameters: `body` and `query` (pydantic models), `event_id`
 (made of the `Idempotency-Key`), and the path's own. The OpenAPI file is read from the same hints.
@@ -28,13 +28,15 @@ from tenants.scope import current_tenant, tenant_scope
 blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
 
 _WITHOUT_A_TIER = ("me", "ledger", "ledger.csv", "ledger.xlsx", "messages", "opt-outs")
-"""The paths of a customer who only sends SMS, by their first part."""
+"""The first segments of the paths that are open to a customer who only sends SMS."""
 
 View = TypeVar("View", bound=Callable[..., BaseModel | Response])
 
 
 @dataclass(frozen=True)
 class Operation:
+    """A declared API call, which authenticates, validates, runs its view and commits."""
+
     method: str
     rule: str
     status: int
@@ -56,6 +58,7 @@ class Operation:
         return result
 
     def _dealer(self, key: ApiKey) -> Customer | None:
+        """Check that the key may make this call. Return its customer, or None for the shop's."""
         if current_tenant().suspended_at:
             raise Forbidden("This shop is suspended.")
         if key.customer_id is None:
@@ -94,6 +97,11 @@ OPERATIONS: list[Operation] = []
 def operation(
     method: str, rule: str, *, status: int = 200, refusals: tuple[int, ...] = (), max_mib: int = 1
 ) -> Callable[[View], View]:
+    """Register a view as an API operation.
+
+    `refusals` lists the error statuses that the OpenAPI file cannot infer from the view.
+    """
+
     def register(view: View) -> View:
         declared = Operation(method, rule, status, refusals, max_mib, view, get_type_hints(view))
         OPERATIONS.append(declared)

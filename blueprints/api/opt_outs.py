@@ -1,4 +1,4 @@
-"""The people who get no SMS from one customer, or from the shop's own numbers."""
+"""Defines the API operations on opt-outs, which stop SMS from a customer or from the shop."""
 
 from pydantic import Field
 
@@ -32,6 +32,7 @@ class NewOptOut(Input):
     )
 
     def sender_id(self, dealer: Dealer) -> str | None:
+        """Return the customer whose SMS are to stop, or None for the shop's own."""
         if self.customer is None:
             return id_of(dealer)
         sender = dealer or customer_lookup.find(self.customer)

@@ -1,3 +1,5 @@
+"""Defines the API operations that place, read and cancel orders."""
+
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
@@ -41,7 +43,7 @@ Detail = Annotated[Name | None, BeforeValidator(lambda text: None if text == "" 
 
 
 def _describe_buyer() -> str:
-    """Say for the API's documentation which details each provider asks for."""
+    """Describe, for the OpenAPI file, which buyer details each provider asks for."""
     sentences = ["Passed on to a provider that asks for it."]
     for name, adapter in ADAPTERS.items():
         for verb, details in (
@@ -91,7 +93,7 @@ class NewOrder(Input):
             raise ValueError("needs either `sku` and `quantity`, or `lines`")
         return self
 
-    def wish(self, dealer: Dealer = None) -> ordering.Wish:
+    def order_request(self, dealer: Dealer = None) -> ordering.Wish:
         email = dealer.email if dealer else self.email
         if email is None:
             raise Invalid("Field required", field="email")
@@ -141,9 +143,9 @@ class Order(Output):
     expires_at: Time
 
 
-def _shown(rows: Sequence[models.Order]) -> list[Order]:
+def _to_output(rows: Sequence[models.Order]) -> list[Order]:
     ids = [row.id for row in rows]
-    # By the rows as they were read: an order may have been delivered since.
+    # Go by the status that was read, since an order may have been delivered in the meantime.
     with_codes = [row.id for row in rows if row.status in ("delivered", "refunded")]
     code_pages.note(with_codes, "api")
     codes = deliveries.codes_of(with_codes)
@@ -172,7 +174,7 @@ def _shown(rows: Sequence[models.Order]) -> list[Order]:
     ]
 
 
-def _named(id: str, dealer: Dealer) -> models.Order:
+def _order_or_404(id: str, dealer: Dealer) -> models.Order:
     return found(order_lookup.find(id, customer_id=id_of(dealer)), "order")
 
 
@@ -182,11 +184,11 @@ def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
 
     Paid from the wallet, it is delivered at once. Otherwise its codes are reserved for 30 minutes.
     """
-    wish = body.wish(dealer)
-    order_id = ordering.place(event_id, wish)
+    order_request = body.order_request(dealer)
+    order_id = ordering.place(event_id, order_request)
     db.session.commit()
     checkouts.open_page(
-        order_id, wish.return_url, {"ip": buyer_details.ip_address(request.remote_addr)}
+        order_id, order_request.return_url, {"ip": buyer_details.ip_address(request.remote_addr)}
     )
     return get_order(order_id)
 
@@ -195,13 +197,13 @@ def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
 def list_orders(query: OrderFilter, dealer: Dealer = None) -> Page[Order]:
     """List orders."""
     wanted = order_lookup.listing(customer_id=id_of(dealer), email=query.email, status=query.status)
-    return page(wanted, query, _shown)
+    return page(wanted, query, _to_output)
 
 
 @operation("GET", "/orders/<id>")
 def get_order(id: str, dealer: Dealer = None) -> Order:
     """Read an order, with its codes."""
-    return _shown([_named(id, dealer)])[0]
+    return _to_output([_order_or_404(id, dealer)])[0]
 
 
 @operation("POST", "/orders/<id>/cancel", refusals=(409,))
@@ -210,6 +212,6 @@ def cancel_order(id: str, event_id: str, dealer: Dealer = None) -> Order:
 
     One that may have been served before a restore can be cancelled only in the console.
     """
-    _named(id, dealer)
+    _order_or_404(id, dealer)
     ordering.cancel(event_id, id)
     return get_order(id)

@@ -1,3 +1,5 @@
+"""Defines the API operation that lists payments."""
+
 from typing import Literal
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""Defines the API operations that add, read and change products, and add their codes."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -46,35 +48,36 @@ class Import(Output):
     duplicates: int
 
 
-def _shown(rows: Sequence[models.Product], dealer: Dealer = None) -> list[Product]:
+def _to_output(rows: Sequence[models.Product], dealer: Dealer = None) -> list[Product]:
     ids = [row.id for row in rows]
     free, prices = (
         reservations.free_counts(ids),
         products.prices(ids, dealer.tier_id if dealer else None),
     )
     return [
-        Product(sku=it.sku, name=it.name, price=prices[it.id], in_stock=free[it.id]) for it in rows
+        Product(sku=row.sku, name=row.name, price=prices[row.id], in_stock=free[row.id])
+        for row in rows
     ]
 
 
 @operation("POST", "/products", status=201, refusals=(409,))
 def create_product(body: NewProduct) -> Product:
     """Add a product. Its price includes tax."""
-    return _shown([products.create(body.sku, body.name, body.price)])[0]
+    return _to_output([products.create(body.sku, body.name, body.price)])[0]
 
 
 @operation("GET", "/products")
 def list_products(query: Paging, dealer: Dealer = None) -> Page[Product]:
     """List products. A dealer sees those that are in the shop, at their own prices."""
     wanted = products.listing(listed_only=dealer is not None)
-    return page(wanted, query, lambda rows: _shown(rows, dealer))
+    return page(wanted, query, lambda rows: _to_output(rows, dealer))
 
 
 @operation("GET", "/products/<sku>")
 def get_product(sku: str, dealer: Dealer = None) -> Product:
     """Read a product."""
     product = found(products.find(sku, listed_only=dealer is not None), f"product as {sku!r}")
-    return _shown([product], dealer)[0]
+    return _to_output([product], dealer)[0]
 
 
 @operation("PATCH", "/products/<sku>", refusals=(409,))
@@ -82,7 +85,7 @@ def change_product(sku: str, body: ProductChange) -> Product:
     """Change a product. Orders that exist keep their price."""
     product = products.get(sku)
     products.change(product, body.sku, body.name, body.price)
-    return _shown([product])[0]
+    return _to_output([product])[0]
 
 
 @operation("POST", "/products/<sku>/codes", max_mib=8)

@@ -1,3 +1,5 @@
+"""Defines the API operations that create and read refunds."""
+
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -61,14 +63,17 @@ class Refund(Output):
     reference: str | None = Field(
         validation_alias="provider_id", description="The provider's id of it, or the one given."
     )
-    detail: Annotated[str | None, BeforeValidator(lambda it: it and phrases.told(it))] = Field(
-        description="Why it failed, or what holds it up."
-    )
+    detail: Annotated[
+        str | None, BeforeValidator(lambda stored: stored and phrases.told(stored))
+    ] = Field(description="Why it failed, or what holds it up.")
     created_at: Time
 
 
 def _payment_and_order(body: NewRefund) -> tuple[str | None, str | None]:
-    """The same for a repeat, whatever has gone back since."""
+    """Return the id of either the payment or the order to refund, with None for the other.
+
+    A retry gets the same result, whatever has been refunded since.
+    """
     if body.payment:
         payment = found(payment_lookup.find(body.payment), "payment")
         if body.to == "source":
@@ -95,14 +100,14 @@ def create_refund(body: NewRefund, event_id: str) -> Refund:
 
     One to the source starts as `queued`. Read it again until it has `succeeded` or `failed`.
     """
-    wish = refunds.Wish(
+    refund_request = refunds.Wish(
         *_payment_and_order(body),
         body.amount,
         body.reason or "",
         body.reference,
         wallet_first=body.from_wallet,
     )
-    return get_refund(refunds.ask(event_id, wish).id)
+    return get_refund(refunds.ask(event_id, refund_request).id)
 
 
 @operation("GET", "/refunds")

@@ -1,3 +1,5 @@
+"""Defines the API operations on fraud limits and on the payments that they hold for review."""
+
 from typing import Literal
 
 from pydantic import AliasPath, Field

@@ -1,4 +1,4 @@
-"""Base classes and field types of the API's objects, and the paging of its lists."""
+"""Holds the base classes and field types of the API's objects, and pages its lists."""
 
 import base64
 import binascii
@@ -47,7 +47,7 @@ class Page(BaseModel, Generic[Item]):
 def page(
     listing: Listing[Row], paging: Paging, present: Callable[[Sequence[Row]], list[Item]]
 ) -> Page[Item]:
-    """Answer with the page of a list that the caller's cursor and limit ask for."""
+    """Return the page of a list that the caller's cursor and limit ask for."""
     after = id_in(paging.cursor) if paging.cursor else None
     rows, last_id = listing.page(after, paging.limit)
     cursor = last_id and base64.urlsafe_b64encode(last_id.encode()).decode().rstrip("=")
@@ -55,7 +55,7 @@ def page(
 
 
 def id_in(cursor: str) -> str:
-    """Return the public id that a cursor holds. That of a damaged one is empty."""
+    """Return the public id that a cursor holds, or an empty string if the cursor is damaged."""
     try:
         return storable(base64.urlsafe_b64decode(cursor + "==").decode())
     except (binascii.Error, ValueError):
@@ -63,11 +63,12 @@ def id_in(cursor: str) -> str:
 
 
 def each(shape: type[Item]) -> Callable[[Sequence[object]], list[Item]]:
+    """Return a function that converts rows to this output model."""
     return lambda rows: [shape.model_validate(row) for row in rows]
 
 
 def id_of(dealer: Dealer) -> str | None:
-    """Return the customer to whose rows a key is confined. The shop's own key has none."""
+    """Return the id of the customer to whose rows a key is confined, or None for the shop's key."""
     return dealer.id if dealer else None
 
 

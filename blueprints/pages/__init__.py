@@ -1,4 +1,4 @@
-"""What the storefront, the console and the operator's pages have in common."""
+"""Holds what the storefront, the console and the operator's pages have in common."""
 
 from flask import Flask
 from flask_wtf import CSRFProtect
@@ -9,8 +9,11 @@ from services.common.throttle import Throttle
 from settings import Settings
 
 
-class _AnyText(PathConverter):
-    """For an id that its sender chose. A browser would follow a `/../` in it to another page."""
+class _ExternalIdConverter(PathConverter):
+    """A path converter for ids that an outside sender chose.
+
+    It escapes the slashes of an id with `/../` in it, which a browser would follow to another page.
+    """
 
     part_isolating = False
 
@@ -20,8 +23,8 @@ class _AnyText(PathConverter):
 
 
 def init_app(app: Flask, settings: Settings) -> None:
-    app.url_map.converters["path"] = _AnyText
-    # `Area.page` checks the token itself, so that hooks and the API are never looked at.
+    app.url_map.converters["path"] = _ExternalIdConverter
+    # `Area.page` checks the token itself, so that webhooks and API calls are never checked.
     app.config.update(WTF_CSRF_CHECK_DEFAULT=False, WTF_CSRF_TIME_LIMIT=None)
     CSRFProtect(app)
     app.extensions["throttle"] = Throttle(settings.redis_url)

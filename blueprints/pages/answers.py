@@ -1,4 +1,4 @@
-"""What a page answers with: a redirect with a word, an error, a file, and always our headers."""
+"""Builds pages' responses: redirects with a message, errors, files and security headers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,19 +36,21 @@ _POLICY = (
 
 
 def done(message: str | None, url: str) -> Redirect:
+    """Redirect to the URL, and show a success message there if one is given."""
     if message:
         flash(message, "good")
     return redirect(url, 303)
 
 
 def not_done(why: str, url: str) -> Redirect:
+    """Redirect to the URL, and show an error message there."""
     flash(why, "bad")
     return redirect(url, 303)
 
 
 @contextmanager
 def refusal_shown_at(url: str) -> Iterator[None]:
-    """For a button: a refusal inside is rolled back, and said on the page that had the button."""
+    """Roll back a refusal raised inside, and show it at the URL of the page with the button."""
     try:
         yield
     except NotFound:
@@ -64,17 +66,18 @@ def download(content: str | bytes, name: str, mimetype: str) -> Response:
 
 
 def lets_forms_leave() -> None:
-    """For a page whose form is answered with a redirect to a provider."""
+    """Let this page's forms be redirected to another site, such as a provider's pay page."""
     g.forms_leave = True
 
 
 def lets_in_a_frame(url: str) -> None:
-    """For the page around a provider's form. For 3-D Secure, the frame may go on to any bank."""
+    """Let this page frame a provider's form, and any bank that 3-D Secure then leads to."""
     parts = urlsplit(url)
     g.frames = "https:" if parts.scheme == "https" else f"https: http://{parts.netloc}"
 
 
 def secured(response: Response) -> Response:
+    """Add the security headers to a response, and give it a refused form's status."""
     response.headers["Content-Security-Policy"] = (
         _POLICY
         + (" https: http:" if "forms_leave" in g else "")
@@ -101,16 +104,18 @@ def error_page(status: int, title: str, text: str) -> Response:
 
 
 def sentence(text: str) -> str:
-    """A refusal may be worded to follow a field's name."""
+    """Capitalise a text and end it with a stop, since a refusal may be worded as a fragment."""
     first = "İ" if text[:1] == "i" and current_language() == "tr" else text[:1].upper()
     return first + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
 
 
 def said(refusal: Refusal) -> str:
+    """Return a refusal's messages as whole sentences, without their field names."""
     return " ".join(sentence(why) for _field, why in refusal.faults) or str(refusal)
 
 
 def trouble(error: Exception) -> Response:
+    """Return the error page for an exception. A database outage is raised again."""
     if isinstance(error, Refusal):
         status = status_of(error)
         title = _("Page not found") if status == 404 else _("That could not be done")
@@ -124,7 +129,7 @@ def trouble(error: Exception) -> Response:
         return make_response(error.response or _http_error(error.code or 400))
     if is_outage(error) or is_busy(error):
         raise error  # No branded page can be made without the database.
-    session.pop("_flashes", None)  # A "Saved" of this request is not true.
+    session.pop("_flashes", None)  # A "Saved" message from this request would be false.
     log.exception("page failed", endpoint=request.endpoint)
     return error_page(500, _("Something went wrong"), _("The fault is ours. Please try again."))
 

@@ -1,4 +1,4 @@
-"""The one way to a page: its host, language, role and CSRF token, and then the one commit."""
+"""Declares and serves every page: checks its host, role and CSRF token, then commits once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,10 +43,12 @@ View = TypeVar("View", bound=Callable[..., ResponseReturnValue])
 
 @dataclass(frozen=True)
 class Area:
+    """A group of pages under one URL prefix: the storefront, the console or the operator's."""
+
     name: str
     prefix: str
     roles: Sequence[str]
-    """Those who can sign in to it."""
+    """The roles that can sign in to this area."""
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -61,8 +63,11 @@ class Area:
         max_mib: int = 1,
         always_open: bool = False,
     ) -> Callable[[View], View]:
-        """`always_open` is for a storefront page that maintenance leaves open, and a console page
-        that staff may see before they have the two-step sign-in that the shop demands."""
+        """Register a view as a page that these roles may open.
+
+        `always_open` marks a storefront page that stays open during maintenance, or a console page
+        that staff may see before they have set up the two-step sign-in that the shop demands.
+        """
 
         def register(view: View) -> View:
             page = PAGES[f"{self.name}.{view.__name__}"] = Page(
@@ -76,6 +81,7 @@ class Area:
         return register
 
     def tenant(self) -> Tenant | None:
+        """Return the tenant that this area serves at the request's host, if there is one."""
         if self is operator:
             return (
                 directory.by_slug(directory.HOUSE_SLUG) if hosts.is_base(request_host()) else None
@@ -84,6 +90,7 @@ class Area:
 
     @contextmanager
     def entered(self, tenant: Tenant) -> Iterator[None]:
+        """Enter the tenant's scope and the visitor's language, and set `g` up for a page."""
         request_turns.belongs_to(tenant.slug)
         with tenant_scope(tenant):
             g.area, g.shop = self, shop_settings.current()
@@ -100,6 +107,8 @@ operator = Area("operator", "/operator", OPERATOR)
 
 @dataclass(frozen=True)
 class Page:
+    """A registered view, with the rules for opening it."""
+
     area: Area
     view: Callable[..., ResponseReturnValue]
     roles: Sequence[str]
@@ -123,7 +132,8 @@ class Page:
         return not self.roles or (user is not None and user.role in self.roles)
 
     def _obstacle(self, path: dict[str, Any]) -> ResponseReturnValue | None:
-        if any(isinstance(it, str) and it != storable(it) for it in path.values()):
+        """Run the checks before the view, and return the response that replaces it, if any."""
+        if any(isinstance(value, str) and value != storable(value) for value in path.values()):
             abort(404)
         if closed := self._closed():
             return closed
@@ -142,6 +152,7 @@ class Page:
         return None
 
     def _closed(self) -> Response | None:
+        """Return the page that says the shop is suspended or in maintenance, if that applies."""
         if current_tenant().suspended_at:
             return suspension.closed_page(self.view.__name__)
         if (
@@ -162,7 +173,7 @@ _LANGUAGES_OF_HOSTS: dict[str, str] = {}
 
 
 def language_of_host() -> str:
-    """The shop's language as this process last saw it, for a page without the database."""
+    """Return the shop's language as this process last saw it, without using the database."""
     return _LANGUAGES_OF_HOSTS.get(request_host(), "en")
 
 
@@ -183,11 +194,18 @@ def request_host() -> str:
 
 
 def chosen_language(default: str) -> str:
+    """Return the language that the visitor picked, or their browser's, or the default.
+
+    A choice made by `?lang=` is saved in the session.
+    """
     if (picked := request.args.get("lang")) in LANGUAGES:
         session["language"], session.permanent = picked, True
-    asked = (
+    accepted = (
         tag.replace("_", "-").split("-")[0].lower()
         for tag, weight in request.accept_languages
         if weight
     )
-    return next((it for it in (session.get("language"), *asked) if it in LANGUAGES), default)
+    return next(
+        (language for language in (session.get("language"), *accepted) if language in LANGUAGES),
+        default,
+    )

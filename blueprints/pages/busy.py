@@ -1,4 +1,4 @@
-"""The page for a person whose request could not be served just now. It needs no database."""
+"""Renders the page for a request that cannot be served just now. It needs no database."""
 
 import random
 from contextlib import suppress
@@ -13,9 +13,9 @@ from blueprints.pages.visitors import FOR_PROGRAMS
 from services.common.i18n import _, speaking
 
 TURNED_AWAY = "paidonce.turned_away"
-"""In the WSGI environment of a request that found no turn."""
+"""The key that marks the WSGI environment of a request that got no turn."""
 PAUSE_SECONDS = (3, 8)
-"""Each browser gets another, so that a crowd does not come back all at once."""
+"""The range of the random pause before a retry, so that browsers do not all retry at once."""
 
 
 def is_for_a_person(path: str) -> bool:
@@ -23,7 +23,10 @@ def is_for_a_person(path: str) -> bool:
 
 
 def if_turned_away() -> Response | None:
-    """Answer before any view has run. Nothing was done, so a form is sent again by itself."""
+    """Return the busy page if the request got no turn.
+
+    No view has run and nothing was done, so the page resubmits a form by itself.
+    """
     if TURNED_AWAY not in request.environ:
         return None
     with speaking(chosen_language(language_of_host())):
@@ -31,13 +34,19 @@ def if_turned_away() -> Response | None:
 
 
 def after_an_outage(status: int) -> Response:
-    """Answer for a view that broke off. It may have done its work, so a form waits for a press."""
+    """Return the page for a view that failed midway.
+
+    The view may have done its work, so a form is resubmitted only when the person presses a button.
+    """
     with speaking(chosen_language(language_of_host())):
         return _page(_("We will be back soon"), may_repeat=False, status=status)
 
 
 def at_a_crowded_provider(response: Response) -> Response:
-    """Answer for a view whose call was not made. It has dealt with that, and says where to go."""
+    """Mark a view's response as busy, because too many calls were waiting for its provider.
+
+    The view has handled the call that was not made, so the busy page leads on to its redirect.
+    """
     g.has_committed = True  # So the browser's cookie still learns of its order.
     if response.location:
         with speaking(chosen_language(language_of_host())):
@@ -55,7 +64,7 @@ def _page(title: str, *, may_repeat: bool, status: int = 503, onward: str = "") 
         "busy.html",
         title=title,
         is_a_form=is_a_form,
-        typed=_typed() if is_a_form else None,
+        typed=_posted_fields() if is_a_form else None,
         may_repeat=may_repeat,
         onward=onward,
         seconds=seconds,
@@ -69,8 +78,8 @@ def _page(title: str, *, may_repeat: bool, status: int = 503, onward: str = "") 
     return secured(response)
 
 
-def _typed() -> list[tuple[str, str]] | None:
-    """The form's fields, or None if a page cannot carry them, as with a file."""
+def _posted_fields() -> list[tuple[str, str]] | None:
+    """Return the posted fields, or None if a page cannot resubmit them, as with a file."""
     request.max_content_length = request.max_form_memory_size = MIB
     with suppress(HTTPException):
         if not any(file for _name, file in request.files.items(multi=True)):

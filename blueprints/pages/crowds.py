@@ -1,4 +1,4 @@
-"""Rate limits by address. A mobile carrier puts hundreds of a shop's buyers behind one."""
+"""Limits requests by IP address, allowing for the hundreds of buyers that may share one."""
 
 from flask import g
 
@@ -7,10 +7,10 @@ from services.common import throttle
 
 
 def spend(limit: str) -> None:
-    """Counts one try of the visitor's. Raises TooMany.
+    """Count one try against the visitor's rate limit, and raise TooMany if it is used up.
 
-    In the shop, the limit is each browser's, and their address has the far higher one of a crowd.
-    Staff come in no crowds, so on their pages it is the address's.
+    In the storefront the limit is per browser, and the IP address has a far higher one, since a
+    mobile carrier puts a crowd of buyers behind one address. On staff pages it is per address.
     """
     if g.area.name == "storefront":
         throttle.spend(limit, visitors.browser_key().hex())
@@ -20,10 +20,10 @@ def spend(limit: str) -> None:
 
 
 def spend_a_checkout() -> None:
-    """Counts one order or pay page against the address. Raises TooMany."""
+    """Count one order or pay page against the IP address, and raise TooMany past its limit."""
     throttle.spend_as_a_crowd("checkout", visitors.network())
 
 
 def may_reserve() -> bool:
-    """Counts one unpaid order, and says whether its address may still set codes aside."""
+    """Count one unpaid order, and return whether its IP address may still reserve codes."""
     return throttle.allows("reserving", visitors.network())

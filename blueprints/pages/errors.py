@@ -1,4 +1,4 @@
-"""Errors outside any page. People get a page, and programs problem+json."""
+"""Handles errors outside any page. People get a page, and programs get problem+json."""
 
 from urllib.parse import quote
 
@@ -19,11 +19,11 @@ def init_app(app: Flask) -> None:
     app.register_error_handler(404, _no_such_route)
     app.register_error_handler(405, _no_such_route)
     app.before_request(busy.if_turned_away)
-    app.before_request(_base_address)
-    app.after_request(_trouble_as_a_page)
+    app.before_request(_redirect_base_address)
+    app.after_request(_error_as_a_page)
 
 
-def _base_address() -> Redirect | None:
+def _redirect_base_address() -> Redirect | None:
     is_base = request.path == "/" and hosts.is_base(request_host())
     return redirect(operator.prefix) if is_base else None
 
@@ -34,13 +34,14 @@ def _no_such_route(error: HTTPException) -> Response | Redirect:
     area = operator if hosts.is_base(request_host()) else storefront
     if (tenant := area.tenant()) is None:
         return unknown_host()
-    if error.code == 405 and request.method == "GET":  # Where a refused form leaves the browser.
+    if error.code == 405 and request.method == "GET":  # A refused form leaves the browser here.
         return redirect(quote(request.path.rstrip("/").rpartition("/")[0]) or "/")
     with area.entered(tenant):
         return secured(trouble(error))
 
 
-def _trouble_as_a_page(response: Response) -> Response:
+def _error_as_a_page(response: Response) -> Response:
+    """Give a person the busy page in place of problem+json, or if a provider was too busy."""
     if not busy.is_for_a_person(request.path):
         return response
     is_a_problem = response.mimetype == "application/problem+json"

@@ -1,4 +1,4 @@
-"""Forms. One that is refused comes back as it was typed, with the fault at its field."""
+"""Defines forms and their fields. A refused form comes back as typed, with its errors."""
 
 import base64
 import re
@@ -27,7 +27,10 @@ _EMAIL: TypeAdapter[str] = TypeAdapter(fields.Email)
 
 
 class Form(wtforms.Form):
-    """`Area.page` has checked the CSRF token. A page's other forms are made without `posted`."""
+    """The base class of all forms. It has no CSRF field, since `Area.page` checks the token.
+
+    On a page with several forms, only the submitted one is made by `posted`.
+    """
 
     def __init__(self, formdata: Any = None, **options: Any) -> None:
         super().__init__(formdata, meta={"locales": [current_language(), "en"]}, **options)
@@ -36,12 +39,13 @@ class Form(wtforms.Form):
 
     @classmethod
     def posted(cls, **options: Any) -> Self:
-        """What was sent, or on a GET the form as it starts."""
+        """Return the form with the submitted values, or on a GET with its initial ones."""
         if request.method != "POST":
             return cls(**options)
         return cls(CombinedMultiDict([request.form, request.files]), **options)
 
     def accepted(self) -> bool:
+        """Return whether the form was posted and is valid. An invalid one makes the page a 422."""
         if request.method != "POST":
             return False
         if not (is_valid := self.validate()):
@@ -50,7 +54,7 @@ class Form(wtforms.Form):
 
     @contextmanager
     def refusals(self) -> Iterator[None]:
-        """A refusal inside is rolled back and shown on the form, and the view goes on below."""
+        """Roll back a refusal raised inside, show it on the form, and let the view continue."""
         try:
             yield
         except KeyReused:
@@ -65,6 +69,7 @@ class Form(wtforms.Form):
             g.form_status = 429 if status_of(refusal) == 429 else 422
 
     def refuse(self, why: str, name: str = "") -> None:
+        """Add an error to the named field, or to the whole form if it has no such field."""
         g.form_status = 422
         if name in self._fields:
             self[name].errors = [*self[name].errors, sentence(why)]
@@ -73,7 +78,7 @@ class Form(wtforms.Form):
 
 
 class Line(wtforms.Field):
-    """One line of text, without its outer spaces. None if it was left empty."""
+    """A field for one line of text, stripped of outer spaces. Its data is None if it is empty."""
 
     widget: Any = widgets.TextInput()
 
@@ -90,14 +95,17 @@ class Line(wtforms.Field):
         self.flags.required, self.longest = required or None, longest
 
     def parse(self, text: str) -> Any:
+        """Convert non-empty text to the field's value, or raise ValueError with the message."""
         if re.search("[\x00-\x1f\x7f-\x9f]", text):
             raise ValueError(_("Write this on one line, without control characters."))
         return text
 
     def shown(self, value: Any) -> str:
+        """Format a value as the text that the field displays."""
         return str(value)
 
     def tidied(self, text: str) -> str:
+        """Clean the submitted text before it is checked and parsed."""
         return fields.storable(text).strip()
 
     def process_formdata(self, valuelist: list[Any]) -> None:
@@ -124,6 +132,8 @@ class Text(Line):
 
 
 class Matching(Line):
+    """A line that must match a pattern. `otherwise` is the error message."""
+
     def __init__(self, label: str, pattern: str, otherwise: str, **options: Any) -> None:
         super().__init__(label, **options)
         self.pattern, self.otherwise = pattern, otherwise
@@ -147,7 +157,7 @@ class Email(Line):
 
 
 class Secret(Line):
-    """It is never sent back to the browser."""
+    """A field whose value is never sent back to the browser."""
 
     widget = widgets.PasswordInput()
 
@@ -170,10 +180,10 @@ class NewPassword(Password):
 
 
 class Money(Line):
-    """`12,50` and `12.50` are the same. What could be read in two ways is asked about."""
+    """A field for an amount, in which `12,50` equals `12.50`. An ambiguous amount is refused."""
 
     def __init__(self, label: str, *, payable: bool = False, **options: Any) -> None:
-        """A `payable` amount is above zero, and has no fraction of a cent."""
+        """Create the field. A `payable` amount must be above zero, with no fraction of a cent."""
         super().__init__(
             label, render_kw={"inputmode": "decimal", "autocomplete": "off"}, **options
         )
@@ -207,7 +217,7 @@ class Percent(Line):
         return Decimal(digits)
 
     def shown(self, value: Decimal) -> str:
-        return _with_own_mark(f"{value.normalize():f}")
+        return _with_local_decimal_mark(f"{value.normalize():f}")
 
 
 class Count(Line):
@@ -240,12 +250,15 @@ class Day(Line):
 
 
 def typed(amount: Decimal) -> str:
-    """An amount as a field takes it back: a fourth place keeps 1.250 from meaning 1250."""
+    """Format an amount so that a Money field parses it back to the same value.
+
+    A fourth decimal place keeps 1.250 from meaning 1250.
+    """
     text = money.plain(amount)
-    return _with_own_mark(text + "0" if re.search(r"\.[0-9]{3}$", text) else text)
+    return _with_local_decimal_mark(text + "0" if re.search(r"\.[0-9]{3}$", text) else text)
 
 
-def _with_own_mark(number: str) -> str:
+def _with_local_decimal_mark(number: str) -> str:
     return number if current_language() == "en" else number.replace(".", ",")
 
 
@@ -255,7 +268,7 @@ def uploaded(field: wtforms.FileField) -> bytes | None:
 
 
 def uploaded_or_carried(field: wtforms.FileField) -> bytes:
-    """A preview carries its file along, in base64."""
+    """Return the uploaded file, or the base64 copy of it that a preview page has posted back."""
     try:
         data = uploaded(field) or base64.b64decode(request.form.get("carried", ""))
     except ValueError:

@@ -1,4 +1,4 @@
-"""What the pages of the tenant's API keys and of a customer's share."""
+"""Holds what the API key pages of the tenant and of a customer share."""
 
 from flask import request, url_for
 from flask.typing import ResponseReturnValue
@@ -13,6 +13,6 @@ class NewKey(forms.Form):
 
 
 def revoked(keys_page: str) -> ResponseReturnValue:
-    """Go back to the page that had the button: the keys' own, or Security."""
+    """Confirm that a key is revoked, on the page that had the button: the keys' or Security."""
     endpoint = ".security" if request.form.get("back") == "security" else keys_page
     return done(_("The key no longer works."), url_for(endpoint))

@@ -1,7 +1,7 @@
-"""Browsers that have signed in to an account before.
+"""Recognises browsers that have signed in to an account before.
 
 Each gets an allowance of wrong tries of its own, so that a stranger who guesses at an account does
-not lock its holder out. The cookie opens nothing.
+not lock its holder out. The cookie itself grants no access.
 """
 
 import hmac
@@ -13,7 +13,7 @@ from flask import Response, after_this_request, current_app, request
 from models import User
 
 LIFETIME = timedelta(days=365)
-ACCOUNTS_RECALLED = 5
+ACCOUNTS_REMEMBERED = 5
 
 
 def recognise(user: User | None) -> str | None:
@@ -28,7 +28,7 @@ def recognise(user: User | None) -> str | None:
 def remember(user: User) -> None:
     """Mark this browser, once it has passed every step of a sign-in."""
     mark = recognise(user) or _mark(user, secrets.token_hex(8))
-    marks = [mark, *(other for other in _marks() if other != mark)][:ACCOUNTS_RECALLED]
+    marks = [mark, *(other for other in _marks() if other != mark)][:ACCOUNTS_REMEMBERED]
 
     @after_this_request
     def set_cookie(response: Response) -> Response:
@@ -48,12 +48,15 @@ def _cookie_name() -> str:
 
 
 def _marks() -> list[str]:
-    marks = request.cookies.get(_cookie_name(), "").split("-")[:ACCOUNTS_RECALLED]
+    marks = request.cookies.get(_cookie_name(), "").split("-")[:ACCOUNTS_REMEMBERED]
     return [mark for mark in marks if mark.isascii() and 0 < len(mark) < 100]
 
 
 def _mark(user: User, nonce: str) -> str:
-    """Sign the credentials too, or a past thief would keep many allowances to guess new ones."""
+    """Return a signed mark for the account, which stops counting when its credentials change.
+
+    Otherwise someone who once stole them would keep many allowances for guessing the new ones.
+    """
     signed = repr(("known browser", nonce, user.id, user.password_hash, user.sealed_totp))
     signature = hmac.digest(current_app.config["SECRET_KEY"], signed.encode(), "sha256")
     return f"{nonce}.{signature.hex()[:32]}"

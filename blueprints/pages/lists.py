@@ -1,4 +1,4 @@
-"""Reading a list's query string, and giving the list a page at a time."""
+"""Reads a list's query string, and returns the list one page at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ class Paged:
 
 
 def asked(name: str) -> str:
+    """Return a query parameter, stripped, safe to store and cut to 200 characters."""
     return storable(request.args.get(name, "")).strip()[:200]
 
 
@@ -32,7 +33,7 @@ def paged(statement: paging.Ordered, size: int = PAGE_ROWS, /, **parameters: obj
 
 
 def sliced(rows: Sequence[Any]) -> Paged:
-    """Of a list that is in memory."""
+    """Return the page of an in-memory list that the query string asks for."""
     end = _page_number() * PAGE_ROWS
     return Paged(rows[end - PAGE_ROWS : end], _page_number(), len(rows) > end)
 

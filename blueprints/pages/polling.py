@@ -1,4 +1,4 @@
-"""For a page that keeps asking for news, and names the state that it has `seen`."""
+"""Supports pages that poll for changes, and send the state that they show as `seen`."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,16 +7,20 @@ from flask import Response, abort, request
 
 
 def is_a_poll() -> bool:
-    """As against a person who opens the page."""
+    """Return whether htmx made this request, rather than a person who opens the page."""
     return "HX-Request" in request.headers
 
 
 def state_of(rows: Sequence[Sequence[object]]) -> str:
-    return hashlib.sha256(repr([tuple(it) for it in rows]).encode()).hexdigest()[:16]
+    """Return a short digest of what a page shows."""
+    return hashlib.sha256(repr([tuple(row) for row in rows]).encode()).hexdigest()[:16]
 
 
 def unless_seen(state: str, *, is_a_page: bool = True) -> str:
-    """Ends a poll with 204 if it shows this state already. Whoever opens a page gets all of it."""
+    """Return the state, or end the request with a 204 if the poll has seen it already.
+
+    A person who opens a page always gets all of it.
+    """
     if request.args.get("seen") == state and (is_a_poll() or not is_a_page):
         abort(Response(status=204))
     return state

@@ -1,4 +1,4 @@
-"""Uploading a sheet of prices, of products or of SMS, and previewing what it would change.
+"""Takes an uploaded sheet of product or SMS prices, and previews what it would change.
 
 The preview carries the file along, so nothing is kept until it is applied.
 """
@@ -36,21 +36,21 @@ def import_sheet(
     template: str,
     preview_template: str,
 ) -> ResponseReturnValue:
-    """The upload, its preview, and the applying of just what was previewed."""
+    """Take an upload, show its preview, and on confirmation apply exactly what was previewed."""
     form = SheetForm.posted()
     form.file.description = _(
         "XLSX, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
         mib=price_import.MAX_MIB,
         rows=formats.number(price_import.MAX_ROWS),
     )
-    faults: list[str] = []
+    errors: list[str] = []
     if form.accepted():
         with form.refusals():
             data, confirmed = forms.uploaded_or_carried(form.file), request.form.get("confirmed")
             if confirmed:
                 products.lock_catalogue()
             plan = _plan(read, data)
-            if faults := plan.faults:
+            if errors := plan.faults:
                 g.form_status = 422
             elif confirmed and not plan.changed:
                 return done(_("These prices are already in force."), list_url)
@@ -59,7 +59,7 @@ def import_sheet(
                 return done(_("The price sheet is applied."), list_url)
             else:
                 return _preview(preview_template, plan, data, is_outdated=bool(confirmed))
-    return render_template(template, form=form, faults=faults)
+    return render_template(template, form=form, faults=errors)
 
 
 def _plan(read: Callable[[bytes], Plan[Item]], data: bytes) -> Plan[Item]:

@@ -1,4 +1,4 @@
-"""A signed-in person's own password, two-step sign-in, and other browsers."""
+"""Serves the Security page: a person's password, two-step sign-in and other browsers."""
 
 import segno
 from flask import render_template, request, url_for
@@ -41,7 +41,9 @@ def wrong_code() -> Invalid:
     )
 
 
-class _Proven(forms.Form):
+class _CurrentPasswordForm(forms.Form):
+    """A form that asks for the current password."""
+
     current = forms.Password(
         lazy("Current password"), render_kw={"autocomplete": "current-password"}
     )
@@ -52,16 +54,17 @@ class _Proven(forms.Form):
             raise Invalid(_("This is not your current password."), field="current")
 
 
-class PasswordChange(_Proven):
+class PasswordChange(_CurrentPasswordForm):
     password = new_password_field()
 
 
-class TotpChange(_Proven):
+class TotpChange(_CurrentPasswordForm):
     secret = HiddenField()
     code = code_field()
 
 
 def add_to(area: Area, rule: str) -> None:
+    """Register the Security page and its actions in an area."""
     area.page(rule, area.roles, always_open=True)(security)
     for path, view in (
         ("password", change_password),
@@ -84,10 +87,13 @@ def security(password: PasswordChange | None = None, two_step: TotpChange | None
     )
 
 
-def with_word_on_keys(user: User, word: str) -> str:
-    """Add that API keys go on, where one would expect them to end with the old credentials."""
+def with_word_on_keys(user: User, message: str) -> str:
+    """Add to a message that API keys keep working, if this user knows any.
+
+    People would expect the keys to end with the old credentials.
+    """
     about_keys = _("API keys keep working. Under Security, revoke any that you do not trust.")
-    return f"{word} {about_keys}" if api_keys.known_to(user) else word
+    return f"{message} {about_keys}" if api_keys.known_to(user) else message
 
 
 def change_password() -> ResponseReturnValue:
@@ -96,7 +102,7 @@ def change_password() -> ResponseReturnValue:
         with form.refusals():
             form.prove()
             users.set_password(signed_in(), form.password.data)
-            return _changed(
+            return _finish_change(
                 "password.changed",
                 Phrase("Changed their password."),
                 with_word_on_keys(signed_in(), _("Your password is changed.")),
@@ -113,30 +119,30 @@ def change_totp() -> ResponseReturnValue:
             form.prove()
             if user.sealed_totp and totp.use(user, form.code.data):
                 totp.turn_off(user)
-                return _changed(
+                return _finish_change(
                     "totp.off",
                     Phrase("Turned two-step sign-in off."),
                     _("Two-step sign-in is off."),
                 )
             if not user.sealed_totp and totp.turn_on(user, request.form["secret"], form.code.data):
                 users.end_links(user)
-                word = with_word_on_keys(user, _("Two-step sign-in is on."))
-                return _changed("totp.on", Phrase("Turned two-step sign-in on."), word)
+                message = with_word_on_keys(user, _("Two-step sign-in is on."))
+                return _finish_change("totp.on", Phrase("Turned two-step sign-in on."), message)
             raise wrong_code()
     return security(two_step=form)
 
 
 def sign_out_others() -> ResponseReturnValue:
     phrase = Phrase("Signed out all other browsers.")
-    word = with_word_on_keys(signed_in(), _("All other browsers are signed out."))
-    return _changed("signed_out_everywhere", phrase, word)
+    message = with_word_on_keys(signed_in(), _("All other browsers are signed out."))
+    return _finish_change("signed_out_everywhere", phrase, message)
 
 
-def _changed(action: str, what: Phrase, word: str) -> ResponseReturnValue:
-    """Every other browser is signed out, and this one gets a new token."""
+def _finish_change(action: str, what: Phrase, message: str) -> ResponseReturnValue:
+    """Finish a change: sign out all other browsers, renew this one's token and record it."""
     user = signed_in()
     logins.end_all(user)
     visitors.sign_in(user)
     if user.customer_id is None:
         activity.record(user, action, what)
-    return done(word, url_for(".security"))
+    return done(message, url_for(".security"))

@@ -1,4 +1,4 @@
-"""Signing in and out, and choosing a password by a mailed link: the same in every area."""
+"""Serves every area's pages for signing in and out, and choosing a password by mailed link."""
 
 import re
 
@@ -37,6 +37,7 @@ class SecondStep(forms.Form):
 
 
 def add_to(area: Area, prefix: str = "") -> None:
+    """Register the sign-in pages and the Security page in an area."""
     for rule, view in (
         ("/sign-in", sign_in),
         ("/second-step", second_step),
@@ -57,12 +58,15 @@ def sign_in() -> ResponseReturnValue:
             if not users.has_password(user, form.password.data) or user is None:
                 raise Invalid(_("The e-mail address or the password is wrong."))
             throttle.forgive("sign-in to an account", allowance)
-            return _let_in(user)
+            return _after_password(user)
     return render_template("sign_in/sign_in.html", form=form)
 
 
 def _spend_a_try(user: User | None, email: str) -> str:
-    """Count a try and return whose allowance it was. Strangers share none with a known browser."""
+    """Count a sign-in try, and return the key of the allowance that it came from.
+
+    A known browser has allowances of its own, which strangers cannot use up.
+    """
     if user and (browser := known_browsers.recognise(user)):
         throttle.spend("sign-in to an account", browser)
         throttle.spend("sign-in from an address", f"known to {user.id}")
@@ -73,24 +77,29 @@ def _spend_a_try(user: User | None, email: str) -> str:
     return account
 
 
-def _let_in(user: User, word: str | None = None, to: str | None = None) -> ResponseReturnValue:
+def _after_password(
+    user: User, message: str | None = None, to: str | None = None
+) -> ResponseReturnValue:
+    """Go on after a right password: to the second step if the user has one, or else sign in."""
     if user.customer_id and customers.is_blocked(user.email):
         raise Forbidden(_("This account is blocked. Write to support if that is a mistake."))
     if user.sealed_totp:
         session["second_step"] = logins.start(user, awaits_totp=True)
-        return done(word, url_for(".second_step", next=to or _next()))
-    return _welcome(user, word, to)
+        return done(message, url_for(".second_step", next=to or _next_path()))
+    return _complete_sign_in(user, message, to)
 
 
-def _welcome(user: User, word: str | None = None, to: str | None = None) -> ResponseReturnValue:
+def _complete_sign_in(
+    user: User, message: str | None = None, to: str | None = None
+) -> ResponseReturnValue:
     visitors.sign_in(user)
     if user.customer_id is None:
         activity.record(user, "signed_in", Phrase("Signed in."))
-    return done(word, to or _next() or url_for(".account" if user.customer_id else ".home"))
+    return done(message, to or _next_path() or url_for(".account" if user.customer_id else ".home"))
 
 
-def _next() -> str | None:
-    """Only ever a path on this host."""
+def _next_path() -> str | None:
+    """Return the `next` parameter, but only if it is a path on this host."""
     path = request.args.get("next", "")
     return path if re.fullmatch(r"/(?![/\\])[!-\[\]-~]*", path) else None
 
@@ -99,7 +108,7 @@ def second_step() -> ResponseReturnValue:
     token = session.get("second_step", "")
     user = logins.users_of([token], awaiting_totp=True).get(token)
     if user is None or user.role not in g.area.roles:
-        return done(None, url_for(".sign_in", next=_next()))
+        return done(None, url_for(".sign_in", next=_next_path()))
     form = SecondStep.posted()
     if form.accepted():
         with form.refusals():
@@ -107,7 +116,7 @@ def second_step() -> ResponseReturnValue:
             if not (totp.use(user, form.code.data) and logins.end(token)):
                 raise security.wrong_code()
             del session["second_step"]
-            return _welcome(user)
+            return _complete_sign_in(user)
     return render_template("sign_in/second_step.html", form=form)
 
 
@@ -123,6 +132,7 @@ def forgot() -> ResponseReturnValue:
 
 
 def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
+    """Serve a form that mails a link for choosing a password."""
     form = Address.posted()
     if form.accepted():
         with form.refusals():
@@ -133,37 +143,38 @@ def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
 
 
 def can_give_a_link() -> bool:
-    """Tell whether a link can reach anyone. A test shop's owner can read the mail that is kept."""
+    """Return whether a mailed link can reach anyone. A test shop's owner can read unsent mail."""
     return mail_queue.has_server() or not (current_tenant().live or g.area.name == "operator")
 
 
 def spend_a_mail(email: str) -> None:
+    """Count one mail against the rate limits, or refuse if no mail can be sent."""
     if not can_give_a_link():
         raise Conflict(_("No mail can be sent from here at the moment. Ask for help instead."))
     crowds.spend("mail from an address")
-    # Each form has its own, or a stranger's requests for other mail would keep a reset from coming.
+    # Each form has its own limit, or a stranger could block a reset by asking for other mail.
     throttle.spend("mail to a mailbox", f"{request.endpoint} {email}")
 
 
 def setup(token: str) -> ResponseReturnValue:
     # Opening the link uses nothing up: mail scanners open links too.
-    ticket = one_time_links.find(token, g.area.roles, lock=request.method == "POST")
-    if ticket is None:
+    link = one_time_links.find(token, g.area.roles, lock=request.method == "POST")
+    if link is None:
         text = _("The link was used already, or its time is up. Sign in, or ask for a new one.")
         if request.method == "POST":  # Such as the second click of two.
             return done(text, url_for(".sign_in"))
         return error_page(404, _("This link no longer works"), text)
-    form, email, role = Choice.posted(), ticket.email, ticket.role
-    is_reset = ticket.purpose == "reset"
+    form, email, role = Choice.posted(), link.email, link.role
+    is_reset = link.purpose == "reset"
     if form.accepted():
         with form.refusals():
-            user = users.redeem(ticket, form.password.data)
+            user = users.redeem(link, form.password.data)
             if user.customer_id is None:
                 activity.record(user, "password.chosen", Phrase("Chose a password by a link."))
-            word = _("Your password is set.")
+            message = _("Your password is set.")
             if not is_reset:
-                return _let_in(user, word)
+                return _after_password(user, message)
             # Whoever knew the old password may have made a key, so those are shown first.
             to = url_for(".security") if api_keys.made_by(user) else None
-            return _let_in(user, security.with_word_on_keys(user, word), to)
+            return _after_password(user, security.with_word_on_keys(user, message), to)
     return render_template("sign_in/setup.html", form=form, email=email, role=role)

@@ -1,4 +1,4 @@
-"""What every template can use."""
+"""Registers the filters and globals that every template can use."""
 
 import hashlib
 import secrets
@@ -85,8 +85,13 @@ def _may(endpoint: str) -> bool:
 
 
 def _here(**changes: object) -> str:
-    """This page with another query. What answered a form may have no address to go back to."""
+    """Return this page's URL with these query parameters changed.
+
+    The response to a POST may have no URL to go back to, so there the area's home is used.
+    """
     is_page = request.method == "GET" and request.url_rule
-    asked = {**request.args.to_dict(), **changes} if is_page else changes
-    query = urlencode({name: it for name, it in asked.items() if it not in (None, "")})
+    parameters = {**request.args.to_dict(), **changes} if is_page else changes
+    query = urlencode(
+        {name: value for name, value in parameters.items() if value not in (None, "")}
+    )
     return f"?{query}" if is_page else f"{g.area.prefix or '/'}?{query}"

@@ -1,4 +1,4 @@
-"""Who is at the browser. One browser can be a customer and a member of staff at once."""
+"""Tracks who is signed in at a browser, which can be a customer and staff member at once."""
 
 import hashlib
 import hmac
@@ -24,7 +24,9 @@ FOR_PROGRAMS = ("/api/", "/hooks/", "/healthz", "/readyz", "/static/")
 
 
 class _Cookies(SecureCookieSessionInterface):
-    """Signs cookies by the root key: a new secret key ends none, and a new root key ends all."""
+    """Session cookies signed by the root key, so a new secret key ends none, and a new root key
+    ends all.
+    """
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         if not request.path.startswith(FOR_PROGRAMS):
@@ -34,9 +36,9 @@ class _Cookies(SecureCookieSessionInterface):
         return super().open_session(app, request)
 
     def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
-        """Leaves the cookie as it was when a request fails, since its work was rolled back.
+        """Save the session, unless the request failed and its work was rolled back.
 
-        So no form is marked as used, and no "Saved" waits for the next page.
+        After a failure no form is marked as used, and no "Saved" waits for the next page.
         """
         if response.status_code < 500 or g.get("has_committed"):
             super().save_session(app, session, response)
@@ -45,18 +47,18 @@ class _Cookies(SecureCookieSessionInterface):
 @dataclass
 class Visitor(UserMixin):  # type: ignore[misc]
     users: dict[str, User]
-    """By the token of their sign-in, which can be revoked."""
+    """The signed-in users, keyed by the revocable token of each sign-in."""
 
     def get_id(self) -> str:
         return " ".join(self.users)
 
     @property
     def customer(self) -> User | None:
-        return next((it for it in self.users.values() if it.role == "customer"), None)
+        return next((user for user in self.users.values() if user.role == "customer"), None)
 
     @property
     def staff(self) -> User | None:
-        return next((it for it in self.users.values() if it.role != "customer"), None)
+        return next((user for user in self.users.values() if user.role != "customer"), None)
 
 
 def init_app(app: Flask, settings: Settings) -> None:
@@ -81,25 +83,26 @@ def visitor() -> Visitor:
 
 
 def signed_in() -> User:
-    """On a page that needs a role."""
+    """Return the signed-in user, on a page that requires a role."""
     user: User = g.user
     return user
 
 
 def sign_in(user: User) -> None:
-    others = _without(as_customer=user.role == "customer")
+    others = _end_sign_in(as_customer=user.role == "customer")
     login_user(Visitor({**others, logins.start(user): user}))
     session.permanent = True
     known_browsers.remember(user)
 
 
 def sign_out(user: User) -> None:
-    login_user(Visitor(_without(as_customer=user.role == "customer")))
+    login_user(Visitor(_end_sign_in(as_customer=user.role == "customer")))
     if user.role == "customer":
         session.pop("orders", None)
 
 
-def _without(*, as_customer: bool) -> dict[str, User]:
+def _end_sign_in(*, as_customer: bool) -> dict[str, User]:
+    """End this browser's sign-in as a customer or as staff, and return the others."""
     kept = {}
     for token, user in visitor().users.items():
         if (user.role == "customer") == as_customer:
@@ -110,19 +113,22 @@ def _without(*, as_customer: bool) -> dict[str, User]:
 
 
 def browser_key() -> bytes:
-    """Secret, also from the visitor, and the same for as long as their cookie lasts."""
+    """Return a key for this browser, which lasts as long as its cookie and is never sent to it."""
     generate_csrf()
     return hmac.digest(current_app.config["SECRET_KEY"], session["csrf_token"].encode(), "sha256")
 
 
 def form_event_id(token: str | None = None) -> str:
-    """The event that a submitted form is: the same for a double click, and for no other browser."""
+    """Return the event id that makes a submitted form idempotent.
+
+    It is the same for a double click, and differs between browsers.
+    """
     parts = (session["csrf_token"], request.path, token or request.form.get("form_token", ""))
     return "form:" + hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def network() -> str:
-    """What a rate limit counts by."""
+    """Return the IP address or network by which rate limits count this visitor."""
     address = buyer_details.ip_address(request.remote_addr)
     if not address:
         return request.remote_addr or ""

@@ -1,1 +1,1 @@
-"""What stands between the web server and the application. `front.py` tells the whole way."""
+"""Connects the web server to the application. `front.py` shows a request's whole way."""

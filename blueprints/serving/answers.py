@@ -1,4 +1,4 @@
-"""Running the WSGI application on a thread, and handing its answer to Granian."""
+"""Runs the WSGI application on a thread, and hands its response to Granian."""
 
 import errno
 import os
@@ -19,21 +19,24 @@ from blueprints.serving import sockets
 from services.common import request_turns, sparse_log
 
 WHOLE_BYTES = 256 * 1024
-"""An answer up to this size is handed over in one piece, and its thread is free at once."""
+"""A response up to this size is handed over in one piece, and its thread is free at once."""
 READER_SECONDS = 20.0
-"""How long a reader may take nothing."""
+"""How long a client may read nothing before it is dropped."""
 _OPENING_SECONDS = 5
 
 log = structlog.get_logger()
 
 
 class Answer:
+    """One response, sent in one piece if it is short and streamed if it is long."""
+
     def __init__(self, protocol: HTTPProtocol, reader_seconds: float) -> None:
         self._protocol, self._reader_seconds = protocol, reader_seconds
         self._status = 500
         self._headers: list[tuple[str, str]] = []
 
     def give(self, app: WSGIApplication, environ: WSGIEnvironment) -> None:
+        """Run the application, and send its response."""
         parts = ClosingIterator(app(environ, self._start))  # type: ignore[arg-type]
         try:
             beginning = bytearray()
@@ -49,7 +52,7 @@ class Answer:
         self._status, self._headers = int(status[:3]), headers
 
     def _stream(self, parts: Iterable[bytes], environ: WSGIEnvironment) -> None:
-        """Send a long answer as fast as it is read, and break it off visibly if it fails."""
+        """Send a long response as fast as it is read, and break the connection if it fails."""
         with self._pipe() as pipe:
             if pipe is None:
                 sockets.hang_up(*environ["paidonce.peer"])
@@ -68,13 +71,13 @@ class Answer:
     def _pipe(self) -> Iterator[int | None]:
         """Yield the end of a pipe that Granian sends as a file, or None if the client has gone.
 
-        Its own streams queue without limit what a slow reader has not taken.
+        Granian's own streams would buffer without limit what a slow reader has not taken.
         """
         with TemporaryDirectory(prefix="paidonce-") as folder:
             path = Path(folder, "answer")
             os.mkfifo(path)
             self._protocol.response_file(self._status, self._headers, str(path))
-            pipe = _once_it_is_read(path)
+            pipe = _open_when_read(path)
         try:
             yield pipe
         finally:
@@ -93,7 +96,8 @@ class Answer:
                         raise TimeoutError from None
 
 
-def _once_it_is_read(path: Path) -> int | None:
+def _open_when_read(path: Path) -> int | None:
+    """Open the pipe for writing once it has a reader, or return None if none comes in time."""
     deadline = time.monotonic() + _OPENING_SECONDS
     while time.monotonic() < deadline:
         try:

@@ -1,7 +1,8 @@
-"""The RSGI application that Granian runs: a request's whole body, then its turn, then a thread.
+"""Receives a request's whole body, waits for its turn, and only then runs it on a thread.
 
-Whatever can take long through no work of ours is done before the thread, in the event loop. So a
-sender that stalls, or a crowd that waits, costs a connection each and nothing that others need.
+This is the RSGI application that Granian runs. All waiting that is not our own work happens in the
+event loop. So a stalled sender or a queued request costs one connection, and nothing that others
+need.
 """
 
 import asyncio
@@ -50,15 +51,15 @@ class Front:
         }
 
     def __rsgi_init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        def once_it_listens() -> None:
+        def set_reader_timeout() -> None:
             if not sockets.drop_stalled_readers(self._reader_seconds):
-                loop.call_later(0.05, once_it_listens)
+                loop.call_later(0.05, set_reader_timeout)
 
-        loop.call_soon(once_it_listens)
+        loop.call_soon(set_reader_timeout)
 
     async def __call__(self, scope: Scope, protocol: HTTPProtocol) -> None:
         environ = _environ(scope)
-        lane, party = self._lanes.of(environ)
+        lane, party = self._lanes.lane_and_party(environ)
         body = Body(party)
         try:
             await self._receive(protocol, environ, body)
@@ -71,7 +72,7 @@ class Front:
             self._uploads.discard(body)
 
     async def _receive(self, protocol: HTTPProtocol, environ: WSGIEnvironment, body: Body) -> None:
-        """A body that is too large is left unread, for the application to refuse by its length."""
+        """Receive the body. One that is too large stays unread, for the application to refuse."""
         if environ.pop("HTTP_TRANSFER_ENCODING", None):
             await self._uploads.receive(protocol, body, None, self._most_bytes(environ))
             environ["CONTENT_LENGTH"] = str(body.size)
@@ -91,6 +92,7 @@ class Front:
     async def _serve(
         self, protocol: HTTPProtocol, environ: WSGIEnvironment, lane: Shares, party: Hashable
     ) -> None:
+        """Wait for a turn and answer the request, or say that the server is busy."""
         try:
             await lane.take(party)
         except NoTurn as refusal:
@@ -125,7 +127,7 @@ class Front:
     def _turn(
         self, loop: asyncio.AbstractEventLoop, lane: Shares, party: Hashable
     ) -> request_turns.Turn:
-        def tell_tenant(tenant: str) -> None:
+        def assign_tenant(tenant: str) -> None:
             if lane.tenant_of(party) != tenant:
                 loop.call_soon_threadsafe(lane.assign, party, tenant)
 
@@ -133,7 +135,7 @@ class Front:
             loop.call_soon_threadsafe(change, party)
 
         return request_turns.Turn(
-            self._room, partial(soon, lane.give_up), partial(soon, lane.take_back), tell_tenant
+            self._room, partial(soon, lane.give_up), partial(soon, lane.take_back), assign_tenant
         )
 
     def _run(

@@ -1,4 +1,4 @@
-"""Whose share a request counts towards, as far as its head tells without the database."""
+"""Sorts a request into its lane and party, by its path and headers and without the database."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from tenants.directory import hash_token
 
 
 class LaneLimits(NamedTuple):
-    """For each web process. No lane can take another's threads."""
+    """The limits of each lane in one web process. No lane can take another's threads."""
 
     hooks: Limits = Limits(
         in_all=128, for_a_tenant=64, for_a_party=48, waiting=1000, standstill_seconds=6
@@ -17,7 +17,7 @@ class LaneLimits(NamedTuple):
     api_and_pages: Limits = Limits(in_all=48, for_a_tenant=6, for_a_party=4, waiting=256)
     """A tenant has fewer turns than the process has database connections for these."""
     light: Limits = Limits(in_all=16, for_a_tenant=16, for_a_party=4, waiting=1000)
-    """Monitoring, static files and the answer that the server is busy."""
+    """The lane for monitoring, static files and the busy page."""
 
     @property
     def threads(self) -> int:
@@ -30,8 +30,8 @@ class Lanes:
         self.api_and_pages = Shares(limits.api_and_pages)
         self.light = Shares(limits.light)
 
-    def of(self, environ: WSGIEnvironment) -> tuple[Shares, Hashable]:
-        """The request's lane, and its party there."""
+    def lane_and_party(self, environ: WSGIEnvironment) -> tuple[Shares, Hashable]:
+        """Return the request's lane, and its party in that lane."""
         first, *rest = environ["PATH_INFO"].removeprefix("/").split("/", 3)
         if first == "hooks":
             return self.hooks, tuple(rest[:2])

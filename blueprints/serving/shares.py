@@ -1,4 +1,4 @@
-"""Sharing out the threads. A request waits for its turn in the event loop, where it holds none.
+"""Shares the threads out fairly. A request waits for its turn in the event loop, on no thread.
 
 A *party* is one API key, one shop's pages, one console or one hook address. Each party and each
 tenant may run only so many requests at a time, and the parties that wait are served in turn.
@@ -21,14 +21,16 @@ class Limits:
     waiting: int
     """How many requests of one party may wait."""
     standstill_seconds: float = 4
-    """A line that has not moved for so long is sent away, and so is whoever joins it."""
+    """A queue that has not moved for this long is refused, as is any request that joins it."""
     longest_wait_seconds: float = 50
 
 
 class NoTurn(Exception):
+    """Raised when a request gets no turn, because its party's queue is full or too slow."""
+
     def __init__(self, *, is_own_doing: bool) -> None:
         self.is_own_doing = is_own_doing
-        """The party has all the turns that one party may have."""
+        """Whether the party itself already has all the turns that one party may have."""
 
 
 @dataclass
@@ -39,23 +41,23 @@ class _Party:
 
 
 class Shares:
-    """Only the event loop's thread may change it."""
+    """The running and waiting requests of one lane. Only the event loop's thread may change it."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._parties: dict[Hashable, _Party] = {}
         self._waiting: dict[Hashable, _Party] = {}
-        """In the order in which they are served next."""
+        """The parties that wait, in the order in which they will be served."""
         self._tenants: dict[Hashable, str] = {}
         self._running_of: Counter[str | None] = Counter()
-        """Parties whose tenant is not known, such as made-up keys, have one share between them."""
+        """Running requests by tenant. Parties of no known tenant, like made-up keys, share None."""
         self._running = 0
 
     def tenant_of(self, name: Hashable) -> str | None:
         return self._tenants.get(name)
 
     async def take(self, name: Hashable) -> None:
-        """Wait for a turn. Raises NoTurn."""
+        """Wait for a turn, or raise NoTurn."""
         party = self._party(name)
         if not party.line and party.running < self._limits.for_a_party:
             party.moved_at = time.monotonic()  # A long request of its own is no standstill.
@@ -65,16 +67,18 @@ class Shares:
             raise NoTurn(is_own_doing=party.running >= self._limits.for_a_party)
 
     def take_back(self, name: Hashable) -> None:
-        """Count a request that gave up its turn for a while. It has a thread, so it goes first."""
+        """Give a turn back to a request that released it. It has a thread, so it never waits."""
         self._count(name, self._party(name), 1)
 
     def give_up(self, name: Hashable) -> None:
+        """Release a turn, and pass it to the next request that may run."""
         party = self._parties[name]
         self._count(name, party, -1)
         self._serve()
         self._tidy(name, party)
 
     def assign(self, name: Hashable, tenant: str) -> None:
+        """Record a party's tenant, and count its running requests towards that tenant's share."""
         running = party.running if (party := self._parties.get(name)) else 0
         self._running_of[self._tenants.pop(name, None)] -= running
         self._running_of[tenant] += running

@@ -1,4 +1,4 @@
-"""What Granian has no setting for, done on its sockets, which are this process's own."""
+"""Works directly on Granian's sockets in this process, for what it has no setting for."""
 
 import os
 import socket
@@ -9,7 +9,10 @@ from pathlib import Path
 
 
 def _own_sockets() -> Iterator[socket.socket]:
-    """Yield a duplicate of each, which cannot come to mean another socket while it is looked at."""
+    """Yield a duplicate of each of this process's IP sockets.
+
+    Unlike the original descriptor, a duplicate cannot be reused for another socket meanwhile.
+    """
     for entry in Path("/dev/fd").iterdir():
         try:
             duplicate = os.dup(int(entry.name))
@@ -24,9 +27,9 @@ def _own_sockets() -> Iterator[socket.socket]:
 
 
 def drop_stalled_readers(after_seconds: float) -> bool:
-    """Have Linux end each connection whose peer takes nothing of an answer for so long.
+    """Have Linux end each connection whose peer reads nothing of a response for this long.
 
-    Connections inherit that from the socket that listens. Returns False while there is none.
+    Connections inherit that from the listening socket. Return False if there is none yet.
     """
     if (option := getattr(socket, "TCP_USER_TIMEOUT", None)) is None:
         return True
@@ -39,7 +42,7 @@ def drop_stalled_readers(after_seconds: float) -> bool:
 
 
 def hang_up(address: str, port: int) -> None:
-    """Break the connection to a client. Granian would end half an answer as if it were whole."""
+    """Break the connection to a client. Granian would end half a response as if it were whole."""
     for own in _own_sockets():
         with suppress(OSError):
             if own.getpeername()[:2] == (address, port):

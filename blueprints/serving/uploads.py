@@ -1,4 +1,4 @@
-"""Receiving a request's body in the event loop, so that a slow sender holds no thread."""
+"""Receives a request's body in the event loop, so that a slow sender holds no thread."""
 
 import asyncio
 import time
@@ -15,14 +15,14 @@ from werkzeug.exceptions import BadRequest, RequestTimeout, ServiceUnavailable
 from blueprints.bodies import MIB
 
 STEP_BYTES = 64 * 1024
-"""A sender must bring so much, or the rest, in each period. A larger body is kept in a file."""
+"""The least that a client must send per STEP_SECONDS. A body larger than this goes to a file."""
 STEP_SECONDS = 20.0
 ROOM_BYTES = 160 * MIB
-"""For all the larger bodies of one process together."""
+"""The room for all the large bodies of one process together."""
 SHARE_BYTES = 100 * MIB
-"""For those of one party, so that its line of waiting requests leaves room for everyone else."""
+"""The room for one party's large bodies, so that its waiting requests leave some for others."""
 
-_TORN = "The body ended before it was complete."
+_INCOMPLETE = "The body ended before it was complete."
 
 
 @dataclass(eq=False)
@@ -34,6 +34,8 @@ class Body:
 
 
 class Uploads:
+    """The bodies that one process is receiving, and the limited room that they share."""
+
     def __init__(
         self,
         step_seconds: float = STEP_SECONDS,
@@ -48,7 +50,7 @@ class Uploads:
     async def receive(
         self, protocol: HTTPProtocol, body: Body, length: int | None, most: int
     ) -> None:
-        """Fill `body`, which must then be discarded. Raises HTTPException.
+        """Fill `body`, or raise HTTPException. Either way, the caller must then discard it.
 
         Without a `length`, it stops once it has more than `most` bytes.
         """
@@ -62,13 +64,13 @@ class Uploads:
         except TimeoutError:
             raise RequestTimeout("The body came too slowly. Send the request again.") from None
         except ProtocolClosed:
-            raise BadRequest(_TORN) from None
+            raise BadRequest(_INCOMPLETE) from None
         except OSError:
             raise ServiceUnavailable("There is no room for the body. Send it again.") from None
         finally:
             self._coming.pop(body, None)
         if length not in (None, body.size):
-            raise BadRequest(_TORN)
+            raise BadRequest(_INCOMPLETE)
 
     def discard(self, body: Body) -> None:
         self._count(body, 0)
@@ -91,13 +93,13 @@ class Uploads:
             empty_parts += not part
             if body.size > most:
                 break
-        # Granian ends every body with an empty part, and tells of a broken one by a second.
+        # Granian ends every body with an empty part, and signals a broken one by a second.
         if empty_parts > 1:
-            raise BadRequest(_TORN)
+            raise BadRequest(_INCOMPLETE)
         body.file.seek(0)
 
     def _take_room(self, body: Body) -> None:
-        """When room is short, the senders that have been silent for longest lose theirs.
+        """Take room for the body, dropping the longest-silent senders if there is too little.
 
         A party that is past its share takes room only from its own senders.
         """

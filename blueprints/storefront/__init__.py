@@ -1,4 +1,4 @@
-"""The shop, on its tenant's host. Each module below adds its pages to the one area."""
+"""Serves the shop on its tenant's host. Each module below adds its pages to the one area."""
 
 from blueprints.pages import sign_in
 from blueprints.pages.areas import storefront

@@ -1,4 +1,4 @@
-"""A customer's own pages: wallet, orders, statement, company details and their data."""
+"""Serves a customer's own pages: wallet, orders, statement, company details and their data."""
 
 from flask import Response, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -27,7 +27,7 @@ class Details(forms.Form):
 
 @storefront.page("/account/register", ANYONE, "GET POST")
 def register() -> ResponseReturnValue:
-    """The password is chosen behind the mailed link, so only the address's owner sets it."""
+    """Mail a link for choosing a password, so that only the address's owner can set it."""
     lead = _("We will mail you a link to confirm your address and choose a password.")
     return sign_in.ask_for_a_link(_("Create an account"), lead)
 
@@ -49,6 +49,7 @@ def account() -> str:
 
 @storefront.page("/account/collect", CUSTOMER, "POST")
 def collect() -> ResponseReturnValue:
+    """Move the money that is left from this address's guest orders into the account's wallet."""
     wallet = buyers.own_wallet()
     adjustments.collect_from_guests(visitors.form_event_id(), Wallet(wallet.id, wallet.email))
     return done(_("The money is in your wallet."), url_for(".account"))

@@ -1,4 +1,4 @@
-"""What the shop knows of the person at the browser: their wallet, their cart and their orders."""
+"""Finds the wallet, the cart and the orders of the person at the browser."""
 
 import secrets
 from typing import Any
@@ -17,7 +17,7 @@ from services.orders.order_status import Story
 from services.sms import sms_history
 from tenants import hosts
 
-# All of it lives in the cookie, which has room for 4 kB.
+# The cart and the orders live in the session cookie, which has room for 4 kB.
 MAX_CART_LINES = 20
 ORDERS_REMEMBERED = 10
 
@@ -31,12 +31,12 @@ def email() -> str | None:
 
 
 def own_wallet() -> Customer:
-    """On a page for customers."""
+    """Return the signed-in customer, on a page that requires one."""
     return customer_lookup.of_user(g.user)
 
 
 def sms_wallet() -> Customer:
-    """On an SMS page. Those are not there for a customer who has no use for them."""
+    """Return the signed-in customer on an SMS page, or answer 404 if they have no use for SMS."""
     wallet = own_wallet()
     return wallet if sms_history.is_open_to(wallet.id) else abort(404)
 
@@ -46,21 +46,23 @@ def cart() -> dict[str, int]:
 
 
 def keep_cart(quantities: dict[str, int]) -> None:
+    """Save the cart in the session under a new id, so that it can become a new order."""
     # As pairs, since the cookie's JSON would sort a mapping.
     session["cart"] = [[sku, quantity] for sku, quantity in quantities.items() if quantity]
     session["cart_id"] = secrets.token_urlsafe(9)
 
 
 def remember_order(order_id: str, key: str | None = None) -> None:
-    """Keep an order open to this browser: one that it placed, or whose link had this key."""
+    """Let this browser open an order that it placed, or whose link had this key."""
     held = _remembered()
-    # A link ends when the address is corrected, since it may be a stranger's. The placing does not.
+    # Correcting the order's address ends its links, which may have gone to a stranger. The browser
+    # that placed the order keeps its access, so do not replace that with a link's key.
     if held.get(order_id) == "" and key_of(order_id):
         key = None
     entries = {order_id: key or ""} | {other: held[other] for other in held if other != order_id}
     written = ["/".join(filter(None, entry)) for entry in entries.items()]
     session["orders"] = written[:ORDERS_REMEMBERED]
-    # On a shared computer it should end with the browser, unless no mail leads back to it.
+    # For shared computers, access ends when the browser closes, unless no link can be mailed.
     session.permanent = session.permanent or not mail_queue.has_server()
 
 
@@ -79,10 +81,10 @@ def key_of(order_id: str) -> str | None:
     return key if key and links.accepts(key) else None
 
 
-def link_to(story: Story) -> str | None:
+def link_to(summary: Story) -> str | None:
     """Return the link that a guest can keep. It ends when this browser's own access does."""
-    links, key = order_links.of(story.order.id), key_of(story.order.id)
-    return links.url(key) if links and key and email() != story.customer.email else None
+    links, key = order_links.of(summary.order.id), key_of(summary.order.id)
+    return links.url(key) if links and key and email() != summary.customer.email else None
 
 
 def open_order_ids() -> list[str]:
@@ -91,16 +93,22 @@ def open_order_ids() -> list[str]:
 
 
 def own_order(order_id: str) -> Story:
-    """One that this browser placed or was mailed, or whose address its account has confirmed."""
-    story = order_status.of(order_id)
-    is_open = story and not story.customer.anonymised_at
-    if story and is_open and (email() == story.customer.email or key_of(order_id)):
-        return story
+    """Return an order that this visitor may open, or raise NotFound.
+
+    The browser must have placed it or opened its mailed link, or be signed in under its address.
+    """
+    summary = order_status.of(order_id)
+    is_open = summary and not summary.customer.anonymised_at
+    if summary and is_open and (email() == summary.customer.email or key_of(order_id)):
+        return summary
     raise NotFound(_("To open an order here, sign in, or get a new link by “Find my order” below."))
 
 
 def this_shop_url() -> str:
-    """The host that the cookie is for. It is the tenant's, or no page would be served."""
+    """Return the shop's URL at the request's host, which is the one that the cookie is for.
+
+    That host is the tenant's own, or no page would be served.
+    """
     return hosts.url_of(request_host())
 
 

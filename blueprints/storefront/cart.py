@@ -1,4 +1,4 @@
-"""Changing the cart. It reserves nothing."""
+"""Handles the forms that change the cart. A cart reserves no codes."""
 
 from flask import request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -12,21 +12,21 @@ from services.common.i18n import _
 
 @storefront.page("/cart/set", ANYONE, "POST")
 def set_quantity() -> ResponseReturnValue:
-    """With `more`, on top of what the cart holds; a repeat of that form adds nothing further."""
-    return _add() if "more" in request.form else _take_the_page(request.form.get("coupon", ""))
+    """Set the cart's quantities, or with `more` add to them. A repeated add is ignored."""
+    return _add() if "more" in request.form else _apply_cart_form(request.form.get("coupon", ""))
 
 
 @storefront.page("/cart/coupon", ANYONE, "POST")
 def set_coupon() -> ResponseReturnValue:
     if "remove" in request.form:
         session.pop("coupon", None)
-    return _take_the_page(request.form.get("coupon", ""), needs_one="remove" not in request.form)
+    return _apply_cart_form(request.form.get("coupon", ""), needs_one="remove" not in request.form)
 
 
 @storefront.page("/cart/keep", ANYONE, "POST")
 def keep_cart_page() -> ResponseReturnValue:
-    """The page's script sends what is being typed. No coupon is tried until the buyer says so."""
-    return _take_the_page("")
+    """Save what is being typed, as sent by the page's script. A coupon is not tried yet."""
+    return _apply_cart_form("")
 
 
 def _add() -> ResponseReturnValue:
@@ -41,15 +41,15 @@ def _add() -> ResponseReturnValue:
     return not_done(shortfall, back) if shortfall else done(None, back)
 
 
-def _take_the_page(coupon: str, *, needs_one: bool = False) -> ResponseReturnValue:
-    """The cart's page is one form, so that each of its buttons brings all that was typed."""
+def _apply_cart_form(coupon: str, *, needs_coupon: bool = False) -> ResponseReturnValue:
+    """Apply everything on the cart's page, which is one form so that no button loses input."""
     back = url_for(".cart")
     cart_changes.keep_typed()
     with refusal_shown_at(back):
         shortfall = cart_changes.set_quantities(cart_changes.posted_quantities())
     if shortfall:
         return not_done(shortfall, back)
-    if not (coupon.strip() or needs_one):
+    if not (coupon.strip() or needs_coupon):
         return done(None, back)
     form = checkout.recalled_form()
     form.coupon.process(request.form)

@@ -1,4 +1,4 @@
-"""What a posted form changes in the cart: its quantities, its coupon and what was typed beside."""
+"""Applies a posted form to the cart: its quantities, its coupon and the checkout's fields."""
 
 from collections.abc import Mapping
 
@@ -6,14 +6,13 @@ from flask import request, session
 
 from blueprints.pages import crowds, forms
 from blueprints.storefront import buyers, resuming, typed
-from services.catalogue import coupons
-from services.catalogue import offers as shelves
+from services.catalogue import coupons, offers
 from services.common.i18n import _
 from services.common.refusals import Invalid
 
 
 def keep_typed() -> None:
-    """Keeps the checkout's fields, if the form is the cart's page and so has them."""
+    """Remember the checkout's fields, if the posted form is the cart's page and so has them."""
     if "shown" in request.form:
         typed.keep_posted()
     if "terms_id" in request.form:
@@ -21,8 +20,8 @@ def keep_typed() -> None:
 
 
 def posted_quantities() -> dict[str, int]:
-    """Returns the form's quantities by SKU. Raises Invalid."""
-    count = forms.Count("", 0, shelves.MAX_QUANTITY, _form=forms.Form(), name="quantity")
+    """Return the form's quantities by SKU, or raise Invalid."""
+    count = forms.Count("", 0, offers.MAX_QUANTITY, _form=forms.Form(), name="quantity")
     posted = zip(request.form.getlist("sku"), request.form.getlist("quantity"), strict=False)
     try:
         return {
@@ -31,17 +30,17 @@ def posted_quantities() -> dict[str, int]:
             if sku.isprintable()
         }
     except ValueError:
-        why = _("Choose a quantity from 0 to %(most)s.", most=shelves.MAX_QUANTITY)
+        why = _("Choose a quantity from 0 to %(most)s.", most=offers.MAX_QUANTITY)
         raise Invalid(why) from None
 
 
 def set_quantities(wanted: Mapping[str, int]) -> str | None:
-    """Puts as much of this into the cart as can be had, and says why if that is less."""
-    offers = shelves.offers([*buyers.cart(), *wanted], buyers.customer())
-    cart = {sku: count for sku, count in buyers.cart().items() if sku in offers}
+    """Set the cart's quantities as far as stock allows, and return the reason for a shortfall."""
+    on_sale = offers.offers([*buyers.cart(), *wanted], buyers.customer())
+    cart = {sku: count for sku, count in buyers.cart().items() if sku in on_sale}
     shortfall = None
     for sku, quantity in wanted.items():
-        stock = offers[sku].stock if sku in offers else 0
+        stock = on_sale[sku].stock if sku in on_sale else 0
         if quantity and sku not in cart and len(cart) >= buyers.MAX_CART_LINES:
             most = buyers.MAX_CART_LINES
             shortfall = _("A cart holds at most %(most)s different products.", most=most)
@@ -55,20 +54,21 @@ def set_quantities(wanted: Mapping[str, int]) -> str | None:
     return shortfall
 
 
-def priced() -> shelves.Cart:
+def priced() -> offers.Cart:
+    """Return the session's cart with this buyer's prices and coupon."""
     coupon = session.get("coupon")
-    return shelves.priced(buyers.cart(), coupon, buyers.customer(), resuming.holders_of(coupon))
+    return offers.priced(buyers.cart(), coupon, buyers.customer(), resuming.holders_of(coupon))
 
 
 def tried_coupon(text: str) -> str:
-    """Returns a typed code as it is stored, and counts the try. Raises TooMany."""
+    """Count a try at a coupon, and return the typed code in its stored form. May raise TooMany."""
     crowds.spend("coupon")
     return coupons.normalised(text)
 
 
 def set_coupon(code: str) -> None:
-    """Puts the coupon on the cart. Raises Invalid if it takes nothing off there."""
-    subtotal = shelves.priced(buyers.cart(), None, buyers.customer()).subtotal
-    coupons.quote(code, subtotal, shelves.buyer_of(buyers.customer(), resuming.holders_of(code)))
+    """Put the coupon on the cart, or raise Invalid if it gives no discount there."""
+    subtotal = offers.priced(buyers.cart(), None, buyers.customer()).subtotal
+    coupons.quote(code, subtotal, offers.buyer_of(buyers.customer(), resuming.holders_of(code)))
     session["coupon"] = code
     typed.keep({"coupon": None})

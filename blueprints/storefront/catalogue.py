@@ -1,3 +1,5 @@
+"""Serves the shop's list of products, and each product's page."""
+
 from flask import abort, render_template
 
 from blueprints.pages.areas import ANYONE, storefront

@@ -1,4 +1,4 @@
-"""The cart's page, and turning it into an order."""
+"""Serves the cart's page, and turns the cart into an order."""
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -14,7 +14,7 @@ from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, cart_changes, paying, resuming, typed
 from models import Connection, db
 from models.base import new_id
-from services.catalogue import offers as shelves
+from services.catalogue import offers
 from services.checkout import ordering
 from services.common import formats
 from services.common.i18n import _, current_language, lazy
@@ -36,16 +36,18 @@ class Checkout(paying.PayingForm):
 
 
 @dataclass(frozen=True)
-class Shown:
-    """The cart as the buyer saw it. The form carries it, signed, since the first of two clicks
-    empties the cart itself."""
+class ShownCart:
+    """The cart as the buyer saw it.
+
+    The form carries it, signed, since the first click of a double click empties the cart itself.
+    """
 
     cart_id: str | None
     quantities: list[tuple[str, int]]
     prices: dict[str, str]
     coupon: str | None
     total: str | None
-    """None once the buyer has changed a quantity or typed a coupon."""
+    """The total that was shown, or None once the buyer has changed a quantity or the coupon."""
     terms_id: str | None
 
 
@@ -54,7 +56,7 @@ def _signer() -> URLSafeSerializer:
 
 
 def recalled_form() -> Checkout:
-    """Returns the form with what this buyer last typed. A tick counts only for the same terms."""
+    """Return the form as this buyer last filled it in. The terms stay ticked if unchanged."""
     values = typed.recalled()
     is_ticked = "terms" in values and values["terms"] in legal.in_force().values()
     return Checkout(data=values | {"terms": is_ticked})
@@ -74,7 +76,7 @@ def cart(form: Checkout | None = None) -> str:
     form.pay_with.choices = choices = _ways_to_pay(priced.total, offered)
     if choices and form.pay_with.data not in choices:
         form.pay_with.data = next(iter(choices))
-    shown = Shown(
+    shown = ShownCart(
         session.get("cart_id"),
         list(quantities.items()),
         {offer.sku: str(offer.price) for offer, _quantity in priced.lines},
@@ -96,16 +98,16 @@ def cart(form: Checkout | None = None) -> str:
 
 @storefront.page("/cart/from/<order_id>", ANYONE, "POST")
 def put_order_back(order_id: str) -> ResponseReturnValue:
-    story = buyers.own_order(order_id)
-    if not story.can_be_ordered_anew:
+    summary = buyers.own_order(order_id)
+    if not summary.can_be_ordered_anew:
         return done(None, url_for(".order", order_id=order_id))
-    return resuming.order_anew(story)
+    return resuming.order_anew(summary)
 
 
 def _ways_to_pay(total: Decimal, offered: list[Connection]) -> dict[str, str]:
     if not total:
         return {"wallet": _("Nothing to pay")}
-    ways = {it.name: payment_name(it) for it in offered}
+    ways = {connection.name: payment_name(connection) for connection in offered}
     if wallet := buyers.customer():
         left = wallet.balance - postings.held_by_wallet([wallet.id])[wallet.id]
         way = {"wallet": _("My wallet (%(left)s)", left=formats.money(left))}
@@ -122,7 +124,7 @@ def place_order() -> ResponseReturnValue:
         del form.email
     cart_changes.keep_typed()
     try:
-        shown = Shown(**_signer().loads(request.form.get("shown", "")))
+        shown = ShownCart(**_signer().loads(request.form.get("shown", "")))
     except BadData:
         return not_done(_("Check your cart, and order again."), url_for(".cart"))
     form.offer(connection_store.on_offer())
@@ -136,8 +138,8 @@ def place_order() -> ResponseReturnValue:
     return cart(form)
 
 
-def _keep_changes(form: Checkout, wanted: Shown) -> None:
-    """Puts what was changed into the cart, so that the refused page shows its new total."""
+def _keep_changes(form: Checkout, wanted: ShownCart) -> None:
+    """Save the buyer's changes in the cart, so that the refused page shows the new total."""
     if shortfall := cart_changes.set_quantities(dict(wanted.quantities)):
         form.refuse(shortfall)
     if form.coupon.data and wanted.coupon and not form.coupon.errors:
@@ -145,8 +147,8 @@ def _keep_changes(form: Checkout, wanted: Shown) -> None:
             cart_changes.set_coupon(wanted.coupon)
 
 
-def _as_changed(shown: Shown, form: Checkout) -> Shown:
-    """Takes in a quantity or a coupon that was typed, and not sent by its own button."""
+def _as_changed(shown: ShownCart, form: Checkout) -> ShownCart:
+    """Return the shown cart with any quantity or coupon that was typed but not yet applied."""
     posted = cart_changes.posted_quantities()
     quantities = [(sku, posted.get(sku, quantity)) for sku, quantity in shown.quantities]
     if dict(quantities) == dict(shown.quantities) and not form.coupon.data:
@@ -155,32 +157,35 @@ def _as_changed(shown: Shown, form: Checkout) -> Shown:
     return replace(shown, quantities=quantities, coupon=coupon, total=None)
 
 
-def _order(form: Checkout, wanted: Shown) -> ResponseReturnValue:
-    wish = _wish(form, wanted)
+def _order(form: Checkout, wanted: ShownCart) -> ResponseReturnValue:
+    order_request = _order_request(form, wanted)
     if wanted.total is None:
-        _check_unseen_total(wish, wanted)
-    order_id = _place(wanted.cart_id, wish)
-    if wish.as_guest:
+        _check_unseen_total(order_request, wanted)
+    order_id = _place(wanted.cart_id, order_request)
+    if order_request.as_guest:
         buyers.remember_order(order_id)
     resuming.remember(order_id)
     session.pop("cart", None)
     session.pop("coupon", None)
     typed.keep({"terms": None, "coupon": None})
-    if wish.pay_with == "wallet":
+    if order_request.pay_with == "wallet":
         return done(None, url_for(".order", order_id=order_id))
     return resuming.go_and_pay(order_id, is_new=True)
 
 
-def _check_unseen_total(wish: ordering.Wish, wanted: Shown) -> None:
-    """Lets it through at the prices that were shown, if a page that names it is still to come."""
-    offers = shelves.offers(list(wanted.prices), buyers.customer())
-    if any(offer.price != Decimal(wanted.prices[sku]) for sku, offer in offers.items()):
+def _check_unseen_total(order_request: ordering.Wish, wanted: ShownCart) -> None:
+    """Refuse an order whose total the buyer has not seen, unless that is safe.
+
+    It is safe if the prices are those that were shown, and a pay page will still show the total.
+    """
+    on_sale = offers.offers(list(wanted.prices), buyers.customer())
+    if any(offer.price != Decimal(wanted.prices[sku]) for sku, offer in on_sale.items()):
         raise Conflict(_("The price has changed. Check the new total, and order again."))
-    if wish.pay_with == "wallet":
+    if order_request.pay_with == "wallet":
         raise Conflict(_("Your cart has changed. Check the new total, and order again."))
 
 
-def _wish(form: Checkout, wanted: Shown) -> ordering.Wish:
+def _order_request(form: Checkout, wanted: ShownCart) -> ordering.Wish:
     lines, terms_id = [line for line in wanted.quantities if line[1]], wanted.terms_id
     if not lines:
         raise Invalid(_("Your cart is empty"))
@@ -206,23 +211,23 @@ def _wish(form: Checkout, wanted: Shown) -> ordering.Wish:
     )
 
 
-def _place(cart_id: str | None, wish: ordering.Wish) -> str:
-    """A cart makes one order, however many tabs show it."""
+def _place(cart_id: str | None, order_request: ordering.Wish) -> str:
+    """Place and commit the order. A cart makes one order, however many tabs show it."""
     fresh_id, ip = new_id("ord"), paying.from_the_request()["ip"]
-    is_unpaid = wish.as_guest or wish.pay_with != "wallet"
+    is_unpaid = order_request.as_guest or order_request.pay_with != "wallet"
     try:
         order_id = ordering.place(
             visitors.form_event_id(cart_id),
-            wish,
+            order_request,
             fresh_id,
             ip,
-            own_orders=resuming.holders_of(wish.coupon),
+            own_orders=resuming.holders_of(order_request.coupon),
             may_reserve=is_unpaid and crowds.may_reserve(),
         )
     except KeyReused:  # The first order's answer never came, so the cart is still here.
         buyers.keep_cart(buyers.cart())
         raise
-    # Neither a repeat nor spending one's own wallet counts: they can tie nothing up.
+    # A retry or a wallet order is not counted, since neither can tie up unpaid stock.
     if order_id == fresh_id and is_unpaid:
         crowds.spend_a_checkout()
     db.session.commit()

@@ -1,4 +1,4 @@
-"""Who the shop is, its legal pages, and writing to it."""
+"""Serves the shop's contact page and its legal pages."""
 
 from flask import abort, g, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -45,7 +45,7 @@ def contact() -> ResponseReturnValue:
 
 @storefront.page("/legal/<name>", ANYONE, always_open=True)
 def legal_page(name: str) -> str:
-    """By its kind, or an earlier text by its id."""
+    """Show the current legal text of a kind, or an earlier text by its id."""
     page = legal.get(legal.for_the_reader().get(name, name))
     if page is None or not page.text:
         abort(404)

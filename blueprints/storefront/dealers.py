@@ -1,4 +1,4 @@
-"""The API keys of a dealer, or of a customer who sends SMS."""
+"""Serves the API key page of a dealer, or of a customer who sends SMS."""
 
 from flask import abort, render_template
 from flask.typing import ResponseReturnValue

@@ -1,4 +1,4 @@
-"""The page around a provider's own payment form."""
+"""Serves the page that frames a provider's own payment form."""
 
 from flask import Response, abort, render_template, request
 from flask.typing import ResponseReturnValue
@@ -10,9 +10,10 @@ from services.checkout import framed_pages
 
 @storefront.page("/pay/<reference>", ANYONE, always_open=True)
 def framed_payment(reference: str) -> ResponseReturnValue:
-    """Its address is enough, as a provider's own would be: an API order's buyer has no cookie.
+    """Show the provider's form in a frame, and leave once the payment's result is known.
 
-    It leaves by itself once the result is known, so the frame need not take the buyer back.
+    So the frame need not take the buyer back. As at a provider's own page, knowing the URL is
+    enough to open it, since an API order's buyer has no cookie.
     """
     page = framed_pages.find(reference) or abort(404)
     if "HX-Request" in request.headers:

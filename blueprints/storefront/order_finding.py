@@ -1,4 +1,4 @@
-"""The ways back to an order: its mailed link, the account's sign-in, and "Find my order"."""
+"""Leads a buyer back to an order: by its mailed link, by signing in, or by "Find my order"."""
 
 from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue

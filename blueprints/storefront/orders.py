@@ -1,4 +1,4 @@
-"""A buyer's order: waiting for the provider's word, the codes, and where the money is."""
+"""Serves a buyer's order page, with its status, codes and refunds, and the page's actions."""
 
 from flask import Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -33,37 +33,37 @@ def _url(order_id: str) -> str:
     return url_for(".order", order_id=order_id)
 
 
-def _slots(story: Story) -> list[deliveries.Slot]:
-    return deliveries.slots_of(story.order.id) if story.has_codes else []
+def _slots(summary: Story) -> list[deliveries.Slot]:
+    return deliveries.slots_of(summary.order.id) if summary.has_codes else []
 
 
 @storefront.page("/orders/<order_id>", ANYONE, always_open=True)
 def order(order_id: str, question: Question | None = None) -> ResponseReturnValue:
-    story = buyers.own_order(order_id)
+    summary = buyers.own_order(order_id)
     if not polling.is_a_poll():
         payment_polling.ask_soon(order_id)
-    told = refund_lookup.shown_to_buyer(order_id)
+    refunds = refund_lookup.shown_to_buyer(order_id)
     newest_mails = mail_lookup.status_by_kind(order_id)
     seen = [
-        (story.stage, story.setback, story.order.in_review, "wrong_currency" in newest_mails),
-        (story.received, story.gone_back, story.left_in_wallet, story.kept_for_a_guest),
-        [story.order.returned, *(refund.status for refund in told)],
-        deliveries.in_force(order_id) if story.has_codes else [],
+        (summary.stage, summary.setback, summary.order.in_review, "wrong_currency" in newest_mails),
+        (summary.received, summary.gone_back, summary.left_in_wallet, summary.kept_for_a_guest),
+        [summary.order.returned, *(refund.status for refund in refunds)],
+        deliveries.in_force(order_id) if summary.has_codes else [],
     ]
     state = polling.unless_seen(polling.state_of(seen))
     lets_forms_leave()
-    if slots := _slots(story):
+    if slots := _slots(summary):
         code_pages.note([order_id], "page")
     can_mail = mail_queue.has_server()
     return render_template(
         "storefront/order.html",
-        story=story,
+        story=summary,
         state=state,
-        refunds=told,
+        refunds=refunds,
         slots=slots,
         is_mailed=can_mail and newest_mails.get("codes") in ("pending", "sent"),
         came_in_another_currency="wrong_currency" in newest_mails,
-        link_to_keep=None if can_mail else buyers.link_to(story),
+        link_to_keep=None if can_mail else buyers.link_to(summary),
         conversation=messaging.conversation(order_id),
         question=question or Question(),
     )
@@ -96,11 +96,11 @@ def pay_order(order_id: str) -> ResponseReturnValue:
 
 @storefront.page("/orders/<order_id>/another-way", ANYONE, "POST")
 def pay_another_way(order_id: str) -> ResponseReturnValue:
-    """An order belongs to one provider, so it is given up and its goods go back to the cart."""
-    story = buyers.own_order(order_id)
-    if not story.can_be_ordered_anew:
+    """Cancel the order and put its goods back in the cart, since an order has one provider."""
+    summary = buyers.own_order(order_id)
+    if not summary.can_be_ordered_anew:
         return done(None, _url(order_id))
-    return resuming.order_anew(story, another_way=request.args.get("way") == "other")
+    return resuming.order_anew(summary, another_way=request.args.get("way") == "other")
 
 
 @storefront.page("/orders/<order_id>/cancel", ANYONE, "POST", always_open=True)

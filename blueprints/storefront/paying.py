@@ -1,4 +1,4 @@
-"""The part of a form that asks how to pay, and for what that way needs to know of the buyer."""
+"""Defines the part of a form that asks how to pay, and for the details that a provider needs."""
 
 from collections.abc import Collection
 from typing import Any
@@ -14,7 +14,7 @@ DETAILS = ("name", "national_id", "phone", "address", "city", "country")
 
 
 class PayingForm(forms.Form):
-    """A subclass has the field `pay_with`."""
+    """A form with the buyer's details. A subclass must add the field `pay_with`."""
 
     name = forms.Line(lazy("Full name"), longest=60, render_kw={"autocomplete": "name"})
     phone = forms.Line(
@@ -32,6 +32,7 @@ class PayingForm(forms.Form):
     paused: set[str]
 
     def offer(self, ways: Collection[Connection]) -> None:
+        """Set the connections on offer, and require only the details that the chosen one needs."""
         self.paused = {way.name for way in ways if way.paused}
         needs = {way.name: buyer_details.asked_by(way) for way in ways}
         self.asks = {way.name: needs[way.name] + buyer_details.welcomed_by(way) for way in ways}
@@ -45,10 +46,11 @@ class PayingForm(forms.Form):
                 field.flags.required = None
 
     def detail_fields(self) -> list[Any]:
-        """The styles show only those of the way that is chosen."""
+        """Return the fields that any connection takes. CSS shows only the chosen one's."""
         return [self[name] for name in DETAILS if any(name in way for way in self.asks.values())]
 
     def details(self) -> dict[str, str]:
+        """Return the filled-in details that the chosen connection takes."""
         return {name: self[name].data for name in self._taken() if self[name].data}
 
     def _taken(self) -> list[str]:
@@ -56,11 +58,16 @@ class PayingForm(forms.Form):
 
 
 def from_the_request() -> dict[str, str]:
-    """Kept apart from what was typed: a repeat of the form may come from another address."""
+    """Return the buyer details that come from the HTTP request, which is the IP address.
+
+    They are kept apart from what was typed, since a retry of the form may come from another
+    address.
+    """
     return {"ip": buyer_details.ip_address(request.remote_addr)}
 
 
 def not_opened() -> str:
+    """Return the message for a pay page that could not be opened."""
     what = _("The payment page could not be opened. Nothing was charged.")
     advice = _("Try again, or choose another way to pay.")
     return f"{what} {advice}"

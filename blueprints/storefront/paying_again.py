@@ -1,4 +1,4 @@
-"""One press from an order whose payment did not stand to the pay page of the same order anew."""
+"""Orders the same again after a payment fell through, and leads straight to the pay page."""
 
 from flask import flash, g, url_for
 from flask.typing import ResponseReturnValue
@@ -19,31 +19,31 @@ from services.orders.order_status import Story
 
 @storefront.page("/orders/<order_id>/again", ANYONE, "POST")
 def pay_again(order_id: str) -> ResponseReturnValue:
-    """Order the same again. If anything needs the buyer's eye, the cart opens and says what."""
-    story = buyers.own_order(order_id)
-    if story.stage == "unpaid" or not story.can_be_ordered_anew:
+    """Order the same again. If the buyer must check something, open the cart and say what."""
+    summary = buyers.own_order(order_id)
+    if summary.stage == "unpaid" or not summary.can_be_ordered_anew:
         return done(None, url_for(".order", order_id=order_id))
     try:
-        new_order_id = _place_the_same(story)
-    except KeyReused:  # An earlier press has placed it, and the buyer has signed in or so since.
+        new_order_id = _place_the_same(summary)
+    except KeyReused:  # An earlier click placed it with other values, as before a sign-in.
         db.session.rollback()
-        return resuming.order_anew(story)
+        return resuming.order_anew(summary)
     except (Conflict, Invalid, OutOfStock) as refusal:
         db.session.rollback()
         flash(said(refusal), "bad")
-        return resuming.order_anew(story)
+        return resuming.order_anew(summary)
     if g.user is None:
         buyers.remember_order(new_order_id)
     resuming.remember(new_order_id)
     return resuming.go_and_pay(new_order_id, is_new=True)
 
 
-def _place_the_same(story: Story) -> str:
-    """Place and commit it. A browser gets the same new order however often it presses."""
+def _place_the_same(summary: Story) -> str:
+    """Place and commit a copy of the order. Repeated clicks in one browser get the same copy."""
     fresh_id = new_id("ord")
     order_id = ordering.place(
-        visitors.form_event_id(story.order.id),
-        _same_wish(story),
+        visitors.form_event_id(summary.order.id),
+        _same_request(summary),
         fresh_id,
         paying.from_the_request()["ip"],
         may_reserve=crowds.may_reserve(),
@@ -54,8 +54,8 @@ def _place_the_same(story: Story) -> str:
     return order_id
 
 
-def _same_wish(story: Story) -> ordering.Wish:
-    order, way, recalled = story.order, story.connection, typed.recalled()
+def _same_request(summary: Story) -> ordering.Wish:
+    order, way, recalled = summary.order, summary.connection, typed.recalled()
     terms_in_force: list[str | None] = [*legal.in_force().values()] if order.terms_id else []
     if order.terms_id not in (terms_in_force or [legal.for_the_reader().get("terms")]):
         raise Conflict(_("The terms have changed. Read them, and order again."))
@@ -65,13 +65,13 @@ def _same_wish(story: Story) -> ordering.Wish:
     if not all(name in recalled for name in asked):
         raise Conflict(_("The payment provider asks for these details."))
     return ordering.Wish(
-        [(line.sku, line.quantity) for line in story.lines],
-        buyers.email() or story.customer.email,
+        [(line.sku, line.quantity) for line in summary.lines],
+        buyers.email() or summary.customer.email,
         way.name,
         {name: recalled[name] for name in asked},
         channel="shop",
         as_guest=g.user is None,
-        coupon=story.coupon.code if story.coupon else None,
+        coupon=summary.coupon.code if summary.coupon else None,
         total=order.total,
         terms_id=order.terms_id,
         language=current_language(),

@@ -1,4 +1,4 @@
-"""A buyer's documents: each on a printable page, and all of an account's in a list."""
+"""Serves a buyer's documents: each on a printable page, and an account's in a list."""
 
 from typing import Any
 
@@ -21,22 +21,22 @@ PURCHASES_LISTED = 20
 
 @storefront.page("/receipts/<receipt_id>", ANYONE, "GET POST", always_open=True)
 def receipt(receipt_id: str) -> ResponseReturnValue:
-    return _shown(receipts.find(receipt_id))
+    return _receipt_page(receipts.find(receipt_id))
 
 
 @storefront.page("/orders/<order_id>/receipt", ANYONE, "GET POST", always_open=True)
 def order_receipt(order_id: str) -> ResponseReturnValue:
-    return _shown(receipts.find(order_id))
+    return _receipt_page(receipts.find(order_id))
 
 
 @storefront.page("/orders/<order_id>/leftover", ANYONE, "GET POST", always_open=True)
 def leftover_receipt(order_id: str) -> ResponseReturnValue:
-    return _shown(receipts.first_into_the_wallet(receipts.of(order_id)))
+    return _receipt_page(receipts.first_into_the_wallet(receipts.of(order_id)))
 
 
 @storefront.page("/account/receipts/<payment_id>", CUSTOMER)
 def top_up_receipt(payment_id: str) -> ResponseReturnValue:
-    return _shown(receipts.find(payment_id))
+    return _receipt_page(receipts.find(payment_id))
 
 
 @storefront.page("/account/receipts", CUSTOMER)
@@ -51,8 +51,11 @@ def documents() -> str:
     )
 
 
-def _shown(found: Receipt | None) -> ResponseReturnValue:
-    """An account's details are changed only by whoever has signed in to it."""
+def _receipt_page(found: Receipt | None) -> ResponseReturnValue:
+    """Show a document to its buyer, with a form to amend their details on it.
+
+    An account's details can be changed only by someone who has signed in to it.
+    """
     if found is None:
         abort(404)
     buyer = customer_lookup.find(found.customer_id) or abort(404)

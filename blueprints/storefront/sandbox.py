@@ -1,4 +1,4 @@
-"""The sandbox's pay page."""
+"""Serves the sandbox's pay page."""
 
 from collections import Counter
 
@@ -52,12 +52,12 @@ def sandbox_page(reference: str) -> ResponseReturnValue:
             what = Phrase("Paid %(number)s with the sandbox.", number=order_links.number(reference))
             activity.record(staff, "code.sandbox_paid", what, reference)
         verdicts = Counter(sandbox.pay(bill, form.switch.data))
-        told = _(
+        message = _(
             "Notifications sent: %(sent)s. New to the shop: %(new)s. Known repeats: %(repeats)s.",
             sent=verdicts.total(),
             new=verdicts["accepted"],
             repeats=verdicts["duplicate"],
         )
-        return done(told if verdicts.total() > 1 else None, bill.return_url)
+        return done(message if verdicts.total() > 1 else None, bill.return_url)
     lets_forms_leave()
     return render_template("storefront/sandbox.html", bill=bill, form=form, switches=SWITCHES)

@@ -1,4 +1,4 @@
-"""Conversations on a customer's own numbers. Any of its messages is a conversation's address."""
+"""Serves a customer's SMS conversations, each addressed by the id of any of its messages."""
 
 from flask import abort, render_template
 
@@ -22,7 +22,7 @@ def sms_conversation_list() -> str:
         "storefront/sms/conversations.html",
         page=page,
         state=state,
-        stopped=opt_outs.among([it.contact for it in page.rows], customer_id),
+        stopped=opt_outs.among([row.contact for row in page.rows], customer_id),
     )
 
 

@@ -1,4 +1,4 @@
-"""What a customer looks up: their messages, their prices, and who wants no more."""
+"""Serves a customer's SMS history, prices and opt-outs."""
 
 from flask import Response, abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -79,8 +79,8 @@ def sms_opt_outs() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             opt_out = opt_outs.add(None, form.number.data, customer.id, "customer")
-            said = _("%(number)s gets no more SMS from you.", number=opt_out.contact)
-            return done(said, url_for(".sms_opt_outs"))
+            message = _("%(number)s gets no more SMS from you.", number=opt_out.contact)
+            return done(message, url_for(".sms_opt_outs"))
     return render_template(
         "storefront/sms/opt_outs.html",
         form=form,

@@ -1,4 +1,4 @@
-"""Writing an SMS, seeing its price, and sending it. Nothing is stored before it is sent."""
+"""Serves the pages that compose, price and send an SMS. Nothing is stored before it is sent."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ from services.sms.sms_quotes import Quote
 
 PRICED_WHILE_TYPING = 100
 _FORM_MIB = 20
-"""Well over the file's own limit, so that its refusal still has the form to show."""
+"""The form's size limit is well over the file's, so that a large file is refused on the form."""
 
 
 class Draft(forms.Form):
@@ -58,7 +58,7 @@ def _balance_and_held() -> tuple[Decimal, Decimal]:
 @storefront.page("/account/sms", CUSTOMER, "GET POST", max_mib=_FORM_MIB)
 def sms() -> ResponseReturnValue:
     customer, form = buyers.sms_wallet(), Draft.posted()
-    form.sender.choices = {it.address: it.address for it in senders.of(customer.id)}
+    form.sender.choices = {sender.address: sender.address for sender in senders.of(customer.id)}
     is_valid, listed = form.accepted(), Listed([])
     if request.method == "POST":
         with form.refusals():
@@ -76,11 +76,14 @@ def sms() -> ResponseReturnValue:
 
 
 def _recipients(form: Draft) -> Listed:
-    """A file's numbers move into the text box, since no browser takes a file back."""
-    with _faults_at("to"):
+    """Return the recipients from the text box and the uploaded file.
+
+    The file's numbers are moved into the text box, since a page cannot refill a file input.
+    """
+    with _errors_at("to"):
         listed = recipient_lists.pasted(form.to.data or "")
     if (data := forms.uploaded(form.file)) is not None:
-        with _faults_at("file"):
+        with _errors_at("file"):
             more = recipient_lists.uploaded(data)
         if listed.entries:
             more.remarks.append(_("The file's numbers were added to those already in the box."))
@@ -92,7 +95,7 @@ def _recipients(form: Draft) -> Listed:
 
 
 @contextmanager
-def _faults_at(field: str) -> Iterator[None]:
+def _errors_at(field: str) -> Iterator[None]:
     try:
         yield
     except Invalid as refusal:
@@ -100,7 +103,10 @@ def _faults_at(field: str) -> Iterator[None]:
 
 
 def _send_or_review(customer: Customer, form: Draft, listed: Listed) -> ResponseReturnValue:
-    """One SMS goes at once if the form showed its price and no warning. All else is reviewed."""
+    """Send at the price that the customer agreed to, or else show the review page.
+
+    A single SMS needs no review if the form showed its price and no warning.
+    """
     wallet, is_single = Wallet(customer.id, customer.email), len(listed.entries) == 1
     agreed = _amount("agreed")
     is_plain = not request.files.get("file") and not sms_quotes.placeholders(form.text.data)
@@ -133,8 +139,8 @@ def _quote(wallet: Wallet, form: Draft, entries: list[str]) -> Quote:
     quote = sms_quotes.quote(wallet, form.sender.data or "", entries, form.text.data)
     why = _("A spreadsheet has shortened this number, and its last digits are lost.")
     skipped = [
-        replace(it, why=why) if recipient_lists.is_shortened(it.entry) else it
-        for it in quote.skipped
+        replace(recipient, why=why) if recipient_lists.is_shortened(recipient.entry) else recipient
+        for recipient in quote.skipped
     ]
     return replace(quote, skipped=skipped)
 
@@ -152,10 +158,10 @@ def _send(wallet: Wallet, form: Draft, entries: list[str], agreed: Decimal) -> R
 
 @storefront.page("/account/sms/meter", CUSTOMER, "POST", max_mib=_FORM_MIB)
 def sms_meter() -> str:
-    """The segments and the price of what is being typed."""
+    """Show the number of segments and the price of the SMS that is being typed."""
     customer, form = buyers.sms_wallet(), Draft.posted()
     is_begun = bool(request.form.get("text", "").strip())
-    fault = next(iter(form.text.process_errors if is_begun else ()), None)
+    error = next(iter(form.text.process_errors if is_begun else ()), None)
     listed, quote = Listed([]), None
     try:
         listed = recipient_lists.pasted(form.to.data or "")
@@ -163,11 +169,11 @@ def sms_meter() -> str:
             priced = listed.entries if len(listed.entries) <= PRICED_WHILE_TYPING else []
             quote = _quote(Wallet(customer.id, customer.email), form, priced)
     except Refusal as refusal:
-        fault = said(refusal)
+        error = said(refusal)
     return render_template(
         "storefront/sms/meter.html",
         listed=listed,
         quote=quote,
-        fault=fault,
+        fault=error,
         left_today=senders.left_today(customer.id) if quote else None,
     )

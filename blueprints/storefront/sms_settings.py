@@ -1,4 +1,4 @@
-"""A customer's numbers, sender names, low-balance warning and webhook."""
+"""Serves a customer's SMS settings: numbers, sender names, low-balance warning and webhook."""
 
 from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -56,8 +56,8 @@ def ask_for_sender_name() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             sender_names.ask(customer.id, form.name.data, form.purpose.data)
-            said = _("You can send under this name once we have approved it.")
-            return done(said, url_for(".sms_own_settings"))
+            message = _("You can send under this name once we have approved it.")
+            return done(message, url_for(".sms_own_settings"))
     return _settings(naming=form)
 
 
@@ -93,7 +93,7 @@ def sms_webhook() -> str:
 
 
 def _add_webhook(url: str, customer_id: str) -> str:
-    """Returns its secret."""
+    """Add the customer's webhook, and return its signing secret."""
     with setting_errors.in_the_readers_language():
         return destinations.add_webhook({"url": url}, customer_id)[1]["secret"]
 

@@ -1,4 +1,4 @@
-"""A customer's top-up: asking for one, and what became of it."""
+"""Serves the pages on which a customer starts a top-up and sees its result."""
 
 from collections.abc import Collection
 from typing import Any
@@ -45,9 +45,12 @@ def _last_typed(ways: Collection[str]) -> dict[str, Any]:
 
 @storefront.page("/account/top-up", CUSTOMER, "GET POST")
 def new_top_up() -> ResponseReturnValue:
-    ways, wallet = {it.name: it for it in connection_store.on_offer()}, buyers.own_wallet()
+    ways, wallet = (
+        {connection.name: connection for connection in connection_store.on_offer()},
+        buyers.own_wallet(),
+    )
     form = NewTopUp.posted(data=_last_typed(ways))
-    form.pay_with.choices = {name: payment_name(it) for name, it in ways.items()}
+    form.pay_with.choices = {name: payment_name(connection) for name, connection in ways.items()}
     form.offer(ways.values())
     if request.method == "POST":
         typed.keep_posted()
@@ -83,21 +86,27 @@ def new_top_up() -> ResponseReturnValue:
 
 @storefront.page("/account/top-ups/<top_up_id>", CUSTOMER, always_open=True)
 def top_up(top_up_id: str) -> ResponseReturnValue:
-    wish = top_ups.find(top_up_id, customer_id=buyers.own_wallet().id) or abort(404)
+    requested = top_ups.find(top_up_id, customer_id=buyers.own_wallet().id) or abort(404)
     if not polling.is_a_poll():
-        payment_polling.ask_soon(wish.id)
-    story, is_closed = top_up_status.of(wish), pay_pages.is_closed(wish.id)
-    state = polling.unless_seen(f"{story.status}-{story.received}-{story.gone_back}-{is_closed}")
-    connection, recalled = connection_store.get(wish.connection), typed.recalled()
+        payment_polling.ask_soon(requested.id)
+    progress, is_closed = top_up_status.of(requested), pay_pages.is_closed(requested.id)
+    state = polling.unless_seen(
+        f"{progress.status}-{progress.received}-{progress.gone_back}-{is_closed}"
+    )
+    connection, recalled = connection_store.get(requested.connection), typed.recalled()
     details = {name: recalled.get(name, "") for name in buyer_details.asked_by(connection)}
     lets_forms_leave()
     return render_template(
         "storefront/top_up.html",
-        wish=wish,
-        story=story,
+        wish=requested,
+        story=progress,
         is_closed=is_closed,
         connection=connection,
         state=state,
         has_pay_page=has_pay_page(connection),
-        same_again={"amount": forms.typed(wish.amount), "pay_with": wish.connection, **details},
+        same_again={
+            "amount": forms.typed(requested.amount),
+            "pay_with": requested.connection,
+            **details,
+        },
     )

@@ -1,6 +1,7 @@
-"""Remembering what a buyer typed into a form that pays, so that leaving its page loses nothing.
+"""Remembers what a buyer typed into a payment form, so that leaving its page loses nothing.
 
-It has a cookie of its own, since it holds a name and an address and should end within the hour.
+The values have their own cookie, since they include a name and an address and should expire within
+the hour.
 """
 
 from collections.abc import Mapping
@@ -30,7 +31,7 @@ def _account() -> str | None:
 
 
 def recalled() -> dict[str, Any]:
-    """Returns the kept values by field. What an account typed is shown to no one else."""
+    """Return the remembered values by field. What an account typed is shown to no one else."""
     if "typed" in g:
         return dict(g.typed)
     if _cookie() not in request.cookies:
@@ -43,7 +44,7 @@ def recalled() -> dict[str, Any]:
 
 
 def keep(values: Mapping[str, Any]) -> None:
-    """Keeps these values on top of the earlier ones. An empty one is forgotten."""
+    """Remember these values on top of the earlier ones. An empty value is forgotten."""
     if "typed" not in g:
         after_this_request(_set_cookie)
     g.typed = {name: value for name, value in {**recalled(), **values}.items() if value}
@@ -51,7 +52,7 @@ def keep(values: Mapping[str, Any]) -> None:
 
 
 def keep_posted() -> None:
-    """Keeps the posted texts as they are, right or wrong."""
+    """Remember the posted texts as they are, whether or not they are valid."""
     keep({name: request.form[name][:LONGEST_TEXT] for name in TEXTS if name in request.form})
 
 

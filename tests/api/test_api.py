@@ -63,7 +63,7 @@ def test_any_value_anywhere_in_a_body_works_or_is_a_problem(shop, method, path):
 
 def test_any_value_in_a_query_or_a_path_works_or_is_a_problem(neighbour):
     awkward = ["", "\x00", "-1", "9" * 30, "é;'", "AA", "0001-01-01T00:00:00+23:00", "x" * 3000]
-    for operation in (it for it in OPERATIONS if it.method == "GET"):
+    for operation in (declared for declared in OPERATIONS if declared.method == "GET"):
         model = operation.hints.get("query")
         names = (
             [field.alias or name for name, field in model.model_fields.items()] if model else [""]
@@ -132,7 +132,7 @@ def test_a_list_is_walked_by_its_cursor(shop):
     while pages[-1]["next"]:
         pages.append(shop.get("/customers", limit=2, cursor=pages[-1]["next"]))
 
-    assert [[it["email"] for it in page["data"]] for page in pages] == [
+    assert [[customer["email"] for customer in page["data"]] for page in pages] == [
         emails[:2],
         emails[2:4],
         emails[4:],

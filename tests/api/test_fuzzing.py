@@ -28,7 +28,7 @@ CHECKS = [
     response_schema_conformance,
 ]
 CALL_NOBODY = ("standard", "sandbox", "bank_transfer")
-ADDRESSES = {"url", *(name for it in ADAPTERS.values() for name in it.url_settings)}
+ADDRESSES = {"url", *(name for adapter in ADAPTERS.values() for name in adapter.url_settings)}
 
 
 @pytest.fixture(scope="module")
@@ -63,18 +63,23 @@ def schema(installation):
     document = requests.get(f"{installation.url}/api/v1/openapi.json", timeout=60).json()
     del document["security"]  # Or most invalid calls would only have a wrong key.
     found = schemathesis.openapi.from_dict(document)
-    return {it.ok().definition.raw["operationId"]: it.ok() for it in found.get_all_operations()}
+    return {
+        result.ok().definition.raw["operationId"]: result.ok()
+        for result in found.get_all_operations()
+    }
 
 
 @pytest.fixture(scope="module")
 def real_values(shop):
     """By a parameter's name, or for an `id` by its list's. They take a call past its 404 or 422."""
-    lists = {it.rule.split("/")[1] for it in OPERATIONS if "id>" in it.rule}
+    lists = {operation.rule.split("/")[1] for operation in OPERATIONS if "id>" in operation.rule}
     ids = {
-        it: [row.get("id") or row["ledger_id"] for row in shop.all(f"/{it}")]
-        for it in lists - {"deliveries"} | {"payments"}
+        collection: [row.get("id") or row["ledger_id"] for row in shop.all(f"/{collection}")]
+        for collection in lists - {"deliveries"} | {"payments"}
     }
-    ids["deliveries"] = [str(it) for (it,) in shop.sql("SELECT id FROM deliveries WHERE {mine}")]
+    ids["deliveries"] = [
+        str(delivery_id) for (delivery_id,) in shop.sql("SELECT id FROM deliveries WHERE {mine}")
+    ]
     return ids | {
         "customer": ids["customers"],
         "order": ids["orders"],
@@ -95,21 +100,21 @@ def real_values(shop):
 def kept_on_loopback(body, path, outside):
     """Only a connection or a destination holds an address that is called. The shop gets no
     connection to a real provider, so its checkouts, refunds, numbers and tests call nobody."""
-    if body.get("provider") in [it for it in ADAPTERS if it not in CALL_NOBODY]:
+    if body.get("provider") in [provider for provider in ADAPTERS if provider not in CALL_NOBODY]:
         body["provider"] = "standard"
     if isinstance(given := body.get("settings"), dict):
-        body["settings"] = {name: it for name, it in given.items() if name not in ADDRESSES}
+        body["settings"] = {name: value for name, value in given.items() if name not in ADDRESSES}
         if path.endswith("/destinations"):
             body["settings"] |= outside["hubspot" if body.get("kind") == "hubspot" else "webhook"]
 
 
-@pytest.mark.parametrize("name", [it.view.__name__ for it in OPERATIONS])
+@pytest.mark.parametrize("name", [operation.view.__name__ for operation in OPERATIONS])
 def test_no_call_gets_a_500_or_an_answer_outside_the_schema(
     shop, schema, real_values, outside, name
 ):
     operation = schema[name]
     known = real_values | {"id": real_values.get(operation.path.split("/")[3])}
-    cases = [operation.as_strategy(generation_mode=it) for it in schemathesis.GenerationMode]
+    cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 
     @settings(max_examples=settings.default.max_examples // 5)
     @given(st.one_of(cases), st.randoms(use_true_random=True))

@@ -1,4 +1,4 @@
-"""What a client generator needs of the OpenAPI file."""
+"""The OpenAPI file has what a client generator needs."""
 
 import re
 
@@ -35,7 +35,11 @@ def test_every_error_of_every_call_is_a_problem(document, shop):
     calls = [call for path in document["paths"].values() for call in path.values()]
 
     for call in calls:
-        errors = {status: it["content"] for status, it in call["responses"].items() if status > "4"}
+        errors = {
+            status: response["content"]
+            for status, response in call["responses"].items()
+            if status > "4"
+        }
         assert {"401", "429", "500", "503"} <= errors.keys(), call["operationId"]
         assert all(content == problem for content in errors.values()), call["operationId"]
     refused = Problem.model_validate(shop.try_order(quantity=0).json())

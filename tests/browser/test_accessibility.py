@@ -23,7 +23,9 @@ def tour(installation):
 @pytest.mark.parametrize("look", LOOKS)
 def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
     options, language = LOOKS[look]
-    opened = {it: tabs.open(visitor=it, **options) for it in (tour.visitor, tour.operator)}
+    opened = {
+        visitor: tabs.open(visitor=visitor, **options) for visitor in (tour.visitor, tour.operator)
+    }
     paths = tour.paths("GET") | {"storefront.unpaid": tour.unpaid.path, "storefront.none": "/none"}
     faults = {}
 
@@ -39,7 +41,7 @@ def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
     guest.get_by_role("button", name="Sign in").click()
     guest.get_by_role("alert").wait_for()
     faults["a refused form"] = accessibility_faults(guest)
-    assert {path: it for path, it in faults.items() if it} == {}
+    assert {path: violations for path, violations in faults.items() if violations} == {}
     assert len(faults) > 50
 
 
@@ -96,4 +98,4 @@ def test_axe_finds_no_serious_fault_on_what_a_form_answers(tour, tabs):
         tab.locator(outcome).first.wait_for()
         faults[path] = accessibility_faults(tab)
 
-    assert {path: it for path, it in faults.items() if it} == {}
+    assert {path: violations for path, violations in faults.items() if violations} == {}

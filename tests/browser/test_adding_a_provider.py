@@ -50,7 +50,7 @@ def test_one_module_and_one_line_make_a_provider_that_sells(own_installation, tm
     form = owner.get("/console/connections").follow("SamplePay")
     assert "Signing secret" in form
     assert "Under Webhooks in its panel." in form
-    assert [it["name"] for it in form.html.select("main [type=password]")] == list(SECRETS)
+    assert [field["name"] for field in form.html.select("main [type=password]")] == list(SECRETS)
     assert form.submit("Connect", region="mars", **SECRETS).fault("region")
 
     with SamplePay() as outside:
@@ -63,7 +63,7 @@ def test_one_module_and_one_line_make_a_provider_that_sells(own_installation, tm
     assert verdict(shop.hook(outside.paid("another"), "samplepay")) == (401, "bad_signature")
     assert "Bad signature" in owner.get(page.url)
     settings = page.follow("Change secrets")
-    assert not any(it in settings.response.text for it in SECRETS.values())
+    assert not any(secret in settings.response.text for secret in SECRETS.values())
     assert "Previous secret" in settings.submit("Save", secret="a-newer-secret", overlap="24")
 
     assert verdict(shop.hook(outside.paid(SECRETS["secret"]), "samplepay")) == (200, "accepted")

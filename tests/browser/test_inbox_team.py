@@ -1,4 +1,4 @@
-"""Two agents at one inbox, and what becomes of the keys that they press."""
+"""Two agents work in one inbox, and use its keyboard shortcuts."""
 
 import pytest
 from playwright.sync_api import expect

@@ -1,4 +1,4 @@
-"""Whole errands, in a real browser."""
+"""People complete whole tasks in a real browser."""
 
 import pytest
 import requests
@@ -105,7 +105,10 @@ def test_a_buyer_on_a_phone_pays_with_ten_at_once_and_gets_one_code_and_one_mail
     assert tab.evaluate("navigator.clipboard.readText()") == "CODE-1"
     all_sent(shop)
     assert [(mail.recipients, mail.text.count("CODE-")) for mail in smtp.mails] == [([ANNA], 1)]
-    assert sorted(it["verdict"] for it in shop.all("/attempts")) == ["accepted"] + ["duplicate"] * 9
+    assert (
+        sorted(attempt["verdict"] for attempt in shop.all("/attempts"))
+        == ["accepted"] + ["duplicate"] * 9
+    )
     assert (len(shop.all("/orders")), shop.in_stock()) == (1, 4)
     assert shop.ledger() == [("payment", 50), ("purchase", 50)]
 

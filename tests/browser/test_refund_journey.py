@@ -24,7 +24,10 @@ def test_finance_finds_a_payment_and_refunds_a_part_of_it(shop, stripe_api, tabs
 
     expect(page.get_by_text("The refund of PLN 10.50 is on its way.")).to_be_visible()
     once_it_says(finance.get(page.url), "Refunded One code was faulty")
-    assert (gone_back(shop), [it.amount for it in stripe_api.refunds(bill)]) == ([10.5], [1050])
+    assert (gone_back(shop), [refund.amount for refund in stripe_api.refunds(bill)]) == (
+        [10.5],
+        [1050],
+    )
 
 
 def test_a_part_and_a_full_refund_give_documents_that_add_up(make_shop, tabs):

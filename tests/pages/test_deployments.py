@@ -1,4 +1,4 @@
-"""The pages under other settings than the tests' own installation has."""
+"""The pages work under settings that differ from those of the shared test installation."""
 
 import re
 
@@ -55,8 +55,10 @@ def test_a_forwarded_address_counts_only_behind_a_proxy(client_with, shop, proxi
     url = f"http://{shop.slug}.localhost"
 
     statuses = [
-        ask_for_a_reset(client, url, f"{it}@example.com", **{"X-Forwarded-For": f"192.0.2.{it}"})
-        for it in range(4)
+        ask_for_a_reset(
+            client, url, f"{number}@example.com", **{"X-Forwarded-For": f"192.0.2.{number}"}
+        )
+        for number in range(4)
     ]
 
     assert statuses == [200] * 3 + [last]

@@ -1,4 +1,4 @@
-"""Walks of the URL map, so that a new page cannot be forgotten."""
+"""These tests walk the URL map, so that a new page cannot be forgotten."""
 
 import re
 from fnmatch import fnmatch
@@ -80,7 +80,7 @@ def who_may(path):
 
 
 def every_request(tour):
-    return [(method, *it) for method in ("GET", "POST") for it in tour.paths(method).items()]
+    return [(method, *entry) for method in ("GET", "POST") for entry in tour.paths(method).items()]
 
 
 def token_of(visitor):
@@ -99,7 +99,7 @@ def is_refused(page):
 
 
 def everything_of(shop):
-    tables = [name for name, it in Base.metadata.tables.items() if "tenant_id" in it.c]
+    tables = [name for name, mapped in Base.metadata.tables.items() if "tenant_id" in mapped.c]
     tables = set(tables) - {"audits", "unaudited"}  # The audit runs by itself meanwhile.
     rows = (f"SELECT '{name}' || t::text FROM {name} t WHERE {{mine}}" for name in tables)
     return set(shop.sql(" UNION ALL ".join(rows)))
@@ -162,7 +162,7 @@ def test_another_tenants_objects_are_not_found(tour, shop):
     for method, _, path in wanted:
         if "/setup/" in path:
             assert is_refused(send(other, method, path, token)), (method, path)
-        elif any(it in path for it in theirs):
+        elif any(their_id in path for their_id in theirs):
             assert send(other, method, path, token).status == 404, (method, path)
 
     assert everything_of(tour.shop) == before
@@ -232,7 +232,7 @@ def test_nothing_that_can_be_typed_breaks_a_page(installation):
             if "GET" in installation.app.url_map.bind("").allowed_methods(path)
             else None
         )
-        names = {it["name"] for it in seen.html.select("main [name]")} if seen else set()
+        names = {field["name"] for field in seen.html.select("main [name]")} if seen else set()
         names |= {
             "q",
             "page",

@@ -14,7 +14,9 @@ PLACEHOLDER = re.compile(r"%(?:\(\w+\)\w|.?)")
 def test_every_message_is_translated_with_its_placeholders(language):
     source, catalogue = translations.messages_in_the_source(), translations.catalogue(language)
 
-    assert {it.id for it in catalogue} == {it.id for it in source}, "run scripts/translations.py"
+    assert {message.id for message in catalogue} == {message.id for message in source}, (
+        "run scripts/translations.py"
+    )
     for message in list(catalogue)[1:]:
         english, texts = (
             (message.id[1], message.string)
@@ -49,7 +51,7 @@ def test_the_browser_picks_the_language_and_else_the_shop_does(make_shop, asked,
 def test_a_chosen_language_stays_and_reaches_errors_and_mail(shop, smtp):
     smtp.attach(shop)
     visitor = stranger(shop)
-    polish = {it.id: it.string for it in translations.catalogue("pl")}
+    polish = {message.id: message.string for message in translations.catalogue("pl")}
 
     cart = visitor.get("/").submit("Buy").follow("Polski")
     pay = cart.texts(".submit button")[0]

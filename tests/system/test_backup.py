@@ -49,12 +49,12 @@ def contents(url):
     return tables
 
 
-def moved(it, installation):
+def moved(original, installation):
     """The same shop or browser, at the restored installation."""
-    there = copy.copy(it)
+    there = copy.copy(original)
     there.installation = installation
-    if isinstance(it, Visitor):
-        there.origin = f"{it.origin.rpartition(':')[0]}:{installation.port}"
+    if isinstance(original, Visitor):
+        there.origin = f"{original.origin.rpartition(':')[0]}:{installation.port}"
     return there
 
 
@@ -74,12 +74,18 @@ def lost():
         sms = Texting(shop, carrier, credit="500")
         sms.receive(AWKWARD)
         shop.settled(shop.buy("tx-1"))
-        it = SimpleNamespace(source=source, shop=shop, sms=sms, crm=crm, smtp=smtp, stripe=stripe)
-        it.owner, it.anna, it.operator = staff(shop), customer(shop), operator(source)
+        backed_up = SimpleNamespace(
+            source=source, shop=shop, sms=sms, crm=crm, smtp=smtp, stripe=stripe
+        )
+        backed_up.owner, backed_up.anna, backed_up.operator = (
+            staff(shop),
+            customer(shop),
+            operator(source),
+        )
         shop.post("/products", sku="rare", name="Rare", price="5")
         shop.settled(shop.pay("tx-rare", "5", sku="rare", email=BEN))
 
-        it.busy, it.file = source.root / "busy.zip", source.root / "quiet.zip"
+        backed_up.busy, backed_up.file = source.root / "busy.zip", source.root / "quiet.zip"
         done = threading.Event()
 
         def sell():
@@ -88,7 +94,9 @@ def lost():
 
         with ThreadPoolExecutor() as threads:
             selling = threads.submit(sell)
-            it.said_when_busy = source.run("backup", str(it.busy), "--without-key").stdout
+            backed_up.said_when_busy = source.run(
+                "backup", str(backed_up.busy), "--without-key"
+            ).stdout
             done.set()
             selling.result()
         worker.terminate()
@@ -97,25 +105,29 @@ def lost():
         crm.attach(shop)
         smtp.attach(shop)
         stripe.attach(shop)
-        it.delivered = shop.place(pay_with="wallet")
-        it.owner.post(f"/console/orders/{it.delivered}/resend")
-        it.queued_sms = sms.queue()
+        backed_up.delivered = shop.place(pay_with="wallet")
+        backed_up.owner.post(f"/console/orders/{backed_up.delivered}/resend")
+        backed_up.queued_sms = sms.queue()
         shop.post("/products", sku="held", name="Held", price="5")
         shop.add_codes("HELD-1", "HELD-2", "HELD-3", sku="held")
-        it.unpaid = shop.place(sku="held")
+        backed_up.unpaid = shop.place(sku="held")
         shop.post("/products", sku="gift", name="Gift", price="5")
         shop.add_codes("GIFT-1", "GIFT-2", sku="gift")
-        it.paid_in_the_gap = stripe.order(shop, sku="gift")
-        stripe.pay(it.paid_in_the_gap, notify=False)
+        backed_up.paid_in_the_gap = stripe.order(shop, sku="gift")
+        stripe.pay(backed_up.paid_in_the_gap, notify=False)
         source.sql("UPDATE payment_polls SET due_at = now() + interval '1 day'")
-        source.sql("UPDATE orders SET expires_at = now() WHERE id = %s", it.paid_in_the_gap["ours"])
+        source.sql(
+            "UPDATE orders SET expires_at = now() WHERE id = %s", backed_up.paid_in_the_gap["ours"]
+        )
         shop.add_codes("RARE-1", sku="rare")
         source.sql("UPDATE events SET due_at = now() + interval '1 day' WHERE status = 'pending'")
-        it.said = source.run("backup", str(it.file), "--with-key").stdout
-        it.contents = contents(source.running.database_url)
-        it.key = source.settings().require_secret_key()
-        it.sold_since = [shop.order(shop.place(pay_with="wallet"))["codes"][0] for _ in range(2)]
-        yield it
+        backed_up.said = source.run("backup", str(backed_up.file), "--with-key").stdout
+        backed_up.contents = contents(source.running.database_url)
+        backed_up.key = source.settings().require_secret_key()
+        backed_up.sold_since = [
+            shop.order(shop.place(pay_with="wallet"))["codes"][0] for _ in range(2)
+        ]
+        yield backed_up
 
 
 def test_a_backup_is_private_and_says_whether_the_key_is_in_it(lost):
@@ -168,7 +180,7 @@ def test_a_backup_that_fails_leaves_what_was_there(lost):
     assert "not the one" in complaint(wrong_key)
     assert "is no backup" in complaint(source.run("backup", str(notes)))
     assert "standard output" in source.run("backup", "-").stderr
-    assert {it.name: it.read_bytes() for it in folder.iterdir()} == {
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == {
         "quiet.zip": lost.file.read_bytes(),
         "notes.txt": b"mine",
     }
@@ -189,7 +201,7 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         assert "on hold" in new.run("restore", str(lost.file)).stdout
         new.up()
         shop, owner, anna, boss = (
-            moved(it, new) for it in (lost.shop, lost.owner, lost.anna, lost.operator)
+            moved(original, new) for original in (lost.shop, lost.owner, lost.anna, lost.operator)
         )
         sms = copy.copy(lost.sms)
         sms.shop, books, calls = shop, shop.all("/ledger"), len(lost.stripe.paths)
@@ -241,8 +253,13 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         assert new.json(*withdraw_next, "--sku=held") == {"withdrawn": 1, "reserved": 0}
         owner.post(f"/console/orders/{lost.unpaid}/cancel")
         assert (shop.order(lost.unpaid)["status"], shop.in_stock("held")) == ("cancelled", 1)
-        assert eventually(lambda: (it := Scrape(new.url))("database_up") and it)("on_hold") == 1
-        checks = {it["name"]: it["status"] for it in new.json("doctor", expect=1)["checks"]}
+        assert (
+            eventually(lambda: (scraped := Scrape(new.url))("database_up") and scraped)("on_hold")
+            == 1
+        )
+        checks = {
+            check["name"]: check["status"] for check in new.json("doctor", expect=1)["checks"]
+        }
         assert (checks["hold"], checks["redis"], checks["queue"]) == ("failed", "ok", "skipped")
 
         # The workers have been up all this while.
@@ -258,8 +275,8 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         doubted = "SELECT order_id FROM incidents WHERE kind = 'maybe_served' AND status = 'open'"
         eventually(lambda: len(new.sql(doubted)) == 2)
         [of_the_gap] = shop.all("/orders", email="gap@example.com")
-        [waiting] = [it for it in shop.all("/orders", email=BEN) if not it["codes"]]
-        assert {it for (it,) in new.sql(doubted)} == {of_the_gap["id"], waiting["id"]}
+        [waiting] = [order for order in shop.all("/orders", email=BEN) if not order["codes"]]
+        assert {order_id for (order_id,) in new.sql(doubted)} == {of_the_gap["id"], waiting["id"]}
         assert (of_the_gap["codes"], waiting["codes"], shop.in_stock("rare")) == ([], [], 1)
         asked = owner.get(f"/console/orders/{of_the_gap['id']}/restored")
         assert "another order" in asked.submit("Record", codes="CODE-1").fault("codes")
@@ -269,15 +286,17 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         owner.get(f"/console/orders/{waiting['id']}/restored").submit("Deliver new codes")
         assert new.sql(doubted) == []
         bens = eventually(
-            lambda: all(it := [o["codes"] for o in shop.all("/orders", email=BEN)]) and it
+            lambda: all(codes := [o["codes"] for o in shop.all("/orders", email=BEN)]) and codes
         )
         assert (lost.sold_since, sorted(bens)) == (["CODE-3", "CODE-4"], [["CODE-5"], ["RARE-1"]])
         new.sql("UPDATE payment_polls SET due_at = now()")  # The sweep has been, for RARE-1.
         assert eventually(lambda: shop.order(lost.paid_in_the_gap["ours"])["codes"]) == ["GIFT-1"]
         eventually(lambda: paid_meanwhile in lost.crm.heard)
-        eventually(lambda: any(it.recipients == [ANNA] for it in lost.smtp.mails))
+        eventually(lambda: any(mail.recipients == [ANNA] for mail in lost.smtp.mails))
         sms.reaches("unknown", lost.queued_sms)
-        assert [it.reference for it in (sms.send(),)] == [it.reference for it in sms.carrier.sent]
+        assert [message.reference for message in (sms.send(),)] == [
+            message.reference for message in sms.carrier.sent
+        ]
         assert "On hold" not in owner.get("/console/orders")
         assert new.json("audit")["ok"]
         assert "Traceback" not in new.log
@@ -285,7 +304,7 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
 
 def test_every_table_comes_back_under_an_owner_who_is_no_superuser(lost):
     with hosted(lost.source) as first, hosted(lost.source, PAIDONCE_SECRET_KEY=lost.key) as second:
-        urls = [it.environment["DATABASE_URL"] for it in (first, second)]
+        urls = [target.environment["DATABASE_URL"] for target in (first, second)]
         lost.source.sql(f"ALTER ROLE {first.name} SET datestyle = 'SQL, DMY'")
         first.run("migrate")  # With a key of its own, which the backup's replaces.
         assert first.run("restore", str(lost.file)).returncode == 0
@@ -346,8 +365,12 @@ def test_a_bad_file_is_refused_and_leaves_nothing(lost):
         file, whole = new.root / "bad.zip", lost.file.read_bytes()
         at = whole.index(b"tables/ledger.tsv") + 80
         lacks_a_row = rewritten(lost.file, file, with_one_more_ledger_row)
-        cut_short = rewritten(lost.file, file, lambda name, it: it[:-1] if "ledger" in name else it)
-        newer = rewritten(lost.file, file, lambda _, it: it.replace(b'sion": "0', b'sion": "9'))
+        cut_short = rewritten(
+            lost.file, file, lambda name, content: content[:-1] if "ledger" in name else content
+        )
+        newer = rewritten(
+            lost.file, file, lambda _, content: content.replace(b'sion": "0', b'sion": "9')
+        )
         for content, words in (
             (whole[:-1], "not a whole PaidOnce backup"),
             (b"PGDMP", "not a whole PaidOnce backup"),

@@ -52,7 +52,7 @@ def test_the_charts_bars_are_to_scale():
         Figure("Not charted", "per_s", [5000]),
     ]
     _background, *bars = ElementTree.fromstring(chart.svg(figures)).findall("{*}rect")
-    assert [int(it.get("width")) for it in bars] == [chart.LONGEST_BAR, chart.LONGEST_BAR // 4]
+    assert [int(bar.get("width")) for bar in bars] == [chart.LONGEST_BAR, chart.LONGEST_BAR // 4]
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ def test_copied_history_is_whole_sales_in_clean_books(market):
 def test_copied_orders_are_sold_once_whatever_stripe_sends(market):
     seller = new_seller(market.installation, "busy")
     purchases = market.mould.orders(seller, 6)
-    bodies = [body for it in purchases[1:] for body in stripe.all_events(it)]
+    bodies = [body for purchase in purchases[1:] for body in stripe.all_events(purchase)]
     seller.send(seller.notifications(bodies, sales=5))
     answers = load.burst(market.installation.port, seller.payments(purchases[:1], copies=10))
 
@@ -111,7 +111,7 @@ def test_copied_orders_are_sold_once_whatever_stripe_sends(market):
 
 
 def test_stopped_workers_settle_nothing_and_pgbench_leaves_nothing(market):
-    seller, floor = (new_seller(market.installation, it) for it in ("stopped", "floor"))
+    seller, floor = (new_seller(market.installation, slug) for slug in ("stopped", "floor"))
     with market.installation.workers_stopped():
         seller.send(market.payments(4, seller))
         assert floors.pgbench(floor, 16) > 0

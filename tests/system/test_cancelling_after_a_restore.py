@@ -1,4 +1,4 @@
-"""Whoever may have got codes in the time that a restore has lost cannot take the money as well."""
+"""A buyer who may have got codes in the time that a restore lost cannot also get a refund."""
 
 from tests.support.buying import check_out, order_id
 from tests.support.shop import BEN, Shop, unique
@@ -39,7 +39,9 @@ def test_only_staff_cancel_an_order_that_was_open_at_the_backup(own_installation
     for button in ("Cancel the order", "Pay another way"):
         assert ONLY_STAFF in unpaid.submit(button)
     # No stock has come, and yet both are put before a person.
-    eventually(lambda: [it["kind"] for it in shop.all("/incidents")] == ["maybe_served"] * 2)
+    eventually(
+        lambda: [incident["kind"] for incident in shop.all("/incidents")] == ["maybe_served"] * 2
+    )
     assert shop.wallet() == (0, 0)
 
     finance.get(f"/console/orders/{first}").submit("Cancel to the wallet")

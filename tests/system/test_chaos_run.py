@@ -25,13 +25,17 @@ class Run:
 
     def differing(self, kept=None, **changes):
         found = checks.differences(replace(self.record, **changes), kept or self.books)
-        return {it.kind for it in found}
+        return {difference.kind for difference in found}
 
     @property
     def sale(self):
         """The tenant and event id of a delivered purchase that nothing else happened to."""
-        plain = (it for it in self.record.stories if it.way == "direct" and len(it.notices) == 1)
-        story = next(it for it in plain if it.notices[0].first_heard)
+        plain = (
+            candidate
+            for candidate in self.record.stories
+            if candidate.way == "direct" and len(candidate.notices) == 1
+        )
+        story = next(candidate for candidate in plain if candidate.notices[0].first_heard)
         return story.tenant, story.event_id(story.notices[0])
 
     def plant(self, database, *statements):
@@ -45,12 +49,12 @@ class Run:
 def run():
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        installation.running(Path(folder)) as it,
+        installation.running(Path(folder)) as running,
     ):
-        record = asyncio.run(storm.run(it, SEED, NOTIFICATIONS, KILLS, print))
-        with it.connect() as database:
-            kept = books.read(it, database)
-        yield Run(it, record, kept)
+        record = asyncio.run(storm.run(running, SEED, NOTIFICATIONS, KILLS, print))
+        with running.connect() as database:
+            kept = books.read(running, database)
+        yield Run(running, record, kept)
 
 
 def test_nothing_is_lost_and_nothing_doubled(run):
@@ -139,7 +143,7 @@ def test_a_fault_in_the_database_is_found(run, fault, monkeypatch):
 
 
 def test_one_code_in_two_orders_is_found(run):
-    key, order = next(it for it in run.books.orders.items() if len(it[1]["codes"]) == 1)
+    key, order = next(entry for entry in run.books.orders.items() if len(entry[1]["codes"]) == 1)
     taken = next(
         other["codes"][0]
         for (tenant, _), other in run.books.orders.items()
@@ -159,7 +163,7 @@ def test_a_code_missing_from_the_shelf_is_found(run):
 
 def test_a_crm_write_that_is_missing_or_has_two_ids_is_found(run):
     writes = run.record.writes
-    others = [it for it in writes if (it.tenant, it.event_id) != run.sale]
+    others = [write for write in writes if (write.tenant, write.event_id) != run.sale]
 
     assert run.differing(writes=others) == {"crm"}
     assert run.differing(writes=[*writes, replace(writes[0], webhook_id="msg_2")]) == {"crm"}
@@ -167,7 +171,7 @@ def test_a_crm_write_that_is_missing_or_has_two_ids_is_found(run):
 
 def heard_by_a_new_crm(run, ledger_ids, secret):
     tenant, event_id = run.sale
-    known = next(it for it in run.record.writes if (it.tenant, it.event_id) == run.sale)
+    known = next(write for write in run.record.writes if (write.tenant, write.event_id) == run.sale)
     body = json.dumps({"data": {"event_id": event_id, "ledger_ids": ledger_ids}})
     headers = wire.standard_headers(secret, known.webhook_id, body)
 
@@ -206,4 +210,4 @@ def test_on_a_difference_the_command_exits_1_and_keeps_its_data(monkeypatch):
     was_kept = Path(result["folder"], "data", "postgresql").is_dir()
     shutil.rmtree(result["folder"])
     assert (done.exit_code, result["ok"], was_kept) == (1, False, True)
-    assert {it["kind"] for it in result["differences"]} == {"lines"}
+    assert {difference["kind"] for difference in result["differences"]} == {"lines"}

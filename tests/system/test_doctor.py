@@ -30,10 +30,12 @@ def examine(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(os, "environ", installation.environment | environment)
             findings = list(checkup.everything())
-        assert all(it.fix for _, it in findings if it.status in ("warning", "failed"))
+        assert all(
+            finding.fix for _, finding in findings if finding.status in ("warning", "failed")
+        )
         said = {}
-        for name, it in findings:
-            said[name] = f"{said.get(name, '')}{it.status}: {it.detail} "
+        for name, finding in findings:
+            said[name] = f"{said.get(name, '')}{finding.status}: {finding.detail} "
         return said
 
     return run
@@ -72,7 +74,7 @@ def test_with_nothing_running_it_says_so_and_checks_what_it_can(own_installation
 
     report = own_installation.json("doctor", expect=1)
 
-    found = {it["name"]: it for it in report["checks"]}
+    found = {check["name"]: check for check in report["checks"]}
     assert not report["ok"]
     assert found["settings"]["detail"].startswith("PAIDONCE_PROXIES: ")
     assert "No `paidonce up` is running" in found["database"]["detail"]
@@ -115,7 +117,10 @@ def test_it_works_on_a_database_that_is_away_or_not_set_up(installation, examine
     with hosted(installation) as empty:
         said = examine(empty)
         assert said["database"].startswith("failed: It is not set up")
-        assert all(said[it].startswith("skipped") for it in ("key", "role", "queue", "hold"))
+        assert all(
+            said[check_name].startswith("skipped")
+            for check_name in ("key", "role", "queue", "hold")
+        )
         away = examine(empty, DATABASE_URL=f"postgresql:///x?host={empty.root}&port={free_port()}")
     assert away["database"].startswith("failed: It cannot be reached")
     assert away["durability"].startswith("skipped")

@@ -1,4 +1,4 @@
-"""A walk of every page and form during a hold, so that a new one cannot forget it."""
+"""These tests walk every page and form during a restore hold, so that none can ignore it."""
 
 import re
 
@@ -17,11 +17,12 @@ def forms_of(page):
     for form in page.html.select("form[method=post i]"):
         for button in form.select("button"):
             inputs = form.select("input[name]:not([type=checkbox], [type=file]), input[checked]")
-            fields = {it["name"]: it.get("value", "") for it in inputs}
-            fields |= {it["name"]: it.text.strip() for it in form.select("textarea[name]")}
-            for it in form.select("select[name]"):
-                fields[it["name"]] = (it.select("[selected]") or it.select("option"))[0]["value"]
-            fields |= {name: it for name, it in TYPED.items() if fields.get(name) == ""}
+            fields = {field["name"]: field.get("value", "") for field in inputs}
+            fields |= {field["name"]: field.text.strip() for field in form.select("textarea[name]")}
+            for select in form.select("select[name]"):
+                options = select.select("[selected]") or select.select("option")
+                fields[select["name"]] = options[0]["value"]
+            fields |= {name: value for name, value in TYPED.items() if fields.get(name) == ""}
             fields |= {button["name"]: button.get("value", "")} if button.get("name") else {}
             yield button.get("formaction") or form.get("action") or page.path, fields
 
@@ -38,7 +39,7 @@ def test_every_page_opens_and_no_form_sells_or_sends(own_installation, smtp):
         own_installation.sql("UPDATE installation SET restored_to = now()")
         own_installation.stop()
         own_installation.up(PAIDONCE_SMTP_URL=smtp.url)
-        counting = f"SELECT {', '.join(f'(SELECT count(*) FROM {it})' for it in BOOKS)}"
+        counting = f"SELECT {', '.join(f'(SELECT count(*) FROM {table})' for table in BOOKS)}"
         before = own_installation.sql(counting)
 
         forms = {}

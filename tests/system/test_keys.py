@@ -82,7 +82,7 @@ def test_several_machines_change_their_key_one_by_one(installation):
     with hosted(installation, PAIDONCE_SECRET_KEY=OLD) as site:
         site.up("--no-workers")
         shop, file, port = Shop(site), site.root / "new.key", free_port()
-        [old_id] = [it["id"] for it in site.json("key", "list")]
+        [old_id] = [listed["id"] for listed in site.json("key", "list")]
         assert "cannot change" in complaint(site.run("key", "rotate"))
         file.write_text("short")
         assert "32 characters" in complaint(site.run("key", "add", str(file)))
@@ -103,7 +103,7 @@ def test_several_machines_change_their_key_one_by_one(installation):
                     == 200
                 )
 
-        assert [it["in_use_here"] for it in site.json("key", "list")] == [True]
+        assert [listed["in_use_here"] for listed in site.json("key", "list")] == [True]
         assert "not the one" in complaint(site.run("worker", PAIDONCE_SECRET_KEY=OLD))
         # `paidonce up` still has the old key, and could not open a new root key.
         assert "Start each process again" in complaint(site.run("key", "rotate", "--all"))

@@ -10,7 +10,8 @@ def story(shop, event_id, ending):
 
     def lines():
         found = log_lines(shop.installation, tenant=shop.slug, event_id=event_id)
-        return ending <= {it["event"] for it in found} and {it["event"]: it for it in found}
+        by_event = {entry["event"]: entry for entry in found}
+        return ending <= set(by_event) and by_event
 
     return eventually(lines)
 
@@ -24,7 +25,7 @@ def test_one_event_can_be_followed_from_the_gate_to_the_crm(shop, crm):
     assert (told["received"]["verdict"], told["received"]["connection"]) == ("accepted", "pay")
     assert told["applied"]["ledger_ids"] == shop.event(event_id)["ledger_ids"]
     assert told["dispatched"]["destination"] == destination_id
-    assert [it for it in (ANNA, "CODE-1") if it in str(told)] == []
+    assert [private for private in (ANNA, "CODE-1") if private in str(told)] == []
 
 
 def test_a_call_that_breaks_is_logged_with_its_event_and_not_as_applied(shop):
@@ -49,4 +50,4 @@ def test_a_refused_request_has_its_tenant_and_nobody_elses_event(shop):
         shop.hook({"data": b"{}"})
 
     lines = log_lines(shop.installation, tenant=shop.slug, event="bad_signature")
-    assert [it.get("event_id") for it in lines] == [None] * 5
+    assert [entry.get("event_id") for entry in lines] == [None] * 5

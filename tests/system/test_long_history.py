@@ -24,11 +24,13 @@ ROWS_READ = """
 @pytest.fixture(scope="module")
 def market():
     with installed() as installation:
-        it = Market(installation)
+        market = Market(installation)
         with installation.workers_stopped():
-            it.others = [new_seller(installation, f"shop-{number}") for number in range(20)]
-            it.mould.history([it.seller] * 20 + it.others, 2 * PAST_SALES, timedelta(days=30))
-            yield it
+            market.others = [new_seller(installation, f"shop-{number}") for number in range(20)]
+            market.mould.history(
+                [market.seller] * 20 + market.others, 2 * PAST_SALES, timedelta(days=30)
+            )
+            yield market
 
 
 @contextmanager
@@ -45,13 +47,13 @@ def test_new_sales_are_settled_and_audited_without_the_old(market):
     with market.installation.acting_for(market.seller.slug):
         new = query.rows("SELECT id, subject FROM events WHERE status = 'pending'")
         with reading_no_history():
-            settle_together([Subject("stripe", it.subject) for it in new])
+            settle_together([Subject("stripe", purchase.subject) for purchase in new])
         db.session.commit()
         touched = query.rows("SELECT event_id, order_id FROM unaudited")
         with reading_no_history():
             assert audit_checks.findings_around(map(tuple, touched), every_wallet=False) == []
 
-    assert len({it.event_id for it in touched if it.order_id}) == NEW_SALES
+    assert len({row.event_id for row in touched if row.order_id}) == NEW_SALES
 
 
 def test_the_minutes_audit_passes_only_shops_with_no_new_row(market):
@@ -66,8 +68,11 @@ def test_the_minutes_audit_passes_only_shops_with_no_new_row(market):
     due = database.execute("SELECT * FROM across_tenants_audits_of_new_rows_due()").fetchall()
 
     is_due = "SELECT ran_at < now() - interval '1 minute' FROM audits WHERE tenant_id = %s"
-    assert [market.installation.value(is_due, it.id) for it in (quiet, busy)] == [False, True]
-    assert [(it.id,) in due for it in (quiet, busy)] == [False, True]
+    assert [market.installation.value(is_due, tenant.id) for tenant in (quiet, busy)] == [
+        False,
+        True,
+    ]
+    assert [(tenant.id,) in due for tenant in (quiet, busy)] == [False, True]
 
 
 def test_each_shop_with_due_work_is_found_once(market):
@@ -77,4 +82,4 @@ def test_each_shop_with_due_work_is_found_once(market):
 
     due = market.installation.database.execute("SELECT * FROM across_tenants_events_due()")
 
-    assert sorted(due) == [(it.id, "stripe") for it in waiting]
+    assert sorted(due) == [(tenant.id, "stripe") for tenant in waiting]

@@ -23,7 +23,10 @@ def commands(group, path=()):
 def test_each_command_is_listed_with_exactly_its_flags():
     real = {
         name: {
-            flag for it in command.params for flag in it.opts + it.secondary_opts if "--" in flag
+            flag
+            for parameter in command.params
+            for flag in parameter.opts + parameter.secondary_opts
+            if "--" in flag
         }
         for name, command in commands(main)
     }

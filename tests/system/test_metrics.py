@@ -30,12 +30,14 @@ def watched():
 
 def scrape(installation):
     """On a busy machine, one may find the database too slow."""
-    return eventually(lambda: (it := Scrape(installation.url))("database_up") and it)
+    return eventually(lambda: (scraped := Scrape(installation.url))("database_up") and scraped)
 
 
 def grown(installation, before, name, by, **labels):
     wanted = before(name, **labels) + by
-    return eventually(lambda: (it := scrape(installation))(name, **labels) == wanted and it)
+    return eventually(
+        lambda: (scraped := scrape(installation))(name, **labels) == wanted and scraped
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,9 @@ def test_every_request_is_counted_though_not_all_are_kept(watched):
     def more(name, **labels):
         return after(name, **labels) - before(name, **labels)
 
-    counted = {it: more("gate_attempts_total", verdict=it, drill="false") for it in VERDICTS}
+    counted = {
+        verdict: more("gate_attempts_total", verdict=verdict, drill="false") for verdict in VERDICTS
+    }
     assert counted == dict.fromkeys(VERDICTS, 1) | {"duplicate": 59}
     assert more("gate_attempts_total", verdict="duplicate", drill="true") == 1
     assert more("gate_answer_seconds_count") == more("gate_answer_seconds_bucket", le="+Inf") == 66
@@ -139,7 +143,10 @@ def test_the_backlog_is_what_a_worker_should_have_done(watched, crm):
     worker = watched.start("worker", "--queue=settle")
     eventually(lambda: scrape(watched)("events_unsettled") == 0, seconds=120)
     worker.terminate()
-    assert [shop.event(it)["status"] for it in (early_refund, sale)] == ["waiting", "settled"]
+    assert [shop.event(event_id)["status"] for event_id in (early_refund, sale)] == [
+        "waiting",
+        "settled",
+    ]
     now = scrape(watched)
     assert now("oldest_unsettled_event_age_seconds") == 0
     assert (now("events_paused"), now("connections_paused"), now("orders_waiting")) == (1, 1, 1)
@@ -165,11 +172,14 @@ def test_the_rules_name_only_series_that_a_scrape_has(watched):
 
     assert selectors
     for name, matchers in selectors:
-        labels = [it.labels for it in samples if it.name == name]
+        labels = [sample.labels for sample in samples if sample.name == name]
         assert labels, name
         for label, pattern in re.findall(r'(\w+)=~?"(.*?)"', matchers):
             for choice in pattern.split("|"):
-                assert any(re.fullmatch(choice, it[label]) for it in labels), (name, choice)
+                assert any(re.fullmatch(choice, label_set[label]) for label_set in labels), (
+                    name,
+                    choice,
+                )
 
 
 def test_the_runbook_has_each_alert_and_each_metric(watched):
@@ -177,7 +187,7 @@ def test_the_runbook_has_each_alert_and_each_metric(watched):
 
     assert re.findall(r"^### (PaidOnce\w+)$", RUNBOOK, re.M) == alerts != []
     assert re.findall(r"runbook: docs/operations/runbook.md#(\w+)", RULES) == [
-        it.lower() for it in alerts
+        alert_name.lower() for alert_name in alerts
     ]
     for name in re.findall(r"^# TYPE (\w+)", scrape(watched).text, re.M):
         assert f"`{name}`" in RUNBOOK

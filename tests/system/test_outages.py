@@ -1,4 +1,4 @@
-"""A database that is there, and still of no use."""
+"""The product copes with a database that is running but unusable."""
 
 import requests
 

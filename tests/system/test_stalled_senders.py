@@ -137,7 +137,7 @@ def large_answer(shop):
 
 def connected(server):
     found = worker_of(server).net_connections()
-    return [one for one in found if one.laddr.port == server.port and one.raddr]
+    return [tcp for tcp in found if tcp.laddr.port == server.port and tcp.raddr]
 
 
 def test_stalled_readers_hold_no_turn_and_are_dropped(shop, impatient):

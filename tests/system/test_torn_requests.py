@@ -1,4 +1,4 @@
-"""A sender that hangs up in mid-body has sent nothing, however well the first part reads."""
+"""A request whose sender hangs up in mid-body has no effect, even if its first part is valid."""
 
 import socket
 from urllib.parse import urlencode, urlsplit
@@ -25,7 +25,7 @@ def test_a_torn_notification_is_no_bad_signature(shop):
     assert hang_up_early(shop, url, signed["headers"], signed["data"], missing=10) == 400
 
     assert shop.hook(signed).ok
-    assert [it["verdict"] for it in shop.all("/attempts")] == ["accepted"]
+    assert [attempt["verdict"] for attempt in shop.all("/attempts")] == ["accepted"]
 
 
 def test_a_torn_form_posts_no_shorter_amount(shop):

@@ -137,7 +137,7 @@ def test_what_is_uploaded_to_one_machine_is_there_on_the_other(cluster, shop, ca
         assert shop.in_stock() == 6004
         assert ("Matched", "tx-1", "50.00", "50.00") in statements.lines(statement)
         recipients.submit("Send for PLN 0.20")
-        eventually(lambda: sorted(it.to for it in carrier.sent) == numbers)
+        eventually(lambda: sorted(message.to for message in carrier.sent) == numbers)
 
     assert first.files() == second.files() == []
 
@@ -149,18 +149,23 @@ def test_repeats_split_between_the_machines_take_effect_once(cluster, shop, crm)
 
     for key in keys:
         signed = shop.success(f"tx-{key}", key=key, sku="card", email=ANNA)
-        answers = at_once([partial(shop.hook, signed, url=it.url) for it in cluster.machines * 5])
+        answers = at_once(
+            [partial(shop.hook, signed, url=machine.url) for machine in cluster.machines * 5]
+        )
         assert sorted(map(verdict, answers)) == [(200, "accepted")] + [(200, "duplicate")] * 9
 
     assert_each_took_effect_once(shop, crm, keys)
-    assert (shop.in_stock(), {it["attempts"] for it in shop.all("/events")}) == (0, {10})
+    assert (shop.in_stock(), {event["attempts"] for event in shop.all("/events")}) == (0, {10})
 
 
 def assert_each_took_effect_once(shop, crm, keys):
     events = sorted(f"pay:{key}" for key in keys)
     eventually(lambda: len(crm.heard) >= len(events), seconds=120)
     for rows in ("ledger WHERE kind = 'purchase' AND", "deliveries WHERE", "lines WHERE"):
-        assert sorted(it for (it,) in shop.sql(f"SELECT event_id FROM {rows} {{mine}}")) == events
+        assert (
+            sorted(event_id for (event_id,) in shop.sql(f"SELECT event_id FROM {rows} {{mine}}"))
+            == events
+        )
     assert sorted(crm.heard) == events
 
 
@@ -244,7 +249,9 @@ class Sale:
             if len(self.keys) < len(self.crm.heard) + 20:
                 self.keys.append(key := f"evt-{next(self._numbers)}")
             signed = self.shop.success(f"tx-{key}", key=key, sku="card", email=f"{key}@example.com")
-            self.answers += at_once([lambda it=signed: self.shop.hook(it).status_code] * 2)
+            self.answers += at_once(
+                [lambda webhook=signed: self.shop.hook(webhook).status_code] * 2
+            )
 
 
 def test_no_hook_is_refused_while_everything_is_restarted_in_turn(cluster, shop, crm):
@@ -270,13 +277,13 @@ def test_a_hook_whose_web_server_dies_is_answered_by_the_other(cluster, shop):
         for process in frozen:
             process.suspend()
         answers = [threads.submit(shop.hook, signed) for _ in range(6)]
-        eventually(lambda: any(it.done() for it in answers))
+        eventually(lambda: any(answer.done() for answer in answers))
         for process in frozen:
             process.kill()
     first.parts["web"].wait(60)
     first.start_part("web")
 
-    assert sorted(verdict(it.result()) for it in answers) == (
+    assert sorted(verdict(answer.result()) for answer in answers) == (
         [(200, "accepted")] + [(200, "duplicate")] * 5
     )
 
