@@ -1,4 +1,4 @@
-"""Opening an order's page at its provider: claim, commit, call, record. It commits as it goes."""
+"""Opens an order's pay page at its provider: claim, commit, call, record. It commits as it goes."""
 
 from collections.abc import Mapping
 from urllib.parse import urljoin
@@ -54,7 +54,7 @@ def open_page(
 
 
 def way_back(order_or_top_up_id: str) -> str | None:
-    """Where its buyer goes from the provider's page."""
+    """Return the URL to which the buyer goes from the provider's page."""
     if top_ups.find(order_or_top_up_id):
         return top_ups.return_url("", order_or_top_up_id)
     checkout = _checkout(order_or_top_up_id)
@@ -73,14 +73,15 @@ def _call(
     buyer: Mapping[str, str],
     may_reserve: bool,
 ) -> str | None:
+    """Commit the claim, ask the provider for a pay page, and record its answer."""
     row = db.session.scalars(select(Order).filter_by(id=order.id)).one()
     if checkout.calls > 1:  # A failed call before this one gave the codes back.
         reserve_or_refuse(order, for_a_stranger=row.channel != "api", may_reserve=may_reserve)
     tenant = current_tenant()
     request = CheckoutRequest(
         order_id=order.id,
-        # New for each call: a provider replays even an error to a known key, and a page whose
-        # address never reached us can be paid by nobody.
+        # The key is new for each call: a provider replays even an error to a known key, and a
+        # page whose address never reached us can be paid by nobody.
         idempotency_key=f"{order.id}-{checkout.calls}",
         description=order.description,
         total=order.total,
@@ -105,12 +106,12 @@ def _call(
             reservations.release(order)
         checkout.calling_until = None
         db.session.commit()
-        if fault := pay_pages.lasting_fault(error, order.total):
-            raise Unpayable(fault[1], field=fault[0]) from None
+        if refusal := pay_pages.lasting_fault(error, order.total):
+            raise Unpayable(refusal[1], field=refusal[0]) from None
         raise ProviderFailed(
             f"{str(error).rstrip('.')}. Nothing is reserved; the same request tries again."
         ) from None
-    # Locked, so that whoever ends the order either is seen here or finds the poll.
+    # The order is locked, so that whoever ends it either is seen here or finds the poll.
     has_ended = order_store.lock(order.id).status != "pending"
     checkout.reference, checkout.url = started.reference, started.url
     checkout.frame_url, checkout.buyer = started.frame_url, None
@@ -122,7 +123,10 @@ def _call(
 
 
 def _shop_url(order: Order, checkout: Checkout) -> str:
-    """A shop may have several hosts, and a buyer's cookie is for the one that they came by."""
+    """Return the shop's URL on the host that the buyer came by.
+
+    A shop may have several hosts, and the buyer's cookie is for that one only.
+    """
     if order.channel == "shop" and checkout.return_url:
         return urljoin(checkout.return_url, "/").removesuffix("/")
     return hosts.home_url(current_tenant())

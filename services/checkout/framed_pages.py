@@ -1,4 +1,4 @@
-"""Orders and top-ups whose provider's form is shown inside a page of the shop."""
+"""Finds orders and top-ups whose provider's form is shown inside a page of the shop."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -10,14 +10,17 @@ from services.orders import pay_pages
 
 @dataclass(frozen=True)
 class FramedPage:
+    """A provider's form, with what the shop's page around it needs."""
+
     amount: Decimal
     frame_url: str
     return_url: str
     is_open: bool
-    """False once the provider has told the result, or the order or the top-up is given up."""
+    """False once the provider has reported the result, or the order or the top-up is given up."""
 
 
 def find(reference: str) -> FramedPage | None:
+    """Return the framed page of the order or top-up with this id, if it has one."""
     row = query.first(
         """
         SELECT o.total AS amount, c.frame_url, coalesce(c.return_url, '/checkout/return') AS back,

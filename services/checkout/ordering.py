@@ -1,4 +1,4 @@
-"""Placing and cancelling an order on request. Each is an event under the caller's own key."""
+"""Places and cancels orders. Each request is an event under the caller's idempotency key."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -27,8 +27,10 @@ from services.stock import reservations
 
 @dataclass(frozen=True)
 class Wish:
+    """What a buyer asks for. A repeat under the same event id must ask for the same."""
+
     lines: Sequence[tuple[str, int]]
-    """SKU and quantity."""
+    """Pairs of SKU and quantity."""
     email: str
     pay_with: str
     buyer: Mapping[str, str] = field(default_factory=dict)
@@ -45,44 +47,47 @@ class Wish:
 
 def place(
     event_id: str,
-    wish: Wish,
+    request: Wish,
     order_id: str | None = None,
     ip: str = "",
     *,
     own_orders: Sequence[str] = (),
     may_reserve: bool = True,
 ) -> str:
-    """Places the order and returns its id, which is the same for every call with this event id.
+    """Place the order and return its id, which is the same for every call with this event id.
 
-    What follows `order_id` is no part of the wish, since it may differ for a repeat. `ip` is the
-    browser's. Of `own_orders`, the unpaid are cancelled if that frees the wish's coupon. Without
-    `may_reserve`, an order that is still to be paid takes its codes only then.
+    The parameters from `order_id` on are no part of the request, since they may differ for a
+    repeat. `ip` is the browser's. Of `own_orders`, the unpaid are cancelled if that frees the
+    request's coupon. Without `may_reserve`, an order that is still to be paid takes its codes only
+    when it is paid.
     """
     order_id = order_id or new_id("ord")
-    outcome = event_store.claim(event_id, "order.placed", f"order:{order_id}", asdict(wish))
+    outcome = event_store.claim(event_id, "order.placed", f"order:{order_id}", asdict(request))
     if outcome is None:
         return event_store.subject_id(event_id)
 
     connection = (
-        None if wish.pay_with == "wallet" else payment_connection(wish.pay_with, wish.channel)
+        None
+        if request.pay_with == "wallet"
+        else payment_connection(request.pay_with, request.channel)
     )
-    wallet = _wallet(wish)
-    lines = _line_items(wish, wallet)
+    wallet = _wallet(request)
+    lines = _line_items(request, wallet)
     code = connection.provider_code if connection else "wallet"
-    particulars = _particulars(wish, ip)
-    if wish.coupon is not None:
+    options = _options(request, ip)
+    if request.coupon is not None:
         earlier = order_store.lock_many(own_orders)  # Orders are locked before coupons.
-        user = coupons.Buyer(wish.email, wallet.id, own_orders)
-        quote = coupons.quote(wish.coupon, order_store.total_of(lines), user, lock=True)
-        particulars = replace(particulars, coupon_id=quote.coupon_id, discount=quote.discount)
+        user = coupons.Buyer(request.email, wallet.id, own_orders)
+        quote = coupons.quote(request.coupon, order_store.total_of(lines), user, lock=True)
+        options = replace(options, coupon_id=quote.coupon_id, discount=quote.discount)
         for holder in quote.replaces:
-            _give_up(earlier[holder])
-    order = order_store.create(order_id, wallet, lines, code, particulars)
-    if wish.total not in (None, order.total):
+            _cancel_replaced(earlier[holder])
+    order = order_store.create(order_id, wallet, lines, code, options)
+    if request.total not in (None, order.total):
         raise Conflict(_("The price has changed. Check the new total, and order again."))
 
     if connection is None and order.total and postings.lock_available(wallet) < order.total:
-        written = formats.money if wish.channel == "shop" else spelled
+        written = formats.money if request.channel == "shop" else spelled
         raise BalanceTooLow(
             _(
                 "The order costs %(total)s, and the wallet of %(email)s has %(left)s to spend.",
@@ -96,14 +101,14 @@ def place(
         settle_own(outcome, partial(order_payment.buy, order, outcome))
     else:
         buyer_details.check_email(connection, wallet.email)
-        buyer = buyer_details.checked(connection, wish.buyer)
-        reserve_or_refuse(order, for_a_stranger=wish.channel != "api", may_reserve=may_reserve)
+        buyer = buyer_details.checked(connection, request.buyer)
+        reserve_or_refuse(order, for_a_stranger=request.channel != "api", may_reserve=may_reserve)
         outcome.notes.append(f"Order {order.id} waits for its payment.")
         db.session.add(
             Checkout(
                 order_id=order.id,
                 connection=connection.name,
-                return_url=wish.return_url,
+                return_url=request.return_url,
                 buyer=buyer or None,
             )
         )
@@ -111,7 +116,8 @@ def place(
     return order.id
 
 
-def _give_up(order: LockedOrder) -> None:
+def _cancel_replaced(order: LockedOrder) -> None:
+    """Cancel an unpaid order whose coupon the buyer's new order takes over."""
     restore_gap.refuse_cancelling(order.id)
     outcome = event_store.claim(
         f"system:replace:{order.id}", "order.cancelled", f"order:{order.id}"
@@ -124,6 +130,7 @@ def _give_up(order: LockedOrder) -> None:
 def reserve_or_refuse(
     order: LockedOrder, *, for_a_stranger: bool = False, may_reserve: bool = True
 ) -> None:
+    """Reserve the order's codes, or raise OutOfStock. Without `may_reserve`, only check stock."""
     reserve = reservations.reserve_for_a_stranger if for_a_stranger else reservations.reserve_all
     if not (reserve if may_reserve else reservations.could_serve)(order):
         raise OutOfStock(
@@ -131,21 +138,21 @@ def reserve_or_refuse(
         )
 
 
-def _wallet(wish: Wish) -> Wallet:
-    if customers.is_blocked(wish.email):
+def _wallet(request: Wish) -> Wallet:
+    if customers.is_blocked(request.email):
         raise Forbidden(_("This address cannot order here. Write to support if that is a mistake."))
-    return (customers.new_guest if wish.as_guest else customers.find_or_create)(wish.email)
+    return (customers.new_guest if request.as_guest else customers.find_or_create)(request.email)
 
 
-def _line_items(wish: Wish, wallet: Wallet) -> list[LineItem]:
+def _line_items(request: Wish, wallet: Wallet) -> list[LineItem]:
     quantities: Counter[str] = Counter()
-    for sku, quantity in wish.lines:
+    for sku, quantity in request.lines:
         quantities[sku] += quantity
     if quantities.total() > MAX_QUANTITY:
         raise Invalid(_("an order takes at most %(most)s codes", most=MAX_QUANTITY), field="lines")
     lines = []
     for sku, quantity in quantities.items():
-        line = products.line_item(sku, quantity, wallet.id, only_listed=wish.channel != "api")
+        line = products.line_item(sku, quantity, wallet.id, only_listed=request.channel != "api")
         if line is None:
             raise Invalid(_("there is no product %(sku)r", sku=sku), field="sku")
         lines.append(line)
@@ -156,19 +163,20 @@ def _line_items(wish: Wish, wallet: Wallet) -> list[LineItem]:
     return lines
 
 
-def _particulars(wish: Wish, ip: str) -> Particulars:
-    if "ip" in wish.buyer and not (ip := buyer_details.ip_address(wish.buyer["ip"])):
+def _options(request: Wish, ip: str) -> Particulars:
+    if "ip" in request.buyer and not (ip := buyer_details.ip_address(request.buyer["ip"])):
         raise Invalid(_("must be an IP address"), field="buyer.ip")
     return Particulars(
-        wish.channel,
-        terms_id=wish.terms_id,
-        language=wish.language,
-        mails_codes=wish.mails_codes,
+        request.channel,
+        terms_id=request.terms_id,
+        language=request.language,
+        mails_codes=request.mails_codes,
         ip=ip or None,
     )
 
 
 def payment_connection(name: str, channel: str) -> Connection:
+    """Return the named connection if it takes payments on this channel, or raise Invalid."""
     connection = connection_store.find(name)
     if (
         connection is None
@@ -180,7 +188,7 @@ def payment_connection(name: str, channel: str) -> Connection:
 
 
 def cancel(event_id: str, order_id: str, *, by_staff: bool = False) -> bool:
-    """End an undelivered order; what was paid for it stays in the wallet. False for a repeat."""
+    """Cancel an undelivered order, and return False for a repeat. Its money stays in the wallet."""
     outcome = event_store.claim(event_id, "order.cancelled", f"order:{order_id}", order_id)
     if outcome:
         order = order_store.lock(order_id)

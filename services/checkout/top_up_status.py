@@ -1,4 +1,4 @@
-"""Where a top-up stands, for its customer."""
+"""Works out where a top-up stands, for its customer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,9 @@ from services.payments import review_holds
 
 
 @dataclass(frozen=True)
-class TopUpStory:
+class TopUpSummary:
+    """A top-up's payments, and what they come to."""
+
     payments: Sequence[Payment]
     """One pay page may be paid more than once, or fail and then be paid."""
     in_review: bool
@@ -41,7 +43,8 @@ class TopUpStory:
         return next((status for status in foremost if status in statuses), None)
 
 
-def of(top_up: TopUp) -> TopUpStory:
-    its_payments = select(Payment).filter_by(top_up_id=top_up.id).order_by(Payment.seq)
-    payments = db.session.scalars(its_payments).all()
-    return TopUpStory(payments, any(review_holds.holds_up(payment.id) for payment in payments))
+def of(top_up: TopUp) -> TopUpSummary:
+    """Read a top-up's payments, and whether any of them is in review."""
+    wanted = select(Payment).filter_by(top_up_id=top_up.id).order_by(Payment.seq)
+    payments = db.session.scalars(wanted).all()
+    return TopUpSummary(payments, any(review_holds.holds_up(payment.id) for payment in payments))

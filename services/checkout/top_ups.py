@@ -1,4 +1,4 @@
-"""Paying into a wallet from the shop."""
+"""Starts and finds top-ups, by which a customer pays into their wallet from the shop."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -30,7 +30,10 @@ def start(
     shop_url: str,
     buyer: Mapping[str, str] | None = None,
 ) -> str:
-    """Claim, commit, call, record. Returns the top-up's id, the same for every repeat."""
+    """Create a top-up, open its pay page, and return its id, which is the same for every repeat.
+
+    It commits before it calls the provider.
+    """
     buyer_details.check_email(connection, wallet.email)
     details = buyer_details.checked(connection, buyer or {})
     top_up = TopUp(
@@ -41,13 +44,13 @@ def start(
         provider_code=connection.provider_code,
         ip=(buyer or {}).get("ip") or None,
     )
-    wish = [wallet.id, amount, connection.name]
-    outcome = event_store.claim(event_id, "top_up.started", f"top_up:{top_up.id}", wish)
+    content = [wallet.id, amount, connection.name]
+    outcome = event_store.claim(event_id, "top_up.started", f"top_up:{top_up.id}", content)
     adapter = connection_store.adapter(connection)
     if outcome is None:
         first_id = event_store.subject_id(event_id)
         if isinstance(adapter, HostedCheckout):
-            _wait_for_its_page(first_id)
+            _wait_for_pay_page(first_id)
         return first_id
     db.session.add(top_up)
     event_store.close(outcome)
@@ -72,8 +75,8 @@ def start(
         try:
             started = adapter.start_checkout(request, outbound.under_one_deadline())
         except CallFailed as error:
-            if fault := pay_pages.lasting_fault(error, amount):
-                raise InvalidFields([fault]) from None
+            if refusal := pay_pages.lasting_fault(error, amount):
+                raise InvalidFields([refusal]) from None
             raise ProviderFailed(str(error)) from None
         top_up.reference, top_up.url = started.reference, started.url
         top_up.frame_url = started.frame_url
@@ -82,7 +85,8 @@ def start(
     return top_up.id
 
 
-def _wait_for_its_page(top_up_id: str) -> None:
+def _wait_for_pay_page(top_up_id: str) -> None:
+    """Wait until the first request has opened the top-up's pay page, or its lease has run out."""
     sql = (
         "SELECT url IS NULL AND clock_timestamp() < created_at + :lease FROM top_ups WHERE id = :id"
     )

@@ -1,4 +1,4 @@
-"""The record of who did what. An entry commits with the deed, or not at all."""
+"""Records and finds who did what. An entry commits with its action, or not at all."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,9 @@ from services.common.phrases import Phrase
 
 
 def record(user: User | None, action: str, what: Phrase, subject: str | None = None) -> None:
-    """`action` is for programs, such as `code.revealed`; `subject` is what it was done to.
+    """Record that a user did something. With no user, it was done with the tenant's API key.
 
-    With no user, it was done with the tenant's API key.
+    `action` is for programs, such as `code.revealed`; `subject` is what it was done to.
     """
     actor, role = (user.email, user.role) if user else ("API", "api")
     entry = phrases.stored([what])

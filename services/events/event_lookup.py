@@ -1,4 +1,4 @@
-"""Finding and listing stored events, without locking them."""
+"""Finds and lists stored events, without locking them."""
 
 from collections.abc import Sequence
 from typing import Any

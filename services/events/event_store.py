@@ -1,4 +1,4 @@
-"""Events: reading a subject's, claiming a key for one of our own, and closing them."""
+"""Stores events, locks a subject's, claims the ids of our own, and closes them."""
 
 import hashlib
 import json
@@ -33,20 +33,25 @@ class Subject:
 
 @dataclass(frozen=True)
 class StoredEvent:
+    """An event's id and its parsed fact."""
+
     id: str
     fact: Any
 
 
 def digest(content: object) -> str:
+    """Hash the content, so that a repeat can be told from a reused id."""
     canonical = json.dumps(content, sort_keys=True, default=str)
     return hashlib.sha256(canonical.encode()).hexdigest()[:32]
 
 
 def id_of(provider_code: str, fact: Fact) -> str:
+    """Return the permanent id of the event that holds a provider's fact."""
     return f"{provider_code}:{fact.key}"
 
 
 def as_row(provider_code: str, fact: Fact) -> dict[str, Any]:
+    """Return the columns of the event that holds a provider's fact."""
     return {
         "id": id_of(provider_code, fact),
         "type": fact.type,
@@ -58,7 +63,10 @@ def as_row(provider_code: str, fact: Fact) -> dict[str, Any]:
 
 
 def store_polled(connection: str, provider_code: str, fact: Fact) -> bool:
-    """What a provider answered when we asked. No request came, so it has no attempt."""
+    """Store a provider's answer to a poll, and return whether it was new.
+
+    No webhook came, so the event has no attempt.
+    """
     is_new = store(connection, provider_code, fact, polled=True)
     if is_news := is_new or _add_to_known(connection, provider_code, fact):
         ring_after_commit(job_for(fact))
@@ -66,12 +74,16 @@ def store_polled(connection: str, provider_code: str, fact: Fact) -> bool:
 
 
 def job_for(fact: Fact) -> Job:
+    """Return the job that takes the fact next: `dispatch` if it must be confirmed first."""
     return "dispatch" if isinstance(fact, PaymentFact) and fact.to_confirm else "settle"
 
 
 def _add_to_known(connection: str, provider_code: str, fact: Fact) -> bool:
-    """Its id is taken. That event may be unconfirmed, or have been confirmed as something else,
-    as a success is while the provider reviews it."""
+    """Store a polled fact whose event id is taken, and return whether it was new.
+
+    That event may be unconfirmed, or have been confirmed as something else, as a success is while
+    the provider reviews it.
+    """
     if not isinstance(fact, PaymentFact) or fact.to_confirm:
         return False
     event_id = id_of(provider_code, fact)
@@ -84,9 +96,10 @@ def _add_to_known(connection: str, provider_code: str, fact: Fact) -> bool:
 
 
 def confirm(event_id: str, fact: Fact, note: str | None = None) -> bool:
-    """Give an unconfirmed event its true fact, and all its tries again. False for any other.
+    """Give an unconfirmed event its true fact and all its tries again.
 
-    Its digest stays, so that a repeat of the notification is still a duplicate.
+    Return False for any other event. The digest stays, so that a repeat of the webhook is still a
+    duplicate.
     """
     confirmed = query.run(
         """
@@ -109,7 +122,10 @@ def confirm(event_id: str, fact: Fact, note: str | None = None) -> bool:
 
 
 def store(connection: str | None, provider_code: str, fact: Fact, *, polled: bool = False) -> bool:
-    """False if its id is taken. A simultaneous one waits for the first to commit."""
+    """Store a fact as a pending event, and return False if its id is taken.
+
+    A simultaneous call with the same id waits for the first to commit.
+    """
     row = as_row(provider_code, fact)
     stored = query.run(
         """
@@ -148,17 +164,17 @@ _CLOSE = bulk.Statement(
 
 
 class History(NamedTuple):
-    """A subject's events, as they arrived."""
+    """A subject's events, in the order of their arrival."""
 
     settled: list[StoredEvent]
     unsettled: list[StoredEvent]
-    """Only those that are confirmed."""
+    """Unconfirmed events are left out."""
 
 
 def lock_histories(subjects: Sequence[Subject]) -> dict[Subject, History]:
-    """Of subjects that are locked."""
+    """Lock and return the events of subjects that the caller has locked."""
     histories = {subject: History([], []) for subject in subjects}
-    for row in _LOCK([vars(it) for it in histories]).all():
+    for row in _LOCK([vars(subject) for subject in histories]).all():
         settled, unsettled = histories[Subject(row.provider_code, row.subject)]
         event = StoredEvent(row.id, FACT.validate_python(row.fact))
         (settled if row.status == "settled" else unsettled).append(event)
@@ -168,6 +184,7 @@ def lock_histories(subjects: Sequence[Subject]) -> dict[Subject, History]:
 
 
 def lock_all(subject: Subject) -> History:
+    """Lock and return the events of one subject that the caller has locked."""
     return lock_histories([subject])[subject]
 
 
@@ -205,8 +222,9 @@ def subject_id(event_id: str) -> str:
 
 
 def close(outcome: Outcome) -> None:
-    ending = {"id": outcome.event_id, "status": outcome.status, "note": outcome.summary or None}
-    bulk.defer(_CLOSE, ending, key=outcome.event_id)
+    """Save the status and the note with which settling leaves an event."""
+    row = {"id": outcome.event_id, "status": outcome.status, "note": outcome.summary or None}
+    bulk.defer(_CLOSE, row, key=outcome.event_id)
     log_after_commit(
         "applied",
         event_id=outcome.event_id,

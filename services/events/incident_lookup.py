@@ -1,4 +1,4 @@
-"""Finding and listing incidents, without locking them."""
+"""Finds and lists incidents, without locking them."""
 
 from sqlalchemy import Select, func, select
 

@@ -1,4 +1,4 @@
-"""Things that a person must look at."""
+"""Opens and resolves incidents, the problems that a person must look at."""
 
 from typing import Literal
 
@@ -48,6 +48,7 @@ def report(
     connection: str | None = None,
     thread_id: str | None = None,
 ) -> None:
+    """Open an incident, unless it duplicates one that is recorded already."""
     query.run(
         """
         INSERT INTO incidents (id, kind, detail, event_id, order_id, connection, thread_id)
@@ -77,11 +78,12 @@ def resolve_where(condition: str, /, **parameters: object) -> int:
 
 
 def resolve(kind: Kind, event_id: str) -> None:
+    """Resolve the open incident of this kind that an event opened."""
     resolve_where("kind = :kind AND event_id = :event_id", kind=kind, event_id=event_id)
 
 
 def resolve_for_subject_of(kind: Kind, event_id: str) -> None:
-    """Those that any event of the same payment or message opened."""
+    """Resolve the incidents of this kind that any event of the same payment or message opened."""
     resolve_where(
         """
         kind = :kind AND event_id IN (
@@ -95,7 +97,7 @@ def resolve_for_subject_of(kind: Kind, event_id: str) -> None:
 
 
 def report_failed_checkout(order_id: str, detail: str) -> None:
-    """Open one for the order's connection, which ends when that opens a payment page again."""
+    """Open an incident for the order's connection. It ends when a pay page opens there again."""
     connection = query.value("SELECT connection FROM checkouts WHERE order_id = :id", id=order_id)
     report("checkout_failed", detail, event_id=None, connection=connection)
 
@@ -107,27 +109,32 @@ def resolve_failed_checkouts(connection: str) -> None:
 
 
 def resolve_failed_refunds() -> None:
-    """End those that a later refund has made good, without waiting for the sweep."""
+    """Resolve the incidents of failed refunds that a later refund has made good.
+
+    The sweep would do the same, but later.
+    """
     db.session.flush()
     resolve_where("kind = 'refund_failed' AND cause_is_gone(i)")
 
 
 def resolve_outlived() -> bool:
-    """End all whose cause has gone, by the rules of `models/sql/3_incidents.sql`."""
+    """Resolve all incidents whose cause has gone, by the rules of `models/sql/3_incidents.sql`."""
     return resolve_where("cause_is_gone(i)") > 0
 
 
 def actor(user: User | None) -> str:
+    """Return the name under which a user, or else the API key, closes an incident."""
     return user.email if user else "API"
 
 
 def mark_closed(incident: Incident, who: str) -> None:
-    """Close a locked incident on a person's word."""
+    """Close a locked incident because a person has asked for that."""
     incident.status, incident.resolved_by = "resolved", who
     incident.resolved_at = query.value("SELECT clock_timestamp()")
 
 
 def title(kind: str) -> str:
+    """Return the heading of a kind of incident, in the current language."""
     return {
         "conflict": _("One event id came with two different facts"),
         "currency_mismatch": _("A payment came in another currency"),

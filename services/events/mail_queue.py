@@ -1,4 +1,4 @@
-"""Queueing mail, in the transaction of its cause. One cause, one mail."""
+"""Queues mail in the transaction of its cause. One cause gives one mail."""
 
 from decimal import Decimal
 from typing import Literal, get_args
@@ -74,7 +74,7 @@ def event_of(kind: str, cause: str) -> str | None:
 
 
 def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
-    """In the language being spoken."""
+    """Queue a mail that someone has just asked for, in the current language."""
     mail_id = new_id("mail")
     query.run(
         """
@@ -96,7 +96,10 @@ def queue_unasked(
     cause: str | None = None,
     amount: Decimal | None = None,
 ) -> None:
-    """Nobody is at a page, so it is in the language of the last mail that the recipient got."""
+    """Queue a mail that nobody asked for, in the language of the recipient's last mail.
+
+    Nobody is at a page, so there is no current language to use.
+    """
     mail_id = new_id("mail")
     query.run(
         """
@@ -116,6 +119,7 @@ def queue_unasked(
 
 
 def queue_to_owners(kind: Notice | AlertKind, cause: str | None = None) -> None:
+    """Queue a notice or an alert for each of the shop's owners."""
     owners = [row.email for row in query.rows("SELECT email FROM users WHERE role = 'owner'")]
     for email in owners or [current_tenant().owner_email]:
         queue_unasked(kind, email, cause)
@@ -124,9 +128,12 @@ def queue_to_owners(kind: Notice | AlertKind, cause: str | None = None) -> None:
 def queue_about_order(
     kind: Literal["codes"], event_id: str, order_id: str, *, on_request: bool = False
 ) -> None:
-    """To the order's own address, and to no other. The row holds no code."""
-    letter = {"id": new_id("mail"), "kind": kind, "cause": event_id, "order_id": order_id}
-    bulk.defer(_ABOUT_ORDER, letter | {"on_request": on_request})
+    """Queue the mail with an order's codes, to the order's own address and to no other.
+
+    The queued row holds no code.
+    """
+    mail = {"id": new_id("mail"), "kind": kind, "cause": event_id, "order_id": order_id}
+    bulk.defer(_ABOUT_ORDER, mail | {"on_request": on_request})
     ring_after_commit("dispatch")
 
 
@@ -134,15 +141,15 @@ def queue_about_kept_money(
     cause: str, order_id: str, kind: KeptKind, amount: Decimal | None
 ) -> None:
     """Tell an order's buyer of money that has brought no goods, unless the order takes no mail."""
-    letter = {"id": new_id("mail"), "kind": kind, "cause": cause + _KEPT, "order_id": order_id}
-    bulk.defer(_KEPT_FOR_ORDER, {**letter, "amount": amount})
+    mail = {"id": new_id("mail"), "kind": kind, "cause": cause + _KEPT, "order_id": order_id}
+    bulk.defer(_KEPT_FOR_ORDER, {**mail, "amount": amount})
     ring_after_commit("dispatch")
 
 
 def queue_about_refund(
     refund_id: str, kind: Literal["refund", "refund_failed", "refund_corrected"] = "refund"
 ) -> None:
-    """Its cause is the refund, however many events tell of that."""
+    """Queue the buyer's mail about a refund, once, however many events report that refund."""
     query.run(
         """
         INSERT INTO mails (id, cause, kind, recipient, order_id, language)
@@ -164,7 +171,7 @@ def queue_about_refund(
 
 
 def queue_answer(event_id: str, thread: Thread) -> None:
-    """Its text is the line of that event."""
+    """Queue an agent's answer as mail. Its text is the inbox line of that event."""
     db.session.add(
         Mail(
             id=new_id("mail"),

@@ -1,4 +1,4 @@
-"""Queueing what the CRMs must hear, in the transaction that made it true."""
+"""Queues the writes to CRMs, in the transaction of the event that they report."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from services.common.money import plain
 from services.events.outcome import Outcome
 
 SENT_DAYS = 30
-"""For CRM writes, and for mail that is no evidence. Other mail is kept as long as raw requests."""
+"""How long sent CRM writes and mail are kept. Mail that is evidence stays like raw requests."""
 
 _QUEUE = bulk.Statement(
     """
@@ -34,10 +34,10 @@ _QUEUE = bulk.Statement(
 
 
 def queue(outcome: Outcome) -> None:
-    """One row for the built-in timeline, if there is a contact, and one for each destination.
+    """Queue a row for each destination, and one for the built-in timeline if there is a contact.
 
     An SMS to a customer's own number is no conversation of the tenant's, so HubSpot gets no row.
-    Only webhooks hear a sent SMS's status: one list would bury a timeline.
+    Only webhooks get a sent SMS's status, since one bulk send would bury a timeline.
     """
     wallet, order, sms = outcome.wallet, outcome.order, outcome.sms
     contact = outcome.contact or (sms.sender if sms else wallet.email if wallet else None)
@@ -45,7 +45,7 @@ def queue(outcome: Outcome) -> None:
     message_id = sms.id if sms else outcome.sent_id
     payload = {
         "type": outcome.type,
-        "timestamp": _written(datetime.now(UTC)),
+        "timestamp": _iso_timestamp(datetime.now(UTC)),
         "data": {
             "event_id": outcome.event_id,
             "ledger_ids": outcome.ledger_ids,
@@ -59,7 +59,7 @@ def queue(outcome: Outcome) -> None:
             "message": message_id,
         },
     }
-    news = {
+    row = {
         "id": new_id("msg"),
         "event_id": outcome.event_id,
         "payload": payload,
@@ -67,7 +67,7 @@ def queue(outcome: Outcome) -> None:
         "is_on_timeline": is_on_timeline,
         "is_for_hubspot": is_on_timeline and not (sms and wallet),
     }
-    bulk.defer(_QUEUE, news)
+    bulk.defer(_QUEUE, row)
     if wallet and message_id:
         _queue_for_customer(outcome, message_id)
     ring_after_commit("dispatch")
@@ -86,7 +86,7 @@ def queue_ticket(outcome: Outcome, thread_id: str) -> None:
     """Have HubSpot, and nobody else, write a thread's ticket anew, since its stage may differ."""
     contact = query.value("SELECT contact FROM threads WHERE id = :id", id=thread_id)
     data = {"event_id": outcome.event_id, "contact": contact, "ticket": thread_id}
-    payload = {"type": outcome.type, "timestamp": _written(datetime.now(UTC)), "data": data}
+    payload = {"type": outcome.type, "timestamp": _iso_timestamp(datetime.now(UTC)), "data": data}
     query.run(
         """
         INSERT INTO outbox (id, event_id, destination_id, payload)
@@ -101,7 +101,7 @@ def queue_ticket(outcome: Outcome, thread_id: str) -> None:
 
 
 def _queue_for_customer(outcome: Outcome, message_id: str) -> None:
-    """The message as the API shows it."""
+    """Queue a message, as the API shows it, for the webhook of the customer who owns it."""
     found = query.first(
         """
         SELECT d.id AS destination, m.id, direction, m.customer_id AS customer, sender AS "from",
@@ -124,14 +124,14 @@ def _queue_for_customer(outcome: Outcome, message_id: str) -> None:
         id=new_id("msg"),
         event_id=outcome.event_id,
         destination_id=destination_id,
-        payload=json.dumps(payload, default=_written),
+        payload=json.dumps(payload, default=_iso_timestamp),
     )
 
 
-def _written(moment: datetime) -> str:
+def _iso_timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 def may_have_expired(sent_at: datetime) -> bool:
-    """Whether the record of a CRM write of that time may be gone."""
+    """Tell whether the record of a CRM write of that time may have been deleted."""
     return sent_at < datetime.now(UTC) - timedelta(days=SENT_DAYS)

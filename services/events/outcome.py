@@ -1,4 +1,4 @@
-"""What settling carries from one step to the next."""
+"""Holds the types that settling passes from one step to the next."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ class Wallet:
 
 @dataclass
 class LineItem:
+    """One product of an order, with its unit price and quantity."""
+
     product_id: int
     sku: str
     name: str
@@ -28,7 +30,7 @@ class LineItem:
 
 @dataclass
 class LockedOrder:
-    """An order whose row this transaction holds. Changes are written by `orders.save`."""
+    """An order whose row this transaction holds. Changes are written by `order_store.save`."""
 
     id: str
     wallet: Wallet
@@ -43,16 +45,16 @@ class LockedOrder:
     channel: str = "api"
     in_review: bool = False
     kept_when_locked: tuple[str, Decimal] | None = None
-    """Why money of it had brought no goods, and how much. Its buyer is told of any more."""
+    """Why money was kept without goods when it was locked, and how much. Any more is mailed."""
 
     @property
     def spent(self) -> Decimal:
-        """What the wallet has paid for it and not got back."""
+        """Return what the wallet has paid for the order and not got back."""
         return self.total - self.returned if self.transaction_id else ZERO
 
     @property
     def surplus(self) -> Decimal:
-        """What its payments brought beyond that. Below zero, the shop is owed money."""
+        """Return what the payments brought beyond `spent`. Below zero, the shop is owed money."""
         return self.paid - (ZERO if self.provider_code == "wallet" else self.spent)
 
     @property
@@ -73,14 +75,14 @@ class LockedPayment:
     """None until a success has credited it."""
     order: LockedOrder | None
     facts: list[PaymentFact]
-    """Those that count so far."""
+    """The facts that have been applied so far, without those that staff corrected."""
     top_up_id: str | None = None
     has_limits: bool = False
     """Whether the shop has set a fraud limit."""
     credited_by: str | None = None
-    """The event, if it is this transaction that credits it."""
+    """The id of the event that credits the payment, if that happens in this transaction."""
     named_orders: dict[str, LockedOrder] = field(default_factory=dict)
-    """Those that its unsettled events name, by what they call them. They are locked too."""
+    """The orders that its unsettled events name, by reference. They are locked too."""
 
     @property
     def order_id(self) -> str | None:
@@ -89,50 +91,54 @@ class LockedPayment:
 
 @dataclass(frozen=True)
 class ReceivedSms:
+    """An inbound SMS, as the inbox and the CRM need it."""
+
     id: str
     sender: str
     number: str
     text: str
     number_is_ours: bool = False
-    """It was added on a connection of the provider that told of the message."""
+    """Whether the number was added on a connection of the provider that reported the SMS."""
 
 
 @dataclass
 class Outcome:
-    """What one event did."""
+    """The record of what one event did. The ledger step fills it in for the later steps."""
 
     event_id: str
     type: str
     status: Literal["settled", "waiting", "ignored"] = "settled"
     changed: bool = False
-    """Whether the inbox and the CRM have anything to hear."""
+    """Whether the inbox and the CRM have anything to record."""
     notes: list[str] = field(default_factory=list)
     ledger_ids: list[str] = field(default_factory=list)
     wallet: Wallet | None = None
     transaction_id: str | None = None
     order: LockedOrder | None = None
     bought: bool = False
-    """This event paid the order, so the codes go out under it."""
+    """Whether this event paid the order, so the codes go out under it."""
     reserves: bool = False
-    """It paid a part of the order, for which codes are to be set aside."""
+    """Whether this event paid a part of the order, for which codes are to be reserved."""
     codes: Sequence[int] = ()
-    """The ids of codes that were set aside for an order that waited, and now go out."""
+    """The ids of codes that were reserved for an order that waited, and now go out."""
     delivered: bool = False
-    """Codes went out under this event, so they are to be mailed."""
+    """Whether codes went out under this event, so that they are to be mailed."""
     sms: ReceivedSms | None = None
     sent_id: str | None = None
-    """The SMS of ours whose status it told."""
+    """The id of the sent SMS whose status this event reported."""
     contact: str | None = None
-    """Whom the CRM files it under, if not the sender of its SMS or the owner of its wallet."""
+    """The CRM contact for this event, if not the sender of its SMS or the owner of its wallet."""
     write_line: Callable[[], None] | None = None
-    """Writes its inbox line, if that is a person's message."""
+    """The function that writes the event's inbox line, if that is a person's message."""
     thread_id: str | None = None
 
     def did(self, note: str) -> None:
+        """Note a change that the event made, so that the inbox and the CRM get it."""
         self.changed = True
         self.notes.append(note)
 
     def ignore(self, why: str) -> None:
+        """Mark the event as ignored, and note why."""
         self.status = "ignored"
         self.notes.append(why)
 

@@ -1,4 +1,4 @@
-"""Finding and listing customers, with all of their row. `customers` gives only their wallets."""
+"""Finds and lists customers, with their whole row. `customers` gives only their wallets."""
 
 from sqlalchemy import Select, or_, select
 

@@ -1,4 +1,4 @@
-"""Finding a customer's wallet."""
+"""Finds and creates customers' wallets, and blocks e-mail addresses."""
 
 from models import query
 from models.base import new_id
@@ -12,6 +12,7 @@ def by_id(customer_id: str) -> Wallet:
 
 
 def find(email: str) -> Wallet | None:
+    """Return the wallet of this address, if it has one. Guests' wallets are left out."""
     customer_id = query.value(
         "SELECT id FROM customers WHERE email = :email AND NOT guest", email=email
     )
@@ -19,8 +20,11 @@ def find(email: str) -> Wallet | None:
 
 
 def find_or_create(email: str) -> Wallet:
-    """Only for callers who may name a wallet by e-mail: the tenant's key, a signed event, or
-    someone who has shown that the address is theirs."""
+    """Return the wallet of this address, and create it if there is none.
+
+    It is only for callers who may name a wallet by e-mail: the tenant's key, a signed event, or
+    someone who has shown that the address is theirs.
+    """
     while (wallet := find(email)) is None:
         query.run(
             "INSERT INTO customers (id, email) VALUES (:id, :email) ON CONFLICT DO NOTHING",
@@ -31,6 +35,7 @@ def find_or_create(email: str) -> Wallet:
 
 
 def new_guest(email: str) -> Wallet:
+    """Create the wallet for one guest order."""
     wallet = Wallet(new_id("cus"), email)
     sql = "INSERT INTO customers (id, email, guest) VALUES (:id, :email, true)"
     query.run(sql, id=wallet.id, email=email)
@@ -44,13 +49,13 @@ def is_blocked(email: str) -> bool:
 
 
 def set_blocked(email: str, blocked: bool) -> None:
-    """A block is on the address, so it holds for its account and for guests who type it."""
+    """Block or unblock an address, both for its account and for guests who type it."""
     sql = "UPDATE customers SET blocked = :blocked WHERE email = :email"
     query.run(sql, email=email, blocked=blocked)
 
 
 def wallet_of_top_up(reference: str, provider_code: str) -> Wallet | None:
-    """The wallet that a provider's fact pays into, if it names one of its own top-ups."""
+    """Return the wallet of the top-up that a reference names, if that top-up is this provider's."""
     if not reference.startswith("top_"):
         return None
     row = query.first(

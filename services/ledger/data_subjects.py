@@ -1,4 +1,4 @@
-"""A customer as a person: all that the shop has under one e-mail address."""
+"""Finds all that the shop has about one person, which is all under one e-mail address."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,14 @@ from services.common.refusals import Conflict
 GONE = Phrase("Removed when the customer was anonymised.")
 """What `models/sql/3_privacy.sql` writes in the place of a text. It is here to be translated."""
 
-# Each takes `:email`.
+# Each of these queries takes `:email`.
 WALLETS = "SELECT id FROM customers WHERE email = :email"
 ORDERS = f"SELECT id FROM orders WHERE customer_id IN ({WALLETS})"
 REFERENCES = f"""
     {ORDERS} UNION ALL SELECT reference FROM checkouts WHERE order_id IN ({ORDERS})
     UNION ALL SELECT id FROM top_ups WHERE customer_id IN ({WALLETS})
 """
-"""By which a provider names what they pay for."""
+"""The references by which providers name the person's orders and top-ups."""
 PAYMENTS = f"""
     SELECT id FROM payments WHERE customer_id IN ({WALLETS})
     UNION SELECT id FROM payments WHERE order_id IN ({ORDERS})
@@ -32,16 +32,18 @@ PAYMENT_EVENTS = f"""
     WHERE p.id IN ({PAYMENTS})
 """
 PHONES = f"SELECT contact FROM threads WHERE linked_customer_id IN ({WALLETS})"
-"""Those that an agent has linked to them."""
+"""The phone numbers that an agent has linked to the person."""
 THREADS = f"""
     SELECT id FROM threads WHERE contact = :email AND number IS NULL
     UNION SELECT id FROM threads WHERE customer_id IS NULL AND contact IN ({PHONES})
 """
-"""With the shop. What a number of theirs has written to another customer is that customer's."""
+"""The person's threads with the shop. What they texted to another customer is that customer's."""
 
 
 @dataclass(frozen=True)
-class Extent:
+class Records:
+    """The counts of a person's records, and their phone numbers."""
+
     wallets: int
     orders: int
     threads: int
@@ -49,7 +51,8 @@ class Extent:
     phones: list[str]
 
 
-def extent(email: str) -> Extent:
+def extent(email: str) -> Records:
+    """Count what the shop has under an e-mail address."""
     [counted] = query.rows(
         f"""
         SELECT (SELECT count(*) FROM ({WALLETS}) it), (SELECT count(*) FROM ({ORDERS}) it),
@@ -59,11 +62,14 @@ def extent(email: str) -> Extent:
         """,
         email=email,
     )
-    return Extent(*counted)
+    return Records(*counted)
 
 
 def refuse_if_anonymised(customer_id: str | None) -> None:
-    """Before what would reach nobody, or would put a person behind the wallet again."""
+    """Raise Conflict if the customer was anonymised.
+
+    Call it before an action that would reach nobody, or would put a person behind the wallet again.
+    """
     if when := query.value("SELECT anonymised_at FROM customers WHERE id = :id", id=customer_id):
         time = formats.moment(when, shop_settings.time_zone())
         raise Conflict(
@@ -72,5 +78,5 @@ def refuse_if_anonymised(customer_id: str | None) -> None:
 
 
 def is_anonymous(email: str) -> bool:
-    """No address that a person can give ends so."""
+    """Tell whether anonymising made this address. No address that a person can give ends so."""
     return email.endswith("@anonymised.invalid")

@@ -1,4 +1,4 @@
-"""The ledger as it is read: one query and one row shape for the console, the API and exports."""
+"""Reads the ledger, with one query and one row shape for the console, the API and exports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -44,9 +44,11 @@ _ROWS = f"""
 
 @dataclass(frozen=True)
 class Filter:
+    """The conditions that choose ledger rows. One that is not set narrows nothing."""
+
     event_id: str | None = None
     named: Sequence[str] = ()
-    """Any of these is the row's own id, or its event's."""
+    """Ids, of which one must be the row's own or its event's."""
     customer: str | None = None
     """A wallet's id or transfer reference, or an e-mail address, which may have several wallets."""
     dealer_id: str | None = None
@@ -75,8 +77,11 @@ class Filter:
 
 
 def _of_wallets(customer: str) -> ColumnElement[bool]:
-    """By their ids. Behind a subquery, a dealer's long history would be planned for as a guest's
-    few rows, and be read whole for each page and each batch of an export."""
+    """Return the condition for a customer's rows, with the wallets' ids looked up first.
+
+    Behind a subquery, a dealer's long history would be planned for as a guest's few rows, and be
+    read whole for each page and each batch of an export.
+    """
     ids: Sequence[str] = [customer]
     if "@" in customer:
         ids = db.session.scalars(select(Customer.id).filter_by(email=lowered(customer))).all()
@@ -87,19 +92,19 @@ def _of_wallets(customer: str) -> ColumnElement[bool]:
 
 
 def newest_first(wanted: Filter) -> Select[int]:
-    """The rows' positions, for `at`."""
+    """Select the positions of the matching rows, the newest first, for `at_positions`."""
     query.plan_afresh()
     positions = select(LedgerRow.seq).where(*wanted.conditions())
     return positions.order_by(LedgerRow.posted_at.desc(), LedgerRow.seq.desc())
 
 
 def at(positions: Sequence[int]) -> Sequence[Any]:
-    """With `COLUMNS`, as they were posted."""
+    """Return the rows at these positions, with `COLUMNS`, the oldest first."""
     return query.rows(_ROWS, positions=list(positions), currency=current_tenant().currency)
 
 
 def table(wanted: Filter, after: int = 0) -> exports.Table:
-    """Make the table of a file, which has every row up to its end."""
+    """Build the table for an export, which has every matching row up to the window's end."""
     window = date_ranges.completed(wanted.window, "ledger")
     cut_at = window.end_unless_that_of(wanted.window)
     wanted = replace(wanted, window=window)

@@ -1,4 +1,4 @@
-"""The ledger's sums, as the wallets see them: money in is positive, money out negative."""
+"""Adds up the ledger as the wallets see it: money in is positive, and money out negative."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -20,8 +20,10 @@ FEW = 5000
 
 @dataclass(frozen=True)
 class Totals:
+    """The ledger's sums for a run of days."""
+
     days: dict[date, dict[str, Decimal]]
-    """By UTC day, newest first, and by kind."""
+    """The sums by UTC day, newest first, and by kind."""
     since: date
     is_cut: bool
     """Whether the filter has earlier rows too."""
@@ -36,7 +38,11 @@ class Totals:
 
 
 def by_day(wanted: Filter, newest: datetime, *, only_if_few: bool = False) -> Totals | None:
-    """Back from the filter's `newest` row: to its window's start, or without one for a week."""
+    """Add up the matching rows by day and kind, back from the `newest` of them.
+
+    The days reach to the start of the filter's window, or a week back if it has none. With
+    `only_if_few`, return None if there are over `FEW` rows.
+    """
     count = MOST_DAYS if wanted.window.start else USUAL_DAYS
     since = datetime.combine(newest.astimezone(UTC).date() - timedelta(count - 1), time(), UTC)
     row, conditions = LedgerRow, wanted.conditions()
@@ -47,15 +53,19 @@ def by_day(wanted: Filter, newest: datetime, *, only_if_few: bool = False) -> To
     signed = case((row.to_account == "wallet", row.amount), else_=-row.amount)
     sums = counted.with_only_columns(day, row.kind, func.sum(signed))
     days: dict[date, dict[str, Decimal]] = defaultdict(dict)
-    for its_day, kind, amount in db.session.execute(sums.group_by(day, row.kind)):
-        days[its_day][kind] = amount
+    for posted_on, kind, amount in db.session.execute(sums.group_by(day, row.kind)):
+        days[posted_on][kind] = amount
     earlier = select(func.max(row.posted_at)).where(*conditions, row.posted_at < since)
     is_cut = db.session.scalar(earlier) is not None
     return Totals(dict(sorted(days.items(), reverse=True)), since.date(), is_cut)
 
 
 def owed(*, only_if_few: bool = False) -> Any:
-    """Now. One wallet's debt does not lessen what another is owed. Balances include holds."""
+    """Add up what the shop owes to wallets now, what they owe to it, and what is held.
+
+    One wallet's debt does not lessen what another is owed. Balances include holds. With
+    `only_if_few`, return None if there are over `FEW` wallets.
+    """
     if only_if_few and _are_many(select(Customer.seq).order_by(Customer.seq)):
         return None
     return query.first(

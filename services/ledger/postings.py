@@ -1,4 +1,4 @@
-"""The only code that writes ledger rows, balances and holds."""
+"""Posts ledger rows, and keeps balances and holds. No other code writes them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -49,7 +49,10 @@ _is_open: ContextVar[bool] = ContextVar("ledger_is_open", default=False)
 
 @contextmanager
 def open_for_posting() -> Iterator[None]:
-    """Allow rows inside. Only `settle` calls this, so no money moves without its other steps."""
+    """Allow ledger rows to be posted inside the block.
+
+    Only `settle` calls this, so no money moves without its other steps.
+    """
     outer = _is_open.set(True)
     try:
         yield
@@ -107,18 +110,21 @@ def _write(entries: Sequence[bulk.Values]) -> None:
             mail_queue.queue_unasked("low_balance", row.email)
 
 
-def post(
-    outcome: Outcome, kind: str, wallet: Wallet, amount: Decimal, **its_ids: str | None
+def post_and_get_balance(
+    outcome: Outcome, kind: str, wallet: Wallet, amount: Decimal, **related_ids: str | None
 ) -> Decimal | None:
-    """`enter`, for a caller who needs the new balance."""
-    enter(outcome, kind, wallet, amount, **its_ids)
+    """Post one row, and return the wallet's new balance, or None if the amount is zero."""
+    enter(outcome, kind, wallet, amount, **related_ids)
     return lock_balance(wallet) if amount else None
 
 
 def post_for_payment(
     outcome: Outcome, kind: str, payment: LockedPayment, wallet: Wallet, amount: Decimal
 ) -> Decimal | None:
-    return post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=payment.order_id)
+    """Post one row for a payment and its order, and return as `post_and_get_balance` does."""
+    return post_and_get_balance(
+        outcome, kind, wallet, amount, payment_id=payment.id, order_id=payment.order_id
+    )
 
 
 def reverse(outcome: Outcome, row_id: str, wallet: Wallet, moving: Decimal | None = None) -> None:
@@ -154,7 +160,7 @@ def reverse(outcome: Outcome, row_id: str, wallet: Wallet, moving: Decimal | Non
 
 
 def standing_refunds(payment_id: str) -> dict[str, Decimal]:
-    """The amounts of a payment's `refund` rows that are not reversed, the newest first."""
+    """Return the amounts of a payment's unreversed `refund` rows by id, the newest first."""
     rows = query.rows(
         """
         SELECT id, amount FROM ledger l WHERE payment_id = :id AND kind = 'refund'
@@ -166,6 +172,7 @@ def standing_refunds(payment_id: str) -> dict[str, Decimal]:
 
 
 def lock_balance(wallet: Wallet) -> Decimal:
+    """Lock the wallet, and return its balance, which includes what is held."""
     sql = "SELECT balance FROM customers WHERE id = :id FOR NO KEY UPDATE"
     return Decimal(query.value(sql, id=wallet.id))
 
@@ -177,20 +184,27 @@ def lock_is_anonymised(wallet: Wallet) -> bool:
 
 
 def lock_available(wallet: Wallet) -> Decimal:
-    """The balance less what is held. Nobody else can spend it until this transaction ends."""
+    """Lock the wallet, and return its balance less what is held.
+
+    Nobody else can spend that money until this transaction ends.
+    """
     balance = lock_balance(wallet)
-    # A statement of its own, so that it sees the holds of whoever had the lock before us.
+    # The holds are read by a later statement, which sees those of whoever had the lock before us.
     return balance - held_by_wallet([wallet.id])[wallet.id]
 
 
 def available(wallet_id: str) -> Decimal:
-    """`lock_available`, for whoever has the lock or only looks."""
+    """Return the balance less what is held, for a caller who has the lock or only displays it."""
     balance = query.value("SELECT balance FROM customers WHERE id = :id", id=wallet_id)
     return Decimal(balance) - held_by_wallet([wallet_id])[wallet_id]
 
 
 def held_by_wallet(wallet_ids: Sequence[str]) -> dict[str, Decimal]:
-    """For open orders and SMS, and for money that came from a guest's wallet and went back."""
+    """Return how much is held in each wallet.
+
+    Besides its holds, that is money which it collected from a guest's wallet, and which has since
+    gone back to the provider.
+    """
     sums = query.rows(
         """
         SELECT customer_id, sum(amount) AS held FROM (
@@ -222,21 +236,24 @@ def hold(order: LockedOrder) -> None:
 
 
 def release(order: LockedOrder) -> None:
+    """Release the hold on what has been paid towards an order."""
     bulk.defer(_RELEASE, {"order_id": order.id})
 
 
 def hold_for_review(review_id: str, wallet: Wallet, amount: Decimal) -> None:
+    """Set how much of the wallet is held for a review."""
     _hold_for("review_id", review_id, wallet.id, amount)
 
 
 def hold_refund(refund_id: str, wallet_id: str, amount: Decimal) -> None:
+    """Set how much of the wallet is held for a refund."""
     _hold_for("refund_id", refund_id, wallet_id, amount)
 
 
 def _hold_for(
-    purpose: Literal["review_id", "refund_id"], its_id: str, wallet_id: str, amount: Decimal
+    purpose: Literal["review_id", "refund_id"], purpose_id: str, wallet_id: str, amount: Decimal
 ) -> None:
-    """In the place of what was held for it before. Zero frees all."""
+    """Replace the hold of a review or a refund with this amount. Zero releases it."""
     query.run(
         f"""
         WITH freed AS (DELETE FROM holds WHERE {purpose} = :id AND :amount = 0)
@@ -244,13 +261,14 @@ def _hold_for(
         WHERE :amount > 0 ON CONFLICT (tenant_id, {purpose}) WHERE {purpose} IS NOT NULL
         DO UPDATE SET amount = excluded.amount
         """,
-        id=its_id,
+        id=purpose_id,
         wallet=wallet_id,
         amount=amount,
     )
 
 
 def hold_messages(wallet: Wallet, prices: Mapping[str, Decimal]) -> None:
+    """Hold the price of each SMS, given by message id."""
     query.run(
         """
         INSERT INTO holds (message_id, amount, customer_id)
@@ -264,6 +282,6 @@ def hold_messages(wallet: Wallet, prices: Mapping[str, Decimal]) -> None:
 
 
 def release_messages(message_ids: Sequence[str]) -> bool:
-    """Whether anything was held."""
+    """Release the holds of these SMS, and return whether anything was held."""
     sql = "DELETE FROM holds WHERE message_id = ANY (CAST(:ids AS text[]))"
     return query.run(sql, ids=list(message_ids)).rowcount > 0

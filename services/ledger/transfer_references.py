@@ -1,4 +1,7 @@
-"""A customer's permanent reference, such as KD7-M4X-92W, which they put in a transfer's title."""
+"""Makes and finds customers' permanent references, such as KD7-M4X-92W.
+
+A customer puts theirs in the title of a bank transfer.
+"""
 
 import re
 import secrets
@@ -24,12 +27,14 @@ _CANDIDATE = re.compile(f"(?=([{LETTERS}][{ALPHABET}]{{{LENGTH - 1}}}))")
 
 
 def squeezed(text: str) -> str:
-    """What is left of a text however a bank spaces, cases or wraps it."""
+    """Reduce a text to capitals and digits, which stay however a bank spaces, cases or wraps it."""
     return re.sub("[^0-9A-Z]", "", folded(text).upper())
 
 
-def _checked(start: str) -> str:
-    weighted = sum(place * ALPHABET.index(it) for place, it in enumerate(start, start=2))
+def _with_check_character(start: str) -> str:
+    weighted = sum(
+        place * ALPHABET.index(character) for place, character in enumerate(start, start=2)
+    )
     return start + ALPHABET[-weighted % len(ALPHABET)]
 
 
@@ -38,18 +43,23 @@ def _grouped(reference: str) -> str:
 
 
 def new() -> str:
+    """Make a random reference, whose last character is a check character."""
     rest = (secrets.choice(ALPHABET) for _place in range(LENGTH - 2))
-    return _grouped(_checked(secrets.choice(LETTERS) + "".join(rest)))
+    return _grouped(_with_check_character(secrets.choice(LETTERS) + "".join(rest)))
 
 
 def found_in(text: str) -> set[str]:
-    """Whatever has the form of a reference. Only `owners` knows whether it is one."""
+    """Return all in the text that has the form of a reference. `owners` tells which are real."""
     candidates = set(_CANDIDATE.findall(squeezed(text)))
-    return {_grouped(it) for it in candidates if _checked(it[:-1]) == it}
+    return {
+        _grouped(candidate)
+        for candidate in candidates
+        if _with_check_character(candidate[:-1]) == candidate
+    }
 
 
 def of(customer_id: str) -> str:
-    """It is made when it is first asked for."""
+    """Return the customer's reference, which is created when it is first asked for."""
     read = "SELECT transfer_reference FROM customers WHERE id = :id"
     give = "UPDATE customers SET transfer_reference = :new WHERE id = :id"
     while (reference := query.value(read, id=customer_id)) is None:
@@ -62,6 +72,7 @@ def of(customer_id: str) -> str:
 
 
 def owners(references: Iterable[str]) -> dict[str, Wallet]:
+    """Return the wallet of each of these references that belongs to a customer."""
     found = query.rows(
         """
         SELECT transfer_reference, id, email FROM customers
@@ -69,15 +80,19 @@ def owners(references: Iterable[str]) -> dict[str, Wallet]:
         """,
         references=list(references),
     )
-    return {reference: Wallet(its_id, email) for reference, its_id, email in found}
+    return {reference: Wallet(wallet_id, email) for reference, wallet_id, email in found}
 
 
 def is_anonymised() -> str:
+    """Return the message that refuses money for an anonymised customer."""
     return _("This customer was anonymised, so nobody could spend the money.")
 
 
 def customer_named(text: str) -> Wallet:
-    """By an e-mail address, a reference, or a whole title with one reference in it."""
+    """Find a wallet by e-mail address, reference, or a transfer's title with one reference in it.
+
+    Raise Invalid, with the reason, unless the text names exactly one.
+    """
     references = found_in(text)
     if data_subjects.is_anonymous(lowered(text)):
         raise Invalid(is_anonymised(), field="customer")

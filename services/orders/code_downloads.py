@@ -1,4 +1,4 @@
-"""An order's codes as a file for its buyer."""
+"""Writes an order's codes as a file for its buyer."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -12,8 +12,8 @@ from services.tables.exports import Table
 def as_text(slots: Sequence[Slot]) -> str:
     """Write each product's name and then its codes, one to a line, with a tab before any detail."""
     parts = []
-    for product, its_slots in groupby(slots, lambda slot: slot.product):
-        lines = [product, *("\t".join([slot.code, *_details(slot)]) for slot in its_slots)]
+    for product, product_slots in groupby(slots, lambda slot: slot.product):
+        lines = [product, *("\t".join([slot.code, *_details(slot)]) for slot in product_slots)]
         parts.append("".join(f"{line}\r\n" for line in lines))
     return "\r\n".join(parts)
 

@@ -1,4 +1,4 @@
-"""When a buyer first had an order's codes before them: what a dispute turns on."""
+"""Records when a buyer first saw an order's codes, which is the evidence in a dispute."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -11,7 +11,10 @@ LONGEST_BROWSER = 300
 
 
 def record(order_ids: Sequence[str], way: Way, ip: str | None, browser: str) -> None:
-    """Only the first in each way is kept, and the first after each replacement."""
+    """Record that the buyer saw these orders' codes.
+
+    Only the first view in each way is kept, and the first after each replacement.
+    """
     if order_ids:
         query.run(
             """

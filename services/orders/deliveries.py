@@ -1,4 +1,7 @@
-"""The delivery book: the last layer, which holds without the gate and the state machine."""
+"""Keeps the delivery book, which records which code went to which order.
+
+It is the last layer against duplicates, and holds without the gate and the state machine.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,6 +20,8 @@ from tenants.scope import current_vault
 
 
 class SecondAllocation(Conflict):
+    """The delivery book's refusal of a code, slot or transaction that it has delivered before."""
+
     code = "second_allocation"
 
     def __init__(self, order: LockedOrder, event_id: str) -> None:
@@ -66,25 +71,30 @@ _ALLOCATE = bulk.Statement(
 def codes_ready_for(
     paid: Sequence[tuple[LockedOrder, Sequence[str]]],
 ) -> dict[str, list[int]]:
-    """A paid order gets all its codes or none. If it has to wait, the sweep comes back for it.
+    """Reserve codes for these orders, and return them for each order that can be delivered now.
 
-    One in review takes none, nor does one that may have been served before a restore. Each comes
-    with the events that this transaction is settling.
+    A paid order gets all its codes or none. If it has to wait, the sweep comes back for it. One in
+    review takes none, nor does one that may have been served before a restore. Each order comes
+    with the ids of the events that this transaction is settling.
     """
     wanting = [order for order, _ in paid if not order.in_review]
     held_back = restore_gap.hold_back(wanting)
     codes = reservations.reserve_each([order for order in wanting if order.id not in held_back])
     going_back = order_store.with_money_going_back(
-        {it.id: now for it, now in paid if it.id in codes}
+        {order.id: event_ids for order, event_ids in paid if order.id in codes}
     )
-    return {order_id: its for order_id, its in codes.items() if order_id not in going_back}
+    return {
+        order_id: code_ids for order_id, code_ids in codes.items() if order_id not in going_back
+    }
 
 
 def ready_codes(order: LockedOrder, applied: Sequence[str] = ()) -> list[int] | None:
+    """Reserve one order's codes, and return them if it can be delivered now."""
     return codes_ready_for([(order, applied)]).get(order.id)
 
 
 def deliver(order: LockedOrder, codes: Sequence[int], outcome: Outcome) -> None:
+    """Allocate the codes to the order, mark it as delivered, and note that in the outcome."""
     allocate(order, codes, outcome.event_id)
     order_store.move(order, "delivered")
     outcome.order, outcome.wallet = order, order.wallet
@@ -105,23 +115,24 @@ def allocate(order: LockedOrder, codes: Sequence[int], event_id: str, first_slot
 def _write(allocations: Sequence[_Allocation]) -> None:
     rows = [
         {
-            "order_id": it.order.id,
+            "order_id": allocation.order.id,
             "slot": slot,
             "code_id": code_id,
-            "provider_code": it.order.provider_code,
-            "transaction_id": it.order.transaction_id,
-            "event_id": it.event_id,
+            "provider_code": allocation.order.provider_code,
+            "transaction_id": allocation.order.transaction_id,
+            "event_id": allocation.event_id,
         }
-        for it in allocations
-        for slot, code_id in enumerate(it.codes, it.first_slot)
+        for allocation in allocations
+        for slot, code_id in enumerate(allocation.codes, allocation.first_slot)
     ]
     written = Counter(_ALLOCATE(rows).scalars())
-    for it in allocations:
-        if written[it.event_id] != len(it.codes):
-            raise SecondAllocation(it.order, it.event_id)
+    for allocation in allocations:
+        if written[allocation.event_id] != len(allocation.codes):
+            raise SecondAllocation(allocation.order, allocation.event_id)
 
 
 def void(order: LockedOrder, slot: int) -> None:
+    """Void the delivery in one of the order's slots, so that another code can take its place."""
     query.run(
         """
         UPDATE deliveries SET voided_at = clock_timestamp()
@@ -133,7 +144,10 @@ def void(order: LockedOrder, slot: int) -> None:
 
 
 def void_as_extra(order: LockedOrder, delivery_id: int | None = None) -> None:
-    """One delivery, or all that are live. A code stays sold, to its rightful buyer if any."""
+    """Void one of the order's deliveries as a duplicate, or else all that are in force.
+
+    A code stays sold, to its rightful buyer if it has one.
+    """
     voided = query.rows(
         """
         UPDATE deliveries SET voided_at = clock_timestamp(), extra = true
@@ -150,7 +164,7 @@ def void_as_extra(order: LockedOrder, delivery_id: int | None = None) -> None:
         ), :order) WHERE id = ANY (CAST(:codes AS bigint[]))
         """,
         order=order.id,
-        codes=[it.code_id for it in voided],
+        codes=[row.code_id for row in voided],
     )
 
 
@@ -179,6 +193,7 @@ def in_force(order_id: str) -> list[int]:
 
 
 def slots_of(order_id: str) -> list[Slot]:
+    """Return the order's delivered codes, decrypted and with their details, in slot order."""
     delivered = query.rows(
         """
         SELECT d.slot, l.name, l.sku, c.serial, c.expires_on, d.replacements, d.replaced_by,
@@ -196,20 +211,21 @@ def slots_of(order_id: str) -> list[Slot]:
     vault = current_vault()
     return [
         Slot(
-            it.slot,
-            it.name,
-            it.sku,
-            it.serial,
-            it.expires_on,
-            it.replacements,
-            it.replaced_by,
-            vault.unseal(it.sealed, "code"),
+            row.slot,
+            row.name,
+            row.sku,
+            row.serial,
+            row.expires_on,
+            row.replacements,
+            row.replaced_by,
+            vault.unseal(row.sealed, "code"),
         )
-        for it in delivered
+        for row in delivered
     ]
 
 
 def codes_of(order_ids: Sequence[str]) -> dict[str, list[str]]:
+    """Return the decrypted codes of each of these orders."""
     delivered = query.rows(
         """
         SELECT d.order_id, c.sealed FROM deliveries d JOIN codes c ON c.id = d.code_id

@@ -1,4 +1,4 @@
-"""Telling a buyer by mail that the shop holds money of theirs which has brought no goods.
+"""Tells a buyer by mail that the shop holds money of theirs which has brought no goods.
 
 The rule looks at the order and not at the event, so every way of getting there is covered. An
 ordinary sale costs it no statement.
@@ -42,12 +42,12 @@ def tell(outcomes: Sequence[Outcome]) -> None:
     has_its_own_mail = last.type == "order.refunded"
     if now and not has_its_own_mail and (not before or before[0] != now[0] or before[1] < now[1]):
         kind, amount = now
-        if told_as := _why_extra(outcomes) if kind == "paid_extra" else kind:
-            mail_queue.queue_about_kept_money(last.event_id, last.order.id, told_as, amount)
+        if mail_kind := _why_extra(outcomes) if kind == "paid_extra" else kind:
+            mail_queue.queue_about_kept_money(last.event_id, last.order.id, mail_kind, amount)
 
 
 def _why_extra(outcomes: Sequence[Outcome]) -> mail_queue.KeptKind | None:
-    """Tell a surplus from money that returned after it had gone back. None if no mail is due."""
+    """Return whether extra money is a surplus or has come back, or None if no mail is due."""
     types = {outcome.type for outcome in outcomes if outcome.changed}
     if types <= {"payment.corrected", "refund.corrected"}:
         return None
@@ -56,7 +56,7 @@ def _why_extra(outcomes: Sequence[Outcome]) -> mail_queue.KeptKind | None:
 
 
 def tell_of_wallet_payment(payment: LockedPayment) -> None:
-    """Tell of a payment that was just credited for no order, unless it is a plain top-up."""
+    """Mail the payer of money that was just credited for no order, unless it is a plain top-up."""
     left = payment.amount - payment.gone_back
     if payment.order or not (payment.wallet and payment.credited_by and left):
         return
@@ -68,7 +68,7 @@ def tell_of_wallet_payment(payment: LockedPayment) -> None:
 
 
 def tell_of_wrong_currency(payment: LockedPayment, fact: PaymentFact) -> None:
-    """Tell an order's buyer of a payment that was made and could not be booked."""
+    """Mail an order's buyer about a payment that could not be booked because of its currency."""
     order = payment.order or payment.named_orders.get(fact.order or "")
     if order and fact.is_success and payment.wallet is None:
         mail_queue.queue_about_kept_money(payment.id, order.id, "wrong_currency", None)

@@ -1,4 +1,4 @@
-"""A shop's terms, privacy notice and refund policy."""
+"""Publishes and finds a shop's terms, privacy notice and refund policy."""
 
 from models import LegalPage, db, query
 from models.base import new_id
@@ -11,7 +11,7 @@ def title(kind: str) -> str:
 
 
 def in_force() -> dict[tuple[str, str], str]:
-    """The ids of the newest texts, by kind and language."""
+    """Return the ids of the texts in force, by kind and language."""
     newest = query.rows(
         """
         SELECT DISTINCT ON (kind, language) kind, language, id, text <> '' AS is_up
@@ -22,7 +22,7 @@ def in_force() -> dict[tuple[str, str], str]:
 
 
 def for_the_reader() -> dict[str, str]:
-    """An id for each kind: in the reader's language, or else the shop's, or else any."""
+    """Return a text's id for each kind: in the reader's language, or the shop's, or else any."""
     preferred = [current_language(), shop_settings.current().language, *LANGUAGES]
     ranked = sorted(in_force().items(), key=lambda item: -preferred.index(item[0][1]))
     return {kind: page_id for (kind, _language), page_id in ranked}
@@ -35,7 +35,7 @@ def get(page_id: str | None) -> LegalPage | None:
 
 
 def publish(kind: str, language: str, text: str) -> bool:
-    """False if the text is already the one in force. An empty one takes the page down."""
+    """Publish a text, and return False if it is in force already. An empty one removes the page."""
     before = get(in_force().get((kind, language)))
     if text == (before.text if before else ""):
         return False

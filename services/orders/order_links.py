@@ -1,8 +1,8 @@
-"""How an order is named to people, and the links that open it.
+"""Gives an order its short number, and makes and checks the links that open it.
 
-Its id is known to providers and staff, so it opens nothing. An account's order opens by signing
-in. Any other opens by a signed key, which names the day of the order's life on which it was given
-and works for 90 days from then.
+Its id is known to providers and staff, so it opens nothing. An account's order opens by signing in.
+Any other opens by a signed key, which names the day of the order's life on which it was given and
+works for 90 days from then.
 """
 
 import hmac
@@ -18,7 +18,7 @@ LIFETIME_DAYS = 90
 
 
 def number(public_id: str) -> str:
-    """The start of an id: short enough to read out, and what the console's search takes."""
+    """Return the start of an id, which is short enough to read out and works in the search."""
     return public_id.partition("_")[2][:NUMBER_LENGTH].upper()
 
 
@@ -50,8 +50,10 @@ class Links:
 
     @property
     def first_key(self) -> str | None:
-        """Return the key of the browser that placed the order, which outlives a corrected address
-        but no ending."""
+        """Return the key of the browser that placed the order.
+
+        It still works after the address is corrected, but not after the links are ended.
+        """
         return None if self.link_endings else self.key()
 
     def url(self, key: str | None = None) -> str:
@@ -63,6 +65,7 @@ class Links:
 
 
 def of(order_id: str) -> Links | None:
+    """Return the state of the order's links, or None if there is no such order."""
     row = query.first(
         """
         SELECT greatest(CAST(extract(day FROM now() - o.created_at) AS int), 0),
@@ -89,7 +92,7 @@ def sign_in_url(order_id: str) -> str:
 
 
 def end(order_id: str) -> None:
-    """End every link to the order that was given so far, and every browser's hold on it."""
+    """End every link to the order that was given so far, and every browser's access to it."""
     query.run("UPDATE orders SET link_endings = link_endings + 1 WHERE id = :id", id=order_id)
 
 

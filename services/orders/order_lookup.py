@@ -1,4 +1,4 @@
-"""Finding and listing orders' rows. `order_status` tells where an order stands."""
+"""Finds and lists orders' rows. `order_status` tells where an order stands."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What an order does when money comes for it, goes back, or never comes."""
+"""Decides what happens to an order when money comes for it, goes back, or never comes."""
 
 from decimal import Decimal
 
@@ -19,14 +19,18 @@ _ENDINGS = {
 
 
 def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
-    """A payment has been credited to the order's wallet. Whatever it cannot buy stays there."""
+    """Buy the order with a payment that was just credited to its wallet, if that covers it.
+
+    A short payment is held for a pending order. A late payment buys an expired order only if
+    nothing stands in the way. Money that buys nothing stays in the wallet.
+    """
     covered = order.paid >= order.total
     if order.status == "pending" and covered:
         postings.release(order)
         buy(order, outcome)
     elif order.status == "pending":
         postings.hold(order)
-        # Or a stranger could hold the whole shelf with one cent.
+        # Only API orders reserve on a short payment, or anyone could tie up the stock for a cent.
         outcome.reserves = order.channel == "api"
     elif order.status == "expired" and covered:
         if obstacle := _obstacle_to_late_purchase(order, arrived):
@@ -36,6 +40,7 @@ def receive(order: LockedOrder, outcome: Outcome, arrived: Decimal) -> None:
 
 
 def _obstacle_to_late_purchase(order: LockedOrder, arrived: Decimal) -> str | None:
+    """Return why a late payment cannot buy its expired order, or else reserve the codes."""
     if products.has_become_dearer(order):
         return Phrase("The order had expired, and the price has gone up.")
     if order.coupon_id and not coupons.still_allows(order.coupon_id, order.wallet.email):
@@ -49,6 +54,7 @@ def _obstacle_to_late_purchase(order: LockedOrder, arrived: Decimal) -> str | No
 
 
 def buy(order: LockedOrder, outcome: Outcome) -> None:
+    """Debit the wallet for the order and mark it as paid. Settle's next step delivers it."""
     order_store.move(order, "paid")
     order.transaction_id = outcome.transaction_id or outcome.event_id
     postings.enter(outcome, "purchase", order.wallet, order.total, order_id=order.id)
@@ -59,9 +65,9 @@ def buy(order: LockedOrder, outcome: Outcome) -> None:
 
 
 def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: bool) -> Decimal:
-    """`amount` of the order's payments is going back to the provider. The surplus goes first.
+    """Update the order for an `amount` of its payments that is going back to the provider.
 
-    Returns what the sale gave back to the wallet for it.
+    The surplus goes first. Return what the sale gave back to the wallet for the rest.
     """
     was_covered, returned_before = order.paid >= order.total, order.returned
     spent = refundable.spent_surplus(order.id) if order.surplus > 0 and not voided else ZERO
@@ -82,7 +88,7 @@ def take_back(order: LockedOrder, outcome: Outcome, amount: Decimal, *, voided: 
 
 
 def give_to_wallet(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
-    """Undo so much of the sale. Of an order that is not delivered, it is all of it."""
+    """Return this much of the sale to the wallet. An undelivered order is refunded in full."""
     if order.status == "paid":
         end(order, outcome, "refunded")
         return
@@ -94,7 +100,7 @@ def give_to_wallet(order: LockedOrder, outcome: Outcome, amount: Decimal) -> Non
 
 
 def abandon(order: LockedOrder, outcome: Outcome) -> None:
-    """One of the order's payments has failed for good."""
+    """Expire a pending order whose payment has failed for good, unless another is on its way."""
     if order.status == "pending" and not order_store.other_money_is_coming(
         order, outcome.transaction_id
     ):
@@ -118,7 +124,7 @@ def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
 
 
 def need_for_a_person(order: LockedOrder) -> str | None:
-    """Why an agent should look at this order, if one should."""
+    """Return why an agent should look at this order, or None if nobody needs to."""
     if order.in_review:
         return Phrase("A payment waits in review: an owner or finance must release or refund it.")
     if order.status == "paid" and restore_hold.last_gap() and restore_gap.is_held_back(order.id):

@@ -1,4 +1,4 @@
-"""Where an order stands, for its buyer and for staff."""
+"""Works out where an order stands, for its buyer and for staff, and lists orders."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ Stage = Literal[
 
 @dataclass(frozen=True)
 class Story:
+    """An order with all that its pages show about it."""
+
     order: Order
     customer: Customer
     lines: Sequence[OrderLine]
@@ -42,10 +44,11 @@ class Story:
     payments: Sequence[Payment]
     money_is_coming: bool
     is_held_back: bool
-    """It may have been served in the time that a restore has lost, so it waits for a person."""
+    """Whether it waits for a person, since it may have been served in the time a restore lost."""
 
     @property
     def stage(self) -> Stage:
+        """Return the order's status as its buyer sees it, which is finer than the stored one."""
         match self.order.status:
             case "pending" | "expired" if self.money_is_coming:
                 return "confirming"
@@ -70,7 +73,7 @@ class Story:
 
     @property
     def can_be_ordered_anew(self) -> bool:
-        """It came from a cart, and no money has come for it or is on its way."""
+        """Tell whether the order came from a cart, and no money has come or is on its way."""
         is_unbought = self.stage in ("unpaid", "expired", "cancelled") and not self.order.paid
         return is_unbought and self.order.channel == "shop" and self.checkout is not None
 
@@ -106,7 +109,7 @@ class Story:
 
     @property
     def kept_for_a_guest(self) -> Decimal:
-        """Until an account collects it."""
+        """Return what stays in a guest's wallet from this order until an account collects it."""
         return (
             max(min(self.left_in_wallet, self.customer.balance), ZERO)
             if self.customer.guest
@@ -115,7 +118,7 @@ class Story:
 
     @property
     def left_in_wallet(self) -> Decimal:
-        """What was paid for it, bought nothing, and is held for nothing."""
+        """Return what was paid for the order, bought nothing, and is not held for it."""
         order = self.order
         if order.provider_code == "wallet":
             return order.returned
@@ -124,7 +127,8 @@ class Story:
 
 
 def of(order_id: str) -> Story | None:
-    # First, so that an event which is settled meanwhile shows in the order and not in neither.
+    """Read the order with all that its pages show, or return None if there is no such order."""
+    # Read this first, so that an event which is settled meanwhile shows here or in the order.
     is_coming = query.value(
         "SELECT money_is_coming(o, NULL) FROM orders o WHERE id = :id", id=order_id
     )
@@ -141,8 +145,8 @@ def of(order_id: str) -> Story | None:
         return None
     order, customer, checkout, connection, coupon = found
     lines = db.session.scalars(select(OrderLine).filter_by(order_id=order_id).order_by("seq")).all()
-    its_payments = select(Payment).filter_by(order_id=order_id)
-    payments = db.session.scalars(its_payments.execution_options(populate_existing=True)).all()
+    wanted = select(Payment).filter_by(order_id=order_id)
+    payments = db.session.scalars(wanted.execution_options(populate_existing=True)).all()
     is_held_back = order.status == "paid" and restore_gap.is_held_back(order_id)
     return Story(
         order,
@@ -200,6 +204,7 @@ def listed(order_ids: Sequence[str]) -> Sequence[Any]:
 
 
 def search_parameters(text: str) -> dict[str, Any]:
+    """Return the parameters of `SEARCH` for a text that staff typed."""
     number = text.lower().removeprefix("#").removeprefix("ord_")
     digits = text_search.as_number(text)
     return {"text": text, "email": lowered(text), "id": f"ord_{number}", "hex": digits}
@@ -210,7 +215,7 @@ def has_pay_page(connection: Connection) -> bool:
 
 
 def payment_name(connection: Connection) -> str:
-    """As the buyer reads it."""
+    """Return the name by which buyers know this way to pay."""
     guide = GUIDES[connection.provider]
     usual = (guide.pay_name or guide.title) if has_pay_page(connection) else connection.name
     return connection.label or str(usual)

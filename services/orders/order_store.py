@@ -1,4 +1,4 @@
-"""An order's row and its one table of transitions."""
+"""Creates, locks and saves orders, and holds their one table of transitions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -24,7 +24,7 @@ TRANSITIONS = {
 
 @dataclass(frozen=True)
 class Particulars:
-    """What an order has beyond its lines and its wallet."""
+    """An order's settings beyond its lines and its wallet."""
 
     channel: str = "api"
     coupon_id: str | None = None
@@ -40,6 +40,7 @@ def can_move(order: LockedOrder, status: str) -> bool:
 
 
 def move(order: LockedOrder, status: str) -> None:
+    """Change a locked order's status, if `TRANSITIONS` allows it. `save` writes the change."""
     if not can_move(order, status):
         raise ValueError(f"an order cannot go from {order.status} to {status}")
     order.status = status
@@ -54,10 +55,11 @@ def create(
     wallet: Wallet,
     lines: list[LineItem],
     provider_code: str,
-    particulars: Particulars | None = None,
+    options: Particulars | None = None,
 ) -> LockedOrder:
-    particulars = particulars or Particulars()
-    total = total_of(lines) - particulars.discount
+    """Insert a pending order with its lines, and return it."""
+    options = options or Particulars()
+    total = total_of(lines) - options.discount
     query.run(
         """
         WITH new_order AS (
@@ -83,7 +85,7 @@ def create(
         names=[line.name for line in lines],
         prices=[line.price for line in lines],
         quantities=[line.quantity for line in lines],
-        **asdict(particulars),
+        **asdict(options),
     )
     return LockedOrder(
         order_id,
@@ -91,8 +93,8 @@ def create(
         lines,
         total,
         provider_code,
-        coupon_id=particulars.coupon_id,
-        channel=particulars.channel,
+        coupon_id=options.coupon_id,
+        channel=options.channel,
     )
 
 
@@ -137,57 +139,65 @@ _GOING_BACK = bulk.Statement(
 
 
 def find_ids(references: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """The orders that providers' facts name, by our id or by the provider's id of its checkout.
+    """Return the ids of the orders that these pairs of reference and provider code name.
 
-    Each reference comes with its provider code.
+    A reference is our order's id, or the provider's id of its checkout.
     """
     sought = [{"reference": reference, "provider_code": code} for reference, code in references]
-    return {(it.reference, it.provider_code): it.id for it in _FIND(sought)} if sought else {}
+    return {(row.reference, row.provider_code): row.id for row in _FIND(sought)} if sought else {}
 
 
 def lock_many(order_ids: Iterable[str]) -> dict[str, LockedOrder]:
-    sought = [{"id": it} for it in set(order_ids)]
+    """Lock the orders, always in the order of their ids, and return them by id."""
+    sought = [{"id": order_id} for order_id in set(order_ids)]
     found: dict[str, LockedOrder] = {}
-    for it in _LOCK(sought) if sought else ():
-        if it.id not in found:
-            found[it.id] = LockedOrder(
-                id=it.id,
-                wallet=Wallet(it.customer_id, it.email),
+    for row in _LOCK(sought) if sought else ():
+        if row.id not in found:
+            found[row.id] = LockedOrder(
+                id=row.id,
+                wallet=Wallet(row.customer_id, row.email),
                 lines=[],
-                total=it.total,
-                provider_code=it.provider_code,
-                status=it.status,
-                paid=it.paid,
-                returned=it.returned,
-                transaction_id=it.transaction_id,
-                coupon_id=it.coupon_id,
-                channel=it.channel,
-                in_review=it.in_review,
+                total=row.total,
+                provider_code=row.provider_code,
+                status=row.status,
+                paid=row.paid,
+                returned=row.returned,
+                transaction_id=row.transaction_id,
+                coupon_id=row.coupon_id,
+                channel=row.channel,
+                in_review=row.in_review,
             )
-            found[it.id].kept_when_locked = kept_money.of(found[it.id])
-        found[it.id].lines.append(LineItem(it.product_id, it.sku, it.name, it.price, it.quantity))
+            found[row.id].kept_when_locked = kept_money.of(found[row.id])
+        found[row.id].lines.append(
+            LineItem(row.product_id, row.sku, row.name, row.price, row.quantity)
+        )
     return found
 
 
 def lock(order_id: str) -> LockedOrder:
+    """Lock the order and return it, or raise NotFound."""
     if order := lock_many([order_id]).get(order_id):
         return order
     raise NotFound(f"There is no order {order_id!r}.")
 
 
 def save(order: LockedOrder) -> None:
+    """Write a locked order's changes to its row."""
     saved = ("id", "status", "paid", "returned", "transaction_id", "in_review")
     bulk.defer(_SAVE, {name: getattr(order, name) for name in saved}, key=order.id)
 
 
 def with_money_going_back(applied: Mapping[str, Sequence[str]]) -> set[str]:
-    """Of these orders, each with the events that this transaction applies, those for which a
-    refund is under way, or another cancel or refund is stored."""
+    """Return the orders for which a refund is under way, or another cancel or refund is stored.
+
+    `applied` gives, by order id, the events that this transaction applies, which do not count.
+    """
     sought = [{"id": order_id, "applied": list(events)} for order_id, events in applied.items()]
     return set(_GOING_BACK(sought).scalars()) if sought else set()
 
 
 def money_is_going_back(order: LockedOrder, applied: Sequence[str]) -> bool:
+    """Tell whether a refund is under way, or a cancel or refund besides `applied` is stored."""
     return bool(with_money_going_back({order.id: applied}))
 
 
@@ -197,7 +207,7 @@ def has_refund_under_way(order: LockedOrder) -> bool:
 
 
 def other_money_is_coming(order: LockedOrder, transaction_id: str | None) -> bool:
-    """A payment for it, other than this transaction, is unsettled or under way."""
+    """Tell whether a payment for the order, besides this transaction, is unsettled or under way."""
     sql = "SELECT money_is_coming(o, :but_for) FROM orders o WHERE id = :id"
     return bool(query.value(sql, id=order.id, but_for=transaction_id))
 
@@ -207,5 +217,6 @@ def is_overdue(order: LockedOrder) -> bool:
 
 
 def extend(order: LockedOrder) -> None:
+    """Put off the order's expiry until `EXTENSION` from now."""
     sql = "UPDATE orders SET expires_at = now() + :extension WHERE id = :id"
     query.run(sql, id=order.id, extension=EXTENSION)

@@ -1,7 +1,7 @@
-"""Pay pages: why a provider will not open one, and closing one that nobody should pay any more.
+"""Explains why a provider refuses a pay page, and closes pages that nobody should pay any more.
 
-To close is a mark on the checkout's poll, made in the caller's transaction. The worker that polls
-carries it out, so no request and no settle waits for the provider.
+Closing only marks the checkout's poll, in the caller's transaction. The worker that polls carries
+it out, so no request and no settle waits for the provider.
 """
 
 from datetime import timedelta
@@ -21,7 +21,7 @@ _CLOSE = "UPDATE payment_polls SET page = 'closing', due_at = now() WHERE page =
 
 
 def lasting_fault(error: CallFailed, amount: Decimal) -> tuple[str, str] | None:
-    """Returns the field and the words of a refusal that only the buyer can mend."""
+    """Return the field and the message of a refusal that only the buyer can fix, if it is one."""
     if isinstance(error, AmountTooSmall):
         total = formats.money(amount)
         return "amount", _("%(total)s is too little for this way to pay.", total=total)
@@ -31,13 +31,13 @@ def lasting_fault(error: CallFailed, amount: Decimal) -> tuple[str, str] | None:
 
 
 def close(order_or_top_up_id: str) -> None:
-    """Has the page closed, if there is one and its provider can. A payment for it still counts."""
+    """Have the pay page closed, if there is one and its provider can. A payment still counts."""
     if query.run(_CLOSE + "id = :id", id=order_or_top_up_id).rowcount:
         ring_after_commit("dispatch")
 
 
 def close_earlier_top_ups(wallet_id: str, top_up_id: str) -> None:
-    """Closes the pages of the wallet's unpaid top-ups that were begun before this one."""
+    """Close the pages of the wallet's unpaid top-ups that were begun before this one."""
     earlier = """id IN (
         SELECT p.id FROM payment_polls p JOIN top_ups t ON t.id = p.id
         WHERE p.id > 'top_' AND p.opened_at > now() - :life AND t.customer_id = :wallet
@@ -49,13 +49,16 @@ def close_earlier_top_ups(wallet_id: str, top_up_id: str) -> None:
 
 
 def is_closed(order_or_top_up_id: str) -> bool:
-    """Says whether the shop has given the page up, whatever its provider could do about it."""
+    """Tell whether the shop has given the page up, whatever its provider could do about it."""
     sql = "SELECT page <> 'open' FROM payment_polls WHERE id = :id"
     return bool(query.value(sql, id=order_or_top_up_id))
 
 
 def close_at_the_provider(found: AtGateway, call: Call) -> None:
-    """Makes the call, with a commit before and after. Raises CallFailed if it is to be repeated."""
+    """Ask the provider to close the page, with a commit before and after.
+
+    Raise CallFailed if the call is to be retried.
+    """
     db.session.commit()
     try:
         found.gateway.close_checkout(found.purchase, call)

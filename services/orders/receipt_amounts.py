@@ -1,7 +1,7 @@
-"""The documents of one order or top-up, as a pure function of its ledger rows.
+"""Computes the documents of one order or top-up, as a pure function of its ledger rows.
 
-Each event that moved money gives a document, from its own rows and those before them. The ledger
-is append-only, so a document cannot change, and together they are what the ledger says was paid.
+Each event that moved money gives a document, from its own rows and those before them. The ledger is
+append-only, so a document cannot change, and together they are what the ledger says was paid.
 """
 
 from collections.abc import Iterator, Sequence
@@ -81,7 +81,7 @@ class Receipt:
 
     @property
     def taxed(self) -> Decimal:
-        """The part of the total that includes the tax."""
+        """Return the part of the total that includes the tax."""
         return self.sold if self.tax_on == "sale" else self.paid
 
 
@@ -109,7 +109,10 @@ def receipts_from(entries: Sequence[Entry]) -> list[Receipt]:
 
 
 def _of_event(rows: Sequence[Entry], terms: Entry) -> Iterator[Receipt]:
-    """Give one document, and a second for money beyond a price or against the goods' direction."""
+    """Yield one event's document, and a second if some of its money does not match the goods.
+
+    That is money beyond the price, or money that moves against the goods' direction.
+    """
 
     def receipt(row: Entry, sold: Decimal, paid: Decimal) -> Receipt:
         whose = (row.customer_id, row.order_id, row.paid_for)

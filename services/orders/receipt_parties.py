@@ -1,4 +1,4 @@
-"""Who and what a document names, as it was on the document's day.
+"""Reads the parties and the goods that a document names, as they were on its day.
 
 `models/sql/3_receipts.sql` keeps the details that have changed since. Order lines never change.
 """
@@ -18,18 +18,22 @@ from services.orders import receipts
 from services.orders.receipt_amounts import Receipt
 
 MOST_AMENDMENTS = 5
-"""Of one document."""
+"""How many times one document can be amended."""
 
 
 @dataclass(frozen=True)
 class Details:
+    """A seller's or a buyer's company details."""
+
     company: str | None = None
     address: str | None = None
     tax_id: str | None = None
 
 
 @dataclass(frozen=True)
-class Particulars:
+class Contents:
+    """All that a document shows besides its amounts."""
+
     shop_name: str
     logo_id: str | None
     time_zone: str
@@ -37,13 +41,13 @@ class Particulars:
     buyer_email: str
     buyer: Details
     lines: Sequence[Any]
-    """Of the order, each with the order's discount."""
+    """The order's lines, each with the order's discount."""
 
     def moment(self, when: datetime) -> str:
         return formats.moment(when, ZoneInfo(self.time_zone))
 
 
-def particulars_of(receipt: Receipt) -> Particulars:
+def particulars_of(receipt: Receipt) -> Contents:
     """Read what a document names. A copy differs from its original only in the buyer."""
     sold_at = (receipt.amends or receipt).issued_at
     [letterhead] = query.rows(
@@ -65,7 +69,7 @@ def particulars_of(receipt: Receipt) -> Particulars:
         """,
         id=receipt.order_id,
     )
-    return Particulars(
+    return Contents(
         letterhead.name,
         letterhead.logo_id,
         letterhead.time_zone,

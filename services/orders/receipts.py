@@ -1,4 +1,4 @@
-"""Finding a buyer's documents: receipts, refunds and corrections. Prices include tax."""
+"""Finds a buyer's documents: receipts, refunds and corrections. Prices include tax."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -49,12 +49,16 @@ PAID_FOR_BY_EMAIL = f"""
 
 def of(*paid_for: str) -> list[Receipt]:
     """List the documents of these orders, and of these payments that have no order, in turn."""
-    orders = [its_id for its_id in paid_for if its_id.startswith("ord_")]
-    payments = [its_id for its_id in paid_for if its_id not in orders]
+    orders = [paid_for_id for paid_for_id in paid_for if paid_for_id.startswith("ord_")]
+    payments = [paid_for_id for paid_for_id in paid_for if paid_for_id not in orders]
     entries = defaultdict(list)
     for row in query.rows(_ENTRIES, orders=orders, payments=payments):
         entries[row.paid_for].append(Entry(*row))
-    found = {its_id: receipts_from(entries[its_id]) for its_id in paid_for if its_id in entries}
+    found = {
+        paid_for_id: receipts_from(entries[paid_for_id])
+        for paid_for_id in paid_for
+        if paid_for_id in entries
+    }
     if found:
         _add_amendments(found)
     return [receipt for receipts in found.values() for receipt in receipts]

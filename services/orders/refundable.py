@@ -1,4 +1,4 @@
-"""How much can still go back. The figures stand for as long as the caller holds the locks."""
+"""Works out how much can still be refunded. The figures stand while the caller holds the locks."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -43,19 +43,22 @@ _FIGURES = f"""
 
 @dataclass(frozen=True)
 class AtSource:
-    """Of one payment."""
+    """The figures for refunding one payment to its source."""
 
     kept: Decimal = ZERO
     """What has not gone back, and is not on its way."""
     most: Decimal = ZERO
     in_wallet: Decimal = ZERO
-    """A refund takes this first, but for what was `given`, and undoes the sale for the rest."""
+    """What is still in the wallet.
+
+    A refund takes this first, except what was `given`, and undoes the sale for the rest.
+    """
     spent: Decimal = ZERO
-    """It went to the wallet, and is there no more."""
+    """What went to the wallet, and is there no more."""
     is_surplus_spent: bool = False
     gone_otherwise: Decimal = ZERO
     at_hand: Decimal = ZERO
-    """In the payment's own wallet, without what an account has collected from there."""
+    """What is in the payment's own wallet, without what an account has collected from there."""
     given: Decimal = ZERO
     """The part of `in_wallet` that was refunded to the wallet, and so is the buyer's already."""
     sale: Decimal = ZERO
@@ -63,6 +66,7 @@ class AtSource:
 
     @property
     def most_beside_given(self) -> Decimal:
+        """Return the most that can go back without paying out what was refunded to the wallet."""
         return min(self.most, self.in_wallet - self.given + self.sale)
 
     def paid_out(self, amount: Decimal, *, wallet_first: bool) -> Decimal:
@@ -72,6 +76,7 @@ class AtSource:
         )
 
     def check(self, amount: Decimal, *, wallet_first: bool = False) -> None:
+        """Refuse an amount that cannot go back to the source, or whose meaning is unclear."""
         if not self.kept:
             raise Conflict(_("Nothing of this payment can go back."))
         _check(amount, self.kept)
@@ -110,15 +115,16 @@ class AtSource:
 
 @dataclass(frozen=True)
 class ToWallet:
-    """Of one order."""
+    """The figures for refunding one order to the wallet."""
 
     most: Decimal
     is_delivered: bool
     must_wait: bool = False
     is_in_review: bool = False
-    """The buyer could not spend the refund: a review holds whatever of its payment is here."""
+    """Whether a review holds the order's money, so that the buyer could not spend a refund."""
 
     def check(self, amount: Decimal) -> None:
+        """Refuse an amount that cannot go to the wallet now."""
         if self.is_in_review:
             raise Conflict(
                 _(
@@ -147,41 +153,45 @@ def _check(amount: Decimal, most: Decimal) -> None:
 
 
 def at_source(payment_id: str) -> AtSource:
-    [it] = query.rows(_FIGURES, id=payment_id)
-    if it.status != "succeeded":
-        return AtSource(gone_otherwise=it.gone_otherwise)
-    kept = max(it.kept, ZERO)
-    if it.order_status == "pending":  # The order itself holds what was paid towards it.
-        return AtSource(kept, kept, gone_otherwise=it.gone_otherwise)
+    """Work out how much of a payment can go back to its source."""
+    [figures] = query.rows(_FIGURES, id=payment_id)
+    if figures.status != "succeeded":
+        return AtSource(gone_otherwise=figures.gone_otherwise)
+    kept = max(figures.kept, ZERO)
+    if figures.order_status == "pending":  # The order itself holds what was paid towards it.
+        return AtSource(kept, kept, gone_otherwise=figures.gone_otherwise)
 
-    went_to_wallet = max(it.surplus - it.held, ZERO) if it.order_id else kept
+    went_to_wallet = max(figures.surplus - figures.held, ZERO) if figures.order_id else kept
     # What a review keeps from being spent is there for a refund.
-    there = at_hand = max(postings.available(it.customer_id) + it.in_review, ZERO)
-    if it.collected_by:
-        there += min(max(postings.available(it.collected_by), ZERO), it.collected)
+    there = at_hand = max(postings.available(figures.customer_id) + figures.in_review, ZERO)
+    if figures.collected_by:
+        there += min(max(postings.available(figures.collected_by), ZERO), figures.collected)
     in_wallet = min(went_to_wallet, rounded_down(there))
     spent = went_to_wallet - in_wallet
-    if it.order_id is None:
-        return AtSource(kept, in_wallet, in_wallet, spent, False, it.gone_otherwise, at_hand)
+    if figures.order_id is None:
+        return AtSource(kept, in_wallet, in_wallet, spent, False, figures.gone_otherwise, at_hand)
     # What was spent counts first as what was given to be spent.
-    given = min(max(it.given, ZERO), went_to_wallet)
-    of_surplus = min(max(spent - given, ZERO), max(it.overpaid, ZERO))
-    most = max(min(kept, max(kept - of_surplus, in_wallet), it.order_kept - spent), ZERO)
+    given = min(max(figures.given, ZERO), went_to_wallet)
+    of_surplus = min(max(spent - given, ZERO), max(figures.overpaid, ZERO))
+    most = max(min(kept, max(kept - of_surplus, in_wallet), figures.order_kept - spent), ZERO)
     return AtSource(
         kept,
         most,
         in_wallet,
         spent,
         of_surplus > 0,
-        it.gone_otherwise,
+        figures.gone_otherwise,
         at_hand,
         given=max(given - spent, ZERO),
-        sale=max(it.order_kept - went_to_wallet, ZERO),
+        sale=max(figures.order_kept - went_to_wallet, ZERO),
     )
 
 
 def to_wallet(order: Order) -> ToWallet:
-    """What was charged back or cancelled is not the shop's to give."""
+    """Work out how much of an order can be refunded to the wallet.
+
+    What was charged back or cancelled is not the shop's to give.
+    """
     if query.value("SELECT money_is_going_back(o) FROM orders o WHERE id = :id", id=order.id):
         return ToWallet(ZERO, order.status == "delivered", must_wait=True)
     if order.in_review:

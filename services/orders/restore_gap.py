@@ -1,4 +1,4 @@
-"""Holding back orders that may have been served in the time that a restore has lost.
+"""Holds back orders that may have been served in the time that a restore has lost.
 
 The books cannot tell whether such a buyer has codes already, so the order waits for a person.
 """

@@ -1,4 +1,4 @@
-"""What finance must hear of a payment, whether or not money moves: disputes and failed refunds."""
+"""Tells finance of a payment's disputes and failed refunds, whether or not money moves."""
 
 from collections.abc import Sequence
 
@@ -13,28 +13,31 @@ from services.payments.payment_state import BY_HAND, disputes_lost, disputes_not
 def announce(
     payment: LockedPayment, fact: PaymentFact, earlier: Sequence[PaymentFact], outcome: Outcome
 ) -> None:
-    """For the newest of the payment's facts. Several events tell of one step, and one is heard."""
+    """Note what the payment's newest fact changes, and open or resolve its incident.
+
+    Several events may describe the same step, and only the first of them is reported.
+    """
     if fact.corrects:
-        _announce_correction(payment, fact, outcome)
+        _report_correction(payment, fact, outcome)
     elif fact.dispute_id:
-        _announce_dispute(payment, fact, earlier, outcome)
+        _report_dispute(payment, fact, earlier, outcome)
     elif fact.type == "payment.refund_failed" and not any(
-        (it.type, it.refund_id) == (fact.type, fact.refund_id) for it in earlier
+        (known.type, known.refund_id) == (fact.type, fact.refund_id) for known in earlier
     ):
         outcome.did(Phrase("A refund failed at the provider."))
         what = f"The refund of {spelled(fact.amount)}" if fact.amount else "A refund"
-        _report("refund_failed", f"{what} did not reach the buyer.", payment, fact, outcome)
+        _open_incident("refund_failed", f"{what} did not reach the buyer.", payment, fact, outcome)
     elif _may_repeat_a_refund_by_hand(fact, earlier):
         detail = (
             f"The provider reports a refund of {spelled(fact.amount or ZERO)}, and one of that "
             "amount was recorded by hand under another reference. Both count. If they are the "
             "same, choose Recorded in error on the one by hand."
         )
-        _report("payment_mismatch", detail, payment, fact, outcome)
+        _open_incident("payment_mismatch", detail, payment, fact, outcome)
 
 
 def _may_repeat_a_refund_by_hand(fact: PaymentFact, earlier: Sequence[PaymentFact]) -> bool:
-    """Tell whether a provider's new refund has the amount of one that only finance has told of."""
+    """Tell whether a provider's new refund has the amount of one that only finance has recorded."""
     reported = {known.refund_id for known in earlier if not known.key.startswith(BY_HAND)}
     return (
         fact.type == "payment.refunded"
@@ -49,14 +52,14 @@ def _may_repeat_a_refund_by_hand(fact: PaymentFact, earlier: Sequence[PaymentFac
     )
 
 
-def _announce_correction(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+def _report_correction(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
     amount, standing = fact.amount or ZERO, disputes_not_won(payment.facts)
     if fact.dispute_id is None:
         what = Phrase("Correction: the refund of %(amount)s was recorded in error.", amount=amount)
     elif fact.dispute_id in standing:
         what = Phrase("Correction: the chargeback of %(amount)s has not come back.", amount=amount)
         detail = f"The buyer disputes {spelled(amount)}, which the provider has taken back."
-        _report("dispute", detail, payment, fact, outcome)
+        _open_incident("dispute", detail, payment, fact, outcome)
     else:
         what = Phrase(
             "Correction: the chargeback of %(amount)s was recorded in error.", amount=amount
@@ -66,7 +69,7 @@ def _announce_correction(payment: LockedPayment, fact: PaymentFact, outcome: Out
     outcome.did(what)
 
 
-def _announce_dispute(
+def _report_dispute(
     payment: LockedPayment, fact: PaymentFact, earlier: Sequence[PaymentFact], outcome: Outcome
 ) -> None:
     before, standing = disputes_not_won(earlier), disputes_not_won(payment.facts)
@@ -96,10 +99,10 @@ def _announce_dispute(
         detail += f" Answer by {fact.respond_by:%Y-%m-%d %H:%M} UTC."
     if before.keys() == {fact.dispute_id}:  # The new incident takes the place of its last one.
         incidents.resolve_for_subject_of("dispute", outcome.event_id)
-    _report("dispute", detail, payment, fact, outcome)
+    _open_incident("dispute", detail, payment, fact, outcome)
 
 
-def _report(
+def _open_incident(
     kind: incidents.Kind, detail: str, payment: LockedPayment, fact: PaymentFact, outcome: Outcome
 ) -> None:
     reason = f" Reason: {fact.detail}" if fact.detail else ""

@@ -1,4 +1,4 @@
-"""The owner's limits on card money, and whether a payment goes past one."""
+"""Keeps the owner's limits on card money, and checks whether a payment exceeds one."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -18,7 +18,7 @@ Reason = Literal["first_purchase", "daily_per_customer", "daily_per_email", "dai
 
 @dataclass(frozen=True)
 class Limits:
-    """None is off. Each is a column of the shop's row."""
+    """The shop's fraud limits, each a column of its row. A limit that is None is off."""
 
     first_purchase: Decimal | None
     daily_per_customer: Decimal | None
@@ -28,15 +28,17 @@ class Limits:
 
 @dataclass(frozen=True)
 class Excess:
+    """The limit that a payment exceeded, and the amount that was counted against it."""
+
     reason: Reason
     allowed: Decimal
     counted: Decimal
 
 
-_NAMES = [it.name for it in fields(Limits)]
+_NAMES = [limit.name for limit in fields(Limits)]
 _COLUMNS = ", ".join(f"limit_{name}" for name in _NAMES)
 ARE_SET = f"(SELECT num_nonnulls({_COLUMNS}) > 0 FROM shops)"
-"""For a statement that settle runs anyway, so that a shop without limits pays no round trip."""
+"""SQL for whether any limit is set. It joins a statement that settle runs anyway, to save one."""
 
 _PAYMENTS_OF = {
     "daily_per_customer": "SELECT id FROM payments WHERE customer_id = :wallet",
@@ -64,13 +66,15 @@ def are_set() -> bool:
 
 
 def change(user: User | None, changes: Mapping[str, Decimal | None]) -> None:
-    """With no user, by the tenant's API key. Reviews that are open stay so."""
+    """Change the limits, as a user or else with the tenant's API key. Open reviews stay open."""
     query.lock_name("fraud limits")
     before = current()
     values = asdict(replace(before, **changes))
     if values == asdict(before):
         return
-    query.run(f"UPDATE shops SET ({_COLUMNS}) = ({', '.join(f':{it}' for it in _NAMES)})", **values)
+    query.run(
+        f"UPDATE shops SET ({_COLUMNS}) = ({', '.join(f':{name}' for name in _NAMES)})", **values
+    )
     what = Phrase(
         "Set the fraud limits. First purchase: %(first_purchase)s. In 24 hours, per customer: "
         "%(daily_per_customer)s; per e-mail address: %(daily_per_email)s; "
@@ -81,9 +85,10 @@ def change(user: User | None, changes: Mapping[str, Decimal | None]) -> None:
 
 
 def excess(payment: LockedPayment, wallet: Wallet) -> Excess | None:
-    """The first limit that a payment goes past. It is credited, and its row is not yet saved.
+    """Return the first limit that a payment exceeds, if any.
 
-    Until the transaction ends, the person's other payments wait here, and then they count this one.
+    The payment is credited, and its row is not yet saved. Until the transaction ends, the person's
+    other payments wait here, and then they count this one.
     """
     if payment.provider_code == BankTransfer.name or not payment.amount:
         return None
@@ -99,7 +104,7 @@ def excess(payment: LockedPayment, wallet: Wallet) -> Excess | None:
         top_up=payment.top_up_id,
     )
     person = {"wallet": wallet.id, "mailbox": mailbox, "lowest": None, "highest": None}
-    # After the wallet and before any code, and always the e-mail address first.
+    # These locks come after the wallet's and before any code's, and the e-mail address is first.
     query.lock_name(f"payments of {mailbox}")
     if ip and limits.daily_per_ip is not None:
         network = buyer_details.network(ip)
@@ -109,7 +114,7 @@ def excess(payment: LockedPayment, wallet: Wallet) -> Excess | None:
     # All payments of one order are one purchase.
     purchase = max(payment.amount, payment.order.paid if payment.order else ZERO)
     allowed = limits.first_purchase
-    if allowed is not None and purchase > allowed and not _is_known(mailbox, order_id):
+    if allowed is not None and purchase > allowed and not _has_paid_before(mailbox, order_id):
         return Excess("first_purchase", allowed, purchase)
     for reason in _DAILY:
         allowed = getattr(limits, reason)
@@ -120,8 +125,11 @@ def excess(payment: LockedPayment, wallet: Wallet) -> Excess | None:
     return None
 
 
-def _is_known(mailbox: str, but_for_order: str | None) -> bool:
-    """A free order shows nothing about its buyer, nor does money that has all gone back."""
+def _has_paid_before(mailbox: str, but_for_order: str | None) -> bool:
+    """Tell whether the person has paid before, so that this is not their first purchase.
+
+    A free order shows nothing about its buyer, nor does money that has all gone back.
+    """
     sql = """
         SELECT EXISTS (
             SELECT FROM customers c JOIN orders o ON o.customer_id = c.id
@@ -139,7 +147,7 @@ def _is_known(mailbox: str, but_for_order: str | None) -> bool:
 
 
 def _paid_in_a_day(reason: Reason, person: dict[str, object]) -> Decimal:
-    """By the time of the credit, and whatever has become of the money since."""
+    """Add up the person's payments credited in the last 24 hours, even if refunded since."""
     sql = f"""
         SELECT coalesce(sum(p.amount), 0) FROM ({_PAYMENTS_OF[reason]}) theirs
         JOIN payments p USING (id)

@@ -1,4 +1,4 @@
-"""Signed facts that cannot be believed, because they contradict the shop or an earlier fact."""
+"""Finds signed facts that contradict the shop or an earlier fact, and removes surcharges."""
 
 from models import query
 from providers.facts import PaymentFact
@@ -9,6 +9,7 @@ from tenants.scope import current_tenant
 
 
 def doubt(payment: LockedPayment, fact: PaymentFact) -> tuple[incidents.Kind, str] | None:
+    """Return the kind of incident and the reason if a fact contradicts the shop or the payment."""
     tenant = current_tenant()
     found: tuple[incidents.Kind, str]
     if fact.live is not None and fact.live != tenant.live:
@@ -26,7 +27,10 @@ def doubt(payment: LockedPayment, fact: PaymentFact) -> tuple[incidents.Kind, st
 
 
 def _is_ours(payment: LockedPayment, fact: PaymentFact) -> bool:
-    """On a shared provider account many payments are somebody else's, and no cause for alarm."""
+    """Tell whether the payment is this shop's.
+
+    On a shared provider account many payments are somebody else's, and need no incident.
+    """
     if payment.wallet or payment.order or fact.email:
         return True
     reference, code = fact.order or "", payment.provider_code
@@ -44,7 +48,7 @@ def _names_another_buyer(payment: LockedPayment, fact: PaymentFact) -> bool:
 
 
 def without_surcharge(fact: PaymentFact, provider_code: str) -> PaymentFact:
-    """The fact, with no more than the amount that we asked the provider to collect."""
+    """Return the fact, with no more than the amount that we asked the provider to collect."""
     if not (fact.may_include_surcharge and fact.amount):
         return fact
     asked = query.value(

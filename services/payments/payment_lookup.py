@@ -1,4 +1,4 @@
-"""Finding and listing payments' rows, without locking them."""
+"""Finds and lists payments' rows, without locking them."""
 
 from collections.abc import Sequence
 
@@ -45,7 +45,7 @@ def paid_for_order(order_id: str) -> Sequence[Payment]:
 
 
 def credited_by_event(event_ids: Sequence[str | None]) -> dict[str, str]:
-    """Return, by event, the id of the credited payment that it tells of, if there is one."""
+    """Return, by event, the id of the credited payment that it is about, if there is one."""
     return dict(map(tuple, query.rows(_OF_EVENTS, events=list(event_ids))))
 
 

@@ -1,4 +1,4 @@
-"""The ledger step for a payment: apply its unsettled events, then let its order follow."""
+"""Runs the ledger step for a payment: applies its unsettled events, then updates its order."""
 
 from collections.abc import Sequence
 
@@ -26,15 +26,17 @@ from services.payments.payment_state import payment_state, uncorrected
 
 
 def apply(subject: Subject) -> list[Outcome]:
+    """Lock a payment, apply its unsettled events, and return what each did."""
     return apply_locked(*payment_rows.lock([subject])[subject])
 
 
 def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> list[Outcome]:
+    """Apply the unsettled events of a payment that is locked, and return what each did."""
     if not unsettled:
         return []
     credited_before = payment.wallet is not None
 
-    outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_turn)]
+    outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_sort_key)]
 
     review_holds.watch(payment, outcomes, is_new=not credited_before)
     kept_money.tell_of_wallet_payment(payment)
@@ -67,11 +69,13 @@ def is_ordinary_sale(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -
     )
 
 
-def _turn(event: StoredEvent) -> tuple[bool, ...]:
-    """Successes first, so that there is something to take back, above all one naming a buyer.
+def _sort_key(event: StoredEvent) -> tuple[bool, ...]:
+    """Return the sort key by which a payment's events are applied.
 
+    Successes come first, above all one that names a buyer, so that there is something to take back.
     What undoes a refund or a dispute comes before it, so that neither ends an order for nothing.
-    Chargebacks and cancels last: money that was refunded must not be counted as the buyer's debt.
+    Chargebacks and cancels come last, since money that was refunded must not be counted as the
+    buyer's debt.
     """
     fact = event.fact
     return (
@@ -84,6 +88,7 @@ def _turn(event: StoredEvent) -> tuple[bool, ...]:
 
 
 def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
+    """Apply one event: credit the first success, and post any change in what has gone back."""
     fact = payment_checks.without_surcharge(event.fact, payment.provider_code)
     outcome = Outcome(event.id, fact.type, transaction_id=fact.transaction_id)
     if found := doubt(payment, fact):
@@ -95,7 +100,7 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
     elif payment.wallet is None and fact.is_success:
         _credit(payment, fact, outcome)
     elif payment.wallet is None:
-        _hear_before_success(payment, fact, outcome)
+        _apply_before_success(payment, fact, outcome)
     if outcome.status == "ignored":
         return outcome
 
@@ -120,7 +125,8 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
     return outcome
 
 
-def _hear_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+def _apply_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    """Handle a fact of an uncredited payment. A refund, cancel or dispute waits for a success."""
     if fact.type not in ("payment.pending", "payment.failed"):
         outcome.status = "waiting"
         outcome.notes.append("It waits for the payment's success.")
@@ -129,7 +135,7 @@ def _hear_before_success(payment: LockedPayment, fact: PaymentFact, outcome: Out
 
 
 def _attach(payment: LockedPayment, reference: str) -> bool:
-    """To the order or the top-up that a fact names."""
+    """Attach the payment to the order or top-up that a reference names. Return whether one does."""
     if customers.wallet_of_top_up(reference, payment.provider_code):
         payment.top_up_id = reference
         return True
@@ -138,6 +144,7 @@ def _attach(payment: LockedPayment, reference: str) -> bool:
 
 
 def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+    """Credit a successful payment to its buyer's wallet."""
     wallet = _find_buyer(payment, fact, outcome)
     if wallet is None:
         outcome.ignore("It is for no order of this shop, and names no wallet.")
@@ -157,7 +164,7 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
 
 
 def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> Wallet | None:
-    """The wallet that a success credits. Attaches or opens the order that it pays, if any."""
+    """Return the wallet that a success credits, and attach or create the order that it pays."""
     if fact.order:
         _attach(payment, fact.order)
     if payment.order:

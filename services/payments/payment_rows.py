@@ -1,4 +1,4 @@
-"""Locking payments with all that settling reads of them, and saving them."""
+"""Locks payments with all that settling reads of them, and saves them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -39,20 +39,33 @@ _SAVE = bulk.Statement(
 
 
 class Due(NamedTuple):
+    """A locked payment with its unsettled events."""
+
     payment: LockedPayment
     unsettled: list[StoredEvent]
 
 
 def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
-    """The payments, then their events, then the orders that they have or that the events name."""
+    """Lock the payments, then their events, then the orders that they have or the events name.
+
+    A payment that has no row yet gets one.
+    """
     sought = [
-        {"id": new_id("pay"), "provider_code": it.provider_code, "transaction_id": it.provider_id}
-        for it in subjects
+        {
+            "id": new_id("pay"),
+            "provider_code": subject.provider_code,
+            "transaction_id": subject.provider_id,
+        }
+        for subject in subjects
     ]
-    rows = {Subject(it.provider_code, f"payment:{it.transaction_id}"): it for it in _LOCK(sought)}
+    rows = {
+        Subject(row.provider_code, f"payment:{row.transaction_id}"): row for row in _LOCK(sought)
+    }
     histories = event_store.lock_histories(subjects)
     names = {
-        subject: {(it.fact.order, subject.provider_code) for it in unsettled if it.fact.order}
+        subject: {
+            (event.fact.order, subject.provider_code) for event in unsettled if event.fact.order
+        }
         for subject, (_, unsettled) in histories.items()
     }
     named = order_store.find_ids(set().union(*names.values()))
@@ -77,13 +90,18 @@ def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
             facts=uncorrected(facts),
             top_up_id=row.top_up_id,
             has_limits=row.has_limits,
-            named_orders={it[0]: locked[named[it]] for it in names[subject] if it in named},
+            named_orders={
+                reference[0]: locked[named[reference]]
+                for reference in names[subject]
+                if reference in named
+            },
         )
         found[subject] = Due(payment, unsettled)
     return found
 
 
 def save(payment: LockedPayment) -> None:
+    """Write a locked payment's changes to its row."""
     row = {
         "id": payment.id,
         "status": payment.status,

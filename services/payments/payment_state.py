@@ -1,4 +1,4 @@
-"""A payment's state: a pure function of the facts known about it, whatever order they came in."""
+"""Computes a payment's state as a pure function of its facts, whatever order they came in."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,12 +14,17 @@ BY_HAND = "by-hand:"
 
 @dataclass(frozen=True)
 class PaymentState:
+    """A payment's status and amounts, as its facts give them."""
+
     status: str
     amount: Decimal = ZERO
     gone_back: Decimal = ZERO
-    """Each event posts the difference it makes: a failed refund, win or correction lowers it."""
+    """What has gone back to the provider. A failed refund, a win or a correction lowers it.
+
+    Each event posts the difference that it makes to this.
+    """
     disputed: Decimal = ZERO
-    """Of the disputes that are not won."""
+    """The sum of the disputes that are not won."""
 
 
 def uncorrected(facts: Sequence[PaymentFact]) -> list[PaymentFact]:
@@ -29,9 +34,10 @@ def uncorrected(facts: Sequence[PaymentFact]) -> list[PaymentFact]:
 
 
 def payment_state(facts: Sequence[PaymentFact]) -> PaymentState:
-    successes, cancels = _of(facts, "payment.succeeded"), _of(facts, "payment.cancelled")
+    """Compute the payment's status, its amount, and how much of that has gone back."""
+    successes, cancels = _of_type(facts, "payment.succeeded"), _of_type(facts, "payment.cancelled")
     if not successes:
-        failed = _of(facts, "payment.failed")
+        failed = _of_type(facts, "payment.failed")
         return PaymentState("cancelled" if cancels else "failed" if failed else "pending")
 
     # Successes agree on the amount: one that does not is an incident, and never gets here.
@@ -45,75 +51,96 @@ def payment_state(facts: Sequence[PaymentFact]) -> PaymentState:
 
 
 def disputes_not_won(facts: Sequence[PaymentFact]) -> dict[str | None, Decimal]:
-    """What each has taken."""
+    """Return, by dispute id, the amount that each open or lost dispute has taken."""
     standing = _not_won(facts, "payment.disputed", "payment.dispute_lost")
     return _largest((fact.dispute_id, fact.amount) for fact in standing)
 
 
 def disputes_lost(facts: Sequence[PaymentFact]) -> set[str | None]:
+    """Return the ids of the disputes that are lost."""
     return {fact.dispute_id for fact in _not_won(facts, "payment.dispute_lost")}
 
 
 def _not_won(facts: Sequence[PaymentFact], *types: PaymentType) -> list[PaymentFact]:
-    """A win ends whatever the provider did not date after it."""
-    wins = _of(facts, "payment.dispute_won")
+    """Return the facts of these types that no win has ended.
+
+    A win ends every fact of its dispute that the provider did not date after it.
+    """
+    wins = _of_type(facts, "payment.dispute_won")
     return [
         fact
-        for fact in _of(facts, *types)
+        for fact in _of_type(facts, *types)
         if all(_dated_before(win, fact) for win in wins if win.dispute_id == fact.dispute_id)
     ]
 
 
 def refunded(facts: Sequence[PaymentFact]) -> Decimal:
-    """Single refunds and running totals describe the same money, so they are never added."""
-    refunds, failures = _of(facts, "payment.refunded"), _of(facts, "payment.refund_failed")
+    """Return how much of the payment has been refunded.
+
+    Single refunds and running totals describe the same money, so they are never added.
+    """
+    refunds, failures = (
+        _of_type(facts, "payment.refunded"),
+        _of_type(facts, "payment.refund_failed"),
+    )
     failed = {failure.refund_id for failure in failures}
     singles = _largest(
-        (it.refund_id, it.amount) for it in refunds if it.refund_id and it.refund_id not in failed
+        (refund.refund_id, refund.amount)
+        for refund in refunds
+        if refund.refund_id and refund.refund_id not in failed
     )
-    totals = [_less_failures(it, failures) for it in refunds if it.is_running_total]
-    return max([sum(singles.values(), ZERO) + _on_staffs_word([*refunds, *failures]), *totals])
+    totals = [_less_failures(refund, failures) for refund in refunds if refund.is_running_total]
+    return max(
+        [sum(singles.values(), ZERO) + _confirmed_only_by_staff([*refunds, *failures]), *totals]
+    )
 
 
-def _on_staffs_word(facts: Sequence[PaymentFact]) -> Decimal:
-    """Refunds seen in the provider's panel count until the provider tells of them itself.
+def _confirmed_only_by_staff(facts: Sequence[PaymentFact]) -> Decimal:
+    """Add up the refunds that staff saw in the provider's panel, and that it has not reported.
 
-    It may do so without our reference, so a new refund of the same amount is taken for the same.
+    It may report one without our reference, so a new refund of the same amount is taken for the
+    same.
     """
-    told = [it for it in facts if it.refund_id]
-    named = {it.refund_reference for it in told}
-    seen = [it for it in facts if it.refund_reference and it.refund_reference not in named]
+    reported = [fact for fact in facts if fact.refund_id]
+    named = {fact.refund_reference for fact in reported}
+    seen = [fact for fact in facts if fact.refund_reference and fact.refund_reference not in named]
     if not seen:
         return ZERO
-    others = {it.refund_id for it in told if it.refund_reference}
-    others |= set.intersection(*(set(it.earlier_refund_ids or ()) for it in seen))
-    unnamed = _largest((it.refund_id, it.amount) for it in told if it.refund_id not in others)
-    amounts = _largest((it.refund_reference, it.amount) for it in seen)
+    others = {fact.refund_id for fact in reported if fact.refund_reference}
+    others |= set.intersection(*(set(fact.earlier_refund_ids or ()) for fact in seen))
+    unnamed = _largest(
+        (fact.refund_id, fact.amount) for fact in reported if fact.refund_id not in others
+    )
+    amounts = _largest((fact.refund_reference, fact.amount) for fact in seen)
     return sum((Counter(amounts.values()) - Counter(unnamed.values())).elements(), ZERO)
 
 
 def _less_failures(total: PaymentFact, failures: Sequence[PaymentFact]) -> Decimal:
-    """A running total counts a refund from its beginning until it fails."""
+    """Return a running total less the failed refunds that it still counted.
+
+    A running total counts a refund from its beginning until it fails.
+    """
     over = {failure.refund_id for failure in failures if _dated_before(failure, total)}
     counted = _largest(
-        (it.refund_id, it.amount)
-        for it in failures
-        if it.refund_id not in over
-        and it.refund_began_at
-        and (total.happened_at is None or it.refund_began_at <= total.happened_at)
+        (failure.refund_id, failure.amount)
+        for failure in failures
+        if failure.refund_id not in over
+        and failure.refund_began_at
+        and (total.happened_at is None or failure.refund_began_at <= total.happened_at)
     )
     return (total.amount or ZERO) - sum(counted.values(), ZERO)
 
 
-def _of(facts: Sequence[PaymentFact], *types: PaymentType) -> list[PaymentFact]:
+def _of_type(facts: Sequence[PaymentFact], *types: PaymentType) -> list[PaymentFact]:
     return [fact for fact in facts if fact.type in types]
 
 
-def _dated_before(one: PaymentFact, other: PaymentFact) -> bool:
-    return bool(one.happened_at and other.happened_at and one.happened_at < other.happened_at)
+def _dated_before(fact: PaymentFact, other: PaymentFact) -> bool:
+    return bool(fact.happened_at and other.happened_at and fact.happened_at < other.happened_at)
 
 
 def _largest(amounts: Iterable[tuple[str | None, Decimal | None]]) -> dict[str | None, Decimal]:
+    """Return the largest amount that is given for each id."""
     largest: dict[str | None, Decimal] = {}
     for name, amount in amounts:
         largest[name] = max(largest.get(name, ZERO), amount or ZERO)

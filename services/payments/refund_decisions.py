@@ -1,4 +1,7 @@
-"""Finance's answer to an agent's refund request. It closes the incident and reopens the thread."""
+"""Records finance's decision on an agent's refund request.
+
+A decision closes the incident and reopens the thread.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -28,11 +31,11 @@ def decide(user: User | None, request: Incident, decision: Decision, reason: str
         if (request.decision, request.resolved_by) == (decision, incidents.actor(user)):
             return
         raise Conflict(_("This request has been closed already."))
-    told = {"who": incidents.actor(user), "reason": reason}
+    parts = {"who": incidents.actor(user), "reason": reason}
     if decision == "declined":
-        news = Phrase("%(who)s declined the refund: %(reason)s", **told)
+        news = Phrase("%(who)s declined the refund: %(reason)s", **parts)
     else:
-        news = Phrase("%(who)s says that the refund was paid in another way: %(reason)s", **told)
+        news = Phrase("%(who)s says that the refund was paid in another way: %(reason)s", **parts)
     request.decision = decision
     _answer(request, incidents.actor(user), news)
     # Under the thread, where anonymising finds the reason.
@@ -51,21 +54,21 @@ def grant(refund: Refund, wallet_id: str | None = None) -> None:
     subject = select(Event.subject).filter_by(id=Incident.event_id).scalar_subquery()
     requests = select(Incident).filter_by(kind="refund_requested", status="open")
     who = refund.asked_by or incidents.actor(None)
-    told = {"who": who, "amount": refund.amount, "reason": refund.reason or "-"}
+    parts = {"who": who, "amount": refund.amount, "reason": refund.reason or "-"}
     if refund.way == "wallet":
-        news = Phrase("%(who)s refunded %(amount)s to the wallet: %(reason)s", **told)
+        news = Phrase("%(who)s refunded %(amount)s to the wallet: %(reason)s", **parts)
     elif refund.way == "by_hand":
-        news = Phrase("%(who)s sent %(amount)s back by hand: %(reason)s", **told)
+        news = Phrase("%(who)s sent %(amount)s back by hand: %(reason)s", **parts)
     else:
-        news = Phrase("%(who)s asked the provider to refund %(amount)s: %(reason)s", **told)
-    theirs = requests.where(subject.in_(subjects)).order_by(Incident.seq)
-    for request in db.session.scalars(theirs.with_for_update(key_share=True)).all():
+        news = Phrase("%(who)s asked the provider to refund %(amount)s: %(reason)s", **parts)
+    matching = requests.where(subject.in_(subjects)).order_by(Incident.seq)
+    for request in db.session.scalars(matching.with_for_update(key_share=True)).all():
         request.decision, request.refund_id = "refunded", refund.id
         _answer(request, who, news)
 
 
 def follow(refund: Refund) -> None:
-    """Tell the agents who asked for a refund that it has ended: paid out, or not."""
+    """Tell the agents who asked for a refund that it was paid out, or has failed."""
     has_failed = refund.status != "succeeded"
     if has_failed:
         news = Phrase("The refund of %(amount)s did not reach the buyer.", amount=refund.amount)

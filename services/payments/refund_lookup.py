@@ -1,4 +1,4 @@
-"""Finding and listing the shop's own refunds, without locking them."""
+"""Finds and lists the shop's own refunds, without locking them."""
 
 from collections.abc import Sequence
 

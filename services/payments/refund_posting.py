@@ -1,4 +1,4 @@
-"""The ledger step for money that goes back to its provider, or returns from there after all."""
+"""Posts the ledger rows for money that goes back to its provider, or returns from there."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -17,7 +17,7 @@ from services.payments.payment_state import PaymentState
 def post_difference(
     payment: LockedPayment, wallet: Wallet, fact: PaymentFact, state: PaymentState, outcome: Outcome
 ) -> None:
-    """Bring the books to what the facts now say has gone back."""
+    """Post the difference between what the facts say has gone back and what the ledger says."""
     difference = state.gone_back - payment.gone_back
     mistaken = [f"{payment.provider_code}:{key}" for key in fact.corrects or ()]
     if difference < 0:
@@ -67,6 +67,10 @@ def restore_sale(order: LockedOrder, outcome: Outcome, event_id: str) -> None:
 def _take_back(
     payment: LockedPayment, wallet: Wallet, amount: Decimal, outcome: Outcome, *, voided: bool
 ) -> None:
+    """Post a `refund` row, and open an incident if it leaves the buyer owing money.
+
+    `voided` means a cancel or a chargeback, which the shop did not choose.
+    """
     order = payment.order
     payment.gone_back += amount
     returned = order_payment.take_back(order, outcome, amount, voided=voided) if order else ZERO

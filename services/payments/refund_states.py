@@ -1,4 +1,4 @@
-"""How the shop's own refunds end, and what is held for them until then. It posts nothing."""
+"""Tracks how the shop's own refunds end, and holds their money until then. It posts nothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,24 +34,30 @@ class Locked:
     order: LockedOrder | None
 
     def end(self, status: str, why: Phrase | None = None) -> None:
+        """Give the refund its final status, and update the holds of the other open refunds."""
         _end(self.refund, status, why)
         hold(self.payment.id, self.order)
 
     def fail(self, why: Phrase) -> None:
-        """Nothing went back, and whoever asked for it may have left the page."""
+        """Fail the refund and open an incident, since whoever asked may have left the page."""
         self.end("failed", why)
         self.report("refund_failed", f"did not reach the buyer. {why}")
 
     def report(self, kind: incidents.Kind, words: str) -> None:
+        """Open an incident whose text is "The refund of <amount>" followed by `words`."""
         _report(self.refund, kind, words)
 
     def catch_up(self) -> None:
-        """A notification may have been settled before we knew the refund's id at the provider."""
+        """Match the payment's refunds with its settled facts again.
+
+        A webhook may have been settled before we knew the refund's id at the provider.
+        """
         _match(self.payment, settled_facts(self.payment))
         hold(self.payment.id, self.order)
 
 
 def lock_payment(payment_id: str) -> tuple[Payment, LockedOrder | None]:
+    """Lock a payment and then its order, and return both."""
     payment = db.session.scalars(
         select(Payment)
         .filter_by(id=payment_id)
@@ -62,6 +68,7 @@ def lock_payment(payment_id: str) -> tuple[Payment, LockedOrder | None]:
 
 
 def lock(refund_id: str) -> Locked:
+    """Lock a refund, after its payment and its order."""
     payment_id = query.value("SELECT payment_id FROM refunds WHERE id = :id", id=refund_id)
     payment, order = lock_payment(payment_id)
     [refund] = _locked_rows(id=refund_id)
@@ -74,13 +81,13 @@ def _locked_rows(**wanted: str) -> Sequence[Refund]:
 
 
 def now() -> datetime:
-    """The database's, which all workers share."""
+    """Return the database's time, which all workers share."""
     moment: datetime = query.value("SELECT clock_timestamp()")
     return moment
 
 
 def settled_facts(payment: Payment) -> list[PaymentFact]:
-    """Those that tell of a refund, and were not corrected."""
+    """List the payment's settled facts that are about a refund and were not corrected."""
     return [fact for fact in uncorrected(all_settled_facts(payment)) if fact.type in _TYPES]
 
 
@@ -95,6 +102,7 @@ def facts_of(refund: Refund, payment: Payment) -> list[PaymentFact]:
 
 
 def all_settled_facts(payment: Payment) -> list[PaymentFact]:
+    """List all the payment's settled facts, in the order of their arrival."""
     found = query.rows(
         """
         SELECT fact FROM events WHERE subject = 'payment:' || :transaction AND provider_code = :code
@@ -118,10 +126,13 @@ def has_unsettled_events(payment: Payment) -> bool:
 
 
 def follow(payment: LockedPayment) -> None:
-    """Settle's step, once it has posted and saved. A plain sale costs it no statement."""
-    told = [fact for fact in payment.facts if fact.type in _TYPES]
-    if told:
-        _match(payment, told)
+    """Update a payment's refunds and their holds, once settling has posted and saved it.
+
+    A plain sale costs no statement here.
+    """
+    refund_facts = [fact for fact in payment.facts if fact.type in _TYPES]
+    if refund_facts:
+        _match(payment, refund_facts)
         incidents.resolve_failed_refunds()
     is_plain = all(fact.type in _OF_A_PLAIN_SALE for fact in payment.facts)
     if not is_plain or (payment.order and payment.order.paid != payment.amount):
@@ -129,7 +140,11 @@ def follow(payment: LockedPayment) -> None:
 
 
 def _match(payment: Payment | LockedPayment, facts: Sequence[PaymentFact]) -> None:
-    """The provider's word stands over ours, and a failure over a success, in whatever order."""
+    """Bring the status of each of the payment's refunds in line with the facts.
+
+    The provider's report overrides our record, and a failure overrides a success, in whatever order
+    they came.
+    """
     refunds = _locked_rows(payment_id=payment.id)
     for refund in refunds:
         named = [fact for fact in facts if fact.refund_reference == refund.id]
@@ -148,18 +163,23 @@ def _match(payment: Payment | LockedPayment, facts: Sequence[PaymentFact]) -> No
                 mail_queue.queue_about_refund(refund.id, "refund_failed")
         elif named and not failure and refund.status != "succeeded":
             if refund.status in _NOT_MADE:
-                _take_back_the_failure(refund, refunds)
+                _revive(refund, refunds)
             _end(refund, "succeeded")
-        elif refund.status in ("pending", "unknown") and any(it.is_running_total for it in facts):
-            # The total may count it, and then its money is both gone and held. Only asking tells.
+        elif refund.status in ("pending", "unknown") and any(
+            fact.is_running_total for fact in facts
+        ):
+            # The total may count it, and then its money is both gone and held. So ask the provider.
             refund.due_at = now()
             ring_after_commit("dispatch")
 
 
-def _take_back_the_failure(refund: Refund, of_its_payment: Sequence[Refund]) -> None:
-    """It was given up, and the provider has paid it out after all."""
+def _revive(refund: Refund, payment_refunds: Sequence[Refund]) -> None:
+    """Resolve the incident of a refund that was given up, and has been paid out after all.
+
+    If a later refund may have paid the same money again, open an incident about that.
+    """
     incidents.resolve("refund_failed", refund.event_id)
-    if any(it.seq > refund.seq and it.status not in _NOT_MADE for it in of_its_payment):
+    if any(other.seq > refund.seq and other.status not in _NOT_MADE for other in payment_refunds):
         words = "was given up, but has been paid out. See whether a later refund paid it again."
         _report(refund, "refund_revived", words)
 
@@ -181,6 +201,7 @@ def _failure(fact: PaymentFact, *, is_in_wallet: bool) -> Phrase:
 
 
 def providers_words(words: str) -> str:
+    """Cut a provider's message down to a text that can be stored."""
     return storable(words)[:500]
 
 
@@ -227,11 +248,11 @@ def hold(payment_id: str, order: LockedOrder | None) -> None:
     )
     surplus = order.surplus if order and order.status != "pending" else ZERO
     given = refundable.given_to_wallet(order.id) if order else ZERO
-    for it in under_way:
-        given -= it.from_wallet
-        stays = max(it.surplus_spent, given)
-        amount = min(it.amount, max(surplus - stays, ZERO)) if order else it.amount
+    for refund in under_way:
+        given -= refund.from_wallet
+        stays = max(refund.surplus_spent, given)
+        amount = min(refund.amount, max(surplus - stays, ZERO)) if order else refund.amount
         surplus -= amount
         held_already = min(amount, in_review)  # No review is released during a refund.
         in_review -= held_already
-        postings.hold_refund(it.id, it.customer_id, amount - held_already)
+        postings.hold_refund(refund.id, refund.customer_id, amount - held_already)

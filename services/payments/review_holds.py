@@ -1,7 +1,7 @@
-"""The step of settle that puts a payment in review, and keeps its money from being used.
+"""Puts a payment in review while it is settled, and keeps its money from being used.
 
-A review is of one payment. Whatever of that payment is in the wallet is held, and its order gets
-no codes. So there is no way round by what the money was paid for, or by what became of the order.
+A review is of one payment. Whatever of that payment is in the wallet is held, and its order gets no
+codes. So the review holds whatever the money was paid for, and whatever becomes of the order.
 """
 
 from collections.abc import Sequence
@@ -20,14 +20,18 @@ from services.stock import reservations
 
 
 def watch(payment: LockedPayment, outcomes: Sequence[Outcome], *, is_new: bool) -> None:
-    """When all of a payment's events are applied, and before its money buys anything."""
+    """Open a review for a new payment that exceeds a limit, or update the one that it has.
+
+    Call it when all the payment's events are applied, and before its money buys anything.
+    """
     posted = [outcome for outcome in outcomes if outcome.ledger_ids]
     if payment.wallet is None or not posted:
         return
     if not is_new:
-        _follow(payment, payment.wallet, posted[-1])
+        _update(payment, payment.wallet, posted[-1])
     elif payment.has_limits and (excess := fraud_limits.excess(payment, payment.wallet)):
-        # It stays shut if the money has gone back already, until a won dispute brings that again.
+        # The review starts closed, and `_update` opens it if any of the money is here. If all has
+        # gone back already, it opens only when a won dispute returns that.
         query.run(
             """
             INSERT INTO reviews (id, payment_id, reason, allowed, counted, status, ended_at)
@@ -37,11 +41,11 @@ def watch(payment: LockedPayment, outcomes: Sequence[Outcome], *, is_new: bool) 
             payment=payment.id,
             **asdict(excess),
         )
-        _follow(payment, payment.wallet, posted[-1])
+        _update(payment, payment.wallet, posted[-1])
 
 
-def _follow(payment: LockedPayment, wallet: Wallet, outcome: Outcome) -> None:
-    """Until it is released, a review is open for as long as any of its money is here."""
+def _update(payment: LockedPayment, wallet: Wallet, outcome: Outcome) -> None:
+    """Keep an unreleased review open for as long as the shop has any of the payment's money."""
     review = query.first(
         "SELECT id, status FROM reviews WHERE payment_id = :id AND status <> 'released'",
         id=payment.id,
@@ -69,11 +73,12 @@ def _open(review_id: str, order: LockedOrder | None, outcome: Outcome) -> None:
     order.in_review = True
     reservations.leave_the_queue(order)
     # An instalment in review may yet complete its own order. `hold` follows, in this transaction.
-    for it in _open_reviews(order):
-        postings.hold_for_review(it, order.wallet, ZERO)
+    for open_review_id in _open_reviews(order):
+        postings.hold_for_review(open_review_id, order.wallet, ZERO)
 
 
 def end(review_id: str, status: str, wallet: Wallet, order: LockedOrder | None) -> None:
+    """Close a review with this status, and release its hold."""
     sql = "UPDATE reviews SET status = :status, ended_at = clock_timestamp() WHERE id = :id"
     query.run(sql, id=review_id, status=status)
     postings.hold_for_review(review_id, wallet, ZERO)
@@ -82,7 +87,10 @@ def end(review_id: str, status: str, wallet: Wallet, order: LockedOrder | None) 
 
 
 def hold(order: LockedOrder) -> None:
-    """For an order in review, after any change. An open order holds its payments itself."""
+    """Recompute the holds of an order's open reviews, after any change to the order.
+
+    A pending order holds its payments itself.
+    """
     in_wallet = ZERO if order.status == "pending" else max(order.surplus, ZERO)
     for review_id, left in _open_reviews(order).items():
         held = min(left, in_wallet)
@@ -91,7 +99,7 @@ def hold(order: LockedOrder) -> None:
 
 
 def _open_reviews(order: LockedOrder) -> dict[str, Decimal]:
-    """What is left of each one's payment, the newest first."""
+    """Return what is left of the payment of each open review, by review id, the newest first."""
     found = query.rows(
         """
         SELECT r.id, p.amount - p.refunded AS here FROM payments p
@@ -104,5 +112,6 @@ def _open_reviews(order: LockedOrder) -> dict[str, Decimal]:
 
 
 def holds_up(payment_id: str) -> bool:
+    """Tell whether the payment has an open review."""
     sql = "SELECT 1 FROM reviews WHERE payment_id = :id AND status = 'open'"
     return bool(query.value(sql, id=payment_id))

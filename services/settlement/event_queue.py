@@ -1,4 +1,4 @@
-"""Works off pending events: tries, back-off, failure and re-push. It commits as it goes.
+"""Settles pending events, with retries, back-off, failure and re-push. It commits as it goes.
 
 A try is counted, and committed, before the work begins. So an event that kills its worker uses up
 its tries like any other faulty event, and cannot kill workers for ever.
@@ -28,7 +28,7 @@ LEASE = timedelta(seconds=10)
 """How long other workers leave a claimed event alone. The subject's lock is what keeps it safe."""
 SINGLES_AFTER_A_BATCH = 10
 BATCH_PATIENCE = "250ms"
-"""For a lock. Well below PostgreSQL's `deadlock_timeout`, so that the batch gives way first."""
+"""How long a batch waits for a lock: well below `deadlock_timeout`, so that it gives way first."""
 TURN = 10
 """The next tenant's turn comes once so many events are settled, singly or in a batch."""
 TURN_SECONDS = 0.2
@@ -45,7 +45,10 @@ _batch_sizes: dict[int, int] = {}
 def claim(
     connection: str, which: str, returning: str, lease: timedelta, at_most: int = 1
 ) -> Sequence[Any]:
-    """Claim the connection's oldest pending events of a sort, unless it is paused."""
+    """Claim the connection's oldest pending events that meet the SQL condition `which`.
+
+    A paused connection gives none.
+    """
     where = f"""
         connection = :connection AND status = 'pending' AND {which}
         AND NOT (SELECT paused FROM connections WHERE name = :connection)
@@ -54,7 +57,7 @@ def claim(
 
 
 def settle_for_a_turn(connection: str) -> bool:
-    """Settle the connection's due events for one turn. False if none was due."""
+    """Settle the connection's due events for one turn, and return whether any was due."""
     tenant_id = current_tenant().id
     began, settled, batch = time.monotonic(), 0, _batch_sizes.get(tenant_id, TURN)
     while settled < TURN and (more := settle_some(connection, batch)):
@@ -65,7 +68,7 @@ def settle_for_a_turn(connection: str) -> bool:
 
 
 def settle_next(connection: str) -> bool:
-    """Settle the subject of the connection's oldest due event. False if none is due."""
+    """Settle the subject of the connection's oldest due event, and return whether one was due."""
     return settle_some(connection, 1) > 0
 
 
@@ -96,7 +99,7 @@ def settle_some(connection: str, at_most: int) -> int:
 def _try_together(claimed: Sequence[Any]) -> bool:
     """Settle all the events or none. After any error, each gets its try back and goes alone."""
     try:
-        query.run("SELECT set_config('lock_timeout', :it, true)", it=BATCH_PATIENCE)
+        query.run("SELECT set_config('lock_timeout', :timeout, true)", timeout=BATCH_PATIENCE)
         subjects = dict.fromkeys(Subject(event.provider_code, event.subject) for event in claimed)
         settle_together(list(subjects))
         db.session.commit()
@@ -109,6 +112,7 @@ def _try_together(claimed: Sequence[Any]) -> bool:
 
 
 def _try(event_id: str, subject: Subject, tries: int) -> None:
+    """Settle one event's subject. After an error, schedule a retry or fail the event."""
     try:
         settle_subject(subject)
         db.session.commit()
@@ -151,6 +155,7 @@ def _give_tries_back(event_ids: Sequence[str]) -> None:
 
 
 def retry_later(event_id: str, why: str, delay: timedelta) -> None:
+    """Make a pending event due again after the delay, and note why."""
     query.run(
         """
         UPDATE events SET note = :why, due_at = now() + :delay
@@ -163,6 +168,7 @@ def retry_later(event_id: str, why: str, delay: timedelta) -> None:
 
 
 def fail(event_id: str, why: str) -> None:
+    """Mark a pending event as failed, and open an incident."""
     failed = query.run(
         "UPDATE events SET status = 'failed', note = :why WHERE id = :id AND status = 'pending'",
         id=event_id,

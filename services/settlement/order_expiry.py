@@ -1,4 +1,4 @@
-"""What time and new stock do to orders, and the pruning of unsigned requests."""
+"""Expires unpaid orders, delivers those that waited for stock, and prunes unsigned requests."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +11,11 @@ from services.settlement.settle import settle_own
 
 
 def tend_order(order_id: str) -> bool:
-    """Expire an unpaid order or serve a waiting one, as an event. False if nothing is due."""
+    """Expire an unpaid order or deliver a waiting one, as an event of our own.
+
+    An overdue order whose money is on its way, in or out, gets more time. Return False if nothing
+    is due.
+    """
     order = order_store.lock(order_id)
     if order.status == "pending" and order_store.is_overdue(order):
         if order_store.other_money_is_coming(order, None) or order_store.money_is_going_back(
@@ -19,10 +23,10 @@ def tend_order(order_id: str) -> bool:
         ):
             order_store.extend(order)
             return True
-        outcome = _own_event("expire", "order.expired", order_id)
+        outcome = _claim_event("expire", "order.expired", order_id)
         settle_own(outcome, partial(order_payment.end, order, outcome, "expired"))
     elif order.status == "paid" and (codes := deliveries.ready_codes(order)):
-        outcome = _own_event("serve", "order.served", order_id)
+        outcome = _claim_event("serve", "order.served", order_id)
         outcome.order, outcome.codes = order, codes
         settle_own(outcome)
     else:
@@ -30,7 +34,7 @@ def tend_order(order_id: str) -> bool:
     return True
 
 
-def _own_event(verb: str, type: str, order_id: str) -> Outcome:
+def _claim_event(verb: str, type: str, order_id: str) -> Outcome:
     event_id = f"system:{verb}:{order_id}"
     outcome = event_store.claim(event_id, type, f"order:{order_id}")
     if outcome is None:
@@ -39,4 +43,5 @@ def _own_event(verb: str, type: str, order_id: str) -> Outcome:
 
 
 def forget_attempts(attempt_ids: Sequence[str]) -> None:
+    """Delete these stored webhook requests."""
     query.run("DELETE FROM attempts WHERE id = ANY (:ids)", ids=list(attempt_ids))

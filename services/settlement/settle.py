@@ -1,4 +1,4 @@
-"""Settling: the one way in which an event takes effect, whether a worker or a request runs it.
+"""Settles events. This is the one way in which an event takes effect, in a worker or a request.
 
 Everything here runs in the caller's transaction, and nothing here calls the outside.
 """
@@ -23,7 +23,7 @@ from tenants.log_context import about
 Outcomes = Sequence[Sequence[Outcome]]
 """What the events did, with one list for each subject."""
 Rules = Callable[[], Outcomes]
-"""Applies events to their payments, messages, orders and wallets, and posts their ledger rows."""
+"""A function that applies events to payments, messages, orders and wallets, and posts the rows."""
 
 _RULES = {
     "payment": payment_posting.apply,
@@ -43,7 +43,7 @@ def settle(rules: Rules) -> None:
 
 
 def settle_subject(subject: Subject) -> None:
-    """Settle all that a provider has told of one payment or one message."""
+    """Settle all that a provider has reported about one payment or one message."""
     with deliveries.refusals_on_record():
         settle(partial(_apply_one, subject))
 
@@ -77,12 +77,12 @@ def post_to_ledger(rules: Rules) -> Outcomes:
 
 def deliver_codes(outcomes: Outcomes) -> None:
     """Give each paid order all its codes or none, and save the orders that have changed."""
-    # All go to the shelf together, so that each keeps its turn.
+    # All orders reserve their codes in one call, so that each keeps its place in the queue.
     ready = deliveries.codes_ready_for(
         [
-            (outcome.order, [sibling.event_id for sibling in of_subject])
-            for of_subject in outcomes
-            for outcome in _changed([of_subject])
+            (outcome.order, [sibling.event_id for sibling in subject_outcomes])
+            for subject_outcomes in outcomes
+            for outcome in _changed([subject_outcomes])
             if outcome.order and (outcome.bought or outcome.reserves)
         ]
     )
@@ -102,9 +102,11 @@ def deliver_codes(outcomes: Outcomes) -> None:
 
 
 def write_inbox_lines(outcomes: Outcomes) -> None:
-    """Write each event's one line, which tells the outcome its thread, and any auto-reply."""
+    """Write each event's one inbox line, which sets the outcome's thread, and any auto-reply."""
     writes = [
-        write for of_subject in outcomes for write in inbox_lines.lines_for(_changed([of_subject]))
+        write
+        for subject_outcomes in outcomes
+        for write in inbox_lines.lines_for(_changed([subject_outcomes]))
     ]
     with _batch(outcomes):
         for write in writes:
@@ -123,16 +125,17 @@ def queue_for_crm(outcomes: Outcomes) -> None:
 
 
 def queue_mail(outcomes: Outcomes) -> None:
-    """Queue the buyers' mail: their codes, or word of money that is kept without goods."""
+    """Queue the buyers' mail: their codes, or a notice of money that is kept without goods."""
     with _batch(outcomes):
         for outcome in _changed(outcomes):
             if outcome.delivered and outcome.order:
                 mail_queue.queue_about_order("codes", outcome.event_id, outcome.order.id)
-        for of_subject in outcomes:
-            kept_money.tell(_changed([of_subject]))
+        for subject_outcomes in outcomes:
+            kept_money.tell(_changed([subject_outcomes]))
 
 
 def close_events(outcomes: Outcomes) -> None:
+    """Save each event's status, so that a settled one is never applied again."""
     with _batch(outcomes):
         for outcome in chain(*outcomes):
             event_store.close(outcome)
@@ -154,9 +157,9 @@ def _apply_one(subject: Subject) -> Outcomes:
 def _apply_many(due: Sequence[Due]) -> Outcomes:
     """Apply payments in their order. Each run of ordinary sales shares its statements."""
     outcomes = []
-    for is_ordinary, run in groupby(due, lambda one: payment_posting.is_ordinary_sale(*one)):
+    for is_ordinary, run in groupby(due, lambda pair: payment_posting.is_ordinary_sale(*pair)):
         with bulk.batch() if is_ordinary else nullcontext():
-            outcomes += [payment_posting.apply_locked(*one) for one in run]
+            outcomes += [payment_posting.apply_locked(payment, events) for payment, events in run]
     return outcomes
 
 

@@ -1,4 +1,4 @@
-"""The end of a message for which no receipt will come. Each is an event of our own."""
+"""Closes sent SMS for which no receipt will come, each by an event of our own."""
 
 from functools import partial
 
@@ -11,18 +11,21 @@ from services.sms.delivery_receipts import LockedMessage
 
 
 def refuse(message_id: str, failure: Failure, detail: str) -> None:
-    """It was certainly not sent. A receipt that came first stands."""
+    """Fail a message that was certainly not sent. A receipt that came first stands."""
     message = delivery_receipts.lock(message_id)
     if message.status in ("queued", "unknown"):
         _end(message, "refused", "failed", failure, detail)
 
 
 def close_if_overdue(message_id: str) -> bool:
-    """After 72 hours without a status, only what the provider accepted is billed."""
+    """Close a message that has had no final status for 72 hours, and return whether it was due.
+
+    Only what the provider accepted is billed.
+    """
     message = delivery_receipts.lock(message_id)
     if not message.is_overdue:
         return False
-    if _waits_for_its_receipt(message_id):
+    if _postpone_for_stored_receipt(message_id):
         return True
     if message.status == "sent":
         _end(message, "expire", "sent")
@@ -37,8 +40,11 @@ def close_if_overdue(message_id: str) -> bool:
     return True
 
 
-def _waits_for_its_receipt(message_id: str) -> bool:
-    """One may be stored and not yet settled, as on a paused connection."""
+def _postpone_for_stored_receipt(message_id: str) -> bool:
+    """Postpone closing if a receipt is stored but unsettled, and return whether one is.
+
+    That happens on a paused connection, for example.
+    """
     sql = """
         UPDATE messages m SET close_at = now() + interval '5 minutes' WHERE id = :id AND EXISTS (
             SELECT FROM events WHERE status IN ('pending', 'failed')

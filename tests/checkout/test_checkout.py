@@ -64,7 +64,9 @@ def test_a_guest_never_gets_the_wallet_of_the_address_they_type(shop):
     shop.settled(shop.pay("tx-1", "70.00", order=order_id(page)))
 
     assert shop.wallet() == (200, 0)
-    assert [it["balance"] for it in shop.all("/customers", email=ANNA, guest="true")] == ["20.00"]
+    assert [wallet["balance"] for wallet in shop.all("/customers", email=ANNA, guest="true")] == [
+        "20.00"
+    ]
 
 
 def test_strangers_cannot_tie_up_more_than_half_of_the_stock(make_shop):
@@ -272,4 +274,4 @@ def test_a_buyer_whose_answer_was_lost_is_warned_before_a_different_order(shop):
 
     assert "already sent" in warned
     warned.submit("Pay")
-    assert [it["email"] for it in shop.all("/orders")] == [ANNA, BEN]
+    assert [order["email"] for order in shop.all("/orders")] == [ANNA, BEN]

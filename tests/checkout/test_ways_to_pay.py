@@ -35,12 +35,12 @@ def test_buyers_are_told_that_a_paused_way_will_keep_them_waiting(shop):
     anna, wait = customer(shop), "Payments made this way are delayed"
     order = check_out(stranger(shop), pay_with="pay")
     top_up = anna.get("/account/top-up").submit("Go to the payment", amount="5", pay_with="pay")
-    assert not any(wait in it for it in (order, top_up, anna.get("/account/top-up")))
+    assert not any(wait in shown for shown in (order, top_up, anna.get("/account/top-up")))
 
     with shop.paused():
-        assert all(wait in it.visitor.get(it.url) for it in (order, top_up))
+        assert all(wait in shown.visitor.get(shown.url) for shown in (order, top_up))
         for page in (customer(shop).get("/account/top-up"), fill_cart(stranger(shop))):
-            assert [wait in it for it in page.texts(".choice")] == [False, False, True]
+            assert [wait in choice for choice in page.texts(".choice")] == [False, False, True]
             assert page.html.select_one("[name=pay_with][checked]")["value"] == "paytr"
 
 
@@ -94,7 +94,11 @@ def test_another_way_brings_back_the_cart_its_coupon_and_what_was_typed(shop, pa
     for _ in range(2):
         cart = buyer.request("POST", url, data=fields)
 
-    assert [cart.typed(it) for it in ("quantity", "email", "name")] == ["2", ANNA, BUYER["name"]]
+    assert [cart.typed(field) for field in ("quantity", "email", "name")] == [
+        "2",
+        ANNA,
+        BUYER["name"],
+    ]
     assert cart.filled("Pay")[1]["pay_with"] != "paytr"
     assert shop.order(order_id(page))["status"] == "cancelled"
     cart.submit("Pay", pay_with="payu")

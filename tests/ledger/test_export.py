@@ -22,7 +22,7 @@ def test_the_export_has_what_the_api_has(shop):
     payment, purchase = export(shop, f"event_id={sale['id']}")
 
     assert export(shop) == [
-        {name: it or "" for name, it in row.items()} for row in shop.all("/ledger")
+        {name: value or "" for name, value in row.items()} for row in shop.all("/ledger")
     ]
     assert [payment["ledger_id"], purchase["ledger_id"]] == sale["ledger_ids"]
     assert purchase == purchase | {

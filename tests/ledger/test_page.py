@@ -129,7 +129,7 @@ def test_an_address_finds_the_rows_of_all_its_wallets_and_an_unknown_one_none(sh
 def test_an_unclear_window_is_asked_about_and_exports_nothing(neighbour, query, field, fault):
     finance = staff(neighbour, "finance")
 
-    page, file = (finance.get(f"/console/ledger{it}", params=query) for it in ("", ".csv"))
+    page, file = (finance.get(f"/console/ledger{suffix}", params=query) for suffix in ("", ".csv"))
 
     assert (page.status, page.typed(field), page.texts("#rows")) == (422, query[field], [])
     assert fault in page.fault(field)
@@ -149,7 +149,7 @@ def test_a_reversal_and_its_row_lead_to_each_other(shop):
 
     assert "Reversed by undo" in row
     assert "Reverses 0" in row.follow("undo")
-    assert [it["reversed_by"] for it in shop.all("/ledger")] == ["undo", None, None]
+    assert [row["reversed_by"] for row in shop.all("/ledger")] == ["undo", None, None]
 
 
 def test_files_keep_text_as_text_and_amounts_as_numbers(shop):
@@ -161,7 +161,9 @@ def test_files_keep_text_as_text_and_amounts_as_numbers(shop):
     [polish] = csv_of(finance.get("/console/ledger.csv?lang=pl"), ";")
 
     assert list(cells) == list(for_programs) == list(polish) == list(shop.all("/ledger")[0])
-    assert [(cells[it].value, cells[it].data_type) for it in ("event_id", "email", "amount")] == [
+    assert [
+        (cells[column].value, cells[column].data_type) for column in ("event_id", "email", "amount")
+    ] == [
         (event["id"], "s"),
         ("=1+1@example.com", "s"),
         (12.3, "n"),
@@ -194,7 +196,7 @@ def test_refusals_carry_the_verdicts_that_the_gate_gave(shop, monkeypatch):
         top_up(age=400),
         top_up(secret=signing.OTHER_SECRET),
     ]
-    given = [shop.hook(it).headers["Webhook-Verdict"] for it in sent]
+    given = [shop.hook(webhook).headers["Webhook-Verdict"] for webhook in sent]
     finance = staff(shop, "finance")
 
     page = finance.get("/console/ledger?since=2020-01-01").follow("Refusals")

@@ -31,7 +31,7 @@ def test_a_replacement_goes_to_the_orders_address_and_an_agent_gets_one(shop, sm
 
     answers = at_once([partial(tab.submit, "Replace") for tab in tabs])
 
-    assert all("CODE-" not in it.response.text for it in answers)
+    assert all("CODE-" not in answer.response.text for answer in answers)
     assert shop.order(order_id(page))["codes"] == ["CODE-3", "CODE-2"]
     all_sent(shop)
     assert [mail.recipients for mail in smtp.mails] == [[ANNA], [ANNA]]
@@ -62,8 +62,8 @@ def test_an_agents_daily_cap_holds_under_simultaneous_requests(make_shop):
 
     answers = at_once(reveals)
 
-    assert sum("CODE-" in it for it in answers) == 3
-    assert ["CODE-" in it() for it in reveals] == ["CODE-" in it for it in answers]
+    assert sum("CODE-" in answer for answer in answers) == 3
+    assert ["CODE-" in reveal() for reveal in reveals] == ["CODE-" in answer for answer in answers]
     assert "your limit of 3" in order.submit("Replace")
     shop.sql("UPDATE activity SET done_at = done_at - interval '1 day' WHERE {mine}")
     assert "is replaced" in order.submit("Replace")

@@ -96,7 +96,12 @@ def test_expiry_and_payment_at_once_end_in_one_delivery(shop):
 
     for _ in range(5):
         order_id = shop.place()
-        at_once([lambda it=order_id: expire(it), lambda it=order_id: shop.pay(it, order=it)])
+        at_once(
+            [
+                lambda order_id=order_id: expire(order_id),
+                lambda order_id=order_id: shop.pay(order_id, order=order_id),
+            ]
+        )
 
     shop.drain()
     assert sorted(code for order in shop.all("/orders") for code in order["codes"]) == [
@@ -109,7 +114,7 @@ def test_new_stock_serves_the_oldest_waiting_order_first(make_shop):
     shop.settled(shop.buy("tx-1", "150", quantity=3))
     shop.settled(shop.buy("tx-2", email=BEN))
     older, newer = (order["id"] for order in shop.all("/orders", status="paid"))
-    assert (shop.order(older)["codes"], [it["status"] for it in shop.threads()]) == (
+    assert (shop.order(older)["codes"], [thread["status"] for thread in shop.threads()]) == (
         [],
         ["open"] * 2,
     )
@@ -120,7 +125,9 @@ def test_new_stock_serves_the_oldest_waiting_order_first(make_shop):
     assert shop.order(newer)["status"] == "paid"
     shop.add_codes("CODE-4", "CODE-5")
     assert eventually(lambda: shop.order(newer)["codes"]) == ["CODE-4"]
-    assert [(it["status"], len(it["lines"])) for it in shop.threads()] == [("resolved", 2)] * 2
+    assert [(thread["status"], len(thread["lines"])) for thread in shop.threads()] == [
+        ("resolved", 2)
+    ] * 2
     assert (shop.in_stock(), len(shop.ledger(kind="purchase"))) == (1, 2)
 
 

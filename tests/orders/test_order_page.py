@@ -63,7 +63,7 @@ def test_a_late_payment_is_kept_for_whoever_confirms_the_address(shop):
     anna = customer(shop)
     at_once([partial(anna.get("/account").submit, "Move it to my wallet") for _ in range(4)])
     assert shop.wallet() == (50, 0)
-    assert [it["balance"] for it in shop.all("/customers", guest="true")] == ["0.00"]
+    assert [wallet["balance"] for wallet in shop.all("/customers", guest="true")] == ["0.00"]
 
 
 def test_the_waiting_page_is_sent_again_only_when_it_has_changed(shop):
@@ -96,8 +96,8 @@ def test_a_guest_finds_an_order_by_a_mailed_link(shop, smtp):
     elsewhere = stranger(shop)
 
     answers = [
-        elsewhere.get("/find-order").submit("Mail me", email=it).text.replace(it, "")
-        for it in (BEN, ANNA)
+        elsewhere.get("/find-order").submit("Mail me", email=email).text.replace(email, "")
+        for email in (BEN, ANNA)
     ]
 
     assert answers[0] == answers[1]
@@ -125,12 +125,15 @@ def test_anyone_can_write_but_not_without_end(shop):
     guest = stranger(shop)
 
     pages = [
-        guest.get("/contact").submit("Send", email=ANNA, text=f"Hello {it}") for it in range(11)
+        guest.get("/contact").submit("Send", email=ANNA, text=f"Hello {number}")
+        for number in range(11)
     ]
 
     assert [page.status for page in pages] == [200] * 10 + [429]
     assert pages[-1].typed("text") == "Hello 10"
-    assert [(it["contact"], it["customer"]) for it in shop.all("/threads")] == [(ANNA, None)] * 10
+    assert [(thread["contact"], thread["customer"]) for thread in shop.all("/threads")] == [
+        (ANNA, None)
+    ] * 10
 
 
 def set_tax(owner, rate, falls_on):
@@ -167,7 +170,7 @@ def test_tax_is_shown_once_on_the_top_up_or_on_the_sale(shop):
             check_out(anna, pay_with="wallet").follow("Receipt"),
             bought(shop, anna).follow("Receipt"),
         ]
-        assert ["Tax included" in it for it in receipts] == expected
+        assert ["Tax included" in receipt for receipt in receipts] == expected
 
 
 def test_money_that_was_collected_and_then_refunded_cannot_be_spent(shop):

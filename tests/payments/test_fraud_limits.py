@@ -17,7 +17,7 @@ from tests.support.waiting import at_once
 
 
 def reviews(shop):
-    return [(it["reason"], Decimal(it["counted"])) for it in shop.all("/reviews")]
+    return [(review["reason"], Decimal(review["counted"])) for review in shop.all("/reviews")]
 
 
 def paid(shop, amount=None, **changes):
@@ -106,9 +106,11 @@ def test_an_email_address_counts_across_guests_tags_and_case(shop):
     shop.set_limits(daily_per_customer="100", daily_per_email="100")
     shop.top_up("50")
 
-    pages = [bought(shop, stranger(shop), email=it) for it in ("ANNA+1@example.com", ANNA, BEN)]
+    pages = [
+        bought(shop, stranger(shop), email=email) for email in ("ANNA+1@example.com", ANNA, BEN)
+    ]
 
-    assert [shop.order(order_id(it))["in_review"] for it in pages] == [False, True, False]
+    assert [shop.order(order_id(page))["in_review"] for page in pages] == [False, True, False]
     assert reviews(shop) == [("daily_per_email", 150)]
 
 
@@ -123,7 +125,7 @@ def test_an_ip_address_counts_across_people(shop, first, same, other):
     shop.set_limits(daily_per_ip="50")
     buyers = [{"ip": first}, {"ip": other}, {}, {}, {"ip": same}]
 
-    statuses = [paid(shop, email=f"{unique()}@example.com", buyer=it) for it in buyers]
+    statuses = [paid(shop, email=f"{unique()}@example.com", buyer=buyer) for buyer in buyers]
 
     assert statuses == ["delivered"] * 4 + ["in review"]
     assert reviews(shop) == [("daily_per_ip", 100)]
@@ -181,16 +183,18 @@ def test_simultaneous_payments_do_not_each_slip_under_the_limit(make_shop, limit
     shop.set_limits(**{limit: "100"})
     email = {"daily_per_email": "anna+{}@example.com", "daily_per_ip": "{}@example.com"}
     ids = [
-        shop.place(email=email.get(limit, ANNA).format(it), buyer={"ip": f"2001:db8::{it}"})
-        for it in range(6)
+        shop.place(email=email.get(limit, ANNA).format(number), buyer={"ip": f"2001:db8::{number}"})
+        for number in range(6)
     ]
 
     # Each stays uncommitted long enough for all others to have made their check.
     with shop.sabotaged("lines", "PERFORM pg_sleep(0.2)"):
-        at_once([lambda it=it: settled_here(shop, order=it) for it in ids])
+        at_once([lambda placed=placed: settled_here(shop, order=placed) for placed in ids])
 
-    assert sorted(shop.order(it)["status"] for it in ids) == ["delivered"] * 2 + ["paid"] * 4
-    assert sorted(reviews(shop)) == [(limit, it) for it in (150, 200, 250, 300)]
+    assert (
+        sorted(shop.order(placed)["status"] for placed in ids) == ["delivered"] * 2 + ["paid"] * 4
+    )
+    assert sorted(reviews(shop)) == [(limit, counted) for counted in (150, 200, 250, 300)]
 
 
 def test_people_who_share_addresses_crosswise_lock_nobody_out(make_shop):
@@ -203,10 +207,10 @@ def test_people_who_share_addresses_crosswise_lock_nobody_out(make_shop):
         for tag in range(2)
     ]
 
-    at_once([lambda it=it: shop.pay(unique(), order=it) for it in ids])
+    at_once([lambda placed=placed: shop.pay(unique(), order=placed) for placed in ids])
     shop.drain()
 
-    assert sum(shop.order(it)["status"] == "delivered" for it in ids) == 6
+    assert sum(shop.order(placed)["status"] == "delivered" for placed in ids) == 6
     assert shop.sql("SELECT max(tries) FROM events WHERE {mine}") == [(1,)]
 
 
@@ -224,5 +228,9 @@ def test_with_no_limit_settle_runs_no_statement_for_them(shop):
     finally:
         event.remove(engine, "before_cursor_execute", note)
 
-    [only] = [it for it in statements if "limit_" in it or "reviews" in it or "advisory" in it]
+    [only] = [
+        statement
+        for statement in statements
+        if "limit_" in statement or "reviews" in statement or "advisory" in statement
+    ]
     assert "INSERT INTO payments" in only

@@ -109,7 +109,9 @@ def test_the_books_come_to_the_same_in_any_order(make_shop):
         in_order = play(events, paid, [True] * len(events))
         shuffled = play(arrivals, paid, [*moments, True])
 
-        state = payment_state([fact(*it) if len(it) > 2 else fact(*it, amount=paid) for it in told])
+        state = payment_state(
+            [fact(*spec) if len(spec) > 2 else fact(*spec, amount=paid) for spec in told]
+        )
         net = state.amount - state.gone_back
         assert in_order == shuffled == [(state.status, state.amount, state.gone_back, net)]
 

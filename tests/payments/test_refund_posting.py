@@ -1,4 +1,4 @@
-"""Disputes and failed refunds, told as facts. Anna's order costs 50.00 PLN."""
+"""Disputes and failed refunds, sent as facts. Anna's order costs 50.00 PLN."""
 
 import pytest
 from hypothesis import given, settings
@@ -17,7 +17,7 @@ def delivered(shop):
 
 
 def open_incidents(shop):
-    return [it for it in shop.all("/incidents") if it["status"] == "open"]
+    return [incident for incident in shop.all("/incidents") if incident["status"] == "open"]
 
 
 def test_a_dispute_posts_once_and_puts_the_wallet_in_debt(shop, delivered):
@@ -50,7 +50,7 @@ def test_a_lost_dispute_posts_nothing_more(shop, delivered):
     settle_facts(shop, dispute("dispute_lost", minute=9))
 
     assert shop.ledger(kind="refund") == [("refund", 50)]
-    assert [it["detail"] for it in open_incidents(shop)] == [
+    assert [incident["detail"] for incident in open_incidents(shop)] == [
         "The dispute is lost, and with it 50.00 PLN."
     ]
 

@@ -27,7 +27,7 @@ def state(shop, order_id):
 
 
 def statuses(shop):
-    return [it["status"] for it in shop.all("/reviews")]
+    return [review["status"] for review in shop.all("/reviews")]
 
 
 def release(shop):
@@ -65,10 +65,13 @@ def test_a_release_delivers_once_however_many_ask(shop):
     path = f"/reviews/{review['id']}/release"
 
     answers = at_once(
-        [lambda it=it: shop.request("POST", path, f"key-{it % 3}") for it in range(6)]
+        [
+            lambda number=number: shop.request("POST", path, f"key-{number % 3}")
+            for number in range(6)
+        ]
     )
 
-    assert sorted(it.status_code for it in answers) == [200] * 2 + [409] * 4
+    assert sorted(answer.status_code for answer in answers) == [200] * 2 + [409] * 4
     assert (state(shop, its_id), statuses(shop)) == (("delivered", False, 1), ["released"])
     [thread] = shop.threads()
     assert (thread["status"], len(thread["lines"])) == ("resolved", 2)
@@ -89,7 +92,7 @@ def test_new_stock_passes_an_order_in_review_and_serves_it_once_released(make_sh
     shop.top_up("1", BEN)
     shop.set_limits(first_purchase="30")
     shop.settled(shop.buy("tx-1")), shop.settled(shop.buy("tx-2", email=BEN))
-    held, waiting = (it["id"] for it in shop.all("/orders"))
+    held, waiting = (order["id"] for order in shop.all("/orders"))
 
     shop.add_codes("NEW-1")
     eventually(lambda: shop.order(waiting)["codes"] == ["NEW-1"])
@@ -105,7 +108,7 @@ def test_an_order_that_waited_for_stock_leaves_the_queue_while_in_review(make_sh
     shop = make_shop(stock=0)
     shop.set_limits(daily_per_customer="50")
     shop.settled(shop.buy("tx-1")), shop.settled(shop.buy("tx-2", email=BEN))
-    held, waiting = (it["id"] for it in shop.all("/orders"))
+    held, waiting = (order["id"] for order in shop.all("/orders"))
     shop.settled(shop.pay("tx-3", order=held))
 
     shop.add_codes("NEW-1", "NEW-2")
@@ -272,7 +275,9 @@ def test_turning_the_limits_off_releases_nothing(shop):
 
 
 def test_owners_get_one_mail_until_the_queue_has_been_empty(shop):
-    at_once([lambda it=it: shop.top_up("100", f"{it}@example.com") for it in range(3)])
+    at_once(
+        [lambda number=number: shop.top_up("100", f"{number}@example.com") for number in range(3)]
+    )
     assert Counter(mails(shop)) == {"reviews_wait": 1, "top_up_in_review": 3}
 
     for _ in range(3):

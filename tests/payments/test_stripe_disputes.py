@@ -44,7 +44,7 @@ def shuffled(shop, stripe, news):
 
 def together(shop, stripe, news):
     with shop.paused("stripe"):
-        at_once([lambda it=it: stripe.send(it) for it in news * 2])
+        at_once([lambda event=event: stripe.send(event) for event in news * 2])
 
 
 ARRIVALS = (one_by_one, backwards, shuffled, together)
@@ -74,7 +74,9 @@ def test_a_dispute_ends_the_same_however_its_events_come(shop, stripe, course):
     statuses, word, gone_back = COURSES[course]
     finance = staff(shop, "finance")
 
-    for bill in in_each_arrival(shop, stripe, lambda it: [stripe.dispute(it, s) for s in statuses]):
+    for bill in in_each_arrival(
+        shop, stripe, lambda sale: [stripe.dispute(sale, s) for s in statuses]
+    ):
         assert shop.payment(bill["intent"])[1:] == (50, gone_back)
         assert shop.order(bill["ours"])["status"] == "delivered"
         page = finance.get(f"/console/payments/{bill['payment']}/disputes")
@@ -82,7 +84,7 @@ def test_a_dispute_ends_the_same_however_its_events_come(shop, stripe, course):
 
     count = len(ARRIVALS)
     assert (shop.wallet(), sales_today(shop)) == ((-gone_back * count, 0), (50 - gone_back) * count)
-    told = ["is lost" in it["detail"] for it in open_incidents(shop)]
+    told = ["is lost" in incident["detail"] for incident in open_incidents(shop)]
     assert told == [word == "Lost"] * count * bool(gone_back)
 
 

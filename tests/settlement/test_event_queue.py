@@ -1,4 +1,4 @@
-"""Failures while settling: all or nothing, tried again, and never in another event's way."""
+"""An event that fails to settle is rolled back whole, is retried, and blocks no other event."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A batch of payments: the same results as one by one, in few statements, and in nobody's way."""
+"""A batch of payments ends as it would one by one, in few statements, and blocks nobody."""
 
 import re
 from decimal import Decimal
@@ -34,7 +34,9 @@ BOOKS = {
 
 
 def books(shop):
-    found = {name: f"SELECT {it} FROM {name} WHERE {{mine}}" for name, it in BOOKS.items()}
+    found = {
+        name: f"SELECT {columns} FROM {name} WHERE {{mine}}" for name, columns in BOOKS.items()
+    }
     found["events"] = "SELECT id, status, note FROM events WHERE {mine} AND connection = 'pay'"
     return {
         name: sorted(re.sub(r"[a-z]{3}_[0-9a-f]{24}", "id", repr(row)) for row in shop.sql(sql))
@@ -48,7 +50,7 @@ def pay(shop, number, amount=None, **data):
 
 def waiting(shop):
     sql = "SELECT subject FROM events WHERE {mine} AND status = 'pending' ORDER BY seq"
-    return [Subject("pay", name) for name in dict.fromkeys(it for (it,) in shop.sql(sql))]
+    return [Subject("pay", name) for name in dict.fromkeys(subject for (subject,) in shop.sql(sql))]
 
 
 def a_shelf_that_runs_out(shop):
@@ -149,10 +151,12 @@ def test_more_sales_take_no_more_statements(make_shop):
         for number in range(sales):
             pay(shop, number, order=shop.place(email=f"b{number}@example.com"))
         with shop.scope():
-            event.listen(db.session.connection(), "before_execute", lambda *it: sent.append(it))
+            event.listen(
+                db.session.connection(), "before_execute", lambda *arguments: sent.append(arguments)
+            )
             settle_together(waiting(shop))
             db.session.commit()
-        assert [it["status"] for it in shop.all("/orders")] == ["delivered"] * sales
+        assert [order["status"] for order in shop.all("/orders")] == ["delivered"] * sales
         return len(sent)
 
     assert statements_for(8) == statements_for(1)
