@@ -1,1 +1,1 @@
-"""Sending the outbox to the built-in timeline, to webhooks and to HubSpot."""
+"""Sends the outbox to the built-in timeline, to webhooks and to HubSpot."""

@@ -1,4 +1,4 @@
-"""The built-in CRM as staff read it. A contact is an address, a number or a sender's name."""
+"""Reads the built-in CRM for staff. A contact is an address, a number or a sender's name."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,15 +63,16 @@ _LINKED = f"""
 class Contact:
     name: str
     wallets: Sequence[Any]
-    """The account's, and those of guest orders in which money is left."""
+    """The account's wallet, and those of guest orders in which money is left."""
     orders: Sequence[Any]
     linked: Sequence[str]
     """The numbers or addresses that an agent takes to be the same person."""
     has_opted_out: bool
-    """Of the tenant's own SMS."""
+    """Whether the contact has opted out of the tenant's own SMS."""
 
 
 def get(name: str) -> Contact | None:
+    """Return the contact with its wallets and orders, or None if the shop does not know it."""
     if not query.value(_IS_KNOWN, contact=name):
         return None
     return Contact(
@@ -84,7 +85,10 @@ def get(name: str) -> Contact | None:
 
 
 def search_parameters(text: str) -> dict[str, str | None]:
-    """A number is found however it is spaced, with its country's code or with a leading zero."""
+    """Return the parameters of `SEARCH` for a typed text.
+
+    A number is found however it is spaced, with its country's code or with a leading zero.
+    """
     digits = phones.bare(text).lstrip("+0")
     return {"text": formats.folded(text), "digits": digits if digits.isdigit() else None}
 

@@ -1,4 +1,4 @@
-"""The CRM hears last: turning committed outbox rows into CRM writes, at least once."""
+"""Turns committed outbox rows into CRM writes, at least once. The CRM is always told last."""
 
 import json
 import time
@@ -21,9 +21,9 @@ from tenants.log_context import log_after_commit, now_about
 TIMELINE_BATCH = 500
 MAX_PAUSE_SECONDS = 24 * 3600
 UNANSWERED_PAUSE_SECONDS = 1
-"""Or each of 10,000 statuses would be tried at once on a server that is down."""
+"""The pause after an unanswered call, so that a backlog is not all tried on a dead server."""
 CALLS_TO_FAILING_CUSTOMERS = 8
-"""Fewer than the lanes that a tenant's customers share, so that the others always find one."""
+"""The most calls at once to failing webhooks. It leaves threads free for other customers."""
 
 _FREE = (
     select(Destination)
@@ -34,7 +34,7 @@ _FREE = (
 
 
 def write_timeline() -> bool:
-    """Move a batch of the tenant's outbox rows into the built-in CRM. True if more may wait."""
+    """Move a batch of outbox rows into the built-in CRM, and return True if more may wait."""
     written = query.run(
         """
         WITH taken AS (
@@ -55,12 +55,18 @@ def write_timeline() -> bool:
 
 
 def send_next(destination_id: str) -> bool:
-    """Claim, commit, call, record, commit: one of a destination's due rows. False if none is."""
+    """Send one of a destination's due rows, and return False if none is due.
+
+    It claims the row, commits, calls, records the answer and commits again.
+    """
     return _send_to(_FREE.filter_by(id=destination_id).with_for_update(key_share=True))
 
 
 def send_next_to_a_customer() -> bool:
-    """The same for customers' webhooks. They take turns, and those that are failing come last."""
+    """Send one due row to a customer's webhook, as `send_next` does.
+
+    The webhooks take turns, and those that are failing come last.
+    """
     due = select(OutboxRow.id).where(
         OutboxRow.destination_id == Destination.id,
         OutboxRow.status == "pending",
@@ -74,7 +80,10 @@ def send_next_to_a_customer() -> bool:
 
 
 def _calls_to_failing_customers() -> int:
-    """Those under way. No other lane counts them until this one has committed its claim."""
+    """Count the calls to customers' failing webhooks that are under way.
+
+    No other thread counts them until this one has committed its claim.
+    """
     query.lock_name("webhooks")
     under_way = query.value(
         """
@@ -120,7 +129,7 @@ def _claim(destination: Destination) -> Sequence[Any]:
         patience=retries.DELIVERY_PATIENCE,
     )
     # One write at a time: to HubSpot, so that an older state cannot overtake a newer one, and to a
-    # customer, so that no one of them takes all the lanes.
+    # customer, so that no one of them takes all the threads.
     if claimed and (destination.kind == "hubspot" or destination.customer_id):
         _keep_busy(destination)
     return claimed
@@ -155,7 +164,7 @@ def _write_to_hubspot(
 
 
 def _pause_after(failure: CallFailed | None) -> int:
-    """In seconds, for all of the destination's writes."""
+    """Return the seconds for which all of the destination's writes must wait."""
     if isinstance(failure, CallRefused):
         return min(failure.pause_seconds or 0, MAX_PAUSE_SECONDS)
     return UNANSWERED_PAUSE_SECONDS if failure else 0

@@ -1,4 +1,4 @@
-"""The writes owed to a destination: how they stand, trying them again, and their incidents."""
+"""Lists and retries the writes queued for a destination, and keeps their incidents."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,6 +17,7 @@ class Backlog(NamedTuple):
 
 
 def backlogs(destinations: Sequence[Destination]) -> dict[str, Backlog]:
+    """Count each destination's pending and failed writes, by its id."""
     counted = query.rows(
         """
         SELECT d.id,
@@ -24,13 +25,13 @@ def backlogs(destinations: Sequence[Destination]) -> dict[str, Backlog]:
                (SELECT count(*) FROM outbox WHERE destination_id = d.id AND status = 'failed')
         FROM unnest(CAST(:ids AS text[])) d (id)
         """,
-        ids=[it.id for it in destinations],
+        ids=[destination.id for destination in destinations],
     )
     return {destination_id: Backlog(*counts) for destination_id, *counts in counted}
 
 
 def retry(destination: Destination, write_id: str | None = None) -> int:
-    """Give one write, or all whose last try failed, three more days. Returns how many."""
+    """Retry one failing write, or all of them, for three more days, and return how many."""
     db.session.execute(
         select(Destination.id).filter_by(id=destination.id).with_for_update(key_share=True)
     )
@@ -41,17 +42,17 @@ def retry(destination: Destination, write_id: str | None = None) -> int:
     )
     if write_id is not None:
         wanted = wanted.filter_by(id=write_id)
-    anew = wanted.values(
+    requeue = wanted.values(
         status="pending", tries=0, last_error=None, due_at=func.now(), retried_at=func.now()
     )
-    event_ids = db.session.scalars(anew.returning(OutboxRow.event_id)).all()
+    event_ids = db.session.scalars(requeue.returning(OutboxRow.event_id)).all()
     resolve_incidents(destination, event_ids)
     ring_after_commit("dispatch")
     return len(event_ids)
 
 
 def retry_those_of(event_id: str) -> int:
-    """The event's writes to the shop's own destinations whose last try failed. Returns how many."""
+    """Retry the event's failing writes to the shop's own destinations, and return how many."""
     failing = db.session.execute(
         select(Destination, OutboxRow.id)
         .join(OutboxRow, OutboxRow.destination_id == Destination.id)
@@ -63,12 +64,16 @@ def retry_those_of(event_id: str) -> int:
 
 
 def report_failure(destination: Destination, event_id: str, error: str) -> None:
+    """Open an incident for a write that has used up its retries."""
     detail = f"Destination {destination.id} did not take this event in three days: {error}."
     incidents.report("destination_failed", detail, event_id=event_id)
 
 
 def report_obstacle(destination: Destination, event_id: str, error: str) -> None:
-    """For what no retry will mend, such as a bad token. One incident stands for all its writes."""
+    """Open an incident for an error that no retry will fix, such as a bad token.
+
+    One incident stands for all of the destination's writes.
+    """
     if not query.value(
         """
         SELECT true FROM incidents i JOIN outbox o ON o.event_id = i.event_id
@@ -82,7 +87,10 @@ def report_obstacle(destination: Destination, event_id: str, error: str) -> None
 
 
 def resolve_incidents(destination: Destination, event_ids: Sequence[str]) -> None:
-    """An event has one incident for all destinations, which stays while another one fails."""
+    """Resolve these events' incidents, unless another destination still fails on them.
+
+    An event has one incident for all destinations.
+    """
     if destination.customer_id:
         return
     incidents.resolve_where(

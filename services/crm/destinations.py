@@ -1,4 +1,4 @@
-"""The outside CRMs that a tenant has asked us to tell, and its customers' own webhooks."""
+"""Adds, changes and removes destinations: a tenant's outside CRMs and customers' webhooks."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -36,14 +36,14 @@ Settings = WebhookSettings | HubSpotSettings
 
 
 def active(customer_id: str | None = None) -> Select[Destination]:
-    """The tenant's own, or a customer's."""
+    """Select the tenant's own destinations, or a customer's, without the removed ones."""
     return select(Destination).filter_by(removed_at=None, customer_id=customer_id)
 
 
 def add_webhook(
     settings: Mapping[str, Any], customer_id: str | None = None
 ) -> tuple[Destination, dict[str, str]]:
-    """Returns the destination, and the secret if it was made for it."""
+    """Add a webhook, and return it with its secret if one had to be generated."""
     made = {"secret": standard_webhooks.new_secret()} if settings.get("secret") is None else {}
     checked = validated(WebhookSettings, {**settings, **made}, prefix="settings.")
     private_addresses.refuse_if_plainly_private(checked.url, "settings.url")
@@ -51,7 +51,10 @@ def add_webhook(
 
 
 def add_hubspot(settings: Mapping[str, Any]) -> Destination:
-    """It calls nobody: what the account lacks is made by the first write that needs it."""
+    """Add a HubSpot account without calling it.
+
+    What the account lacks is created by the first write that needs it.
+    """
     checked = validated(HubSpotSettings, settings, prefix="settings.")
     private_addresses.refuse_if_plainly_private(checked.base_url, "settings.base_url")
     return _add("hubspot", checked, None)
@@ -89,20 +92,26 @@ def settings_of(destination: Destination) -> Settings:
 
 
 def change_hubspot(destination: Destination, changes: Mapping[str, Any]) -> None:
-    """Its waiting writes are tried at once. The address stays, so no token can be led elsewhere."""
+    """Change a HubSpot destination's settings, and retry its waiting writes at once.
+
+    Its URL cannot change, so that the stored token cannot be sent elsewhere.
+    """
     before = settings_of(destination)
     if not isinstance(before, HubSpotSettings):
         raise Conflict(_("A webhook cannot be changed. Add another, and remove this one."))
     if "base_url" in changes:
         raise Invalid(_("cannot be changed"), field="settings.base_url")
     _seal(destination, validated(HubSpotSettings, {**dict(before), **changes}, prefix="settings."))
-    anew = update(Destination).values(layout={}, quiet_until=func.now(), last_error=None)
-    db.session.execute(anew.filter_by(id=destination.id))
+    reset = update(Destination).values(layout={}, quiet_until=func.now(), last_error=None)
+    db.session.execute(reset.filter_by(id=destination.id))
     crm_writes.retry(destination)
 
 
 def check_hubspot(destination: Destination) -> str | None:
-    """Make what the account lacks, now. Returns why that failed, if it did. It commits first."""
+    """Create what the HubSpot account lacks, and return the error if that fails.
+
+    It commits before it calls HubSpot.
+    """
     settings = settings_of(destination)
     if not isinstance(settings, HubSpotSettings):
         raise NotFound(f"There is no HubSpot destination {destination.id!r}.")
@@ -120,7 +129,7 @@ def check_hubspot(destination: Destination) -> str | None:
 
 
 def keep_layout(destination: Destination, layout: Mapping[str, Any]) -> None:
-    """Unless the settings under which it was found were changed while HubSpot answered."""
+    """Save the layout found in a HubSpot account, unless the settings changed during the call."""
     if layout != destination.layout:
         unchanged = {"id": destination.id, "sealed_settings": destination.sealed_settings}
         db.session.execute(update(Destination).filter_by(**unchanged).values(layout=layout))
@@ -133,6 +142,7 @@ def get(destination_id: str, customer_id: str | None = None) -> Destination:
 
 
 def remove(destination_id: str, customer_id: str | None = None) -> Destination:
+    """Remove a destination, and give up its unsent writes."""
     destination = get(destination_id, customer_id)
     destination.removed_at = func.now()
     unsent = update(OutboxRow).where(

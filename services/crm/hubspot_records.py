@@ -1,6 +1,6 @@
-"""What HubSpot is to hold after an event.
+"""Builds the contact, deal and ticket that HubSpot should hold after an event.
 
-It is read when the write is made, not when it was queued, so an old retry sets nothing back.
+They are read when the write is made, not when it was queued, so a late retry sets nothing back.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from tenants.scope import current_tenant
 
 MAX_LINES = 200
 MAX_CHARACTERS = 20_000
-"""HubSpot takes more, but echoes it, and its answer must fit `outbound.MAX_REPLY_BYTES`."""
+"""The longest transcript. HubSpot echoes it, and its answer must fit `outbound.MAX_REPLY_BYTES`."""
 
 _STAGES: dict[str, Stage] = {"pending": "open", "paid": "won", "delivered": "won"}
 
@@ -27,38 +27,38 @@ class Records(NamedTuple):
     deal: Deal | None
     ticket: Ticket | None
     former_contacts: Sequence[str] = ()
-    """The addresses that its order had before they were corrected."""
+    """The addresses that the order had before they were corrected."""
 
 
 def of(data: dict[str, Any]) -> Records | None:
-    """`data` is that of an outbox row. None if there is nothing that HubSpot may hear."""
+    """Return the records for an outbox row's `data`, or None if HubSpot may be told nothing."""
     if data_subjects.is_anonymous(data.get("contact") or ""):
         return None
     # A line without a phrase is what a person wrote. Private notes are not lines.
-    spoken = (
+    with_a_message = (
         select(Line.thread_id).filter_by(event_id=data["event_id"]).where(Line.phrase.is_(None))
     )
-    its_thread = select(Thread).where(
-        Thread.id == data["ticket"] if "ticket" in data else Thread.id.in_(spoken)
+    thread_query = select(Thread).where(
+        Thread.id == data["ticket"] if "ticket" in data else Thread.id.in_(with_a_message)
     )
-    thread = db.session.scalar(its_thread.execution_options(populate_existing=True))
+    thread = db.session.scalar(thread_query.execution_options(populate_existing=True))
     if thread and not thread.is_for_agents:
         return None
     ticket = _ticket(thread) if thread else None
     order_id = thread.order_id if thread else data.get("order")
-    if story := order_status.of(order_id) if order_id else None:
-        goods = ", ".join(f"{line.quantity} × {line.name}" for line in story.lines)
-        email, deal = story.customer.email, _deal(story.order, goods)
-        if not story.order.corrections:
+    if status := order_status.of(order_id) if order_id else None:
+        goods = ", ".join(f"{line.quantity} × {line.name}" for line in status.lines)
+        email, deal = status.customer.email, _deal(status.order, goods)
+        if not status.order.corrections:
             return Records(email, deal, ticket)
-        ticket = ticket or _ticket_of(story.order)
-        return Records(email, deal, ticket, _former_addresses(story.order, email))
+        ticket = ticket or _ticket_of(status.order)
+        return Records(email, deal, ticket, _former_addresses(status.order, email))
     contact = thread.contact if thread else data.get("contact")
     return Records(contact, None, ticket) if contact else None
 
 
 def _former_addresses(order: Order, email: str) -> list[str]:
-    """Return those under which the timeline has the order's events, as HubSpot was told them."""
+    """Return the order's earlier addresses, which the timeline has and HubSpot was told."""
     rows = query.rows(
         """
         SELECT DISTINCT contact FROM crm_entries WHERE event_id = ANY (
@@ -76,9 +76,9 @@ def _former_addresses(order: Order, email: str) -> list[str]:
 
 def _ticket_of(order: Order) -> Ticket | None:
     """Return the ticket of the order's thread, if a person has written in it."""
-    is_spoken_in = exists().where(Line.thread_id == Thread.id, Line.phrase.is_(None))
-    its_thread = select(Thread).filter_by(order_id=order.id).where(is_spoken_in)
-    thread = db.session.scalar(its_thread.execution_options(populate_existing=True))
+    has_a_message = exists().where(Line.thread_id == Thread.id, Line.phrase.is_(None))
+    thread_query = select(Thread).filter_by(order_id=order.id).where(has_a_message)
+    thread = db.session.scalar(thread_query.execution_options(populate_existing=True))
     return _ticket(thread) if thread else None
 
 
@@ -110,7 +110,7 @@ def _ticket(thread: Thread) -> Ticket:
         most=MAX_LINES,
     )
     transcript = "\n\n".join(
-        f"{it.time} UTC, {it.writer}:\n{it.text}" for it in reversed(newest_first)
+        f"{line.time} UTC, {line.writer}:\n{line.text}" for line in reversed(newest_first)
     )
     if thread.order_id:
         subject = f"Order {order_links.number(thread.order_id)}: message from {thread.contact}"

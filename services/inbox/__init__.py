@@ -1,1 +1,1 @@
-"""Threads and their lines, and who has read them."""
+"""Keeps threads and their lines, and records who has read them."""

@@ -1,4 +1,4 @@
-"""Answers that the whole team keeps at hand."""
+"""Keeps the canned replies that the whole team shares."""
 
 from collections.abc import Sequence
 
@@ -14,15 +14,16 @@ MAX_REPLIES = 200
 
 
 def listed() -> Sequence[CannedReply]:
-    return sorted(db.session.scalars(select(CannedReply)), key=lambda it: folded(it.title))
+    """Return the canned replies in the order of their titles."""
+    return sorted(db.session.scalars(select(CannedReply)), key=lambda reply: folded(reply.title))
 
 
 def save(title: str, text: str, reply: CannedReply | None = None) -> None:
-    """Changes that reply, or adds one."""
+    """Change the given reply, or add a new one. Adding the same reply again does nothing."""
     db.session.execute(select(Shop.tenant_id).with_for_update(key_share=True))  # One at a time.
-    others = [it for it in listed() if it is not reply]
-    if twin := next((it for it in others if folded(it.title) == folded(title)), None):
-        if reply is None and twin.text == text:
+    others = [other for other in listed() if other is not reply]
+    if duplicate := next((other for other in others if folded(other.title) == folded(title)), None):
+        if reply is None and duplicate.text == text:
             return
         raise Conflict(_("Another reply has this title."), field="title")
     if len(others) >= MAX_REPLIES:

@@ -1,4 +1,4 @@
-"""Threads and their lines. Each line carries the id of its event, as the debit does."""
+"""Writes threads and their lines. Each line carries the id of its event, as the debit does."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,19 +15,27 @@ from services.orders.order_payment import need_for_a_person
 
 
 @dataclass(frozen=True)
-class _Kind:
-    """Of a line: what it does to its thread. Only those of orders are written several at once."""
+class _LineKind:
+    """A kind of line, with the statement that writes it and updates its thread.
+
+    Only the lines of orders are written several at once.
+    """
 
     statement: bulk.Statement
 
     def __call__(self, lines: Sequence[tuple[Outcome, bulk.Values]]) -> None:
-        threads = {it.event_id: it.thread_id for it in self.statement([it for _, it in lines])}
+        threads = {
+            row.event_id: row.thread_id for row in self.statement([values for _, values in lines])
+        }
         for outcome, _ in lines:
             outcome.thread_id = threads.get(outcome.event_id)
 
 
-def _with_a_line(thread: str) -> _Kind:
-    """One statement, since it is part of every sale."""
+def _with_a_line(thread: str) -> _LineKind:
+    """Extend SQL that writes a thread so that it also inserts the line and indexes its words.
+
+    It is all one statement, since it is part of every sale.
+    """
     columns = """
         id text, event_id text, text text, phrase jsonb, words text[], author text, message_id text,
         contact text, customer_id text, order_id text, number text, language text, thread_id text
@@ -41,18 +49,18 @@ def _with_a_line(thread: str) -> _Kind:
         SELECT event_id, id, message_id, author, text, phrase FROM thread
         RETURNING event_id, thread_id
     """
-    return _Kind(bulk.Statement(columns, sql))
+    return _LineKind(bulk.Statement(columns, sql))
 
 
-_CALLS_FOR_A_PERSON = """
+_NEEDS_ATTENTION = """
     status = 'open', snoozed_until = NULL, unread = t.unread + 1, calls = t.calls + 1,
     last_line_at = clock_timestamp(), waiting_since = least(t.waiting_since, clock_timestamp())
 """
-_ORDER_IN_NEED_LINE = _with_a_line(f"""
+_ORDER_PROBLEM_LINE = _with_a_line(f"""
     INSERT INTO threads AS t (
         id, event_id, status, unread, waiting_since, contact, customer_id, order_id
     ) SELECT id, event_id, 'open', 1, clock_timestamp(), contact, customer_id, order_id FROM given
-    ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL DO UPDATE SET {_CALLS_FOR_A_PERSON}
+    ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL DO UPDATE SET {_NEEDS_ATTENTION}
 """)
 _ORDER_LINE = _with_a_line("""
     INSERT INTO threads AS t (id, event_id, status, contact, customer_id, order_id)
@@ -71,14 +79,14 @@ _QUESTION_LINE = _with_a_line(f"""
         id, event_id, 'open', 1, clock_timestamp(), true, contact, customer_id, order_id, language
     FROM given
     ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
-    DO UPDATE SET {_CALLS_FOR_A_PERSON}, asked = true, language = excluded.language
+    DO UPDATE SET {_NEEDS_ATTENTION}, asked = true, language = excluded.language
 """)
 _SMS_LINE = _with_a_line(f"""
     INSERT INTO threads AS t (
         id, event_id, status, unread, waiting_since, contact, customer_id, number
     ) SELECT id, event_id, 'open', 1, clock_timestamp(), contact, customer_id, number FROM given
     ON CONFLICT (tenant_id, contact, number, customer_id) WHERE number IS NOT NULL
-    DO UPDATE SET {_CALLS_FOR_A_PERSON}
+    DO UPDATE SET {_NEEDS_ATTENTION}
 """)
 # A snoozed thread that is answered begins to wait again when its snooze ends.
 _ANSWER_LINE = _with_a_line("""
@@ -86,16 +94,19 @@ _ANSWER_LINE = _with_a_line("""
                          waiting_since = CASE WHEN snoozed_until > now() THEN snoozed_until END
     FROM given g WHERE t.id = g.thread_id
 """)
-_CALL_LINE = _with_a_line(f"""
-    UPDATE threads t SET {_CALLS_FOR_A_PERSON}, asked = true FROM given g WHERE t.id = g.thread_id
+_REOPENING_LINE = _with_a_line(f"""
+    UPDATE threads t SET {_NEEDS_ATTENTION}, asked = true FROM given g WHERE t.id = g.thread_id
 """)
 _QUIET_LINE = _with_a_line(
     "UPDATE threads t SET last_line_at = clock_timestamp() FROM given g WHERE t.id = g.thread_id"
 )
 
 
-def _write(kind: _Kind, outcome: Outcome, text: str, searchable: str, **values: Any) -> None:
-    """The outcome learns its thread when the line is written."""
+def _write(kind: _LineKind, outcome: Outcome, text: str, searchable: str, **values: Any) -> None:
+    """Write a line, or defer it to the batch if it is an order's.
+
+    The outcome's `thread_id` is set only when the line is written.
+    """
     line: dict[str, Any] = {"id": new_id("thr"), "event_id": outcome.event_id, "text": text}
     line |= {"words": thread_words.of(searchable), **values}
     if order_id := values.get("order_id"):
@@ -132,7 +143,7 @@ def _is_about_money(outcome: Outcome, order: LockedOrder) -> bool:
 
 def _write_order_line(outcome: Outcome, order: LockedOrder, need: str | None) -> None:
     _write(
-        _ORDER_IN_NEED_LINE if need else _ORDER_LINE,
+        _ORDER_PROBLEM_LINE if need else _ORDER_LINE,
         outcome,
         outcome.summary,
         " ".join([order.wallet.email, *(line.name for line in order.lines)]),
@@ -159,7 +170,7 @@ def _write_sms_line(outcome: Outcome, sms: ReceivedSms) -> None:
 def write_question(
     outcome: Outcome, text: str, contact: str, customer_id: str | None, order_id: str | None
 ) -> None:
-    """What a person wrote to support: in their order's thread, or else in a new one."""
+    """Write a person's message to support in their order's thread, or else in a new one."""
     _write(
         _QUESTION_LINE,
         outcome,
@@ -175,7 +186,10 @@ def write_question(
 def write_answer(
     outcome: Outcome, thread_id: str, author: str | None, text: str, message_id: str | None = None
 ) -> None:
-    """An auto-reply has no author, and the contact still waits for a person."""
+    """Write an answer in a thread.
+
+    An auto-reply has no author, and leaves the contact waiting for a person.
+    """
     _write(
         _ANSWER_LINE if author else _QUIET_LINE,
         outcome,
@@ -196,10 +210,11 @@ def write_remark(outcome: Outcome, thread_id: str) -> None:
 def write_call(outcome: Outcome, thread_id: str) -> None:
     """Write what the event did, and put the thread in the queue until a person resolves it."""
     phrase = phrases.stored(outcome.notes)
-    _write(_CALL_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
+    _write(_REOPENING_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
 
 
 def resolve(thread_id: str) -> None:
+    """Mark the thread as resolved, which takes it out of the queue."""
     query.run(
         """
         UPDATE threads SET status = 'resolved', asked = false, unread = 0, waiting_since = NULL,

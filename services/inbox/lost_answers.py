@@ -1,4 +1,4 @@
-"""An agent's answer that does not reach the contact is no answer: its thread waits again."""
+"""Reopens a thread when an agent's answer does not reach the contact."""
 
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ from models import query
 from services.common.phrases import Phrase
 from services.inbox import thread_news
 
-Fate = Literal["lost", "doubted", "arrived"]
+AnswerResult = Literal["lost", "doubted", "arrived"]
 Answer = Row[*tuple[Any, ...]]
 
 _ANSWER = """
@@ -35,66 +35,66 @@ _FIRST_UNANSWERED = f"""(
 
 
 def follow_sms(message_id: str) -> None:
-    """Look at an SMS whose outcome has just been stored. Most are no answers, and are passed."""
+    """Update the thread of an answer whose SMS has a new status. Any other SMS is ignored."""
     answer = query.first(_ANSWER.format(which="message_id"), id=message_id)
     if answer is None:
         return
     if answer.sms_status in ("failed", "undelivered"):
-        news = Phrase(
+        notice = Phrase(
             "The SMS that %(agent)s sent did not arrive, so this thread waits again.",
             agent=answer.author,
         )
-        _wait_again(answer, "lost", news)
+        _reopen(answer, "lost", notice)
     elif answer.sms_status == "unknown":
-        news = Phrase(
+        notice = Phrase(
             "The provider never said whether the SMS that %(agent)s sent went out, "
             "so this thread waits again.",
             agent=answer.author,
         )
-        _wait_again(answer, "doubted", news)
+        _reopen(answer, "doubted", notice)
     elif answer.sms_status == "delivered":
-        _take_back(answer)
+        _mark_arrived(answer)
 
 
 def follow_mail(event_id: str, status: str) -> None:
-    """Look at the answer of this event, whose mail is now in this status."""
+    """Update the thread of this event's answer, whose mail now has this status."""
     answer = query.first(_ANSWER.format(which="event_id"), id=event_id)
     if answer is None or status == "pending":
         return
     if status == "sent":
-        _take_back(answer)
+        _mark_arrived(answer)
     elif status == "failed":
-        news = Phrase(
+        notice = Phrase(
             "The mail with the answer of %(agent)s could not be sent, so this thread waits again.",
             agent=answer.author,
         )
-        _wait_again(answer, "lost", news)
+        _reopen(answer, "lost", notice)
     elif answer.order_id:
-        news = Phrase(
+        notice = Phrase(
             "No mail server is set, so the answer of %(agent)s is only on the order's page. "
             "This thread waits again.",
             agent=answer.author,
         )
-        _wait_again(answer, "lost", news)
+        _reopen(answer, "lost", notice)
     else:
-        news = Phrase(
+        notice = Phrase(
             "No mail server is set, so the answer of %(agent)s has reached nobody. "
             "This thread waits again.",
             agent=answer.author,
         )
-        _wait_again(answer, "lost", news)
+        _reopen(answer, "lost", notice)
 
 
-def _tell(answer: Answer, fate: Fate, news: Phrase) -> bool:
-    event_id = f"system:answer-{fate}:{answer.event_id}"
+def _write_notice(answer: Answer, result: AnswerResult, notice: Phrase) -> bool:
+    event_id = f"system:answer-{result}:{answer.event_id}"
     return thread_news.tell(
-        event_id, f"support.answer_{fate}", answer.thread_id, news, reopens=fate != "arrived"
+        event_id, f"support.answer_{result}", answer.thread_id, notice, reopens=result != "arrived"
     )
 
 
-def _wait_again(answer: Answer, fate: Fate, news: Phrase) -> None:
+def _reopen(answer: Answer, result: AnswerResult, notice: Phrase) -> None:
     """Reopen the thread at the place in the queue that it had before the answer."""
-    if _tell(answer, fate, news):
+    if _write_notice(answer, result, notice):
         query.run(
             f"""
             UPDATE threads SET waiting_since = least(waiting_since, {_FIRST_UNANSWERED})
@@ -104,11 +104,11 @@ def _wait_again(answer: Answer, fate: Fate, news: Phrase) -> None:
         )
 
 
-def _take_back(answer: Answer) -> None:
+def _mark_arrived(answer: Answer) -> None:
     """Say that a lost answer has arrived, and end the wait if nothing else has come since."""
     sql = f"SELECT {_IS_LOST} FROM lines answer WHERE event_id = :id"
-    news = Phrase("The answer of %(agent)s has gone through after all.", agent=answer.author)
-    if query.value(sql, id=answer.event_id) and _tell(answer, "arrived", news):
+    notice = Phrase("The answer of %(agent)s has gone through after all.", agent=answer.author)
+    if query.value(sql, id=answer.event_id) and _write_notice(answer, "arrived", notice):
         query.run(
             """
             UPDATE threads

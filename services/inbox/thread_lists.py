@@ -1,4 +1,4 @@
-"""The inbox's first pane: its lists, their counts, and what a search finds.
+"""Lists and counts threads for the inbox's first pane, and lists those that a search finds.
 
 An open tab asks for these every second, so each reads a bounded stretch of one index.
 """
@@ -14,7 +14,7 @@ from services.inbox.thread_reads import PLACE, UNREAD
 
 COUNTED_UP_TO = 999
 
-_WHOSE = {"all": "true", "mine": "assignee = :me", "unassigned": "assignee IS NULL"}
+_BY_ASSIGNEE = {"all": "true", "mine": "assignee = :me", "unassigned": "assignee IS NULL"}
 _IN_STATE = {
     "open": (IN_THE_QUEUE, "waiting_since, last_line_at"),
     "snoozed": (f"{UNRESOLVED} AND snoozed_until > now()", "snoozed_until"),
@@ -40,7 +40,7 @@ FOUND = _LISTED.format(
 
 @dataclass(frozen=True)
 class View:
-    """Which threads the first pane lists. With words in `q`, the rest does not count."""
+    """The choice of threads that the first pane lists. A search in `q` overrides the rest."""
 
     who: str = "all"
     status: str = "open"
@@ -49,15 +49,16 @@ class View:
 
     @classmethod
     def of(cls, who: str, status: str, tag: str, q: str) -> "View":
+        """Build a view from a request's values, with the default in place of an unknown one."""
         return cls(
-            who if who in _WHOSE else "all", status if status in _IN_STATE else "open", tag, q
+            who if who in _BY_ASSIGNEE else "all", status if status in _IN_STATE else "open", tag, q
         )
 
     @property
     def sql(self) -> str:
-        """For `paged`, with `me` and `tag`."""
+        """Return the list's SQL for `paged`. It takes the parameters `me` and `tag`."""
         state, order = _IN_STATE[self.status]
-        threads = f"SELECT * FROM threads WHERE {state} AND {_WHOSE[self.who]}"
+        threads = f"SELECT * FROM threads WHERE {state} AND {_BY_ASSIGNEE[self.who]}"
         if self.tag:
             threads += " AND id IN (SELECT thread_id FROM thread_tags WHERE tag = :tag)"
         if (self.who, self.status) == ("unassigned", "open"):
@@ -66,21 +67,27 @@ class View:
 
 
 def plan_afresh() -> None:
-    """For the rest of the transaction. A plan kept from a common tag is slow for a rare one."""
+    """Make PostgreSQL plan each statement anew for the rest of the transaction.
+
+    A plan kept from a common tag is slow for a rare one.
+    """
     query.run("SET LOCAL plan_cache_mode = force_custom_plan")
 
 
 def _count(whose: str, order: str) -> str:
     return f"""(SELECT count(*) FROM (
-        SELECT FROM threads WHERE {IN_THE_QUEUE} AND {_WHOSE[whose]}
+        SELECT FROM threads WHERE {IN_THE_QUEUE} AND {_BY_ASSIGNEE[whose]}
         ORDER BY {order} LIMIT {COUNTED_UP_TO + 1}
     ) counted)"""
 
 
 def _count_unread(whose: str) -> str:
-    """Count among the latest threads only, or a reader who has read a large backlog pays for it."""
+    """Return SQL that counts the unread lines of the latest threads.
+
+    Counting in all threads would be slow for a reader who has read a large backlog.
+    """
     return f"""(SELECT coalesce(sum((SELECT {UNREAD} FROM (SELECT) one_row {PLACE})), 0) FROM (
-        SELECT * FROM threads WHERE {IN_THE_QUEUE} AND {_WHOSE[whose]}
+        SELECT * FROM threads WHERE {IN_THE_QUEUE} AND {_BY_ASSIGNEE[whose]}
         ORDER BY assignee DESC, {LAST_STIRRED} DESC LIMIT {COUNTED_UP_TO + 1}
     ) t)"""
 

@@ -1,4 +1,4 @@
-"""Finding and listing threads and their lines, without locking them."""
+"""Finds and lists threads and their lines, without locking them."""
 
 from collections.abc import Sequence
 
@@ -16,8 +16,8 @@ def find(thread_id: str) -> Thread | None:
 
 def listing(*, state: str | None) -> Listing[Thread]:
     """List the threads that are open, snoozed or resolved, or all of them."""
-    its_state = case((Thread.snoozed_until > func.now(), "snoozed"), else_=Thread.status)
-    return Listing(matching(select(Thread), (its_state, state)), Thread.seq, Thread.id)
+    thread_state = case((Thread.snoozed_until > func.now(), "snoozed"), else_=Thread.status)
+    return Listing(matching(select(Thread), (thread_state, state)), Thread.seq, Thread.id)
 
 
 def lines_of(thread_id: str) -> Sequence[Line]:

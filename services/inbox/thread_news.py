@@ -1,4 +1,4 @@
-"""Telling a thread what has happened elsewhere, such as finance's decision or a lost answer."""
+"""Tells a thread what has happened elsewhere, such as finance's decision or a lost answer."""
 
 from services.common.phrases import Phrase
 from services.events import event_store, outbox
@@ -7,7 +7,7 @@ from tenants.log_context import about
 
 
 def tell(event_id: str, type: str, thread_id: str, news: Phrase, *, reopens: bool) -> bool:
-    """Write the news as a line under an event of its own. False if it was told before.
+    """Write the news as a line under an event of its own, and return False for a repeat.
 
     The line is for staff: neither the order's page nor a CRM's transcript shows it.
     """

@@ -1,7 +1,7 @@
-"""What each member of staff has yet to read.
+"""Tracks what each member of staff has yet to read.
 
-A thread counts its calls for a person, and each reader keeps the count that they last saw. So a
-new line writes one row, however large the team is.
+A thread counts the lines that needed a person in `calls`, and each reader keeps the count that they
+last saw. So a new line writes one row, however large the team is.
 """
 
 from models import query
@@ -11,15 +11,16 @@ _CAME_BACK = """greatest(
     CASE WHEN coalesce(t.assignee, :me) = :me THEN t.handed_at END
 )"""
 PLACE = "LEFT JOIN thread_reads r ON r.reader = :me AND r.thread_id = t.id"
-"""A join that gives the thread `t` the place `r` of the reader `me`, if they have one."""
+"""A join that adds `r`, how far the reader `me` has read the thread `t`, if they have opened it."""
 UNREAD = f"""greatest(
     least(t.unread, t.calls - r.calls),
     CAST({_CAME_BACK} > coalesce(r.read_at, '-infinity') AS int)
 )"""
-"""A column of that join. A thread that has woken, or was handed over, counts as a line."""
+"""The count of unread lines in that join. An ended snooze or a handover counts as a line."""
 
 
 def unread(reader: str, thread_id: str) -> int:
+    """Return how many of the thread's lines the reader has not seen."""
     sql = f"SELECT {UNREAD} FROM threads t {PLACE} WHERE t.id = :id"
     return int(query.value(sql, me=reader, id=thread_id))
 
@@ -39,4 +40,5 @@ def mark(reader: str, thread_id: str) -> None:
 
 
 def forget(reader: str) -> None:
+    """Delete the record of what this reader has seen."""
     query.run("DELETE FROM thread_reads WHERE reader = :reader", reader=reader)

@@ -1,4 +1,7 @@
-"""The inbox's index of words: each is kept folded, once for a thread, and found by its start."""
+"""Indexes and searches the words of threads.
+
+Each word is stored folded, once for a thread, and is found by its start.
+"""
 
 import math
 import re
@@ -19,7 +22,7 @@ OF_THREAD = """
     SELECT unnest(words), seq FROM thread ON CONFLICT DO NOTHING
 """
 _SOUGHT = "unnest(CAST(:lows AS text[]), CAST(:highs AS text[])) sought (low, high)"
-_HAS_IT = """(
+_HAS_WORD = """(
     SELECT true FROM thread_words
     WHERE thread_seq = candidate.seq AND word BETWEEN low AND high LIMIT 1
 )"""
@@ -31,16 +34,16 @@ _RAREST_FIRST = f"""
             SELECT FROM thread_words WHERE word BETWEEN low AND high
             ORDER BY word LIMIT {RARE_BELOW}
         ) some_of_them
-    ) AS threads, (SELECT count({_HAS_IT}) FROM ({_NEWEST} {SAMPLED}) candidate) AS in_sample
+    ) AS threads, (SELECT count({_HAS_WORD}) FROM ({_NEWEST} {SAMPLED}) candidate) AS in_sample
     FROM {_SOUGHT} ORDER BY threads, in_sample
 """
 
 
 def _with_all(candidates: str) -> str:
-    """Each is tried for the words, the newest first, until there are enough."""
+    """Return SQL that keeps the candidates that have every word, newest first, up to a limit."""
     return f"""
         SELECT seq FROM ({candidates}) candidate
-        WHERE NOT EXISTS (SELECT FROM {_SOUGHT} WHERE {_HAS_IT} IS NULL OFFSET 0)
+        WHERE NOT EXISTS (SELECT FROM {_SOUGHT} WHERE {_HAS_WORD} IS NULL OFFSET 0)
         ORDER BY seq DESC LIMIT :most
     """
 
@@ -62,17 +65,19 @@ _AMONG_THE_NEWEST_OF_TWO = _of_two(f"thread_seq >= (SELECT min(seq) FROM ({_NEWE
 
 
 def of(text: str) -> list[str]:
+    """Return the distinct words of a text, folded as the index stores them."""
     found = re.findall(r"[^\W_]{2,}", folded(text))
     return list(dict.fromkeys(word[:LONGEST_WORD] for word in found))
 
 
 def add(thread_id: str, text: str) -> None:
+    """Add the words of a text to a thread's index."""
     thread = "SELECT seq, CAST(:words AS text[]) AS words FROM threads WHERE id = :id"
     query.run(f"WITH thread AS ({thread}) {OF_THREAD}", id=thread_id, words=of(text))
 
 
 def threads_with(text: str, most: int) -> list[int]:
-    """The `seq` of the newest threads that have every word."""
+    """Return the `seq` of the newest threads that have every word of the text."""
     lows = of(text)[:MAX_WORDS_SOUGHT]
     if not lows:
         return []
@@ -80,17 +85,17 @@ def threads_with(text: str, most: int) -> list[int]:
     words = query.rows(_RAREST_FIRST, lows=lows, highs=highs)
 
     def among(sql: str, given: int, **bounds: int) -> list[int]:
-        """The candidates have the first `given` words, and are tried for the rest."""
-        ends = {f"low{at}": it.low for at, it in enumerate(words[:given])}
-        ends |= {f"high{at}": it.high for at, it in enumerate(words[:given])}
-        ends |= {"lows": [it.low for it in words[given:]]}
-        ends |= {"highs": [it.high for it in words[given:]]}
+        """Check the candidates, which have the first `given` words, for the rest."""
+        ends = {f"low{at}": word.low for at, word in enumerate(words[:given])}
+        ends |= {f"high{at}": word.high for at, word in enumerate(words[:given])}
+        ends |= {"lows": [word.low for word in words[given:]]}
+        ends |= {"highs": [word.high for word in words[given:]]}
         return list(query.run(sql, most=most, **ends, **bounds).scalars())
 
     if words[0].threads < RARE_BELOW:
         return among(_AMONG_THOSE_OF_ONE, 1)
     # Common words are met among the newest threads sooner than all their threads are read.
-    share = math.prod(it.in_sample / SAMPLED for it in words)
+    share = math.prod(word.in_sample / SAMPLED for word in words)
     enough = math.ceil(2 * most / share) if share else NEWEST_CROSSED + 1
     found = []
     if enough <= NEWEST_TRIED:

@@ -1,1 +1,1 @@
-"""Writing and sending queued mail, and alerts to owners."""
+"""Writes and sends queued mail, and alerts owners."""

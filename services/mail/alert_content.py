@@ -1,4 +1,4 @@
-"""What an alert's mail says, and which pages of the console mend its trouble."""
+"""Words an alert's mail, and names the console pages on which its problem is fixed."""
 
 from typing import NamedTuple
 from urllib.parse import quote
@@ -12,10 +12,11 @@ class Wording(NamedTuple):
     subject: str
     opening: str
     pages: list[tuple[str, str]]
-    """Each with its words, and then its path under `/console`."""
+    """The links, each as its label and its path under `/console`."""
 
 
 def of(alert: Alert, shop: str) -> Wording:
+    """Return the subject, opening and links of the alert's mail."""
     count, names = alert.count, ", ".join(alert.examples)
     match alert.kind:
         case "incidents":
@@ -41,8 +42,11 @@ def of(alert: Alert, shop: str) -> Wording:
                     count,
                 ),
                 [
-                    (_("Check %(name)s", name=it), f"/connections/{quote(it)}/attempts")
-                    for it in alert.examples
+                    (
+                        _("Check %(name)s", name=connection),
+                        f"/connections/{quote(connection)}/attempts",
+                    )
+                    for connection in alert.examples
                 ],
             )
         case "failing_destinations":
@@ -55,7 +59,10 @@ def of(alert: Alert, shop: str) -> Wording:
                     "on, and each write is tried for three days.",
                     count,
                 ),
-                [(_("See the error"), f"/destinations/{it}") for it in alert.examples],
+                [
+                    (_("See the error"), f"/destinations/{destination_id}")
+                    for destination_id in alert.examples
+                ],
             )
         case "low_stock":
             return Wording(

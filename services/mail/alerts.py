@@ -1,7 +1,8 @@
-"""Telling a shop's owners of its troubles, once each and with no storm.
+"""Alerts a shop's owners to its problems, once for each and without flooding them.
 
-`models/sql/3_troubles.sql` says what a trouble is, and when a mail is due. The sweep compares what
-stands with what has been told, so neither the gate nor settle does anything for it.
+`models/sql/3_troubles.sql` defines the problems ("troubles"), and when a mail is due. The sweep
+compares the current ones with those already reported, so neither the gate nor settle does any of
+this work.
 """
 
 import structlog
@@ -16,7 +17,7 @@ log = structlog.get_logger()
 
 
 def look() -> bool:
-    """Forget the troubles that have ended, and mail the new ones. False if nothing was due."""
+    """Forget the problems that have ended and mail the new ones. Return False if none was due."""
     query.lock_name("alerts")
     all_due = query.rows("SELECT kind, has_news FROM alerts_due()")
     for due in all_due:
@@ -29,12 +30,15 @@ def look() -> bool:
             kind=due.kind,
         )
         if due.has_news:
-            _raise(due.kind)
+            _queue_alert(due.kind)
     return bool(all_due)
 
 
-def _raise(kind: mail_queue.AlertKind) -> None:
-    """The mail counts all that stand, and names the new ones first."""
+def _queue_alert(kind: mail_queue.AlertKind) -> None:
+    """Queue an alert if a problem of this kind is new.
+
+    The mail counts all the current problems, and names the new ones first.
+    """
     found = query.rows(
         """
         WITH standing AS (SELECT * FROM troubles() WHERE kind = :kind), news AS (
@@ -49,7 +53,7 @@ def _raise(kind: mail_queue.AlertKind) -> None:
         examples=EXAMPLES,
     )
     if found and found[0].is_new:
-        examples = [it.example for it in found]
+        examples = [row.example for row in found]
         alert = Alert(id=new_id("alert"), kind=kind, count=int(found[0].of_all), examples=examples)
         db.session.add(alert)
         mail_queue.queue_to_owners(kind, cause=alert.id)

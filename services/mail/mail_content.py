@@ -1,4 +1,4 @@
-"""What each kind of mail says, in its recipient's language and under the shop's name."""
+"""Words each kind of mail, in its recipient's language and under the shop's name."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Letter:
     subject: str
     opening: str
     links: Sequence[tuple[str, str]] = ()
-    """Each with its words, and then its address."""
+    """The links, each as its label and its URL."""
     slots: Sequence[Slot] = ()
     closing: str = ""
     marks: Mapping[int, str] = field(default_factory=dict)
@@ -36,6 +36,7 @@ def language_of(mail: Mail) -> str:
 
 
 def write(mail: Mail) -> Letter:
+    """Return the content of a queued mail, in its recipient's language."""
     with speaking(language_of(mail)):
         return _write(mail, current_tenant().name)
 
@@ -53,7 +54,7 @@ def _write(mail: Mail, shop: str) -> Letter:
                 if kind == "cancelled"
                 else _("About your payment at %(shop)s", shop=shop),
                 money_mail_content.why_kept(mail),
-                [_way_to(mail, home)],
+                [_link_to(mail, home)],
                 closing=money_mail_content.what_next(mail),
             )
         case "refund" | "refund_corrected":
@@ -160,15 +161,15 @@ def _write(mail: Mail, shop: str) -> Letter:
             return Letter(_("A test mail from %(shop)s", shop=shop), _("Your shop can send mail."))
 
 
-def _way_to(about: Mail | Refund, home: str) -> tuple[str, str]:
-    """Return the link to its order, or to the account if it has none."""
+def _link_to(about: Mail | Refund, home: str) -> tuple[str, str]:
+    """Return the link to the order of a mail or refund, or to the account if it has none."""
     if about.order_id:
         return _("Open your order"), order_links.url(about.order_id)
     return _("Open my account"), f"{home}/account"
 
 
 def _with_codes(order_id: str, event_id: str, shop: str) -> Letter:
-    """Write the mail with all of an order's codes. That of a replacement says so at once."""
+    """Write the mail with all of an order's codes. After a replacement, it opens by saying so."""
     slots, number = deliveries.slots_of(order_id), order_links.number(order_id)
     if any(slot.replaced_by == event_id for slot in slots):
         subject = _("A new code from %(shop)s", shop=shop)
@@ -215,7 +216,7 @@ def _about_refund(refund_id: str, shop: str, home: str) -> Letter:
                 "We recorded a refund of %(amount)s to you by mistake. It was not made.",
                 amount=amount,
             ),
-            [_way_to(refund, home)],
+            [_link_to(refund, home)],
         )
     takes_days = _("It goes back the way it came, and may take a few days to show.")
     if refund.order_id is None:
@@ -243,13 +244,16 @@ def _about_failed_refund(refund_id: str, shop: str, home: str) -> Letter:
             "The refund of %(amount)s could not be paid out, so the money is kept for you.",
             amount=formats.money(refund.amount),
         ),
-        [_way_to(refund, home)],
+        [_link_to(refund, home)],
         closing=_("You can spend it in the shop, or write to us to have it sent again."),
     )
 
 
 def _order_links(email: str, *, has_account: bool) -> list[tuple[str, str]]:
-    """List an address's orders. Anyone can ask for this, so it is no way round a sign-in."""
+    """List links to an address's orders.
+
+    Anyone can ask for this mail, so the links of an account lead to its sign-in.
+    """
     link_to = order_links.sign_in_url if has_account else order_links.url
     theirs = select(Order).join(Customer).where(Customer.email == email)
     # Anyone can place unpaid orders under an address.

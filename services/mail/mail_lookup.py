@@ -1,4 +1,4 @@
-"""Finding and listing the mail that a shop has queued or sent."""
+"""Finds and lists the mail that a shop has queued or sent."""
 
 from collections.abc import Sequence
 

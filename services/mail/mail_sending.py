@@ -1,4 +1,4 @@
-"""Sending queued mail: claim, commit, call, record. It commits as it goes."""
+"""Sends queued mail: claim, commit, call, record. It commits as it goes."""
 
 from datetime import UTC, datetime, timedelta
 from email.headerregistry import Address
@@ -34,7 +34,7 @@ _DUE = (
 
 
 def send_next() -> bool:
-    """One of the tenant's due mails. False if none is left."""
+    """Send one of the tenant's due mails, and return False if none is left."""
     if not has_server():
         return _keep_some()
     claimed = retries.claim("mails", "status = 'pending'", "id", LEASE)
@@ -61,7 +61,10 @@ def _send_and_record(mail: Mail) -> None:
 
 
 def _keep_some() -> bool:
-    """With no server there is no call to wait for, so many go at once."""
+    """Mark a batch of due mail as kept instead of sent, and return True if more may wait.
+
+    With no server there is no call to wait for, so many are handled at once.
+    """
     keeping = update(Mail).where(
         Mail.id == any_(func.array(_DUE.limit(KEPT_AT_ONCE).scalar_subquery()))
     )
@@ -81,7 +84,7 @@ def _keep_some() -> bool:
 
 
 def retry_now() -> None:
-    """After the mail settings have changed."""
+    """Make waiting and recently failed mail due now, after the mail settings have changed."""
     waits = (Mail.status == "pending") & (Mail.due_at > func.now() + LEASE)
     has_failed = (Mail.status == "failed") & (
         Mail.created_at > func.now() - retries.DELIVERY_PATIENCE
@@ -92,7 +95,7 @@ def retry_now() -> None:
 
 
 def _send(mail: Mail) -> bool:
-    """False if there is no server to send it through, or it is a full drill's."""
+    """Send the mail. Return False if there is no server for it, or it is a full drill's."""
     shop, ours = shop_settings.current(), current_settings().smtp_url
     own = shop_settings.smtp_server()
     server = own or (ours and SmtpServer.from_url(ours.get_secret_value()))
@@ -110,7 +113,10 @@ def _send(mail: Mail) -> bool:
 
 
 def sender(shop: Shop) -> str:
-    """The installation's server speaks for a tenant's address only at a domain it has verified."""
+    """Return the address that the shop's mail comes from.
+
+    The installation's server uses a tenant's own address only at a domain that it has verified.
+    """
     address = shop.sender_address
     if address and (
         shop.sealed_smtp or hosts.is_verified(current_tenant(), address.split("@")[-1])
@@ -142,9 +148,11 @@ def _message(mail: Mail, shop: Shop) -> EmailMessage:
     message["Auto-Submitted"] = "auto-generated"
     if shop.contact_email:
         message["Reply-To"] = _address(shop.contact_email)
-    look = {"letter": letter, "name": name, "colours": colours.palette(shop)}
+    context = {"letter": letter, "name": name, "colours": colours.palette(shop)}
     with speaking(language):
-        text, html = (render_template(f"mail/letter.{it}", **look) for it in ("txt", "html"))
+        text, html = (
+            render_template(f"mail/letter.{suffix}", **context) for suffix in ("txt", "html")
+        )
     message.set_content(text, cte="quoted-printable")
     message.add_alternative(html, subtype="html", cte="quoted-printable")
     return message

@@ -1,4 +1,4 @@
-"""What a mail says of money that the shop holds without having given goods for it.
+"""Words the mail about money that the shop holds without having given goods for it.
 
 A mail may be sent long after it was queued, so each tells what happened then, and leaves the
 present to the page that it links to.
@@ -11,7 +11,7 @@ from services.orders import order_links
 
 
 def why_kept(mail: Mail) -> str:
-    """Return the opening of a mail whose kind is one of `mail.KEPT_KINDS`."""
+    """Return the opening of a mail whose kind is one of `mail_queue.KEPT_KINDS`."""
     order = order_links.number(mail.order_id or "")
     why = {
         "paid_short": _("Your payment did not cover the whole of order %(order)s.", order=order),

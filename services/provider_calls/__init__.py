@@ -1,1 +1,1 @@
-"""The workers' calls to providers: confirmations, refunds, SMS and polls."""
+"""Makes the workers' calls to providers: confirmations, refunds, SMS and polls."""

@@ -1,7 +1,8 @@
-"""The confirm step: calling a provider back about a stored event. It commits as it goes.
+"""Runs the confirm step, which calls a provider back about a stored event.
 
-The answer goes into the event itself, so what follows carries the id that the provider sent. Until
-that commit the event is unconfirmed and will be asked about again, whatever crashes.
+It commits as it goes. The answer goes into the event itself, so what follows carries the id that
+the provider sent. Until that commit the event is unconfirmed and will be asked about again,
+whatever crashes.
 """
 
 from dataclasses import replace
@@ -25,15 +26,15 @@ from tenants.log_context import about, log_after_commit
 
 BACKOFF = retries.Backoff((1, 2, 4, 8, 15, 30, 60))
 MAX_TRIES = 3 * 24 * 60
-"""Three days of them, at the least. A re-push begins anew."""
+"""Enough tries for at least three days. A re-push starts the count again."""
 TRIES_BEFORE_A_REFUSAL_STANDS = 3
-"""A provider's records can lag behind its notification."""
+"""The tries before a refusal is final, since a provider's records can lag behind its webhook."""
 
 log = structlog.get_logger()
 
 
 def confirm_next(connection: str) -> bool:
-    """Ask about the connection's oldest due event. False if none is due."""
+    """Confirm the connection's oldest due event, and return False if none is due."""
     claimed = event_queue.claim(
         connection, "unconfirmed", "id, provider_code, fact, tries", outbound.LEASE
     )
@@ -42,55 +43,64 @@ def confirm_next(connection: str) -> bool:
 
 def _confirm(connection: str, event: Any) -> None:
     with about(event_id=event.id):
-        told = PaymentFact.model_validate(event.fact)
+        reported = PaymentFact.model_validate(event.fact)
         try:
             adapter = connection_store.adapter(connection_store.get(connection))
             if isinstance(adapter, FetchingGateway):
                 db.session.commit()
-                facts = adapter.fetch(told, outbound.under_one_deadline())
-                _record(event.id, told, facts[0] if facts else "What it names has moved no money.")
+                facts = adapter.fetch(reported, outbound.under_one_deadline())
+                _record(
+                    event.id, reported, facts[0] if facts else "What it names has moved no money."
+                )
                 payment_polling.store_news(connection, event.provider_code, facts[1:])
             else:
-                _record(event.id, told, _ask(event.provider_code, told))
+                _record(event.id, reported, _ask(event.provider_code, reported))
         except CallRefused as error:
             pause = error.pause_seconds or 0
-            _put_off(event.id, event.tries, str(error), is_firm=not error.is_passing, pause=pause)
+            _retry_or_fail(
+                event.id, event.tries, str(error), is_firm=not error.is_passing, pause=pause
+            )
         except CallFailed as error:
-            _put_off(event.id, event.tries, str(error), is_firm=isinstance(error, NotConfirmed))
+            _retry_or_fail(
+                event.id, event.tries, str(error), is_firm=isinstance(error, NotConfirmed)
+            )
         except Exception as error:
             db.session.close()
             if is_outage(error):
                 raise
             log.exception("confirming broke")
-            _put_off(event.id, event.tries, describe(error), is_firm=True)
+            _retry_or_fail(event.id, event.tries, describe(error), is_firm=True)
 
 
-def _ask(provider_code: str, told: PaymentFact) -> PaymentFact | str:
+def _ask(provider_code: str, reported: PaymentFact) -> PaymentFact | str:
+    """Return the fact as the provider confirms it, or the reason for ignoring the event."""
     known_id = query.value(
         "SELECT transaction_id FROM payments WHERE transaction_id = :id AND provider_code = :code",
-        id=told.transaction_id,
+        id=reported.transaction_id,
         code=provider_code,
     )
-    ours = gateway_lookup.at_gateway(told.order or "", known_id)
+    ours = gateway_lookup.at_gateway(reported.order or "", known_id)
     db.session.commit()
     if not (
         ours and ours.provider_code == provider_code and isinstance(ours.gateway, ConfirmingGateway)
     ):
         return "It is for no order of this shop."
-    purchase = replace(ours.purchase, reference=told.to_confirm or "")
+    purchase = replace(ours.purchase, reference=reported.to_confirm or "")
     # Each call has its own deadline, so that one which hangs leaves time to ask what became of it.
-    return ours.gateway.confirm(told, purchase, outbound.call)
+    return ours.gateway.confirm(reported, purchase, outbound.call)
 
 
-def _record(event_id: str, told: PaymentFact, learned: PaymentFact | str) -> None:
-    if isinstance(learned, str):
-        event_store.confirm(event_id, OtherFact(key=told.key, provider_type=told.type), learned)
-    elif event_store.confirm(event_id, learned.model_copy(update={"key": told.key})):
-        log_after_commit("confirmed", type=learned.type)
+def _record(event_id: str, reported: PaymentFact, answer: PaymentFact | str) -> None:
+    if isinstance(answer, str):
+        event_store.confirm(
+            event_id, OtherFact(key=reported.key, provider_type=reported.type), answer
+        )
+    elif event_store.confirm(event_id, answer.model_copy(update={"key": reported.key})):
+        log_after_commit("confirmed", type=answer.type)
         ring_after_commit("settle")
 
 
-def _put_off(event_id: str, tries: int, error: str, *, is_firm: bool, pause: int = 0) -> None:
+def _retry_or_fail(event_id: str, tries: int, error: str, *, is_firm: bool, pause: int = 0) -> None:
     log.warning("confirming failed", tries=tries, error=error)
     sql = "SELECT unconfirmed FROM events WHERE id = :id FOR NO KEY UPDATE"
     if not query.value(sql, id=event_id):  # A status query has answered meanwhile.

@@ -1,4 +1,4 @@
-"""Asking a gateway what became of a checkout, in case its webhook never comes.
+"""Asks a gateway what became of a checkout, in case its webhook never comes.
 
 `ask_next` and `ask_now` commit as they go. An answer is an event like any other, so the payment's
 state machine makes one payment of it and of a webhook that tells the same.
@@ -28,7 +28,7 @@ from services.provider_calls import poll_schedule
 from services.provider_calls.poll_schedule import Stage
 
 SHORTEST_GAP = timedelta(seconds=5)
-"""However often a buyer comes back."""
+"""The least time between two polls of a checkout, however often its buyer comes back."""
 THROTTLED_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 24 * 3600
 
@@ -36,7 +36,10 @@ log = structlog.get_logger()
 
 
 def watch(order_or_top_up_id: str, connection: str, adapter: Adapter) -> None:
-    """Follows a checkout from the moment that its page is open, which shows that pages do open."""
+    """Start polling a checkout whose pay page has just opened.
+
+    That shows that pages do open, so the connection's incidents of failed checkouts are resolved.
+    """
     incidents.resolve_failed_checkouts(connection)
     if isinstance(adapter, Gateway) and adapter.is_polled:
         query.run(
@@ -51,7 +54,10 @@ def watch(order_or_top_up_id: str, connection: str, adapter: Adapter) -> None:
 
 
 def ask_soon(order_or_top_up_id: str) -> None:
-    """The buyer is back from the provider. That proves nothing, so a worker asks."""
+    """Bring the next poll forward, since the buyer is back from the provider.
+
+    The buyer's return proves nothing, so a worker has to ask.
+    """
     sooner = query.run(
         """
         UPDATE payment_polls SET due_at = greatest(now(), asked_at + :gap)
@@ -67,12 +73,13 @@ def ask_soon(order_or_top_up_id: str) -> None:
 
 
 def can_ask(order_or_top_up_id: str) -> bool:
+    """Return whether the checkout's provider can be polled."""
     found = gateway_lookup.at_gateway(order_or_top_up_id)
     return found is not None and found.gateway.is_polled
 
 
 def ask_now(order_or_top_up_id: str, transaction_id: str | None = None) -> int:
-    """Asks whatever the schedule says, and returns how many new events the answer made."""
+    """Poll at once, regardless of the schedule, and return how many new events that stored."""
     payment = _payment(order_or_top_up_id)
     transaction_id = transaction_id or (payment.transaction_id if payment else None)
     found = gateway_lookup.at_gateway(order_or_top_up_id, transaction_id)
@@ -88,7 +95,7 @@ def ask_now(order_or_top_up_id: str, transaction_id: str | None = None) -> int:
 
 
 def ask_next(connection: str) -> bool:
-    """Take one turn that is due. False if there is none.
+    """Run one of the connection's due polls, and return False if there is none.
 
     The newest checkout goes first: after an outage, its buyer is the one who still waits.
     """
@@ -114,9 +121,12 @@ def ask_next(connection: str) -> bool:
 
 
 def _close_page(found: AtGateway) -> None:
-    """A failure here must not keep us from asking whether the page was paid."""
+    """Close the pay page at the provider, and retry later if that fails.
+
+    A failure here must not keep us from asking whether the page was paid.
+    """
     try:
-        pay_pages.close_at_the_provider(found, _heeding_retry_after(found))
+        pay_pages.close_at_the_provider(found, _respecting_retry_after(found))
     except CallFailed as error:
         if _obstacle(found.connection):
             raise
@@ -130,6 +140,7 @@ def _close_page(found: AtGateway) -> None:
 
 
 def _obstacle(connection: str) -> str | None:
+    """Return why the connection's provider may not be asked now, or None if it may."""
     sql = "SELECT paused, quiet_until > now() AS is_quiet FROM connections WHERE name = :name"
     [state] = query.rows(sql, name=connection)
     if state.paused:
@@ -138,7 +149,7 @@ def _obstacle(connection: str) -> str | None:
 
 
 def _reschedule(poll: Row[*tuple[Any, ...]]) -> AtGateway | None:
-    """Set a locked poll's next turn, or end it. Returns whom to ask, if this turn needs a call."""
+    """Schedule a locked poll again, or end it. Return whom to ask, if a call is needed now."""
     payment = _payment(poll.id)
     found = gateway_lookup.at_gateway(poll.id, payment.transaction_id if payment else None)
     stage = _stage(poll, payment, found.gateway) if found else None
@@ -155,7 +166,7 @@ def _reschedule(poll: Row[*tuple[Any, ...]]) -> AtGateway | None:
 
 
 def _payment(order_or_top_up_id: str) -> Row[*tuple[Any, ...]] | None:
-    """The one that has come furthest, if the buyer has tried more than once."""
+    """Return the checkout's payment: the most advanced, if the buyer has tried more than once."""
     return query.first(
         """
         SELECT transaction_id, status, customer_id IS NOT NULL AS was_paid FROM payments
@@ -169,7 +180,7 @@ def _payment(order_or_top_up_id: str) -> Row[*tuple[Any, ...]] | None:
 def _stage(
     poll: Row[*tuple[Any, ...]], payment: Row[*tuple[Any, ...]] | None, gateway: Gateway
 ) -> Stage | None:
-    """None once there is nothing more to learn by asking."""
+    """Return the checkout's stage, or None once there is nothing more to learn by asking."""
     if payment and payment.was_paid:
         is_gone = payment.status in ("refunded", "cancelled")
         return None if is_gone or gateway.notifies_of_refunds else "paid"
@@ -190,25 +201,28 @@ def _success_is_being_settled(found: AtGateway) -> bool:
 
 
 def ask(found: AtGateway) -> int:
-    """Commits, stores what is new in the answer, and returns how much that was."""
+    """Ask the provider, store what is new in its answer, and return the number of new events.
+
+    It commits before and after the call.
+    """
     db.session.commit()  # No lock is held across a call.
     try:
-        facts = found.gateway.query_payment(found.purchase, _heeding_retry_after(found))
+        facts = found.gateway.query_payment(found.purchase, _respecting_retry_after(found))
     except CallRefused as refusal:
         if refusal.pause_seconds:
-            _keep_quiet(found, refusal.pause_seconds)
+            _throttle(found, refusal.pause_seconds)
         raise
-    news = store_news(found.connection, found.provider_code, facts)
+    new_events = store_news(found.connection, found.provider_code, facts)
     query.run(
         "UPDATE payment_polls SET answered_at = now() WHERE id = :id", id=found.purchase.order_id
     )
     db.session.commit()
     poll_health.answered(found.connection)
-    return news
+    return new_events
 
 
 def store_news(connection: str, provider_code: str, facts: Iterable[PaymentFact]) -> int:
-    """Stores those of a provider's facts that no event tells yet, and returns their number."""
+    """Store those of a provider's facts that no event reports yet, and return their number."""
     # In the gate's order, so that an answer and a batch of notifications cannot deadlock.
     return sum(
         event_store.store_polled(connection, provider_code, fact)
@@ -218,9 +232,9 @@ def store_news(connection: str, provider_code: str, facts: Iterable[PaymentFact]
 
 
 def _is_known(provider_code: str, fact: PaymentFact) -> bool:
-    """Whether another event already tells the same, as a webhook may under an id of its own.
+    """Return whether another event reports the same, as a webhook may under an id of its own.
 
-    One that named its order and was still ignored counts too: it was not believed, as a test
+    An event that named its order and was still ignored counts too: it was not believed, as a test
     payment in a live shop is not, and an answer that says less must not overrule that.
     """
     rows = query.rows(
@@ -232,32 +246,34 @@ def _is_known(provider_code: str, fact: PaymentFact) -> bool:
         subject=fact.subject,
         code=provider_code,
     )
-    told = [PaymentFact.model_validate(row.fact) for row in rows]
+    stored = [PaymentFact.model_validate(row.fact) for row in rows]
     # A dispute that was reopened, or won again, differs from the earlier time only in its date.
-    turns_a_dispute = disputes_not_won([*told, fact]) != disputes_not_won(told)
-    return not turns_a_dispute and any(_gist(it) == _gist(fact) for it in told)
+    turns_a_dispute = disputes_not_won([*stored, fact]) != disputes_not_won(stored)
+    return not turns_a_dispute and any(
+        _comparison_key(other) == _comparison_key(fact) for other in stored
+    )
 
 
-def _gist(fact: PaymentFact) -> tuple[object, ...]:
-    if fact.is_success:  # A payment has one, however its provider counts a surcharge.
+def _comparison_key(fact: PaymentFact) -> tuple[object, ...]:
+    if fact.is_success:  # A payment succeeds once, however its provider counts a surcharge.
         return (fact.type,)
     return (fact.type, fact.amount, fact.refund_id, fact.refund_reference, fact.dispute_id)
 
 
-def _heeding_retry_after(found: AtGateway) -> Call:
+def _respecting_retry_after(found: AtGateway) -> Call:
     call = outbound.under_one_deadline()
 
-    def heeding(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+    def respecting(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
         reply = call(method, url, headers, body)
         if reply.retry_after or reply.status == 429:
-            _keep_quiet(found, reply.retry_after or THROTTLED_SECONDS)
+            _throttle(found, reply.retry_after or THROTTLED_SECONDS)
         return reply
 
-    return heeding
+    return respecting
 
 
-def _keep_quiet(found: AtGateway, seconds: int) -> None:
-    """The whole connection waits. This checkout keeps its place, and is asked about after that."""
+def _throttle(found: AtGateway, seconds: int) -> None:
+    """Hold back all of the connection's polls. This checkout stays due for when the wait ends."""
     query.run(
         """
         UPDATE connections SET quiet_until = greatest(quiet_until, now() + :pause)

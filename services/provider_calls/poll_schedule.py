@@ -1,10 +1,10 @@
-"""When a provider is asked about a checkout. Ages count from the opening of its page."""
+"""Decides when a provider is asked about a checkout. Ages count from the opening of its page."""
 
 from datetime import timedelta
 from typing import Literal
 
 Stage = Literal["open", "closed", "pending", "paid"]
-"""`closed` is unpaid, and expired, cancelled or failed. The provider's page may outlive that."""
+"""A checkout's stage. `closed` is expired, cancelled or failed, though its pay page may live on."""
 
 FIRST_AFTER = timedelta(seconds=15)
 WHILE_A_BUYER_WAITS = timedelta(seconds=50)
@@ -13,7 +13,7 @@ FOLLOWED_FOR: dict[Stage, timedelta] = {"closed": timedelta(days=7), "paid": tim
 
 
 def gap(stage: Stage, age: timedelta) -> timedelta:
-    """From this turn to the next."""
+    """Return the time from this poll to the next."""
     if stage == "paid":
         return max(age / 3, HOUR)
     if stage == "closed":
@@ -24,10 +24,13 @@ def gap(stage: Stage, age: timedelta) -> timedelta:
 
 
 def is_too_soon(stage: Stage, age: timedelta) -> bool:
-    """A payment that was just reported need not be reported again."""
+    """Return whether to skip this poll, because the payment has only just been reported."""
     return stage == "paid" and age < HOUR
 
 
 def is_over(stage: Stage, answered_at_age: timedelta | None) -> bool:
-    """Only an answer ends the asking, so neither an outage nor a pause can hide a payment."""
+    """Return whether the polling of a checkout can end.
+
+    Only an answer ends it, so neither an outage nor a pause can hide a payment.
+    """
     return (answered_at_age or timedelta()) > FOLLOWED_FOR.get(stage, timedelta.max)

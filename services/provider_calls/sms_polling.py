@@ -1,6 +1,7 @@
-"""Asking a provider for what its webhooks did not bring. It commits as it goes.
+"""Polls a carrier for the messages and statuses that its webhooks did not bring.
 
-An answer is stored under the key that the webhook has, so whichever comes second is a repeat.
+It commits as it goes. An answer is stored under the key that the webhook has, so whichever comes
+second is a repeat.
 """
 
 from datetime import datetime, timedelta
@@ -19,13 +20,16 @@ from services.sms.sms_queue import PATIENCE
 
 LIST_EVERY = timedelta(minutes=1)
 LIST_OVERLAP = timedelta(minutes=10)
-"""A provider's list can lag behind its clock."""
+"""How far each list reaches back into the last, since a provider's list can lag."""
 SHORTEST_LIST = timedelta(seconds=1)
 THROTTLED_SECONDS = 10
 
 
 def ask_next(connection_name: str) -> bool:
-    """One number's inbound messages and one query of statuses. False if no more is due."""
+    """Fetch one number's inbound messages and one batch of statuses.
+
+    Return False if nothing more is due.
+    """
     sql = "SELECT quiet_until > now() FROM routes WHERE connection = :connection"
     if query.value(sql, connection=connection_name):
         return False
@@ -98,11 +102,11 @@ def _store_listed(
         carrier.list_received, number, start, outbound.call, partial(_is_stored, code)
     )
     for fact in listing(end) if end else listing():
-        twin_id = inbound_dedup.find(code, fact, is_polled=True)
-        sms_sender_lookup.learn(code, fact, twin_id)
+        duplicate_id = inbound_dedup.find(code, fact, is_polled=True)
+        sms_sender_lookup.learn(code, fact, duplicate_id)
         # Providers promise to filter only by the day, and what came earlier may be another owner's.
         is_in_time = fact.happened_at is None or fact.happened_at >= start
-        if is_in_time and not twin_id:
+        if is_in_time and not duplicate_id:
             event_store.store_polled(connection, code, fact)
         db.session.commit()
 
@@ -114,7 +118,10 @@ def _is_stored(provider_code: str, key: str) -> bool:
 
 
 def _may_query(connection: str, gap: timedelta) -> bool:
-    """A refusal for asking too often would stop sending too, so all workers keep one pace."""
+    """Take the connection's next turn for a status query, and return False if it is too soon.
+
+    A refusal for asking too often would stop sending too, so all workers keep one pace.
+    """
     sql = """
         UPDATE routes SET next_query_at = now() + :gap
         WHERE connection = :connection AND next_query_at <= now()
@@ -125,7 +132,10 @@ def _may_query(connection: str, gap: timedelta) -> bool:
 
 
 def _query_status(connection: str, carrier: Carrier) -> bool:
-    """Each wait is as long as all before it."""
+    """Query the statuses of due messages, and return whether there were any.
+
+    Each wait between a message's queries is as long as all before it.
+    """
     if not _may_query(connection, carrier.query_gap):
         return False
     due = query.rows(
@@ -143,8 +153,8 @@ def _query_status(connection: str, carrier: Carrier) -> bool:
         most=carrier.queried_at_once,
     )
     db.session.commit()
-    if theirs := [it.provider_message_id for it in due if it.provider_message_id]:
-        for fact in carrier.query_statuses(theirs, outbound.call):
+    if provider_ids := [row.provider_message_id for row in due if row.provider_message_id]:
+        for fact in carrier.query_statuses(provider_ids, outbound.call):
             event_store.store_polled(connection, carrier.provider_code(connection), fact)
             db.session.commit()
     return bool(due)

@@ -1,4 +1,4 @@
-"""Handing queued SMS to their provider: claim, commit, call, record. It commits as it goes.
+"""Sends queued SMS to their provider: claim, commit, call, record. It commits as it goes.
 
 The claim marks a message as called, and only a certain "not sent" takes the mark off again. So
 whatever happens to a call or to its worker, no message is sent twice.
@@ -43,7 +43,7 @@ from services.sms import (
 from services.sms.sms_queue import PATIENCE
 from tenants.log_context import now_about
 
-LONGEST_NAP_SECONDS = 1
+LONGEST_SLEEP_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,17 @@ class _Claim:
 
 
 def send_next(connection: str) -> bool:
-    """One of the connection's due messages, singles first. False if none can go now."""
+    """Send one of the connection's due messages, and return False if none can go now.
+
+    Single messages go before those of lists.
+    """
     route = _lock_route(connection)
     if route.wait > 0:
         db.session.commit()
-        if soon := route.wait <= LONGEST_NAP_SECONDS:
+        if soon := route.wait <= LONGEST_SLEEP_SECONDS:
             time.sleep(route.wait)
         return bool(soon)
-    return retries.perform(_take(route), partial(_send, route))
+    return retries.perform(_claim_next(route), partial(_send, route))
 
 
 def _send(route: Row[*tuple[Any, ...]], message: Row[*tuple[Any, ...]]) -> None:
@@ -91,8 +94,11 @@ def _lock_route(connection: str) -> Row[*tuple[Any, ...]]:
     return route
 
 
-def _take(route: Row[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
-    """A blocked route tries another message each time, in case only the last one was at fault."""
+def _claim_next(route: Row[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Claim the route's next due message, and mark it as called.
+
+    A blocked route tries another message each time, in case the last one caused the block.
+    """
     order = "tries, in_bulk, send_at" if route.blocked_event_id else "in_bulk, send_at"
     return query.rows(
         f"""
@@ -121,7 +127,7 @@ def _take(route: Row[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
 
 
 def _objection(claim: _Claim) -> Rejected | None:
-    """What has happened since the message was accepted that forbids it now."""
+    """Return a rejection if something has forbidden the message since it was accepted."""
     message, connection = claim.message, claim.route.connection
     if opt_outs.among(
         [message.recipient], message.customer_id, connection
@@ -141,9 +147,11 @@ def _objection(claim: _Claim) -> Rejected | None:
 def _call(claim: _Claim) -> SendResult | NotReached:
     if claim.carrier is None:
         return NotReached("the connection is no longer set up to send")
-    it, hook_url = claim.message, connection_store.hook_url(claim.route.connection)
+    message, hook_url = claim.message, connection_store.hook_url(claim.route.connection)
     try:
-        outgoing = OutgoingSms(it.id, it.sender, it.recipient, it.text, hook_url)
+        outgoing = OutgoingSms(
+            message.id, message.sender, message.recipient, message.text, hook_url
+        )
         return claim.carrier.send(outgoing, outbound.call)
     except NotReached as error:
         return error
@@ -152,28 +160,28 @@ def _call(claim: _Claim) -> SendResult | NotReached:
 
 
 def _record(claim: _Claim, result: SendResult | NotReached) -> None:
-    """The route is locked before the message, as in the claim."""
+    """Record the result of a call. The route is locked before the message, as in the claim."""
     route, message = claim.route, claim.message
     match result:
         case Accepted(provider_id):
             if route.strikes:
                 sms_routes.recover(route.connection, route.blocked_event_id)
             if provider_id:
-                _accepted_as(claim, Subject(message.provider_code, f"receipt:{provider_id}"))
+                _mark_sent_as(claim, Subject(message.provider_code, f"receipt:{provider_id}"))
             else:
-                _accepted(claim)
+                _mark_sent(claim)
         case Rejected(cause, detail):
             if route.blocked_event_id:
                 connection_store.end_sms_back_off(route.connection)
             if message.in_doubt:
-                _leave_unknown(claim, _kept(detail), repeat=False)
+                _leave_unknown(claim, _storable_detail(detail), repeat=False)
             else:
-                sms_expiry.refuse(message.id, cause, _kept(detail))
+                sms_expiry.refuse(message.id, cause, _storable_detail(detail))
         case Unknown(detail, seconds):
-            sms_routes.back_off(route.connection, _kept(detail))
+            sms_routes.back_off(route.connection, _storable_detail(detail))
             if seconds:
                 sms_routes.keep_quiet(route.connection, seconds)
-            _leave_unknown(claim, _kept(detail), repeat=claim.may_repeat())
+            _leave_unknown(claim, _storable_detail(detail), repeat=claim.may_repeat())
         case Busy(seconds):
             sms_routes.keep_quiet(route.connection, seconds)
             _put_back(claim)
@@ -183,18 +191,18 @@ def _record(claim: _Claim, result: SendResult | NotReached) -> None:
             # Another message has gone through since, so it is not the account that is refused.
             _record(claim, Rejected("refused", detail))
         case Blocked(cause, detail):
-            sms_routes.block(route.connection, Blocked(cause, _kept(detail)))
-            _put_back(claim, forbidden=_kept(detail) if cause == "credentials" else None)
+            sms_routes.block(route.connection, Blocked(cause, _storable_detail(detail)))
+            _put_back(claim, forbidden=_storable_detail(detail) if cause == "credentials" else None)
         case NotReached():
             sms_routes.back_off(route.connection, str(result))
             _put_back(claim)
 
 
-def _kept(providers_words: str) -> str:
+def _storable_detail(providers_words: str) -> str:
     return storable(providers_words)[:500]
 
 
-def _accepted(claim: _Claim) -> None:
+def _mark_sent(claim: _Claim) -> None:
     query.run(
         """
         UPDATE messages SET status = 'sent', send_at = NULL, detail = NULL,
@@ -208,10 +216,11 @@ def _accepted(claim: _Claim) -> None:
     )
 
 
-def _accepted_as(claim: _Claim, receipts: Subject) -> None:
+def _mark_sent_as(claim: _Claim, receipts: Subject) -> None:
+    """Mark the message as sent under the provider's id, and requeue receipts that came early."""
     delivery_receipts.lock_subject(receipts)
     delivery_receipts.name(claim.message.id, receipts)
-    _accepted(claim)
+    _mark_sent(claim)
     came_early = query.run(
         """
         UPDATE events SET status = 'pending', tries = 0, due_at = now()
@@ -225,7 +234,10 @@ def _accepted_as(claim: _Claim, receipts: Subject) -> None:
 
 
 def _leave_unknown(claim: _Claim, why: str, *, repeat: bool) -> None:
-    """Each wait for a repeat is as long as all before it, so one message cannot hog the route."""
+    """Mark the message's outcome as unknown, and schedule a retry if `repeat` is set.
+
+    Each wait for a retry is as long as all before it, so one message cannot hog the route.
+    """
     query.run(
         """
         UPDATE messages SET status = 'unknown',
@@ -243,7 +255,7 @@ def _leave_unknown(claim: _Claim, why: str, *, repeat: bool) -> None:
 
 
 def _put_back(claim: _Claim, forbidden: str | None = None, wait: timedelta | None = None) -> None:
-    """At its old place in the queue, unless it is to wait."""
+    """Return the message to its old place in the queue, or delay it by `wait`."""
     query.run(
         """
         UPDATE messages SET send_at = coalesce(now() + CAST(:wait AS interval), :place),

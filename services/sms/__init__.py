@@ -1,1 +1,1 @@
-"""Quoting, accepting and billing SMS; numbers, corridors, opt-outs and auto-replies."""
+"""Quotes, accepts and bills SMS, and keeps numbers, corridors, opt-outs and auto-replies."""

@@ -1,7 +1,7 @@
-"""What the tenant's own numbers answer by themselves, and when they keep quiet.
+"""Answers SMS to the tenant's own numbers automatically, and decides when not to.
 
-No test tells every robot from a person. So the cooldown and the caps end whatever loop gets past
-the tests.
+No check tells every robot from a person. So the cooldown and the caps end whatever loop gets past
+the checks.
 """
 
 import re
@@ -18,7 +18,7 @@ from services.sms import keywords, reply_rules, sms_queue, sms_quotes
 DAILY_CAP_PER_CONTACT = 5
 DAILY_CAP = 1000
 
-_ROBOTS_SAY = re.compile(
+_AUTOMATED_TEXT = re.compile(
     r"\b(auto ?(reply|respon)|automat(ed|ic) (message|reply|response)|do not reply|no ?reply"
     r"|out of (the )?office|not receiving notifications"
     r"|otomatik (mesaj|yanit|cevap|olarak)|yanitlamayin|cevaplamayin"
@@ -34,15 +34,17 @@ def answer(outcome: Outcome) -> None:
         return
     said = keywords.of(sms.text)
     replies = {row.keyword: row.text for row in query.rows("SELECT * FROM auto_replies")}
-    if keywords.is_stop(said) or (text := replies.get(said) or _if_closed(replies)) is None:
+    if keywords.is_stop(said) or (text := replies.get(said) or _after_hours_reply(replies)) is None:
         return
     is_echo = said in map(keywords.of, replies.values())
-    if why_not := _robot(sms, said, is_echo) or _limit(sms.sender, replies.get(said)):
+    if why_not := _why_automated(sms, said, is_echo) or _limit_reached(
+        sms.sender, replies.get(said)
+    ):
         outcome.notes.append(f"No auto-reply: {why_not}.")
         return
     event_id = f"system:auto-reply:{outcome.event_id}"
     try:
-        sms_quotes.own(sms.number, sms.sender, text)  # Before the claim, which would stand.
+        sms_quotes.own(sms.number, sms.sender, text)  # Check first: a claim would be committed.
     except Refusal as refusal:
         outcome.notes.append(f"No auto-reply: {refusal}")
         return
@@ -53,7 +55,8 @@ def answer(outcome: Outcome) -> None:
         event_store.close(reply)
 
 
-def _if_closed(replies: dict[str | None, str]) -> str | None:
+def _after_hours_reply(replies: dict[str | None, str]) -> str | None:
+    """Return the after-hours reply, if there is one and the office is closed."""
     if None not in replies:
         return None
     is_open = reply_rules.is_open(
@@ -62,10 +65,11 @@ def _if_closed(replies: dict[str | None, str]) -> str | None:
     return None if is_open else replies[None]
 
 
-def _robot(sms: ReceivedSms, said: str, is_echo: bool) -> str | None:
+def _why_automated(sms: ReceivedSms, said: str, is_echo: bool) -> str | None:
+    """Return why the sender seems to be a machine, or None if it does not."""
     if not re.fullmatch(r"\+[0-9]{7,15}", sms.sender):
         return "the sender is a short code or a name"
-    if is_echo or _ROBOTS_SAY.search(said):
+    if is_echo or _AUTOMATED_TEXT.search(said):
         return "the text is itself an automatic one"
     [known] = query.rows(
         """
@@ -85,10 +89,11 @@ def _robot(sms: ReceivedSms, said: str, is_echo: bool) -> str | None:
     return "the sender repeats its last text" if known.repeats else None
 
 
-def _limit(contact: str, keywords_reply: str | None) -> str | None:
+def _limit_reached(contact: str, keywords_reply: str | None) -> str | None:
     """Return the limit that forbids a reply, if one does.
 
-    A keyword's reply is held back only by itself, since another reply may have asked for the word.
+    A keyword's reply is held back only by an earlier copy of itself, since another reply may have
+    asked for the word.
     """
     # One at a time, or simultaneous messages would each find the limits untouched.
     query.lock_name("auto-reply")

@@ -1,4 +1,4 @@
-"""Connections as ways for SMS: which there are, and what waits on each."""
+"""Lists the connections that carry SMS, and what waits on each."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,22 +18,29 @@ MAX_PER_SECOND = 1000
 
 
 def adapters() -> dict[str, Adapter]:
-    """Of the connections that take SMS, by name."""
+    """Return the adapters of the connections that take SMS, by connection name."""
     current = select(Connection, ConnectionSettings.sealed).join(ConnectionSettings)
     current = current.where(ConnectionSettings.version == Connection.version)
     opened = {
-        it.name: connection_store.open_adapter(current_vault(), it.name, it.provider, sealed)
-        for it, sealed in db.session.execute(current.order_by(Connection.seq))
+        connection.name: connection_store.open_adapter(
+            current_vault(), connection.name, connection.provider, sealed
+        )
+        for connection, sealed in db.session.execute(current.order_by(Connection.seq))
     }
-    return {name: it for name, it in opened.items() if it.takes_sms}
+    return {name: adapter for name, adapter in opened.items() if adapter.takes_sms}
 
 
 def sending() -> list[str]:
-    return [name for name, it in adapters().items() if isinstance(it, Carrier) and it.sends_sms]
+    """Return the names of the connections that can send SMS."""
+    return [
+        name
+        for name, adapter in adapters().items()
+        if isinstance(adapter, Carrier) and adapter.sends_sms
+    ]
 
 
 def usual(customer_id: str | None = None) -> str | None:
-    """The connection of this customer's newest number, or else of the shop's newest."""
+    """Return the connection of this customer's newest number, or else of the shop's newest."""
     sql = """
         SELECT connection FROM numbers
         ORDER BY (customer_id = :id) IS TRUE DESC, seq DESC LIMIT 1
@@ -43,6 +50,7 @@ def usual(customer_id: str | None = None) -> str | None:
 
 
 def open_route(connection_name: str) -> Adapter:
+    """Create the route of a connection that takes SMS, if it has none, and return its adapter."""
     connection = connection_store.find(connection_name)
     if connection is None:
         why = _("there is no connection named '%(name)s'", name=connection_name)
@@ -55,7 +63,7 @@ def open_route(connection_name: str) -> Adapter:
 
 
 def with_queues() -> Sequence[Row[*tuple[Any, ...]]]:
-    """Those that can send, or should."""
+    """Return the routes that can send or have messages waiting, with the length of each queue."""
     return query.rows(
         """
         SELECT * FROM (

@@ -1,4 +1,4 @@
-"""Corridors as a sheet: its rows for an export, and what an import of it would change."""
+"""Exports corridors as the rows of a sheet, and works out what an import would change."""
 
 import re
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ from services.tables.csv_writer import Value
 from services.tables.sheets import Cell, shown
 from tenants.scope import current_tenant
 
-# Not in the catalogues: a reworded translation must not make a saved sheet unreadable.
-_WRITTEN = {
+# These are not in the .po files: a reworded translation must not make a saved sheet unreadable.
+_EXPORT_HEADERS = {
     "en": ("Direction", "Prefix", "Country", "Cost"),
     "tr": ("Yön", "Ön ek", "Ülke", "Maliyet"),
     "pl": ("Kierunek", "Prefiks", "Kraj", "Koszt"),
@@ -51,7 +51,7 @@ _DIRECTIONS = {
 class CorridorChanges:
     row: int
     corridor: Corridor
-    """As it would be."""
+    """The corridor as it would be after the import."""
     is_new: bool
     changes: Sequence[Change]
 
@@ -61,34 +61,44 @@ class CorridorChanges:
 
 
 def rows() -> list[Sequence[Value]]:
+    """Return the header and a row for each corridor, in the reader's language."""
     every_tier = tiers.every()
-    *texts, cost = _WRITTEN[current_language()]
+    *texts, cost = _EXPORT_HEADERS[current_language()]
     return [
         [*texts, f"{cost} ({current_tenant().currency})", *price_columns.of_prices(every_tier)],
         *(
-            [it.direction, it.prefix, corridors.place(it.prefix), it.cost, it.price]
-            + [it.tier_prices.get(tier.id) for tier in every_tier]
-            for it in corridors.every().values()
+            [
+                corridor.direction,
+                corridor.prefix,
+                corridors.place(corridor.prefix),
+                corridor.cost,
+                corridor.price,
+            ]
+            + [corridor.tier_prices.get(tier.id) for tier in every_tier]
+            for corridor in corridors.every().values()
         ),
     ]
 
 
 def plan(data: bytes) -> Plan[CorridorChanges]:
-    """A file that is no sheet of corridors is refused. The faults of rows are in the plan."""
+    """Return what importing the file would change, with the errors of its rows.
+
+    A file that is not a sheet of corridors is refused.
+    """
     sheet = PriceSheet(data, _VOCABULARY)
-    return sheet.plan(_Comparison(sheet).of)
+    return sheet.plan(_Comparison(sheet).compare)
 
 
 class _Comparison:
-    """Takes the rows in order, and remembers the corridors of those before."""
+    """A comparison of a sheet's rows with the stored corridors. It remembers earlier rows."""
 
     def __init__(self, sheet: PriceSheet) -> None:
         self.sheet, self.fields = sheet, sheet.columns.fields
         self.known = corridors.every()
-        self.prefixes = {it.prefix for it in self.known.values()}
+        self.prefixes = {corridor.prefix for corridor in self.known.values()}
         self.seen: dict[str, tuple[int, Corridor]] = {}
 
-    def of(self, number: int, cells: list[Cell]) -> CorridorChanges | None:
+    def compare(self, number: int, cells: list[Cell]) -> CorridorChanges | None:
         sheet = self.sheet
         written = shown(sheet.field(cells, "prefix"))
         if not re.fullmatch(r"[\W\d]+", written) and sheet.is_remark(cells, written):
@@ -111,7 +121,10 @@ class _Comparison:
         return CorridorChanges(number, new, old is None, self._changes(old, new))
 
     def _refuse_if_foreign(self, cells: list[Cell]) -> None:
-        """A provider's list often names its currency only in a column of its own."""
+        """Refuse a row in another currency than the shop's.
+
+        A provider's list often names its currency only in a column of its own.
+        """
         named = headers.currency_named(shown(self.sheet.field(cells, "currency")))
         if named not in (None, self.sheet.currency):
             why = _(
@@ -134,29 +147,39 @@ class _Comparison:
     ) -> Corridor:
         sheet = self.sheet
         price, cost = (
-            sheet.read(cells, self.fields[it], sheet.amount) if it in self.fields else None
-            for it in ("price", "cost")
+            sheet.read(cells, self.fields[column], sheet.amount) if column in self.fields else None
+            for column in ("price", "cost")
         )
         if old:
             price, cost = old.price if price is None else price, old.cost if cost is None else cost
         if price is None:
             raise Fault(_("%(prefix)s is a new corridor, so it needs a list price.", prefix=prefix))
-        given = {it: sheet.read(cells, at, sheet.amount) for it, at in sheet.columns.tiers.items()}
+        given = {
+            tier_id: sheet.read(cells, at, sheet.amount)
+            for tier_id, at in sheet.columns.tiers.items()
+        }
         own = {**(old.tier_prices if old else {}), **given}
-        kept = {tier_id: it for tier_id, it in own.items() if it is not None}
+        kept = {tier_id: amount for tier_id, amount in own.items() if amount is not None}
         return Corridor(direction, prefix, price, cost, kept)
 
     def _changes(self, old: Corridor | None, new: Corridor) -> list[Change]:
         before, after, tier_ids = _amounts(old), _amounts(new), self.sheet.columns.tiers
         return [
-            Change(it, before.get(it), after.get(it), new.price if it in tier_ids else None)
-            for it in ("cost", "price", *tier_ids)
-            if before.get(it) != after.get(it)
+            Change(
+                column,
+                before.get(column),
+                after.get(column),
+                new.price if column in tier_ids else None,
+            )
+            for column in ("cost", "price", *tier_ids)
+            if before.get(column) != after.get(column)
         ]
 
 
-def _amounts(it: Corridor | None) -> dict[str, Decimal | None]:
-    return {"cost": it.cost, "price": it.price, **it.tier_prices} if it else {}
+def _amounts(corridor: Corridor | None) -> dict[str, Decimal | None]:
+    return (
+        {"cost": corridor.cost, "price": corridor.price, **corridor.tier_prices} if corridor else {}
+    )
 
 
 def _direction(cell: Cell) -> str:

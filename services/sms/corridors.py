@@ -1,4 +1,4 @@
-"""Corridors: what a segment costs and sells for, by direction and the start of a number."""
+"""Keeps the corridors: what a segment costs and sells for, by direction and number prefix."""
 
 import re
 from collections import defaultdict
@@ -26,41 +26,44 @@ class Corridor:
 
     @property
     def id(self) -> str:
-        """Such as `out+48`."""
+        """Return the direction and the prefix together, such as `out+48`."""
         return self.direction + self.prefix
 
     @property
     def loses(self) -> bool:
+        """Return whether any of the corridor's prices is below its cost."""
         return self.cost is not None and min([self.price, *self.tier_prices.values()]) < self.cost
 
 
 def every() -> dict[str, Corridor]:
-    """By id: those for sending first, and in the order of their prefixes."""
+    """Return all corridors by id, outbound first and in the order of their prefixes."""
     own: dict[tuple[str, str], dict[str, Decimal]] = defaultdict(dict)
-    for it in query.rows("SELECT * FROM tier_rates"):
-        own[it.direction, it.prefix][it.tier_id] = it.price
+    for row in query.rows("SELECT * FROM tier_rates"):
+        own[row.direction, row.prefix][row.tier_id] = row.price
     rates = query.rows("SELECT * FROM rates ORDER BY direction DESC, prefix")
     found = (
-        Corridor(it.direction, it.prefix, it.price, it.cost, own[it.direction, it.prefix])
-        for it in rates
+        Corridor(
+            rate.direction, rate.prefix, rate.price, rate.cost, own[rate.direction, rate.prefix]
+        )
+        for rate in rates
     )
-    return {it.id: it for it in found}
+    return {corridor.id: corridor for corridor in found}
 
 
 def add(corridor: Corridor) -> bool:
-    """False if just such a corridor is already there, as after a double click."""
+    """Add a corridor. Return False if an identical one exists, as after a double click."""
     products.lock_catalogue()
-    there = every().get(corridor.id)
-    if there is None:
+    existing = every().get(corridor.id)
+    if existing is None:
         save([corridor])
-    elif there != corridor:
+    elif existing != corridor:
         why = _("There is already a corridor for %(prefix)s.", prefix=corridor.prefix)
         raise Conflict(why, field="prefix")
-    return there is None
+    return existing is None
 
 
 def save(corridors: Sequence[Corridor]) -> None:
-    """Each replaces the one with its id. Messages that are accepted keep their prices."""
+    """Save corridors, replacing those with the same ids. Accepted messages keep their prices."""
     products.lock_catalogue()
     query.run(
         """
@@ -71,12 +74,12 @@ def save(corridors: Sequence[Corridor]) -> None:
         DO UPDATE SET price = excluded.price, cost = excluded.cost
         """,
         **_keys(corridors),
-        prices=[it.price for it in corridors],
-        costs=[it.cost for it in corridors],
+        prices=[corridor.price for corridor in corridors],
+        costs=[corridor.cost for corridor in corridors],
     )
     _remove_tier_prices(corridors)
     for tier in tiers.every():
-        priced = [it for it in corridors if tier.id in it.tier_prices]
+        priced = [corridor for corridor in corridors if tier.id in corridor.tier_prices]
         query.run(
             """
             INSERT INTO tier_rates (tier_id, direction, prefix, price)
@@ -85,7 +88,7 @@ def save(corridors: Sequence[Corridor]) -> None:
             """,
             tier_id=tier.id,
             **_keys(priced),
-            prices=[it.tier_prices[tier.id] for it in priced],
+            prices=[corridor.tier_prices[tier.id] for corridor in priced],
         )
 
 
@@ -97,18 +100,21 @@ def remove(corridor: Corridor) -> None:
 
 def _keys(corridors: Sequence[Corridor]) -> dict[str, list[str]]:
     return {
-        "directions": [it.direction for it in corridors],
-        "prefixes": [it.prefix for it in corridors],
+        "directions": [corridor.direction for corridor in corridors],
+        "prefixes": [corridor.prefix for corridor in corridors],
     }
 
 
 def _remove_tier_prices(corridors: Sequence[Corridor]) -> None:
     sql = "DELETE FROM tier_rates WHERE direction || prefix = ANY (:ids)"
-    query.run(sql, ids=[it.id for it in corridors])
+    query.run(sql, ids=[corridor.id for corridor in corridors])
 
 
 def prefix_as_written(text: str) -> str:
-    """As typed, or as a spreadsheet left it. Raises ValueError with words that can follow it."""
+    """Parse a prefix as it was typed, or as a spreadsheet left it.
+
+    The text of its ValueError is worded to follow the prefix in a sentence.
+    """
     bare = re.sub(r"^['=]+|[.,]00?$", "", text)
     # Without its apostrophe, +1-242 is a sum to a spreadsheet, and a long prefix becomes 4.85E+10.
     if re.fullmatch(r"[-−][0-9]+|\+?[0-9]+[.,][0-9]+(E\+?[0-9]+)?", bare, re.IGNORECASE):
@@ -122,18 +128,23 @@ def prefix_as_written(text: str) -> str:
 
 
 def refuse_if_nowhere(prefix: str) -> None:
-    """Raises ValueError with words that can follow the prefix."""
-    codes = (f"+{it}" for it in COUNTRY_CODE_TO_REGION_CODE)
-    if not any(prefix.startswith(it) or it.startswith(prefix) for it in codes):
+    """Raise ValueError if the prefix fits no country's code.
+
+    The error's text is worded to follow the prefix in a sentence.
+    """
+    codes = (f"+{code}" for code in COUNTRY_CODE_TO_REGION_CODE)
+    if not any(prefix.startswith(code) or code.startswith(prefix) for code in codes):
         raise ValueError(_("does not begin with a country's code"))
 
 
 def place(prefix: str) -> str:
-    """Where its numbers are, in the reader's language. Empty if it has no country's code."""
+    """Return the prefix's country in the reader's language, or "" if it has no country's code."""
     if prefix == "+":
         return _("Everywhere else")
     codes = (int(prefix[1:end]) for end in (2, 3, 4))
-    code = next((it for it in codes if it in COUNTRY_CODE_TO_REGION_CODE), None)
+    code = next(
+        (candidate for candidate in codes if candidate in COUNTRY_CODE_TO_REGION_CODE), None
+    )
     if code is None:
         return ""
     main, *others = COUNTRY_CODE_TO_REGION_CODE[code]

@@ -1,4 +1,4 @@
-"""The ledger step for an SMS that we sent: one debit under its first billable status, or none.
+"""Runs the ledger step for an outbound SMS: one debit at its first billable status, or none.
 
 A message that fails costs nothing, so a debit that came before the failure is reversed.
 """
@@ -47,11 +47,15 @@ def lock(message_id: str) -> LockedMessage:
 
 
 def lock_subject(subject: Subject) -> None:
-    """A receipt can come before we know its id, when there is no row to lock."""
+    """Lock a receipt's subject by its name.
+
+    A receipt can come before we know its message's id, when there is no row to lock.
+    """
     query.lock_name(f"{subject.provider_code} {subject.name}")
 
 
 def apply(subject: Subject) -> list[Outcome]:
+    """Apply the unsettled receipts of a subject to their message, and return their outcomes."""
     lock_subject(subject)
     _, unsettled = event_store.lock_all(subject)
     if any(event.fact.lacks_credit for event in unsettled):
@@ -60,7 +64,7 @@ def apply(subject: Subject) -> list[Outcome]:
     # Those with our reference go first, since they tell which message the others mean.
     for event in sorted(unsettled, key=lambda event: event.fact.reference is None):
         fact, outcome = event.fact, Outcome(event.id, event.fact.type)
-        if message := _meant_by(fact, subject):
+        if message := _lock_message_of(fact, subject):
             name(message.id, subject)
             failure: Failure | None = "refused" if fact.status == "failed" else None
             tell(message, fact.status, outcome, failure, fact.detail)
@@ -73,7 +77,7 @@ def apply(subject: Subject) -> list[Outcome]:
     return outcomes
 
 
-def _meant_by(fact: SmsStatusFact, subject: Subject) -> LockedMessage | None:
+def _lock_message_of(fact: SmsStatusFact, subject: Subject) -> LockedMessage | None:
     for column, value in ("id", fact.reference), ("provider_message_id", fact.message_id):
         sql = _LOCK.format(which=f"{column} = :value AND provider_code = :code")
         if value and (row := query.first(sql, value=value, code=subject.provider_code)):
@@ -82,7 +86,7 @@ def _meant_by(fact: SmsStatusFact, subject: Subject) -> LockedMessage | None:
 
 
 def name(message_id: str, subject: Subject) -> None:
-    """Give a message the provider's id of a locked subject, unless either is spoken for."""
+    """Give a message the provider's id of a locked subject, unless either is already paired."""
     query.run(
         """
         UPDATE messages SET provider_message_id = :theirs
@@ -104,7 +108,10 @@ def tell(
     failure: Failure | None = None,
     detail: str | None = None,
 ) -> None:
-    """The same statuses leave the same message and the same money, in whatever order they come."""
+    """Apply a status to a locked message: release its hold, and charge it or reverse its charge.
+
+    The same statuses leave the same message and the same money, in whatever order they come.
+    """
     is_news = _PROGRESS.index(status) > _PROGRESS.index(message.status)
     has_failed = (status if is_news else message.status) == "failed"
     is_billable = status not in ("unknown", "failed") and not has_failed
@@ -118,7 +125,7 @@ def tell(
     if is_billable and not message.is_billed and outcome.wallet:
         _charge(message, outcome.wallet, outcome)
     elif has_failed and message.is_billed and outcome.wallet:
-        _give_back(message, outcome.wallet, outcome)
+        _reverse_charge(message, outcome.wallet, outcome)
     elif was_held:
         outcome.did(f"Released {spelled(message.price)}.")
     query.run(
@@ -157,7 +164,7 @@ def _charge(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
     outcome.did(f"Billed {spelled(message.price)}.")
 
 
-def _give_back(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
+def _reverse_charge(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
     sql = "SELECT id FROM standing_ledger WHERE message_id = :id"
     if debit_id := query.value(sql, id=message.id):
         postings.reverse(outcome, debit_id, wallet)

@@ -1,4 +1,4 @@
-"""One inbound message under two ids: its webhook's, and that of its provider's list."""
+"""Recognises an inbound message that has two ids: its webhook's, and its provider's list's."""
 
 from models import query
 from providers import ADAPTERS
@@ -9,14 +9,17 @@ from services.events.event_store import Subject
 from services.sms import sms_sender_lookup
 
 
-def _are_possible(provider_code: str) -> bool:
+def _ids_may_differ(provider_code: str) -> bool:
     adapter = ADAPTERS.get(provider_code)
     return adapter is not None and issubclass(adapter, Carrier) and adapter.listed_ids_may_differ
 
 
 def find(provider_code: str, fact: SmsFact, *, is_polled: bool) -> str | None:
-    """The provider's id of a message that came the other way, with this sender, text and second."""
-    if not _are_possible(provider_code):
+    """Return the provider's id of the same message, if it has come the other way.
+
+    The two ways are webhook and polling. The same message has the same sender, text and second.
+    """
+    if not _ids_may_differ(provider_code):
         return None
     found: str | None = query.value(
         """
@@ -37,8 +40,11 @@ def find(provider_code: str, fact: SmsFact, *, is_polled: bool) -> str | None:
 
 
 def id_to_settle(subject: Subject) -> str:
-    """Its twin's if that was settled first, and else its own. Twins take turns from here on."""
-    first = _are_possible(subject.provider_code) and query.first(
+    """Return the id of the message's duplicate if that was settled first, and else its own.
+
+    It takes a lock on the sender, so that duplicates are settled one after the other.
+    """
+    first = _ids_may_differ(subject.provider_code) and query.first(
         """
         SELECT fact, polled FROM events WHERE subject = :subject AND provider_code = :code
         ORDER BY seq LIMIT 1

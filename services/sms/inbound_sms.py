@@ -1,4 +1,4 @@
-"""The ledger step for an inbound SMS: one debit on the wallet that owns the number, or none."""
+"""Runs the ledger step for an inbound SMS: one debit on the number's owner's wallet, or none."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -21,6 +21,7 @@ from tenants.scope import current_tenant
 
 
 def apply(subject: Subject) -> list[Outcome]:
+    """Store and bill the subject's message once, and return its unsettled events' outcomes."""
     if not sms_sender_lookup.complete_or_postpone(subject):
         return []
     [message] = query.rows(
@@ -71,7 +72,7 @@ def _receive(message_id: str, provider_code: str, fact: SmsFact, outcome: Outcom
         customer_id=customer_id,
         event_id=outcome.event_id,
     )
-    _heed(sms, customer_id, fact, outcome)
+    _apply_stop_or_start(sms, customer_id, fact, outcome)
 
 
 def _bill(sms: ReceivedSms, tariff: Tariff | None, outcome: Outcome) -> Decimal:
@@ -89,8 +90,13 @@ def _bill(sms: ReceivedSms, tariff: Tariff | None, outcome: Outcome) -> Decimal:
     return ZERO
 
 
-def _heed(sms: ReceivedSms, customer_id: str | None, fact: SmsFact, outcome: Outcome) -> None:
-    """A STOP counts even to a number that nobody has added yet. A START must be proven."""
+def _apply_stop_or_start(
+    sms: ReceivedSms, customer_id: str | None, fact: SmsFact, outcome: Outcome
+) -> None:
+    """Record the message as a STOP or a START, if it is one.
+
+    A STOP counts even to a number that nobody has added yet. A START counts only to a known one.
+    """
     stopped = keywords.is_stop(sms.text)
     if not (stopped or (keywords.of(sms.text) in keywords.START and sms.number_is_ours)):
         return

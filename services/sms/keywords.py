@@ -6,42 +6,53 @@ from services.common.formats import folded
 
 
 def of(text: str) -> str:
+    """Return the text's words, folded and without punctuation, as keywords are compared."""
     return " ".join(re.findall(r"[^\W_]+", folded(text)))
 
 
-def _all(*words: str) -> frozenset[str]:
+def _normalised_set(*words: str) -> frozenset[str]:
     return frozenset(map(of, words))
 
 
 # Not NO, NIE, HAYIR or YES, which are ordinary answers in a conversation.
 STOP = (
-    _all("STOP", "STOPALL", "STOP ALL", "UNSUBSCRIBE", "CANCEL", "END", "QUIT")
-    | _all("REVOKE", "OPTOUT", "OPT OUT")
-    | _all("DUR", "İPTAL", "RET", "RED", "İSTEMİYORUM")
-    | _all("KONIEC", "WYPISZ", "WYPISZ MNIE", "REZYGNUJĘ", "REZYGNACJA")
+    _normalised_set("STOP", "STOPALL", "STOP ALL", "UNSUBSCRIBE", "CANCEL", "END", "QUIT")
+    | _normalised_set("REVOKE", "OPTOUT", "OPT OUT")
+    | _normalised_set("DUR", "İPTAL", "RET", "RED", "İSTEMİYORUM")
+    | _normalised_set("KONIEC", "WYPISZ", "WYPISZ MNIE", "REZYGNUJĘ", "REZYGNACJA")
 )
-START = _all("START", "UNSTOP", "BAŞLA", "BAŞLAT", "WZNÓW", "ZAPISZ", "ZAPISZ MNIE")
+START = _normalised_set("START", "UNSTOP", "BAŞLA", "BAŞLAT", "WZNÓW", "ZAPISZ", "ZAPISZ MNIE")
 
-_ONLY_ALONE = _all("CANCEL", "END", "RED", "KONIEC")
-"""Beside any other word, these are more likely to be about an order, a colour or the chat."""
-_SENTENCES = _all("I want to unsubscribe", "I want to opt out", "I want to stop", "stop it")
-_COURTESIES = (
-    _all("please", "pls", "plz", "thanks", "thank you", "no thanks", "thx", "hi", "hello", "now")
-    | _all("thank you very much", "thanks a lot", "thank u", "just", "kindly", "immediately")
-    | _all("lütfen", "teşekkürler", "teşekkür ederim", "sağol", "merhaba", "artık")
-    | _all("çok teşekkürler", "çok teşekkür ederim", "iyi günler")
-    | _all("proszę", "dziękuję", "dzięki", "dzień dobry", "pozdrawiam")
-    | _all("bardzo dziękuję", "dziękuję bardzo", "natychmiast")
+_ONLY_ALONE = _normalised_set("CANCEL", "END", "RED", "KONIEC")
+"""Words that count only alone. In a sentence they are likelier to mean an order or a colour."""
+_SENTENCES = _normalised_set(
+    "I want to unsubscribe", "I want to opt out", "I want to stop", "stop it"
 )
-_REASONS = _all(
+_COURTESIES = (
+    _normalised_set(
+        "please", "pls", "plz", "thanks", "thank you", "no thanks", "thx", "hi", "hello", "now"
+    )
+    | _normalised_set(
+        "thank you very much", "thanks a lot", "thank u", "just", "kindly", "immediately"
+    )
+    | _normalised_set("lütfen", "teşekkürler", "teşekkür ederim", "sağol", "merhaba", "artık")
+    | _normalised_set("çok teşekkürler", "çok teşekkür ederim", "iyi günler")
+    | _normalised_set("proszę", "dziękuję", "dzięki", "dzień dobry", "pozdrawiam")
+    | _normalised_set("bardzo dziękuję", "dziękuję bardzo", "natychmiast")
+)
+_REASONS = _normalised_set(
     "do not text me", "don't text me", "dont text me", "again", "no more", "not interested"
-) | _all("wrong number", "yanlış numara", "zły numer")
+) | _normalised_set("wrong number", "yanlış numara", "zły numer")
 _WHAT_IS_TO_STOP = (
-    _all("sms", "texts", "texting", "messages", "messaging", "all messages", "all texts", "sending")
-    | _all("spam", "spamming", "contacting")
-    | _all("me", "to me", "these", "your", "from this list", "from the list", "from your list")
-    | _all("mesaj", "mesajları", "mesaj almak", "sms almak", "abonelik")
-    | _all("smsy", "wiadomości", "z sms", "z wiadomości", "z listy")
+    _normalised_set(
+        "sms", "texts", "texting", "messages", "messaging", "all messages", "all texts", "sending"
+    )
+    | _normalised_set("spam", "spamming", "contacting")
+    | _normalised_set(
+        "me", "to me", "these", "your", "from this list", "from the list", "from your list"
+    )
+    | _normalised_set("mesaj", "mesajları", "mesaj almak", "sms almak", "abonelik")
+    | _normalised_set("smsy", "wiadomości", "z sms", "z wiadomości", "z listy")
 )
 
 

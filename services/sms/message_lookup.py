@@ -1,4 +1,4 @@
-"""Finding and listing the shop's SMS. `sms_history` has a customer's own lists."""
+"""Finds and lists the shop's SMS. `sms_history` has a customer's own lists."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""The tenant's SMS numbers, who owns each, and the API's way to a corridor."""
+"""Keeps the tenant's SMS numbers and their owners, and sets a corridor's rate for the API."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -43,7 +43,10 @@ def add(number: str, connection_name: str, customer_id: str | None) -> Number:
 
 
 def set_owner(number: Number, customer_id: str | None) -> bool:
-    """False if it is theirs already. What came before stays with the owner of that time."""
+    """Give the number to a customer or to the shop, and return False if it is theirs already.
+
+    Earlier messages stay with the owner of their time.
+    """
     if number.customer_id != customer_id:
         _end_ownership(number)
     theirs = update(Number).filter_by(number=number.number)
@@ -74,7 +77,10 @@ def _end_ownership(number: Number) -> None:
 
 
 def _refuse_while_unsettled(number: Number) -> None:
-    """An inbound SMS that tells no time goes to whoever has the number when it is settled."""
+    """Refuse to change the number's owner while SMS to it are unsettled.
+
+    An inbound SMS without a time goes to whoever has the number when it is settled.
+    """
     sql = """
         SELECT true FROM events WHERE status = 'pending' AND type = 'sms.received'
            AND ltrim(fact ->> 'recipient', '+0') = ltrim(:number, '+0') LIMIT 1
@@ -88,7 +94,7 @@ def _refuse_while_unsettled(number: Number) -> None:
 
 
 def start_warning(customer_id: str | None) -> None:
-    """A customer who can send SMS is warned of a low balance, unless they have chosen otherwise."""
+    """Turn on the low-balance warning of a customer who sends SMS, unless they have set it."""
     query.run(
         """
         UPDATE customers SET warn_below = (SELECT warn_below FROM shops)
@@ -99,7 +105,7 @@ def start_warning(customer_id: str | None) -> None:
 
 
 def set_rate(direction: str, prefix: str, price: Decimal, cost: Decimal | None = None) -> Rate:
-    """Without `cost`, a corridor keeps the one that it has."""
+    """Add or change a corridor's rate. Without `cost`, it keeps the cost that it has."""
     products.lock_catalogue()
     amounts = {"price": price} | ({} if cost is None else {"cost": cost})
     new = insert(Rate).values(direction=direction, prefix=prefix, **amounts)

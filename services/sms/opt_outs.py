@@ -1,4 +1,4 @@
-"""STOP and START. Each holds for one sending customer, or for the tenant's own numbers.
+"""Records STOP and START. Each holds for one sending customer, or for the tenant's numbers.
 
 A person says them by SMS. Staff and customers add the opt-outs that reach them in other ways.
 """
@@ -36,7 +36,10 @@ SEARCH = """
 def record(
     contact: str, customer_id: str | None, event_id: str, at: datetime | None, *, stopped: bool
 ) -> bool:
-    """False if a later word stands. `at` is the provider's time; without it, the event's counts."""
+    """Record a STOP or a START, and return False if a later one overrides it.
+
+    `at` is the provider's time. Without it, the event's time counts.
+    """
     _reveal(contact, customer_id)
     return bool(
         query.run(
@@ -109,25 +112,28 @@ def remove(user: User | None, opt_out: OptOut, author: Author) -> None:
 
 
 def standing() -> Select[OptOut]:
+    """Select the opt-outs that are in force."""
     return select(OptOut).filter_by(stopped=True)
 
 
 def among(
     contacts: Collection[str], customer_id: str | None, connection: str | None = None
 ) -> set[str]:
-    """Return those who have opted out, as far as this connection is concerned, or any."""
+    """Return those of the contacts who have opted out, for this connection or else for any."""
     return set(authors_among(contacts, customer_id, connection))
 
 
 def authors_among(
     contacts: Collection[str], customer_id: str | None, connection: str | None
 ) -> dict[str, Author | None]:
-    """Return `among`, with who added each opt-out: None for the person themselves.
+    """Return the result of `among`, with who added each opt-out: None for the person.
 
     What was said on the test phone counts only for what the sandbox sends.
     """
     vault = current_vault()
-    known_as = {name: each for each in contacts for name in (each, *_hidden(vault, each))}
+    known_as = {
+        name: contact for contact in contacts for name in (contact, *_hidden(vault, contact))
+    }
     oldest_first = query.rows(
         """
         SELECT contact, stopped, added_by FROM opt_outs
@@ -146,7 +152,7 @@ def authors_among(
 
 
 def _reveal(contact: str, customer_id: str | None) -> None:
-    """Undo `hide` for a number that has come up again, so that it has only one last word."""
+    """Undo `hide` for a number that has come up again, so that it does not get a second row."""
     query.run(
         """
         UPDATE opt_outs SET contact = :contact
@@ -160,7 +166,10 @@ def _reveal(contact: str, customer_id: str | None) -> None:
 
 
 def hide(contacts: Collection[str], customer_ids: Collection[str]) -> None:
-    """What these contacts told the tenant, and anyone told these customers. It still holds."""
+    """Replace the numbers in opt-outs with keyed hashes. The opt-outs stay in force.
+
+    This covers what these contacts told the tenant, and what anyone told these customers.
+    """
     found = query.rows(
         """
         SELECT seq, contact FROM opt_outs WHERE customer_id = ANY (CAST(:ids AS text[]))
@@ -176,15 +185,16 @@ def hide(contacts: Collection[str], customer_ids: Collection[str]) -> None:
         FROM unnest(CAST(:seqs AS bigint[]), CAST(:hidden AS text[])) it (seq, hidden)
         WHERE o.seq = it.seq
         """,
-        seqs=[it.seq for it in found],
-        hidden=[_hidden(vault, it.contact)[0] for it in found],
+        seqs=[row.seq for row in found],
+        hidden=[_hidden(vault, row.contact)[0] for row in found],
     )
 
 
 def _hidden(vault: Vault, contact: str) -> list[str]:
-    """Return what may stand for an anonymised number, under the newest of the tenant's keys first.
+    """Return the hashes that may stand for an anonymised number, the newest key's first.
 
-    It is keyed, since all numbers can be tried. No code holds a line break, so it is no code's.
+    They are keyed, since all numbers can be tried. The hashed text has a line break, which no code
+    has, so a hash cannot equal a code's fingerprint.
     """
     return [_HIDDEN + digest.hex()[:32] for digest in vault.fingerprints(f"opt-out\n{contact}")]
 

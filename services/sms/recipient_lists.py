@@ -1,4 +1,4 @@
-"""The recipients in a pasted text or a file, as they were written. A quote judges each one."""
+"""Reads the recipients in a pasted text or a file, as written. A quote then checks each one."""
 
 import itertools
 import re
@@ -43,15 +43,17 @@ class Listed:
 
 
 def is_shortened(entry: str) -> bool:
-    """As 4.85E+10, which a spreadsheet makes of a long number. Its last digits are gone."""
+    """Return whether a spreadsheet has turned a number into 4.85E+10, losing its last digits."""
     return bool(_SHORTENED.fullmatch(entry))
 
 
 def pasted(text: str) -> Listed:
-    """Numbers on lines or between commas, or rows that were copied from a spreadsheet."""
-    lines = [line for it in text.splitlines() if (line := it.strip())]
+    """Read numbers on lines or between commas, or rows that were copied from a spreadsheet."""
+    lines = [line for raw_line in text.splitlines() if (line := raw_line.strip())]
     _refuse_if_over(len(lines) - HEAD_ROWS)
-    has_header = any(_rank(it) is not None for it in _PIECE.findall(lines[0] if lines else ""))
+    has_header = any(
+        _rank(piece) is not None for piece in _PIECE.findall(lines[0] if lines else "")
+    )
     if len(lines) > 1 and ("\t" in text or has_header):
         [sheet] = sheets.read(text.encode(), code_page="utf_8")
         if listed := _column(_table(list(sheet.rows))):
@@ -60,7 +62,7 @@ def pasted(text: str) -> Listed:
 
 
 def uploaded(data: bytes) -> Listed:
-    """A TXT, CSV or XLSX file."""
+    """Read the recipients in a TXT, CSV or XLSX file."""
     if len(data) > MAX_BYTES:
         raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_BYTES // 10**6))
     tables, is_text = _tables(data, whole_lines=False), not sheets.is_workbook(data)
@@ -82,7 +84,9 @@ def uploaded(data: bytes) -> Listed:
 
 
 def _as_lines(data: bytes) -> Listed:
-    lines = [line for it in _tables(data, whole_lines=True).values() for _number, [line] in it]
+    lines = [
+        line for table in _tables(data, whole_lines=True).values() for _number, [line] in table
+    ]
     _refuse_if_over(len(lines) - HEAD_ROWS)
     return _on_lines(lines)
 
@@ -106,18 +110,18 @@ def _table(rows: Sequence[Row]) -> Table:
 
 
 def _tidied(cell: str) -> str:
-    """Without what exports add: an apostrophe, thousands marks, decimals, a harmless exponent."""
+    """Strip what exports add: an apostrophe, thousands marks, decimals or a harmless exponent."""
     text = " ".join(cell.split()).strip("'\"")
     if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3}){2,4}(\.00?)?", text):
         text = text.replace(",", "")
-    elif (it := _WITH_EXPONENT.fullmatch(text)) and len(it[2]) == int(it[3]):
-        return it[1] + it[2]
+    elif (match := _WITH_EXPONENT.fullmatch(text)) and len(match[2]) == int(match[3]):
+        return match[1] + match[2]
     return re.sub(r"^(\+?[0-9]{7,})[.,]00?$", r"\1", text)
 
 
 def _runs_across(table: Table) -> bool:
-    """A list with commas in the place of line ends, and no table."""
-    widest = [it for it in max((cells for _number, cells in table), key=len) if it]
+    """Return whether the table is really a list with commas in the place of line ends."""
+    widest = [cell for cell in max((cells for _number, cells in table), key=len) if cell]
     is_too_wide = len(widest) >= MAX_COLUMNS - 1
     return (len(table) == 1 or is_too_wide) and sum(map(_is_like_a_number, widest)) * 2 > len(
         widest
@@ -132,18 +136,21 @@ def _on_lines(lines: Sequence[str]) -> Listed:
 
 
 def _on_line(line: str) -> list[str]:
-    """Names beside a number are left out. A line without one is kept, to be named as skipped."""
+    """Return the entries on a line, without the names beside its numbers.
+
+    A line without a number is kept, so that it is reported as skipped.
+    """
     pieces: list[str] = []
     cut = _NUMBERING.sub("", _tidied(line.replace("\t", ";")))
     for piece in _PIECE.findall(cut.replace(" +", ";+")):
         words = piece.split()
         pieces += words if all(map(_is_like_a_number, words)) else [piece]
-    with_digits = [_unnamed(it) for it in pieces if re.search(r"\d", it)]
+    with_digits = [_without_name(piece) for piece in pieces if re.search(r"\d", piece)]
     entries = with_digits or ([line] if any(map(str.isalpha, line)) else [])
-    return [_tidied(it)[:LONGEST_ENTRY] for it in entries]
+    return [_tidied(entry)[:LONGEST_ENTRY] for entry in entries]
 
 
-def _unnamed(piece: str) -> str:
+def _without_name(piece: str) -> str:
     named = _NAMED.fullmatch(piece.strip())
     return named["number"] if named and _is_like_a_number(named["number"]) else piece
 
@@ -158,7 +165,7 @@ def _is_like_a_number(text: str) -> bool:
 
 
 def _rank(cell: str) -> int | None:
-    """How well a header fits the column of recipients. None if it does not."""
+    """Return how well a header fits the column of recipients: 0 is best, and None is no fit."""
     words = " ".join(re.findall(r"[^\W_]+", formats.folded(cell[:LONGEST_ENTRY])))
     if sum(map(str.isdigit, words)) > 3:
         return None
@@ -166,7 +173,7 @@ def _rank(cell: str) -> int | None:
 
 
 def _column(table: Table) -> Listed | None:
-    """None if the table has no phone numbers."""
+    """Find and read the table's column of phone numbers. Return None if it has none."""
     numbers: dict[int, list[str]] = {}
     for _number, cells in table:
         for position, cell in enumerate(cells):
@@ -179,10 +186,12 @@ def _column(table: Table) -> Listed | None:
         default=(0, []),
     )
     ranks = _ranks(header, numbers)
-    best = [it for it in ranks if ranks[it] == min(ranks.values())] or _likeliest(numbers)
+    best = [column for column in ranks if ranks[column] == min(ranks.values())] or _likeliest(
+        numbers
+    )
     if not best:
         return None
-    names = [header[it][:LONGEST_ENTRY] if header else numbers[it][0] for it in best]
+    names = [header[column][:LONGEST_ENTRY] if header else numbers[column][0] for column in best]
     if len(best) > 1:
         raise Invalid(
             _(
@@ -204,7 +213,7 @@ def _column(table: Table) -> Listed | None:
 
 
 def _ranks(cells: Sequence[str], numbers: dict[int, list[str]]) -> dict[int, int]:
-    """Of the columns with numbers that this row heads as phone numbers."""
+    """Return the rank of each column of numbers that this row heads as phone numbers."""
     if any(map(_is_like_a_number, cells)):
         return {}
     ranks = {position: _rank(cell) for position, cell in enumerate(cells) if position in numbers}
@@ -212,12 +221,15 @@ def _ranks(cells: Sequence[str], numbers: dict[int, list[str]]) -> dict[int, int
 
 
 def _likeliest(numbers: dict[int, list[str]]) -> list[int]:
-    """Without a header, by what can be dialled: a tax number has as many digits as a phone's."""
+    """Return the columns most likely to hold the recipients, in a table without a header.
+
+    It counts the numbers that can be dialled, since a tax number has as many digits as a phone's.
+    """
     country = senders.home_country()
     dialled = {
         position: sum(
-            is_shortened(it) or bool(phones.of_recipient(it, country))
-            for it in cells[:SAMPLE_NUMBERS]
+            is_shortened(cell) or bool(phones.of_recipient(cell, country))
+            for cell in cells[:SAMPLE_NUMBERS]
         )
         for position, cells in numbers.items()
     }
@@ -249,13 +261,13 @@ def _read(table: Table, position: int, header_row: int) -> Listed:
             _(
                 "A spreadsheet has shortened the number in these rows: %(rows)s. "
                 "Format the column as text, and fill it in again.",
-                rows=_some(shortened),
+                rows=_first_few(shortened),
             )
         )
     if empty:
-        listed.remarks.append(_("These rows have no number: %(rows)s.", rows=_some(empty)))
+        listed.remarks.append(_("These rows have no number: %(rows)s.", rows=_first_few(empty)))
     if headings:
-        said = _("Taken for a heading, and left out: %(words)s.", words=_some(headings))
+        said = _("Taken for a heading, and left out: %(words)s.", words=_first_few(headings))
         listed.remarks.append(said)
     return listed
 
@@ -264,7 +276,7 @@ def _is_words(cell: str) -> bool:
     return sum(map(str.isdigit, cell)) * 2 <= len(cell)
 
 
-def _some(rows: Sequence[int | str]) -> str:
+def _first_few(rows: Sequence[int | str]) -> str:
     named = ", ".join(map(str, rows[:ROWS_NAMED]))
     return f"{named} … ({formats.number(len(rows))})" if len(rows) > ROWS_NAMED else named
 

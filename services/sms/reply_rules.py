@@ -1,4 +1,4 @@
-"""What the shop's own numbers answer by themselves: to a keyword, or outside office hours."""
+"""Keeps the rules for auto-replies: to a keyword, and outside office hours."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, time, timedelta
@@ -26,7 +26,8 @@ def after_hours() -> AutoReply | None:
 
 
 def set_after_hours(text: str | None) -> None:
-    _take_turns()
+    """Set the reply for outside office hours, or remove it if the text is empty."""
+    _lock_rules()
     reply = after_hours()
     if text:
         _store(reply or AutoReply(id=new_id("rpl")), text)
@@ -35,18 +36,21 @@ def set_after_hours(text: str | None) -> None:
 
 
 def save(typed_keyword: str, text: str, reply: AutoReply | None = None) -> AutoReply:
-    """Without `reply` it adds one, unless just such a one is there, as after a double click."""
+    """Change the given reply, or add a new one.
+
+    An identical reply is returned and not added again, as after a double click.
+    """
     keyword = keywords.of(typed_keyword)
     if not keyword:
         raise Invalid(_("A keyword needs a letter or a digit."), field="keyword")
     if keywords.is_stop(keyword) or keyword in keywords.START:
         why = _("“%(word)s” is kept for opting out or in.", word=typed_keyword)
         raise Invalid(why, field="keyword")
-    _take_turns()
-    others = {it.keyword: it for it in by_keyword() if it is not reply}
-    if twin := others.get(keyword):
-        if reply is None and twin.text == text:
-            return twin
+    _lock_rules()
+    others = {other.keyword: other for other in by_keyword() if other is not reply}
+    if duplicate := others.get(keyword):
+        if reply is None and duplicate.text == text:
+            return duplicate
         why = _("There is already a reply to “%(word)s”.", word=typed_keyword)
         raise Conflict(why, field="keyword")
     if len(others) >= MAX_KEYWORDS:
@@ -69,18 +73,22 @@ def _store(reply: AutoReply, text: str) -> None:
     db.session.add(reply)
 
 
-def _take_turns() -> None:
+def _lock_rules() -> None:
     query.lock_name("reply rules")
 
 
 def is_open(hours: Mapping[str, Sequence[str]] | None, local: datetime) -> bool:
-    """A day that closes no later than it opens runs past midnight."""
+    """Return whether the office is open at a local time.
+
+    A day that closes no later than it opens runs past midnight.
+    """
     if hours is None:
         return True
     for day in (local.date(), local.date() - timedelta(days=1)):
         if times := hours.get(str(day.isoweekday())):
             opens, closes = (
-                datetime.combine(day, time.fromisoformat(it), local.tzinfo) for it in times
+                datetime.combine(day, time.fromisoformat(clock_time), local.tzinfo)
+                for clock_time in times
             )
             if opens <= local < (closes if closes > opens else closes + timedelta(days=1)):
                 return True

@@ -1,4 +1,4 @@
-"""Names that customers send under. A customer asks for one, and staff decide."""
+"""Keeps the names that customers send under. A customer asks for one, and staff decide."""
 
 import re
 from collections.abc import Sequence
@@ -28,16 +28,19 @@ def of_customer(customer_id: str) -> Sequence[SenderName]:
 
 
 def ask(customer_id: str, name: str, purpose: str) -> SenderName:
-    """Asking again for a name that waits changes only its purpose, as after a double click."""
+    """Request a sender name for a customer.
+
+    Asking again for a name that waits changes only its purpose, as after a double click.
+    """
     name = _checked(name)
     db.session.execute(
         select(Customer.id).filter_by(id=customer_id).with_for_update(key_share=True)
     )
-    others = {it.name: it for it in of_customer(customer_id)}
+    others = {other.name: other for other in of_customer(customer_id)}
     request = others.pop(name, None)
     if request and request.status == "approved":
         raise Conflict(_("You can already send as “%(name)s”.", name=name), field="name")
-    if sum(it.status == "pending" for it in others.values()) >= MAX_WAITING:
+    if sum(other.status == "pending" for other in others.values()) >= MAX_WAITING:
         raise Conflict(_("At most %(most)s names can wait for approval.", most=MAX_WAITING))
     if len(others) >= MAX_NAMES:
         raise Conflict(_("You can have at most %(most)s names. Remove one first.", most=MAX_NAMES))
@@ -66,7 +69,7 @@ def _checked(name: str) -> str:
 
 
 def withdraw(customer_id: str, name_id: str) -> str | None:
-    """In any state. Returns the name, or None if the customer has no such request."""
+    """Delete a customer's request in any state, and return its name, or None if it is missing."""
     theirs = delete(SenderName).filter_by(customer_id=customer_id, id=name_id)
     return db.session.scalar(theirs.returning(SenderName.name))
 
@@ -80,15 +83,15 @@ def approve(request: SenderName, connection_name: str) -> None:
 
 
 def reject(request: SenderName, reason: str) -> None:
-    """An approved name is revoked in the same way."""
+    """Reject a request, or revoke an approved name."""
     request.status, request.connection, request.reason = "rejected", None, reason
 
 
 def others_with(request: SenderName) -> Sequence[Customer]:
-    """Who else has, or waits for, a name that a recipient would take for this one."""
-    look = func.lower(func.replace(SenderName.name, " ", ""))
+    """Return the other customers who have or await a name that looks like this one."""
+    compared = func.lower(func.replace(SenderName.name, " ", ""))
     alike = select(SenderName.customer_id).where(
-        look == request.name.replace(" ", "").lower(), SenderName.status != "rejected"
+        compared == request.name.replace(" ", "").lower(), SenderName.status != "rejected"
     )
     others = select(Customer).where(Customer.id.in_(alike), Customer.id != request.customer_id)
     return db.session.scalars(others.order_by(Customer.email)).all()

@@ -1,4 +1,4 @@
-"""The numbers and names that a customer may send from, and how much in a day."""
+"""Finds the numbers and names that a customer may send from, and how much in a day."""
 
 from dataclasses import dataclass
 
@@ -22,14 +22,15 @@ class Sender:
 
 
 def of(customer_id: str) -> list[Sender]:
-    """Those whose connection can send."""
+    """Return the customer's numbers and approved names whose connection can send."""
     owned = _owned(customer_id)
-    sending = {name for name in {it.connection for it in owned} if carrier(name)}
-    return [it for it in owned if it.connection in sending]
+    sending = {name for name in {sender.connection for sender in owned} if carrier(name)}
+    return [sender for sender in owned if sender.connection in sending]
 
 
 def named(customer_id: str, typed: str) -> Sender:
-    owned = {it.address: it for it in _owned(customer_id)}
+    """Return the customer's sender that was typed, however a number is spelled."""
+    owned = {candidate.address: candidate for candidate in _owned(customer_id)}
     spellings = (typed.strip(), phones.bare(typed), phones.of_recipient(typed, home_country()))
     for spelling in spellings:
         if spelling and (sender := owned.get(phones.as_reported(spelling))):
@@ -52,16 +53,18 @@ def _owned(customer_id: str) -> list[Sender]:
 
 def may_use(customer_id: str, address: str) -> bool:
     is_blocked = query.value("SELECT blocked FROM customers WHERE id = :id", id=customer_id)
-    return not is_blocked and any(it.address == address for it in _owned(customer_id))
+    return not is_blocked and any(sender.address == address for sender in _owned(customer_id))
 
 
 def support_line(number: str) -> Sender | None:
+    """Return the number as a sender, if it is the shop's own and no customer's."""
     sql = "SELECT connection FROM numbers WHERE number = :number AND customer_id IS NULL"
     connection = query.value(sql, number=number)
     return Sender(number, connection) if connection else None
 
 
 def carrier(connection_name: str) -> Carrier | None:
+    """Return the connection's adapter, or None if it cannot send SMS."""
     adapter = connection_store.adapter(connection_store.get(connection_name))
     return adapter if isinstance(adapter, Carrier) and adapter.sends_sms else None
 
@@ -73,14 +76,17 @@ def carrier_of(sender: Sender) -> Carrier:
 
 
 def home_country() -> str | None:
-    """Of numbers typed without a country code. A currency's code starts with its country's."""
+    """Return the country of numbers that are typed without a country code.
+
+    Unless the shop has set one, it is the currency's, whose code starts with its country's.
+    """
     return shop_settings.current().phone_country or phones.known_country(
         current_tenant().currency[:2]
     )
 
 
 def left_today(customer_id: str) -> int | None:
-    """The messages that a new customer may still send. None once staff have lifted the cap."""
+    """Return how many messages a customer may still send, or None if staff have lifted the cap."""
     left: int | None = query.value(
         """
         SELECT greatest(0, coalesce(c.sms_daily_cap, :cap) - (

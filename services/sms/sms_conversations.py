@@ -1,4 +1,4 @@
-"""A customer's messages, as conversations between one of their numbers and one contact.
+"""Groups a customer's messages into conversations between one number and one contact.
 
 Each message names the customer it belongs to, so a number's next owner inherits none.
 """
@@ -7,7 +7,7 @@ from sqlalchemy import Select, and_, or_, select
 
 from models import Message, query
 
-# A list is not ten thousand conversations: its message shows in one once the contact answers.
+# A message of a list starts no conversation. It shows in one only once the contact answers.
 OF_CUSTOMER = """
     SELECT * FROM (
         SELECT DISTINCT ON (number, contact) * FROM (
@@ -22,7 +22,10 @@ OF_CUSTOMER = """
 
 
 def newest(customer_id: str) -> str:
-    """Changes whenever OF_CUSTOMER does, and costs far less."""
+    """Return the id of the customer's newest message outside lists.
+
+    It changes whenever the result of `OF_CUSTOMER` does, and costs far less.
+    """
     sql = """
         SELECT id FROM messages WHERE customer_id = :id AND bulk_id IS NULL
         ORDER BY seq DESC LIMIT 1
@@ -31,13 +34,13 @@ def newest(customer_id: str) -> str:
 
 
 def parties(message: Message) -> tuple[str, str]:
-    """The customer's number or name, and the contact."""
+    """Return the customer's number or name, and the contact."""
     sender, recipient = message.sender or "", message.recipient or ""
     return (recipient, sender) if message.direction == "in" else (sender, recipient)
 
 
 def around(message: Message) -> Select[Message]:
-    """The conversation that a message is in, the newest first."""
+    """Select the conversation that a message is in, the newest first."""
     number, contact = parties(message)
     came = and_(Message.direction == "in", Message.sender == contact, Message.recipient == number)
     went = and_(Message.direction == "out", Message.sender == number, Message.recipient == contact)

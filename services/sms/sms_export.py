@@ -1,4 +1,4 @@
-"""A customer's messages as a CSV file."""
+"""Exports a customer's messages as a CSV file."""
 
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
@@ -22,14 +22,14 @@ def as_csv(newest_first: Select[Message]) -> Iterator[bytes]:
     header = [
         f"{_('Date')} ({zone.key})",
         *(_("From"), _("To"), _("Message"), _("Status"), _("Reason"), _("Segments")),
-        *(f"{it} ({tenant.currency})" for it in (_("Price"), _("Charged"))),
+        *(f"{label} ({tenant.currency})" for label in (_("Price"), _("Charged"))),
         "ID",
     ]
 
     def read(before: int | None) -> tuple[exports.Rows, int | None]:
         left = newest_first.where(Message.seq < before) if before else newest_first
         batch = db.session.scalars(left.limit(BATCH)).all()
-        return [_row(it, zone) for it in batch], batch[-1].seq if batch else None
+        return [_row(message, zone) for message in batch], batch[-1].seq if batch else None
 
     return exports.csv_in_batches(header, read)
 

@@ -1,4 +1,4 @@
-"""What a customer has sent and received, and how far their lists have come."""
+"""Lists what a customer has sent and received, and the progress of their lists."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,10 @@ _GROUP = case(
 
 
 def is_open_to(customer_id: str) -> bool:
-    """If the shop sells SMS, or the customer has something of SMS to look after."""
+    """Return whether the customer gets the SMS pages.
+
+    They do if the shop sells SMS, or if they have a number or messages.
+    """
     return bool(
         query.value(
             """
@@ -39,7 +42,7 @@ def is_open_to(customer_id: str) -> bool:
 @dataclass(frozen=True)
 class Filter:
     words: str = ""
-    """Of the text, or a part of either number."""
+    """Words of the text, or a part of either number."""
     group: str = ""
     first_day: date | None = None
     last_day: date | None = None
@@ -47,7 +50,7 @@ class Filter:
 
 
 def messages(customer_id: str, wanted: Filter) -> Select[Message]:
-    """The newest first."""
+    """Select the customer's messages that match the filter, the newest first."""
     found = select(Message).filter_by(customer_id=customer_id)
     if wanted.words:
         found = found.where(_mentions(wanted.words))
@@ -87,21 +90,21 @@ def find_list(customer_id: str, bulk_id: str) -> Bulk | None:
 @dataclass(frozen=True)
 class Progress:
     counts: dict[str, int]
-    """By the names in GROUPS."""
+    """The number of messages in each of `GROUPS`."""
     can_be_cancelled: int
     charged: Decimal
     held: Decimal
 
 
 def progress(bulks: Sequence[Bulk]) -> dict[str, Progress]:
-    """Return today's figures of each list, by its id."""
+    """Return the current figures of each list, by its id."""
     is_unsent = and_(Message.status == "queued", Message.called_at.is_(None))
     sums = select(
         Message.bulk_id,
         func.count().filter(is_unsent),
         func.coalesce(func.sum(Message.price).filter(Message.billed_at.is_not(None)), 0),
         func.coalesce(func.sum(Message.price).filter(Message.close_at.is_not(None)), 0),
-        *(func.count().filter(_GROUP.in_([it])) for it in GROUPS),
+        *(func.count().filter(_GROUP.in_([group])) for group in GROUPS),
     )
     sums = sums.where(Message.bulk_id.in_([bulk.id for bulk in bulks])).group_by(Message.bulk_id)
     return {
@@ -111,6 +114,7 @@ def progress(bulks: Sequence[Bulk]) -> dict[str, Progress]:
 
 
 def opted_out(customer_id: str, words: str = "") -> Select[OptOut]:
+    """Select the customer's standing opt-outs that match the search, the newest first."""
     digits = re.sub(r"\D", "", words).lstrip("0")
     stopped = opt_outs.standing().filter_by(customer_id=customer_id)
     matching = stopped.where(contains(OptOut.contact, digits or words))

@@ -1,4 +1,4 @@
-"""A message's state, in the reader's language."""
+"""Names a message's status and its failure in the reader's language."""
 
 from services.common.i18n import _
 

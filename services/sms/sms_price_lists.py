@@ -1,4 +1,4 @@
-"""A customer's price list: their own price on each corridor, and nothing of its cost."""
+"""Builds a customer's price list: their own price on each corridor, and never its cost."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,22 +17,25 @@ class Price:
 
 
 def of(customer: Customer, words: str = "") -> list[Price]:
-    """`words` is a part of a country's name, a prefix, or a whole number."""
+    """Return the customer's prices that match `words`.
+
+    `words` is a part of a country's name, a prefix, or a whole number.
+    """
     prices = (
         Price(
-            it.direction,
-            it.prefix,
-            corridors.place(it.prefix),
-            it.tier_prices.get(customer.tier_id or "", it.price),
+            corridor.direction,
+            corridor.prefix,
+            corridors.place(corridor.prefix),
+            corridor.tier_prices.get(customer.tier_id or "", corridor.price),
         )
-        for it in corridors.every().values()
+        for corridor in corridors.every().values()
     )
     number = "+" + "".join(filter(str.isdigit, words)).lstrip("0")
     found = (
-        it
-        for it in prices
-        if folded(words) in folded(it.place)
-        or number.startswith(it.prefix)
-        or (number != "+" and it.prefix.startswith(number))
+        price
+        for price in prices
+        if folded(words) in folded(price.place)
+        or number.startswith(price.prefix)
+        or (number != "+" and price.prefix.startswith(number))
     )
-    return sorted(found, key=lambda it: (it.prefix == "+", folded(it.place), it.prefix))
+    return sorted(found, key=lambda price: (price.prefix == "+", folded(price.place), price.prefix))

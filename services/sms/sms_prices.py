@@ -1,4 +1,4 @@
-"""What a segment costs: the corridor with the longest prefix, at the customer's tier."""
+"""Prices a segment by the corridor with the longest prefix, at the customer's tier."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Tariff:
 def per_segment(
     direction: str, far_parties: Collection[str], customer_id: str | None
 ) -> dict[str, Tariff]:
-    """For each party that a corridor covers."""
+    """Return the tariff of one segment for each party that a corridor covers."""
     found = query.rows(
         """
         SELECT r.prefix, coalesce(t.price, r.price) AS price, r.cost FROM rates r
@@ -36,7 +36,7 @@ def per_segment(
     )
     corridors = {row.prefix: Tariff(row.price, row.cost) for row in found}
     longest = {
-        party: next((it for it in _prefixes(party) if it in corridors), None)
+        party: next((prefix for prefix in _prefixes(party) if prefix in corridors), None)
         for party in far_parties
     }
     return {party: corridors[prefix] for party, prefix in longest.items() if prefix}

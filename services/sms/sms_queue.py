@@ -1,4 +1,4 @@
-"""Accepting SMS: the messages and their holds commit together, under the caller's own key."""
+"""Accepts SMS for sending. The messages and their holds commit under the caller's own key."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -36,7 +36,10 @@ def accept(
     agreed: Decimal | None = None,
     capped: bool = True,
 ) -> Message:
-    """The same message for every call with this event id. `agreed` is the price that was shown."""
+    """Queue one SMS and hold its price. A repeat of the event id returns the same message.
+
+    `agreed` is the price that was shown.
+    """
     message_id = new_id("sms")
     asked = [wallet.id, sender, to, text]
     outcome = event_store.claim(event_id, "sms.accepted", f"sms:{message_id}", asked)
@@ -62,7 +65,7 @@ def accept_list(
     *,
     agreed: Decimal | None = None,
 ) -> Bulk:
-    """All the recipients that the quote does not skip, or none."""
+    """Queue an SMS for all the recipients that the quote does not skip, or for none."""
     bulk_id = new_id("lst")
     asked = [wallet.id, sender, list(entries), text]
     outcome = event_store.claim(event_id, "sms.list_accepted", f"list:{bulk_id}", asked)
@@ -83,7 +86,9 @@ def accept_list(
     )
     db.session.add(bulk)
     db.session.flush()
-    _store(event_id, quote, [new_id("sms") for _each in quote.recipients], "shop", wallet, bulk_id)
+    _store(
+        event_id, quote, [new_id("sms") for _recipient in quote.recipients], "shop", wallet, bulk_id
+    )
     outcome.notes.append(f"{bulk.recipients} SMS accepted at {spelled(bulk.total)}.")
     event_store.close(outcome)
     return bulk
@@ -92,7 +97,10 @@ def accept_list(
 def accept_own(
     event_id: str, number: str, contact: str, text: str, origin: Literal["agent", "auto_reply"]
 ) -> str:
-    """At the tenant's own cost, under an event that the caller has claimed. Returns its id."""
+    """Queue an SMS at the tenant's own cost, and return the message's id.
+
+    The caller must have claimed the event.
+    """
     message_id = new_id("sms")
     _store(event_id, sms_quotes.own(number, contact, text), [message_id], origin)
     return message_id
@@ -118,7 +126,10 @@ def cancel_list(event_id: str, bulk: Bulk) -> None:
 def _admit(
     wallet: Wallet, quote: Quote, origin: Origin, agreed: Decimal | None, *, capped: bool
 ) -> None:
-    """Locks the wallet, so that simultaneous sends pass neither its money nor its cap."""
+    """Refuse a send from a blocked account, at a changed price, or past its cap or balance.
+
+    It locks the wallet, so that simultaneous sends exceed neither.
+    """
     if customers.is_blocked(wallet.email):
         raise Forbidden(_("This account cannot send SMS. Write to support if that is a mistake."))
     if agreed not in (None, quote.total):
@@ -140,11 +151,11 @@ def _admit(
         )
 
 
-def _turn(connection: str, wallet: Wallet | None, *, in_bulk: bool) -> datetime:
-    """Behind what the same sender has waiting, or else at the head of the queue.
+def _place_in_queue(connection: str, wallet: Wallet | None, *, in_bulk: bool) -> datetime:
+    """Return the place in the queue: behind the same sender's messages, or else at its head.
 
-    Places are a microsecond apart, so senders take turns however much each has queued. A
-    message that its provider has postponed stands outside the line.
+    Places are a microsecond apart, so senders take turns however much each has queued. A message
+    that its provider has postponed is not counted.
     """
     waiting = """
         FROM messages WHERE connection = :connection AND in_bulk = :in_bulk
@@ -187,9 +198,9 @@ def _store(
              WITH ORDINALITY it (id, number, price, cost, place)
         """,
         ids=list(message_ids),
-        numbers=[it.number for it in quote.recipients],
-        prices=[it.price for it in quote.recipients],
-        costs=[it.cost for it in quote.recipients],
+        numbers=[recipient.number for recipient in quote.recipients],
+        prices=[recipient.price for recipient in quote.recipients],
+        costs=[recipient.cost for recipient in quote.recipients],
         connection=quote.sender.connection,
         sender=quote.sender.address,
         text=quote.text,
@@ -199,10 +210,10 @@ def _store(
         origin=origin,
         bulk_id=bulk_id,
         in_bulk=bulk_id is not None,
-        turn=_turn(quote.sender.connection, wallet, in_bulk=bulk_id is not None),
+        turn=_place_in_queue(quote.sender.connection, wallet, in_bulk=bulk_id is not None),
         patience=PATIENCE,
     )
     if wallet:
-        prices = (it.price for it in quote.recipients)
+        prices = (recipient.price for recipient in quote.recipients)
         postings.hold_messages(wallet, dict(zip(message_ids, prices, strict=True)))
     ring_after_commit("dispatch")

@@ -1,4 +1,4 @@
-"""What a text to some recipients would cost, and who would be left out."""
+"""Works out what a text to some recipients would cost, and who would be left out."""
 
 import re
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ class Quote:
 
     @property
     def total(self) -> Decimal:
-        return sum((it.price for it in self.recipients), ZERO)
+        return sum((recipient.price for recipient in self.recipients), ZERO)
 
     @property
     def placeholders(self) -> list[str]:
@@ -58,7 +58,7 @@ class Quote:
 
 
 def quote(wallet: Wallet, sender: str, entries: Sequence[str], text: str) -> Quote:
-    """The sender and the entries are as they were typed."""
+    """Price a text for each recipient. The sender and the entries are as they were typed."""
     if len(entries) > MAX_RECIPIENTS:
         raise Invalid(_("takes at most %(most)s recipients", most=MAX_RECIPIENTS), field="to")
     owned = senders.named(wallet.id, sender)
@@ -95,7 +95,10 @@ def quote(wallet: Wallet, sender: str, entries: Sequence[str], text: str) -> Quo
 
 
 def own(number: str, contact: str, text: str) -> Quote:
-    """From a number of the tenant's own. Nobody is charged, so it needs no corridor."""
+    """Quote a text from one of the tenant's own numbers.
+
+    Nobody is charged, so it needs no corridor.
+    """
     sender = senders.support_line(number)
     if sender is None:
         raise Invalid(_("%(number)s is not one of the shop's own numbers.", number=number))

@@ -1,4 +1,7 @@
-"""What SMS earned and cost. A message counts when it is billed, and its revenue is the ledger's."""
+"""Reports what SMS earned and cost.
+
+A message counts when it is billed, and its revenue is read from the ledger.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,8 +48,8 @@ class Period:
 
     def _rows(self, sql: str, **parameters: object) -> Sequence[Figures]:
         since, until = (
-            datetime.combine(it, time(), shop_settings.time_zone())
-            for it in (self.first, self.last + timedelta(days=1))
+            datetime.combine(day, time(), shop_settings.time_zone())
+            for day in (self.first, self.last + timedelta(days=1))
         )
         return query.rows(f"WITH {_BILLED} {sql}", since=since, until=until, **parameters)
 
@@ -54,7 +57,7 @@ class Period:
         return self._rows(f"SELECT {_SUMS} FROM sold")[0]
 
     def by_day(self, midnights: Sequence[datetime]) -> dict[int, Figures]:
-        """By the position of the midnight at which the day begins."""
+        """Return each day's figures, by the position of the midnight at which it begins."""
         found = self._rows(
             f"""
             SELECT width_bucket(billed_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
@@ -62,10 +65,10 @@ class Period:
             """,
             midnights=midnights,
         )
-        return {it.position: it for it in found}
+        return {row.position: row for row in found}
 
     def by_corridor(self) -> Sequence[Figures]:
-        """By the corridors as they are now. `prefix` is None for what none of them covers."""
+        """Return the figures by today's corridors. `prefix` is None for what none covers."""
         return self._rows(
             f"""
             , starts AS (
@@ -93,7 +96,7 @@ class Period:
         )
 
     def own(self) -> Sequence[Figures]:
-        """What no customer pays for, by `kind`: `agent`, `auto_reply`, or `in`."""
+        """Return what no customer pays for, by `kind`: `agent`, `auto_reply` or `in`."""
         return self._rows(
             f"""
             SELECT coalesce(origin, direction) AS kind, {_SUMS} FROM billed

@@ -1,4 +1,4 @@
-"""When a connection may next be called: its pace, its provider's wishes, and its troubles."""
+"""Decides when a route may next be called: after throttling, failures and blocks."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -15,7 +15,7 @@ BLOCKED_SECONDS = 5
 
 
 def keep_quiet(connection: str, seconds: int | None) -> None:
-    """The provider has asked us to slow down."""
+    """Hold back the route's calls, because its provider has asked us to slow down."""
     if seconds is None:
         back_off(connection, "it asks us to slow down")
         return
@@ -30,7 +30,10 @@ def keep_quiet(connection: str, seconds: int | None) -> None:
 
 
 def back_off(connection: str, why: str, seconds: int = 1) -> None:
-    """Twice as long after every fourth failure in a row, since four calls go at once."""
+    """Delay the route's next call after a failure.
+
+    The delay doubles after every fourth failure in a row, since four calls go at once.
+    """
     query.run(
         """
         UPDATE routes SET strikes = strikes + 1, last_error = :why,
@@ -46,7 +49,7 @@ def back_off(connection: str, why: str, seconds: int = 1) -> None:
 
 
 def block(connection: str, refusal: Blocked) -> None:
-    """Messages wait, one tries now and then, and the owners are told once."""
+    """Block the route, and tell the owners once. Its messages wait, and one is tried at times."""
     back_off(connection, refusal.detail, BLOCKED_SECONDS)
     sql = "SELECT blocked_for, blocked_event_id FROM routes WHERE connection = :connection"
     [route] = query.rows(sql, connection=connection)
@@ -79,7 +82,10 @@ def block(connection: str, refusal: Blocked) -> None:
 
 
 def warn_of_no_credit(provider_code: str) -> None:
-    """For a provider that accepts a message, and only then finds the account empty. Once a day."""
+    """Tell the owners, once a day, that SMS fail for lack of credit at the provider.
+
+    This is for a provider that accepts a message, and only then finds the account empty.
+    """
     event_id = f"system:no-credit:{provider_code}:{datetime.now(UTC):%Y-%m-%d}"
     outcome = event_store.claim(event_id, "sms.blocked", f"credit:{provider_code}")
     if outcome:
@@ -91,7 +97,10 @@ def warn_of_no_credit(provider_code: str) -> None:
 
 
 def recover(connection: str, blocked_event_id: str | None) -> None:
-    """A message went through. That ends only the block under which its call began."""
+    """Clear the route's failures after a message has gone through.
+
+    That ends only the block under which the message's call began.
+    """
     recovered = query.run(
         """
         UPDATE routes

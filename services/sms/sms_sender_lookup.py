@@ -17,9 +17,9 @@ from services.events.event_store import Subject
 from services.sms import keywords, opt_outs
 
 PATIENCE = timedelta(seconds=6)
-"""After so long, a message is applied with what is known of its sender."""
+"""How long a message waits before it is applied with what is known of its sender."""
 LIST_GAP = timedelta(seconds=2)
-LONGEST_BEGINNING = 3
+MAX_MISSING_DIGITS = 3
 """The digits that may have been left out of a number to which we have written."""
 
 _SAME_MESSAGE = """
@@ -43,7 +43,7 @@ def readings(provider_code: str, sender: str) -> list[str]:
 
 
 def complete_or_postpone(subject: Subject) -> bool:
-    """Complete the sender of a message that is to be settled. False if it is to wait instead."""
+    """Complete the sender of a message before it is settled. Return False if it must wait."""
     if not _shortens_senders(subject.provider_code):
         return True
     event = query.first(
@@ -97,7 +97,7 @@ def _as_listed(provider_code: str, fact: SmsFact, digits: str) -> str | None:
 
 
 def _ask_for_a_list(connection: str) -> bool:
-    """Bring the connection's next list forward. False if none of its numbers can be listed."""
+    """Bring the connection's next list forward. Return False if no number can be listed."""
     sql = """
         UPDATE numbers SET list_at = least(list_at, greatest(now(), listed_until + :gap))
         WHERE connection = :connection AND list_at IS NOT NULL
@@ -108,7 +108,7 @@ def _ask_for_a_list(connection: str) -> bool:
 
 def _written_to(digits: str) -> str | None:
     """Return the one number with this ending that we have written to, if there is just one."""
-    beginnings = ["", *map(str, range(1, 10**LONGEST_BEGINNING))]
+    beginnings = ["", *map(str, range(1, 10**MAX_MISSING_DIGITS))]
     written_to = query.rows(
         """
         SELECT DISTINCT recipient FROM messages
@@ -119,8 +119,8 @@ def _written_to(digits: str) -> str | None:
     return str(written_to[0].recipient) if len(written_to) == 1 else None
 
 
-def learn(provider_code: str, listed: SmsFact, twin_id: str | None) -> None:
-    """Give a listed message's sender to its webhook's, whether that waits or has been applied."""
+def learn(provider_code: str, listed: SmsFact, duplicate_id: str | None) -> None:
+    """Copy a polled message's whole sender to its webhook's copy, whether settled or not."""
     if not _shortens_senders(provider_code) or listed.sender.startswith(SHORTENED):
         return
     sender = phones.as_reported(listed.sender)
@@ -141,11 +141,11 @@ def learn(provider_code: str, listed: SmsFact, twin_id: str | None) -> None:
     if was_waiting:
         ring_after_commit("settle")
     else:
-        _correct(provider_code, twin_id or listed.message_id, sender, listed)
+        _correct(provider_code, duplicate_id or listed.message_id, sender, listed)
 
 
 def _correct(provider_code: str, providers_id: str, sender: str, listed: SmsFact) -> None:
-    """Mend a message that was applied without its whole sender, and a thread that it opened."""
+    """Fix a message that was applied without its whole sender, and a thread that it opened."""
     message = query.first(
         """
         UPDATE messages SET sender = :sender

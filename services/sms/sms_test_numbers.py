@@ -1,4 +1,4 @@
-"""The only numbers to which a test shop sends real SMS.
+"""Keeps the test numbers, the only ones to which a test shop sends real SMS.
 
 Anybody can fill a wallet there with play money, while the provider charges the owner real money.
 """
@@ -28,10 +28,12 @@ def are_needed(adapter: Adapter | None) -> bool:
 
 
 def connections_in_need() -> list[str]:
+    """Return the names of the connections that send only to their test numbers."""
     return [name for name, adapter in carriers.adapters().items() if are_needed(adapter)]
 
 
 def of(connection: str) -> list[str]:
+    """Return the connection's test numbers."""
     return db.session.scalar(select(Route.test_numbers).filter_by(connection=connection)) or []
 
 

@@ -1,1 +1,1 @@
-"""What agents do: answering, searching and sorting threads, and fixing orders."""
+"""Holds what agents do: answering, searching and sorting threads, and fixing orders."""

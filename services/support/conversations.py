@@ -1,4 +1,4 @@
-"""The inbox's second and third panes: all that a thread holds, and whom it is with."""
+"""Reads the inbox's second and third panes: all that a thread holds, and whom it is with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ class Conversation:
     """Lines, private notes and what staff did, the oldest first."""
     has_earlier: bool
     newest_line: str
-    """Its event."""
+    """The event id of the newest line."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ class Person:
 
 
 def of(thread: Thread, pages_back: int = 0) -> Conversation:
+    """Return a page of the thread's entries, counted back from the newest."""
     found = query.rows(
         _ENTRIES,
         id=thread.id,
@@ -97,15 +98,20 @@ def of(thread: Thread, pages_back: int = 0) -> Conversation:
         limit=ENTRIES_SHOWN + 1,
         offset=pages_back * ENTRIES_SHOWN,
     )
-    # From the same statement if it can be, or a line that came just now would count as seen.
-    newest = next((it.event_id for it in found if it.source == "line"), None) or query.value(
+    # Prefer the rows just read: a second query could count a line that came just now as seen.
+    newest = next(
+        (entry.event_id for entry in found if entry.source == "line"), None
+    ) or query.value(
         "SELECT event_id FROM lines WHERE thread_id = :id ORDER BY seq DESC LIMIT 1", id=thread.id
     )
     return Conversation(found[:ENTRIES_SHOWN][::-1], len(found) > ENTRIES_SHOWN, newest)
 
 
 def wallet_of(thread: Thread) -> Customer | None:
-    """For the contact form, that of the account with the address that was typed."""
+    """Return the wallet of the thread's customer, if it has one.
+
+    For the contact form, it is that of the account with the address that was typed.
+    """
     if known := thread.linked_customer_id or thread.customer_id:
         return customer_lookup.find(known)
     if thread.number:
@@ -116,12 +122,12 @@ def wallet_of(thread: Thread) -> Customer | None:
 
 
 def person(thread: Thread, wallet: Customer | None) -> Person | None:
-    """None for SMS that are linked to nobody."""
+    """Return the contact's orders and payments, or None for an SMS thread linked to nobody."""
     if thread.number and wallet is None:
         return None
     email = wallet.email if wallet else thread.contact
     orders = query.rows(_ORDERS, email=email, order_id=thread.order_id)
-    order_ids = [it.id for it in orders]
+    order_ids = [order.id for order in orders]
     asked = query.run(
         """
         SELECT order_id FROM incidents WHERE status = 'open' AND kind = 'refund_requested' AND (

@@ -1,4 +1,7 @@
-"""Writing to support, and answering. Each is an event, so a double click writes one line."""
+"""Records messages to support, and agents' answers and notes.
+
+Each is an event, so a double click writes one line.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -22,13 +25,16 @@ LINES_SHOWN = 50
 def write(
     event_id: str, email: str, text: str, *, customer_id: str | None, order_id: str | None
 ) -> bool:
-    """False for a repeat. `customer_id` is given only where the writer is known to own it."""
+    """Record a person's message to support, and return False for a repeat.
+
+    `customer_id` is given only where the writer is known to own it.
+    """
     subject = f"order:{order_id}" if order_id else f"contact:{email}"
     outcome = event_store.claim(event_id, "support.received", subject, [subject, text])
     if outcome is None:
         return False
     if order_id:
-        order_store.lock(order_id)  # Before its thread, as settle does.
+        order_store.lock(order_id)  # The order is locked before its thread, as in settle.
     outcome.contact = email
     outcome.write_line = partial(
         inbox_lines.write_question, outcome, text, email, customer_id, order_id
@@ -39,9 +45,10 @@ def write(
 
 
 def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: str) -> None:
-    """By SMS, or else by mail and on the order's page. Whoever answers first has the thread.
+    """Answer a thread by SMS, or else by mail and on the order's page.
 
-    `newest_seen` is the event of the last line on screen when the answer was begun.
+    An unassigned thread goes to whoever answers first. `newest_seen` is the event of the last line
+    on screen when the answer was begun.
     """
     triage.refuse_a_customers_own(thread)
     outcome = event_store.claim(
@@ -77,13 +84,13 @@ def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: st
     what = Phrase("Answered %(contact)s.", contact=thread.contact)
     triage.record(user, "thread.answered", what, thread)
     if not (thread.number or mail_queue.has_server()):
-        lost_answers.follow_mail(event_id, "kept")  # Now, while the agent is looking.
+        lost_answers.follow_mail(event_id, "kept")  # Tell the agent now, while they are looking.
 
 
 def colleague_since(user: User, thread: Thread, newest_seen: str) -> str | None:
-    """Someone else who has answered after that event's line."""
+    """Return someone else who has answered after that event's line, if anyone has."""
     authors = triage.authors_since(thread, newest_seen)
-    return next((it for it in authors if it and it != user.email), None)
+    return next((author for author in authors if author and author != user.email), None)
 
 
 def count_notes(thread: Thread) -> int:
@@ -100,7 +107,7 @@ def note(event_id: str, user: User, thread: Thread, text: str, notes_seen: int) 
     outcome = event_store.claim(event_id, "support.noted", f"thread:{thread.id}", [thread.id, text])
     if outcome is None:
         return True
-    triage.lock(thread.id)  # Or this and an answer could each wait for the other's words.
+    triage.lock(thread.id)  # Or this and an answer could deadlock on the word index.
     notes = select(Note.author, Note.text).filter_by(thread_id=thread.id).order_by(Note.written_at)
     is_new = (user.email, text) not in db.session.execute(notes.offset(notes_seen)).tuples().all()
     if is_new:
@@ -113,7 +120,7 @@ def note(event_id: str, user: User, thread: Thread, text: str, notes_seen: int) 
 
 
 def conversation(order_id: str) -> Sequence[Line]:
-    """What people wrote about an order, the oldest first."""
+    """Return what people wrote about an order, the oldest first."""
     lines = select(Line).join(Thread, Line.thread_id == Thread.id)
     theirs = lines.where(Thread.order_id == order_id, Line.phrase.is_(None))
     return db.session.scalars(theirs.order_by(Line.seq.desc()).limit(LINES_SHOWN)).all()[::-1]

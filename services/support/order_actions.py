@@ -1,5 +1,8 @@
-"""What staff can do about an order: cancel it, mail it again, reveal or replace a code, give out or
-end its links, and correct a guest's address."""
+"""Carries out staff's actions on an order.
+
+They can cancel it, mail it again, reveal or replace a code, give out or end its links, and correct
+a guest's address.
+"""
 
 import json
 from functools import partial
@@ -29,6 +32,7 @@ def cancel(event_id: str, user: User, order_id: str) -> None:
 
 
 def resend(event_id: str, user: User, order_id: str) -> None:
+    """Mail the codes of a delivered order again."""
     outcome = event_store.claim(event_id, "order.resent", f"order:{order_id}", order_id)
     if outcome is None:
         return
@@ -46,13 +50,13 @@ def resend(event_id: str, user: User, order_id: str) -> None:
 
 
 def reveal(user: User, order_id: str, slot: int) -> None:
-    """Puts it on record. The caller may show the code once that is committed."""
-    if slot not in (it.number for it in deliveries.slots_of(order_id)):
+    """Record that staff see a code. The caller may show it once this is committed."""
+    if slot not in (filled.number for filled in deliveries.slots_of(order_id)):
         raise NotFound(_("The order has no such code."))
     what = Phrase(
         "Revealed code %(slot)s of order %(order)s.", slot=slot, order=order_links.number(order_id)
     )
-    _keep_to_the_cap(user, but_for=what)
+    _enforce_daily_cap(user, but_for=what)
     activity.record(user, "code.revealed", what, order_id)
 
 
@@ -67,7 +71,7 @@ def give_link(user: User, order_id: str) -> str:
         return links.url()
     if user.role not in ("owner", "agent"):
         raise Forbidden(_("An owner or an agent can give the buyer a link to the order."))
-    _keep_to_the_cap(user, link_to=order_id)
+    _enforce_daily_cap(user, link_to=order_id)
     _lock_with_a_buyer(order_id)
     what = Phrase("Took a link to order %(order)s.", order=order_links.number(order_id))
     activity.record(user, "code.link_given", what, order_id)
@@ -95,7 +99,7 @@ def replace(event_id: str, user: User, order_id: str, slot: int, replacements_se
     )
     if outcome is None:
         return
-    _keep_to_the_cap(user)
+    _enforce_daily_cap(user)
     order = _lock_with_a_buyer(order_id)
     so_far = query.rows(
         """
@@ -139,7 +143,7 @@ def correct_address(event_id: str, user: User, order_id: str, email: str) -> Non
     )
     if outcome is None:
         return
-    _keep_to_the_cap(user)
+    _enforce_daily_cap(user)
     order = _lock_with_a_buyer(order_id)
     old = readdressing.move(user, order, email)
     if order.status == "delivered":
@@ -163,10 +167,13 @@ def _lock_with_a_buyer(order_id: str) -> LockedOrder:
     return order
 
 
-def _keep_to_the_cap(user: User, but_for: Phrase | None = None, link_to: str | None = None) -> None:
-    """Refuse a deed that would take an agent past the daily limit: a link, or else one code.
+def _enforce_daily_cap(
+    user: User, but_for: Phrase | None = None, link_to: str | None = None
+) -> None:
+    """Refuse an action that would take an agent past the daily limit.
 
-    A code or a link that is shown again, as by a reload, counts once.
+    A link counts as all of its order's codes, and any other action as one. A code or a link that is
+    shown again, as by a reload, counts once.
     """
     if user.role != "agent":
         return

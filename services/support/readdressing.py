@@ -1,7 +1,7 @@
-"""Moving a guest's order to another address.
+"""Moves a guest's order to another address.
 
-Whoever has that address gets the codes and can collect the wallet. So an agent may only mend a
-slip of the fingers, and everything else is for an owner.
+Whoever has that address gets the codes and can collect the wallet. So an agent may only fix a typo,
+and everything else is for an owner.
 """
 
 from difflib import SequenceMatcher
@@ -17,11 +17,11 @@ from services.events.outcome import LockedOrder
 from services.inbox import thread_words
 from services.ledger import customers
 
-MAX_LETTERS_MENDED = 3
+MAX_LETTERS_CHANGED = 3
 
 
 def move(user: User, order: LockedOrder, email: str) -> str:
-    """Returns the address that it had."""
+    """Give a guest's order a new address, and return the old one."""
     wallet = select(Customer).filter_by(id=order.wallet.id).with_for_update(key_share=True)
     guest = db.session.scalars(wallet.execution_options(populate_existing=True)).one()
     if not guest.guest or guest.collected_by:
@@ -52,7 +52,7 @@ def move(user: User, order: LockedOrder, email: str) -> str:
 def _why_only_an_owner(guest: Customer, order_id: str, email: str) -> str | None:
     if db.session.scalar(select(Order.corrections).filter_by(id=order_id)):
         return _("This address was corrected once already. Only an owner can change it again.")
-    if _letters_changed(guest.email, email) > MAX_LETTERS_MENDED:
+    if _letters_changed(guest.email, email) > MAX_LETTERS_CHANGED:
         return _("This is more than a slip in typing. Only an owner can make such a change.")
     if guest.balance > 0:
         return _("This guest's wallet holds money, so only an owner can change its address.")

@@ -1,4 +1,4 @@
-"""Handing a refund to finance. It moves no money: it opens an incident, which finance decides."""
+"""Hands a refund to finance. It moves no money: it opens an incident, which finance decides."""
 
 from decimal import Decimal
 
@@ -18,7 +18,7 @@ from services.support import conversations, triage
 def hand_over(
     event_id: str, user: User, thread: Thread, order_id: str | None, amount: Decimal, reason: str
 ) -> None:
-    """Of one of the person's orders, or with no order, of what is in their wallet."""
+    """Ask finance to refund one of the person's orders or, with no order, their wallet's money."""
     wallet = conversations.wallet_of(thread)
     subject = f"wallet:{wallet.id}" if wallet and not order_id else f"order:{order_id}"
     outcome = event_store.claim(event_id, "refund.requested", subject, [subject, amount, reason])

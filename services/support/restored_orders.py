@@ -1,4 +1,4 @@
-"""A person's word on an order that may have been served before a restore."""
+"""Records staff's decision on an order that may have been delivered before a restore."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from services.stock import code_fingerprints, reservations
 
 
 def decide(event_id: str, user: User, order_id: str, codes: Sequence[str]) -> None:
-    """Record the codes that the buyer got in the gap, or with none, let the order be served."""
+    """Record the codes that the buyer got before the restore or, with none, allow the delivery."""
     outcome = event_store.claim(event_id, restore_gap.CLEARED, f"order:{order_id}", order_id)
     if outcome is None:
         return
@@ -36,7 +36,7 @@ def decide(event_id: str, user: User, order_id: str, codes: Sequence[str]) -> No
 
 
 def _reserve(order: LockedOrder, codes: Sequence[str]) -> list[int]:
-    """Give the order exactly these codes, withdrawn or not. Returns their ids, slot by slot."""
+    """Give the order exactly these codes, withdrawn or not, and return their ids slot by slot."""
     reservations.release(order)
     taken = query.rows(
         """

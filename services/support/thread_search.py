@@ -1,4 +1,4 @@
-"""One search box. What was typed is tried as each kind of name, and else as words."""
+"""Runs the inbox's search. The text is tried as each kind of identifier, and else as words."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from services.sms import senders
 MOST_FOUND = 90
 MOST_CUSTOMERS = 5
 
-# An id is hexadecimal, so "g" follows all that begin alike.
+# An id is hexadecimal, so a prefix plus "g" sorts after every id with that prefix.
 _NAMED = f"""
     WITH event AS (
         SELECT id, provider_code, split_part(subject, ':', 1) AS kind,
@@ -74,10 +74,10 @@ _CUSTOMERS = f"""
 @dataclass(frozen=True)
 class Found:
     threads: list[int]
-    """By `seq`."""
+    """The `seq` of each thread."""
     event_id: str | None
     order_id: str | None
-    """Like an event, an order has a page even where it has no thread."""
+    """The order that was named. Like an event, it has a page even if it has no thread."""
     customers: list[str]
     """The addresses of those who match, whether or not they have a thread."""
 
@@ -87,6 +87,7 @@ class Found:
 
 
 def find(text: str) -> Found:
+    """Return the threads, event, order and customers that match the text."""
     names = order_status.search_parameters(text)
     [named] = query.rows(
         _NAMED,
@@ -106,7 +107,10 @@ def _customers(text: str) -> list[str]:
 
 
 def _as_phone_numbers(text: str) -> list[str]:
-    """Without its plus, a number may be of any country: agents copy it as the caller gave it."""
+    """Return the phone numbers that the text could mean.
+
+    Without its plus, a number may be of any country: agents copy it as the caller gave it.
+    """
     digits = phones.bare(text)
     if not re.fullmatch(r"\+?[0-9]{3,17}", digits):
         return []

@@ -1,4 +1,4 @@
-"""Sorting threads: who has one, when it is due, its tags, whose it is, and whether it was read.
+"""Sorts threads: assigns, resolves, snoozes, tags and links them, and marks them as read.
 
 Each function takes a thread from `lock`.
 """
@@ -22,6 +22,7 @@ MORNING = time(9)
 
 
 def lock(thread_id: str, *, even_a_customers: bool = False) -> Thread:
+    """Lock the thread and return it. One on a customer's own number is refused by default."""
     wanted = select(Thread).filter_by(id=thread_id).with_for_update(key_share=True)
     thread = db.session.scalar(wanted.execution_options(populate_existing=True))
     if thread is None:
@@ -32,6 +33,7 @@ def lock(thread_id: str, *, even_a_customers: bool = False) -> Thread:
 
 
 def refuse_a_customers_own(thread: Thread) -> None:
+    """Refuse a thread on a customer's own number, which agents do not answer."""
     if not thread.is_for_agents:
         raise Forbidden(
             _(
@@ -42,6 +44,7 @@ def refuse_a_customers_own(thread: Thread) -> None:
 
 
 def record(user: User, action: str, what: Phrase, thread: Thread) -> None:
+    """Record a staff action in the activity of the thread's order, or else of the thread."""
     activity.record(user, action, what, thread.order_id or thread.id)
 
 
@@ -51,11 +54,12 @@ def _authors_since(thread: Thread, newest_seen: str) -> Select[str | None]:
 
 
 def authors_since(thread: Thread, newest_seen: str) -> list[str | None]:
-    """Of the lines after that event's, with None for what no agent wrote."""
+    """Return the authors of the lines after that event's, with None for what no agent wrote."""
     return list(db.session.scalars(_authors_since(thread, newest_seen)))
 
 
 def has_written_since(user: User, thread: Thread, text: str, newest_seen: str) -> bool:
+    """Return whether the user has sent this same text after that event's line."""
     return user.email in db.session.scalars(
         _authors_since(thread, newest_seen).where(Line.text == text)
     )
@@ -93,20 +97,20 @@ def resolve(user: User, thread: Thread, newest_seen: str) -> None:
 
 def reopen(user: User, thread: Thread) -> None:
     if thread.state != "open":
-        _take_up(thread, datetime.now(UTC))
+        _mark_open(thread, datetime.now(UTC))
         thread.snoozed_until = None
         what = Phrase("Reopened the thread of %(contact)s.", contact=thread.contact)
         _record_new_state(user, "thread.reopened", what, thread)
 
 
-def _take_up(thread: Thread, due: datetime) -> None:
+def _mark_open(thread: Thread, due: datetime) -> None:
     is_waiting = thread.waiting_since and thread.waiting_since != thread.snoozed_until
     thread.status, thread.asked = "open", True
     thread.waiting_since = thread.waiting_since if is_waiting else due
 
 
 def snoozes() -> dict[str, tuple[str, datetime]]:
-    """The choices, each with its words and its end."""
+    """Return the snooze choices, each with its label and its end."""
     zone = shop_settings.time_zone()
     now = datetime.now(UTC).replace(microsecond=0)
     today = now.astimezone(zone).date()
@@ -123,11 +127,12 @@ def snoozes() -> dict[str, tuple[str, datetime]]:
 
 
 def snooze(user: User, thread: Thread, choice: str, newest_seen: str) -> datetime:
+    """Take the thread out of the queue for the chosen time, and return when that ends."""
     if choice not in snoozes():
         raise Invalid(_("Choose how long to snooze it."))
     _refuse_if_behind(thread, newest_seen)
     until = snoozes()[choice][1]
-    _take_up(thread, until)
+    _mark_open(thread, until)
     thread.snoozed_until = until
     thread_reads.mark(user.email, thread.id)
     what = Phrase(
@@ -140,9 +145,9 @@ def snooze(user: User, thread: Thread, choice: str, newest_seen: str) -> datetim
 
 
 def agents() -> list[str]:
-    """Those who can open the inbox."""
-    them = select(User.email).where(User.customer_id.is_(None), User.role != "finance")
-    return list(db.session.scalars(them.order_by(User.email)))
+    """Return the addresses of the staff who can open the inbox."""
+    emails = select(User.email).where(User.customer_id.is_(None), User.role != "finance")
+    return list(db.session.scalars(emails.order_by(User.email)))
 
 
 def assign(user: User, thread: Thread, assignee: str | None) -> None:
@@ -172,7 +177,7 @@ def unassign_all(assignee: str) -> None:
 
 
 def tags_in_use() -> list[str]:
-    """One step through the index for each tag, however many threads have it."""
+    """Return the tags in use. It takes one index step for each, however many threads have it."""
     found = query.run(
         f"""
         WITH RECURSIVE each (tag) AS (
@@ -186,14 +191,14 @@ def tags_in_use() -> list[str]:
 
 
 def tags_of(thread: Thread) -> list[str]:
-    its_own = select(ThreadTag.tag).filter_by(thread_id=thread.id)
-    return list(db.session.scalars(its_own.order_by(ThreadTag.tag)))
+    tags = select(ThreadTag.tag).filter_by(thread_id=thread.id)
+    return list(db.session.scalars(tags.order_by(ThreadTag.tag)))
 
 
 def tag(thread: Thread, typed: str) -> None:
-    """A tag that is in use keeps its spelling: `IADE` is `İade`."""
+    """Tag the thread. A tag that is in use keeps its spelling: `IADE` becomes `İade`."""
     tags, name = tags_of(thread), " ".join(typed.split())
-    name = {formats.folded(it): it for it in tags_in_use()}.get(formats.folded(name), name)
+    name = {formats.folded(used): used for used in tags_in_use()}.get(formats.folded(name), name)
     if name in tags:
         return
     if len(tags) >= MAX_TAGS:
@@ -206,7 +211,7 @@ def untag(thread: Thread, name: str) -> None:
 
 
 def link(user: User, thread: Thread, email: str) -> None:
-    """To the account of that address, or else to the wallet of its newest guest order."""
+    """Link an SMS thread to the address's account, or else to its newest guest order's wallet."""
     if not thread.number:
         raise Conflict(_("Only a conversation by SMS is linked to a customer."))
     theirs = select(Customer.id).filter_by(email=email)

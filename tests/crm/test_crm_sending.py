@@ -17,7 +17,9 @@ def test_a_destination_hears_of_each_change_once_and_never_of_a_code(shop, crm):
     eventually(lambda: len(crm.calls) == len(shop.all("/timeline", contact=ANNA)) == 2)
 
     told = {call.document["data"]["event_id"]: call.document for call in crm.calls}
-    assert {event_id: (it["type"], it["data"]["ledger_ids"]) for event_id, it in told.items()} == {
+    assert {
+        event_id: (body["type"], body["data"]["ledger_ids"]) for event_id, body in told.items()
+    } == {
         sale["id"]: ("payment.succeeded", sale["ledger_ids"]),
         refund["id"]: ("payment.refunded", refund["ledger_ids"]),
     }

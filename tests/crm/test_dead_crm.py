@@ -82,14 +82,14 @@ def test_customers_dead_webhooks_leave_lanes_for_everyone_else(make_shop, crm):
         spoil(dead, "hangs")
         numbers = [customer_with_a_webhook(shop, dead, at) for at in range(CALLS_TO_CUSTOMERS + 2)]
         shop.sql("UPDATE destinations SET last_error = 'It did not answer' WHERE {mine}")
-        healthy = [(it, customer_with_a_webhook(it, crm, 99)) for it in (shop, other)]
+        healthy = [(tenant, customer_with_a_webhook(tenant, crm, 99)) for tenant in (shop, other)]
         with shop.paused():
             for number in numbers:
                 text(shop, number)
         eventually(lambda: len(dead.paths) >= CALLS_TO_FAILING_CUSTOMERS)
         crm.attach(shop)
 
-        ours, theirs = (text(*it) for it in healthy)
+        ours, theirs = (text(*pair) for pair in healthy)
 
         eventually(lambda: sorted(crm.heard) == sorted([ours, ours, theirs]))
         assert len(dead.paths) == CALLS_TO_FAILING_CUSTOMERS  # None of them has ended.

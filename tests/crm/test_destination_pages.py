@@ -12,7 +12,9 @@ THEIRS = "{mine} AND destination_id IS NOT NULL"
 
 
 def statuses(shop):
-    return [it for (it,) in shop.sql(f"SELECT status FROM outbox WHERE {THEIRS} ORDER BY seq")]
+    return [
+        status for (status,) in shop.sql(f"SELECT status FROM outbox WHERE {THEIRS} ORDER BY seq")
+    ]
 
 
 def test_a_made_secret_is_shown_once_and_signs_the_calls(shop, crm):
@@ -31,7 +33,7 @@ def test_a_made_secret_is_shown_once_and_signs_the_calls(shop, crm):
     page, activity = made.follow("I have copied it"), owner.get("/console/activity")
     assert page.texts("#writes .row .row") == [f"Written payment.succeeded {ANNA}"]
     assert activity.text.count("Added the destination") == 1
-    assert secret not in "".join(it.response.text for it in (again, page, activity))
+    assert secret not in "".join(shown.response.text for shown in (again, page, activity))
     assert secret not in shop.installation.log
 
 
@@ -55,7 +57,7 @@ def test_hubspot_is_added_checked_mended_and_removed_and_its_key_never_shows(sho
 
     assert "No outside CRM is connected" in ready.submit("Remove")
     pages = (added, refused, change, lacking, again, ready, owner.get("/console/activity"))
-    seen = "".join(it.response.text for it in pages) + shop.installation.log
+    seen = "".join(page.response.text for page in pages) + shop.installation.log
     assert (TOKEN in seen, "revoked-key" in seen) == (False, False)
 
 
@@ -76,7 +78,7 @@ def test_finance_sees_why_writes_failed_and_retries_one_or_all(shop, crm):
     page = listed.follow("Webhook")
     assert "Failing it answered with status 500 0 3" in listed
     assert page.texts("#writes [lang=en]") == ["it answered with status 500"] * 3
-    assert not any(it in page.response.text for it in (f"{crm.url}/crm", "/remove"))
+    assert not any(fragment in page.response.text for fragment in (f"{crm.url}/crm", "/remove"))
 
     crm.behaviour = lambda document: 200
     assert "1 write is queued again." in page.submit(f"Try again: {first['id']}")

@@ -26,7 +26,9 @@ def error_of(shop):
 
 
 def open_incidents(shop):
-    return [it["detail"] for it in shop.all("/incidents") if it["status"] == "open"]
+    return [
+        incident["detail"] for incident in shop.all("/incidents") if incident["status"] == "open"
+    ]
 
 
 def receive(shop, text, sender=THEIR_NUMBER, to=OUR_NUMBER):
@@ -92,7 +94,7 @@ def test_an_old_retry_does_not_set_a_deal_back(shop, hubspot):
     )
     written(shop)
 
-    assert [it["dealstage"] for it in hubspot.history["deals"][1:]] == ["closedlost"] * 2
+    assert [deal["dealstage"] for deal in hubspot.history["deals"][1:]] == ["closedlost"] * 2
     assert len(hubspot.all("deals")) == len(hubspot.all("contacts")) == 1
 
 
@@ -114,7 +116,7 @@ def test_a_slow_write_is_not_overtaken_by_a_newer_one(shop, hubspot, crm):
     go_on.set()
     written(shop)
 
-    assert [it["dealstage"] for it in hubspot.history["deals"]] == ["closedwon", "closedlost"]
+    assert [deal["dealstage"] for deal in hubspot.history["deals"]] == ["closedwon", "closedlost"]
 
 
 def test_a_write_whose_answer_was_lost_doubles_nothing(shop, hubspot):
@@ -239,14 +241,19 @@ def test_a_bad_token_is_named_at_once_and_a_new_one_loses_nothing(shop, hubspot)
     ("spoil", "cause"),
     [
         (
-            lambda it: it.scopes.remove("crm.schemas.deals.write"),
+            lambda account: account.scopes.remove("crm.schemas.deals.write"),
             "the token lacks a scope for properties of deals: crm.schemas.deals.write",
         ),
         (
-            lambda it: it.properties["deals"].update(shop_order_id={"hasUniqueValue": False}),
+            lambda account: account.properties["deals"].update(
+                shop_order_id={"hasUniqueValue": False}
+            ),
             "the property shop_order_id of deals does not require unique values",
         ),
-        (lambda it: it.pipelines["deals"][1]["stages"].pop(0), "has no stage for lost deals"),
+        (
+            lambda account: account.pipelines["deals"][1]["stages"].pop(0),
+            "has no stage for lost deals",
+        ),
     ],
 )
 def test_what_the_account_lacks_is_named_in_one_incident(shop, hubspot, spoil, cause):
@@ -460,7 +467,7 @@ def test_a_pipeline_that_is_changed_during_a_write_holds_for_the_next(shop, hubs
         shop.buy(transaction_id)
         written(shop)
 
-    assert [it["pipeline"] for it in hubspot.all("deals")] == ["default", "77"]
+    assert [deal["pipeline"] for deal in hubspot.all("deals")] == ["default", "77"]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_an_sms_answer_goes_once_at_the_shops_cost_and_shows_its_status(shop, sm
 
     pages = at_once([partial(page.submit, "Send", text="Cześć!")] * 6)
 
-    assert [it.texts(".answer .bubble") for it in pages] == [["Cześć!"]] * 6
+    assert [page.texts(".answer .bubble") for page in pages] == [["Cześć!"]] * 6
     [(message_id,)] = shop.sql("SELECT id FROM messages WHERE {mine} AND direction = 'out'")
     sms.reaches("sent", message_id)
     [sent] = sms.carrier.sent
@@ -113,25 +113,27 @@ def test_whoever_cannot_be_answered_is_named_before_and_after(shop, sms, sender,
 def test_agents_and_settling_work_on_one_thread_at_once(shop, smtp):
     smtp.attach(shop)
     order, path = ordered(shop)
-    post, its_own = staff(shop).post, f"{path}/orders/{order_id(order)}"
-    deeds = [
-        partial(post, f"{its_own}/resend"),
-        partial(post, f"{its_own}/codes/1"),
+    post, order_path = staff(shop).post, f"{path}/orders/{order_id(order)}"
+    actions = [
+        partial(post, f"{order_path}/resend"),
+        partial(post, f"{order_path}/codes/1"),
         partial(post, f"{path}/address", email="anna@example.org"),
         partial(post, f"{path}/refund", order=order_id(order), amount="1", reason="Asked for"),
         partial(post, f"{path}/resolve"),
         partial(order.submit, "Send", text="shared words"),
-        *(partial(post, path, text=f"shared words {it}") for it in range(3)),
-        *(partial(post, f"{path}/notes", note=f"words shared {it}") for it in range(3)),
+        *(partial(post, path, text=f"shared words {index}") for index in range(3)),
+        *(partial(post, f"{path}/notes", note=f"words shared {index}") for index in range(3)),
     ]
-    payments = [partial(shop.pay, f"tx-{it}", "1.00", order=order_id(order)) for it in range(6)]
+    payments = [
+        partial(shop.pay, f"tx-{index}", "1.00", order=order_id(order)) for index in range(6)
+    ]
 
-    pages = at_once([*deeds, *payments])[: len(deeds)]
+    pages = at_once([*actions, *payments])[: len(actions)]
 
     shop.drain()
-    assert [it for it in pages if it.status != 200] == []
+    assert [page for page in pages if page.status != 200] == []
     assert shop.sql("SELECT FROM events WHERE {mine} AND tries > 1") == []
-    assert len([it for it in shop.threads()[0]["lines"] if it["author"]]) == 3
+    assert len([line for line in shop.threads()[0]["lines"] if line["author"]]) == 3
 
 
 def test_a_placeholder_in_an_answer_is_warned_of(shop, sms):
@@ -143,7 +145,7 @@ def test_a_placeholder_in_an_answer_is_warned_of(shop, sms):
 def test_segments_are_counted_and_too_many_are_refused(shop, sms):
     agent, path = staff(shop, "agent"), texted(sms)
 
-    sizes = [agent.post(f"{path}/size", text=it).text for it in ("a" * 161, "Dzień")]
+    sizes = [agent.post(f"{path}/size", text=text).text for text in ("a" * 161, "Dzień")]
     refused = agent.get(path).submit("Send", text="a" * 1531)
 
     assert sizes == [
@@ -173,7 +175,7 @@ def test_an_auto_reply_is_no_answer(shop, sms):
     )
     path, agent = texted(sms, "HELP"), staff(shop, "agent")
 
-    page = eventually(lambda: (it := agent.get(path)).texts(".auto_reply") and it)
+    page = eventually(lambda: (shown := agent.get(path)).texts(".auto_reply") and shown)
 
     assert page.texts(".auto_reply .bubble") == ["Soon"]
     assert (page.texts(".waits"), page.texts(".last")) == (["waits 1 min"], ["HELP"])
@@ -200,14 +202,14 @@ def test_a_private_note_stays_in_the_inbox(shop, smtp, crm):
         str(shop.sql("SELECT t::text FROM crm_entries t WHERE {mine}")),
     ]
     assert "All is well" in elsewhere[0]
-    assert [it for it in elsewhere if "dodgy" in it] == []
+    assert [text for text in elsewhere if "dodgy" in text] == []
 
 
 def test_each_line_opens_its_event_and_its_text_stays_text(shop, sms):
     page = staff(shop, "agent").get(texted(sms, "<b>anna\0example.com</b> 🎁"))
     page = page.submit("Send", text="<script>1</script>")
 
-    events = [page.visitor.get(it["href"]) for it in page.html.select(".entry a")]
+    events = [page.visitor.get(link["href"]) for link in page.html.select(".entry a")]
 
     assert page.texts(".bubble") == ["<b>anna\ufffdexample.com</b> 🎁", "<script>1</script>"]
     for line, event in zip(shop.threads()[0]["lines"], events, strict=True):
@@ -239,7 +241,7 @@ def test_canned_replies_are_kept_changed_offered_and_removed(shop):
     agent, path = staff(shop, "agent"), written(shop)
 
     def offered():
-        return [it["data-insert"] for it in agent.get(path).html.select("[data-insert]")]
+        return [button["data-insert"] for button in agent.get(path).html.select("[data-insert]")]
 
     page = agent.get("/console/inbox/replies").submit("Save", title="İade", text='A "b"\r\n<c>')
     twin = page.submit("Save", title="IADE", text="Other")

@@ -28,8 +28,8 @@ def test_a_linked_number_shows_the_wallet_orders_and_payments(shop, sms, agent):
     page = page.submit("Link", email="Anna@example.com")
 
     assert "10.00" in page.texts("#customer dd")[0]
-    assert [it["id"] for it in page.html.select("#orders li")] == [f"order-{order_id(order)}"]
-    assert ["50.00" in it for it in page.texts("#payments li")] == [True, False]
+    assert [item["id"] for item in page.html.select("#orders li")] == [f"order-{order_id(order)}"]
+    assert ["50.00" in text for text in page.texts("#payments li")] == [True, False]
     assert "CODE-" not in page.response.text
     assert page.submit("Unlink").texts("#orders") == []
 
@@ -44,13 +44,13 @@ def test_codes_are_sent_again_and_replaced_once_for_a_double_click(shop, smtp, a
         pages = at_once([partial(page.submit, button)] * 3)
 
     all_sent(shop)
-    assert [("CODE-1" in it.text, "CODE-2" in it.text) for it in smtp.mails] == [
+    assert [("CODE-1" in mail.text, "CODE-2" in mail.text) for mail in smtp.mails] == [
         (True, False),
         (True, False),
         (False, True),
     ]
     assert (shop.order(order_id(order))["codes"], shop.in_stock()) == (["CODE-2"], 3)
-    assert [(it.path, "CODE-" in it) for it in pages] == [(path, False)] * 3
+    assert [(page.path, "CODE-" in page) for page in pages] == [(path, False)] * 3
     assert "Code 1 was replaced." in pages[0]
 
 
@@ -63,7 +63,10 @@ def test_a_mistyped_address_is_corrected_on_record(shop, smtp, agent):
 
     mail = smtp.mail(2)
     assert (mail.recipients, "CODE-1" in mail.text) == ([ANNA], True)
-    assert ["CODE-1" in stranger(shop).get(it) for it in (old_link, mail.links[0])] == [False, True]
+    assert ["CODE-1" in stranger(shop).get(link) for link in (old_link, mail.links[0])] == [
+        False,
+        True,
+    ]
     for record in (page, staff(shop).get("/console/activity")):
         assert f"from {MISTYPED} to {ANNA}." in record
     assert listed(agent, q=ANNA) == [ANNA]
@@ -74,12 +77,15 @@ def test_whoever_opened_the_mistyped_mail_does_not_see_the_replacement(shop, smt
     smtp.attach(shop)
     order, path = ordered(shop, MISTYPED)
     payer, other, link = order.visitor, stranger(shop), smtp.mail().links[0]
-    assert ["CODE-1" in it.get(link) for it in (payer, other)] == [True, True]
+    assert ["CODE-1" in visitor.get(link) for visitor in (payer, other)] == [True, True]
 
     agent.get(path).submit("Correct it", email=ANNA).submit("Replace code 1")
 
     for url in (order.path, f"{order.path}/codes.txt"):
-        assert ["CODE-2" in it.get(url).response.text for it in (payer, other)] == [True, False]
+        assert ["CODE-2" in visitor.get(url).response.text for visitor in (payer, other)] == [
+            True,
+            False,
+        ]
 
 
 def test_the_crm_hears_of_a_corrected_address(shop, hubspot, agent):
@@ -92,7 +98,7 @@ def test_the_crm_hears_of_a_corrected_address(shop, hubspot, agent):
     [entry] = eventually(lambda: agent.get(f"/console/contacts/{ANNA}").texts("#timeline li"))
     assert f"from {MISTYPED} to {ANNA}." in entry
     eventually(lambda: len(hubspot.all("contacts")) == 2)
-    assert [it["email"] for it in hubspot.all("contacts")] == [MISTYPED, ANNA]
+    assert [contact["email"] for contact in hubspot.all("contacts")] == [MISTYPED, ANNA]
     assert len(hubspot.all("deals")) == 1
 
 

@@ -17,7 +17,7 @@ def title(page):
 
 def test_the_longest_wait_is_on_top_and_an_answer_ends_it(sms, agent):
     first, second, third = numbers(3)
-    path, *_ = [texted(sms, sender=it) for it in (first, second, third)]
+    path, *_ = [texted(sms, sender=number) for number in (first, second, third)]
 
     texted(sms, "Still there?", first)
     assert listed(agent) == [first, second, third]
@@ -31,14 +31,14 @@ def test_the_longest_wait_is_on_top_and_an_answer_ends_it(sms, agent):
 
 def test_threads_are_mine_unassigned_or_a_colleagues(shop, sms, agent):
     mine, theirs, nobodys = numbers(3)
-    paths = [texted(sms, sender=it) for it in (mine, theirs, nobodys)]
+    paths = [texted(sms, sender=number) for number in (mine, theirs, nobodys)]
     owner = staff(shop)
 
     agent.get(paths[0]).submit("To me")
     page = agent.get(paths[1]).submit("owner@example.com")
 
     assert page.texts("#whose a") == ["Mine 1", "Unassigned 1", "All 3"]
-    assert [listed(it, who="mine") for it in (agent, owner)] == [[mine], [theirs]]
+    assert [listed(user, who="mine") for user in (agent, owner)] == [[mine], [theirs]]
     assert listed(agent, who="unassigned") == [nobodys]
     page.submit("To nobody")
     owner.get(paths[2]).submit("Send", text="Whoever answers has it")
@@ -124,8 +124,11 @@ def test_a_poll_brings_nothing_while_nothing_changes_and_renews_no_sign_in(shop,
     # Twice, since the waiting times change with the minute.
     polls = [polled(agent.get(path)) for _ in range(2)]
 
-    assert 204 in [it.status for it in polls]
-    assert (shop.sql(logins), [it for it in polls if "Set-Cookie" in it.headers]) == (before, [])
+    assert 204 in [poll.status for poll in polls]
+    assert (shop.sql(logins), [poll for poll in polls if "Set-Cookie" in poll.headers]) == (
+        before,
+        [],
+    )
     page = agent.get(path)
     shop.sql("UPDATE logins SET expires_at = now() WHERE {mine}")
     assert "/console/sign-in" in polled(page).headers["Location"]
@@ -140,7 +143,7 @@ def test_a_customers_own_number_is_none_of_the_agents_business(shop, sms, agent)
     for view in (
         {},
         {"status": "resolved"},
-        *({"q": it} for it in (THEIR_NUMBER, "private", event["id"])),
+        *({"q": text} for text in (THEIR_NUMBER, "private", event["id"])),
     ):
         assert listed(agent, **view) == []
     for end in ("", "/notes", "/snooze", "/assign", "/tags", "/link", "/refund"):

@@ -60,7 +60,7 @@ def test_what_is_typed_finds_its_threads(desk, typed, found):
 
 
 def test_an_order_is_found_by_each_of_its_names(desk):
-    [thread] = [it for it in desk.shop.threads() if it["order"]]
+    [thread] = [thread for thread in desk.shop.threads() if thread["order"]]
     event_id, number = thread["event_id"], order_links.number(desk.order_id)
     names = [desk.order_id, number, f"#{number}", f"tx-{desk.order_id}", thread["id"]]
 
@@ -69,7 +69,7 @@ def test_an_order_is_found_by_each_of_its_names(desk):
 
 
 def test_a_top_up_finds_its_event_and_the_threads_of_its_customer(desk):
-    [payment] = [it for it in desk.shop.all("/ledger") if it["order"] is None]
+    [payment] = [row for row in desk.shop.all("/ledger") if row["order"] is None]
 
     page = desk.agent.get("/console/inbox", params={"q": payment["event_id"]})
 
@@ -97,10 +97,10 @@ def test_words_are_found_alike_when_they_count_as_common(
     monkeypatch.setattr(thread_words, "NEWEST_CROSSED", crossed)
 
     with desk.shop.scope():
-        assert [contacts[it] for it in thread_words.threads_with(typed, most)] == found
+        assert [contacts[seq] for seq in thread_words.threads_with(typed, most)] == found
 
 
 def test_another_shop_finds_none_of_it(desk, shop):
     agent = staff(shop, "agent")
 
-    assert [listed(agent, q=it) for it in ("kod", POLE, BEN, desk.order_id)] == [[]] * 4
+    assert [listed(agent, q=text) for text in ("kod", POLE, BEN, desk.order_id)] == [[]] * 4

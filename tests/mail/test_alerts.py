@@ -17,7 +17,7 @@ OWNER = "owner@example.com"
 
 
 def listen_for(shop, *kinds):
-    muted = [it for it in ALERT_KINDS if it not in kinds]
+    muted = [kind for kind in ALERT_KINDS if kind not in kinds]
     shop.sql("UPDATE shops SET muted_alerts = %s WHERE {mine}", muted)
 
 
@@ -26,7 +26,9 @@ def told(shop):
     with shop.scope():
         alerts.look()
         db.session.commit()
-    return [it for (it,) in shop.sql("SELECT count FROM alerts WHERE {mine} ORDER BY raised_at")]
+    return [
+        count for (count,) in shop.sql("SELECT count FROM alerts WHERE {mine} ORDER BY raised_at")
+    ]
 
 
 def let_pass(shop, span):
@@ -58,10 +60,12 @@ def forge(shop, times, headers=None):
 def mailed(shop, smtp):
     """The owner's one mail, and the pages that its links open."""
     all_sent(shop)
-    [mail] = [it for it in smtp.mails if it.recipients == [OWNER]]
+    [mail] = [mail for mail in smtp.mails if mail.recipients == [OWNER]]
     owner = staff(shop)
     pages = [owner.get(link) for link in mail.links]
-    assert [(it.status, it.path) for it in pages] == [(200, urlsplit(it).path) for it in mail.links]
+    assert [(page.status, page.path) for page in pages] == [
+        (200, urlsplit(link).path) for link in mail.links
+    ]
     assert owner.get("/console/mail").status == 200
     return mail, pages
 
@@ -214,6 +218,6 @@ def test_the_owner_chooses_the_kinds(shop, kind):
 
     page = page.submit("Save", **{kind: "y"})
 
-    assert [it["name"] for it in page.html.select("main [checked]")] == [kind]
+    assert [checkbox["name"] for checkbox in page.html.select("main [checked]")] == [kind]
     told(shop)
     assert shop.sql("SELECT kind FROM mails WHERE {mine}") == [(kind,)]

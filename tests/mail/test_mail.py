@@ -28,7 +28,7 @@ def test_a_refusing_server_delays_the_mail_and_nothing_else(shop, smtp, answer):
     smtp.answer = answer
     signed = shop.success("tx-1", sku="card", email=ANNA)
 
-    assert {it.status_code for it in at_once([lambda: shop.hook(signed)] * 5)} == {200}
+    assert {answer.status_code for answer in at_once([lambda: shop.hook(signed)] * 5)} == {200}
     eventually(lambda: smtp.refusals)
     assert shop.in_stock() == 4
     smtp.answer = None
@@ -104,8 +104,8 @@ def test_a_stored_password_is_never_shown_or_sent_to_another_host(shop, smtp):
 
 def test_only_a_test_shops_mail_can_be_read_and_that_is_on_record(shop, make_shop):
     live = make_shop(live=True)
-    for it in (shop, live):
-        it.settled(it.buy("tx-1"))
+    for tenant in (shop, live):
+        tenant.settled(tenant.buy("tx-1"))
     owner, [(live_mail,)] = staff(shop), live.sql("SELECT id FROM mails WHERE {mine}")
 
     assert "CODE-1" in owner.get("/console/mail").follow("Codes")

@@ -49,7 +49,9 @@ def assert_sold_once(shop, bill):
     assert shop.settled(bill["event"])["status"] == "settled"
     assert shop.ledger() == shop.ledger(event_id=bill["event"]) == SALE
     assert shop.order(bill["ours"])["codes"] == ["CODE-1"]
-    assert [line["event_id"] for it in shop.threads() for line in it["lines"]] == [bill["event"]]
+    assert [line["event_id"] for thread in shop.threads() for line in thread["lines"]] == [
+        bill["event"]
+    ]
 
 
 def test_during_the_call_a_repeat_is_a_duplicate_and_the_order_waits(shop, przelewy24, bill):
@@ -108,7 +110,7 @@ def test_after_long_patience_it_fails_in_plain_sight_and_can_be_re_pushed(shop, 
     shop.post(f"/events/{bill['event']}/repush")
 
     assert_sold_once(shop, bill)
-    assert [it["status"] for it in shop.all("/incidents")] == ["resolved"]
+    assert [incident["status"] for incident in shop.all("/incidents")] == ["resolved"]
 
 
 def test_a_firm_refusal_fails_it_and_another_event_does_not_settle_it(shop, przelewy24, bill):

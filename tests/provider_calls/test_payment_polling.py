@@ -63,7 +63,7 @@ def put_off(shop):
 
 def polls(shop, column, where="true"):
     found = shop.sql(f"SELECT {column} FROM payment_polls WHERE {{mine}} AND {where}")
-    return [it for (it,) in found]
+    return [value for (value,) in found]
 
 
 def answered(shop, age="15 seconds"):
@@ -104,7 +104,7 @@ def test_a_webhook_that_never_came_still_delivers(shop, outside):
     assert "conflict" not in outside.send_unsent()
     shop.drain()
     assert sorted(shop.ledger()) == SOLD
-    assert [len(it["lines"]) for it in shop.threads()] == [1]
+    assert [len(thread["lines"]) for thread in shop.threads()] == [1]
 
 
 def test_it_delivers_once_when_the_webhook_turns_up_in_the_same_instant(shop, outside):
@@ -115,7 +115,7 @@ def test_it_delivers_once_when_the_webhook_turns_up_in_the_same_instant(shop, ou
     bills = [outside.order(shop) for _ in range(5)]
     for bill in bills:
         outside.pay(bill)
-        webhooks = [partial(outside.send, it) for it in outside.unsent * 2]
+        webhooks = [partial(outside.send, webhook) for webhook in outside.unsent * 2]
         outside.unsent = []
         at_once([*webhooks, partial(make_due, shop), *[partial(ask, bill)] * 3])
 
@@ -123,7 +123,7 @@ def test_it_delivers_once_when_the_webhook_turns_up_in_the_same_instant(shop, ou
     shop.drain()
     assert len(codes) == len(set(codes)) == 5
     assert sorted(shop.ledger()) == sorted(SOLD * 5)
-    assert [len(it["lines"]) for it in shop.threads()] == [1] * 5
+    assert [len(thread["lines"]) for thread in shop.threads()] == [1] * 5
     assert shop.incidents() == []
 
 
@@ -147,7 +147,9 @@ def make_bare(outside):
         status, document, *headers = in_full(request, body)
         less = json.loads(
             json.dumps(document),
-            object_hook=lambda it: {name: it[name] for name in it if name not in unsaid},
+            object_hook=lambda fields: {
+                name: fields[name] for name in fields if name not in unsaid
+            },
         )
         return status, less, *headers
 

@@ -20,7 +20,7 @@ def turns(stage, start=poll_schedule.FIRST_AFTER, until=365 * DAY):
 def test_a_buyer_who_waits_does_so_for_less_than_a_minute(stage, until):
     ages = turns(stage, until=until)
 
-    assert [it.seconds for it in ages[:5]] == [15, 30, 60, 110, 160]
+    assert [age.seconds for age in ages[:5]] == [15, 30, 60, 110, 160]
     assert max(later - age for age, later in zip(ages, [*ages[1:], until], strict=True)) < MINUTE
 
 

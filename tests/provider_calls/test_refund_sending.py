@@ -35,7 +35,7 @@ def stripe(shop, stripe_api):
 
 
 def at_provider(gateway, bill):
-    return [it.amount for it in gateway.refunds(bill) if it.status != "failed"]
+    return [refund.amount for refund in gateway.refunds(bill) if refund.status != "failed"]
 
 
 def waiting_order(shop, stripe):
@@ -119,7 +119,7 @@ def test_a_refund_made_in_the_panel_unheard_of_is_not_doubled(sale):
     assert (gone_back(shop), at_provider(gateway, bill)) == ([10, 10], [1000, 1000])
 
 
-@pytest.mark.parametrize("name", [it for it in GATEWAYS if GATEWAYS[it].has_pending_refunds])
+@pytest.mark.parametrize("name", [name for name in GATEWAYS if GATEWAYS[name].has_pending_refunds])
 @pytest.mark.parametrize(("end", "status"), [("done", "succeeded"), ("failed", "failed")])
 def test_a_refund_that_is_under_way_is_asked_about_until_it_ends(make_shop, name, end, status):
     with GATEWAYS[name]() as gateway:
@@ -143,9 +143,9 @@ def test_of_many_who_refund_at_once_only_as_many_get_through_as_the_payment_cove
 
     answers = at_once([lambda: try_refund(shop, order=bill["ours"], amount="20")] * 6)
 
-    assert sorted(it.status_code for it in answers) == [201, 201, 422, 422, 422, 422]
-    for it in shop.all("/refunds"):
-        once_it_is(shop, it["id"], "succeeded")
+    assert sorted(answer.status_code for answer in answers) == [201, 201, 422, 422, 422, 422]
+    for made in shop.all("/refunds"):
+        once_it_is(shop, made["id"], "succeeded")
     assert (gone_back(shop), at_provider(stripe, bill)) == ([20, 20], [2000, 2000])
 
 
@@ -154,7 +154,7 @@ def test_one_key_is_one_refund(shop, stripe):
 
     answers = at_once([lambda: try_refund(shop, "key", order=bill["ours"], amount="10")] * 6)
 
-    [refund_id] = {it.json()["id"] for it in answers}
+    [refund_id] = {answer.json()["id"] for answer in answers}
     once_it_is(shop, refund_id, "succeeded")
     assert ask(shop, key="key", order=bill["ours"], amount="10.00") == refund_id
     assert refusal(shop, key="key", order=bill["ours"], amount="11")[0] == 422
@@ -181,7 +181,7 @@ def test_of_a_refund_and_a_purchase_at_once_only_one_gets_the_money(shop, stripe
         + [lambda: shop.try_order(pay_with="wallet")] * 3
     )
 
-    assert sum(it.ok for it in answers) == 1
+    assert sum(answer.ok for answer in answers) == 1
     eventually(lambda: shop.wallet() == (0, 0))
 
 
@@ -218,7 +218,9 @@ def test_the_running_total_may_come_before_the_refund_itself(shop, stripe):
     shop.sql("UPDATE refunds SET due_at = now() + interval '1 hour', tries = 7 WHERE {mine}")
 
     stripe.finish_refund(bill, notify=False)
-    stripe.send(next(it for it in stripe.unsent if b'"charge.refunded"' in it["data"]))
+    stripe.send(
+        next(webhook for webhook in stripe.unsent if b'"charge.refunded"' in webhook["data"])
+    )
 
     once_it_is(shop, refund_id, "succeeded")
     assert shop.wallet() == (90, 0)
@@ -233,7 +235,7 @@ def test_running_totals_are_not_added_up(shop, stripe, turns):
     for amount in ("10", "15"):
         stripe.unsent = []
         stripe.refund_in_dashboard(bill, amount, notify=False)
-        totals += [it for it in stripe.unsent if b'"charge.refunded"' in it["data"]]
+        totals += [webhook for webhook in stripe.unsent if b'"charge.refunded"' in webhook["data"]]
 
     for turn in turns:
         stripe.send(totals[turn])
@@ -267,7 +269,9 @@ def test_a_failed_refund_stays_open_until_its_amount_has_been_given_in_any_way(s
     once_it_is(shop, ask(shop, order=bill["ours"], amount="15"), "failed")
 
     refunded(shop, order=bill["ours"], amount="10")
-    assert [it["kind"] for it in shop.all("/incidents", status="open")] == ["refund_failed"]
+    assert [incident["kind"] for incident in shop.all("/incidents", status="open")] == [
+        "refund_failed"
+    ]
     ask(shop, order=bill["ours"], to="wallet", amount="5")
 
     assert shop.all("/incidents", status="open") == []
@@ -452,7 +456,9 @@ def test_finance_hears_of_a_refund_that_was_given_up_made_anew_and_paid_out_afte
     stripe.send_unsent()
 
     once_it_is(shop, refund_id, "succeeded")
-    assert [it["kind"] for it in shop.all("/incidents", status="open")] == ["refund_revived"]
+    assert [incident["kind"] for incident in shop.all("/incidents", status="open")] == [
+        "refund_revived"
+    ]
     assert gone_back(shop) == [10, 10]
 
 

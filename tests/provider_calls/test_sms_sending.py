@@ -1,4 +1,4 @@
-"""Between acceptance and the provider's answer."""
+"""An SMS on its way from acceptance to the provider's answer."""
 
 import threading
 import time
@@ -57,14 +57,14 @@ def test_customers_take_turns_and_each_keeps_their_own_order(shop, carrier, as_l
     went = [
         to for (to,) in shop.sql("SELECT recipient FROM messages WHERE {mine} ORDER BY called_at")
     ]
-    assert ([it for it in went if it in annas], went[5:]) == (annas, annas[3:])
+    assert ([message for message in went if message in annas], went[5:]) == (annas, annas[3:])
 
 
 def test_a_shops_first_list_is_not_read_whole_for_each_message(make_shop, carrier):
     older, new = (Texting(make_shop(), carrier, credit="2000") for _ in range(2))
-    for it in (older, new):
-        it.hold_back()
-        it.shop.sql("UPDATE customers SET sms_cap_lifted = true WHERE {mine}")
+    for texting in (older, new):
+        texting.hold_back()
+        texting.shop.sql("UPDATE customers SET sms_cap_lifted = true WHERE {mine}")
     older.queue_list(numbers(2000))
     older.shop.sql("ANALYZE messages, holds")
 
@@ -121,7 +121,7 @@ def test_messages_wait_for_a_refused_account_and_the_owner_is_told_once(sms, cau
     calls = sms.carrier.calls
     eventually(lambda: sms.let_go() or sms.carrier.calls >= calls + 3)
 
-    assert ({it["status"] for it in sms.shop.all("/messages")}, sms.shop.wallet()) == (
+    assert ({message["status"] for message in sms.shop.all("/messages")}, sms.shop.wallet()) == (
         {"queued"},
         (10, 6),
     )
@@ -131,7 +131,7 @@ def test_messages_wait_for_a_refused_account_and_the_owner_is_told_once(sms, cau
     sms.carrier.otherwise = "accept"
     eventually(lambda: len(sms.shop.all("/messages", status="sent")) == 6)
     assert (len(sms.carrier.sent), route(sms, "blocked_for")) == (6, None)
-    assert [it["status"] for it in sms.shop.all("/incidents")] == ["resolved"]
+    assert [incident["status"] for incident in sms.shop.all("/incidents")] == ["resolved"]
 
 
 def test_messages_that_alone_are_forbidden_hold_up_no_others(sms):
@@ -258,7 +258,7 @@ def test_cancelling_a_list_spares_what_is_with_the_provider(sms):
 
     sms.reaches("sent", sms.carrier.sent[0].reference)
     gone = len(sms.carrier.sent)
-    failures = [it["failure"] for it in sms.shop.all("/messages")]
+    failures = [message["failure"] for message in sms.shop.all("/messages")]
     assert (failures.count("cancelled"), sms.shop.wallet()) == (8 - gone, (10, gone))
 
 

@@ -75,7 +75,7 @@ def test_an_exported_text_stays_text(anna, receive):
 
     rows = exported(anna)[:0:-1]
 
-    assert [it[3] for it in rows] == [
+    assert [row[3] for row in rows] == [
         "'=1+1",
         '="\t\'=1+1"',
         "a;'@SUM(1)",
@@ -95,7 +95,7 @@ def test_an_export_goes_on_over_its_batches(shop, anna, receive, monkeypatch):
     with shop.installation.app.app_context():
         rows = csv.reader(b"".join(parts).decode().splitlines()[1:])
 
-    assert [it[3] for it in rows] == list("edcba")
+    assert [row[3] for row in rows] == list("edcba")
 
 
 def test_a_customer_reads_neither_a_providers_words_nor_a_cost(shop, carrier, anna):
@@ -105,7 +105,10 @@ def test_a_customer_reads_neither_a_providers_words_nor_a_cost(shop, carrier, an
     page = once_it_says(send(anna, ONE), "The message was refused.")
 
     assert "No charge" in page
-    for path in (page.path, *(f"/account/sms/{it}" for it in ("history", "history.csv", "prices"))):
+    for path in (
+        page.path,
+        *(f"/account/sms/{name}" for name in ("history", "history.csv", "prices")),
+    ):
         assert not re.search("cannot be sent|0777|standard", anna.get(path).response.text), path
 
 
@@ -137,7 +140,7 @@ def test_opt_outs_are_listed_for_the_customer_they_were_said_to(shop, anna, rece
         f"{ONE} Sent STOP"
     ]
     rows = (page := anna.get("/account/sms/conversations")).texts("tbody tr")
-    assert [it.split()[:2] for it in rows] == [[TWO, "Unanswered"], [ONE, "Opted"]]
+    assert [row.split()[:2] for row in rows] == [[TWO, "Unanswered"], [ONE, "Opted"]]
     assert ("has opted out" in (page := page.follow(ONE)), page.html.textarea) == (True, None)
     assert "Nobody has opted out" in ben.get("/account/sms/opt-outs")
 
@@ -176,7 +179,7 @@ def test_a_numbers_next_owner_sees_nothing_of_the_earlier_one(shop, anna, receiv
 
     assert ben.get(hers.url).status == 404
     assert ben.get("/account/sms/conversations").follow(ONE).texts(".bubble") == ["For Ben"]
-    assert [it[3] for it in exported(ben)[1:]] == ["For Ben"]
+    assert [row[3] for row in exported(ben)[1:]] == ["For Ben"]
     assert anna.get(hers.url).texts(".bubble") == ["For Anna"]
     assert "no longer send" in anna.get(hers.url)
 
@@ -245,7 +248,7 @@ def test_a_webhook_is_signed_with_a_secret_shown_once_and_its_errors_are_told(sh
         program.status = 200
         page = once_it_says(page, "sms.received Delivered")
 
-    assert {it["data"]["text"] for it in program.heard} == {"For Anna"}
+    assert {body["data"]["text"] for body in program.heard} == {"For Anna"}
     assert set(re.findall(r'"(\w+)":', page.html.pre.text)) == {
         *program.heard[0],
         *program.heard[0]["data"],
@@ -270,7 +273,7 @@ def test_a_customers_key_reads_and_answers_its_own_conversations_only(shop, anna
     answer = {"from": asked["to"], "to": asked["from"], "text": "Yes"}
     hers.post("/messages", unique(), **answer)
 
-    assert [it["text"] for it in his.all("/messages")] == ["For Ben"]
+    assert [message["text"] for message in his.all("/messages")] == ["For Ben"]
     assert his.all("/messages", customer=anna.id) == []
     assert his.request("GET", f"/messages/{asked['id']}").status_code == 404
     for body, status in (answer, 422), (answer | {"customer": anna.id}, 404):
@@ -286,9 +289,9 @@ def test_a_senders_key_sends_sms_and_has_no_dealers_rights(shop, anna):
     page, own = anna.get("/account/api"), with_own_key(shop, anna)
 
     allowed = {
-        f"{it.method} {it.rule}"
-        for it in OPERATIONS
-        if own.request(it.method, re.sub("<.*?>", "card", it.rule)).status_code != 403
+        f"{operation.method} {operation.rule}"
+        for operation in OPERATIONS
+        if own.request(operation.method, re.sub("<.*?>", "card", operation.rule)).status_code != 403
     }
     sent = own.post("/messages", unique(), to=ONE, text="Hello", **{"from": ANNAS_NUMBER})
 

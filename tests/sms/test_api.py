@@ -33,7 +33,7 @@ def ben(sms):
 def test_ten_calls_at_once_under_one_key_are_one_message(sms):
     answers = at_once([lambda: sms.attempt("same")] * 10)
 
-    [message_id] = {it.json()["id"] for it in answers}
+    [message_id] = {answer.json()["id"] for answer in answers}
     sms.reaches("sent", message_id)
     assert (sms.carrier.sends, sms.shop.wallet()) == (1, (10, 1))
     assert sms.attempt("same", text="other").status_code == 422
@@ -108,7 +108,7 @@ def test_simultaneous_sends_stop_at_a_new_customers_cap_until_it_is_lifted(sms):
 
     answers = at_once([anna.attempt] * 8)
 
-    assert sorted(it.status_code for it in answers) == [201] * 3 + [429] * 5
+    assert sorted(answer.status_code for answer in answers) == [201] * 3 + [429] * 5
     assert sms.attempt().status_code == 201, "the tenant's own key has no cap"
     sms.shop.sql("UPDATE customers SET sms_cap_lifted = true WHERE {mine}")
     assert anna.attempt().status_code == 201
@@ -122,7 +122,7 @@ def test_a_customers_key_reaches_only_its_own_wallet_numbers_and_messages(sms, b
     answer = ben.attempt("same", customer=None, **{"from": BENS_NUMBER}).json()
 
     assert (answer["id"] != annas, answer["customer"]) == (True, ben.customer)
-    assert sorted(it["text"] for it in ben.shop.all("/messages")) == ["For Ben", "hi"]
+    assert sorted(message["text"] for message in ben.shop.all("/messages")) == ["For Ben", "hi"]
     assert ben.shop.all("/messages", customer=sms.customer) == []
     assert ben.shop.request("GET", f"/messages/{annas}").status_code == 404
     assert ben.attempt(customer=sms.customer).status_code == 404

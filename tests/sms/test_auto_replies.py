@@ -24,7 +24,7 @@ def test_a_keyword_is_answered_once_at_the_tenants_cost(sms):
     assert (sent.sender, sent.to, sent.text) == (SUPPORT_LINE, THEIR_NUMBER, "From 9 to 5.")
     assert (sms.report(sent, "delivered")["ledger_ids"], outgoing_texts(sms)) == ([], [sent.text])
     [thread] = sms.shop.threads()
-    assert (thread["status"], [it["text"] for it in thread["lines"]]) == (
+    assert (thread["status"], [line["text"] for line in thread["lines"]]) == (
         "open",
         ["Hours?", sent.text],
     )
@@ -43,7 +43,7 @@ def test_a_contact_gets_one_per_cooldown_whatever_it_writes_and_where(sms):
     for number in lines[1:]:
         sms.shop.post("/numbers", number=number, connection="sms")
 
-    at_once([lambda it=it: sms.receive(f"Hello {it}", to=it) for it in lines])
+    at_once([lambda line=line: sms.receive(f"Hello {line}", to=line) for line in lines])
     assert len(outgoing_texts(sms)) == 1
 
     sms.shop.sql("UPDATE messages SET created_at = created_at - interval '61 min' WHERE {mine}")
@@ -97,8 +97,8 @@ def test_two_shops_whose_auto_replies_are_wired_to_each_other_stop(make_shop, co
         one.shop.post("/numbers", number=one_line, connection="sms")
         two.shop.post("/numbers", number=other_line, connection="sms")
         heard = []
-        here.otherwise = lambda it: heard.append(two.receive(it.text, it.sender, it.to))
-        there.otherwise = lambda it: heard.append(one.receive(it.text, it.sender, it.to))
+        here.otherwise = lambda sent: heard.append(two.receive(sent.text, sent.sender, sent.to))
+        there.otherwise = lambda sent: heard.append(one.receive(sent.text, sent.sender, sent.to))
 
         one.receive("Hello", other_line, one_line)
 
@@ -109,7 +109,7 @@ def test_two_shops_whose_auto_replies_are_wired_to_each_other_stop(make_shop, co
 def test_a_robot_that_never_says_the_same_thing_is_stopped_by_the_cap(sms):
     sms.shop.sql("UPDATE shops SET auto_reply_cooldown_minutes = 0 WHERE {mine}")
     heard = []
-    sms.carrier.otherwise = lambda it: heard.append(sms.receive(unique(), it.to, it.sender))
+    sms.carrier.otherwise = lambda sent: heard.append(sms.receive(unique(), sent.to, sent.sender))
 
     sms.receive("Hello", to=SUPPORT_LINE)
 

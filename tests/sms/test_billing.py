@@ -1,4 +1,4 @@
-"""Held on acceptance, debited once under the first billable status, released on a failure."""
+"""An SMS's price is held at first, then debited at its first billable status or released."""
 
 from decimal import Decimal
 from itertools import permutations
@@ -50,8 +50,8 @@ def test_statuses_in_any_order_leave_the_same_message_and_one_debit(sms, statuse
     orders = list(permutations(statuses))
     for order in orders:
         sent = sms.send()
-        for each in order:
-            sms.report(sent, each)
+        for reported in order:
+            sms.report(sent, reported)
 
         message = sms.message(sent.reference)
         assert (message["status"], message["failure"]) == (end, None)
@@ -103,9 +103,12 @@ def test_a_statement_shows_each_debit_with_its_messages_present_status(sms):
 
 def test_receipts_at_once_under_different_provider_ids_debit_once(sms):
     sent = sms.send()
-    told = [status(sent, "delivered", reference=sent.reference, message_id=it) for it in "abcdef"]
+    told = [
+        status(sent, "delivered", reference=sent.reference, message_id=message_id)
+        for message_id in "abcdef"
+    ]
 
-    at_once([lambda it=it: sms.tell(it) for it in told])
+    at_once([lambda receipt=receipt: sms.tell(receipt) for receipt in told])
 
     assert sms.debits() == [1]
 
@@ -132,7 +135,7 @@ def test_a_dropped_connection_is_unknown_with_one_send_and_then_one_debit(sms):
     lost = sms.reaches("unknown", sms.queue())["id"]
     later = sms.send()
 
-    assert [it.reference for it in sms.carrier.sent] == [lost, later.reference]
+    assert [sent.reference for sent in sms.carrier.sent] == [lost, later.reference]
     assert sms.shop.wallet() == (10, 2)
     sms.report(sms.sent(lost), "delivered")
     assert (sms.message(lost)["status"], sms.shop.wallet()) == ("delivered", (9, 1))
@@ -145,7 +148,7 @@ def test_one_credit_pays_one_of_two_sends_and_comes_back_once(shop, carrier):
 
     answers = at_once([sms.attempt] * 2)
 
-    assert (sorted(it.status_code for it in answers), shop.wallet()) == ([201, 402], (1, 1))
+    assert (sorted(answer.status_code for answer in answers), shop.wallet()) == ([201, 402], (1, 1))
     sms.let_go()
     [message] = shop.all("/messages")
     assert sms.reaches("failed", message["id"])["failure"] == "refused"
@@ -161,7 +164,10 @@ def test_simultaneous_sends_and_orders_never_overspend(make_shop, carrier):
     answers = at_once([sms.attempt, lambda: sms.shop.try_order(pay_with="wallet")] * 8)
 
     balance, held = sms.shop.wallet()
-    assert (sorted(it.status_code for it in answers), balance) == ([201] * 5 + [402] * 11, held)
+    assert (sorted(answer.status_code for answer in answers), balance) == (
+        [201] * 5 + [402] * 11,
+        held,
+    )
 
 
 def test_a_billable_status_after_a_release_is_debited_even_into_debt(shop, carrier):
@@ -181,7 +187,7 @@ def test_only_its_own_provider_can_report_a_message(sms):
     by_reference = sms.shop.send(status(sent, "delivered", reference=sent.reference))
     by_id = sms.shop.send(status(sent, "delivered"))
 
-    assert [sms.shop.settled(it)["status"] for it in (by_reference, by_id)] == [
+    assert [sms.shop.settled(event)["status"] for event in (by_reference, by_id)] == [
         "ignored",
         "waiting",
     ]
@@ -217,8 +223,8 @@ def test_after_72_hours_only_what_the_provider_accepted_is_billed(sms):
     sms.shop.sql("UPDATE messages SET close_at = close_at - interval '72 hours' WHERE {mine}")
 
     eventually(lambda: sms.shop.wallet() == (9, 0))
-    ended = [sms.message(it) for it in (accepted, lost, never_sent)]
-    assert [(it["status"], it["failure"]) for it in ended] == [
+    ended = [sms.message(message_id) for message_id in (accepted, lost, never_sent)]
+    assert [(message["status"], message["failure"]) for message in ended] == [
         ("sent", None),
         ("unknown", "expired"),
         ("failed", "expired"),
@@ -252,7 +258,7 @@ def test_a_webhook_hears_the_debit_but_the_timeline_is_spared(sms, crm):
     [call] = eventually(lambda: crm.calls)
     data = call.document["data"]
     assert (data["ledger_ids"], data["message"]) == (event["ledger_ids"], sent.reference)
-    assert event["id"] not in [it["event_id"] for it in sms.shop.all("/timeline")]
+    assert event["id"] not in [entry["event_id"] for entry in sms.shop.all("/timeline")]
     assert verdict(sms.shop.hook(sms.carrier.receipt(sent, "delivered"), "sms"))[1] == "duplicate"
 
 

@@ -135,7 +135,7 @@ def test_the_list_of_messages_prices_what_was_billed_or_is_held(sms, owner):
 
     assert sms.debits() == [1]
     cells = owner.get("/console/sms/messages").texts("tbody td.num")
-    assert [it.partition("1 segment")[0].strip() for it in cells] == [
+    assert [cell.partition("1 segment")[0].strip() for cell in cells] == [
         "PLN 1.00 held",
         "PLN 1.00",
         "No charge",
@@ -250,7 +250,7 @@ def test_the_settings_decide_how_numbers_are_read_and_when_a_new_sender_is_warne
 def test_a_keyword_is_answered_as_it_was_last_saved(sms, owner):
     def answers(sender):
         sms.receive("pomoc!", sender, SUPPORT_LINE)
-        return [it["text"] for it in sms.shop.all("/messages", direction="out")]
+        return [message["text"] for message in sms.shop.all("/messages", direction="out")]
 
     page = owner.get("/console/sms/replies")
     at_once([lambda: page.submit("Add the reply", keyword=" Pomóc ", text="First")] * 3)
@@ -275,7 +275,9 @@ def test_a_keyword_is_answered_as_it_was_last_saved(sms, owner):
 def test_the_reply_outside_office_hours_goes_only_then(sms, owner):
     def is_answered(sender):
         sms.receive("Anybody there?", sender, SUPPORT_LINE)
-        return any(it["to"] == sender for it in sms.shop.all("/messages", direction="out"))
+        return any(
+            message["to"] == sender for message in sms.shop.all("/messages", direction="out")
+        )
 
     page = owner.get("/console/sms/office-hours")
     assert "never be sent" in page.submit("Save", text="Closed").fault("text")

@@ -81,7 +81,7 @@ def test_a_corridor_is_what_a_message_costs_at_each_tier(sms, owner):
 
 
 def test_a_corridor_that_cannot_be_added_is_named_and_a_double_click_adds_one(shop, owner):
-    assert {it.status for it in at_once([lambda: add(owner, "+48", "1")] * 3)} == {200}
+    assert {page.status for page in at_once([lambda: add(owner, "+48", "1")] * 3)} == {200}
 
     for prefix, price, name, why in (
         ("48", "2", "prefix", "already a corridor for +48"),
@@ -147,7 +147,7 @@ def test_an_export_imported_unchanged_changes_nothing(shop, owner):
             assert not page.html.select("main .notice")
 
     row = openpyxl.load_workbook(io.BytesIO(exported)).active[3]
-    assert [it.value for it in row] == ["out", "+1242", "Bahamy", None, 0.0075, None]
+    assert [cell.value for cell in row] == ["out", "+1242", "Bahamy", None, 0.0075, None]
 
 
 def test_a_sheet_is_previewed_and_applied_once_confirmed(shop, owner):
@@ -163,7 +163,7 @@ def test_a_sheet_is_previewed_and_applied_once_confirmed(shop, owner):
     ]
     assert "1 corridor has a price below its cost" in page
     assert stored(shop) == before
-    assert {it.status for it in at_once([lambda: page.submit("Apply")] * 3)} == {200}
+    assert {answer.status for answer in at_once([lambda: page.submit("Apply")] * 3)} == {200}
     assert stored(shop) == [
         corridor("+1", "0.01"),
         corridor("+48", "0.5", "0.03"),
@@ -199,7 +199,7 @@ def test_a_sheet_is_read_as_people_save_it(reader, file):
     plan = reader(file)
 
     assert plan.faults == []
-    assert [it.corridor for it in plan.changed] == [
+    assert [change.corridor for change in plan.changed] == [
         corridor("+48", "0.045", "0.0312"),
         corridor("+1242", "0.0125", "0.008"),
     ]
@@ -222,7 +222,7 @@ def test_a_sheet_is_read_as_people_save_it(reader, file):
         ("Prefiks;Cena;Waluta\n48;1;$\n90;1;pln", "the prices are in USD"),
         ("Prefix,Cost,Price\n48,0,03,0,05", "more cells than the header"),
     ],
-    ids=lambda it: it if isinstance(it, str) else "workbook",
+    ids=lambda value: value if isinstance(value, str) else "workbook",
 )
 def test_a_row_that_could_be_misread_is_named(reader, file, fault):
     [found] = reader(file).faults

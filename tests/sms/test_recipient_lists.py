@@ -73,13 +73,13 @@ def test_a_files_column_of_numbers_is_found(text):
 
 
 def test_a_line_of_more_numbers_than_a_sheet_has_columns_is_read_whole():
-    numbers = [f"+48500100{it:03}" for it in range(500)]
+    numbers = [f"+48500100{index:03}" for index in range(500)]
 
     assert uploaded(",".join(numbers) + "\n" + TWO).entries == [*numbers, TWO]
 
 
 def test_a_cell_of_many_numbers_is_not_cut_short():
-    numbers = [f"+48500100{it:03}" for it in range(30)]
+    numbers = [f"+48500100{index:03}" for index in range(30)]
 
     assert uploaded(f"Name;Phone\nA;{TWO}\nB;{' '.join(numbers)}").entries == [TWO, *numbers]
 
@@ -159,7 +159,7 @@ def test_what_was_read_from_a_file_reads_the_same_from_the_text_box():
         (f"Anna {ONE}\n--\n".encode() * 6000, "more than 10,000"),
         (f"{ONE}\n".encode() * 300_000, "more than 10,000"),
     ],
-    ids=lambda it: it if isinstance(it, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_file_that_cannot_be_read_one_way_is_refused_with_its_cause(data, cause):
     with pytest.raises(Invalid, match=cause):

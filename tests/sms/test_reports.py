@@ -22,7 +22,9 @@ def deliver(sms, status="delivered", **changes):
 
 
 def table(page, title):
-    [section] = [it for it in page.html.select("section") if it.h2.get_text() == title]
+    [section] = [
+        section for section in page.html.select("section") if section.h2.get_text() == title
+    ]
     return [
         [" ".join(cell.get_text(" ").split()) for cell in row.select("td")[1:]]
         for row in section.select("tbody tr")

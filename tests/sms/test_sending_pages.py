@@ -40,7 +40,7 @@ def test_sms_shows_only_where_it_is_sold_or_has_been_used(shop, carrier):
 
 def test_a_shop_that_sells_no_sms_has_none_of_its_pages(shop):
     anna = customer(shop)
-    rules = [it for it in page_rules(shop.installation) if it.rule.startswith("/account/sms")]
+    rules = [rule for rule in page_rules(shop.installation) if rule.rule.startswith("/account/sms")]
 
     for rule in rules:
         ask = anna.get if "GET" in rule.methods else anna.post
@@ -94,7 +94,7 @@ def test_a_price_that_changed_after_the_review_is_shown_again(shop, anna, to):
 
     assert ("The price has changed" in again, shop.all("/messages")) == (True, [])
     again.submit("Send for")
-    assert {it["price"] for it in shop.all("/messages")} == {"0.30"}
+    assert {message["price"] for message in shop.all("/messages")} == {"0.30"}
 
 
 @pytest.mark.parametrize("to", [ONE, f"{ONE}\n{TWO}"])
@@ -105,15 +105,15 @@ def test_a_double_click_sends_once_even_when_it_spends_the_last_credit(shop, ann
 
     pages = at_once([lambda: checked.submit("Send for")] * 4)
 
-    assert len({it.path for it in pages} - {"/account/sms"}) == 1
-    assert ({it.status for it in pages}, len(shop.all("/messages"))) == ({200}, count)
+    assert len({page.path for page in pages} - {"/account/sms"}) == 1
+    assert ({page.status for page in pages}, len(shop.all("/messages"))) == ({200}, count)
 
 
 def test_a_lists_review_names_what_is_skipped_and_why(shop, carrier, anna):
     shop.hook(carrier.inbound(THREE, ANNAS_NUMBER, "STOP"), "sms")
     shop.drain()
     cells = [ONE, "600100202", "48600100201", THREE, "+12025550143", "4.85E+10", "<b>12"]
-    sheet = "Name;Telefon\n" + "".join(f"Someone;{it}\n" for it in cells)
+    sheet = "Name;Telefon\n" + "".join(f"Someone;{cell}\n" for cell in cells)
 
     checked = review(anna, "", files={"file": ("list.csv", sheet.encode())})
 
@@ -126,14 +126,14 @@ def test_a_lists_review_names_what_is_skipped_and_why(shop, carrier, anna):
     ]
     assert "in these rows: 7." in checked
     checked.submit("Send for PLN 0.20")
-    eventually(lambda: sorted(it.to for it in carrier.sent) == [ONE, TWO])
+    eventually(lambda: sorted(sent.to for sent in carrier.sent) == [ONE, TWO])
 
 
 def test_ten_thousand_recipients_are_held_for_and_one_more_is_refused(shop, anna):
     shop.sql("UPDATE customers SET sms_cap_lifted = true WHERE {mine}")
     shop.sql("UPDATE routes SET quiet_until = now() + interval '1 day' WHERE {mine}")
     shop.top_up("990")
-    to = "\r\n".join(f"+48 600 1{it:05}" for it in range(10_000))
+    to = "\r\n".join(f"+48 600 1{index:05}" for index in range(10_000))
     list_test_numbers(shop, to.replace(" ", "").split())
 
     refused = review(anna, f"{to}\r\n+48 700 100 200")
