@@ -1,4 +1,4 @@
-"""`/console`, for a tenant's staff. Each package below adds its pages to the one area."""
+"""Builds `/console`, for a tenant's staff. Each package below adds its pages to that area."""
 
 from blueprints.console import (  # noqa: F401
     catalogue,

@@ -1,3 +1,5 @@
+"""Shows the dashboard, and sends agents on to the inbox."""
+
 from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 

@@ -1,4 +1,4 @@
-"""What reports, and the lists of events, ledger rows and refusals, are narrowed by."""
+"""Holds the filters for reports, and for the lists of events, ledger rows and refusals."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -25,7 +25,9 @@ def chosen_period() -> int:
     return days if days in PERIODS else 30
 
 
-class Edge(forms.Line):
+class DateBound(forms.Line):
+    """A field for the start or the end of a date range."""
+
     def __init__(self, label: str, *, is_end: bool, **options: Any) -> None:
         example = {"placeholder": "2027-12-31" if is_end else "2027-12-01"}
         super().__init__(label, required=False, longest=60, render_kw=example, **options)
@@ -39,21 +41,24 @@ class Edge(forms.Line):
 
 
 def choice(label: str) -> SelectField:
-    """It gets its choices from `offer`."""
+    """Return a select field for a filter. `set_choices` fills it in later."""
     return SelectField(label, default="")
 
 
 def offer(field: SelectField, choices: Sequence[tuple[str, str]]) -> None:
+    """Set a filter's choices, with "All" first."""
     field.choices = [("", _("All")), *choices]
 
 
 class Narrowing(forms.Form):
-    since = Edge(lazy("From (UTC)"), is_end=False)
-    until = Edge(lazy("Until (UTC)"), is_end=True)
+    """A filter by date range, which is read from the query string."""
+
+    since = DateBound(lazy("From (UTC)"), is_end=False)
+    until = DateBound(lazy("Until (UTC)"), is_end=True)
 
     @classmethod
     def asked(cls) -> Self:
-        """A faulty one has `errors`, and keeps what was typed."""
+        """Read the filter from the query string. An invalid one has `errors` and its input."""
         form = cls(request.args)
         if not form.validate():
             g.form_status = 422
@@ -63,9 +68,12 @@ class Narrowing(forms.Form):
 
     @classmethod
     def asked_for_a_file(cls) -> Self:
+        """Return the filter for a download, or raise `Invalid`, since a file cannot show errors."""
         form = cls.asked()
         if form.errors:
-            raise Invalid(" ".join(f"{it.label.text}: {it.errors[0]}" for it in form if it.errors))
+            raise Invalid(
+                " ".join(f"{field.label.text}: {field.errors[0]}" for field in form if field.errors)
+            )
         return form
 
     @property
@@ -74,11 +82,15 @@ class Narrowing(forms.Form):
 
     @property
     def typed(self) -> dict[str, str]:
-        """For a link to the same selection."""
-        return {it.name: request.args[it.name] for it in self if request.args.get(it.name)}
+        """Return the filter's values as they were typed, for a link to the same selection."""
+        return {
+            field.name: request.args[field.name] for field in self if request.args.get(field.name)
+        }
 
 
 class AtTheGate(Narrowing):
+    """A filter for webhook requests, by date range, verdict and connection."""
+
     VERDICTS: Sequence[str] = ALL_VERDICTS
 
     verdict = choice(lazy("Verdict"))
@@ -86,5 +98,5 @@ class AtTheGate(Narrowing):
 
     def __init__(self, formdata: Any) -> None:
         super().__init__(formdata)
-        offer(self.verdict, [(it, event_labels.verdict(it)) for it in self.VERDICTS])
-        offer(self.connection, [(it, it) for it in event_log.connection_names()])
+        offer(self.verdict, [(verdict, event_labels.verdict(verdict)) for verdict in self.VERDICTS])
+        offer(self.connection, [(name, name) for name in event_log.connection_names()])

@@ -1,4 +1,4 @@
-"""A form for money that, on meeting a look-alike, comes back with a box to tick."""
+"""Holds the base form for money entries that may duplicate an earlier one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +10,16 @@ from services.finance.look_alikes import Doubtful
 
 
 class Vouched(forms.Form):
-    """Its page shows it with `vouched_form` of `console/entries.html`."""
+    """A form that comes back with a box to tick when its entry has a look-alike.
+
+    Its page shows it with `vouched_form` of `console/entries.html`.
+    """
 
     word_wanted: str | None = None
 
     @property
     def word(self) -> str | None:
+        """Return the ticked box's value, which confirms that this is different money."""
         return request.form.get("distinct")
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""What staff are told after a deed that mails a buyer, in a shop whose mail may not go."""
+"""Words the notice for staff after an action that mails a buyer, even if no mail can go."""
 
 from blueprints.pages.answers import said
 from blueprints.pages.visitors import signed_in
@@ -11,7 +11,7 @@ from services.support import order_actions
 def report(order_id: str, if_mailed: str, done: str = "") -> tuple[str, str | None]:
     """Return what to say and, where no mail can go, the link that staff can pass on instead.
 
-    `done` is the part of the deed that holds without a mail.
+    `done` describes the part of the action that holds without a mail.
     """
     if mail_queue.has_server():
         return if_mailed, None

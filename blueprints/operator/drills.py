@@ -1,4 +1,4 @@
-"""Starting the full drill, and its results."""
+"""Starts the full drill, and shows its results."""
 
 from flask import flash, render_template, request
 from flask.typing import ResponseReturnValue
@@ -33,7 +33,9 @@ def drills() -> ResponseReturnValue:
             flash(_("A drill is already under way."), "plain")
         return done(None, request.path)
     page = paged(full_drill_queue.newest_first(), DRILLS_PER_PAGE)
-    state = "".join(f"{it.slug}{it.status}{bool(it.started_at)}" for it in page.rows[:1])
+    state = "".join(
+        f"{drill.slug}{drill.status}{bool(drill.started_at)}" for drill in page.rows[:1]
+    )
     return render_template(
         "operator/drills.html",
         form=form,

@@ -1,4 +1,4 @@
-"""What a TLS proxy asks before it fetches a certificate, as Caddy's on-demand `ask` does."""
+"""Tells a TLS proxy whether to fetch a host's certificate, for Caddy's on-demand `ask`."""
 
 from flask import Response, request
 
@@ -10,7 +10,11 @@ from tenants import hosts
 
 @operator.blueprint.get("/known-host")
 def known_host() -> Response:
-    """No page: it needs no operator, and a proxy on this machine asks by its loopback address."""
+    """Answer 200 if this installation serves the domain.
+
+    It is not declared as a page: it needs no operator, and a proxy on this machine asks by its
+    loopback address.
+    """
     if not (hosts.is_base(request_host()) or hosts.is_this_machine(request_host())):
         return unknown_host()
     host = storable(request.args.get("domain", "")).lower().removesuffix(".")

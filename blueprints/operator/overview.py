@@ -1,4 +1,4 @@
-"""Looking over the tenants, and over what operators have done."""
+"""Lists and shows the tenants, and what operators have done."""
 
 from flask import abort, render_template
 
@@ -11,7 +11,7 @@ from services.tenancy import domains, going_live, tenant_admin, tenant_overview
 from tenants import directory, hosts
 
 TENANTS_PER_PAGE = 25
-LATEST_DEEDS = 8
+LATEST_ACTIONS = 8
 
 
 def named(slug: str) -> Tenant:
@@ -31,16 +31,18 @@ def home() -> str:
 
 @operator.page("/tenants/<slug>", OPERATOR)
 def tenant(slug: str) -> str:
-    it = named(slug)
+    shop = named(slug)
     return render_template(
         "operator/tenant.html",
-        it=it,
-        look=tenant_overview.looks([it])[0],
-        url=hosts.home_url(it),
-        owners=tenant_admin.owners(it),
-        twin=directory.by_id(it.test_tenant_id) if it.test_tenant_id else going_live.live_twin(it),
+        shop=shop,
+        look=tenant_overview.looks([shop])[0],
+        url=hosts.home_url(shop),
+        owners=tenant_admin.owners(shop),
+        twin=directory.by_id(shop.test_tenant_id)
+        if shop.test_tenant_id
+        else going_live.live_twin(shop),
         suspension=activity_log.last("tenant.suspended", slug),
-        deeds=activity_log.about(slug, LATEST_DEEDS),
+        actions=activity_log.about(slug, LATEST_ACTIONS),
         readable=domains.readable,
     )
 

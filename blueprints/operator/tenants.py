@@ -1,4 +1,4 @@
-"""Creating a tenant, and what an operator can do to one."""
+"""Creates tenants, and handles the actions that an operator can take on one."""
 
 from functools import partial
 
@@ -101,11 +101,12 @@ def _can_mail(tenant: Tenant) -> bool:
         return mail_queue.has_server()
 
 
-def _hand_over(title: str, tenant: Tenant, email: str, link: str, *, is_reset: bool = False) -> str:
+def _link_page(title: str, tenant: Tenant, email: str, link: str, *, is_reset: bool = False) -> str:
+    """Show the one-time link that the operator passes on to the tenant's owner."""
     return render_template(
         "operator/link.html",
         title=title,
-        it=tenant,
+        shop=tenant,
         email=email,
         link=link,
         is_reset=is_reset,
@@ -119,12 +120,12 @@ def new_tenant() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             new = validated(onboarding.NewTenant, form.data | {"live": form.mode.data == "live"})
-            deed = partial(
+            action = partial(
                 tenant_admin.create, signed_in(), new, form.language.data, form.time_zone.data
             )
-            link = one_time_links.once(form_event_id(), "tenant.created", form.data, deed)
+            link = one_time_links.once(form_event_id(), "tenant.created", form.data, action)
             title = _("%(name)s is created", name=new.name)
-            return _hand_over(title, named(new.slug), new.owner_email, link)
+            return _link_page(title, named(new.slug), new.owner_email, link)
     return render_template("operator/new_tenant.html", form=form)
 
 
@@ -135,7 +136,7 @@ def suspend(slug: str) -> ResponseReturnValue:
         tenant_admin.suspend(signed_in(), tenant, form.reason.data)
         return done(_("The tenant is suspended."), _page_of(tenant))
     return render_template(
-        "operator/suspend.html", it=tenant, form=form, can_mail=_can_mail(tenant)
+        "operator/suspend.html", shop=tenant, form=form, can_mail=_can_mail(tenant)
     )
 
 
@@ -156,22 +157,22 @@ def go_live(slug: str) -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             new_owner = form.data.get("owner_email")
-            deed = partial(going_live.take_live, signed_in(), test, form.slug.data, new_owner)
-            link = one_time_links.once(form_event_id(), "tenant.went_live", form.data, deed)
+            action = partial(going_live.take_live, signed_in(), test, form.slug.data, new_owner)
+            link = one_time_links.once(form_event_id(), "tenant.went_live", form.data, action)
             live = named(form.slug.data)
             if link:
                 title = _("%(name)s is live", name=live.name)
-                return _hand_over(title, live, live.owner_email, link)
-            return done(_word_on_going_live(live), _page_of(live))
+                return _link_page(title, live, live.owner_email, link)
+            return done(_gone_live_message(live), _page_of(live))
     return render_template(
         "operator/go_live.html",
-        it=test,
+        shop=test,
         form=form,
-        hosts=[domains.readable(it.host) for it in domains.of(test)],
+        hosts=[domains.readable(domain.host) for domain in domains.of(test)],
     )
 
 
-def _word_on_going_live(live: Tenant) -> str:
+def _gone_live_message(live: Tenant) -> str:
     url = f"{hosts.home_url(live)}/console"
     if _can_mail(live):
         return _(
@@ -198,11 +199,13 @@ def reset_owner(slug: str) -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             email = form.email.data
-            deed = partial(tenant_admin.reset_owner, signed_in(), tenant, **form.data)
-            link = one_time_links.once(form_event_id(), "owner.reset", form.data, deed)
+            action = partial(tenant_admin.reset_owner, signed_in(), tenant, **form.data)
+            link = one_time_links.once(form_event_id(), "owner.reset", form.data, action)
             title = _("The owner is reset") if owners else _("The owner is invited")
-            return _hand_over(title, tenant, email, link, is_reset=bool(owners))
-    return render_template("operator/reset_owner.html", it=tenant, form=form, is_reset=bool(owners))
+            return _link_page(title, tenant, email, link, is_reset=bool(owners))
+    return render_template(
+        "operator/reset_owner.html", shop=tenant, form=form, is_reset=bool(owners)
+    )
 
 
 def _with_keys(email: str, keys: int) -> str:

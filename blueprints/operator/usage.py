@@ -1,4 +1,4 @@
-"""Each tenant's month, on the page and as a sheet."""
+"""Shows each tenant's usage in a month, as a page and as a sheet."""
 
 from collections import Counter
 
@@ -18,7 +18,7 @@ def usage() -> str:
         "operator/usage.html",
         month=month,
         page=sliced(rows),
-        modes=Counter(it.mode for it in rows),
+        modes=Counter(row.mode for row in rows),
     )
 
 

@@ -1,3 +1,3 @@
-"""The console's pages for products, prices and stock."""
+"""Holds the console's pages for products, prices and stock."""
 
 from blueprints.console.catalogue import coupons, prices, products, stock, stock_import, tiers  # noqa: F401

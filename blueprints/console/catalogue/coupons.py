@@ -1,4 +1,7 @@
-"""Coupons. Their terms never change, so an old order's discount can always be explained."""
+"""Lists and adds coupons, and switches them on or off.
+
+A coupon's terms never change, so an old order's discount can always be explained.
+"""
 
 from decimal import Decimal
 
@@ -75,10 +78,10 @@ def switch_coupon(coupon_id: str) -> ResponseReturnValue:
     code = rules.code_of(coupon_id) or abort(404)
     if on := request.form.get("to") == "on":
         action, what = "coupon.on", Phrase("Switched the coupon %(code)s on.", code=code)
-        word = _("The coupon %(code)s is on.", code=code)
+        message = _("The coupon %(code)s is on.", code=code)
     else:
         action, what = "coupon.off", Phrase("Switched the coupon %(code)s off.", code=code)
-        word = _("The coupon %(code)s is off.", code=code)
+        message = _("The coupon %(code)s is off.", code=code)
     if rules.switch(coupon_id, on=on):
         activity.record(signed_in(), action, what, coupon_id)
-    return done(word, url_for(".coupons", q=asked("q") or None, page=asked("page") or None))
+    return done(message, url_for(".coupons", q=asked("q") or None, page=asked("page") or None))

@@ -1,4 +1,4 @@
-"""Products' prices as a sheet: its export and its import."""
+"""Exports and imports the products' prices as a sheet."""
 
 from decimal import Decimal
 
@@ -33,16 +33,17 @@ def prices() -> ResponseReturnValue:
 
 
 def _apply(plan: Plan[ProductChanges]) -> None:
+    """Apply the sheet's changes, and record each new price and the import itself."""
     price_changes.apply(plan)
-    for it in plan.changed:
-        for change in it.changes:
+    for product in plan.changed:
+        for change in product.changes:
             old, new = (
-                one if isinstance(one, Decimal) else None for one in (change.old, change.new)
+                value if isinstance(value, Decimal) else None for value in (change.old, change.new)
             )
             if tier := plan.tier_names.get(change.what):
-                price_history.tier_price(signed_in(), it.sku, it.name, tier, new)
+                price_history.tier_price(signed_in(), product.sku, product.name, tier, new)
             elif old is not None and new is not None:
-                price_history.list_price(signed_in(), it.sku, it.name, old, new)
+                price_history.list_price(signed_in(), product.sku, product.name, old, new)
     what = Phrase(
         "Imported a price sheet. Products changed: %(changed)s. Products added: %(added)s.",
         changed=len(plan.changed) - plan.added,

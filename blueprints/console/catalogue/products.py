@@ -1,4 +1,4 @@
-"""The products that the shop sells."""
+"""Lists, adds and edits the products that the shop sells."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -71,11 +71,15 @@ class ProductForm(forms.Form):
             description=self.description.data,
             listed=self.listed.data,
             # A tier that was made after the page was opened is left alone.
-            tier_prices={it.id: self[it.id].data for it in every_tier if self[it.id].raw_data},
+            tier_prices={
+                tier.id: self[tier.id].data for tier in every_tier if self[tier.id].raw_data
+            },
         )
 
 
 def _form(every_tier: Sequence[Tier], product: Product | None = None) -> ProductForm:
+    """Return the product form, with a price field for each tier."""
+
     class WithTiers(ProductForm):
         pass
 
@@ -98,7 +102,7 @@ def products() -> str:
     return render_template(
         "console/catalogue/products.html",
         page=page,
-        in_stock=reservations.free_counts([it.id for it in page.rows]),
+        in_stock=reservations.free_counts([row.id for row in page.rows]),
     )
 
 

@@ -1,4 +1,4 @@
-"""What is on the shelf, the batches that it came in, and withdrawing one."""
+"""Shows the stock and the batches that it came in, and withdraws a batch."""
 
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue

@@ -1,4 +1,4 @@
-"""Importing codes: the form, and then the import's own page from preview to result."""
+"""Serves the form that imports codes, and each import's page from preview to result."""
 
 from pathlib import PureWindowsPath
 
@@ -47,7 +47,9 @@ class NewImport(forms.Form):
     replaces = HiddenField()
 
 
-class Reading(forms.Form):
+class ReadingOptions(forms.Form):
+    """The choice of the sheet and the column that hold the codes."""
+
     sheet = SelectField(lazy("Sheet"))
     column = SelectField(lazy("Where the codes are"))
 
@@ -60,19 +62,25 @@ class Confirmation(forms.Form):
 @console.page("/stock/import", OWNER, "GET POST", max_mib=50)
 def import_codes() -> ResponseReturnValue:
     form = NewImport.posted(sku=lists.asked("sku"))
-    return _begun(form) or _form_page(form)
+    return _begin_import(form) or _form_page(form)
 
 
 @console.page("/stock/imports/<import_id>/replace", OWNER)
 def replace_import(import_id: str) -> ResponseReturnValue:
-    """The form again, as it was sent."""
-    it = imports.get(import_id)
-    if it.status in import_steps.CONFIRMED:
-        return _to(import_id)
-    sku = products.by_id(it.product_id).sku
-    text = "" if it.file_name else import_steps.file_of(it).decode()
+    """Show the import form again, filled in as it was sent."""
+    code_import = imports.get(import_id)
+    if code_import.status in import_steps.CONFIRMED:
+        return _redirect_to_import(import_id)
+    sku = products.by_id(code_import.product_id).sku
+    text = "" if code_import.file_name else import_steps.file_of(code_import).decode()
     return _form_page(
-        NewImport(sku=sku, codes=text, cost=it.cost, whole_lines=it.whole_lines, replaces=it.id)
+        NewImport(
+            sku=sku,
+            codes=text,
+            cost=code_import.cost,
+            whole_lines=code_import.whole_lines,
+            replaces=code_import.id,
+        )
     )
 
 
@@ -87,7 +95,8 @@ def _form_page(form: NewImport) -> str:
     )
 
 
-def _begun(form: NewImport) -> ResponseReturnValue | None:
+def _begin_import(form: NewImport) -> ResponseReturnValue | None:
+    """Begin an import and redirect to it, or return None if the form has to be shown."""
     if not form.accepted():
         return None
     with form.refusals():
@@ -97,7 +106,7 @@ def _begun(form: NewImport) -> ResponseReturnValue | None:
         if form.replaces.data:
             imports.discard(storable(form.replaces.data))
         try:
-            it = imports.begin(
+            code_import = imports.begin(
                 form_event_id(),
                 product,
                 data,
@@ -107,15 +116,16 @@ def _begun(form: NewImport) -> ResponseReturnValue | None:
             )
         except Invalid as refusal:
             raise Invalid(str(refusal), field="file" if file_name else "codes") from None
-        preview = import_steps.preview_of(it)
-        # A paste is put right where it was typed, unless a choice on the next page can do it.
+        preview = import_steps.preview_of(code_import)
+        # Pasted text is fixed in this form, unless a choice on the next page can fix it.
         if file_name is None and preview.refusal and not preview.asks_for_a_choice:
             raise Invalid(preview.refusal, field="codes")
-        return _to(it.id)
+        return _redirect_to_import(code_import.id)
     return None
 
 
 def _content(form: NewImport) -> tuple[bytes, str | None]:
+    """Return the pasted or uploaded bytes, and the file's name if there is a file."""
     file, text = forms.uploaded(form.file), storable(form.codes.data or "")
     if file is None and text.strip():
         return text.encode(), None
@@ -129,61 +139,64 @@ def _content(form: NewImport) -> tuple[bytes, str | None]:
 
 @console.page("/stock/imports/<import_id>", OWNER)
 def stock_import(import_id: str) -> ResponseReturnValue:
-    it = imports.get(import_id)
-    if it.status in import_steps.UNDER_WAY:
-        return _page("progress", it)
-    if "HX-Request" in request.headers:  # The progress bar is asking.
+    code_import = imports.get(import_id)
+    if code_import.status in import_steps.UNDER_WAY:
+        return _page("progress", code_import)
+    if "HX-Request" in request.headers:  # The progress bar's poll must reload the page.
         return Response(status=204, headers={"HX-Refresh": "true"})
-    if it.status == "added":
-        return _page("result", it, batch=batches.find(it.batch_id) or abort(404))
-    return _preview_page(it)
+    if code_import.status == "added":
+        return _page("result", code_import, batch=batches.find(code_import.batch_id) or abort(404))
+    return _preview_page(code_import)
 
 
-def _page(name: str, it: Import, **more: object) -> str:
-    preview = import_steps.preview_of(it)
+def _page(name: str, code_import: Import, **more: object) -> str:
+    preview = import_steps.preview_of(code_import)
     return render_template(
         f"console/stock/{name}.html",
-        it=it,
-        product=products.by_id(it.product_id),
+        code_import=code_import,
+        product=products.by_id(code_import.product_id),
         preview=preview,
         **more,
     )
 
 
 def _preview_page(
-    it: Import, reading: Reading | None = None, confirmation: Confirmation | None = None
+    code_import: Import,
+    reading: ReadingOptions | None = None,
+    confirmation: Confirmation | None = None,
 ) -> str:
     return _page(
         "preview",
-        it,
-        reading=reading or _with_choices(Reading(), it),
-        confirmation=confirmation or Confirmation(reading=it.reading, cost=it.cost),
+        code_import,
+        reading=reading or _with_choices(ReadingOptions(), code_import),
+        confirmation=confirmation
+        or Confirmation(reading=code_import.reading, cost=code_import.cost),
     )
 
 
 @console.page("/stock/imports/<import_id>/read", OWNER, "POST")
 def reread_import(import_id: str) -> ResponseReturnValue:
-    it = imports.get(import_id, lock=True)
-    if it.status in ("ready", "refused"):
-        form = _with_choices(Reading.posted(), it)
+    code_import = imports.get(import_id, lock=True)
+    if code_import.status in ("ready", "refused"):
+        form = _with_choices(ReadingOptions.posted(), code_import)
         if not form.accepted():
-            return _preview_page(it, reading=form)
+            return _preview_page(code_import, reading=form)
         column = form.data.get("column") or ""
         imports.read_again(
-            it,
+            code_import,
             sheet=form.data.get("sheet") or None,
             column=int(column) if column.isdecimal() else None,
             whole_lines=column == WHOLE_LINES,
         )
-    return _to(import_id)
+    return _redirect_to_import(import_id)
 
 
-def _with_choices(form: Reading, it: Import) -> Reading:
-    """Only those that this file leaves."""
-    preview = import_steps.preview_of(it)
+def _with_choices(form: ReadingOptions, code_import: Import) -> ReadingOptions:
+    """Give the form this file's sheets and columns, and remove a field that has no choice."""
+    preview = import_steps.preview_of(code_import)
     if not form.column.raw_data:
-        by_lines = it.whole_lines and preview.is_text
-        form.column.data = WHOLE_LINES if by_lines else str(it.code_column or "")
+        by_lines = code_import.whole_lines and preview.is_text
+        form.column.data = WHOLE_LINES if by_lines else str(code_import.code_column or "")
     if not form.sheet.raw_data:
         form.sheet.data = preview.sheet or ""
     unchosen = {"": _("Choose a sheet")} if preview.sheet is None else {}
@@ -206,23 +219,26 @@ def _with_choices(form: Reading, it: Import) -> Reading:
 
 @console.page("/stock/imports/<import_id>/confirm", OWNER, "POST")
 def confirm_import(import_id: str) -> ResponseReturnValue:
-    it = imports.get(import_id, lock=True)
-    if it.status in import_steps.CONFIRMED:
-        return _to(import_id)
+    code_import = imports.get(import_id, lock=True)
+    if code_import.status in import_steps.CONFIRMED:
+        return _redirect_to_import(import_id)
     form = Confirmation.posted()
-    if it.status != "ready" or form.reading.data != str(it.reading):
+    if code_import.status != "ready" or form.reading.data != str(code_import.reading):
         why = _("The preview has changed since you saw it. Check it, and confirm again.")
         return not_done(why, url_for(".stock_import", import_id=import_id))
     if not form.accepted():
-        return _preview_page(it, confirmation=form)
-    product, count = products.by_id(it.product_id), imports.confirm(it, form.cost.data)
+        return _preview_page(code_import, confirmation=form)
+    product, count = (
+        products.by_id(code_import.product_id),
+        imports.confirm(code_import, form.cost.data),
+    )
     what = Phrase(
         "Confirmed an import for %(product)s. New codes in it: %(count)s.",
         product=product.name,
         count=count,
     )
     activity.record(signed_in(), "codes.imported", what, product.sku)
-    return _to(import_id)
+    return _redirect_to_import(import_id)
 
 
 @console.page("/stock/imports/<import_id>/discard", OWNER, "POST")
@@ -234,5 +250,5 @@ def discard_import(import_id: str) -> ResponseReturnValue:
     return not_done(why, url_for(".stock_import", import_id=import_id))
 
 
-def _to(import_id: str) -> ResponseReturnValue:
+def _redirect_to_import(import_id: str) -> ResponseReturnValue:
     return done(None, url_for(".stock_import", import_id=import_id))

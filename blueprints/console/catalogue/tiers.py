@@ -1,4 +1,4 @@
-"""Dealers' tiers."""
+"""Lists, adds, edits and removes dealers' tiers."""
 
 from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -22,7 +22,7 @@ class TierForm(forms.Form):
     )
 
     def values(self) -> dict[str, str]:
-        """For a phrase, in which a Decimal would be money."""
+        """Return the values for a `Phrase` as text, since it would show a Decimal as money."""
         return {"name": self.name.data, "percent": f"{self.percent_off.data.normalize():f}"}
 
 

@@ -1,4 +1,4 @@
-"""The console's pages for connections to providers."""
+"""Holds the console's pages for connections to providers."""
 
 from blueprints.console.connections import (  # noqa: F401
     attempts,

@@ -1,4 +1,4 @@
-"""A connection's attempts: all of them, one with its evidence, and the refused checked again."""
+"""Lists a connection's attempts, shows one with its evidence, and rechecks refused ones."""
 
 from flask import abort, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -28,7 +28,7 @@ def connection_attempts(name: str) -> str:
         "console/connections/attempts.html",
         connection=connection,
         page=page,
-        attempts=[(it, diagnosis.cause(it)) for it in page.rows],
+        attempts=[(attempt, diagnosis.cause(attempt)) for attempt in page.rows],
         verdicts=VERDICTS,
         verdict=verdict,
     )
@@ -56,7 +56,7 @@ def recheck_attempts(name: str) -> ResponseReturnValue:
     let_in, new = result.verdicts.total(), result.verdicts["accepted"]
     if not let_in:
         if not result.stopped_at:
-            # Not a fault: it is also what the second half of a double click hears.
+            # This is no error: the second request of a double click also ends here.
             flash(_("No further attempt passes the check."), "plain")
         return done(None, back)
     what = Phrase(
@@ -66,9 +66,9 @@ def recheck_attempts(name: str) -> ResponseReturnValue:
         new=new,
     )
     activity.record(signed_in(), "connection.rechecked", what, name)
-    word = _(
+    message = _(
         "Attempts let in: %(let_in)s. New events among them: %(new)s. Each is applied once.",
         let_in=formats.number(let_in),
         new=formats.number(new),
     )
-    return done(word, back)
+    return done(message, back)

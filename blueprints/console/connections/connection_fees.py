@@ -1,4 +1,4 @@
-"""A connection's fee, for the margin."""
+"""Edits a connection's fee, which the margin takes into account."""
 
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -34,6 +34,6 @@ def connection_fee(name: str) -> ResponseReturnValue:
                     amount=fixed,
                 )
                 activity.record(signed_in(), "connection.fee_changed", what, name)
-            word = _("Saved. It counts for payments from now on.")
-            return done(word, url_for(".connection", name=name))
+            message = _("Saved. It counts for payments from now on.")
+            return done(message, url_for(".connection", name=name))
     return render_template("console/connections/fee.html", connection=connection, form=form)

@@ -1,4 +1,4 @@
-"""The form of a provider's settings, made from its guide and its adapter."""
+"""Builds the form for a provider's settings from its guide and its adapter."""
 
 from datetime import timedelta
 from typing import Any
@@ -32,21 +32,27 @@ class SettingsForm(forms.Form):
     adapter: type[Adapter]
 
     def settings(self) -> dict[str, Any]:
-        """What was given. A blank secret is left out, and a blank address is the provider's own."""
+        """Return the settings that were entered, with the secrets that we generated.
+
+        A blank secret is left out, and a blank address means the provider's own.
+        """
         given = {
-            it.name: self[it.name].data or self.adapter.model_fields[it.name].default
-            for it in GUIDES[self.adapter.name].settings
-            if self[it.name].data is not None or it.optional
+            setting.name: self[setting.name].data or self.adapter.model_fields[setting.name].default
+            for setting in GUIDES[self.adapter.name].settings
+            if self[setting.name].data is not None or setting.optional
         }
         if "base_url" in self and self._changed("base_url"):
-            given["base_url"] = self["base_url"].data or _own_url(self.adapter)
-        # What is accepted by default follows the address, so with a new one it is spelled out.
+            given["base_url"] = self["base_url"].data or _default_url(self.adapter)
+        # The default of `accepts` depends on the send address, so set it when that changes.
         if "accepts" in self and (self._changed("accepts") or self._changed("send_url")):
             given["accepts"] = self["accepts"].data.split() or None
         return given | self.made()
 
     def made(self) -> dict[str, str]:
-        """The secrets that we chose. They travel with the form, so its repeat makes no others."""
+        """Return the secrets that we generated.
+
+        They travel in hidden fields, so sending the form again generates no others.
+        """
         if "make" in self and not self["make"].data:
             return {}
         return {
@@ -56,6 +62,7 @@ class SettingsForm(forms.Form):
         }
 
     def grace(self) -> timedelta | None:
+        """Return how long the old secret stays valid, or None for the default."""
         hours = self["overlap"].data
         return None if hours == "usual" else timedelta(hours=int(hours))
 
@@ -64,7 +71,10 @@ class SettingsForm(forms.Form):
 
 
 def settings_form(provider: str, current: Adapter | None = None, version: int = 0) -> SettingsForm:
-    """For a new connection, or for one that has `current` as this version of its settings."""
+    """Return the settings form for a new connection or an existing one.
+
+    For an existing one, `current` holds its settings and `version` is their version.
+    """
     adapter = ADAPTERS[provider]
     made = adapter.make_secrets()
     fields: dict[str, Any] = {}
@@ -88,8 +98,8 @@ def settings_form(provider: str, current: Adapter | None = None, version: int = 
             _("Address of a stand-in"),
             required=False,
             hint=_("Only for testing. Our calls and your secrets go there, not to the provider."),
-            default=None if url == _own_url(adapter) else url,
-            render_kw=_VERBATIM | {"placeholder": _own_url(adapter) or ""},
+            default=None if url == _default_url(adapter) else url,
+            render_kw=_VERBATIM | {"placeholder": _default_url(adapter) or ""},
         )
     form: type[SettingsForm] = type("Settings", (SettingsForm,), fields)
     posted = form.posted()
@@ -97,32 +107,34 @@ def settings_form(provider: str, current: Adapter | None = None, version: int = 
     return posted
 
 
-def _own_url(adapter: type[Adapter]) -> Any:
+def _default_url(adapter: type[Adapter]) -> Any:
     return adapter.model_fields["base_url"].default
 
 
 def _field(
     adapter: type[Adapter], setting: Setting, current: Adapter | None, *, is_ours: bool
 ) -> Field:
-    def starts_rightly(form: forms.Form, field: Field) -> None:
+    def check_prefix(form: forms.Form, field: Field) -> None:
         # A live key in a test shop would charge buyers, and their payments would not count.
         starts = (current_tenant().live and setting.starts_if_live) or setting.starts
         if field.data and starts and not field.data.startswith(starts):
             raise ValidationError(_("This should start with %(start)s.", start=starts[0]))
 
-    options: dict[str, Any] = {"hint": setting.where, "validators": [starts_rightly]}
+    options: dict[str, Any] = {"hint": setting.where, "validators": [check_prefix]}
     if not adapter.is_secret(setting.name):
         options |= {"required": not setting.optional, "longest": 2000}
         shown = getattr(current, setting.name, None)
         return forms.Line(setting.label, default=shown, render_kw=_VERBATIM, **options)
     # With "off", a browser would still fill in the owner's own password.
-    looks = {"autocomplete": "new-password"}
+    attributes = {"autocomplete": "new-password"}
     if current:
-        looks["placeholder"] = _("Leave blank to keep it")
+        attributes["placeholder"] = _("Leave blank to keep it")
     elif is_ours:
-        looks["placeholder"] = _("Leave blank to have one made")
+        attributes["placeholder"] = _("Leave blank to have one made")
     required = adapter.model_fields[setting.name].is_required() and not (current or is_ours)
-    return forms.Secret(setting.label, required=required, longest=500, render_kw=looks, **options)
+    return forms.Secret(
+        setting.label, required=required, longest=500, render_kw=attributes, **options
+    )
 
 
 def _overlap_field(has_token: bool) -> Field:
@@ -144,7 +156,7 @@ def _overlap_field(has_token: bool) -> Field:
 
 
 def _accepts_field(current: Adapter | None) -> Field:
-    def lets_receipts_in(form: forms.Form, field: Field) -> None:
+    def check_allows_receipts(form: forms.Form, field: Field) -> None:
         if field.data == "payments" and form["send_url"].data:
             raise ValidationError(
                 _("A connection that sends SMS must be allowed to report on SMS.")
@@ -163,5 +175,5 @@ def _accepts_field(current: Adapter | None) -> Field:
         choices=choices,
         default=" ".join(kind for kind, is_taken in takes.items() if is_taken),
         description=_("A sender that may report payments can credit wallets."),
-        validators=[lets_receipts_in],
+        validators=[check_allows_receipts],
     )

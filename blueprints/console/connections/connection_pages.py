@@ -1,4 +1,4 @@
-"""The list of connections, and a connection's own page."""
+"""Lists the connections, shows each one's page, and pauses or resumes one."""
 
 from typing import Any
 
@@ -56,7 +56,7 @@ def connections() -> str:
         page=paged(connection_lists.WITH_LAST_ATTEMPT),
         guides=GUIDES,
         adapters=ADAPTERS,
-        available=[it for it in GUIDES if it in available],
+        available=[provider for provider in GUIDES if provider in available],
     )
 
 
@@ -87,7 +87,7 @@ def connection(name: str) -> ResponseReturnValue:
 
 
 def account_page(found: Connection, form: SettingsForm) -> str:
-    """With no hook to watch, a connection's page is its settings."""
+    """Render the page of a connection that takes no webhooks, which is just its settings."""
     guide = GUIDES[found.provider]
     return render_template(
         "console/connections/account.html", connection=found, guide=guide, form=form
@@ -96,7 +96,7 @@ def account_page(found: Connection, form: SettingsForm) -> str:
 
 @console.page("/connections/<name>/live", OWNER)
 def connection_live(name: str) -> ResponseReturnValue:
-    """Answers at once, and with nothing if the browser's page is still right."""
+    """Answer a poll at once, with no content if the browser's page is up to date."""
     found = connection_store.get_with_hook(name)
     newest = attempts.newest(name, LIVE_ROWS)
     polling.unless_seen(_state(found, newest), is_a_page=False)
@@ -104,7 +104,9 @@ def connection_live(name: str) -> ResponseReturnValue:
 
 
 def _state(found: Connection, newest: list[Any]) -> str:
-    return digest([found.version, [(it.id, it.rechecked_at, it.events) for it in newest]])
+    return digest(
+        [found.version, [(attempt.id, attempt.rechecked_at, attempt.events) for attempt in newest]]
+    )
 
 
 def _live_parts(found: Connection, newest: list[attempts.Kept]) -> dict[str, Any]:
@@ -113,7 +115,7 @@ def _live_parts(found: Connection, newest: list[attempts.Kept]) -> dict[str, Any
         "connection": found,
         "guide": GUIDES[found.provider],
         "state": _state(found, newest),
-        "attempts": [(it, diagnosis.cause(it)) for it in newest],
+        "attempts": [(attempt, diagnosis.cause(attempt)) for attempt in newest],
         "refused": attempts.refused(found.name),
         "uses": signing_secrets.uses(found, diagnosis.secrets),
         "overlaps": signing_secrets.overlaps(diagnosis.secrets),
@@ -135,5 +137,5 @@ def resume_connection(name: str) -> ResponseReturnValue:
         connection_store.set_paused(name, False)
         what = Phrase("Resumed the connection %(name)s.", name=name)
         activity.record(signed_in(), "connection.resumed", what, name)
-    word = _("Resumed. What came meanwhile is being applied.")
-    return done(word if connection_store.takes_hooks(found) else None, page_of(name))
+    message = _("Resumed. What came meanwhile is being applied.")
+    return done(message if connection_store.takes_hooks(found) else None, page_of(name))

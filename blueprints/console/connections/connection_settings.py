@@ -1,4 +1,4 @@
-"""Connecting a provider, and changing a connection's secrets."""
+"""Connects a provider, and changes a connection's settings and secrets."""
 
 from flask import abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -22,14 +22,17 @@ from services.connections.provider_guides import GUIDES
 from services.events import activity
 
 
-# Naming the providers leaves the pages of a connection that is called "new" within reach.
+# The route lists the providers, so that the pages of a connection called "new" still match.
 @console.page(f"/connections/new/<any({', '.join(GUIDES)}):provider>", OWNER, "GET POST")
 def add_connection(provider: str) -> ResponseReturnValue:
-    """The name is settled first: a provider may want the address before it gives its secret."""
+    """Add a connection, asking for its name first.
+
+    A provider may want the hook address, which ends in that name, before it gives its secret.
+    """
     if provider not in connection_store.available_providers():
         abort(404)
-    if fault := connection_store.currency_fault(provider):
-        return not_done(fault, url_for(".connections"))
+    if problem := connection_store.currency_fault(provider):
+        return not_done(problem, url_for(".connections"))
     guide = GUIDES[provider]
     if not guide.settings:
         return _add_without_settings(provider)
@@ -60,7 +63,7 @@ def add_connection(provider: str) -> ResponseReturnValue:
 
 
 def _add_account(provider: str, naming: Naming, form: SettingsForm) -> ResponseReturnValue:
-    """Its name is in no address, so nobody is asked for one."""
+    """Add a connection that takes no webhooks. Its name is in no address, so none is asked for."""
     if not naming.validate():
         abort(404)
     name = naming.name.data
@@ -81,7 +84,7 @@ def _add_without_settings(provider: str) -> ResponseReturnValue:
     if request.method != "POST":
         return done(None, url_for(".connections"))
     name = GUIDES[provider].default_name
-    if (there := connection_store.find(name)) and there.provider != provider:
+    if (existing := connection_store.find(name)) and existing.provider != provider:
         name = connection_store.free_name(name)
     _create(name, provider, {})
     return done(_("Connected. You can now pay with it in your shop."), page_of(name))
@@ -121,7 +124,7 @@ def connection_settings(name: str) -> ResponseReturnValue:
 
 
 def _change(connection: Connection, form: SettingsForm) -> bool:
-    """Whether the signing secret is another one now."""
+    """Save the form's settings, and return whether the signing secret changed."""
     if connection_store.takes_hooks(connection):
         return signing_secrets.change(connection, form.settings(), form.grace())
     connection_store.rotate(connection, form.settings(), None)
@@ -138,10 +141,13 @@ def _record_change(connection: Connection, rotated: bool) -> None:
     activity.record(signed_in(), action, what, name)
 
 
-def _saved(name: str, word: str, made: dict[str, str]) -> ResponseReturnValue:
-    """A secret that we made is in this answer, and in no cookie or later page."""
+def _saved(name: str, message: str, made: dict[str, str]) -> ResponseReturnValue:
+    """Redirect to the connection, or show the secrets that we generated.
+
+    They appear in this response only, and in no cookie or later page.
+    """
     if not made:
-        return done(word, page_of(name))
+        return done(message, page_of(name))
     return render_template(
         "console/connections/made.html",
         connection_name=name,

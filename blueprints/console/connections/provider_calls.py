@@ -1,4 +1,4 @@
-"""Buttons that ask a provider something, and wait for its answer."""
+"""Handles the buttons that call a provider and wait for its answer."""
 
 from flask import abort, url_for
 from flask.typing import ResponseReturnValue
@@ -26,12 +26,12 @@ def ask_about_payment(payment_id: str) -> ResponseReturnValue:
     page = url_for(".payment", payment_id=payment_id)
     with refusal_shown_at(page):
         throttle.spend("asking a provider", payment_id)
-        news = payment_polling.ask_now(payment.paid_for, payment.transaction_id)
-    if not news:
+        new_events = payment_polling.ask_now(payment.paid_for, payment.transaction_id)
+    if not new_events:
         return done(_("The provider knows nothing new about this payment."), page)
-    word = ngettext(
+    message = ngettext(
         "The provider told of %(num)s new event. It is being applied.",
         "The provider told of %(num)s new events. They are being applied.",
-        news,
+        new_events,
     )
-    return done(word, page)
+    return done(message, page)

@@ -1,3 +1,3 @@
-"""The console's pages for contacts and outside CRMs."""
+"""Holds the console's pages for contacts and outside CRMs."""
 
 from blueprints.console.crm import contacts, destinations  # noqa: F401

@@ -1,3 +1,5 @@
+"""Lists the built-in CRM's contacts, and shows each one's timeline."""
+
 from flask import abort, render_template
 
 from blueprints.pages.areas import STAFF, console

@@ -1,3 +1,5 @@
+"""Holds the forms for a webhook's or a HubSpot account's settings."""
+
 from typing import Any
 
 from blueprints.pages import forms
@@ -10,9 +12,14 @@ _PIPELINE = lazy("Its name or id in HubSpot. Left empty, the first one is used."
 
 class _Settings(forms.Form):
     def settings(self) -> dict[str, Any]:
-        """A pipeline can be emptied. Anything else that was left empty has its default."""
+        """Return the entered settings, without empty ones, which then keep their default.
+
+        An empty pipeline is included, so that it can be cleared.
+        """
         given = self.data.items()
-        return {name: it for name, it in given if it is not None or name.endswith("_pipeline")}
+        return {
+            name: value for name, value in given if value is not None or name.endswith("_pipeline")
+        }
 
 
 class NewWebhook(_Settings):

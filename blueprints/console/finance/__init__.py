@@ -1,4 +1,4 @@
-"""The console's pages for the ledger, payments, refunds and statements."""
+"""Holds the console's pages for the ledger, payments, refunds and statements."""
 
 from blueprints.console.finance import (  # noqa: F401
     disputes,

@@ -1,4 +1,4 @@
-"""A payment's disputes: the evidence file, and chargebacks that came by mail."""
+"""Shows a payment's disputes and evidence file, and records chargebacks that came by mail."""
 
 from flask import Response, abort, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -37,8 +37,8 @@ def payment_disputes(payment_id: str) -> ResponseReturnValue:
     form = Chargeback.posted(amount=payment.amount - payment.refunded)
     if form.accepted():
         with form.refusals():
-            told = (form.reference.data, form.amount.data, form.reason.data, form.word)
-            if disputes.record_chargeback(signed_in(), payment, *told):
+            entered = (form.reference.data, form.amount.data, form.reason.data, form.word)
+            if disputes.record_chargeback(signed_in(), payment, *entered):
                 return done(_("The chargeback is recorded."), request.path)
             flash(_("This chargeback was already recorded."), "plain")
             return done(None, request.path)
@@ -76,7 +76,7 @@ def payment_evidence(payment_id: str) -> Response:
     dossier = evidence.gather(_credited(payment_id))
     page = render_template(
         "console/payments/evidence.html",
-        it=dossier,
+        dossier=dossier,
         seller=shop_settings.seller(),
         made_at=dossier.made_at,
         most_orders=evidence.MOST_ORDERS,

@@ -1,4 +1,4 @@
-"""Finance's view of the books, and of the requests that were kept out of them."""
+"""Shows and exports the ledger and the refused requests, and corrects an entry."""
 
 from dataclasses import replace
 from typing import Any
@@ -21,14 +21,14 @@ from services.ledger import ledger_rows, ledger_totals
 from services.tables import date_ranges
 
 
-class Rows(Narrowing):
+class LedgerFilter(Narrowing):
     event_id = forms.Line(lazy("Id or number"), required=False, longest=400)
     customer = forms.Line(lazy("Customer"), required=False, longest=320)
     kind = choice(lazy("Kind"))
 
     def __init__(self, formdata: Any) -> None:
         super().__init__(formdata)
-        offer(self.kind, [(it, event_labels.kind(it)) for it in KINDS])
+        offer(self.kind, [(kind, event_labels.kind(kind)) for kind in KINDS])
 
     def wanted(self) -> ledger_rows.Filter:
         number = self.event_id.data
@@ -42,7 +42,7 @@ class Rows(Narrowing):
         )
 
 
-class Refusals(AtTheGate):
+class RefusalFilter(AtTheGate):
     VERDICTS = event_log.REFUSALS
 
     def wanted(self) -> event_log.Filter:
@@ -58,8 +58,11 @@ class Correction(forms.Form):
 
 @console.page("/ledger", FINANCE)
 def ledger() -> str:
-    """A sum of many rows is left out until it is asked for, which the open page does by itself."""
-    form, page, totals = Rows.asked(), Paged([], 1, False), None
+    """List ledger rows with their totals.
+
+    A total over many rows is left out until it is asked for, which the open page does by itself.
+    """
+    form, page, totals = LedgerFilter.asked(), Paged([], 1, False), None
     if not form.errors:
         wanted = form.wanted()
         page = paged(ledger_rows.newest_first(wanted))
@@ -80,7 +83,7 @@ def ledger() -> str:
 
 @console.page("/ledger.<any(csv, xlsx):suffix>", FINANCE)
 def ledger_file(suffix: str) -> Response:
-    return spreadsheet(ledger_rows.table(Rows.asked_for_a_file().wanted()), suffix)
+    return spreadsheet(ledger_rows.table(LedgerFilter.asked_for_a_file().wanted()), suffix)
 
 
 @console.page("/ledger/<ledger_id>/correct", FINANCE, "GET POST")
@@ -102,7 +105,7 @@ def correct_entry(ledger_id: str) -> ResponseReturnValue:
 
 @console.page("/ledger/refusals", FINANCE)
 def refusals() -> str:
-    form, page = Refusals.asked(), Paged([], 1, False)
+    form, page = RefusalFilter.asked(), Paged([], 1, False)
     if not form.errors:
         wanted = form.wanted()
         page = paged(event_log.newest_first(wanted), **wanted.parameters)
@@ -111,7 +114,7 @@ def refusals() -> str:
 
 @console.page("/ledger/refusals.<any(csv, xlsx):suffix>", FINANCE)
 def refusals_file(suffix: str) -> Response:
-    wanted = Refusals.asked_for_a_file().wanted()
+    wanted = RefusalFilter.asked_for_a_file().wanted()
     window = date_ranges.completed(wanted.window, "attempts")
     table = event_log.table("refusals", replace(wanted, window=window))
     return spreadsheet(replace(table, cut_at=window.end_unless_that_of(wanted.window)), suffix)

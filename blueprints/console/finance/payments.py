@@ -1,3 +1,5 @@
+"""Lists payments, and shows one with its events and refunds."""
+
 from flask import abort, render_template
 
 from blueprints.pages.areas import FINANCE, console
@@ -20,14 +22,16 @@ def payments() -> str:
 
 @console.page("/payments/<payment_id>", FINANCE)
 def payment(payment_id: str) -> str:
-    it = payment_lookup.find_with_status(payment_id) or abort(404)
+    payment = payment_lookup.find_with_status(payment_id) or abort(404)
     return render_template(
         "console/payments/payment.html",
-        payment=it,
-        stories=event_timeline.of_payment(it),
-        in_review=review_holds.holds_up(it.id),
-        can_ask=payment_polling.can_ask(it.paid_for),
-        payer=customer_lookup.find(it.customer_id),
-        refunds=refund_lookup.of_order_or_payment(it.order_id, it.id, limit=ENTRIES_LISTED),
-        deeds=activity.about(it.id, ENTRIES_LISTED),
+        payment=payment,
+        stories=event_timeline.of_payment(payment),
+        in_review=review_holds.holds_up(payment.id),
+        can_ask=payment_polling.can_ask(payment.paid_for),
+        payer=customer_lookup.find(payment.customer_id),
+        refunds=refund_lookup.of_order_or_payment(
+            payment.order_id, payment.id, limit=ENTRIES_LISTED
+        ),
+        actions=activity.about(payment.id, ENTRIES_LISTED),
     )

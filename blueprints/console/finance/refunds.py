@@ -1,4 +1,4 @@
-"""Refunding a payment or an order: choose, confirm, and say what became of one in doubt."""
+"""Refunds a payment or an order, and resolves a refund whose outcome is unknown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,8 +26,8 @@ from services.payments import payment_lookup, refund_lookup
 
 
 @dataclass(frozen=True)
-class Way:
-    """Where the money can go: to the source of a payment, or with none to the wallet."""
+class RefundOption:
+    """Where a refund can go: to the source of `payment`, or to the wallet if there is none."""
 
     room: refundable.AtSource | refundable.ToWallet
     payment: Payment | None = None
@@ -35,17 +35,20 @@ class Way:
 
     @property
     def given(self) -> Decimal:
-        """What was refunded to the wallet, and could be paid out this way."""
+        """Return what was refunded to the wallet and could be paid out this way."""
         return self.room.given if isinstance(self.room, refundable.AtSource) else ZERO
 
     @property
     def usual_amount(self) -> Decimal:
-        """The most that leaves earlier refunds in the wallet, unless nothing else is left."""
+        """Return the most that can go back while earlier refunds stay in the wallet.
+
+        If nothing else is left, return the most that can go back with them.
+        """
         beside = isinstance(self.room, refundable.AtSource) and self.room.most_beside_given
         return beside or self.room.most
 
     def checked(self, amount: Decimal, *, wallet_first: bool) -> Decimal:
-        """Refuse what cannot go this way. Returns what it would pay out of `given`."""
+        """Refuse an amount that cannot go this way, and return how much of `given` it pays out."""
         if isinstance(self.room, refundable.ToWallet):
             if wallet_first:
                 why = _("This is only for money that goes back the way it came.")
@@ -60,10 +63,10 @@ class Way:
         most = formats.money(self.room.most)
         if self.payment is None:
             return _("To the buyer's wallet: up to %(most)s", most=most)
-        told = {"provider": self.payment.provider_code, "most": most}
+        values = {"provider": self.payment.provider_code, "most": most}
         if self.is_by_hand:
-            return _("Sent back by hand through %(provider)s: up to %(most)s", **told)
-        return _("Back through %(provider)s: up to %(most)s", **told)
+            return _("Sent back by hand through %(provider)s: up to %(most)s", **values)
+        return _("Back through %(provider)s: up to %(most)s", **values)
 
 
 class AmountBack(forms.Money):
@@ -75,7 +78,7 @@ class AmountBack(forms.Money):
         return amount
 
 
-class Refunding(Vouched):
+class RefundForm(Vouched):
     to = RadioField(lazy("Where the money goes"))
     amount = AmountBack(lazy("Amount"))
     from_wallet = BooleanField(
@@ -94,24 +97,28 @@ class Refunding(Vouched):
     )
 
 
-def _ways(payments: Sequence[Payment], order: Order | None) -> dict[str, Way]:
+def _refund_options(payments: Sequence[Payment], order: Order | None) -> dict[str, RefundOption]:
     ways = {
-        it.id: Way(refundable.at_source(it.id), it, refunds.connection_to_call(it) is None)
-        for it in payments
+        payment.id: RefundOption(
+            refundable.at_source(payment.id), payment, refunds.connection_to_call(payment) is None
+        )
+        for payment in payments
     }
     if order:
-        ways["wallet"] = Way(refundable.to_wallet(order))
+        ways["wallet"] = RefundOption(refundable.to_wallet(order))
     return ways
 
 
 def _page(payments: Sequence[Payment], order: Order | None, back: str) -> ResponseReturnValue:
-    ways = _ways(payments, order)
+    """Show the refund form or its confirmation, or make the refund once it is confirmed."""
+    ways = _refund_options(payments, order)
     offered = {name: way for name, way in ways.items() if way.room.most}
     first = next(iter(offered), None)
-    form = Refunding.posted(to=first, amount=ways[first].usual_amount if first else None)
-    # One that has nothing left is still taken, for a double click and for a refusal in its words.
+    form = RefundForm.posted(to=first, amount=ways[first].usual_amount if first else None)
+    # A way with nothing left stays a valid choice, so that a double click is idempotent and
+    # any other request gets that way's own refusal.
     form.to.choices = [(name, way.label) for name, way in ways.items()]
-    form.reference.flags.required = all(it.is_by_hand for it in offered.values()) or None
+    form.reference.flags.required = all(way.is_by_hand for way in offered.values()) or None
     order_id, payment_id = (order.id, None) if order else (None, payments[0].id)
 
     to_confirm, paid_out = None, ZERO
@@ -119,7 +126,7 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
         with form.refusals():
             way = ways[form.to.data]
             if request.form.get("step") == "confirmed":
-                return done(_make(form, way, order_id), back)
+                return done(_request_refund(form, way, order_id), back)
             paid_out = way.checked(form.amount.data, wallet_first=form.from_wallet.data)
             if way.payment and way.is_by_hand:
                 reference = refunds.checked_reference(way.payment, form.reference.data)
@@ -140,8 +147,9 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
     )
 
 
-def _make(form: Refunding, way: Way, order_id: str | None) -> str:
-    wish = refunds.Wish(
+def _request_refund(form: RefundForm, way: RefundOption, order_id: str | None) -> str:
+    """Request the refund, and return the message for staff."""
+    new_refund = refunds.Wish(
         way.payment.id if way.payment else None,
         order_id,
         form.amount.data,
@@ -150,7 +158,7 @@ def _make(form: Refunding, way: Way, order_id: str | None) -> str:
         request.form.get("seen", type=int),
         form.from_wallet.data,
     )
-    refund = refunds.ask(form_event_id(), wish, signed_in(), form.word)
+    refund = refunds.ask(form_event_id(), new_refund, signed_in(), form.word)
     if refund.way == "source":
         return _("The refund of %(amount)s is on its way.", amount=formats.money(refund.amount))
     return _("%(amount)s was refunded.", amount=formats.money(refund.amount))
@@ -197,7 +205,7 @@ def correct_refund(refund_id: str) -> ResponseReturnValue:
 
 @console.page("/incidents/<incident_id>/refund", FINANCE)
 def refund_of_incident(incident_id: str) -> ResponseReturnValue:
-    """To where the refund that an incident is about is made, or is shown."""
+    """Redirect to the page where an incident's refund is made or shown."""
     incident = incident_lookup.find(incident_id) or abort(404)
     event = event_lookup.find(incident.event_id)
     kind, _colon, named = (event.subject or "" if event else "").partition(":")

@@ -1,4 +1,4 @@
-"""The fraud limits, and the payments that went past them."""
+"""Edits the fraud limits, and lists and releases the payments that exceeded them."""
 
 from flask import render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -51,7 +51,7 @@ def reviews() -> str:
     return render_template(
         "console/reviews/open.html",
         page=page,
-        histories=queue.histories([it.payment_id for it in page.rows]),
+        histories=queue.histories([review.payment_id for review in page.rows]),
         has_limits=fraud_limits.are_set(),
     )
 

@@ -1,4 +1,4 @@
-"""Reconciliation: a provider's statement against the ledger and the codes delivered."""
+"""Uploads a provider's statement, and shows how it compares with the ledger and the codes."""
 
 from typing import Any, cast
 
@@ -33,7 +33,7 @@ class Upload(forms.Form):
     file = FileField(lazy("Provider's statement"), render_kw={"accept": ".xlsx,.csv,.tsv,.txt"})
 
 
-class HowToRead(forms.Form):
+class LayoutForm(forms.Form):
     first_day = forms.Day(lazy("First day"), required=False)
     last_day = forms.Day(lazy("Last day"), required=False)
     time_zone = SelectField(lazy("Time zone of the file"))
@@ -57,7 +57,7 @@ def _page_of(statement_id: str) -> str:
 
 @console.page("/statements", FINANCE, "GET POST", max_mib=MAX_MB)
 def statements() -> ResponseReturnValue:
-    choices = {it.name: it for it in connection_store.taking_payments()}
+    choices = {connection.name: connection for connection in connection_store.taking_payments()}
     form = Upload.posted()
     form.connection.choices = {name: name for name in choices}
     form.file.description = _(
@@ -84,10 +84,12 @@ def statements() -> ResponseReturnValue:
 def statement(statement_id: str) -> ResponseReturnValue:
     found = service.get(statement_id, lock=request.method == "POST")
     layout = statement_store.layout_of(found)
-    form = _how_to_read(found, layout)
+    form = _layout_form(found, layout)
     if form.accepted():
         with form.refusals():
-            service.read_as(found, _picked(form, layout), form.first_day.data, form.last_day.data)
+            service.read_as(
+                found, _chosen_layout(form, layout), form.first_day.data, form.last_day.data
+            )
             if found.reading is None:
                 name = "last_day" if form.first_day.data else "first_day"
                 raise Invalid(_("The file gives no dates, so fill this in."), field=name)
@@ -104,11 +106,11 @@ def statement(statement_id: str) -> ResponseReturnValue:
 
 def _result(statement_id: str) -> dict[str, Any]:
     sums = statement_results.sums(statement_id)
-    counts = {it: sums[it].lines for it in statement_results.VERDICTS}
+    counts = {verdict: sums[verdict].lines for verdict in statement_results.VERDICTS}
     counts["codes"] = sums["compared"].alarms
     if (tab := asked("show")) not in counts:
         pressing = ("missing_here", "missing_there", "differs", "unreadable", "codes")
-        tab = next((it for it in pressing if counts[it]), "matched")
+        tab = next((name for name in pressing if counts[name]), "matched")
     if tab == "codes":
         page = paged(statement_results.WITH_ALARM, id=statement_id)
     else:
@@ -116,12 +118,12 @@ def _result(statement_id: str) -> dict[str, Any]:
     return {"sums": sums, "counts": counts, "tab": tab, "page": page, "words": statement_results}
 
 
-def _how_to_read(found: Statement, layout: Layout) -> HowToRead:
-    form = HowToRead.posted(
+def _layout_form(found: Statement, layout: Layout) -> LayoutForm:
+    form = LayoutForm.posted(
         first_day=found.first_day,
         last_day=found.last_day,
         time_zone=layout.time_zone,
-        units=next(name for name, it in _UNITS.items() if it is layout.minor_units),
+        units=next(name for name, is_minor in _UNITS.items() if is_minor is layout.minor_units),
         **layout.columns,
     )
     form.time_zone.choices = {"": _("Find it out")} | shop_settings.time_zones()
@@ -139,7 +141,8 @@ def _how_to_read(found: Statement, layout: Layout) -> HowToRead:
     return form
 
 
-def _picked(form: HowToRead, layout: Layout) -> Layout:
+def _chosen_layout(form: LayoutForm, layout: Layout) -> Layout:
+    """Return the layout with the form's choices in it, or refuse choices that cannot work."""
     first_day, last_day = form.first_day.data, form.last_day.data
     for name in ("first_day", "last_day"):
         if form[name].data and not 2000 <= form[name].data.year < 2200:
@@ -148,7 +151,7 @@ def _picked(form: HowToRead, layout: Layout) -> Layout:
         raise Invalid(_("The last day is before the first."), field="last_day")
     picked = layout.model_copy(
         update={
-            "columns": {it: int(form[it].data) for it in Cells._fields if form[it].data},
+            "columns": {name: int(form[name].data) for name in Cells._fields if form[name].data},
             "minor_units": _UNITS[form.units.data],
             "time_zone": form.time_zone.data or None,
         }

@@ -1,4 +1,7 @@
-"""A bank statement's upload and preview. The preview carries the file along, so none is kept."""
+"""Uploads and previews a bank statement, and credits its transfers.
+
+The preview carries the file along, so no file is stored.
+"""
 
 import base64
 import re
@@ -23,7 +26,7 @@ from services.reconciliation.bank_statements import Statement
 from services.reconciliation.transfer_matching import Matcher
 
 AT_ONCE = 500
-"""So many are offered for one click, so that no proxy tires of waiting for the answer."""
+"""The most transfers offered for one click, so that no proxy times out waiting for the answer."""
 _NEED_A_PERSON = ("matched", "doubtful", "unmatched", "refused", "foreign")
 _DAY_FIRST = {"day": True, "month": False}
 
@@ -67,14 +70,15 @@ def bank_statement() -> ResponseReturnValue:
             transfers.refuse_without_account()
             data = forms.uploaded_or_carried(form.file)
             try:
-                statement = Statement(data, _picked())
+                statement = Statement(data, _chosen_columns())
             except Invalid as refusal:
                 raise Invalid(said(refusal), field="file") from None
             return _preview(statement, data)
     return render_template("console/transfers/upload.html", form=form)
 
 
-def _picked() -> dict[str, int] | None:
+def _chosen_columns() -> dict[str, int] | None:
+    """Return the columns that were chosen on the preview, or None for a new upload."""
     if "carried" not in request.form:
         return None
     sent = {field.name: request.form.get(field.name, "") for field in Columns()}
@@ -82,6 +86,7 @@ def _picked() -> dict[str, int] | None:
 
 
 def _by_row(field: str) -> dict[int, str]:
+    """Return the values of the posted fields named `<field>-<row>`, by row number."""
     return {
         int(row[1]): storable(text).strip()[:320]
         for name, text in request.form.items()
@@ -122,13 +127,13 @@ def _credit(matcher: Matcher) -> None:
     if not new:
         flash(_("Nothing new was credited."), "plain")
         return
-    word = ngettext(
+    message = ngettext(
         "%(num)s transfer of %(amount)s was credited.",
         "%(num)s transfers were credited, %(amount)s in all.",
         len(new),
-        amount=formats.money(sum((it.amount for it in new), Decimal(0))),
+        amount=formats.money(sum((claim.amount for claim in new), Decimal(0))),
     )
-    flash(word, "good")
+    flash(message, "good")
 
 
 def _columns_form(statement: Statement) -> Columns:

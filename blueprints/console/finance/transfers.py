@@ -1,4 +1,4 @@
-"""Bank transfers: those that were credited, and the confirming of one."""
+"""Lists the bank transfers that were credited, and confirms a new one."""
 
 from flask import flash, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -24,7 +24,7 @@ class BankReference(forms.Line):
             raise ValueError(f"“{text}” {error}.") from None
 
 
-class Received(Vouched):
+class TransferForm(Vouched):
     customer = forms.Line(
         lazy("Customer"),
         longest=320,
@@ -42,7 +42,7 @@ class Received(Vouched):
 @console.page("/transfers", FINANCE, "GET POST")
 def transfers() -> ResponseReturnValue:
     today = look_alikes.today()
-    form = Received.posted(
+    form = TransferForm.posted(
         customer=asked("customer"), reference=asked("reference"), day=asked("day") or today
     )
     if form.accepted():
@@ -53,8 +53,10 @@ def transfers() -> ResponseReturnValue:
             )
             if service.confirm(signed_in(), claim, form.word):
                 amount = formats.money(claim.amount)
-                word = _("%(amount)s was credited to %(email)s.", amount=amount, email=wallet.email)
-                return done(word, url_for(".transfers"))
+                message = _(
+                    "%(amount)s was credited to %(email)s.", amount=amount, email=wallet.email
+                )
+                return done(message, url_for(".transfers"))
             flash(look_alikes.already_credited(claim), "plain")
             return done(None, url_for(".transfers"))
     text = asked("q")

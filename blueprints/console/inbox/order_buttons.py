@@ -1,4 +1,4 @@
-"""What an agent does for a customer without leaving the thread."""
+"""Handles what an agent does to a customer's order without leaving the thread."""
 
 from flask import abort, request
 from flask.typing import ResponseReturnValue
@@ -20,15 +20,15 @@ def _url(thread_id: str, order_id: str) -> str:
     return url(".thread", thread_id=thread_at(thread_id).id)
 
 
-def _told(thread_id: str, words: str, link: str | None) -> ResponseReturnValue:
-    return back_to(thread_id, f"{words} {link}" if link else words)
+def _back_with_notice(thread_id: str, message: str, link: str | None) -> ResponseReturnValue:
+    return back_to(thread_id, f"{message} {link}" if link else message)
 
 
 @console.page("/inbox/<thread_id>/orders/<order_id>/resend", SUPPORT, "POST")
 def resend_from_thread(thread_id: str, order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(thread_id, order_id)):
         order_actions.resend(form_event_id(), signed_in(), order_id)
-    return _told(thread_id, *mail_notices.resent(order_id))
+    return _back_with_notice(thread_id, *mail_notices.resent(order_id))
 
 
 @console.page("/inbox/<thread_id>/orders/<order_id>/codes/<int(max=1000):slot>", SUPPORT, "POST")
@@ -36,7 +36,7 @@ def replace_from_thread(thread_id: str, order_id: str, slot: int) -> ResponseRet
     seen = request.form.get("replacements", 0, type=int)
     with refusal_shown_at(_url(thread_id, order_id)):
         order_actions.replace(form_event_id(), signed_in(), order_id, slot, seen)
-    return _told(thread_id, *mail_notices.replaced(order_id))
+    return _back_with_notice(thread_id, *mail_notices.replaced(order_id))
 
 
 @console.page("/inbox/<thread_id>/address", SUPPORT, "POST")
@@ -45,7 +45,9 @@ def correct_address(thread_id: str) -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             order_actions.correct_address(form_event_id(), signed_in(), order_id, form.email.data)
-            return _told(thread_id, *mail_notices.readdressed(order_id, form.email.data))
+            return _back_with_notice(
+                thread_id, *mail_notices.readdressed(order_id, form.email.data)
+            )
     return show(thread_id, form)
 
 

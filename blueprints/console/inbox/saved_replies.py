@@ -1,4 +1,4 @@
-"""Keeping the canned replies."""
+"""Lists, saves and removes canned replies."""
 
 from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue

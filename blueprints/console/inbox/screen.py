@@ -1,4 +1,4 @@
-"""The inbox's one screen, as a page and as the answer to its polling."""
+"""Renders the inbox's one screen, both as a page and as the answer to a poll."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -61,7 +61,7 @@ def _any_thread_at(thread_id: str) -> Thread:
 
 
 def thread_at(thread_id: str) -> Thread:
-    """To act on. One on a customer's own number can only be read."""
+    """Return a thread to act on. Refuse one on a customer's own number, which is read-only."""
     thread = _any_thread_at(thread_id)
     triage.refuse_a_customers_own(thread)
     return thread
@@ -76,10 +76,12 @@ def _view() -> View:
 
 
 def url(endpoint: str, **values: Any) -> str:
-    """Every address of the inbox carries the list that the agent is working through."""
+    """Return an inbox address that keeps the list which the agent is working through."""
     usual = asdict(View())
     wanted = asdict(_view()) | {"page": request.args.get("page", type=int)} | values
-    unusual: dict[str, Any] = {name: it for name, it in wanted.items() if it != usual.get(name)}
+    unusual: dict[str, Any] = {
+        name: value for name, value in wanted.items() if value != usual.get(name)
+    }
     return url_for(endpoint, **unusual)
 
 
@@ -88,23 +90,23 @@ def back_to(thread_id: str, message: str | None = None) -> ResponseReturnValue:
 
 
 def show(thread_id: str | None = None, refused: forms.Form | None = None) -> ResponseReturnValue:
-    """A poll gets the parts that can change, or nothing if it has seen them."""
+    """Render the inbox. A poll gets only the parts that can change, or nothing if none has."""
     thread = _any_thread_at(thread_id) if thread_id else None
     is_poll = request.method == "GET" and "HX-Request" in request.headers
     view, now = _view(), datetime.now(UTC)
     moving = _first_pane(view) | (_second_pane(thread) if thread else {})
     wallet = conversations.wallet_of(thread) if thread else None
-    # The minute is for the waiting times, and for what else the third pane shows.
+    # The state includes the minute, so that waiting times and the third pane are refreshed.
     standing = thread and (thread.state, thread.assignee)
     state = event_store.digest([f"{now:%H:%M}", moving, standing, wallet and wallet.balance])
     polling.unless_seen(state)
 
     if view.q and not is_poll:
-        moving |= _results(view)
+        moving |= _search_results(view)
     return render_template(
         "console/inbox/live.html" if is_poll else "console/inbox/inbox.html",
         **moving,
-        **(_the_rest(thread, wallet, refused) if thread else {}),
+        **(_forms_and_details(thread, wallet, refused) if thread else {}),
         thread=thread,
         view=view,
         state=state,
@@ -116,7 +118,7 @@ def show(thread_id: str | None = None, refused: forms.Form | None = None) -> Res
 
 
 def _first_pane(view: View) -> dict[str, Any]:
-    """A search is not run again every second."""
+    """Return the counts and the list of threads, leaving a search out so that polls skip it."""
     me = signed_in().email
     if view.tag:
         thread_lists.plan_afresh()
@@ -124,7 +126,7 @@ def _first_pane(view: View) -> dict[str, Any]:
     return {"counts": thread_lists.counts(me), "page": page}
 
 
-def _results(view: View) -> dict[str, Any]:
+def _search_results(view: View) -> dict[str, Any]:
     found = thread_search.find(view.q)
     page = paged(thread_lists.FOUND, THREADS_LISTED, found=found.threads, me=signed_in().email)
     return {"found": found, "page": page}
@@ -142,20 +144,22 @@ def _second_pane(thread: Thread) -> dict[str, Any]:
     }
 
 
-def _the_rest(
+def _forms_and_details(
     thread: Thread, wallet: Customer | None, refused: forms.Form | None
 ) -> dict[str, Any]:
+    """Return the forms and the customer's details for an open thread."""
     if not thread.is_for_agents:
         return {"owner": wallet, "obstacle": None}
     blank: dict[str, Any] = {
-        it.__name__.lower(): refused if isinstance(refused, it) else it() for it in _FORMS
+        form_class.__name__.lower(): refused if isinstance(refused, form_class) else form_class()
+        for form_class in _FORMS
     }
     person = conversations.person(thread, wallet)
     if person:
         blank["refund"].order.choices = [
             *(
-                (it.id, _("Order %(number)s", number=order_links.number(it.id)))
-                for it in person.orders
+                (order.id, _("Order %(number)s", number=order_links.number(order.id)))
+                for order in person.orders
             ),
             ("", _("What is in the wallet")),
         ]
@@ -178,7 +182,7 @@ def _box_in_use(refused: forms.Form | None) -> str:
 
 
 def _why_no_sms(number: str, contact: str) -> str | None:
-    """Said before the agent writes, and not only when they send."""
+    """Return why no SMS can go to the contact, so that the agent knows before writing."""
     try:
         sms_quotes.own(number, contact, "?")
     except Refusal as refusal:

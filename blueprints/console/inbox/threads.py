@@ -1,4 +1,4 @@
-"""The inbox: reading threads, answering them, and notes."""
+"""Shows the inbox's threads, and takes answers and notes."""
 
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
@@ -29,29 +29,30 @@ def inbox() -> ResponseReturnValue:
 def thread(thread_id: str) -> ResponseReturnValue:
     form = Answer.posted()
     if form.accepted():
-        it = thread_at(thread_id)
+        thread = thread_at(thread_id)
         with form.refusals():
-            messaging.answer(form_event_id(), signed_in(), it, form.text.data, posted("seen"))
+            messaging.answer(form_event_id(), signed_in(), thread, form.text.data, posted("seen"))
             return done(None, _back_to_box(thread_id, "answer", form.text.id))
     return show(thread_id, form)
 
 
 @console.page("/inbox/<thread_id>/notes", SUPPORT, "POST")
 def note_thread(thread_id: str) -> ResponseReturnValue:
-    it, form = thread_at(thread_id), Note.posted()
+    thread, form = thread_at(thread_id), Note.posted()
     if form.accepted():
         with form.refusals():
             seen = min(max(request.form.get("seen", 0, type=int), 0), _MOST_NOTES)
-            is_new = messaging.note(form_event_id(), signed_in(), it, form.note.data, seen)
-            word = None if is_new else _("This note was saved already, and is there once.")
-            return done(word, _back_to_box(thread_id, "note", form.note.id))
+            is_new = messaging.note(form_event_id(), signed_in(), thread, form.note.data, seen)
+            message = None if is_new else _("This note was saved already, and is there once.")
+            return done(message, _back_to_box(thread_id, "note", form.note.id))
     return show(thread_id, form)
 
 
 @console.page("/inbox/<thread_id>/size", SUPPORT, "POST")
 def measure_answer(thread_id: str) -> str:
-    it, form = thread_at(thread_id), Answer.posted()
-    line = senders.support_line(it.number) if it.number else None
+    """Show how many SMS segments the answer that is being typed would take."""
+    thread, form = thread_at(thread_id), Answer.posted()
+    line = senders.support_line(thread.number) if thread.number else None
     carrier = senders.carrier(line.connection) if line else None
     size = carrier.measure(form.text.data) if carrier and form.text.data else None
     most = carrier.max_segments if carrier else sms_quotes.MAX_SEGMENTS

@@ -1,4 +1,4 @@
-"""The buttons that sort a thread."""
+"""Handles the buttons that resolve, snooze, assign, tag and link a thread."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,10 @@ def _locked(thread_id: str, *, even_a_customers: bool = False) -> Iterator[Threa
 
 @console.page("/inbox/<thread_id>/read", SUPPORT, "POST")
 def read_thread(thread_id: str) -> Response:
-    """A tab says so once it is in view. Neither fetching a page nor polling marks anything."""
+    """Mark a thread as read.
+
+    A browser tab posts this once it is in view. Fetching a page or polling marks nothing.
+    """
     triage.mark_read(signed_in(), triage.lock(thread_id), posted("seen"))
     return Response(status=204)
 

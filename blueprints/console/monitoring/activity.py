@@ -1,3 +1,5 @@
+"""Lists what the shop's staff have done."""
+
 from flask import render_template
 
 from blueprints.pages.areas import OWNER, console

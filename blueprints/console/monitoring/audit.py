@@ -1,4 +1,4 @@
-"""The audit's last run, its faults, and their repair."""
+"""Shows the audit's last run and its findings, and repairs duplicates."""
 
 from flask import render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -27,7 +27,7 @@ def audit() -> str:
         is_running=is_running,
         state=state,
         faults=standing,
-        others=[it for it in findings if not it.rows],
+        others=[finding for finding in findings if not finding.rows],
         listed=LISTED,
         paused=audit_runs.paused(),
         faulty=set(map(audit_runs.connection_to_pause, standing)),

@@ -1,4 +1,4 @@
-"""The replay drill: a button for each connection, past drills, and their reports."""
+"""Runs the replay drill on a connection, and shows past drills and their reports."""
 
 from flask import Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -28,7 +28,10 @@ def drills() -> str:
 
 @console.page("/drills/run", FINANCE, "POST")
 def run_drill() -> ResponseReturnValue:
-    """It waits on a page's thread, and the gate answers on one of those kept for hooks."""
+    """Run the replay drill, and redirect to its report.
+
+    This request waits on a page thread, while the gate answers on a thread kept for webhooks.
+    """
     name, actor = storable(request.form.get("connection", "")) or abort(400), signed_in().email
     try:
         throttle.spend("drill", "")
@@ -41,7 +44,7 @@ def run_drill() -> ResponseReturnValue:
 
 def _rendered(template: str, drill_id: str) -> str:
     kept = replay_drill.find(drill_id) or abort(404)
-    return render_template(template, drill=kept, it=replay_drill.report_of(kept))
+    return render_template(template, drill=kept, report=replay_drill.report_of(kept))
 
 
 @console.page("/drills/<drill_id>", FINANCE)

@@ -1,4 +1,4 @@
-"""What has come in, as it comes; one event's timeline; and the warning about repeats."""
+"""Shows events as they arrive, each event's timeline, and the warning about repeats."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ from services.gate import event_log, repeat_counter
 from services.settlement import event_queue
 
 
-class Events(AtTheGate):
+class EventFilter(AtTheGate):
     status = choice(lazy("Status"))
     event_id = forms.Line(lazy("Event id"), required=False, longest=400)
 
@@ -49,7 +49,7 @@ class Events(AtTheGate):
 
 @console.page("/events", FINANCE)
 def events() -> str:
-    form, page = Events.asked(), Paged([], 1, False)
+    form, page = EventFilter.asked(), Paged([], 1, False)
     if not form.errors:
         wanted = form.wanted()
         page = paged(event_log.newest_first(wanted), **wanted.parameters)
@@ -76,29 +76,29 @@ def event(event_id: str) -> str:
 
 @console.page("/events/<path:event_id>/repush", FINANCE, "POST")
 def repush_event(event_id: str) -> ResponseReturnValue:
-    it = event_lookup.find(event_id) or abort(404)
+    event = event_lookup.find(event_id) or abort(404)
     payment_id = request.form.get("payment_id", "")[:100]
-    back = url_for(".event", event_id=it.id)
+    back = url_for(".event", event_id=event.id)
     if payment_id:
         back = url_for(".payment", payment_id=payment_id)
-    if it.status in ("failed", "pending"):
-        event_queue.repush(it.id)
-        word = _("The event is queued again, under the same id.")
-        if payment_id and event_timeline.is_held_up(it):  # The event's own page says so anyway.
+    if event.status in ("failed", "pending"):
+        event_queue.repush(event.id)
+        message = _("The event is queued again, under the same id.")
+        if payment_id and event_timeline.is_held_up(event):  # The event's own page says so anyway.
             flash(_("Its connection is paused. Nothing is applied until it is resumed."), "warn")
-    elif crm_writes.retry_those_of(it.id):
-        word = _("Its failed CRM writes are queued again. No money moves.")
+    elif crm_writes.retry_those_of(event.id):
+        message = _("Its failed CRM writes are queued again. No money moves.")
     else:
         flash(_("Nothing of this event has failed, so nothing was done again."), "plain")
         return done(None, back)
-    what = Phrase("Re-pushed the event %(id)s.", id=it.id)
-    activity.record(signed_in(), "event.repushed", what, it.id)
-    return done(word, back)
+    what = Phrase("Re-pushed the event %(id)s.", id=event.id)
+    activity.record(signed_in(), "event.repushed", what, event.id)
+    return done(message, back)
 
 
 @console.page("/repeats", FINANCE)
 def repeat_warning() -> str:
-    """The dashboard polls it."""
+    """Render the warning about repeats, which the dashboard polls for."""
     warning = repeat_warning_parts()
     unless_seen(warning["repeats_state"], is_a_page=False)
     return render_template("console/events/repeats.html", **warning)
@@ -115,6 +115,7 @@ def dismiss_repeats() -> ResponseReturnValue:
 
 
 def repeat_warning_parts() -> dict[str, Any]:
+    """Return the template variables of the warning about repeats."""
     found = repeat_counter.lately()
     return {
         "repeats": found,

@@ -1,4 +1,4 @@
-"""Incidents: the open ones, the closed ones, and finance's decision on a refund request."""
+"""Lists, closes and reopens incidents, and takes finance's decision on a refund request."""
 
 import wtforms
 from flask import abort, render_template, url_for
@@ -65,8 +65,8 @@ def resolve_incident(incident_id: str) -> ResponseReturnValue:
         return done(None, url_for(".decide_request", incident_id=incident_id))
     with refusal_shown_at(url_for(".incidents")):
         incident_closing.close(signed_in(), incident)
-    word = _("The incident is closed. You can reopen it from the list of closed ones.")
-    return done(word if incident.resolved_by else None, url_for(".incidents"))
+    message = _("The incident is closed. You can reopen it from the list of closed ones.")
+    return done(message if incident.resolved_by else None, url_for(".incidents"))
 
 
 @console.page("/incidents/<incident_id>/reopen", FINANCE, "POST")
@@ -78,15 +78,15 @@ def reopen_incident(incident_id: str) -> ResponseReturnValue:
 
 @console.page("/incidents/<incident_id>/decision", FINANCE, "GET POST")
 def decide_request(incident_id: str) -> ResponseReturnValue:
-    request, form = incident_lookup.find(incident_id) or abort(404), Decision.posted()
-    if request.kind != "refund_requested":
+    incident, form = incident_lookup.find(incident_id) or abort(404), Decision.posted()
+    if incident.kind != "refund_requested":
         return done(None, url_for(".incidents"))
     if form.accepted():
         with refusal_shown_at(url_for(".closed_incidents")):
             locked = incident_closing.lock(incident_id)
             refund_decisions.decide(signed_in(), locked, form.decision.data, form.reason.data)
-        word = _("The request is closed, and the agent's thread has your decision.")
-        return done(word if request.thread_id else _("Saved."), url_for(".incidents"))
-    if request.status != "open":
+        message = _("The request is closed, and the agent's thread has your decision.")
+        return done(message if incident.thread_id else _("Saved."), url_for(".incidents"))
+    if incident.status != "open":
         return done(_("This request has been closed already."), url_for(".closed_incidents"))
-    return render_template("console/incident_decision.html", incident=request, form=form)
+    return render_template("console/incident_decision.html", incident=incident, form=form)

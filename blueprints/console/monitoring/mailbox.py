@@ -1,4 +1,7 @@
-"""The mail that the shop sent. A test shop's can be read, since it may have no mail server."""
+"""Lists the mail that the shop sent.
+
+A test shop's mail can also be read here, since it may have no mail server.
+"""
 
 from flask import abort, render_template
 
@@ -35,5 +38,5 @@ def read_mail(mail_id: str) -> str:
         "console/mail.html",
         mail=mail,
         letter=mail_content.write(mail),
-        its_language=mail_content.language_of(mail),
+        mail_language=mail_content.language_of(mail),
     )

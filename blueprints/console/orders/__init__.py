@@ -1,3 +1,3 @@
-"""The console's pages for orders and customers."""
+"""Holds the console's pages for orders and customers."""
 
 from blueprints.console.orders import customers, order_pages, privacy, receipts, restored_orders  # noqa: F401

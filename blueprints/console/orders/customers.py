@@ -1,3 +1,5 @@
+"""Lists and shows customers, adjusts their wallets, and changes their settings."""
+
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import RadioField, SelectField
@@ -42,7 +44,7 @@ class Adjustment(Vouched):
 
 
 class Dealership(forms.Form):
-    tier_id = SelectField(lazy("Dealer tier"), coerce=lambda it: it or "")
+    tier_id = SelectField(lazy("Dealer tier"), coerce=lambda value: value or "")
 
 
 class DailyCap(forms.Form):
@@ -59,12 +61,12 @@ def _customer(customer_id: str) -> Customer:
     return customer_lookup.find(customer_id) or abort(404)
 
 
-def _back(it: Customer) -> ResponseReturnValue:
-    return done(_("Saved."), url_for(".customer", customer_id=it.id))
+def _back(customer: Customer) -> ResponseReturnValue:
+    return done(_("Saved."), url_for(".customer", customer_id=customer.id))
 
 
 def _tiers() -> dict[str, str]:
-    return {it.id: it.name for it in tiers.every()}
+    return {tier.id: tier.name for tier in tiers.every()}
 
 
 def _dealership(form: Dealership) -> Dealership:
@@ -93,94 +95,103 @@ def customers() -> ResponseReturnValue:
 def customer(
     customer_id: str, adjustment: Adjustment | None = None, cap: DailyCap | None = None
 ) -> str:
-    it = _customer(customer_id)
+    wallet = _customer(customer_id)
     return render_template(
         "console/customer.html",
-        customer=it,
-        account=users.of_customer(it.id),
-        held=postings.held_by_wallet([it.id])[it.id],
-        is_blocked=wallets.is_blocked(it.email),
-        page=paged(ledger_rows.statement_of(it.id), 20),
-        deeds=activity.about(it.id, LATEST),
-        numbers=numbers.of_customer(it.id),
-        names=sender_names.of_customer(it.id),
+        customer=wallet,
+        account=users.of_customer(wallet.id),
+        held=postings.held_by_wallet([wallet.id])[wallet.id],
+        is_blocked=wallets.is_blocked(wallet.email),
+        page=paged(ledger_rows.statement_of(wallet.id), 20),
+        actions=activity.about(wallet.id, LATEST),
+        numbers=numbers.of_customer(wallet.id),
+        names=sender_names.of_customer(wallet.id),
         adjustment=adjustment or Adjustment(),
-        cap=cap or DailyCap(obj=it),
-        dealership=_dealership(Dealership(obj=it)),
+        cap=cap or DailyCap(obj=wallet),
+        dealership=_dealership(Dealership(obj=wallet)),
     )
 
 
 @console.page("/customers/<customer_id>/adjust", FINANCE, "POST")
 def adjust_wallet(customer_id: str) -> ResponseReturnValue:
-    it, form = _customer(customer_id), Adjustment.posted()
+    wallet, form = _customer(customer_id), Adjustment.posted()
     if form.accepted():
         with form.refusals():
             amount = form.amount.data if form.direction.data == "in" else -form.amount.data
             if adjustments.adjust(
-                form_event_id(), Wallet(it.id, it.email), amount, form.reason.data, form.word
+                form_event_id(),
+                Wallet(wallet.id, wallet.email),
+                amount,
+                form.reason.data,
+                form.word,
             ):
                 what = Phrase(
                     "Adjusted the wallet of %(email)s by %(amount)s: %(reason)s",
-                    email=it.email,
+                    email=wallet.email,
                     amount=amount,
                     reason=form.reason.data,
                 )
-                activity.record(signed_in(), "wallet.adjusted", what, it.id)
-            return _back(it)
+                activity.record(signed_in(), "wallet.adjusted", what, wallet.id)
+            return _back(wallet)
     return customer(customer_id, form)
 
 
 @console.page("/customers/<customer_id>/block", FINANCE, "POST")
 def block_customer(customer_id: str) -> ResponseReturnValue:
-    it, blocked = _customer(customer_id), request.form.get("blocked") == "yes"
-    if blocked != wallets.is_blocked(it.email):
-        wallets.set_blocked(it.email, blocked)
+    wallet, blocked = _customer(customer_id), request.form.get("blocked") == "yes"
+    if blocked != wallets.is_blocked(wallet.email):
+        wallets.set_blocked(wallet.email, blocked)
         if blocked:
             activity.record(
-                signed_in(), "customer.blocked", Phrase("Blocked %(email)s.", email=it.email), it.id
+                signed_in(),
+                "customer.blocked",
+                Phrase("Blocked %(email)s.", email=wallet.email),
+                wallet.id,
             )
         else:
             activity.record(
                 signed_in(),
                 "customer.unblocked",
-                Phrase("Unblocked %(email)s.", email=it.email),
-                it.id,
+                Phrase("Unblocked %(email)s.", email=wallet.email),
+                wallet.id,
             )
-    return _back(it)
+    return _back(wallet)
 
 
 @console.page("/customers/<customer_id>/sms-cap", FINANCE, "POST")
 def set_sms_cap(customer_id: str) -> ResponseReturnValue:
-    it, form = _customer(customer_id), DailyCap.posted()
+    wallet, form = _customer(customer_id), DailyCap.posted()
     if not form.accepted():
         return customer(customer_id, cap=form)
     lifted, cap = request.form.get("lifted") == "yes", form.sms_daily_cap.data
-    if (lifted, cap) != (it.sms_cap_lifted, it.sms_daily_cap):
-        it.sms_cap_lifted, it.sms_daily_cap = lifted, cap
+    if (lifted, cap) != (wallet.sms_cap_lifted, wallet.sms_daily_cap):
+        wallet.sms_cap_lifted, wallet.sms_daily_cap = lifted, cap
         if lifted:
-            what = Phrase("Lifted the daily SMS limit of %(email)s.", email=it.email)
+            what = Phrase("Lifted the daily SMS limit of %(email)s.", email=wallet.email)
         elif cap is None:
-            what = Phrase("Restored the daily SMS limit of %(email)s.", email=it.email)
+            what = Phrase("Restored the daily SMS limit of %(email)s.", email=wallet.email)
         else:
-            what = Phrase("Limited %(email)s to %(cap)s SMS a day.", email=it.email, cap=cap)
-        activity.record(signed_in(), "customer.sms_cap_set", what, it.id)
-    return _back(it)
+            what = Phrase("Limited %(email)s to %(cap)s SMS a day.", email=wallet.email, cap=cap)
+        activity.record(signed_in(), "customer.sms_cap_set", what, wallet.id)
+    return _back(wallet)
 
 
 @console.page("/customers/<customer_id>/tier", OWNER, "POST")
 def set_tier(customer_id: str) -> ResponseReturnValue:
-    it, form = _customer(customer_id), _dealership(Dealership.posted())
-    if it.guest or not form.validate():
+    wallet, form = _customer(customer_id), _dealership(Dealership.posted())
+    if wallet.guest or not form.validate():
         abort(404)
-    it.tier_id = form.tier_id.data or None
-    if it.tier_id:
+    wallet.tier_id = form.tier_id.data or None
+    if wallet.tier_id:
         what = Phrase(
-            "Put %(email)s into the tier %(tier)s.", email=it.email, tier=_tiers()[it.tier_id]
+            "Put %(email)s into the tier %(tier)s.",
+            email=wallet.email,
+            tier=_tiers()[wallet.tier_id],
         )
     else:
-        what = Phrase("Took %(email)s out of the dealers' tiers.", email=it.email)
-    activity.record(signed_in(), "customer.tier_set", what, it.id)
-    return _back(it)
+        what = Phrase("Took %(email)s out of the dealers' tiers.", email=wallet.email)
+    activity.record(signed_in(), "customer.tier_set", what, wallet.id)
+    return _back(wallet)
 
 
 @console.page("/customers/<customer_id>/totp", OWNER, "POST")

@@ -1,3 +1,5 @@
+"""Lists and shows orders, and handles what staff do to one."""
+
 from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
@@ -47,23 +49,26 @@ def order(
         payments=payment_lookup.of_order(order_id, ENTRIES_LISTED),
         mails=mail_lookup.of_order(order_id, ENTRIES_LISTED),
         refunds=refund_lookup.of_order_or_payment(order_id, limit=ENTRIES_LISTED),
-        deeds=activity.about(order_id, ENTRIES_LISTED),
+        actions=activity.about(order_id, ENTRIES_LISTED),
     )
 
 
-def _told(order_id: str, words: str, link: str | None) -> ResponseReturnValue:
-    """Answer a deed. A link is shown on this page only, and only once it is on record."""
+def _answer_with_notice(order_id: str, message: str, link: str | None) -> ResponseReturnValue:
+    """Answer a staff action with its message, and with the buyer's link if there is one.
+
+    The link is shown in this response only, and only once its record is committed.
+    """
     if link is None:
-        return done(words, _url(order_id))
+        return done(message, _url(order_id))
     db.session.commit()
-    return order(order_id, to_pass_on=(words, link))
+    return order(order_id, to_pass_on=(message, link))
 
 
 @console.page("/orders/<order_id>/resend", STAFF, "POST")
 def resend(order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(order_id)):
         order_actions.resend(form_event_id(), signed_in(), order_id)
-    return _told(order_id, *mail_notices.resent(order_id))
+    return _answer_with_notice(order_id, *mail_notices.resent(order_id))
 
 
 @console.page("/orders/<order_id>/cancel", FINANCE, "POST")
@@ -91,14 +96,14 @@ def replace(order_id: str, slot: int) -> ResponseReturnValue:
     seen = request.form.get("replacements", 0, type=int)
     with refusal_shown_at(_url(order_id)):
         order_actions.replace(form_event_id(), signed_in(), order_id, slot, seen)
-    return _told(order_id, *mail_notices.replaced(order_id))
+    return _answer_with_notice(order_id, *mail_notices.replaced(order_id))
 
 
 @console.page("/orders/<order_id>/codes/link", SUPPORT, "POST")
 def give_link(order_id: str) -> ResponseReturnValue:
     with refusal_shown_at(_url(order_id)):
         link = order_actions.give_link(signed_in(), order_id)
-    return _told(order_id, _("Give the buyer this link:"), link)
+    return _answer_with_notice(order_id, _("Give the buyer this link:"), link)
 
 
 @console.page("/orders/<order_id>/end-links", STAFF, "POST")

@@ -1,4 +1,4 @@
-"""Exporting a customer's data, and anonymising them."""
+"""Exports a customer's data, and anonymises a customer."""
 
 from flask import Response, abort, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -21,25 +21,25 @@ class Confirmation(forms.Form):
 
 @console.page("/customers/<customer_id>/export.json", OWNER, "POST")
 def export_customer(customer_id: str) -> Response:
-    it = customer_lookup.find(customer_id) or abort(404)
-    return streamed(personal_export.for_the_shop(signed_in(), it), f"{it.id}.json")
+    customer = customer_lookup.find(customer_id) or abort(404)
+    return streamed(personal_export.for_the_shop(signed_in(), customer), f"{customer.id}.json")
 
 
 @console.page("/customers/<customer_id>/anonymise", OWNER, "GET POST")
 def anonymise_customer(customer_id: str) -> ResponseReturnValue:
-    it, form = customer_lookup.find(customer_id) or abort(404), Confirmation.posted()
-    if not it.anonymised_at and form.accepted():
+    customer, form = customer_lookup.find(customer_id) or abort(404), Confirmation.posted()
+    if not customer.anonymised_at and form.accepted():
         with form.refusals():
-            if lowered(form.email.data) != it.email:
+            if lowered(form.email.data) != customer.email:
                 raise Invalid(_("This is not this customer's address."), field="email")
-            anonymising.anonymise(signed_in(), it)
-    if it.anonymised_at:
+            anonymising.anonymise(signed_in(), customer)
+    if customer.anonymised_at:
         return done(None, url_for(".customer", customer_id=customer_id))
     return render_template(
         "console/anonymise.html",
-        customer=it,
+        customer=customer,
         form=form,
-        extent=data_subjects.extent(it.email),
-        obstacles=anonymising_checks.obstacles(it.email),
-        warnings=anonymising_checks.warnings(it.email),
+        extent=data_subjects.extent(customer.email),
+        obstacles=anonymising_checks.obstacles(customer.email),
+        warnings=anonymising_checks.warnings(customer.email),
     )

@@ -1,4 +1,4 @@
-"""A buyer's document, as the buyer sees it."""
+"""Shows staff a buyer's document, as the buyer sees it."""
 
 from flask import abort, render_template
 

@@ -1,3 +1,5 @@
+"""Lets finance decide on a paid order that is held back after a backup was restored."""
+
 from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
 
@@ -10,7 +12,7 @@ from services.orders import order_status, restore_gap
 from services.support import restored_orders
 
 
-class CodesGot(forms.Form):
+class ReceivedCodes(forms.Form):
     codes = forms.Text(
         lazy("The codes that the buyer got"), longest=100_000, hint=lazy("One on each line.")
     )
@@ -18,7 +20,7 @@ class CodesGot(forms.Form):
 
 @console.page("/orders/<order_id>/restored", FINANCE, "GET POST")
 def restored_order(order_id: str) -> ResponseReturnValue:
-    story, form = order_status.of(order_id) or abort(404), CodesGot.posted()
+    story, form = order_status.of(order_id) or abort(404), ReceivedCodes.posted()
     if form.accepted():
         codes = [line.strip() for line in form.codes.data.splitlines() if line.strip()]
         with form.refusals():
@@ -30,7 +32,7 @@ def restored_order(order_id: str) -> ResponseReturnValue:
 
 @console.page("/orders/<order_id>/restored/serve", FINANCE, "POST")
 def serve_restored_order(order_id: str) -> ResponseReturnValue:
-    its_page = url_for(".order", order_id=order_id)
-    with refusal_shown_at(its_page):
+    order_url = url_for(".order", order_id=order_id)
+    with refusal_shown_at(order_url):
         restored_orders.decide(form_event_id(), signed_in(), order_id, [])
-    return done(_("The order gets new codes as soon as they are in stock."), its_page)
+    return done(_("The order gets new codes as soon as they are in stock."), order_url)

@@ -1,4 +1,4 @@
-"""Which troubles the owners are mailed about."""
+"""Edits which alerts are mailed to the owners."""
 
 from flask import g, render_template, url_for
 from flask.typing import ResponseReturnValue

@@ -1,3 +1,5 @@
+"""Lists, issues and revokes the shop's API keys."""
+
 from flask import render_template
 from flask.typing import ResponseReturnValue
 

@@ -1,4 +1,4 @@
-"""How the shop looks, and what it says about itself."""
+"""Edits the shop's brand, contact details and legal pages."""
 
 from flask import abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -109,7 +109,7 @@ def legal() -> ResponseReturnValue:
     return render_template(
         "console/settings/legal.html",
         form=form,
-        titles={it: legal_pages.title(it) for it in LEGAL_KINDS},
+        titles={legal_kind: legal_pages.title(legal_kind) for legal_kind in LEGAL_KINDS},
         in_force=in_force,
         chosen=(kind, language),
     )

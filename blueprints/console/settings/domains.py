@@ -1,4 +1,4 @@
-"""The shop's own domains."""
+"""Adds, verifies and removes the shop's own domains."""
 
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -33,10 +33,10 @@ def domains() -> ResponseReturnValue:
             if service.claim(tenant, host):
                 what = Phrase("Added the domain %(host)s.", host=host)
                 activity.record(signed_in(), "domain.added", what, host)
-            word = _("%(host)s is in the list below.", host=service.readable(host))
-            return done(word, url_for(".domains"))
+            message = _("%(host)s is in the list below.", host=service.readable(host))
+            return done(message, url_for(".domains"))
     if hosts.is_verified(tenant, request_host()):
-        lets_forms_leave()  # Removing this very domain leads to another.
+        lets_forms_leave()  # Removing the current domain redirects to another host.
     return render_template(
         "console/settings/domains.html",
         form=form,
@@ -58,8 +58,8 @@ def verify_domain() -> ResponseReturnValue:
         if service.verify(domain):
             what = Phrase("Verified the domain %(host)s.", host=domain.host)
             activity.record(signed_in(), "domain.verified", what, domain.host)
-    word = _("%(host)s is verified.", host=service.readable(domain.host))
-    return done(word, url_for(".domains"))
+    message = _("%(host)s is verified.", host=service.readable(domain.host))
+    return done(message, url_for(".domains"))
 
 
 @console.page("/settings/domains/remove", OWNER, "POST")

@@ -1,4 +1,4 @@
-"""Whom the shop's mail comes from, and through which server."""
+"""Edits the sender and the server of the shop's mail, and sends a test mail."""
 
 from flask import g, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -53,6 +53,7 @@ class Sender(forms.Form):
     )
 
     def server(self, stored: SmtpServer | None) -> SmtpServer | None:
+        """Return the SMTP server that was entered. Only an unchanged one keeps its password."""
         if not self.host.data:
             return None
         private_addresses.refuse_if_plainly_private(f"//{self.host.data}", "host")

@@ -1,4 +1,4 @@
-"""Company and tax, and how the shop is run."""
+"""Edits the shop's company and tax details and its rules, and closes it for maintenance."""
 
 from flask import g, render_template, request, url_for
 from flask.typing import ResponseReturnValue

@@ -1,3 +1,5 @@
+"""Invites and removes staff, and changes their roles, keys and two-step sign-in."""
+
 from functools import partial
 
 from flask import abort, render_template, request, url_for
@@ -78,24 +80,26 @@ def _is_owner(member_id: str) -> bool:
     return any((member.id, member.role) == (member_id, "owner") for member in team.members())
 
 
-def _done(word: str, ended_keys: int, *, lost_ownership: bool) -> ResponseReturnValue:
+def _done(message: str, ended_keys: int, *, lost_ownership: bool) -> ResponseReturnValue:
     """Say which keys ended, and that a former owner may know others, such as the shop's first."""
     about_keys = ngettext(
         "%(num)s API key that they made no longer works.",
         "%(num)s API keys that they made no longer work.",
         ended_keys,
     )
-    words = [word, about_keys] if ended_keys else [word]
+    sentences = [message, about_keys] if ended_keys else [message]
     if lost_ownership and any(key.made_by is None for key in api_keys.of(None)):
-        words.append(_("API keys that belong to no owner keep working. Revoke any that they knew."))
-    return done(" ".join(words), url_for(".staff"))
+        sentences.append(
+            _("API keys that belong to no owner keep working. Revoke any that they knew.")
+        )
+    return done(" ".join(sentences), url_for(".staff"))
 
 
 @console.page("/staff/<member_id>/keys", OWNER, "POST")
 def take_over_keys(member_id: str) -> ResponseReturnValue:
     team.take_over_keys(signed_in(), member_id)
-    word = _("The keys are yours now, and keep working. Whoever has a copy can still use them.")
-    return done(word, url_for(".staff"))
+    message = _("The keys are yours now, and keep working. Whoever has a copy can still use them.")
+    return done(message, url_for(".staff"))
 
 
 @console.page("/staff/<member_id>/totp", OWNER, "POST")

@@ -1,4 +1,4 @@
-"""The console's pages for SMS."""
+"""Holds the console's pages for SMS."""
 
 from blueprints.console.sms import (  # noqa: F401
     auto_replies,

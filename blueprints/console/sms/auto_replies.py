@@ -1,4 +1,4 @@
-"""Auto-replies, and the office hours that one of them depends on."""
+"""Edits the auto-replies, and the office hours that one of them depends on."""
 
 from flask import abort, g, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -35,11 +35,11 @@ class OfficeHours(forms.Form):
         found = {}
         for day in formats.weekdays():
             ends = [self[f"opens_{day}"], self[f"closes_{day}"]]
-            empty = [it for it in ends if not it.data]
+            empty = [field for field in ends if not field.data]
             if len(empty) == 1:
                 raise Invalid(_("Fill in both times of a day, or neither."), field=empty[0].name)
             if not empty:
-                found[str(day)] = [it.data for it in ends]
+                found[str(day)] = [field.data for field in ends]
         if self.text.data and not found:
             raise Invalid(_("Without office hours, this would never be sent."), field="text")
         return found or None
@@ -61,11 +61,12 @@ def _reply(auto_reply_id: str) -> AutoReply:
 
 
 def _saved(form: Reply, old: AutoReply | None = None) -> ResponseReturnValue | None:
+    """Save the reply and redirect, or return None if the form has to be shown."""
     if form.accepted():
         with form.refusals():
-            it = reply_rules.save(form.keyword.data, form.text.data, old)
-            what = Phrase("Set the auto-reply to “%(keyword)s”.", keyword=it.keyword)
-            activity.record(signed_in(), "auto_reply.set", what, it.id)
+            reply = reply_rules.save(form.keyword.data, form.text.data, old)
+            what = Phrase("Set the auto-reply to “%(keyword)s”.", keyword=reply.keyword)
+            activity.record(signed_in(), "auto_reply.set", what, reply.id)
             return done(_("The reply is saved."), url_for(".sms_replies"))
     return None
 
@@ -84,17 +85,17 @@ def sms_replies() -> ResponseReturnValue:
 
 @console.page("/sms/replies/<auto_reply_id>", OWNER, "GET POST")
 def sms_reply(auto_reply_id: str) -> ResponseReturnValue:
-    it = _reply(auto_reply_id)
-    form = Reply.posted(obj=it)
-    return _saved(form, it) or render_template("console/sms/reply.html", form=form, reply=it)
+    reply = _reply(auto_reply_id)
+    form = Reply.posted(obj=reply)
+    return _saved(form, reply) or render_template("console/sms/reply.html", form=form, reply=reply)
 
 
 @console.page("/sms/replies/<auto_reply_id>/remove", OWNER, "POST")
 def remove_reply(auto_reply_id: str) -> ResponseReturnValue:
-    it = _reply(auto_reply_id)
-    reply_rules.remove(it)
-    what = Phrase("Removed the auto-reply to “%(keyword)s”.", keyword=it.keyword)
-    activity.record(signed_in(), "auto_reply.removed", what, it.id)
+    reply = _reply(auto_reply_id)
+    reply_rules.remove(reply)
+    what = Phrase("Removed the auto-reply to “%(keyword)s”.", keyword=reply.keyword)
+    activity.record(signed_in(), "auto_reply.removed", what, reply.id)
     return done(_("The reply is removed."), url_for(".sms_replies"))
 
 

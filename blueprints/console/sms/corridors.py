@@ -1,4 +1,4 @@
-"""Corridors, one at a time or as a sheet."""
+"""Lists and edits corridors, one at a time or as a sheet."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ class Amounts(forms.Form):
     price = forms.Money(lazy("List price"), hint=lazy("For each segment, with tax."))
 
     def corridor(self, direction: str, prefix: str, every_tier: Sequence[Tier]) -> Corridor:
-        own = {it.id: self[it.id].data for it in every_tier if self[it.id].data is not None}
+        own = {tier.id: self[tier.id].data for tier in every_tier if self[tier.id].data is not None}
         return Corridor(direction, prefix, self.price.data, self.cost.data, own)
 
 
@@ -46,48 +46,54 @@ class NewCorridor(Amounts):
     )
 
 
-def _form(every_tier: Sequence[Tier], it: Corridor | None = None) -> Amounts:
+def _form(every_tier: Sequence[Tier], corridor: Corridor | None = None) -> Amounts:
     hint = _("If empty: the list price.")
     own = {tier.id: forms.Money(tier.name, required=False, hint=hint) for tier in every_tier}
-    with_tiers: type[Amounts] = type("CorridorForm", (Amounts if it else NewCorridor,), own)
-    return with_tiers.posted(obj=it, data=it and it.tier_prices)
+    with_tiers: type[Amounts] = type("CorridorForm", (Amounts if corridor else NewCorridor,), own)
+    return with_tiers.posted(obj=corridor, data=corridor and corridor.tier_prices)
 
 
 def _corridor(corridor_id: str) -> Corridor:
     return corridors.every().get(corridor_id) or abort(404)
 
 
-def _record(it: Corridor) -> None:
+def _record(corridor: Corridor) -> None:
     what = (
-        Phrase("Priced SMS to %(prefix)s at %(price)s.", prefix=it.prefix, price=it.price)
-        if it.direction == "out"
-        else Phrase("Priced SMS from %(prefix)s at %(price)s.", prefix=it.prefix, price=it.price)
+        Phrase(
+            "Priced SMS to %(prefix)s at %(price)s.", prefix=corridor.prefix, price=corridor.price
+        )
+        if corridor.direction == "out"
+        else Phrase(
+            "Priced SMS from %(prefix)s at %(price)s.", prefix=corridor.prefix, price=corridor.price
+        )
     )
-    activity.record(signed_in(), "corridor.priced", what, it.id)
+    activity.record(signed_in(), "corridor.priced", what, corridor.id)
 
 
-def _saved(it: Corridor) -> ResponseReturnValue:
-    if it.loses:
-        flash(_("%(prefix)s is saved, with a price below its cost.", prefix=it.prefix), "warn")
-    return done(None if it.loses else _("The corridor is saved."), url_for(".sms_corridors"))
+def _saved(corridor: Corridor) -> ResponseReturnValue:
+    if corridor.loses:
+        flash(
+            _("%(prefix)s is saved, with a price below its cost.", prefix=corridor.prefix), "warn"
+        )
+    return done(None if corridor.loses else _("The corridor is saved."), url_for(".sms_corridors"))
 
 
-def _matches(it: Corridor, text: str) -> bool:
-    """By its country or its prefix, or by a whole number that it covers."""
+def _matches(corridor: Corridor, text: str) -> bool:
+    """Return whether the text names the corridor's country, its prefix or a number under it."""
     digits = "+" + phones.bare(text).removeprefix("+")
     if digits[1:].isdecimal():
-        return it.prefix.startswith(digits) or digits.startswith(it.prefix)
-    return formats.folded(text) in formats.folded(corridors.place(it.prefix))
+        return corridor.prefix.startswith(digits) or digits.startswith(corridor.prefix)
+    return formats.folded(text) in formats.folded(corridors.place(corridor.prefix))
 
 
 @console.page("/sms/corridors", FINANCE)
 def sms_corridors() -> str:
     found = list(corridors.every().values())
-    losing = [it for it in found if it.loses]
+    losing = [corridor for corridor in found if corridor.loses]
     if asked("losing"):
         found = losing
     if text := asked("q"):
-        found = [it for it in found if _matches(it, text)]
+        found = [corridor for corridor in found if _matches(corridor, text)]
     return render_template(
         "console/sms/corridors.html", page=sliced(found), losing=len(losing), tiers=tiers.every()
     )
@@ -120,14 +126,14 @@ def sms_corridor(corridor_id: str) -> ResponseReturnValue:
 
 @console.page("/sms/corridors/<corridor_id>/remove", OWNER, "POST")
 def remove_corridor(corridor_id: str) -> ResponseReturnValue:
-    it = _corridor(corridor_id)
-    corridors.remove(it)
+    corridor = _corridor(corridor_id)
+    corridors.remove(corridor)
     what = (
-        Phrase("Removed the corridor to %(prefix)s.", prefix=it.prefix)
-        if it.direction == "out"
-        else Phrase("Removed the corridor from %(prefix)s.", prefix=it.prefix)
+        Phrase("Removed the corridor to %(prefix)s.", prefix=corridor.prefix)
+        if corridor.direction == "out"
+        else Phrase("Removed the corridor from %(prefix)s.", prefix=corridor.prefix)
     )
-    activity.record(signed_in(), "corridor.removed", what, it.id)
+    activity.record(signed_in(), "corridor.removed", what, corridor.id)
     return done(_("The corridor is removed."), url_for(".sms_corridors"))
 
 
@@ -152,7 +158,7 @@ def import_corridors() -> ResponseReturnValue:
 
 
 def _apply(plan: Plan[CorridorChanges]) -> None:
-    corridors.save([it.corridor for it in plan.changed])
+    corridors.save([row.corridor for row in plan.changed])
     what = Phrase(
         "Imported a sheet of corridors. Changed: %(changed)s. Added: %(added)s.",
         changed=len(plan.changed) - plan.added,

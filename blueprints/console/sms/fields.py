@@ -1,4 +1,4 @@
-"""Fields of the SMS pages."""
+"""Holds the form fields that the SMS pages share."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The shop's SMS numbers, and the routes that their messages leave by."""
+"""Manages the shop's SMS numbers, and the routes that their messages leave by."""
 
 import re
 
@@ -66,7 +66,7 @@ def _route(name: str) -> Route:
     return carriers.find_route(name) or abort(404)
 
 
-def _record_gift(number: str, wallet: Wallet) -> None:
+def _record_assignment(number: str, wallet: Wallet) -> None:
     what = Phrase("Gave the number %(number)s to %(email)s.", number=number, email=wallet.email)
     activity.record(signed_in(), "number.given", what, wallet.id)
 
@@ -83,7 +83,7 @@ def sms_numbers() -> ResponseReturnValue:
             what = Phrase("Added the number %(number)s.", number=number)
             activity.record(signed_in(), "number.added", what, number)
             if wallet:
-                _record_gift(number, wallet)
+                _record_assignment(number, wallet)
             return done(_("The number is added."), url_for(".sms_number", number=number))
     return render_template(
         "console/sms/numbers.html",
@@ -96,31 +96,31 @@ def sms_numbers() -> ResponseReturnValue:
 
 @console.page("/sms/numbers/<number>", OWNER, "GET POST")
 def sms_number(number: str) -> ResponseReturnValue:
-    it, form = _number(number), NewOwner.posted()
+    found, form = _number(number), NewOwner.posted()
     if form.accepted():
         with form.refusals():
             wallet = wallet_of(form.customer.data)
-            if numbers.set_owner(it, wallet.id):
-                _record_gift(number, wallet)
+            if numbers.set_owner(found, wallet.id):
+                _record_assignment(number, wallet)
             return done(_("Saved."), url_for(".sms_number", number=number))
-    connection = connection_store.get(it.connection)
+    connection = connection_store.get(found.connection)
     return render_template(
         "console/sms/number.html",
         form=form,
-        number=it,
-        owner=it.customer_id and customers.by_id(it.customer_id),
+        number=found,
+        owner=found.customer_id and customers.by_id(found.customer_id),
         connection=connection,
         hook_url=connection_store.hook_address(connection),
-        can_send=it.connection in carriers.sending(),
+        can_send=found.connection in carriers.sending(),
     )
 
 
 @console.page("/sms/numbers/<number>/take-back", OWNER, "POST")
 def take_number_back(number: str) -> ResponseReturnValue:
-    it = _number(number)
-    former, back = it.customer_id, url_for(".sms_number", number=number)
+    found = _number(number)
+    former, back = found.customer_id, url_for(".sms_number", number=number)
     with refusal_shown_at(back):
-        if numbers.set_owner(it, None):
+        if numbers.set_owner(found, None):
             what = Phrase("Took the number %(number)s back for the shop.", number=number)
             activity.record(signed_in(), "number.taken_back", what, former)
     return done(_("Saved."), back)
@@ -128,26 +128,28 @@ def take_number_back(number: str) -> ResponseReturnValue:
 
 @console.page("/sms/numbers/<number>/remove", OWNER, "POST")
 def remove_number(number: str) -> ResponseReturnValue:
-    it = _number(number)
+    found = _number(number)
     with refusal_shown_at(url_for(".sms_number", number=number)):
-        numbers.remove(it)
+        numbers.remove(found)
     what = Phrase("Removed the number %(number)s.", number=number)
-    activity.record(signed_in(), "number.removed", what, it.customer_id or number)
+    activity.record(signed_in(), "number.removed", what, found.customer_id or number)
     return done(_("The number is removed."), url_for(".sms_numbers"))
 
 
 @console.page("/sms/routes/<route>", OWNER, "GET POST")
 def sms_route(route: str) -> ResponseReturnValue:
-    it = _route(route)
-    form = Pace.posted(obj=it)
+    found = _route(route)
+    form = Pace.posted(obj=found)
     if form.accepted():
-        it.per_second = form.per_second.data
+        found.per_second = form.per_second.data
         what = Phrase(
-            "Set the pace of %(name)s to %(count)s SMS a second.", name=route, count=it.per_second
+            "Set the pace of %(name)s to %(count)s SMS a second.",
+            name=route,
+            count=found.per_second,
         )
         activity.record(signed_in(), "route.paced", what, route)
         return done(_("Saved."), url_for(".sms_numbers"))
-    return _route_page(it, form, ListedNumbers(numbers="\n".join(it.test_numbers)))
+    return _route_page(found, form, ListedNumbers(numbers="\n".join(found.test_numbers)))
 
 
 def _route_page(route: Route, form: Pace, listed: ListedNumbers) -> str:

@@ -1,4 +1,4 @@
-"""The way into the SMS pages, and what they list: messages, opt-outs and reports."""
+"""Opens the SMS section, and lists its messages, opt-outs and reports."""
 
 import contextlib
 from datetime import date
@@ -44,12 +44,12 @@ class Days(forms.Form):
     last = ReportDay(lazy("Last day"))
 
 
-def _spellings(typed: str) -> list[str]:
-    """How a number, a short code or a name that was typed like this may have been kept."""
+def _stored_forms(typed: str) -> list[str]:
+    """Return the forms in which a typed number, short code or name may have been stored."""
     found = [typed, phones.of_recipient(typed, senders.home_country())]
     with contextlib.suppress(ValueError):
         found.append(phones.as_typed(typed))
-    return [it for it in found if it]
+    return [spelling for spelling in found if spelling]
 
 
 @console.page("/sms", STAFF)
@@ -62,12 +62,12 @@ def sms() -> ResponseReturnValue:
 @console.page("/sms/messages", FINANCE)
 def sms_messages() -> str:
     wanted = {name: asked(name) for name in message_lookup.SEARCHED_BY}
-    sql, parameters = message_lookup.search(wanted, _spellings(wanted["number"]))
+    sql, parameters = message_lookup.search(wanted, _stored_forms(wanted["number"]))
     return render_template(
         "console/sms/messages.html",
         page=paged(sql, **parameters),
         wanted=wanted,
-        statuses={it: sms_labels.status(it) for it in get_args(MessageStatus)},
+        statuses={status: sms_labels.status(status) for status in get_args(MessageStatus)},
         failure=sms_labels.failure,
     )
 
@@ -79,12 +79,12 @@ def sms_opt_outs() -> ResponseReturnValue:
         with form.refusals():
             customer_id = wallet_of(form.customer.data).id if form.customer.data else None
             opt_out = opt_outs.add(signed_in(), form.number.data, customer_id, "staff")
-            said = _("%(number)s has opted out.", number=opt_out.contact)
-            return done(said, url_for(".sms_opt_outs"))
+            message = _("%(number)s has opted out.", number=opt_out.contact)
+            return done(message, url_for(".sms_opt_outs"))
     return render_template(
         "console/sms/opt_outs.html",
         form=form,
-        page=paged(opt_outs.SEARCH, q=formats.folded(asked("q")), number=_spellings(asked("q"))),
+        page=paged(opt_outs.SEARCH, q=formats.folded(asked("q")), number=_stored_forms(asked("q"))),
         may_remove=opt_outs.may_remove,
     )
 

@@ -1,4 +1,4 @@
-"""The sandbox's pretend phone, for the staff of a test shop."""
+"""Serves the sandbox's pretend phone to the staff of a test shop."""
 
 from collections import Counter
 
@@ -35,8 +35,8 @@ class Sms(forms.Form):
     )
 
 
-def _told(verdicts: list[str]) -> str:
-    counted = ", ".join(f"{count} × {it}" for it, count in Counter(verdicts).items())
+def _describe_verdicts(verdicts: list[str]) -> str:
+    counted = ", ".join(f"{count} × {verdict}" for verdict, count in Counter(verdicts).items())
     return _("The shop's answers to the provider: %(verdicts)s.", verdicts=counted)
 
 
@@ -50,15 +50,21 @@ def sms_handset() -> ResponseReturnValue:
     state = unless_seen(f"{messages[0].id}.{len(messages)}" if messages else "empty")
 
     reachable = sandbox_phone.reachable()
-    parties = (it.sender if it.direction == "out" else it.recipient for it in messages)
-    form = Sms.posted(to=asked("to") or next((it for it in parties if it in reachable), None))
-    form.to.choices = {it: f"{it} · {who or _('Support')}" for it, who in reachable.items()}
+    parties = (
+        message.sender if message.direction == "out" else message.recipient for message in messages
+    )
+    form = Sms.posted(
+        to=asked("to") or next((party for party in parties if party in reachable), None)
+    )
+    form.to.choices = {
+        party: f"{party} · {who or _('Support')}" for party, who in reachable.items()
+    }
     if number and form.accepted():
         with form.refusals():
             to, text = form.to.data, form.text.data
             verdicts = sandbox.write(form_event_id(), number, to, text, form.copies.data)
-            told = _told(verdicts) if verdicts != ["accepted"] else None
-            return done(told, url_for(".sms_handset", number=number, to=to))
+            notice = _describe_verdicts(verdicts) if verdicts != ["accepted"] else None
+            return done(notice, url_for(".sms_handset", number=number, to=to))
     return render_template(
         "console/sms/handset.html",
         sim=sim,

@@ -1,4 +1,4 @@
-"""The shop's rules for SMS."""
+"""Edits the shop's rules for SMS."""
 
 from flask import g, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -18,12 +18,12 @@ from tenants.scope import current_tenant
 
 
 def _countries() -> dict[str, str]:
-    names = {it: formats.country(it) for it in SUPPORTED_REGIONS}
-    in_order = sorted(names, key=lambda it: formats.folded(names[it]))
+    names = {region: formats.country(region) for region in SUPPORTED_REGIONS}
+    in_order = sorted(names, key=lambda region: formats.folded(names[region]))
     implied = phones.known_country(current_tenant().currency[:2])
     default = _("That of the currency: %(country)s", country=names[implied]) if implied else None
     return {"": default or _("None: every number needs its country code")} | {
-        it: f"{names[it]} (+{country_code_for_region(it)})" for it in in_order
+        region: f"{names[region]} (+{country_code_for_region(region)})" for region in in_order
     }
 
 
@@ -31,7 +31,7 @@ class SmsRules(forms.Form):
     phone_country = SelectField(
         lazy("Home country"),
         choices=_countries,
-        coerce=lambda it: it or "",
+        coerce=lambda value: value or "",
         description=lazy("For numbers that are typed without a country code."),
     )
     sms_daily_cap = forms.Count(

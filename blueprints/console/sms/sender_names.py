@@ -1,4 +1,4 @@
-"""Deciding on the sender names that customers ask for."""
+"""Approves and rejects the sender names that customers ask for."""
 
 from flask import abort, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -30,9 +30,12 @@ class Rejection(forms.Form):
 
 
 def _locked(name_id: str) -> tuple[SenderName, dict[str, str]]:
-    """With the values for a phrase about it."""
-    it = sender_names.find(name_id, lock=True) or abort(404)
-    return it, {"name": it.name, "email": customers.by_id(it.customer_id).email}
+    """Lock the sender name, and return it with the values for a `Phrase` about it."""
+    sender_name = sender_names.find(name_id, lock=True) or abort(404)
+    return sender_name, {
+        "name": sender_name.name,
+        "email": customers.by_id(sender_name.customer_id).email,
+    }
 
 
 @console.page("/sms/names", OWNER)
@@ -44,13 +47,14 @@ def sms_names() -> str:
 def sms_name(
     name_id: str, approval: Approval | None = None, rejection: Rejection | None = None
 ) -> str:
-    it = sender_names.find(name_id) or abort(404)
+    sender_name = sender_names.find(name_id) or abort(404)
     return render_template(
         "console/sms/name.html",
-        asked=it,
-        customer=customers.by_id(it.customer_id),
-        others=sender_names.others_with(it),
-        approval=approval or Approval(connection=it.connection or carriers.usual(it.customer_id)),
+        asked=sender_name,
+        customer=customers.by_id(sender_name.customer_id),
+        others=sender_names.others_with(sender_name),
+        approval=approval
+        or Approval(connection=sender_name.connection or carriers.usual(sender_name.customer_id)),
         rejection=rejection or Rejection(),
         can_send=bool(carriers.sending()),
     )
@@ -58,27 +62,27 @@ def sms_name(
 
 @console.page("/sms/names/<name_id>/approve", OWNER, "POST")
 def approve_name(name_id: str) -> ResponseReturnValue:
-    (it, values), form = _locked(name_id), Approval.posted()
+    (sender_name, values), form = _locked(name_id), Approval.posted()
     if not form.accepted():
         return sms_name(name_id, approval=form)
-    if it.connection != form.connection.data:
-        sender_names.approve(it, form.connection.data)
+    if sender_name.connection != form.connection.data:
+        sender_names.approve(sender_name, form.connection.data)
         what = Phrase("Approved the sender name %(name)s for %(email)s.", **values)
-        activity.record(signed_in(), "sender_name.approved", what, it.customer_id)
+        activity.record(signed_in(), "sender_name.approved", what, sender_name.customer_id)
     return done(_("The name is approved."), url_for(".sms_names"))
 
 
 @console.page("/sms/names/<name_id>/reject", OWNER, "POST")
 def reject_name(name_id: str) -> ResponseReturnValue:
-    (it, values), form = _locked(name_id), Rejection.posted()
+    (sender_name, values), form = _locked(name_id), Rejection.posted()
     if not form.accepted():
         return sms_name(name_id, rejection=form)
     values["reason"] = form.reason.data
-    if it.status == "approved":
+    if sender_name.status == "approved":
         what = Phrase("Revoked the sender name %(name)s of %(email)s: %(reason)s", **values)
-        activity.record(signed_in(), "sender_name.revoked", what, it.customer_id)
-    elif it.status == "pending":
+        activity.record(signed_in(), "sender_name.revoked", what, sender_name.customer_id)
+    elif sender_name.status == "pending":
         what = Phrase("Rejected the sender name %(name)s of %(email)s: %(reason)s", **values)
-        activity.record(signed_in(), "sender_name.rejected", what, it.customer_id)
-    sender_names.reject(it, form.reason.data)
+        activity.record(signed_in(), "sender_name.rejected", what, sender_name.customer_id)
+    sender_names.reject(sender_name, form.reason.data)
     return done(_("The customer cannot send under this name."), url_for(".sms_names"))
