@@ -1,1 +1,1 @@
-"""`make bench`: how fast a real `paidonce up` answers and delivers, on loopback."""
+"""Measures how fast a real `paidonce up` answers and delivers, on loopback (`make bench`)."""

@@ -1,3 +1,5 @@
+"""Runs the chosen parts of the benchmark, and prints their figures."""
+
 import json
 import os
 import signal
@@ -110,12 +112,12 @@ def main(
         sys.exit(2)
     finally:  # The parts that have ended have checked their books, so their figures stand.
         if as_json:
-            click.echo(json.dumps([it.as_json() for it in figures], indent=2))
+            click.echo(json.dumps([figure.as_json() for figure in figures], indent=2))
         elif figures:
             click.echo(f"{os.cpu_count()} cores, size {size:g}\n{table(figures)}")
-        if chart_file and any(it.side_by_side for it in figures):
+        if chart_file and any(figure.side_by_side for figure in figures):
             chart_file.write_text(chart.svg(figures))
-    sys.exit(1 if any(it.met is False for it in figures) else 0)
+    sys.exit(1 if any(figure.met is False for figure in figures) else 0)
 
 
 main()

@@ -1,4 +1,4 @@
-"""`python -m bench.audit_file`: the time and memory of `paidonce audit --file`."""
+"""Measures the time and memory of `paidonce audit --file` (`python -m bench.audit_file`)."""
 
 import csv
 import io
@@ -50,10 +50,12 @@ def _write(file: Path, count: int, doubled_every: int) -> None:
         with io.TextIOWrapper(archive.open(SHEET, "w")) as xml:
             xml.write(f"<worksheet {NAMESPACE}><sheetData>")
             for number, row in enumerate(_rows(count, doubled_every), start=1):
-                cells = (cell(f"{at}{number}", it) for at, it in zip("ABCDEF", row, strict=True))
+                cells = (
+                    cell(f"{at}{number}", value) for at, value in zip("ABCDEF", row, strict=True)
+                )
                 xml.write(f'<row r="{number}" spans="1:6">{"".join(cells)}</row>')
             xml.write("</sheetData></worksheet>")
-        items = "".join(f"<si><t>{it}</t></si>" for it in strings)
+        items = "".join(f"<si><t>{string}</t></si>" for string in strings)
         archive.writestr(STRINGS, f"<sst {NAMESPACE}>{items}</sst>")
 
 

@@ -1,4 +1,4 @@
-"""A person at the pages of the tenant `bench`."""
+"""Opens pages and submits forms of the tenant `bench`, as a person's browser would."""
 
 import secrets
 import time
@@ -44,12 +44,16 @@ class Browser:
             self.open(response.headers["Location"])
 
     def submit(self, file: bytes | None = None, **typed: str) -> None:
-        """The page's form, by its main button."""
+        """Submit the page's form by its main button."""
         given = self.page.select("[type=hidden], button.primary[name]") if self.page else []
-        self.open(self.path, {str(it["name"]): str(it["value"]) for it in given} | typed, file)
+        self.open(
+            self.path,
+            {str(control["name"]): str(control["value"]) for control in given} | typed,
+            file,
+        )
 
     def seconds(self, path: str, query: Mapping[str, str], showing: str = "") -> float:
-        """For a whole page, which is not parsed."""
+        """Return the time that it takes to fetch a whole page, without parsing it."""
         url, began = f"http://127.0.0.1:{self.port}{path}", time.perf_counter()
         response = urllib3.request(
             "GET", url, fields=query, headers=self._headers, redirect=False, timeout=60
@@ -61,6 +65,7 @@ class Browser:
 
 
 def signed_in(port: int, database: psycopg.Connection, role: str, email: str) -> Browser:
+    """Create a staff member with this role, and return a browser that is signed in as them."""
     password = secrets.token_hex()
     database.execute(
         """

@@ -1,4 +1,4 @@
-"""The comparison as an SVG: a panel for each measure, a bar for each contestant's median."""
+"""Draws the comparison as an SVG: a panel for each measure, a bar for each median."""
 
 from collections.abc import Sequence
 from xml.sax.saxutils import escape
@@ -21,23 +21,24 @@ def _colour(name: str) -> str:
 
 def svg(figures: Sequence[Figure]) -> str:
     panels: dict[str, dict[str, Figure]] = {}
-    for it in figures:
-        if it.side_by_side:
-            panels.setdefault(it.side_by_side[0], {})[it.side_by_side[1]] = it
+    for figure in figures:
+        if figure.side_by_side:
+            panels.setdefault(figure.side_by_side[0], {})[figure.side_by_side[1]] = figure
     shapes, y = [], 0
     for title, bars in panels.items():
         y += HEADING
         better = "more is better" if bars[OURS].unit == "per_s" else "less is better"
         note = f'<tspan class="note" dx="10">{better}</tspan>'
         shapes.append(f'<text class="title" x="{MARGIN}" y="{y - 12}">{escape(title)}{note}</text>')
-        most = max(it.median for it in bars.values())
-        for name, it in bars.items():
-            length, line = max(round(LONGEST_BAR * it.median / most), 1), y + 14
+        most = max(bar.median for bar in bars.values())
+        for name, figure in bars.items():
+            length, line = max(round(LONGEST_BAR * figure.median / most), 1), y + 14
+            label = figure.written(figure.median)
             shapes += [
                 f'<text x="{BARS_FROM - 10}" y="{line}" text-anchor="end">{escape(name)}</text>',
                 f'<rect x="{BARS_FROM}" y="{y}" width="{length}" height="18" rx="2" '
                 f'fill="{_colour(name)}"/>',
-                f'<text x="{BARS_FROM + length + 8}" y="{line}">{it.written(it.median)}</text>',
+                f'<text x="{BARS_FROM + length + 8}" y="{line}">{label}</text>',
             ]
             y += ROW
     size = f'width="{WIDTH}" height="{y + 12}"'

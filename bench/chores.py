@@ -1,4 +1,4 @@
-"""The start, and the large things that people do in a shop."""
+"""Times the start, and the large tasks in a shop: imports, SMS lists, the inbox, statements."""
 
 from collections.abc import Iterator
 
@@ -19,14 +19,14 @@ def start(shop: Shop, plan: Plan) -> Iterator[Figure]:
 
 
 def imports(shop: Shop, plan: Plan) -> Iterator[Figure]:
-    count = plan.of(IMPORTED)
+    count = plan.scaled(IMPORTED)
     for file in write_code_files(shop.installation.folder, count):
         measure = f"Import of {count:,} codes, {file.suffix[1:].upper()}"
         yield timed(measure, [shop.import_seconds(file, count)], 15_000)
 
 
 def sms(shop: Shop, plan: Plan) -> Iterator[Figure]:
-    count = plan.of(RECIPIENTS, 100)
+    count = plan.scaled(RECIPIENTS, 100)
     seconds = list_seconds(shop, shop.installation.database, count)
     yield timed(f"SMS to {count:,}: upload, review and accept", seconds, 5000)
 
@@ -37,6 +37,6 @@ def inbox(shop: Shop, plan: Plan) -> Iterator[Figure]:
 
 
 def statement(shop: Shop, plan: Plan) -> Iterator[Figure]:
-    rows = 100 * plan.of(ROWS // 100)
+    rows = 100 * plan.scaled(ROWS // 100)
     for what, seconds in statement_seconds(shop, shop.installation.database, rows).items():
         yield timed(what, [seconds], TARGET_MS)

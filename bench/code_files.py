@@ -1,4 +1,4 @@
-"""Sample supplier files."""
+"""Writes sample supplier files of codes, as CSV and XLSX."""
 
 import csv
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""PaidOnce beside its peer and the floors. They take turns within each run."""
+"""Compares PaidOnce with dj-stripe and the floors. They take turns within each run."""
 
 import statistics
 from collections import defaultdict
@@ -34,21 +34,21 @@ class Contest(Market):
     def __init__(self, installation: Installation, plan: Plan, stack: ExitStack) -> None:
         super().__init__(installation)
         self._plan, self._stack = plan, stack
-        self.warm_up(plan.of(WARM_UP, 40))
+        self.warm_up(plan.scaled(WARM_UP, 40))
 
     @cached_property
     def peers(self) -> list[Peer]:
         started = self._stack.enter_context(peers(self.installation))
         for peer in started:
-            peer.answer(self._plan.of(WARM_UP, 40))
+            peer.answer(self._plan.scaled(WARM_UP, 40))
         return started
 
     def peers_answer(self, rates: Series) -> None:
-        """The workers must be stopped, so that nothing of ours takes the peer's time."""
+        """Measure each peer's rate. Our workers must be stopped, so they take none of its time."""
         for peer in self.peers:
             peer.database.execute("VACUUM (ANALYZE)")
             self.installation.tidy()
-            rates[peer.name].append(peer.answer(self._plan.of(PEER_EVENTS, 40)).per_second)
+            rates[peer.name].append(peer.answer(self._plan.scaled(PEER_EVENTS, 40)).per_second)
 
 
 @contextmanager
@@ -60,32 +60,32 @@ def contest(plan: Plan) -> Iterator[Contest]:
 def _compared(
     title: str, unit: Unit, series: Series, target: Target | None = None, peer_does: str = ""
 ) -> dict[str, Figure]:
-    """By name, ours first. Of the peer's set-ups, the better one is under PEER."""
+    """Return the figures by name, ours first. The peer's better set-up is under PEER."""
     theirs = [name for name in series if name.startswith(PEER)]
     theirs.sort(key=lambda name: statistics.median(series[name]), reverse=unit == "per_s")
     figures = {}
     for name in dict.fromkeys([OURS, *theirs, *series]):
         note, key = peer_does * (name in theirs), PEER if name == theirs[0] else name
         bar = None if name in theirs[1:] else (title, key + note)
-        its_target = target if name == OURS else None
-        figures[key] = Figure(f"{title}: {name}{note}", unit, series[name], its_target, bar)
+        own_target = target if name == OURS else None
+        figures[key] = Figure(f"{title}: {name}{note}", unit, series[name], own_target, bar)
     return figures
 
 
-def intake(it: Contest, plan: Plan) -> Iterator[Figure]:
+def intake(market: Contest, plan: Plan) -> Iterator[Figure]:
     rates: Series = defaultdict(list)
-    count, floor = plan.of(NOTIFICATIONS, 40), new_seller(it.installation, "floor")
+    count, floor = plan.scaled(NOTIFICATIONS, 40), new_seller(market.installation, "floor")
     request = stripe.signed("/", stripe.session_completed(stripe.Purchase("", "", "")))
     with floors.empty_route() as port:
         load.stream(port, [request] * count)
         for _ in range(plan.runs):
-            with it.installation.workers_stopped():
-                it.peers_answer(rates)
+            with market.installation.workers_stopped():
+                market.peers_answer(rates)
                 rates["pgbench"].append(floors.pgbench(floor, 2 * count))
                 empty = load.stream(port, [request] * 2 * count).all("200")
                 rates["empty Flask route"].append(empty.per_second)
-                rates[OURS].append(it.intake(count))
-            it.seller.check_books()
+                rates[OURS].append(market.intake(count))
+            market.seller.check_books()
     title = "Stored and answered"
     figures = _compared(title, "per_s", rates)
     yield from figures.values()
@@ -95,15 +95,15 @@ def intake(it: Contest, plan: Plan) -> Iterator[Figure]:
     yield Figure(f"{title}, against pgbench", "percent", share, Target("≥", 25, "median"))
 
 
-def burst(it: Contest, plan: Plan) -> Iterator[Figure]:
+def burst(market: Contest, plan: Plan) -> Iterator[Figure]:
     slowest: Series = defaultdict(list)
     for _ in range(plan.rounds):
-        with it.installation.workers_stopped():
-            for peer in it.peers:
+        with market.installation.workers_stopped():
+            for peer in market.peers:
                 slowest[peer.name].append(peer.answer(BURST, BURST).seconds * 1000)
-        answers = load.burst(it.installation.port, it.payments(BURST)).all("accepted")
+        answers = load.burst(market.installation.port, market.payments(BURST)).all("accepted")
         slowest[OURS].append(answers.seconds * 1000)
-        it.seller.check_books()
+        market.seller.check_books()
     title = f"Slowest of {BURST} new connections"
     figures = _compared(title, "ms", slowest, Target("≤", 1000))
     yield from figures.values()
@@ -111,13 +111,13 @@ def burst(it: Contest, plan: Plan) -> Iterator[Figure]:
     yield Figure(f"{title}, against dj-stripe", "percent", share, Target("≤", 25, "median"))
 
 
-def sales(it: Contest, plan: Plan) -> Iterator[Figure]:
+def sales(market: Contest, plan: Plan) -> Iterator[Figure]:
     rates: Series = defaultdict(list)
     with_mail = []
     for _ in range(plan.runs):
-        with it.installation.workers_stopped():
-            it.peers_answer(rates)
-        sold, mailed = it.sales(plan.of(SALES, 40))
+        with market.installation.workers_stopped():
+            market.peers_answer(rates)
+        sold, mailed = market.sales(plan.scaled(SALES, 40))
         rates[OURS].append(sold)
         with_mail.append(mailed)
     title = "Whole sales"
@@ -128,18 +128,18 @@ def sales(it: Contest, plan: Plan) -> Iterator[Figure]:
     yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 1.5, "median"))
 
 
-def copies(it: Contest, plan: Plan) -> Iterator[Figure]:
+def copies(market: Contest, plan: Plan) -> Iterator[Figure]:
     effects: Series = defaultdict(list)
-    for purchase in it.mould.orders(it.seller, 5 * plan.rounds):
-        with it.installation.workers_stopped():
-            for peer in it.peers:
+    for purchase in market.mould.orders(market.seller, 5 * plan.rounds):
+        with market.installation.workers_stopped():
+            for peer in market.peers:
                 effects[peer.name].append(peer.effects_of(COPIES))
-        load.burst(it.installation.port, it.seller.payments([purchase], COPIES))
-        it.seller.wait_until_idle()
+        load.burst(market.installation.port, market.seller.payments([purchase], COPIES))
+        market.seller.wait_until_idle()
         effects[OURS].append(
-            it.installation.value(_EFFECTS, *[it.seller.id, purchase.order_id] * 2)
+            market.installation.value(_EFFECTS, *[market.seller.id, purchase.order_id] * 2)
         )
-    it.seller.check_books()
+    market.seller.check_books()
     title = f"Effects of {COPIES} copies"
     for name, counts in sorted(effects.items()):
         repeated = f"{name} (repeated in {sum(count > 1 for count in counts)})"

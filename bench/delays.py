@@ -1,4 +1,4 @@
-"""How long one buyer waits for a code: on an idle system, and beside another tenant's backlog."""
+"""Times a buyer's wait for a code: on an idle system, and beside another tenant's backlog."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _IS_DELIVERED = "SELECT EXISTS (SELECT FROM deliveries WHERE (tenant_id, order_i
 
 
 def _ms_to_code(seller: Seller, purchase: Purchase, gap: float) -> float:
-    """From before the request is sent until another connection can see the delivery."""
+    """Return the time from before the webhook is sent until another connection sees the code."""
     time.sleep(gap)
     began = seller.send(seller.payments([purchase])).began
     wait_until(
@@ -30,23 +30,23 @@ def _ms_to_code(seller: Seller, purchase: Purchase, gap: float) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def idle(it: Market, plan: Plan) -> Iterator[Figure]:
-    purchases = it.mould.orders(it.seller, 10 * plan.rounds)
-    it.installation.tidy()
-    taken = [_ms_to_code(it.seller, purchase, IDLE_GAP_SECONDS) for purchase in purchases]
-    it.seller.check_books()
+def idle(market: Market, plan: Plan) -> Iterator[Figure]:
+    purchases = market.mould.orders(market.seller, 10 * plan.rounds)
+    market.installation.tidy()
+    taken = [_ms_to_code(market.seller, purchase, IDLE_GAP_SECONDS) for purchase in purchases]
+    market.seller.check_books()
     yield Figure("Notification to delivered code, idle", "ms", taken, Target("≤", 250, "p99"))
 
 
-def backlog(it: Market, plan: Plan) -> Iterator[Figure]:
-    count, quiet = plan.of(BACKLOG, 200), new_seller(it.installation, "quiet")
-    purchases, taken = it.mould.orders(quiet, 10 * plan.rounds), list[float]()
-    with it.installation.workers_stopped():
-        it.intake(count)
+def backlog(market: Market, plan: Plan) -> Iterator[Figure]:
+    count, quiet = plan.scaled(BACKLOG, 200), new_seller(market.installation, "quiet")
+    purchases, taken = market.mould.orders(quiet, 10 * plan.rounds), list[float]()
+    with market.installation.workers_stopped():
+        market.intake(count)
     # Past half of it, the backlog is no longer the one that the figure names.
-    while purchases and (not taken or it.seller.backlog() > count / 2):
+    while purchases and (not taken or market.seller.backlog() > count / 2):
         taken.append(_ms_to_code(quiet, purchases.pop(), BUSY_GAP_SECONDS))
-    it.seller.check_books()
+    market.seller.check_books()
     quiet.check_books()
     measure = f"Notification to delivered code, beside a backlog of {count:,}"
     yield Figure(measure, "ms", taken, Target("≤", 1000, "p99"))

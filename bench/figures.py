@@ -1,4 +1,4 @@
-"""What was measured, whether it meets its target, and how that is printed."""
+"""Holds the measured figures, judges them against their targets, and prints them."""
 
 import math
 import statistics
@@ -50,7 +50,7 @@ class Figure:
         relation = self.target.relation if self.target else "≥" if self.unit == "per_s" else "≤"
         if self.target and relation == "=":
             bound = self.target.bound
-            return max(self.values, key=lambda it: abs(it - bound))
+            return max(self.values, key=lambda value: abs(value - bound))
         return min(self.values) if relation == "≥" else max(self.values)
 
     @property
@@ -72,7 +72,7 @@ class Figure:
             "measure": self.measure,
             "unit": self.unit,
             "samples": len(self.values),
-            **{f"{name}_{self.unit}": round(it, 3) for name, it in amounts.items()},
+            **{f"{name}_{self.unit}": round(amount, 3) for name, amount in amounts.items()},
             f"target_{self.unit}": self.target and self.target.bound,
             "judged_by": self.target and self.target.by,
             "met": self.met,
@@ -80,21 +80,30 @@ class Figure:
 
 
 def timed(measure: str, seconds: Sequence[float], target_ms: int) -> Figure:
-    return Figure(measure, "ms", [it * 1000 for it in seconds], Target("≤", target_ms))
+    return Figure(measure, "ms", [duration * 1000 for duration in seconds], Target("≤", target_ms))
 
 
 def ratios(these: Figure, those: Figure, times: int = 1) -> list[float]:
-    """Run by run, since a run's two figures were taken within seconds of each other."""
+    """Divide the figures run by run, since a run's two were taken within seconds of each other."""
     return [times * this / that for this, that in zip(these.values, those.values, strict=True)]
 
 
-def _cells(it: Figure) -> list[str]:
-    cells = [it.measure, str(len(it.values)), it.written(it.median), it.written(it.worst)]
-    if it.target is None:
+def _cells(figure: Figure) -> list[str]:
+    cells = [
+        figure.measure,
+        str(len(figure.values)),
+        figure.written(figure.median),
+        figure.written(figure.worst),
+    ]
+    if figure.target is None:
         return [*cells, "", ""]
-    target = f"{it.target.by} {it.target.relation} {it.written(it.target.bound)}"
-    verdict = "met" if it.met else "MISSED"
-    return [*cells, target, verdict + f" ({it.written(it.p99)})" * (it.target.by == "p99")]
+    target = f"{figure.target.by} {figure.target.relation} {figure.written(figure.target.bound)}"
+    verdict = "met" if figure.met else "MISSED"
+    return [
+        *cells,
+        target,
+        verdict + f" ({figure.written(figure.p99)})" * (figure.target.by == "p99"),
+    ]
 
 
 def table(figures: Sequence[Figure]) -> str:

@@ -1,4 +1,4 @@
-"""What the database alone, and the web server alone, can do."""
+"""Measures what the database alone, and the web server alone, can do."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from services.events.event_store import as_row
 from services.gate.gate_pool import SIZE
 
 CLIENTS = DEFAULT_PROCESSES * SIZE
-"""As many as the gate has connections."""
+"""The number of pgbench clients: as many as the gate has connections."""
 
 _MARK = "f" * 24
 _INTAKE = f"""
@@ -32,7 +32,10 @@ SELECT store_attempt(
 
 
 def pgbench(seller: Seller, events: int) -> float:
-    """The gate's statement, per second. The workers must be stopped; its rows are deleted after."""
+    """Return how often a second PostgreSQL alone runs the gate's statement.
+
+    The workers must be stopped. The stored rows are deleted afterwards.
+    """
     installation, database = seller.installation, seller.installation.database
     purchase = stripe.Purchase(f"ord_{_MARK}", f"cs_test_{_MARK}", "a@example.com", f"pi_{_MARK}")
     body = stripe.session_completed(purchase)
@@ -44,12 +47,12 @@ def pgbench(seller: Seller, events: int) -> float:
         "headers": json.dumps(stripe.headers(body)),
         "body": "\\x" + body.hex(),
     }
-    each = max(events // CLIENTS, 1)
+    per_client = max(events // CLIENTS, 1)
     major = database.info.server_version // 10_000
     command = [
         str(programs.postgresql(installation.settings.servers_dir, major) / "pgbench"),
         *("--no-vacuum", "--protocol=prepared", "--file=-", "--random-seed=rand"),
-        *(f"--client={CLIENTS}", f"--transactions={each}"),
+        *(f"--client={CLIENTS}", f"--transactions={per_client}"),
         *(f"--define={name}={value}" for name, value in variables.items()),
         installation.database_url,
     ]
@@ -60,13 +63,15 @@ def pgbench(seller: Seller, events: int) -> float:
         database.execute("SET LOCAL session_replication_role = replica")  # No check of each key.
         for table in ("attempt_events", "attempts", "events"):
             stored = database.execute(f"DELETE FROM {table} WHERE tenant_id = %s", [seller.id])
-            if stored.rowcount != each * CLIENTS:
-                raise Failure(f"pgbench stored {stored.rowcount} {table}, not {each * CLIENTS}.")
+            if stored.rowcount != per_client * CLIENTS:
+                raise Failure(
+                    f"pgbench stored {stored.rowcount} {table}, not {per_client * CLIENTS}."
+                )
     return float(rate[1])
 
 
 @contextmanager
 def empty_route() -> Iterator[int]:
-    """Its port."""
+    """Serve a Flask route that does nothing, and yield its port."""
     with serving(sys.executable, "empty_site", os.environ) as port:
         yield port

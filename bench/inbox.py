@@ -1,4 +1,4 @@
-"""An agent who lists, searches and opens threads. Each time is a whole page's, over HTTP."""
+"""Times an agent who lists, searches and opens threads, by whole pages over HTTP."""
 
 import itertools
 
@@ -11,7 +11,7 @@ from bench.threads import AGENT, DEALER, address, name, phone
 
 THREADS = 100_000
 ROUNDS = 15
-"""Enough for PostgreSQL to turn to the plans that it keeps."""
+"""Repeats of each query: enough for PostgreSQL to switch to its cached plans."""
 WARM_UPS = 30
 
 Query = dict[str, str]
@@ -44,25 +44,25 @@ def _seconds(agent: Browser, path: str, query: Query, *, must_list: bool = False
 
 
 def inbox_seconds(shop: Shop, database: psycopg.Connection, count: int) -> dict[str, list[float]]:
-    """By what was measured. It leaves books that no audit passes, so it comes last."""
+    """Return the times of each kind of page. It spoils the books, so it must run last."""
     threads.fill(database, count)
     agent, opened = (
         signed_in(shop.port, database, "agent", AGENT),
-        [f"/{name('thr', it)}" for it in (10, 11, 15, 19)],
+        [f"/{name('thr', serial)}" for serial in (10, 11, 15, 19)],
     )
     for _ in range(WARM_UPS):  # Each web process compiles its templates once.
         _seconds(agent, opened[0], {"q": "kod"})
 
     def searches(texts: list[str], *, must_list: bool = True) -> list[float]:
-        for it in texts:  # The rows were just copied in, and no index has been read yet.
-            _seconds(agent, "", {"q": it})
-        return [_seconds(agent, "", {"q": it}, must_list=must_list) for it in texts * ROUNDS]
+        for text in texts:  # The rows were just copied in, and no index has been read yet.
+            _seconds(agent, "", {"q": text})
+        return [_seconds(agent, "", {"q": text}, must_list=must_list) for text in texts * ROUNDS]
 
     return {
         "list, by each filter": [
-            _seconds(agent, "", it, must_list=not it.get("tag")) for it in LISTS * ROUNDS
+            _seconds(agent, "", query, must_list=not query.get("tag")) for query in LISTS * ROUNDS
         ],
         "search by a name or id": searches(NAMES),
         "search by words": searches(WORDS + WORD_STARTS) + searches(IN_VAIN, must_list=False),
-        "open a thread": [_seconds(agent, it, {}, must_list=True) for it in opened * ROUNDS],
+        "open a thread": [_seconds(agent, path, {}, must_list=True) for path in opened * ROUNDS],
     }

@@ -1,4 +1,4 @@
-"""A real `paidonce up` on a new data folder, and the ways to look into it."""
+"""Starts a real `paidonce up` on a new data folder, and gives ways to look into it."""
 
 import json
 import os
@@ -75,7 +75,7 @@ class Installation:
 
         self.database_url = note.database_url
         self.database = stack.enter_context(psycopg.connect(note.database_url, autocommit=True))
-        """As the owner, whom no policy binds."""
+        """A connection as the owner, to whom row-level security does not apply."""
         given: dict[str, Any] = {
             "DATABASE_URL": note.database_url,
             "REDIS_URL": note.redis_url,
@@ -85,7 +85,7 @@ class Installation:
         }
         self.settings = Settings(**given)
         self.app = create_app(self.settings)
-        """For what is prepared and checked. Nothing that is timed runs in this process."""
+        """The application, for preparing and checking. Nothing timed runs in this process."""
 
     def command(self, *arguments: str) -> Any:
         command = [sys.executable, "-m", "cli", *arguments, "--json"]
@@ -116,8 +116,10 @@ class Installation:
 
     @contextmanager
     def workers_stopped(self) -> Iterator[None]:
-        """By SIGSTOP, so that they are still warm afterwards, and between two transactions."""
-        workers = [it for it in self._up.children() if it.name().startswith(_WORKER_TITLES)]
+        """Pause the workers between two transactions, by SIGSTOP so that they stay warm."""
+        workers = [
+            child for child in self._up.children() if child.name().startswith(_WORKER_TITLES)
+        ]
         if not workers:
             raise Failure("`paidonce up` has no workers.")
 
@@ -141,6 +143,7 @@ class Installation:
             resume()
 
     def troubles(self) -> list[str]:
+        """Return the log's lines other than those of the level `info`."""
         with self.log_file.open() as log:
             return [line.rstrip() for line in log if '"level": "info"' not in line]
 

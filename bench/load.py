@@ -1,4 +1,4 @@
-"""A load generator that costs little, since it shares the cores with what it measures.
+"""Generates load cheaply, since it shares the cores with what it measures.
 
 The requests are bytes that were built and signed beforehand. One thread writes them to plain
 sockets, and looks at an answer only to find its end.
@@ -25,17 +25,18 @@ _VERDICT = re.compile(rb"\nwebhook-verdict: *(\w+)", re.IGNORECASE)
 @dataclass(frozen=True)
 class Answers:
     began: float
-    """By `time.perf_counter`, before the first connection was opened."""
+    """The value of `time.perf_counter` before the first connection was opened."""
     seconds: float
-    """Until the last answer was whole."""
+    """The time until the last answer was complete."""
     outcomes: Counter[str]
-    """By the verdict, or by the status where there is none."""
+    """The answers counted by their verdict, or by their status where there is none."""
 
     @property
     def per_second(self) -> float:
         return self.outcomes.total() / self.seconds
 
     def all(self, outcome: str) -> "Answers":
+        """Raise Failure unless every answer had this outcome."""
         if set(self.outcomes) != {outcome}:
             raise Failure(f"Every answer should be {outcome}, but they are {dict(self.outcomes)}.")
         return self
@@ -61,7 +62,7 @@ def _outcome(answer: bytes) -> str:
 
 
 def stream(port: int, requests: Sequence[bytes], connections: int = CONNECTIONS) -> Answers:
-    """Over connections that stay open. Each sends its next request once it has an answer."""
+    """Send requests over connections that stay open, each waiting for its previous answer."""
     unsent, answers = iter(requests), list[bytes]()
     so_far: dict[socket.socket, bytes] = {}
     with ExitStack() as stack:
@@ -95,5 +96,5 @@ def stream(port: int, requests: Sequence[bytes], connections: int = CONNECTIONS)
 
 
 def burst(port: int, requests: Sequence[bytes]) -> Answers:
-    """Each request on a new connection, all at once."""
+    """Send each request on a new connection, all at once."""
     return stream(port, requests, len(requests))

@@ -1,4 +1,4 @@
-"""An installation with a seller, and the timed runs that several parts have in common."""
+"""Holds an installation with a seller, and the timed runs that several parts have in common."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ class Market:
         self.seller = new_seller(installation, "bench")
 
     def payments(self, count: int, seller: Seller | None = None) -> list[bytes]:
-        """Signed requests for new unpaid orders."""
+        """Create unpaid orders, and return the signed webhooks that pay for them."""
         seller = seller or self.seller
         purchases = self.mould.orders(seller, count)
         self.installation.tidy()
@@ -29,11 +29,11 @@ class Market:
         self.seller.check_books()
 
     def intake(self, count: int) -> float:
-        """Notifications per second. The workers must be stopped, and the books checked later."""
+        """Return webhooks stored per second. Stop the workers first, and check the books later."""
         return self.seller.send(self.payments(count)).per_second
 
     def sales(self, count: int) -> tuple[float, float]:
-        """Per second: up to the last CRM entry, and up to the last mail."""
+        """Return sales per second: up to the last CRM entry, and up to the last mail."""
         began = self.seller.send(self.payments(count)).began
         self.seller.wait_until_sold()
         sold = time.perf_counter() - began

@@ -1,4 +1,4 @@
-"""The memory of everything under `paidonce up`, while it works."""
+"""Measures the memory of everything under `paidonce up`, while it works."""
 
 import statistics
 import threading
@@ -21,7 +21,7 @@ SAMPLE_SECONDS = 1
 
 
 def pss_mb(installation: Installation) -> float:
-    """A shared page counts once, being divided among the processes that have it. Linux only."""
+    """Return the memory of all processes, counting a shared page once. It works only on Linux."""
     total = 0
     for process in installation.processes():
         with suppress(psutil.NoSuchProcess):
@@ -30,37 +30,37 @@ def pss_mb(installation: Installation) -> float:
 
 
 def growth_percent(peaks: Sequence[float]) -> float:
-    """From the second quarter to the last. In the first, caches and pools are still filling."""
+    """Return the growth from the second quarter to the last. In the first, caches still fill."""
     quarter = len(peaks) // 4
     early, late = peaks[quarter : 2 * quarter], peaks[-quarter:]
     return 100 * (statistics.median(late) / statistics.median(early) - 1)
 
 
-def _peak_of_a_wave(it: Market, sales: int) -> float:
-    purchases = it.mould.orders(it.seller, sales)
+def _peak_of_a_wave(market: Market, sales: int) -> float:
+    purchases = market.mould.orders(market.seller, sales)
     bodies = [body for purchase in purchases for body in stripe.all_events(purchase)]
-    requests, over = it.seller.notifications(bodies, sales), threading.Event()
+    requests, over = market.seller.notifications(bodies, sales), threading.Event()
 
     def peak() -> float:
         samples = []
         while not over.wait(SAMPLE_SECONDS):
-            samples.append(pss_mb(it.installation))
-        return max([*samples, pss_mb(it.installation)])
+            samples.append(pss_mb(market.installation))
+        return max([*samples, pss_mb(market.installation)])
 
     with ThreadPoolExecutor(1) as sampler:
         sampled = sampler.submit(peak)
         try:
-            it.seller.send(requests)
-            it.seller.wait_until_idle()
+            market.seller.send(requests)
+            market.seller.wait_until_idle()
         finally:
             over.set()
         return sampled.result()
 
 
-def memory(it: Market, plan: Plan) -> Iterator[Figure]:
-    sales = plan.of(EVENTS // (WAVES * EVENTS_PER_SALE) + 1)
-    peaks = [_peak_of_a_wave(it, sales) for _ in range(WAVES)]
-    it.seller.check_books()
-    title = f"Memory (PSS) over {it.seller.events:,} events"
+def memory(market: Market, plan: Plan) -> Iterator[Figure]:
+    sales = plan.scaled(EVENTS // (WAVES * EVENTS_PER_SALE) + 1)
+    peaks = [_peak_of_a_wave(market, sales) for _ in range(WAVES)]
+    market.seller.check_books()
+    title = f"Memory (PSS) over {market.seller.events:,} events"
     yield Figure(title, "mb", peaks, Target("≤", 600))
     yield Figure(f"{title}: growth", "percent", [growth_percent(peaks)], Target("≤", 5))

@@ -1,4 +1,4 @@
-"""dj-stripe, in an environment of its own and on PaidOnce's PostgreSQL server."""
+"""Runs dj-stripe in an environment of its own, on PaidOnce's PostgreSQL server."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ TOOLS = Path(__file__).parent.parent / ".tools"
 
 
 def _python() -> str:
-    """Of an environment that is kept until a version changes."""
+    """Return the peer's interpreter, from an environment that is kept until a version changes."""
     pins = SERVED / "peer-requirements.txt"
     shared = [f"{name}=={version(name)}" for name in SHARED]
     named = hashlib.sha256(str([pins.read_text(), shared, sys.version]).encode()).hexdigest()[:12]
@@ -68,7 +68,7 @@ class Peer:
         return answers
 
     def effects_of(self, copies: int) -> int:
-        """How often a handler's write is committed for simultaneous copies of one event."""
+        """Return how often a handler's write commits for simultaneous copies of one event."""
         before = self._count("effects")
         request = stripe.signed(self.hook, stripe.balance_available("evt_copied"))
         load.burst(self.port, [request] * copies)
@@ -77,7 +77,7 @@ class Peer:
 
 @contextmanager
 def peers(installation: Installation) -> Iterator[list[Peer]]:
-    """With PaidOnce's settings, and with few threads in case that suits it better."""
+    """Serve dj-stripe with PaidOnce's settings, and with few threads in case that is faster."""
     python, where = _python(), conninfo_to_dict(installation.database_url)
     installation.database.execute(f"CREATE DATABASE {DATABASE}")
 

@@ -1,3 +1,5 @@
+"""Holds the sizes that were chosen for a benchmark run."""
+
 from dataclasses import dataclass
 
 
@@ -10,5 +12,6 @@ class Plan:
     size: float
     threads: int
 
-    def of(self, full_size: int, at_least: int = 1) -> int:
+    def scaled(self, full_size: int, at_least: int = 1) -> int:
+        """Return a count multiplied by the run's `size`."""
         return max(round(full_size * self.size), at_least)

@@ -1,4 +1,4 @@
-"""The same runs on two installations, of which one holds ten times as much."""
+"""Makes the same runs on two installations, of which one holds ten times as much."""
 
 import itertools
 import sys
@@ -21,19 +21,23 @@ TENANTS = 100
 EVENTS_PER_SALE = 2
 """The order and its payment."""
 OTHERS_PER_TURN = 4
-"""So the measured tenant has a fifth of all sales."""
+"""Other tenants' sales for each of the measured tenant's, which so has a fifth of all."""
 NOTIFICATIONS = 3000
 SALES = 1500
 PAGE_WARM_UPS = 10
 
 
 class Filled(Market):
+    """A market with a year of past sales, spread over many tenants."""
+
     def __init__(self, installation: Installation, events: int, tenants: int) -> None:
         super().__init__(installation)
         self.name = f"{events:,} events, {tenants:,} tenants"
         began = time.monotonic()
         with installation.workers_stopped():
-            self.others = [new_seller(installation, f"shop-{it}") for it in range(tenants - 2)]
+            self.others = [
+                new_seller(installation, f"shop-{number}") for number in range(tenants - 2)
+            ]
             others = itertools.cycle(self.others)
             turns = [
                 seller
@@ -68,7 +72,7 @@ class Filled(Market):
 
 @contextmanager
 def pair(plan: Plan) -> Iterator[tuple[Filled, Filled]]:
-    events, tenants = plan.of(EVENTS, 20), plan.of(TENANTS, 3)
+    events, tenants = plan.scaled(EVENTS, 20), plan.scaled(TENANTS, 3)
     with installed() as first, installed() as second:
         small = Filled(first, events, tenants)
         with first.workers_stopped():
@@ -79,23 +83,26 @@ def pair(plan: Plan) -> Iterator[tuple[Filled, Filled]]:
 def scale(both: tuple[Filled, Filled], plan: Plan) -> Iterator[Figure]:
     small, large = both
     rates: dict[str, dict[str, list[float]]] = {
-        title: {it.name: [] for it in both} for title in ("Stored and answered", "Whole sales")
+        title: {market.name: [] for market in both}
+        for title in ("Stored and answered", "Whole sales")
     }
     intakes, sales = rates.values()
     for run in range(plan.runs):
-        for it, other in (both, both[::-1]):
+        for market, other in (both, both[::-1]):
             with other.installation.workers_stopped():
                 if not run:
-                    it.warm_up(plan.of(WARM_UP, 40))
-                with it.installation.workers_stopped():
-                    intakes[it.name].append(it.intake(plan.of(NOTIFICATIONS, 40)))
-                it.seller.wait_until_idle()
-                sales[it.name].append(it.sales(plan.of(SALES, 40))[0])
+                    market.warm_up(plan.scaled(WARM_UP, 40))
+                with market.installation.workers_stopped():
+                    intakes[market.name].append(market.intake(plan.scaled(NOTIFICATIONS, 40)))
+                market.seller.wait_until_idle()
+                sales[market.name].append(market.sales(plan.scaled(SALES, 40))[0])
     for seller in (small.others[-1], large.others[0], large.others[-1]):
         seller.check_books()
 
     for title, series in rates.items():
-        before, after = (Figure(f"{title}: {it.name}", "per_s", series[it.name]) for it in both)
+        before, after = (
+            Figure(f"{title}: {market.name}", "per_s", series[market.name]) for market in both
+        )
         yield from (before, after)
         kept = ratios(after, before, 100)
         yield Figure(f"{title}, larger against smaller", "percent", kept, Target("≥", 80, "median"))

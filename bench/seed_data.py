@@ -1,4 +1,4 @@
-"""Many sales from one: a real sale's rows, copied by set-based SQL under new ids.
+"""Makes many sales from one, by copying a real sale's rows with set-based SQL under new ids.
 
 The product itself makes the sale, in a tenant of its own. Whatever rows that adds, in whatever
 table, are the mould. Every random id in them is 24 hex digits, and each copy gets its own.
@@ -21,10 +21,10 @@ from bench.stripe import Purchase
 
 _RANDOM_ID = re.compile("(?<![0-9a-f])([0-9a-f]{24})(?![0-9a-f])")
 _OUR_ID = re.compile("(?:ord|cus)_([0-9a-f]{24})")
-_OF_THE_AUDIT = ("audits", "unaudited")
+_AUDIT_TABLES = ("audits", "unaudited")
 _NUMBERED_BY = {"code_id": ("codes", "id"), "thread_seq": ("threads", "seq")}
 # A copy has the same code as one that its tenant really stocked, so that it can be decrypted.
-_OF_THE_COPY = {
+_PER_COPY_VALUES = {
     "tenant_id": "tenant_id",
     "product_id": "product_id",
     "batch_id": "batch_id",
@@ -55,7 +55,7 @@ _COPIES = """
 
 Row = tuple[str | None, ...]
 Rows = dict[str, list[Row]]
-"""By table, with each value as text."""
+"""Rows by table, with each value as text."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ class _Column:
 
 
 class Mould:
+    """The rows of one real sale, unpaid and sold, from which copies are made."""
+
     def __init__(self, installation: Installation) -> None:
         self._installation, self._database = installation, installation.database
         self._columns: dict[str, list[_Column]] = {}
@@ -79,43 +81,54 @@ class Mould:
         self.unpaid = self._rows_but(before)
         seller.send(seller.payments([self._purchase]))
         seller.check_books()
-        # As its first turn would, on finding the order paid.
+        # The first poll would delete this row, on finding the order paid.
         self._database.execute("DELETE FROM payment_polls WHERE tenant_id = %s", [seller.id])
         self.sold = self._rows_but(before)
         self._ids = sorted(set(_RANDOM_ID.findall(str([self.unpaid, self.sold]))))
 
     def _rows_but(self, known: Rows) -> Rows:
         rows: Rows = {}
-        for table in sorted(self._columns.keys() - _OF_THE_AUDIT):
+        for table in sorted(self._columns.keys() - _AUDIT_TABLES):
             texts = ", ".join(
-                f"encode({it.name}, 'escape')" if it.type == "bytea" else f'"{it.name}"::text'
-                for it in self._columns[table]
+                f"encode({column.name}, 'escape')"
+                if column.type == "bytea"
+                else f'"{column.name}"::text'
+                for column in self._columns[table]
             )
             mine = f"SELECT {texts} FROM {table} WHERE tenant_id = {self.seller.id} ORDER BY ctid"
-            if new := [it for it in self._database.execute(mine) if it not in known.get(table, [])]:
+            if new := [
+                row for row in self._database.execute(mine) if row not in known.get(table, [])
+            ]:
                 rows[table] = new
         for table, in_table in rows.items():  # A row that was updated has moved.
-            for at in [at for at, it in enumerate(self._columns[table]) if it.sequence]:
-                in_table[:] = [it for _, it in sorted((int(it[at] or 0), it) for it in in_table)]
+            for at in [at for at, column in enumerate(self._columns[table]) if column.sequence]:
+                in_table[:] = [
+                    row
+                    for _, row in sorted(
+                        (int(unsorted[at] or 0), unsorted) for unsorted in in_table
+                    )
+                ]
         return rows
 
     def orders(self, seller: Seller, count: int) -> list[Purchase]:
-        """Unpaid, each of another guest, with a reserved code and an open checkout."""
+        """Create unpaid orders, each of a new guest, with a reserved code and an open checkout."""
         with self._copies([seller], count, timedelta()):
             for statement in self._inserts(self.unpaid, count):
                 self._run_unchecked(statement)
-            it = self._purchase
-            told = ", ".join(map(self._with_new_ids, (it.order_id, it.session_id, it.email)))
-            found = self._database.execute(f"SELECT {told} FROM copies ORDER BY n")
+            purchase = self._purchase
+            columns = ", ".join(
+                map(self._with_new_ids, (purchase.order_id, purchase.session_id, purchase.email))
+            )
+            found = self._database.execute(f"SELECT {columns} FROM copies ORDER BY n")
             return [Purchase(*row) for row in found]
 
     def history(self, turns: Sequence[Seller], count: int, span: timedelta) -> None:
-        """Whole sales, spread evenly over the past. The sellers take turns as they are listed.
+        """Create whole sales, spread evenly over the past, with the sellers taking turns.
 
         The workers must be stopped: the indexes are set aside meanwhile, and built afterwards.
         """
         with self._copies(turns, count, span), ThreadPoolExecutor(2) as pool:
-            tables = [f"{it}::regclass" for it in map(sql.quote, self.sold)]
+            tables = [f"{table}::regclass" for table in map(sql.quote, self.sold)]
             self._database.execute(
                 "UPDATE pg_index SET indisready = false, indisvalid = false "
                 f"WHERE indrelid IN ({', '.join(tables)})"
@@ -125,24 +138,26 @@ class Mould:
                 for table, insert in zip(self.sold, self._inserts(self.sold, count), strict=True)
             ]
             list(pool.map(self._run_unchecked, fills))
-            list(pool.map(self._run_unchecked, [f"VACUUM (ANALYZE) {it}" for it in self.sold]))
+            list(
+                pool.map(self._run_unchecked, [f"VACUUM (ANALYZE) {table}" for table in self.sold])
+            )
         for n in range(1, count + 1):
             turns[n % len(turns)].expect(sales=1, events=1, requests=1)
 
     @contextmanager
     def _copies(self, turns: Sequence[Seller], count: int, span: timedelta) -> Iterator[None]:
-        """A table with one row for each copy: whose it is, when it was, and its ids."""
+        """Create a table with one row for each copy: whose it is, when it was, and its ids."""
         fresh = "left(encode(sha256(uuid_send(gen_random_uuid())), 'hex'), 24)"
         # Orders placed at once share their ids' first digits, as those of `new_id` do.
         ours = () if span else _OUR_ID.findall(str(self.unpaid))
         near = f"'{secrets.token_hex(2)}' || right({fresh}, 20)"
-        ids = (f"{near if it in ours else fresh} AS id_{it}" for it in self._ids)
+        ids = (f"{near if old_id in ours else fresh} AS id_{old_id}" for old_id in self._ids)
         self._database.execute(
             sql.SQL(_COPIES).format(
                 count=count,
                 span=span,
                 made_at=self._made_at,
-                turns=[it.id for it in turns],
+                turns=[seller.id for seller in turns],
                 turn_count=len(turns),
                 ids=sql.SQL(", ".join(ids)),
             )
@@ -158,7 +173,7 @@ class Mould:
         self._database.execute("DROP TABLE copies")
 
     def _run_unchecked(self, statement: str) -> None:
-        """Without the triggers: no check of each foreign key, and no note for the next audit."""
+        """Run SQL without triggers: no check of foreign keys, and no note for the next audit."""
         with psycopg.connect(self._installation.database_url, autocommit=True) as database:
             database.execute("SET session_replication_role = replica")
             database.execute("SET maintenance_work_mem = '256MB'")
@@ -179,7 +194,7 @@ class Mould:
             numbered_by = _NUMBERED_BY.get(column.name, (table, column.name))
             if value is None:
                 return f"NULL::{column.type}"
-            if known := numbers.get((*numbered_by, value)) or _OF_THE_COPY.get(column.name):
+            if known := numbers.get((*numbered_by, value)) or _PER_COPY_VALUES.get(column.name):
                 return known
             if column.type == "bytea":
                 return f"decode({self._with_new_ids(value)}, 'escape')"
@@ -188,18 +203,18 @@ class Mould:
 
         def insert(table: str) -> str:
             columns = self._columns[table]
-            names = ", ".join(f'"{it.name}"' for it in columns)
+            names = ", ".join(f'"{column.name}"' for column in columns)
             values = ", ".join(
-                f"({', '.join(copied(table, *it) for it in zip(columns, row, strict=True))})"
+                f"({', '.join(copied(table, *pair) for pair in zip(columns, row, strict=True))})"
                 for row in rows[table]
             )
-            each = f"SELECT it.* FROM copies, LATERAL (VALUES {values}) it"
-            return f"INSERT INTO {table} ({names}) {each}"
+            select = f"SELECT it.* FROM copies, LATERAL (VALUES {values}) it"
+            return f"INSERT INTO {table} ({names}) {select}"
 
         return [insert(table) for table in rows]
 
     def _numbers(self, sequence: str, rows: int, count: int) -> list[str]:
-        """Takes enough from the sequence for these rows of every copy."""
+        """Take enough numbers from the sequence for these rows of every copy."""
         taken = rows * count
         last = self._installation.value(
             "SELECT setval(%s, nextval(%s) + %s)", sequence, sequence, taken
@@ -209,5 +224,8 @@ class Mould:
     def _with_new_ids(self, text: str) -> str:
         pieces = enumerate(_RANDOM_ID.split(text))
         return (
-            " || ".join(f"id_{it}" if at % 2 else sql.quote(it) for at, it in pieces if it) or "''"
+            " || ".join(
+                f"id_{piece}" if at % 2 else sql.quote(piece) for at, piece in pieces if piece
+            )
+            or "''"
         )

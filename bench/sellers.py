@@ -1,4 +1,4 @@
-"""A tenant that sells one product through Stripe, and what its books must say."""
+"""Creates a tenant that sells one product through Stripe, and checks its books."""
 
 import secrets
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from tenants.scope import acting_as
 SKU = "card"
 CONNECTION = "stripe"
 SLOWEST_PER_SECOND = 10
-"""Below it, the workers count as stuck."""
+"""The rate below which the workers count as stuck."""
 
 _EACH_SALE = {
     "delivered orders": "orders WHERE tenant_id = %s AND status = 'delivered'",
@@ -56,13 +56,13 @@ class Seller:
         return connection_store.hook_path(self.slug, CONNECTION)
 
     def place_order(self) -> Purchase:
-        """As the storefront does for a guest."""
+        """Place an order and open its checkout, as the storefront does for a guest."""
         email = f"buyer-{secrets.token_hex(12)}@example.com"
-        wish = ordering.Wish(
+        request = ordering.Wish(
             [(SKU, 1)], email, CONNECTION, channel="shop", as_guest=True, language="en"
         )
         with self.installation.acting_for(self.slug):
-            order_id = ordering.place(f"form:{secrets.token_hex(12)}", wish, ip="192.0.2.1")
+            order_id = ordering.place(f"form:{secrets.token_hex(12)}", request, ip="192.0.2.1")
             db.session.commit()
             url = checkouts.open_page(order_id, None, {}) or ""
         # Or the workers would ask Stripe about every order that the benchmark keeps waiting.
@@ -71,13 +71,13 @@ class Seller:
         return Purchase(order_id, url.rpartition("/")[2], email)
 
     def payments(self, purchases: Sequence[Purchase], copies: int = 1) -> list[bytes]:
-        """Signed requests, which the books must show from now on."""
-        bodies = [stripe.session_completed(it) for it in purchases]
+        """Return signed webhooks for the purchases, which the books must show from now on."""
+        bodies = [stripe.session_completed(purchase) for purchase in purchases]
         return self.notifications(bodies, len(purchases), copies)
 
     def notifications(self, bodies: Sequence[bytes], sales: int, copies: int = 1) -> list[bytes]:
         self.expect(sales, len(bodies), len(bodies) * copies)
-        return [stripe.signed(self.hook, it) for it in bodies] * copies
+        return [stripe.signed(self.hook, body) for body in bodies] * copies
 
     def expect(self, sales: int, events: int, requests: int) -> None:
         self.sales += sales
@@ -108,7 +108,7 @@ class Seller:
         self._wait_for_no("the mail", _UNMAILED)
 
     def check_books(self) -> None:
-        """Raises Failure unless they show all that was sent, once, and the audit finds nothing."""
+        """Raise Failure unless the books show all that was sent, once, and the audit is clean."""
         self.wait_until_idle()
         sent = [(_EACH_SALE, self.sales), (_EACH_EVENT, self.events)]
         wrong = [
@@ -119,14 +119,15 @@ class Seller:
         ]
         with self.installation.acting_for(self.slug):
             wrong += [
-                f"{it.check}, {it.subject}: {it.detail}" for it in audit_checks.findings()[:5]
+                f"{finding.check}, {finding.subject}: {finding.detail}"
+                for finding in audit_checks.findings()[:5]
             ]
         if wrong:
             raise Failure(f"The books of {self.slug} are wrong: {'; '.join(wrong)}.")
 
 
 def new_seller(installation: Installation, slug: str, stock: int = 20) -> Seller:
-    """Its stock stays above the level at which an owner gets a warning."""
+    """Create a seller, with a stock above the level at which an owner gets a warning."""
     new = onboarding.NewTenant(
         slug=slug, name="Sample shop", currency="EUR", owner_email="owner@example.com"
     )

@@ -1,4 +1,4 @@
-"""Another application under PaidOnce's web server, with its settings."""
+"""Runs another application under PaidOnce's web server, with the same settings."""
 
 import json
 import socket
@@ -18,7 +18,7 @@ SERVED = Path(__file__).with_name("served")
 def serving(
     python: str, site: str, environment: Mapping[str, str], **changes: int
 ) -> Iterator[int]:
-    """Its port."""
+    """Serve a module of `bench/served`, and yield its port."""
     port = free_port()
     options = SERVER_OPTIONS | {"workers": DEFAULT_PROCESSES, "workers_kill_timeout": 2}
     options |= {"interface": "wsgi", "blocking_threads": 160}

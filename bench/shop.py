@@ -1,4 +1,4 @@
-"""A shop that is set up through the API and used through its pages."""
+"""Sets up a shop through the API, to be used through its pages."""
 
 import itertools
 import json

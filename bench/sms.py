@@ -1,4 +1,4 @@
-"""A customer who uploads a list of recipients and sends it, through the storefront's own pages."""
+"""Times a customer who uploads a list of recipients and sends it, through the storefront."""
 
 import secrets
 import time
@@ -16,7 +16,7 @@ EMAIL = "sender@example.com"
 
 
 def _sender(shop: Shop, database: psycopg.Connection) -> Browser:
-    """Signed in, with a number, credit and no daily cap."""
+    """Return the browser of a signed-in customer with a number, credit and no daily cap."""
     wallet, password = shop.call("POST", "/customers", email=EMAIL)["id"], secrets.token_hex()
     database.execute(
         """
@@ -37,9 +37,9 @@ def _sender(shop: Shop, database: psycopg.Connection) -> Browser:
 
 
 def list_seconds(shop: Shop, database: psycopg.Connection, recipients: int) -> list[float]:
-    """From the upload, through the review, until the progress page has been read."""
+    """Time each round from the upload, through the review, until the progress page is read."""
     browser, taken = _sender(shop, database), []
-    rows = (f"Sample name {it},+48 600 1{it:05}\n" for it in range(recipients))
+    rows = (f"Sample name {number},+48 600 1{number:05}\n" for number in range(recipients))
     sheet = ("Name,Phone\n" + "".join(rows)).encode()
     for _ in range(ROUNDS):
         browser.open("/account/sms")

@@ -1,4 +1,4 @@
-"""Finance reconciles a large statement: `python -m bench.statements` measures only that."""
+"""Times the reconciling of a large statement. `python -m bench.statements` runs only this."""
 
 import csv
 import io
@@ -66,7 +66,7 @@ def _fill(shop: Shop, database: psycopg.Connection, rows: int) -> None:
 
 
 def _rows(rows: int) -> Iterator[list[object]]:
-    """As Stripe's. Of a hundred rows, one has an unknown id and one another amount."""
+    """Yield rows in Stripe's format. In a hundred, one has an unknown id and one a wrong amount."""
     yield [
         *("id", "Created date (UTC)", "Amount", "Amount Refunded", "Currency", "Fee", "Status"),
         *("Description", "Customer Email", "PaymentIntent ID", "order_id (metadata)"),
@@ -90,18 +90,20 @@ def _files(rows: int) -> dict[str, bytes]:
 
 
 def statement_seconds(shop: Shop, database: psycopg.Connection, rows: int) -> dict[str, float]:
-    """From before the upload until the result's page has come."""
+    """Time each file format from before the upload until the result's page has come."""
     _fill(shop, database, rows)
     browser, seconds = signed_in(shop.port, database, "finance", "finance@example.com"), {}
     odd = rows // 100
     expected = [f"Matched ({rows - 2 * odd:,})"]
-    expected += [f"{it} ({odd:,})" for it in ("Missing here", "Missing there", "Amounts differ")]
+    expected += [
+        f"{title} ({odd:,})" for title in ("Missing here", "Missing there", "Amounts differ")
+    ]
     for kind, file in _files(rows).items():
         browser.open("/console/statements")
         began = time.perf_counter()
         browser.submit(file, connection="large")
         seconds[f"Statement of {rows:,} rows, {kind}"] = time.perf_counter() - began
-        tabs = [it.get_text() for it in browser.page.select("#lines a")] if browser.page else []
+        tabs = [tab.get_text() for tab in browser.page.select("#lines a")] if browser.page else []
         if tabs[:4] != expected:
             raise Failure(f"The statement gave {tabs}.")
     return seconds

@@ -1,4 +1,4 @@
-"""What a sale adds to the disk: its tables with their indexes, and the write-ahead log."""
+"""Measures what a sale adds to the disk: tables with their indexes, and the write-ahead log."""
 
 from collections.abc import Iterator
 
@@ -18,32 +18,39 @@ _GROUPS = {
     "outbox and mail": "outbox mails",
 }
 _SIZES = "SELECT relname, pg_total_relation_size(oid) FROM pg_class WHERE relrowsecurity"
-_PASSING = ("payment_polls", "unaudited")
+_TRANSIENT_TABLES = ("payment_polls", "unaudited")
 
 
 def _sizes(installation: Installation) -> dict[str, int]:
     installation.tidy()
-    return {name: it for name, it in installation.database.execute(_SIZES) if name not in _PASSING}
+    return {
+        name: size
+        for name, size in installation.database.execute(_SIZES)
+        if name not in _TRANSIENT_TABLES
+    }
 
 
 def _logged(installation: Installation) -> int:
     return int(installation.value("SELECT pg_current_wal_insert_lsn() - '0/0'"))
 
 
-def storage(it: Market, plan: Plan) -> Iterator[Figure]:
-    count, installation = plan.of(SALES, 40), it.installation
+def storage(market: Market, plan: Plan) -> Iterator[Figure]:
+    count, installation = plan.scaled(SALES, 40), market.installation
     before = _sizes(installation)
     with installation.workers_stopped():
-        requests = it.payments(count)
+        requests = market.payments(count)
         prepared = _logged(installation)
-        it.seller.send(requests)
+        market.seller.send(requests)
         stored = _logged(installation)
-    it.seller.check_books()
+    market.seller.check_books()
     settled = _logged(installation)
     added = {name: size - before[name] for name, size in _sizes(installation).items()}
 
     amounts = {
-        **{group: sum(added[it] for it in tables.split()) for group, tables in _GROUPS.items()},
+        **{
+            group: sum(added[table] for table in tables.split())
+            for group, tables in _GROUPS.items()
+        },
         "all tables": sum(added.values()),
         "log, at the gate": stored - prepared,
         "log, by the workers": settled - stored,

@@ -1,4 +1,4 @@
-"""Stripe's side: signed events, and a stand-in that opens Checkout Sessions."""
+"""Plays Stripe: it signs events, and serves a stand-in that opens Checkout Sessions."""
 
 import hmac
 import json
@@ -56,7 +56,7 @@ _UNUSED = """
 
 
 def session_completed(purchase: Purchase) -> bytes:
-    """With the fields that a session has, though few are read, so that it has a session's size."""
+    """Return the event of a paid session. It has the unread fields too, so its size is real."""
     back = f"https://shop.example.com/checkout/return?order={purchase.order_id}"
     address = dict.fromkeys(["city", "line1", "line2", "postal_code", "state"]) | {"country": "PL"}
     session = {
@@ -91,7 +91,7 @@ def session_completed(purchase: Purchase) -> bytes:
 
 
 def all_events(purchase: Purchase) -> list[bytes]:
-    """The three by which Stripe tells of one payment."""
+    """Return the three events by which Stripe reports one payment."""
     paid = {"amount": CENTS, "currency": "eur", "metadata": {"order_id": purchase.order_id}}
     charge = {"id": new_id("ch"), "object": "charge", "payment_intent": purchase.intent_id}
     intent = {"id": purchase.intent_id, "object": "payment_intent", "amount_received": CENTS}
@@ -103,14 +103,14 @@ def all_events(purchase: Purchase) -> list[bytes]:
 
 
 def balance_available(prefix: str = "evt") -> bytes:
-    """dj-stripe's best case: it is small, and makes it neither call Stripe nor sync an object."""
+    """Return dj-stripe's best case: a small event that makes it call and sync nothing."""
     money = [{"amount": CENTS, "currency": "eur", "source_types": {"card": CENTS}}]
     balance = {"object": "balance", "available": money, "pending": money}
     return _event("balance.available", balance, prefix)
 
 
 def headers(body: bytes) -> dict[str, str]:
-    """Good for five minutes."""
+    """Return the headers of a signed webhook, which are good for five minutes."""
     now = int(time.time())
     signature = hmac.digest(SECRET.encode(), b"%d.%s" % (now, body), "sha256").hex()
     return {"content-type": "application/json", "stripe-signature": f"t={now},v1={signature}"}
@@ -135,7 +135,7 @@ class _Checkouts(BaseHTTPRequestHandler):
 
 @contextmanager
 def stand_in() -> Iterator[str]:
-    """Its address. It refuses every GET, so a product that asked Stripe anything would fail."""
+    """Serve the stand-in, and yield its address. It refuses every GET, so any query fails."""
     with HTTPServer(("127.0.0.1", 0), _Checkouts) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

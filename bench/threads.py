@@ -1,4 +1,4 @@
-"""Years of sample threads, written straight into the tables. They have no ledger rows."""
+"""Writes years of sample threads straight into the tables. They have no ledger rows."""
 
 import hashlib
 import itertools
@@ -13,10 +13,10 @@ from services.inbox import thread_words
 AGENT, DEALER, NUMBER = "agent@example.com", "dealer@example.com", "+48500900999"
 LINES_EACH = 3
 FIRST_SEQ = 10**9
-"""Past whatever the shop has written by itself."""
+"""The first sample thread's number, which is past any that the shop itself has used."""
 
 # As in a language, the n-th word is n times rarer than the first.
-WORDS = ["kod", "działa", "İade", "ışık", "please", *(f"word{it}x" for it in range(20_000))]
+WORDS = ["kod", "działa", "İade", "ışık", "please", *(f"word{number}x" for number in range(20_000))]
 _FREQUENCIES = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 _COLUMNS = {
@@ -46,7 +46,7 @@ def address(serial: int) -> str:
 
 
 class Samples:
-    """Of ten threads, five are an order's, four are by SMS, and one is from the contact form."""
+    """The rows of sample threads. Of ten, five are an order's, four by SMS and one by the form."""
 
     def __init__(self, count: int) -> None:
         self.rows: dict[str, list[tuple[object, ...]]] = defaultdict(list)
@@ -64,9 +64,9 @@ class Samples:
             party = phone(serial), None, None, NUMBER
         else:
             party = address(serial), None, None, None
-        said = [self._line(serial, it, party[0], at) for it in range(LINES_EACH)]
+        said = [self._line(serial, position, party[0], at) for position in range(LINES_EACH)]
         first_event = f"pay:{name('evt', serial)}-0"
-        self.rows["threads"].append((thread_id, seq, first_event, *party, *self._standing(at)))
+        self.rows["threads"].append((thread_id, seq, first_event, *party, *self._triage_state(at)))
         words = thread_words.of(" ".join([party[0], *said]))
         self.rows["thread_words"] += [(word, seq) for word in words]
         for tag, share in (("common", 0.2), ("seldom", 0.01), ("rare", 0.0002)):
@@ -74,7 +74,7 @@ class Samples:
                 self.rows["thread_tags"].append((thread_id, tag))
 
     def _order(self, serial: int) -> tuple[str, str, str]:
-        """One order in five is the same dealer's."""
+        """Add an order and its payment. One order in five is the same dealer's."""
         email, customer_id, order_id = DEALER, "cus_dealer", name("ord", serial)
         if serial % 10:
             email, customer_id = address(serial), name("cus", serial)
@@ -96,8 +96,8 @@ class Samples:
         self.rows["lines"].append(line)
         return text
 
-    def _standing(self, at: datetime) -> tuple[object, ...]:
-        """A bad backlog: a fifth is unresolved, and a tenth of that is snoozed."""
+    def _triage_state(self, at: datetime) -> tuple[object, ...]:
+        """Draw a thread's triage state. A fifth is unresolved, and a tenth of that is snoozed."""
         luck = self._random.random()
         assignee = self._random.choice([None, None, AGENT, "colleague@example.com"])
         if luck > 0.2:

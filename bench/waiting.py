@@ -1,3 +1,5 @@
+"""Waits for a condition, and defines the error that ends a benchmark run."""
+
 import time
 from collections.abc import Callable
 

@@ -1,1 +1,1 @@
-"""`make chaos`: the real processes, an unkind provider, random kills, and a model that checks."""
+"""Runs `make chaos`: real processes, an unreliable provider, random kills, and a model check."""

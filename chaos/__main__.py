@@ -1,3 +1,5 @@
+"""Starts the chaos run for `python -m chaos`."""
+
 from chaos.command import main
 
 main()

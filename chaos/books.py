@@ -1,4 +1,4 @@
-"""What the installation holds after a run: rows from the database, and codes from the API."""
+"""Reads what the installation holds after a run: rows by SQL, and codes from the API."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Books:
 
 
 def read(installation: Installation, database: psycopg.Connection) -> Books:
-    """It trusts no constraint, so every key has a list."""
+    """Read the books. No constraint is trusted, so every key has a list of rows."""
 
     def rows(sql: LiteralString) -> Rows:
         found: Rows = defaultdict(list)
@@ -60,10 +60,12 @@ def read(installation: Installation, database: psycopg.Connection) -> Books:
                 SELECT count(*) FROM holds h WHERE (h.tenant_id, customer_id) = (c.tenant_id, c.id)
             ) AS holds FROM customers c
         """),
-        orders={(shop.slug, it["id"]): it for shop in shops for it in shop.every("/orders")},
+        orders={
+            (shop.slug, order["id"]): order for shop in shops for order in shop.every("/orders")
+        },
         in_stock={
-            (shop.slug, it["sku"]): it["in_stock"]
+            (shop.slug, product["sku"]): product["in_stock"]
             for shop in shops
-            for it in shop.every("/products")
+            for product in shop.every("/products")
         },
     )

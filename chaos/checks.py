@@ -1,4 +1,4 @@
-"""Holding the books and the CRM's writes against the model."""
+"""Compares the books and the CRM's writes with the model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -26,13 +26,13 @@ def _plot(story: Story, stored: list[Notice]) -> model.Plot:
     def earlier_than(late: Notice) -> frozenset[int]:
         return frozenset(
             n
-            for n, it in enumerate(stored)
-            if it.fact.payment == late.fact.payment
-            and it.first_heard
-            and it.first_heard < (late.first_sent or 0)
+            for n, notice in enumerate(stored)
+            if notice.fact.payment == late.fact.payment
+            and notice.first_heard
+            and notice.first_heard < (late.first_sent or 0)
         )
 
-    facts, earlier = tuple(it.fact for it in stored), tuple(map(earlier_than, stored))
+    facts, earlier = tuple(notice.fact for notice in stored), tuple(map(earlier_than, stored))
     return model.Plot(story.way, story.total, story.quantity, facts, earlier)
 
 
@@ -53,7 +53,7 @@ class _Comparison:
         for story in self._record.stories:
             for kind, detail in self._story(story):
                 yield Difference(kind, f"{story.tenant}, {story.way} {story.name}: {detail}")
-        yield from self._strangers()
+        yield from self._unexpected_rows()
         yield from self._wallets()
         yield from self._codes()
         yield from self._crm()
@@ -74,10 +74,14 @@ class _Comparison:
         order_id = self._order_of(story)
         order = self._books.orders.get((story.tenant, order_id or ""), {"codes": []})
         self._orders.add((story.tenant, order_id or ""))
-        causes: dict[Cause, str] = {n: story.event_id(it) for n, it in enumerate(stored)}
+        causes: dict[Cause, str] = {
+            n: story.event_id(stored_notice) for n, stored_notice in enumerate(stored)
+        }
         causes |= {"api": f"api:tenant:{story.name}"} if story.calls else {}
         causes |= {verb: f"system:{verb}:{order_id}" for verb in ("serve", "expire") if order_id}
-        found = {cause: self._effect((story.tenant, it)) for cause, it in causes.items()}
+        found = {
+            cause: self._effect((story.tenant, cause_id)) for cause, cause_id in causes.items()
+        }
 
         def departures(ending: model.Ending) -> list[Difference]:
             status, effects = order.get("status"), dict(ending.effects)
@@ -96,7 +100,9 @@ class _Comparison:
                 wrong.append(Difference("order", f"it is {status}, not {ending.order_status}"))
             return wrong
 
-        nearest = min(model.endings(_plot(story, stored)), key=lambda it: len(departures(it)))
+        nearest = min(
+            model.endings(_plot(story, stored)), key=lambda ending: len(departures(ending))
+        )
         yield from departures(nearest)
         codes = self._account_for(story, nearest)
         if len(order["codes"]) != codes:
@@ -105,13 +111,15 @@ class _Comparison:
         if story.calls and story.answers != {promised}:
             yield Difference("order", f"its key was answered with {story.answers}, not {promised}")
         for event_id in causes.values():
-            yield from self._placing(story, order_id, event_id)
+            yield from self._check_event(story, order_id, event_id)
 
     def _order_of(self, story: Story) -> str | None:
         if story.way != "direct":
             return story.order_id
         transaction = story.tenant, story.transaction(story.notices[0].fact)
-        return next((it.order_id for it in self._books.payments.get(transaction, [])), None)
+        return next(
+            (payment.order_id for payment in self._books.payments.get(transaction, [])), None
+        )
 
     def _effect(self, event: Key) -> Effect:
         books = self._books
@@ -120,11 +128,13 @@ class _Comparison:
             codes=len(books.deliveries.get(event, [])),
             lines=len(books.lines.get(event, [])),
             timeline=len(books.timeline.get(event, [])),
-            crm=len({it.webhook_id for it in self._writes.get(event, []) if it.is_answered}),
+            crm=len(
+                {write.webhook_id for write in self._writes.get(event, []) if write.is_answered}
+            ),
         )
 
     def _account_for(self, story: Story, ending: model.Ending) -> int:
-        """Returns the number of its codes."""
+        """Add an ending to the expected balances and sales, and return its number of codes."""
         for _, effect in ending.effects:
             for kind, amount in effect.ledger:
                 signed = amount if kind in model.INTO_THE_WALLET else -amount
@@ -133,26 +143,29 @@ class _Comparison:
         self._sold[story.tenant, story.sku] += codes
         return codes
 
-    def _placing(self, story: Story, order_id: str | None, event_id: str) -> Iterator[Difference]:
-        """An event is finished, and its rows are in the right wallet, order and thread."""
+    def _check_event(
+        self, story: Story, order_id: str | None, event_id: str
+    ) -> Iterator[Difference]:
+        """Check that an event is finished, with its rows in the right wallet, order and thread."""
         books, event = self._books, (story.tenant, event_id)
         self._events.add(event)
         may_wait = not any(
-            it.fact.kind == "success" and (story.tenant, story.event_id(it)) in books.events
-            for it in story.notices
+            notice.fact.kind == "success" and (story.tenant, story.event_id(notice)) in books.events
+            for notice in story.notices
         )
-        for it in books.events.get(event, []):
-            if it.status != "settled" and not (it.status == "waiting" and may_wait):
-                yield Difference("event", f"{event_id} is {it.status}")
+        for event_row in books.events.get(event, []):
+            if event_row.status != "settled" and not (event_row.status == "waiting" and may_wait):
+                yield Difference("event", f"{event_id} is {event_row.status}")
         if any(row.email != story.email for row in books.ledger.get(event, [])):
             yield Difference("ledger", f"{event_id} posted to another's wallet")
-        if any(it.order_id != order_id for it in books.deliveries.get(event, [])):
+        if any(delivery.order_id != order_id for delivery in books.deliveries.get(event, [])):
             yield Difference("codes", f"{event_id} delivered to another order")
         for line in books.lines.get(event, []):
             if line.order_id != order_id or (story.way == "sms" and line.text != story.text):
                 yield Difference("lines", f"{event_id} wrote another's line: {line.text}")
 
-    def _strangers(self) -> Iterator[Difference]:
+    def _unexpected_rows(self) -> Iterator[Difference]:
+        """Report the events and orders that no story accounts for."""
         books = self._books
         mentions = (books.events, books.ledger, books.deliveries, books.lines, books.timeline)
         for event in set(self._writes).union(*mentions) - self._events:
@@ -162,7 +175,9 @@ class _Comparison:
 
     def _wallets(self) -> Iterator[Difference]:
         for owner in self._books.wallets.keys() | self._balances.keys():
-            found = [(it.balance, it.holds) for it in self._books.wallets.get(owner, [])]
+            found = [
+                (wallet.balance, wallet.holds) for wallet in self._books.wallets.get(owner, [])
+            ]
             if (found or [(0, 0)]) != [(due := self._balances[owner], 0)]:
                 yield Difference("wallet", f"{owner} has (balance, holds) {found}, not {due}, 0")
 
@@ -182,17 +197,19 @@ class _Comparison:
     def _crm(self) -> Iterator[Difference]:
         if forged := self._record.counts["crm_bad_signatures"]:
             yield Difference("crm", f"{forged} writes were badly signed")
-        users = Counter(name for it in self._writes.values() for name in {w.webhook_id for w in it})
+        users = Counter(
+            name for writes in self._writes.values() for name in {w.webhook_id for w in writes}
+        )
         for event, writes in self._writes.items():
-            names = {it.webhook_id for it in writes}
+            names = {write.webhook_id for write in writes}
             if sum(users[name] for name in names) > 1:
                 yield Difference("crm", f"{event} has no one id of its own: {names}")
             posted = sorted(row.id for row in self._books.ledger.get(event, []))
-            if any(sorted(it.ledger_ids) != posted for it in writes):
+            if any(sorted(write.ledger_ids) != posted for write in writes):
                 yield Difference("crm", f"{event} named other rows than {posted}")
-            if any(it.is_early for it in writes):
+            if any(write.is_early for write in writes):
                 yield Difference("crm before ledger", f"the CRM heard of {event} before its commit")
         for event, entries in self._books.timeline.items():
-            written_at = min(it.written_at for it in entries)
+            written_at = min(entry.written_at for entry in entries)
             if any(row.posted_at > written_at for row in self._books.ledger.get(event, [])):
                 yield Difference("crm before ledger", f"the timeline had {event} first")

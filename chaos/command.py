@@ -1,4 +1,4 @@
-"""The command behind `make chaos`."""
+"""Implements the command behind `make chaos`."""
 
 import asyncio
 import json
@@ -40,7 +40,7 @@ def _print_table(figures: dict[str, int], found: list[checks.Difference]) -> Non
     click.echo()
     for name, figure in figures.items():
         click.echo(f"{name.replace('_', ' '):<40}{figure:>12,}")
-    for kind, count in Counter(it.kind for it in found).items():
+    for kind, count in Counter(difference.kind for difference in found).items():
         click.echo(f"{f'DIFFERENCES: {kind}':<40}{count:>12,}")
     for kind, detail in found[:DIFFERENCES_SHOWN]:
         click.echo(f"{kind}: {detail}")
@@ -68,12 +68,14 @@ def main(seed: int, notifications: int, kills: int, as_json: bool) -> None:
     """Kill a private installation's processes under load, then check its books against a model."""
     folder, progress = Path(tempfile.mkdtemp(prefix="paidonce-chaos-")), _Progress()
     click.echo(f"Seed {seed}, in {folder}", err=True)
-    with installation.running(folder) as it:
-        record = asyncio.run(storm.run(it, seed, notifications, kills, progress.show))
-        with it.connect() as database:
-            kept = books.read(it, database)
+    with installation.running(folder) as running:
+        record = asyncio.run(storm.run(running, seed, notifications, kills, progress.show))
+        with running.connect() as database:
+            kept = books.read(running, database)
         found = checks.differences(record, kept)
-        found += [checks.Difference("audit", str(row)) for row in it.command("audit")["findings"]]
+        found += [
+            checks.Difference("audit", str(row)) for row in running.command("audit")["findings"]
+        ]
 
     figures = report.figures(record, kept) | {"seconds": progress.seconds}
     if as_json:

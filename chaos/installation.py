@@ -1,4 +1,4 @@
-"""A `paidonce up` of our own, on a free port, with the tenants that the stories need."""
+"""Starts a `paidonce up` of our own, on a free port, with the tenants that the stories need."""
 
 import base64
 import json
@@ -59,6 +59,7 @@ class Shop:
             yield from page["data"]
 
     def furnish(self, outside_url: str, codes: dict[str, list[str]]) -> None:
+        """Create the shop's connections, CRM destination, customers, products and stock."""
         pay = {"secret": self.secrets["pay"]}
         stripe = {"secret": self.secrets["stripe"], "api_key": STRIPE_KEY, "base_url": outside_url}
         crm = {"secret": self.secrets["crm"], "url": f"{outside_url}/crm/{self.slug}"}
@@ -81,7 +82,7 @@ class Installation:
     environment: dict[str, str]
     port: int
     pid: int
-    """Of the supervisor. Only its descendants are ever killed."""
+    """The supervisor's process id. Only its descendants are ever killed."""
 
     def __post_init__(self) -> None:
         urls = self.command("env")
@@ -90,7 +91,7 @@ class Installation:
         self.url = f"http://127.0.0.1:{self.port}"
         with ThreadPoolExecutor() as threads:
             self.shops = {
-                it.slug: it for it in threads.map(self._new_shop, TENANTS, TENANTS.values())
+                shop.slug: shop for shop in threads.map(self._new_shop, TENANTS, TENANTS.values())
             }
         with self.connect() as database:
             for setting in ("fsync", "synchronous_commit"):
@@ -102,7 +103,7 @@ class Installation:
         return Shop(slug, self.url, self.command("tenant", "create", slug, *options)["api_key"])
 
     def command(self, *arguments: str) -> Any:
-        """What it printed, whatever its exit status: an audit with findings exits 1."""
+        """Return a command's JSON, whatever its status: an audit with findings exits 1."""
         line = [*_PAIDONCE, *arguments, "--json"]
         return json.loads(subprocess.run(line, env=self.environment, stdout=subprocess.PIPE).stdout)
 
@@ -112,7 +113,7 @@ class Installation:
 
 @contextmanager
 def running(folder: Path) -> Iterator[Installation]:
-    """Its data goes to `data` in the folder, and its log to `paidonce.log`."""
+    """Run an installation, with its data in the folder's `data` and its log in `paidonce.log`."""
     folder.chmod(0o755)  # Under root, the servers run as another user.
     environment = {
         name: value

@@ -1,4 +1,4 @@
-"""Whom to kill, and finding them among the descendants of our own `paidonce up`."""
+"""Plans the kills, and finds their targets among the descendants of our own `paidonce up`."""
 
 import random
 from contextlib import suppress
@@ -17,16 +17,16 @@ KINDS = tuple(_TITLES)
 
 @dataclass(frozen=True)
 class Kill:
-    """One moment, however many processes die in it."""
+    """One kill, of however many processes at the same moment."""
 
     kinds: frozenset[str]
     share: float | None
-    """Picks one process of each kind. None takes them all."""
+    """A fraction that picks one process of each kind. None takes them all."""
     wipes_redis: bool
 
 
 def plan(seed: int, kills: int) -> list[Kill]:
-    """Every four in a row hit all four kinds."""
+    """Plan the kills. Each group of four hits all four kinds of process."""
     dice = random.Random(seed)
     leading = [kind for _ in range(0, kills, len(KINDS)) for kind in dice.sample(KINDS, len(KINDS))]
     return [
@@ -40,14 +40,18 @@ def plan(seed: int, kills: int) -> list[Kill]:
 
 
 def victims(supervisor: int, kill: Kill) -> list[psutil.Process]:
-    """Empty while one of the kinds has not been started again."""
+    """Return the processes to kill, or none while one of the kinds has not been restarted."""
     titles = {}
     for process in psutil.Process(supervisor).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             titles[process] = " ".join(process.cmdline()[:2])
     chosen = []
     for kind in kill.kinds:
-        found = [it for it, title in titles.items() if any(word in title for word in _TITLES[kind])]
+        found = [
+            candidate
+            for candidate, title in titles.items()
+            if any(word in title for word in _TITLES[kind])
+        ]
         if not found:
             return []
         chosen += found if kill.share is None else [found[int(kill.share * len(found))]]
@@ -55,7 +59,7 @@ def victims(supervisor: int, kill: Kill) -> list[psutil.Process]:
 
 
 def strike(processes: list[psutil.Process]) -> int:
-    """How many got the SIGKILL. psutil first checks that an id has not passed to a stranger."""
+    """Send SIGKILL, and return how many got it. psutil first checks that no id was reused."""
     struck = 0
     for process in processes:
         with suppress(psutil.NoSuchProcess):

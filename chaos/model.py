@@ -43,9 +43,9 @@ class Plot(NamedTuple):
     total: Decimal
     quantity: int
     facts: tuple[Fact, ...]
-    """Those that were stored."""
+    """The facts that were stored."""
     earlier: tuple[frozenset[int], ...]
-    """For each, the events of its payment that had their 200 before it was first sent."""
+    """For each fact, the events of its payment that had their 200 before it was first sent."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class _State:
     """Money began to go back between the purchase and the delivery."""
 
     def doing(self, cause: Cause, *rows: Row, codes: int = 0) -> Self:
-        """An event that changes anything is told to the CRM, and to its order's thread."""
+        """Record an event's rows and codes. It also goes to the CRM and the order's thread."""
         effects = dict(self.effects)
         before = effects.get(cause, Effect())
         ledger = tuple(sorted([*before.ledger, *(row for row in rows if row[1])]))
@@ -72,10 +72,11 @@ class _State:
         return replace(self, effects=frozenset(effects.items()))
 
     def telling(self, cause: Cause, effect: Effect) -> Self:
+        """Record the effect of an event that moves no money and delivers no code."""
         return replace(self, effects=self.effects | {(cause, effect)})
 
     def known(self, payment: int) -> list[Fact]:
-        return [it for n in self.applied if (it := self.plot.facts[n]).payment == payment]
+        return [fact for n in self.applied if (fact := self.plot.facts[n]).payment == payment]
 
 
 @cache
@@ -109,13 +110,15 @@ def _steps(state: _State) -> Iterator[_State]:
 
 
 def _apply(state: _State, n: int) -> _State | None:
-    """None if the event cannot be the next."""
+    """Return the state after event `n`, or None if that event cannot be the next."""
     facts = state.plot.facts
     fact, overtaken = facts[n], state.plot.earlier[n] - state.applied
     known = state.known(fact.payment)
-    is_news = not any(it.kind in _FIRST for it in known)
+    is_news = not any(known_fact.kind in _FIRST for known_fact in known)
     if fact.kind in _FIRST and is_news:
-        return None if any(facts[it].kind in _FIRST for it in overtaken) else _credit(state, n)
+        return (
+            None if any(facts[place].kind in _FIRST for place in overtaken) else _credit(state, n)
+        )
     if is_news and fact.kind != "failure":
         return None  # What comes before the success waits, and is then settled with it.
     if fact.kind == "won":
@@ -135,7 +138,7 @@ def _apply(state: _State, n: int) -> _State | None:
 
 
 def _win(state: _State, n: int, known: list[Fact]) -> _State | None:
-    """Settled together with its dispute, a win comes first, so that no money moves at all."""
+    """Apply a won dispute. Settled together with the dispute it comes first, so no money moves."""
     if not (amount := _gone_back(known)):
         return state
     if state.crediting is not None:
@@ -159,7 +162,9 @@ def _spend(state: _State, n: int) -> Iterator[_State]:
     state = _buy(state, n)
     yield _deliver(state, n)
     if any(
-        it.kind in _GOING_BACK for m, it in enumerate(state.plot.facts) if m not in state.applied
+        fact.kind in _GOING_BACK
+        for m, fact in enumerate(state.plot.facts)
+        if m not in state.applied
     ):
         yield replace(state, held_back=True)
 
@@ -176,16 +181,20 @@ def _deliver(state: _State, cause: Cause) -> _State:
 
 
 def _gone_back(facts: list[Fact]) -> Decimal:
-    amount = next(it.amount for it in facts if it.kind == "success")
-    kinds = {it.kind for it in facts}
+    amount = next(fact.amount for fact in facts if fact.kind == "success")
+    kinds = {fact.kind for fact in facts}
     if "won" not in kinds and kinds.intersection(_VOIDING):  # Our disputes are of whole payments.
         return amount
-    refunds = sum({it.refund: it.amount for it in facts if it.kind == "refund"}.values(), ZERO)
-    return min(amount, max([refunds, *(it.amount for it in facts if it.kind == "running total")]))
+    refunds = sum(
+        {fact.refund: fact.amount for fact in facts if fact.kind == "refund"}.values(), ZERO
+    )
+    return min(
+        amount, max([refunds, *(fact.amount for fact in facts if fact.kind == "running total")])
+    )
 
 
 def _take_back(state: _State, n: int, amount: Decimal, *, is_void: bool) -> _State:
-    """The surplus goes first. An undelivered order that is left uncovered ends."""
+    """Take money back, the surplus first. An undelivered order that is left uncovered ends."""
     status, paid, returned = state.status, state.paid - amount, ZERO
     if status == "pending" and paid < state.plot.total:
         status = "cancelled"
@@ -198,6 +207,6 @@ def _take_back(state: _State, n: int, amount: Decimal, *, is_void: bool) -> _Sta
 
 
 def _expire(state: _State) -> _State:
-    """An order that no money has touched has no thread."""
+    """Expire the order. One that no money has touched has no thread, and so gets no line."""
     effect = Effect(lines=int(state.paid > 0), timeline=1, crm=1)
     return replace(state, status="expired").telling("expire", effect)

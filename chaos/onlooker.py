@@ -1,4 +1,4 @@
-"""A look at what is committed, from a connection of its own that outlives PostgreSQL's deaths."""
+"""Reads what is committed, on its own connection, which it reopens after PostgreSQL is killed."""
 
 import asyncio
 from typing import Any, LiteralString
@@ -13,7 +13,7 @@ class Onlooker:
         self._turn = asyncio.Lock()
 
     async def ask(self, sql: LiteralString, *values: object) -> tuple[Any, ...] | None:
-        """The first row. None while the database is away."""
+        """Return the query's first row, or None while the database is down."""
         async with self._turn:
             try:
                 if self._connection is None or self._connection.closed:

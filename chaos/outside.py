@@ -1,4 +1,4 @@
-"""What the installation calls, on loopback: a CRM that flaps, and Stripe's checkout."""
+"""Serves what the installation calls, on loopback: an unreliable CRM, and Stripe's checkout."""
 
 import random
 import socket
@@ -16,7 +16,7 @@ from chaos.onlooker import Onlooker
 FLAPS = ("crm_errors", "crm_hang_ups", "crm_answers_lost")
 SPELL_CHANCE = 0.01
 FLAPS_PER_WRITE = 2
-"""After more, the next try would be minutes away."""
+"""The most failures for one write. After more, its next retry would be minutes away."""
 
 _COMMITTED = """
     SELECT (SELECT count(*) FROM ledger WHERE tenant_id = t.id AND id = ANY (%s)),
@@ -34,7 +34,7 @@ class Write:
     webhook_id: str
     ledger_ids: list[str]
     is_early: bool
-    """As it came in, another connection could not see its ledger rows or its settled event."""
+    """Whether it came before another connection could see its ledger rows or settled event."""
     is_answered: bool = False
 
 
@@ -82,7 +82,7 @@ class Crm:
 
 
 async def _stripe_session(request: web.Request) -> web.Response:
-    """It stays open whenever it is asked about, so only notifications tell of a payment."""
+    """Answer with a session that is always open, so that only webhooks report a payment."""
     if request.headers.get("Authorization") != f"Bearer {STRIPE_KEY}":
         return web.Response(status=401)
     name = request.match_info.get("id") or f"cs_{(await request.post())['metadata[order_id]']!s}"

@@ -1,4 +1,4 @@
-"""The senders: a provider that repeats, races, delays and drops, and a shop that calls the API."""
+"""Sends the stories' API calls and webhooks, and repeats, races, delays and drops them."""
 
 import asyncio
 import json
@@ -36,6 +36,7 @@ class Provider:
         return self._connections.locked()
 
     async def tell(self, story: Story) -> None:
+        """Send all of a story's requests: first its API calls, and then its webhooks."""
         shop = self._installation.shops[story.tenant]
         order = partial(wire.order, shop, story)
         for answer in await asyncio.gather(*(self._send(order, copy) for copy in story.calls)):
@@ -66,7 +67,7 @@ class Provider:
     async def _send(
         self, request: Callable[[], wire.Request], copy: Copy
     ) -> tuple[str, bytes] | None:
-        """The verdict and the body of its answer, if it gets one."""
+        """Send one copy, and return the verdict and the body of its answer, if it gets one."""
         if copy != "heard":
             await self._drop(bytes(request()), is_torn=copy == "torn")
             return None
@@ -83,7 +84,7 @@ class Provider:
             await asyncio.sleep(random.uniform(0.2, 1))
 
     async def _post(self, request: wire.Request) -> tuple[int, str, bytes]:
-        """The status is 0 where no answer came."""
+        """Return the answer's status, verdict and body. The status is 0 if no answer came."""
         self.under_way += 1
         try:
             post = self._session.post(request.path, headers=request.headers, data=request.body)

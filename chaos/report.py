@@ -1,4 +1,4 @@
-"""A run's figures, under the names that `--json` gives them."""
+"""Computes a run's figures, under the names that `--json` gives them."""
 
 from statistics import median_low
 
@@ -23,21 +23,28 @@ _COUNTED = (
 
 def figures(record: Record, books: Books) -> dict[str, int]:
     notices = [(story, notice) for story in record.stories for notice in story.notices]
-    unheard = [(story.tenant, story.event_id(it)) for story, it in notices if not it.first_heard]
-    at_kills = [(busy, it.unsettled, it.unsent) for busy, it in record.at_kills]
+    unheard = [
+        (story.tenant, story.event_id(notice))
+        for story, notice in notices
+        if not notice.first_heard
+    ]
+    at_kills = [(busy, backlog.unsettled, backlog.unsent) for busy, backlog in record.at_kills]
     under_way, unsettled, unsent = zip(*at_kills or [(0, 0, 0)], strict=True)
     return {
         "notifications_acknowledged": record.counts["notifications_acknowledged"],
         "distinct_events_acknowledged": len(notices) - len(unheard),
         "events_never_acknowledged": len(unheard),
-        "events_stored_unacknowledged": sum(it in books.events for it in unheard),
+        "events_stored_unacknowledged": sum(event in books.events for event in unheard),
         **{name: record.counts[name] for name in _COUNTED},
         "kills_with_requests_under_way": sum(map(bool, under_way)),
         "kills_with_unsettled_events": sum(map(bool, unsettled)),
         "median_requests_under_way_at_a_kill": median_low(under_way),
         "median_unsettled_events_at_a_kill": median_low(unsettled),
         "median_unsent_writes_at_a_kill": median_low(unsent),
-        **{it: record.counts[it] for it in ("crm_writes_taken", *FLAPS, "crm_writes_unchecked")},
+        **{
+            name: record.counts[name]
+            for name in ("crm_writes_taken", *FLAPS, "crm_writes_unchecked")
+        },
         "wallets_checked": len(books.wallets),
         "orders_checked": len(books.orders),
         "ledger_rows_checked": sum(map(len, books.ledger.values())),

@@ -1,4 +1,4 @@
-"""What is to be sent. A story is one purchase, top-up or SMS, and the seed fixes all of them."""
+"""Invents what is sent. A story is one purchase, top-up or SMS, and the seed fixes them all."""
 
 import random
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ TENANTS = {"north": "EUR", "east": "PLN", "south": "TRY"}
 PRICES = {"card": Decimal("25.00"), "key": Decimal("9.90")}
 SMS_PRICE = Decimal("0.0075")
 REGULARS = {f"regular-{n}@example.com": f"+1202555010{n}" for n in range(8)}
-"""In each tenant, with the number that each owns. They are few, so their wallets are fought for."""
+"""Each tenant's regular customers and their numbers. They are few, so events race for wallets."""
 OPENING_BALANCE = Decimal(1_000_000)
 ZERO = Decimal(0)
 
@@ -19,7 +19,7 @@ Kind = Literal[
     "success", "failure", "cancel", "refund", "running total", "dispute", "won", "lost", "sms"
 ]
 Copy = Literal["heard", "torn", "unread"]
-"""Retried until it has a 200; or dropped, in mid-request or before its answer is read."""
+"""How a request is sent: retried until a 200, cut off midway, or dropped with its answer unread."""
 
 
 class Fact(NamedTuple):
@@ -72,8 +72,8 @@ class Story:
 
     @property
     def notifications(self) -> int:
-        """Those that must be acknowledged."""
-        return sum(copies.count("heard") for it in self.notices for _, copies in it.volleys)
+        """Return the number of webhook requests that must be acknowledged."""
+        return sum(copies.count("heard") for notice in self.notices for _, copies in notice.volleys)
 
     def event_id(self, notice: Notice) -> str:
         return f"{self.connection}:{notice.key}"
@@ -83,7 +83,7 @@ class Story:
 
 
 def opening() -> list[Story]:
-    """The top-ups from which the regulars pay for wallet orders and SMS."""
+    """Return the top-ups from which the regulars pay for wallet orders and SMS."""
     fact = Fact("success", OPENING_BALANCE)
     return [
         Story(f"o{n}", tenant, "top-up", email, notices=[Notice(f"o{n}", fact, [(0, ["heard"])])])
@@ -101,8 +101,8 @@ def invent(seed: int, notifications: int) -> list[Story]:
 
 
 def codes_for(stories: list[Story], tenant: str, sku: str) -> list[str]:
-    """Enough for every order, and some that must be left."""
-    wanted = sum(it.quantity for it in stories if (it.tenant, it.sku) == (tenant, sku))
+    """Return enough codes for every order, and some more that must be left."""
+    wanted = sum(story.quantity for story in stories if (story.tenant, story.sku) == (tenant, sku))
     return [f"SAMPLE-{tenant}-{sku}-{serial}" for serial in range(wanted + 20)]
 
 
@@ -121,7 +121,9 @@ def _story(dice: random.Random, name: str) -> Story:
     if way == "order" and dice.random() < 0.4:
         story.connection = "stripe"
     facts = list(_facts(dice, story))
-    story.notices = [Notice(f"evt_{name}_{n}", it, _volleys(dice)) for n, it in enumerate(facts)]
+    story.notices = [
+        Notice(f"evt_{name}_{n}", fact, _volleys(dice)) for n, fact in enumerate(facts)
+    ]
     return story
 
 
@@ -153,7 +155,7 @@ def _sequels(amount: Decimal, connection: str) -> list[list[Fact]]:
 
 def _volleys(dice: random.Random) -> list[tuple[float, list[Copy]]]:
     def pause() -> float:
-        """Each event takes its own, which shuffles a payment's events."""
+        """Draw a pause. Each event has its own, which shuffles a payment's events."""
         return dice.random() * dice.choice([0, 0.05, 0.05, 0.5, 4])
 
     dropped: Copy = dice.choice(("torn", "unread"))

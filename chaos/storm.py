@@ -1,4 +1,4 @@
-"""The run itself: tell the stories, kill in their midst, and wait until all is settled and sent."""
+"""Sends the stories, kills processes meanwhile, and waits until all is settled and sent."""
 
 import asyncio
 import time
@@ -19,9 +19,9 @@ from chaos.stories import PRICES, Story, codes_for, invent, opening
 
 STORIES_AT_ONCE = 150
 MOST_UNSETTLED, MOST_UNSENT = 80, 600
-"""New stories wait for the workers. Or all of a payment's events would always be seen together."""
+"""The backlog at which new stories wait. Otherwise a payment's events would all settle together."""
 STALLED_SECONDS = 180
-"""Longer than any lease, and than the pause before any retry that a run can cause."""
+"""When a run counts as stalled: later than any lease, or any retry that a run can cause."""
 
 _BACKLOG = """
     SELECT (SELECT count(*) FROM events WHERE status = 'pending'),
@@ -65,9 +65,9 @@ class _Storm:
     backlog: Backlog | None = None
     telling: set[asyncio.Task[None]] = field(default_factory=set)
 
-    async def blow(self, stories: list[Story], plan: list[kills.Kill]) -> None:
+    async def send_and_kill(self, stories: list[Story], plan: list[kills.Kill]) -> None:
         await asyncio.gather(*map(self.provider.tell, self.record.stories))
-        await self._calm()
+        await self._wait_until_idle()
         left = plan.copy()
         async with asyncio.TaskGroup() as group:
             for begun, story in enumerate(stories, 1):
@@ -80,11 +80,11 @@ class _Storm:
                 await asyncio.sleep(0.002)
                 while left and begun / len(stories) >= 1 - len(left) / (len(plan) + 1):
                     await self._kill(left.pop(0))
-        await self._calm()
+        await self._wait_until_idle()
         # An order whose payment was dropped would take half an hour to expire.
         while await self.database.ask(_RUN_OUT_THE_CLOCK) != (0,):
             await asyncio.sleep(0.2)
-        await self._calm()
+        await self._wait_until_idle()
 
     def _has_room(self) -> bool:
         return (
@@ -100,12 +100,12 @@ class _Storm:
         self.backlog = Backlog(*row) if row else None
         return self.backlog
 
-    async def _calm(self) -> None:
+    async def _wait_until_idle(self) -> None:
         while await self._look() != (0, 0, 0):
             await asyncio.sleep(0.2)
 
     async def _kill(self, kill: kills.Kill) -> None:
-        """Once the installation answers again, and at a moment when a request is under way."""
+        """Kill once the installation answers again, at a moment when a request is under way."""
         answered = self.provider.answered
         while self.telling and self.provider.answered == answered:
             await asyncio.sleep(0.005)
@@ -126,14 +126,14 @@ class _Storm:
             await asyncio.to_thread(self._wipe_redis)
 
     def _wipe_redis(self) -> None:
-        """Under the feet of its clients. One that was just killed has lost everything anyway."""
+        """Empty Redis while its clients run. One that was just killed is empty anyway."""
         client = redis.Redis.from_url(self.installation.redis_url, retry=None)
         with suppress(redis.RedisError), client:
             client.flushall()
         self.record.counts["redis_wipes"] += 1
 
     async def watch(self, show: Callable[[str], None]) -> None:
-        """Keeps the backlog fresh. Returns only when nothing has moved for too long."""
+        """Keep the backlog fresh, and return only when nothing has moved for too long."""
         last, moved_at = "", time.monotonic()
         while time.monotonic() < moved_at + STALLED_SECONDS:
             if backlog := await self._look():
@@ -166,14 +166,14 @@ async def run(
         for slug, shop in installation.shops.items():
             codes = {sku: codes_for(stories, slug, sku) for sku in PRICES}
             await asyncio.to_thread(shop.furnish, outside_url, codes)
-            record.stocked |= {(slug, sku): set(it) for sku, it in codes.items()}
+            record.stocked |= {(slug, sku): set(batch) for sku, batch in codes.items()}
         provider = Provider(installation, session)
         storm = _Storm(installation, record, provider, crm, database)
         async with asyncio.TaskGroup() as group:
-            blowing = group.create_task(storm.blow(stories, kills.plan(seed, kill_count)))
+            sending = group.create_task(storm.send_and_kill(stories, kills.plan(seed, kill_count)))
             watching = group.create_task(storm.watch(show))
-            blowing.add_done_callback(lambda _: watching.cancel())
-            watching.add_done_callback(lambda _: blowing.cancel())
+            sending.add_done_callback(lambda _: watching.cancel())
+            watching.add_done_callback(lambda _: sending.cancel())
     record.writes = crm.writes
     record.counts += provider.counts + crm.counts
     record.mishaps += provider.wrong_answers

@@ -1,4 +1,4 @@
-"""A story's requests, as their senders write and sign them."""
+"""Builds a story's requests, as their senders write and sign them."""
 
 import hmac
 import json
@@ -35,13 +35,13 @@ class Request(NamedTuple):
 
 def order(shop: Shop, story: Story) -> Request:
     pay_with = "wallet" if story.way == "wallet" else story.connection
-    wish = {"sku": story.sku, "quantity": story.quantity, "email": story.email}
+    fields = {"sku": story.sku, "quantity": story.quantity, "email": story.email}
     headers = _JSON | shop.authorization | {"Idempotency-Key": story.name}
-    return Request("/api/v1/orders", headers, json.dumps(wish | {"pay_with": pay_with}).encode())
+    return Request("/api/v1/orders", headers, json.dumps(fields | {"pay_with": pay_with}).encode())
 
 
 def notification(shop: Shop, story: Story, notice: Notice) -> Request:
-    """Signed now, as each retry is."""
+    """Build a webhook request that is signed now, as each retry is."""
     secret, now = shop.secrets[story.connection], int(time.time())
     if story.connection == "stripe":
         body = json.dumps(_stripe_event(story, notice))
@@ -86,32 +86,46 @@ def _stripe_event(story: Story, notice: Notice) -> dict[str, Any]:
     cents, charge = int(fact.amount * 100), f"ch_{intent}"
     place = story.notices.index(notice)
     at = _BEGAN + place
-    it: dict[str, Any]
+    stripe_object: dict[str, Any]
     match fact.kind, place:
         case "refund", _:
             kind = "refund.created"
-            it = {"id": f"re_{story.name}_{fact.refund}", "status": "succeeded", "amount": cents}
+            stripe_object = {
+                "id": f"re_{story.name}_{fact.refund}",
+                "status": "succeeded",
+                "amount": cents,
+            }
         case "running total", _:
-            kind, it = "charge.refunded", {"id": charge, "amount_refunded": cents}
+            kind, stripe_object = "charge.refunded", {"id": charge, "amount_refunded": cents}
         case "dispute", _:
             kind = "charge.dispute.created"
-            it = {"id": f"dp_{intent}", "status": "needs_response", "amount": cents}
+            stripe_object = {"id": f"dp_{intent}", "status": "needs_response", "amount": cents}
         case "won" | "lost", _:
             kind = "charge.dispute.closed"
-            it = {"id": f"dp_{intent}", "status": fact.kind, "amount": cents}
+            stripe_object = {"id": f"dp_{intent}", "status": fact.kind, "amount": cents}
         case _, 0:
             kind = "checkout.session.completed"
-            it = {"id": f"cs_{story.order_id}", "payment_status": "paid", "amount_total": cents}
+            stripe_object = {
+                "id": f"cs_{story.order_id}",
+                "payment_status": "paid",
+                "amount_total": cents,
+            }
         case _, 1:
-            kind, it = "payment_intent.succeeded", {"id": intent, "amount_received": cents}
+            kind, stripe_object = (
+                "payment_intent.succeeded",
+                {"id": intent, "amount_received": cents},
+            )
         case _:
-            kind, it = "charge.succeeded", {"id": charge, "amount": cents}
-    it |= {"currency": TENANTS[story.tenant].lower(), "metadata": {"order_id": story.order_id}}
-    it |= {} if it["id"] == intent else {"payment_intent": intent}
+            kind, stripe_object = "charge.succeeded", {"id": charge, "amount": cents}
+    stripe_object |= {
+        "currency": TENANTS[story.tenant].lower(),
+        "metadata": {"order_id": story.order_id},
+    }
+    stripe_object |= {} if stripe_object["id"] == intent else {"payment_intent": intent}
     return {
         "id": notice.key,
         "type": kind,
         "livemode": False,
         "created": at,
-        "data": {"object": it},
+        "data": {"object": stripe_object},
     }

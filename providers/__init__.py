@@ -1,4 +1,4 @@
-"""One folder for each provider, with its adapter, its set-up guide and its statement format.
+"""Registers the providers. Each has a folder with its adapter, guide and statement format.
 
 Adding a provider takes one module and one line here: see docs/development/adding-a-provider.md.
 """

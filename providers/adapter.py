@@ -1,4 +1,4 @@
-"""The interface between a provider and the rest of the product."""
+"""Defines the interface between a provider and the rest of the product."""
 
 import hmac
 from abc import abstractmethod
@@ -23,32 +23,38 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 @dataclass(frozen=True)
 class HookRequest:
+    """A webhook request, as an adapter sees it."""
+
     method: str
     url: str
     """The public address that the provider called, with its query as it was sent."""
     headers: Mapping[str, str]
-    """Only those that the adapter names, in lower case."""
+    """Only the headers that the adapter names, with their names in lower case."""
     body: bytes
 
 
 @dataclass(frozen=True)
 class Signed:
+    """The result of a signature check that passed."""
+
     at: int | None = None
-    """Unix seconds, where the signature covers a time."""
+    """The time of signing in Unix seconds, if the signature covers one."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The HTTP response to a call that we made."""
+
     status: int
     body: bytes
     headers: Mapping[str, str] = field(default_factory=dict)
-    """With their names in lower case."""
+    """The response's headers, with their names in lower case."""
     is_cut: bool = False
-    """The body was as long as we are willing to read."""
+    """Whether the body reached the most that we read, and so may be truncated."""
 
     @property
     def retry_after(self) -> int | None:
-        """In seconds, whether it was given so or as a date."""
+        """Return `Retry-After` in seconds, whether it was given so or as a date."""
         try:
             return ceil(Retry().parse_retry_after(self.headers["retry-after"]))
         except (KeyError, InvalidHeader, ValueError, OverflowError):
@@ -56,6 +62,7 @@ class Reply:
 
 
 def parsed(reply: Reply, shape: type[Shape]) -> Shape | None:
+    """Return the reply's JSON body as the model `shape`, or None if it does not fit."""
     try:
         return shape.model_validate(read_json(reply.body))
     except ValueError:
@@ -63,7 +70,7 @@ def parsed(reply: Reply, shape: type[Shape]) -> Shape | None:
 
 
 class Call(Protocol):
-    """One request to the outside. Raises CallFailed when no answer came."""
+    """A function that makes one outgoing request, and raises CallFailed if no answer came."""
 
     def __call__(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply: ...
 
@@ -77,7 +84,10 @@ class NotReached(CallFailed):
 
 
 class CallRefused(CallFailed):
-    """The other side answered, and did not do it. A pause is for all calls to it."""
+    """The other side answered, and did not do what was asked.
+
+    `pause_seconds` applies to all calls to it, not only to this one.
+    """
 
     def __init__(
         self, why: str, *, status: int = 0, pause: int | None = None, needs_a_person: bool = False
@@ -87,12 +97,12 @@ class CallRefused(CallFailed):
 
     @property
     def is_passing(self) -> bool:
-        """Says whether the other side only asked us to come again later."""
+        """Return whether the other side only asked us to retry later."""
         return self.status == 429 or bool(self.pause_seconds)
 
 
 class AmountTooSmall(CallRefused):
-    """The provider opens no page for so little."""
+    """The provider opens no payment page for so small an amount."""
 
 
 class PhoneNeeded(CallRefused):
@@ -100,11 +110,13 @@ class PhoneNeeded(CallRefused):
 
 
 class CannotSign(Exception):
-    """Only the provider has the key that signs."""
+    """We cannot sign a request, because only the provider has the signing key."""
 
 
 @dataclass(frozen=True)
 class CheckoutRequest:
+    """What a provider needs to open a payment page for an order or a top-up."""
+
     order_id: str
     idempotency_key: str
     description: str
@@ -122,25 +134,27 @@ class CheckoutRequest:
 
     @property
     def framing_url(self) -> str:
-        """The shop's page that shows a `frame_url`."""
+        """Return the address of the shop's page that shows a `frame_url`."""
         return f"{self.shop_url}/pay/{self.order_id}"
 
     @property
     def posting_back_url(self) -> str:
-        """Leads on to `return_url`, for a provider that sends the buyer back with a POST."""
+        """Return an address that accepts the buyer's return by POST, and leads to `return_url`."""
         return f"{self.shop_url}/checkout/return/{self.order_id}"
 
     def return_url_within(self, characters: int) -> str:
-        """Returns `return_url`, or if that is too long an address of ours that leads on to it."""
+        """Return `return_url`, or if that is too long an address of ours that leads to it."""
         return self.return_url if len(self.return_url) <= characters else self.posting_back_url
 
 
 @dataclass(frozen=True)
 class StartedCheckout:
+    """A payment page that a provider has opened, and the provider's id of it."""
+
     reference: str
     url: str
     frame_url: str | None = None
-    """Of a form that its provider wants shown inside a page of the shop."""
+    """The address of a form that its provider wants shown inside a page of the shop."""
 
 
 class Adapter(BaseModel):
@@ -162,25 +176,25 @@ class Adapter(BaseModel):
     url_settings: ClassVar[tuple[str, ...]] = ("base_url",)
     """The settings that decide where our calls, and so the secrets, go."""
     takes_hooks: ClassVar[bool] = True
-    """Without them a connection has no hook address, no attempts and no signing secret."""
+    """Whether it sends webhooks. If not, it has no hook address, attempts or signing secret."""
     currencies: ClassVar[tuple[str, ...]] = ()
-    """Those that it takes, unless it takes any."""
+    """The currencies that it takes. Empty means any."""
     buyer_details: ClassVar[tuple[str, ...]] = ()
     """What a checkout must know of the buyer, by the names in the API's `buyer`."""
     optional_buyer_details: ClassVar[tuple[str, ...]] = ()
-    """What it passes on if the buyer gives it."""
+    """The details that it passes on to the provider if the buyer gives them."""
     longest_email: ClassVar[int | None] = None
     checks_credentials: ClassVar[bool] = False
-    """It has a `check_credentials` of its own."""
+    """Whether it has a `check_credentials` of its own."""
 
     @classmethod
     def provider_code(cls, connection_name: str) -> str:
-        """The first half of this connection's event ids."""
+        """Return the first half of this connection's event ids."""
         return cls.name
 
     @classmethod
     def make_secrets(cls) -> dict[str, str]:
-        """Secrets that are ours to choose, for a tenant who gives none."""
+        """Generate the secrets that are ours to choose, for a tenant who gives none."""
         return {}
 
     @classmethod
@@ -200,37 +214,43 @@ class Adapter(BaseModel):
         return False
 
     def hook_address(self, url: str) -> str:
-        """What the provider must call to reach the hook at `url`. It may hold a secret."""
+        """Return what the provider must call to reach the hook at `url`. It may hold a secret."""
         return url
 
     def without_secrets(self, words: str) -> str:
-        """A provider's words, fit to be shown: a refusal may quote what we sent."""
+        """Remove our secrets from a provider's message, since a refusal may quote what we sent."""
         for _, value in self:
             if isinstance(value, SecretStr):
                 words = words.replace(value.get_secret_value(), "…")
         return storable(words)
 
     def check_credentials(self, live: bool, call: Call) -> None:
-        """A call that changes nothing. Raises CallFailed unless the settings are accepted."""
+        """Test the settings by a call that changes nothing. Raises CallFailed if they fail."""
         raise CallFailed("it has no credentials that a call could test")
 
     @abstractmethod
     def verify(self, request: HookRequest) -> Signed | None:
-        """None unless this connection's secret signed the request. Never raises."""
+        """Check the signature, and return None unless it is this connection's. Never raises."""
 
     @abstractmethod
     def read(self, request: HookRequest) -> list[Fact]:
-        """At least one fact, from what the signature covers. Raises ValueError if unreadable."""
+        """Return at least one fact, using only what the signature covers.
+
+        Raises ValueError if the request is unreadable.
+        """
 
     @abstractmethod
     def sign(self, request: HookRequest, now: int) -> dict[str, str]:
-        """The headers with which the provider would send this request at `now`.
+        """Return the headers with which the provider would send this request at `now`.
 
         Raises CannotSign.
         """
 
     def signed_anew(self, request: HookRequest, now: int) -> HookRequest:
-        """A provider whose signature is in the body extends this. Raises CannotSign."""
+        """Return the request as the provider would sign it at `now`. Raises CannotSign.
+
+        A provider whose signature is in the body extends this.
+        """
         return replace(request, headers=self.sign(request, now))
 
 
@@ -243,7 +263,7 @@ class HostedCheckout(Adapter):
 
     @abstractmethod
     def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
-        """Raises CallFailed."""
+        """Open a payment page at the provider. Raises CallFailed."""
 
 
 def _holds_a_secret(annotation: object) -> bool:
@@ -251,8 +271,10 @@ def _holds_a_secret(annotation: object) -> bool:
 
 
 def any_matches(expected: str, offered: Iterable[str]) -> bool:
-    return any(hmac.compare_digest(expected.encode(), one.encode()) for one in offered)
+    """Return whether an offered signature is the expected one, comparing in constant time."""
+    return any(hmac.compare_digest(expected.encode(), candidate.encode()) for candidate in offered)
 
 
 def unix_seconds(text: str) -> int | None:
+    """Parse a Unix timestamp, or return None if the text is not one."""
     return int(text) if text.isascii() and text.isdigit() and len(text) <= 18 else None

@@ -1,4 +1,4 @@
-"""The interface of a provider that sends SMS."""
+"""Defines the interface of a provider that sends SMS, and the results of a send."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from providers.facts import SmsFact, SmsStatusFact
 
 MAX_SEGMENTS = 10
 SHORTENED = "…"
-"""It stands before the digits of a sender whose provider has left out how the number begins."""
+"""The mark before a sender's digits when the provider has left out how the number begins."""
 KEPT_DIGITS = 10
 
 
@@ -29,8 +29,10 @@ class OutgoingSms:
 
 @dataclass(frozen=True)
 class Accepted:
+    """The provider has taken the message."""
+
     message_id: str | None
-    """None where the provider says of a repeat only that it has the first."""
+    """The provider's id, or None if it answered a retry by saying only that it has the first."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,11 @@ class Blocked:
 
 @dataclass(frozen=True)
 class Unknown:
-    """It may have been sent."""
+    """The message may or may not have been sent."""
 
     detail: str
     seconds: int | None = None
-    """For which the provider asks to be left alone."""
+    """How long the provider asks us to wait before the next call."""
 
 
 SendResult = Accepted | Rejected | Busy | Postponed | Blocked | Unknown
@@ -88,14 +90,14 @@ IsKnown = Callable[[str], bool]
 
 
 class Carrier(Adapter):
-    """No `detail` of a result holds a secret."""
+    """A provider that sends SMS. The `detail` of a send's result never holds a secret."""
 
     repeats_safely_for: ClassVar[timedelta] = timedelta()
-    """How long the provider knows a send again by its reference, and does not send it twice."""
+    """How long a send is idempotent: the provider knows its reference, and does not resend."""
     first_query_after: ClassVar[timedelta | None] = None
     """When to ask for a receipt that has not come. None if it cannot be asked."""
     query_gap: ClassVar[timedelta] = timedelta()
-    """Between two queries of statuses, where too many would be refused."""
+    """The least time between two status queries, where too many would be refused."""
     queried_at_once: ClassVar[int] = 1
     lists_received: ClassVar[bool] = False
     listed_ids_may_differ: ClassVar[bool] = False
@@ -114,31 +116,33 @@ class Carrier(Adapter):
 
     @property
     def sends_real_sms(self) -> bool:
-        """Whether a message reaches a phone and costs money, whatever shop it is from."""
+        """Return whether a message reaches a phone and costs money, whatever shop it is from."""
         return True
 
     @property
     def registers_hook(self) -> bool:
-        """Whether the provider learns the hook address from `register_hook`."""
+        """Return whether the provider learns the hook address from `register_hook`."""
         return False
 
     def measure(self, text: str) -> segments.Size:
+        """Count the segments of a text as this provider does."""
         return segments.measure(text)
 
     def measure_from(self, sender: str, text: str) -> segments.Size:
+        """Count the segments of a text from this sender, since a sender name may take up room."""
         return self.measure(text)
 
     @abstractmethod
     def send(self, sms: OutgoingSms, call: Call) -> SendResult:
-        """At most one request that can send it. Lets CallFailed through."""
+        """Send the message, by at most one request that can send it. Lets CallFailed through."""
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
-        """The fact that its newest receipt tells, under that receipt's key. Raises CallFailed."""
+        """Ask for a message's newest status, and key it as its receipt is. Raises CallFailed."""
         return None
 
     def query_statuses(self, message_ids: Sequence[str], call: Call) -> list[SmsStatusFact]:
-        """Of up to `queried_at_once` messages."""
-        return [fact for it in message_ids if (fact := self.query_status(it, call))]
+        """Ask for the statuses of up to `queried_at_once` messages."""
+        return [fact for message_id in message_ids if (fact := self.query_status(message_id, call))]
 
     def list_received(
         self,
@@ -148,20 +152,20 @@ class Carrier(Adapter):
         is_known: IsKnown | None = None,
         until: datetime | None = None,
     ) -> Iterator[SmsFact]:
-        """What came from `since` on, under the keys of the notifications. Raises CallFailed.
+        """List the messages received from `since` on, keyed as their webhooks are.
 
-        It may leave out what is known, to save requests. `until` is given only after it has
-        raised TooManyListed.
+        It may leave out what is known, to save requests. `until` is given only after it has raised
+        TooManyListed. Raises CallFailed.
         """
         return iter(())
 
     def register_hook(self, hook_url: str, call: Call) -> None:
-        """In the place of whatever address the account has. Raises CallFailed."""
+        """Set the account's hook address, replacing any that it has. Raises CallFailed."""
         raise CallFailed("it takes no hook address from us")
 
 
 def by_http_status(reply: Reply, detail: str) -> SendResult:
-    """What an answer without a message id means, where the provider's own codes say no more."""
+    """Classify a reply without a message id, where the provider's own codes say no more."""
     if reply.status == 429:
         return Busy(reply.retry_after)
     if reply.status in (401, 403):

@@ -1,4 +1,4 @@
-"""What carriers with a JSON API share: our reference in an address, and reading their answers."""
+"""Holds what carriers with a JSON API share: receipt addresses, and the reading of replies."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ MAX_LISTED = 10_000
 MAX_DETAIL_LENGTH = 300
 
 Meaning = Literal["bad_number", "opted_out", "refused", "busy", "credit", "credentials", "unknown"]
-"""Of a provider's error code."""
+"""What a provider's error code means to us."""
 
 
 class TooManyListed(CallFailed):
@@ -39,26 +39,31 @@ def in_utc(moment: datetime) -> str:
 
 
 def receipt_url(sms: OutgoingSms) -> str:
-    """With it, a receipt finds its message even if the answer to the send never came."""
+    """Return the hook address with our id of the message in its query.
+
+    A receipt then finds its message even if the reply to the send never came.
+    """
     return f"{sms.hook_url}?{urlencode({'ref': sms.reference})}"
 
 
 def reference_in(url: str) -> str | None:
+    """Return our id of the message from an address that `receipt_url` made, if it has one."""
     reference = dict(parse_qsl(url.partition("?")[2])).get("ref", "")
     return reference if 0 < len(reference) <= 255 and reference.isprintable() else None
 
 
 def key_of(*fields: str) -> str:
-    """For a message that comes without an id."""
+    """Derive an event key from the fields of a message that comes without an id."""
     return hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:32]
 
 
 def success(reply: Reply, shape: type[Shape]) -> Shape | None:
+    """Return the body of a 2xx reply as the model `shape`, or None for any other reply."""
     return parsed(reply, shape) if 200 <= reply.status < 300 else None
 
 
 def answer(reply: Reply, shape: type[Shape]) -> Shape:
-    """To a query. Raises CallFailed."""
+    """Return the reply to a query as the model `shape`. Raises CallFailed or Throttled."""
     if found := success(reply, shape):
         return found
     if reply.status == 429 or reply.retry_after:
@@ -67,10 +72,12 @@ def answer(reply: Reply, shape: type[Shape]) -> Shape:
 
 
 def detail(code: str, words: str = "") -> str:
+    """Format a provider's error code and message for storing."""
     return (f"error {code}: {words}" if words else f"error {code}")[:MAX_DETAIL_LENGTH]
 
 
 def explained(reply: Reply, code: str, words: str, secret: SecretStr) -> str:
+    """Describe a failed reply by its error code and message, with the secret removed."""
     hidden = words.replace(secret.get_secret_value(), "…")
     return detail(code, hidden) if code else _unexplained(reply)
 
@@ -78,18 +85,18 @@ def explained(reply: Reply, code: str, words: str, secret: SecretStr) -> str:
 def refusal(
     reply: Reply, meaning: Meaning | None, code: str, words: str, secret: SecretStr
 ) -> SendResult:
-    """What became of a send whose answer has no message id."""
-    told = explained(reply, code, words, secret)
+    """Return the result of a send whose reply has no message id."""
+    reason = explained(reply, code, words, secret)
     # Whatever its code says, only a 4xx shows that nothing was sent.
     if meaning is None or not 400 <= reply.status < 500:
-        return by_http_status(reply, told)
+        return by_http_status(reply, reason)
     match meaning:
         case "credit" | "credentials":
-            return Blocked(meaning, told)
+            return Blocked(meaning, reason)
         case "unknown":
-            return Unknown(told)
+            return Unknown(reason)
         case "bad_number" | "opted_out" | "refused" if reply.status != 429:
-            return Rejected(meaning, told)
+            return Rejected(meaning, reason)
     return Busy(reply.retry_after)
 
 

@@ -1,4 +1,4 @@
-"""The interface of a payment provider whose notification counts only after a call back."""
+"""Defines the interfaces of payment providers whose webhooks count only after a call back."""
 
 from abc import abstractmethod
 
@@ -12,15 +12,15 @@ class NotConfirmed(CallFailed):
 
 
 class ConfirmingGateway(Gateway):
-    """Facts that it reads or finds may have `to_confirm` set."""
+    """A gateway whose facts, read or queried, need confirming if they have `to_confirm` set."""
 
     @abstractmethod
     def confirm(self, fact: PaymentFact, purchase: Purchase, call: Call) -> PaymentFact | str:
-        """What is true of the fact's transaction, or a sentence on why it moves nothing.
+        """Return what is true of the fact's transaction, or a sentence on why it moves nothing.
 
         `purchase.reference` is the fact's `to_confirm`. It may be called again for the same fact,
-        even at the same time. A NotConfirmed is firm, as is a CallRefused that asks for no pause;
-        any other CallFailed is waited out.
+        even at the same time. A NotConfirmed is final, as is a CallRefused that asks for no pause;
+        any other CallFailed is retried.
         """
 
 
@@ -32,7 +32,7 @@ class FetchingGateway(Gateway):
 
     @abstractmethod
     def fetch(self, fact: PaymentFact, call: Call) -> list[PaymentFact]:
-        """Returns what the provider now says of the named thing, the likeliest news first.
+        """Return what the provider now says of the named object, the likeliest new fact first.
 
         It may be called again for the same fact. Its failures count as those of `confirm` do.
         """

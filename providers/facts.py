@@ -1,4 +1,4 @@
-"""What a notification says, in words that belong to no provider. One fact is one event."""
+"""Defines facts: what a webhook says, in a form common to all providers. Each is one event."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -28,7 +28,7 @@ class _Fact(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     key: Identifier
-    """The same on every retry of this fact, and on nothing else."""
+    """The idempotency key: the same on every retry of this fact, and on nothing else."""
 
 
 class PaymentFact(_Fact):
@@ -39,7 +39,7 @@ class PaymentFact(_Fact):
     happened_at: datetime | None = None
     amount: Decimal | None = None
     may_include_surcharge: bool = False
-    """Whatever `amount` has beyond what we asked for is then the provider's, not the buyer's."""
+    """If true, whatever `amount` has beyond what we asked for is the provider's surcharge."""
     currency: str | None = None
     live: bool | None = None
     order: str | None = None
@@ -48,13 +48,13 @@ class PaymentFact(_Fact):
     quantity: int = 1
     email: str | None = None
     refund_id: Identifier | None = None
-    """Without it or a reference, a refund's amount is the running total of all refunds so far."""
+    """The refund's id. Without it or a reference, `amount` is the running total of refunds."""
     refund_reference: Identifier | None = None
     """Our id of the refund, if we asked for it and the provider says so."""
     refund_began_at: datetime | None = None
-    """Of a failed refund: running totals counted it from then until it failed."""
+    """When a failed refund began. Running totals counted it from then until it failed."""
     earlier_refund_ids: Sequence[str] | None = None
-    """Of one that staff saw in the provider's panel, and that has no id: those it cannot be."""
+    """For a refund without an id that staff saw in the panel, the refunds that it cannot be."""
     dispute_id: Identifier | None = None
     corrects: Sequence[str] | None = None
     """The keys of staff's own facts, which count from now on as if they had never been entered."""
@@ -63,9 +63,9 @@ class PaymentFact(_Fact):
     respond_by: datetime | None = None
     """When a dispute's evidence is due."""
     to_confirm: Identifier | None = None
-    """The provider's id of the checkout, while the fact counts for nothing until it is asked."""
+    """The provider's id of the checkout, set while the fact still waits for the confirm step."""
     amount_was_fetched: bool = False
-    """The notification that has this key tells no amount, so a repeat cannot differ in it."""
+    """Whether the webhook with this key has no amount, so that a repeat cannot differ in it."""
 
     @property
     def subject(self) -> str:
@@ -85,7 +85,7 @@ class PaymentFact(_Fact):
 
     @property
     def essence(self) -> tuple[object, ...]:
-        """What a repeat must share with the first telling to be a duplicate, not a conflict."""
+        """Return the fields that a repeat must share with the first, or else be a conflict."""
         order = self.order or (self.sku and (self.sku, self.quantity))
         if self.amount_was_fetched:
             return (self.type, self.subject, order, None, None)
@@ -100,7 +100,7 @@ class SmsFact(_Fact):
     recipient: str
     text: str
     segments: int | None = None
-    """As the provider counted them, where it says."""
+    """The provider's count of segments, if it gives one."""
     happened_at: datetime | None = None
 
     @property
@@ -123,7 +123,7 @@ class SmsStatusFact(_Fact):
     detail: str | None = None
     """The provider's code or words for what went wrong."""
     lacks_credit: bool = False
-    """It failed because the tenant's account at the provider is empty."""
+    """Whether it failed because the tenant's account at the provider is empty."""
 
     @property
     def subject(self) -> str:

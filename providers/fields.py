@@ -1,4 +1,4 @@
-"""Field types for input from outside, shared by the adapters and the API."""
+"""Defines field types for input from outside, shared by the adapters and the API."""
 
 import json
 import re
@@ -56,13 +56,13 @@ _OUR_WORDS = {
 
 
 def faults(error: ValidationError) -> list[tuple[str, str]]:
-    """Each fault as (field, message). The input is left out, since it may be a secret."""
+    """Return each error as (field, message). The input is left out, since it may be a secret."""
     return [
         (
-            storable(".".join(str(part) for part in fault["loc"]))[:200],
-            _OUR_WORDS.get(fault["type"]) or fault["msg"].removeprefix("Value error, "),
+            storable(".".join(str(part) for part in problem["loc"]))[:200],
+            _OUR_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, "),
         )
-        for fault in error.errors(include_url=False, include_input=False)[:20]
+        for problem in error.errors(include_url=False, include_input=False)[:20]
     ]
 
 
@@ -110,14 +110,14 @@ def _digits_as_text(value: object) -> object:
 
 
 def _text(value: object) -> object:
-    """A message is not refused for what it says, or for a sender who is withheld."""
+    """Turn a value into storable text, so that no message is refused for its text or sender."""
     if isinstance(value, str | int | Decimal):
         return storable(str(value))
     return "" if value is None else value
 
 
 def _count_or_none(value: object) -> int | None:
-    """A message is not refused for a count of segments that makes no sense."""
+    """Return a count of segments, or None for nonsense, which must not get a message refused."""
     return int(str(value)) or None if re.fullmatch("[0-9]{1,3}", str(value)) else None
 
 

@@ -1,4 +1,4 @@
-"""The interface of a payment provider that can be asked about a payment, and can give it back."""
+"""Defines the interface of a payment provider that answers queries and makes refunds."""
 
 import re
 from abc import abstractmethod
@@ -17,23 +17,25 @@ class Purchase:
 
     order_id: str
     reference: str
-    """That of its `StartedCheckout`."""
+    """The `reference` of its `StartedCheckout`."""
     total: Decimal
     currency: str
     live: bool
     transaction_id: str | None = None
-    """Known once a fact has told of its payment, and so for every refund."""
+    """The payment's id. It is known once a fact has reported it, and so for every refund."""
 
     @property
     def known_as(self) -> str:
-        """To a provider whose checkout and payment have one id."""
+        """Return the purchase's id at a provider whose checkout and payment share one id."""
         return self.transaction_id or self.reference
 
 
 @dataclass(frozen=True)
 class RefundRequest:
+    """A refund that we ask a provider to make."""
+
     id: str
-    """Ours: `ref_` and hex digits, the same on every try."""
+    """Our id of the refund: `ref_` and hex digits, the same on every retry."""
     purchase: Purchase
     amount: Decimal
     asked_at: datetime
@@ -48,48 +50,53 @@ def is_our_refund_id(text: str) -> bool:
 
 @dataclass(frozen=True)
 class UnderWay:
-    """The provider has taken the refund on, and tells its result later."""
+    """The provider has accepted the refund, and reports its result later."""
 
     refund_id: str | None = None
 
 
 RefundAnswer = PaymentFact | UnderWay
-"""The fact is a `payment.refunded` or a `payment.refund_failed`."""
+"""A refund's state. The fact is a `payment.refunded` or a `payment.refund_failed`."""
 
 
 class Gateway(HostedCheckout):
-    """Its calls raise CallFailed, which leaves open what the provider did, unless it is a
-    NotReached or a CallRefused: then the provider did nothing.
+    """A payment provider that can be asked about a payment, and can refund it.
 
-    A fact in an answer has a key that is the same on every asking. It may be the key of the
-    notification that tells the same, but then the two must have one essence.
+    Its calls raise CallFailed, which leaves open what the provider did, unless it is a NotReached
+    or a CallRefused: then the provider did nothing.
+
+    A fact in an answer has the same key each time that we ask. It may be the key of the webhook
+    that reports the same, but then the two must have equal `dedup_fields`.
     """
 
     checks_credentials = True
     is_polled: ClassVar[bool] = True
     """False if `query_payment` can tell nothing that we do not know."""
     notifies_of_refunds: ClassVar[bool] = True
-    """Of those made in its own panel. If not, paid payments are asked about for a month."""
+    """Whether it reports refunds made in its panel. If not, payments are polled for a month."""
     reports_disputes: ClassVar[bool] = False
-    """Then staff record none by hand."""
+    """Whether it reports disputes. If so, staff record none by hand."""
     refund_shows_within: ClassVar[timedelta] = timedelta(minutes=1)
-    """A call that we gave up on may still be at work: "no such refund" counts only after this."""
+    """The wait before "no such refund" counts, since a call that timed out may still run."""
 
     @abstractmethod
     def check_credentials(self, live: bool, call: Call) -> None:
-        """A call that changes nothing, and fails unless the provider accepts the settings."""
+        """Test the settings by a call that changes nothing. Raises CallFailed if they fail."""
 
     @abstractmethod
     def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
-        """All that the provider knows of it, refunds included. Empty while nothing has happened."""
+        """Return all the provider's facts of a purchase, refunds included. There may be none."""
 
     def close_checkout(self, purchase: Purchase, call: Call) -> None:
-        """Stops the page from taking a payment, if the provider has a call for that."""
+        """Stop the page from taking a payment, if the provider has a call for that."""
 
     @abstractmethod
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
-        """A refund has one `refund_id`, in every answer and every notification."""
+        """Ask for a refund. It must have the same `refund_id` in every answer and webhook."""
 
     @abstractmethod
     def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
-        """None only if the provider surely has no such refund, so that asking again is safe."""
+        """Look up a refund that we may have asked for.
+
+        Return None only if the provider surely has no such refund, so that a retry is safe.
+        """

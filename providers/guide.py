@@ -1,4 +1,4 @@
-"""A provider's set-up guide, which tells an owner which values to copy from where."""
+"""Defines a provider's set-up guide, which tells an owner which values to copy from where."""
 
 from dataclasses import dataclass
 
@@ -27,10 +27,10 @@ class Setting:
     label: str
     where: str
     starts: tuple[str, ...] = ()
-    """Catches a value that was copied from the wrong place."""
+    """The prefixes that the value may have. They catch one copied from the wrong place."""
     starts_if_live: tuple[str, ...] = ()
     optional: bool = False
-    """Left blank, it has its default. Not for a secret, where blank means unchanged."""
+    """Whether blank means its default. Not for a secret, where blank means unchanged."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Guide:
     steps: tuple[str, ...] = ()
     """What to do at the provider with the hook address."""
     events: tuple[str, ...] = ()
-    """Those that the provider must be told to send."""
+    """The event types that the provider must be told to send."""
     settings: tuple[Setting, ...] = ()
-    """A provider with none is connected by one click."""
+    """The form's fields. A provider with none is connected by one click."""
     has_token: bool = False
     """The provider signs nothing, so its hook address ends in a secret token."""
     signing_setting: str = "secret"

@@ -1,4 +1,4 @@
-"""Carriers that sign nothing. A secret at the end of the hook address stands in for a signature.
+"""Authenticates carriers that sign nothing, by a secret token at the end of the hook address.
 
 The gate and its evidence get only the token's hash, under a name that no real header can have. The
 hash is enough to check a kept request again, and of no use for making one.
@@ -23,16 +23,18 @@ def hashed(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def _fit_for_an_address(token: SecretStr) -> SecretStr:
+def _url_safe(token: SecretStr) -> SecretStr:
     if not re.fullmatch("[A-Za-z0-9_-]{32,100}", token.get_secret_value()):
         raise ValueError("must be 32 to 100 letters, digits, - and _")
     return token
 
 
 class TokenCarrier(Carrier):
+    """A carrier whose webhooks are authenticated by a token in their address."""
+
     headers = ("content-type", TOKEN_HASH)
 
-    hook_token: Annotated[SecretStr, AfterValidator(_fit_for_an_address)]
+    hook_token: Annotated[SecretStr, AfterValidator(_url_safe)]
 
     @classmethod
     def make_secrets(cls) -> dict[str, str]:
@@ -43,7 +45,7 @@ class TokenCarrier(Carrier):
         return f"{path.removesuffix('/')}/{self.hook_token.get_secret_value()}{mark}{query}"
 
     def without_token(self, reply: Reply) -> Reply:
-        """A refusal may quote the address that we gave, and its words are kept and shown."""
+        """Remove the token from a reply: a refusal may quote our address, and is then shown."""
         token = self.hook_token.get_secret_value().encode()
         return replace(reply, body=reply.body.replace(token, b"..."))
 

@@ -1,4 +1,4 @@
-"""HubSpot's CRM API. Every write is an upsert on a unique property, so it can be repeated."""
+"""Calls HubSpot's CRM API. Every write is an upsert on a unique property, so it is idempotent."""
 
 import contextlib
 import json
@@ -79,16 +79,16 @@ class _Answer(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
 
-class _Fault(_Answer):
+class _ErrorBody(_Answer):
     message: str = ""
     policy_name: str = ""
     context: dict[str, Any] | None = None
-    errors: list["_Fault"] | None = None
+    errors: list["_ErrorBody"] | None = None
 
-    def walk(self) -> Iterator["_Fault"]:
+    def walk(self) -> Iterator["_ErrorBody"]:
         yield self
-        for it in self.errors or ():
-            yield from it.walk()
+        for error in self.errors or ():
+            yield from error.walk()
 
 
 class _Record(_Answer):
@@ -136,7 +136,7 @@ Answer = TypeVar("Answer", bound=_Answer)
 
 @dataclass
 class Account:
-    """Each method raises CallFailed."""
+    """A client for one HubSpot account. Each method raises CallFailed."""
 
     settings: HubSpotSettings
     call: Call
@@ -150,6 +150,7 @@ class Account:
         ticket: Ticket | None,
         former_contacts: Sequence[str] = (),
     ) -> None:
+        """Upsert a contact with its deal and ticket, and unlink those from former contacts."""
         written: dict[Kind, str] = {"contacts": self._write_contact(contact)}
         if deal:
             self._associate("deals", self._write_deal(deal), written)
@@ -253,12 +254,12 @@ class Account:
         is_deal = kind == "deals"
         named = self.settings.deal_pipeline if is_deal else self.settings.ticket_pipeline
         listed = self._ask(_Pipelines, "GET", "pipelines", kind).results
-        fitting = [it for it in listed if named in (None, it.id, it.label)]
+        fitting = [pipeline for pipeline in listed if named in (None, pipeline.id, pipeline.label)]
         if not fitting:
             raise CallRefused(f"HubSpot has no pipeline {named} for {kind}", needs_a_person=True)
-        pipeline = min(fitting, key=lambda it: it.display_order)
+        pipeline = min(fitting, key=lambda candidate: candidate.display_order)
         layout = {"pipeline": pipeline.id}
-        for stage in sorted(pipeline.stages, key=lambda it: it.display_order):
+        for stage in sorted(pipeline.stages, key=lambda stage: stage.display_order):
             layout.setdefault(stage.metadata.meaning, stage.id)
         for needed in ("open", "won", "lost") if is_deal else ("open", "closed"):
             if needed not in layout:
@@ -276,28 +277,28 @@ class Account:
             {"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             b"" if document is None else json.dumps(document).encode(),
         )
-        fault = _Fault()
+        problem = _ErrorBody()
         with contextlib.suppress(ValidationError):
-            fault = _Fault.model_validate_json(reply.body.replace(token.encode(), b"***"))
+            problem = _ErrorBody.model_validate_json(reply.body.replace(token.encode(), b"***"))
         doing = f"{api} of {path.partition('/')[0]}".removeprefix("objects of ")
         # A 207 lists what failed under `errors`.
-        if not 200 <= reply.status < 300 or fault.errors:
-            raise _refusal(reply, fault, doing)
+        if not 200 <= reply.status < 300 or problem.errors:
+            raise _refusal(reply, problem, doing)
         try:
             return shape.model_validate_json(b"{}" if reply.status == 204 else reply.body)
         except ValidationError:
             raise CallFailed(f"HubSpot's answer about {doing} could not be read") from None
 
 
-def _refusal(reply: Reply, fault: _Fault, doing: str) -> CallRefused:
+def _refusal(reply: Reply, problem: _ErrorBody, doing: str) -> CallRefused:
     status, pause = reply.status, reply.retry_after
-    said = " ".join(dict.fromkeys(it.message for it in fault.walk() if it.message))
+    said = " ".join(dict.fromkeys(error.message for error in problem.walk() if error.message))
     if status == 401:
         why, pause = "HubSpot does not accept the token", BAD_TOKEN_PAUSE_SECONDS
-    elif status == 403 and (scopes := _missing_scopes(fault)):
+    elif status == 403 and (scopes := _missing_scopes(problem)):
         why, said = f"the token lacks a scope for {doing}", " or ".join(scopes)
     elif status == 429:
-        usual = DAILY_PAUSE_SECONDS if fault.policy_name == "DAILY" else BURST_PAUSE_SECONDS
+        usual = DAILY_PAUSE_SECONDS if problem.policy_name == "DAILY" else BURST_PAUSE_SECONDS
         why, pause = "HubSpot's rate limit is reached", pause or usual
     else:
         why = f"HubSpot answered with status {status} for {doing}"
@@ -311,12 +312,15 @@ def _refusal(reply: Reply, fault: _Fault, doing: str) -> CallRefused:
     )
 
 
-def _missing_scopes(fault: _Fault) -> list[str]:
-    """Any one of them would do. HubSpot may list dozens, so ours are named where they are there."""
+def _missing_scopes(problem: _ErrorBody) -> list[str]:
+    """Return the scopes of which the token needs any one.
+
+    HubSpot may list dozens, so only ours are named if they are among them.
+    """
     named = [
         str(scope)
-        for it in fault.walk()
-        for name, scopes in (it.context or {}).items()
+        for error in problem.walk()
+        for name, scopes in (error.context or {}).items()
         if name.endswith("Scopes") and isinstance(scopes, list)
         for scope in scopes
     ]

@@ -1,4 +1,4 @@
-"""How many SMS segments a text takes, in plain GSM-7 or UCS-2 (3GPP TS 23.038)."""
+"""Counts the SMS segments that a text takes, in plain GSM-7 or UCS-2 (3GPP TS 23.038)."""
 
 import re
 import string
@@ -29,11 +29,13 @@ class Size:
 
 
 def measure(text: str, *, lacking: str = "", whole_clusters: bool = False) -> Size:
-    """`lacking` has the characters that a provider leaves out of GSM-7.
+    """Count a text's segments. `lacking` has the characters that a provider omits from GSM-7.
 
     With `whole_clusters`, what is shown as one character, such as a flag, stays in one segment.
     """
-    dear = "".join(it for it in dict.fromkeys(text) if it not in _GSM_7 or it in lacking)
+    dear = "".join(
+        letter for letter in dict.fromkeys(text) if letter not in _GSM_7 or letter in lacking
+    )
     if dear:
         alone, in_a_series = 70, 67
         pieces = _clusters(text, in_a_series) if whole_clusters else text
@@ -53,11 +55,15 @@ def measure(text: str, *, lacking: str = "", whole_clusters: bool = False) -> Si
 
 
 def units(piece: str) -> int:
+    """Return the text's length in UTF-16 code units."""
     return sum(1 + (ord(letter) > 0xFFFF) for letter in piece)
 
 
 def _clusters(text: str, most_units: int) -> list[str]:
-    """A letter with its marks, a flag, or an emoji with its skin tone and those joined to it."""
+    """Split a text into the pieces that are shown as one character.
+
+    Each is a letter with its marks, a flag, or an emoji with its skin tone and those joined to it.
+    """
     clusters: list[str] = []
     for piece in _EMOJI_OR_LETTER.findall(text):
         is_mark = unicodedata.category(piece[0]).startswith("M")

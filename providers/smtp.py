@@ -1,4 +1,4 @@
-"""Handing one mail to an SMTP server."""
+"""Hands one mail to an SMTP server."""
 
 import contextlib
 import re
@@ -35,7 +35,10 @@ class SmtpServer(BaseModel):
 
     @classmethod
     def from_url(cls, url: str) -> Self:
-        """`smtps://` is TLS. `smtp://` demands STARTTLS unless its host is this machine."""
+        """Parse a server's URL. Raises ValueError.
+
+        `smtps://` is TLS. `smtp://` demands STARTTLS unless its host is this machine.
+        """
         try:
             parts = urlsplit(url)
             is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
@@ -58,12 +61,15 @@ class SmtpServer(BaseModel):
             ) from None
 
     def send(self, message: EmailMessage, address: str) -> None:
-        """`address` is dialled, and the certificate must be the host's. Raises CallFailed."""
+        """Send a mail by connecting to `address`. Raises CallFailed.
+
+        The certificate must still be that of `host`.
+        """
         with self._signed_in(address) as client:
             client.send_message(message)
 
     def try_signing_in(self) -> None:
-        """It sends no mail. Raises CallFailed."""
+        """Connect and sign in, without sending any mail. Raises CallFailed."""
         with self._signed_in(self.host) as client:
             client.ehlo_or_helo_if_needed()
 
@@ -85,10 +91,10 @@ class SmtpServer(BaseModel):
                 client.quit()
         except smtplib.SMTPRecipientsRefused as error:
             [(status, text)] = error.recipients.values()
-            said = _said(status, text)
-            raise (MailRefused if _is_about_the_address(said) else CallFailed)(said) from None
+            reply = _reply_text(status, text)
+            raise (MailRefused if _is_about_the_address(reply) else CallFailed)(reply) from None
         except smtplib.SMTPResponseException as error:
-            raise CallFailed(_said(error.smtp_code, error.smtp_error)) from None
+            raise CallFailed(_reply_text(error.smtp_code, error.smtp_error)) from None
         except (OSError, UnicodeError) as error:
             raise CallFailed(f"{self.host}: {storable(str(error))[:200]}") from None
         finally:
@@ -97,13 +103,16 @@ class SmtpServer(BaseModel):
 
 
 def _is_about_the_address(answer: str) -> bool:
-    """A server also refuses a recipient when it is we who may not send, and that can be mended."""
+    """Return whether a refusal blames the recipient's address.
+
+    A server also refuses a recipient when it is we who may not send, and that can be fixed.
+    """
     return bool(re.match(r"55[013] (5\.1\.[0-6]\b|(?!\d\.\d))", answer)) and not re.search(
         "(?i)relay|auth|sender", answer
     )
 
 
-def _said(status: int, text: bytes | str) -> str:
+def _reply_text(status: int, text: bytes | str) -> str:
     words = text.decode(errors="replace") if isinstance(text, bytes) else text
     return f"{status} {storable(words)[:200]}"
 

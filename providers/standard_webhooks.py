@@ -1,4 +1,4 @@
-"""Standard Webhooks `v1` signatures, for what we receive and what we send."""
+"""Makes Standard Webhooks `v1` signatures, for what we receive and what we send."""
 
 import base64
 import binascii

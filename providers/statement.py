@@ -1,4 +1,4 @@
-"""What is particular to the statements that one provider exports."""
+"""Defines the format of the statements that one provider exports."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,1 +1,1 @@
-"""What is served beside PaidOnce. These files import nothing else of ours."""
+"""Holds the applications that are served beside PaidOnce. They import nothing else of ours."""

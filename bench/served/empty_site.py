@@ -1,3 +1,5 @@
+"""Serves one Flask route that only reads the request, to measure the web server alone."""
+
 from flask import Flask, request
 
 app = Flask(__name__)

@@ -1,4 +1,4 @@
-"""dj-stripe in the smallest Django project: no middleware, no debugging, no call to Stripe.
+"""Runs dj-stripe in the smallest Django project: no middleware, debugging or call to Stripe.
 
 Run as a script, it makes its tables and its endpoint, and prints the endpoint's path.
 """
@@ -38,7 +38,7 @@ from djstripe.models import Account, APIKey, WebhookEndpoint  # noqa: E402
 
 @djstripe_receiver("balance.available")
 def deliver(sender, event, **_):
-    """Stands for a shop's handler. While rates are measured it does nothing."""
+    """Stand in for a shop's handler. While rates are measured it does nothing."""
     if event.id.startswith("evt_copied"):
         with connection.cursor() as cursor:
             cursor.execute("INSERT INTO effects VALUES (%s)", [event.id])

@@ -1,1 +1,1 @@
-"""All that is particular to the provider `bank_transfer`."""
+"""Holds everything that is particular to the provider `bank_transfer`."""

@@ -1,4 +1,4 @@
-"""`bank_transfer`: an account that customers pay into. Staff confirm what has come."""
+"""Implements `bank_transfer`: an account that customers pay into, with credits made by staff."""
 
 import re
 from typing import Annotated
@@ -11,11 +11,11 @@ from providers.facts import Fact
 from providers.fields import Name
 
 _COUNTRY_BY_DIGITS = {26: "PL", 24: "TR"}
-"""At home, people leave out the two letters."""
+"""The country of an IBAN by its length, since people leave out their own country's letters."""
 
 
 def _iban(text: str) -> str:
-    # Here, since loading its registers would slow the start of every command.
+    # Imported here, since loading its registers would slow the start of every command.
     from schwifty import IBAN, exceptions
 
     compact = re.sub(r"[\W_]", "", text).upper().removeprefix("IBAN")

@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects a bank account."""
+"""Holds the console's set-up guide for a bank account."""
 
 from providers.guide import Guide, Setting, translatable
 

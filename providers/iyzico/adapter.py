@@ -1,4 +1,4 @@
-"""iyzico: the Checkout Form. A notification names no amount, so the result is always retrieved."""
+"""Implements iyzico's Checkout Form. A webhook has no amount, so the result is always fetched."""
 
 import base64
 import hashlib
@@ -57,8 +57,11 @@ class _Failure(Shape):
 
     @property
     def proves_nothing_was_done(self) -> bool:
-        """Code 1 is a fault of iyzico's, and five digits one of a bank's, timeouts among them.
-        What is retryable, iyzico may retry by itself."""
+        """Return whether the error shows that iyzico did not carry out the request.
+
+        Code 1 is iyzico's internal error, and a five-digit code is a bank's, timeouts among them.
+        iyzico may retry by itself what it calls retryable.
+        """
         return 2 <= len(self.error_code) <= 4 and not self.retryable
 
 
@@ -68,7 +71,7 @@ def _is_limited(reply: Reply) -> bool:
 
 
 def _is_outage(reply: Reply) -> bool:
-    """Says whether the reply tells nothing of what was asked, whatever else it seems to say."""
+    """Return whether the reply says nothing about the request, whatever its body seems to say."""
     return reply.status >= 500 or reply.status in (408, 429) or _is_limited(reply)
 
 
@@ -109,18 +112,19 @@ class Iyzico(ConfirmingGateway):
         return hmac.digest(key, storable(text).encode(), "sha256").hex()
 
     def _signature(self, body: bytes) -> str:
-        """Raises ValueError."""
-        told = read_json(body)
-        if not isinstance(told, dict):
+        """Return the signature that a webhook with this body should have. Raises ValueError."""
+        document = read_json(body)
+        if not isinstance(document, dict):
             raise ValueError("it is no JSON object")
-        # Without a token it is of a payment by the direct API. `read` takes nothing from that.
-        ids = ("iyziPaymentId", "token") if told.get("token") else ("paymentId",)
+        # A webhook without a token is about a direct API payment, which `read` ignores.
+        ids = ("iyziPaymentId", "token") if document.get("token") else ("paymentId",)
         covered = [
-            told.get(it) for it in ("iyziEventType", *ids, "paymentConversationId", "status")
+            document.get(name)
+            for name in ("iyziEventType", *ids, "paymentConversationId", "status")
         ]
-        if not all(isinstance(it, str | int | None) for it in covered):
+        if not all(isinstance(value, str | int | None) for value in covered):
             raise ValueError("a signed field is neither text nor a number")
-        text = "".join(str(it) for it in covered if it is not None)
+        text = "".join(str(value) for value in covered if value is not None)
         return self._mac(self.secret.get_secret_value() + text)
 
     def verify(self, request: HookRequest) -> Signed | None:
@@ -135,11 +139,11 @@ class Iyzico(ConfirmingGateway):
         return {"content-type": "application/json", SIGNATURE: self._signature(request.body)}
 
     def read(self, request: HookRequest) -> list[Fact]:
-        told = read_json(request.body)
-        if isinstance(told, dict):  # Only the id that the signature covers.
-            told.pop("paymentId" if told.get("token") else "iyziPaymentId", None)
-            told["token"] = told.get("token") or None
-        return [Notification.model_validate(told).fact()]
+        document = read_json(request.body)
+        if isinstance(document, dict):  # Only the id that the signature covers.
+            document.pop("paymentId" if document.get("token") else "iyziPaymentId", None)
+            document["token"] = document.get("token") or None
+        return [Notification.model_validate(document).fact()]
 
     def authorization(self, random_key: str, path: str, body: str) -> str:
         signature = self._mac(random_key + path.partition("?")[0] + body)
@@ -176,17 +180,17 @@ class Iyzico(ConfirmingGateway):
         return StartedCheckout(reference=form.token, url=form.payment_page_url)
 
     def _result(self, purchase: Purchase, payment_id: str | None, call: Call) -> Result | None:
-        """None if nobody has tried to pay."""
+        """Fetch the result of the newest attempt to pay, or return None if there was none."""
         question = {"locale": "en", "conversationId": purchase.order_id}
         path = "/payment/iyzipos/checkoutform/auth/ecom/detail"
         reply = self._ask(call, purchase.live, path, question | {"token": purchase.reference})
-        if result := self._believed(reply, of_a_form=True):
+        if result := self._verified_result(reply, of_a_form=True):
             return result
         failure = None if _is_outage(reply) else parsed(reply, _Failure)
         if failure and payment_id:  # A review or an outage may outlast the token.
             question["paymentId"] = payment_id
             by_id = self._ask(call, purchase.live, "/payment/detail", question)
-            if result := self._believed(by_id, of_a_form=False):
+            if result := self._verified_result(by_id, of_a_form=False):
                 return result
             if _is_outage(by_id):
                 raise _failure(by_id)
@@ -194,7 +198,7 @@ class Iyzico(ConfirmingGateway):
             return None
         raise _failure(reply, any_refusal_is_firm=False)
 
-    def _believed(self, reply: Reply, *, of_a_form: bool) -> Result | None:
+    def _verified_result(self, reply: Reply, *, of_a_form: bool) -> Result | None:
         result = parsed(reply, Result) if reply.status == 200 else None
         if result and result.payment_status == "SUCCESS":
             expected = self._mac(":".join(result.signed_parts(of_a_form=of_a_form)))
@@ -222,25 +226,25 @@ class Iyzico(ConfirmingGateway):
         return [fact, *(report.facts(purchase.currency) if report else ())]
 
     def _report(self, payment_id: str, live: bool, call: Call) -> Reported | None:
-        """None if iyzico answers, but has none to give."""
+        """Fetch the payment's report, or return None if iyzico answers but has none to give."""
         question = urlencode({"locale": "en", "paymentId": payment_id})
         reply = self._ask(call, live, f"/v2/reporting/payment/details?{question}")
         if _is_outage(reply):
             raise _failure(reply)
         report = parsed(reply, Report)
         listed = report.payments if report else ()
-        return next((it for it in listed if it.payment_id == payment_id), None)
+        return next((payment for payment in listed if payment.payment_id == payment_id), None)
 
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
         purchase, payment_id = refund.purchase, refund.purchase.transaction_id or ""
-        wish = {
+        document = {
             "locale": "en",
             "conversationId": refund.id,  # It stops no repeat, but the report shows it.
             "paymentId": payment_id,
             "price": f"{refund.amount:.2f}",
             "currency": purchase.currency,
         }
-        reply = self._ask(call, purchase.live, "/v2/payment/refund", wish)
+        reply = self._ask(call, purchase.live, "/v2/payment/refund", document)
         if reply.status != 200 or not parsed(reply, _Done):
             raise _failure(reply)
         return refunded(payment_id, refund.id, refund.amount, purchase.currency)
@@ -250,23 +254,23 @@ class Iyzico(ConfirmingGateway):
         if (report := self._report(payment_id, purchase.live, call)) is None:
             raise CallFailed("iyzico gives no report of the payment")
         listed = report.refunds
-        ours = [it for it in listed if it.refund_id == refund.id]
-        if done := next((it for it in ours if it.is_done), None):
+        ours = [entry for entry in listed if entry.refund_id == refund.id]
+        if done := next((entry for entry in ours if entry.is_done), None):
             return refunded(payment_id, refund.id, done.refund_price, purchase.currency)
         if ours:
             raise CallFailed("iyzico lists the refund, but not as done")
         if any(
-            it.refund_price == refund.amount
-            and not is_our_refund_id(it.refund_id)
-            and it.refund_id not in refund.known_refund_ids
-            for it in listed
+            entry.refund_price == refund.amount
+            and not is_our_refund_id(entry.refund_id)
+            and entry.refund_id not in refund.known_refund_ids
+            for entry in listed
         ):
             raise CallFailed("iyzico lists a new refund of this amount, which may be this one")
         return None
 
 
 def _gsm_number(phone: str) -> str:
-    """Writes a Turkish mobile number as iyzico's samples do, and leaves any other as it is."""
+    """Write a Turkish mobile number as iyzico's samples do, and leave any other as it is."""
     turkish = re.fullmatch("(?:0|90|0090)?(5[0-9]{9})", phone)
     return f"+90{turkish[1]}" if turkish else phone
 

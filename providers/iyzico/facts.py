@@ -1,4 +1,4 @@
-"""What iyzico tells: in a notification, in a payment's result, and in its report of refunds."""
+"""Reads facts from iyzico's webhooks, payment results and refund reports."""
 
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -54,7 +54,7 @@ def _plain(amount: Decimal | None) -> str:
 
 
 class Result(Shape):
-    """Of the newest try to pay on a form."""
+    """The result of the newest attempt to pay on a form."""
 
     payment_status: Word
     payment_id: PaymentId | None = None
@@ -73,7 +73,7 @@ class Result(Shape):
         return [self.payment_status, *parts, self.token] if of_a_form else parts
 
     def fact(self, purchase: Purchase) -> PaymentFact | None:
-        """None while the buyer can still pay on the form. Raises NotConfirmed."""
+        """Return the result's fact, or None while the buyer can still pay. Raises NotConfirmed."""
         kind, state = _STATUSES.get(self.payment_status), self.payment_status
         if self.fraud_status == _REJECTED:
             kind, state = "payment.failed", "FRAUD_REJECTED"
@@ -102,9 +102,9 @@ class Result(Shape):
             raise NotConfirmed("iyzico's payment is for another basket")
         paid = min(self.price or Decimal(), self.paid_price or Decimal())
         if (self.currency, self.price, paid) != (purchase.currency, purchase.total, purchase.total):
-            told = paid if self.price == purchase.total else self.price
+            reported = paid if self.price == purchase.total else self.price
             raise NotConfirmed(
-                f"iyzico's payment is of {_plain(told)} {self.currency[:3]}, "
+                f"iyzico's payment is of {_plain(reported)} {self.currency[:3]}, "
                 f"not {_plain(purchase.total)} {purchase.currency}"
             )
 
@@ -122,7 +122,7 @@ def refunded(payment_id: str, refund_id: str, amount: Decimal, currency: str) ->
 
 
 class GoneBack(Shape):
-    """A refund or a cancel."""
+    """A refund or a cancel, as iyzico's report lists it."""
 
     theirs: PaymentId = Field(validation_alias=AliasChoices("refundTxId", "refundId"))
     label: Text = Field(
@@ -133,7 +133,7 @@ class GoneBack(Shape):
 
     @property
     def refund_id(self) -> str:
-        """Ours if we asked for it, since iyzico's answer to that has no id of its own."""
+        """Return our id for a refund that we asked for, since iyzico's answer to it has no id."""
         return self.label if is_our_refund_id(self.label) else self.theirs
 
     @property
@@ -146,23 +146,27 @@ class _Item(Shape):
 
 
 class Reported(Shape):
+    """One payment in iyzico's report."""
+
     payment_id: PaymentId
     item_transactions: list[_Item]
     cancels: list[GoneBack] | None = None
 
     @property
     def refunds(self) -> list[GoneBack]:
-        """Also any of ours that iyzico carried out as a cancel."""
-        ours = [it for it in self.cancels or () if is_our_refund_id(it.label)]
-        return [it for item in self.item_transactions for it in item.refunds or ()] + ours
+        """Return the refunds, including any of ours that iyzico carried out as a cancel."""
+        ours = [cancel for cancel in self.cancels or () if is_our_refund_id(cancel.label)]
+        return [refund for item in self.item_transactions for refund in item.refunds or ()] + ours
 
     def facts(self, currency: str) -> list[PaymentFact]:
         found = [
-            refunded(self.payment_id, it.refund_id, it.refund_price, currency)
-            for it in self.refunds
-            if it.is_done
+            refunded(self.payment_id, refund.refund_id, refund.refund_price, currency)
+            for refund in self.refunds
+            if refund.is_done
         ]
-        if any(it.is_done and not is_our_refund_id(it.label) for it in self.cancels or ()):
+        if any(
+            cancel.is_done and not is_our_refund_id(cancel.label) for cancel in self.cancels or ()
+        ):
             key = f"{self.payment_id}:CANCEL"
             found += [
                 PaymentFact(key=key, type="payment.cancelled", transaction_id=self.payment_id)

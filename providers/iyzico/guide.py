@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects iyzico."""
+"""Holds the console's set-up guide for iyzico."""
 
 from providers.guide import Guide, Setting, translatable
 

@@ -1,4 +1,4 @@
-"""How the statements that iyzico exports are read.
+"""Says how the statements that iyzico exports are read.
 
 Its status column holds the type of a row, which the reader allows for.
 """

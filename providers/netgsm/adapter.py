@@ -1,4 +1,4 @@
-"""Netgsm: SMS in Turkey, by its API v3. It signs nothing, and never sends a webhook again."""
+"""Implements Netgsm's API v3, for SMS in Turkey. It signs nothing, and retries no webhook."""
 
 import json
 import re
@@ -34,7 +34,7 @@ _ERRORS: dict[str, Meaning] = {
 _JSON = {"Content-Type": "application/json", "Accept": "application/json"}
 
 _sessions: dict[tuple[str, str, SecretStr], str] = {}
-"""Access tokens. Logins are limited, and each process may keep one of its own for a day."""
+"""Cached access tokens. Logins are limited, and each process may keep its own token for a day."""
 
 
 class _Session(BaseModel):
@@ -70,7 +70,7 @@ class _Senders(BaseModel):
 
 
 class _NoSession(NotReached):
-    """The login failed, so what it was for was never asked."""
+    """The login failed, so the request that needed it was never made."""
 
     def __init__(self, why: str, reply: Reply) -> None:
         super().__init__(f"the login failed: {why}")
@@ -78,13 +78,16 @@ class _NoSession(NotReached):
 
 
 def _span(start: datetime, stop: datetime) -> dict[str, str]:
-    """Without one, Netgsm looks only at this month."""
+    """Return a query's time range. Without one, Netgsm looks only at this month."""
     ends = {"startAt": start, "stopAt": stop}
-    return {name: it.astimezone(TURKEY).isoformat(timespec="seconds") for name, it in ends.items()}
+    return {
+        name: moment.astimezone(TURKEY).isoformat(timespec="seconds")
+        for name, moment in ends.items()
+    }
 
 
 def _subscriber_number(typed: str) -> str:
-    """Its ten digits, however it was written."""
+    """Return the ten digits of a subscriber number, however it was written."""
     number = in_e164(re.sub(r"[\s()-]", "", typed))
     return number.removeprefix("+90") if number.startswith("+90") else typed
 
@@ -113,7 +116,7 @@ class Netgsm(TokenCarrier):
 
     @property
     def registers_hook(self) -> bool:
-        """The sandbox has no webhooks."""
+        """Return True except for Netgsm's sandbox, which has no webhooks."""
         return self.base_url != SANDBOX_URL
 
     def read(self, request: HookRequest) -> list[Fact]:
@@ -173,7 +176,11 @@ class Netgsm(TokenCarrier):
         now = datetime.now(UTC)
         query = {"jobIds": ",".join(message_ids)} | _span(now - REPORTS_REACH, now + MINUTE)
         reply = self._request(call, "GET", f"report?{urlencode(query)}")
-        return [fact for it in carrier_api.answer(reply, _Reports).reports if (fact := it.fact())]
+        return [
+            fact
+            for report in carrier_api.answer(reply, _Reports).reports
+            if (fact := report.fact())
+        ]
 
     def list_received(
         self,
@@ -204,7 +211,10 @@ class Netgsm(TokenCarrier):
                 spans += [(middle, stop), (start, middle)]
                 continue
             listed = carrier_api.answer(reply, _Inbox).messages
-            yield from (it.fact(number) for it in sorted(listed, key=lambda it: it.at or start))
+            yield from (
+                message.fact(number)
+                for message in sorted(listed, key=lambda entry: entry.at or start)
+            )
             if not spans:
                 return
         raise carrier_api.TooManyListed
@@ -220,7 +230,10 @@ class Netgsm(TokenCarrier):
                 raise CallFailed(self._why(self.without_token(reply)))
 
     def _request(self, call: Call, method: str, target: str, document: object = None) -> Reply:
-        """Netgsm checks the session before all else, so a request that got a 401 did nothing."""
+        """Call the API, and log in first if there is no session or it has expired.
+
+        The retry is safe: Netgsm checks the session first, so a request that got a 401 did nothing.
+        """
         body = json.dumps(document).encode() if document else b""
 
         def ask(token: str) -> Reply:

@@ -1,4 +1,4 @@
-"""What Netgsm tells. Its webhooks and its lists have different words for the same facts."""
+"""Reads facts from Netgsm's webhooks and lists, which have different words for the same facts."""
 
 import re
 from datetime import datetime, timedelta, timezone
@@ -30,7 +30,7 @@ _NEVER_LEFT = {
     "20": "NTS_NOT_APPROVED",
     "22": "NO_INTERNATIONAL_PERMISSION",
 }
-"""By a webhook's `status`."""
+"""The reasons why a message was never sent, by a webhook's `status`."""
 _NEVER_ARRIVED = {
     "111": "TIMEOUT",
     "112": "SMS_DISABLED_ON_DEVICE",
@@ -41,11 +41,11 @@ _NEVER_ARRIVED = {
     "117": "ILLEGAL_SUBSCRIBER",
     "119": "SYSTEM_ERROR",
 }
-"""By its `errorCode`, which counts only with status 2."""
+"""The reasons why it never arrived, by a webhook's `errorCode`, which counts only with status 2."""
 
 
 def in_e164(party: str) -> str:
-    """Netgsm leaves the country code off a Turkish number. Anything else stays as it is."""
+    """Add the country code that Netgsm leaves off a Turkish number, and change nothing else."""
     national = re.fullmatch(r"(?:\+?90|0)?([2-58][0-9]{9})", party)
     return f"+90{national[1]}" if national else party
 
@@ -64,7 +64,7 @@ def _is_valid(number: str) -> bool:
 
 
 def _moment(value: object) -> datetime | None:
-    """A message is not refused for a time that makes no sense."""
+    """Parse a time, or return None for nonsense, which must not get a message refused."""
     try:
         moment = datetime.fromisoformat(str(value))
     except ValueError:
@@ -83,7 +83,7 @@ class Report(BaseModel):
     reference: Party = Field(alias="referenceId", default="")
 
     def fact(self) -> SmsStatusFact | None:
-        """None while the message is under way."""
+        """Return the report's fact, or None while the message is under way."""
         status: DeliveryStatus = "delivered"
         if (self.status, self.reason) == ("NOT_DELIVERED", "REPORT_NOT_FORWARDED"):
             status = "sent"  # Only the report was lost. The message may well have arrived.
@@ -126,15 +126,18 @@ class _Receipts(BaseModel):
     numbers: Annotated[list[Any], Field(min_length=1)]
 
     def facts(self) -> list[Fact]:
-        """A batch never comes again, so one spoiled receipt must not cost the others."""
-        facts, faults = [], []
-        for it in self.numbers:
+        """Return the facts of the readable receipts.
+
+        A batch is never retried, so one invalid receipt must not cost the others.
+        """
+        facts, errors = [], []
+        for entry in self.numbers:
             try:
-                facts.append(_Receipt.model_validate(it).fact())
-            except ValidationError as fault:
-                faults.append(fault)
+                facts.append(_Receipt.model_validate(entry).fact())
+            except ValidationError as error:
+                errors.append(error)
         if not facts:
-            raise faults[0]
+            raise errors[0]
         return facts
 
 
@@ -179,6 +182,7 @@ class _Inbound(Listed):
 
 
 def of_webhook(document: object, subscriber: str) -> list[Fact]:
+    """Return the facts of a webhook, which has either receipts or one inbound message."""
     if isinstance(document, dict) and "numbers" in document:
         return _Receipts.model_validate(document).facts()
     inbound = _Inbound.model_validate(document)

@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects Netgsm."""
+"""Holds the console's set-up guide for Netgsm."""
 
 from providers.guide import Guide, Setting, translatable
 from providers.hook_token import TOKEN_HASH, TOKEN_SETTING

@@ -1,4 +1,4 @@
-"""How Netgsm encodes a text, and how many segments it charges for."""
+"""Chooses Netgsm's encoding for a text, and counts the segments that it charges for."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -7,7 +7,7 @@ from providers import segments
 
 MAX_SEGMENTS = 6
 NAME_COSTS = 5
-"""Operators add a code to whatever is sent under a name."""
+"""The characters of the code that operators add to whatever is sent under a sender name."""
 
 _COUNT_TWICE = frozenset("çğışĞİŞ")
 # Although GSM-7 has these five, Netgsm promises to keep them only in its Turkish encoding.
@@ -28,7 +28,7 @@ UNICODE = Encoding("UNICODE", 70, 66, 396)
 
 
 def encoding(text: str) -> Encoding:
-    """The cheapest that changes no character."""
+    """Return the cheapest encoding that changes no character."""
     if _dear(text):
         return UNICODE
     return DEFAULT if _TURKISH_LETTERS.isdisjoint(text) else TURKISH
@@ -49,4 +49,6 @@ def measure(text: str, *, under_a_name: bool) -> segments.Size:
 
 
 def _dear(text: str) -> str:
-    return "".join(it for it in segments.measure(text).dear if it not in _TURKISH_LETTERS)
+    return "".join(
+        letter for letter in segments.measure(text).dear if letter not in _TURKISH_LETTERS
+    )

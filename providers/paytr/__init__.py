@@ -1,1 +1,1 @@
-"""All that is particular to the provider `paytr`."""
+"""Holds everything that is particular to the provider `paytr`."""

@@ -1,4 +1,4 @@
-"""PayTR: the iFrame API, the notification of each payment's result, its query and its refunds."""
+"""Implements PayTR's iFrame API, with its webhook, status query and refunds."""
 
 import base64
 import hmac
@@ -77,14 +77,16 @@ class _Answer(BaseModel):
 
     @property
     def finds_no_payment(self) -> bool:
-        """Only `err_msg` is promised, in Turkish or in English."""
+        """Return whether PayTR has no such payment. Only `err_msg` is promised, in Turkish or
+        English.
+        """
         if self.err_no:
             return self.err_no == _NO_PAYMENT
         return bool(re.search("bulunamad|not found|no .*payment", self.err_msg, re.IGNORECASE))
 
 
 def _merchant_oid(checkout: CheckoutRequest) -> str:
-    """PayTR takes only letters and digits, and each id once."""
+    """Return PayTR's id for a checkout. It takes only letters and digits, and each id once."""
     return checkout.idempotency_key.replace("_", "").replace("-", "n")
 
 
@@ -182,11 +184,11 @@ class PayTR(Gateway):
         )
 
     def check_credentials(self, live: bool, call: Call) -> None:
-        """PayTR checks the token before it looks for the payment."""
+        """Query a payment that does not exist, since PayTR checks the token before it looks."""
         self._status("connectiontest", call)
 
     def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
-        """It knows only of successes, so that no answer proves a failure."""
+        """Query the payment. PayTR knows only of successes, so no answer ever proves a failure."""
         status = self._status(purchase.reference, call)
         return status.facts(purchase.reference, _our_id(purchase.reference)) if status else []
 

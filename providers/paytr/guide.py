@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects PayTR."""
+"""Holds the console's set-up guide for PayTR."""
 
 from providers.guide import Guide, Setting, translatable
 

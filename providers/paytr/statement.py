@@ -1,4 +1,4 @@
-"""How the statements that PayTR exports are read."""
+"""Says how the statements that PayTR exports are read."""
 
 from providers.statement import StatementFormat
 

@@ -1,4 +1,4 @@
-"""What PayTR's status query says of a payment. Nothing else tells of refunds in its panel."""
+"""Reads facts from PayTR's status query, the only source for refunds made in its panel."""
 
 import re
 from collections import Counter
@@ -14,7 +14,10 @@ from providers.gateway import is_our_refund_id
 
 
 def _major_units(value: object) -> Decimal:
-    """PayTR writes both `10,8` and `9.76`. Grouping is read only where it cannot be a fraction."""
+    """Parse an amount, which PayTR writes both as `10,8` and as `9.76`.
+
+    Grouping is read only where it cannot be a fraction.
+    """
     text = str(value).strip()
     if re.fullmatch(r"[0-9]{1,3}((\.[0-9]{3})+,|(,[0-9]{3})+\.)[0-9]{1,2}", text):
         text = re.sub("[.,](?=[0-9]{3})", "", text)
@@ -27,12 +30,12 @@ MajorUnits = Annotated[Decimal, PlainValidator(_major_units)]
 
 
 def reference_no(our_id: str) -> str:
-    """PayTR takes only letters and digits."""
+    """Return our id in the form that PayTR takes: only letters and digits."""
     return our_id.replace("_", "")
 
 
 def refund_fact(merchant_oid: str, refund_id: str, amount: Decimal) -> PaymentFact:
-    """PayTR gives a refund no id, so one that we asked for goes by ours."""
+    """Return a refund's fact. PayTR gives a refund no id, so one that we asked for has ours."""
     return PaymentFact(
         key=f"{merchant_oid}:refund:{refund_id}",
         type="payment.refunded",
@@ -61,12 +64,12 @@ class Return(BaseModel):
 
     @property
     def may_be_ours(self) -> bool:
-        """An empty reference says that it is not. One that is left out says nothing."""
+        """Return whether the reference is missing. An empty one shows that it is not ours."""
         return "reference_no" not in self.model_fields_set
 
 
 def _returns(listed: object) -> list[Return]:
-    """Reads each return by itself, so that an odd one hides neither the payment nor the others."""
+    """Read each return by itself, so that an odd one hides neither the payment nor the others."""
     returns = []
     for entry in listed if isinstance(listed, list) else [listed] if listed else []:
         try:
@@ -78,7 +81,7 @@ def _returns(listed: object) -> list[Return]:
 
 class Status(BaseModel):
     payment_total: MajorUnits
-    currency: Annotated[Currency, BeforeValidator(lambda it: "TRY" if it == "TL" else it)]
+    currency: Annotated[Currency, BeforeValidator(lambda code: "TRY" if code == "TL" else code)]
     test_mode: Text = ""
     returns: Annotated[list[Return], BeforeValidator(_returns)] = []
 
@@ -97,7 +100,10 @@ class Status(BaseModel):
         return [success, *self._refunds(merchant_oid)]
 
     def _refunds(self, merchant_oid: str) -> list[PaymentFact]:
-        """Others' go by amount and count, which stay the same in whatever order they are listed."""
+        """Return the facts of the listed refunds.
+
+        Those from the panel are named by amount and count, which do not depend on the list's order.
+        """
         facts = []
         seen = Counter[str]()
         for listed in self.returns:

@@ -1,4 +1,4 @@
-"""PayU Europe (REST 2.1): orders on its own page, their notifications, their query and refunds."""
+"""Implements PayU Europe (REST 2.1): its payment page, webhooks, status query and refunds."""
 
 import hashlib
 import json
@@ -40,7 +40,9 @@ PRODUCTION, SANDBOX = "https://secure.payu.com", "https://secure.snd.payu.com"
 PAGE_SECONDS = 30 * 60
 
 # The sender names the algorithm, outside what is signed, so only these are ever used.
-_ALGORITHMS = {it: it for it in ("md5", "sha1", "sha256", "sha384", "sha512")} | {"sha": "sha256"}
+_ALGORITHMS = {name: name for name in ("md5", "sha1", "sha256", "sha384", "sha512")} | {
+    "sha": "sha256"
+}
 # With these the refund may exist, or may have been made all the same.
 _INCONCLUSIVE = re.compile("IDEMPOTENCY|NOT_UNIQUE|INTERNAL|GENERAL_ERROR|NOT_AVAILABLE|TIMEOUT")
 
@@ -78,7 +80,9 @@ class _Refunds(CamelCase):
     @model_validator(mode="before")
     @classmethod
     def _wrapped(cls, document: object) -> object:
-        """PayU's OpenAPI file shows a bare list, and its clients expect one inside an object."""
+        """Accept both a bare list, as PayU's OpenAPI file shows, and the object that its clients
+        read.
+        """
         return {"refunds": document} if isinstance(document, list) else document
 
 
@@ -86,9 +90,9 @@ def _failure(reply: Reply, wanted: str) -> CallFailed:
     if not ((refusal := parsed(reply, _Refusal)) and reply.status >= 400):
         why = f"PayU answered with status {reply.status} and no {wanted}"
         return CallRefused(why, status=404) if reply.status == 404 else CallFailed(why)
-    told = refusal.status
-    why = f"{told.code_literal or told.status_code} {told.status_desc}".strip()[:300]
-    is_open = _INCONCLUSIVE.search(f"{told.code_literal} {told.status_code}")
+    status = refusal.status
+    why = f"{status.code_literal or status.status_code} {status.status_desc}".strip()[:300]
+    is_open = _INCONCLUSIVE.search(f"{status.code_literal} {status.status_code}")
     if reply.status in (400, 401, 403, 404, 429) and not is_open:
         return CallRefused(f"PayU refused: {why}", status=reply.status)
     return CallFailed(f"PayU answered with status {reply.status}: {why}")
@@ -101,15 +105,15 @@ def _answer(order_id: str, refund: Refund) -> RefundAnswer:
 
 
 @dataclass(frozen=True)
-class _Orderbook:
-    """PayU's orders, for as long as one access token is used."""
+class _OrdersClient:
+    """A client for PayU's orders API, with one access token."""
 
     url: str
     access_token: str = field(repr=False)
     call: Call
 
     def ask(self, path: str, document: object, shape: type[Shape], wanted: str) -> Shape:
-        """A POST if there is a document, and else a GET."""
+        """Make a POST if there is a document, and otherwise a GET, and return the parsed reply."""
         method, body = ("POST", json.dumps(document).encode()) if document else ("GET", b"")
         reply = self._send(method, path, body)
         # A new order's success is a 302 meant for the buyer's browser. Its body is meant for us.
@@ -183,7 +187,7 @@ class PayU(Gateway):
         return StartedCheckout(reference=created.order_id, url=created.redirect_uri)
 
     def close_checkout(self, purchase: Purchase, call: Call) -> None:
-        """Cancels an order that nobody has begun to pay. After that, money may be on its way."""
+        """Cancel an order that nobody has begun to pay. After that, money may be on its way."""
         orders = self._sign_in(purchase.live, call)
         if orders.look_up(purchase.reference)[0].status == "NEW":
             orders.cancel(purchase.reference)
@@ -199,11 +203,11 @@ class PayU(Gateway):
             "currency_code": order.currency_code or purchase.currency,
         }
         order = order.model_copy(update=as_created)
-        told = [order_fact(order), *(_answer(order.order_id, it) for it in refunds)]
-        return [it for it in told if isinstance(it, PaymentFact)]
+        answers = [order_fact(order), *(_answer(order.order_id, refund) for refund in refunds)]
+        return [fact for fact in answers if isinstance(fact, PaymentFact)]
 
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
-        """The same request again gets the refund that PayU already has."""
+        """Ask for a refund. It is idempotent: a retry gets the refund that PayU already has."""
         purchase, order_id = refund.purchase, refund.purchase.known_as
         wanted = {
             "description": f"Refund {purchase.order_id}",
@@ -217,10 +221,12 @@ class PayU(Gateway):
     def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
         order_id = refund.purchase.known_as
         _, listed = self._sign_in(refund.purchase.live, call).look_up(order_id)
-        return next((_answer(order_id, it) for it in listed if it.reference == refund.id), None)
+        return next(
+            (_answer(order_id, entry) for entry in listed if entry.reference == refund.id), None
+        )
 
-    def _sign_in(self, live: bool, call: Call) -> _Orderbook:
-        """Each time anew: no token is kept, so none outlives a change of the secret."""
+    def _sign_in(self, live: bool, call: Call) -> _OrdersClient:
+        """Get a new access token. None is kept, so none outlives a change of the secret."""
         origin = self.base_url or (PRODUCTION if live else SANDBOX)
         form = {
             "grant_type": "client_credentials",
@@ -234,7 +240,7 @@ class PayU(Gateway):
             raise CallRefused("PayU refused the connection's client_id or client_secret")
         if reply.status != 200 or not (grant := parsed(reply, _Grant)):
             raise CallFailed(f"PayU answered with status {reply.status} and no access token")
-        return _Orderbook(f"{origin}/api/v2_1/orders", grant.access_token, call)
+        return _OrdersClient(f"{origin}/api/v2_1/orders", grant.access_token, call)
 
     def _order(self, checkout: CheckoutRequest) -> dict[str, Any]:
         goods, amount = checkout.description[:250], str(int(checkout.total * 100))

@@ -1,4 +1,4 @@
-"""What PayU's orders and refunds say, in a notification or in the answer to a call."""
+"""Reads facts from PayU's orders and refunds, in a webhook or in the answer to a call."""
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -32,7 +32,7 @@ class Order(CamelCase):
     currency_code: Currency | None = None
 
 
-class _OrderNews(CamelCase):
+class _OrderNotification(CamelCase):
     order: Order
 
 
@@ -54,7 +54,7 @@ class Refund(CamelCase):
         return self.ext_refund_id if is_our_refund_id(self.ext_refund_id) else None
 
 
-class _RefundNews(CamelCase):
+class _RefundNotification(CamelCase):
     order_id: Identifier
     refund: Refund
 
@@ -96,6 +96,6 @@ def refund_fact(order_id: str, refund: Refund, key_ending: str = "") -> Fact:
 
 def notification_fact(document: object) -> Fact:
     if isinstance(document, dict) and document.get("refund"):
-        news = _RefundNews.model_validate(document)
-        return refund_fact(news.order_id, news.refund)
-    return order_fact(_OrderNews.model_validate(document).order)
+        notification = _RefundNotification.model_validate(document)
+        return refund_fact(notification.order_id, notification.refund)
+    return order_fact(_OrderNotification.model_validate(document).order)

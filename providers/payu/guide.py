@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects PayU."""
+"""Holds the console's set-up guide for PayU."""
 
 from providers.guide import Guide, Setting, translatable
 

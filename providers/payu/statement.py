@@ -1,4 +1,4 @@
-"""How the statements that PayU exports are read.
+"""Says how the statements that PayU exports are read.
 
 Its "ID transakcji" is not the id that its notifications carry, so a file is matched by the order.
 """

@@ -1,1 +1,1 @@
-"""All that is particular to the provider `przelewy24`."""
+"""Holds everything that is particular to the provider `przelewy24`."""

@@ -1,4 +1,7 @@
-"""Przelewy24 (REST v1). A payment stays the buyer's until we verify it, which ends its repeats."""
+"""Implements Przelewy24 (REST v1).
+
+A payment stays the buyer's until we verify it, which also ends the retries of its webhook.
+"""
 
 import base64
 import contextlib
@@ -48,11 +51,19 @@ PAGE_MINUTES = 30
 LONGEST_URL = 250
 
 # The fields of a notification that its sign covers, in their order.
-_OF_A_PAYMENT = (
+_SIGNED_PAYMENT_FIELDS = (
     *("merchantId", "posId", "sessionId", "amount", "originAmount", "currency", "orderId"),
     *("methodId", "statement"),
 )
-_OF_A_REFUND = ("orderId", "sessionId", "refundsUuid", "merchantId", "amount", "currency", "status")
+_SIGNED_REFUND_FIELDS = (
+    "orderId",
+    "sessionId",
+    "refundsUuid",
+    "merchantId",
+    "amount",
+    "currency",
+    "status",
+)
 _KNOWN_ALREADY = ("Request already exists", "Concurrent call")
 
 Data = TypeVar("Data")
@@ -78,18 +89,18 @@ class _Refunds(Shape):
     refunds: list[ListedRefund]
 
 
-class _Taken(Shape):
+class _RefundResult(Shape):
     status: bool
     message: Text = ""
 
 
 class _Refusal(Shape):
-    error: Text | list[_Taken] | dict[str, Any]
+    error: Text | list[_RefundResult] | dict[str, Any]
 
     @property
     def words(self) -> str:
         if isinstance(self.error, list):
-            return "; ".join(it.message for it in self.error)
+            return "; ".join(item.message for item in self.error)
         return storable(str(self.error))
 
 
@@ -101,7 +112,7 @@ def _failure(reply: Reply) -> CallFailed:
     if refusal is None or reply.status not in (400, 403, 404, 409):
         return CallFailed(f"Przelewy24 answered with status {reply.status} and no result")
     why = f"Przelewy24 refused: {refusal.words}"[:300]
-    if any(it.lower() in why.lower() for it in _KNOWN_ALREADY):
+    if any(phrase.lower() in why.lower() for phrase in _KNOWN_ALREADY):
         return CallFailed(why)
     return CallRefused(why, status=reply.status)
 
@@ -116,8 +127,8 @@ def _hundredths(amount: Decimal | None) -> int:
     return int((amount or 0) * 100)
 
 
-def _is_of_a_refund(told: object) -> bool:
-    return isinstance(told, dict) and "refundsUuid" in told
+def _is_refund(document: object) -> bool:
+    return isinstance(document, dict) and "refundsUuid" in document
 
 
 class Przelewy24(ConfirmingGateway):
@@ -136,26 +147,29 @@ class Przelewy24(ConfirmingGateway):
     base_url: Origin | None = None
 
     def sign_of(self, fields: Mapping[str, object], *covered: str) -> str:
+        """Return the `sign` of the covered fields, in the order given. Raises ValueError."""
         values = {name: fields.get(name) for name in covered}
-        if not all(isinstance(it, str | int | None) for it in values.values()):
+        if not all(isinstance(value, str | int | None) for value in values.values()):
             raise ValueError("a signed field is neither text nor a whole number")
         values["crc"] = self.crc.get_secret_value()
         text = json.dumps(values, separators=(",", ":"), ensure_ascii=False)
         return hashlib.sha384(text.encode()).hexdigest()
 
-    def _with_its_sign(self, body: bytes) -> tuple[dict[str, Any], str]:
-        """A notification, and the sign that it should have. Raises ValueError."""
-        told = read_json(body)
-        if not isinstance(told, dict):
+    def _parse_and_sign(self, body: bytes) -> tuple[dict[str, Any], str]:
+        """Return a webhook's parsed body, and the `sign` that it should have. Raises ValueError."""
+        document = read_json(body)
+        if not isinstance(document, dict):
             raise ValueError("it is no JSON object")
-        return told, self.sign_of(told, *(_OF_A_REFUND if _is_of_a_refund(told) else _OF_A_PAYMENT))
+        return document, self.sign_of(
+            document, *(_SIGNED_REFUND_FIELDS if _is_refund(document) else _SIGNED_PAYMENT_FIELDS)
+        )
 
     def verify(self, request: HookRequest) -> Signed | None:
         try:
-            told, expected = self._with_its_sign(request.body)
+            document, expected = self._parse_and_sign(request.body)
         except ValueError:
             return None
-        offered = told.get("sign")
+        offered = document.get("sign")
         is_signed = isinstance(offered, str) and any_matches(expected, [storable(offered).lower()])
         return Signed() if is_signed else None
 
@@ -163,28 +177,30 @@ class Przelewy24(ConfirmingGateway):
         return {"content-type": "application/json"}
 
     def signed_anew(self, request: HookRequest, now: int) -> HookRequest:
-        told, sign = self._with_its_sign(request.body)
-        body = json.dumps(told | {"sign": sign}, default=str).encode()
+        document, sign = self._parse_and_sign(request.body)
+        body = json.dumps(document | {"sign": sign}, default=str).encode()
         return replace(super().signed_anew(request, now), body=body)
 
     def read(self, request: HookRequest) -> list[Fact]:
-        told = read_json(request.body)
-        shape = RefundNews if _is_of_a_refund(told) else Paid
-        return [shape.model_validate(told).fact()]
+        document = read_json(request.body)
+        shape = RefundNews if _is_refund(document) else Paid
+        return [shape.model_validate(document).fact()]
 
     def _origin(self, live: bool) -> str:
         return self.base_url or (PRODUCTION if live else SANDBOX)
 
-    def _ask(self, call: Call, live: bool, method: str, path: str, wish: object = None) -> Reply:
+    def _ask(self, call: Call, live: bool, method: str, path: str, payload: object = None) -> Reply:
         login = f"{self.pos_id}:{self.api_key.get_secret_value()}".encode()
         headers = {
             "Authorization": f"Basic {base64.b64encode(login).decode()}",
             "Content-Type": "application/json",
         }
-        body = json.dumps(wish).encode() if wish else b""
+        body = json.dumps(payload).encode() if payload else b""
         return call(method, f"{self._origin(live)}/api/v1{path}", headers, body)
 
-    def _about(self, session_id: str, amount: Decimal | None, currency: str) -> dict[str, object]:
+    def _session_fields(
+        self, session_id: str, amount: Decimal | None, currency: str
+    ) -> dict[str, object]:
         return {
             "merchantId": int(self.merchant_id),
             "posId": int(self.pos_id),
@@ -197,7 +213,9 @@ class Przelewy24(ConfirmingGateway):
         _data(self._ask(call, live, "GET", "/testAccess"), _Answer[Literal[True]])
 
     def start_checkout(self, checkout: CheckoutRequest, call: Call) -> StartedCheckout:
-        wish = self._about(checkout.idempotency_key, checkout.total, checkout.currency) | {
+        payload = self._session_fields(
+            checkout.idempotency_key, checkout.total, checkout.currency
+        ) | {
             "description": checkout.description[:250],
             "email": checkout.email,
             "country": "PL",
@@ -207,8 +225,8 @@ class Przelewy24(ConfirmingGateway):
             "timeLimit": PAGE_MINUTES,
             "encoding": "UTF-8",
         }
-        wish["sign"] = self.sign_of(wish, "sessionId", "merchantId", "amount", "currency")
-        reply = self._ask(call, checkout.live, "POST", "/transaction/register", wish)
+        payload["sign"] = self.sign_of(payload, "sessionId", "merchantId", "amount", "currency")
+        reply = self._ask(call, checkout.live, "POST", "/transaction/register", payload)
         token = _data(reply, _Answer[_Token]).token
         page = f"{self._origin(checkout.live)}/trnRequest/{token}"
         return StartedCheckout(reference=checkout.idempotency_key, url=page)
@@ -218,11 +236,11 @@ class Przelewy24(ConfirmingGateway):
             return as_listed(fact, self._refunds(fact.transaction_id, purchase.live, call))
         if fact.currency != purchase.currency:  # It could not be credited, so it is not taken.
             raise NotConfirmed(f"The money is in {fact.currency}, not {purchase.currency}")
-        wish = self._about(purchase.reference, fact.amount, purchase.currency)
-        wish["orderId"] = int(fact.transaction_id)
-        wish["sign"] = self.sign_of(wish, "sessionId", "orderId", "amount", "currency")
+        payload = self._session_fields(purchase.reference, fact.amount, purchase.currency)
+        payload["orderId"] = int(fact.transaction_id)
+        payload["sign"] = self.sign_of(payload, "sessionId", "orderId", "amount", "currency")
         try:
-            reply = self._ask(call, purchase.live, "PUT", "/transaction/verify", wish)
+            reply = self._ask(call, purchase.live, "PUT", "/transaction/verify", payload)
             _data(reply, _Answer[_Verified])
         except CallFailed as error:
             # This call or an earlier one may have worked, and a second verify may be refused.
@@ -236,13 +254,13 @@ class Przelewy24(ConfirmingGateway):
         return fact.model_copy(update={"to_confirm": None})
 
     def _transaction(self, purchase: Purchase, call: Call) -> Transaction | None:
-        """None while it is unpaid."""
+        """Fetch the purchase's transaction, or return None while it is unpaid."""
         path = f"/transaction/by/sessionId/{quote(purchase.reference, safe='')}"
         reply = self._ask(call, purchase.live, "GET", path)
         if reply.status == 404 or _data(reply, _Answer[_Status]).status == UNPAID:
             return None
         # What the answer leaves out is as we registered it. A verify refuses any other amount.
-        registered = self._about(purchase.reference, purchase.total, purchase.currency)
+        registered = self._session_fields(purchase.reference, purchase.total, purchase.currency)
         try:
             return Transaction.model_validate(registered | _data(reply, _Answer[dict[str, Any]]))
         except ValueError:
@@ -270,10 +288,10 @@ class Przelewy24(ConfirmingGateway):
             "amount": _hundredths(refund.amount),
         }
         ids = {"requestId": refund.id, "refundsUuid": refund.id}
-        wish = ids | {"urlStatus": refund.hook_url, "refunds": [item]}
-        reply = self._ask(call, purchase.live, "POST", "/transaction/refund", wish)
+        payload = ids | {"urlStatus": refund.hook_url, "refunds": [item]}
+        reply = self._ask(call, purchase.live, "POST", "/transaction/refund", payload)
         try:
-            taken = _data(reply, _Answer[tuple[_Taken]])[0]
+            taken = _data(reply, _Answer[tuple[_RefundResult]])[0]
         except CallFailed:
             # However it words that, it refuses an id that it knows.
             with contextlib.suppress(CallFailed):

@@ -1,4 +1,4 @@
-"""What Przelewy24 tells. Its notifications and its answers have different words for one fact."""
+"""Reads facts from Przelewy24's webhooks and answers, which word the same fact differently."""
 
 from collections import Counter
 from decimal import Decimal
@@ -13,16 +13,16 @@ from providers.fields import AccountNumber, Currency, Hundredths, Identifier, Te
 from providers.gateway import is_our_refund_id
 
 UNPAID, VERIFIED, RETURNED = 0, 2, 3
-"""Of a transaction. 1 is paid and not verified."""
+"""The statuses of a transaction. 1 is paid and not verified."""
 _REFUND_DONE, _REFUND_REJECTED = 1, 4
-"""In the list of refunds. A notification says 0 and 1."""
+"""The statuses in the list of refunds. A webhook says 0 and 1 instead."""
 
 
 class Shape(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class _OfASession(Shape):
+class _SessionFields(Shape):
     order_id: AccountNumber
     session_id: Identifier
     amount: Hundredths
@@ -30,11 +30,11 @@ class _OfASession(Shape):
 
     @property
     def our_id(self) -> str:
-        """After the dash comes the number of our call."""
+        """Return our id of the order or top-up. After the dash comes the number of our call."""
         return self.session_id.partition("-")[0]
 
 
-class Paid(_OfASession):
+class Paid(_SessionFields):
     def fact(self, *, is_verified: bool = False) -> PaymentFact:
         return PaymentFact(
             key=f"{self.order_id}:paid",
@@ -65,8 +65,8 @@ def _refund_fact(
     )
 
 
-class RefundNews(_OfASession):
-    """Its `requestId` and `timestamp` are not signed."""
+class RefundNews(_SessionFields):
+    """A webhook about a refund. Its `requestId` and `timestamp` are not signed."""
 
     refunds_uuid: Annotated[Text, Field(max_length=100)]
     status: Literal[0, 1]
@@ -86,7 +86,7 @@ class ListedRefund(Shape):
 
     @property
     def is_ours(self) -> bool:
-        """Then its `requestId` is also its `refundsUuid`."""
+        """Return whether we asked for it. If so, its `requestId` is also its `refundsUuid`."""
         return is_our_refund_id(self.request_id)
 
     def fact(self, order_id: str, currency: str) -> PaymentFact | None:
@@ -97,24 +97,36 @@ class ListedRefund(Shape):
 
 
 def refund_facts(listed: list[ListedRefund], order_id: str, currency: str) -> list[PaymentFact]:
-    """The list gives a refund from the panel no id, so it is named as the nth of its amount."""
-    ours = [it.fact(order_id, currency) for it in listed if it.is_ours]
-    others = Counter(it.amount for it in listed if it.status == _REFUND_DONE and not it.is_ours)
-    return [it for it in ours if it] + [
+    """Return the facts of the listed refunds.
+
+    The list gives a refund from the panel no id, so it is named as the nth of its amount.
+    """
+    ours = [refund.fact(order_id, currency) for refund in listed if refund.is_ours]
+    others = Counter(
+        refund.amount for refund in listed if refund.status == _REFUND_DONE and not refund.is_ours
+    )
+    return [fact for fact in ours if fact] + [
         _refund_fact(order_id, f"panel:{amount:.2f}:{nth + 1}", amount, currency)
         for amount, count in others.items()
         for nth in range(count)
     ]
 
 
-def as_listed(told: PaymentFact, listed: list[ListedRefund]) -> PaymentFact:
-    """A notified refund from the panel cannot be matched with its entry in the list. So that it
-    does not count beside that entry, it becomes a running total. Raises CallFailed."""
-    fact = told.model_copy(update={"to_confirm": None})
-    alike = {it.status for it in listed if it.amount == told.amount and not it.is_ours}
+def as_listed(notified: PaymentFact, listed: list[ListedRefund]) -> PaymentFact:
+    """Confirm a webhook's refund from the panel against the list. Raises CallFailed.
+
+    It cannot be matched with its entry there. So that it does not count beside that entry, it
+    becomes a running total.
+    """
+    fact = notified.model_copy(update={"to_confirm": None})
+    alike = {
+        refund.status
+        for refund in listed
+        if refund.amount == notified.amount and not refund.is_ours
+    }
     if not alike:
         return fact
     if _REFUND_DONE not in alike:
         raise CallFailed("Przelewy24 does not list the refund as done yet")
-    total = sum(it.amount for it in listed if it.status == _REFUND_DONE)
+    total = sum(refund.amount for refund in listed if refund.status == _REFUND_DONE)
     return fact.model_copy(update={"refund_id": None, "amount": total})

@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects Przelewy24."""
+"""Holds the console's set-up guide for Przelewy24."""
 
 from providers.guide import Guide, Setting, translatable
 

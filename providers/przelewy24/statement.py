@@ -1,4 +1,4 @@
-"""How the statements that Przelewy24 exports are read."""
+"""Says how the statements that Przelewy24 exports are read."""
 
 from providers.statement import StatementFormat
 

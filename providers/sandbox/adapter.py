@@ -1,4 +1,7 @@
-"""`sandbox`: play money and pretend SMS. Its pages are in the shop, and it signs as `standard`."""
+"""Implements `sandbox`: play money and simulated SMS.
+
+Its pages are in the shop, and it signs as `standard` does.
+"""
 
 from datetime import timedelta
 from typing import ClassVar
@@ -18,9 +21,9 @@ from providers.sandbox.guide import GUIDE
 from providers.standard.adapter import Standard
 
 PREFIX = "sbx_"
-"""With the id of an order or a top-up, it makes the id of its one transaction."""
+"""The prefix that turns the id of an order or a top-up into the id of its one transaction."""
 FATES = {"0001": "undelivered", "0002": "failed"}
-"""By a number's last digits. A message to any other is delivered."""
+"""A message's final status, by its recipient's last digits. Any other is delivered."""
 
 
 class Sandbox(Gateway, Carrier):
@@ -65,10 +68,10 @@ class Sandbox(Gateway, Carrier):
         return StartedCheckout(reference=checkout.order_id, url=url)
 
     def check_credentials(self, live: bool, call: Call) -> None:
-        """It has none that could be wrong."""
+        """Do nothing, since the sandbox has no credentials that could be wrong."""
 
     def query_payment(self, purchase: Purchase, call: Call) -> list[PaymentFact]:
-        """The sandbox keeps nothing: all that it knows, it has rung."""
+        """Return no facts: the sandbox stores nothing, and has sent all it knows by webhook."""
         return []
 
     def refund(self, refund: RefundRequest, call: Call) -> PaymentFact:
@@ -83,7 +86,7 @@ class Sandbox(Gateway, Carrier):
         )
 
     def find_refund(self, refund: RefundRequest, call: Call) -> PaymentFact:
-        """Every refund that it is asked for succeeds."""
+        """Return the refund as done, since every refund in the sandbox succeeds."""
         return self.refund(refund, call)
 
     def send(self, sms: OutgoingSms, call: Call) -> SendResult:
@@ -91,5 +94,5 @@ class Sandbox(Gateway, Carrier):
         return Accepted(f"{PREFIX}{sms.reference}.{FATES.get(sms.recipient[-4:], 'delivered')}")
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact:
-        told = {"message_id": message_id, "status": message_id.rpartition(".")[2]}
-        return SmsStatusFact.model_validate(told | {"key": message_id})
+        fields = {"message_id": message_id, "status": message_id.rpartition(".")[2]}
+        return SmsStatusFact.model_validate(fields | {"key": message_id})

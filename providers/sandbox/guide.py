@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects the sandbox."""
+"""Holds the console's set-up guide for the sandbox."""
 
 from providers.guide import Guide, translatable
 from providers.standard.guide import SIGNATURE_HEADERS

@@ -1,4 +1,4 @@
-"""SMSAPI: SMS in Poland. It signs nothing, and repeats a callback until it reads a bare OK."""
+"""Implements SMSAPI, for SMS in Poland. It signs nothing, and retries until it reads a bare OK."""
 
 import re
 from dataclasses import replace
@@ -52,7 +52,7 @@ _ERRORS: dict[str, Meaning] = {
     "401": "credentials",  # the token may not
     "202": "busy",
     "203": "busy",
-    "8": "unknown",  # this and the next three are faults of its own
+    "8": "unknown",  # this and the next three are its internal errors
     "201": "unknown",
     "666": "unknown",
     "999": "unknown",
@@ -78,14 +78,14 @@ class _Error(BaseModel):
 
 
 class _Receipts(BaseModel):
-    """Parallel lists, with commas."""
+    """A batch of receipts, as parallel comma-separated lists."""
 
     ids: Text = Field(alias="MsgId")
     status: Text
     idx: Text = ""
 
     def facts(self) -> list[Fact]:
-        ids, codes, indexes = (it.split(",") for it in (self.ids, self.status, self.idx))
+        ids, codes, indexes = (joined.split(",") for joined in (self.ids, self.status, self.idx))
         if len(codes) != len(ids):
             raise ValueError("MsgId and status are lists of different lengths")
         if len(indexes) != len(ids):  # Nothing shows which belongs to which.
@@ -122,7 +122,7 @@ class _Inbound(BaseModel):
 
 
 def _receipt(message_id: str, name: str, reference: str = "") -> SmsStatusFact | None:
-    """None while the message is still at SMSAPI."""
+    """Return the fact for a status, or None while the message is still at SMSAPI."""
     if (status := _STATUSES.get(name)) is None:
         return None
     return SmsStatusFact(
@@ -185,7 +185,7 @@ class Smsapi(TokenCarrier):
         return carrier_api.refusal(reply, meaning, error.error, error.message, self.token)
 
     def check_credentials(self, live: bool, call: Call) -> None:
-        """Asks about a message that is not there: the balance needs a right that sending lacks."""
+        """Query a message that does not exist: the balance needs a right that sending lacks."""
         reply = self._request({"status": "0" * 24}, call)
         error = parsed(reply, _Error) or _Error()
         if error.error not in NO_SUCH_MESSAGE and not carrier_api.success(reply, _Messages):
@@ -199,7 +199,14 @@ class Smsapi(TokenCarrier):
         if _ERRORS.get(code) == "busy":
             reply = replace(reply, status=429)
         listed = carrier_api.answer(reply, _Messages).messages
-        return next((_receipt(it.id, it.status) for it in listed if it.id == message_id), None)
+        return next(
+            (
+                _receipt(message.id, message.status)
+                for message in listed
+                if message.id == message_id
+            ),
+            None,
+        )
 
     def _request(self, form: dict[str, str], call: Call) -> Reply:
         headers = {

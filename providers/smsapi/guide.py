@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects SMSAPI."""
+"""Holds the console's set-up guide for SMSAPI."""
 
 from providers.guide import ADD_NUMBERS_STEP, Guide, Setting, translatable
 from providers.hook_token import TOKEN_HASH, TOKEN_SETTING

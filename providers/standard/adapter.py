@@ -1,4 +1,4 @@
-"""`standard`: our own notification format, which any sender can use."""
+"""Implements `standard`: our own webhook format, which any sender can use."""
 
 import json
 import time
@@ -179,8 +179,8 @@ class Standard(Carrier):
         kind = _Type.model_validate(document).type
         if kind in _PAYMENT_BODIES and self.takes_payments:
             body = _PAYMENT_BODIES[kind].model_validate(document)
-            told = {"key": key, "type": kind, "happened_at": body.timestamp}
-            return [PaymentFact.model_validate(told | body.data.model_dump(exclude_none=True))]
+            envelope = {"key": key, "type": kind, "happened_at": body.timestamp}
+            return [PaymentFact.model_validate(envelope | body.data.model_dump(exclude_none=True))]
         if kind == "sms.received" and self.takes_sms:
             received = _Body[_Sms].model_validate(document)
             sms = received.data

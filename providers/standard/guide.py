@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects a sender of Standard Webhooks."""
+"""Holds the console's set-up guide for a sender of Standard Webhooks."""
 
 from providers.guide import Guide, Setting, translatable
 

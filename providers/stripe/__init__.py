@@ -1,1 +1,1 @@
-"""All that is particular to the provider `stripe`."""
+"""Holds everything that is particular to the provider `stripe`."""

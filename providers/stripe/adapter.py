@@ -1,4 +1,4 @@
-"""Stripe: Checkout Sessions, their events, and the calls that query and refund their payments."""
+"""Implements Stripe: Checkout Sessions, their events, the status query and refunds."""
 
 import hmac
 import secrets
@@ -101,7 +101,7 @@ def _failure(reply: Reply, path: str) -> CallFailed:
 
 @contextmanager
 def _if_offered() -> Iterator[None]:
-    """For a call that the key may not make, or that a stand-in lacks."""
+    """Ignore the refusal of a call that the key may not make, or that a stand-in lacks."""
     try:
         yield
     except CallRefused as refusal:
@@ -172,7 +172,7 @@ class Stripe(FetchingGateway):
         return StartedCheckout(reference=session.id, url=session.url)
 
     def close_checkout(self, purchase: Purchase, call: Call) -> None:
-        """Stripe refuses to expire a session that is no longer open."""
+        """Expire the session. Stripe refuses that for one that is no longer open."""
         path = f"checkout/sessions/{quote(purchase.reference)}/expire"
         # A new key each time, since Stripe replays even an error to a known one.
         self._ask(path, {}, Session, call, secrets.token_hex(16))
@@ -186,12 +186,12 @@ class Stripe(FetchingGateway):
         if isinstance(named, Charge) and event_type == "charge.refunded" and named.payment_intent:
             # Its running total is no longer that of the event's time. Its refunds are exact.
             refunds = self._all("refunds", _Page[Refund], named.payment_intent, call)
-            told = [refund.fact() for refund in refunds]
+            facts = [refund.fact() for refund in refunds]
         elif isinstance(named, Refund | Dispute):
-            told = [named.fact()]
+            facts = [named.fact()]
         else:
-            told = [named.told_by(event_type, fact.happened_at)]
-        return [news for news in told if news]
+            facts = [named.told_by(event_type, fact.happened_at)]
+        return [found for found in facts if found]
 
     def check_credentials(self, live: bool, call: Call) -> None:
         theirs, ours = ("test", "live") if live else ("live", "test")
@@ -216,19 +216,26 @@ class Stripe(FetchingGateway):
             return [session.fact("payment.pending")]
         if session.amount_total is None or session.currency is None:
             raise CallFailed("Stripe's answer has no amount or no currency")
-        return [session.fact("payment.succeeded"), *self._way_back(intent_id, call)]
+        return [session.fact("payment.succeeded"), *self._refunds_and_disputes(intent_id, call)]
 
-    def _way_back(self, intent_id: str, call: Call) -> list[PaymentFact]:
+    def _refunds_and_disputes(self, intent_id: str, call: Call) -> list[PaymentFact]:
         facts: list[PaymentFact | None] = []
         # Having no way to read these must not keep a buyer from what was paid for.
         with _if_offered():
-            facts += [it.fact() for it in self._all("refunds", _Page[Refund], intent_id, call)]
+            facts += [
+                refund.fact() for refund in self._all("refunds", _Page[Refund], intent_id, call)
+            ]
         with _if_offered():
-            facts += [it.fact() for it in self._all("disputes", _Page[Dispute], intent_id, call)]
+            facts += [
+                dispute.fact() for dispute in self._all("disputes", _Page[Dispute], intent_id, call)
+            ]
         return [fact for fact in facts if fact]
 
     def refund(self, refund: RefundRequest, call: Call) -> RefundAnswer:
-        """The key stays the same even while Stripe replays a 500, which may yet take effect."""
+        """Ask for a refund, with our id of it as the idempotency key.
+
+        The key stays the same even while Stripe replays a 500, which may yet take effect.
+        """
         is_forgotten = datetime.now(UTC) - refund.asked_at > KEYS_KEPT
         if is_forgotten and (found := self.find_refund(refund, call)):
             return found
@@ -241,7 +248,7 @@ class Stripe(FetchingGateway):
 
     def find_refund(self, refund: RefundRequest, call: Call) -> RefundAnswer | None:
         listed = self._all("refunds", _Page[Refund], str(refund.purchase.transaction_id), call)
-        return next((_answer(it) for it in listed if it.reference == refund.id), None)
+        return next((_answer(entry) for entry in listed if entry.reference == refund.id), None)
 
     def _all(
         self, path: str, shape: type[_Page[Listed]], intent_id: str, call: Call
@@ -262,7 +269,7 @@ class Stripe(FetchingGateway):
         call: Call,
         idempotency_key: str | None = None,
     ) -> Shape:
-        """A POST if it has a key, and else a GET."""
+        """Make a POST if there is an idempotency key, otherwise a GET, and parse the reply."""
         url, form = f"{self.base_url}/v1/{path}", urlencode(fields)
         headers = {
             "Authorization": f"Bearer {self.api_key.get_secret_value()}",

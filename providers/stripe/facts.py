@@ -1,4 +1,4 @@
-"""What Stripe's objects say of a payment, whether an event carries them or a call returns them."""
+"""Reads facts from Stripe's objects, whether an event carries them or a call returns them."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -32,6 +32,7 @@ _DISPUTE_ENDINGS: dict[str, PaymentType] = {
 
 
 def scale(currency: str) -> int:
+    """Return how many of Stripe's minor units make one unit of the currency."""
     return _SCALE.get(currency, 100)
 
 
@@ -43,7 +44,7 @@ def _money(minor_units: int | None, currency: str | None) -> dict[str, Any]:
 
 class Object(BaseModel):
     path: ClassVar[str]
-    """Where the API has those of its kind."""
+    """The API's path for objects of this kind."""
 
     id: Identifier
     payment_intent: Identifier | None = None
@@ -51,22 +52,22 @@ class Object(BaseModel):
     status: Party = ""
     metadata: dict[str, Any] | None = None
 
-    def _noted(self, name: str) -> str | None:
+    def _from_metadata(self, name: str) -> str | None:
         return storable(str((self.metadata or {}).get(name) or ""))[:255] or None
 
-    def _fact(self, kind: PaymentType, state: str = "", /, **told: Any) -> PaymentFact:
-        """Keyed by the object and its state, as an answer to a call has no event id."""
+    def _fact(self, kind: PaymentType, state: str = "", /, **fields: Any) -> PaymentFact:
+        """Build a fact keyed by the object and its state, as an answer has no event id."""
         return PaymentFact(
             key=f"{self.id}:{state or kind.removeprefix('payment.')}",
             type=kind,
             # A session that nobody tried to pay has no payment intent.
             transaction_id=self.payment_intent or self.id,
             live=self.livemode,
-            **told,
+            **fields,
         )
 
     def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
-        """None where the event moves nothing."""
+        """Return the fact that an event about this object reports, or None if it moves nothing."""
         return None
 
 
@@ -80,7 +81,9 @@ class Session(Object):
     def fact(self, kind: PaymentType, at: datetime | None = None) -> PaymentFact:
         money = _money(self.amount_total, self.currency) if kind == "payment.succeeded" else {}
         # Not `client_reference_id`: a buyer can set that on any payment link of the same account.
-        return self._fact(kind, happened_at=at, order=self._noted("order_id") or self.id, **money)
+        return self._fact(
+            kind, happened_at=at, order=self._from_metadata("order_id") or self.id, **money
+        )
 
     def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
         match event_type.removeprefix("checkout.session."), self.payment_status:
@@ -103,7 +106,7 @@ class Intent(Object):
 
     def told_by(self, event_type: str, at: datetime | None) -> PaymentFact | None:
         money = _money(self.amount_received or self.amount, self.currency)
-        ids = {"order": self._noted("order_id"), "charge_id": self.latest_charge or None}
+        ids = {"order": self._from_metadata("order_id"), "charge_id": self.latest_charge or None}
         return self._fact("payment.succeeded", happened_at=at, **ids, **money)
 
 
@@ -122,7 +125,7 @@ class Charge(Object):
             running_total = _money(self.amount_refunded, self.currency)
             return self._fact("payment.refunded", happened_at=at, **running_total)
         money = _money(self.amount, self.currency)
-        ids = {"order": self._noted("order_id"), "charge_id": self.id}
+        ids = {"order": self._from_metadata("order_id"), "charge_id": self.id}
         return self._fact("payment.succeeded", happened_at=at, **ids, **money)
 
 
@@ -136,11 +139,11 @@ class Refund(Object):
 
     @property
     def reference(self) -> str | None:
-        noted = self._noted("refund_id")
+        noted = self._from_metadata("refund_id")
         return noted if noted and is_our_refund_id(noted) else None
 
     def fact(self) -> PaymentFact | None:
-        """Stripe does not say when a refund failed, so that is dated by when we learn of it."""
+        """Return a queried refund's fact. A failure is dated now, as Stripe gives it no time."""
         has_failed = _REFUND_STATUSES.get(self.status) == "payment.refund_failed"
         return self.told_by("", datetime.now(UTC) if has_failed else self.created)
 
@@ -161,7 +164,7 @@ class Refund(Object):
 
 class _Movement(BaseModel):
     amount: Annotated[int, Field(strict=True)]
-    """In the currency of the account's balance, so only its sign is of use."""
+    """The amount in the currency of the account's balance, so only its sign is of use."""
     created: Moment | None = None
 
 
@@ -181,9 +184,9 @@ class Dispute(Object):
 
     @property
     def _is_inquiry(self) -> bool:
-        """It takes no money, but may become a real dispute under the same id."""
+        """Return whether it takes no money. It may become a real dispute under the same id."""
         if self.status == "prevented":  # Either blocked, or settled by paying the buyer back.
-            return sum(it.amount for it in self.balance_transactions) >= 0
+            return sum(movement.amount for movement in self.balance_transactions) >= 0
         return self.status.startswith("warning_")
 
     @property
@@ -193,8 +196,15 @@ class Dispute(Object):
         return _DISPUTE_ENDINGS.get(self.status, "payment.disputed")
 
     def fact(self) -> PaymentFact | None:
-        """An open one is dated by its money, so that a slow answer cannot undo a win."""
-        moved = [it.created for it in self.balance_transactions if it.created and it.amount < 0]
+        """Return a queried dispute's fact.
+
+        An open one is dated by when its money was taken, so that a slow answer cannot undo a win.
+        """
+        moved = [
+            movement.created
+            for movement in self.balance_transactions
+            if movement.created and movement.amount < 0
+        ]
         is_open = self._kind == "payment.disputed"
         return self.told_by("", max(moved) if is_open and moved else datetime.now(UTC))
 
@@ -263,14 +273,17 @@ class _ThinEvent(_Envelope):
 
 
 def shape_of_thin(event_type: str) -> type[Object] | None:
-    """Returns what a thin event names. Refunds and disputes have one for each of their states."""
+    """Return the model of the object that a thin event names.
+
+    Refunds and disputes have a thin event for each of their states.
+    """
     if event_type.startswith("refund."):
         return Refund
     return Dispute if event_type.startswith("charge.dispute.") else EVENTS.get(event_type)
 
 
 def _placeholder(event: _ThinEvent) -> PaymentFact:
-    """A thin event says only that an object has changed, so its fact waits for that object."""
+    """Return a fact that waits to be fetched: a thin event says only that an object changed."""
     return PaymentFact(
         key=event.id,
         type="payment.pending",

@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects Stripe."""
+"""Holds the console's set-up guide for Stripe."""
 
 from providers.guide import Guide, Setting, translatable
 from providers.stripe.facts import EVENTS

@@ -1,4 +1,4 @@
-"""How the statements that Stripe exports are read.
+"""Says how the statements that Stripe exports are read.
 
 Its "id" is not the id that its notifications carry, so such a file is matched by its second id.
 It prints times in UTC and says so in the column's name, so it needs no time zone here.

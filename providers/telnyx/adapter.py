@@ -1,4 +1,4 @@
-"""Telnyx: SMS, in and out. It signs the time and the body with a key that only it holds."""
+"""Implements Telnyx's SMS. It signs the time and the body with a key that only it holds."""
 
 import base64
 import json
@@ -62,7 +62,7 @@ _ERRORS: dict[str, Meaning] = {
 Data = TypeVar("Data")
 
 
-class _Holding(BaseModel, Generic[Data]):
+class _Wrapped(BaseModel, Generic[Data]):
     data: Data
 
 
@@ -126,7 +126,7 @@ class _Outbound(_Message, _Errors):
     """The address that was called is not signed, but this copy of it in the body is."""
 
     def fact(self) -> SmsStatusFact | None:
-        """None while the message is still at Telnyx."""
+        """Return the fact for its status, or None while the message is still at Telnyx."""
         status, error = self.to[0].status, self.first
         if status not in _STATUSES:
             return None
@@ -151,7 +151,7 @@ class _Meta(BaseModel):
     total_pages: int
 
 
-class _Records(_Holding[list[_Record]]):
+class _Records(_Wrapped[list[_Record]]):
     meta: _Meta
 
 
@@ -198,13 +198,13 @@ class Telnyx(Carrier):
 
     def read(self, request: HookRequest) -> list[Fact]:
         document = read_json(request.body)
-        envelope = _Holding[_Envelope].model_validate(document).data
+        envelope = _Wrapped[_Envelope].model_validate(document).data
         fact: Fact | None = None
         if envelope.event_type == "message.received":
-            event = _Holding[_Event[_Inbound]].model_validate(document).data
+            event = _Wrapped[_Event[_Inbound]].model_validate(document).data
             fact = event.payload.fact(event.occurred_at) if self._is_ours(event.payload) else None
         elif envelope.event_type in ("message.sent", "message.finalized"):
-            fact = _Holding[_Event[_Outbound]].model_validate(document).data.payload.fact()
+            fact = _Wrapped[_Event[_Outbound]].model_validate(document).data.payload.fact()
         return [fact or OtherFact(key=f"event:{envelope.id}", provider_type=envelope.event_type)]
 
     def _is_ours(self, message: _Inbound) -> bool:
@@ -231,7 +231,7 @@ class Telnyx(Carrier):
             "Idempotency-Key": sms.reference,
         }
         reply = call("POST", f"{self.base_url}/v2/messages", headers, json.dumps(message).encode())
-        if created := carrier_api.success(reply, _Holding[_Identified]):
+        if created := carrier_api.success(reply, _Wrapped[_Identified]):
             return Accepted(created.data.id)
         error = (parsed(reply, _Errors) or _Errors()).first
         # A code of 40xxx is about this message, even where it comes as a 403 or a 409.
@@ -241,12 +241,12 @@ class Telnyx(Carrier):
 
     def check_credentials(self, live: bool, call: Call) -> None:
         reply = self._get("balance", call)
-        if not carrier_api.success(reply, _Holding[_Balance]):
+        if not carrier_api.success(reply, _Wrapped[_Balance]):
             error = (parsed(reply, _Errors) or _Errors()).first
             raise CallFailed(carrier_api.explained(reply, error.code, error.title, self.api_key))
 
     def query_status(self, message_id: str, call: Call) -> SmsStatusFact | None:
-        found = self._message(message_id, _Holding[_Outbound], call)
+        found = self._message(message_id, _Wrapped[_Outbound], call)
         return found.data.fact() if found else None
 
     def list_received(
@@ -274,7 +274,7 @@ class Telnyx(Carrier):
             for record in records.data:
                 if is_known and is_known(record.uuid):
                     continue
-                found = self._message(record.uuid, _Holding[_Inbound], call)
+                found = self._message(record.uuid, _Wrapped[_Inbound], call)
                 if found and self._is_ours(found.data):
                     yield found.data.fact()
             if page >= records.meta.total_pages:
@@ -282,9 +282,9 @@ class Telnyx(Carrier):
         raise carrier_api.TooManyListed
 
     def _message(
-        self, message_id: str, shape: type[_Holding[Data]], call: Call
-    ) -> _Holding[Data] | None:
-        """None for one that it no longer keeps: that is after ten days."""
+        self, message_id: str, shape: type[_Wrapped[Data]], call: Call
+    ) -> _Wrapped[Data] | None:
+        """Fetch a message, or return None once Telnyx has dropped it, which is after ten days."""
         reply = self._get(f"messages/{quote(message_id, safe='')}", call)
         return None if reply.status == 404 else carrier_api.answer(reply, shape)
 

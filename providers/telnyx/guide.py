@@ -1,4 +1,4 @@
-"""What the console tells an owner who connects Telnyx."""
+"""Holds the console's set-up guide for Telnyx."""
 
 from providers.guide import ADD_NUMBERS_STEP, Guide, Setting, translatable
 

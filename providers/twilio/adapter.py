@@ -1,4 +1,4 @@
-"""Twilio: SMS, in and out. It signs the address and the form's fields, and no time."""
+"""Implements Twilio's SMS. It signs the address and the form's fields, and no time."""
 
 import base64
 import hmac
@@ -20,7 +20,7 @@ from providers.twilio.guide import GUIDE
 
 MAX_FIELDS = 1000
 PAGE_SIZE = 20
-"""So that a page of the longest texts still fits in the answer that we are willing to read."""
+"""Messages in a page: so few that the longest texts still fit in the most that we read."""
 
 _STATUSES: dict[str, DeliveryStatus] = {
     "sent": "sent",
@@ -66,7 +66,8 @@ class _Message(_Created):
     body: Text = ""
     num_segments: Segments = None
     date_sent: Annotated[
-        Moment | None, BeforeValidator(lambda it: parsedate_to_datetime(str(it)) if it else None)
+        Moment | None,
+        BeforeValidator(lambda date: parsedate_to_datetime(str(date)) if date else None),
     ] = None
 
 
@@ -91,7 +92,7 @@ def _fields(form: bytes) -> list[tuple[str, str]]:
 
 
 def _with_and_without_port(url: str) -> set[str]:
-    """Twilio signs an address either way, as its own validator allows."""
+    """Return both forms of an address, since Twilio signs either, as its own validator allows."""
     parts = urlsplit(url)
     host = parts.netloc.removesuffix(f":{parts.port}")
     port = parts.port or (443 if parts.scheme == "https" else 80)
@@ -101,7 +102,7 @@ def _with_and_without_port(url: str) -> set[str]:
 def _receipt(
     sid: str, status: str, error_code: str, reference: str | None = None
 ) -> SmsStatusFact | None:
-    """None while the message is still at Twilio."""
+    """Return the fact for a status, or None while the message is still at Twilio."""
     if status not in _STATUSES:
         return None
     return SmsStatusFact(
@@ -224,16 +225,16 @@ class Twilio(Carrier):
             # Only the query is taken, so our secret goes to no host that an answer names.
             if not (query := (page.next_page_uri or "").partition("?")[2]):
                 break
-        for it in reversed(newest_first):
-            if it.status == "received":
+        for message in reversed(newest_first):
+            if message.status == "received":
                 yield SmsFact(
-                    key=it.sid,
-                    message_id=it.sid,
-                    sender=it.sender,
-                    recipient=it.to,
-                    text=it.body,
-                    segments=it.num_segments,
-                    happened_at=it.date_sent,
+                    key=message.sid,
+                    message_id=message.sid,
+                    sender=message.sender,
+                    recipient=message.to,
+                    text=message.body,
+                    segments=message.num_segments,
+                    happened_at=message.date_sent,
                 )
         if query:
             raise carrier_api.TooManyListed

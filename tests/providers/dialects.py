@@ -1,4 +1,4 @@
-"""How each provider tells of something that costs one debit and writes one inbox line."""
+"""Describes how each provider reports something that costs one debit and writes one line."""
 
 import json
 
@@ -72,7 +72,7 @@ class StripePayments(Dialect):
     def story(self):
         purchase = Purchase(self.shop, self.outside, self.name)
         types = ("checkout.session.completed", "payment_intent.succeeded", "charge.succeeded")
-        return [signing.by_stripe(purchase.event(it)) for it in types]
+        return [signing.by_stripe(purchase.event(event_type)) for event_type in types]
 
 
 class PayTRPayments(Dialect):
@@ -97,7 +97,7 @@ class PayUPayments(Dialect):
     def story(self):
         bill = self.outside.order(self.shop, self.name)
         statuses = ("COMPLETED", "PENDING", "WAITING_FOR_CONFIRMATION", "CANCELED")
-        return [self.outside.status(bill, it) for it in statuses]
+        return [self.outside.status(bill, status) for status in statuses]
 
 
 class IyzicoPayments(Dialect):
@@ -108,7 +108,7 @@ class IyzicoPayments(Dialect):
         bill = self.outside.order(self.shop, self.name)
         self.outside.pay(bill, notify=False)
         statuses = ("SUCCESS", "FAILURE", "INIT_THREEDS", "INIT_BANK_TRANSFER")
-        return [self.outside.notification(bill, it) for it in statuses]
+        return [self.outside.notification(bill, status) for status in statuses]
 
 
 class Przelewy24Payments(Dialect):

@@ -16,14 +16,14 @@ class Purchase:
 
     def event(self, type, live=False, **changes):
         ours = self.money | {"metadata": self.session["metadata"]}
-        it = {
+        stripe_object = {
             "checkout": self.session | {"payment_intent": self.intent, "payment_status": "paid"},
             "payment_intent": ours | {"id": self.intent, "amount_received": ours["amount"]},
             "charge": ours | {"id": "ch_1", "payment_intent": self.intent, "captured": True},
             "refund": self.money | {"payment_intent": self.intent, "status": "succeeded"},
         }[type.partition(".")[0]]
         envelope = {"id": f"evt_{unique()}", "created": int(time.time()), "livemode": live}
-        return envelope | {"type": type, "data": {"object": it | changes}}
+        return envelope | {"type": type, "data": {"object": stripe_object | changes}}
 
     def send(self, event, connection="stripe"):
         return verdict(self.shop.hook(signing.by_stripe(event), connection))

@@ -55,8 +55,8 @@ DOCUMENTS = [
     ("payu", {"order": PAYU_ORDER | {"status": "COMPLETED"}}),
     ("payu", {"orderId": "P", "refund": PAYU_REFUND}),
     *(
-        ("telnyx", {"data": {"id": "e", "event_type": it, "payload": TELNYX_MESSAGE}})
-        for it in ("message.received", "message.finalized")
+        ("telnyx", {"data": {"id": "e", "event_type": event_type, "payload": TELNYX_MESSAGE}})
+        for event_type in ("message.received", "message.finalized")
     ),
     (
         "standard",
@@ -88,7 +88,7 @@ DOCUMENTS = [
         },
     ),
 ]
-WITH_HOOKS = [name for name, it in ADAPTERS.items() if it.takes_hooks]
+WITH_HOOKS = [name for name, adapter_class in ADAPTERS.items() if adapter_class.takes_hooks]
 
 
 def as_request(signed):
@@ -96,10 +96,12 @@ def as_request(signed):
 
 
 def test_every_adapter_has_vectors_that_pass_and_vectors_that_fail():
-    signing_as_itself = {it for it in WITH_HOOKS if not GUIDES[it].has_token} - {"sandbox"}
+    signing_as_itself = {name for name in WITH_HOOKS if not GUIDES[name].has_token} - {"sandbox"}
 
     for valid in (True, False):
-        assert {it["provider"] for it in VECTORS if it["valid"] == valid} == signing_as_itself
+        assert {
+            vector["provider"] for vector in VECTORS if vector["valid"] == valid
+        } == signing_as_itself
 
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
@@ -170,10 +172,10 @@ def test_any_bytes_in_a_twilio_form_are_read_or_are_unreadable(changes):
     "change",
     [
         *(
-            {"amount": it}
-            for it in ("0", "-1", "NaN", "1e3", "1,50", "0.0000001", 10**12, True, None)
+            {"amount": amount}
+            for amount in ("0", "-1", "NaN", "1e3", "1,50", "0.0000001", 10**12, True, None)
         ),
-        *({"quantity": it} for it in (0, 1001, 1.5, True, "two")),
+        *({"quantity": quantity} for quantity in (0, 1001, 1.5, True, "two")),
         {"currency": "ZŁ"},
         {"transaction_id": ""},
         {"email": "nobody"},

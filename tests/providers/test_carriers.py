@@ -101,9 +101,9 @@ def test_a_refusal_is_told_from_a_doubt_and_neither_is_repeated(
     ("outside", "cause"),
     [
         (name, cause)
-        for name, it in CARRIERS.items()
+        for name, stand_in in CARRIERS.items()
         for cause in ("bad_number", "opted_out")
-        if cause in it.REFUSALS
+        if cause in stand_in.REFUSALS
     ],
     indirect=["outside"],
 )
@@ -182,7 +182,7 @@ def test_a_name_sends_with_the_profiles_id(outside, ours):
 
 @pytest.mark.parametrize(
     ("outside", "status"),
-    [(name, status) for name, it in CARRIERS.items() for status in it.REPORTS],
+    [(name, status) for name, stand_in in CARRIERS.items() for status in stand_in.REPORTS],
     indirect=["outside"],
 )
 def test_a_receipt_has_our_reference_and_a_query_tells_the_same(outside, ours, outgoing, status):
@@ -260,15 +260,15 @@ def test_a_list_tells_what_the_webhooks_told_oldest_first(outside, ours):
     outside.inbound(THEIR_NUMBER, "+12025550199", "to another number")
     ours.send(replace(SMS, sender="+12025550199", recipient=OUR_NUMBER), call)
     texts = ["ş" * 100, "", " a\0b\r\n", "😀", "1+1", "STOP", "START"]
-    told = [read(ours, outside.inbound(THEIR_NUMBER, OUR_NUMBER, it)) for it in texts]
+    told = [read(ours, outside.inbound(THEIR_NUMBER, OUR_NUMBER, text)) for text in texts]
 
     listed = list(ours.list_received(OUR_NUMBER, EARLIER, call))
 
     untimed = {"happened_at"}
-    assert [it.model_dump(exclude=untimed) for it in listed] == [
-        it.model_dump(exclude=untimed) for it in told
+    assert [fact.model_dump(exclude=untimed) for fact in listed] == [
+        fact.model_dump(exclude=untimed) for fact in told
     ]
-    assert all(it.happened_at > EARLIER for it in listed)
+    assert all(fact.happened_at > EARLIER for fact in listed)
 
 
 @twilio
@@ -277,9 +277,9 @@ def test_a_next_page_is_never_fetched_from_another_host(outside, ours):
     query = "To=%2B12025550100&DateSent%3E=2020-01-01T00:00:00Z"
     with StandIn() as elsewhere:
         links = [f"{elsewhere.url}/page?{query}", f"@127.0.0.1:{elsewhere.port}/page?{query}"]
-        outside.query_answers = [(200, {"messages": [], "next_page_uri": it}) for it in links]
+        outside.query_answers = [(200, {"messages": [], "next_page_uri": link}) for link in links]
 
-        listed = [it.text for it in ours.list_received(OUR_NUMBER, EARLIER, call)]
+        listed = [fact.text for fact in ours.list_received(OUR_NUMBER, EARLIER, call)]
 
     assert (listed, elsewhere.paths) == (["hi"], [])
 

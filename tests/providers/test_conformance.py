@@ -19,7 +19,7 @@ from tests.support.shop import verdict
 from tests.support.waiting import at_once
 
 
-@pytest.fixture(params=DIALECTS, ids=lambda it: it.__name__)
+@pytest.fixture(params=DIALECTS, ids=lambda dialect: dialect.__name__)
 def dialect(request):
     return request.param
 
@@ -45,10 +45,10 @@ def debits_and_lines(shop):
 
 
 def test_every_adapter_is_in_the_suite():
-    assert {it.provider for it in DIALECTS} == {
-        it.name for it in ADAPTERS.values() if it.takes_hooks
+    assert {dialect.provider for dialect in DIALECTS} == {
+        adapter.name for adapter in ADAPTERS.values() if adapter.takes_hooks
     }
-    assert {it.stand_in for it in DIALECTS} >= set(CARRIERS.values())
+    assert {dialect.stand_in for dialect in DIALECTS} >= set(CARRIERS.values())
 
 
 def test_eight_repeats_count_once_and_each_is_acknowledged(shop, provider):
@@ -56,8 +56,10 @@ def test_eight_repeats_count_once_and_each_is_acknowledged(shop, provider):
 
     answers = [provider.ring(signed) for _ in range(8)]
 
-    assert [verdict(it) for it in answers] == [(200, "accepted")] + [(200, "duplicate")] * 7
-    assert {(it.headers["Content-Type"], it.text) for it in answers} == {provider.acknowledgement}
+    assert [verdict(answer) for answer in answers] == [(200, "accepted")] + [(200, "duplicate")] * 7
+    assert {(answer.headers["Content-Type"], answer.text) for answer in answers} == {
+        provider.acknowledgement
+    }
     assert debits_and_lines(shop) == 1
 
 
@@ -74,17 +76,19 @@ def test_the_order_of_arrival_does_not_matter(shop, provider):
     requests = [signed for _ in range(4) for signed in provider.story()] * 2
     random.Random(4).shuffle(requests)
 
-    assert {provider.ring(it).status_code for it in requests} == {200}
+    assert {provider.ring(request).status_code for request in requests} == {200}
     assert debits_and_lines(shop) == 4
 
 
 def forgeries(provider, signed):
     if token := signed.get("token"):
-        return [{"token": it} for it in (None, token[:-1], f"{token}0", token[::-1], "ş")]
+        return [{"token": wrong} for wrong in (None, token[:-1], f"{token}0", token[::-1], "ş")]
     body, headers = signed["data"], signed["headers"]
     changes = [{"data": re.sub(rb"5", b"6", body)}, {"data": b""}]
     for name in GUIDES[provider.provider].signature_headers:
-        changes.append({"headers": {it: headers[it] for it in headers if it != name}})
+        changes.append(
+            {"headers": {header: headers[header] for header in headers if header != name}}
+        )
         changes.append({"headers": headers | {name: "1" + headers[name][1:][::-1]}})
     return changes
 
@@ -92,7 +96,7 @@ def forgeries(provider, signed):
 def test_a_request_that_was_tampered_with_is_refused_and_claims_no_id(shop, provider):
     signed = provider.story()[0]
 
-    verdicts = {verdict(provider.ring(signed | it)) for it in forgeries(provider, signed)}
+    verdicts = {verdict(provider.ring(signed | forgery)) for forgery in forgeries(provider, signed)}
 
     assert verdicts == {(401, "bad_signature")}
     assert debits_and_lines(shop) == 0
@@ -133,5 +137,5 @@ def test_the_drill_passes_also_after_a_rotation(shop, provider, installation):
         shop.post(f"/connections/{provider.name}/rotate", **rotation)
 
     assert debits_and_lines(shop) == 1
-    assert [it["is_drill"] for it in shop.all("/attempts")][-3:] == [False, True, True]
+    assert [attempt["is_drill"] for attempt in shop.all("/attempts")][-3:] == [False, True, True]
     assert shop.sql("SELECT event_id FROM repeated_events WHERE {mine}") == []

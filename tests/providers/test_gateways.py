@@ -11,7 +11,7 @@ from services.common import outbound
 from tests.providers.sale import Sale
 from tests.support.gateways import GATEWAYS
 
-WITH_PENDING_REFUNDS = [name for name, it in GATEWAYS.items() if it.has_pending_refunds]
+WITH_PENDING_REFUNDS = [name for name, stand_in in GATEWAYS.items() if stand_in.has_pending_refunds]
 
 
 @pytest.fixture(params=GATEWAYS)
@@ -38,11 +38,11 @@ def sale(unpaid):
 
 
 def identities(facts):
-    return sorted((it.key, it.essence) for it in facts)
+    return sorted((fact.key, fact.essence) for fact in facts)
 
 
 def test_every_gateway_is_in_the_suite():
-    gateways = {name for name, it in ADAPTERS.items() if issubclass(it, Gateway)}
+    gateways = {name for name, adapter in ADAPTERS.items() if issubclass(adapter, Gateway)}
 
     assert set(GATEWAYS) == gateways - {"sandbox"}
 
@@ -54,7 +54,7 @@ def test_nothing_has_happened_to_an_unpaid_checkout(unpaid):
 def test_a_checkout_that_was_given_up_is_no_success(unpaid, outside):
     outside.decline(unpaid.bill, notify=False)
 
-    assert {it.type for it in unpaid.query()} <= {"payment.failed"}
+    assert {fact.type for fact in unpaid.query()} <= {"payment.failed"}
 
 
 @pytest.mark.parametrize("is_asked_first", [True, False])
@@ -87,7 +87,7 @@ def test_a_refund_in_part_and_then_of_the_rest(sale):
 
     sale.hear(sale.refund(sale.request("37.66")))
     assert sale.books() == ("refunded", 50, 50)
-    assert [it.amount for it in sale.outside.refunds(sale.bill)] == [1234, 3766]
+    assert [refund.amount for refund in sale.outside.refunds(sale.bill)] == [1234, 3766]
 
 
 def test_a_refund_in_full(sale):
@@ -111,10 +111,10 @@ def test_answer_notification_and_query_are_one_refund(sale):
     request = sale.request("10")
 
     answer = sale.refund(request)
-    told = [answer, sale.find(request), *(it for it in sale.query() if not it.is_success)]
+    told = [answer, sale.find(request), *(fact for fact in sale.query() if not fact.is_success)]
     sale.hear(*told)
 
-    assert {(it.type, it.amount, it.refund_id, it.refund_reference) for it in told} == {
+    assert {(fact.type, fact.amount, fact.refund_id, fact.refund_reference) for fact in told} == {
         ("payment.refunded", 10, answer.refund_id, request.id)
     }
     assert (sale.books(), sale.shop.incidents()) == (("succeeded", 50, 10), [])
@@ -198,7 +198,7 @@ def test_a_provider_that_is_down_or_unreadable_has_proved_nothing(sale, outside)
     replies = [Reply(status, b"<html>") for status in (200, 302, 409, 502)] + [Reply(200, b"{}")]
     outside.is_down = True
 
-    for call in [outbound.call, *(lambda *_, it=it: it for it in replies)]:
+    for call in [outbound.call, *(lambda *_, reply=reply: reply for reply in replies)]:
         for ask, about in questions:
             with sale.shop.scope(), pytest.raises(CallFailed) as failure:
                 ask(about, call)
@@ -214,7 +214,7 @@ def test_credentials_are_checked_and_never_quoted(shop, outside, provider):
         with pytest.raises(CallRefused) as refusal:
             wrong.check_credentials(False, outbound.call)
 
-    secrets = [it.get_secret_value() for _, it in wrong if hasattr(it, "get_secret_value")]
-    assert [it for it in secrets if it in str(refusal.value)] == []
+    secrets = [value.get_secret_value() for _, value in wrong if hasattr(value, "get_secret_value")]
+    assert [secret for secret in secrets if secret in str(refusal.value)] == []
     assert any(name in str(refusal.value) for name in outside.wrong_settings)
     assert outside.bills == []

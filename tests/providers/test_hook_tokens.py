@@ -48,13 +48,13 @@ def test_the_token_is_in_no_log_no_attempt_and_no_table(sms, shop, installation)
     shop.drain()
 
     owner, attempts = staff(shop), shop.all("/attempts", connection="sms")
-    pages = [owner.get(f"{PAGE}/attempts/{it['id']}") for it in attempts]
-    assert [it.status for it in pages] == [200] * 3
+    pages = [owner.get(f"{PAGE}/attempts/{attempt['id']}") for attempt in attempts]
+    assert [page.status for page in pages] == [200] * 3
     rows = [
         shop.sql(f"SELECT CAST(t AS text) FROM {table} t WHERE {{mine}}")
         for table in ("attempts", "events", "messages", "routes", "connection_settings")
     ]
-    assert token not in f"{attempts} {[it.text for it in pages]} {rows} {installation.log}"
+    assert token not in f"{attempts} {[page.text for page in pages]} {rows} {installation.log}"
 
 
 def test_what_an_attempt_keeps_does_not_open_the_gate(sms, shop):
@@ -65,7 +65,9 @@ def test_what_an_attempt_keeps_does_not_open_the_gate(sms, shop):
 
     as_token, as_header = {"token": kept}, {"token": None, "headers": {"token-sha256": kept}}
 
-    assert {ring(sms, signed | it) for it in (as_token, as_header)} == {(401, "bad_signature")}
+    assert {ring(sms, signed | variant) for variant in (as_token, as_header)} == {
+        (401, "bad_signature")
+    }
 
 
 def test_a_provider_that_signs_has_no_address_with_a_token(shop):
@@ -113,18 +115,20 @@ def test_a_request_with_a_token_that_is_saved_later_can_be_let_in(sms, shop):
     owner.get(PAGE).submit("Check refused attempts again")
 
     shop.drain()
-    assert [it["text"] for it in shop.all("/messages")] == ["hi"]
+    assert [message["text"] for message in shop.all("/messages")] == ["hi"]
 
 
 def test_each_receipt_of_a_batch_counts_once_however_the_batches_overlap(sms, shop):
-    fates = [(sms.send(), it) for it in ("delivered", "failed", "undelivered", "delivered")]
+    fates = [(sms.send(), status) for status in ("delivered", "failed", "undelivered", "delivered")]
 
     batches = [fates[:2], [*fates[1:], fates[3]], fates[::-1]]
-    verdicts = [ring(sms, sms.carrier.receipts(it)) for it in batches]
+    verdicts = [ring(sms, sms.carrier.receipts(batch)) for batch in batches]
 
     assert verdicts == [(200, "accepted"), (200, "accepted"), (200, "duplicate")]
     shop.drain()
-    assert [sms.message(it.reference)["status"] for it, _ in fates] == [it for _, it in fates]
+    assert [sms.message(sent.reference)["status"] for sent, _ in fates] == [
+        fate for _, fate in fates
+    ]
     assert (sms.debits(), shop.wallet(), shop.incidents()) == ([1, 1, 1], (7, 0), [])
 
 

@@ -68,7 +68,7 @@ def read(adapter, document):
         ("ż" * 133, False, "UNICODE", 3, 65),
         ("ş" * 68 + "😀", False, "UNICODE", 1, 0),
     ],
-    ids=lambda it: str(it)[:8],
+    ids=lambda value: str(value)[:8],
 )
 def test_its_own_count(text, under_a_name, encoding, segments, room):
     size = netgsm_length.measure(text, under_a_name=under_a_name)
@@ -87,17 +87,17 @@ def test_a_name_is_priced_with_its_five_characters_and_seven_segments_are_refuse
         sms.carrier.NAME,
     )
 
-    sent = [sms.send(text="a" * 156, **{"from": it}) for it in (OURS, sms.carrier.NAME)]
+    sent = [sms.send(text="a" * 156, **{"from": sender}) for sender in (OURS, sms.carrier.NAME)]
     too_long = sms.attempt(text="a" * 918)
 
-    assert [sms.message(it.reference)["segments"] for it in sent] == [1, 2]
+    assert [sms.message(message.reference)["segments"] for message in sent] == [1, 2]
     assert (too_long.status_code, "at most 6" in too_long.text) == (422, True)
 
 
 def test_a_number_abroad_is_written_as_it_wants(outside, ours):
     ours.send(replace(SMS, recipient="+48500900100"), call)
 
-    assert [it.to for it in outside.sent] == ["+48500900100"]
+    assert [message.to for message in outside.sent] == ["+48500900100"]
 
 
 @pytest.mark.parametrize("typed", ["0850 000 00 00", "+90 (850) 000-00-00", "908500000000"])
@@ -114,7 +114,7 @@ def test_one_login_serves_until_netgsm_ends_it(outside, ours):
     outside.sessions.clear()
     results.append(ours.send(SMS, call))
 
-    assert results == [Accepted(it.message_id) for it in outside.sent]
+    assert results == [Accepted(message.message_id) for message in outside.sent]
     assert (len(outside.sent), len(outside.sessions)) == (3, 1)
 
 
@@ -212,9 +212,9 @@ def test_an_inbox_that_is_too_full_for_one_answer_is_read_in_halves(outside, our
         outside.inbound(THEIRS, OURS, text)
         outside.received[-1].at -= timedelta(hours=hours)
 
-    keys = [it.key for it in ours.list_received(OURS, LONG_AGO, call)]
+    keys = [fact.key for fact in ours.list_received(OURS, LONG_AGO, call)]
 
-    assert list(dict.fromkeys(keys)) == [it.message_id for it in outside.received]
+    assert list(dict.fromkeys(keys)) == [message.message_id for message in outside.received]
 
 
 def test_an_inbox_without_end_is_given_up(outside, ours):
@@ -237,7 +237,7 @@ def test_a_message_that_is_listed_under_another_id_is_still_one_message(sms, sho
 
     shop.sql("UPDATE numbers SET list_at = now() WHERE {mine}")
 
-    eventually(lambda: "lost" in [it["text"] for it in shop.all("/messages")])
+    eventually(lambda: "lost" in [message["text"] for message in shop.all("/messages")])
     shop.drain()
     assert len(shop.all("/messages")) == 2
 
@@ -252,7 +252,7 @@ def test_a_webhook_that_comes_after_the_poll_under_another_id_is_no_second_messa
 
     shop.drain()
     assert len(shop.all("/messages")) == 1
-    assert [len(it["lines"]) for it in shop.threads()] == [1]
+    assert [len(thread["lines"]) for thread in shop.threads()] == [1]
 
 
 def test_two_webhooks_with_one_text_in_one_second_are_two_messages(sms, shop):
@@ -277,7 +277,7 @@ def test_an_inbox_that_cannot_be_read_is_shown_on_the_connection(sms, shop):
 
 def test_statuses_are_asked_for_together_and_at_a_pace(sms, shop):
     sent = [sms.send() for _ in range(3)]
-    sms.carrier.receipts([(it, "delivered") for it in sent])
+    sms.carrier.receipts([(message, "delivered") for message in sent])
     shop.sql("UPDATE routes SET next_query_at = now() + interval '1 hour' WHERE {mine}")
     shop.sql("UPDATE messages SET query_at = now() WHERE {mine}")
     with shop.scope():
@@ -286,7 +286,7 @@ def test_statuses_are_asked_for_together_and_at_a_pace(sms, shop):
     shop.sql("UPDATE routes SET next_query_at = now() WHERE {mine}")
 
     eventually(lambda: len(sms.debits()) == 3)
-    assert sum("/report?" in it for it in sms.carrier.paths) == 1
+    assert sum("/report?" in path for path in sms.carrier.paths) == 1
 
 
 def test_receipts_that_tell_of_no_credit_cost_nothing_and_warn_the_owner_once(sms, shop):

@@ -50,7 +50,7 @@ def test_paytr_is_told_what_it_needs_and_none_of_it_is_kept(shop, paytr):
 
     [bill] = paytr.bills
     told = ("payment_amount", "currency", "test_mode", "user_ip", "user_phone", "user_name")
-    assert [bill[it] for it in told] == [
+    assert [bill[name] for name in told] == [
         *("10000", "TL", "1", "203.0.113.7", "05550000000", "Ayşe Örnek")
     ]
     assert "11111111110" not in str(bill)

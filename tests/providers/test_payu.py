@@ -108,7 +108,7 @@ def test_canceled_is_a_failure_and_never_undoes_a_sale(shop, payu):
 def test_refunds_from_the_panel_post_once_each_and_only_when_final(shop, payu):
     bill = payu.order(shop)
     first = payu.refund(bill, "1", "1250")
-    unfinished = [payu.refund(bill, "2", "3750", it) for it in ("PENDING", "CANCELED")]
+    unfinished = [payu.refund(bill, "2", "3750", status) for status in ("PENDING", "CANCELED")]
 
     told = ring(shop, payu.status(bill, "COMPLETED"), first, first, *unfinished)
     assert told == ["accepted", "accepted", "duplicate", "ignored", "accepted"]

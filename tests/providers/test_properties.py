@@ -49,7 +49,7 @@ def aftermath(provider, outside):
         customer = provider.shop.post("/customers", email=ANNA)["id"]
         provider.shop.post("/messages", "key", customer=customer, **text)
         [sent] = eventually(lambda: outside.sent)
-        return [outside.receipt(sent, it) for it in ("delivered", "undelivered")]
+        return [outside.receipt(sent, status) for status in ("delivered", "undelivered")]
     if not hasattr(outside, "refund_in_dashboard"):
         money = {"amount": "1", "currency": "PLN", "refund_id": "r"}
         return [provider.shop.notification("payment.refunded", transaction_id="t", **money)]
@@ -71,12 +71,14 @@ def samples_of(installation):
         with dialect.stand_in() as outside:
             provider = dialect(shop, outside)
             told = provider.story() + aftermath(provider, outside)
-            for it in ("routes", "connections"):  # The stand-in is about to go.
-                shop.sql(f"UPDATE {it} SET quiet_until = now() + interval '1 day' WHERE {{mine}}")
+            for table in ("routes", "connections"):  # The stand-in is about to go.
+                shop.sql(
+                    f"UPDATE {table} SET quiet_until = now() + interval '1 day' WHERE {{mine}}"
+                )
         with shop.scope():
             adapter = connection_store.adapter(connection_store.get(provider.name))
             return adapter, [
-                as_request(it, connection_store.hook_url(provider.name)) for it in told
+                as_request(signed, connection_store.hook_url(provider.name)) for signed in told
             ]
 
     return make
@@ -119,7 +121,7 @@ def mutated_form(draw, form):
     fields = parse_qsl(form, keep_blank_values=True)
     at = draw(st.integers(0, len(fields) - 1))
     values = draw(st.lists(texts | st.binary(max_size=4), max_size=2))
-    fields[at : at + 1] = [(fields[at][0], it) for it in values]
+    fields[at : at + 1] = [(fields[at][0], value) for value in values]
     return urlencode(fields, errors="surrogatepass")
 
 
@@ -152,18 +154,18 @@ def is_read(adapter, request):
 
 
 def test_every_adapter_that_takes_hooks_is_tried():
-    assert {it.provider for it in DIALECTS} == {
-        name for name, it in ADAPTERS.items() if it.takes_hooks
+    assert {dialect.provider for dialect in DIALECTS} == {
+        name for name, adapter in ADAPTERS.items() if adapter.takes_hooks
     }
 
 
-@pytest.mark.parametrize("dialect", DIALECTS, ids=lambda it: it.__name__)
+@pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.__name__)
 def test_any_bytes_are_a_bad_signature_and_are_read_or_refused(samples_of, dialect):
     adapter, [sample, *_] = samples_of(dialect)
 
     @given(
         st.sampled_from(["GET", "POST"]),
-        st.binary().map(lambda it: urlencode({it[:2]: it[2:]})),
+        st.binary().map(lambda data: urlencode({data[:2]: data[2:]})),
         st.dictionaries(st.sampled_from(adapter.headers), texts),
         st.binary() | json_values.map(str.encode),
     )
@@ -175,10 +177,10 @@ def test_any_bytes_are_a_bad_signature_and_are_read_or_refused(samples_of, diale
     holds()
 
 
-@pytest.mark.parametrize("dialect", DIALECTS, ids=lambda it: it.__name__)
+@pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.__name__)
 def test_a_mutated_notification_that_is_signed_again_is_read_or_refused(samples_of, dialect):
     adapter, samples = samples_of(dialect)
-    assert all(is_read(adapter, it) for it in samples)
+    assert all(is_read(adapter, sample) for sample in samples)
     seen = set()
 
     @given(st.sampled_from(samples).flatmap(mutated))

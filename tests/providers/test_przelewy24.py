@@ -130,10 +130,13 @@ def test_a_refunds_unsigned_fields_change_nothing(shop, przelewy24, sold):
     [signed] = przelewy24.unsent
     changed = json.loads(signed["data"]) | {"requestId": "ref_0123", "timestamp": 1}
 
-    told = [shop.hook(it, "przelewy24") for it in (signed | {"data": json.dumps(changed)}, signed)]
+    told = [
+        shop.hook(request, "przelewy24")
+        for request in (signed | {"data": json.dumps(changed)}, signed)
+    ]
     shop.drain()
 
-    assert [verdict(it)[1] for it in told] == ["accepted", "duplicate"]
+    assert [verdict(answer)[1] for answer in told] == ["accepted", "duplicate"]
     assert shop.sql("SELECT FROM events WHERE {mine} AND fact ? 'refund_reference'") == []
     assert shop.payment(str(sold["orderId"]))[2] == 10
 

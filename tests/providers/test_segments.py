@@ -14,14 +14,20 @@ VECTORS = json.loads(Path(__file__).with_name("segment_vectors.json").read_text(
 
 # Netgsm has rules and vectors of its own.
 @pytest.mark.parametrize(
-    "provider", [it for it in ADAPTERS if issubclass(ADAPTERS[it], Carrier) and it != "netgsm"]
+    "provider",
+    [name for name in ADAPTERS if issubclass(ADAPTERS[name], Carrier) and name != "netgsm"],
 )
 def test_segment_vectors(provider):
-    texts = {it["name"]: "".join(piece * times for piece, times in it["text"]) for it in VECTORS}
+    texts = {
+        vector["name"]: "".join(piece * times for piece, times in vector["text"])
+        for vector in VECTORS
+    }
 
     counted = {name: adapter(provider).measure(text).segments for name, text in texts.items()}
 
-    assert counted == {it["name"]: it.get(provider, it["segments"]) for it in VECTORS}
+    assert counted == {
+        vector["name"]: vector.get(provider, vector["segments"]) for vector in VECTORS
+    }
 
 
 def test_the_characters_that_make_a_text_dear_depend_on_the_carrier():

@@ -61,7 +61,9 @@ def list_now(sms):
 
 
 def texts(sms):
-    return [it["text"] for it in sms.shop.all("/messages") if it["status"] == "received"]
+    return [
+        message["text"] for message in sms.shop.all("/messages") if message["status"] == "received"
+    ]
 
 
 def assert_left_alone_for_an_hour(sms):
@@ -80,7 +82,7 @@ def assert_left_alone_for_an_hour(sms):
 
 
 def test_every_carrier_but_the_sandbox_has_a_stand_in():
-    carriers = {name for name, it in ADAPTERS.items() if issubclass(it, Carrier)}
+    carriers = {name for name, adapter in ADAPTERS.items() if issubclass(adapter, Carrier)}
 
     assert carriers == {*CARRIERS, "sandbox"}
 
@@ -121,7 +123,9 @@ def test_receipts_repeated_at_once_and_in_any_order_debit_each_billable_message_
         assert Counter(verdicts) == {(200, "accepted"): 1, (200, "duplicate"): 9}
 
     sms.shop.drain()
-    assert [sms.message(it.reference)["status"] for it in sent] == [it[-1] for it in stories]
+    assert [sms.message(message.reference)["status"] for message in sent] == [
+        statuses[-1] for statuses in stories
+    ]
     assert (sms.debits(), sms.shop.wallet()) == ([1, 1, 1], (7, 0))
     assert (sms.shop.threads(), sms.shop.incidents()) == ([], [])
 
@@ -169,7 +173,9 @@ def test_the_sandbox_reports_each_fate_by_itself(shop):
             "/messages", unique(), customer=customer, to=to, text="hi", **{"from": OUR_NUMBER}
         )
 
-    eventually(lambda: {it["to"]: it["status"] for it in shop.all("/messages")} == fates)
+    eventually(
+        lambda: {message["to"]: message["status"] for message in shop.all("/messages")} == fates
+    )
     assert shop.wallet() == (8, 0)
 
 
@@ -276,7 +282,7 @@ def test_while_the_account_is_refused_messages_wait_and_the_owner_is_told_once(s
     sms.let_go()
     eventually(lambda: refusals() > so_far)
 
-    assert {sms.message(it)["status"] for it in waiting} == {"queued"}
+    assert {sms.message(message_id)["status"] for message_id in waiting} == {"queued"}
     assert (sms.shop.wallet(), sms.shop.incidents()) == ((10, 2), ["sms_blocked"])
     assert sms.mails(mail) == ["owner@example.com"]
     sms.carrier.otherwise = "accept"
@@ -284,7 +290,7 @@ def test_while_the_account_is_refused_messages_wait_and_the_owner_is_told_once(s
     for message_id in waiting:
         sms.reaches("sent", message_id)
     assert len(sms.carrier.sent) == 2
-    assert [it["status"] for it in sms.shop.all("/incidents")] == ["resolved"]
+    assert [incident["status"] for incident in sms.shop.all("/incidents")] == ["resolved"]
 
 
 # Polling
@@ -295,13 +301,13 @@ def test_lost_receipts_are_fetched_and_their_late_webhooks_are_duplicates(sms):
     late = []
     for statuses in (("sent", "delivered"), ("undelivered",), ("failed",)):
         sent = sms.send()
-        for status in (it for it in statuses if it in sms.carrier.REPORTS):
+        for status in (status for status in statuses if status in sms.carrier.REPORTS):
             late.append(sms.carrier.receipt(sent, status))
             query_now(sms)
             eventually(lambda: len(sms.shop.sql(RECEIPTS)) == len(late))
         sms.reaches(status, sent.reference)
 
-    assert {ring(sms, it) for it in late} == {(200, "duplicate")}
+    assert {ring(sms, receipt) for receipt in late} == {(200, "duplicate")}
     assert (sms.debits(), sms.shop.wallet(), sms.shop.incidents()) == ([1, 1], (8, 0), [])
     assert not sms.shop.sql("SELECT FROM messages WHERE {mine} AND query_at IS NOT NULL")
 
@@ -329,13 +335,13 @@ def test_a_message_known_only_by_its_first_receipt_is_polled_for_its_last(sms, m
 @listed
 def test_lost_inbound_messages_are_fetched_and_their_late_webhooks_are_duplicates(sms):
     written = ["came by itself", "ş" * 71, " İptal 😀 & 1+1\r\n", "", "on the second page"]
-    told = [inbound(sms, it) for it in written]
+    told = [inbound(sms, text) for text in written]
     assert ring(sms, told[0]) == (200, "accepted")
 
     list_now(sms)
 
     eventually(lambda: sorted(texts(sms)) == sorted(written))
-    assert {ring(sms, it) for it in told} == {(200, "duplicate")}
+    assert {ring(sms, signed) for signed in told} == {(200, "duplicate")}
     sms.shop.drain()
     [thread] = sms.shop.threads()
     assert (len(thread["lines"]), sms.shop.incidents()) == (5, [])
@@ -384,7 +390,7 @@ def test_the_text_of_a_message_that_we_have_is_not_asked_for(sms):
     list_now(sms)
 
     eventually(lambda: "lost" in texts(sms))
-    asked = [it for it in sms.carrier.paths if it.startswith("/v2/messages/")]
+    asked = [path for path in sms.carrier.paths if path.startswith("/v2/messages/")]
     assert asked == [f"/v2/messages/{sms.carrier.received[1].message_id}"]
 
 

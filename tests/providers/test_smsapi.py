@@ -27,8 +27,8 @@ def read(fields):
 def test_a_reference_is_taken_only_from_a_list_that_lines_up(idx, references):
     facts = read({"MsgId": "A,B", "status": "404,405", "idx": idx})
 
-    assert [it.key for it in facts] == ["A:DELIVERED", "B:UNDELIVERED"]
-    assert [it.reference for it in facts] == references
+    assert [fact.key for fact in facts] == ["A:DELIVERED", "B:UNDELIVERED"]
+    assert [fact.reference for fact in facts] == references
 
 
 def test_statuses_that_do_not_line_up_are_unreadable():
@@ -39,7 +39,7 @@ def test_statuses_that_do_not_line_up_are_unreadable():
 def test_two_answers_to_one_message_are_two_messages():
     changes = [{}, {}, {"sms_text": "ho"}, {"sms_date": "1780000001"}, {"sms_from": "3"}]
 
-    assert len({read(INBOUND | it)[0].key for it in changes}) == 4
+    assert len({read(INBOUND | change)[0].key for change in changes}) == 4
 
 
 @pytest.mark.parametrize("fields", [RECEIPT, INBOUND])

@@ -120,7 +120,8 @@ def test_somebody_elses_payment_is_ignored_even_if_its_buyer_typed_our_order_id(
     foreign = {"id": "cs_payment_link", "metadata": {}, "client_reference_id": purchase.order_id}
 
     events = [
-        purchase.tell("checkout.session.completed", **foreign, currency=it) for it in ("pln", "usd")
+        purchase.tell("checkout.session.completed", **foreign, currency=currency)
+        for currency in ("pln", "usd")
     ]
 
     assert [event["status"] for event in events] == ["ignored"] * 2
@@ -193,7 +194,7 @@ def test_simultaneous_repeats_of_an_order_open_one_session(shop, stripe_api):
     answers = at_once([lambda: shop.try_order("key", pay_with="stripe").json()] * 8)
 
     [session] = stripe_api.sessions
-    assert {(it["id"], it["checkout_url"]) for it in answers} == {
+    assert {(answer["id"], answer["checkout_url"]) for answer in answers} == {
         (answers[0]["id"], session["url"])
     }
 

@@ -26,8 +26,10 @@ def sale(unpaid):
 
 
 def unsent_facts(sale):
-    requests = [HookRequest("POST", "", it["headers"], it["data"]) for it in sale.outside.unsent]
-    return [fact for it in requests for fact in sale.gateway.read(it)]
+    requests = [
+        HookRequest("POST", "", signed["headers"], signed["data"]) for signed in sale.outside.unsent
+    ]
+    return [fact for request in requests for fact in sale.gateway.read(request)]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_stripes_scale_holds_on_the_way_back(make_shop, stripe_api, price, curre
     disputed = stripe_api.dispute(sale.bill, amount=part)
 
     assert [stripe_api.refunds(sale.bill)[0].amount, disputed["amount"]] == [sent, sent]
-    assert [it.amount for it in (answer, *sale.query())] == [part, Decimal(price), part, part]
+    assert [fact.amount for fact in (answer, *sale.query())] == [part, Decimal(price), part, part]
     assert sale.books() == ("disputed", Decimal(price), 2 * part)
 
 
@@ -133,11 +135,11 @@ def test_a_refund_that_fails_later_is_undone_in_any_order_of_events(sale, stripe
     stripe_api.refund_in_dashboard(sale.bill, "4")
     facts = unsent_facts(sale)
 
-    failures = [it for it in facts if it.type == "payment.refund_failed"]
-    assert [(it.refund_reference, it.detail, it.amount) for it in failures] == [
+    failures = [fact for fact in facts if fact.type == "payment.refund_failed"]
+    assert [(fact.refund_reference, fact.detail, fact.amount) for fact in failures] == [
         (request.id, "expired_or_canceled_card", 10)
     ] * 3
-    totals = [it for it in facts if it.refund_id is None]
+    totals = [fact for fact in facts if fact.refund_id is None]
     assert payment_state([*success, *totals, failures[0]]).gone_back == 4
 
     stripe_api.unsent.reverse()
@@ -193,7 +195,7 @@ def test_a_dispute_ends_the_same_by_its_events_by_the_query_or_by_both(
     events, (success, queried) = unsent_facts(sale), sale.query()
 
     assert payment_state([success, *events]).gone_back == gone
-    for heard in itertools.chain(*(itertools.combinations(events, it) for it in (0, 1, 2))):
+    for heard in itertools.chain(*(itertools.combinations(events, count) for count in (0, 1, 2))):
         assert payment_state([success, queried, *heard]).gone_back == gone
 
 
@@ -227,7 +229,7 @@ def test_a_restricted_key_is_named_by_the_check_and_holds_up_no_payment(sale, st
         sale.gateway.check_credentials(False, outbound.call)
 
     assert str(refusal.value) == f"The connection's api_key has no permission for {path}"
-    assert [it.type for it in sale.query()] == ["payment.succeeded"]
+    assert [fact.type for fact in sale.query()] == ["payment.succeeded"]
 
 
 def test_a_key_that_may_not_list_refunds_does_not_say_that_there_are_none(sale, stripe_api):

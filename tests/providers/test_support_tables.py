@@ -38,7 +38,7 @@ def notification(adapter):
 
 
 def test_every_adapter_has_its_rows():
-    assert set(SMS) == {name for name, it in ADAPTERS.items() if issubclass(it, Carrier)}
+    assert set(SMS) == {name for name, adapter in ADAPTERS.items() if issubclass(adapter, Carrier)}
     assert set(PAYMENTS) == set(ADAPTERS) - set(SMS) | {"standard", "sandbox"}
 
 
@@ -55,7 +55,7 @@ def test_a_providers_row_links_to_a_page_that_names_its_settings(name):
 def test_a_payment_providers_row_is_true(name):
     adapter, row = ADAPTERS[name], dict(PAYMENTS[name])
     is_gateway = issubclass(adapter, Gateway)
-    source = "".join(it.read_text() for it in PACKAGE.glob(f"{name}/*.py"))
+    source = "".join(path.read_text() for path in PACKAGE.glob(f"{name}/*.py"))
     otherwise = "notified" if adapter.takes_hooks else "no"
 
     assert row.pop("Currencies") == (", ".join(adapter.currencies) or "any")

@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 
 def sms(**changes):
     fields = {"MessageSid": f"SM{unique()}", "From": THEIR_NUMBER, "To": OUR_NUMBER, "Body": "hi"}
-    return {name: it for name, it in (fields | changes).items() if it is not None}
+    return {name: value for name, value in (fields | changes).items() if value is not None}
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_behind_a_proxy_the_signature_is_for_the_public_address(shop, url, insta
         signed["headers"] |= headers or {}
         return verdict(shop.hook(signed, "sms", url=f"http://127.0.0.1:{port}", suffix=suffix))[1]
 
-    assert {deliver(public, it) for it in ("", "/", "?ref=a%20b&x=1+2")} == {"accepted"}
+    assert {deliver(public, ending) for ending in ("", "/", "?ref=a%20b&x=1+2")} == {"accepted"}
     forged = {"Host": "other.example.com", "X-Forwarded-Proto": "https"}
     assert deliver("https://other.example.com", headers=forged) == "bad_signature"
     assert deliver(f"http://127.0.0.1:{port}") == "bad_signature"
@@ -53,7 +53,7 @@ def test_a_message_may_come_by_get(shop, url):
 def test_a_nul_is_visibly_replaced_and_a_picture_needs_no_text(shop, url):
     with_nul = signing.by_twilio(url, sms(Body="anna\x00example.com 🎁"))
 
-    answers = [shop.hook(it, "sms").status_code for it in (with_nul, with_nul)]
+    answers = [shop.hook(signed, "sms").status_code for signed in (with_nul, with_nul)]
     shop.drain()
     answers.append(shop.hook(signing.by_twilio(url, sms(Body=None)), "sms").status_code)
     shop.drain()

@@ -39,8 +39,8 @@ def upload(visitor, data):
 
 def rows(page):
     """The numbers of the rows, by what becomes of them."""
-    groups = (it["id"] for it in page.html.select("form .card[id]"))
-    return {it: [int(row) for row in page.texts(f"#{it} td:first-child")] for it in groups}
+    groups = (card["id"] for card in page.html.select("form .card[id]"))
+    return {group: [int(row) for row in page.texts(f"#{group} td:first-child")] for group in groups}
 
 
 def ticked(page):

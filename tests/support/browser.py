@@ -75,9 +75,9 @@ class Tabs:
 def accessibility_faults(tab):
     found = Axe().run(tab).response["violations"]
     faults = [
-        (it["id"], it["nodes"][0]["html"])
-        for it in found
-        if it["impact"] in ("serious", "critical")
+        (violation["id"], violation["nodes"][0]["html"])
+        for violation in found
+        if violation["impact"] in ("serious", "critical")
     ]
     is_too_wide = tab.evaluate("document.documentElement.scrollWidth > innerWidth")
     return faults + ["it scrolls sideways"] * is_too_wide

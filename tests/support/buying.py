@@ -27,8 +27,8 @@ def once_it_says(page, words):
 def bought(shop, visitor, quantity=1, **options):
     """The page of a delivered order."""
     page = check_out(visitor, quantity, **options)
-    its_id = order_id(page)
-    shop.settled(shop.pay(f"tx-{its_id}", shop.order(its_id)["total"], order=its_id))
+    placed_id = order_id(page)
+    shop.settled(shop.pay(f"tx-{placed_id}", shop.order(placed_id)["total"], order=placed_id))
     return visitor.get(page.url)
 
 

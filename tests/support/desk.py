@@ -20,7 +20,7 @@ def written(shop, text="A question", email=ANNA):
 def ordered(shop, email=ANNA):
     """A guest's page of a delivered order, and the path of its thread."""
     page = bought(shop, stranger(shop), email=email)
-    [thread] = [it for it in shop.all("/threads") if it["order"] == order_id(page)]
+    [thread] = [row for row in shop.all("/threads") if row["order"] == order_id(page)]
     return page, f"/console/inbox/{thread['id']}"
 
 
@@ -39,7 +39,7 @@ def polled(page, **asked):
 def seen(page):
     """What the page's script does once its tab is in view."""
     state = page.html.select_one("#state")
-    fields = {it["name"]: it["value"] for it in state.select("input")}
+    fields = {field["name"]: field["value"] for field in state.select("input")}
     assert page.visitor.request("POST", state["action"], data=fields).status == 204
 
 

@@ -1,4 +1,4 @@
-"""Every value in a tenant's tables, to search in."""
+"""Dumps every value in a tenant's tables, so that a test can search them."""
 
 import json
 
@@ -18,7 +18,10 @@ def dump(shop):
         for name, table in Base.metadata.tables.items():
             if "tenant_id" in table.columns:
                 rows = connection.execute(f"SELECT * FROM {name} WHERE tenant_id = {shop.id}")
-                columns, values = [it.name for it in rows.description], rows.fetchall()
+                columns, values = (
+                    [described.name for described in rows.description],
+                    rows.fetchall(),
+                )
                 for at, column in enumerate(columns):
                     texts = sorted(_text(row[at]).lower() for row in values)
                     found[f"{name}.{column}"] = "\n".join(texts)
@@ -26,4 +29,4 @@ def dump(shop):
 
 
 def places_of(shop, *traces):
-    return {place for place, text in dump(shop).items() if any(it in text for it in traces)}
+    return {place for place, text in dump(shop).items() if any(trace in text for trace in traces)}

@@ -84,7 +84,7 @@ class HubSpotStandIn(StandIn):
 
     def all(self, kind):
         with self._lock:
-            return [dict(it) for it in self.records[kind].values()]
+            return [dict(record) for record in self.records[kind].values()]
 
     def add(self, kind, **properties):
         record_id = str(next(self._ids))
@@ -151,16 +151,16 @@ class HubSpotStandIn(StandIn):
         if not 0 < len(document["inputs"]) <= 100:
             raise invalid("A batch has 1 to 100 inputs.")
         results = []
-        for it in document["inputs"]:
-            key = it["idProperty"]
+        for entry in document["inputs"]:
+            key = entry["idProperty"]
             if not self.properties[kind].get(key, {}).get("hasUniqueValue"):
                 raise invalid(f"Unable to perform update/upsert by non-unique property {key}")
-            known = self._holder(kind, key, it["id"])
-            self._check(kind, known, it["properties"])
-            record_id = known or self.add(kind, **{key: it["id"]})
-            self.records[kind][record_id] |= it["properties"]
-            self.history[kind].append(it["properties"])
-            results.append({"id": record_id, "new": not known, "properties": it["properties"]})
+            known = self._holder(kind, key, entry["id"])
+            self._check(kind, known, entry["properties"])
+            record_id = known or self.add(kind, **{key: entry["id"]})
+            self.records[kind][record_id] |= entry["properties"]
+            self.history[kind].append(entry["properties"])
+            results.append({"id": record_id, "new": not known, "properties": entry["properties"]})
         return 200, {"status": "COMPLETE", "results": results}
 
     def _update(self, kind, record_id, document):
@@ -186,7 +186,9 @@ class HubSpotStandIn(StandIn):
             raise Fault(404, "OBJECT_NOT_FOUND", "resource not found")
 
     def _holder(self, kind, name, value):
-        return next((id for id, it in self.records[kind].items() if it.get(name) == value), None)
+        return next(
+            (id for id, record in self.records[kind].items() if record.get(name) == value), None
+        )
 
     def _check(self, kind, record_id, properties):
         for name, value in properties.items():
@@ -204,6 +206,10 @@ class HubSpotStandIn(StandIn):
         if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", properties.get("amount", "0")):
             raise invalid("Property values were not valid: amount")
         if kind in PIPELINE_FIELDS:
-            stages = {(it["id"], of["id"]) for it in self.pipelines[kind] for of in it["stages"]}
+            stages = {
+                (candidate["id"], of["id"])
+                for candidate in self.pipelines[kind]
+                for of in candidate["stages"]
+            }
             if tuple(properties.get(name) for name in PIPELINE_FIELDS[kind]) not in stages:
                 raise invalid("That is not a valid stage of the pipeline.")

@@ -1,4 +1,4 @@
-"""What the property tests do to sound input."""
+"""Damages valid input, for the property tests."""
 
 from hypothesis import strategies as st
 
@@ -30,8 +30,8 @@ def with_each_value_replaced(document):
     """The document with a marker in the place of each of its values in turn, and of the whole."""
     yield "@@"
     if isinstance(document, list):
-        yield from ([it] for it in with_each_value_replaced(document[0]))
+        yield from ([variant] for variant in with_each_value_replaced(document[0]))
     if isinstance(document, dict):
         for name, value in document.items():
-            yield {key: it for key, it in document.items() if key != name}
-            yield from (document | {name: it} for it in with_each_value_replaced(value))
+            yield {key: kept for key, kept in document.items() if key != name}
+            yield from (document | {name: variant} for variant in with_each_value_replaced(value))

@@ -16,7 +16,7 @@ def copy(table, where, **changes):
     """
 
 
-PURCHASE, CREDIT = (f"event_id = 'pay:one' AND kind = '{it}'" for it in ("purchase", "payment"))
+PURCHASE, CREDIT = (f"event_id = 'pay:one' AND kind = '{kind}'" for kind in ("purchase", "payment"))
 DELIVERY = "event_id = 'pay:one'"
 SMS = "kind = 'sms_in'"
 FREE_CODE = "(SELECT max(id) FROM codes WHERE {mine})"
@@ -66,7 +66,8 @@ FAULTS = {
     "second_credit_for_payment": copy("ledger", CREDIT, id="'x'", event_id="'pay:retold'"),
     "reversal_is_no_mirror": copy("ledger", CREDIT, id="'x'", kind="'reversal'", reverses="id"),
     "second_reversal_for_row": ";".join(
-        copy("ledger", CREDIT, id=f"'{it}'", kind="'reversal'", reverses="id") for it in "xy"
+        copy("ledger", CREDIT, id=f"'{row_id}'", kind="'reversal'", reverses="id")
+        for row_id in "xy"
     ),
     "payment_differs_from_ledger": "UPDATE payments SET refunded = amount WHERE {mine}",
     "order_differs_from_ledger": "DELETE FROM ledger WHERE {mine} AND " + PURCHASE,

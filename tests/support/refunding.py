@@ -1,4 +1,4 @@
-"""Sales to refund, refunds through the API, and the waiting for their workers."""
+"""Makes sales to refund, refunds them through the API, and waits for the workers."""
 
 from tests.support.shop import unique
 from tests.support.visitors import customer
@@ -60,7 +60,7 @@ def once_it_is(shop, refund_id, status, hurried=False):
     def look():
         if hurried:
             skip_the_wait(shop)
-        return (it := shop.get(f"/refunds/{refund_id}"))["status"] == status and it
+        return (refund := shop.get(f"/refunds/{refund_id}"))["status"] == status and refund
 
     found = eventually(look)
     shop.drain()
@@ -77,16 +77,17 @@ def gone_back(shop):
 
 def mails(shop, kind="refund"):
     return [
-        it for (it,) in shop.sql("SELECT recipient FROM mails WHERE {mine} AND kind = %s", kind)
+        recipient
+        for (recipient,) in shop.sql("SELECT recipient FROM mails WHERE {mine} AND kind = %s", kind)
     ]
 
 
 def sold(shop, *amounts):
     """An order, paid by `tx-1`, `tx-2` and so on."""
-    its_id = shop.place()
+    order_id = shop.place()
     for number, amount in enumerate(amounts or ["50"], 1):
-        shop.settled(shop.pay(f"tx-{number}", amount, order=its_id))
-    return its_id
+        shop.settled(shop.pay(f"tx-{number}", amount, order=order_id))
+    return order_id
 
 
 def spend_from_wallet(shop, amount):

@@ -53,14 +53,16 @@ class Texting:
         return self.sent(self.reaches("sent", self.queue(**changes))["id"])
 
     def sent(self, message_id):
-        [sent] = [it for it in self.carrier.sent if it.reference == message_id]
+        [sent] = [message for message in self.carrier.sent if message.reference == message_id]
         return sent
 
     def message(self, message_id):
         return self.shop.get(f"/messages/{message_id}")
 
     def reaches(self, status, message_id):
-        return eventually(lambda: (it := self.message(message_id))["status"] == status and it)
+        return eventually(
+            lambda: (message := self.message(message_id))["status"] == status and message
+        )
 
     def tell(self, signed):
         """The settled event of a notification, which must be new."""
@@ -120,4 +122,4 @@ def set_up_auto_replies(sms, closed="We are closed.", cooldown=60):
 
 
 def outgoing_texts(sms):
-    return [it["text"] for it in sms.shop.all("/messages", direction="out")]
+    return [message["text"] for message in sms.shop.all("/messages", direction="out")]

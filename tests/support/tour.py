@@ -133,7 +133,7 @@ class Tour:
         )
 
     def _reconcile(self, name):
-        rows = "".join(f"{name}-{it},5.00,2026-01-05\n" for it in range(self.rounds))
+        rows = "".join(f"{name}-{number},5.00,2026-01-05\n" for number in range(self.rounds))
         file = ("sample.csv", f"Transaction ID,Amount,Date\n{rows}".encode())
         self.visitor.get("/console/statements").submit("Compare", files={"file": file})
 
@@ -184,8 +184,8 @@ class Tour:
             "bulk_id": self.newest("bulks"),
             "name_id": self.newest("sender_names", f"customer_id = '{wallet}'"),
             **{
-                f"{it}_id": self.newest(f"{it}s")
-                for it in ("top_up", "tier", "coupon", "image", "incident", "refund")
+                f"{kind}_id": self.newest(f"{kind}s")
+                for kind in ("top_up", "tier", "coupon", "image", "incident", "refund")
             },
         }
 

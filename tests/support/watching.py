@@ -16,23 +16,25 @@ class Scrape:
         assert response.status_code == 200, response.text
         self.text = response.text
         self.samples = [
-            it for family in text_string_to_metric_families(self.text) for it in family.samples
+            sample
+            for family in text_string_to_metric_families(self.text)
+            for sample in family.samples
         ]
 
     def __call__(self, name, **labels):
         """The sum of the series that have these labels. None if there is no such series."""
         values = [
-            it.value
-            for it in self.samples
-            if it.name == f"paidonce_{name}" and labels.items() <= it.labels.items()
+            sample.value
+            for sample in self.samples
+            if sample.name == f"paidonce_{name}" and labels.items() <= sample.labels.items()
         ]
         return sum(values) if values else None
 
 
 def log_lines(installation, **wanted):
     whole = installation.log.rpartition("\n")[0]
-    lines = (json.loads(it) for it in whole.splitlines() if it.startswith("{"))
-    return [it for it in lines if wanted.items() <= it.items()]
+    lines = (json.loads(line) for line in whole.splitlines() if line.startswith("{"))
+    return [line for line in lines if wanted.items() <= line.items()]
 
 
 def event_page(visitor, event_id):

@@ -7,6 +7,6 @@ from tests.support.carriers.telnyx import TelnyxCarrier
 from tests.support.carriers.twilio import TwilioCarrier
 
 CARRIERS = {
-    it.provider: it
-    for it in (StandardCarrier, TwilioCarrier, TelnyxCarrier, NetgsmCarrier, SmsapiCarrier)
+    stand_in.provider: stand_in
+    for stand_in in (StandardCarrier, TwilioCarrier, TelnyxCarrier, NetgsmCarrier, SmsapiCarrier)
 }

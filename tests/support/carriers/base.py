@@ -146,7 +146,10 @@ class QueriedCarrier(CarrierStandIn):
         return self.look_up(path, query_of(request.path))
 
     def find(self, message_id):
-        return next((it for it in self.sent + self.received if it.message_id == message_id), None)
+        return next(
+            (message for message in self.sent + self.received if message.message_id == message_id),
+            None,
+        )
 
     def is_since(self, received, since):
         return received.at >= datetime.fromisoformat(since)

@@ -72,7 +72,7 @@ class NetgsmCarrier(UnsignedCarrier):
 
     @property
     def calls(self):
-        return sum(it.startswith("/sms/") for it in self.paths)
+        return sum(path.startswith("/sms/") for path in self.paths)
 
     def answer(self, request, body):
         route = request.command, urlsplit(request.path).path
@@ -80,7 +80,7 @@ class NetgsmCarrier(UnsignedCarrier):
         document = json.loads(body) if body and is_json else {}
         if route == ("POST", "/auth/v3/token"):
             return self._log_in(document)
-        if request.headers["Authorization"] not in [f"Bearer {it}" for it in self.sessions]:
+        if request.headers["Authorization"] not in [f"Bearer {token}" for token in self.sessions]:
             return _netgsm_error(401, "UNAUTHENTICATED", "invalid or expired token")
         match route:
             case "POST", "/sms/v3/send":
@@ -136,7 +136,8 @@ class NetgsmCarrier(UnsignedCarrier):
             text = text.translate(str.maketrans("çğıöşüÇĞİÖŞÜ", "cgiosuCGIOSU"))
         if encoding != "UNICODE":
             text = "".join(
-                it if it in "çğışĞİŞ" or smsutil.is_valid_gsm(it) else "?" for it in text
+                letter if letter in "çğışĞİŞ" or smsutil.is_valid_gsm(letter) else "?"
+                for letter in text
             )
         self.encodings.append(encoding)
         sender = self.NAME if job["sender"] == self.NAME else self.OURS
@@ -145,18 +146,19 @@ class NetgsmCarrier(UnsignedCarrier):
         return self.take(sent, (202, {"jobId": job_id, "accepted": 1, "rejectedItems": []}))
 
     def look_up(self, path, query):
-        start, stop = (datetime.fromisoformat(query[it]) for it in ("startAt", "stopAt"))
+        start, stop = (datetime.fromisoformat(query[name]) for name in ("startAt", "stopAt"))
         reach = timedelta(days=28 if path.endswith("report") else 59)
         if not (start.tzinfo and stop.tzinfo and start <= stop <= start + reach):
             return self.INVALID
         if path.endswith("report"):
-            jobs = [it for it in self.sent if it.message_id in query["jobIds"].split(",")]
+            jobs = [sent for sent in self.sent if sent.message_id in query["jobIds"].split(",")]
             return 200, {"count": len(jobs), "page": 0, "reports": [*map(self._report, jobs)]}
         found = [
-            {"id": it.message_id, "sender": self._listed(it.sender), "text": it.text}
-            | {"receivedAt": it.at.astimezone(self.TURKEY).isoformat(timespec="seconds")}
-            for it in self.received
-            if self.is_since(it, query["startAt"]) and it.at.replace(microsecond=0) <= stop
+            {"id": message.message_id, "sender": self._listed(message.sender), "text": message.text}
+            | {"receivedAt": message.at.astimezone(self.TURKEY).isoformat(timespec="seconds")}
+            for message in self.received
+            if self.is_since(message, query["startAt"])
+            and message.at.replace(microsecond=0) <= stop
         ]
         is_more = len(found) > self.LARGEST_PAGE
         return 200, {"messages": found[: self.LARGEST_PAGE], "truncated": is_more}
@@ -184,8 +186,8 @@ class NetgsmCarrier(UnsignedCarrier):
         return self._post({"numbers": numbers})
 
     def inbound(self, sender, to, text):
-        self.received.append(it := Received(sender, to, text, str(uuid.uuid4().int % 10**12)))
+        self.received.append(received := Received(sender, to, text, str(uuid.uuid4().int % 10**12)))
         parties = {"sourceNumber": sender[-10:], "subscriberNumber": to[-10:]}
-        at = f"{it.at.astimezone(self.TURKEY):%Y-%m-%d %H:%M:%S}"
-        told = {"messageId": it.message_id, "messageDateTime": at, "content": text}
+        at = f"{received.at.astimezone(self.TURKEY):%Y-%m-%d %H:%M:%S}"
+        told = {"messageId": received.message_id, "messageDateTime": at, "content": text}
         return self._post(told | parties)

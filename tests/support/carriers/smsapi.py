@@ -69,7 +69,7 @@ class SmsapiCarrier(UnsignedCarrier):
         if not re.fullmatch("[A-Za-z0-9]{0,255}", idx):
             return _smsapi_error(76, "Invalid characters in request parameters")
         if form.get("check_idx") == "1" and idx in [
-            self._indexes[it.message_id] for it in self.sent
+            self._indexes[earlier.message_id] for earlier in self.sent
         ]:
             return _smsapi_error(53, "Not unique idx")
         if not re.fullmatch("[0-9]{9,15}", form.get("to", "")):

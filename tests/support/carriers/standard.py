@@ -34,7 +34,7 @@ class StandardCarrier(CarrierStandIn):
             (request.command, request.path, document["type"]) == ("POST", "/send", "sms.send")
             and request.headers["Content-Type"] == "application/json"
             and data.keys() == {"reference", "from", "to", "text"}
-            and all(isinstance(it, str) and it for it in data.values())
+            and all(isinstance(value, str) and value for value in data.values())
             and E164.fullmatch(data["to"])
         ):
             return 400, {"error": "This is no `sms.send`."}

@@ -100,38 +100,43 @@ class TelnyxCarrier(QueriedCarrier):
             return _telnyx_error(400, 10015, "Bad Request")
         since = query["filter[created_at][gte]"]
         found = [
-            {"uuid": it.message_id, "direction": "inbound", "cli": it.sender, "cld": it.to}
-            for it in self.received[:: 1 if query.get("sort") == "created_at" else -1]
-            if it.to == query["filter[cld]"]
-            and self.is_since(it, since)
-            and self.is_before(it, query.get("filter[created_at][lt]"))
+            {
+                "uuid": message.message_id,
+                "direction": "inbound",
+                "cli": message.sender,
+                "cld": message.to,
+            }
+            for message in self.received[:: 1 if query.get("sort") == "created_at" else -1]
+            if message.to == query["filter[cld]"]
+            and self.is_since(message, since)
+            and self.is_before(message, query.get("filter[created_at][lt]"))
         ]
         page, size = int(query["page[number]"]), min(int(query["page[size]"]), self.LARGEST_PAGE)
         meta = {"page_number": page, "page_size": size, "total_pages": -(-len(found) // size)}
         return 200, {"data": found[(page - 1) * size : page * size], "meta": meta}
 
-    def _payload(self, it):
-        is_inbound = isinstance(it, Received)
-        status = "webhook_delivered" if is_inbound else it.status
+    def _payload(self, message):
+        is_inbound = isinstance(message, Received)
+        status = "webhook_delivered" if is_inbound else message.status
         failed = status in self.STATUSES.values()
         return {
             "record_type": "message",
-            "id": it.message_id,
+            "id": message.message_id,
             "direction": "inbound" if is_inbound else "outbound",
             "type": "SMS",
             "messaging_profile_id": self.PROFILE,
-            "from": {"phone_number": it.sender},
-            "to": [{"phone_number": it.to, "status": status}],
-            "text": it.text,
-            "parts": parts_of(it.text),
-            "received_at": it.at.isoformat() if is_inbound else None,
-            "webhook_url": self.hook_url if is_inbound else it.callback,
+            "from": {"phone_number": message.sender},
+            "to": [{"phone_number": message.to, "status": status}],
+            "text": message.text,
+            "parts": parts_of(message.text),
+            "received_at": message.at.isoformat() if is_inbound else None,
+            "webhook_url": self.hook_url if is_inbound else message.callback,
             "errors": [{"code": "40008", "title": "Undeliverable"}] if failed else [],
         }
 
-    def event(self, event_type, it):
+    def event(self, event_type, message):
         about = {"id": str(uuid.uuid4()), "occurred_at": datetime.now(UTC).isoformat()}
-        payload = self._payload(it)
+        payload = self._payload(message)
         data = about | {"record_type": "event", "event_type": event_type, "payload": payload}
         return {"data": data, "meta": {"attempt": 1, "delivered_to": payload["webhook_url"]}}
 
@@ -141,5 +146,5 @@ class TelnyxCarrier(QueriedCarrier):
         return self.to_callback(sent, signing.by_telnyx(self.event(event_type, sent)))
 
     def inbound(self, sender, to, text):
-        self.received.append(it := Received(sender, to, text, str(uuid.uuid4())))
-        return signing.by_telnyx(self.event("message.received", it))
+        self.received.append(message := Received(sender, to, text, str(uuid.uuid4())))
+        return signing.by_telnyx(self.event("message.received", message))

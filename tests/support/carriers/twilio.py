@@ -79,35 +79,45 @@ class TwilioCarrier(QueriedCarrier):
     def _list(self, query):
         """Newest first, and in both directions: there is no filter for that."""
         since = query.get("DateSent>", "2000-01-01T00:00:00Z")
-        found = [it for it in self.received if self.is_since(it, since)]
-        found = [it for it in found if self.is_before(it, query.get("DateSent<"))] + self.sent
-        found = [self._resource(it) for it in reversed(found) if it.to == query.get("To", it.to)]
+        found = [message for message in self.received if self.is_since(message, since)]
+        found = [
+            message for message in found if self.is_before(message, query.get("DateSent<"))
+        ] + self.sent
+        found = [
+            self._resource(message)
+            for message in reversed(found)
+            if message.to == query.get("To", message.to)
+        ]
         start = int(query.get("PageToken", "PA0").removeprefix("PA"))
         end = start + min(int(query.get("PageSize", 50)), self.LARGEST_PAGE)
         following = f"{self.MESSAGES}.json?{urlencode(query | {'PageToken': f'PA{end}'})}"
         more = end < len(found)
         return 200, {"messages": found[start:end], "next_page_uri": following if more else None}
 
-    def _resource(self, it):
-        is_inbound = isinstance(it, Received)
-        status = "received" if is_inbound else it.status
+    def _resource(self, message):
+        is_inbound = isinstance(message, Received)
+        status = "received" if is_inbound else message.status
         return {
-            "sid": it.message_id,
+            "sid": message.message_id,
             "account_sid": self.ACCOUNT,
             "direction": "inbound" if is_inbound else "outbound-api",
             "status": status,
-            "from": it.sender,
-            "to": it.to,
-            "body": it.text,
-            "num_segments": str(parts_of(it.text)),
-            "date_sent": format_datetime(it.at) if is_inbound else None,
+            "from": message.sender,
+            "to": message.to,
+            "body": message.text,
+            "num_segments": str(parts_of(message.text)),
+            "date_sent": format_datetime(message.at) if is_inbound else None,
             "error_code": self.ERROR_CODES.get(status),
             "price": None,
         }
 
-    def _fields(self, it):
-        ids = {"MessageSid": it.message_id, "SmsSid": it.message_id, "AccountSid": self.ACCOUNT}
-        return ids | {"From": it.sender, "To": it.to, "ApiVersion": "2010-04-01"}
+    def _fields(self, message):
+        ids = {
+            "MessageSid": message.message_id,
+            "SmsSid": message.message_id,
+            "AccountSid": self.ACCOUNT,
+        }
+        return ids | {"From": message.sender, "To": message.to, "ApiVersion": "2010-04-01"}
 
     def receipt(self, sent, status):
         sent.status = status
@@ -117,6 +127,6 @@ class TwilioCarrier(QueriedCarrier):
         return self.to_callback(sent, signing.by_twilio(sent.callback, fields))
 
     def inbound(self, sender, to, text):
-        self.received.append(it := Received(sender, to, text, f"SM{uuid.uuid4().hex}"))
+        self.received.append(message := Received(sender, to, text, f"SM{uuid.uuid4().hex}"))
         told = {"SmsStatus": "received", "Body": text, "NumSegments": str(parts_of(text))}
-        return signing.by_twilio(self.hook_url, self._fields(it) | told | {"ToState": ""})
+        return signing.by_twilio(self.hook_url, self._fields(message) | told | {"ToState": ""})

@@ -21,7 +21,7 @@ def unit_arguments(part, environment):
     """What the part's systemd unit passes to `paidonce`."""
     lines = (DEPLOY / f"systemd/paidonce-{part}.service").read_text().splitlines()
     unit = dict(line.split("=", 1) for line in lines if "=" in line)
-    defaults = dict(it.split("=") for it in unit.get("Environment", "").split())
+    defaults = dict(pair.split("=") for pair in unit.get("Environment", "").split())
     return shlex.split(Template(unit["ExecStart"]).substitute(defaults | environment))[1:]
 
 
@@ -53,7 +53,7 @@ class Machine(Installation):
             self.start_part(part)
 
     def files(self):
-        return [it for it in self.root.rglob("*") if it.is_file() and it != self.log_file]
+        return [path for path in self.root.rglob("*") if path.is_file() and path != self.log_file]
 
 
 class Cluster:
@@ -95,7 +95,7 @@ def cluster_on(installation, **environment):
         front = stack.enter_context(Installation()).root
         pgbouncer = stack.enter_context(PgBouncer(front / "pgbouncer", direct_url, name))
         machines = [stack.enter_context(Machine()) for _ in range(2)]
-        caddy = Caddy(front / "caddy", [it.port for it in machines])
+        caddy = Caddy(front / "caddy", [machine.port for machine in machines])
         cluster = Cluster(machines, caddy, pgbouncer, direct_url)
         for machine in machines:
             machine.environment |= environment | {

@@ -128,7 +128,9 @@ class Caddy(Proxy):
         caddy, config = from_conda_forge("caddy", 2), f"--config={DEPLOY}/Caddyfile"
         adapted = subprocess.check_output([caddy, "adapt", config], env=self._environment)
         policies = json.loads(adapted)["apps"]["tls"]["automation"]["policies"]
-        assert all(it["issuers"] == [{"module": "internal"}] for it in policies), "It would go out."
+        assert all(policy["issuers"] == [{"module": "internal"}] for policy in policies), (
+            "It would go out."
+        )
         self._run(caddy, "run", config, env=self._environment)
 
     def certified(self):

@@ -20,4 +20,4 @@ def downloaded(page):
 def lines(page, *more):
     """Of the download: each line's result, id, and the two amounts."""
     names = ("Result", "ID", "Provider's statement", "Ledger (PLN)", *more)
-    return sorted(tuple(it[name].strip('="') for name in names) for it in downloaded(page))
+    return sorted(tuple(row[name].strip('="') for name in names) for row in downloaded(page))

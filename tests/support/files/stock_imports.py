@@ -14,4 +14,4 @@ def upload(owner, data, name="codes.csv", **fields):
 
 def finished(page):
     """The import's page, once the worker has taken its step."""
-    return eventually(lambda: not (it := page.visitor.get(page.url)).html.progress and it, 90)
+    return eventually(lambda: not (again := page.visitor.get(page.url)).html.progress and again, 90)

@@ -19,6 +19,6 @@ __all__ = [
 ]
 
 GATEWAYS = {
-    it.provider: it
-    for it in (StripeStandIn, PayTRStandIn, IyzicoStandIn, PayUStandIn, Przelewy24StandIn)
+    stand_in.provider: stand_in
+    for stand_in in (StripeStandIn, PayTRStandIn, IyzicoStandIn, PayUStandIn, Przelewy24StandIn)
 }

@@ -49,7 +49,7 @@ class Payment:
 
     @property
     def refunded(self):
-        return sum(it.amount for it in self.refunds if it.status != "failed")
+        return sum(refund.amount for refund in self.refunds if refund.status != "failed")
 
 
 class Gateway(StandIn):
@@ -161,7 +161,9 @@ class Gateway(StandIn):
         self.closed.append(self.transaction_id(bill))
 
     def bill_of(self, transaction_id):
-        return next((it for it in self.bills if self.transaction_id(it) == transaction_id), None)
+        return next(
+            (bill for bill in self.bills if self.transaction_id(bill) == transaction_id), None
+        )
 
     def take_refund(self, bill, amount, reference, accept, refuse):
         """The call's answer: `accept(refund)`, `refuse(why)`, or None to hang up."""

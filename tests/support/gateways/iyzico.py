@@ -89,14 +89,14 @@ class IyzicoStandIn(Gateway):
         buyer, items = form["buyer"], form["basketItems"]
         needed = "id name surname email identityNumber registrationAddress city country"
         checks = {
-            "buyer": all(buyer.get(it) for it in needed.split()) and is_ip(buyer["ip"]),
+            "buyer": all(buyer.get(name) for name in needed.split()) and is_ip(buyer["ip"]),
             "address": all(
-                form[kind].get(it)
+                form[kind].get(name)
                 for kind in ("billingAddress", "shippingAddress")
-                for it in ("contactName", "address", "city", "country")
+                for name in ("contactName", "address", "city", "country")
             ),
-            "basketItems": all(it["id"] and it["name"] and it["category1"] for it in items),
-            "price": 0 < Decimal(form["price"]) == sum(Decimal(it["price"]) for it in items),
+            "basketItems": all(item["id"] and item["name"] and item["category1"] for item in items),
+            "price": 0 < Decimal(form["price"]) == sum(Decimal(item["price"]) for item in items),
             "callbackUrl": form["callbackUrl"].startswith("http"),
             "locale": form["locale"] in ("tr", "en"),
         }
@@ -114,19 +114,19 @@ class IyzicoStandIn(Gateway):
     def _result(self, bill, asked):
         if (status := self.payment(bill).status) == "open":
             return failure("5122", "Gönderilen tokena ait ödeme bilgisi bulunamadı")
-        told = {it: bill[it] for it in ("paymentId", "currency", "basketId")}
-        told |= {it: float(bill[it]) for it in ("price", "paidPrice")}
+        told = {name: bill[name] for name in ("paymentId", "currency", "basketId")}
+        told |= {name: float(bill[name]) for name in ("price", "paidPrice")}
         told |= {"status": "success", "paymentStatus": STATUSES[status], "fraudStatus": 1}
-        told |= {it: asked[it] for it in ("conversationId", "token") if it in asked}
+        told |= {name: asked[name] for name in ("conversationId", "token") if name in asked}
         told |= self.results.get(bill["token"], {})
         covered = ["paymentId", "currency", "basketId", "conversationId", "paidPrice", "price"]
         covered = ["paymentStatus", *covered, "token"] if "token" in asked else covered
-        text = ":".join(str(told.get(it, "")).removesuffix(".0") for it in covered)
+        text = ":".join(str(told.get(name, "")).removesuffix(".0") for name in covered)
         return 200, {"signature": self.mac(text)} | told
 
     def _refund(self, bill, asked):
         """It does whatever it is asked, however often."""
-        done = {it: asked[it] for it in ("paymentId", "price", "currency", "conversationId")}
+        done = {name: asked[name] for name in ("paymentId", "price", "currency", "conversationId")}
         return self.take_refund(
             bill,
             self.minor_units(bill, asked["price"]),
@@ -137,9 +137,9 @@ class IyzicoStandIn(Gateway):
 
     def _report(self, bill):
         refunds = [
-            {"refundTxId": it.id, "refundPrice": it.amount / 100, "refundStatus": 1}
-            | ({"refundConversationId": it.reference} if it.reference else {})
-            for it in self.refunds(bill)
+            {"refundTxId": refund.id, "refundPrice": refund.amount / 100, "refundStatus": 1}
+            | ({"refundConversationId": refund.reference} if refund.reference else {})
+            for refund in self.refunds(bill)
         ]
         cancel = {"refundId": 1, "refundPrice": float(bill["paidPrice"]), "refundStatus": 1}
         return {

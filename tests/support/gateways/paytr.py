@@ -66,7 +66,7 @@ class PayTRStandIn(Gateway):
         covered = "merchant_id user_ip merchant_oid email payment_amount user_basket"
         covered += " no_installment max_installment currency test_mode"
         return self.mac(
-            "".join(form[it] for it in covered.split()) + self.settings["merchant_salt"]
+            "".join(form[name] for name in covered.split()) + self.settings["merchant_salt"]
         )
 
     def answer(self, request, body):
@@ -83,7 +83,7 @@ class PayTRStandIn(Gateway):
         return 404, {}
 
     def _is_signed(self, form, *covered):
-        text = "".join(form.get(it, "") for it in ("merchant_id", *covered))
+        text = "".join(form.get(name, "") for name in ("merchant_id", *covered))
         return form.get("paytr_token") == self.mac(text + self.settings["merchant_salt"])
 
     def _query(self, form):
@@ -95,8 +95,11 @@ class PayTRStandIn(Gateway):
         if bill is None or self.payment(bill).status != "paid":
             return error("004", "merchant_oid ile basarili odeme bulunamadi")
         returns = [
-            {"return_amount": f"{Decimal(it.amount) / 100:.2f}", "reference_no": it.reference or ""}
-            for it in reversed(self.refunds(bill))
+            {
+                "return_amount": f"{Decimal(refund.amount) / 100:.2f}",
+                "reference_no": refund.reference or "",
+            }
+            for refund in reversed(self.refunds(bill))
         ]
         return 200, {
             "status": "success",
@@ -119,7 +122,9 @@ class PayTRStandIn(Gateway):
         if self.locked_refunds:
             self.locked_refunds -= 1
             return error("000", "iade yapilamiyor, daha sonra tekrar deneyin")
-        echoed = {it: form.get(it) for it in ("merchant_oid", "return_amount", "reference_no")}
+        echoed = {
+            name: form.get(name) for name in ("merchant_oid", "return_amount", "reference_no")
+        }
         return self.take_refund(
             bill,
             self.minor_units(bill, form["return_amount"]),
@@ -145,7 +150,9 @@ class PayTRStandIn(Gateway):
             "user_ip": is_ip(form.get("user_ip", "")),
             "user_basket": sum(Decimal(price) * count for _, price, count in basket) * 100
             == int(form["payment_amount"]),
-            "merchant_oid": all(it["merchant_oid"] != form["merchant_oid"] for it in self.bills),
+            "merchant_oid": all(
+                bill["merchant_oid"] != form["merchant_oid"] for bill in self.bills
+            ),
         }
         fault = next((name for name, holds in checks.items() if not holds), None)
         return fault or (form.get("paytr_token") != self.token_of(form) and "paytr_token")

@@ -53,7 +53,7 @@ class PayUStandIn(Gateway):
                 self.close_page(bill)
                 return 200, {"orderId": order_id, "status": SUCCESS}
             case "GET", "orders", order_id, "refunds" if bill := self.bill_of(order_id):
-                return 200, {"refunds": [self._refund(it) for it in self.refunds(bill)]}
+                return 200, {"refunds": [self._refund(refund) for refund in self.refunds(bill)]}
             case "POST", "orders", order_id, "refunds" if bill := self.bill_of(order_id):
                 return self._make_refund(bill, json.loads(body)["refund"])
         return error(404, "DATA_NOT_FOUND")
@@ -96,14 +96,17 @@ class PayUStandIn(Gateway):
         return 200, {"access_token": token, "token_type": "bearer", "expires_in": 43199}
 
     def _create(self, order):
-        total = sum(int(it["unitPrice"]) * int(it["quantity"]) for it in order["products"])
+        total = sum(
+            int(product["unitPrice"]) * int(product["quantity"]) for product in order["products"]
+        )
         checks = {
             "merchantPosId": order["merchantPosId"] == self.settings["pos_id"],
             "customerIp": is_ip(order["customerIp"]),
             "currencyCode": order["currencyCode"] == self.currency,
             "totalAmount": order["totalAmount"] == str(total),
-            "description": order["description"] and all(it["name"] for it in order["products"]),
-            "extOrderId": all(it["extOrderId"] != order["extOrderId"] for it in self.bills),
+            "description": order["description"]
+            and all(product["name"] for product in order["products"]),
+            "extOrderId": all(bill["extOrderId"] != order["extOrderId"] for bill in self.bills),
             "notifyUrl": order["notifyUrl"].startswith("http"),
         }
         if fault := next((name for name, holds in checks.items() if not holds), None):
@@ -124,7 +127,7 @@ class PayUStandIn(Gateway):
 
     def _order(self, bill, status):
         told = ("orderId", "extOrderId", "merchantPosId", "currencyCode", "totalAmount")
-        return {it: bill[it] for it in told} | {"status": status}
+        return {name: bill[name] for name in told} | {"status": status}
 
     def status(self, bill, status, **changes):
         return self.signed({"order": self._order(bill, status) | changes})
@@ -134,7 +137,7 @@ class PayUStandIn(Gateway):
         return self._about_refund(bill, refund)
 
     def _about_refund(self, bill, refund):
-        ids = {it: bill[it] for it in ("orderId", "extOrderId")}
+        ids = {name: bill[name] for name in ("orderId", "extOrderId")}
         return self.signed(ids | {"refund": refund | {"statusDateTime": "1767225600000"}})
 
     def transaction_id(self, bill):
@@ -145,7 +148,7 @@ class PayUStandIn(Gateway):
 
     def news_of_payment(self, bill):
         statuses = ("PENDING", ORDER_STATUSES[self.payment(bill).status])
-        return [self.status(bill, it) for it in statuses]
+        return [self.status(bill, status) for status in statuses]
 
     def news_of_refund(self, bill, refund):
         is_over = refund.status != "pending"

@@ -53,12 +53,12 @@ class Przelewy24StandIn(Gateway):
     def _is_signed(self, asked, covered):
         ids = (str(asked["merchantId"]), str(asked["posId"]))
         is_ours = ids == (self.settings["merchant_id"], self.settings["pos_id"])
-        numbers = all(type(asked[it]) is int for it in ("merchantId", "posId", "amount"))
-        sign = self.sign({it: asked[it] for it in covered.split()})
+        numbers = all(type(asked[name]) is int for name in ("merchantId", "posId", "amount"))
+        sign = self.sign({name: asked[name] for name in covered.split()})
         return is_ours and numbers and asked["sign"] == sign
 
     def _session(self, session_id):
-        return next((it for it in self.bills if it["sessionId"] == session_id), None)
+        return next((bill for bill in self.bills if bill["sessionId"] == session_id), None)
 
     def answer(self, request, body):
         if self.is_down:
@@ -79,9 +79,9 @@ class Przelewy24StandIn(Gateway):
                 return data(self._transaction(bill))
             case "GET", "refund", "by", "orderId", name if bill := self.bill_of(name):
                 listed = [
-                    {"requestId": it.reference or "", "amount": it.amount}
-                    | {"status": REFUND_STATUSES[it.status]}
-                    for it in self.refunds(bill)
+                    {"requestId": refund.reference or "", "amount": refund.amount}
+                    | {"status": REFUND_STATUSES[refund.status]}
+                    for refund in self.refunds(bill)
                 ]
                 return data({"refunds": listed}) if listed else error(404, "Refund not found")
         return error(404, "Transaction not found")
@@ -112,7 +112,7 @@ class Przelewy24StandIn(Gateway):
             if not (
                 bill
                 and self._is_signed(asked, "sessionId orderId amount currency")
-                and all(asked[it] == bill[it] for it in ("orderId", "amount", "currency"))
+                and all(asked[name] == bill[name] for name in ("orderId", "amount", "currency"))
                 and self._transaction(bill)["status"] == 1
             ):
                 return error(400, "Error call 2")
@@ -125,7 +125,7 @@ class Przelewy24StandIn(Gateway):
             return {"sessionId": bill["sessionId"], "orderId": 0, "amount": 0, "status": 0}
         is_returned = payment.refunded == bill["amount"]
         status = 3 if is_returned else 2 if bill["orderId"] in self.verified else 1
-        told = {it: bill[it] for it in ("sessionId", "orderId", "amount", "currency")}
+        told = {name: bill[name] for name in ("sessionId", "orderId", "amount", "currency")}
         return told | {"status": status}
 
     def _refund(self, asked):
@@ -135,7 +135,7 @@ class Przelewy24StandIn(Gateway):
             return error(400, "Invalid input parameters")
         if not bill or bill["orderId"] != item["orderId"]:
             return error(409, [item | {"status": False, "message": "Transaction not found"}])
-        if any(it.reference == reference for it in self.refunds(bill)):
+        if any(refund.reference == reference for refund in self.refunds(bill)):
             return error(400, "Request already exists")
         return self.take_refund(
             bill,
@@ -150,7 +150,7 @@ class Przelewy24StandIn(Gateway):
         return {"data": body, "headers": {"content-type": "application/json"}}
 
     def notification(self, bill):
-        told = {it: bill[it] for it in ("merchantId", "posId", "sessionId", "amount")}
+        told = {name: bill[name] for name in ("merchantId", "posId", "sessionId", "amount")}
         told |= {"originAmount": bill["amount"], "currency": bill["currency"]}
         told |= {"orderId": bill["orderId"], "methodId": 154, "statement": "Doładowanie 1/2"}
         return self._signed(told)
@@ -167,7 +167,7 @@ class Przelewy24StandIn(Gateway):
     def news_of_refund(self, bill, refund):
         if refund.status == "pending":
             return []
-        told = {it: bill[it] for it in ("orderId", "sessionId")}
+        told = {name: bill[name] for name in ("orderId", "sessionId")}
         told |= {"refundsUuid": refund.reference or refund.id, "merchantId": bill["merchantId"]}
         told |= {"amount": refund.amount, "currency": bill["currency"]}
         told |= {"status": int(refund.status == "failed")}

@@ -97,9 +97,15 @@ class StripeStandIn(Gateway):
         return self._refund(form, key) if path == "refunds" else self._open(form)
 
     def _get(self, path, wanted):
-        paid = [it for it in self.bills if wanted.get("payment_intent") in (None, it["intent"])]
+        paid = [
+            candidate
+            for candidate in self.bills
+            if wanted.get("payment_intent") in (None, candidate["intent"])
+        ]
         match path.removeprefix("checkout/").split("/"):
-            case ["sessions", id] if found := [it for it in self.bills if it["id"] == id]:
+            case ["sessions", id] if found := [
+                candidate for candidate in self.bills if candidate["id"] == id
+            ]:
                 return 200, self._session(found[0])
             case ["payment_intents", id] if bill := self.bill_of(id):
                 return 200, self._intent(bill)
@@ -107,21 +113,25 @@ class StripeStandIn(Gateway):
                 return 200, self._charge(bill)
             case ["refunds" | "disputes" as kind, id]:
                 listed = self._get(kind, {"limit": 100})[1]["data"]
-                found = [each for each in listed if each["id"] == id]
+                found = [entry for entry in listed if entry["id"] == id]
                 return (200, found[0]) if found else error(404, f"No such object: {path}")
             case ["sessions"]:
-                listed = [self._session(it) for it in self.bills]
+                listed = [self._session(candidate) for candidate in self.bills]
             case ["payment_intents"]:
-                listed = [self._intent(it) for it in self.bills]
+                listed = [self._intent(candidate) for candidate in self.bills]
             case ["refunds"]:
-                listed = [self._refund_of(bill, it) for bill in paid for it in self.refunds(bill)]
+                listed = [
+                    self._refund_of(bill, refund) for bill in paid for refund in self.refunds(bill)
+                ]
             case ["disputes"]:
-                listed = [it for bill in paid for it in self.disputes[bill["id"]].values()]
+                listed = [
+                    dispute for bill in paid for dispute in self.disputes[bill["id"]].values()
+                ]
             case _:
                 return error(404, f"No such object: {path}")
         listed.reverse()
         if after := wanted.get("starting_after"):
-            listed = listed[[it["id"] for it in listed].index(after) + 1 :]
+            listed = listed[[entry["id"] for entry in listed].index(after) + 1 :]
         size = min(int(wanted.get("limit", 10)), self.page_size)
         return 200, {"object": "list", "data": listed[:size], "has_more": len(listed) > size}
 
@@ -159,7 +169,7 @@ class StripeStandIn(Gateway):
         return 200, self._session(bill)
 
     def _expire(self, session_id):
-        [bill] = [each for each in self.bills if each["id"] == session_id]
+        [bill] = [candidate for candidate in self.bills if candidate["id"] == session_id]
         with self._refunding:
             if self.payment(bill).status != "open":
                 return error(
@@ -183,7 +193,7 @@ class StripeStandIn(Gateway):
             return error(400, "No such payment_intent")
         if not form["amount"].isdigit():
             return error(400, "Invalid integer")
-        if any(self._holds_money(it) for it in self.disputes[bill["id"]].values()):
+        if any(self._holds_money(dispute) for dispute in self.disputes[bill["id"]].values()):
             return error(400, "This charge has been charged back; cannot issue a refund.")
         is_broken = self.next_refund in ("error", "error_after")
         breakdown = is_broken and error(500, "An unknown error occurred.", "api_error")
@@ -218,7 +228,9 @@ class StripeStandIn(Gateway):
 
     def _charge(self, bill):
         uncounted = ("failed", "requires_action")
-        counted = [it.amount for it in self.refunds(bill) if self._status(it) not in uncounted]
+        counted = [
+            refund.amount for refund in self.refunds(bill) if self._status(refund) not in uncounted
+        ]
         ids = {"id": f"ch_{bill['intent'][3:]}", "payment_intent": bill["intent"]}
         return self._intent(bill) | ids | {"captured": True, "amount_refunded": sum(counted)}
 
@@ -237,14 +249,18 @@ class StripeStandIn(Gateway):
             "metadata": {"refund_id": refund.reference} if refund.reference else {},
         } | ({"failure_reason": "expired_or_canceled_card"} if refund.status == "failed" else {})
 
-    def _event(self, type, it):
+    def _event(self, type, stripe_object):
         envelope = {"id": f"evt_{unique()}", "created": self.tick(), "livemode": self.is_live}
         if self.is_thin:
             created = datetime.fromtimestamp(envelope["created"], UTC).isoformat()
-            related = {"id": it["id"], "type": type.rpartition(".")[0], "url": f"/v1/{it['id']}"}
+            related = {
+                "id": stripe_object["id"],
+                "type": type.rpartition(".")[0],
+                "url": f"/v1/{stripe_object['id']}",
+            }
             thin = {"object": "v2.core.event", "type": f"v1.{type}", "related_object": related}
             return signing.by_stripe(envelope | thin | {"created": created})
-        return signing.by_stripe(envelope | {"type": type, "data": {"object": it}})
+        return signing.by_stripe(envelope | {"type": type, "data": {"object": stripe_object}})
 
     # The controls
 
@@ -267,21 +283,21 @@ class StripeStandIn(Gateway):
         ]
 
     def news_of_refund(self, bill, refund):
-        it = self._refund_of(bill, refund)
+        stripe_refund = self._refund_of(bill, refund)
         if refund.status == "failed":
             types = ("refund.failed", "refund.updated", "charge.refund.updated")
-            return [self._event(type, it) for type in types]
-        news = [self._event("refund.created", it)]
-        if it["status"] != "requires_action":
+            return [self._event(type, stripe_refund) for type in types]
+        news = [self._event("refund.created", stripe_refund)]
+        if stripe_refund["status"] != "requires_action":
             news.append(self._event("charge.refunded", self._charge(bill)))
-        return [*news, self._event("refund.updated", it)]
+        return [*news, self._event("refund.updated", stripe_refund)]
 
     def way_back(self, bill, is_paid):
         return bill["success_url" if is_paid else "cancel_url"]
 
     @staticmethod
     def _holds_money(dispute):
-        return sum(it["amount"] for it in dispute["balance_transactions"]) < 0
+        return sum(movement["amount"] for movement in dispute["balance_transactions"]) < 0
 
     def dispute(self, bill, status="needs_response", amount=None, notify=True, name="1", took=None):
         """Opens the payment's dispute of this name, or moves it on to a status."""
@@ -299,13 +315,16 @@ class StripeStandIn(Gateway):
             "evidence_details": {"due_by": self._clock + 7 * 86400},
             "balance_transactions": [],
         }
-        it = known.setdefault(name, opened)
-        it["status"] = status
+        dispute = known.setdefault(name, opened)
+        dispute["status"] = status
         if took is None:
             took = not status.startswith(("won", "warning_", "prevented"))
-        if took != self._holds_money(it):
-            moved = {"amount": -it["amount"] if took else it["amount"], "created": self.tick()}
-            it["balance_transactions"].append(moved)
+        if took != self._holds_money(dispute):
+            moved = {
+                "amount": -dispute["amount"] if took else dispute["amount"],
+                "created": self.tick(),
+            }
+            dispute["balance_transactions"].append(moved)
             types.append("funds_withdrawn" if took else "funds_reinstated")
-        self.tell([self._event(f"charge.dispute.{type}", it) for type in types], notify)
-        return it
+        self.tell([self._event(f"charge.dispute.{type}", dispute) for type in types], notify)
+        return dispute
