@@ -1,1 +1,1 @@
-"""Products, dealers' tiers, coupons and price sheets."""
+"""Holds products, dealers' tiers, coupons and price sheets."""

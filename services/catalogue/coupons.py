@@ -1,4 +1,7 @@
-"""What a coupon takes off. An order holds one of its uses until it expires or is cancelled."""
+"""Creates coupons and works out their discounts.
+
+An order holds one of a coupon's uses until it expires or is cancelled.
+"""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +31,7 @@ SEARCH = f"""
 
 
 def normalised(code: str) -> str:
-    """As it is stored, whatever case or keyboard it was typed in."""
+    """Return a code as it is stored, whatever case or keyboard it was typed in."""
     return "".join(formats.folded(code).split()).upper()
 
 
@@ -40,13 +43,13 @@ class Terms:
     max_uses: int | None
     once_per_email: bool
     last_day: date | None
-    """It holds to the end of this day, in the shop's time zone."""
+    """The coupon is valid to the end of this day, in the shop's time zone."""
     for_dealers: bool = False
 
 
 @dataclass(frozen=True)
 class Buyer:
-    """Who wants to use a coupon, as far as that is known."""
+    """The person who wants to use a coupon, as far as they are known."""
 
     email: str | None = None
     wallet_id: str | None = None
@@ -96,17 +99,18 @@ def _end_of(day: date) -> datetime:
 
 
 def last_day(ends_at: datetime) -> date:
+    """Return the last day, in the shop's time zone, of a coupon that ends at this time."""
     return (ends_at - timedelta.resolution).astimezone(shop_settings.time_zone()).date()
 
 
 def switch(coupon_id: str, *, on: bool) -> bool:
-    """False if it stood so already. Open orders keep their discount."""
+    """Switch a coupon on or off, and return whether that changed it. Orders keep their discount."""
     switched = update(Coupon).filter_by(id=coupon_id, active=not on).values(active=on)
     return db.session.scalar(switched.returning(Coupon.id)) is not None
 
 
 def quote(code: str, total: Decimal, buyer: Buyer, *, lock: bool = False) -> Quote:
-    """Says what the coupon takes off. With `lock`, nobody else can take its last use."""
+    """Return the coupon's discount on a total. With `lock`, nobody else can take its last use."""
     sql = """
         SELECT id, percent_off, amount_off, min_total, once_per_email, for_dealers OR NOT EXISTS (
             SELECT FROM customers WHERE id = :wallet AND tier_id IS NOT NULL
@@ -119,11 +123,11 @@ def quote(code: str, total: Decimal, buyer: Buyer, *, lock: bool = False) -> Quo
         raise Invalid(_("There is no such coupon."), field="coupon")
     if not coupon.is_for_them:
         raise Invalid(_("This coupon does not apply to dealers' prices."), field="coupon")
-    obstacle, replaces = _obstacle(coupon.id, buyer.email), []
+    obstacle, replaces = _why_unusable(coupon.id, buyer.email), []
     # A guest's cart is priced before their address is known. It is likely to be the same again.
     may_be_held = obstacle or (coupon.once_per_email and buyer.email is None)
     if may_be_held and buyer.own_orders and (replaces := unpaid_holders(code, buyer.own_orders)):
-        obstacle = _obstacle(coupon.id, buyer.email, replaces)
+        obstacle = _why_unusable(coupon.id, buyer.email, replaces)
     if obstacle:
         raise Invalid(obstacle, field="coupon")
     if total < (coupon.min_total or 0):
@@ -136,7 +140,7 @@ def quote(code: str, total: Decimal, buyer: Buyer, *, lock: bool = False) -> Quo
 
 
 def unpaid_holders(code: str, order_ids: Sequence[str], email: str | None = None) -> list[str]:
-    """Of these orders, and of the address's in the shop, returns the unpaid that hold a use."""
+    """Return the unpaid orders that hold a use, among these and the address's storefront orders."""
     found = query.rows(
         f"""
         SELECT id FROM orders o WHERE id IN (
@@ -157,12 +161,13 @@ def lock(coupon_id: str) -> None:
 
 
 def still_allows(coupon_id: str, email: str) -> bool:
-    """For an expired order that is paid after all."""
+    """Lock the coupon, and return whether an expired order that is paid late may still use it."""
     sql = "SELECT active FROM coupons WHERE id = :id FOR NO KEY UPDATE"
-    return bool(query.value(sql, id=coupon_id)) and _obstacle(coupon_id, email) is None
+    return bool(query.value(sql, id=coupon_id)) and _why_unusable(coupon_id, email) is None
 
 
-def _obstacle(coupon_id: str, email: str | None, but_for: Sequence[str] = ()) -> str | None:
+def _why_unusable(coupon_id: str, email: str | None, but_for: Sequence[str] = ()) -> str | None:
+    """Return why the coupon cannot be used, if so. The orders `but_for` do not count as uses."""
     uses = f"{USES} AND o.id <> ALL (CAST(:but_for AS text[]))"
     # A statement of its own, so that it sees the order of whoever had the lock before us.
     [found] = query.rows(

@@ -1,4 +1,4 @@
-"""The catalogue as a customer sees it: listed products, at their own prices."""
+"""Shows the catalogue as a customer sees it: listed products, at the customer's own prices."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from services.common.refusals import Invalid
 
 MAX_SEARCH_WORDS = 8
 MAX_QUANTITY = 100
-"""Of one product in a cart. Stock is counted no further."""
+"""The most of one product in a cart. Stock is counted no further."""
 
 OFFERS = f"""
     SELECT sku, name, category, description, image_id, price AS list_price,
@@ -43,6 +43,7 @@ def _pricing(customer: Customer | None) -> dict[str, object]:
 
 
 def search_parameters(customer: Customer | None, category: str, text: str) -> dict[str, object]:
+    """Return the parameters of `SEARCH`."""
     words = formats.folded(text).split()[:MAX_SEARCH_WORDS]
     return _pricing(customer) | {"category": category, "words": words}
 
@@ -55,6 +56,7 @@ def categories() -> list[str]:
 
 
 def offers(skus: Sequence[str], customer: Customer | None) -> dict[str, Offer]:
+    """Return the listed products among these SKUs, with their prices and stock, by SKU."""
     sql = f"{OFFERS} AND sku = ANY (CAST(:skus AS text[]))"
     return {row.sku: row for row in query.rows(sql, skus=list(skus), **_pricing(customer))}
 
@@ -93,7 +95,7 @@ def priced(
     customer: Customer | None,
     own_orders: Sequence[str] = (),
 ) -> Cart:
-    """Without the products that have left the shop."""
+    """Price a cart and apply its coupon, leaving out the products that are no longer listed."""
     found = offers(list(quantities), customer)
     cart = Cart([(found[sku], quantity) for sku, quantity in quantities.items() if sku in found])
     if coupon and cart.lines:

@@ -1,4 +1,4 @@
-"""What a price sheet would change, and changing it: all of it, and only what was shown."""
+"""Describes what a price sheet would change, and applies all of that and nothing else."""
 
 import hashlib
 from collections.abc import Sequence
@@ -25,7 +25,10 @@ class Change:
 
     @property
     def is_large(self) -> bool:
-        """Halved or doubled, as by a slipped decimal mark, or a workbook's 10% read as 0.1."""
+        """Return whether the price is at least halved or doubled.
+
+        A slipped decimal mark does that, and so does a workbook's 10% read as 0.1.
+        """
         before = self.list_price if self.old is None else self.old
         if not (isinstance(before, Decimal) and isinstance(self.new, Decimal)):
             return False
@@ -38,7 +41,7 @@ class ProductChanges:
     sku: str
     name: str
     product: Product | None
-    """None for a new one."""
+    """The existing product, or None for a new one."""
     changes: Sequence[Change]
 
     @property
@@ -69,7 +72,7 @@ class Plan(Generic[Item]):
     tier_names: dict[str, str]
     ignored_columns: list[str]
     sheet_read: str | None
-    """Its name, where the workbook has others."""
+    """The sheet's name, where the workbook has others."""
     changed: list[Item] = field(default_factory=list)
     unchanged: int = 0
     skipped_rows: list[int] = field(default_factory=list)
@@ -77,25 +80,25 @@ class Plan(Generic[Item]):
 
     @property
     def added(self) -> int:
-        return sum(it.is_new for it in self.changed)
+        return sum(item.is_new for item in self.changed)
 
     @property
     def large(self) -> int:
-        return sum(change.is_large for it in self.changed for change in it.changes)
+        return sum(change.is_large for item in self.changed for change in item.changes)
 
     def digest(self) -> str:
-        """The same only for the same changes from the same old values."""
-        said = [(it.identity, it.changes) for it in self.changed]
-        return hashlib.sha256(repr(said).encode()).hexdigest()
+        """Return a hash that is the same only for the same changes from the same old values."""
+        content = [(item.identity, item.changes) for item in self.changed]
+        return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
 def apply(plan: Plan[ProductChanges]) -> None:
-    """The plan has no faults, and was made under the catalogue's lock."""
+    """Apply a plan that has no errors, and that was made under the catalogue's lock."""
     tier_prices = []
-    for it in plan.changed:
-        product = it.product or Product(sku=it.sku)
+    for item in plan.changed:
+        product = item.product or Product(sku=item.sku)
         db.session.add(product)
-        for change in it.changes:
+        for change in item.changes:
             if change.what in plan.tier_names:
                 price = change.new if isinstance(change.new, Decimal) else None
                 tier_prices.append((product, change.what, price))

@@ -1,4 +1,4 @@
-"""The price sheet's header: as we write it, and as people write it."""
+"""Writes the price sheet's header, and recognises one as people write it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from services.common.i18n import _, current_language, lazy
 from services.tables.sheets import BadRow, Row, shown
 from tenants.scope import current_tenant
 
-# Not in the catalogues: a reworded translation must not make a saved sheet unreadable.
+# Not in the .po files: a reworded translation must not make a saved sheet unreadable.
 _WRITTEN = {
     "en": ("SKU", "Name", "Category", "List price", "Tier"),
     "tr": ("Stok kodu", "Ürün adı", "Kategori", "Liste fiyatı", "Kademe"),
@@ -73,7 +73,10 @@ class Columns:
 
     @property
     def prices(self) -> list[int]:
-        return [*self.tiers.values(), *(self.fields[it] for it in _AMOUNTS if it in self.fields)]
+        return [
+            *self.tiers.values(),
+            *(self.fields[name] for name in _AMOUNTS if name in self.fields),
+        ]
 
     def title(self, position: int) -> str:
         return shown(self.header[1][position])[:80]
@@ -84,13 +87,15 @@ class Columns:
 
 
 def written(tiers: Sequence[Tier]) -> list[str]:
+    """Return the header row of an exported price sheet."""
     return [*_WRITTEN[current_language()][:3], *of_prices(tiers)]
 
 
 def of_prices(tiers: Sequence[Tier]) -> list[str]:
-    price, tier = _WRITTEN[current_language()][3:]
+    """Return the titles of the price columns: the list price's, and then each tier's."""
+    price, tier_word = _WRITTEN[current_language()][3:]
     price = f"{price} ({current_tenant().currency})"
-    return [price, *(f"{tier}: {it.name}" for it in tiers)]
+    return [price, *(f"{tier_word}: {tier.name}" for tier in tiers)]
 
 
 @dataclass(frozen=True)
@@ -105,17 +110,21 @@ class _Named:
 def find(
     rows: Sequence[Row], tiers: Sequence[Tier], vocabulary: Vocabulary = PRODUCTS
 ) -> Columns | None:
-    """In the first row that names the key and something to change."""
-    tier_ids = {name_key(it.name): it.id for it in tiers}
+    """Return the columns of the first row that names the key and something to change."""
+    tier_ids = {name_key(tier.name): tier.id for tier in tiers}
     for row in rows:
         found: dict[str, dict[int, _Named]] = {}
         for position, cell in enumerate(row[1]):
             if named := _named(shown(cell), tier_ids, vocabulary):
                 found.setdefault(named.meaning, {})[position] = named
         if vocabulary.key in found and len(found) > 1:
-            chosen = {meaning: _choose(row, it) for meaning, it in found.items()}
+            chosen = {meaning: _choose(row, candidates) for meaning, candidates in found.items()}
             fields = {meaning: at for meaning, at in chosen.items() if meaning in vocabulary.names}
-            return Columns(row, fields, {it: at for it, at in chosen.items() if it not in fields})
+            return Columns(
+                row,
+                fields,
+                {tier_id: at for tier_id, at in chosen.items() if tier_id not in fields},
+            )
     return None
 
 
@@ -138,20 +147,21 @@ def _named(title: str, tier_ids: dict[str, str], vocabulary: Vocabulary) -> _Nam
 
 
 def _choose(row: Row, candidates: dict[int, _Named]) -> int:
+    """Choose among columns of one meaning, refusing a tie or a foreign currency."""
     number, cells = row
     best, *others = sorted(candidates, key=lambda at: candidates[at].rank)
     if foreign := candidates[best].foreign_currency:
-        fault = _(
+        message = _(
             "the prices are in %(other)s, and this shop's currency is %(ours)s.",
             other=foreign,
             ours=current_tenant().currency,
         )
-        raise BadRow(number, fault)
+        raise BadRow(number, message)
     if others and candidates[others[0]].rank == candidates[best].rank:
-        fault = _(
+        message = _(
             "the columns “%(one)s” and “%(other)s” mean the same. Keep one of them.",
             one=cells[best],
             other=cells[others[0]],
         )
-        raise BadRow(number, fault)
+        raise BadRow(number, message)
     return best

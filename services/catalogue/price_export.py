@@ -1,4 +1,4 @@
-"""Prices as a CSV or XLSX file, in which a spreadsheet keeps text as text."""
+"""Exports prices as a CSV or XLSX file, in which a spreadsheet keeps text as text."""
 
 import io
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def as_xlsx() -> bytes:
 
 
 def xlsx_of(table: Sequence[Sequence[csv_writer.Value]]) -> bytes:
-    """Three columns of text, and then amounts."""
+    """Return a workbook of a table that has three columns of text, and then amounts."""
     header, *rows = table
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
@@ -48,13 +48,22 @@ def xlsx_of(table: Sequence[Sequence[csv_writer.Value]]) -> bytes:
 
 
 def _rows() -> list[Sequence[csv_writer.Value]]:
-    """A tier's cell holds only a price of its own, so importing it pins no percentage down."""
+    """Return the header and a row for each product.
+
+    A tier's cell holds only a price of its own, so importing it pins no percentage down.
+    """
     every_tier, own = tiers.every(), tiers.all_own_prices()
     found = db.session.scalars(select(Product).order_by(Product.search_text, Product.id))
     return [
         price_columns.written(every_tier),
         *(
-            [it.sku, it.name, it.category, it.price, *(own.get((it.id, t.id)) for t in every_tier)]
-            for it in found
+            [
+                product.sku,
+                product.name,
+                product.category,
+                product.price,
+                *(own.get((product.id, tier.id)) for tier in every_tier),
+            ]
+            for product in found
         ),
     ]

@@ -1,4 +1,4 @@
-"""Prices on record, the same whether a form or a sheet changed them."""
+"""Records price changes in the activity, the same whether a form or a sheet made them."""
 
 from decimal import Decimal
 

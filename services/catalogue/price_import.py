@@ -1,4 +1,4 @@
-"""Reading a price sheet, and comparing it with the catalogue. Nothing is changed here."""
+"""Reads a price sheet, and compares it with the catalogue. Nothing is changed here."""
 
 import re
 from collections import defaultdict
@@ -25,9 +25,12 @@ _NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?(E[+-]?[0-9]{1,3})?", re.IGNORECASE)
 
 
 def plan(data: bytes) -> Plan[ProductChanges]:
-    """A file that is no price sheet is refused. The faults of single rows are in the plan."""
+    """Return what the sheet would change, with the errors of single rows.
+
+    A file that is no price sheet is refused.
+    """
     sheet = PriceSheet(data, price_columns.PRODUCTS)
-    return sheet.plan(_Comparison(sheet).of)
+    return sheet.plan(_Comparison(sheet).compare)
 
 
 class _Comparison:
@@ -41,8 +44,8 @@ class _Comparison:
             self.lookalikes[_likeness(product.sku)].append(product)
         self.seen: dict[str | int, Row] = {}
 
-    def of(self, number: int, cells: list[Cell]) -> ProductChanges | None:
-        """None for a row that is no product's: a heading, a total, a repeat."""
+    def compare(self, number: int, cells: list[Cell]) -> ProductChanges | None:
+        """Return what a row would change, or None for a heading, a total or a repeat."""
         sku, name = self.sheet.field(cells, "sku"), self.sheet.field(cells, "name")
         product = self._product(sku)
         is_named = product or (sku and name)
@@ -53,10 +56,10 @@ class _Comparison:
             raise Fault(_("the SKU is missing."))
 
         key = product.id if product else _caseless(shown(sku))
-        first, said = self.seen.setdefault(key, (number, cells))
-        if first != number and said != cells:
-            fault = _("the SKU %(sku)s is in row %(row)s too.", sku=shown(sku)[:100], row=first)
-            raise Fault(fault)
+        first, first_cells = self.seen.setdefault(key, (number, cells))
+        if first != number and first_cells != cells:
+            message = _("the SKU %(sku)s is in row %(row)s too.", sku=shown(sku)[:100], row=first)
+            raise Fault(message)
         if first != number:
             return None
         if product:
@@ -67,34 +70,36 @@ class _Comparison:
     def _product(self, cell: Cell) -> Product | None:
         sku = shown(cell)
         alike = self.lookalikes.get(_likeness(sku), [])
-        same = [it for it in alike if it.sku == sku] or [
-            it for it in alike if _caseless(it.sku) == _caseless(sku)
+        same = [product for product in alike if product.sku == sku] or [
+            product for product in alike if _caseless(product.sku) == _caseless(sku)
         ]
         if len(same) == 1:
             return same[0]
         if alike:
-            fault = _(
+            message = _(
                 "there is no SKU %(sku)s, but there is %(ours)s. Write it exactly, as text.",
                 sku=sku[:100],
                 ours=alike[0].sku,
             )
-            raise Fault(fault)
+            raise Fault(message)
         if _is_spoiled(cell):
-            fault = _("the spreadsheet has turned the SKU into %(sku)s. Keep it as text.", sku=sku)
-            raise Fault(fault)
+            message = _(
+                "the spreadsheet has turned the SKU into %(sku)s. Keep it as text.", sku=sku
+            )
+            raise Fault(message)
         return None
 
     def _new(self, number: int, cells: list[Cell], sku: str) -> ProductChanges:
         changes = list(self._changes(cells, Product()))
-        given = {it.what: it.new for it in changes}
+        given = {change.what: change.new for change in changes}
         if not {"name", "price"} <= given.keys():
-            fault = _(
+            message = _(
                 "there is no product %(sku)s. A new one needs a name and a list price.",
                 sku=sku[:100],
             )
-            raise Fault(fault)
+            raise Fault(message)
         self.sheet.read(
-            cells, self.columns.fields["sku"], lambda it: product_editing.checked_sku(shown(it))
+            cells, self.columns.fields["sku"], lambda cell: product_editing.checked_sku(shown(cell))
         )
         return ProductChanges(number, sku, str(given["name"]), None, changes)
 
@@ -110,7 +115,7 @@ class _Comparison:
 
         price = None
         if (at := self.columns.fields.get("price")) is not None:
-            price = self.sheet.read(cells, at, lambda it: self._price(it, product.price))
+            price = self.sheet.read(cells, at, lambda cell: self._price(cell, product.price))
             if price not in (None, product.price):
                 yield Change("price", product.price, price)
 
@@ -120,7 +125,7 @@ class _Comparison:
                 yield Change(tier_id, old, new, price or product.price)
 
     def _text(self, cells: list[Cell], field: str, old: str | None, longest: int) -> str | None:
-        """None where the cell is empty, or says what the product says already."""
+        """Return a field's new text, or None if the cell is empty or matches the product."""
 
         def read(cell: Cell) -> str | None:
             text, before = " ".join(shown(cell).split()), visible(old or "")
@@ -144,13 +149,16 @@ class _Comparison:
 
 
 def _is_spoiled(sku: Cell) -> bool:
+    """Return whether a spreadsheet has turned the SKU into a date or a rounded number."""
     if isinstance(sku, Number):
         return sku.value.adjusted() >= sheets.EXACT_DIGITS
     return isinstance(sku, date) or bool(re.fullmatch(r"[0-9]([.,][0-9]{1,20})?E\+[0-9]{2}", sku))
 
 
 def _likeness(sku: str) -> str | Decimal:
-    """The same for 007 and 7, and for 1E5 and 100000: a spreadsheet makes one of the other."""
+    """Return a key that 007 and 7 share, as do 1E5 and 100000: spreadsheets turn one into the
+    other.
+    """
     return Decimal(sku.replace(",", ".")) if _NUMBER.fullmatch(sku) else _caseless(sku)
 
 

@@ -1,4 +1,4 @@
-"""A sheet of prices, whatever they are for: its header, its rows, and the amounts in its cells."""
+"""Reads a sheet of prices, whatever they are for: its header, its rows and its amounts."""
 
 import itertools
 import re
@@ -29,12 +29,12 @@ T = TypeVar("T")
 
 
 class Fault(Exception):
-    """Worded to follow the row's number."""
+    """An error in one row, worded to follow the row's number."""
 
 
 class PriceSheet:
     def __init__(self, data: bytes, vocabulary: Vocabulary) -> None:
-        """A file that is no such sheet is refused."""
+        """Read the file, refusing one that is no such sheet."""
         if len(data) > MAX_MIB * 2**20:
             raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_MIB))
         self.currency, self.tiers = current_tenant().currency, tiers.every()
@@ -44,7 +44,7 @@ class PriceSheet:
         self.name = sheet.name if len(found) > 1 else None
         amounts = (_cell(cells, at) for _number, cells in self.rows for at in self.columns.prices)
         self.mark = parsing.decimal_mark(
-            (it for it in amounts if isinstance(it, str) and it), self.currency
+            (amount for amount in amounts if isinstance(amount, str) and amount), self.currency
         )
 
     def _first_with_prices(
@@ -53,7 +53,7 @@ class PriceSheet:
         for sheet, head in found:
             if columns := price_columns.find(head, self.tiers, vocabulary):
                 every_row = itertools.chain(head, sheet.rows)
-                below = (it for it in every_row if it[0] > columns.header[0])
+                below = (row for row in every_row if row[0] > columns.header[0])
                 rows = list(itertools.islice(below, MAX_ROWS + 1))
                 if len(rows) > MAX_ROWS:
                     most = formats.number(MAX_ROWS)
@@ -64,14 +64,17 @@ class PriceSheet:
         raise Invalid(str(vocabulary.without_header))
 
     def plan(self, compare: Callable[[int, list[Cell]], Item | None]) -> Plan[Item]:
-        """`compare` raises Fault, or gives None for a heading, a total or a repeat."""
-        tier_names = {it.id: it.name for it in self.tiers}
+        """Compare every row, and collect the changes and errors into a plan.
+
+        `compare` raises RowError, or returns None for a heading, a total or a repeat.
+        """
+        tier_names = {tier.id: tier.name for tier in self.tiers}
         result: Plan[Item] = Plan(tier_names, self.columns.ignored(), self.name)
         for number, cells in self.rows:
             try:
                 compared = None if self._repeats_header(cells) else compare(number, cells)
-            except Fault as fault:
-                result.faults.append(in_row(number, storable(str(fault))))
+            except Fault as error:
+                result.faults.append(in_row(number, storable(str(error))))
                 continue
             if compared is None:
                 result.skipped_rows.append(number)
@@ -85,13 +88,17 @@ class PriceSheet:
         return all(_cell(cells, at) == self.columns.header[1][at] for at in self.columns.read)
 
     def is_remark(self, cells: list[Cell], label: str) -> bool:
+        """Return whether a row is a total, a heading or without a price."""
         is_total = _TOTAL.fullmatch(name_key((label or shown(cells[0]))[:40])) is not None
         is_alone = sum(map(bool, cells)) == 1 and bool(cells[0])
         has_price = any(_cell(cells, at) not in _NO_VALUE for at in self.columns.prices)
         return is_total or is_alone or not has_price
 
     def refuse_if_shifted(self, cells: list[Cell]) -> None:
-        """An unquoted 12,50 between commas would put its 50 into the next price."""
+        """Refuse a row with more cells than the header.
+
+        An unquoted 12,50 between commas would put its 50 into the next price.
+        """
         width = len(self.columns.header[1])
         has_a_next = any(at < width - 1 for at in self.columns.prices)
         if self.is_text and (any(cells[width:]) or (len(cells) > width and has_a_next)):
@@ -102,7 +109,7 @@ class PriceSheet:
         return "" if at is None else _cell(cells, at)
 
     def read(self, cells: list[Cell], at: int, read: Callable[[Cell], T]) -> T:
-        """`read` raises ValueError with words that can follow the cell."""
+        """Parse a cell with `read`, which raises ValueError with words that can follow the cell."""
         cell = _cell(cells, at)
         try:
             return read(cell)

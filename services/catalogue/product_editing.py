@@ -1,4 +1,4 @@
-"""Editing the catalogue in the console, where the rules are stricter than the API's."""
+"""Edits the catalogue for the console, where the rules are stricter than the API's."""
 
 import itertools
 import re
@@ -26,13 +26,13 @@ _LONGEST_MADE_SKU = 60
 class Details:
     name: str
     sku: str | None
-    """None has one made from the name, or leaves a product the one that it has."""
+    """With None, a new product gets a SKU made from its name, and an existing one keeps its own."""
     price: Decimal
     category: str | None
     description: str | None
     listed: bool
     tier_prices: Mapping[str, Decimal | None]
-    """By tier. With None, the tier's percentage applies."""
+    """The own prices by tier id. With None, the tier's percentage applies."""
 
     def digest(self) -> str:
         return event_store.digest(vars(self))
@@ -51,14 +51,14 @@ def details_of(product: Product) -> Details:
 
 
 def checked_price(price: Decimal) -> Decimal:
-    """Raises ValueError with words that can follow the value."""
+    """Return the price, unless it rounds to zero. The ValueError's words can follow the value."""
     if price and not rounded(price):
         raise ValueError(_("is so small that an order of one code would be free"))
     return price
 
 
 def checked_sku(sku: str) -> str:
-    """Raises ValueError with words that can follow the value."""
+    """Return the SKU, unless it is malformed. The ValueError's words can follow the value."""
     if not re.fullmatch(products.SKU_PATTERN, sku):
         raise ValueError(
             _("cannot be a SKU: start with a letter or digit, and use only those and - _ . : +")
@@ -67,20 +67,20 @@ def checked_sku(sku: str) -> str:
 
 
 def categories(but_for: Product | None = None) -> dict[str, str]:
-    """Those in use, by `name_key`."""
+    """Return the categories in use, by `name_key`."""
     used = select(Product.category).distinct().order_by(Product.category)
     if but_for:
         used = used.where(Product.id != but_for.id)
-    return dict(sorted((name_key(it), it) for it in db.session.scalars(used) if it))
+    return dict(sorted((name_key(name), name) for name in db.session.scalars(used) if name))
 
 
 def add(details: Details) -> tuple[Product, bool]:
-    """The product, and whether it is new: the same form sent twice makes one."""
+    """Add a product, and return it with whether it is new. The same form sent twice makes one."""
     products.lock_catalogue()
     sku = details.sku or _sku_for(details.name)
-    twin = products.find(sku)
-    if twin and _is_described_by(twin, details):
-        return twin, False
+    existing = products.find(sku)
+    if existing and _is_described_by(existing, details):
+        return existing, False
     _check_new_sku(sku)
     product = products.create(sku, details.name, details.price)
     _describe(product, details)
@@ -88,12 +88,15 @@ def add(details: Details) -> tuple[Product, bool]:
 
 
 def change(product: Product, details: Details, seen: str | None) -> Details:
-    """`seen` is the digest of what the form began with. Returns the product as it was."""
+    """Change a product, and return its details as they were.
+
+    `seen` is the digest of what the form began with, so that nobody's change is overwritten unseen.
+    """
     products.lock_catalogue()
     db.session.refresh(product)
     before = details_of(product)
     on_the_form = {
-        it: price for it, price in before.tier_prices.items() if it in details.tier_prices
+        tier: price for tier, price in before.tier_prices.items() if tier in details.tier_prices
     }
     is_outdated = seen != replace(before, tier_prices=on_the_form).digest()
     if is_outdated and not _is_described_by(product, details):
@@ -123,7 +126,7 @@ def _describe(product: Product, details: Details) -> None:
     )
     products.describe(product, category, details.description)
     product.listed = details.listed
-    tiers.set_prices({(product.id, tier): it for tier, it in details.tier_prices.items()})
+    tiers.set_prices({(product.id, tier): price for tier, price in details.tier_prices.items()})
 
 
 def _is_described_by(product: Product, details: Details) -> bool:
@@ -132,7 +135,7 @@ def _is_described_by(product: Product, details: Details) -> bool:
         == (details.name, details.price, details.description, details.listed)
         and name_key(product.category or "") == name_key(details.category or "")
         and tiers.own_prices(product.id)
-        == {tier: it for tier, it in details.tier_prices.items() if it is not None}
+        == {tier: price for tier, price in details.tier_prices.items() if price is not None}
     )
 
 
@@ -149,10 +152,10 @@ def _check_new_sku(sku: str, but_for: Product | None = None) -> None:
 
 
 def _sku_for(name: str) -> str:
-    """The first that is free, or that belongs to a product of this very name."""
+    """Make a SKU from a name: the first that is free, or that a product of this very name has."""
     words = re.findall(r"[a-z0-9]+", formats.folded(name))
     stem = "-".join(words)[:_LONGEST_MADE_SKU].rstrip("-") or "product"
     sql = "SELECT lower(sku) FROM products WHERE starts_with(lower(sku), :stem) AND name <> :name"
     taken = set(query.run(sql, stem=stem, name=name).scalars())
     numbered = (f"{stem}-{number}" for number in itertools.count(2))
-    return next(it for it in itertools.chain([stem], numbered) if it not in taken)
+    return next(sku for sku in itertools.chain([stem], numbered) if sku not in taken)

@@ -1,4 +1,4 @@
-"""The catalogue."""
+"""Creates, finds and prices products."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ SKU_PATTERN = r"^\w[\w.:+-]{0,99}$"
 
 
 def lock_catalogue() -> None:
-    """Staff's changes take turns, so each sees the names of the last. No sale waits for this."""
+    """Make staff's changes take turns, so that each sees the last one's names. No sale waits."""
     query.run("SELECT pg_advisory_xact_lock(hashtext('catalogue'), current_tenant_id()::int)")
 
 
@@ -46,7 +46,7 @@ def get(sku: str) -> Product:
 
 
 def change(product: Product, sku: str | None, name: str | None, price: Decimal | None) -> None:
-    """Orders that exist keep the name and price that they were placed with."""
+    """Change the values that are given. Existing orders keep their name and price."""
     product.sku = sku = sku or product.sku
     product.name = name or product.name
     product.price = product.price if price is None else price
@@ -68,13 +68,17 @@ def _index(product: Product) -> None:
 
 
 def name_key(name: str) -> str:
-    """Categories, or tiers, whose names differ only in case, accents or spacing are the same."""
+    """Return a key that category or tier names share if only case, accents or spacing differ."""
     return visible(folded(name))
 
 
 def visible(text: str) -> str:
-    """The same for texts that look the same, whatever pasting or a Mac has done to them."""
-    letters = (it for it in unicodedata.normalize("NFC", text) if unicodedata.category(it) != "Cf")
+    """Normalise a text so that texts which look the same are equal, even pasted or from a Mac."""
+    letters = (
+        character
+        for character in unicodedata.normalize("NFC", text)
+        if unicodedata.category(character) != "Cf"
+    )
     return " ".join("".join(letters).split())
 
 
@@ -83,11 +87,12 @@ def _taken(sku: str) -> Conflict:
 
 
 def price_places() -> int:
-    """To which a tier's percentage is rounded, unless the list price itself is finer."""
+    """Return the decimals to which a tier's price is rounded, unless the list price is finer."""
     return decimal_places(current_tenant().currency) or 0
 
 
 def prices(product_ids: Sequence[int], tier_id: str | None) -> dict[int, Decimal]:
+    """Return what a dealer in this tier pays for each product, by product id."""
     found = query.rows(
         """
         SELECT id, price_for(p, :tier, :places) AS price FROM products p
@@ -103,7 +108,7 @@ def prices(product_ids: Sequence[int], tier_id: str | None) -> dict[int, Decimal
 def line_item(
     sku: str, quantity: int, customer_id: str | None = None, *, only_listed: bool = False
 ) -> LineItem | None:
-    """At the customer's own price."""
+    """Return an order line at the customer's own price, or None if there is no such product."""
     row = query.first(
         """
         SELECT id, name, price_for(
@@ -119,6 +124,7 @@ def line_item(
 
 
 def has_become_dearer(order: LockedOrder) -> bool:
+    """Return whether the order's lines would cost its customer more today."""
     return bool(
         query.value(
             """

@@ -1,4 +1,4 @@
-"""Dealers' tiers, and the prices that they have of their own. `price_for` in SQL applies them."""
+"""Manages dealers' tiers and their own prices. `price_for` in SQL applies them."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -15,7 +15,7 @@ from services.common.i18n import _
 from services.common.refusals import Conflict, Invalid, NotFound
 
 MAX_TIERS = 50
-"""Each is a field on a product's page and a column of the price sheet."""
+"""Each tier is a field on a product's page and a column of the price sheet."""
 
 _WITH_COUNTS = """
     SELECT id, name, percent_off,
@@ -32,6 +32,7 @@ OWN_PRICES = """
 
 
 def every() -> Sequence[Tier]:
+    """Return all tiers, the smallest discount first."""
     return db.session.scalars(select(Tier).order_by(Tier.percent_off, Tier.name)).all()
 
 
@@ -47,9 +48,9 @@ def create(name: str, percent_off: Decimal) -> Tier:
 
 
 def change(tier_id: str, name: str, percent_off: Decimal) -> None:
-    """Orders that exist keep their prices."""
+    """Change a tier's name and percentage. Existing orders keep their prices."""
     products.lock_catalogue()
-    others = {it.id: it for it in every()}
+    others = {other.id: other for other in every()}
     if (tier := others.pop(tier_id, None)) is None:
         raise NotFound(_("There is no such tier."))
     _check(name, percent_off, list(others.values()))
@@ -65,7 +66,7 @@ def _check(name: str, percent_off: Decimal, others: Sequence[Tier]) -> None:
 
 
 def remove(tier_id: str) -> str | None:
-    """With its own prices. Returns its name, or None if it was gone already."""
+    """Delete a tier with its own prices. Return its name, or None if it was gone already."""
     products.lock_catalogue()
     db.session.execute(delete(TierPrice).filter_by(tier_id=tier_id))
     db.session.execute(delete(TierRate).filter_by(tier_id=tier_id))
@@ -76,17 +77,19 @@ def remove(tier_id: str) -> str | None:
 
 
 def own_prices(product_id: int) -> dict[str, Decimal]:
+    """Return the prices that tiers have of their own for this product, by tier id."""
     found = db.session.scalars(select(TierPrice).filter_by(product_id=product_id))
-    return {it.tier_id: it.price for it in found}
+    return {own.tier_id: own.price for own in found}
 
 
 def all_own_prices() -> dict[tuple[int, str], Decimal]:
+    """Return every tier's own prices, by product id and tier id."""
     found = query.rows("SELECT product_id, tier_id, price FROM tier_prices")
-    return {(it.product_id, it.tier_id): it.price for it in found}
+    return {(own.product_id, own.tier_id): own.price for own in found}
 
 
 def set_prices(prices: Mapping[tuple[int, str], Decimal | None]) -> None:
-    """By product and tier, under the catalogue's lock. None takes a tier's own price away."""
+    """Set tiers' own prices, by product and tier, under the catalogue's lock. None removes one."""
     query.run(
         """
         WITH given AS (
@@ -109,7 +112,7 @@ def set_prices(prices: Mapping[tuple[int, str], Decimal | None]) -> None:
 
 
 def paid_for(product_id: int) -> list[tuple[str, Decimal]]:
-    """Each tier's name, and what its dealers pay for this product."""
+    """Return each tier's name, and what its dealers pay for this product."""
     found = query.rows(
         """
         SELECT t.name, price_for(p, t.id, :places) AS price FROM tiers t, products p

@@ -1,1 +1,1 @@
-"""What every subject uses: language, money, refusals, the shop's settings and safe HTTP."""
+"""Holds what every subject uses: language, money, refusals, shop settings and safe HTTP."""

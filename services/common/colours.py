@@ -1,4 +1,4 @@
-"""A shop's colours, moved just far enough to keep text readable (WCAG 2 contrast)."""
+"""Adjusts a shop's colours just far enough to keep text readable (WCAG 2 contrast)."""
 
 from models import Shop
 
@@ -13,15 +13,16 @@ def _channels(colour: str) -> list[int]:
 
 
 def _luminance(colour: str) -> float:
-    shares = (it / 255 for it in _channels(colour))
+    shares = (channel / 255 for channel in _channels(colour))
     red, green, blue = (
-        it / 12.92 if it <= 0.04045 else ((it + 0.055) / 1.055) ** 2.4 for it in shares
+        share / 12.92 if share <= 0.04045 else ((share + 0.055) / 1.055) ** 2.4 for share in shares
     )
     return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
 
 
-def contrast(one: str, other: str) -> float:
-    darker, lighter = sorted(map(_luminance, (one, other)))
+def contrast(first: str, second: str) -> float:
+    """Return the WCAG contrast ratio of two colours, from 1 to 21."""
+    darker, lighter = sorted(map(_luminance, (first, second)))
     return (lighter + 0.05) / (darker + 0.05)
 
 
@@ -40,6 +41,7 @@ def _readable_on(surface: str, colour: str) -> str:
 
 
 def palette(shop: Shop) -> dict[str, str]:
+    """Return the shop's colours, with the text and link colours that are readable beside them."""
     return {
         "brand": shop.colour,
         "on_brand": _ink_on(shop.colour),

@@ -1,4 +1,4 @@
-"""Money, numbers and times as the reader's language writes them."""
+"""Formats money, numbers and times as the reader's language writes them."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ from services.common.i18n import _, current_language
 from services.common.money import decimal_places, plain
 from tenants.scope import current_tenant
 
-_parsed = cache(Locale.parse)
+_parse_locale = cache(Locale.parse)
 
 
 def _locale() -> str:
@@ -21,7 +21,7 @@ def _locale() -> str:
 
 
 def money(amount: Decimal, currency: str | None = None) -> str:
-    """Write an amount, never rounded, so that `read_money` takes it back.
+    """Format an amount without rounding it, so that `read_money` can read it back.
 
     Where people expect two decimals, 12.504 could be twelve thousand, so it gets a fourth.
     """
@@ -61,6 +61,7 @@ def percent(value: Decimal) -> str:
 
 
 def moment(when: datetime, zone: tzinfo, *, seconds: bool = False) -> str:
+    """Format a date and its time of day in this time zone."""
     local = when.astimezone(zone)
     return (
         f"{day(local.date())}, {local:%H:%M:%S}"
@@ -74,23 +75,23 @@ def day(when: date, pattern: str = "medium") -> str:
 
 
 def weekdays() -> dict[int, str]:
-    """By ISO number: Monday is 1."""
+    """Return the names of the weekdays by ISO number, in which Monday is 1."""
     names = dates.get_day_names(context="stand-alone", locale=_locale())
     return {day + 1: names[day].capitalize() for day in range(7)}
 
 
 def country(code: str) -> str:
-    return str(_parsed(_locale()).territories[code])
+    return str(_parse_locale(_locale()).territories[code])
 
 
 def duration(span: timedelta) -> str:
-    """Rough and short: 5 min, 3 hr, 2 days."""
+    """Format a length of time roughly and briefly: 5 min, 3 hr, 2 days."""
     span = max(span, timedelta(minutes=1))
     return dates.format_timedelta(span, "minute", threshold=1, format="short", locale=_locale())
 
 
 def folded(text: str) -> str:
-    """For searching: ÇİÇEK finds çiçek and cicek, and lodz finds Łódź."""
+    """Fold case and accents for searching: ÇİÇEK finds çiçek and cicek, and lodz finds Łódź."""
     if text.isascii():
         return text.lower()
     apart = unicodedata.normalize("NFKD", text.casefold().replace("ı", "i").replace("ł", "l"))

@@ -1,4 +1,4 @@
-"""The language being spoken: English, unless a page or a mail has chosen another."""
+"""Translates text into the current language: English, unless a page or a mail chose another."""
 
 import io
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ def current_language() -> str:
 
 @contextmanager
 def speaking(language: str) -> Iterator[None]:
+    """Make this the current language inside the block."""
     before = _language.set(language)
     try:
         yield
@@ -50,10 +51,10 @@ def _(message: str, /, **values: object) -> str:
     return translations().gettext(message) % values
 
 
-def ngettext(one: str, many: str, num: int, /, **values: object) -> str:
-    return translations().ngettext(one, many, num) % {"num": num, **values}
+def ngettext(singular: str, plural: str, num: int, /, **values: object) -> str:
+    return translations().ngettext(singular, plural, num) % {"num": num, **values}
 
 
 def lazy(message: str, /, **values: object) -> str:
-    """For a label that is declared before any language is chosen."""
+    """Return a text that is translated when shown, for labels declared with no language set."""
     return cast(str, LazyProxy(lambda: _(message, **values), enable_cache=False))

@@ -1,4 +1,4 @@
-"""Uploaded pictures. Only their pixels are kept: each is decoded and written anew."""
+"""Stores uploaded pictures. Each is decoded and encoded again, so only its pixels are kept."""
 
 import io
 import os
@@ -24,7 +24,7 @@ LONGEST_SIDE = 720
 STRIP_PIXELS = 1_000_000
 
 _decoders: dict[int, ThreadPoolExecutor] = {}
-"""By process id, since a thread does not survive a fork."""
+"""The decoding thread of each process id, since a thread does not survive a fork."""
 
 
 class _TooLarge(Exception):
@@ -32,7 +32,7 @@ class _TooLarge(Exception):
 
 
 def add(upload: bytes, field: str) -> str:
-    """Returns its id."""
+    """Store an uploaded picture and return its id. A refusal names the form's `field`."""
     try:
         webp = _decoded(upload)
     except (_TooLarge, Pillow.DecompressionBombError):
@@ -60,10 +60,11 @@ def _decoded(upload: bytes) -> bytes:
     It is always the same thread, as the allocator keeps what a thread has freed for that thread.
     """
     decoder = _decoders.setdefault(os.getpid(), ThreadPoolExecutor(1))
-    return decoder.submit(_redrawn, upload).result()
+    return decoder.submit(_reencoded, upload).result()
 
 
-def _redrawn(upload: bytes) -> bytes:
+def _reencoded(upload: bytes) -> bytes:
+    """Return the picture as a small, upright WebP without metadata."""
     opened = Pillow.open(io.BytesIO(upload), formats=("PNG", "JPEG", "WEBP"))
     with closing(opened) as picture:
         pixels = picture.width * picture.height
@@ -81,7 +82,7 @@ def _redrawn(upload: bytes) -> bytes:
 
 
 def _reduced(picture: Pillow.Image) -> Pillow.Image:
-    """Shrink it to less than four times its final size, by strips, so that it is never copied."""
+    """Shrink a picture to under four times its final size, by strips, so it is never copied."""
     factor = max(max(picture.size) // (2 * LONGEST_SIDE), 1)
     width, height = picture.size
     small = Pillow.new("RGBA", (ceil(width / factor), ceil(height / factor)))
@@ -93,7 +94,7 @@ def _reduced(picture: Pillow.Image) -> Pillow.Image:
 
 
 def remove(image_id: str | None) -> None:
-    """Once nothing shows it any more."""
+    """Delete a picture that its owner no longer uses, unless past documents still show it."""
     db.session.flush()
     is_on_documents = exists().where(FormerLetterhead.logo_id == image_id)
     db.session.execute(delete(Image).filter_by(id=image_id).where(~is_on_documents))

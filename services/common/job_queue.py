@@ -1,4 +1,4 @@
-"""Redis as a doorbell. A job carries no work: it tells a worker to look in PostgreSQL.
+"""Wakes the workers through Redis. A job carries no work: it tells one to look in PostgreSQL.
 
 So a lost job loses nothing, and a job that already waits makes another one needless.
 """
@@ -29,24 +29,29 @@ log = structlog.get_logger()
 
 
 class Doorbell:
+    """The RQ queues, as a process that wakes workers uses them."""
+
     def __init__(self, redis_url: str) -> None:
         self._redis_url = redis_url
         self._queues: dict[Job, Queue] = {}
         self._wanted: set[Job] = set()
         self._changed = threading.Condition()
-        self._has_ringer = False
+        self._has_thread = False
         self._answering = True
 
     def ring(self, job: Job) -> None:
-        """Returns at once: a thread talks to Redis, so no answer to a provider waits for it."""
+        """Wake a queue's workers and return at once.
+
+        A thread talks to Redis, so no answer to a provider waits for it.
+        """
         with self._changed:
             self._wanted.add(job)
             self._changed.notify()
-            if not self._has_ringer:
-                threading.Thread(target=self._ring_for_ever, daemon=True).start()
-                self._has_ringer = True
+            if not self._has_thread:
+                threading.Thread(target=self._enqueue_for_ever, daemon=True).start()
+                self._has_thread = True
 
-    def _ring_for_ever(self) -> None:
+    def _enqueue_for_ever(self) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._wanted)
@@ -57,7 +62,7 @@ class Doorbell:
 
     @cached_property
     def redis(self) -> Redis:
-        """A client that gives up within seconds."""
+        """Return a Redis client that gives up within seconds."""
         return Redis.from_url(
             self._redis_url,
             socket_timeout=1,
@@ -66,7 +71,7 @@ class Doorbell:
         )
 
     def enqueue(self, job: Job) -> bool:
-        """Put the job on its queue, unless enough wait there. False if Redis did not answer."""
+        """Put a job on the queue, unless enough wait there. Return whether Redis answered."""
         if job not in self._queues:
             self._queues[job] = Queue(job, connection=self.redis, serializer=JSONSerializer)
         queue = self._queues[job]
@@ -84,15 +89,16 @@ class Doorbell:
 
 
 def current_doorbell() -> Doorbell:
-    doorbell: Doorbell = current_app.extensions["doorbell"]
-    return doorbell
+    job_queue: Doorbell = current_app.extensions["doorbell"]
+    return job_queue
 
 
 def ring_after_commit(job: Job) -> None:
+    """Wake a queue's workers once the current transaction has committed."""
     db.session.info.setdefault("jobs", set()).add(job)
 
 
 @event.listens_for(db.session, "after_commit")
-def _ring(session: Session) -> None:
+def _wake_workers(session: Session) -> None:
     for job in session.info.pop("jobs", ()):
         current_doorbell().ring(job)

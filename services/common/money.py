@@ -1,4 +1,4 @@
-"""Amounts in the tenant's currency."""
+"""Rounds and writes amounts in the tenant's currency."""
 
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from functools import cache
@@ -12,7 +12,7 @@ ZERO = Decimal(0)
 
 @cache
 def decimal_places(currency: str) -> int | None:
-    """None for a code that ISO 4217 does not list as money."""
+    """Return a currency's decimal places, or None if ISO 4217 does not list it as money."""
     try:
         places: int | None = iso4217.Currency(currency).exponent
     except ValueError:
@@ -25,6 +25,7 @@ def _minor_unit(currency: str | None = None) -> Decimal:
 
 
 def rounded(amount: Decimal) -> Decimal:
+    """Round an amount half up to the currency's minor unit."""
     return amount.quantize(_minor_unit(), ROUND_HALF_UP)
 
 
@@ -33,10 +34,11 @@ def rounded_down(amount: Decimal) -> Decimal:
 
 
 def plain(amount: Decimal, currency: str | None = None) -> str:
-    """`25.00` or `0.045`: exact, with at least the currency's own decimals."""
+    """Write an amount exactly, with at least the currency's own decimals: `25.00` or `0.045`."""
     whole = amount.quantize(_minor_unit(currency), ROUND_HALF_UP)
     return f"{whole if whole == amount else amount.normalize():f}"
 
 
 def spelled(amount: Decimal) -> str:
+    """Write an amount with its currency code, the same in every language: `25.00 PLN`."""
     return f"{plain(amount)} {current_tenant().currency}"

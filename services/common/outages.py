@@ -1,4 +1,4 @@
-"""Telling "the database is away" from "this work is faulty"."""
+"""Tells a database outage from an error in the work itself."""
 
 import psycopg
 from psycopg.errors import DeadlockDetected, LockNotAvailable
@@ -21,11 +21,12 @@ def is_outage(error: BaseException) -> bool:
 
 
 def is_busy(error: BaseException) -> bool:
+    """Return whether the error is a lock that could not be had, or a deadlock."""
     return isinstance(_cause(error), LockNotAvailable | DeadlockDetected)
 
 
 def describe(error: BaseException) -> str:
-    """One line that is safe to show a tenant: no statement, and no row's values."""
+    """Describe an error in one line that is safe to show a tenant: no SQL, and no row's values."""
     cause = _cause(error)
     first_line = str(cause).partition("\n")[0]
     return f"{type(cause).__name__}: {first_line}"[:300]

@@ -1,4 +1,4 @@
-"""Calls to addresses that tenants chose: never to a private one, and never past a deadline."""
+"""Makes HTTP calls to addresses that tenants chose, never to a private one or past a deadline."""
 
 import contextlib
 import http.client
@@ -47,14 +47,14 @@ def _hang_up(sock: socket.socket) -> None:
 
 
 def under_one_deadline() -> Call:
-    """For work that may take several calls, and must still end within one LEASE."""
+    """Return a `call` whose requests share one deadline, so that they all end within one LEASE."""
     return partial(call, deadline=time.monotonic() + DEADLINE_SECONDS)
 
 
 def call(
     method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float | None = None
 ) -> Reply:
-    """One request. It follows no redirect and is never repeated. Raises CallFailed."""
+    """Make one HTTP request, without redirects or retries. Raises CallFailed."""
     if restore_hold.restored_to():
         raise NotReached(restore_hold.why())
     parts = parse_url(url)
@@ -76,12 +76,22 @@ def _exchange(
             watchdog.daemon = True
             watchdog.start()
             try:
-                sent = {"Host": parts.netloc or "", "User-Agent": "Webhooks/1.0", **headers}
-                connection.request(method, parts.request_uri, body, sent, preload_content=False)
+                request_headers = {
+                    "Host": parts.netloc or "",
+                    "User-Agent": "Webhooks/1.0",
+                    **headers,
+                }
+                connection.request(
+                    method, parts.request_uri, body, request_headers, preload_content=False
+                )
                 with connection.getresponse() as response:
-                    told = {name.lower(): value for name, value in response.headers.items()}
+                    reply_headers = {
+                        name.lower(): value for name, value in response.headers.items()
+                    }
                     content = response.read(MAX_REPLY_BYTES)
-                    reply = Reply(response.status, content, told, len(content) >= MAX_REPLY_BYTES)
+                    reply = Reply(
+                        response.status, content, reply_headers, len(content) >= MAX_REPLY_BYTES
+                    )
                 if time.monotonic() >= deadline:
                     raise TimeoutError  # Our hanging up looks like the end of the answer.
                 return reply

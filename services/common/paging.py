@@ -1,4 +1,4 @@
-"""Running a list's statement a page at a time: by offset for pages, by cursor for the API."""
+"""Runs a list's statement a page at a time: by offset for pages, by cursor for the API."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar

@@ -1,4 +1,4 @@
-"""Amounts and dates as people write them. Where one could mean two things, its column decides.
+"""Parses amounts and dates as people write them. Where one is ambiguous, its column decides.
 
 Each function raises ValueError with words that can follow the value.
 """
@@ -27,7 +27,7 @@ _DIGITS = {
 
 
 def _readings(text: str, currency: str) -> dict[str, Decimal]:
-    """What the amount would be with each decimal mark under which it makes sense."""
+    """Return the amount under each decimal mark with which the text makes sense."""
     if re.fullmatch(r"[0-9]([.,][0-9]{1,15})?E[+-][0-9]{1,2}", text):
         return dict.fromkeys(".,", Decimal(text.replace(",", ".")))
     sign = f"(?:{currency}|{_SIGNS.get(currency, currency)})"
@@ -42,6 +42,7 @@ def _readings(text: str, currency: str) -> dict[str, Decimal]:
 
 
 def foreign_currency(header: str, currency: str) -> str | None:
+    """Return the currency that a column's header ends in, if it is another than `currency`."""
     named = (
         code
         for code, sign in _SIGNS.items()
@@ -51,13 +52,14 @@ def foreign_currency(header: str, currency: str) -> str | None:
 
 
 def decimal_mark(texts: Iterable[str], currency: str) -> str | None:
-    """The one mark that these amounts show, if they show one."""
+    """Return the decimal mark that these amounts show, or None if they show neither or both."""
     readings = (_readings(text, currency) for text in texts)
     marks = {mark for found in readings if len(found) == 1 for mark in found}
     return marks.pop() if len(marks) == 1 else None
 
 
 def amount(text: str, currency: str, mark: str | None = None) -> Decimal:
+    """Parse an amount. `mark` is its column's decimal mark, which decides an ambiguous one."""
     readings = _readings(text, currency)
     values = {readings[mark]} if mark in readings else set(readings.values())
     if not values:
@@ -75,6 +77,7 @@ def amount(text: str, currency: str, mark: str | None = None) -> Decimal:
 
 
 def checked_amount(value: Decimal) -> Decimal:
+    """Return the value at the stored precision, refusing one that is out of range."""
     if not (value.is_finite() and 0 <= value < MAX_AMOUNT):
         raise ValueError(_("is not between 0 and %(most)s", most=MAX_AMOUNT))
     return value.quantize(SMALLEST_AMOUNT)
@@ -119,7 +122,7 @@ _MONTH_AND_YEAR = re.compile(r"([0-9]{1,2})(?:/|[./-]20)([0-9]{2})")
 
 
 def _day_readings(text: str) -> dict[bool, date]:
-    """What the date would be for each answer to "does the day come first?" that makes sense."""
+    """Return the date for each answer to "does the day come first?" that makes sense."""
     return _readings_without_time(_TIME.sub("", text[:60]))
 
 
@@ -134,25 +137,25 @@ def _readings_without_time(text: str) -> dict[bool, date]:
 
 def _read_day(text: str, day_first: bool) -> date:
     if numbers := _THREE_NUMBERS.fullmatch(text):
-        one, mark, other, year = numbers.group(1, 2, 3, 4)
+        first, mark, second, year = numbers.group(1, 2, 3, 4)
         if mark == "-" and len(year) == 2:
             raise ValueError("either end could be the year")
         # Nobody writes the month first with dots.
-        its_day, month = (one, other) if day_first or mark == "." else (other, one)
-        return date(int(year) + 2000 * (len(year) == 2), int(month), int(its_day))
+        day_of_month, month = (first, second) if day_first or mark == "." else (second, first)
+        return date(int(year) + 2000 * (len(year) == 2), int(month), int(day_of_month))
     if short := _MONTH_AND_YEAR.fullmatch(text):
         text = f"20{short[2]}-{short[1]}"
     if not re.match("20[0-9]{2}", text) and not re.search(r"[^\W\d]{3}", text):
         raise ValueError("neither a year nor a month's name says where the day is")
     # With two defaults, a part that the text lacks shows as a difference. A missing day is the
     # month's last, as on a card.
-    one_day, other_day = (
+    first_reading, second_reading = (
         _PARSER.parse(_folded(text), datetime(year, month, 31, tzinfo=UTC), ignoretz=True).date()
         for year, month in ((4, 1), (8, 3))
     )
-    if one_day != other_day:
+    if first_reading != second_reading:
         raise ValueError("the year or the month is missing")
-    return one_day
+    return first_reading
 
 
 def _folded(text: str) -> str:
@@ -160,27 +163,28 @@ def _folded(text: str) -> str:
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """The one order that these dates show, if they show one."""
+    """Return whether these dates put the day first, or None if they show neither order or both."""
     readings = map(_day_readings, texts)
     orders = {order for found in readings if len(found) == 1 for order in found}
     return orders.pop() if len(orders) == 1 else None
 
 
 def day(text: str, day_first: bool | None = None) -> date:
+    """Parse a date. `day_first` is its column's order, which decides an ambiguous one."""
     readings = _day_readings(text)
     days = {readings[day_first]} if day_first in readings else set(readings.values())
     if not days:
         raise ValueError(_("is not a date; write it as 2027-12-31"))
     if len(days) > 1:
-        one, other = sorted(days)
+        earlier, later = sorted(days)
         raise ValueError(
-            _("could be %(one)s or %(other)s; write it in that form", one=one, other=other)
+            _("could be %(one)s or %(other)s; write it in that form", one=earlier, other=later)
         )
     return days.pop()
 
 
 def moment(text: str, zone: tzinfo, day_first: bool | None = None) -> datetime | date:
-    """In `zone`, unless it states its own. Without a time of day, it is only a date."""
+    """Parse a date and time in `zone`, unless it states its own. Without a time, return a date."""
     if _ISO_MOMENT.fullmatch(text):  # The usual form, and far quicker to read.
         with contextlib.suppress(ValueError):
             return datetime.fromisoformat(text).replace(tzinfo=zone)
@@ -195,12 +199,12 @@ def moment(text: str, zone: tzinfo, day_first: bool | None = None) -> datetime |
     if not (clock := _CLOCK.search(text[:60])):
         return day(text, day_first)
     hour, minute, second, half, utc, sign, hours, minutes = clock.groups("")
-    its_day = day(text[: clock.start()], day_first)
+    parsed_day = day(text[: clock.start()], day_first)
     try:
         if utc or sign:
             ahead = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
             zone = timezone(-ahead if sign == "-" else ahead)
-        of_24 = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
-        return datetime.combine(its_day, time(of_24, int(minute), int(second or 0)), zone)
+        hour_of_24 = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+        return datetime.combine(parsed_day, time(hour_of_24, int(minute), int(second or 0)), zone)
     except ValueError:
         raise ValueError(_("is not a date; write it as 2027-12-31")) from None

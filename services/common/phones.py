@@ -1,4 +1,4 @@
-"""Phone numbers, kept in E.164 so that one person is one conversation."""
+"""Normalises phone numbers to E.164, so that one person is one conversation."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ import phonenumbers
 from phonenumbers import PhoneNumber, PhoneNumberType
 
 SHORTEST_WITHOUT_PLUS = 11
-"""Fewer digits are more likely a slip in a national number than another country's number."""
+"""A shorter number is more likely a mistyped national one than another country's."""
 _WHOLE = phonenumbers.ValidationResult.IS_POSSIBLE
 _MOBILE = (PhoneNumberType.MOBILE, PhoneNumberType.FIXED_LINE_OR_MOBILE)
 
@@ -26,9 +26,13 @@ def as_reported(party: str) -> str:
 
 
 def bare(text: str) -> str:
-    """Without spaces, brackets, dashes, and the unseen marks that come with a pasted number."""
-    seen = (it for it in unicodedata.normalize("NFKC", text) if unicodedata.category(it) != "Cf")
-    return re.sub("^00", "+", re.sub(r"[\s()./'\u2010-\u2015\u2212-]", "", "".join(seen)))
+    """Strip spaces, brackets, dashes and the invisible marks of a pasted number. 00 becomes +."""
+    visible = (
+        character
+        for character in unicodedata.normalize("NFKC", text)
+        if unicodedata.category(character) != "Cf"
+    )
+    return re.sub("^00", "+", re.sub(r"[\s()./'\u2010-\u2015\u2212-]", "", "".join(visible)))
 
 
 def known_country(code: str) -> str | None:
@@ -36,11 +40,15 @@ def known_country(code: str) -> str | None:
 
 
 def can_be_answered(party: str) -> bool:
+    """Return whether an SMS can be sent back to this sender, which a name does not allow."""
     return bool(re.fullmatch(r"\+?[0-9]{3,15}", party))
 
 
 def of_recipient(text: str, country: str | None) -> str | None:
-    """E.164, or None. A number without a plus is tried first as a mobile of `country`."""
+    """Return a recipient's number in E.164, or None if it is no phone number.
+
+    A number without a plus is tried first as a mobile of `country`.
+    """
     digits = bare(text) if len(text) <= 100 else ""
     if not re.fullmatch(r"\+?[0-9]{6,17}", digits):
         return None
@@ -78,7 +86,7 @@ def _e164(number: PhoneNumber) -> str:
 
 
 def as_typed(text: str) -> str:
-    """One of the tenant's numbers. Raises ValueError."""
+    """Parse one of the tenant's own numbers or short codes, as typed. Raises ValueError."""
     number = as_reported(bare(text))
     if not re.fullmatch(r"\+[1-9][0-9]{6,14}|[0-9]{3,8}", number):
         raise ValueError("must be a number with its country code (+48500100200) or a short code")
@@ -86,7 +94,7 @@ def as_typed(text: str) -> str:
 
 
 def prefix_as_typed(text: str) -> str:
-    """Raises ValueError."""
+    """Parse the start of a phone number as typed, such as +48. Raises ValueError."""
     prefix = bare(text)
     if not re.fullmatch(r"\+|\+?[1-9][0-9]{0,14}", prefix):
         raise ValueError("must be the start of a number, such as +48, or + alone for every number")

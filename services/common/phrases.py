@@ -1,4 +1,4 @@
-"""Sentences that are stored now and read later, by people of any of our languages."""
+"""Stores sentences so that they can be read later, in any of our languages."""
 
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -17,7 +17,8 @@ class Phrase(str):
 
     def __new__(cls, message: str, /, **values: object) -> Self:
         english = {
-            name: spelled(it) if isinstance(it, Decimal) else it for name, it in values.items()
+            name: spelled(value) if isinstance(value, Decimal) else value
+            for name, value in values.items()
         }
         phrase = super().__new__(cls, message % english)
         phrase.message, phrase.values = message, values
@@ -25,11 +26,13 @@ class Phrase(str):
 
 
 def stored(sentences: Iterable[str]) -> dict[str, Any]:
-    """As JSON, for `told`."""
+    """Return the sentences as JSON that `translated` can read."""
     parts = []
-    for it in sentences:
+    for sentence in sentences:
         message, values = (
-            (it.message, it.values) if isinstance(it, Phrase) else ("%(it)s", {"it": it})
+            (sentence.message, sentence.values)
+            if isinstance(sentence, Phrase)
+            else ("%(it)s", {"it": sentence})
         )
         money = [name for name, value in values.items() if isinstance(value, Decimal)]
         texts = {name: str(value) for name, value in values.items()}
@@ -38,8 +41,11 @@ def stored(sentences: Iterable[str]) -> dict[str, Any]:
 
 
 def told(phrase: Mapping[str, Any]) -> str:
+    """Return stored sentences as text in the current language."""
     sentences = []
-    for it in phrase["sentences"]:
-        amounts = {name: formats.money(Decimal(it["values"][name])) for name in it["money"]}
-        sentences.append(_(it["message"], **it["values"] | amounts))
+    for sentence in phrase["sentences"]:
+        amounts = {
+            name: formats.money(Decimal(sentence["values"][name])) for name in sentence["money"]
+        }
+        sentences.append(_(sentence["message"], **sentence["values"] | amounts))
     return " ".join(sentences)

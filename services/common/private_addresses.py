@@ -18,7 +18,10 @@ def host_of(url: str) -> str:
 
 
 def refuse_if_plainly_private(url: str, field: str) -> None:
-    """An early word for the tenant. It looks no name up; `call` is the guard."""
+    """Refuse a plainly private address when it is saved, so that the tenant learns of it early.
+
+    It looks no name up. The guard is `vetted_address`, which `outbound.call` uses.
+    """
     if current_settings().allow_private_urls:
         return
     host = host_of(url)
@@ -39,7 +42,10 @@ def refuse_if_plainly_private(url: str, field: str) -> None:
 
 
 def vetted_address(host: str, port: int) -> str:
-    """What to dial: the name is resolved once, so it cannot change after the check."""
+    """Return the address to connect to, refusing a private one.
+
+    The name is resolved once, so it cannot change after the check.
+    """
     if current_settings().allow_private_urls:
         return host
     try:

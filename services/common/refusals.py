@@ -1,4 +1,4 @@
-"""Why a request was turned down. Each message is for the person who made it."""
+"""Defines the errors that refuse a request. Each message is for the person who made it."""
 
 from typing import ClassVar
 

@@ -1,4 +1,4 @@
-"""A web request's turn at a thread, as the services see it.
+"""Lets a web request give up its turn at a thread while it waits for the outside.
 
 A tenant has only a few turns at a time. A request that waits for the outside gives its turn to the
 next one meanwhile, and takes a seat in the waiting room, in which each tenant and each provider has
@@ -66,6 +66,8 @@ def _shares(tenant: str, provider: str) -> dict[tuple[str | None, str | None], i
 
 @dataclass
 class Turn:
+    """One request's turn, with the web server's callbacks that control it."""
+
     room: WaitingRoom
     give_up: Callable[[], None]
     take_back: Callable[[], None]
@@ -85,7 +87,7 @@ def belongs_to(tenant: str) -> None:
 
 
 def found_no_seat() -> bool:
-    """Whether a call of this request was not made, since too many wait for its provider."""
+    """Return whether a call of this request was not made, since too many wait for its provider."""
     turn = current.get()
     return turn is not None and turn.found_no_seat
 

@@ -1,6 +1,6 @@
-"""The hold on a restored installation, whose books do not know what was sold since the backup.
+"""Holds a restored installation, whose books do not know what was sold since the backup.
 
-It is kept at three places, and by no service of its own accord:
+Three places enforce the hold, so that no service needs to check for it:
 
 - `across_tenants` finds no work for the workers, but for imports and audits;
 - the database refuses a new ledger row, delivery, order, top-up, refund or SMS;
@@ -30,7 +30,7 @@ class Gap(NamedTuple):
 
 
 def restored_to() -> datetime | None:
-    """When the backup was made, for as long as the hold lasts.
+    """Return when the backup was made, or None if the installation is not on hold.
 
     A hold begins only while nothing runs, so a process that has once found none never asks again.
     """
@@ -54,16 +54,17 @@ def last_gap() -> Gap | None:
 
 
 def why() -> str:
+    """Return the message that explains the hold to a user."""
     return _("Sales, payments and messages are on hold for now. Nothing was charged or sent.")
 
 
 def refuse_early() -> None:
-    """For long work that the hold would stop anyway, but only after it had begun."""
+    """Refuse long work before it begins, if the hold would stop it later anyway."""
     if restored_to():
         raise OnHold(why())
 
 
 @event.listens_for(Engine, "handle_error")
-def _in_words(context: ExceptionContext) -> OnHold | None:
+def _as_refusal(context: ExceptionContext) -> OnHold | None:
     state = getattr(context.original_exception, "sqlstate", None)
     return OnHold(why()) if state == _REFUSED_BY_THE_TRIGGER else None

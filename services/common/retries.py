@@ -1,4 +1,4 @@
-"""What all retried work shares: claiming a row, committing before the call, and backing off."""
+"""Holds what all retried work shares: claiming a row, committing before the call, and backoff."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Backoff:
 
 
 DELIVERY_BACKOFF = Backoff((1, 5, 30, 120, 600, 1800, 3600, 3 * 3600))
-"""For CRM writes and mail, until DELIVERY_PATIENCE is over."""
+"""The backoff of CRM writes and mail, until DELIVERY_PATIENCE is over."""
 DELIVERY_PATIENCE = timedelta(days=3)
 
 
@@ -51,7 +51,8 @@ def claim(
 
 
 def perform(claimed: Sequence[Claimed], call_and_record: Callable[[Claimed], object]) -> bool:
-    """Commit the claim, make each row's call, and commit what it recorded. False if none was due.
+    """Commit the claim, then make each row's call and commit its record. Return whether any was
+    due.
 
     So no lock is held across a call to the outside, and a try counts even if its worker dies.
     """

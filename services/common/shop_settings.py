@@ -1,4 +1,4 @@
-"""The settings of the shop in scope."""
+"""Reads and changes the settings of the shop in scope."""
 
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -22,9 +22,9 @@ def time_zone() -> ZoneInfo:
 
 @cache
 def time_zones() -> dict[str, str]:
-    """Each with its label."""
-    places = sorted(it for it in available_timezones() if "/" in it and "Etc/" not in it)
-    return {it: it.replace("_", " ") for it in ("UTC", *places)}
+    """Return the time zones that a shop can choose, each with its label."""
+    places = sorted(zone for zone in available_timezones() if "/" in zone and "Etc/" not in zone)
+    return {zone: zone.replace("_", " ") for zone in ("UTC", *places)}
 
 
 def smtp_server() -> SmtpServer | None:
@@ -47,7 +47,7 @@ def seller() -> Seller:
 
 
 def suspension_reason() -> str:
-    """Tell the reason that the operator gave for the newest suspension, if one is on record."""
+    """Return the reason that the operator gave for the newest suspension, if one is on record."""
     entries = select(Activity.phrase).filter_by(action="tenant.suspended")
     phrase = db.session.scalar(entries.order_by(Activity.seq.desc()).limit(1))
     given = phrase and phrase["sentences"][0]["values"].get("reason")
@@ -55,7 +55,7 @@ def suspension_reason() -> str:
 
 
 def set_seller(seller: Seller) -> None:
-    """Say who sells from now on. The earlier rows stay, for the documents of their days."""
+    """Record who sells from now on. The earlier rows stay, for the documents of their days."""
     db.session.add(seller)
 
 

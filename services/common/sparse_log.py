@@ -1,4 +1,4 @@
-"""Log lines that a stranger or an outage can cause without end, and so are written sparingly."""
+"""Limits the rate of log lines that a stranger or an outage can cause without end."""
 
 import threading
 import time

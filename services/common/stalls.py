@@ -1,4 +1,4 @@
-"""Ending a web request's wait for a database that is there but stalled.
+"""Ends a web request's wait for a database that is reachable but stalled.
 
 No timeout of the server's would end it, and no fixed one of ours fits every statement. So once a
 statement has been silent for a while, another connection asks whether the server answers at all.
@@ -25,7 +25,7 @@ _STALLED = "the database did not answer in time"
 
 
 class Watch:
-    """Makes the connections of the API and the pages."""
+    """Opens the connections of the API and the pages, and detects a stalled database for them."""
 
     def __init__(self, database_url: str, answers: Callable[[], bool]) -> None:
         self._database_url, self._answers = database_url, answers
@@ -40,6 +40,7 @@ class Watch:
         return connection
 
     def is_stalled(self) -> bool:
+        """Return whether the database fails to answer. The finding is reused for a second."""
         with self._asking:
             if time.monotonic() - self._asked_at > VERDICT_SECONDS:
                 self._was_stalled = not self._answers()

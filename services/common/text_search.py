@@ -23,7 +23,7 @@ PAID_FOR_BY_NUMBER = f"""
     WHERE id >= 'pay_' || :hex AND id < 'pay_' || :hex || 'g'
     UNION {PAID_FOR_BY_DOCUMENT}
 """
-"""The same, by a payment's number too."""
+"""As `PAID_FOR_BY_DOCUMENT`, but `hex` may also be a payment's number."""
 
 
 def as_number(typed: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Rate limits, counted for each tenant in Redis. Without Redis, each process counts for itself."""
+"""Counts each tenant's rate limits in Redis. Without Redis, each process counts for itself."""
 
 import contextlib
 import hashlib
@@ -28,8 +28,8 @@ LIMITS = {
     "drill": parse("30 per 10 minutes"),
     "support": parse("10 per hour"),
 }
-TRIES_OF_EACH_IN_A_CROWD = {"checkout": 4}
-"""Of any other limit, each has one."""
+TRIES_PER_BUYER = {"checkout": 4}
+"""The tries that each buyer at a shared address adds to a limit, where that is more than one."""
 
 
 class Throttle:
@@ -62,18 +62,18 @@ def _key(limit: str, who: str) -> str:
 
 
 def allows(limit: str, who: str) -> bool:
-    """Counts one try, and says whether it is within the limit."""
+    """Count one try, and return whether it is within the limit."""
     return _throttle().allows(LIMITS[limit], _key(limit, who))
 
 
 def spend(limit: str, who: str) -> None:
-    """Counts one try. Raises TooMany."""
+    """Count one try, and raise TooMany if it is over the limit."""
     _spend(LIMITS[limit], _key(limit, who))
 
 
 def spend_as_a_crowd(limit: str, address: str) -> None:
-    """Counts one try of an address that many buyers may share, in the limit's own period."""
-    tries = current_settings().buyers_per_address * TRIES_OF_EACH_IN_A_CROWD.get(limit, 1)
+    """Count one try of an IP address that many buyers may share, in the limit's own period."""
+    tries = current_settings().buyers_per_address * TRIES_PER_BUYER.get(limit, 1)
     rate = RateLimitItemPerMinute(tries, LIMITS[limit].get_expiry() // 60)
     _spend(rate, _key(limit, f"crowd {address}"))
 
@@ -87,4 +87,5 @@ def _spend(rate: RateLimitItem, key: str) -> None:
 
 
 def forgive(limit: str, who: str) -> None:
+    """Clear the tries that have been counted."""
     _throttle().clear(limit, _key(limit, who))

@@ -1,4 +1,4 @@
-"""Checking what a caller gave against a model, with a refusal that names each bad field."""
+"""Validates a caller's input against a model, with a refusal that names each bad field."""
 
 from typing import TypeVar
 

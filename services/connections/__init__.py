@@ -1,1 +1,1 @@
-"""A tenant's connections to providers, with their settings and secrets."""
+"""Holds a tenant's connections to providers, with their settings and secrets."""

@@ -1,4 +1,4 @@
-"""What a provider wants to know of the buyer, beyond the e-mail address."""
+"""Checks what a provider wants to know of the buyer, beyond the e-mail address."""
 
 import ipaddress
 import re
@@ -13,20 +13,20 @@ from services.common.refusals import Invalid, InvalidFields
 
 
 def asked_by(connection: Connection) -> list[str]:
-    """Those that the buyer must type. The IP address can come from the request."""
+    """Return the details that the buyer must type. The IP address can come from the request."""
     return [name for name in ADAPTERS[connection.provider].buyer_details if name != "ip"]
 
 
 def welcomed_by(connection: Connection) -> list[str]:
-    """Returns those that the buyer may leave out."""
+    """Return the details that the buyer may leave out."""
     return list(ADAPTERS[connection.provider].optional_buyer_details)
 
 
 def checked(connection: Connection, given: Mapping[str, str]) -> dict[str, str]:
-    """Only what this provider needs, as it takes it. Raises InvalidFields."""
+    """Return only the details that this provider takes, normalised. Raises InvalidFields."""
     taken = [*ADAPTERS[connection.provider].buyer_details, *welcomed_by(connection)]
     details = {name: given[name] for name in taken if given.get(name)}
-    faults = {
+    errors = {
         name: _("is needed for this way to pay")
         for name in asked_by(connection)
         if name not in details
@@ -34,21 +34,22 @@ def checked(connection: Connection, given: Mapping[str, str]) -> dict[str, str]:
     if "phone" in details:
         details["phone"] = phones.bare(details["phone"])
         if not re.fullmatch(r"\+?[0-9]{7,15}", details["phone"]):
-            faults["phone"] = _("must be a phone number of 7 to 15 digits")
+            errors["phone"] = _("must be a phone number of 7 to 15 digits")
     if "national_id" in details:
         details["national_id"] = re.sub(r"[\s.-]", "", details["national_id"]).upper()
         if not re.fullmatch("[A-Z0-9]{5,20}", details["national_id"]):
-            faults["national_id"] = _("must be 5 to 20 letters and digits")
+            errors["national_id"] = _("must be 5 to 20 letters and digits")
     if "ip" in details:
         details["ip"] = ip_address(details["ip"])
         if not details["ip"]:
-            faults["ip"] = _("must be an IP address")
-    if faults:
-        raise InvalidFields([(f"buyer.{name}", why) for name, why in faults.items()])
+            errors["ip"] = _("must be an IP address")
+    if errors:
+        raise InvalidFields([(f"buyer.{name}", why) for name, why in errors.items()])
     return details
 
 
 def check_email(connection: Connection, email: str) -> None:
+    """Refuse an e-mail address that is too long for this provider."""
     longest = ADAPTERS[connection.provider].longest_email
     if longest and len(email) > longest:
         why = _(
@@ -60,7 +61,7 @@ def check_email(connection: Connection, email: str) -> None:
 
 
 def ip_address(text: str | None) -> str:
-    """In its shortest form, or empty if it is none."""
+    """Return an IP address in its shortest form, or an empty string if the text is not one."""
     try:
         address = ipaddress.ip_address((text or "").partition("%")[0])
     except ValueError:
@@ -69,5 +70,5 @@ def ip_address(text: str | None) -> str:
 
 
 def network(address: IPv4Address | IPv6Address) -> IPv4Network | IPv6Network:
-    """What counts as one person's. An IPv6 subscriber has a whole /64."""
+    """Return the network that counts as one person's. An IPv6 subscriber has a whole /64."""
     return ipaddress.ip_network((address, 64 if address.version == 6 else 32), strict=False)

@@ -1,4 +1,4 @@
-"""Listing a tenant's connections, without their settings."""
+"""Lists a tenant's connections, without their settings."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A tenant's connections to providers, and the rotation of their secrets."""
+"""Stores a tenant's connections to providers, and rotates their secrets."""
 
 import itertools
 import json
@@ -39,7 +39,7 @@ def hook_url(name: str) -> str:
 
 
 def hook_address(connection: Connection) -> str:
-    """The one to give to the provider. With a token it is a secret, and only for owners."""
+    """Return the webhook address to give to the provider. With a token, only owners may see it."""
     url = hook_url(connection.name)
     has_token = issubclass(ADAPTERS[connection.provider], TokenCarrier)
     return adapter(connection).hook_address(url) if has_token else url
@@ -67,10 +67,12 @@ def get_with_hook(name: str, *, lock: bool = False) -> Connection:
 
 
 def open_adapter(vault: Vault, name: str, provider: str, sealed: bytes) -> Adapter:
+    """Decrypt one version of a connection's settings, and return them as its adapter."""
     return ADAPTERS[provider].model_validate_json(vault.unseal(sealed, f"settings of {name}"))
 
 
 def adapter(connection: Connection) -> Adapter:
+    """Return the connection's adapter, with its current settings."""
     sealed = db.session.scalars(
         select(ConnectionSettings.sealed).filter_by(
             connection=connection.name, version=connection.version
@@ -80,8 +82,11 @@ def adapter(connection: Connection) -> Adapter:
 
 
 def on_offer() -> list[Connection]:
-    """Those that a customer can pay with. A paused one, which keeps them waiting, comes last."""
-    return sorted((it for it in taking_payments() if it.offered), key=lambda it: it.paused)
+    """Return the connections that a customer can pay with. Paused ones mean a wait, so go last."""
+    return sorted(
+        (connection for connection in taking_payments() if connection.offered),
+        key=lambda connection: connection.paused,
+    )
 
 
 def taking_payments() -> list[Connection]:
@@ -96,11 +101,11 @@ def taking_payments() -> list[Connection]:
 
 
 def available_providers() -> list[str]:
-    return [it for it in ADAPTERS if it != "sandbox" or not current_tenant().live]
+    return [provider for provider in ADAPTERS if provider != "sandbox" or not current_tenant().live]
 
 
 def currency_fault(provider: str) -> str | None:
-    """Why this shop cannot use the provider, if its currency is the reason."""
+    """Return why this shop cannot use the provider, if its currency is the reason."""
     taken, ours = ADAPTERS[provider].currencies, current_tenant().currency
     if not taken or ours in taken:
         return None
@@ -112,13 +117,14 @@ def currency_fault(provider: str) -> str | None:
 
 
 def free_name(wanted: str) -> str:
+    """Return the wanted name, with a number after it if a connection has it already."""
     taken = set(db.session.scalars(select(Connection.name)))
     numbered = (f"{wanted}-{number}" for number in itertools.count(2))
-    return next(it for it in itertools.chain([wanted], numbered) if it not in taken)
+    return next(name for name in itertools.chain([wanted], numbered) if name not in taken)
 
 
 def check_name(name: str, provider: str) -> None:
-    """Refuses what `create` would, before the name is given to a provider as part of an address."""
+    """Refuse a name that `create` would, before it is given to a provider as part of an address."""
     _refuse_if_reserved(name, provider)
     if find(name):
         raise _taken(name)
@@ -127,13 +133,13 @@ def check_name(name: str, provider: str) -> None:
 def create(
     name: str, provider: str, settings: Mapping[str, Any]
 ) -> tuple[Connection, dict[str, str]]:
-    """Returns the connection, and the secrets that were made for it."""
+    """Create a connection, and return it with the secrets that were made for it."""
     if provider not in ADAPTERS:
         raise Invalid(_("must be one of %(names)s", names=", ".join(ADAPTERS)), field="provider")
     if provider not in available_providers():
         raise Invalid(_("the sandbox is only for test shops"), field="provider")
-    if fault := currency_fault(provider):
-        raise Invalid(fault, field="provider")
+    if why := currency_fault(provider):
+        raise Invalid(why, field="provider")
     _refuse_if_reserved(name, provider)
     code = ADAPTERS[provider].provider_code(name)
     made = _made_secrets(provider, settings)
@@ -151,18 +157,19 @@ def create(
 
 
 def create_once(name: str, provider: str, settings: Mapping[str, Any]) -> bool:
-    """False if just such a connection is already there, as after a double click."""
+    """Create a connection, or return False if the same one exists, as after a double click."""
     try:
         create(name, provider, settings)
     except Conflict:
-        there = get(name)
-        if there.provider != provider or not has_settings(there, settings):
+        existing = get(name)
+        if existing.provider != provider or not has_settings(existing, settings):
             raise
         return False
     return True
 
 
 def has_settings(connection: Connection, settings: Mapping[str, Any]) -> bool:
+    """Return whether saving these settings would change nothing."""
     current = adapter(connection)
     return _checked(connection.provider, {**_revealed(current), **settings}) == current
 
@@ -190,7 +197,7 @@ def rotate(
 
 
 def end_overlap(connection: Connection) -> None:
-    """From now on only the current secret of a locked connection verifies."""
+    """Retire a locked connection's earlier secrets, so that only the current one verifies."""
     _supersede(connection, adapter(connection), timedelta(0), same_secret=True)
 
 
@@ -202,7 +209,7 @@ def _supersede(
         retirement = func.least(ConnectionSettings.retires_at, func.now() + grace)
         db.session.execute(earlier.values(retires_at=retirement))
     if same_secret:
-        # A repeat of the call, or the end of an overlap: the current secret needs no twin.
+        # A repeat of the call, or the end of an overlap: the current secret needs no copy.
         db.session.execute(
             earlier.filter_by(version=connection.version).values(retires_at=func.now())
         )
@@ -238,8 +245,8 @@ def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
     try:
         checked = validated(ADAPTERS[provider], settings, prefix="settings.")
     except InvalidFields as refusal:
-        faults = [(name, setting_errors.translated(why)) for name, why in refusal.faults]
-        raise InvalidFields(faults) from None
+        errors = [(name, setting_errors.translated(why)) for name, why in refusal.faults]
+        raise InvalidFields(errors) from None
     for name in checked.url_settings:
         if url := getattr(checked, name):
             private_addresses.refuse_if_plainly_private(url, f"settings.{name}")

@@ -1,4 +1,4 @@
-"""Testing a connection: whether its provider accepts the saved credentials. It commits first."""
+"""Tests whether a connection's provider accepts the saved credentials."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ class Result:
 
 
 def run(name: str) -> Result:
+    """Commit, and then call the provider with the connection's credentials."""
     adapter, live = connection_store.adapter(connection_store.get(name)), current_tenant().live
     if not adapter.checks_credentials:
         raise Conflict(_("The connection '%(name)s' has no credentials to test.", name=name))

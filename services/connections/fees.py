@@ -1,4 +1,7 @@
-"""What the owner says that a connection charges for a payment. It counts only in the margin."""
+"""Keeps the fee that a connection charges for a payment, as its owner states it.
+
+The fee counts only in the margin.
+"""
 
 from decimal import Decimal
 
@@ -11,8 +14,8 @@ from services.connections import connection_store
 from services.events.outcome import LockedPayment
 from tenants.scope import current_tenant
 
-# For the statement that saves a payment `p` from its row `g`. Of several connections to one
-# provider it takes the checkout's, or else the one that told of the success.
+# The fee, for the statement that saves a payment `p` from its row `g`. Of several connections to
+# one provider it takes the checkout's, or else the one that reported the success.
 WHEN_CREDITED = """
     CASE WHEN g.credited_by IS NULL THEN p.fee ELSE coalesce((
         SELECT round(g.amount * fee_percent / 100 + fee_fixed, g.places)
@@ -27,6 +30,7 @@ WHEN_CREDITED = """
 
 
 def parameters(payment: LockedPayment) -> dict[str, object]:
+    """Return the values that `WHEN_CREDITED` needs for this payment."""
     return {
         "credited_by": payment.credited_by,
         "places": money.decimal_places(current_tenant().currency) or 0,
@@ -34,7 +38,7 @@ def parameters(payment: LockedPayment) -> dict[str, object]:
 
 
 def change(connection: Connection, percent: Decimal, fixed: Decimal) -> bool:
-    """Of a locked connection, for the payments credited from now on. False if it was so already."""
+    """Set a locked connection's fee for the payments credited from now on. Return if it changed."""
     adapter = connection_store.adapter(connection)
     if not (adapter.takes_payments or isinstance(adapter, BankTransfer)):
         raise Invalid(_("This connection takes no payments, so it has no fee."))

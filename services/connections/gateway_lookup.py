@@ -1,4 +1,4 @@
-"""What a gateway needs to be told to find the payment of an order or a top-up."""
+"""Looks up what a gateway must be told to find the payment of an order or a top-up."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class AtGateway:
 
 
 def at_gateway(order_or_top_up_id: str, transaction_id: str | None = None) -> AtGateway | None:
-    """None unless a provider that can be asked has opened a checkout for it."""
+    """Return the gateway and its purchase, or None if no gateway has opened a checkout for it."""
     row = query.first(
         """
         SELECT c.connection, c.reference, o.total

@@ -1,4 +1,4 @@
-"""Whether a provider answers when we ask, for its connection's page. It commits."""
+"""Records whether a provider answers our polling, for its connection's page."""
 
 import structlog
 
@@ -9,6 +9,7 @@ log = structlog.get_logger()
 
 
 def failed(connection: str, adapter: Adapter, error: CallFailed) -> None:
+    """Record on the connection why polling failed, and commit."""
     why = adapter.without_secrets(str(error))[:400].rstrip(".")
     log.warning("polling failed", connection=connection, error=why)
     query.run(
@@ -24,6 +25,7 @@ def failed(connection: str, adapter: Adapter, error: CallFailed) -> None:
 
 
 def answered(connection: str) -> None:
+    """Clear the connection's polling error, and commit."""
     query.run(
         """
         UPDATE connections SET poll_error = NULL, poll_failing_since = NULL

@@ -1,4 +1,4 @@
-"""Each provider's set-up guide, in the reader's language.
+"""Gives each provider's set-up guide in the reader's language.
 
 The guides are written in `providers/<name>/guide.py`. A provider without one gets a guide that is
 made from its adapter.

@@ -1,4 +1,4 @@
-"""What the adapters' validators say, in the reader's language. Adapters know only English."""
+"""Translates the messages of the adapters' validators, since adapters know only English."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,15 +24,17 @@ _KNOWN = (
 )
 
 
-def translated(fault: str) -> str:
+def translated(message: str) -> str:
+    """Translate a validator's message. Outside English, an unknown one becomes a general one."""
     for known in _KNOWN:
-        if known == fault:
+        if known == message:
             return _(known.message, **known.values)
-    return fault if current_language() == "en" else _("is not a value that this provider takes")
+    return message if current_language() == "en" else _("is not a value that this provider takes")
 
 
 @contextmanager
 def in_the_readers_language() -> Iterator[None]:
+    """Translate the messages of an InvalidFields that is raised inside the block."""
     try:
         yield
     except InvalidFields as refusal:

@@ -1,4 +1,4 @@
-"""The secrets that have signed for a connection: which still verify, and which are in use."""
+"""Tracks a connection's signing secrets: which still verify, and which are in use."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,10 +22,10 @@ USUAL_GRACE = timedelta(days=1)
 class SigningSecret:
     adapter: Adapter
     retires_at: datetime | None
-    """None for the current one."""
+    """When it stops verifying, or None for the current secret."""
     verifies: bool
     versions: list[int] = field(default_factory=list)
-    """Of the settings: a change of any other setting makes a version too."""
+    """The versions of the settings that have this secret. Changing any setting makes a version."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Use:
 
 
 def history(connection: Connection) -> list[SigningSecret]:
-    """The current one first."""
+    """Return the connection's recent signing secrets, the current one first."""
     table = ConnectionSettings
     verifies = func.coalesce(table.retires_at > func.clock_timestamp(), True)
     versions = db.session.execute(
@@ -55,7 +55,7 @@ def history(connection: Connection) -> list[SigningSecret]:
 
 
 def uses(connection: Connection, secrets: list[SigningSecret]) -> list[Use]:
-    """Of those that verify, and of the last that was retired."""
+    """Return the last use of each secret that verifies, and of the last one that was retired."""
     signed = query.rows(
         """
         SELECT settings_version, max(received_at) AS at FROM (
@@ -68,8 +68,10 @@ def uses(connection: Connection, secrets: list[SigningSecret]) -> list[Use]:
     )
     latest = max((row.at for row in signed), default=None)
     found = []
-    for secret in secrets[: sum(it.verifies for it in secrets) + 1]:
-        at = max((it.at for it in signed if it.settings_version in secret.versions), default=None)
+    for secret in secrets[: sum(secret.verifies for secret in secrets) + 1]:
+        at = max(
+            (row.at for row in signed if row.settings_version in secret.versions), default=None
+        )
         found.append(Use(secret, at, at is not None and at == latest))
     return found
 
@@ -95,7 +97,7 @@ def rotate(
 
 
 def _has_verified(connection: Connection, versions: list[int]) -> bool:
-    """Tell whether a sender has signed with one of them. A drill's signature is our own."""
+    """Return whether a sender has signed with one of these versions. A drill does not count."""
     signed = select(Attempt.seq).where(
         Attempt.connection == connection.name,
         Attempt.settings_version.in_(versions),
@@ -105,9 +107,9 @@ def _has_verified(connection: Connection, versions: list[int]) -> bool:
 
 
 def change(connection: Connection, settings: Mapping[str, Any], grace: timedelta | None) -> bool:
-    """Of a locked connection. `grace` counts only if the signing secret is another one.
+    """Change a locked connection's settings, and return whether its signing secret changed.
 
-    Returns whether it is.
+    `grace` counts only if it did.
     """
     name = GUIDES[connection.provider].signing_setting
     rotates = name in settings and not connection_store.has_settings(
@@ -121,7 +123,8 @@ def change(connection: Connection, settings: Mapping[str, Any], grace: timedelta
 
 
 def overlaps(secrets: list[SigningSecret]) -> bool:
-    return any(it.verifies for it in secrets[1:])
+    """Return whether an earlier secret still verifies beside the current one."""
+    return any(secret.verifies for secret in secrets[1:])
 
 
 def _signing_value(adapter: Adapter) -> object:

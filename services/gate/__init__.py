@@ -1,1 +1,1 @@
-"""Verifying and storing a provider's webhook, and explaining a refused one."""
+"""Verifies and stores a provider's webhook, and explains a refused one."""

@@ -1,4 +1,4 @@
-"""Reading the requests that the gate has kept."""
+"""Reads the attempts, which are the webhook requests that the gate has stored."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Refused:
-    """Requests of the last 30 days whose signature no secret has vouched for."""
+    """Requests of the last 30 days whose signature no secret has verified."""
 
     kept: int
     not_kept: int
@@ -95,6 +95,7 @@ def find(name: str, attempt_id: str) -> Kept | None:
 
 
 def refused(name: str) -> Refused:
+    """Count a connection's requests with a bad signature: those stored, and those not."""
     [(kept, not_kept)] = query.rows(
         """
         WITH since AS (SELECT CAST(now() AT TIME ZONE 'UTC' AS date) - 29 AS day)
@@ -111,7 +112,10 @@ def refused(name: str) -> Refused:
 
 
 def of_events(ids: list[str], most: int, bodies: Literal["none", "some", "all"]) -> Sequence[Any]:
-    """No repeat crowds out an event's first request. `some` leaves out large bodies of repeats."""
+    """Return the attempts of these events. No repeat crowds out an event's first request.
+
+    `some` leaves out the large bodies of repeats.
+    """
     return query.rows(_OF_EVENTS, ids=ids, most=most, bodies=bodies)
 
 
@@ -122,13 +126,16 @@ def why_emptied(emptied: str) -> str:
 
 
 def knock(attempt: Kept) -> Knock:
-    """The request as it came. Its origin was ours, not the sender's, and may have changed since."""
+    """Rebuild the request as it came.
+
+    Its origin is left out: that was ours, not the sender's, and may have changed since.
+    """
     target = "/" + attempt.url.split("/", 3)[3]
     return Knock(attempt.method, target, attempt.headers.get, attempt.body or b"")
 
 
 def evidence_of(kept: Sequence[Any], longest: int | None = SHOWN_CHARACTERS) -> dict[str, Evidence]:
-    """By id, of rows of any connections."""
+    """Return the evidence of attempts of any connections, by attempt id."""
     adapters = [
         version.adapter
         for name in {attempt.connection for attempt in kept}
@@ -140,7 +147,7 @@ def evidence_of(kept: Sequence[Any], longest: int | None = SHOWN_CHARACTERS) -> 
 def evidence(
     attempt: Kept, adapters: Iterable[Adapter], longest: int | None = SHOWN_CHARACTERS
 ) -> Evidence:
-    """As text. A sender that is set up wrongly may have sent a secret itself: that is hidden."""
+    """Return an attempt as text, hiding any secret that a misconfigured sender has sent in it."""
     secrets = {
         value.get_secret_value().removeprefix("whsec_").rstrip("=")
         for adapter in adapters
@@ -148,16 +155,16 @@ def evidence(
         if isinstance(value, SecretStr)
     }
 
-    def shown(text: str) -> str:
+    def masked(text: str) -> str:
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= SHORTEST_HIDDEN_SECRET:
                 text = text.replace(secret, "•" * 8)
         return storable(text)
 
     headers = [f"{name}: {value}" for name, value in sorted(attempt.headers.items())]
-    request = shown("\n".join([f"{attempt.method} {attempt.url}", *headers]))
-    body = shown((attempt.body or b"").decode(errors="backslashreplace"))
-    return Evidence(request, body[:longest], shown(attempt.reason or ""), body[:longest] != body)
+    request = masked("\n".join([f"{attempt.method} {attempt.url}", *headers]))
+    body = masked((attempt.body or b"").decode(errors="backslashreplace"))
+    return Evidence(request, body[:longest], masked(attempt.reason or ""), body[:longest] != body)
 
 
 def listing(

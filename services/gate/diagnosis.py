@@ -1,4 +1,4 @@
-"""The likely cause of a refusal, worked out when someone looks, so that the gate need not."""
+"""Works out the likely cause of a refusal when someone looks, so that the gate need not."""
 
 import time
 from collections.abc import Iterator
@@ -24,8 +24,8 @@ from tenants.scope import current_tenant, current_vault
 
 # Anyone can send what is examined here, so the work for one page is limited.
 CPU_SECONDS = 0.5
-MOST_CONNECTIONS = 30
-MOST_DOMAINS = 5
+MAX_CONNECTIONS = 30
+MAX_DOMAINS = 5
 LONGEST_SPAN_SECONDS = 100 * 365 * 24 * 3600
 
 
@@ -41,7 +41,7 @@ class _OutOfTime(Exception):
 
 
 class Diagnosis:
-    """For one view of one connection's attempts."""
+    """Explains one connection's refused attempts, within the CPU time of one page view."""
 
     def __init__(self, connection: Connection) -> None:
         self._name, self._guide = connection.name, GUIDES[connection.provider]
@@ -49,17 +49,17 @@ class Diagnosis:
         self._hook = recheck.current_hook(connection.name)
         self._others = _other_adapters(connection)
         self._domains = db.session.scalars(
-            select(Domain.host).filter_by(tenant_id=current_tenant().id).limit(MOST_DOMAINS)
+            select(Domain.host).filter_by(tenant_id=current_tenant().id).limit(MAX_DOMAINS)
         ).all()
         self._zone = shop_settings.time_zone()
         self._deadline = time.thread_time() + CPU_SECONDS
 
     @property
     def adapters(self) -> list[Adapter]:
-        return [*(it.adapter for it in self.secrets), *self._others.values()]
+        return [*(secret.adapter for secret in self.secrets), *self._others.values()]
 
     def cause(self, attempt: Kept) -> Cause | None:
-        """None for an attempt that was not refused."""
+        """Return the likely cause of an attempt's refusal, or None if it was not refused."""
         if attempt.verdict == "malformed":
             return _unreadable()
         if attempt.verdict not in ("stale", "bad_signature"):
@@ -68,7 +68,9 @@ class Diagnosis:
             return Cause(_("Let in later, when it was checked again."))
         if attempt.emptied:
             return Cause(attempts.why_emptied(attempt.emptied))
-        if missing := [it for it in self._guide.signature_headers if it not in attempt.headers]:
+        if missing := [
+            header for header in self._guide.signature_headers if header not in attempt.headers
+        ]:
             return _no_token() if self._guide.has_token else _unsigned(missing[0])
         if attempt.body is None:
             return Cause(_("Open the attempt to see the likely cause."))
@@ -78,13 +80,13 @@ class Diagnosis:
             return Cause(_("Not examined: that would have taken too long on this page."))
 
     def _by_its_signature(self, attempt: Kept) -> Cause:
-        self._go_on()
-        knock = attempts.knock(attempt)
-        request = HookRequest(attempt.method, attempt.url, attempt.headers, knock.body)
+        self._check_deadline()
+        inbound = attempts.knock(attempt)
+        request = HookRequest(attempt.method, attempt.url, attempt.headers, inbound.body)
         if attempt.verdict == "stale":
             return self._clock(attempt, request)
-        judgement = intake.judge(self._hook, knock, attempt.received_at)
-        match judgement.refusal:
+        verification = intake.verify(self._hook, inbound, attempt.received_at)
+        match verification.refusal:
             case None:
                 return Cause(
                     _("It matches the secret that is saved now."),
@@ -92,20 +94,20 @@ class Diagnosis:
                     passes_now=True,
                 )
             case "stale":
-                return self._clock(attempt, judgement.request)
+                return self._clock(attempt, verification.request)
             case "malformed":
                 return _unreadable()
         return (
             self._previous_secret(request)
             or self._other_connection(request)
-            or self._other_address(request, knock.target)
+            or self._other_address(request, inbound.target)
             or (_wrong_token() if self._guide.has_token else _wrong_secret())
         )
 
     def _clock(self, attempt: Kept, request: HookRequest) -> Cause:
         came = int(attempt.received_at.timestamp())
         for secret in self.secrets:
-            self._go_on()
+            self._check_deadline()
             if (signed := secret.adapter.verify(request)) and signed.at is not None:
                 return _clock_off(came, signed.at, secret.adapter.replay_window_seconds)
         return Cause(_("It was signed too long before or after it came."))
@@ -150,18 +152,18 @@ class Diagnosis:
         return None
 
     def _addresses(self, target: str) -> Iterator[str]:
-        """Those that reach this hook too, by way of a proxy or a redirect."""
+        """Yield the addresses that reach this hook too, by way of a proxy or a redirect."""
         path, mark, query = target.partition("?")
         other_path = path.removesuffix("/") if path.endswith("/") else f"{path}/"
         for origin in self._origins:
-            yield from (origin + it + mark + query for it in (path, other_path))
+            yield from (origin + spelling + mark + query for spelling in (path, other_path))
 
     @cached_property
     def _origins(self) -> list[str]:
         base = urlsplit(current_settings().base_url)
         shop = urlsplit(directory.shop_url(current_tenant().slug))
         own_port = f":{base.port}" if base.port else ""
-        hosts = [it.netloc.removesuffix(own_port) for it in (base, shop)] + list(self._domains)
+        hosts = [url.netloc.removesuffix(own_port) for url in (base, shop)] + list(self._domains)
         return [
             f"{scheme}://{host}{port}"
             # With no port first: a provider that tries an address both ways matches with any.
@@ -171,10 +173,10 @@ class Diagnosis:
         ]
 
     def _signed(self, adapter: Adapter, request: HookRequest) -> bool:
-        self._go_on()
+        self._check_deadline()
         return adapter.verify(request) is not None
 
-    def _go_on(self) -> None:
+    def _check_deadline(self) -> None:
         if time.thread_time() > self._deadline:
             raise _OutOfTime
 
@@ -185,7 +187,7 @@ def _other_adapters(connection: Connection) -> dict[str, Adapter]:
         .join(ConnectionSettings)
         .where(ConnectionSettings.version == Connection.version, Connection.name != connection.name)
         .order_by(Connection.provider != connection.provider, Connection.seq.desc())
-        .limit(MOST_CONNECTIONS)
+        .limit(MAX_CONNECTIONS)
     )
     vault = current_vault()
     return {

@@ -1,4 +1,4 @@
-"""The header by which the gate knows a drill's request. Only this installation can make it.
+"""Signs and checks the header that marks a drill's request. Only this installation can make it.
 
 It changes no verdict. It keeps a drill from raising the warnings that a provider's repeats raise.
 """
@@ -14,7 +14,7 @@ GOOD_FOR_SECONDS = 3600
 
 
 def headers(body: bytes) -> dict[str, str]:
-    """To add to a drill's request, once it is signed and its body is final."""
+    """Return the header to add to a drill's request, once it is signed and its body is final."""
     return {HEADER: _signer().dumps(_digest(body))}
 
 

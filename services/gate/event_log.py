@@ -1,4 +1,4 @@
-"""What has come in: each request at the gate, and each event that no request brought."""
+"""Lists what has come in: each request at the gate, and each event that no request brought."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from services.tables.date_ranges import Window
 REFUSALS = ("duplicate", "conflict", "malformed", "stale", "bad_signature")
 """The verdicts that keep a request from having an effect."""
 TOO_OFTEN = "repeated"
-"""Beside the statuses: the provider has told of it more than twice."""
+"""A filter value beside the statuses, for events that the provider sent more than twice."""
 
 # Under row-level security an index takes only a plain column, which `OFFSET 0` keeps `event_id`.
 _FEED = """
@@ -62,7 +62,7 @@ class Filter:
         return {"connection": self.connection, "status": self.status, **vars(self.window), **lists}
 
     @property
-    def of_event(self) -> str:
+    def event_condition(self) -> str:
         return _all(
             (self.event_ids, "e.id = ANY (CAST(:event_ids AS text[]))"),
             (self.status and self.status != TOO_OFTEN, "e.status = :status"),
@@ -73,7 +73,7 @@ class Filter:
         )
 
     @property
-    def of_any(self) -> str:
+    def common_condition(self) -> str:
         return _all(
             (self.connection, "connection = :connection"),
             (self.window.start, "received_at >= :start"),
@@ -81,13 +81,13 @@ class Filter:
         )
 
     @property
-    def of_request(self) -> str:
-        told = "SELECT attempt_id FROM attempt_events t JOIN events e ON e.id = t.event_id"
+    def request_condition(self) -> str:
+        with_events = "SELECT attempt_id FROM attempt_events t JOIN events e ON e.id = t.event_id"
         return _all(
-            (True, self.of_any),
+            (True, self.common_condition),
             (len(self.verdicts) == 1, "verdict = (CAST(:verdicts AS text[]))[1]"),
             (len(self.verdicts) > 1, "verdict = ANY (CAST(:verdicts AS text[]))"),
-            (self.event_ids or self.status, f"id IN ({told} WHERE {self.of_event})"),
+            (self.event_ids or self.status, f"id IN ({with_events} WHERE {self.event_condition})"),
         )
 
 
@@ -96,16 +96,20 @@ def _all(*conditions: tuple[object, str]) -> str:
 
 
 def newest_first(wanted: Filter) -> str:
-    """SQL for a page at a time, with the filter's `parameters`. Each source has its own index."""
+    """Return SQL for a page of the log, which takes the filter's `parameters`.
+
+    Each source has its own index.
+    """
     query.plan_afresh()
-    sources = [_REQUESTS.format(wanted.of_request)]
+    sources = [_REQUESTS.format(wanted.request_condition)]
     if not wanted.verdicts:
         origins = ["polled"] if wanted.connection else ["polled", "connection IS NULL"]
         sources += [
-            _EVENTS.format(f"{it} AND {wanted.of_any} AND {wanted.of_event}") for it in origins
+            _EVENTS.format(f"{origin} AND {wanted.common_condition} AND {wanted.event_condition}")
+            for origin in origins
         ]
-    union = " UNION ALL ".join(f"({it} {_NEWEST})" for it in sources)
-    return _FEED.format(sources=union, of_event=wanted.of_event)
+    union = " UNION ALL ".join(f"({source} {_NEWEST})" for source in sources)
+    return _FEED.format(sources=union, of_event=wanted.event_condition)
 
 
 def connection_names() -> Sequence[str]:
@@ -113,7 +117,7 @@ def connection_names() -> Sequence[str]:
 
 
 def ids_like(text: str | None) -> list[str]:
-    """What was typed, and the event ids that it would be if it is a provider's bare key."""
+    """Return what was typed, and the event ids that it would be if it is a provider's bare key."""
     if not text:
         return []
     codes = query.run("SELECT DISTINCT provider_code FROM connections").scalars()
@@ -121,8 +125,8 @@ def ids_like(text: str | None) -> list[str]:
 
 
 def table(name: str, wanted: Filter) -> exports.Table:
-    """Of the requests, oldest first. One that told of several events has a row for each."""
-    sql = _EXPORTED.format(requests=_REQUESTS.format(wanted.of_request))
+    """Return the requests as an export, oldest first, with a row for each of their events."""
+    sql = _EXPORTED.format(requests=_REQUESTS.format(wanted.request_condition))
 
     def read(last: Any) -> tuple[exports.Rows, Any]:
         at, seq = (last.received_at, last.seq) if last else ("-infinity", 0)
@@ -132,7 +136,15 @@ def table(name: str, wanted: Filter) -> exports.Table:
     return exports.Table(name, _COLUMNS, exports.in_batches(read))
 
 
-def _exported(it: Any) -> Sequence[object]:
-    answer_ms = None if it.answer_ms is None else round(it.answer_ms)
-    drill = "yes" if it.is_drill else "no"
-    return it.attempt_id, it.event_id, it.verdict, it.connection, it.received_at, answer_ms, drill
+def _exported(row: Any) -> Sequence[object]:
+    answer_ms = None if row.answer_ms is None else round(row.answer_ms)
+    drill = "yes" if row.is_drill else "no"
+    return (
+        row.attempt_id,
+        row.event_id,
+        row.verdict,
+        row.connection,
+        row.received_at,
+        answer_ms,
+        drill,
+    )

@@ -1,4 +1,4 @@
-"""Counting the gate's answers, at no cost to them.
+"""Counts the gate's answers without slowing them.
 
 A web process counts in memory, and a thread adds that to the installation's totals a second later.
 So the totals are the same from every process and machine, and no restart lowers them. A process
@@ -32,7 +32,7 @@ class Tally(NamedTuple):
 class GateCounts:
     def __init__(self, database_url: str) -> None:
         self.pool = GatePool(database_url)
-        """Apart from the gate's, and from the pages'."""
+        """A pool of its own, apart from the gate's and the pages'."""
         self._held: dict[tuple[str, bool, float], Tally] = {}
         self._holding = threading.Lock()
         self._has_saver = False
@@ -42,10 +42,10 @@ class GateCounts:
 
     def unsaved(self, outcome: str) -> int:
         with self._holding:
-            return sum(it.requests for it in self._held.values() if it.outcome == outcome)
+            return sum(tally.requests for tally in self._held.values() if tally.outcome == outcome)
 
     def save(self) -> None:
-        """Raises CannotStore, and then holds on to the counts."""
+        """Add the held counts to the totals. If that raises CannotStore, they stay held."""
         with self._holding:
             tallies, self._held = sorted(self._held.values()), {}
         if tallies:
@@ -57,11 +57,11 @@ class GateCounts:
 
     def _hold(self, tallies: Iterable[Tally]) -> None:
         with self._holding:
-            for it in tallies:
-                key = it.outcome, it.is_drill, it.bucket
+            for tally in tallies:
+                key = tally.outcome, tally.is_drill, tally.bucket
                 held = self._held.get(key) or Tally(*key, 0, 0)
                 self._held[key] = Tally(
-                    *key, held.requests + it.requests, held.seconds + it.seconds
+                    *key, held.requests + tally.requests, held.seconds + tally.seconds
                 )
             if not self._has_saver and threading.main_thread().is_alive():
                 # No daemon, so a process that is stopped waits for its last counts to be saved.
@@ -80,7 +80,7 @@ class GateCounts:
 
 
 def _add(database: Database, tallies: list[Tally]) -> None:
-    """They come sorted, so that two processes cannot deadlock."""
+    """Add tallies to the totals. They come sorted, so that two processes cannot deadlock."""
     with database.transaction():
         database.execute("SELECT enter_scope(NULL)")
         database.execute(

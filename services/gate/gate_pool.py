@@ -1,4 +1,4 @@
-"""The gate's own database connections: no page can use them up, and no ORM sits on them."""
+"""Pools the gate's own database connections, which no page can use up and no ORM sits on."""
 
 import threading
 import time
@@ -34,11 +34,11 @@ Database = psycopg.Connection[Any]
 
 
 class CannotStore(Exception):
-    """The provider must keep this event and try again."""
+    """The event could not be stored, so the provider must keep it and retry."""
 
 
-class _Impatient(DriverConnection):
-    """Gives up on a server that is there but stalled, which no timeout of its own would end."""
+class _TimedConnection(DriverConnection):
+    """A connection that gives up on a stalled server, whose own timeouts would not end the wait."""
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
@@ -61,7 +61,7 @@ class GatePool:
         self._disk_was_full, self._disk_known_until = False, 0.0
         self._pool: ConnectionPool[Database] = ConnectionPool(
             database_url,
-            connection_class=_Impatient,
+            connection_class=_TimedConnection,
             kwargs={"autocommit": True, **CONNECT_OPTIONS},
             min_size=1,
             max_size=SIZE,
@@ -77,7 +77,7 @@ class GatePool:
     def run(
         self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Raises CannotStore. `work` may be run again if its connection dies."""
+        """Run `work` on a pooled connection, and again if that dies. Raises CannotStore."""
         if self._pool.closed:
             with self._opening:
                 self._pool.open()
@@ -92,32 +92,35 @@ class GatePool:
                             raise
         except (psycopg.Error, CannotDecrypt) as error:
             if isinstance(error, DiskFull):
-                self._learn_of_the_disk(is_full=True)
+                self._remember_disk(is_full=True)
             raise CannotStore(str(error).partition("\n")[0]) from error
         raise CannotStore("the database keeps dropping connections")
 
     def check(self) -> None:
-        """Raises CannotStore unless an event could be stored now."""
-        [(read_only,)] = self.run(lambda it: it.execute("SHOW transaction_read_only").fetchall())
+        """Raise CannotStore unless an event could be stored now."""
+        [(read_only,)] = self.run(
+            lambda database: database.execute("SHOW transaction_read_only").fetchall()
+        )
         if read_only == "on":
             raise CannotStore("the database is read-only")
 
     def check_disk(self) -> None:
-        """Raises CannotStore if the database's disk takes no more."""
+        """Raise CannotStore if the database's disk is full."""
         if time.monotonic() >= self._disk_known_until:
             self.run(_write_to_disk)
-            self._learn_of_the_disk(is_full=False)
+            self._remember_disk(is_full=False)
         if self._disk_was_full:
             raise CannotStore("the database's disk is full")
 
     def answers(self) -> bool:
+        """Return whether the database answers a trivial statement."""
         try:
             self.run(lambda database: database.execute("SELECT"))
         except CannotStore:
             return False
         return True
 
-    def _learn_of_the_disk(self, *, is_full: bool) -> None:
+    def _remember_disk(self, *, is_full: bool) -> None:
         self._disk_was_full, self._disk_known_until = is_full, time.monotonic() + DISK_SECONDS
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
-"""Storing requests that arrive together by one statement and one commit.
+"""Stores requests that arrive together by one statement and one commit.
 
-Nobody waits for company: a group is whatever has come while the last one was being written.
+No request waits for a group to fill: a group is whatever came while the last one was written.
 """
 
 import asyncio
@@ -16,9 +16,9 @@ from services.common.outages import is_outage
 from services.gate.gate_pool import CannotStore, Database, GatePool
 
 WRITERS = 2
-"""So that one which waits for a lock or for the disk does not stop the gate."""
+"""Two writers, so that one which waits for a lock or for the disk does not stop the gate."""
 PATIENCE_SECONDS = 0.03
-"""How long one waits for the other to finish. Taking turns makes fewer and larger groups."""
+"""How long a writer waits for the other to finish. Taking turns makes fewer and larger groups."""
 LARGEST = 50
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ R = TypeVar("R")
 _Member = tuple[T, SimpleQueue[R | Exception] | asyncio.Future[R | Exception]]
 
 
-class _Spoiled(Exception):
+class _GroupFailed(Exception):
     """The group was rolled back, for a reason that may be one member's alone."""
 
 
@@ -40,11 +40,11 @@ class Groups(Generic[T, R]):
         self._turn = threading.Lock()
 
     def store(self, item: T) -> R:
-        """Returns once it is committed. Raises CannotStore."""
+        """Store an item with its group, and return once it is committed. Raises CannotStore."""
         answers: SimpleQueue[R | Exception] = SimpleQueue()
         self._join((item, answers))
         answer = answers.get()
-        if isinstance(answer, _Spoiled):
+        if isinstance(answer, _GroupFailed):
             return self.store_alone(item)
         if isinstance(answer, Exception):
             raise answer
@@ -55,7 +55,7 @@ class Groups(Generic[T, R]):
         awaited: asyncio.Future[R | Exception] = asyncio.get_running_loop().create_future()
         self._join((item, awaited))
         answer = await awaited
-        if isinstance(answer, _Spoiled):
+        if isinstance(answer, _GroupFailed):
             return None
         if isinstance(answer, Exception):
             raise answer
@@ -88,8 +88,8 @@ class Groups(Generic[T, R]):
         try:
             results = self._pool.run(self._write, [item for item, _ in group])
         except Exception as error:
-            is_everyones = len(group) == 1 or _is_the_databases(error)
-            results = [error if is_everyones else _Spoiled()] * len(group)
+            concerns_all = len(group) == 1 or _is_database_failure(error)
+            results = [error if concerns_all else _GroupFailed()] * len(group)
         awaited = []
         for place, (_, answers) in enumerate(group):
             if isinstance(answers, asyncio.Future):
@@ -105,8 +105,11 @@ def _resolve(awaited: list[tuple[asyncio.Future[R], R]]) -> None:
         future.set_result(result)
 
 
-def _is_the_databases(error: Exception) -> bool:
-    """Then trying each alone would only keep its provider waiting longer."""
+def _is_database_failure(error: Exception) -> bool:
+    """Return whether the database failed, and no member.
+
+    Then trying each member alone would only keep its provider waiting longer.
+    """
     cause = error.__cause__
     was_refused = isinstance(cause, psycopg.Error) and cause.sqlstate and not is_outage(cause)
     return isinstance(error, CannotStore) and not was_refused

@@ -1,6 +1,6 @@
-"""The gate: signature, replay window, facts, one durable write. Then the provider has its answer.
+"""Receives a webhook: checks its signature and age, reads its facts, and stores it durably.
 
-It calls nobody, and never updates an event.
+The provider is answered after that one write. The gate calls nobody, and never updates an event.
 """
 
 import json
@@ -32,7 +32,7 @@ from tenants.root_key import open_vault
 
 MAX_RELOADS = 3
 MAX_EVENTS = 5000
-"""In one request. More could not be stored in the time that the gate gives the database."""
+"""The most events in one request. More could not be stored within the database's time limit."""
 
 log = structlog.get_logger()
 
@@ -55,9 +55,9 @@ class Knock:
     headers: Callable[[str], str | None]
     body: bytes
     arrived: float | None = None
-    """By `time.monotonic`. None for a kept request that is judged again."""
+    """When it came, by `time.monotonic`. None for a stored request that is verified again."""
     sender: str = ""
-    """Its IP address."""
+    """The sender's IP address."""
 
 
 @dataclass(frozen=True)
@@ -77,15 +77,19 @@ class _Settings:
 
 @dataclass(frozen=True)
 class Hook:
+    """A connection as the gate caches it."""
+
     tenant_id: int
     name: str
     provider_code: str
     settings: list[_Settings]
-    """The current ones first, then those that a rotation still allows."""
+    """The current settings first, then those that a rotation still allows."""
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """The result of verifying a request: its facts, or the reason to refuse it."""
+
     request: HookRequest
     signed_with: int | None = None
     facts: list[Fact] = field(default_factory=list)
@@ -96,24 +100,29 @@ class Judgement:
 
 
 def _public_origins() -> list[str]:
-    """A signature may cover the address. Our settings say what it is, never the request."""
+    """Return the origins that a signature may cover. Our settings say them, never the request."""
     base = current_settings().base_url
     return list(dict.fromkeys([base, base.replace("http://localhost:", "http://127.0.0.1:")]))
 
 
-def judge(hook: Hook, knock: Knock, refused_at: datetime | None = None) -> Judgement:
-    """A request that was refused earlier is judged by today's secrets, and by the clock of then."""
-    is_drill = drill_mark.is_genuine(knock.headers(drill_mark.HEADER), knock.body)
-    return replace(_verify(hook, knock, refused_at), arrived=knock.arrived, is_drill=is_drill)
+def verify(hook: Hook, inbound: Knock, refused_at: datetime | None = None) -> Judgement:
+    """Check a request's signature and age, and read its facts.
+
+    A request that was refused earlier is checked with today's secrets, and by the clock of then.
+    """
+    is_drill = drill_mark.is_genuine(inbound.headers(drill_mark.HEADER), inbound.body)
+    return replace(
+        _check_signature(hook, inbound, refused_at), arrived=inbound.arrived, is_drill=is_drill
+    )
 
 
-def _verify(hook: Hook, knock: Knock, refused_at: datetime | None) -> Judgement:
+def _check_signature(hook: Hook, inbound: Knock, refused_at: datetime | None) -> Judgement:
     now = time.time()
     came = refused_at.timestamp() if refused_at else now
     current = hook.settings[0].adapter
-    headers = {name: value for name in current.headers if (value := knock.headers(name))}
+    headers = {name: value for name in current.headers if (value := inbound.headers(name))}
     requests = [
-        HookRequest(knock.method, origin + knock.target, headers, knock.body)
+        HookRequest(inbound.method, origin + inbound.target, headers, inbound.body)
         for origin in _public_origins()
     ]
     for settings in hook.settings:
@@ -149,47 +158,51 @@ def _read(
 @dataclass(frozen=True)
 class _Attempt:
     hook: Hook
-    judgement: Judgement
+    verification: Judgement
     refused_at: datetime | None = None
     lot: str | None = None
 
     def row(self) -> dict[str, Any]:
-        hook, judgement, request = self.hook, self.judgement, self.judgement.request
-        facts = sorted(judgement.facts, key=lambda fact: fact.key)
+        hook, verification, request = self.hook, self.verification, self.verification.request
+        facts = sorted(verification.facts, key=lambda fact: fact.key)
         return {
             "tenant": hook.tenant_id,
             "hook": hook.name,
             "version": hook.settings[0].version,
-            "signed_with": judgement.signed_with,
-            "refusal": judgement.refusal,
-            "reason": judgement.reason,
+            "signed_with": verification.signed_with,
+            "refusal": verification.refusal,
+            "reason": verification.reason,
             "events": [as_row(hook.provider_code, fact) for fact in facts],
             "id": new_id("att"),
             "method": request.method,
             "url": request.url,
             "headers": request.headers,
             "refused_at": self.refused_at and self.refused_at.isoformat(),
-            "spent_ms": judgement.arrived and (time.monotonic() - judgement.arrived) * 1000,
-            "drill": judgement.is_drill,
+            "spent_ms": verification.arrived and (time.monotonic() - verification.arrived) * 1000,
+            "drill": verification.is_drill,
             "lot": self.lot,
         }
 
 
 def _store_all(database: Database, attempts: Sequence[_Attempt]) -> list[str | None]:
-    rows = json.dumps([it.row() for it in attempts])
-    bodies = [it.judgement.request.body for it in attempts]
+    rows = json.dumps([attempt.row() for attempt in attempts])
+    bodies = [attempt.verification.request.body for attempt in attempts]
     [(verdicts,)] = database.execute("SELECT store_attempts(%s, %b)", [rows, bodies])
     return list(verdicts)
 
 
 def store(
-    database: Database, hook: Hook, judgement: Judgement, refused_at: datetime | None = None
+    database: Database, hook: Hook, verification: Judgement, refused_at: datetime | None = None
 ) -> str | None:
-    """The verdict, or None if the hook's settings have changed. See `models/sql/2_gate.sql`."""
-    return _store_all(database, [_Attempt(hook, judgement, refused_at)])[0]
+    """Store a verified request and return its verdict, or None if the hook's settings have changed.
+
+    See `models/sql/2_gate.sql`.
+    """
+    return _store_all(database, [_Attempt(hook, verification, refused_at)])[0]
 
 
 def load(database: Database, slug: str, name: str) -> Hook:
+    """Load a connection with the settings that still verify. Raises UnknownHook."""
     if "\0" in slug + name:
         raise UnknownHook
     with database.transaction():
@@ -223,54 +236,59 @@ class Gate:
         self._groups = Groups(self.pool, _store_all)
         self._hooks: dict[tuple[str, str], Hook] = {}
 
-    def receive(self, slug: str, name: str, knock: Knock) -> Answer:
-        """Returns once the request is durable. Raises UnknownHook, TooManyEvents, CannotStore."""
+    def receive(self, slug: str, name: str, inbound: Knock) -> Answer:
+        """Verify and store a request, and return the answer once it is durable.
+
+        Raises UnknownHook, TooManyEvents or CannotStore.
+        """
         with about(tenant=slug, connection=name):
-            return self._receive(slug, name, knock)
+            return self._receive(slug, name, inbound)
 
-    async def receive_if_ordinary(self, slug: str, name: str, knock: Knock) -> Answer | None:
-        """Take the usual notification in the event loop: signed, of one event, at a hook
-        that is loaded. A thread would cost a third as much again as the gate's own work.
+    async def receive_if_ordinary(self, slug: str, name: str, inbound: Knock) -> Answer | None:
+        """Receive the usual webhook in the event loop: signed, of one event, at a loaded hook.
 
-        None means that nothing was stored, and that `receive` must take it. Raises CannotStore.
+        A thread would cost a third as much again as the gate's own work. None means that nothing
+        was stored, and that `receive` must take it. Raises CannotStore.
         """
         hook = self._hooks.get((slug, name))
-        if hook is None or knock.headers(drill_mark.HEADER):
+        if hook is None or inbound.headers(drill_mark.HEADER):
             return None
         with about(tenant=slug, connection=name):
-            _refuse_a_needless_token(hook, knock)
-            judgement = judge(hook, knock)
-            if len(judgement.facts) != 1:
+            _refuse_a_needless_token(hook, inbound)
+            verification = verify(hook, inbound)
+            if len(verification.facts) != 1:
                 return None
-            event_id = id_of(hook.provider_code, judgement.facts[0])
+            event_id = id_of(hook.provider_code, verification.facts[0])
             now_about(event_id)
-            verdict = await self._groups.try_to_store(_Attempt(hook, judgement))
-            return _announced(hook, judgement, [event_id], verdict) if verdict else None
+            verdict = await self._groups.try_to_store(_Attempt(hook, verification))
+            return _announce(hook, verification, [event_id], verdict) if verdict else None
 
-    def _receive(self, slug: str, name: str, knock: Knock) -> Answer:
+    def _receive(self, slug: str, name: str, inbound: Knock) -> Answer:
         hook = self._hooks.get((slug, name)) or self.pool.run(self._newer, slug, name, None)
-        _refuse_a_needless_token(hook, knock)
+        _refuse_a_needless_token(hook, inbound)
         request_turns.belongs_to(slug)
         for _ in range(MAX_RELOADS):
-            judgement, lot = judge(hook, knock), None
-            if len(judgement.facts) > MAX_EVENTS:
-                sparse_log.write("warning", "too many events", count=len(judgement.facts))
+            verification, lot = verify(hook, inbound), None
+            if len(verification.facts) > MAX_EVENTS:
+                sparse_log.write("warning", "too many events", count=len(verification.facts))
                 raise TooManyEvents(
-                    f"The request tells of {len(judgement.facts)} events, and one may tell of "
+                    f"The request tells of {len(verification.facts)} events, and one may tell of "
                     f"{MAX_EVENTS}. Nothing was stored. Send them in smaller parts."
                 )
-            if judgement.refusal == "bad_signature":
-                lot = refusal_quotas.of(hook.settings[0].adapter, judgement.request, knock.sender)
-            event_ids = [id_of(hook.provider_code, fact) for fact in judgement.facts]
+            if verification.refusal == "bad_signature":
+                lot = refusal_quotas.of(
+                    hook.settings[0].adapter, verification.request, inbound.sender
+                )
+            event_ids = [id_of(hook.provider_code, fact) for fact in verification.facts]
             now_about(min(event_ids, default=None))
             # With one event each, two groups take their locks in the same order.
             keep = self._groups.store if len(event_ids) == 1 else self._groups.store_alone
-            if verdict := keep(_Attempt(hook, judgement, lot=lot)):
+            if verdict := keep(_Attempt(hook, verification, lot=lot)):
                 break
             hook = self.pool.run(self._newer, slug, name, hook)
         else:
             raise CannotStore("the connection's settings keep changing")
-        return _announced(hook, judgement, event_ids, verdict)
+        return _announce(hook, verification, event_ids, verdict)
 
     def _newer(self, database: Database, slug: str, name: str, outdated: Hook | None) -> Hook:
         # In a burst, another thread has loaded it while this one waited for a connection.
@@ -279,20 +297,20 @@ class Gate:
         return self._hooks[slug, name]
 
 
-def _refuse_a_needless_token(hook: Hook, knock: Knock) -> None:
-    if knock.headers(TOKEN_HASH) and TOKEN_HASH not in hook.settings[0].adapter.headers:
+def _refuse_a_needless_token(hook: Hook, inbound: Knock) -> None:
+    if inbound.headers(TOKEN_HASH) and TOKEN_HASH not in hook.settings[0].adapter.headers:
         raise UnknownHook
 
 
-def _announced(hook: Hook, judgement: Judgement, event_ids: list[str], verdict: str) -> Answer:
-    """Tell the workers and the log of a request that is stored."""
+def _announce(hook: Hook, verification: Judgement, event_ids: list[str], verdict: str) -> Answer:
+    """Wake the workers for a stored request, log it, and return its answer."""
     if verdict in ("accepted", "conflict"):
-        for job in {job_for(fact) for fact in judgement.facts}:
+        for job in {job_for(fact) for fact in verification.facts}:
             current_doorbell().ring(job)
-    if judgement.refusal and not (judgement.is_drill and verdict == "stale"):
-        url = judgement.request.url.partition("?")[0]
-        sparse_log.write("warning", verdict, checked_url=url, reason=judgement.reason)
+    if verification.refusal and not (verification.is_drill and verdict == "stale"):
+        url = verification.request.url.partition("?")[0]
+        sparse_log.write("warning", verdict, checked_url=url, reason=verification.reason)
     for event_id in event_ids:
-        log.info("received", event_id=event_id, verdict=verdict, drill=judgement.is_drill)
+        log.info("received", event_id=event_id, verdict=verdict, drill=verification.is_drill)
     acknowledgement = hook.settings[0].adapter.acknowledgement
-    return Answer(verdict, judgement.reason, acknowledgement, judgement.is_drill)
+    return Answer(verdict, verification.reason, acknowledgement, verification.is_drill)

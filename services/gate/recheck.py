@@ -1,6 +1,6 @@
-"""Checking refused attempts again, after a wrong secret was corrected.
+"""Checks refused attempts again, after a wrong secret was corrected.
 
-The gate's own code judges and stores them, so an event that also came by a retry counts once.
+The gate's own code verifies and stores them, so an event that also came by a retry counts once.
 """
 
 import time
@@ -22,7 +22,7 @@ from tenants.scope import current_tenant
 
 SEARCH_SECONDS = 10.0
 # Until they commit, a provider's retry of one of them waits at the gate.
-MOST_LET_IN = 500
+MAX_LET_IN = 500
 ROWS_AT_ONCE = 500
 BYTES_AT_ONCE = 4 * 2**20
 
@@ -30,16 +30,16 @@ BYTES_AT_ONCE = 4 * 2**20
 @dataclass(frozen=True)
 class Result:
     verdicts: Counter[str]
-    """Of those that were let in."""
+    """The verdicts of the attempts that were let in."""
     stopped_at: str | None
     """The attempt to go on from, if the older ones were not reached."""
 
 
 @dataclass(frozen=True)
-class _Vouched:
+class _Verified:
     id: str
     received_at: datetime
-    judgement: intake.Judgement
+    verification: intake.Judgement
 
 
 def current_hook(name: str) -> intake.Hook:
@@ -47,43 +47,44 @@ def current_hook(name: str) -> intake.Hook:
 
 
 def run(name: str, older_than: str | None = None) -> Result:
-    """What it lets in commits together, so a payment and its cancellation are settled together.
+    """Accept the refused attempts that today's secrets verify.
 
-    Where that takes several runs the newest come first, for the same reason.
+    They commit together, so a payment and its cancellation are settled together. Where that takes
+    several runs the newest come first, for the same reason.
     """
     hook = current_hook(name)
     deadline = time.monotonic() + SEARCH_SECONDS
-    vouched, stopped_at = [], None
+    verified, stopped_at = [], None
     for attempt in _refused(name, older_than):
-        judgement = intake.judge(hook, attempts.knock(attempt), attempt.received_at)
-        if not judgement.refusal:
-            vouched.append(_Vouched(attempt.id, attempt.received_at, judgement))
-        if len(vouched) >= MOST_LET_IN or time.monotonic() >= deadline:
+        verification = intake.verify(hook, attempts.knock(attempt), attempt.received_at)
+        if not verification.refusal:
+            verified.append(_Verified(attempt.id, attempt.received_at, verification))
+        if len(verified) >= MAX_LET_IN or time.monotonic() >= deadline:
             stopped_at = attempt.id
             break
-    return Result(_let_in(hook, vouched[::-1]), stopped_at)
+    return Result(_accept(hook, verified[::-1]), stopped_at)
 
 
 def judge_again(name: str, attempt_id: str) -> tuple[intake.Hook, intake.Judgement]:
-    """A kept request, with the clock put back. Refused if today's keys do not vouch for it."""
+    """Verify a stored request with the clock put back. Raises Conflict if today's keys fail."""
     hook = current_hook(name)
     [attempt] = query.rows("SELECT * FROM attempts WHERE id = :id", id=attempt_id)
-    judgement = intake.judge(hook, attempts.knock(attempt), attempt.received_at)
-    if judgement.refusal == "bad_signature":
+    verification = intake.verify(hook, attempts.knock(attempt), attempt.received_at)
+    if verification.refusal == "bad_signature":
         raise Conflict(
             _(
                 "Only the provider can sign this event, and the key that it used is no longer "
                 "accepted. Drill a newer event."
             )
         )
-    return hook, judgement
+    return hook, verification
 
 
 def replay(name: str, attempt_id: str) -> str:
-    """The verdict on a kept request that a drill brings again, with the clock put back."""
-    hook, judgement = judge_again(name, attempt_id)
+    """Store a drill's repeat of a request, with the clock put back, and return its verdict."""
+    hook, verification = judge_again(name, attempt_id)
     ring_after_commit("settle")
-    return _store(hook, replace(judgement, is_drill=True))
+    return _store(hook, replace(verification, is_drill=True))
 
 
 def _refused(name: str, older_than: str | None) -> Iterator[Kept]:
@@ -110,7 +111,7 @@ def _refused(name: str, older_than: str | None) -> Iterator[Kept]:
         older_than = rows[-1].id
 
 
-def _let_in(hook: intake.Hook, vouched: list[_Vouched]) -> Counter[str]:
+def _accept(hook: intake.Hook, verified: list[_Verified]) -> Counter[str]:
     connection_store.get(hook.name, lock=True)
     claimed = set(
         query.run(
@@ -118,25 +119,25 @@ def _let_in(hook: intake.Hook, vouched: list[_Vouched]) -> Counter[str]:
             UPDATE attempts SET rechecked_at = now()
             WHERE id = ANY (CAST(:ids AS text[])) AND rechecked_at IS NULL RETURNING id
             """,
-            ids=[it.id for it in vouched],
+            ids=[attempt.id for attempt in verified],
         ).scalars()
     )
     verdicts: Counter[str] = Counter()
-    for it in vouched:
-        if it.id in claimed:
-            verdicts[_store(hook, it.judgement, it.received_at)] += 1
+    for attempt in verified:
+        if attempt.id in claimed:
+            verdicts[_store(hook, attempt.verification, attempt.received_at)] += 1
     ring_after_commit("settle")
     return verdicts
 
 
 def _store(
-    hook: intake.Hook, judgement: intake.Judgement, refused_at: datetime | None = None
+    hook: intake.Hook, verification: intake.Judgement, refused_at: datetime | None = None
 ) -> str:
-    if verdict := intake.store(_database(), hook, judgement, refused_at):
+    if verdict := intake.store(_database(), hook, verification, refused_at):
         return verdict
     raise Conflict(_("The settings were changed meanwhile. Check again."))
 
 
 def _database() -> Database:
-    """The session's own connection, so that the gate's statements join its transaction."""
+    """Return the session's own connection, so that the gate's statements join its transaction."""
     return cast(Database, db.session.connection().connection.driver_connection)

@@ -1,8 +1,8 @@
-"""Which allowance a refused request is kept under.
+"""Chooses the allowance under which a refused request is stored.
 
-While a connection has a wrong secret, its real notifications are refused, and they are kept to be
+While a connection has a wrong secret, its real webhooks are refused, and they are kept to be
 checked again. Junk must not use up that room. No signature can tell the two apart yet, so what is
-plainly no notification shares one small allowance, and the rest has one for each sender's network.
+plainly no webhook shares one small allowance, and the rest has one for each sender's network.
 """
 
 import hashlib
@@ -12,11 +12,11 @@ from providers.adapter import Adapter, HookRequest
 from providers.hook_token import TOKEN_HASH
 
 LARGEST_READ_BYTES = 64 * 1024
-"""A stranger cannot make us parse more."""
+"""The largest body that a stranger can make us parse."""
 
 
 def of(adapter: Adapter, request: HookRequest, sender: str) -> str | None:
-    """Name the lot of a request that no secret vouches for. None stands for junk."""
+    """Return the lot (the allowance) of a request that no secret verifies, or None for junk."""
     signatures = [name for name in adapter.headers if "signature" in name or name == TOKEN_HASH]
     if signatures and not any(name in request.headers for name in signatures):
         return None
@@ -30,7 +30,7 @@ def of(adapter: Adapter, request: HookRequest, sender: str) -> str | None:
 
 
 def _lot(sender: str) -> str:
-    """One of 256, so that the name says nothing of a person."""
+    """Return the lot of a sender's network: one of 256, so its name says nothing of a person."""
     try:
         address = ipaddress.ip_address(sender)
     except ValueError:

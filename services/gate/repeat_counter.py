@@ -1,4 +1,4 @@
-"""The repeat counter: events of which a provider has lately told more than twice."""
+"""Warns of the events that a provider has lately sent more than twice."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -15,7 +15,10 @@ _ACTION, _SUBJECT = "repeats.dismissed", "repeats"
 
 
 def lately() -> Sequence[Any]:
-    """The newest few, each with our first answer times, and `of_all`, which stops at `COUNTED`."""
+    """Return the newest few repeated events, each with our first answer times.
+
+    `of_all` counts all such events, and stops at `COUNTED`.
+    """
     return query.rows(
         f"""
         SELECT r.*, ARRAY(
@@ -42,5 +45,5 @@ def lately() -> Sequence[Any]:
 
 
 def dismiss(user: User) -> None:
-    """For all staff, until the next repeat. The record of who did it is all that it takes."""
+    """Hide the warning from all staff until the next repeat, by an entry in the activity."""
     activity.record(user, _ACTION, Phrase("Dismissed the warning about repeats."), _SUBJECT)

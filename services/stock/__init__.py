@@ -1,1 +1,1 @@
-"""Importing, reserving and withdrawing codes."""
+"""Imports, reserves and withdraws codes."""

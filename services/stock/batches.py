@@ -1,4 +1,4 @@
-"""Stock comes in batches, and leaves the shelf unsold when it is withdrawn or expires."""
+"""Adds codes to the stock in batches, and takes withdrawn and expired ones off sale."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -22,7 +22,7 @@ MAX_CODE_LENGTH = 500
 CHUNK = 5000
 STOCK_LOCK = "hashtext('stock')"
 
-_TURN = f"{STOCK_LOCK}, CAST(current_tenant_id() AS int)"
+_LOCK_KEY = f"{STOCK_LOCK}, CAST(current_tenant_id() AS int)"
 _INSERT = """
     INSERT INTO codes (product_id, batch_id, fingerprint, sealed, serial, cost, expires_on)
     SELECT :product, :batch, fingerprint, code, serial, coalesce(cost, :cost), expires_on
@@ -53,12 +53,12 @@ def add(
     *,
     cost: Decimal | None = None,
 ) -> Batch:
-    """Skips a code that the tenant has on sale, reserved or sold, and one that has expired.
+    """Add codes as a batch, skipping the expired and those on sale, reserved or sold already.
 
     A code that was withdrawn can be added again, so a file for the wrong product can be put right,
     unless it was withdrawn as sold. `cost` is for the codes that have none of their own.
     """
-    _take_turns()
+    _lock_stock()
     batch = Batch(id=new_id("bat"), product_id=product.id, source=source)
     batch.added = batch.duplicates = batch.expired = 0
     db.session.add(batch)
@@ -79,7 +79,7 @@ def add(
 
 
 def foresee(codes: Sequence[NewCode]) -> tuple[int, int, int]:
-    """How many `add` would now add, skip as duplicates and skip as expired. It locks nothing."""
+    """Count what `add` would now add, skip as duplicates and skip as expired. It locks nothing."""
     good = _unexpired(codes)
     fingerprints = list(set(code_fingerprints.of_codes([new.code for new in _unsold(good)])))
     added = len(fingerprints)
@@ -104,20 +104,21 @@ def _unexpired(codes: Sequence[NewCode]) -> list[NewCode]:
     return [new for new in codes if new.expires_on is None or new.expires_on >= today]
 
 
-def _take_turns() -> None:
+def _lock_stock() -> None:
     # Two changes with codes in common would otherwise wait for each other's rows, and deadlock.
-    query.run(f"SELECT pg_advisory_xact_lock({_TURN})")
+    query.run(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})")
     refresh_vault()  # A rotation changes fingerprints under the same lock.
 
 
 def take_turn_if_free() -> bool:
-    return bool(query.value(f"SELECT pg_try_advisory_xact_lock({_TURN})"))
+    """Take the tenant's stock lock if it is free, and return whether it was."""
+    return bool(query.value(f"SELECT pg_try_advisory_xact_lock({_LOCK_KEY})"))
 
 
 def take_turn_or_refuse() -> None:
-    """For a person, who should hear why a long import is in the way."""
+    """Take the tenant's stock lock, or refuse with a message that an import is in the way."""
     try:
-        _take_turns()
+        _lock_stock()
     except DBAPIError as error:
         if is_busy(error):
             raise Conflict(_("Codes are being added. Try again when that is done.")) from None
@@ -141,7 +142,7 @@ def _insert(
         }
         (returning if fingerprint in off_sale else fresh).append(row)
         off_sale.discard(fingerprint)
-    # Apart, since DO UPDATE would lock every duplicate, and so keep it from being sold meanwhile.
+    # Two statements, since DO UPDATE would lock every duplicate, and so keep it from being sold.
     return sum(
         query.run(
             f"{_INSERT} {on_conflict}",
@@ -157,12 +158,12 @@ def _insert(
 
 
 def withdraw(batch_id: str) -> tuple[int, int]:
-    """Take a batch off sale. Returns how many codes left the shelf, and how many orders keep.
+    """Take a batch off sale. Return how many codes left the stock, and how many orders keep.
 
     An order keeps what it has reserved; if the order ends unpaid, those do not come back on sale.
     During the hold after a restore, the codes are withdrawn as sold.
     """
-    _take_turns()
+    _lock_stock()
     batch = find(batch_id)
     if batch is None:
         raise NotFound(_("There is no batch %(id)r.", id=batch_id))
@@ -184,7 +185,7 @@ def withdraw(batch_id: str) -> tuple[int, int]:
 
 
 def counts(batch_id: str) -> tuple[int, int]:
-    """How many of its codes are on the shelf, and how many are sold or reserved."""
+    """Return how many of a batch's codes are in stock, and how many are sold or reserved."""
     [(in_stock, with_orders)] = query.rows(
         """
         SELECT count(*) FILTER (WHERE on_sale AND order_id IS NULL), count(order_id) FROM codes
@@ -196,7 +197,7 @@ def counts(batch_id: str) -> tuple[int, int]:
 
 
 def retire_expired() -> bool:
-    """Take some expired codes off sale. False if there were none."""
+    """Take some expired codes off sale, and return whether there were any."""
     retired = query.run(
         """
         UPDATE codes SET on_sale = false WHERE id = ANY (ARRAY(
@@ -212,6 +213,7 @@ def retire_expired() -> bool:
 
 
 def overview() -> Sequence[Row[*tuple[Any, ...]]]:
+    """Return every batch with its count of codes in stock, the oldest first."""
     return query.rows(
         """
         SELECT b.id, p.sku, b.source, b.added, b.added_at, b.withdrawn_at, (

@@ -1,4 +1,4 @@
-"""Reading a supplier's file of codes. Either every code is read exactly, or the file is refused."""
+"""Reads a supplier's file of codes. Either every code is read exactly, or the file is refused."""
 
 import itertools
 import re
@@ -17,7 +17,7 @@ from services.stock.code_layout import Layout
 from services.tables import sheets
 from services.tables.sheets import BadRow, Cell, Number, Row, Sheet, Unclear, in_row, shown
 
-MAX_FAULTS_NAMED = 10
+MAX_ERRORS_NAMED = 10
 
 MAX_EXCERPTS = 20
 
@@ -57,7 +57,7 @@ def read(
     whole_lines: bool = False,
     language: str = "en",
 ) -> CodeFile:
-    """With `whole_lines`, every line of a text is a code, whatever it looks like."""
+    """Read a file's codes. With `whole_lines`, each line of a text is one, however it looks."""
     chosen = choose_sheet(sheets.open_sheets(data, currency, language, whole_lines), sheet, column)
     return read_sheet(chosen, currency, column, whole_lines)
 
@@ -65,16 +65,23 @@ def read(
 def choose_sheet(
     found: Sequence[sheets.Headed], name: str | None, column: str | None
 ) -> sheets.Headed:
+    """Return the sheet of this name, or else the only one that could hold codes."""
     if name is not None:
-        found = [it for it in found if (it[0].name or "").casefold() == name.casefold()]
+        found = [
+            candidate
+            for candidate in found
+            if (candidate[0].name or "").casefold() == name.casefold()
+        ]
         if not found:
             raise Unclear(_("The file has no sheet named %(name)r, or it is empty.", name=name))
     if len(found) > 1:
-        found = [it for it in found if not _is_only_notes(it[1], column)] or found
+        found = [
+            candidate for candidate in found if not _is_only_notes(candidate[1], column)
+        ] or found
     if not found:
         raise Invalid(_("The file holds no codes."))
     if len(found) > 1:
-        names = ", ".join(repr(it.name) for it, _head in found)
+        names = ", ".join(repr(sheet.name) for sheet, _head in found)
         raise Unclear(
             _("Several sheets could hold codes: %(names)s. Choose one.", names=names), "sheet"
         )
@@ -82,9 +89,10 @@ def choose_sheet(
 
 
 def read_sheet(
-    headed: sheets.Headed, currency: str, column: str | None, whole_lines: bool
+    opened: sheets.Headed, currency: str, column: str | None, whole_lines: bool
 ) -> CodeFile:
-    chosen, head = headed
+    """Read a sheet's codes, and note its skipped and unusual rows."""
+    chosen, head = opened
     if whole_lines:
         layout = Layout({"code": 0}, first_row=1, width=1)
     else:
@@ -108,16 +116,16 @@ def read_sheet(
     skipped_rows = sorted([*skipped, *remarks])
     unusual_rows = code_heuristics.unusual([row for row in texts if row[0] not in remarks])
     quoted = {*skipped_rows[:MAX_EXCERPTS], *unusual_rows[:MAX_EXCERPTS]}
-    said = itertools.chain(skipped.items(), texts)
-    excerpts = {number: text[:80] for number, text in said if number in quoted}
+    row_texts = itertools.chain(skipped.items(), texts)
+    excerpts = {number: text[:80] for number, text in row_texts if number in quoted}
     return CodeFile(layout.columns, codes, skipped_rows, unusual_rows, excerpts)
 
 
 def _pick(
     sheet: Sheet, head: Sequence[Row], layout: Layout, whole_lines: bool
 ) -> tuple[list[Row], dict[int, str]]:
-    """Each row's code, serial, cost and expiry; and the rows that have no code."""
-    positions = [layout.columns.get(it) for it in ("code", "serial", "cost", "expiry")]
+    """Return each row's code, serial, cost and expiry, and the texts of the rows without a code."""
+    positions = [layout.columns.get(meaning) for meaning in ("code", "serial", "cost", "expiry")]
     picked, skipped = [], {}
     for number, cells in itertools.chain(head, sheet.rows):
         if layout.header and cells == layout.header[1]:  # Also where files were joined.
@@ -126,7 +134,7 @@ def _pick(
         if number < layout.first_row or not (
             whole_lines or _has_code(number, cells, wanted[0], layout)
         ):
-            skipped[number] = " ".join(shown(it) for it in cells if it)
+            skipped[number] = " ".join(shown(cell) for cell in cells if cell)
         # A separator inside a code or an amount would cut it short, or shift the columns after it.
         elif sheet.name is None and any(cells[layout.width :]):
             if _SPOILED.fullmatch(joined := ",".join(map(shown, cells))):
@@ -158,12 +166,12 @@ def _check_cost_currency(layout: Layout, currency: str) -> None:
     if layout.header and "cost" in layout.columns:
         number, cells = layout.header
         if other := parsing.foreign_currency(shown(cells[layout.columns["cost"]]), currency):
-            fault = _(
+            message = _(
                 "the cost is in %(other)s, and this shop's currency is %(ours)s.",
                 other=other,
                 ours=currency,
             )
-            raise BadRow(number, fault)
+            raise BadRow(number, message)
 
 
 def _is_only_notes(head: Sequence[Row], column: str | None) -> bool:
@@ -174,7 +182,7 @@ def _is_only_notes(head: Sequence[Row], column: str | None) -> bool:
 
 def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCode]:
     costs, expiries = (
-        {it for _number, cells in rows if isinstance(it := cells[n], str)} for n in (2, 3)
+        {text for _number, cells in rows if isinstance(text := cells[n], str)} for n in (2, 3)
     )
     mark, day_first = parsing.decimal_mark(costs, currency), parsing.day_comes_first(expiries)
 
@@ -202,21 +210,21 @@ def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCod
                 _("the expiry %(value)r %(why)s.", value=shown(cell)[:60], why=why)
             ) from None
 
-    codes, faults = [], []
-    for number, (code, serial, its_cost, its_expiry) in rows:
+    codes, errors = [], []
+    for number, (code, serial, cost_cell, expiry_cell) in rows:
         try:
             if not whole_lines:
                 _refuse_label(shown(code))
             codes.append(
-                NewCode(_as_written(code), _serial(serial), cost(its_cost), expiry(its_expiry))
+                NewCode(_as_written(code), _serial(serial), cost(cost_cell), expiry(expiry_cell))
             )
         except ValueError as error:
-            faults.append(in_row(number, error))
-            if len(faults) == MAX_FAULTS_NAMED:
-                faults.append(_("There may be more."))
+            errors.append(in_row(number, error))
+            if len(errors) == MAX_ERRORS_NAMED:
+                errors.append(_("There may be more."))
                 break
-    if faults:
-        raise Invalid("\n".join([_("Nothing was added."), *faults]))
+    if errors:
+        raise Invalid("\n".join([_("Nothing was added."), *errors]))
     return codes
 
 
@@ -231,12 +239,12 @@ def _refuse_label(code: str) -> None:
         )
 
 
-def _get_it_again(fault: str) -> str:
-    return fault + " " + _("Get the original file again, and keep this column as text.")
+def _with_advice(message: str) -> str:
+    return message + " " + _("Get the original file again, and keep this column as text.")
 
 
 def _spoiled(text: str) -> str:
-    return _get_it_again(_("a spreadsheet has spoiled the code into %(text)s.", text=text[:30]))
+    return _with_advice(_("a spreadsheet has spoiled the code into %(text)s.", text=text[:30]))
 
 
 def _serial(cell: Cell) -> str | None:
@@ -245,28 +253,31 @@ def _serial(cell: Cell) -> str | None:
     except ValueError:
         text = shown(cell)
         if len(text) > MAX_CODE_LENGTH:
-            fault = _("the serial is longer than %(most)s characters.", most=MAX_CODE_LENGTH)
+            message = _("the serial is longer than %(most)s characters.", most=MAX_CODE_LENGTH)
         elif _CONTROL.search(text):
-            fault = _("the serial holds a line break, a tab or another control character.")
+            message = _("the serial holds a line break, a tab or another control character.")
         else:
-            fault = _get_it_again(
+            message = _with_advice(
                 _("the serial %(text)r was not saved as it was written.", text=text[:30])
             )
-        raise ValueError(fault) from None
+        raise ValueError(message) from None
 
 
 def _as_written(cell: Cell) -> str:
-    """The message never shows a code that may be whole."""
+    """Return a code exactly as it was written, or raise ValueError if it may have been changed.
+
+    The message never shows a code that may be whole.
+    """
     if isinstance(cell, date):
-        raise ValueError(_get_it_again(_("the spreadsheet has made a date of the code.")))
+        raise ValueError(_with_advice(_("the spreadsheet has made a date of the code.")))
     if isinstance(cell, Number):
         if not 0 <= cell.value < 10**sheets.EXACT_DIGITS or cell.value % 1:
             raise ValueError(
-                _get_it_again(_("the code is a number that a spreadsheet cannot keep exactly."))
+                _with_advice(_("the code is a number that a spreadsheet cannot keep exactly."))
             )
         if cell.may_be_padded:
             raise ValueError(
-                _get_it_again(_("the code is a number, and may have lost its leading zeros."))
+                _with_advice(_("the code is a number, and may have lost its leading zeros."))
             )
         return str(int(cell.value))
     if _SPOILED.fullmatch(cell):
@@ -276,5 +287,5 @@ def _as_written(cell: Cell) -> str:
     if not cell.isprintable() and _CONTROL.search(cell):
         raise ValueError(_("the code holds a line break, a tab or another control character."))
     if not cell.isascii() and _LOST_LETTER.search(cell):
-        raise ValueError(_get_it_again(_("the code has a letter that was lost in saving.")))
+        raise ValueError(_with_advice(_("the code has a letter that was lost in saving.")))
     return cell

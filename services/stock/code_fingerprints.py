@@ -1,4 +1,4 @@
-"""Finding codes in the stock without decrypting any."""
+"""Finds codes in the stock by their fingerprints, without decrypting any."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, TypeVar
@@ -23,7 +23,10 @@ def of_codes(codes: Sequence[str]) -> list[bytes]:
     for chunk in in_chunks(codes):
         candidates = [vault.fingerprints(code) for code in chunk]
         stored = _stored("codes", [older for _, *olders in candidates for older in olders])
-        found += [next(filter(stored.__contains__, each), each[0]) for each in candidates]
+        found += [
+            next(filter(stored.__contains__, fingerprints), fingerprints[0])
+            for fingerprints in candidates
+        ]
     return found
 
 
@@ -33,8 +36,13 @@ def sold_among(codes: Sequence[str]) -> set[str]:
         return set()
     vault, sold = current_vault(), set[str]()
     for chunk in in_chunks(codes):
-        by_fingerprint = {each: code for code in chunk for each in vault.fingerprints(code)}
-        sold.update(by_fingerprint[each] for each in _stored("sold_codes", list(by_fingerprint)))
+        by_fingerprint = {
+            fingerprint: code for code in chunk for fingerprint in vault.fingerprints(code)
+        }
+        sold.update(
+            by_fingerprint[fingerprint]
+            for fingerprint in _stored("sold_codes", list(by_fingerprint))
+        )
     return sold
 
 

@@ -1,4 +1,4 @@
-"""Telling a code from the words around it. Nothing is decided by one cell: its neighbours count."""
+"""Tells a code from the words around it. No cell is judged alone: its neighbours count."""
 
 import re
 from collections import Counter
@@ -19,11 +19,12 @@ Numbered = tuple[int, str]
 
 
 def shape(text: str) -> str:
+    """Return the text with an x for every letter and digit."""
     return text.translate(_AS_X)
 
 
 def has_substance(text: str) -> bool:
-    """Not empty, a ruled line or a word for nothing."""
+    """Return whether the text is more than a blank, a ruled line or a word for nothing."""
     nothing = ("n/a", "null", "none", "yok", "brak")
     return bool(_LETTER_OR_DIGIT.search(text)) and text.lower() not in nothing
 
@@ -37,12 +38,12 @@ def is_date(text: str) -> bool:
 
 
 def is_figure(text: str) -> bool:
-    """A row number, an amount or a date."""
+    """Return whether the text is a row number, an amount or a date."""
     return bool(_FIGURE.fullmatch(text)) or is_date(text)
 
 
 def remarks(rows: Sequence[Numbered], *, has_header: bool) -> set[int]:
-    """The rows that hold a title, a count or a remark instead of a code. Raises where unsure."""
+    """Return the rows that hold a title, a count or a remark, and no code. Raises where unsure."""
     wordy = {number for number, text in rows if has_words(text)}
     if len(wordy) * 2 > len(rows):  # Words are what these codes look like.
         return set()
@@ -62,11 +63,11 @@ def remarks(rows: Sequence[Numbered], *, has_header: bool) -> set[int]:
         stands_apart = first > 0 and rows[first][0] > rows[first - 1][0] + 1
         for number, text in rows[:first]:
             if text.isalpha() and text.isupper() and not stands_apart:
-                fault = _(
+                message = _(
                     "it is unlike the others, and could be a title or a code. "
                     'Remove it, or put a row that says "code" above the first code.'
                 )
-                raise Unclear(in_row(number, fault), "lines")
+                raise Unclear(in_row(number, message), "lines")
             found.add(number)
     for at in range(last + 1, len(rows)):
         if rows[at][0] > rows[last][0] + at - last or rows[at][1].isdecimal():
@@ -79,9 +80,13 @@ def _is_prose(text: str) -> bool:
 
 
 def unusual(rows: Sequence[Numbered]) -> list[int]:
-    """The rows to look at twice: nine codes in ten have one shape, and these have another."""
+    """Return the rows whose code has another shape than the one that nine codes in ten share."""
     shapes = [shape(text) for _number, text in rows]
     [(usual, count)] = Counter(shapes).most_common(1)
     if count < 0.9 * len(rows):
         return []
-    return [number for (number, _text), its in zip(rows, shapes, strict=True) if its != usual]
+    return [
+        number
+        for (number, _text), own_shape in zip(rows, shapes, strict=True)
+        if own_shape != usual
+    ]

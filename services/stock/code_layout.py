@@ -1,4 +1,4 @@
-"""Where the codes are in a supplier's sheet: its header, if it has one, and its columns."""
+"""Finds the codes in a supplier's sheet: its header, if it has one, and its columns."""
 
 import re
 from collections import Counter
@@ -43,7 +43,7 @@ class Layout:
 
 
 def meaning(cell: Cell) -> str | None:
-    """What a column is for, if this cell is a header that we know."""
+    """Return what a column is for, if this cell is a header that we know."""
     if not isinstance(cell, str) or len(cell) > 60 or _ONE_OF_A_SERIES.match(cell):
         return None
     bare = re.sub(r"[(\[].*|(?<= )(PLN|TRY|TL|EUR|USD|GBP)$|[.\s]", "", cell)
@@ -51,10 +51,11 @@ def meaning(cell: Cell) -> str | None:
     key = re.sub("[^a-z.]", "", re.sub("[^\0-\x7f]", ".", bare).lower())
     if "." not in key or key.count(".") * 2 > len(key):
         return _MEANINGS.get(key)
-    return next((it for name, it in _MEANINGS.items() if re.fullmatch(key, name)), None)
+    return next((purpose for name, purpose in _MEANINGS.items() if re.fullmatch(key, name)), None)
 
 
 def named_columns(cells: Sequence[Cell]) -> dict[str, list[int]]:
+    """Return the positions of the cells that are known headers, by their meaning."""
     named: dict[str, list[int]] = {}
     for position, cell in enumerate(cells):
         if found := meaning(cell):
@@ -67,13 +68,16 @@ def _is_a_number(column: str) -> bool:
 
 
 def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None:
-    """`column` is the codes' column as the user named it: by its header, or its number from 1."""
+    """Return the layout that the sheet's header gives, or None if no header names the codes.
+
+    `column` is the codes' column as the user named it: by its header, or its number from 1.
+    """
     headers = []
     for at, (_number, cells) in enumerate(rows[:HEAD_ROWS]):
         named = named_columns(cells)
         if column and not _is_a_number(column):
             wanted = column.strip().casefold()
-            named["code"] = [n for n, it in enumerate(cells) if shown(it).casefold() == wanted]
+            named["code"] = [n for n, cell in enumerate(cells) if shown(cell).casefold() == wanted]
         elif column and named:
             named["code"] = [int(column) - 1]
         if named.get("code"):
@@ -88,38 +92,41 @@ def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None
         named["code"] = _code_columns(header, named, body)
     for what, positions in named.items():
         if len(positions) > 1:
-            one, other = (header[1][position] for position in positions[:2])
+            first, second = (header[1][position] for position in positions[:2])
             if what == "code":
-                fault = _(
+                message = _(
                     "both %(one)r and %(other)r could hold the code. Choose which.",
-                    one=one,
-                    other=other,
+                    one=first,
+                    other=second,
                 )
-                raise Unclear(in_row(header[0], fault), "column")
-            fault = _(
+                raise Unclear(in_row(header[0], message), "column")
+            message = _(
                 "the headers %(one)r and %(other)r mean the same. Rename or remove one.",
-                one=one,
-                other=other,
+                one=first,
+                other=second,
             )
-            raise BadRow(header[0], fault)
+            raise BadRow(header[0], message)
     columns = {what: positions[0] for what, positions in named.items()}
     return Layout(columns, header[0] + 1, len(header[1]), header)
 
 
 def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row]) -> list[int]:
-    """A sheet may also head a product's code "Code". That one repeats itself."""
+    """Return the columns that are named for codes and can hold them.
+
+    A sheet may also head a product's code "Code", but that column repeats itself.
+    """
     varied = [position for position in named["code"] if not _repeats(_texts(body, position))]
     known = {position for positions in named.values() for position in positions}
     others = set(range(len(header[1]))) - known
     if not varied and any(_could_hold_codes(_texts(body, position)) for position in others):
-        fault = _(
+        message = _(
             "the column named for the codes repeats itself. "
             'Head the column of codes "code", or choose it.'
         )
-        raise Unclear(in_row(header[0], fault), "column")
+        raise Unclear(in_row(header[0], message), "column")
     shapes = {shape(text) for position in named["code"] for text in _texts(body, position)}
     unheaded = {n for _number, cells in body for n in range(len(cells))} - {
-        n for n, it in enumerate(header[1]) if it
+        n for n, title in enumerate(header[1]) if title
     }
     if any(len(text) > 5 and shape(text) in shapes for n in unheaded for text in _texts(body, n)):
         raise BadRow(
@@ -130,7 +137,7 @@ def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row])
 
 
 def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
-    """From the first rows of a sheet in which no header names the codes."""
+    """Guess the layout from the first rows of a sheet in which no header names the codes."""
     if column and not _is_a_number(column):
         raise Unclear(
             _(
@@ -149,29 +156,31 @@ def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
         words = re.split(r"[\s:]+", shown(cells[0]))
         # Or the serials would be sold, in the codes' place or as a part of them.
         if named_columns(cells) or {"code", "serial"} <= named_columns(words).keys():
-            fault = _(
+            message = _(
                 "the header names no separate column of codes. "
                 'Head the column of codes "code", or choose it.'
             )
-            raise Unclear(in_row(number, fault), "column")
+            raise Unclear(in_row(number, message), "column")
     filled = [position for position in range(width) if _texts(body, position)]
     candidates = [n for n in filled if len(filled) == 1 or _could_hold_codes(_texts(body, n))]
     if len(candidates) != 1:
-        fault = _(
+        message = _(
             "it has several columns, and no header says which holds the codes. "
             "Choose the column, or read each whole line as a code."
         )
-        raise Unclear(in_row(first_row, fault), "column", "lines")
+        raise Unclear(in_row(first_row, message), "column", "lines")
     return Layout({"code": candidates[0]}, first_row, width)
 
 
 def _below_the_titles(rows: Sequence[Row]) -> Sequence[Row]:
-    """Titles that a separator has split, or that stand over several columns."""
+    """Return the rows below any titles that a separator has split, or that span several columns."""
     usual = Counter(sum(map(bool, cells)) for _number, cells in rows).most_common(1)[0][0]
     for at, (_number, cells) in enumerate(rows[:HEAD_ROWS]):
-        said = [text for text in map(shown, cells) if text]
-        is_title = all(has_words(it) or is_figure(it) or not has_substance(it) for it in said)
-        if len(said) == usual or not is_title:
+        texts = [text for text in map(shown, cells) if text]
+        is_title = all(
+            has_words(text) or is_figure(text) or not has_substance(text) for text in texts
+        )
+        if len(texts) == usual or not is_title:
             return rows[at:]
     return rows
 
@@ -189,5 +198,5 @@ def _repeats(texts: Sequence[str]) -> bool:
 
 
 def _could_hold_codes(texts: Sequence[str]) -> bool:
-    """Not if it is row numbers, amounts, dates or a few names over and over."""
+    """Return whether a column is more than row numbers, amounts, dates or a few repeated names."""
     return not _repeats(texts) and sum(map(is_figure, texts)) * 2 <= len(texts)

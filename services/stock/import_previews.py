@@ -1,4 +1,4 @@
-"""What a file would add to the stock, or why it is refused, in a form that can be kept."""
+"""Previews what a file would add to the stock, or why it is refused, in a form to be stored."""
 
 from decimal import Decimal
 
@@ -40,7 +40,7 @@ class Preview(BaseModel):
     sheets: list[str] = []
     sheet: str | None = None
     columns: list[list[str]] = []
-    """The first cells of each, to tell it by."""
+    """The first cells of each column, by which the user can recognise it."""
     is_text: bool = False
     found: Found | None = None
     refusal: str | None = None
@@ -48,16 +48,22 @@ class Preview(BaseModel):
 
 
 def read(data: bytes, chosen: Import) -> tuple[Preview, list[NewCode]]:
-    """A refused file still tells which sheets and columns there are to choose from."""
+    """Return the file's preview and its codes, read as the import's choices say.
+
+    A refused file's preview still lists the sheets and columns to choose from.
+    """
     preview = Preview(is_text=not sheets.is_workbook(data))
     currency, column = current_tenant().currency, str(chosen.code_column or "") or None
     whole_lines = chosen.whole_lines and preview.is_text
     try:
         opened = sheets.open_sheets(data, currency, shop_settings.current().language, whole_lines)
-        preview.sheets = [it.name for it, _head in opened if it.name]
-        headed = code_files.choose_sheet(opened, chosen.sheet, column)
-        preview.sheet, preview.columns = headed[0].name, [] if whole_lines else _columns(headed)
-        file = code_files.read_sheet(headed, currency, column, whole_lines)
+        preview.sheets = [sheet.name for sheet, _head in opened if sheet.name]
+        sheet_with_head = code_files.choose_sheet(opened, chosen.sheet, column)
+        preview.sheet, preview.columns = (
+            sheet_with_head[0].name,
+            [] if whole_lines else _columns(sheet_with_head),
+        )
+        file = code_files.read_sheet(sheet_with_head, currency, column, whole_lines)
     except Invalid as refusal:
         preview.refusal = str(refusal)
         preview.asks_for_a_choice = isinstance(refusal, sheets.Unclear)
@@ -66,14 +72,16 @@ def read(data: bytes, chosen: Import) -> tuple[Preview, list[NewCode]]:
     return preview, file.codes
 
 
-def _columns(headed: Headed) -> list[list[str]]:
-    rows = [cells for _number, cells in headed[1]]
+def _columns(opened: Headed) -> list[list[str]]:
+    rows = [cells for _number, cells in opened[1]]
     filled = max(sum(map(bool, cells)) for cells in rows)
     # From the first full row on, since a title says nothing about the column that it stands in.
     start = next(at for at, cells in enumerate(rows) if sum(map(bool, cells)) == filled)
     rows = rows[min(start, sheets.HEAD_ROWS) :]
     return [
-        [sheets.shown(it[at])[:24] for it in rows if at < len(it) and it[at]][:CELLS_A_COLUMN]
+        [sheets.shown(cells[at])[:24] for cells in rows if at < len(cells) and cells[at]][
+            :CELLS_A_COLUMN
+        ]
         for at in range(max(map(len, rows)))
     ]
 

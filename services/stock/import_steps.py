@@ -1,4 +1,4 @@
-"""The two slow steps of an import: reading its file, and adding its codes.
+"""Runs the two slow steps of an import: reading its file, and adding its codes.
 
 A step is one transaction, so a process that dies leaves nothing half done, and it is due again.
 """
@@ -35,73 +35,86 @@ def seal_file(data: bytes) -> bytes:
     return current_vault().seal(data.decode("latin-1"), "import file")
 
 
-def file_of(it: Import) -> bytes:
-    return _unsealed(it, "file").encode("latin-1")
+def file_of(stock_import: Import) -> bytes:
+    return _unsealed(stock_import, "file").encode("latin-1")
 
 
-def preview_of(it: Import) -> Preview:
-    if it.sealed_preview is None:
+def preview_of(stock_import: Import) -> Preview:
+    if stock_import.sealed_preview is None:
         return Preview()
-    return Preview.model_validate_json(current_vault().unseal(it.sealed_preview, "import preview"))
+    return Preview.model_validate_json(
+        current_vault().unseal(stock_import.sealed_preview, "import preview")
+    )
 
 
-def _unsealed(it: Import, what: str) -> str:
-    """Past the ORM, which would hold on to it."""
-    sealed = query.value(f"SELECT sealed_{what} FROM imports WHERE id = :id", id=it.id)
+def _unsealed(stock_import: Import, what: str) -> str:
+    """Load and decrypt one of the import's columns without the ORM, which would hold on to it."""
+    sealed = query.value(f"SELECT sealed_{what} FROM imports WHERE id = :id", id=stock_import.id)
     return current_vault().unseal(sealed, f"import {what}") if sealed else ""
 
 
-def move(it: Import, status: str, **changes: object) -> None:
-    """Does nothing to an import that has been discarded meanwhile."""
+def move(stock_import: Import, status: str, **changes: object) -> None:
+    """Set an import's status and reset its tries, unless it was discarded meanwhile."""
     changes |= {"status": status, "tries": 0, "progress": 0, "changed_at": func.clock_timestamp()}
-    db.session.execute(update(Import).filter_by(id=it.id).values(changes))
+    db.session.execute(update(Import).filter_by(id=stock_import.id).values(changes))
 
 
-def read(it: Import) -> None:
-    with speaking(it.language):
-        _keep(it, *import_previews.read(file_of(it), it))
+def read(stock_import: Import) -> None:
+    """Read the import's file, and store its preview and codes."""
+    with speaking(stock_import.language):
+        _store_preview(stock_import, *import_previews.read(file_of(stock_import), stock_import))
 
 
-def _keep(it: Import, preview: Preview, codes: list[NewCode]) -> None:
-    """The codes are kept as they were read, so what is added is what was previewed."""
+def _store_preview(stock_import: Import, preview: Preview, codes: list[NewCode]) -> None:
+    """Store the preview and the codes as read, so that what is added is what was previewed."""
     seal = current_vault().seal
     move(
-        it,
+        stock_import,
         "ready" if codes else "refused",
         sealed_preview=seal(preview.model_dump_json(), "import preview"),
         sealed_codes=seal(_CODES.dump_json(codes).decode(), "import codes") if codes else None,
     )
 
 
-def add(it: Import, on_progress: Callable[[int], None] = lambda count: None) -> None:
-    codes = _CODES.validate_json(_unsealed(it, "codes"))
-    product = db.session.scalars(select(Product).filter_by(id=it.product_id)).one()
-    batch = batches.add(product, codes, it.file_name or PASTE, on_progress, cost=it.cost)
-    move(it, "added", batch_id=batch.id, sealed_file=None, sealed_codes=None, sealed_preview=None)
+def add(stock_import: Import, on_progress: Callable[[int], None] = lambda count: None) -> None:
+    """Add the import's stored codes as a batch, and erase them from the import."""
+    codes = _CODES.validate_json(_unsealed(stock_import, "codes"))
+    product = db.session.scalars(select(Product).filter_by(id=stock_import.product_id)).one()
+    batch = batches.add(
+        product, codes, stock_import.file_name or PASTE, on_progress, cost=stock_import.cost
+    )
+    move(
+        stock_import,
+        "added",
+        batch_id=batch.id,
+        sealed_file=None,
+        sealed_codes=None,
+        sealed_preview=None,
+    )
 
 
 def take(import_id: str) -> bool:
-    """Take the import's due step, for a worker. It commits. False if the step has to wait."""
-    # Not the row's lock, which would keep the progress from being written. Like that one, it ends
+    """Run the import's due step for a worker, and commit. Return False if the step has to wait."""
+    # An advisory lock, since a row lock would keep the progress from being written. It too ends
     # with the connection.
     is_mine = query.value(
         "SELECT pg_try_advisory_xact_lock(hashtext('import'), hashtext(:id))", id=import_id
     )
     due = select(Import).filter_by(id=import_id).where(Import.status.in_(UNDER_WAY))
-    if not is_mine or (it := db.session.scalar(due)) is None:
+    if not is_mine or (stock_import := db.session.scalar(due)) is None:
         return False
-    if it.status == "adding" and not batches.take_turn_if_free():
+    if stock_import.status == "adding" and not batches.take_turn_if_free():
         return False
-    if it.tries >= MAX_TRIES:
-        _give_up(it)
+    if stock_import.tries >= MAX_TRIES:
+        _give_up(stock_import)
     else:
         # Counted first, so a file that kills its worker cannot do so for ever.
-        _note(import_id, tries=it.tries + 1, progress=0)
+        _update_now(import_id, tries=stock_import.tries + 1, progress=0)
         try:
-            if it.status == "reading":
-                read(it)
+            if stock_import.status == "reading":
+                read(stock_import)
             else:
-                add(it, partial(_note_progress, import_id))
+                add(stock_import, partial(_record_progress, import_id))
         except Exception as error:
             db.session.rollback()
             if is_outage(error):
@@ -111,18 +124,22 @@ def take(import_id: str) -> bool:
     return True
 
 
-def _give_up(it: Import) -> None:
-    with speaking(it.language):
+def _give_up(stock_import: Import) -> None:
+    with speaking(stock_import.language):
         why = _("This could not be finished, and nothing was added. Try again, or split the file.")
-    _keep(it, preview_of(it).model_copy(update={"found": None, "refusal": why}), [])
+    _store_preview(
+        stock_import,
+        preview_of(stock_import).model_copy(update={"found": None, "refusal": why}),
+        [],
+    )
 
 
-def _note_progress(import_id: str, count: int) -> None:
-    _note(import_id, progress=Import.progress + count)
+def _record_progress(import_id: str, count: int) -> None:
+    _update_now(import_id, progress=Import.progress + count)
 
 
-def _note(import_id: str, **changes: object) -> None:
-    """In a transaction of its own: it is seen at once, and outlasts the step's."""
+def _update_now(import_id: str, **changes: object) -> None:
+    """Update the import in its own transaction, which is seen at once and outlasts the step's."""
     with current_app.app_context():
         db.session.execute(update(Import).filter_by(id=import_id).values(changes))
         db.session.commit()

@@ -1,7 +1,7 @@
-"""Importing stock in the console: a paste or a file is read, previewed, confirmed and added.
+"""Imports stock for the console: a paste or a file is read, previewed, confirmed and added.
 
 Until then its codes are only in the import's row, sealed. A short text is dealt with inside the
-request. The rest is left to the `stock` worker, since the web processes also answer the hooks.
+request. The rest is left to the `stock` worker, since the web processes also answer webhooks.
 """
 
 import hashlib
@@ -34,7 +34,7 @@ def begin(
     cost: Decimal | None,
     whole_lines: bool,
 ) -> Import:
-    """The same form with the same content is the same import."""
+    """Start an import. It is idempotent: the same form with the same content is the same import."""
     sheets.refuse_if_too_large(data)
     content = (form_id, product.id, hashlib.sha256(data).hexdigest(), cost, whole_lines)
     import_id = "imp_" + current_vault().fingerprint(repr(content)).hex()[:24]
@@ -52,16 +52,16 @@ def begin(
         sealed_file=import_steps.seal_file(data),
     )
     is_new = db.session.scalar(new.on_conflict_do_nothing().returning(Import.id))
-    it = get(import_id)
+    stock_import = get(import_id)
     if is_new:
-        _have_read(it, is_workbook=sheets.is_workbook(data))
-    return it
+        _read_or_queue(stock_import, is_workbook=sheets.is_workbook(data))
+    return stock_import
 
 
 def get(import_id: str, *, lock: bool = False) -> Import:
     found = select(Import).filter_by(id=import_id)
-    if it := db.session.scalar(found.with_for_update(key_share=True) if lock else found):
-        return it
+    if stock_import := db.session.scalar(found.with_for_update(key_share=True) if lock else found):
+        return stock_import
     raise NotFound(
         _("This import was discarded, or is over an hour old. What it added is among the batches.")
     )
@@ -76,45 +76,47 @@ def unfinished() -> Sequence[Row[*tuple[Any, ...]]]:
     )
 
 
-def read_again(it: Import, *, sheet: str | None, column: int | None, whole_lines: bool) -> None:
-    """Of a locked import that is `ready` or `refused`."""
-    before = import_steps.preview_of(it)
+def read_again(
+    stock_import: Import, *, sheet: str | None, column: int | None, whole_lines: bool
+) -> None:
+    """Read a locked import that is `ready` or `refused` again, with other choices."""
+    before = import_steps.preview_of(stock_import)
     import_steps.move(
-        it,
+        stock_import,
         "reading",
-        reading=it.reading + 1,
+        reading=stock_import.reading + 1,
         language=current_language(),
         sheet=sheet,
         code_column=column if sheet in (None, before.sheet) else None,
         whole_lines=whole_lines,
         sealed_codes=None,
     )
-    _have_read(it, is_workbook=not before.is_text)
+    _read_or_queue(stock_import, is_workbook=not before.is_text)
 
 
-def _have_read(it: Import, *, is_workbook: bool) -> None:
-    size = query.value("SELECT length(sealed_file) FROM imports WHERE id = :id", id=it.id)
+def _read_or_queue(stock_import: Import, *, is_workbook: bool) -> None:
+    size = query.value("SELECT length(sealed_file) FROM imports WHERE id = :id", id=stock_import.id)
     # A workbook's size says little: it is packed.
     if is_workbook or size > SHORT_BYTES:
         ring_after_commit("stock")
     else:
-        import_steps.read(it)
+        import_steps.read(stock_import)
 
 
-def confirm(it: Import, cost: Decimal | None) -> int:
-    """Of a locked import that is `ready`. Returns how many new codes its preview showed."""
-    if (found := import_steps.preview_of(it).found) is None:
+def confirm(stock_import: Import, cost: Decimal | None) -> int:
+    """Confirm a locked import that is `ready`, and return how many new codes its preview showed."""
+    if (found := import_steps.preview_of(stock_import).found) is None:
         raise Conflict(_("This import has no codes to add."))
-    import_steps.move(it, "adding", cost=cost)
+    import_steps.move(stock_import, "adding", cost=cost)
     if found.total <= FEW_CODES and batches.take_turn_if_free():
-        import_steps.add(it)
+        import_steps.add(stock_import)
     else:
         ring_after_commit("stock")
     return found.added
 
 
 def discard(import_id: str) -> bool:
-    """False if it has been confirmed. One that is gone already is no fault."""
+    """Delete an import, or return False if it has been confirmed. One that is gone is no error."""
     query.run(
         "DELETE FROM imports WHERE id = :id AND status NOT IN ('adding', 'added')", id=import_id
     )
@@ -122,4 +124,5 @@ def discard(import_id: str) -> bool:
 
 
 def forget(import_id: str) -> None:
+    """Delete an import if it has been abandoned."""
     query.run("DELETE FROM imports i WHERE id = :id AND is_abandoned(i)", id=import_id)

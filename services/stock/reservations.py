@@ -1,4 +1,4 @@
-"""Codes on the shelf: counting them, and reserving them for orders."""
+"""Counts the codes in stock, and reserves them for orders."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from services.events.outcome import LockedOrder
 
 
 def free_counts(product_ids: Sequence[int]) -> dict[int, int]:
+    """Return how many codes of each product are on sale and not reserved."""
     counts = query.rows(
         """
         SELECT product_id, count(*) AS free FROM codes
@@ -19,10 +20,10 @@ def free_counts(product_ids: Sequence[int]) -> dict[int, int]:
     return dict.fromkeys(product_ids, 0) | {row.product_id: row.free for row in counts}
 
 
-# For lines of one product, served in the order given. They begin at `first_spare`: the codes before
-# it are left for the paid orders that began to wait earlier. That locks nothing, and with an empty
-# shelf it does not look at the queue.
-_SHELF = """
+# Picks codes for lines of one product, in the order given. They begin at `first_spare`: the codes
+# before it are left for the paid orders that began to wait earlier. That locks nothing, and with no
+# stock it does not look at the queue.
+_PICK = """
     WITH line AS MATERIALIZED (
         SELECT g.*, l.awaited, CASE WHEN l.awaited > 0 THEN l.seq END AS place_in_queue, ARRAY(
             SELECT id FROM codes c WHERE order_id = g.order_id AND product_id = :product
@@ -63,15 +64,15 @@ _TAKE = """
 """
 
 
-def _at_the_shelf(lock: str = "", then: str = "") -> bulk.Statement:
+def _pick_statement(lock: str = "", then: str = "") -> bulk.Statement:
     columns = "order_id text, quantity int, is_paid boolean"
-    return bulk.Statement(columns, _SHELF.format(lock=lock, then=then))
+    return bulk.Statement(columns, _PICK.format(lock=lock, then=then))
 
 
-_LOOK = _at_the_shelf()
-_TAKE_UNLOCKED = _at_the_shelf("FOR NO KEY UPDATE SKIP LOCKED", _TAKE)
-_TAKE_WAITING = _at_the_shelf("FOR NO KEY UPDATE", _TAKE)
-_ONE_STRANGER_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtext('shelf'), CAST(:product AS int))"
+_LOOK = _pick_statement()
+_TAKE_UNLOCKED = _pick_statement("FOR NO KEY UPDATE SKIP LOCKED", _TAKE)
+_TAKE_WAITING = _pick_statement("FOR NO KEY UPDATE", _TAKE)
+_LOCK_UNPAID_RESERVATIONS = "SELECT pg_advisory_xact_lock(hashtext('shelf'), CAST(:product AS int))"
 _LEAVES_HALF = """
     WITH needed AS (
         SELECT count(*) + 2 * :quantity AS codes FROM orders o JOIN codes c ON c.order_id = o.id
@@ -85,15 +86,15 @@ _LEAVES_HALF = """
 
 
 def reserve_each(orders: Sequence[LockedOrder]) -> dict[str, list[int]]:
-    """`reserve`, for one order or for several that have no place in the queue yet.
+    """Reserve codes for one order, or for several that have no place in the queue yet.
 
-    The answer leaves out those that lack a code.
+    Returns the codes' ids by order id, leaving out the orders that lack a code.
     """
     return _for_each_product(_TAKE_UNLOCKED, orders)
 
 
 def reserve_all(order: LockedOrder) -> bool:
-    """All of the order's codes or none, for a caller who takes no for a final answer.
+    """Reserve all of the order's codes or none, for a caller who takes no for a final answer.
 
     A code that another transaction has locked may yet stay free, so it is waited for before that.
     """
@@ -108,27 +109,27 @@ def reserve_all(order: LockedOrder) -> bool:
 
 
 def could_serve(order: LockedOrder) -> bool:
-    """Says whether the shelf has the order's codes now, and reserves none."""
+    """Return whether the order's codes are in stock now, without reserving any."""
     return _for_each_line(_LOOK, order) is not None
 
 
 def reserve_for_a_stranger(order: LockedOrder) -> bool:
-    """For an unpaid order that anyone could have placed. False if the shelf cannot serve it.
+    """Reserve codes for an unpaid order that anyone could have placed. False means out of stock.
 
     Such orders together reserve half of a product's stock at the most, so no number of them can
-    empty the shelf. One that would pass the half reserves nothing, and takes its codes when paid.
+    empty it. One that would pass the half reserves nothing, and takes its codes when paid.
     """
     if not could_serve(order):
         return False
     for line in sorted(order.lines, key=lambda line: line.product_id):
-        query.run(_ONE_STRANGER_AT_A_TIME, product=line.product_id)
+        query.run(_LOCK_UNPAID_RESERVATIONS, product=line.product_id)
         if not query.value(_LEAVES_HALF, product=line.product_id, quantity=line.quantity):
             return True
     return reserve_all(order)
 
 
 def take_one(order: LockedOrder, product_id: int) -> int | None:
-    """A further code for a delivered order. It goes before the orders that wait."""
+    """Reserve a further code for a delivered order, ahead of the orders that wait."""
     code_id: int | None = query.value(
         """
         UPDATE codes SET order_id = :order WHERE id = (
@@ -162,14 +163,14 @@ def _for_each_product(
     }
     complete = {}
     for order in orders:
-        codes = [it for line in order.lines for it in found[order.id, line.product_id]]
+        codes = [code_id for line in order.lines for code_id in found[order.id, line.product_id]]
         if len(codes) == sum(line.quantity for line in order.lines):
             complete[order.id] = codes
     return complete
 
 
 def leave_the_queue(order: LockedOrder) -> None:
-    """It keeps the codes that it has, and no new ones are set aside for it."""
+    """Stop an order from waiting for stock. It keeps its codes, and no more are set aside."""
     sql = "UPDATE order_lines SET awaited = 0 WHERE order_id = :order AND awaited > 0"
     query.run(sql, order=order.id)
 

@@ -1,4 +1,4 @@
-"""What is on the shelf, by product and by batch."""
+"""Lists what is in stock, by product and by batch."""
 
 from collections.abc import Sequence
 from typing import Any

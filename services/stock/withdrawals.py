@@ -1,4 +1,4 @@
-"""Taking single codes off sale as sold, such as those that went out after a backup was made.
+"""Takes single codes off sale as sold, such as those that went out after a backup was made.
 
 No import brings such a code back; only `put_back` does. As with a whole batch, an order keeps what
 it has reserved; if it ends unpaid, those stay off sale.
@@ -17,11 +17,11 @@ _UNDELIVERED = "NOT EXISTS (SELECT FROM deliveries WHERE code_id = codes.id)"
 class Withdrawal(NamedTuple):
     withdrawn: int
     reserved: int
-    """Left with their orders, and never to come back on sale."""
+    """The codes that stay with their orders, and never come back on sale."""
 
 
 def withdraw_listed(codes: Sequence[str]) -> tuple[Withdrawal, int]:
-    """Withdraw these codes, and count those that the tenant has never had. Those stay out too."""
+    """Withdraw these codes, and count those that the tenant has never had, which are barred too."""
     batches.take_turn_or_refuse()
     fingerprints = list(set(code_fingerprints.of_codes(codes)))
     code_ids: list[int] = []
@@ -40,7 +40,7 @@ def withdraw_listed(codes: Sequence[str]) -> tuple[Withdrawal, int]:
 
 
 def put_back(codes: Sequence[str]) -> int:
-    """Take back the word that these codes were sold. Returns how many are on sale again."""
+    """Remove the mark that these codes were sold, and return how many are on sale again."""
     batches.take_turn_or_refuse()
     vault, on_sale = current_vault(), 0
     for chunk in code_fingerprints.in_chunks(list(code_fingerprints.sold_among(codes))):
@@ -56,14 +56,18 @@ def put_back(codes: Sequence[str]) -> int:
             )
             SELECT count(*) FROM back
             """,
-            fingerprints=[each for code in chunk for each in vault.fingerprints(code)],
+            fingerprints=[
+                fingerprint for code in chunk for fingerprint in vault.fingerprints(code)
+            ],
         )
     return on_sale
 
 
 def withdraw_next(product: Product, count: int) -> Withdrawal:
-    """Those that the next `count` sales would get. Any of the reserved ones may be among them, if
-    its order ends unpaid, so they go too."""
+    """Withdraw the codes that the next `count` sales would get.
+
+    A reserved code may be among them if its order ends unpaid, so the reserved ones go too.
+    """
     batches.take_turn_or_refuse()
     code_ids = query.run(
         f"""

@@ -1,1 +1,1 @@
-"""Reading and writing CSV and XLSX files, whatever their rows mean."""
+"""Reads and writes CSV and XLSX files, whatever their rows mean."""

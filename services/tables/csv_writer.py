@@ -20,23 +20,29 @@ _NOT_WORDS = {"e", "t", "a", "p", "am", "pm", "sept", "tl", "zl", "eur", "pln"} 
     for width in ("abbreviated", "wide")
     for month in get_month_names(width, locale=language).values()
 }
-_TRUTHS = {"true", "false", "dogru", "yanlis", "prawda", "falsz"}
+_BOOLEAN_WORDS = {"true", "false", "dogru", "yanlis", "prawda", "falsz"}
 Value = str | Decimal | None
 CsvValue = Value | int | datetime
 
 
 def csv_of(table: Sequence[Sequence[CsvValue]]) -> bytes:
-    """Where the comma is the decimal mark, Excel wants semicolons. It knows UTF-8 by its BOM."""
+    """Return a table as CSV for a spreadsheet in the current language.
+
+    Where the comma is the decimal mark, Excel wants semicolons. It knows UTF-8 by its BOM.
+    """
     separator, mark = (",", ".") if current_language() == "en" else (";", ",")
     text = io.StringIO()
     csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(
-        [_cell(it, mark) for it in row] for row in table
+        [_cell(value, mark) for value in row] for row in table
     )
     return text.getvalue().encode("utf-8-sig")
 
 
 def defused(text: str | None) -> str:
-    """Strangers write these. A spreadsheet may skip a cell's first spaces, or split it at `;`."""
+    """Escape a formula that follows leading space or a `;` in text that a stranger wrote.
+
+    A spreadsheet may skip a cell's first spaces, or split it at `;`.
+    """
     return re.sub(r'(^\s|;)(?=[\s"]*[=+@-])', r"\1'", text or "")
 
 
@@ -47,7 +53,7 @@ def _cell(value: CsvValue, mark: str) -> str:
 
 
 def amount_text(amount: Decimal, mark: str) -> str:
-    """A fourth place keeps 1.255 from being read back as 1255."""
+    """Write an amount with this decimal mark. A fourth place keeps 1.255 from reading as 1255."""
     return re.sub(r"(\.[0-9]{3})$", r"\g<1>0", money.plain(amount)).replace(".", mark)
 
 
@@ -61,4 +67,6 @@ def _text(text: str) -> str:
 def _would_be_converted(text: str) -> bool:
     plain = formats.folded(text)
     words = re.findall(r"[^\W\d]+", plain)
-    return plain in _TRUTHS or (any(map(str.isdigit, plain)) and _NOT_WORDS.issuperset(words))
+    return plain in _BOOLEAN_WORDS or (
+        any(map(str.isdigit, plain)) and _NOT_WORDS.issuperset(words)
+    )

@@ -1,4 +1,4 @@
-"""A stretch of time, by which finance and operations narrow a list."""
+"""Parses and closes the date ranges by which finance and operations narrow a list."""
 
 import re
 from dataclasses import dataclass
@@ -12,16 +12,17 @@ from services.common.i18n import _
 @dataclass(frozen=True)
 class Window:
     start: datetime | None = None
-    """Included."""
+    """The start is included."""
     end: datetime | None = None
-    """Not included."""
+    """The end is not included."""
 
     def end_unless_that_of(self, other: "Window") -> datetime | None:
+        """Return this range's end, or None if the other range has the same one."""
         return None if self.end == other.end else self.end
 
 
 def completed(window: Window, table: str) -> Window:
-    """End a window that is still open at a time before which the table will get no more rows."""
+    """End a range that is still open at a time before which the table will get no more rows."""
     if window.end and window.end.year < 2000:  # PostgreSQL may answer with a year before 1.
         return window
     sql = "SELECT complete_until(CAST(:table AS regclass), :end)"
@@ -29,7 +30,10 @@ def completed(window: Window, table: str) -> Window:
 
 
 def edge(text: str, *, is_end: bool) -> datetime:
-    """As a person types it, in UTC unless it says otherwise. A day or a month is taken in whole."""
+    """Parse a range's start or end as a person types it, in UTC unless it says otherwise.
+
+    A day or a month is included whole.
+    """
     try:
         read = parsing.moment(text, UTC)
         if isinstance(read, datetime):

@@ -1,4 +1,4 @@
-"""A table of any length as a file, made while it is sent, in constant memory."""
+"""Streams a table of any length as a file, in constant memory."""
 
 import codecs
 import csv
@@ -19,11 +19,11 @@ from tenants.scope import current_tenant, tenant_scope
 
 BATCH = 2000
 
-Place = TypeVar("Place")
+Position = TypeVar("Place")
 Batch = TypeVar("Batch")
 Rows = Sequence[Sequence[Any]]
-Reader = Callable[[Place | None], tuple[Batch, Place | None]]
-"""Gives what comes after a place, and the place to go on from, if any."""
+Reader = Callable[[Position | None], tuple[Batch, Position | None]]
+"""A function that returns the batch after a position, and the position to go on from, if any."""
 
 
 @dataclass(frozen=True)
@@ -32,49 +32,52 @@ class Table:
     columns: Sequence[str]
     batches: Iterable[Rows]
     cut_at: datetime | None = None
-    """Where it ends, in UTC, if the window that was asked for was still open."""
+    """Where it ends, in UTC, if the range that was asked for was still open."""
 
 
-def in_turn(read: Reader[Place, Batch]) -> Iterator[Batch]:
-    """To be read after the request. Each batch has its own transaction, which has ended before the
-    batch is handed on, so a slow reader holds no connection."""
+def in_turn(read: Reader[Position, Batch]) -> Iterator[Batch]:
+    """Return an iterator of batches that can be consumed after the request has ended.
+
+    Each batch has its own transaction, which has ended before the batch is handed on, so a slow
+    reader holds no connection.
+    """
     tenant, language = current_tenant(), current_language()
 
     def batches() -> Iterator[Batch]:
-        place = None
+        position = None
         while True:
             with tenant_scope(tenant), speaking(language):
-                batch, place = read(place)
+                batch, position = read(position)
             yield batch
-            if place is None:
+            if position is None:
                 return
 
     return batches()
 
 
-def in_batches(read: Reader[Place, Rows]) -> Iterator[Rows]:
-    """For a `Table`."""
+def in_batches(read: Reader[Position, Rows]) -> Iterator[Rows]:
+    """Return the `batches` of a `Table`, with exact amounts and with times in UTC."""
 
-    def read_cells(place: Place | None) -> tuple[Rows, Place | None]:
+    def read_cells(position: Position | None) -> tuple[Rows, Position | None]:
         query.plan_afresh()
-        rows, place = read(place)
-        return [[_cell(it) for it in row] for row in rows], place
+        rows, position = read(position)
+        return [[_cell(value) for value in row] for row in rows], position
 
     return in_turn(read_cells)
 
 
-def csv_in_batches(header: Sequence[str], read: Reader[Place, Rows]) -> Iterator[bytes]:
-    """For a spreadsheet, of rows that are already as their reader should see them."""
+def csv_in_batches(header: Sequence[str], read: Reader[Position, Rows]) -> Iterator[bytes]:
+    """Stream CSV for a spreadsheet, from rows that are already as their reader should see them."""
 
-    def read_part(place: Place | None) -> tuple[bytes, Place | None]:
-        rows, place = read(place)
-        return csv_of(rows).removeprefix(codecs.BOM_UTF8), place
+    def read_part(position: Position | None) -> tuple[bytes, Position | None]:
+        rows, position = read(position)
+        return csv_of(rows).removeprefix(codecs.BOM_UTF8), position
 
     return chain([csv_of([header])], filter(None, in_turn(read_part)))
 
 
 def plain_csv(table: Table) -> Iterator[bytes]:
-    """For programs: RFC 4180, with the values of the API's JSON."""
+    """Stream CSV for programs: RFC 4180, with the values of the API's JSON."""
     yield (",".join(table.columns) + "\r\n").encode()
     for rows in table.batches:
         text = io.StringIO()
@@ -83,14 +86,14 @@ def plain_csv(table: Table) -> Iterator[bytes]:
 
 
 def spreadsheet_csv(table: Table) -> Iterator[bytes]:
-    """As a spreadsheet in the reader's language opens it."""
+    """Stream CSV that a spreadsheet in the reader's language opens correctly."""
     tenant, language = current_tenant(), current_language()
 
     def parts(header: bytes) -> Iterator[bytes]:
         yield header
         for rows in table.batches:
             with tenant_scope(tenant), speaking(language):
-                part = csv_of([[_for_a_spreadsheet(it) for it in row] for row in rows])
+                part = csv_of([[_for_a_spreadsheet(cell) for cell in row] for row in rows])
             yield part.removeprefix(codecs.BOM_UTF8)
 
     return parts(csv_of([table.columns]))

@@ -1,4 +1,4 @@
-"""A statement's header: what its columns are by their names, and the currency that words name."""
+"""Recognises a statement's columns by their names, and the currency that its words name."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,23 +19,25 @@ _LAST_WORD = re.compile(r"(.+?)[ _(\[]+([^ _(\[)\]]+)[)\]]?")
 
 
 def key(text: str) -> str:
+    """Normalise a column's name by dropping case, accents, spaces and punctuation."""
     return re.sub(r"[\W_]", "", folded(text))
 
 
 def currency_named(text: str) -> str | None:
-    """By a word that stands alone or beside a number: TL, 12,50 zł, EUR."""
+    """Return the currency that a word names, alone or beside a number: TL, 12,50 zł, EUR."""
     word = re.sub(r"[^a-z₺€$£]", "", folded(text[:50]))
     code = _CURRENCY_WORDS.get(word, word.upper())
     return code if len(code) == 3 and money.decimal_places(code) is not None else None
 
 
 def currency_of_column(title: str) -> str | None:
+    """Return the currency that the last word of a column's title names."""
     parts = _LAST_WORD.fullmatch(title[:120])
     return currency_named(parts[2]) if parts else None
 
 
 def currency_above(rows: Sequence[Row]) -> str | None:
-    """The account's, where a title row gives it: after its label, beside it, or below it."""
+    """Return the account's currency, if a title row gives it after, beside or below its label."""
     texts = [[shown(cell) for cell in cells] for _number, cells in rows]
     for cells, below in zip(texts, [*texts[1:], []], strict=False):
         for at, cell in enumerate(cells):
@@ -48,8 +50,10 @@ def currency_above(rows: Sequence[Row]) -> str | None:
 
 
 class Vocabulary:
+    """The names by which a statement's columns are recognised."""
+
     def __init__(self, names: Mapping[str, str]) -> None:
-        """For each meaning its names, as `key` gives them. Of several columns, the earlier wins."""
+        """Take each meaning's names, normalised by `key`. Of several names, the earlier wins."""
         self._meanings = {
             name: (meaning, rank)
             for meaning, listed in names.items()
@@ -57,7 +61,7 @@ class Vocabulary:
         }
 
     def named_in(self, row: Row) -> dict[str, int]:
-        """The position of each thing that the row names, if it were the header."""
+        """Return the position of each meaning that the row names, if it were the header."""
         found: dict[str, list[tuple[bool, int, int]]] = {}
         for at, cell in enumerate(row[1]):
             title = shown(cell)[:120]
@@ -74,6 +78,9 @@ class Vocabulary:
         return columns
 
     def likeness_to_a_header(self, row: Row) -> tuple[int, int]:
-        """A title row may name one thing, as a label. Failing names, the fullest row will do."""
+        """Score a row as the header: by the columns that it names, and then by how full it is.
+
+        One name counts as none, since a title row may have one as a label.
+        """
         named = len(self.named_in(row))
         return named if named > 1 else 0, sum(map(bool, row[1]))

@@ -1,4 +1,4 @@
-"""Millions of short texts in a third of the memory that a list of them takes."""
+"""Holds millions of short texts in a third of the memory that a list of them takes."""
 
 from array import array
 
@@ -9,7 +9,7 @@ class PackedTexts:
         self._ends = array("I", [0])
 
     def append(self, text: str) -> int:
-        """Returns the bytes now held."""
+        """Add a text, and return how many bytes are now held."""
         self._bytes += text.encode()
         self._ends.append(held := len(self._bytes))
         return held

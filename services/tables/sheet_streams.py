@@ -1,4 +1,4 @@
-"""A CSV or XLSX table too large to hold in memory, as the rows that `sheets` describes."""
+"""Streams a CSV or XLSX table too large for memory, as the rows that `sheets` describes."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ _TURKISH_LETTERS = str.maketrans("ĞİŞğış".encode("cp1254").decode(_POLISH_
 
 
 def read(file: BinaryIO) -> list[Sheet]:
-    """The file stays open while the rows are read. They differ in length."""
+    """Return the file's sheets, whose rows differ in length. The file must stay open for them."""
     size = file.seek(0, io.SEEK_END)
     if size > MAX_BYTES:
         raise sheets.too_large(MAX_BYTES)
@@ -40,7 +40,7 @@ def read(file: BinaryIO) -> list[Sheet]:
     else:
         _refuse_if_too_many_lines(file)
         found = [Sheet(None, _text_rows(file, start))]
-    return [Sheet(it.name, sheets.tidied(it.rows, MAX_ROWS, MAX_COLUMNS)) for it in found]
+    return [Sheet(sheet.name, sheets.tidied(sheet.rows, MAX_ROWS, MAX_COLUMNS)) for sheet in found]
 
 
 @contextmanager
@@ -57,7 +57,7 @@ def _sheet_rows(book: xlsx_reader.Workbook, name: str) -> Iterator[Row]:
 
 
 def _refuse_if_too_many_lines(file: BinaryIO) -> None:
-    """At once, unless quotes may give a row several lines."""
+    """Refuse a file of too many lines at once, unless quotes may give a row several lines."""
     file.seek(0)
     lines = 0
     while (block := file.read(_BLOCK_BYTES)) and b'"' not in block:
@@ -90,7 +90,7 @@ def _lines(text: TextIO) -> Iterator[str]:
 
 
 def _separator(sample: str) -> str:
-    """A mark that the header lacks only parts the values within a cell."""
+    """Guess the separator. A mark that the header lacks only parts the values within a cell."""
     mark, lines = sheets.separator_of(sample), sheets.unquoted_lines(sample)
     first = next((at for at, line in enumerate(lines) if mark in line), 0)
     commas = {line.count(",") for line in lines[first - 1 : first + 2]} if first else {0}

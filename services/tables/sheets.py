@@ -1,4 +1,4 @@
-"""A TXT, CSV or XLSX file as numbered rows of cells, whatever they mean."""
+"""Reads a TXT, CSV or XLSX file as numbered rows of cells, whatever they mean."""
 
 import csv
 import io
@@ -21,6 +21,7 @@ from services.common.i18n import _
 from services.common.refusals import Invalid
 
 EXACT_DIGITS = 15
+"""The digits that a spreadsheet keeps of a number."""
 SAMPLE_ROWS = 200
 _CODE_PAGES = {"tr": "cp1254", "pl": "cp1250", "TRY": "cp1254", "PLN": "cp1250"}
 MAX_BYTES = 50_000_000
@@ -29,13 +30,13 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 100
 MAX_CELLS = 20_000_000
 HEAD_ROWS = 20
-"""Titles and a header come on top of MAX_ROWS."""
+"""The rows of titles and header that are allowed on top of MAX_ROWS."""
 SAMPLE_CHARACTERS = 8000
 BROKEN_ZIP = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
 )
-"""zipfile passes on whatever its seeking and unpacking raise."""
+"""The errors of a damaged archive. zipfile passes on whatever its seeking and unpacking raise."""
 
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\x1a"
 _FILLED_CELL = re.compile(
@@ -57,10 +58,11 @@ class Number:
 
 Cell = str | Number | date
 Row = tuple[int, list[Cell]]
-"""Its number as the user sees it, and its cells. Text has lost its outer spaces."""
+"""A row's number as the user sees it, and its cells, whose text is stripped."""
 
 
 def shown(cell: Cell) -> str:
+    """Return a cell as text."""
     if isinstance(cell, str):
         return cell
     return str(cell.value if isinstance(cell, Number) else cell)
@@ -69,16 +71,16 @@ def shown(cell: Cell) -> str:
 @dataclass(frozen=True)
 class Sheet:
     name: str | None
-    """None for a text file."""
+    """The sheet's name, or None for a text file."""
     rows: Iterator[Row]
-    """Without the empty ones."""
+    """The rows that are not empty."""
 
 
 Choice = Literal["sheet", "column", "lines"]
 
 
 class Unclear(Invalid):
-    """The file may be sound, but the user has to say how to read it."""
+    """A refusal of a file that may be sound, until the user says how to read it."""
 
     def __init__(self, message: str, *choices: Choice) -> None:
         super().__init__(message)
@@ -90,12 +92,16 @@ class BadRow(Invalid):
         super().__init__(in_row(number, message))
 
 
-def in_row(number: int, fault: object) -> str:
-    return _("Row %(number)s: %(fault)s", number=number, fault=fault)
+def in_row(number: int, message: object) -> str:
+    """Put the row's number before an error message."""
+    return _("Row %(number)s: %(fault)s", number=number, fault=message)
 
 
 def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Sheet]:
-    """`code_page` is what the user's spreadsheet saves text in when it does not use Unicode."""
+    """Return the file's sheets.
+
+    `code_page` is what the user's spreadsheet saves text in when it does not use Unicode.
+    """
     refuse_if_too_large(data)
     if is_workbook(data):
         if whole_lines:
@@ -119,7 +125,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def refuse_if_too_large(data: bytes) -> None:
-    """As far as can be told at once, without reading it."""
+    """Refuse a file that is plainly too large, without parsing it."""
     if len(data) > MAX_BYTES:
         raise too_large(MAX_BYTES)
     if not is_workbook(data) and data.count(b"\n") > MAX_ROWS + HEAD_ROWS:
@@ -143,16 +149,17 @@ def damaged() -> Invalid:
 
 
 def tidied(rows: Iterator[Row], most: int = MAX_ROWS, width: int = MAX_COLUMNS) -> Iterator[Row]:
+    """Strip the cells, and drop empty rows and columns past `width`. Too many rows are refused."""
     for number, cells in rows:
         if number > most + HEAD_ROWS:
             raise too_many_rows(most)
-        tidy = [it.strip(_BLANKS) if isinstance(it, str) else it for it in cells[:width]]
+        tidy = [cell.strip(_BLANKS) if isinstance(cell, str) else cell for cell in cells[:width]]
         if any(tidy):
             yield number, tidy
 
 
 def decoded(data: bytes, code_page: str) -> tuple[str, str]:
-    """The text, and its encoding."""
+    """Return the file's text and its encoding, refusing what is not plain text."""
     encodings = ["utf_8", "utf_16", code_page]
     matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
     # By our order, not its score: codes look like noise to it, and UTF-8 would lose to a code page.
@@ -185,13 +192,19 @@ def csv_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         for number, cells in enumerate(reader, start=1):
             # ="007" is how exports keep a spreadsheet from dropping the zeros.
-            yield number, [re.sub(r'^="(.*)"$', r"\1", it) if it[:1] == "=" else it for it in cells]
+            yield (
+                number,
+                [re.sub(r'^="(.*)"$', r"\1", cell) if cell[:1] == "=" else cell for cell in cells],
+            )
     except csv.Error:
         raise BadRow(number + 1, _("a quote is left open or a cell is too long.")) from None
 
 
 def separator_of(sample: str) -> str:
-    """The comma comes last, since Turkish and Polish amounts put one on every row too."""
+    """Guess the separator of a CSV file from its start.
+
+    The comma is tried last, since Turkish and Polish amounts put one on every row too.
+    """
     lines = unquoted_lines(sample)
     rows_with = {mark: sum(mark in line for line in lines) for mark in "\0\t;|,"}
     common = (mark for mark, count in rows_with.items() if count * 2 >= len(lines))
@@ -199,7 +212,12 @@ def separator_of(sample: str) -> str:
 
 
 def unquoted_lines(sample: str) -> list[str]:
-    return [line for it in re.sub('"[^"]*"', "x", sample).splitlines() if (line := it.strip())]
+    """Return the lines that are not blank, with each quoted text replaced by an x."""
+    return [
+        line
+        for raw_line in re.sub('"[^"]*"', "x", sample).splitlines()
+        if (line := raw_line.strip())
+    ]
 
 
 def _workbook(data: bytes) -> list[Sheet]:
@@ -207,15 +225,24 @@ def _workbook(data: bytes) -> list[Sheet]:
         archive = zipfile.ZipFile(io.BytesIO(data))
         _refuse_if_unreadable(archive)
         styles = b"".join(
-            archive.read(it) for it in archive.namelist() if it.endswith("styles.xml")
+            archive.read(path) for path in archive.namelist() if path.endswith("styles.xml")
         )
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        visible = [it.name for it in book.sheets_metadata if it.visible == SheetVisibleEnum.Visible]
+        visible = [
+            metadata.name
+            for metadata in book.sheets_metadata
+            if metadata.visible == SheetVisibleEnum.Visible
+        ]
         found = [book.get_sheet_by_name(name) for name in visible]
     except (*BROKEN_ZIP, CalamineError) as error:
         raise damaged() from error
     used = re.findall(rb'formatCode="([^"]*)"', styles)
-    padded = any(map(_PADDING_FORMAT.fullmatch, (re.sub(rb"\[.*?]", b"", it) for it in used)))
+    padded = any(
+        map(
+            _PADDING_FORMAT.fullmatch,
+            (re.sub(rb"\[.*?]", b"", format_code) for format_code in used),
+        )
+    )
     return [Sheet(sheet.name, tidied(_sheet_rows(sheet, padded))) for sheet in found]
 
 
@@ -227,7 +254,10 @@ def refuse_if_unpacks_to_over(most: int, archive: zipfile.ZipFile) -> None:
 
 
 def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
-    """The reader makes room for every cell up to the last filled one, and reads errors as empty."""
+    """Refuse a workbook that spans too many cells, or has an error in one.
+
+    The reader makes room for every cell up to the last filled one, and reads errors as empty.
+    """
     refuse_if_unpacks_to_over(MAX_UNPACKED_BYTES, archive)
     cells = 0
     for member in archive.infolist():
@@ -241,10 +271,10 @@ def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
                     columns.update(letters for letters, _row in places)
                     last_row = max(last_row, *(int(number) for _letters, number in places))
                 if b't="e"' in tail + block and (error := _ERROR_CELL.search(tail + block)):
-                    fault = _(
+                    message = _(
                         "column %(name)s shows an error, not a value.", name=error[1].decode()
                     )
-                    raise BadRow(int(error[2]), fault)
+                    raise BadRow(int(error[2]), message)
                 tail = block[-200:]
                 if last_row > MAX_ROWS + HEAD_ROWS:
                     raise too_many_rows()
@@ -259,6 +289,7 @@ def _refuse_if_unreadable(archive: zipfile.ZipFile) -> None:
 
 
 def column_number(letters: bytes) -> int:
+    """Return the number of the column with these letters, in which A is 1."""
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
 
 
@@ -290,7 +321,14 @@ Headed = tuple[Sheet, list[Row]]
 
 
 def open_sheets(data: bytes, currency: str, language: str, whole_lines: bool) -> list[Headed]:
-    """Those that are not empty. The shop's language, or else its currency, tells the code page."""
+    """Return the sheets that are not empty, each with its first rows.
+
+    The shop's language, or else its currency, decides the code page.
+    """
     code_page = _CODE_PAGES.get(language) or _CODE_PAGES.get(currency, "cp1252")
     found = read(data, code_page=code_page, whole_lines=whole_lines)
-    return [(it, head) for it in found if (head := list(itertools.islice(it.rows, SAMPLE_ROWS)))]
+    return [
+        (sheet, head)
+        for sheet in found
+        if (head := list(itertools.islice(sheet.rows, SAMPLE_ROWS)))
+    ]

@@ -1,4 +1,4 @@
-"""What the statements of banks and of providers have in common: their header, and their amounts.
+"""Reads what the statements of banks and of providers have in common: a header, and amounts.
 
 A function that reads a cell raises ValueError with words that can follow the value.
 """
@@ -21,8 +21,7 @@ from services.tables.sheets import Cell, Number, Row, shown
 from tenants.scope import current_tenant
 
 HEAD_ROWS = 60
-"""The header is among these."""
-"""A spreadsheet's number has no more."""
+"""How many of the first rows are searched for the header."""
 
 _MINUS = re.compile(r"^([^0-9]{0,4})[-−–]\s*(.+)|(.+?)\s*[-−–]([^0-9]{0,4})$|^\((.+)\)$")
 
@@ -30,11 +29,11 @@ _MINUS = re.compile(r"^([^0-9]{0,4})[-−–]\s*(.+)|(.+?)\s*[-−–]([^0-9]{0,
 @dataclass(frozen=True)
 class Table:
     header: Row
-    """Where no row names two things, it is only the fullest, and is among `rows` too."""
+    """The header. If no row names two columns, it is the fullest row, and is among `rows` too."""
     named: dict[str, int]
     rows: Iterator[Row]
     currency: str | None
-    """As a title row states it."""
+    """The currency that a title row states."""
     is_text: bool
     one_of_several: str | None
     """The sheet's name, if the workbook has others."""
@@ -43,11 +42,12 @@ class Table:
 
 
 def table_in(data: bytes, vocabulary: Vocabulary) -> Table:
+    """Find the statement in a file: the sheet and the row that look most like its header."""
     found = sheets.open_sheets(data, current_tenant().currency, current_language(), False)
     if not found:
         raise Invalid(_("Choose a file that is not empty."))
     likeness = vocabulary.likeness_to_a_header
-    sheet, head = max(found, key=lambda it: max(map(likeness, it[1][:HEAD_ROWS])))
+    sheet, head = max(found, key=lambda candidate: max(map(likeness, candidate[1][:HEAD_ROWS])))
     header = max(head[:HEAD_ROWS], key=likeness)
     start, named = head.index(header), vocabulary.named_in(header)
     below = head[start + 1 :] if len(named) > 1 else head
@@ -68,7 +68,7 @@ too_many_rows = sheets.too_many_rows
 
 
 def has_shifted(table: Table, cells: list[Cell]) -> bool:
-    """By a separator that is not in quotes."""
+    """Return whether a separator outside quotes has shifted the row's columns."""
     titles = table.header[1]
     if not table.is_text or len(cells) <= len(titles):
         return False
@@ -76,30 +76,34 @@ def has_shifted(table: Table, cells: list[Cell]) -> bool:
 
 
 def shifted() -> ValueError:
+    """Return the error for a row whose columns have shifted."""
     return ValueError(_("It has more cells than the header, so its columns have shifted."))
 
 
 def is_cut(cell: Cell) -> bool:
-    """Whether a spreadsheet has made of an id something that it cannot be had back from."""
+    """Return whether a spreadsheet has changed an id beyond recovery."""
     if isinstance(cell, Number):
         return cell.value >= 10**sheets.EXACT_DIGITS or bool(cell.value % 1)
     return isinstance(cell, date)
 
 
 def currency_of(table: Table, own: Cell, amounts: Iterable[Cell], title: str) -> str:
-    """Another than the shop's, if anything says so. A title row counts if nothing else does."""
+    """Return a row's currency: another than the shop's, if anything says so.
+
+    A title row counts only if the row and the column's title name none.
+    """
     ours, text = current_tenant().currency, storable(shown(own))[:20]
-    told = [
+    stated = [
         headers.currency_named(text) or text,
-        *(headers.currency_named(shown(it)) for it in amounts),
+        *(headers.currency_named(shown(amount)) for amount in amounts),
         headers.currency_of_column(title),
     ]
-    codes = [code for code in told if code] or [table.currency or ours]
+    codes = [code for code in stated if code] or [table.currency or ours]
     return next((code for code in codes if code != ours), ours)
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    return parsing.decimal_mark((_unsigned(it)[1] for it in texts), current_tenant().currency)
+    return parsing.decimal_mark((_unsigned(text)[1] for text in texts), current_tenant().currency)
 
 
 def _unsigned(text: str) -> tuple[int, str]:
@@ -109,6 +113,7 @@ def _unsigned(text: str) -> tuple[int, str]:
 
 
 def signed_amount(cell: Cell, currency: str, mark: str | None) -> Decimal:
+    """Parse an amount that may be negative. An empty cell or a dash is zero."""
     if cell in ("", "-", "–", "—"):
         return ZERO
     if isinstance(cell, Number):

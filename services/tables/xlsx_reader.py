@@ -1,4 +1,4 @@
-"""The cells of an XLSX workbook too large for `sheets.read`, a row at a time.
+"""Reads the cells of an XLSX workbook too large for `sheets.read`, a row at a time.
 
 No library reads 1,000,000 rows of six columns in 60 s and 500 MB, of which the program itself takes
 about 150 MB. Alone, python-calamine took 500 MB, fastexcel 540 MB for two of the columns,
@@ -20,26 +20,33 @@ _MAX_SHEETS = 70_000
 
 
 class Workbook:
-    """Raises ParseError, LookupError, ValueError or what zipfile does, also while rows are read."""
+    """An open workbook, whose sheets are read a row at a time.
+
+    It raises ParseError, LookupError, ValueError or what zipfile does, also while rows are read.
+    """
 
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
         self._paths = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
         targets = {
-            it.get("Id"): posixpath.normpath(posixpath.join("/xl", it.attrib["Target"]))[1:]
-            for it in self._listed("xl/_rels/workbook.xml.rels", "Relationships")
+            relationship.get("Id"): posixpath.normpath(
+                posixpath.join("/xl", relationship.attrib["Target"])
+            )[1:]
+            for relationship in self._listed("xl/_rels/workbook.xml.rels", "Relationships")
         }
         self.visible_sheets = {
-            it.attrib["name"]: targets[next(it.get(key) for key in it.attrib if key[-3:] == "}id")]
-            for it in self._listed("xl/workbook.xml", "sheets")
-            if it.get("state", "visible") == "visible"
+            sheet.attrib["name"]: targets[
+                next(sheet.get(key) for key in sheet.attrib if key[-3:] == "}id")
+            ]
+            for sheet in self._listed("xl/workbook.xml", "sheets")
+            if sheet.get("state", "visible") == "visible"
         }
         self._strings = PackedTexts()
         for item in self._children("xl/sharedStrings.xml", "sst"):
             self._strings.append(unescaped(text_of(item)))
 
     def rows(self, sheet: str, width: int) -> Iterator[Row]:
-        """Each with its number. Cells that lie beyond `width` may be left out."""
+        """Yield a sheet's rows with their numbers. Cells beyond `width` may be left out."""
         member = self._archive.open(self._paths[self.visible_sheets[sheet].lower()])
         with io.TextIOWrapper(member, "utf-8") as xml:
             yield from xlsx_rows.read(xml, self._strings.__getitem__, width)
@@ -51,11 +58,14 @@ class Workbook:
             yield child
 
     def _children(self, path: str, parent: str) -> Iterator[Element]:
-        """Those of the root, or of an element right below it. Each is forgotten once it is read."""
+        """Yield the children of `parent`, which is the root or an element right below it.
+
+        Each is dropped from memory once it is read.
+        """
         if path.lower() not in self._paths:
             return
         builder = TreeBuilder()
-        document = builder.start("document", {})  # A hold on the tree while it grows.
+        document = builder.start("document", {})  # Gives access to the tree while it grows.
         parser = XMLParser(target=builder)
         found, pending = None, 0
         with self._archive.open(self._paths[path.lower()]) as file:
@@ -65,8 +75,8 @@ class Workbook:
                     raise ParseError(f"no spreadsheet wrote {path}")
                 parser.feed(block)
                 if found is None:
-                    near = (it for root in document for it in (root, *root))
-                    found = next((it for it in near if name_of(it) == parent), None)
+                    near = (element for root in document for element in (root, *root))
+                    found = next((element for element in near if name_of(element) == parent), None)
                 if found is None:
                     continue
                 if found is not document[0] and found is not document[0][-1]:

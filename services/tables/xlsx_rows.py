@@ -1,4 +1,4 @@
-"""A worksheet's XML as rows of cells.
+"""Parses a worksheet's XML into rows of cells.
 
 Patterns find the rows and cells, since an XML parser alone takes longer over six million cells than
 all of this does. Whatever in a cell is more than one plain value is left to the parser.
@@ -34,7 +34,10 @@ _ESCAPE = re.compile("_x(?!0000)(00[0-9A-Fa-f]{2})_")
 
 
 def read(sheet: TextIO, shared: Callable[[int], str], width: int) -> Iterator[Row]:
-    """Styles are not read: a date is its serial number. A whole number is its digits, as text."""
+    """Yield the worksheet's numbered rows.
+
+    Styles are not read, so a date is its serial number. A whole number is its digits, as text.
+    """
     number = 0
     for row in _rows(sheet):
         numbered = _ROW_NUMBER.match(row)
@@ -60,11 +63,11 @@ def read(sheet: TextIO, shared: Callable[[int], str], width: int) -> Iterator[Ro
 
 
 def _rows(sheet: TextIO) -> Iterator[str]:
-    """Each without the `<row` that begins it, and without the prefix of its tags."""
+    """Yield each row's XML, without the `<row` that begins it and without its tags' prefix."""
     held = ""
     while not (data := _DATA.search(held)):
         if not (block := sheet.read(BLOCK_SIZE + len(held))):
-            fromstring(held)  # Only if it is sound is it a chart, which has no rows.
+            fromstring(held)  # Raises if it is damaged. Otherwise it is a chart, without rows.
             return
         held = _vetted(held + block)
     prefix, is_empty = data.groups()
@@ -82,7 +85,7 @@ def _rows(sheet: TextIO) -> Iterator[str]:
             held = f"<row{rows.pop()}"  # It may be half read.
         yield from rows
     while sheet.read(BLOCK_SIZE):
-        pass  # The archive checks its sum at the end.
+        pass  # The archive verifies its checksum at the end.
 
 
 def _vetted(xml: str) -> str:
@@ -93,7 +96,7 @@ def _vetted(xml: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _place_and_kind(letters: str, attributes: str) -> tuple[int | None, str]:
-    """A cell without a place follows the one before it."""
+    """Return a cell's column and type. A cell without a column follows the one before it."""
     named = dict(_ATTRIBUTE.findall(attributes))
     letters = letters or named.get("r", "").rstrip(digits)
     if not re.fullmatch("[A-Za-z]{0,3}", letters):
@@ -102,7 +105,7 @@ def _place_and_kind(letters: str, attributes: str) -> tuple[int | None, str]:
 
 
 def _content(rest: str) -> str:
-    """A formula may never have been worked out."""
+    """Return a cell's value by way of the XML parser. A formula may have none."""
     cell = fromstring(f"<c>{rest}")
     inline = cell.find("is")
     return cell.findtext("v", "") if inline is None else text_of(inline)
@@ -116,16 +119,18 @@ def _number(text: str) -> Number:
 
 
 def name_of(element: Element) -> str:
+    """Return an element's tag without its namespace."""
     return element.tag.rpartition("}")[2]
 
 
 def text_of(item: Element) -> str:
-    """Plain, or in runs of several fonts; without the hints on how to say it."""
+    """Return a string's text, plain or in runs of several fonts, without its phonetic hints."""
     if len(item) == 1 and not len(item[0]):
         return item[0].text or ""
-    parts = (it for part in item if name_of(part) != "rPh" for it in part.iter())
-    return "".join(it.text or "" for it in parts if name_of(it) == "t")
+    parts = (element for part in item if name_of(part) != "rPh" for element in part.iter())
+    return "".join(element.text or "" for element in parts if name_of(element) == "t")
 
 
 def unescaped(text: str) -> str:
+    """Decode the `_xHHHH_` escapes of a workbook's text."""
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text

@@ -19,7 +19,7 @@ from services.tables.sheets import EXACT_DIGITS
 MIMETYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 SHEET_ROWS = 1_048_576
 SHEET_BYTES = 2_000_000_000
-"""More would need ZIP64, which not every spreadsheet reads."""
+"""A larger sheet would need ZIP64, which not every spreadsheet reads."""
 
 Cell = str | int | Decimal | datetime | None
 
@@ -34,7 +34,7 @@ _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)
 
 
 class _Pipe(io.RawIOBase):
-    """It cannot seek, so `ZipFile` never goes back to what has been sent."""
+    """A stream that cannot seek, so that `ZipFile` never goes back to what has been sent."""
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
@@ -52,7 +52,10 @@ class _Pipe(io.RawIOBase):
 def workbook(
     name: str, header: Sequence[str], batches: Iterable[Sequence[Sequence[Cell]]], places: int
 ) -> Iterator[bytes]:
-    """Of up to 26 columns. Amounts show at least `places` decimals. A full sheet has a sequel."""
+    """Stream a workbook of up to 26 columns, whose amounts show at least `places` decimals.
+
+    The rows that do not fit into one sheet continue on the next.
+    """
     pipe, rows, sheets = _Pipe(), itertools.chain.from_iterable(batches), list[str]()
     with ZipFile(pipe, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         row = next(rows, None)
@@ -98,17 +101,17 @@ def _content(cell: str | int | Decimal | datetime, text_style: int) -> str:
         if len(cell.normalize().as_tuple().digits) <= EXACT_DIGITS:
             return f's="{_AMOUNT}"><v>{cell:f}</v>'
         cell = f"{cell:f}"  # As a number, a spreadsheet would round it.
-    text = _UNWRITABLE.sub(lambda it: f"_x{ord(it[0]):04X}_", escape(cell))
+    text = _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", escape(cell))
     return f's="{text_style}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
 
 
 def _frame(sheets: Sequence[str], places: int) -> dict[str, str]:
-    """The small parts that make a workbook of the sheets."""
+    """Return the small XML parts that make a workbook of the sheets, by path."""
     parts = [("worksheet", f"worksheets/sheet{n}.xml") for n in range(1, len(sheets) + 1)]
     parts.append(("styles", "styles.xml"))
     types = "".join(
-        f'<Override PartName="/xl/{path}" ContentType="{MIMETYPE.removesuffix("sheet")}{it}+xml"/>'
-        for it, path in [("sheet.main", "workbook.xml"), *parts]
+        f'<Override PartName="/xl/{path}" ContentType="{MIMETYPE.removesuffix("sheet")}{tag}+xml"/>'
+        for tag, path in [("sheet.main", "workbook.xml"), *parts]
     )
     listed = "".join(
         f'<sheet name="{name}" sheetId="{n}" r:id="rId{n}"/>' for n, name in enumerate(sheets, 1)
@@ -130,11 +133,11 @@ def _frame(sheets: Sequence[str], places: int) -> dict[str, str]:
 
 
 def _relations(parts: Sequence[tuple[str, str]]) -> str:
-    each = "".join(
+    listed = "".join(
         f'<Relationship Id="rId{n}" Type="{_RELATIONS}/{kind}" Target="{path}"/>'
         for n, (kind, path) in enumerate(parts, 1)
     )
-    return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{each}</Relationships>'
+    return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{listed}</Relationships>'
 
 
 def _styles(places: int) -> str:

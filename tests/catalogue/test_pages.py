@@ -57,7 +57,11 @@ def test_names_that_would_make_one_sku_get_two(shop, owner):
     for name in ("Steam 10 €", "Steam 10 $", "★"):
         add_product(owner, name=name)
 
-    assert [it["sku"] for it in shop.all("/products")][1:] == ["steam-10", "steam-10-2", "product"]
+    assert [product["sku"] for product in shop.all("/products")][1:] == [
+        "steam-10",
+        "steam-10-2",
+        "product",
+    ]
 
 
 def test_a_double_click_adds_one_product_and_both_clicks_show_it(shop, owner):
@@ -98,7 +102,7 @@ def test_another_letter_case_makes_no_second_category(shop, owner):
     page = add_product(owner, name="Two", category="OYUN  KARTLARI")
 
     assert page.typed("category") == "Oyun Kartları"
-    assert [it["value"] for it in page.html.select("datalist option")] == ["Oyun Kartları"]
+    assert [option["value"] for option in page.html.select("datalist option")] == ["Oyun Kartları"]
 
 
 def test_a_category_of_one_product_can_be_spelled_anew(owner):
@@ -109,7 +113,7 @@ def test_a_category_of_one_product_can_be_spelled_anew(owner):
 
 def test_a_picture_is_replaced_and_removed_and_leaves_nothing_behind(shop, owner):
     def pictures():
-        return [it for (it,) in shop.sql("SELECT id FROM images WHERE {mine}")]
+        return [image_id for (image_id,) in shop.sql("SELECT id FROM images WHERE {mine}")]
 
     page = owner.get(CARD).submit("Save", files=png("red"))
     [first] = pictures()

@@ -200,7 +200,7 @@ def test_each_fault_is_named_by_its_row_and_nothing_can_be_applied(shop, owner):
         ("SKU;Price\n" + "card;1\n" * (price_import.MAX_ROWS + 1), "more than 10,000 rows"),
         ("x" * (price_import.MAX_MIB * 2**20 + 1), "larger than 2 MB"),
     ],
-    ids=lambda it: it if len(it) < 25 else "file",
+    ids=lambda value: value if len(value) < 25 else "file",
 )
 def test_a_file_that_could_be_misread_is_refused_with_the_cause(owner, file, why):
     page = preview(owner, file)
@@ -224,7 +224,7 @@ def test_a_double_click_applies_a_sheet_once(shop, owner):
 
     answers = at_once([lambda: page.submit("Apply")] * 4)
 
-    assert {it.path for it in answers} == {"/console/products"}
+    assert {answer.path for answer in answers} == {"/console/products"}
     assert shop.sql("SELECT action FROM activity WHERE {mine} AND action ^@ 'pr' ORDER BY seq") == [
         ("product.changed",),
         ("prices.imported",),

@@ -73,7 +73,9 @@ def test_a_tiers_own_price_beats_its_percentage_for_its_dealers_alone(shop):
     )
     make_dealer(shop, BEN, percent_off=20)
 
-    totals = [shop.try_order(email=it).json()["total"] for it in (ANNA, BEN, "eva@example.com")]
+    totals = [
+        shop.try_order(email=email).json()["total"] for email in (ANNA, BEN, "eva@example.com")
+    ]
     assert totals == ["47.50", "40.00", "50.00"]
 
 
@@ -139,7 +141,7 @@ def test_the_last_use_goes_to_one_of_many_parallel_orders(make_shop):
             [lambda n=n: shop.try_order(coupon="sale", email=f"{n}@example.com") for n in range(6)]
         )
 
-    assert Counter(it.status_code for it in answers) == {201: 1, 422: 5}
+    assert Counter(answer.status_code for answer in answers) == {201: 1, 422: 5}
 
 
 def test_a_repeated_order_takes_no_second_use(shop):
@@ -211,10 +213,13 @@ def test_once_per_email_holds_in_any_letter_case_and_in_parallel(shop):
 
     with shop.sabotaged("orders", "PERFORM pg_sleep(0.2)"):
         answers = at_once(
-            [lambda it=it: shop.try_order(coupon="sale", email=it) for it in (ANNA, ANNA.upper())]
+            [
+                lambda email=email: shop.try_order(coupon="sale", email=email)
+                for email in (ANNA, ANNA.upper())
+            ]
         )
 
-    assert sorted(it.status_code for it in answers) == [201, 422]
+    assert sorted(answer.status_code for answer in answers) == [201, 422]
     assert shop.try_order(coupon="sale", email=BEN).status_code == 201
 
 
@@ -262,13 +267,13 @@ def test_a_dealer_sees_only_its_own_orders_and_ledger(shop):
     mine, theirs = dealer.place(pay_with="wallet"), other.place(email=BEN)
     ben = other.get("/me")["id"]
 
-    assert [it["id"] for it in dealer.all("/orders")] == [mine]
+    assert [order["id"] for order in dealer.all("/orders")] == [mine]
     assert dealer.all("/orders", email=BEN) == dealer.all("/ledger", customer=ben) == []
     assert dealer.request("GET", f"/orders/{theirs}").status_code == 404
     assert dealer.request("POST", f"/orders/{theirs}/cancel", unique()).status_code == 404
     assert dealer.ledger() == [("payment", 60), ("purchase", 45)]
     exported = csv.DictReader(io.StringIO(dealer.request("GET", "/ledger.csv").text))
-    assert [(it["amount"], it["direction"]) for it in exported] == [
+    assert [(row["amount"], row["direction"]) for row in exported] == [
         ("60.00", "in"),
         ("45.00", "out"),
     ]
@@ -278,9 +283,10 @@ def test_every_other_call_is_refused_to_a_dealer(shop):
     dealer = make_dealer(shop)
 
     allowed = {
-        f"{it.method} {it.rule}"
-        for it in OPERATIONS
-        if dealer.request(it.method, re.sub("<.*?>", "card", it.rule)).status_code != 403
+        f"{operation.method} {operation.rule}"
+        for operation in OPERATIONS
+        if dealer.request(operation.method, re.sub("<.*?>", "card", operation.rule)).status_code
+        != 403
     }
 
     assert allowed == {

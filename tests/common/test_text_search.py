@@ -16,7 +16,9 @@ SPELLINGS = ["şule.łoś", "ŞULE.ŁOŚ", "sule.los", unicodedata.normalize("NF
 def test_sql_folds_every_letter_as_python_does(installation):
     """Of Unicode 3.2, which every PostgreSQL and Python knows. Cherokee folds to its capitals."""
     old = (chr(point) for point in range(1, 0x10000) if not 0x13A0 <= point <= 0x13FF)
-    letters = [one for one in old if unicodedata.ucd_3_2_0.category(one) not in ("Cn", "Cs", "Co")]
+    letters = [
+        char for char in old if unicodedata.ucd_3_2_0.category(char) not in ("Cn", "Cs", "Co")
+    ]
     texts = [*letters, "ŞİFRE ışık ISPARTA", "Łódź", "STRAẞE", "ΟΔΟΣ οδός", "ПАРОЛЬ", "I\u0307"]
 
     rows = installation.sql("SELECT text, folded(text) FROM unnest(%s::text[]) text", texts)

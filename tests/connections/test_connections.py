@@ -14,7 +14,8 @@ SALE = {"transaction_id": "tx-1", "amount": "50", "currency": "PLN", "sku": "car
 
 def signed_with(*secrets):
     copies = [
-        signing.standard("evt-1", {"type": "payment.succeeded", "data": SALE}, it) for it in secrets
+        signing.standard("evt-1", {"type": "payment.succeeded", "data": SALE}, secret)
+        for secret in secrets
     ]
     if len({copy["headers"]["webhook-timestamp"] for copy in copies}) > 1:
         return signed_with(*secrets)
@@ -71,7 +72,7 @@ def test_a_mistyped_secret_ends_at_once_and_the_one_in_use_keeps_its_day(shop):
 
     shop.post("/connections/pay/rotate", settings={"secret": NEW})
 
-    assert [everywhere(shop, it) for it in (OLD, mistyped, NEW)] == [{200}, {401}, {200}]
+    assert [everywhere(shop, secret) for secret in (OLD, mistyped, NEW)] == [{200}, {401}, {200}]
 
 
 def test_a_new_standard_connection_is_offered_only_once_the_owner_says_so(shop):
@@ -98,7 +99,7 @@ def test_a_provider_with_a_payment_page_is_offered_unless_told_otherwise(shop):
     shop.post("/connections", name="cards", **stripe)
     shop.post("/connections", name="hidden", offered=False, **stripe)
 
-    offered = {it["name"]: it["offered"] for it in shop.all("/connections")}
+    offered = {connection["name"]: connection["offered"] for connection in shop.all("/connections")}
     assert offered == {"pay": True, "cards": True, "hidden": False}
 
 

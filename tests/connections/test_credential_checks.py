@@ -12,7 +12,7 @@ PAGE, WRONG = "/console/connections/it", "not-the-right-secret"
 CARRIERS_SECRET = {"twilio": "secret", "telnyx": "api_key", "netgsm": "password", "smsapi": "token"}
 
 
-@pytest.fixture(params=[name for name, it in ADAPTERS.items() if it.checks_credentials])
+@pytest.fixture(params=[name for name, adapter in ADAPTERS.items() if adapter.checks_credentials])
 def outside(request):
     with STAND_INS[request.param]() as stand_in:
         yield stand_in
@@ -52,7 +52,7 @@ def test_wrong_credentials_fail_and_are_not_shown(its_shop, outside):
     assert not result["ok"]
     assert result["detail"].startswith("The test failed: ")
     assert result["detail"] in page
-    assert not any(it in page.response.text for it in wrong_settings(outside).values())
+    assert not any(value in page.response.text for value in wrong_settings(outside).values())
 
 
 @pytest.mark.parametrize("answer", [(200, "<h1>Welcome</h1>"), (503, {}), None])

@@ -52,7 +52,11 @@ def test_each_connection_has_its_own_fee(shop):
     )
     assert (made["fee_percent"], made["fee_fixed"]) == ("1.50", "0.00")
     banking.connect(shop)
-    [bank] = [it for it in shop.all("/connections") if it["provider"] == "bank_transfer"]
+    [bank] = [
+        connection
+        for connection in shop.all("/connections")
+        if connection["provider"] == "bank_transfer"
+    ]
     shop.post(f"/connections/{bank['name']}/fee", fee_fixed="0.25")
     shop.settled(shop.pay("free", email=ANNA))
     assert verdict(shop.hook(shop.success("dear", email=ANNA), "other")) == (200, "accepted")

@@ -47,10 +47,10 @@ def test_every_provider_has_a_guide_that_fits_its_adapter():
     assert set(GUIDES) == set(ADAPTERS)
     for provider, guide in GUIDES.items():
         adapter = ADAPTERS[provider]
-        needed = {name for name, it in adapter.model_fields.items() if it.is_required()}
-        asked = {it.name for it in guide.settings if not it.optional}
+        needed = {name for name, field in adapter.model_fields.items() if field.is_required()}
+        asked = {setting.name for setting in guide.settings if not setting.optional}
         assert asked | set(adapter.make_secrets()) == needed
-        assert {it.name for it in guide.settings} <= set(adapter.model_fields)
+        assert {setting.name for setting in guide.settings} <= set(adapter.model_fields)
         assert guide.signing_setting in needed or not adapter.takes_hooks
         assert set(guide.signature_headers) <= set(adapter.headers)
 
@@ -58,8 +58,8 @@ def test_every_provider_has_a_guide_that_fits_its_adapter():
 def test_the_sandbox_takes_one_click_and_a_second_does_no_harm(shop, owner):
     pages = twice(owner.get(LIST), "Connect: Sandbox")
 
-    assert {(it.status, it.path) for it in pages} == {(200, f"{LIST}/sandbox")}
-    assert [it["name"] for it in shop.all("/connections")] == ["pay", "sandbox"]
+    assert {(page.status, page.path) for page in pages} == {(200, f"{LIST}/sandbox")}
+    assert [connection["name"] for connection in shop.all("/connections")] == ["pay", "sandbox"]
     assert "whsec_" not in pages[0].response.text
     assert deeds(shop) == ["connection.created"]
 
@@ -82,7 +82,7 @@ def test_stripes_address_is_shown_before_its_secret_is_asked_for(shop, owner):
     ping = signing.by_stripe({"id": "evt_1", "type": "ping"})
     assert verdict(shop.hook(ping, "cards")) == (200, "ignored")
     for path in (f"{LIST}/cards", f"{LIST}/cards/settings"):
-        assert not any(it in owner.get(path).response.text for it in STRIPE.values())
+        assert not any(value in owner.get(path).response.text for value in STRIPE.values())
 
 
 @pytest.mark.parametrize(
@@ -117,13 +117,13 @@ def test_a_bad_setting_is_named_and_no_secret_comes_back(owner, field, typed, fa
     page = owner.get(f"{LIST}/new/stripe").submit("Connect", **STRIPE | {field: typed})
 
     assert (page.status, page.fault(field)) == (422, fault)
-    assert not any(it in page.response.text for it in STRIPE.values())
+    assert not any(value in page.response.text for value in STRIPE.values())
 
 
 def test_a_secret_that_we_make_is_shown_once_and_survives_a_double_click(shop, owner):
     pages = twice(owner.get(f"{LIST}/new/standard?name=new"), "Connect", accepts="payments")
 
-    [made] = {it.texts(".copyable code")[0] for it in pages}
+    [made] = {page.texts(".copyable code")[0] for page in pages}
     assert pages[0].follow("I have copied it").path == f"{LIST}/new"
     assert rings(shop, made, "new") == 200
     assert not stored(shop, "new").takes_sms
@@ -158,12 +158,12 @@ def test_a_secret_that_verified_nothing_ends_when_it_is_corrected(shop, owner):
 
 def test_an_old_page_sent_again_does_not_bring_its_secret_back(shop, owner):
     old_page = owner.get(f"{PAY}/settings")
-    [made] = {it.texts(".copyable code")[0] for it in twice(old_page, "Save", make="y")}
+    [made] = {page.texts(".copyable code")[0] for page in twice(old_page, "Save", make="y")}
     assert rings(shop, made) == 200
     owner.get(f"{PAY}/settings").submit("Save", secret=NEW, overlap="0")
 
     assert "Nothing was saved" in old_page.submit("Save", make="y")
-    assert [rings(shop, it) for it in (OLD, made, NEW)] == [401, 401, 200]
+    assert [rings(shop, secret) for secret in (OLD, made, NEW)] == [401, 401, 200]
 
 
 def test_a_blank_secret_is_kept_and_another_setting_leaves_an_overlap_alone(shop, owner):

@@ -21,9 +21,9 @@ def test_the_answer_time_runs_from_the_arrival_to_the_write(shop):
         [first] = newest("pay", 1)
         hook = recheck.current_hook("pay")
         late = replace(knock(first), body=signed["data"], arrived=time.monotonic() - 7)
-        judgement = intake.judge(hook, late)
+        verification = intake.verify(hook, late)
         with psycopg.connect(shop.installation.settings().database_url) as database:
-            intake.store(database, hook, judgement)
+            intake.store(database, hook, verification)
 
     [(quick,), (slow,)] = shop.sql("SELECT answer_ms FROM attempts WHERE {mine} ORDER BY seq")
     assert quick > 0
@@ -41,7 +41,7 @@ def test_only_our_own_mark_for_this_very_body_makes_a_drill(shop):
         assert verdict(shop.hook(marked(signed, mark))) == (200, "duplicate")
 
     attempts = shop.all("/attempts")
-    assert [it["is_drill"] for it in attempts] == [False, True, False, False, False]
+    assert [attempt["is_drill"] for attempt in attempts] == [False, True, False, False, False]
     assert drill_mark.HEADER.lower() not in map(str.lower, attempts[1]["headers"])
     assert shop.all("/events")[0]["attempts"] == 5
     assert shop.sql("SELECT notifications FROM repeated_events WHERE {mine}") == [(4,)]

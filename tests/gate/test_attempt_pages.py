@@ -32,8 +32,8 @@ def sale(number=1, secret=REAL, age=0):
 
 
 def refuse(shop, *requests):
-    for it in requests:
-        assert verdict(shop.hook(it)) == (401, "bad_signature")
+    for request in requests:
+        assert verdict(shop.hook(request)) == (401, "bad_signature")
 
 
 def correct(shop):
@@ -115,12 +115,12 @@ def test_the_address_that_twilio_signed_for_is_named(shop, owner, installation, 
         owner.origin + path,
         f"https://{shop.slug}.localhost{path}",
     ]
-    for it in reversed(wrong):
-        assert shop.hook(signing.by_twilio(it, SMS), "sms").status_code == 401
+    for address in reversed(wrong):
+        assert shop.hook(signing.by_twilio(address, SMS), "sms").status_code == 401
 
     told = causes(owner, "/console/connections/sms")
 
-    assert told == [f"It was signed for another address: {it}" for it in wrong]
+    assert told == [f"It was signed for another address: {address}" for address in wrong]
 
 
 def test_the_work_of_explaining_is_bounded(shop, owner, monkeypatch):
@@ -151,7 +151,7 @@ def test_evidence_is_text_and_holds_no_secret_even_if_the_sender_sent_one(shop, 
 def test_an_attempt_is_found_only_under_its_own_tenant_and_connection(shop, owner, neighbour):
     shop.connect("other", "standard")
     refuse(shop, sale())
-    ours, theirs = (it.all("/attempts")[0]["id"] for it in (shop, neighbour))
+    ours, theirs = (tenant.all("/attempts")[0]["id"] for tenant in (shop, neighbour))
 
     assert owner.get(f"{PAY}/attempts/{theirs}").status == 404
     assert owner.get(f"/console/connections/other/attempts/{ours}").status == 404
@@ -201,7 +201,7 @@ def test_the_providers_retries_before_and_during_a_check_are_duplicates(shop, ow
 
     at_once([lambda: page.submit(CHECK_AGAIN), *[lambda: shop.hook(sale(2))] * 4])
 
-    assert [shop.settled(f"pay:evt-{it}")["attempts"] for it in (1, 2)] == [3, 5]
+    assert [shop.settled(f"pay:evt-{number}")["attempts"] for number in (1, 2)] == [3, 5]
     assert shop.in_stock() == 3
 
 
@@ -213,7 +213,7 @@ def test_the_window_is_judged_by_when_an_attempt_came_and_that_time_is_kept(shop
 
     page = owner.get(PAY).submit(CHECK_AGAIN)
 
-    assert [it["id"] for it in shop.all("/events")] == ["pay:evt-1"]
+    assert [event["id"] for event in shop.all("/events")] == ["pay:evt-1"]
     assert "Attempts let in: 1. New events among them: 1." in page
     assert "Clock off by 7 minutes" in page
     [evidence] = shop.all("/attempts", event_id="pay:evt-1")
@@ -241,13 +241,13 @@ def test_a_retired_secret_vouches_for_nothing(shop, owner):
 def test_a_secret_that_is_retired_during_a_check_lets_nothing_in(shop, monkeypatch):
     refuse(shop, sale())
     correct(shop)
-    judge = intake.judge
+    verify = intake.verify
 
-    def judge_and_rotate(*arguments):
+    def verify_and_rotate(*arguments):
         shop.post("/connections/pay/rotate", grace_seconds=0)
-        return judge(*arguments)
+        return verify(*arguments)
 
-    monkeypatch.setattr(intake, "judge", judge_and_rotate)
+    monkeypatch.setattr(intake, "verify", verify_and_rotate)
     with shop.scope(), pytest.raises(Conflict):
         recheck.run("pay")
 
@@ -281,7 +281,7 @@ def test_thousands_of_junk_attempts_hide_no_real_one(shop, owner):
     assert shop.in_stock() == 3
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_LET_IN", 1), ("SEARCH_SECONDS", 0)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_LET_IN", 1), ("SEARCH_SECONDS", 0)])
 def test_a_check_that_reached_its_limit_can_be_continued(shop, owner, monkeypatch, limit, value):
     refuse(shop, sale(1), sale(2), sale(3))
     correct(shop)
@@ -289,7 +289,7 @@ def test_a_check_that_reached_its_limit_can_be_continued(shop, owner, monkeypatc
     with shop.scope():
         first = recheck.run("pay")
         db.session.commit()
-    assert [it["id"] for it in shop.all("/events")] == ["pay:evt-3"]
+    assert [event["id"] for event in shop.all("/events")] == ["pay:evt-3"]
 
     page = owner.get(f"{PAY}?stopped_at={first.stopped_at}").submit("Check the older ones")
 

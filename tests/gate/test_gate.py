@@ -58,9 +58,14 @@ def test_refused_attempts_are_kept_and_claim_no_key(shop):
         ({"data": b"\x00\xff"}, (401, "bad_signature")),
     ]
 
-    assert [verdict(shop.hook(signed)) for signed, _ in refused] == [it for _, it in refused]
+    assert [verdict(shop.hook(signed)) for signed, _ in refused] == [
+        expected for _, expected in refused
+    ]
 
-    kept = [(it["verdict"], base64.b64decode(it["body_base64"])) for it in shop.all("/attempts")]
+    kept = [
+        (attempt["verdict"], base64.b64decode(attempt["body_base64"]))
+        for attempt in shop.all("/attempts")
+    ]
     assert kept == [(name, signed["data"]) for signed, (_, name) in refused]
     assert shop.all("/events") == []
     assert verdict(shop.hook(top_up(age=280))) == (200, "accepted")

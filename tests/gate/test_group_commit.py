@@ -1,4 +1,4 @@
-"""Requests that arrive together share a commit, and nothing else."""
+"""Requests that arrive together share a commit, but never each other's result."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -29,10 +29,13 @@ def one_group(installation, monkeypatch):
         with ThreadPoolExecutor(len(divisors) + 1) as requests:
             requests.submit(groups.store, -1)
             eventually(lambda: written)
-            answers = [requests.submit(groups.store, it) for it in divisors]
+            answers = [requests.submit(groups.store, divisor) for divisor in divisors]
             eventually(lambda: groups._waiting.qsize() == len(divisors))
             go.set()
-        return [type(it.exception()) if it.exception() else it.result() for it in answers], written
+        return [
+            type(answer.exception()) if answer.exception() else answer.result()
+            for answer in answers
+        ], written
 
     yield run
     pool.close()
@@ -53,7 +56,7 @@ def test_in_an_outage_nobody_is_tried_again_alone(one_group):
     answers, written = one_group("SELECT pg_terminate_backend(pg_backend_pid()), %s::int[]", 1, 2)
 
     assert answers == [CannotStore, CannotStore]
-    assert {len(it) for it in written[1:]} == {2}
+    assert {len(group) for group in written[1:]} == {2}
 
 
 def test_a_writer_that_could_not_be_started_is_started_by_the_next_request(monkeypatch):
@@ -83,7 +86,7 @@ def test_a_crowd_of_two_tenants_gets_each_its_verdict(make_shop):
             shop.send(signed)
 
     with ThreadPoolExecutor(len(sent)) as providers:
-        verdicts = list(providers.map(lambda it: verdict(it[0].hook(it[1])), sent))
+        verdicts = list(providers.map(lambda case: verdict(case[0].hook(case[1])), sent))
 
     assert verdicts == [(200, expected) for _, _, expected in sent]
     for shop in shops:

@@ -1,4 +1,4 @@
-"""What strangers, and one very large request, can take from the gate."""
+"""Strangers, and one very large request, can take only so much from the gate."""
 
 from concurrent.futures import ThreadPoolExecutor
 

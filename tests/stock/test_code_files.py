@@ -38,8 +38,8 @@ def workbook(*sheets_rows):
     for index, rows in enumerate(sheets_rows):
         sheet = book.create_sheet(f"S{index + 1}")
         for row_number, row in enumerate(rows, start=1):
-            for column, it in enumerate(row, start=1):
-                value, shown_as = it if isinstance(it, tuple) else (it, None)
+            for column, content in enumerate(row, start=1):
+                value, shown_as = content if isinstance(content, tuple) else (content, None)
                 cell = sheet.cell(row_number, column, value)
                 cell.number_format = shown_as or cell.number_format
     book.save(saved := io.BytesIO())
@@ -55,14 +55,14 @@ def workbook(*sheets_rows):
         f"Kod\n{LINES}".encode("utf-16"),
         f"ŞİFRE\n{LINES}".encode("cp1254"),
         f"Codes for March, 2026\n2026-03-01\n\n{LINES}\n\nMade by the sample supplier",
-        f"Codes\nNo;Code;Value\n{''.join(f'1;{it};50,00{chr(10)}' for it in CODES)}Razem;4;200,00",
-        "\ufeffcode;value\r\n" + "".join(f"{it};50,00\r\n" for it in CODES),
-        "sep=;\nCode;PIN\n" + "".join(f'SKU-1;="{it}"\n' for it in CODES),
-        "Notes\tE-Pin Kodu\n" + "".join(f'"a\nb"\t{it}\n\t\n' for it in CODES),
-        "".join(f"{n},{it},12.50,2027-01-31\n" for n, it in enumerate(CODES)),
+        f"Codes\nNo;Code;Value\n{''.join(f'1;{c};50,00{chr(10)}' for c in CODES)}Razem;4;200,00",
+        "\ufeffcode;value\r\n" + "".join(f"{code};50,00\r\n" for code in CODES),
+        "sep=;\nCode;PIN\n" + "".join(f'SKU-1;="{code}"\n' for code in CODES),
+        "Notes\tE-Pin Kodu\n" + "".join(f'"a\nb"\t{code}\n\t\n' for code in CODES),
+        "".join(f"{n},{code},12.50,2027-01-31\n" for n, code in enumerate(CODES)),
         f"code\n{CODES[0]}\n-----\nNULL\ncode\n" + "\n".join(CODES[1:]),
-        workbook([["Sample stock"], [], [None, "Kod"], *([None, it] for it in CODES)]),
-        workbook([["Read this first"]], [[it] for it in CODES]),
+        workbook([["Sample stock"], [], [None, "Kod"], *([None, code] for code in CODES)]),
+        workbook([["Read this first"]], [[code] for code in CODES]),
     ],
     ids=range(14),
 )
@@ -77,16 +77,28 @@ ABC = "\n".join(SAME)
 @pytest.mark.parametrize(
     "data",
     [
-        *("".join(f"{it}{rest}\n" for it in SAME) for rest in (";12,50 zł", "\t50 TL", ";STEAM")),
-        *(f"{it}\n{ABC}" for it in ("STEAM 50 PLN\nFAKTURA 12/2026\n", "FV/123/2026", "GIFT CARD")),
-        *(f"Code\n{ABC}\n{it}" for it in ("Dziękujemy za zakupy", "Ilość: 3", "3 adet", "3")),
-        *(f"{ABC}\n\n{it}" for it in ("TEŞEKKÜRLER", "END OF FILE", "help@example.com", "3 szt.")),
+        *(
+            "".join(f"{code}{rest}\n" for code in SAME)
+            for rest in (";12,50 zł", "\t50 TL", ";STEAM")
+        ),
+        *(
+            f"{title}\n{ABC}"
+            for title in ("STEAM 50 PLN\nFAKTURA 12/2026\n", "FV/123/2026", "GIFT CARD")
+        ),
+        *(
+            f"Code\n{ABC}\n{footer}"
+            for footer in ("Dziękujemy za zakupy", "Ilość: 3", "3 adet", "3")
+        ),
+        *(
+            f"{ABC}\n\n{footer}"
+            for footer in ("TEŞEKKÜRLER", "END OF FILE", "help@example.com", "3 szt.")
+        ),
         f"Steam 50 PLN\n{A}\n{B}\n\nSteam 100 PLN\n{C}",
         f"Product;Code\nTotal War;{A}\nSum of all;{B}\nOther;{C}",
         workbook([["Code"], [A], [B], [C], [], [3]]),
         f"Code\n{A}\n\nKod\n{B}\n{C}",
         f"Kod:;12345\n\nLp;Kod\n1;{A}\n2;{B}\n3;{C}\n;Do zapłaty",
-        "Ürün;Kod;E-Pin Şifresi\n" + "".join(f"Oyun;P60;{it}\n" for it in SAME),
+        "Ürün;Kod;E-Pin Şifresi\n" + "".join(f"Oyun;P60;{code}\n" for code in SAME),
     ],
     ids=range(20),
 )
@@ -236,7 +248,10 @@ def test_a_plain_number_cell_is_read_as_it_is_shown():
         (f"1. {A}\n2. {B}", "a number or a label stands before"),
         (f"PIN: {A}\nPIN: {B}", "a number or a label stands before"),
         (f"Code;Cost (EUR)\n{A};12,50", "the cost is in EUR"),
-        *((f"Code;Expiry\n{A};{it}", "is not a date") for it in ("27-12-31", "271231", "01.12")),
+        *(
+            (f"Code;Expiry\n{A};{expiry}", "is not a date")
+            for expiry in ("27-12-31", "271231", "01.12")
+        ),
         (f"<html>\n<tr><td>{A}</td></tr>", "web page, RTF or PDF"),
         (workbook([[A], [(42, '#"-"0000')]]), "Row 2: the code is a number, and may"),
         (workbook([["Code"], [A, B]]), "seems to hold codes too"),

@@ -72,7 +72,7 @@ def test_a_withdrawn_batch_leaves_orders_alone_and_can_be_added_elsewhere(
     assert (shop.order(paid)["codes"], shop.in_stock()) == (["A1"], 0)
     assert shop.add_codes("A1", "A2", "A3", "A4", sku="right") == {"added": 3, "duplicates": 1}
     listed = installation.json("codes", "batches", "--tenant", shop.slug)
-    assert [(it["sku"], it["in_stock"], bool(it["withdrawn_at"])) for it in listed] == [
+    assert [(batch["sku"], batch["in_stock"], bool(batch["withdrawn_at"])) for batch in listed] == [
         ("card", 0, True),
         ("right", 3, False),
     ]

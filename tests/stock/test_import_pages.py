@@ -172,7 +172,7 @@ def test_a_confirmation_of_an_older_preview_adds_nothing(shop, owner):
 def test_double_clicks_make_one_import_and_one_batch(shop, owner, count):
     def clicked_twice(page, button, **fields):
         pages = at_once([lambda: page.submit(button, **fields)] * 4)
-        assert len({(it.status, it.path) for it in pages}) == 1
+        assert len({(page.status, page.path) for page in pages}) == 1
         return finished(pages[0])
 
     preview = clicked_twice(

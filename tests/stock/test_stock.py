@@ -43,7 +43,7 @@ def test_new_orders_share_what_is_left_beyond_the_queue(make_shop):
     with shop.installation.connect() as slow_sweep:
         slow_sweep.execute("SELECT FROM orders WHERE id = %s FOR NO KEY UPDATE", [waiting["id"]])
         with shop.scope():
-            batches.add(get_product("card"), [batches.NewCode(it) for it in "ABCD"], "test")
+            batches.add(get_product("card"), [batches.NewCode(code) for code in "ABCD"], "test")
             db.session.commit()
             assert reservations.reserve_each([order_store.lock(expired[0])])
             assert shop.settled(shop.buy("tx-2", email=BEN))["note"].endswith("delivered.")

@@ -72,7 +72,7 @@ SHARED_BY_READERS = {"price_sheet", "statement_cells"}
 
 texts = st.sampled_from(AWKWARD_TEXTS) | st.text(max_size=6)
 cells = (
-    texts.map(lambda it: ILLEGAL_CHARACTERS_RE.sub("", it))
+    texts.map(lambda text: ILLEGAL_CHARACTERS_RE.sub("", text))
     | st.integers(-(10**20), 10**20)
     | st.floats(allow_nan=False, allow_infinity=False)
     | st.sampled_from([None, True, "#N/A", date.max, datetime.max, time(1), timedelta(days=2)])  # noqa: DTZ901
@@ -104,9 +104,11 @@ def damaged_inside(draw, book):
     """Still a sound zip, in which a part is damaged, or has another value somewhere."""
     with zipfile.ZipFile(io.BytesIO(book)) as source:
         parts = {name: source.read(name) for name in source.namelist()}
-    name = draw(st.sampled_from([it for it in parts if re.search("sheet|book|styles|Str", it)]))
+    name = draw(
+        st.sampled_from([path for path in parts if re.search("sheet|book|styles|Str", path)])
+    )
     values = re.finditer(rb'(?<==")[^"]*|(?<=>)[^<]+', parts[name])
-    start, end = draw(st.sampled_from([it.span() for it in values]))
+    start, end = draw(st.sampled_from([value.span() for value in values]))
     another = parts[name][:start] + draw(texts).encode() + parts[name][end:]
     parts[name] = draw(st.just(another) | damaged(parts[name]))
     with zipfile.ZipFile(file := io.BytesIO(), "w") as target:
@@ -135,7 +137,7 @@ def test_every_module_that_opens_a_file_is_tried():
     opens = re.compile(r"\b((sheets|sheet_streams)\.read|table_in|PriceSheet)\(")
     modules = Path(services.__file__).parent.rglob("*.py")
 
-    openers = {it.stem for it in modules if opens.search(it.read_text())}
+    openers = {module.stem for module in modules if opens.search(module.read_text())}
 
     assert openers - SHARED_BY_READERS == set(READERS)
 

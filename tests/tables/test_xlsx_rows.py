@@ -81,9 +81,11 @@ def test_it_reads_what_another_reader_does(rows, texts_in_cells):
     ours = xlsx_reader.Workbook(zipfile.ZipFile(file)).rows("Sheet1", 100)
     theirs = CalamineWorkbook.from_filelike(io.BytesIO(file.getvalue())).get_sheet_by_index(0)
 
-    assert {(n, at): shown(it) for n, row in ours for at, it in enumerate(row) if it != ""} == {
-        (n, at): str(it).removesuffix(".0")
+    assert {
+        (n, at): shown(cell) for n, row in ours for at, cell in enumerate(row) if cell != ""
+    } == {
+        (n, at): str(cell).removesuffix(".0")
         for n, row in enumerate(theirs.to_python(skip_empty_area=False), start=1)
-        for at, it in enumerate(row)
-        if it != ""
+        for at, cell in enumerate(row)
+        if cell != ""
     }

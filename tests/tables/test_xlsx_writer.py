@@ -15,7 +15,7 @@ def written(*rows):
 
 
 def values(file):
-    return {it.title: [row[0] for row in it.values] for it in openpyxl.load_workbook(file)}
+    return {sheet.title: [row[0] for row in sheet.values] for sheet in openpyxl.load_workbook(file)}
 
 
 @pytest.mark.parametrize(
