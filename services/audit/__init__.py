@@ -1,1 +1,1 @@
-"""Checking the books against the promise, and repairing what happened twice."""
+"""Checks the books against the promise, and repairs what happened twice."""

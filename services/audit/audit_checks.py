@@ -1,4 +1,4 @@
-"""Checking the books against the promise. It trusts no constraint, and counts the rows itself."""
+"""Checks the books against the promise. It trusts no constraint, and counts the rows itself."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from tenants.scope import current_tenant
 
 MAX_FINDINGS_PER_CHECK = 100
 SHORT_HISTORY = 1000
-"""Adding up a wallet costs as much as it has rows, so a longer one waits for the daily run."""
+"""The most rows of a wallet that are added up at once. A longer one waits for the daily run."""
 
 _SQL = Path(__file__).with_suffix(".sql").read_text()
 _AMONG = re.compile(r"among\((\w+), (\w+\.)?(\w+)\)")
@@ -36,7 +36,7 @@ class Finding:
 
 @query.linear_joins()
 def findings() -> list[Finding]:
-    """In all of the books."""
+    """Run every check on all of the tenant's books, and return what is wrong."""
     return [
         finding
         for check, sql in CHECKS.items()
@@ -47,7 +47,10 @@ def findings() -> list[Finding]:
 def findings_around(
     touched: Iterable[tuple[str, str | None]], *, every_wallet: bool = True
 ) -> list[Finding]:
-    """In what these events have touched. Each comes with the order of its deliveries, if any."""
+    """Run the checks only on what these events have touched, and return what is wrong.
+
+    `touched` pairs each event id with the order of its deliveries, if it has any.
+    """
     if not (pairs := set(touched)):
         return []
     query.plan_afresh()
@@ -60,7 +63,9 @@ def findings_around(
     )
     ids = scope._asdict() | {"tenant": current_tenant().id}
     with query.linear_joins():
-        return [it for check, sql in _NARROW_CHECKS.items() for it in _run(check, sql, **ids)]
+        return [
+            finding for check, sql in _NARROW_CHECKS.items() for finding in _run(check, sql, **ids)
+        ]
 
 
 def _run(check: str, sql: str, **ids: object) -> list[Finding]:

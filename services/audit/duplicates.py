@@ -1,4 +1,4 @@
-"""What happened twice: each extra row that the audit names, beside the row that stands."""
+"""Pairs each extra row that the audit has found with the row that stands."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -46,6 +46,8 @@ _DELIVERIES = """
 
 @dataclass(frozen=True)
 class Fault:
+    """A debit, credit or delivery that happened twice: the row that stands and the extra one."""
+
     kind: Kind
     check: str
     kept: Entry
@@ -57,30 +59,34 @@ class Fault:
 
 
 def ledger_rows(ids: Sequence[str]) -> dict[str, Entry]:
-    return {it.id: it for it in query.rows(_LEDGER_ROWS, ids=list(ids))}
+    return {row.id: row for row in query.rows(_LEDGER_ROWS, ids=list(ids))}
 
 
 def deliveries(ids: Sequence[str]) -> dict[str, Entry]:
-    numbers = [int(it) for it in ids if it.removeprefix("-").isdecimal() and len(it) < 19]
-    return {it.id: it for it in query.rows(_DELIVERIES, ids=numbers)}
+    numbers = [int(text) for text in ids if text.removeprefix("-").isdecimal() and len(text) < 19]
+    return {row.id: row for row in query.rows(_DELIVERIES, ids=numbers)}
 
 
 def among(findings: Iterable[Finding]) -> list[Fault]:
-    """One for each extra row, however many checks name it."""
-    doubles = [(KINDS[it.check], it) for it in findings if it.rows]
+    """Return one duplicate for each extra row in the findings, however many checks name it."""
+    doubles = [(KINDS[finding.check], finding) for finding in findings if finding.rows]
     if not doubles:
         return []
-    ids = [row_id for _, it in doubles for row_id in it.rows]
+    ids = [row_id for _, finding in doubles for row_id in finding.rows]
     posted, delivered = ledger_rows(ids), deliveries(ids)
     found: dict[tuple[Kind, str], Fault] = {}
     for kind, finding in doubles:
         book = delivered if kind == "second_delivery" else posted
-        rows = [book[it] for it in finding.rows if it in book]
+        rows = [book[row_id] for row_id in finding.rows if row_id in book]
         for extra in rows[1:]:
             found.setdefault((kind, extra.id), Fault(kind, finding.check, rows[0], extra))
     return list(found.values())
 
 
-def touched_by(faults: Iterable[Fault]) -> list[tuple[str, str | None]]:
-    """For `audit.findings_around`."""
-    return [(row.event_id, row.order_id) for it in faults for row in (it.kept, it.extra)]
+def touched_by(duplicates: Iterable[Fault]) -> list[tuple[str, str | None]]:
+    """Return the duplicates' event and order ids, as `audit_checks.findings_around` takes them."""
+    return [
+        (row.event_id, row.order_id)
+        for duplicate in duplicates
+        for row in (duplicate.kept, duplicate.extra)
+    ]

@@ -1,6 +1,6 @@
-"""Undoing what happened twice: a reversal for an extra ledger row, a void for an extra delivery.
+"""Undoes what happened twice: reverses an extra ledger row, or voids an extra delivery.
 
-A repair is an event like any other. It takes only what the audit, asked afresh, names as extra.
+A repair is an event like any other. It undoes only what the audit, asked afresh, names as extra.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,8 +32,8 @@ def reverse(event_id: str, user: User | None, row_id: str) -> None:
     if outcome is None:
         return
     with _repairing(row) as standing:
-        extra = [it.extra for it in standing if not it.is_a_delivery]
-        if row_id not in (it.id for it in extra):
+        extra = [duplicate.extra for duplicate in standing if not duplicate.is_a_delivery]
+        if row_id not in (extra_row.id for extra_row in extra):
             raise Conflict(
                 _("This row has already been reversed.")
                 if query.value("SELECT id FROM ledger WHERE reverses = :id", id=row_id)
@@ -62,7 +62,7 @@ def _post_reversal(row: Entry, extra: Sequence[Entry], outcome: Outcome) -> None
     if moving < 0 and (balance := postings.lock_balance(wallet)) < 0:
         detail = f"Without the extra credit, {wallet.email} owes {spelled(-balance)}."
         incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
-    _strike_what_it_alone_paid_for(row, outcome)
+    _cancel_what_only_it_paid_for(row, outcome)
     sql = "SELECT thread_id FROM lines WHERE message_id = :id AND :is_received"
     if thread_id := query.value(sql, id=row.message_id, is_received=row.kind == "sms_in"):
         inbox_lines.write_remark(outcome, thread_id)
@@ -76,7 +76,9 @@ def void(event_id: str, user: User | None, delivery_id: str) -> None:
     if outcome is None:
         return
     with _repairing(row) as standing:
-        if delivery_id not in (it.extra.id for it in standing if it.is_a_delivery):
+        if delivery_id not in (
+            duplicate.extra.id for duplicate in standing if duplicate.is_a_delivery
+        ):
             raise Conflict(
                 _("The audit does not name this delivery as extra, or it has already been voided.")
             )
@@ -91,36 +93,39 @@ def _void_extra(row: Entry, standing: Sequence[Fault], outcome: Outcome) -> None
     outcome.wallet = order.wallet
     deliveries.void_as_extra(order, int(row.id))
     outcome.did(Phrase("An extra delivery was voided. Its code stays off sale."))
-    if _is_a_twin(order, standing):
-        _strike(order, outcome)
+    if _is_duplicate_order(order, standing):
+        _cancel_duplicate_order(order, outcome)
     elif order.status == "delivered" and (order.provider_code == "wallet" or order.surplus >= 0):
-        _fill_again(order, row.slot, outcome)
+        _replace_code(order, row.slot, outcome)
 
 
 @contextmanager
 def _repairing(row: Entry) -> Iterator[list[Fault]]:
-    """Gives the faults as they are now, and afterwards closes what the repair has ended."""
+    """Yield the duplicates as they are now, and afterwards close the incidents that have ended."""
     state = audit_runs.lock()
-    known = audit_runs.findings_of(state, but_for_consequences=True)
+    known = audit_runs.findings_of(state, without_consequences=True)
     touched = [(row.event_id, row.order_id), *duplicates.touched_by(duplicates.among(known))]
     before = audit_checks.findings_around(touched)
     yield duplicates.among(before)
-    looked_at = {(it.check, it.subject) for it in before}
-    elsewhere = [it for it in known if (it.check, it.subject) not in looked_at]
+    looked_at = {(finding.check, finding.subject) for finding in before}
+    elsewhere = [finding for finding in known if (finding.check, finding.subject) not in looked_at]
     audit_runs.record(state, [*elsewhere, *audit_checks.findings_around(touched)])
     state.repairs += 1
     audit_runs.want_everything(state)
 
 
 def _lock_subject(row: Entry) -> None:
-    """Before its order and its wallet, as settle does."""
+    """Lock the row's payment or message before its order and its wallet, as settle does."""
     query.run("SELECT id FROM payments WHERE id = :id FOR NO KEY UPDATE", id=row.payment_id)
     query.run("SELECT id FROM messages WHERE id = :id FOR NO KEY UPDATE", id=row.message_id)
 
 
 def _change_to_the_balance(row: Entry, wallet: Wallet, extra: Sequence[Entry]) -> Decimal:
-    """A faulty row may or may not have moved the balance. So its reversal moves the balance towards
-    what the rightful rows add up to, never past that, and by the row's amount at the most."""
+    """Return how far the reversal of an extra row must move the wallet's balance.
+
+    The extra row may or may not have moved it. So the reversal moves it towards what the rightful
+    rows add up to, never past that, and by the row's amount at the most.
+    """
     balance = postings.lock_balance(wallet)
     rightful = query.value(
         """
@@ -128,14 +133,17 @@ def _change_to_the_balance(row: Entry, wallet: Wallet, extra: Sequence[Entry]) -
         FROM ledger WHERE customer_id = :wallet AND id <> ALL (CAST(:extra AS text[]))
         """,
         wallet=wallet.id,
-        extra=[it.id for it in extra],
+        extra=[extra_row.id for extra_row in extra],
     )
     least, most = sorted([ZERO, -row.change])
     return Decimal(min(max(rightful - balance, least), most))
 
 
-def _strike_what_it_alone_paid_for(row: Entry, outcome: Outcome) -> None:
-    """The fault may have doubled the message, the payment or the order along with the row."""
+def _cancel_what_only_it_paid_for(row: Entry, outcome: Outcome) -> None:
+    """Cancel the message's price, the payment or the order that only the reversed row stood for.
+
+    The fault that doubled the row may have doubled those too.
+    """
     query.run(
         """
         WITH message AS (
@@ -155,7 +163,7 @@ def _strike_what_it_alone_paid_for(row: Entry, outcome: Outcome) -> None:
         if order.status == "pending":
             postings.hold(order)
     elif not _purchases(order):
-        _strike(order, outcome)
+        _cancel_duplicate_order(order, outcome)
 
 
 def _paid_by_the_ledger(order: LockedOrder) -> Decimal:
@@ -168,19 +176,23 @@ def _paid_by_the_ledger(order: LockedOrder) -> Decimal:
 
 def _purchases(order: LockedOrder) -> set[str]:
     sql = "SELECT id FROM standing_ledger WHERE order_id = :id AND kind = 'purchase'"
-    return {it.id for it in query.rows(sql, id=order.id)}
+    return {row.id for row in query.rows(sql, id=order.id)}
 
 
-def _is_a_twin(order: LockedOrder, standing: Sequence[Fault]) -> bool:
-    """Whether its transaction had bought another order, and nothing rightful has paid for it."""
+def _is_duplicate_order(order: LockedOrder, standing: Sequence[Fault]) -> bool:
+    """Say whether the order's transaction bought another order, and only extra rows paid for it."""
     return any(
-        it.check == "second_delivery_for_transaction" and it.extra.order_id == order.id
-        for it in standing
-    ) and _purchases(order) <= {it.extra.id for it in standing}
+        duplicate.check == "second_delivery_for_transaction"
+        and duplicate.extra.order_id == order.id
+        for duplicate in standing
+    ) and _purchases(order) <= {duplicate.extra.id for duplicate in standing}
 
 
-def _strike(order: LockedOrder, outcome: Outcome) -> None:
-    """An order that should never have been bought. No transition allows that, so none is asked."""
+def _cancel_duplicate_order(order: LockedOrder, outcome: Outcome) -> None:
+    """Cancel an order that should never have been bought.
+
+    No transition allows that, so the status is set directly.
+    """
     if order.transaction_id is None:
         return
     deliveries.void_as_extra(order)
@@ -190,7 +202,7 @@ def _strike(order: LockedOrder, outcome: Outcome) -> None:
     outcome.did(Phrase("The order repeated another one, and is cancelled."))
 
 
-def _fill_again(order: LockedOrder, slot: int, outcome: Outcome) -> None:
+def _replace_code(order: LockedOrder, slot: int, outcome: Outcome) -> None:
     products = [line.product_id for line in order.lines for _slot in range(line.quantity)]
     live = "SELECT 1 FROM deliveries WHERE order_id = :order AND slot = :slot AND voided_at IS NULL"
     if not 0 < slot <= len(products) or query.rows(live, order=order.id, slot=slot):

@@ -1,1 +1,1 @@
-"""Replay drills and full drills, and the sandbox's pay page and phone."""
+"""Runs replay drills and full drills, and backs the sandbox's pay page and phone."""

@@ -1,4 +1,4 @@
-"""The full drill's checks. Each says what it saw, or raises CheckFailed."""
+"""Holds the full drill's checks. Each returns what it saw, or raises CheckFailed."""
 
 import dataclasses
 import time
@@ -18,18 +18,18 @@ from services.orders import deliveries, order_store
 
 def _three_times(shop: DrillShop) -> str:
     request = shop.sale("three", "tx-three", "three")
-    verdicts = [shop.ring(request) for _ in range(3)]
+    verdicts = [shop.send(request) for _ in range(3)]
     expect("verdicts", verdicts, ["accepted", "duplicate", "duplicate"])
     shop.settle()
     expect("codes by order", shop.codes_by_order("three"), [1])
     rows = shop.all("/ledger", event_id=f"{CONNECTION}:three")
-    expect("ledger rows", [it["kind"] for it in rows], ["payment", "purchase"])
+    expect("ledger rows", [row["kind"] for row in rows], ["payment", "purchase"])
     return "three 200s, one order, one debit"
 
 
 def _ten_at_once(shop: DrillShop) -> str:
     stock = shop.in_stock()
-    verdicts = Counter(shop.ring_together([shop.sale("ten", "tx-ten", "ten")] * 10))
+    verdicts = Counter(shop.send_together([shop.sale("ten", "tx-ten", "ten")] * 10))
     expect("verdicts", dict(verdicts), {"accepted": 1, "duplicate": 9})
     shop.settle()
     expect("codes by order", shop.codes_by_order("ten"), [1])
@@ -40,7 +40,7 @@ def _ten_at_once(shop: DrillShop) -> str:
 def _answer_first(shop: DrillShop) -> str:
     shop.post(f"/connections/{CONNECTION}/pause")
     try:
-        expect("verdict", shop.ring(shop.sale("paused", "tx-paused", "paused")), "accepted")
+        expect("verdict", shop.send(shop.sale("paused", "tx-paused", "paused")), "accepted")
         time.sleep(SETTLE_ALLOWANCE_SECONDS)
         event = shop.event("paused")
         expect("the event while paused", (event["status"], event["ledger_ids"]), ("pending", []))
@@ -53,25 +53,29 @@ def _answer_first(shop: DrillShop) -> str:
 
 def _cancel_first(shop: DrillShop) -> str:
     stock, order_id = shop.in_stock(), shop.place("cancel")
-    shop.tell(shop.notification("cancel", "payment.cancelled", 5, transaction_id="tx-cancel"))
-    shop.tell(shop.success("overtaken", "tx-cancel", order=order_id))
+    shop.send_and_settle(
+        shop.notification("cancel", "payment.cancelled", 5, transaction_id="tx-cancel")
+    )
+    shop.send_and_settle(shop.success("overtaken", "tx-cancel", order=order_id))
     order = shop.get(f"/orders/{order_id}")
     expect("order and codes", (order["status"], len(order["codes"])), ("cancelled", 0))
     payments = shop.all("/payments", transaction_id="tx-cancel")
-    expect("payments", [it["status"] for it in payments], ["cancelled"])
+    expect("payments", [payment["status"] for payment in payments], ["cancelled"])
     wallets = shop.all("/customers", email=address("cancel"))
-    expect("balance", sum(Decimal(it["balance"]) for it in wallets), 0)
+    expect("balance", sum(Decimal(wallet["balance"]) for wallet in wallets), 0)
     expect("stock drop", stock - shop.in_stock(), 0)
     return "payment and order cancelled, no code, no money left over"
 
 
 def _second_allocation(shop: DrillShop) -> str:
     for key in ("book", "book-retold"):  # A new event id gets past the gate's key.
-        shop.tell(shop.sale(key, "tx-book", "book"))
+        shop.send_and_settle(shop.sale(key, "tx-book", "book"))
     expect("codes by order", shop.codes_by_order("book"), [1])
     second = shop.place("book")
     was_refused = _book_refuses(second, "tx-book", f"{CONNECTION}:book")
-    logged = [it for it in shop.all("/incidents") if it["kind"] == "second_allocation"]
+    logged = [
+        incident for incident in shop.all("/incidents") if incident["kind"] == "second_allocation"
+    ]
     for incident in logged:  # It was asked for, so it should alert nobody.
         shop.post(f"/incidents/{incident['id']}/resolve")
     shop.post(f"/orders/{second}/cancel")
@@ -82,7 +86,10 @@ def _second_allocation(shop: DrillShop) -> str:
 
 
 def _book_refuses(order_id: str, transaction_id: str, event_id: str) -> bool:
-    """Past the state machine: a direct call. If the book allows it, that is rolled back."""
+    """Say whether the delivery book refuses a second allocation for the transaction.
+
+    The call is direct, bypassing the state machine. If the book allows it, that is rolled back.
+    """
     order = dataclasses.replace(order_store.lock(order_id), transaction_id=transaction_id)
     reserved = query.value("SELECT id FROM codes WHERE order_id = :id", id=order_id)
     try:
@@ -97,7 +104,7 @@ def _book_refuses(order_id: str, transaction_id: str, event_id: str) -> bool:
 
 def _new_transaction(shop: DrillShop) -> str:
     for key in ("again-1", "again-2"):
-        shop.tell(shop.sale(key, f"tx-{key}", "again"))
+        shop.send_and_settle(shop.sale(key, f"tx-{key}", "again"))
     expect("codes by order", shop.codes_by_order("again"), [1, 1])
     return "two orders, a code each"
 
@@ -105,7 +112,7 @@ def _new_transaction(shop: DrillShop) -> str:
 def _audit(shop: DrillShop) -> str:
     found = audit_checks.findings()
     db.session.commit()
-    expect("findings", [f"{it.check} {it.subject}" for it in found[:5]], [])
+    expect("findings", [f"{finding.check} {finding.subject}" for finding in found[:5]], [])
     return f"{len(audit_checks.CHECKS)} checks, no finding"
 
 

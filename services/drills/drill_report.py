@@ -1,4 +1,4 @@
-"""What a replay drill found, and in words what that does and does not show."""
+"""Counts what an event did, and explains what a replay drill does and does not show."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from services.common.i18n import _, ngettext
 class Counts:
     ledger_ids: list[str]
     debits: int
-    """Not reversed, of the event or of its payment, order or message."""
+    """The debits that are not reversed, of the event or of its payment, order or message."""
     inbox_lines: int
     codes: int = 0
 
@@ -25,7 +25,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Row:
-    """Of the ledger."""
+    """A ledger row, as the report shows it."""
 
     id: str
     event_id: str
@@ -42,14 +42,14 @@ class Report:
     before: Counts
     after: Counts
     signed_anew: bool
-    """False where only the provider can sign: its own signature was then checked again."""
+    """Whether we signed the replay. If only the provider can, its signature was checked again."""
     connection: str = ""
     rows: list[Row] = field(default_factory=list)
     request_sha256: str = ""
-    """Of the body, as it first came."""
+    """The digest of the body, as it first arrived."""
     by_token: bool = False
     was_stale: bool = False
-    """Over HTTP the replay window stopped it. `verdict` is then by the clock of its arrival."""
+    """Whether the replay window stopped it over HTTP. `verdict` is then as of its first arrival."""
     was_paused: bool = False
     others: int = 0
     """Further events in the same request."""
@@ -157,15 +157,17 @@ _LINES_AND_CODES = """
 
 
 def rows(event_id: str) -> list[Row]:
-    return [Row(*it) for it in query.rows(_ROWS, id=event_id, debits=list(DEBITS))]
+    """Return an event's ledger rows, and any debit that another event posted for the same thing."""
+    return [Row(*row) for row in query.rows(_ROWS, id=event_id, debits=list(DEBITS))]
 
 
 def of(event_ids: Sequence[str]) -> dict[str, Counts]:
-    return {it: _counts(it) for it in event_ids}
+    """Count the ledger rows, inbox lines and codes of each event."""
+    return {event_id: _counts(event_id) for event_id in event_ids}
 
 
 def _counts(event_id: str) -> Counts:
     found = rows(event_id)
     [(lines, codes)] = query.rows(_LINES_AND_CODES, id=event_id)
-    debits = sum(it.kind in DEBITS and not it.reversed_by for it in found)
-    return Counts([it.id for it in found if it.event_id == event_id], debits, lines, codes)
+    debits = sum(row.kind in DEBITS and not row.reversed_by for row in found)
+    return Counts([row.id for row in found if row.event_id == event_id], debits, lines, codes)

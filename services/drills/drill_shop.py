@@ -1,4 +1,4 @@
-"""The full drill's test tenant, driven as its users and its provider would drive it: over HTTP."""
+"""Drives the full drill's test tenant over HTTP, as its users and its provider would."""
 
 import json
 import threading
@@ -39,7 +39,7 @@ def address(name: str) -> str:
 
 @dataclass
 class DrillShop:
-    """Used inside its tenant's scope."""
+    """A client for the test tenant's API and gate. It must be used inside that tenant's scope."""
 
     url: str
     api_key: str
@@ -51,10 +51,11 @@ class DrillShop:
         self._provider = Standard.model_validate(self._secrets)
         self._opened_at = datetime.now(UTC)
 
-    def furnish(self) -> None:
+    def set_up(self) -> None:
+        """Create the connection, the product and the codes that the checks need."""
         self.post("/connections", name=CONNECTION, provider="standard", settings=self._secrets)
         self.post("/products", sku=SKU, name="Sample card", price=PRICE)
-        self.post(f"/products/{SKU}/codes", codes=[f"SAMPLE-{it}" for it in range(CODES)])
+        self.post(f"/products/{SKU}/codes", codes=[f"SAMPLE-{number}" for number in range(CODES)])
 
     # The API
 
@@ -83,7 +84,7 @@ class DrillShop:
         return str(self.post("/orders", sku=SKU, email=address(buyer), pay_with=CONNECTION)["id"])
 
     def codes_by_order(self, buyer: str) -> list[int]:
-        return [len(it["codes"]) for it in self.all("/orders", email=address(buyer))]
+        return [len(order["codes"]) for order in self.all("/orders", email=address(buyer))]
 
     def in_stock(self) -> int:
         return int(self.get(f"/products/{SKU}")["in_stock"])
@@ -92,7 +93,10 @@ class DrillShop:
         return self.get(f"/events/{CONNECTION}:{key}")
 
     def settle(self) -> None:
-        """Waits for as long as the workers make headway: other tenants' work has its turns too."""
+        """Wait until no event is pending.
+
+        It waits for as long as the workers make progress, since they serve other tenants too.
+        """
         left, deadline = 0, 0.0
         while pending := len(self.all("/events", status="pending")):
             if pending != left:
@@ -116,23 +120,23 @@ class DrillShop:
     def sale(self, key: str, transaction: str, buyer: str) -> HookRequest:
         return self.success(key, transaction, sku=SKU, email=address(buyer))
 
-    def ring(self, request: HookRequest) -> str:
-        """The verdict."""
+    def send(self, request: HookRequest) -> str:
+        """Send a webhook to the gate, and return the verdict."""
         return replay_drill.send(self._provider, request, self.url, as_drill=True)
 
-    def ring_together(self, requests: Sequence[HookRequest]) -> list[str]:
-        """Released at the same instant, each on a connection of its own."""
+    def send_together(self, requests: Sequence[HookRequest]) -> list[str]:
+        """Send webhooks at the same instant, on separate connections, and return the verdicts."""
         start = threading.Barrier(len(requests))
 
-        def ring(request: HookRequest) -> str:
+        def send(request: HookRequest) -> str:
             start.wait(PATIENCE_SECONDS)
-            return self.ring(request)
+            return self.send(request)
 
         with ThreadPoolExecutor(len(requests)) as threads:
-            rung = [threads.submit(copy_context().run, ring, it) for it in requests]
-            return [it.result() for it in rung]
+            futures = [threads.submit(copy_context().run, send, request) for request in requests]
+            return [future.result() for future in futures]
 
-    def tell(self, request: HookRequest) -> None:
-        """Something new, and wait until it is settled."""
-        expect("verdict", self.ring(request), "accepted")
+    def send_and_settle(self, request: HookRequest) -> None:
+        """Send a new event, expect it to be accepted, and wait until it is settled."""
+        expect("verdict", self.send(request), "accepted")
         self.settle()

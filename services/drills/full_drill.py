@@ -1,4 +1,4 @@
-"""The full drill: every check, on a test tenant that is made for it. It commits as it goes."""
+"""Runs the full drill: every check, on a test tenant made for it. It commits as it goes."""
 
 import secrets
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        return all(it.ok for it in self.checks)
+        return all(outcome.ok for outcome in self.checks)
 
 
 def new_seed() -> int:
@@ -52,10 +52,10 @@ def run(gate_url: str, seed: int, slug: str) -> Result:
     restore_hold.refuse_early()
     with opened(gate_url, seed, slug) as shop:
         try:
-            shop.furnish()
+            shop.set_up()
         except Refusal as refusal:
-            return Result(slug, seed, [Outcome(it, False, str(refusal)) for it in CHECKS])
-        return Result(slug, seed, [check(it, shop) for it in CHECKS])
+            return Result(slug, seed, [Outcome(name, False, str(refusal)) for name in CHECKS])
+        return Result(slug, seed, [check(name, shop) for name in CHECKS])
 
 
 def check(name: str, shop: DrillShop) -> Outcome:
@@ -67,7 +67,10 @@ def check(name: str, shop: DrillShop) -> Outcome:
 
 @contextmanager
 def opened(gate_url: str, seed: int, slug: str) -> Iterator[DrillShop]:
-    """In the scope of a new tenant, which has no staff, and is suspended however this ends."""
+    """Create a test tenant without staff, and yield its shop inside the tenant's scope.
+
+    The tenant is suspended however the block ends.
+    """
     new = onboarding.NewTenant(
         slug=slug, name="Full drill", currency=CURRENCY, owner_email=address("nobody")
     )
@@ -83,5 +86,5 @@ def opened(gate_url: str, seed: int, slug: str) -> Iterator[DrillShop]:
 
 
 def suspend(slug: str) -> None:
-    its_own = update(Tenant).filter_by(slug=slug, is_drill=True, suspended_at=None)
-    db.session.execute(its_own.values(suspended_at=func.now()))
+    drill_tenant = update(Tenant).filter_by(slug=slug, is_drill=True, suspended_at=None)
+    db.session.execute(drill_tenant.values(suspended_at=func.now()))

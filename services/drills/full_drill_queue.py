@@ -1,4 +1,7 @@
-"""Full drills that an operator asks for and a worker runs, one at a time, in the house's scope."""
+"""Queues the full drills that an operator asks for, and runs them in a worker one at a time.
+
+It works in the scope of the operators' own tenant.
+"""
 
 from datetime import timedelta
 
@@ -21,7 +24,7 @@ _RESULT = TypeAdapter(Result)
 
 
 def ask(operator: User, seed: int | None) -> bool:
-    """False if one is under way."""
+    """Queue a full drill, or return False if one is already under way."""
     restore_hold.refuse_early()
     seed = full_drill.new_seed() if seed is None else seed
     new = insert(FullDrill).values(slug=full_drill.new_slug(), seed=seed, actor=operator.email)
@@ -34,7 +37,7 @@ def ask(operator: User, seed: int | None) -> bool:
 
 
 def run_next() -> bool:
-    """It runs several transactions. False if none waits."""
+    """Run the drill that is waiting, or return False if none is. It runs several transactions."""
     still_open = update(FullDrill).filter_by(status="open")
     abandoned = still_open.where(FullDrill.started_at < func.now() - ABANDONED_AFTER)
     if slug := db.session.scalar(abandoned.values(status="failed").returning(FullDrill.slug)):

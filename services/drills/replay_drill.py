@@ -1,4 +1,4 @@
-"""The replay drill: send a settled event through the real gate again, and count what it did.
+"""Runs the replay drill: sends a settled event through the real gate again, and counts its rows.
 
 It runs several transactions, and holds no database connection while it waits for the gate.
 """
@@ -34,7 +34,10 @@ _REPORT = TypeAdapter(Report)
 
 
 def run(event_id: str | None, gate_url: str, connection: str | None = None) -> Report:
-    """A refusal means that there was nothing to replay, or no gate to take it."""
+    """Replay an event, by default the newest with a debit, and report what happened.
+
+    A refusal means that there was nothing to replay, or no gate to take it.
+    """
     if connection is not None and not connection_store.takes_hooks(
         connection_store.get(connection)
     ):
@@ -49,16 +52,16 @@ def run(event_id: str | None, gate_url: str, connection: str | None = None) -> R
     hook = connection_store.get(attempt.connection)
     adapter = connection_store.adapter(hook)
     # The public address may have changed since the request came.
-    url = _moved(attempt.url, current_settings().base_url)
+    url = _with_origin(attempt.url, current_settings().base_url)
     request = HookRequest(attempt.method, url, attempt.headers, attempt.body)
-    told = _settled_events_of(request, adapter, event)
-    before = drill_report.of(told)
+    event_ids = _settled_events_of(request, adapter, event)
+    before = drill_report.of(event_ids)
     db.session.close()
 
     verdict, signed_anew, was_stale = _replay(adapter, request, attempt, gate_url)
     time.sleep(SETTLE_ALLOWANCE_SECONDS)
-    after = drill_report.of(told)
-    others = [it for it in told if it != event.id]
+    after = drill_report.of(event_ids)
+    others = [other_id for other_id in event_ids if other_id != event.id]
     return Report(
         *(event.id, verdict, before[event.id], after[event.id], signed_anew),
         connection=hook.name,
@@ -68,11 +71,16 @@ def run(event_id: str | None, gate_url: str, connection: str | None = None) -> R
         was_stale=was_stale,
         was_paused=hook.paused,
         others=len(others),
-        faulty_others=[it for it in others if before[it] != after[it] or not after[it].are_single],
+        faulty_others=[
+            other_id
+            for other_id in others
+            if before[other_id] != after[other_id] or not after[other_id].are_single
+        ],
     )
 
 
 def keep(report: Report, actor: str) -> Drill:
+    """Store a drill's report."""
     kept = Drill(
         id=new_id("drl"),
         connection=report.connection,
@@ -92,15 +100,20 @@ def report_of(kept: Drill) -> Report:
 def send(adapter: Adapter, request: HookRequest, gate_url: str, as_drill: bool = False) -> str:
     """Sign a request as its provider would now, send it to our own gate, and return the verdict."""
     request = adapter.signed_anew(request, int(time.time()))
-    return _ring(replace(request, url=adapter.hook_address(request.url)), gate_url, as_drill)
+    return _send_to_gate(
+        replace(request, url=adapter.hook_address(request.url)), gate_url, as_drill
+    )
 
 
-def _ring(request: HookRequest, gate_url: str, as_drill: bool) -> str:
-    """Only the path and the query are the request's, and no redirect is followed."""
+def _send_to_gate(request: HookRequest, gate_url: str, as_drill: bool) -> str:
+    """Send a request to our own gate, and return the verdict.
+
+    Only the path and the query come from the request's URL, and no redirect is followed.
+    """
     headers = {**request.headers, **(drill_mark.headers(request.body) if as_drill else {})}
     try:
         with urllib3.PoolManager(retries=False, timeout=10) as pool:
-            url = _moved(request.url, gate_url)
+            url = _with_origin(request.url, gate_url)
             response = pool.request(request.method, url, body=request.body, headers=headers)
     except urllib3.exceptions.HTTPError as error:
         raise ProviderFailed(_("The gate at %(url)s does not answer.", url=gate_url)) from error
@@ -110,20 +123,20 @@ def _ring(request: HookRequest, gate_url: str, as_drill: bool) -> str:
 def _replay(
     adapter: Adapter, request: HookRequest, attempt: Attempt, gate_url: str
 ) -> tuple[str, bool, bool]:
-    """The verdict, whether we signed, and whether the replay window stood in the way."""
+    """Replay a request, and return its verdict, whether we signed it and whether it was stale."""
     try:
         return send(adapter, request, gate_url, as_drill=True), True, False
     except CannotSign:
         recheck.judge_again(attempt.connection, attempt.id)
         db.session.close()
-    if (verdict := _ring(request, gate_url, as_drill=True)) != "stale":
+    if (verdict := _send_to_gate(request, gate_url, as_drill=True)) != "stale":
         return verdict, False, False
     verdict = recheck.replay(attempt.connection, attempt.id)
     db.session.commit()
     return verdict, False, True
 
 
-def _moved(url: str, origin: str) -> str:
+def _with_origin(url: str, origin: str) -> str:
     return origin + urlsplit(url)._replace(scheme="", netloc="").geturl()
 
 
@@ -141,7 +154,10 @@ def _named(event_id: str, connection: str | None) -> Event:
 
 
 def _newest_with_a_debit(connection: str | None) -> Event:
-    """One with an inbox line if there is one: an outbound SMS is debited without."""
+    """Return the newest settled event that came by webhook and has a debit.
+
+    An event with an inbox line is preferred: an outbound SMS is debited without one.
+    """
     requests = exists().where(
         AttemptEvent.event_id == Event.id, Attempt.id == AttemptEvent.attempt_id
     )
@@ -188,15 +204,20 @@ def _first_attempt(event: Event, connection: str | None) -> Attempt:
 
 
 def _settled_events_of(request: HookRequest, adapter: Adapter, event: Event) -> list[str]:
-    """What makes it safe: a request that would tell the gate anything new is not sent."""
+    """Return the ids of the settled events in a request, or refuse if it holds anything new.
+
+    That makes the drill safe: a request that would tell the gate anything new is never sent.
+    """
     try:
-        told = [event_store.as_row(event.provider_code, it) for it in adapter.read(request)]
+        rows = [event_store.as_row(event.provider_code, fact) for fact in adapter.read(request)]
     except ValueError:
-        told = []
-    ids = [it["id"] for it in told]
-    known = {it.id: it for it in db.session.scalars(select(Event).where(Event.id.in_(ids)))}
+        rows = []
+    ids = [row["id"] for row in rows]
+    known = {
+        stored.id: stored for stored in db.session.scalars(select(Event).where(Event.id.in_(ids)))
+    }
     if event.id not in known or any(
-        it["id"] not in known or known[it["id"]].digest != it["digest"] for it in told
+        row["id"] not in known or known[row["id"]].digest != row["digest"] for row in rows
     ):
         raise Conflict(
             _(
@@ -205,7 +226,7 @@ def _settled_events_of(request: HookRequest, adapter: Adapter, event: Event) -> 
                 event=event.id,
             )
         )
-    return [it.id for it in known.values() if it.status == "settled"]
+    return [stored.id for stored in known.values() if stored.status == "settled"]
 
 
 def find(drill_id: str) -> Drill | None:

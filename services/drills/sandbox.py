@@ -1,4 +1,4 @@
-"""The sandbox's own side: it rings our gate, over HTTP and signed, as a provider would."""
+"""Plays the sandbox provider: sends signed webhooks to our gate over HTTP, as a real one would."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ class Bill:
 
 
 def find(reference: str) -> Bill | None:
-    """An order or a top-up that is to be paid through a sandbox."""
+    """Return the bill of an order or a top-up that is to be paid through a sandbox."""
     row = query.first(
         """
         SELECT o.total AS amount, c.connection, c.return_url
@@ -52,8 +52,11 @@ def find(reference: str) -> Bill | None:
 
 
 def pay(bill: Bill, switch: str) -> list[str]:
-    """Commits, rings, and returns the gate's verdicts. A bill has one transaction, and a
-    second only for `twice`, so paying it again only repeats its notifications."""
+    """Commit, send the webhooks that `switch` selects, and return the gate's verdicts.
+
+    A bill has one transaction, and a second only for `twice`, so paying it again only repeats its
+    webhooks.
+    """
     send = _sender(bill.connection)
     success = _notification(bill, "succeeded")
     db.session.commit()
@@ -83,9 +86,9 @@ def pay(bill: Bill, switch: str) -> list[str]:
 
 
 def write(key: str, sender: str, number: str, text: str, copies: int = 1) -> list[str]:
-    """An SMS to one of the sandbox's numbers. Commits, rings, and returns the gate's verdicts.
+    """Commit, send an SMS to a sandbox number by webhook, and return the gate's verdicts.
 
-    The same words under the same key are the same message.
+    The same text under the same key is the same message.
     """
     connection = db.session.scalars(select(Number.connection).filter_by(number=number)).one()
     digest = hashlib.sha256(json.dumps([key, sender, number, text]).encode()).hexdigest()

@@ -1,1 +1,1 @@
-"""`paidonce audit --file`: double deliveries in another shop's order export."""
+"""Finds double deliveries in another shop's order export, for `paidonce audit --file`."""

@@ -1,4 +1,4 @@
-"""What the cells of another shop's order export say."""
+"""Parses the cells of another shop's order export."""
 
 import re
 from decimal import Decimal
@@ -9,10 +9,10 @@ from services.tables.headers import currency_named, key
 from services.tables.sheets import Cell, Number, shown
 
 DIGITS_KEPT = 15
-"""By a spreadsheet, of a number."""
+"""How many digits of a number a spreadsheet keeps."""
 
 _ORDINARY = re.compile(r"[A-Za-z_0-]*+[1-9][A-Za-z_0-9-]*+")
-"""Nearly every id and code, and none that needs a closer look."""
+"""The fast path: it matches nearly every id and code, and none that needs a closer look."""
 _NOTHING = re.compile(
     r"[\W_0]*|#.*[!?]|#?n/?a|\\n|null|none|nil|nan|undefined|false|yok|brak|pending|bekliyor"
     r"|wallet|balance|manual|free|cash|cod|bakiye|c[üu]zdan|havale|portfel|saldo",
@@ -38,7 +38,7 @@ class Rounded(ValueError):
 
 
 def identifier(cell: Cell) -> str:
-    """Empty for a placeholder such as a dash."""
+    """Return a cell's id or code, or an empty string for a placeholder such as a dash."""
     if isinstance(cell, str) and _ORDINARY.fullmatch(cell):
         return cell
     if isinstance(cell, Number) and abs(cell.value) >= 10**DIGITS_KEPT:
@@ -63,12 +63,12 @@ def codes(cell: Cell) -> list[str]:
 
 
 def is_hidden(code: str) -> bool:
-    """Two codes may look alike once the shop has masked them."""
+    """Say whether the shop has masked a code, so that different codes may look alike."""
     return "***" in code or "•••" in code
 
 
 def masked(code: str) -> str:
-    """At most the last quarter, and nothing of its length."""
+    """Mask a code, showing at most its last quarter and nothing of its length."""
     return "****" + code[len(code) - min(len(code) // 4, 4) :]
 
 
@@ -78,7 +78,10 @@ def is_total(cell: Cell) -> bool:
 
 @lru_cache(maxsize=1000)
 def delivers_nothing(status: Cell, has_code: bool) -> bool:
-    """An unpaid order that shows a code has had it all the same."""
+    """Say whether a row's status means that nothing was delivered.
+
+    An unpaid order that shows a code has had that code all the same.
+    """
     word = key(shown(status))
     return bool(_CALLED_OFF.search(word) or (_UNPAID.search(word) and not has_code))
 
@@ -90,20 +93,23 @@ def product(sku: Cell, name: Cell) -> str:
 
 @lru_cache(maxsize=1000)
 def quantity(cell: Cell) -> int:
-    """0 where the cell gives none."""
+    """Return a cell's quantity, or 0 if it gives none."""
     found = re.fullmatch(r"[x×]? ?([0-9]{1,6})(?:[.,]00?)?(?: ?[^\W\d]+\.?)?", shown(cell))
     return int(found[1]) if found else 0
 
 
 @lru_cache(maxsize=10_000)
 def amount_text(cell: Cell) -> str:
-    """A number gets six decimals, which nobody can take for thousands."""
+    """Return an amount as text. A number gets six decimals, which cannot be taken for thousands."""
     return f"{cell.value:.6f}" if isinstance(cell, Number) else shown(cell)
 
 
 @lru_cache(maxsize=10_000)
 def money(text: str, currency: str, mark: str | None) -> tuple[str, Decimal] | None:
-    """The currency, empty if nothing names it, and the amount. None where it is unreadable."""
+    """Return the currency and the amount, or None if the amount is unreadable.
+
+    The currency is empty if nothing names it.
+    """
     named = currency_named(text) or currency_named(currency) or ""
     try:
         return named or currency.upper(), parsing.amount(text, named, mark)

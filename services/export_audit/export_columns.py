@@ -1,4 +1,4 @@
-"""The header of another shop's order export: which column holds what."""
+"""Finds the header of another shop's order export, and which column holds what."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -68,7 +68,7 @@ _TITLES_LISTED = 20
 
 
 class WhichColumn(Invalid):
-    """The user has to name the column that holds this."""
+    """The error that asks the user to name the column for `meaning`."""
 
     def __init__(self, message: str, meaning: str) -> None:
         super().__init__(message)
@@ -87,7 +87,10 @@ class Header:
 
 
 def find(rows: Sequence[Row], chosen: Mapping[str, str]) -> Header | None:
-    """`chosen` has the columns that the user named, by header or by number from 1."""
+    """Return the header among these rows, or None if no row names a column of transaction ids.
+
+    `chosen` has the columns that the user named, by title or by number from 1.
+    """
     named = [(_named_in(row, chosen), row) for row in rows]
     headers = [
         (len(found) + sum(map(_is_label, row[1])), found, row)
@@ -97,31 +100,31 @@ def find(rows: Sequence[Row], chosen: Mapping[str, str]) -> Header | None:
     if not headers:
         return None
     # A title may be the one word "Transaction", so the fuller row wins; of equals, the first.
-    _score, found, (number, cells) = max(headers, key=lambda it: it[0])
+    _score, found, (number, cells) = max(headers, key=lambda header: header[0])
     titles = [shown(cell) for cell in cells]
     for meaning, positions in found.items():
         if not positions:
-            fault = _(
+            problem = _(
                 "the header has no column %(name)r for %(what)s. It has %(titles)s.",
                 name=chosen[meaning],
                 what=HOLDS[meaning],
                 titles=_listed(cells),
             )
-            raise WhichColumn(in_row(number, fault), meaning)
+            raise WhichColumn(in_row(number, problem), meaning)
         if len(positions) > 1 and meaning in ("id", "code", *chosen):
             one, other = (f"{titles[at]!r} ({at + 1})" for at in positions[:2])
-            fault = _(
+            problem = _(
                 "the columns %(one)s and %(other)s could both hold %(what)s.",
                 one=one,
                 other=other,
                 what=HOLDS[meaning],
             )
-            raise WhichColumn(in_row(number, fault), meaning)
+            raise WhichColumn(in_row(number, problem), meaning)
     return Header(number, titles, {meaning: at[0] for meaning, at in found.items()})
 
 
 def _listed(titles: Sequence[Cell]) -> str:
-    filled = [repr(shown(it)[:40]) for it in titles if it]
+    filled = [repr(shown(title)[:40]) for title in titles if title]
     return ", ".join(filled[:_TITLES_LISTED]) + ", …" * (len(filled) > _TITLES_LISTED)
 
 
@@ -158,4 +161,4 @@ def _positions(name: str, titles: Sequence[str]) -> list[int]:
     if re.fullmatch("[0-9]{1,4}", name):
         return [int(name) - 1] if 0 < int(name) <= len(titles) else []
     exact = [at for at, title in enumerate(titles) if title == name]
-    return exact or [at for at, it in enumerate(titles) if key(it) == key(name) != ""]
+    return exact or [at for at, title in enumerate(titles) if key(title) == key(name) != ""]

@@ -1,4 +1,4 @@
-"""Double deliveries in another shop's order export, and the money that they lost."""
+"""Finds the double deliveries in another shop's order export, and the money that they lost."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -13,11 +13,11 @@ from services.export_audit.order_export import Delivery, Export
 from services.tables.sheets import in_row
 
 MAX_ROWS_ALIKE = 50_000
-"""With one transaction id, or one code."""
+"""The most rows that may share one transaction id, or one code."""
 
 Kind = Literal["several_deliveries", "same_code_again", "code_given_twice"]
 Money = tuple[str, Decimal]
-"""The currency is empty where the export names none."""
+"""A currency and an amount. The currency is empty where the export names none."""
 
 
 class Loss:
@@ -26,11 +26,11 @@ class Loss:
         self.unpriced = 0
         """Deliveries without a readable amount."""
 
-    def add(self, each: Money | None, count: int = 1) -> None:
-        if each is None:
+    def add(self, unit_value: Money | None, count: int = 1) -> None:
+        if unit_value is None:
             self.unpriced += count
         elif count:
-            currency, amount = each
+            currency, amount = unit_value
             self.by_currency[currency] = self.by_currency.get(currency, 0) + amount * count
 
 
@@ -41,17 +41,20 @@ class Finding(NamedTuple):
     expected: int
     rows: Sequence[Delivery]
     codes: Sequence[str]
-    """Masked."""
+    """The codes, masked."""
     lost: Loss
 
 
 class Audit:
-    """`lost` and the export's remarks are complete once `findings` has run out."""
+    """The audit of one export.
+
+    `lost` and the export's remarks are complete only once `findings` is exhausted.
+    """
 
     def __init__(self, export: Export) -> None:
         self.export = export
         self.lost = Loss()
-        """A delivery that is in two findings counts once."""
+        """The total loss. A delivery that is in two findings counts once."""
         self._extra = array("I", [0]) * len(export)
         """For each row, how many of its last codes nobody paid for."""
         self._bought = array("Q", [0]) * len(export)
@@ -60,18 +63,18 @@ class Audit:
 
     def _refuse_if_too_many_alike(self) -> None:
         export, most = self.export, formats.number(MAX_ROWS_ALIKE)
-        if (at := export.transactions.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
+        if (at := export.transactions.find_more_frequent_than(MAX_ROWS_ALIKE)) is not None:
             meaning = "id"
-            fault = _(
+            problem = _(
                 "over %(most)s rows share %(text)r in the column %(name)r, so that is no "
                 "transaction id.",
                 most=most,
                 text=export[at].transaction[:50],
                 name=export.title(export[at], meaning),
             )
-        elif (at := export.codes.place_of_one_with_over(MAX_ROWS_ALIKE)) is not None:
+        elif (at := export.codes.find_more_frequent_than(MAX_ROWS_ALIKE)) is not None:
             meaning = "code"
-            fault = _(
+            problem = _(
                 "over %(most)s rows share its text in the column %(name)r, so that is no "
                 "delivered code.",
                 most=most,
@@ -79,7 +82,7 @@ class Audit:
             )
         else:
             return
-        raise WhichColumn(in_row(export[at].row, fault), meaning)
+        raise WhichColumn(in_row(export[at].row, problem), meaning)
 
     def findings(self) -> Iterator[Finding]:
         export = self.export
@@ -88,14 +91,18 @@ class Audit:
                 yield finding
             else:
                 export.remarks["paid_for"] += 1
-        for its_hash, places in export.codes.groups():
+        for code_hash, places in export.codes.groups():
             rows = [export[at] for at in places]
-            code = next(it for it in rows[0].codes if hash(it) == its_hash)
+            code = next(candidate for candidate in rows[0].codes if hash(candidate) == code_hash)
             if finding := self._of_code(code, rows):
                 yield finding
 
     def _of_transaction(self, rows: Sequence[Delivery]) -> Finding | None:
-        """It pays for one order: for each product, what the product's first row says."""
+        """Return a finding if a transaction's rows deliver more than it paid for.
+
+        A transaction pays for one order: for each product, the quantity on that product's first
+        row.
+        """
         first, deliveries, expected = rows[0], 0, 0
         unused: dict[str, int] = {}
         for row in rows:
@@ -129,13 +136,16 @@ class Audit:
                 given.add(code)
                 codes.append(export_cells.masked(code))
             if new:
-                kind, each = "several_deliveries", self._value(row)
-                lost.add(each, new)
-                self.lost.add(each, new)
+                kind, unit_value = "several_deliveries", self._value(row)
+                lost.add(unit_value, new)
+                self.lost.add(unit_value, new)
         return Finding(kind, rows[0].transaction, deliveries, expected, rows, codes, lost)
 
     def _total_covers(self, rows: Sequence[Delivery]) -> bool:
-        """An order may list a product on several lines. Then their prices add up to its total."""
+        """Say whether the order's total pays for all of these rows.
+
+        An order may list a product on several lines, and then their prices add up to its total.
+        """
         first = rows[0]
         if any(row.order != first.order for row in rows):
             return False
@@ -151,19 +161,21 @@ class Audit:
         holders: list[Delivery] = []
         lost, served = Loss(), set()
         for row in rows:
-            for position in (position for position, it in enumerate(row.codes) if it == code):
+            for position in (
+                position for position, candidate in enumerate(row.codes) if candidate == code
+            ):
                 is_extra = self._is_extra(row, position)
                 if is_extra and row.transaction in served:
                     continue  # The transaction's own finding tells of it.
                 if holders:
-                    lost.add(each := self._value(row))
-                    self.lost.add(each, not is_extra)
+                    lost.add(unit_value := self._value(row))
+                    self.lost.add(unit_value, not is_extra)
                 holders.append(row)
                 served.add(row.transaction)
         if len(holders) < 2:
             return None
         transaction = next(
-            (it.transaction for it in [*holders[1:], *holders] if it.transaction), ""
+            (holder.transaction for holder in [*holders[1:], *holders] if holder.transaction), ""
         )
         codes = [export_cells.masked(code)]
         return Finding("code_given_twice", transaction, len(holders), 1, holders, codes, lost)
@@ -172,7 +184,7 @@ class Audit:
         return position >= len(row.codes) - self._extra[row.at]
 
     def _value(self, row: Delivery) -> Money | None:
-        """Of one code on the row."""
+        """Return the value of one code on the row."""
         on_the_row = row.quantity or row.count
         return (
             self._money(row.price, row)

@@ -1,4 +1,4 @@
-"""Another shop's order export, read into its deliveries. What is left out is counted."""
+"""Reads another shop's order export into deliveries, and counts the rows that it leaves out."""
 
 import re
 from collections import Counter
@@ -50,7 +50,10 @@ class Delivery:
 
 
 class Export:
-    """`chosen` has the columns that the user named. Raises Invalid unless it can be judged."""
+    """The deliveries of an export file.
+
+    `chosen` has the columns that the user named. A file that cannot be audited raises Invalid.
+    """
 
     def __init__(self, file: BinaryIO, chosen: Mapping[str, str], sheet: str | None) -> None:
         self.sheets: list[tuple[str | None, Header]] = []
@@ -68,7 +71,11 @@ class Export:
             self._read(header, rows, is_text=name is None)
         sample = [self[at] for at in range(min(len(self), _SAMPLE))]
         self._refuse_if_hollow(sample)
-        amounts = {text for it in sample for text in (it.price, it.amount, it.total)}
+        amounts = {
+            text
+            for delivery in sample
+            for text in (delivery.price, delivery.amount, delivery.total)
+        }
         self.decimal_mark = parsing.decimal_mark(
             (re.sub(r"[^0-9.,]", "", text) for text in amounts), ""
         )
@@ -94,19 +101,19 @@ class Export:
         if not tables and not self.unread_sheets:
             raise Invalid(_("The file is empty."))
         if not tables and (name := self._chosen.get("id")):
-            fault = _(
+            problem = _(
                 "None of the first %(rows)s rows has a column %(name)r.", rows=HEAD_ROWS, name=name
             )
-            raise WhichColumn(fault, "id")
+            raise WhichColumn(problem, "id")
         if not tables:
-            fault = _(
+            problem = _(
                 "No header in the first %(rows)s rows names the column of transaction ids.",
                 rows=HEAD_ROWS,
             )
-            raise WhichColumn(fault, "id")
+            raise WhichColumn(problem, "id")
         # Beside a sheet of codes, one without them lists the same payments again.
-        with_codes = [it for it in tables if "code" in it[1].columns] or tables
-        self.unread_sheets += [it[0] for it in tables if it not in with_codes]
+        with_codes = [table for table in tables if "code" in table[1].columns] or tables
+        self.unread_sheets += [table[0] for table in tables if table not in with_codes]
         return with_codes
 
     def _read(self, header: Header, rows: Iterable[Row], *, is_text: bool) -> None:
@@ -131,15 +138,15 @@ class Export:
                 self._read_row(layout, number, picked)
 
     def _read_row(self, layout: "_Layout", number: int, picked: Sequence[Cell]) -> None:
-        its_id, code, order, sku, name, count, price, amount, total, currency, status = picked
+        id_cell, code, order, sku, name, count, price, amount, total, currency, status = picked
         try:
-            transaction, codes = export_cells.identifier(its_id), export_cells.codes(code)
+            transaction, codes = export_cells.identifier(id_cell), export_cells.codes(code)
         except export_cells.Rounded:
             raise _rounded(number) from None
         # Shopify and merged cells tell what holds for a whole order only on its first row.
-        if order and order == layout.order[0] and not its_id:
-            _order, transaction, total, currency, its_status = layout.order
-            status = status or its_status
+        if order and order == layout.order[0] and not id_cell:
+            _order, transaction, total, currency, order_status = layout.order
+            status = status or order_status
         else:
             layout.order = (order, transaction, total, currency, status)
 
@@ -190,49 +197,59 @@ class Export:
                 self.codes.add(code, at)
 
     def _refuse_if_hollow(self, sample: Sequence[Delivery]) -> None:
-        """Whatever would make "nothing found" mean nothing."""
+        """Refuse a file for which "nothing found" would prove nothing."""
         if not self.rows:
             raise Invalid(_("The file has a header, but no rows below it."))
         if not sample:
             raise Invalid(_("No row is a delivery: each lacks a code, failed or was cancelled."))
         if self.remarks["no_id"] == len(self):
-            fault = _(
+            problem = _(
                 "No delivery has a transaction id in the column %(name)r.",
                 name=self.title(sample[0], "id"),
             )
-            raise WhichColumn(fault, "id")
+            raise WhichColumn(problem, "id")
         for long in self._long.values():
             if long.look_rounded:
                 raise _rounded(long.first_row)
-        codes = [code for it in sample for code in it.codes if not export_cells.is_hidden(code)]
+        codes = [
+            code
+            for delivery in sample
+            for code in delivery.codes
+            if not export_cells.is_hidden(code)
+        ]
         if "code" not in self._chosen and len(codes) >= 50 and len(set(codes)) * 10 <= len(codes):
-            fault = _(
+            problem = _(
                 "The column %(name)r repeats itself, as a product's code would, so it may not hold "
                 "the delivered codes.",
                 name=self.title(sample[0], "code"),
             )
-            raise WhichColumn(fault, "code")
+            raise WhichColumn(problem, "code")
 
 
 class _Layout:
-    """A header, made ready for a million rows."""
+    """A header, prepared so that a million rows can be read quickly."""
 
     def __init__(self, header: Header, sheet: int) -> None:
         self.sheet = sheet
         self.width = len(header.titles)
         self.has_codes = "code" in header.columns
-        titles = (header.title(it) for it in _MONEY if it in header.columns)
+        titles = (header.title(meaning) for meaning in _MONEY if meaning in header.columns)
         self.currency = next(filter(None, map(currency_of_column, titles)), "")
         self.order: tuple[Cell, str, Cell, Cell, Cell] = ("", "", "", "", "")
         """The last order's number, transaction id, total, currency and status."""
         self.id_title = header.title("id") or None
         self.blanks: list[Cell] = [""] * self.width
-        self.pick = itemgetter(*(header.columns.get(it, -1) for it in export_columns.MEANINGS))
-        """From a row with `blanks` after it, a cell for each of MEANINGS."""
+        self.pick = itemgetter(
+            *(header.columns.get(meaning, -1) for meaning in export_columns.MEANINGS)
+        )
+        """Picks a cell for each of MEANINGS from a row that has `blanks` appended."""
 
 
 class _LongNumbers:
-    """Saved as text again, rounded numbers show only by this: all have zeros from digit 16 on."""
+    """A detector of long numbers that a spreadsheet rounded and then saved as text.
+
+    The only sign is that all of them have zeros from the 16th digit on.
+    """
 
     def __init__(self) -> None:
         self.first_row = 0
@@ -251,15 +268,17 @@ class _LongNumbers:
 
 
 def _rounded(number: int) -> Invalid:
-    fault = _(
+    problem = _(
         "a spreadsheet has rounded a long transaction id or code to 15 digits or fewer, so "
         "different ones look alike. Export again, and do not save the file from a spreadsheet."
     )
-    return BadRow(number, fault)
+    return BadRow(number, problem)
 
 
 def _picked(found: list[Sheet], name: str | None) -> list[Sheet]:
-    picked = [it for it in found if name is None or (it.name or "").casefold() == name.casefold()]
+    picked = [
+        sheet for sheet in found if name is None or (sheet.name or "").casefold() == name.casefold()
+    ]
     if name is not None and not picked:
         raise Invalid(_("The file has no sheet named %(name)r.", name=name))
     return picked

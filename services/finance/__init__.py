@@ -1,1 +1,1 @@
-"""What finance does and reads: refunds, disputes, transfers, corrections and figures."""
+"""Holds finance's work: refunds, disputes, transfers, corrections and the dashboard's figures."""

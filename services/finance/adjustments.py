@@ -1,4 +1,4 @@
-"""Moving money into or out of a wallet by hand, with a reason."""
+"""Moves money into or out of a wallet by hand, with a reason."""
 
 from decimal import Decimal
 from functools import partial
@@ -19,9 +19,10 @@ from services.settlement.settle import settle_own
 def adjust(
     event_id: str, wallet: Wallet, amount: Decimal, reason: str, word: str | None = None
 ) -> bool:
-    """Post an adjustment by staff; below zero it takes money out. False for a repeat.
+    """Post an adjustment by staff, or return False if this event was posted before.
 
-    One that looks like an earlier adjustment or bank transfer needs a person's `word`.
+    A negative amount takes money out. An adjustment that looks like an earlier one, or like a bank
+    transfer, needs the approval token in `word`.
     """
     if (outcome := _claim(event_id, wallet, amount, reason)) is None:
         return False
@@ -57,7 +58,7 @@ def _post(outcome: Outcome, wallet: Wallet, amount: Decimal, note: Phrase) -> No
 
 
 def left_with_guests(email: str) -> dict[str, Decimal]:
-    """By wallet: what guest orders under this address were paid and did not spend."""
+    """Return the unspent money of this address's guest orders, by wallet id."""
     found = query.rows(
         """
         SELECT id, balance - coalesce((SELECT sum(amount) FROM holds WHERE customer_id = c.id), 0)
@@ -69,9 +70,14 @@ def left_with_guests(email: str) -> dict[str, Decimal]:
 
 
 def collect_from_guests(event_id: str, wallet: Wallet) -> None:
-    """For someone who has confirmed the address. Each move is two events, out and in."""
+    """Move the money left in an address's guest wallets to its account.
+
+    The customer must have confirmed the address. Each move is two events, out and in.
+    """
     guests = map(customers.by_id, left_with_guests(wallet.email))
-    for guest, amount in [(it, postings.lock_available(it)) for it in guests]:
+    for guest, amount in [
+        (guest_wallet, postings.lock_available(guest_wallet)) for guest_wallet in guests
+    ]:
         if amount > 0:
             _move(event_id, guest, wallet, amount)
 
@@ -87,7 +93,10 @@ def lock_with_collector(wallet: Wallet) -> Wallet | None:
 
 
 def hand_back_to_guest(event_id: str, account: Wallet, guest: Wallet, amount: Decimal) -> None:
-    """Money goes back to its provider from the wallet that it was paid into."""
+    """Move collected money from the account back to the guest's wallet.
+
+    A refund to the provider must leave from the wallet that the money was paid into.
+    """
     _move(event_id, guest, account, -amount)
 
 
@@ -98,13 +107,13 @@ def _move(event_id: str, guest: Wallet, account: Wallet, amount: Decimal) -> Non
     """
     newest = "SELECT id FROM orders WHERE customer_id = :id ORDER BY seq DESC LIMIT 1"
     order = order_links.number(query.value(newest, id=guest.id) or guest.id)
-    size, told = abs(amount), {"amount": abs(amount), "order": order}
+    size, values = abs(amount), {"amount": abs(amount), "order": order}
     if amount > 0:
         source, target = guest, account
-        note = Phrase("%(amount)s left from order %(order)s was moved to the account.", **told)
+        note = Phrase("%(amount)s left from order %(order)s was moved to the account.", **values)
     else:
         source, target = account, guest
-        note = Phrase("%(amount)s was moved back to order %(order)s, to be refunded.", **told)
+        note = Phrase("%(amount)s was moved back to order %(order)s, to be refunded.", **values)
     for side, wallet, change in (("out", source, -size), ("in", target, size)):
         if (outcome := _claim(f"{event_id}:{guest.id}:{side}", wallet, change, "moved")) is None:
             return

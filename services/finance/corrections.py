@@ -45,7 +45,7 @@ class Entry:
     payment_id: str | None
     transaction_id: str | None
     reference: str | None
-    """The bank's, if it is a transfer."""
+    """The bank's reference, if the entry is a transfer."""
     booked_on: date | None
     gone_back: Decimal
     is_anonymised: bool
@@ -58,6 +58,7 @@ class Entry:
 
     @property
     def obstacle(self) -> str | None:
+        """Return the reason why this entry cannot be corrected, if there is one."""
         if not self.is_by_staff:
             return _("Only a bank transfer or an adjustment by staff can be corrected here.")
         if self.is_reversed:
@@ -75,6 +76,7 @@ class Entry:
 
 
 def entry(ledger_id: str) -> Entry:
+    """Return a ledger row as an entry that might be corrected, or raise NotFound."""
     if (row := query.first(_ENTRY, id=ledger_id)) is None:
         raise NotFound(_("There is no such ledger row."))
     return Entry(**row._asdict())
@@ -84,8 +86,8 @@ def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
     """Post the entry's reversal. Money that was spent meanwhile becomes the customer's debt."""
     found = entry(ledger_id)
     wallet = Wallet(found.customer_id, found.email)
-    its_type = "transfer.corrected" if found.reference else "wallet.corrected"
-    outcome = event_store.claim(event_id, its_type, f"wallet:{wallet.id}", [ledger_id, reason])
+    event_type = "transfer.corrected" if found.reference else "wallet.corrected"
+    outcome = event_store.claim(event_id, event_type, f"wallet:{wallet.id}", [ledger_id, reason])
     if outcome is None:
         return
     look_alikes.take_turns()
@@ -98,15 +100,15 @@ def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
     if found.payment_id:
         _cancel_payment(found.payment_id)
     outcome.transaction_id = found.transaction_id
-    told = {"amount": found.change, "reason": reason}
+    values = {"amount": found.change, "reason": reason}
     outcome.did(
         Phrase(
             "Correction of the bank transfer %(reference)s of %(amount)s: %(reason)s",
             reference=found.reference,
-            **told,
+            **values,
         )
         if found.reference
-        else Phrase("Correction of the adjustment by %(amount)s: %(reason)s", **told)
+        else Phrase("Correction of the adjustment by %(amount)s: %(reason)s", **values)
     )
     if found.balance_after < 0 < found.change:
         detail = f"After the correction, {wallet.email} owes {spelled(-found.balance_after)}."
@@ -115,12 +117,12 @@ def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
     what = Phrase(
         "Corrected an entry of %(amount)s in the wallet of %(email)s: %(reason)s",
         email=wallet.email,
-        **told,
+        **values,
     )
-    activity.record(user, its_type, what, wallet.id)
+    activity.record(user, event_type, what, wallet.id)
 
 
 def _cancel_payment(payment_id: str) -> None:
-    """No money came, so none can go back and no fee was paid."""
+    """Cancel a payment and zero its amount and fee, because no money ever came."""
     sql = "UPDATE payments SET amount = 0, fee = 0, status = 'cancelled' WHERE id = :id"
     query.run(sql, id=payment_id)

@@ -1,7 +1,8 @@
-"""The dashboard's figures. An order counts on the day it was placed, net of what went back.
+"""Computes the dashboard's figures.
 
-An SMS counts on the day it was billed, and a payment's fee on the day it was credited. Money
-that was spent from a wallet and then taken back counts on the day it went, until the debt is paid.
+An order counts on the day it was placed, net of what went back. An SMS counts on the day it was
+billed, and a payment's fee on the day it was credited. Money that was spent from a wallet and then
+taken back counts on the day it went, until the debt is paid.
 """
 
 from collections.abc import Sequence
@@ -33,20 +34,21 @@ class Day:
     orders: int = 0
     sales: Decimal = ZERO
     margin: Decimal = ZERO
-    """Of the orders whose codes are out: sales less each code's cost, replaced ones included.
+    """The sales of delivered orders, less each code's cost, `fees` and `lost`.
 
-    And less `fees` and `lost`."""
+    Codes that were replaced count as a cost too.
+    """
     codes_without_cost: int = 0
-    """`margin` leaves out what these sold for."""
+    """The number of codes with no known cost. `margin` leaves out what they sold for."""
     sales_without_cost: Decimal = ZERO
     sms_sales: Decimal = ZERO
-    """A part of `sales`."""
+    """The part of `sales` that came from SMS."""
     sms_without_cost: int = 0
-    """Messages that `margin` leaves out."""
+    """The number of messages with no known cost, which `margin` leaves out."""
     fees: Decimal = ZERO
-    """Of all payments, top-ups too. A refund gives none back."""
+    """The fees of all payments, top-ups included. A refund gives no fee back."""
     lost: Decimal = ZERO
-    """Spent from wallets, and then charged back or corrected. It is taken off `sales`."""
+    """Money spent from wallets and then charged back or corrected. It is taken off `sales`."""
 
 
 def _midnights(count: int) -> list[datetime]:
@@ -59,7 +61,7 @@ def _midnights(count: int) -> list[datetime]:
 
 
 def days(count: int) -> list[Day]:
-    """Up to today, in the shop's time zone."""
+    """Return the figures of the last `count` days, up to today in the shop's time zone."""
     midnights = _midnights(count)
     found = query.rows(
         f"""
@@ -89,7 +91,10 @@ def days(count: int) -> list[Day]:
         since=midnights[0],
     )
     figures = {position: rest for position, *rest in found}
-    result = [Day(it.date(), *figures.get(position, ())) for position, it in enumerate(midnights)]
+    result = [
+        Day(midnight.date(), *figures.get(position, ()))
+        for position, midnight in enumerate(midnights)
+    ]
     period = sms_reports.Period(result[0].day, result[-1].day)
     for position, sms in period.by_day(midnights).items():
         day = result[position]
@@ -122,10 +127,10 @@ def _fees(midnights: list[datetime]) -> Rows:
 
 
 def _losses(midnights: list[datetime]) -> Rows:
-    """Lay each wallet's debt to the rows that put it in debt, the newest top-up first.
+    """Return the losses by day, charging each wallet's debt to the rows that put it in debt.
 
-    What its orders' own payments lack is already off their sales, and what an account holds of a
-    guest's money is not lost.
+    The newest top-up is charged first. What the wallet's orders' own payments lack is already off
+    their sales, and what an account holds of a guest's money is not lost.
     """
     return query.rows(
         f"""
@@ -159,6 +164,7 @@ def _losses(midnights: list[datetime]) -> Rows:
 
 
 def best_sellers(count: int) -> Rows:
+    """Return the products that sold the most codes in the last `count` days."""
     return query.rows(
         f"""
         SELECT (SELECT name FROM products WHERE id = l.product_id),
@@ -172,6 +178,7 @@ def best_sellers(count: int) -> Rows:
 
 
 def low_stock() -> Rows:
+    """Return the products that are low on stock, or for which orders are waiting."""
     return query.rows(
         f"""
         SELECT *, count(*) OVER () AS of_all FROM (
@@ -194,7 +201,7 @@ def low_stock() -> Rows:
 
 
 def standing() -> Row[*tuple[Any, ...]]:
-    """What the shop has, and what waits for a person."""
+    """Return what the shop has set up, what waits for a person, and the wallets' totals."""
     [row] = query.rows(
         f"""
         SELECT EXISTS (SELECT FROM products) AS has_product,

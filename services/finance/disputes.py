@@ -1,4 +1,4 @@
-"""A payment's disputes, and those that finance records because the provider told only by mail."""
+"""Lists a payment's disputes, and records those that a provider reports only by mail."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from services.orders import order_links
 from services.payments.payment_state import disputes_lost, disputes_not_won, uncorrected
 
 BY_HAND = "chargeback:"
-"""Begins the id of a dispute that finance recorded."""
+"""The prefix of the id of a dispute that finance recorded."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,18 @@ def of(payment: Payment) -> list[Dispute]:
         subject=f"payment:{payment.transaction_id}",
         code=payment.provider_code,
     )
-    told: dict[str, list[PaymentFact]] = {}
+    facts: dict[str, list[PaymentFact]] = {}
     heard_at: dict[str, datetime] = {}
     for row in rows:
-        told.setdefault(row.fact["dispute_id"], []).append(PaymentFact.model_validate(row.fact))
+        facts.setdefault(row.fact["dispute_id"], []).append(PaymentFact.model_validate(row.fact))
         heard_at.setdefault(row.fact["dispute_id"], row.received_at)
-    return [_summed_up(it, told[it], heard_at[it]) for it in told]
+    return [_summarise(dispute_id, facts[dispute_id], heard_at[dispute_id]) for dispute_id in facts]
 
 
-def _summed_up(dispute_id: str, told: list[PaymentFact], heard_at: datetime) -> Dispute:
-    facts = [fact for fact in uncorrected(told) if not fact.corrects]
+def _summarise(dispute_id: str, all_facts: list[PaymentFact], heard_at: datetime) -> Dispute:
+    facts = [fact for fact in uncorrected(all_facts) if not fact.corrects]
     if not facts:
-        entered = told[0]
+        entered = all_facts[0]
         amount = entered.amount or ZERO
         return Dispute(dispute_id, "corrected", amount, entered.detail, None, heard_at, facts)
     taken = disputes_not_won(facts).get(dispute_id)
@@ -84,7 +84,10 @@ def _summed_up(dispute_id: str, told: list[PaymentFact], heard_at: datetime) -> 
 
 
 def are_reported(payment: Payment) -> bool:
-    """By its provider. One recorded by hand would then count twice, and outlast a win."""
+    """Say whether the payment's provider reports disputes itself.
+
+    A dispute recorded by hand would then count twice, and would outlast a win.
+    """
     at = gateway_lookup.at_gateway(payment.paid_for)
     return at is not None and at.gateway.reports_disputes
 
@@ -97,16 +100,16 @@ def record_chargeback(
     reason: str | None,
     word: str | None,
 ) -> bool:
-    """Record a case under the provider's number, or return False if just this was recorded before.
+    """Record a case under the provider's number, or return False if it is already recorded.
 
-    One that looks like another chargeback needs a person's `word`.
+    A case that looks like another chargeback needs the approval token in `word`.
     """
     if not (number := transfer_references.squeezed(reference)):
         raise Invalid(_("This needs a letter or a digit."), field="reference")
     if are_reported(payment):
         raise Conflict(_("This provider reports its disputes itself."))
     look_alikes.take_turns()
-    known = _locked(payment)
+    known = _lock_disputes(payment)
     entries = [entry for entry in known if entry.is_by_hand and entry.reference == number]
     if same := next((entry for entry in entries if entry.state != "corrected"), None):
         if same.state == "won":
@@ -119,7 +122,7 @@ def record_chargeback(
         else:
             return False
         raise Conflict(why, field="reference")
-    if any(not it.is_by_hand and it.state in ("open", "lost") for it in known):
+    if any(not dispute.is_by_hand and dispute.state in ("open", "lost") for dispute in known):
         raise Conflict(_("The provider has reported this payment's dispute itself."))
     if amount > (left := payment.amount - payment.refunded):
         raise Invalid(
@@ -131,7 +134,7 @@ def record_chargeback(
     rivals = _look_alikes(payment, known, number, amount)
     look_alikes.insist_on_word_for_return(payment.id, number, amount, rivals, word)
     again = f":{len(entries) + 1}" if entries else ""
-    _tell(payment, "disputed", BY_HAND + number + again, amount, reason)
+    _post_fact(payment, "disputed", BY_HAND + number + again, amount, reason)
     what = Phrase("Recorded the chargeback %(case)s of %(amount)s.", case=number, amount=amount)
     activity.record(user, "chargeback.recorded", what, payment.id)
     return True
@@ -140,7 +143,7 @@ def record_chargeback(
 def _look_alikes(
     payment: Payment, known: Sequence[Dispute], number: str, amount: Decimal
 ) -> dict[str, str]:
-    """Tell of this payment's chargebacks of that amount, and of that case on other payments."""
+    """Describe this payment's chargebacks of that amount, and that case on other payments."""
     rivals = {
         dispute.id: _(
             "The case %(case)s already took %(amount)s of this payment.",
@@ -150,7 +153,7 @@ def _look_alikes(
         for dispute in known
         if dispute.state == "open" and dispute.amount == amount
     }
-    others = select(Payment).where(Payment.id.in_(_naming(payment, number)))
+    others = select(Payment).where(Payment.id.in_(_payments_with_case(payment, number)))
     for other in db.session.scalars(others).all():
         if any(case.reference == number and case.state == "open" for case in of(other)):
             rivals[other.id] = _(
@@ -160,7 +163,7 @@ def _look_alikes(
     return rivals
 
 
-def _naming(payment: Payment, number: str) -> list[str]:
+def _payments_with_case(payment: Payment, number: str) -> list[str]:
     """List the provider's other disputed payments of which an event names this case."""
     found = query.rows(
         """
@@ -178,18 +181,18 @@ def _naming(payment: Payment, number: str) -> list[str]:
 
 def record_win(user: User, payment: Payment, dispute_id: str) -> None:
     """Record that the provider gave the money of a recorded chargeback back."""
-    found = _recorded(payment, dispute_id)
+    found = _lock_recorded(payment, dispute_id)
     if found.state == "corrected":
         raise Conflict(_("This chargeback was recorded in error, and has been corrected."))
     if found.state != "won":
-        _tell(payment, "dispute_won", found.id, found.amount, None)
+        _post_fact(payment, "dispute_won", found.id, found.amount, None)
         what = Phrase("Reversed the chargeback %(case)s.", case=found.reference)
         activity.record(user, "chargeback.reversed", what, payment.id)
 
 
 def correct_chargeback(user: User, payment: Payment, dispute_id: str) -> None:
     """Take back a chargeback that was recorded in error, so that its case can be recorded anew."""
-    found = _recorded(payment, dispute_id)
+    found = _lock_recorded(payment, dispute_id)
     if found.state != "corrected":
         manual_payment_events.correct(payment, found.facts, found.amount)
         what = Phrase(
@@ -201,8 +204,8 @@ def correct_chargeback(user: User, payment: Payment, dispute_id: str) -> None:
 
 
 def correct_win(user: User, payment: Payment, dispute_id: str) -> None:
-    """Take back the word that a chargeback's money came back, so that the chargeback stands."""
-    found = _recorded(payment, dispute_id)
+    """Take back a win that was recorded in error, so that the chargeback stands."""
+    found = _lock_recorded(payment, dispute_id)
     if found.state == "won":
         wins = [fact for fact in found.facts if fact.type == "payment.dispute_won"]
         manual_payment_events.correct(payment, wins, found.amount)
@@ -212,19 +215,19 @@ def correct_win(user: User, payment: Payment, dispute_id: str) -> None:
         activity.record(user, "chargeback.corrected", what, payment.id)
 
 
-def _recorded(payment: Payment, dispute_id: str) -> Dispute:
-    for dispute in _locked(payment):
+def _lock_recorded(payment: Payment, dispute_id: str) -> Dispute:
+    for dispute in _lock_disputes(payment):
         if dispute.id == dispute_id and dispute.is_by_hand:
             return dispute
     raise NotFound(_("No such chargeback was recorded."))
 
 
-def _locked(payment: Payment) -> list[Dispute]:
+def _lock_disputes(payment: Payment) -> list[Dispute]:
     db.session.refresh(payment, with_for_update={"key_share": True})
     return of(payment)
 
 
-def _tell(
+def _post_fact(
     payment: Payment,
     step: Literal["disputed", "dispute_won"],
     dispute_id: str,

@@ -1,4 +1,4 @@
-"""Verdicts and kinds of ledger row in the reader's language, and our answer times."""
+"""Names verdicts and kinds of ledger row in the reader's language, and formats answer times."""
 
 from decimal import Decimal
 
@@ -31,17 +31,17 @@ def kind(name: str) -> str:
     }[name]
 
 
-def entry(its_kind: str, is_correction: object, order_id: str | None) -> str:
+def entry(row_kind: str, is_correction: object, order_id: str | None) -> str:
     """Name a ledger row. An adjustment has an order only if it moves a guest's money."""
     if is_correction:
         return _("Correction")
-    if its_kind == "adjustment" and order_id:
+    if row_kind == "adjustment" and order_id:
         return _("Money left from a guest order")
-    return kind(its_kind)
+    return kind(row_kind)
 
 
 def lapse(milliseconds: float) -> str:
-    """`4 ms`, `5.2 s`"""
+    """Format a duration, such as `4 ms` or `5.2 s`."""
     if milliseconds < 1000:
         return f"{max(round(milliseconds), 1)}\N{NO-BREAK SPACE}ms"
     return f"{formats.number(Decimal(f'{milliseconds / 1000:.1f}'))}\N{NO-BREAK SPACE}s"

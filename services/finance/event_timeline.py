@@ -1,4 +1,4 @@
-"""All that an event id stands for, in the order of the promise.
+"""Gathers an event's timeline: its webhooks, ledger rows, codes, inbox line and CRM writes.
 
 However many events are asked for, they take the same few queries.
 """
@@ -16,30 +16,30 @@ from services.connections import connection_store
 from services.events import event_lookup, outbox
 from services.gate.attempts import Evidence, evidence_of, of_events
 
-MOST_EVENTS, MOST_ATTEMPTS, MOST_INCIDENTS = 50, 200, 100
+MAX_EVENTS, MAX_ATTEMPTS, MAX_INCIDENTS = 50, 200, 100
 
-_ITS = "ANY (CAST(:ids AS text[]))"
+_ANY_ID = "ANY (CAST(:ids AS text[]))"
 _REPEATS = f"""
     SELECT event_id, verdict, count AS times FROM repeat_counts
-    WHERE event_id = {_ITS} ORDER BY verdict DESC
+    WHERE event_id = {_ANY_ID} ORDER BY verdict DESC
 """
 _DELIVERIES = f"""
     SELECT d.event_id, p.name AS product, count(*) AS codes, count(d.voided_at) AS replaced,
            min(d.delivered_at) AS delivered_at
     FROM deliveries d JOIN codes c ON c.id = d.code_id JOIN products p ON p.id = c.product_id
-    WHERE d.order_id = ANY (CAST(:order_ids AS text[])) AND d.event_id = {_ITS}
+    WHERE d.order_id = ANY (CAST(:order_ids AS text[])) AND d.event_id = {_ANY_ID}
     GROUP BY d.event_id, p.id, p.name ORDER BY min(d.slot)
 """
 _MESSAGES = f"""
     SELECT id, direction, status, sender, recipient, segments, price, detail FROM messages
-    WHERE id = {_ITS} OR (provider_message_id, provider_code) = (:named, :code)
+    WHERE id = {_ANY_ID} OR (provider_message_id, provider_code) = (:named, :code)
     ORDER BY seq
 """
 _WRITES = f"""
     SELECT o.event_id, o.id, o.destination_id, d.kind, d.removed_at, o.status, o.tries,
            o.last_error, o.sent_at
     FROM outbox o LEFT JOIN destinations d ON d.id = o.destination_id
-    WHERE o.event_id = {_ITS} AND d.customer_id IS NULL ORDER BY d.seq NULLS FIRST
+    WHERE o.event_id = {_ANY_ID} AND d.customer_id IS NULL ORDER BY d.seq NULLS FIRST
 """
 # Codes may go out under a later event than the payment's own: new stock, a release from review.
 _OF_PAYMENT = """
@@ -51,11 +51,13 @@ _OF_PAYMENT = """
 
 
 @dataclass(frozen=True)
-class Story:
+class Timeline:
+    """Everything that is stored about one event."""
+
     event: Event
     attempts: Sequence[Any]
     evidence: dict[str, Evidence]
-    """By attempt. Empty unless the bodies were asked for."""
+    """The raw requests by attempt id. It is empty unless the bodies were asked for."""
     repeats: Sequence[Any]
     ledger: Sequence[LedgerRow]
     order_id: str | None
@@ -75,17 +77,19 @@ class Story:
 
     @property
     def times_told(self) -> int:
+        """Return how many webhooks have carried this event."""
         came_first = self.event.connection is not None and not self.event.polled
         return came_first + sum(count for _, count in self.repeats)
 
 
-def of(event_id: str, *, with_bodies: bool = False) -> Story | None:
+def of(event_id: str, *, with_bodies: bool = False) -> Timeline | None:
+    """Return an event's timeline, or None if there is no such event."""
     event = event_lookup.find(event_id)
-    return _stories([event], with_bodies)[0] if event else None
+    return _timelines([event], with_bodies)[0] if event else None
 
 
-def of_payment(payment: Payment) -> list[Story]:
-    """Of its latest events, oldest first, with their bodies."""
+def of_payment(payment: Payment) -> list[Timeline]:
+    """Return the timelines of a payment's latest events, oldest first, with their raw bodies."""
     ids = query.run(
         _OF_PAYMENT,
         id=payment.id,
@@ -94,50 +98,56 @@ def of_payment(payment: Payment) -> list[Story]:
         order_id=payment.order_id,
     ).scalars()
     newest = select(Event).where(Event.id.in_(ids.all())).order_by(Event.seq.desc())
-    return _stories(db.session.scalars(newest.limit(MOST_EVENTS)).all()[::-1], with_bodies=True)
+    return _timelines(db.session.scalars(newest.limit(MAX_EVENTS)).all()[::-1], with_bodies=True)
 
 
 def payment_of(event: Event) -> str | None:
-    """The id of the payment that it tells of, unless that is somebody else's."""
+    """Return the id of the payment that an event is about, unless that is somebody else's."""
     kind, _, named = (event.subject or "").partition(":")
-    its = select(Payment.id).filter_by(transaction_id=named, provider_code=event.provider_code)
-    return db.session.scalar(its.where(Payment.status.is_not(None))) if kind == "payment" else None
+    payment_id = select(Payment.id).filter_by(
+        transaction_id=named, provider_code=event.provider_code
+    )
+    return (
+        db.session.scalar(payment_id.where(Payment.status.is_not(None)))
+        if kind == "payment"
+        else None
+    )
 
 
 def is_held_up(event: Event) -> bool:
-    """By its connection's pause, which no re-push overcomes."""
+    """Say whether the event waits because its connection is paused. A re-push cannot help then."""
     if event.connection is None or event.status not in ("pending", "failed"):
         return False
     return connection_store.get(event.connection).paused
 
 
-def _stories(events: Sequence[Event], with_bodies: bool) -> list[Story]:
+def _timelines(events: Sequence[Event], with_bodies: bool) -> list[Timeline]:
     ids = [event.id for event in events]
-    kept = of_events(ids, MOST_ATTEMPTS, bodies="some" if with_bodies else "none")
-    evidence = evidence_of([it for it in kept if it.body is not None])
+    kept = of_events(ids, MAX_ATTEMPTS, bodies="some" if with_bodies else "none")
+    evidence = evidence_of([attempt for attempt in kept if attempt.body is not None])
     posted = select(LedgerRow).where(LedgerRow.event_id.in_(ids)).order_by(LedgerRow.seq)
     ledger = _by_event(db.session.scalars(posted.options(joinedload(LedgerRow.message))))
     written = select(Line, Thread).join(Thread, Thread.id == Line.thread_id)
     lines = {
-        it.Line.event_id: it for it in db.session.execute(written.where(Line.event_id.in_(ids)))
+        row.Line.event_id: row for row in db.session.execute(written.where(Line.event_id.in_(ids)))
     }
-    orders = {it.id: _order_of(it, ledger[it.id], lines.get(it.id)) for it in events}
+    orders = {event.id: _order_of(event, ledger[event.id], lines.get(event.id)) for event in events}
     opened = select(Incident).where(Incident.event_id.in_(ids)).order_by(Incident.seq)
-    incidents = _by_event(db.session.scalars(opened.limit(MOST_INCIDENTS)))
+    incidents = _by_event(db.session.scalars(opened.limit(MAX_INCIDENTS)))
     deliveries = _by_event(query.rows(_DELIVERIES, ids=ids, order_ids=list(orders.values())))
     repeats, writes = (_by_event(query.rows(sql, ids=ids)) for sql in (_REPEATS, _WRITES))
     entries = query.rows(
-        f"SELECT event_id, contact FROM crm_entries WHERE event_id = {_ITS}", ids=ids
+        f"SELECT event_id, contact FROM crm_entries WHERE event_id = {_ANY_ID}", ids=ids
     )
-    requests, contacts = _by_event(kept), {it.event_id: it.contact for it in entries}
+    requests, contacts = _by_event(kept), {entry.event_id: entry.contact for entry in entries}
 
-    def story(event: Event) -> Story:
+    def story(event: Event) -> Timeline:
         line, thread = lines.get(event.id) or (None, None)
-        return Story(
+        return Timeline(
             event=event,
             attempts=requests[event.id],
             evidence=evidence,
-            repeats=[(it.verdict, it.times) for it in repeats[event.id]],
+            repeats=[(repeat.verdict, repeat.times) for repeat in repeats[event.id]],
             ledger=ledger[event.id],
             order_id=orders[event.id],
             deliveries=deliveries[event.id],

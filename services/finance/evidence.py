@@ -1,4 +1,4 @@
-"""What a shop can show for a disputed payment. It holds no code and no secret."""
+"""Gathers what a shop can show for a disputed payment. It includes no code and no secret."""
 
 import hashlib
 from collections.abc import Sequence
@@ -55,11 +55,11 @@ class Notification:
     attempt: Any
     shown: attempts.Evidence
     sha256: str
-    """Of the body as it came."""
+    """The digest of the body as it arrived."""
 
 
 @dataclass(frozen=True)
-class Dossier:
+class EvidenceFile:
     payment: Payment
     payer: Customer
     disputes: Sequence[disputes.Dispute]
@@ -73,16 +73,16 @@ class Dossier:
     made_at: datetime
 
 
-def gather(payment: Payment) -> Dossier:
-    """Of a payment that was credited."""
+def gather(payment: Payment) -> EvidenceFile:
+    """Collect the evidence for a payment that was credited."""
     about = {"id": payment.id, "wallet": payment.customer_id}
     orders = query.rows(_ORDERS, order_id=payment.order_id, most=MOST_ORDERS, **about)
     accepted = select(LegalPage).where(LegalPage.id.in_({order.terms_id for order in orders}))
-    told = select(Event).filter_by(
+    of_payment = select(Event).filter_by(
         provider_code=payment.provider_code, subject=f"payment:{payment.transaction_id}"
     )
-    events = _without_slips(db.session.scalars(told.order_by(Event.seq)).all())
-    return Dossier(
+    events = _without_mistakes(db.session.scalars(of_payment.order_by(Event.seq)).all())
+    return EvidenceFile(
         payment=payment,
         payer=customer_lookup.get(payment.customer_id),
         disputes=[dispute for dispute in disputes.of(payment) if dispute.state != "corrected"],
@@ -96,7 +96,7 @@ def gather(payment: Payment) -> Dossier:
     )
 
 
-def _without_slips(events: Sequence[Event]) -> list[Event]:
+def _without_mistakes(events: Sequence[Event]) -> list[Event]:
     """Leave out what staff entered in error, and its correction: neither really happened."""
     facts = [event.fact or {} for event in events]
     mistaken = {key for fact in facts for key in fact.get("corrects") or ()}
@@ -110,4 +110,7 @@ def _without_slips(events: Sequence[Event]) -> list[Event]:
 def _notifications(event_ids: list[str]) -> list[Notification]:
     kept = attempts.of_events(event_ids, MOST_NOTIFICATIONS, bodies="all")
     shown = attempts.evidence_of(kept, longest=None)
-    return [Notification(it, shown[it.id], hashlib.sha256(it.body).hexdigest()) for it in kept]
+    return [
+        Notification(attempt, shown[attempt.id], hashlib.sha256(attempt.body).hexdigest())
+        for attempt in kept
+    ]

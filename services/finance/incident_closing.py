@@ -1,4 +1,4 @@
-"""Closing an incident by hand, and opening it again."""
+"""Closes an incident by hand, and reopens it."""
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError

@@ -1,7 +1,8 @@
-"""Tells whether money that staff enter may have been entered before.
+"""Detects money that staff may have entered before.
 
-A bank may have two numbers for one transfer, and one number for two. So whatever resembles an
-earlier entry waits for a person's word, and what could not be read counts as resembling.
+A bank may have two numbers for one transfer, and one number for two. So an entry that resembles an
+earlier one waits for a person's approval, and what could not be read counts as resembling. The
+person approves by sending back a token, which the forms and the code call `word`.
 """
 
 import hashlib
@@ -47,26 +48,27 @@ class Marks(NamedTuple):
     """Short digests of what else a statement's row says. They can only tell two rows apart."""
 
     account: frozenset[str] = frozenset()
-    """Of the shop's account, where the statement names it."""
+    """The digests of the shop's account number, where the statement names it."""
     payer: frozenset[str] = frozenset()
-    """Of the account numbers in the row."""
+    """The digests of the account numbers in the row."""
     day: frozenset[str] = frozenset()
-    """Of the date as it is written, whether or not that can be read."""
+    """The digest of the date as it is written, whether or not that can be read."""
 
 
 def marks_of(texts: Iterable[str]) -> frozenset[str]:
+    """Return a short digest of each text that is not empty."""
     return frozenset(hashlib.sha256(text.encode()).hexdigest()[:4] for text in texts if text)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """Money as a form or a statement's row tells of it: a bank transfer, or an adjustment."""
+    """A bank transfer or an adjustment, as a form or a statement's row describes it."""
 
     reference: str
-    """The bank's, as `transfers.bank_reference` gives it. Empty for an adjustment."""
+    """The bank's reference, as `transfers.bank_reference` gives it. Empty for an adjustment."""
     amount: Decimal
     wallet: Wallet | None
-    """None for a row that names no customer."""
+    """The customer's wallet, or None for a row that names no customer."""
     day: date | None
     entered_on: date
     by_hand: bool
@@ -75,8 +77,8 @@ class Claim:
     @property
     def fingerprint(self) -> str:
         wallet_id = self.wallet and self.wallet.id
-        told = [self.reference, f"{self.amount.normalize():f}", wallet_id, self.day]
-        return event_store.digest([*told, *map(sorted, self.marks)])
+        parts = [self.reference, f"{self.amount.normalize():f}", wallet_id, self.day]
+        return event_store.digest([*parts, *map(sorted, self.marks)])
 
     @property
     def is_left_at_today(self) -> bool:
@@ -84,13 +86,13 @@ class Claim:
 
     @property
     def span(self) -> tuple[date, date]:
-        """The first and the last day on which the bank may have booked it."""
+        """Return the first and the last day on which the bank may have booked the money."""
         if self.day is None:
             return date.min, self.entered_on
         return self.day - BACKLOG if self.is_left_at_today else self.day, self.day
 
     def is_same_as(self, other: "Claim") -> bool:
-        """Say whether both tell of one transfer, so that nobody need be asked."""
+        """Say whether both describe the same transfer, so that nobody need be asked."""
         return (
             self.reference == other.reference != ""
             and self.amount == other.amount
@@ -104,6 +106,7 @@ class Claim:
         return _differ(mine.account, theirs.account) or _differ(mine.payer, theirs.payer)
 
     def resembles(self, other: "Claim") -> bool:
+        """Say whether both share a reference, or a wallet and an amount on nearby days."""
         if self.reference == other.reference != "":
             return True
         if (self.wallet, self.amount) != (other.wallet, other.amount):
@@ -122,27 +125,36 @@ class Claim:
         return not _differ(self.marks.day, other.marks.day)
 
 
-def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
-    """One export may say more than another, but neither says something else."""
-    return not (one <= other or other <= one)
+def _differ(marks: frozenset[str], other_marks: frozenset[str]) -> bool:
+    """Say whether two sets of marks contradict each other.
+
+    One export may say more than another, so a subset is no contradiction.
+    """
+    return not (marks <= other_marks or other_marks <= marks)
 
 
 @dataclass(frozen=True)
 class Earlier:
+    """A bank transfer or an adjustment that is already in the ledger."""
+
     ledger_id: str
     claim: Claim
     is_corrected: bool
 
     def stands_for(self, claim: Claim) -> bool:
+        """Say whether this entry is the claim's own transfer, and has not been corrected."""
         return not self.is_corrected and self.claim.is_same_as(claim)
 
     def casts_doubt_on(self, claim: Claim) -> bool:
-        """A corrected entry does so only on its own repeat, which would be the mistake again."""
+        """Say whether this entry makes the claim a look-alike.
+
+        A corrected entry does so only for its exact repeat, which would be the same mistake again.
+        """
         return self.claim.is_same_as(claim) if self.is_corrected else self.claim.resembles(claim)
 
 
 class Doubtful(Conflict):
-    """The entry needs a person's word, which they give by sending `word` back."""
+    """The refusal of a look-alike. A person approves the entry by sending the token `word` back."""
 
     def __init__(self, why: str, word: str) -> None:
         super().__init__(why)
@@ -187,11 +199,15 @@ def earlier_than(claims: Sequence[Claim]) -> list[Earlier]:
 
 
 def word_for(claim: Claim, rivals: Sequence[Earlier]) -> str:
-    """Name what a person is shown, so that their word holds for nothing else."""
+    """Return the approval token for a claim and its look-alikes.
+
+    It is a digest of what the person is shown, so that their approval holds for nothing else.
+    """
     return event_store.digest([claim.fingerprint, sorted(rival.ledger_id for rival in rivals)])
 
 
 def insist_on_word(claim: Claim, earlier: Iterable[Earlier], word: str | None) -> None:
+    """Refuse a claim that has look-alikes, unless `word` approves exactly those."""
     rivals = [entry for entry in earlier if entry.casts_doubt_on(claim)]
     if rivals and word != (wanted := word_for(claim, rivals)):
         raise Doubtful(explained(claim, rivals), wanted)
@@ -200,14 +216,18 @@ def insist_on_word(claim: Claim, earlier: Iterable[Earlier], word: str | None) -
 def insist_on_word_for_return(
     payment_id: str, reference: str, amount: Decimal, rivals: Mapping[str, str], word: str | None
 ) -> None:
-    """Hold a record of money that went back. `rivals` has a sentence for each look-alike's id."""
+    """Refuse a refund or a chargeback that has look-alikes, unless `word` approves exactly those.
+
+    `rivals` has a sentence for each look-alike's id.
+    """
     wanted = event_store.digest([payment_id, reference, f"{amount.normalize():f}", sorted(rivals)])
     if rivals and word != wanted:
         raise Doubtful(_first_few(list(rivals.values()), of=len(rivals)), wanted)
 
 
 def explained(claim: Claim, rivals: Sequence[Earlier]) -> str:
-    return _first_few([_told(claim, rival) for rival in rivals[:NAMED]], of=len(rivals))
+    """Describe the first few look-alikes of a claim to the person who must decide."""
+    return _first_few([_describe(claim, rival) for rival in rivals[:NAMED]], of=len(rivals))
 
 
 def _first_few(sentences: Sequence[str], of: int) -> str:
@@ -222,7 +242,7 @@ def already_credited(claim: Claim) -> str:
     )
 
 
-def _told(claim: Claim, rival: Earlier) -> str:
+def _describe(claim: Claim, rival: Earlier) -> str:
     known, values = rival.claim, _values(rival.claim)
     if rival.is_corrected:
         return _(

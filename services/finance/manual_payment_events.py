@@ -1,4 +1,4 @@
-"""What finance says has become of a payment's money, as a fact for the ordinary settle."""
+"""Turns what finance records about a payment's money into facts, and settles them as usual."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -35,8 +35,11 @@ def correct(payment: Payment, mistaken: Sequence[PaymentFact], amount: Decimal) 
 
 
 def post(payment: Payment, fact: PaymentFact) -> None:
-    """Of a locked payment. Not while an event of it waits, which may tell of the same money."""
-    if not payment.amount:  # Its facts still tell of the amount, and would bring it back.
+    """Store and settle a fact about a payment that the caller has locked.
+
+    It refuses while the payment has an unsettled event, which may be about the same money.
+    """
+    if not payment.amount:  # Its facts still hold the old amount, and would bring it back.
         raise Conflict(_("This transfer was corrected, so nothing more can be recorded for it."))
     if refund_states.has_unsettled_events(payment):
         raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))

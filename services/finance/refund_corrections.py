@@ -1,4 +1,4 @@
-"""Taking back a refund that rests on finance's word alone, and was entered in error."""
+"""Takes back a refund that finance entered in error, and that no provider has reported."""
 
 from functools import partial
 
@@ -22,7 +22,11 @@ from services.settlement.settle import settle_own
 def correct(event_id: str, user: User, refund_id: str) -> None:
     """Reverse a refund's ledger rows, so that the sale stands again. A repeat changes nothing."""
     refund = db.session.scalars(select(Refund).filter_by(id=refund_id)).one()
-    if _to_wallet(event_id, user, refund) if refund.way == "wallet" else _by_hand(user, refund):
+    if (
+        _correct_wallet_refund(event_id, user, refund)
+        if refund.way == "wallet"
+        else _correct_manual_refund(user, refund)
+    ):
         what = Phrase(
             "Correction: the refund %(reference)s of %(amount)s was recorded in error.",
             reference=order_links.number(refund.id),
@@ -32,7 +36,7 @@ def correct(event_id: str, user: User, refund_id: str) -> None:
         refund_decisions.follow(refund)
 
 
-def _by_hand(user: User, refund: Refund) -> bool:
+def _correct_manual_refund(user: User, refund: Refund) -> bool:
     locked = refund_states.lock(refund.id)
     if refund.status == "corrected":
         return False
@@ -47,12 +51,12 @@ def _by_hand(user: User, refund: Refund) -> bool:
         raise Conflict(_("The provider has reported this refund itself, so it stands."))
     if locked.order and order_store.has_refund_under_way(locked.order):
         raise Conflict(_("A refund is under way. Wait until it has ended."))
-    _mark(user, refund)
+    _mark_corrected(user, refund)
     manual_payment_events.correct(locked.payment, typed, refund.amount)
     return True
 
 
-def _to_wallet(event_id: str, user: User, refund: Refund) -> bool:
+def _correct_wallet_refund(event_id: str, user: User, refund: Refund) -> bool:
     outcome = event_store.claim(event_id, "refund.corrected", f"order:{refund.order_id}", refund.id)
     if outcome is None:
         return False
@@ -85,7 +89,7 @@ def _to_wallet(event_id: str, user: User, refund: Refund) -> bool:
             raise BalanceTooLow(why)
         adjustments.hand_back_to_guest(event_id, account, order.wallet, lacking)
 
-    _mark(user, refund)
+    _mark_corrected(user, refund)
     outcome.order = order
     outcome.did(
         Phrase("Correction: the refund of %(amount)s was recorded in error.", amount=refund.amount)
@@ -94,7 +98,7 @@ def _to_wallet(event_id: str, user: User, refund: Refund) -> bool:
     return True
 
 
-def _mark(user: User, refund: Refund) -> None:
+def _mark_corrected(user: User, refund: Refund) -> None:
     refund.status = "corrected"
     refund.detail = phrases.stored([Phrase("%(who)s corrected this entry.", who=user.email)])
     db.session.flush()

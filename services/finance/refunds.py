@@ -1,4 +1,4 @@
-"""Refunds that finance or the API asks for. Each is an event under the caller's own key."""
+"""Makes the refunds that finance or the API asks for. Each is an event under the caller's key."""
 
 from dataclasses import astuple, dataclass
 from decimal import Decimal
@@ -25,66 +25,68 @@ from services.payments.payment_state import BY_HAND
 from services.settlement.settle import settle_own
 from tenants.scope import current_tenant
 
-"""Begins the key of a refund's fact that is finance's word, and not the provider's."""
-
 
 @dataclass(frozen=True)
 class Wish:
-    """To the source of a payment, or with no payment to the wallet of an order."""
+    """A request to refund a payment to its source or, with no payment, an order to the wallet."""
 
     payment_id: str | None
     order_id: str | None = None
     amount: Decimal | None = None
-    """None for all that has not gone back."""
+    """The amount to refund, or None for all that has not gone back."""
     reason: str = ""
     reference: str | None = None
-    """Of a refund that was made by hand."""
+    """The reference of a refund that was made by hand."""
     refunds_seen: int | None = None
-    """How many the form showed, so that two people do not both make the one that is owed."""
+    """How many refunds the form showed, so that two people do not both make the same one."""
     wallet_first: bool = False
     """Pay out what was refunded to the wallet, before any more of the sale is undone."""
 
     @property
-    def essence(self) -> tuple[object, ...]:
-        """What a repeat must share. Keys that were stored without the last field stay repeats."""
+    def dedup_fields(self) -> tuple[object, ...]:
+        """Return the fields that a repeat of this request must share.
+
+        `wallet_first` is left out when false, so that keys stored without it still match.
+        """
         return astuple(self) if self.wallet_first else astuple(self)[:-1]
 
 
 def connection_to_call(payment: Payment) -> str | None:
-    """None where the money can only be sent back by hand."""
+    """Return the connection that can refund the payment, or None if it must be done by hand."""
     at = gateway_lookup.at_gateway(payment.paid_for)
     return at.connection if at else None
 
 
-def ask(event_id: str, wish: Wish, user: User | None = None, word: str | None = None) -> Refund:
-    """Make a refund, which is the same one for every call with this event id.
+def ask(event_id: str, request: Wish, user: User | None = None, word: str | None = None) -> Refund:
+    """Make a refund. Every call with the same event id returns the same refund.
 
-    One that a `user` records as sent by hand needs their `word` if it looks like an earlier one.
+    A refund that a `user` records as sent by hand needs the approval token in `word` if it looks
+    like an earlier one.
     """
     refund_id = new_id("ref")
-    subject = f"refund:{refund_id}" if wish.payment_id else f"order:{wish.order_id}"
-    kind = "refund.asked" if wish.payment_id else "order.refunded"
-    outcome = event_store.claim(event_id, kind, subject, wish.essence)
+    subject = f"refund:{refund_id}" if request.payment_id else f"order:{request.order_id}"
+    kind = "refund.asked" if request.payment_id else "order.refunded"
+    outcome = event_store.claim(event_id, kind, subject, request.dedup_fields)
     if outcome is None:
         return db.session.scalars(select(Refund).filter_by(event_id=event_id)).one()
 
     asked_by = user.email if user else None
-    refund = Refund(id=refund_id, event_id=event_id, reason=wish.reason, asked_by=asked_by)
-    if wish.payment_id:
-        what = _to_source(refund, wish.payment_id, wish, outcome, word)
+    refund = Refund(id=refund_id, event_id=event_id, reason=request.reason, asked_by=asked_by)
+    if request.payment_id:
+        what = _to_source(refund, request.payment_id, request, outcome, word)
     else:
-        what = _to_wallet(refund, wish.order_id or "", wish, outcome)
+        what = _to_wallet(refund, request.order_id or "", request, outcome)
     if user:
         activity.record(user, "refund.made", what, refund.order_id or refund.payment_id)
     return refund
 
 
-def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> Phrase:
+def _to_wallet(refund: Refund, order_id: str, request: Wish, outcome: Outcome) -> Phrase:
     order = order_store.lock(order_id)
-    _refuse_if_overtaken(wish, order_id)
+    _refuse_if_overtaken(request, order_id)
     row = select(Order).filter_by(id=order_id).execution_options(populate_existing=True)
     room = refundable.to_wallet(db.session.scalars(row).one())
-    refund.amount = amount = wish.amount or room.most
+    refund.amount = amount = request.amount or room.most
     room.check(amount)
 
     refund.way, refund.status = "wallet", "succeeded"
@@ -100,33 +102,33 @@ def _to_wallet(refund: Refund, order_id: str, wish: Wish, outcome: Outcome) -> P
         "Refunded %(amount)s of order %(order)s to the wallet: %(reason)s",
         amount=amount,
         order=order_links.number(order.id),
-        reason=wish.reason,
+        reason=request.reason,
     )
 
 
 def _to_source(
-    refund: Refund, payment_id: str, wish: Wish, outcome: Outcome, word: str | None
+    refund: Refund, payment_id: str, request: Wish, outcome: Outcome, word: str | None
 ) -> Phrase:
     if query.value("SELECT id FROM payments WHERE id = :id", id=payment_id) is None:
         raise NotFound("There is no such payment.")
-    is_typed = bool(refund.asked_by and wish.reference)
+    is_typed = bool(refund.asked_by and request.reference)
     if is_typed:
         look_alikes.take_turns()
     payment, order = refund_states.lock_payment(payment_id)
     if payment.customer_id is None:
         raise Conflict(_("Nothing of this payment can go back."))
     refund.connection = connection_to_call(payment)
-    refund.provider_id = checked_reference(payment, wish.reference)
-    _refuse_if_overtaken(wish, payment.order_id)
+    refund.provider_id = checked_reference(payment, request.reference)
+    _refuse_if_overtaken(request, payment.order_id)
     wallet = customers.by_id(payment.customer_id)
     account = adjustments.lock_with_collector(wallet)
     room = refundable.at_source(payment.id)
-    refund.amount = amount = wish.amount or room.kept
-    room.check(amount, wallet_first=wish.wallet_first)
+    refund.amount = amount = request.amount or room.kept
+    room.check(amount, wallet_first=request.wallet_first)
     if is_typed:
         insist_on_word(payment, refund.provider_id, amount, word)
 
-    refund.from_wallet = room.paid_out(amount, wallet_first=wish.wallet_first)
+    refund.from_wallet = room.paid_out(amount, wallet_first=request.wallet_first)
     from_wallet = min(amount, room.in_wallet - room.given + refund.from_wallet)
     if account and (lacking := from_wallet - room.at_hand) > 0:
         adjustments.hand_back_to_guest(refund.event_id, account, wallet, lacking)
@@ -140,17 +142,20 @@ def _to_source(
     event_store.close(outcome)
     refund_decisions.grant(refund, (account or wallet).id if from_wallet else None)
 
-    told = {"amount": amount, "payment": order_links.number(payment.id), "reason": wish.reason}
+    values = {"amount": amount, "payment": order_links.number(payment.id), "reason": request.reason}
     if refund.connection:
         ring_after_commit("dispatch")
-        return Phrase("Asked to refund %(amount)s of payment %(payment)s: %(reason)s", **told)
+        return Phrase("Asked to refund %(amount)s of payment %(payment)s: %(reason)s", **values)
     refund.called_at = refund.due_at
     _post(refund, payment)
-    return Phrase("Recorded a refund of %(amount)s of payment %(payment)s: %(reason)s", **told)
+    return Phrase("Recorded a refund of %(amount)s of payment %(payment)s: %(reason)s", **values)
 
 
 def checked_reference(payment: Payment, reference: str | None) -> str | None:
-    """A refund by hand needs one that is new to the payment, and any other refund has none."""
+    """Validate a refund's reference, and return it in its stored form.
+
+    A refund by hand needs one that is new to the payment, and any other refund must have none.
+    """
     if connection_to_call(payment):
         if reference:
             why = _("Leave this out: the provider is asked to make this refund.")
@@ -178,7 +183,10 @@ def checked_reference(payment: Payment, reference: str | None) -> str | None:
 def insist_on_word(
     payment: Payment, reference: str | None, amount: Decimal, word: str | None
 ) -> None:
-    """Hold a refund by hand whose amount this payment has had, or whose reference another has."""
+    """Require approval of a refund by hand that looks like an earlier one.
+
+    It does if this payment has had a refund of that amount, or another payment has that reference.
+    """
     if reference is None:
         return
     facts = refund_states.settled_facts(payment)
@@ -208,13 +216,13 @@ def insist_on_word(
     look_alikes.insist_on_word_for_return(payment.id, reference, amount, rivals, word)
 
 
-def _refuse_if_overtaken(wish: Wish, order_id: str | None) -> None:
-    if wish.refunds_seen not in (None, refund_lookup.count(order_id, wish.payment_id)):
+def _refuse_if_overtaken(request: Wish, order_id: str | None) -> None:
+    if request.refunds_seen not in (None, refund_lookup.count(order_id, request.payment_id)):
         raise Conflict(_("Another refund was made just now. Look at it before you go on."))
 
 
 def _post(refund: Refund, payment: Payment) -> None:
-    """Finance's word that it was paid out, as a fact for the ordinary settle."""
+    """Post finance's statement that the refund was paid out, as a fact for the ordinary settle."""
     fact = PaymentFact(
         key=f"{BY_HAND}{payment.id}:{refund.id}",
         type="payment.refunded",
@@ -231,30 +239,34 @@ def _post(refund: Refund, payment: Payment) -> None:
 
 
 def say_what_the_panel_shows(user: User, refund_id: str, *, is_refunded: bool) -> None:
-    """End one that the provider gives no outcome for. If it tells later, its word stands.
+    """End a refund whose outcome is unknown, by what finance sees in the provider's panel.
 
-    One that was given up can still be confirmed, which corrects that.
+    If the provider reports an outcome later, that one stands. A refund that was given up can still
+    be confirmed, which corrects the mistake.
     """
-    it = refund_states.lock(refund_id)
-    refund = it.refund
+    locked = refund_states.lock(refund_id)
+    refund = locked.refund
     was_given_up = refund.status == "failed" and not any(
-        fact.type == "payment.refund_failed" for fact in refund_states.facts_of(refund, it.payment)
+        fact.type == "payment.refund_failed"
+        for fact in refund_states.facts_of(refund, locked.payment)
     )
     if not (refund.doubted_at and (refund.due_at or (was_given_up and is_refunded))):
         raise Conflict(_("This refund is not in doubt any more."))
-    told = {"amount": refund.amount, "payment": order_links.number(it.payment.id)}
+    values = {"amount": refund.amount, "payment": order_links.number(locked.payment.id)}
     if was_given_up:
-        if refund.amount > it.payment.amount - it.payment.refunded:
+        if refund.amount > locked.payment.amount - locked.payment.refunded:
             raise Conflict(_("Less than this is left of the payment, so it cannot be booked."))
-        _post(refund, it.payment)
+        _post(refund, locked.payment)
         what = Phrase(
             "Correction: the refund of %(amount)s of payment %(payment)s was made after all.",
-            **told,
+            **values,
         )
     elif is_refunded:
-        _post(refund, it.payment)
-        what = Phrase("Confirmed the refund of %(amount)s of payment %(payment)s.", **told)
+        _post(refund, locked.payment)
+        what = Phrase("Confirmed the refund of %(amount)s of payment %(payment)s.", **values)
     else:
-        it.end("failed", Phrase("%(who)s did not find it in the provider's panel.", who=user.email))
-        what = Phrase("Gave up the refund of %(amount)s of payment %(payment)s.", **told)
+        locked.end(
+            "failed", Phrase("%(who)s did not find it in the provider's panel.", who=user.email)
+        )
+        what = Phrase("Gave up the refund of %(amount)s of payment %(payment)s.", **values)
     activity.record(user, "refund.decided", what, refund.order_id or refund.payment_id)

@@ -1,4 +1,4 @@
-"""The queue of payments in review: what staff see of it, and releasing one."""
+"""Lists the payments that are in review, and releases them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,7 +33,10 @@ ENDED = f"{_LISTED} WHERE r.status <> 'open' ORDER BY r.seq DESC"
 
 
 def histories(payment_ids: Sequence[str]) -> dict[str, list[Any]]:
-    """For each payment, the newest others of its e-mail address. Each row sums up all of them."""
+    """Return, for each payment, the newest other payments of its e-mail address.
+
+    Each row also carries the totals of all of those payments.
+    """
     found = query.rows(
         f"""
         SELECT this.id AS of_payment, other.* FROM payments this
@@ -57,6 +60,7 @@ def histories(payment_ids: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def held_in(wallet_id: str) -> Decimal:
+    """Return how much of a wallet's money is held for reviews."""
     sql = """
         SELECT coalesce(sum(amount), 0) FROM holds WHERE customer_id = :id AND review_id IS NOT NULL
     """
@@ -64,11 +68,14 @@ def held_in(wallet_id: str) -> Decimal:
 
 
 def release(event_id: str, user: User | None, review_id: str) -> None:
-    """Deliver the order, and free what is held. With no user, by the tenant's API key."""
+    """Release a payment from review: free what is held, and deliver its order.
+
+    `user` is None when the tenant's API key asks.
+    """
     outcome = event_store.claim(event_id, "review.released", f"review:{review_id}", review_id)
     if outcome is None:
         return
-    payment = _lock_its_payment(review_id)
+    payment = _lock_payment(review_id)
     order = order_store.lock(payment.order_id) if payment.order_id else None
     wallet = customers.by_id(payment.customer_id)
     _refuse_unless_open(review_id)
@@ -90,7 +97,7 @@ def release(event_id: str, user: User | None, review_id: str) -> None:
     activity.record(user, "review.released", what, order.id if order else wallet.id)
 
 
-def _lock_its_payment(review_id: str) -> Any:
+def _lock_payment(review_id: str) -> Any:
     payment = query.first(
         """
         SELECT * FROM payments WHERE id = (SELECT payment_id FROM reviews WHERE id = :id)

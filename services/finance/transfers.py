@@ -1,4 +1,4 @@
-"""Crediting a bank transfer: an event and a payment, both keyed by the bank's own reference."""
+"""Credits a bank transfer as an event and a payment, both keyed by the bank's own reference."""
 
 import json
 import re
@@ -26,16 +26,16 @@ from tenants.log_context import now_about
 from tenants.scope import current_tenant
 
 CODE = BankTransfer.name
-"""One for all of a shop's accounts: no choice of account can make a transfer look new."""
+"""The provider code of all of a shop's accounts, so that no account makes a transfer look new."""
 LONGEST_REFERENCE = 100
 EARLIEST_DAY = date(2000, 1, 1)
 
 
 def accounts() -> list[BankTransfer]:
-    """Those that are not paused."""
+    """Return the shop's bank accounts that are not paused."""
     wanted = select(Connection).filter_by(provider=CODE, paused=False).order_by(Connection.seq)
     opened = map(connection_store.adapter, db.session.scalars(wanted).all())
-    return [it for it in opened if isinstance(it, BankTransfer)]
+    return [adapter for adapter in opened if isinstance(adapter, BankTransfer)]
 
 
 def refuse_without_account() -> None:
@@ -44,7 +44,7 @@ def refuse_without_account() -> None:
 
 
 def bank_reference(text: str) -> str:
-    """The same however it was typed, and after a spreadsheet has taken it for a number.
+    """Normalise a bank's reference, however it was typed or a spreadsheet has formatted it.
 
     Raises ValueError with words that can follow the value.
     """
@@ -61,7 +61,10 @@ def is_the_customers_own() -> str:
 
 
 def fault_of_day(day: date) -> str | None:
-    """A bank may date a transfer ahead, but only as far as its next working day."""
+    """Return what is wrong with a booking day, if anything.
+
+    A bank may date a transfer ahead, but only as far as its next working day.
+    """
     if day > look_alikes.today() + look_alikes.NEARBY:
         return _("The booking day %(day)s is in the future.", day=formats.day(day))
     return _("Check the year.") if day < EARLIEST_DAY else None
@@ -72,8 +75,8 @@ def confirm(user: User, claim: Claim, word: str | None) -> bool:
     refuse_without_account()
     if transfer_references.owners(transfer_references.found_in(claim.reference)):
         raise Invalid(is_the_customers_own(), field="reference")
-    if claim.day and (fault := fault_of_day(claim.day)):
-        raise Invalid(fault, field="day")
+    if claim.day and (error := fault_of_day(claim.day)):
+        raise Invalid(error, field="day")
     return credit(user, claim, word)
 
 
@@ -83,9 +86,10 @@ def credit(
     word: str | None,
     is_another: Callable[[Earlier], bool] = lambda earlier: False,
 ) -> bool:
-    """Credit a transfer, or return False if just this one was credited before.
+    """Credit a transfer, or return False if this very transfer was credited before.
 
-    A look-alike needs a person's `word`, unless the statement shows that it `is_another` transfer.
+    A look-alike needs the approval token in `word`, unless the statement shows that it `is_another`
+    transfer.
     """
     assert claim.wallet
     look_alikes.take_turns()
@@ -94,7 +98,7 @@ def credit(
         return False
     if postings.lock_is_anonymised(claim.wallet):
         raise Invalid(transfer_references.is_anonymised(), field="customer")
-    look_alikes.insist_on_word(claim, (one for one in known if not is_another(one)), word)
+    look_alikes.insist_on_word(claim, (entry for entry in known if not is_another(entry)), word)
 
     # No reference has a hyphen, so a number that is used again gets an id of its own.
     uses = sum(earlier.claim.reference == claim.reference for earlier in known)
@@ -113,8 +117,8 @@ def credit(
         raise Conflict(look_alikes.already_credited(claim), field="reference")
     settle_subject(Subject(CODE, fact.subject))
     _remember(claim, transaction_id)
-    told = {"reference": claim.reference, "amount": claim.amount, "email": claim.wallet.email}
-    what = Phrase("Credited the bank transfer %(reference)s of %(amount)s to %(email)s.", **told)
+    values = {"reference": claim.reference, "amount": claim.amount, "email": claim.wallet.email}
+    what = Phrase("Credited the bank transfer %(reference)s of %(amount)s to %(email)s.", **values)
     activity.record(user, "transfer.credited", what, claim.wallet.id)
     return True
 

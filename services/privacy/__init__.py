@@ -1,1 +1,1 @@
-"""Exporting and anonymising a customer, and expiring old data."""
+"""Exports and anonymises a customer's data, and expires old data."""

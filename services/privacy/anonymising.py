@@ -1,6 +1,6 @@
-"""Erasing who a customer was, and leaving the books as they are.
+"""Erases who a customer was, and leaves the books as they are.
 
-This finds their rows. `models/sql/3_privacy.sql` says what becomes of each.
+This module finds their rows. `models/sql/3_privacy.sql` says what becomes of each.
 """
 
 import json
@@ -22,7 +22,7 @@ from services.reconciliation import statement_store
 from services.sms import opt_outs, sms_test_numbers
 
 _WALLET_IDS, _THREAD_IDS, _MESSAGE_IDS = (
-    f"ANY (CAST(:{it} AS text[]))" for it in ("wallets", "threads", "messages")
+    f"ANY (CAST(:{name} AS text[]))" for name in ("wallets", "threads", "messages")
 )
 _MESSAGES = f"""
     SELECT id FROM messages WHERE id IN (
@@ -86,7 +86,7 @@ _OTHERS_THREADS = """
 
 
 def anonymise(user: User | None, customer: Customer) -> None:
-    """Every wallet of the address, for good. A repeat changes nothing."""
+    """Anonymise every wallet of the customer's address, permanently. A repeat changes nothing."""
     query.plan_afresh()
     query.run("SET LOCAL lock_timeout = '60s'")  # A double click waits for the first click.
     query.lock_name("anonymising")
@@ -109,7 +109,7 @@ def anonymise(user: User | None, customer: Customer) -> None:
     _refuse_unless_ready(email)
 
     mention, phones = _mention(email), data_subjects.extent(email).phones
-    numbers = "|".join(it[-9:] for it in phones if re.fullmatch(r"\+[0-9]{9,}", it))
+    numbers = "|".join(phone[-9:] for phone in phones if re.fullmatch(r"\+[0-9]{9,}", phone))
     any_number = f"({numbers})(?![0-9])" if numbers else None
     strays = list(
         query.run(_STRAYS, email=email, numbers=any_number, messages=theirs["messages"]).scalars()
@@ -160,7 +160,7 @@ def _close_account(wallet_ids: list[str]) -> None:
 
 
 def _forget_words(thread_id: str, email: str) -> None:
-    """Of another's thread: those by which only the address could have found it."""
+    """Remove the search words that only this address gave to another person's thread."""
     said = query.run(
         """
         SELECT text FROM lines WHERE thread_id = :id UNION ALL SELECT text FROM notes
@@ -180,9 +180,12 @@ def _forget_words(thread_id: str, email: str) -> None:
 
 
 def _mention(email: str) -> str:
-    """The address as text, JSON, a form or escaped bytes spell it, but not inside a longer one."""
+    """Build a pattern for the address as text, JSON, a form or escaped bytes spell it.
+
+    It does not match inside a longer address.
+    """
     as_json = json.dumps(email)[1:-1]
-    as_bytes = "".join(chr(it) if it < 128 else f"\\{it:o}" for it in email.encode())
+    as_bytes = "".join(chr(byte) if byte < 128 else f"\\{byte:o}" for byte in email.encode())
     spellings = {email, quote(email, safe=""), as_bytes, as_json.replace("\\", "\\\\")}
     before = r"((?:^|[^[:alnum:]._+'\\-]|\\[nrt]|%2[02]|%3[acde])'?)"
     after = r"(?![[:alnum:]]|[.-][[:alnum:]])"

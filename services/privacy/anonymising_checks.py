@@ -1,4 +1,4 @@
-"""What must be dealt with before a customer is anonymised, and what the owner should know."""
+"""Lists what must be dealt with before a customer is anonymised, and what to warn the owner of."""
 
 from sqlalchemy import select, text
 
@@ -68,52 +68,63 @@ _NOTABLE = f"""
 
 
 def obstacles(email: str) -> list[str]:
-    [it] = query.rows(_STANDING, email=email)
-    money, debt, held = map(formats.money, (it.money, it.debt, it.held))
+    """Return a sentence for each thing that prevents anonymising this address."""
+    [state] = query.rows(_STANDING, email=email)
+    money, debt, held = map(formats.money, (state.money, state.debt, state.held))
     disputed, unsettled = _disputed(email), query.value(_UNSETTLED, email=email)
     found = [
-        it.money
+        state.money
         and _("They still have %(amount)s. Refund it, or adjust the wallet.", amount=money),
-        it.debt and _("They owe %(amount)s. Collect it, or adjust the wallet.", amount=debt),
-        it.held and _("%(amount)s is held for something that is under way.", amount=held),
-        it.orders and _("Open orders: %(count)s. Let them end, or cancel them.", count=it.orders),
-        it.is_paying and _("A payment is under way. Wait for its outcome."),
-        it.is_refunded and _("A refund is under way. Wait for its outcome."),
-        it.is_in_review and _("A payment is in review. Release it, or refund it."),
-        it.is_texting and _("An SMS is under way. Wait for its outcome."),
+        state.debt and _("They owe %(amount)s. Collect it, or adjust the wallet.", amount=debt),
+        state.held and _("%(amount)s is held for something that is under way.", amount=held),
+        state.orders
+        and _("Open orders: %(count)s. Let them end, or cancel them.", count=state.orders),
+        state.is_paying and _("A payment is under way. Wait for its outcome."),
+        state.is_refunded and _("A refund is under way. Wait for its outcome."),
+        state.is_in_review and _("A payment is in review. Release it, or refund it."),
+        state.is_texting and _("An SMS is under way. Wait for its outcome."),
         disputed
         and _("The payment %(id)s has an open dispute, which needs the evidence.", id=disputed),
         unsettled and _("The event %(id)s has yet to be applied.", id=unsettled),
-        it.numbers
+        state.numbers
         and _(
             "They still have the number %(number)s. Take it back, or remove it.",
-            number=", ".join(it.numbers),
+            number=", ".join(state.numbers),
         ),
-        it.is_staff and _("This address is also on the staff, or invited. Remove it there first."),
+        state.is_staff
+        and _("This address is also on the staff, or invited. Remove it there first."),
     ]
     return list(filter(None, found))
 
 
 def warnings(email: str) -> list[str]:
-    [it] = query.rows(_NOTABLE, email=email)
+    """Return a sentence for each consequence that the owner should know of beforehand."""
+    [state] = query.rows(_NOTABLE, email=email)
     found = [
-        it.paid_lately
+        state.paid_lately
         and _(
             "They have paid within %(days)s days. A chargeback would find its evidence gone.",
             days=CHARGEBACK_DAYS,
         ),
-        it.is_blocked and _("The block ends: this address will be able to order again."),
-        it.is_waiting and _("A thread of theirs is open. It will be resolved with no answer."),
-        it.has_incident and _("An incident of theirs is open. Its description will be removed."),
+        state.is_blocked and _("The block ends: this address will be able to order again."),
+        state.is_waiting and _("A thread of theirs is open. It will be resolved with no answer."),
+        state.has_incident and _("An incident of theirs is open. Its description will be removed."),
     ]
     return list(filter(None, found))
 
 
 def _disputed(email: str) -> str:
-    """Finance records a chargeback once it has happened, and nothing ever closes that."""
+    """Return the transaction ids of the address's payments that have an open dispute.
+
+    Chargebacks that finance recorded do not count: they have already happened, and nothing ever
+    closes them.
+    """
     payments = db.session.scalars(select(Payment).where(text(_EVER_DISPUTED)), {"email": email})
     return ", ".join(
         payment.transaction_id
         for payment in payments.all()
-        if any(it.state in ("inquiry", "open") and not it.is_by_hand for it in disputes.of(payment))
+        if any(
+            dispute.state in ("inquiry", "open") and not dispute.is_by_hand
+            for dispute in disputes.of(payment)
+        )
     )

@@ -1,6 +1,6 @@
-"""All that a shop holds about one customer, as a JSON file that is made while it is sent.
+"""Streams all that a shop holds about one customer as a JSON file.
 
-It holds no code, password, key or secret.
+The file holds no code, password, key or secret.
 """
 
 import json
@@ -100,11 +100,12 @@ _FOR_THE_SHOP = {
 
 
 def for_the_customer(customer: Customer) -> Iterator[bytes]:
+    """Stream the data that the customer may see."""
     return _document(customer.email, _THEIRS)
 
 
 def for_the_shop(user: User | None, customer: Customer) -> Iterator[bytes]:
-    """With what only staff see. It goes on record."""
+    """Stream the customer's data with what only staff see, and record the export as activity."""
     what = Phrase("Exported the data of %(email)s.", email=customer.email)
     activity.record(user, "customer.exported", what, customer.id)
     return _document(customer.email, _THEIRS | _FOR_THE_SHOP)
@@ -141,7 +142,7 @@ def _read(sql: str, email: str, after: Any) -> tuple[list[str], Any]:
 
 
 def _shown(rows: Any) -> Iterator[dict[str, Any]]:
-    requests = attempts.evidence_of([it for it in rows if "body" in it._fields], longest=None)
+    requests = attempts.evidence_of([row for row in rows if "body" in row._fields], longest=None)
     for row in rows:
         cells = row._asdict()
         del cells["place"]

@@ -1,4 +1,4 @@
-"""What expires: raw requests, and CRM writes and mail that are done with. The books stay."""
+"""Expires raw requests, statement files, and finished CRM writes and mail. The books stay."""
 
 import structlog
 
@@ -55,11 +55,14 @@ def _in_batches(call: str) -> int:
 
 
 def expire_bodies() -> int:
-    """All of the tenant's that are due, in one transaction for each batch. Returns how many."""
+    """Empty the tenant's raw requests that have expired, and return how many.
+
+    Each batch is a transaction of its own.
+    """
     [(until, since)] = query.rows(_PERIOD, months=current_settings().keep_bodies_months)
     expired = 0
     while batch := query.rows(_OLDEST, since=since, until=until, most=BATCH):
-        query.run("SELECT empty_attempts(:ids, 'expired')", ids=[it.id for it in batch])
+        query.run("SELECT empty_attempts(:ids, 'expired')", ids=[attempt.id for attempt in batch])
         db.session.commit()
         since, expired = batch[-1].received_at, expired + len(batch)
     db.session.commit()

@@ -1,1 +1,1 @@
-"""Checking providers' and banks' statements against the ledger."""
+"""Checks providers' and banks' statements against the ledger."""

@@ -1,4 +1,4 @@
-"""What banks call a statement's columns."""
+"""Lists the names that banks give to a statement's columns."""
 
 from services.tables.headers import CURRENCY_NAMES, Vocabulary
 

@@ -1,4 +1,4 @@
-"""A bank statement's rows as money that came or went. It knows nothing of customers."""
+"""Reads a bank statement's rows as money that came or went. It knows nothing of customers."""
 
 import itertools
 import re
@@ -43,14 +43,16 @@ class Entry:
     """Why a date that the row has was not read."""
     reference: str = ""
     amount: Decimal = ZERO
-    """Below zero if it went out."""
+    """The amount, which is negative if the money went out."""
     currency: str = ""
-    fault: str | None = None
+    error: str | None = None
 
 
 class Statement:
     def __init__(self, data: bytes, picked: Mapping[str, int] | None = None) -> None:
-        """`picked` gives the columns by position, in the place of those found by name."""
+        """Open a statement. `picked` gives the columns by position, instead of finding them by
+        name.
+        """
         if len(data) > MAX_MIB * 2**20:
             raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_MIB))
         self._currency = current_tenant().currency
@@ -86,12 +88,12 @@ class Statement:
             entry = Entry(number, self._title(cells), text, self._marks(cells, account))
             try:
                 entry.day = self._read(cells, "day", lambda cell: _day(cell, day_first))
-            except ValueError as fault:
-                entry.day_fault = storable(str(fault))
+            except ValueError as error:
+                entry.day_fault = storable(str(error))
             try:
                 self._fill(entry, cells, mark)
-            except ValueError as fault:
-                entry.fault = storable(str(fault))
+            except ValueError as error:
+                entry.error = storable(str(error))
             entries.append(entry)
         return entries, skipped
 
@@ -104,7 +106,10 @@ class Statement:
         return [cell for cell in cells if cell and isinstance(cell, str)]
 
     def _is_remark(self, cells: list[Cell]) -> bool:
-        """A transfer has figures for a reference, an amount and a day, or lacks only one."""
+        """Say whether a row is a heading, a balance or a total.
+
+        A transfer has digits in its reference, its amount and its day, or lacks only one of them.
+        """
         parts = (("reference",), ("amount", "credit", "debit"), ("day",))
         lacking = sum(
             not any(re.search("[0-9]", shown(self._cell(cells, name))) for name in names)
@@ -116,7 +121,10 @@ class Statement:
     def _title(self, cells: list[Cell]) -> str:
         if (at := self.columns.get("title")) is None:
             return ""
-        end = next((it for it in range(at + 1, len(self.titles)) if self.titles[it]), len(cells))
+        end = next(
+            (position for position in range(at + 1, len(self.titles)) if self.titles[position]),
+            len(cells),
+        )
         return storable(" ".join(" ".join(map(shown, cells[at:end])).split()))[:300]
 
     def _marks(self, cells: list[Cell], account: frozenset[str]) -> Marks:
@@ -146,7 +154,7 @@ class Statement:
 
     def _currency_of(self, cells: list[Cell]) -> str:
         names = ["amount"] if "amount" in self.columns else ["credit", "debit"]
-        own, *amounts = (self._cell(cells, it) for it in ("currency", *names))
+        own, *amounts = (self._cell(cells, name) for name in ("currency", *names))
         title = self.titles[self.columns[names[0]]]
         return statement_cells.currency_of(self._table, own, amounts, title)
 

@@ -1,4 +1,4 @@
-"""What providers call a statement's columns, and the types and states of its rows."""
+"""Recognises providers' names for a statement's columns, and for its rows' types and states."""
 
 import re
 from functools import lru_cache
@@ -70,7 +70,7 @@ def merged_names() -> dict[str, str]:
 
 VOCABULARY = Vocabulary(merged_names())
 
-# The first that fits, so "refund fee" is a fee and "refund failure" gives the money back to us.
+# The first match wins, so "refund fee" is a fee and "refund failure" gives the money back to us.
 _TYPES = {
     "other": r""".*(fee|commission|prowizj|oplat[ay]|komisyon|ucret|kesinti|payout|wyplat
         |hakedis|reserve|rezerw|bloke|saldo|balance|bakiye).*
@@ -100,7 +100,9 @@ _TOTAL = re.compile(r"(grand|sub|genel|ara)?(totals?|sum|toplam|razem|suma|laczn
 
 def _first_that_fits(patterns: dict[str, str], word: str) -> str | None:
     plain = key(word[:60])
-    return next((name for name, it in patterns.items() if re.fullmatch(it, plain, re.X)), None)
+    return next(
+        (name for name, pattern in patterns.items() if re.fullmatch(pattern, plain, re.X)), None
+    )
 
 
 @lru_cache(maxsize=1000)
@@ -118,5 +120,5 @@ def is_a_total(text: str) -> bool:
 
 
 def leaves_us_the_money(dispute_status: str) -> bool:
-    """It was won, or is only an inquiry."""
+    """Say whether a dispute was won or is only an inquiry, so that the shop keeps the money."""
     return key(dispute_status).startswith(("won", "warning"))

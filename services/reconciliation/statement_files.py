@@ -1,4 +1,4 @@
-"""A provider's statement as money that came or went back. It knows nothing of the ledger."""
+"""Reads a provider's statement as money that came or went back, without the ledger."""
 
 import contextlib
 import re
@@ -32,11 +32,11 @@ _DIGIT = re.compile("[0-9]")
 
 class Layout(BaseModel):
     titles: list[str]
-    """All empty in a file without a header."""
+    """The columns' titles, which are all empty in a file without a header."""
     examples: list[str]
     columns: dict[str, int]
     minor_units: bool | None = None
-    """None leaves it to a comparison with the ledger."""
+    """Whether amounts are in minor units. If None, a comparison with the ledger decides."""
     time_zone: str | None = None
 
     @property
@@ -50,9 +50,9 @@ class Layout(BaseModel):
         return self.titles[at] or _("Column %(number)s", number=at + 1)
 
     def as_in(self, earlier: Self) -> Self:
-        """Read as that one was, if this has all the columns that were picked there.
+        """Return this layout with an earlier one's choices, if it has all the columns picked there.
 
-        Columns that it lacked keep the meaning of their names.
+        Columns that the earlier file lacked keep the meaning of their names.
         """
         columns = earlier.columns
         if self.titles != earlier.titles:
@@ -93,11 +93,11 @@ class Entry(NamedTuple):
     happened_at: datetime | None = None
     detail: str | None = None
     amount: Decimal | None = None
-    """Below zero if it went back."""
+    """The amount, which is negative if the money went back."""
     refunded: Decimal | None = None
     """All that has gone back of this payment, where its own row says."""
     currency: str | None = None
-    """Unless it is the shop's."""
+    """The row's currency, or None if it is the shop's."""
     in_instalments: bool = False
 
 
@@ -109,29 +109,29 @@ class StatementFile:
         self.table = statement_cells.table_in(data, statement_columns.VOCABULARY)
 
     def layout(self) -> Layout:
-        """By the names of its columns."""
+        """Guess the file's layout from the names of its columns."""
         words = [storable(shown(cell))[:120] for cell in self.table.header[1]]
         blanks = [""] * len(words)
-        if not self.table.named and any(re.fullmatch(r"-?[0-9][0-9 .,]*", it) for it in words):
+        if not self.table.named and any(re.fullmatch(r"-?[0-9][0-9 .,]*", word) for word in words):
             return Layout(titles=blanks, examples=words, columns={})
         return Layout(titles=words, examples=blanks, columns=self.table.named)
 
 
 class Reader:
-    """It takes the table's rows, so a table is read once."""
+    """A reader of a table's entries. It consumes the rows, so a table can be read only once."""
 
     def __init__(self, table: Table, layout: Layout, zone: tzinfo) -> None:
         self._table, self._layout, self._zone = table, layout, zone
         self._rows = list(self._picked())
         self._mark = statement_cells.decimal_mark(self._texts("amount", "refunded"))
-        days = {re.split(r",? [0-9]+:", it)[0] for it in self._texts("moment")}
+        days = {re.split(r",? [0-9]+:", text)[0] for text in self._texts("moment")}
         self._day_first = parsing.day_comes_first(days)
         self._money: Callable[[Cell, Cell], tuple[Decimal, str]] = lru_cache(10_000)(self._money_in)
         self.unknown_words: set[str] = set()
-        """Types and states that were passed over."""
+        """The types and states that were not recognised."""
         self.has_times = False
         self.undated = 0
-        """Payments and refunds."""
+        """The number of payments and refunds without a date."""
 
     def entries(self) -> Iterator[Entry]:
         for number, cells, has_shifted in self._rows:
@@ -143,7 +143,7 @@ class Reader:
             yield entry
 
     def _picked(self) -> Iterator[tuple[int, Cells, bool]]:
-        positions = [self._layout.columns.get(it, sheets.MAX_COLUMNS) for it in Cells._fields]
+        positions = [self._layout.columns.get(name, sheets.MAX_COLUMNS) for name in Cells._fields]
         header = self._table.header[1] if any(self._layout.titles) else None
         first = self._table.header[0] if header else 0
         for count, (number, cells) in enumerate(self._table.rows, start=1):
@@ -166,10 +166,10 @@ class Reader:
         try:
             amount, currency = self._amount("amount", cells)
             refunded = self._refunded(cells, amount) if kind == "payment" else None
-        except ValueError as fault:
+        except ValueError as error:
             if kind in ("other", "failed"):
                 return Entry(number, kind, *known, words)
-            return Entry(number, "unreadable", *known, storable(str(fault)))
+            return Entry(number, "unreadable", *known, storable(str(error)))
 
         if kind not in ("other", "failed") and not (transaction_id or reference):
             if spoiled or amount > 0 or cells.type:
@@ -187,7 +187,8 @@ class Reader:
     def _kind(self, cells: Cells, has_id: bool) -> str:
         type_word, status_word = shown(cells.type), shown(cells.status)
         if any(
-            statement_columns.is_a_total(shown(it)) for it in (*cells[:2], cells.moment, type_word)
+            statement_columns.is_a_total(shown(cell))
+            for cell in (*cells[:2], cells.moment, type_word)
         ):
             return "other"
         kind, state = statement_columns.type_of(type_word), statement_columns.state_of(status_word)
@@ -206,18 +207,18 @@ class Reader:
         return kind or told_by_status or "payment"
 
     def _ids(self, cells: Cells) -> tuple[Sequence[str | None], str | None]:
-        """Those that can be used, and the fault of one that cannot."""
+        """Return a row's usable ids, and the error message for an id that cannot be used."""
         ids: list[str | None] = []
-        fault = None
+        error = None
         for name, cell in zip(("transaction", "reference"), cells, strict=False):
             text = storable(shown(cell)).removeprefix("'")[:LONGEST_ID]
             if statement_cells.is_cut(cell) or _EXPONENT.fullmatch(text):
                 why = _("was changed by a spreadsheet; use the file as the provider gave it")
-                text, fault = "", self._fault(name, cell, why)
+                text, error = "", self._cell_error(name, cell, why)
             elif whole := _WITH_DECIMALS.fullmatch(text):
                 text = whole[1]
             ids.append(None if text in ("", "-", "–") else text)
-        return ids, fault
+        return ids, error
 
     def _refunded(self, cells: Cells, amount: Decimal) -> Decimal | None:
         if "refunded" in self._layout.columns:
@@ -237,15 +238,15 @@ class Reader:
         try:
             return self._money(cell, cells.currency)
         except ValueError as error:
-            raise ValueError(self._fault(name, cell, error)) from None
+            raise ValueError(self._cell_error(name, cell, error)) from None
 
-    def _money_in(self, cell: Cell, its_currency: Cell) -> tuple[Decimal, str]:
+    def _money_in(self, cell: Cell, currency_cell: Cell) -> tuple[Decimal, str]:
         title = self._layout.title("amount")
-        currency = statement_cells.currency_of(self._table, its_currency, [cell], title)
+        currency = statement_cells.currency_of(self._table, currency_cell, [cell], title)
         return statement_cells.signed_amount(cell, currency, self._mark), currency
 
     def _moment(self, cell: Cell) -> datetime | None:
-        """No money depends on it, so one that is unclear is left out."""
+        """Parse a row's time, or return None if it is unclear, since no money depends on it."""
         if not isinstance(cell, date):
             with contextlib.suppress(ValueError):
                 cell = parsing.moment(shown(cell), self._zone, self._day_first)
@@ -256,5 +257,5 @@ class Reader:
             return cell.replace(tzinfo=cell.tzinfo or self._zone).astimezone(UTC)
         return datetime.combine(cell, time(), self._zone)
 
-    def _fault(self, name: str, cell: Cell, why: object) -> str:
+    def _cell_error(self, name: str, cell: Cell, why: object) -> str:
         return storable(f"{self._layout.title(name)}: “{shown(cell)[:60]}” {why}.")

@@ -1,4 +1,4 @@
-"""Comparing a statement's rows with the ledger, in PostgreSQL. It writes only the result."""
+"""Compares a statement's rows with the ledger, in PostgreSQL. It writes only the result."""
 
 import re
 from collections.abc import Iterable
@@ -20,17 +20,20 @@ _STEPS = dict(zip(_PARTS[1::2], _PARTS[2::2], strict=True))
 
 @dataclass(frozen=True)
 class Window:
-    """In which the ledger's rows are expected on the statement."""
+    """The period whose ledger rows are expected on the statement."""
 
     starts: datetime
     ends: datetime
     sure_from: datetime
     sure_until: datetime
-    """Outside these two, a row may well be on the statement before or after."""
+    """Outside `sure_from` and this, a row may well be on the previous or the next statement."""
 
 
 def load(entries: Iterable[Entry]) -> tuple[datetime | None, datetime | None]:
-    """Once in a transaction. Returns the first and the last of their times."""
+    """Copy the entries into a temporary table, and return their earliest and latest time.
+
+    It can be called only once in a transaction.
+    """
     query.run(
         """
         CREATE TEMP TABLE listed (
@@ -60,7 +63,10 @@ def load(entries: Iterable[Entry]) -> tuple[datetime | None, datetime | None]:
 def compare(
     statement_id: str, connection: Connection, window: Window, minor_units: bool | None
 ) -> bool:
-    """Of what was loaded. Returns whether its amounts were read as minor units."""
+    """Compare the loaded entries with the ledger, and store the resulting lines.
+
+    Returns whether the amounts were read as minor units.
+    """
     query.run("SET LOCAL work_mem = '32MB'")
     scale = 10 ** (money.decimal_places(current_tenant().currency) or 0)
     given = {"code": connection.provider_code, "connection": connection.name, "scale": scale}

@@ -1,4 +1,4 @@
-"""What the check of a statement found: its sums, its lines in words, and all of it as CSV."""
+"""Presents the result of a statement's check: its sums, its lines in words, and a CSV file."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ WITH_ALARM = f"{_LINES} AND alarm IS NOT NULL ORDER BY position"
 
 @dataclass(frozen=True)
 class Sums:
-    """In the shop's currency, net of what went back."""
+    """The totals of a group of lines, in the shop's currency and net of what went back."""
 
     lines: int = 0
     rows: int = 0
@@ -57,7 +57,7 @@ class Sums:
 
 
 def sums(statement_id: str) -> dict[str, Sums]:
-    """By verdict; and as `compared`, of the four that have two sides."""
+    """Return the totals by verdict. The key `compared` adds up the four verdicts with two sides."""
     found = query.rows(
         """
         SELECT verdict, count(*), CAST(sum(rows) AS bigint),
@@ -68,10 +68,10 @@ def sums(statement_id: str) -> dict[str, Sums]:
         """,
         id=statement_id,
     )
-    each = {verdict: figures for verdict, *figures in found}
-    compared = zip(*(each[it] for it in COMPARED if it in each), strict=True)
-    each["compared"] = [sum(figures) for figures in compared]
-    return {it: Sums(*each.get(it, ())) for it in (*VERDICTS, "compared")}
+    totals = {verdict: figures for verdict, *figures in found}
+    compared = zip(*(totals[verdict] for verdict in COMPARED if verdict in totals), strict=True)
+    totals["compared"] = [sum(figures) for figures in compared]
+    return {verdict: Sums(*totals.get(verdict, ())) for verdict in (*VERDICTS, "compared")}
 
 
 def remark(line: Any) -> str:
@@ -95,7 +95,7 @@ def as_csv(statement_id: str) -> Iterator[bytes]:
     ]
 
     def read(place: tuple[int, int] | None) -> tuple[exports.Rows, tuple[int, int] | None]:
-        """A place is a verdict's number, and a position among its lines."""
+        """Read the batch after `place`, which is a verdict's index and a position in its lines."""
         nth, after = place or (0, 0)
         batch = query.rows(
             f"""{_LINES} AND verdict = :verdict AND position > :after
@@ -105,7 +105,7 @@ def as_csv(statement_id: str) -> Iterator[bytes]:
             after=after,
         )
         if batch:
-            return [_row(it, zone) for it in batch], (nth, batch[-1].position)
+            return [_row(line, zone) for line in batch], (nth, batch[-1].position)
         return [], (nth + 1, 0) if nth + 1 < len(VERDICTS) else None
 
     return exports.csv_in_batches(header, read)

@@ -1,4 +1,4 @@
-"""Keeps providers' statements encrypted, and removes them when they expire or list the anonymised.
+"""Keeps providers' statements encrypted, until they expire or a buyer in them is anonymised.
 
 A file may hold buyers' names and addresses. Its result holds ids and amounts, and stays.
 """
@@ -101,7 +101,7 @@ def forget(email: str, payment_ids: Sequence[str], order_ids: Sequence[str]) -> 
 
 
 def _locked(statement_id: str) -> Statement | None:
-    """None if its file has gone meanwhile."""
+    """Lock a statement and return it, or return None if its file has been removed meanwhile."""
     wanted = select(Statement).filter_by(id=statement_id, emptied=None)
     fresh = wanted.with_for_update(key_share=True).execution_options(populate_existing=True)
     return db.session.scalar(fresh)

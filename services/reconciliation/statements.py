@@ -1,4 +1,4 @@
-"""Providers' statements: keeping one, and checking it against the ledger. Nothing is posted."""
+"""Stores a provider's statement and checks it against the ledger. It posts nothing."""
 
 import hashlib
 from datetime import UTC, date, datetime, time, timedelta
@@ -21,10 +21,12 @@ from services.reconciliation.statement_files import Layout, Reader, StatementFil
 from services.reconciliation.statement_matching import Window
 
 EDGE = timedelta(hours=3)
-"""A time zone that was taken for another moves a period's edge by so much."""
+"""How far a mistaken time zone can move the edge of a period."""
 
 
 class Reading(BaseModel):
+    """How a statement was read in its last check."""
+
     first_day: date
     last_day: date
     period_zone: str
@@ -51,7 +53,7 @@ def get(statement_id: str, *, lock: bool = False) -> Statement:
 
 
 def upload(user: User, connection: Connection, file_name: str, data: bytes) -> Statement:
-    """The same file again is the same statement, checked again."""
+    """Store and check a statement. The same file again is the same statement, checked again."""
     file, digest = StatementFile(data), hashlib.sha256(data).hexdigest()
     _wait_for_other_checks()
     query.lock_name(f"statement {digest}")
@@ -81,7 +83,10 @@ def upload(user: User, connection: Connection, file_name: str, data: bytes) -> S
 def read_as(
     statement: Statement, layout: Layout, first_day: date | None, last_day: date | None
 ) -> None:
-    """Of a locked statement. A layout that was changed is remembered for its connection."""
+    """Check a locked statement again with this layout and period.
+
+    A layout that was changed is remembered for the statement's connection.
+    """
     is_changed = layout != statement_store.layout_of(statement)
     statement.layout = statement_store.stored(layout)
     statement.first_day, statement.last_day = first_day, last_day
@@ -92,7 +97,10 @@ def read_as(
 
 
 def check(statement: Statement, file: StatementFile | None = None) -> None:
-    """Of a locked statement. It is left without a reading if finance has to say more."""
+    """Check a locked statement against the ledger.
+
+    It is left without a reading if finance must first give its columns or its period.
+    """
     file = file or StatementFile(statement_store.file_of(statement))
     db.session.execute(delete(StatementLine).filter_by(statement_id=statement.id))
     statement.reading = statement.checked_at = None
@@ -108,7 +116,9 @@ def check(statement: Statement, file: StatementFile | None = None) -> None:
     if first and last and reader.has_times and zone.key == "UTC" and not layout.time_zone:
         # A provider may print UTC, but cut its exports at the account's own midnight.
         zones = (shop_settings.time_zone(), zone)
-        period_zone = min(zones, key=lambda it: _day(last, it) - _day(first, it))
+        period_zone = min(
+            zones, key=lambda candidate: _day(last, candidate) - _day(first, candidate)
+        )
     else:
         period_zone = zone
     first_day = statement.first_day or (first and _day(first, period_zone))
@@ -148,7 +158,7 @@ def remove(user: User, statement: Statement) -> None:
 
 
 def _wait_for_other_checks() -> None:
-    """A double click waits for the first click's check, which may outlast the usual patience."""
+    """Lengthen the lock timeout, so that a double click can wait for the first click's check."""
     query.run("SET LOCAL lock_timeout = '60s'")
 
 

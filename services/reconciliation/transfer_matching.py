@@ -1,4 +1,4 @@
-"""What each row of a bank statement means for the wallets, and crediting those that match."""
+"""Matches a bank statement's rows to wallets, and credits those that match."""
 
 import contextlib
 from collections import defaultdict
@@ -27,14 +27,18 @@ class Match:
     claim: Claim | None = None
     why: str | None = None
     word: str | None = None
-    """Of a row that is doubtful, or was until a person sent this back."""
+    """The approval token of a row that is doubtful, or was until a person sent the token back."""
 
 
 class Matcher:
     def __init__(
         self, entries: Sequence[Entry], given: Mapping[int, str], words: Mapping[int, str]
     ) -> None:
-        """By a row's number, `given` names its customer and `words` says that it is no repeat."""
+        """Prepare a statement's entries for matching.
+
+        Both mappings are by row number: `given` names a row's customer, and `words` has the token
+        that approves it as no repeat.
+        """
         self._entries, self._given, self._words = entries, given, words
         incoming = [entry for entry in entries if entry.reference]
         self._found = {entry.row: transfer_references.found_in(entry.text) for entry in incoming}
@@ -42,7 +46,7 @@ class Matcher:
         self._unnamed: dict[int, str | None] = {}
         """Why a row has no customer."""
         self._claims: dict[str, dict[int, Claim]] = defaultdict(dict)
-        """By the bank's reference, and by row."""
+        """The rows' claims, by the bank's reference and then by row number."""
         today = look_alikes.today()
         for entry in incoming:
             self._claims[entry.reference][entry.row] = Claim(
@@ -70,7 +74,7 @@ class Matcher:
                 return excluded
             claim = self._claims[entry.reference][entry.row]
             related = {*by_reference[claim.reference], *by_money[claim.wallet, claim.amount]}
-            return self._compared(entry, claim, sorted(related, key=lambda one: one.ledger_id))
+            return self._compared(entry, claim, sorted(related, key=lambda rival: rival.ledger_id))
 
         return list(map(match, self._entries))
 
@@ -93,7 +97,10 @@ class Matcher:
         return new
 
     def _is_listed(self, earlier: Earlier) -> bool:
-        """What the bank lists in a row of its own is another transfer than its other rows."""
+        """Say whether an earlier entry has a row of its own in this statement.
+
+        The statement's other rows are then different transfers.
+        """
         return any(map(earlier.stands_for, self._claims.get(earlier.claim.reference, {}).values()))
 
     def _customer_of(self, entry: Entry) -> Wallet | None:
@@ -109,16 +116,16 @@ class Matcher:
         return named.pop() if len(named) == 1 else None
 
     def _excluded(self, entry: Entry) -> Match | None:
-        if entry.fault:
-            return Match(entry, "refused", why=entry.fault)
+        if entry.error:
+            return Match(entry, "refused", why=entry.error)
         if entry.amount < 0:
             return Match(entry, "outgoing")
         if entry.currency != current_tenant().currency:
             return Match(entry, "foreign")
         if not self._owners.keys().isdisjoint(transfer_references.found_in(entry.reference)):
             return Match(entry, "refused", why=transfers.is_the_customers_own())
-        if entry.day and (fault := transfers.fault_of_day(entry.day)):
-            return Match(entry, "refused", why=fault)
+        if entry.day and (error := transfers.fault_of_day(entry.day)):
+            return Match(entry, "refused", why=error)
         return None
 
     def _compared(self, entry: Entry, claim: Claim, related: Sequence[Earlier]) -> Match:
@@ -133,7 +140,9 @@ class Matcher:
         if claim.wallet is None:
             return Match(entry, "unmatched", why=self._unnamed.get(entry.row))
 
-        rivals = [one for one in related if one.casts_doubt_on(claim) and not self._is_listed(one)]
+        rivals = [
+            rival for rival in related if rival.casts_doubt_on(claim) and not self._is_listed(rival)
+        ]
         doubts = [look_alikes.explained(claim, rivals)] if rivals else []
         if twin := next((row for row, other in twins.items() if not other.is_same_as(claim)), None):
             doubts.append(_("Row %(number)s has the same bank's reference.", number=twin))

@@ -1,4 +1,4 @@
-"""Each check is shown to go red, on a fault planted with the constraints out of the way."""
+"""Each audit check finds a fault that is planted with the constraints out of the way."""
 
 import pytest
 
@@ -36,7 +36,7 @@ def test_a_planted_fault_is_found(unguarded, check):
     )
     with shop.scope():
         narrowly = audit_checks.findings_around(everything)
-    assert set(narrowly) == {it for it in found if it.check not in DAILY}
+    assert set(narrowly) == {finding for finding in found if finding.check not in DAILY}
 
 
 def test_no_check_is_planned_as_a_loop_in_a_loop(unguarded, monkeypatch):
@@ -66,6 +66,8 @@ def test_a_second_debit_turns_the_audit_and_the_drill_red(unguarded):
 
     assert unguarded.json("audit", "--tenant", clean.slug) == {"ok": True, "findings": []}
     report = unguarded.json("audit", expect=1)
-    assert (faulty.slug, "pay:one") in {(it["tenant"], it["subject"]) for it in report["findings"]}
+    assert (faulty.slug, "pay:one") in {
+        (finding["tenant"], finding["subject"]) for finding in report["findings"]
+    }
     drill = unguarded.json("drill", "--tenant", faulty.slug, "--event", "pay:one", expect=1)
     assert (report["ok"], drill["ok"], drill["debits"]) == (False, False, 2)

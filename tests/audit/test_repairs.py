@@ -1,4 +1,4 @@
-"""The audit that runs by itself, and the repair of each kind of fault, green for good."""
+"""The automatic audit finds each kind of duplicate, and stays clean after its repair."""
 
 from decimal import Decimal
 
@@ -78,7 +78,7 @@ def a_minute_later(shop):
 
 
 def ended(shop):
-    return eventually(lambda: not (it := shop.get("/audit"))["running"] and it)
+    return eventually(lambda: not (state := shop.get("/audit"))["running"] and state)
 
 
 def run_now(shop):
@@ -87,7 +87,7 @@ def run_now(shop):
 
 
 def open_incidents(shop):
-    return [it["kind"] for it in shop.all("/incidents", status="open")]
+    return [incident["kind"] for incident in shop.all("/incidents", status="open")]
 
 
 def move_balance(shop, change):
@@ -118,7 +118,7 @@ def test_an_extra_row_is_reversed_to_the_rightful_balance(shop, fault, moved_the
 
     report = a_minute_later(shop)
     is_a_debit = fault != "payment"
-    assert [it["extra"] for it in report["faults"]] == ["x"]
+    assert [fault["extra"] for fault in report["faults"]] == ["x"]
     assert report["paused"] == (["pay"] if is_a_debit else [])
     assert shop.incidents() == ["second_debit" if is_a_debit else "second_credit"]
     assert reverse(shop, report["faults"][0]["kept"]).status_code == 409
@@ -136,7 +136,7 @@ def test_an_extra_row_is_reversed_to_the_rightful_balance(shop, fault, moved_the
 def test_a_copied_sale_never_puts_money_in_the_wallet(shop):
     shop.sql(SECOND_DEBIT + ";" + copy("ledger", CREDIT, id="'y'"))
 
-    balances = [Decimal(reverse(shop, it).json()["balance_after"]) for it in "xy"]
+    balances = [Decimal(reverse(shop, row_id).json()["balance_after"]) for row_id in "xy"]
 
     assert balances == [RIGHTFUL, RIGHTFUL]
     assert_green_for_good(shop)
@@ -159,7 +159,7 @@ def test_an_extra_delivery_is_voided_and_each_buyer_has_one_code(shop, fault):
 
     shop.post(f"/deliveries/{found['extra']}/void", unique())
 
-    assert sorted(it["codes"] for it in shop.all("/orders")) == [["CODE-1"], [later_code]]
+    assert sorted(order["codes"] for order in shop.all("/orders")) == [["CODE-1"], [later_code]]
     assert (shop.in_stock(), todays_figures(shop)) == (stock, before)
     assert_green_for_good(shop)
 
@@ -167,15 +167,15 @@ def test_an_extra_delivery_is_voided_and_each_buyer_has_one_code(shop, fault):
 @pytest.mark.parametrize("first", ["reverse", "void"])
 def test_a_doubled_order_is_cancelled(shop, first):
     twin = {"order_id": "'twin'"}
-    for it in (
+    for statement in (
         copy("orders", f"id = {ITS_ORDER}", id="'twin'"),
         copy("order_lines", f"order_id = {ITS_ORDER}", **twin),
         copy("ledger", PURCHASE, id="'x'", event_id="'pay:retold'", **twin),
         copy("deliveries", DELIVERY, id=NEW_ID, code_id=FREE_CODE, **twin),
     ):
-        shop.sql(it)
+        shop.sql(statement)
     move_balance(shop, "-50")
-    extra = {it["kind"]: it["extra"] for it in a_minute_later(shop)["faults"]}
+    extra = {fault["kind"]: fault["extra"] for fault in a_minute_later(shop)["faults"]}
 
     if first == "void":
         shop.post(f"/deliveries/{extra['second_delivery']}/void", unique())
@@ -206,8 +206,8 @@ def test_finance_repairs_and_resumes_while_the_gate_keeps_storing(shop):
     tokens = [fields["form_token"]] * 3 + [unique() for _ in range(3)]
     at_once(
         [
-            lambda it=it: finance.request("POST", url, data=fields | {"form_token": it})
-            for it in tokens
+            lambda token=token: finance.request("POST", url, data=fields | {"form_token": token})
+            for token in tokens
         ]
     )
 
@@ -235,7 +235,7 @@ def test_a_repeated_call_gets_the_same_reversal(shop):
 
     answers = at_once([lambda: reverse(shop, "x", "key")] * 4)
 
-    assert len({it.json()["ledger_id"] for it in answers}) == 1
+    assert len({answer.json()["ledger_id"] for answer in answers}) == 1
     assert "already been reversed" in reverse(shop, "x").json()["detail"]
     assert reverse(shop, answers[0].json()["ledger_id"]).status_code == 409
     assert reverse(Shop(shop.installation), "x").status_code == 404
@@ -275,7 +275,7 @@ def test_old_rows_wait_for_the_daily_run_which_pauses_nothing_for_another_findin
 
     shop.sql("UPDATE audits SET full_at = now() - interval '1 day' WHERE {mine}")
 
-    report = eventually(lambda: not (it := shop.get("/audit"))["ok"] and it)
+    report = eventually(lambda: not (state := shop.get("/audit"))["ok"] and state)
     assert (report["paused"], open_incidents(shop)) == ([], ["audit_finding"])
     move_balance(shop, "-1")
     assert (run_now(shop)["ok"], open_incidents(shop)) == (True, [])
@@ -287,7 +287,7 @@ def test_a_row_that_commits_late_does_not_slip_past(shop):
         shop.top_up("1", BEN)
         assert a_minute_later(shop)["ok"]
 
-    assert [it["extra"] for it in a_minute_later(shop)["faults"]] == ["x"]
+    assert [fault["extra"] for fault in a_minute_later(shop)["faults"]] == ["x"]
 
 
 def test_one_audit_at_a_time_and_it_holds_up_no_other_tenant(shop):

@@ -69,8 +69,10 @@ def test_it_passes_on_a_tenant_that_it_suspends_and_mails_nobody(mailing, mail_s
     again = mailing.json("drill", "--full", "--seed=7")
 
     assert (done.returncode, done.stdout.count("  pass  ")) == (0, len(CHECKS)), done.stdout
-    assert [(it["name"], it["ok"]) for it in again["checks"]] == [(it, True) for it in CHECKS]
-    assert all(it["detail"] in done.stdout for it in again["checks"])
+    assert [(check["name"], check["ok"]) for check in again["checks"]] == [
+        (name, True) for name in CHECKS
+    ]
+    assert all(check["detail"] in done.stdout for check in again["checks"])
     assert open_tenants(mailing) == []
     slug = again["tenant"]
     mails = "SELECT DISTINCT status FROM mails WHERE {mine}"
@@ -91,7 +93,7 @@ def test_a_planted_fault_turns_its_check_red(mailing, name):
         mailing.app.app_context(),
         full_drill.opened(mailing.url, 7, full_drill.new_slug()) as shop,
     ):
-        shop.furnish()
+        shop.set_up()
         with Shop.sabotaged(SimpleNamespace(installation=mailing, id=current_tenant().id), *fault):
             if name == "audit":
                 shop.post("/customers", email="sample@example.com")

@@ -14,7 +14,7 @@ def test_finance_drills_a_connection_and_downloads_the_report(shop):
     assert "Passed. The gate knew the request as a duplicate" in page
     report = page.follow("Download the report")
     assert "attachment" in report.headers["Content-Disposition"]
-    assert all(f"pay:<b>evt · {it}" in report for it in sale["ledger_ids"])
+    assert all(f"pay:<b>evt · {row_id}" in report for row_id in sale["ledger_ids"])
     assert "What was not tested" in report
     assert not report.html.select("link, script, img, a, b")
     assert "pay:<b>evt · finance@example.com" in finance.get("/console/drills")
@@ -38,7 +38,7 @@ def test_more_drills_at_once_than_database_connections_all_pass(shop):
 
     answers = at_once([lambda: page.submit("Run the drill: pay")] * 24)
 
-    assert ["Passed." in it for it in answers] == [True] * 24
+    assert ["Passed." in answer for answer in answers] == [True] * 24
     assert shop.sql("SELECT count(*) FROM drills WHERE {mine} AND ok") == [(24,)]
 
 
@@ -50,7 +50,7 @@ def test_the_operator_starts_one_full_drill_and_a_worker_runs_it(installation):
 
     pages = at_once([lambda: form.submit("Run the full drill", seed="41")] * 2)
 
-    assert any("already under way" in it for it in pages)
+    assert any("already under way" in page for page in pages)
     assert installation.sql("SELECT count(*) FROM full_drills WHERE seed = 41") == [(1,)]
     ended = "SELECT slug FROM full_drills WHERE seed = 41 AND status <> 'open'"
     [(slug,)] = eventually(lambda: installation.sql(ended), 120)

@@ -49,7 +49,7 @@ def test_an_old_telnyx_request_is_stale_over_http_and_that_alarms_nobody(shop, t
 
     assert (report.ok, report.signed_anew, report.was_stale) == (True, False, True)
     assert "The event id over HTTP" in " ".join(report.not_tested)
-    assert [it["verdict"] for it in shop.all("/attempts")] == ["accepted", "duplicate"]
+    assert [attempt["verdict"] for attempt in shop.all("/attempts")] == ["accepted", "duplicate"]
     assert shop.sql("SELECT verdict FROM refusal_counts WHERE {mine}") == []
     assert verdict(shop.hook(old, "sms")) == (400, "stale")
     assert shop.sql("SELECT verdict FROM refusal_counts WHERE {mine}") == [("stale",)]
@@ -60,7 +60,7 @@ def test_a_batch_of_statuses_is_drilled_though_its_debits_have_no_line(shop, sta
     with stand_in() as carrier:
         sms = Texting(shop, carrier)
         sent = [sms.send() for _ in range(3)]
-        shop.hook(carrier.receipts([(it, "delivered") for it in sent]), "sms")
+        shop.hook(carrier.receipts([(message, "delivered") for message in sent]), "sms")
         shop.drain()
 
         report = run(shop, connection="sms")
@@ -130,4 +130,4 @@ def test_a_second_debit_is_red_until_it_is_reversed(unguarded, under):
 
     assert (red.ok, red.after.debits, green.ok, green.after.debits) == (False, 2, True, 1)
     assert "more than one debit" in red.faults[0]
-    assert {it.id: it.reversed_by for it in green.rows}["extra"] == "back"
+    assert {row.id: row.reversed_by for row in green.rows}["extra"] == "back"

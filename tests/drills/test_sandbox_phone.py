@@ -28,8 +28,10 @@ def test_it_gets_only_what_was_delivered_to_its_number(shop, agent):
     for number in fates:
         send(anna, number, f"For {number}")
 
-    eventually(lambda: {it["to"]: it["status"] for it in shop.all("/messages")} == fates)
-    assert [bubbles(agent, it) for it in fates] == [["For +48600100200"], [], []]
+    eventually(
+        lambda: {message["to"]: message["status"] for message in shop.all("/messages")} == fates
+    )
+    assert [bubbles(agent, number) for number in fates] == [["For +48600100200"], [], []]
     page = agent.get(HANDSET).follow("+48600100200")
     assert page.filled("Send")[1]["to"] == ANNAS_NUMBER
 

@@ -49,11 +49,14 @@ def lines(text):
 
 
 def found(report):
-    return [(it["kind"], it["transaction_id"], it["deliveries"]) for it in report["findings"]]
+    return [
+        (finding["kind"], finding["transaction_id"], finding["deliveries"])
+        for finding in report["findings"]
+    ]
 
 
 def lost(report):
-    return {it["currency"]: it["amount"] for it in report["lost"]}
+    return {loss["currency"]: loss["amount"] for loss in report["lost"]}
 
 
 def test_it_needs_no_server_and_reads_a_pipe(tmp_path):
@@ -87,7 +90,10 @@ POLISH = "ID transakcji\tKod\tIlość\tWartość\n007\tA1\t1\t1 250 zł\n007\tC3
 @pytest.mark.parametrize(
     ("content", "currency"),
     [
-        *((TURKISH.encode(it), "TRY") for it in ("utf-8", "utf-8-sig", "utf-16", "cp1254")),
+        *(
+            (TURKISH.encode(encoding), "TRY")
+            for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1254")
+        ),
         (POLISH.encode("cp1250"), "PLN"),
         (POLISH.replace("\n", "\r").encode(), "PLN"),
         (
@@ -232,7 +238,9 @@ def test_sheets_are_one_export(audit):
 
     report = audit(file.getvalue())
 
-    assert [(it["sheets"], it["rows"]) for it in report["findings"]] == [(["May", "June"], [2, 2])]
+    assert [(finding["sheets"], finding["rows"]) for finding in report["findings"]] == [
+        (["May", "June"], [2, 2])
+    ]
     assert 'Sheet "Payments" was not checked' in report["assumed"][-1]
     assert found(audit(file.getvalue(), "--sheet", "may")) == []
 
@@ -288,7 +296,10 @@ def with_rows(xml):
         ("txid,code\nt1,", "No row is a delivery"),
         ("txid,İşlem No\n1,2", "'txid' (1) and 'İşlem No' (2) could both hold the payment's tr"),
         ("txid,code,PIN\n1,2,3", "could both hold the delivered code. See --code-column."),
-        ("txid,code\n" + "".join(f"t{it},STEAM\n" for it in range(50)), "'code' repeats itself"),
+        (
+            "txid,code\n" + "".join(f"t{number},STEAM\n" for number in range(50)),
+            "'code' repeats itself",
+        ),
         ("txid;code\nt1;A1\n1,23457E+18;B2", "Row 3: a spreadsheet has rounded"),
         ("txid;code\nt1;1,23457E+18", "Row 2: a spreadsheet has rounded"),
         ("txid,code\n1234567890123450000,A1", "Row 2: a spreadsheet has rounded"),

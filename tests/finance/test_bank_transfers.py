@@ -29,7 +29,7 @@ def finance(shop):
 
 
 def credits(shop):
-    return sorted((it["event_id"], Decimal(it["amount"])) for it in shop.all("/ledger"))
+    return sorted((row["event_id"], Decimal(row["amount"])) for row in shop.all("/ledger"))
 
 
 def recorded(shop):
@@ -83,7 +83,7 @@ def test_an_account_takes_no_webhooks_and_pays_no_order(shop):
     assert shop.hook(shop.success("tx-1", email=ANNA), "bank").status_code == 404
     assert shop.try_order(pay_with="bank").status_code == 422
     for path in ("/cart", "/account/top-up"):
-        ways = {it["value"] for it in anna.get(path).html.select("[name=pay_with]")}
+        ways = {option["value"] for option in anna.get(path).html.select("[name=pay_with]")}
         assert ways - {"wallet"} == {"pay"}
     for path in ("attempts", "live"):
         assert owner.get(f"/console/connections/bank/{path}").status == 404
@@ -94,7 +94,7 @@ def test_an_account_takes_no_webhooks_and_pays_no_order(shop):
 def test_a_reference_is_the_customers_own_for_good(shop, finance, monkeypatch):
     anna = customer(shop)
     pages = at_once([partial(anna.get, "/account/top-up")] * 6)
-    [hers] = {it.texts("#bank-transfer code")[-1] for it in pages}
+    [hers] = {page.texts("#bank-transfer code")[-1] for page in pages}
     ben, free = shop.post("/customers", email=BEN)["id"], transfer_references.new()
     monkeypatch.setattr(transfer_references, "new", iter([hers, free]).__next__)
 
@@ -113,7 +113,10 @@ def test_a_confirmed_transfer_is_a_top_up_like_any_other(shop, finance, installa
     assert shop.event("bank_transfer:FT26005")["status"] == "settled"
     assert page.follow("FT26005").status == 200
     assert "Credited the bank transfer FT26005 of PLN 1,250.50" in page.follow(ANNA)
-    assert [len(finance.get(f"{LIST}?q={it}").texts("tbody tr")) for it in ("26/0", "x9")] == [1, 0]
+    assert [len(finance.get(f"{LIST}?q={text}").texts("tbody tr")) for text in ("26/0", "x9")] == [
+        1,
+        0,
+    ]
     mine = customer(shop).get("/account/statement")
     assert "Top-up" in mine
     assert "Wallet top-up PLN 1,250.50" in mine.follow("Receipt")
@@ -189,7 +192,7 @@ def test_a_statement_is_previewed_and_credits_what_was_shown(shop, finance):
 def test_a_long_statement_is_offered_500_at_a_time(shop, finance):
     annas = reference_of(shop)
 
-    page = upload(finance, statement(*((annas, f"FT-{it}", "1,00") for it in range(501))))
+    page = upload(finance, statement(*((annas, f"FT-{number}", "1,00") for number in range(501))))
 
     assert (len(rows(page)["matched"]), len(page.typed("seen").split())) == (501, 500)
     assert "Credit 500 transfers, PLN 500.00 in all" in page
@@ -216,8 +219,8 @@ def test_a_file_that_is_no_statement_is_refused(finance, data, why):
 
 def test_uploads_and_confirmations_at_the_same_instant_credit_each_transfer_once(shop, finance):
     titles = [reference_of(shop), reference_of(shop, BEN)]
-    lines = [(titles[it % 2], f"FT-{it}", f"{it},00") for it in range(1, 21)]
-    people = [finance, *(staff(shop, "finance", f"f{it}@example.com") for it in range(2))]
+    lines = [(titles[number % 2], f"FT-{number}", f"{number},00") for number in range(1, 21)]
+    people = [finance, *(staff(shop, "finance", f"f{number}@example.com") for number in range(2))]
     calls = []
     for person, order in zip(people, (lines, lines[::-1], lines), strict=True):
         calls.append(partial(upload(person, statement(*order)).submit, "Credit 20 transfers"))
@@ -225,9 +228,9 @@ def test_uploads_and_confirmations_at_the_same_instant_credit_each_transfer_once
             fields = received(title, amount, reference.lower())
             calls.append(partial(person.get(LIST).submit, "Credit the wallet", **fields))
 
-    assert {it.status for it in at_once(calls)} == {200}
+    assert {page.status for page in at_once(calls)} == {200}
 
-    assert credits(shop) == sorted((f"bank_transfer:FT{it}", it) for it in range(1, 21))
+    assert credits(shop) == sorted((f"bank_transfer:FT{number}", number) for number in range(1, 21))
     assert (shop.wallet()[0], shop.wallet(BEN)[0], recorded(shop)) == (110, 100, 20)
 
 
@@ -236,9 +239,9 @@ def test_of_those_who_disagree_at_the_same_instant_one_credits(shop, finance):
     page = finance.get(LIST)
     tellings = [received(who, amount) for who in (ANNA, BEN) for amount in ("1", "2", "3")]
 
-    pages = at_once([partial(page.submit, "Credit the wallet", **it) for it in tellings])
+    pages = at_once([partial(page.submit, "Credit the wallet", **fields) for fields in tellings])
 
-    assert sorted(it.status for it in pages) == [200] + [422] * 5
+    assert sorted(page.status for page in pages) == [200] + [422] * 5
     assert (len(credits(shop)), recorded(shop)) == (1, 1)
 
 

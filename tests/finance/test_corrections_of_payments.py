@@ -102,7 +102,7 @@ def test_an_order_that_a_mistaken_refund_ended_stays_ended(make_shop):
     correct(shop, by_hand)
 
     assert "ended the order" in correct(shop, to_wallet)
-    assert ([it["status"] for it in shop.all("/orders")], shop.wallet()) == (
+    assert ([order["status"] for order in shop.all("/orders")], shop.wallet()) == (
         ["refunded"] * 2,
         (100, 0),
     )

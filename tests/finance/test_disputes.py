@@ -46,7 +46,9 @@ def test_two_people_record_one_case_once_however_they_type_it(shop, page):
     pages = [disputes_page(shop, email=f"finance-{n}@example.com") for n in range(4)]
     typed = ["CB-2026/17", "cb 2026 17", "CB202617", "cb-2026-17"]
 
-    at_once([lambda it=it: record(*it, amount="10") for it in zip(pages, typed, strict=True)])
+    at_once(
+        [lambda pair=pair: record(*pair, amount="10") for pair in zip(pages, typed, strict=True)]
+    )
 
     assert shop.ledger(kind="refund") == [("refund", 10)]
     assert "recorded with" in record(page, amount="20").fault("reference")
@@ -67,7 +69,7 @@ def test_a_chargeback_is_reversed_once(shop, page):
 
     assert shop.ledger()[2:] == [("refund", 50), ("reversal", 50)]
     assert (shop.payment("tx"), shop.wallet()) == (("succeeded", 50, 0), (0, 0))
-    assert [it["status"] for it in shop.all("/incidents")] == ["resolved"]
+    assert [incident["status"] for incident in shop.all("/incidents")] == ["resolved"]
 
 
 def test_the_evidence_has_the_notification_the_accepted_terms_and_the_first_showing(shop):
@@ -116,7 +118,9 @@ def test_the_evidence_of_a_top_up_is_what_its_wallet_bought_afterwards(shop):
 
     orders = " ".join(disputes_page(shop).follow("Download the evidence").texts("h3")).lower()
 
-    assert [it[4:12] in orders for it in (before, by_card, bens, after)] == [False] * 3 + [True]
+    assert [order[4:12] in orders for order in (before, by_card, bens, after)] == [False] * 3 + [
+        True
+    ]
     assert shop.wallet() == (Decimal(10), 0)
 
 
@@ -133,7 +137,7 @@ def test_a_mistyped_chargeback_is_corrected_and_recorded_again_and_was_never_won
 
     corrected, *_ = at_once([lambda: mistyped.submit("Recorded in error")] * 3)
     assert (shop.payment("tx"), shop.wallet()) == (("succeeded", 50, 0), (0, 0))
-    assert [it["status"] for it in shop.all("/incidents")] == ["resolved"]
+    assert [incident["status"] for incident in shop.all("/incidents")] == ["resolved"]
     again = record(corrected, amount="50")
 
     assert again.texts(".card .badge") == ["Corrected", "Disputed"]

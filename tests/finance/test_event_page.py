@@ -54,7 +54,10 @@ def test_an_event_that_a_pause_holds_up_says_so(shop):
 
     with shop.paused():
         refund = shop.refund("tx-1", "1.00")
-        assert [paused in event_page(finance, it) for it in (done, refund)] == [False, True]
+        assert [paused in event_page(finance, event_id) for event_id in (done, refund)] == [
+            False,
+            True,
+        ]
         payment = event_page(finance, refund).follow("Payment ")
         assert paused in payment.submit(f"Re-push: {refund}")
 
@@ -71,7 +74,9 @@ def test_an_sms_shows_its_text_and_leads_to_its_thread(shop, is_a_customers):
     page = event_page(staff(shop, "agent"), event["id"])
 
     assert f"SMS Received Sender {THEIR_NUMBER} Recipient {OUR_NUMBER}" in page
-    assert ["<b>Hello</b>" in it for it in (page, page.follow("Open the thread"))] == [True] * 2
+    assert ["<b>Hello</b>" in shown for shown in (page, page.follow("Open the thread"))] == [
+        True
+    ] * 2
 
 
 @pytest.mark.parametrize("key", ["a/b", "a?b#c%20 d", "a//b", "a/", "a/../b", "a/."])

@@ -17,7 +17,9 @@ WARNING = "notified more than twice"
 
 def listed(visitor, **query):
     page = visitor.get("/console/events", params=query)
-    columns = (page.texts(f"#arrivals td:{it}") for it in ("first-child > a", "nth-child(3)"))
+    columns = (
+        page.texts(f"#arrivals td:{column}") for column in ("first-child > a", "nth-child(3)")
+    )
     return list(zip(*columns, strict=True))
 
 
@@ -70,9 +72,9 @@ def test_the_list_answers_a_poll_only_when_there_is_news(shop):
 def test_finance_sees_each_body_without_secrets_and_an_agent_sees_none(shop):
     sale(shop, times=2, remark=f"<b>leaked</b> {signing.STANDARD_SECRET}")
 
-    finance, agent = (event_page(staff(shop, it), "pay:evt-1") for it in ("finance", "agent"))
+    finance, agent = (event_page(staff(shop, role), "pay:evt-1") for role in ("finance", "agent"))
 
-    assert ["<b>leaked</b> whsec_••••••••" in it for it in finance.texts("pre")] == [True, True]
+    assert ["<b>leaked</b> whsec_••••••••" in text for text in finance.texts("pre")] == [True, True]
     assert finance.text.count("Answered in") == agent.text.count("Answered in") == 2
     assert "leaked" not in agent.response.text
     assert "Re-push" not in agent
@@ -182,4 +184,8 @@ def test_drills_are_counted_and_marked_and_raise_no_warning(shop):
 
     assert WARNING not in owner.get("/console/")
     assert shop.event("pay:evt-1")["attempts"] == 4
-    assert [it for _, it in listed(owner)] == [*["Duplicate Drill"] * 2, "Duplicate", "Accepted"]
+    assert [verdict for _, verdict in listed(owner)] == [
+        *["Duplicate Drill"] * 2,
+        "Duplicate",
+        "Accepted",
+    ]

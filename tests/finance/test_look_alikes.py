@@ -1,4 +1,4 @@
-"""Money that resembles an earlier entry by staff waits for a person's word, on every path."""
+"""Money that resembles an earlier entry by staff waits for a person's approval, on every path."""
 
 from datetime import date, timedelta
 from functools import partial

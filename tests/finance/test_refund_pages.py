@@ -51,7 +51,7 @@ def test_of_two_people_who_confirm_at_once_the_second_is_shown_the_first_ones_re
         for role in ("owner", "finance")
     ]
 
-    pages = at_once([lambda it=it: it.submit("Refund") for it in questions])
+    pages = at_once([lambda question=question: question.submit("Refund") for question in questions])
 
     [second] = [page for page in pages if page.status == 422]
     assert ("Another refund was made just now" in second, second.typed("amount")) == (True, "10")
@@ -88,7 +88,7 @@ def test_a_refund_resolves_the_request_for_it(shop):
     form = finance.get("/console/incidents").follow("Make the refund")
     form.submit("Continue", to="wallet", amount="10", reason="Faulty").submit("Refund")
 
-    assert [it["status"] for it in shop.all("/incidents")] == ["resolved"]
+    assert [incident["status"] for incident in shop.all("/incidents")] == ["resolved"]
 
 
 def test_a_payment_in_review_says_so_until_it_is_released(shop):

@@ -1,4 +1,4 @@
-"""What can go back, to the wallet and by hand."""
+"""Refunds to the wallet and by hand, and the limits on how much can go back."""
 
 from decimal import Decimal
 
@@ -36,7 +36,7 @@ def test_a_delivered_order_goes_to_the_wallet_in_parts_and_no_further(shop, pay_
     assert (shop.order(order)["status"], shop.wallet()) == ("refunded", (50, 0))
     assert refusal(shop, order=order, to="wallet")[0] == 409
     assert (shop.in_stock(), mails(shop)) == (4, [ANNA, ANNA])
-    assert [it["status"] for it in shop.threads()] == ["resolved"]
+    assert [thread["status"] for thread in shop.threads()] == ["resolved"]
 
 
 def test_simultaneous_refunds_to_the_wallet_stop_at_the_price(shop):
@@ -44,13 +44,13 @@ def test_simultaneous_refunds_to_the_wallet_stop_at_the_price(shop):
 
     answers = at_once([lambda: try_refund(shop, order=order, to="wallet", amount="20")] * 6)
 
-    assert (sum(it.ok for it in answers), shop.wallet()) == (2, (40, 0))
+    assert (sum(answer.ok for answer in answers), shop.wallet()) == (2, (40, 0))
 
 
 def test_a_waiting_order_goes_to_the_wallet_only_in_full(make_shop):
     shop = make_shop(stock=0)
     shop.settled(shop.buy("tx-1"))
-    [order] = [it["id"] for it in shop.all("/orders")]
+    [order] = [order["id"] for order in shop.all("/orders")]
 
     assert "only be refunded in full" in refusal(shop, order=order, to="wallet", amount="10")[1]
     ask(shop, order=order, to="wallet")
@@ -99,10 +99,16 @@ def test_two_people_cannot_record_one_transfer_back_twice(shop):
     body = {"payment": shop.all("/payments")[0]["id"], "amount": "30"}
 
     answers = at_once(
-        [lambda it=it: try_refund(shop, reference=it, **body) for it in ("FT-9", "ft 9", "FT9")]
+        [
+            lambda reference=reference: try_refund(shop, reference=reference, **body)
+            for reference in ("FT-9", "ft 9", "FT9")
+        ]
     )
 
-    assert (sorted(it.status_code for it in answers), shop.wallet()) == ([201, 409, 409], (70, 0))
+    assert (sorted(answer.status_code for answer in answers), shop.wallet()) == (
+        [201, 409, 409],
+        (70, 0),
+    )
 
 
 def test_a_top_up_that_was_spent_is_refused_with_the_amounts(shop):
@@ -273,4 +279,7 @@ def test_nothing_goes_to_the_wallet_while_a_payment_is_in_review(shop):
     assert "To the buyer's wallet" not in form
     assert "nothing can be refunded to the wallet" in form
     ask(shop, order=order, reference="R-1")
-    assert ([it["status"] for it in shop.all("/reviews")], shop.wallet()) == (["returned"], (0, 0))
+    assert ([review["status"] for review in shop.all("/reviews")], shop.wallet()) == (
+        ["returned"],
+        (0, 0),
+    )

@@ -13,7 +13,7 @@ def test_the_owner_types_limits_and_empties_them(shop):
     assert refused.fault("daily_per_ip")
     assert refused.typed("first_purchase") == "1 000,50 zł"
     saved = form.submit("Save", first_purchase="1 000,50 zł", daily_per_email="0")
-    assert [it for it in shop.get("/limits").values() if it] == ["1000.50", "0.00"]
+    assert [limit for limit in shop.get("/limits").values() if limit] == ["1000.50", "0.00"]
     assert "First purchase: PLN 1,000.50." in owner.get("/console/activity")
 
     saved.submit("Save", first_purchase=" ", daily_per_email="")
@@ -32,7 +32,7 @@ def test_finance_sees_why_and_releases_once(shop):
     assert queue.follow("Refund").status == 200
     answers = at_once([lambda: queue.submit("Release")] * 4)
 
-    assert all("The payment is released." in it for it in answers)
+    assert all("The payment is released." in answer for answer in answers)
     assert "CODE-1" in page.visitor.get(page.url)
     assert "finance@example.com" in finance.get("/console/reviews/ended")
     assert staff(shop).get("/console/activity").text.count("Released the payment") == 1
@@ -57,11 +57,11 @@ def test_the_buyer_and_the_agent_read_of_a_check_and_never_of_stock_or_a_limit(s
     assert "Your payment is being checked" in page
     thread = f"/console/inbox/{shop.all('/threads')[0]['id']}"
     paths = (f"/console/orders/{order_id(page)}", "/console/orders", thread)
-    for it in (anna.get("/account"), *map(agent.get, (*paths, f"/console/contacts/{ANNA}"))):
-        assert "Being checked" in it
-        assert "for stock" not in it
-    for it in (page, anna.get("/account")):
-        assert not any(word in it for word in ("stock", "limit", "12.34", "CODE-"))
+    for shown in (anna.get("/account"), *map(agent.get, (*paths, f"/console/contacts/{ANNA}"))):
+        assert "Being checked" in shown
+        assert "for stock" not in shown
+    for shown in (page, anna.get("/account")):
+        assert not any(word in shown for word in ("stock", "limit", "12.34", "CODE-"))
 
 
 def test_a_guests_money_in_review_cannot_be_collected_into_an_account(shop):

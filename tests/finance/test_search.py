@@ -47,7 +47,7 @@ def test_the_number_of_a_payment_or_a_document_finds_its_order_in_every_search(s
     ask(shop, order=order, to="wallet", amount="5")
     [payment] = [row["id"] for row in shop.all("/payments") if row["order"] == order]
     ids = [payment, *(document.id for document in documents(shop, order))]
-    assert sorted(one[:3] for one in ids) == ["led", "ord", "pay", "rec"]
+    assert sorted(row_id[:3] for row_id in ids) == ["led", "ord", "pay", "rec"]
 
     def found(path, **query):
         text = " ".join(owner.get(f"/console/{path}", params=query).texts("tbody"))

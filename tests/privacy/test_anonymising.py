@@ -1,4 +1,4 @@
-"""A customer is exported and erased, and the books do not notice."""
+"""A customer is exported and erased, and the books stay the same."""
 
 import json
 from types import SimpleNamespace
@@ -75,11 +75,11 @@ def zofia(shop, carrier, crm, paytr):
     crm.attach(shop), paytr.attach(shop), banking.connect(shop)
     shop.add_codes("CODE-6", "CODE-7")
     sms, owner, her = Texting(shop, carrier), staff(shop), customer(shop, EMAIL)
-    it = SimpleNamespace(id=wallet_id(shop), owner=owner, her=her, sms=sms, repeats=[])
+    person = SimpleNamespace(id=wallet_id(shop), owner=owner, her=her, sms=sms, repeats=[])
 
     def tell(signed, connection="pay"):
         assert verdict(shop.hook(signed, connection)) == (200, "accepted")
-        it.repeats.append((signed, connection))
+        person.repeats.append((signed, connection))
         shop.drain()
 
     # Buying: by webhook, in the shop, as a guest, at a mistyped address, and through the API.
@@ -87,16 +87,16 @@ def zofia(shop, carrier, crm, paytr):
     tell(shop.success("tx-1", sku="card", email=EMAIL.upper(), name=NAME, ip=CHECKOUT_IP))
     tell(shop.success("tx-2", "9.00", email=EMAIL, currency="USD"))
     tell(shop.success("tx-3", "5.00", email=EMAIL, sku="unknown"))
-    it.order = bought(shop, her)
-    it.guest_order = bought(shop, stranger(shop), email=EMAIL)
+    person.order = bought(shop, her)
+    person.guest_order = bought(shop, stranger(shop), email=EMAIL)
     mistyped = order_id(bought(shop, stranger(shop), email="zofia.wrobel@exampel.org"))
     owner.post(thread_of(shop, f"order_id = '{mistyped}'") + "/address", email=EMAIL)
     buyer = {"name": NAME, "phone": PHONE, "address": STREET, "ip": CHECKOUT_IP}
-    it.wish = {"key": "her-order", "email": EMAIL, "pay_with": "paytr", "buyer": buyer}
-    it.placed = shop.place(**it.wish)
+    person.wish = {"key": "her-order", "email": EMAIL, "pay_with": "paytr", "buyer": buyer}
+    person.placed = shop.place(**person.wish)
     paytr.pay(paytr.bills[-1]), shop.drain()
     shop.sql("UPDATE checkouts SET buyer = %s WHERE {mine}", json.dumps(buyer))  # As if it failed.
-    shop.post("/refunds", "r", order=order_id(it.order), to="wallet", amount="1", reason=NAME)
+    shop.post("/refunds", "r", order=order_id(person.order), to="wallet", amount="1", reason=NAME)
     owner.post("/console/transfers", **banking.received(EMAIL))
     her.post("/account/top-up", amount="20", pay_with="pay")
     shop.sql("UPDATE top_ups SET created_at = now() - interval '1 day' WHERE {mine}")
@@ -109,29 +109,29 @@ def zofia(shop, carrier, crm, paytr):
     shop.hook(shop.notification("customer.created", email=EMAIL, name=NAME))
 
     # Writing: about an order, by the contact form and by SMS. Ben names her too.
-    it.order.submit("Send", text=f"Her private words. {NAME}, {PHONE}")
+    person.order.submit("Send", text=f"Her private words. {NAME}, {PHONE}")
     stranger(shop).post("/contact", email=EMAIL, text="Her private words again")
     stranger(shop).post("/contact", email=BEN, text=f"A gift for {EMAIL}. Thanks!")
     stranger(shop).get("/account/forgot").submit("Mail me", email=EMAIL)
     tell(carrier.inbound(PHONE, SUPPORT_LINE, f"This is {NAME}"), "sms")
     by_sms = thread_of(shop, f"contact = '{PHONE}'")
     owner.post(f"{by_sms}/link", email=EMAIL)
-    for thread in (by_sms, thread_of(shop, f"order_id = '{order_id(it.order)}'")):
+    for thread in (by_sms, thread_of(shop, f"order_id = '{order_id(person.order)}'")):
         (
             owner.post(f"{thread}/notes", note=f"{NAME} rang"),
             owner.post(f"{thread}/tags", tag="Zofia"),
         )
         owner.get(thread).submit("Send", text=f"Dear {NAME}")
-    owner.post(f"{thread}/refund", order=order_id(it.order), amount="1", reason=f"{NAME} asks")
+    owner.post(f"{thread}/refund", order=order_id(person.order), amount="1", reason=f"{NAME} asks")
     sms.report(eventually(lambda: carrier.sent)[0], "delivered")
     tell(carrier.inbound(PHONE, SUPPORT_LINE, "STOP"), "sms")
 
     # Her own SMS, key and webhook.
-    shop.post("/numbers", number=HER_NUMBER, connection="sms", customer=it.id)
-    crm.attach_for(shop, it.id)
+    shop.post("/numbers", number=HER_NUMBER, connection="sms", customer=person.id)
+    crm.attach_for(shop, person.id)
     her.get("/account/api").submit("Make a key", label=NAME)
     her.post("/account/sms/settings/names", name="Zofia", purpose="Her private words")
-    sms.queue_list([FRIEND], "Her private words", it.id, HER_NUMBER)
+    sms.queue_list([FRIEND], "Her private words", person.id, HER_NUMBER)
     sms.report(eventually(lambda: carrier.sent[1:])[0], "delivered")
     for text in (f"Hello {NAME}", "STOP"):
         tell(carrier.inbound(FRIEND, HER_NUMBER, text), "sms")
@@ -139,13 +139,13 @@ def zofia(shop, carrier, crm, paytr):
     assert shop.request("PUT", "/connections/sms/test-numbers", json={"numbers": [PHONE]}).ok
     empty_wallet(owner, shop)
     quiet(shop)
-    return it
+    return person
 
 
 def test_nothing_of_her_is_left_and_the_books_are_as_they_were(shop, zofia, make_shop):
     twin = make_shop()
     twin.settled(twin.buy("tx-1", email=EMAIL)), quiet(twin)
-    tables = {it.partition(".")[0] for it in places_of(shop, *TRACES)}
+    tables = {place.partition(".")[0] for place in places_of(shop, *TRACES)}
     assert tables >= {
         *("customers", "users", "tickets", "api_keys", "checkouts", "refunds", "statements"),
         *("events", "attempts", "threads", "lines", "notes", "thread_tags", "thread_words"),
@@ -197,8 +197,8 @@ def test_nothing_of_her_is_left_and_the_books_are_as_they_were(shop, zofia, make
     }.items():
         where = {"attempts": "connection = 'pay'", "payments": "status > ''"}.get(ids, "true")
         found = shop.sql(f"SELECT id FROM {ids} WHERE {{mine}} AND {where}")
-        paths += [f"{path}/{it}" for (it,) in found]
-    assert [it for it in paths if zofia.owner.get(f"/console/{it}").status != 200] == []
+        paths += [f"{path}/{row_id}" for (row_id,) in found]
+    assert [path for path in paths if zofia.owner.get(f"/console/{path}").status != 200] == []
     assert "erased when a customer" in zofia.owner.post("/console/drills/run", connection="pay")
     statement = zofia.owner.get("/console/statements").follow("january.csv")
     assert "Its file was removed" in statement.submit("Check again")
@@ -224,15 +224,19 @@ def test_the_export_has_all_of_hers_and_nothing_of_others(shop, zofia, monkeypat
 
     hers = own.json()
     assert "attachment" in own.headers["Content-Disposition"]
-    assert [(it["guest"], it["company"]) for it in hers["wallets"]] == [
+    assert [(wallet["guest"], wallet["company"]) for wallet in hers["wallets"]] == [
         (False, NAME),
         (True, None),
         (True, None),
     ]
-    assert [it["total"] for it in hers["orders"]] == ["50.00"] * 5
+    assert [order["total"] for order in hers["orders"]] == ["50.00"] * 5
     assert hers["orders"][-1]["ip"] == CHECKOUT_IP
-    assert [it["text"] for it in hers["sms"]] == ["Her private words", f"Hello {NAME}", "STOP"]
-    assert [it["author"] for it in hers["conversations"]] == ["customer", "customer", "shop"]
+    assert [message["text"] for message in hers["sms"]] == [
+        "Her private words",
+        f"Hello {NAME}",
+        "STOP",
+    ]
+    assert [line["author"] for line in hers["conversations"]] == ["customer", "customer", "shop"]
     for staffs_own in (f"{NAME} rang", f"This is {NAME}", f"To {NAME}"):
         assert staffs_own in full.text
         assert staffs_own not in own.text
@@ -346,10 +350,15 @@ def test_simultaneous_calls_do_it_once_and_spare_similar_addresses(shop, neighbo
 
     answers = at_once([lambda: anonymise(shop, customer_id)] * 4)
 
-    assert {it.status_code for it in answers} == {200}
-    assert len({it.json()["email"] for it in answers}) == 1
+    assert {answer.status_code for answer in answers} == {200}
+    assert len({answer.json()["email"] for answer in answers}) == 1
     assert shop.sql("SELECT actor FROM activity WHERE {mine}") == [("API",)]
-    assert [it["emptied"] for it in shop.all("/attempts")] == ["anonymised", None, None, None]
+    assert [attempt["emptied"] for attempt in shop.all("/attempts")] == [
+        "anonymised",
+        None,
+        None,
+        None,
+    ]
     told = shop.sql("SELECT fact ->> 'email' FROM events WHERE {mine} ORDER BY seq")
     assert [email for (email,) in told[1:]] == similar
 
@@ -361,7 +370,11 @@ def test_an_address_is_found_in_any_spelling(shop, spelled):
 
     assert anonymise(shop, wallet_id(shop, "żaneta@example.com")).ok
 
-    assert [it["emptied"] for it in shop.all("/attempts")] == ["anonymised", "anonymised", None]
+    assert [attempt["emptied"] for attempt in shop.all("/attempts")] == [
+        "anonymised",
+        "anonymised",
+        None,
+    ]
 
 
 def test_a_request_that_names_only_her_order_is_emptied_for_good(shop):
@@ -376,17 +389,19 @@ def test_a_request_that_names_only_her_order_is_emptied_for_good(shop):
             signing.standard(unique(), {"order": order, "name": name}, signing.OTHER_SECRET),
         )
     ]
-    assert [verdict(shop.hook(it))[1] for it in told[:3]] == [
+    assert [verdict(shop.hook(request))[1] for request in told[:3]] == [
         "accepted",
         "ignored",
         "bad_signature",
     ]
-    [shop.hook(it) for it in told[3:]], shop.drain()
+    [shop.hook(request) for request in told[3:]], shop.drain()
 
     assert anonymise(shop, wallet_id(shop)).ok
 
     shop.hook(told[0]), shop.hook(told[1])
-    assert [it["emptied"] for it in shop.all("/attempts")] == ["anonymised"] * 3 + [None] * 3
+    assert [attempt["emptied"] for attempt in shop.all("/attempts")] == ["anonymised"] * 3 + [
+        None
+    ] * 3
 
 
 def test_staff_cannot_put_a_person_behind_the_wallet_again_or_send_codes_to_nobody(shop):

@@ -28,7 +28,7 @@ def expire(shop):
 
 
 def emptied(shop):
-    return [it["emptied"] for it in shop.all("/attempts")]
+    return [attempt["emptied"] for attempt in shop.all("/attempts")]
 
 
 def test_the_daily_run_expires_what_is_older_than_18_months(shop, make_shop):
@@ -66,7 +66,7 @@ def test_a_repeat_is_still_known_and_every_page_says_why_there_is_no_body(shop):
     ):
         page = owner.get(f"/console/{path}")
         assert EXPIRED in page, page
-        assert not any(it in page for it in ("0 bytes", "SHA-256")), page
+        assert not any(text in page for text in ("0 bytes", "SHA-256")), page
     assert EXPIRED in owner.post("/console/drills/run", connection="pay")
     drill = shop.installation.run("drill", "--tenant", shop.slug, "--event", event_id)
     assert drill.returncode != 0
@@ -91,7 +91,7 @@ def test_the_drill_prefers_an_event_that_has_its_body(shop):
 
 
 def test_it_works_in_batches_and_goes_on_where_it_stopped(shop, monkeypatch):
-    events = [shop.pay(f"tx-{it}", email="anna@example.com") for it in range(7)]
+    events = [shop.pay(f"tx-{number}", email="anna@example.com") for number in range(7)]
     age(shop, "3 years", *events[:5]), age(shop, "7 months", events[5])
     monkeypatch.setattr(retention, "BATCH", 2)
 

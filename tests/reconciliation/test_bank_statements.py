@@ -1,4 +1,4 @@
-"""The layouts are written after those of Turkish and Polish banks. All their data is made up."""
+"""Reading bank statements, in made-up files laid out like those of Turkish and Polish banks."""
 
 from datetime import date, datetime
 from decimal import Decimal
@@ -19,7 +19,7 @@ DAY = date(2026, 1, 25)
 
 @pytest.fixture(scope="module")
 def shops(installation):
-    return {it: Shop(installation, stock=0, currency=it) for it in ("PLN", "TRY")}
+    return {currency: Shop(installation, stock=0, currency=currency) for currency in ("PLN", "TRY")}
 
 
 @pytest.fixture
@@ -82,7 +82,8 @@ LAYOUTS = {
 @pytest.mark.parametrize(("currency", "data"), LAYOUTS.values(), ids=LAYOUTS)
 def test_every_layout_gives_the_same_money(read, currency, data):
     found = [
-        (it.reference, it.amount, it.currency, it.day, it.fault) for it in read(data, currency)
+        (entry.reference, entry.amount, entry.currency, entry.day, entry.error)
+        for entry in read(data, currency)
     ]
 
     assert found == [
@@ -103,7 +104,9 @@ def test_every_layout_gives_the_same_money(read, currency, data):
     ],
 )
 def test_another_currency_is_seen_wherever_it_is_said(read, text):
-    assert [(it.currency, it.amount, it.reference) for it in read(text)] == [("EUR", 5, "")]
+    assert [(entry.currency, entry.amount, entry.reference) for entry in read(text)] == [
+        ("EUR", 5, "")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -124,13 +127,13 @@ def test_another_currency_is_seen_wherever_it_is_said(read, text):
 def test_a_row_that_is_unclear_says_why(read, data, fault):
     [entry] = read(data)
 
-    assert (fault in entry.fault, entry.reference) == (True, ""), entry
+    assert (fault in entry.error, entry.reference) == (True, ""), entry
 
 
 def test_a_file_without_a_header_loses_no_row(read):
     entries = read("A1;5,00;\nA2;6,00;y", picked={"reference": 0, "amount": 1})
 
-    assert [(it.reference, it.amount) for it in entries] == [("A1", 5), ("A2", 6)]
+    assert [(entry.reference, entry.amount) for entry in entries] == [("A1", 5), ("A2", 6)]
 
 
 def test_the_limits(read):
@@ -143,8 +146,8 @@ def test_the_limits(read):
 
 
 def test_a_banks_reference_is_one_however_it_is_written():
-    assert {bank_reference(it) for it in ("fiş-00/12", " FİŞ 0012", "'FIS0012'")} == {"FIS0012"}
-    assert {bank_reference(it) for it in ("00120", "120", "120.0", "120,00")} == {"120"}
+    assert {bank_reference(text) for text in ("fiş-00/12", " FİŞ 0012", "'FIS0012'")} == {"FIS0012"}
+    assert {bank_reference(text) for text in ("00120", "120", "120.0", "120,00")} == {"120"}
 
 
 def test_a_customers_reference_is_found_however_a_bank_writes_it():
@@ -160,13 +163,13 @@ def test_a_customers_reference_is_found_however_a_bank_writes_it():
 
 def test_the_check_character_catches_every_slip_and_swap():
     bare = transfer_references.new().replace("-", "")
-    typos = {bare[:at] + it + bare[at + 1 :] for at in range(9) for it in ALPHABET}
+    typos = {bare[:at] + letter + bare[at + 1 :] for at in range(9) for letter in ALPHABET}
     for one, other in combinations(range(9), 2):
         swapped = list(bare)
         swapped[one], swapped[other] = bare[other], bare[one]
         typos.add("".join(swapped))
 
-    assert [it for it in typos if found_in(it)] == [bare]
+    assert [typo for typo in typos if found_in(typo)] == [bare]
 
 
 @pytest.mark.parametrize(

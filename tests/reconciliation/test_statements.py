@@ -68,7 +68,7 @@ Total,,,391.80,,
 """,
     )
 
-    assert [it for it in lines(page) if it[0] != "Left out"] == [
+    assert [line for line in lines(page) if line[0] != "Left out"] == [
         ("Amounts differ", "euro", "50.00", "50.00"),
         ("Amounts differ", "less", "49.00", "50.00"),
         ("Amounts differ", "twice", "100.00", "50.00"),
@@ -123,7 +123,7 @@ def test_the_providers_exports_are_read_by_the_names_of_their_columns(shop, fina
 
     for name, export in EXPORTS.items():
         page = upload(finance, export.format(order=order))
-        found = [it for it in lines(page, "Order or top-up") if it[0] != "Left out"]
+        found = [line for line in lines(page, "Order or top-up") if line[0] != "Left out"]
         assert found == [
             ("Matched", "4711", "-10.00", "-10.00", order),
             ("Matched", "4711", "50.00", "50.00", order),
@@ -188,12 +188,13 @@ def test_a_file_that_excel_saved_in_turkey_or_poland(
     )
     amounts = ("1.250,50 TL", "10 TL") if currency == "TRY" else ("1\xa0250,50 zł", "-10,00 zł")
     rows = [
-        f"5.01.2026 13:00;4711;{it};{sum}" for it, sum in zip(paid_and_back, amounts, strict=True)
+        f"5.01.2026 13:00;4711;{kind};{sum}"
+        for kind, sum in zip(paid_and_back, amounts, strict=True)
     ]
 
     page = upload(staff(shop, "finance"), "\r\n".join([header, *rows, ";;;"]).encode(encoding))
 
-    found = sorted((it["Result"], it["Provider's statement"]) for it in downloaded(page))
+    found = sorted((row["Result"], row["Provider's statement"]) for row in downloaded(page))
     assert found == [("Matched", "-10.00"), ("Matched", "1250.50")]
 
 
@@ -223,7 +224,7 @@ def test_codes_that_disagree_with_the_money_stand_out_until_they_are_repaired(ma
     )
 
     warned = lines(page, "Codes delivered", "Codes ordered", "Warning")
-    assert [it[1:2] + it[4:] for it in warned if it[-1]] == [
+    assert [line[1:2] + line[4:] for line in warned if line[-1]] == [
         ("waits", "0", "1", "Paid, but codes are missing"),
         ("charged-back", "1", "1", "Codes are out, and money went back"),
         ("unseen", "1", "1", "Codes are out, and the provider shows no money"),
@@ -233,7 +234,7 @@ def test_codes_that_disagree_with_the_money_stand_out_until_they_are_repaired(ma
     assert codes.follow("waits").path.startswith("/console/payments/pay_")
 
     shop.add_codes("LATE-1")
-    eventually(lambda: all(it["status"] == "delivered" for it in shop.all("/orders")))
+    eventually(lambda: all(order["status"] == "delivered" for order in shop.all("/orders")))
     assert "Codes (2)" in page.submit("Check again")
 
 
@@ -310,7 +311,7 @@ lost,2026-01-05,50,0,50,lost
 won,2026-01-05,50,0,50,won""",
     )
 
-    assert [it for it in lines(page) if it[2] != "50.00"] == [
+    assert [line for line in lines(page) if line[2] != "50.00"] == [
         ("Amounts differ", "more", "-8.00", "-5.00"),
         ("Matched", "lost", "-50.00", "-50.00"),
         ("Missing here", "theirs", "-5.00", ""),
@@ -355,7 +356,9 @@ def test_the_period_has_its_edges_at_the_midnights_that_the_export_was_cut_at(sh
     page = upload(finance, f"id,Amount,Created (UTC)\n{rows}")
 
     assert "5 Jan 2026 – 5 Jan 2026 (Europe/Warsaw)" in page
-    missing = [(it[1], "edge" in it[4]) for it in lines(page, "Remark") if it[0] != "Matched"]
+    missing = [
+        (line[1], "edge" in line[4]) for line in lines(page, "Remark") if line[0] != "Matched"
+    ]
     assert missing == [("absent", False), ("at-the-edge", True)]
     assert "Missing there (3)" in page.submit("Compare", last_day="2026-01-06")
 
@@ -398,14 +401,14 @@ def test_a_time_is_read_in_the_files_zone_unless_it_states_its_own(text, moment)
 
 
 def test_a_long_result_is_paged_and_its_download_keeps_text_as_text(shop, finance):
-    rows = "".join(f"tx-{it},1,2026-01-05\n" for it in range(60))
+    rows = "".join(f"tx-{number},1,2026-01-05\n" for number in range(60))
     page = upload(
         finance, f"{HEADER}=1+1,1,2026-01-05\n<b>x</b>,1,2026-01-05\n007,1,2026-01-05\n{rows}"
     )
 
     assert page.texts("tr.line .strong")[:2] == ["=1+1", "<b>x</b>"]
     assert len(page.follow("Next").texts("tr.line")) == 13
-    assert [it["ID"] for it in downloaded(page)][:3] == ["'=1+1", "<b>x</b>", '="007"']
+    assert [row["ID"] for row in downloaded(page)][:3] == ["'=1+1", "<b>x</b>", '="007"']
     assert "No row names a payment" in page
 
 
@@ -413,7 +416,7 @@ def test_the_same_file_sent_at_once_is_one_statement_which_can_be_deleted(shop, 
     with ThreadPoolExecutor(3) as pool:
         pages = list(pool.map(lambda _: upload(finance, HEADER + "a,1,2026-01-05"), range(3)))
 
-    assert len({it.path for it in pages}) == 1
+    assert len({page.path for page in pages}) == 1
     assert lines(pages[0]) == [("Missing here", "a", "1.00", "")]
     assert "No statement has been uploaded yet" in pages[0].submit("Delete")
 
