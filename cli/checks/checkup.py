@@ -1,409 +1,44 @@
-"""The doctor's checks. Each gives what it finds amiss and returns what to say if that is nothing.
+"""Runs the doctor's checks, and turns their results and errors into findings."""
 
-None depends on another's success, writes anything or sends mail.
-"""
+from collections.abc import Callable, Iterator
 
-import shutil
-import time
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
-from datetime import UTC
-from typing import Any, Literal
-from urllib.parse import urlsplit
+from psycopg.errors import UndefinedFunction, UndefinedTable
 
-import psycopg
-import redis
-from psycopg.errors import InvalidParameterValue, UndefinedFunction, UndefinedTable
-from pydantic import ValidationError
-from rq import Worker
-
-from cli import installation
-from cli.data_folder import DataFolder
-from cli.installation import key_id
-from providers.adapter import CallFailed
-from providers.fields import faults
-from providers.smtp import SmtpServer
-from services.common.outages import describe
-from services.gate.gate_pool import CannotStore, GatePool
-from services.work import work_stats
-from services.work.registry import WORK_KINDS
-from settings import Settings, SetupError
-from tenants.scope import POLICY_BINDS
-from tenants.vault import key_fingerprint
-
-GB = 10**9
-FAILING_FREE_BYTES, LOW_FREE_BYTES, LOW_FREE_SHARE = GB // 2, 5 * GB, 0.1
-WARNING_SKEW_SECONDS, FAILING_SKEW_SECONDS = 2, 60
-QUEUE_SECONDS, MAIL_SECONDS, CRM_SECONDS = 300, 1200, 3600
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_MIGRATE = "Run `paidonce migrate`."
-
-
-@dataclass(frozen=True)
-class Finding:
-    status: Literal["ok", "warning", "failed", "skipped"]
-    detail: str
-    fix: str | None = None
-
-
-Check = Generator[Finding, None, str]
-
-
-class _Skipped(Exception):
-    """What the check needs is not there, and an earlier check has said so."""
-
-
-class Patient:
-    def __init__(self) -> None:
-        self.faults: dict[str, str] = {}
-        self.settings = self._readable_settings()
-        self.is_private = not self.settings.database_url
-        self.is_migrated = True
-        self.pool: GatePool | None = None
-        self.gates_own_pool: GatePool | None = None
-
-    def _readable_settings(self) -> Settings:
-        """A setting that cannot be read is noted, and has its default."""
-        try:
-            return Settings()
-        except ValidationError as error:
-            self.faults = dict(faults(error))
-        defaults = {
-            alias: field.get_default(call_default_factory=True)
-            for name, field in Settings.model_fields.items()
-            if (alias := str(field.validation_alias or name)) in self.faults
-        }
-        return Settings(**defaults)
-
-    def rows(self, sql: str, *, restricted: bool = False) -> list[Any]:
-        """On the gate's kind of connection, which gives up on a server that has stalled."""
-
-        def ask(database: psycopg.Connection[Any]) -> list[Any]:
-            with database.transaction():
-                if restricted:
-                    database.execute("SELECT enter_scope(NULL)")
-                return database.execute(sql).fetchall()
-
-        if self.pool is None:
-            raise _Skipped("It needs the database.")
-        return self.pool.run(ask)
-
-    def gauges(self) -> dict[tuple[str, str | None], float]:
-        """Of the work that waits."""
-        if self.rows("SELECT FROM installation WHERE restored_to IS NOT NULL"):
-            raise _Skipped("Work waits on purpose during the hold.")
-        rows = self.rows("SELECT * FROM across_tenants_gauges()")
-        return {(name, label): value for name, label, value in rows if value}
-
-
-def _settings(patient: Patient) -> Check:
-    for name, why in patient.faults.items():
-        variable = installation.variable_of(name)
-        yield Finding("failed", f"{variable}: {why}", f"Correct {variable}, or unset it.")
-    patient.settings = installation.with_the_folders_key(patient.settings)
-    settings = patient.settings = installation.with_those_of_up(patient.settings)
-    base = urlsplit(settings.base_url)
-    if base.hostname not in _LOOPBACK:
-        if base.scheme == "http":
-            yield Finding(
-                "warning",
-                "The public address is not HTTPS, so passwords and codes travel in the clear.",
-                "Put a TLS proxy in front, and set PAIDONCE_BASE_URL to its https:// address.",
-            )
-        elif not settings.proxies:
-            yield Finding(
-                "warning",
-                "HTTPS needs a proxy, but none is counted: all visitors share one rate limit.",
-                "Set PAIDONCE_PROXIES to the number of your proxies, usually 1.",
-            )
-        if settings.allow_private_urls:
-            yield Finding(
-                "warning",
-                "Any tenant can make this machine call its private network.",
-                "Unset PAIDONCE_ALLOW_PRIVATE_URLS, unless you trust every tenant.",
-            )
-    return f"The public address is {settings.base_url}."
-
-
-def _database(patient: Patient) -> Check:
-    settings = patient.settings
-    if "DATABASE_URL" in patient.faults:
-        raise _Skipped("DATABASE_URL cannot be read.")
-    if not settings.database_url:
-        yield Finding(
-            "failed",
-            f"No `paidonce up` is running in {settings.data_dir}, and DATABASE_URL is not set.",
-            "Start it, point PAIDONCE_DATA_DIR at one that runs, or set DATABASE_URL.",
-        )
-        return ""
-    try:
-        installation.as_owner(settings).close()
-    except psycopg.OperationalError as error:
-        fix = "Start PostgreSQL, or correct DATABASE_URL. PostgreSQL's own log may say more."
-        yield Finding("failed", f"It cannot be reached. {describe(error)}", fix)
-        return ""
-    patient.pool = GatePool(settings.database_url)
-    [(server, read_only, is_set_up, has_mark)] = patient.rows(
-        f"""
-        SELECT split_part(current_setting('server_version'), ' ', 1),
-               current_setting('transaction_read_only')::bool,
-               to_regclass('alembic_version') IS NOT NULL,
-               to_regproc('{installation.mark_of_scripts()}') IS NOT NULL
-        """
-    )
-    if read_only:
-        fix = "Point DATABASE_URL at the primary, or turn default_transaction_read_only off."
-        yield Finding("failed", "It is read-only, so no event can be stored.", fix)
-    version = patient.rows("SELECT version_num FROM alembic_version")[0][0] if is_set_up else ""
-    if installation.needs_migrating(version, has_mark=has_mark):
-        patient.is_migrated = False
-        yield Finding("failed", "It is not set up for this version.", _MIGRATE)
-    elif version > installation.schema_versions()[-1]:
-        yield Finding("warning", "A newer version has migrated it.", "Upgrade this machine too.")
-    try:
-        installation.check_gate_database(settings)
-    except SetupError as error:
-        fix = "Point it at a pool for the database of DATABASE_URL, or unset it."
-        yield Finding("failed", str(error), fix)
-    else:
-        if settings.gate_database_url:
-            patient.gates_own_pool = GatePool(settings.gate_database_url)
-    return f"PostgreSQL {server} answers, and its tables are up to date."
-
-
-def _redis(patient: Patient) -> Check:
-    if not (url := patient.settings.redis_url):
-        if patient.is_private or "REDIS_URL" in patient.faults:
-            raise _Skipped("It has no address.")
-        yield Finding("failed", "REDIS_URL is not set.", "Set it, as for `paidonce web`.")
-        return ""
-    try:
-        with redis.Redis.from_url(url, retry=None, socket_timeout=3) as client:
-            served = {name for it in Worker.all(connection=client) for name in it.queue_names()}
-            totals = work_stats.read(client)
-    except redis.RedisError as error:
-        fix = "Start Redis, or correct REDIS_URL. Nothing is lost meanwhile, but work is slower."
-        yield Finding("failed", f"It cannot be reached. {describe(error)}", fix)
-        return ""
-    an_hour_ago = time.time() - 3600
-    if failed := [kind.name for kind in WORK_KINDS if totals[kind.name].failed_at > an_hour_ago]:
-        yield Finding(
-            "warning",
-            f"Work has failed within the last hour: {', '.join(failed)}.",
-            "Look for `a job failed` in the workers' log. The work is tried again by itself.",
-        )
-    if unserved := dict.fromkeys(kind.queue for kind in WORK_KINDS if kind.queue not in served):
-        yield Finding(
-            "warning", f"No worker serves: {', '.join(unserved)}.", "Start `paidonce worker`."
-        )
-    return "It answers, and every queue has a worker."
-
-
-def _key(patient: Patient) -> Check:
-    if "secret_key" in patient.faults:
-        raise _Skipped("PAIDONCE_SECRET_KEY cannot be read.")
-    key, file = patient.settings.secret_key, DataFolder(patient.settings.data_dir).key_file
-    if file.exists() and file.stat().st_mode & 0o077:
-        yield Finding("warning", f"Other users may read {file}.", f"Run `chmod 600 {file}`.")
-    accepted = [it for (it,) in patient.rows("SELECT fingerprint FROM secret_keys")]
-    ours = key_fingerprint(key.get_secret_value()) if key else b""
-    if ours not in accepted:
-        yield Finding(
-            "failed",
-            "The database does not accept this secret key." if key else "There is no secret key.",
-            f"Set PAIDONCE_SECRET_KEY to the right key, or put it in {file}. A process that runs "
-            "goes on without, but cannot be started again.",
-        )
-    elif len(accepted) > 1:
-        yield Finding(
-            "warning",
-            f"{len(accepted)} keys are accepted, so a rotation is unfinished.",
-            "Once every machine has the new key, see `paidonce key list` and `paidonce key drop`.",
-        )
-    if installation.key_is_only_in_the_folder(patient.settings):
-        yield Finding(
-            "warning",
-            "The secret key has never been exported, and no backup opens without it.",
-            "Run `paidonce key export FILE`, and keep that file off this machine.",
-        )
-    return f"The key {key_id(ours)} is the one that the database accepts."
-
-
-def _role(patient: Patient) -> Check:
-    [(role, is_owner)] = patient.rows(
-        """
-        SELECT restricted_role(), pg_has_role(relowner, 'USAGE') FROM pg_class
-        WHERE oid = 'ledger'::regclass
-        """
-    )
-    if not is_owner:
-        fix = "Name the database's owner in DATABASE_URL."
-        yield Finding("failed", "The user in DATABASE_URL does not own the tables.", fix)
-    try:
-        [(is_bound,)] = patient.rows(POLICY_BINDS, restricted=True)
-    except CannotStore as error:
-        if not isinstance(error.__cause__, InvalidParameterValue | psycopg.ProgrammingError):
-            raise
-        fix = f'{_MIGRATE} If the role exists, grant it first: GRANT "{role}" TO the owner.'
-        yield Finding("failed", f"The restricted role cannot be used: {error}.", fix)
-        return ""
-    if not is_bound:
-        yield Finding(
-            "failed",
-            f"Row-level security does not bind {role}, so nothing keeps tenants apart.",
-            f'As a superuser: ALTER ROLE "{role}" NOSUPERUSER NOBYPASSRLS. It must own no table. '
-            "Then run `paidonce migrate`, which restores the policies.",
-        )
-    return f"Row-level security binds {role}."
-
-
-def _durability(patient: Patient) -> Check:
-    sql = """
-        SELECT name, source FROM pg_settings
-        WHERE name IN ('fsync', 'synchronous_commit', 'full_page_writes') AND setting = 'off'
-    """
-    turned_off = patient.rows(sql)
-    if patient.gates_own_pool:  # Its user or its address may have settings of their own.
-        turned_off += patient.gates_own_pool.run(lambda it: it.execute(sql).fetchall())
-    for name, source in dict.fromkeys(turned_off):
-        yield Finding(
-            "failed",
-            f"{name} is off, so a power cut can lose events that were answered with 200.",
-            f"Set {name} = on where it was turned off ({source}), and reload PostgreSQL.",
-        )
-    unlogged = """
-        SELECT oid::regclass::text FROM pg_class
-        WHERE relkind = 'r' AND relpersistence = 'u' AND pg_table_is_visible(oid)
-    """
-    for (table,) in patient.rows(unlogged):
-        yield Finding(
-            "failed",
-            f"The table {table} is unlogged, so a crash empties it.",
-            f"ALTER TABLE {table} SET LOGGED.",
-        )
-    return "fsync, synchronous_commit and full_page_writes are on."
-
-
-def _disk(patient: Patient) -> Check:
-    folder = patient.settings.data_dir
-    total, _, free = shutil.disk_usage(next(it for it in (folder, *folder.parents) if it.exists()))
-    said = f"{free / GB:,.1f} GB of {total / GB:,.1f} GB are free for {folder}."
-    if free < LOW_FREE_BYTES or free < LOW_FREE_SHARE * total:
-        yield Finding(
-            "failed" if free < FAILING_FREE_BYTES else "warning",
-            f"Only {said}",
-            "Free some space or grow the disk. On a full one, PostgreSQL stores no event.",
-        )
-    elsewhere = " The disk behind DATABASE_URL cannot be seen from here."
-    return said if patient.is_private else said + elsewhere
-
-
-def _clock(patient: Patient) -> Check:
-    fix = "Turn on time synchronisation on every machine: `timedatectl set-ntp true`."
-    before = time.time()
-    [(theirs,)] = patient.rows("SELECT extract(epoch FROM clock_timestamp())::float8")
-    skew = max(before - theirs, theirs - time.time(), 0)
-    if skew > WARNING_SKEW_SECONDS:
-        status: Any = "failed" if skew > FAILING_SKEW_SECONDS else "warning"
-        yield Finding(status, f"This machine and the database are {skew:,.0f} s apart.", fix)
-    # Providers sign the time, so theirs are the only clocks from outside that we get to see.
-    [(stale,)] = patient.rows(
-        """
-        SELECT count(DISTINCT (tenant_id, connection)) FROM attempts
-        WHERE verdict = 'stale' AND received_at > now() - interval '1 hour' AND NOT is_drill
-        """
-    )
-    if stale:
-        yield Finding(
-            "warning",
-            f"Connections that refused a signed time as stale in the last hour: {stale}.",
-            f"{fix} If only one is affected, its sender's clock may be the wrong one.",
-        )
-    return "It agrees with the database's, and with the times that providers have signed."
-
-
-def _mail(patient: Patient) -> Check:
-    if "smtp_url" in patient.faults:
-        raise _Skipped("PAIDONCE_SMTP_URL cannot be read.")
-    if not (url := patient.settings.smtp_url):
-        yield Finding(
-            "warning",
-            "There is no mail server, so only shops with one of their own can send mail.",
-            "Set PAIDONCE_SMTP_URL.",
-        )
-        return ""
-    server = SmtpServer.from_url(url.get_secret_value())
-    try:
-        server.try_signing_in()
-    except CallFailed as error:
-        fix = "Correct the host, port, user or password in PAIDONCE_SMTP_URL, or start the server."
-        yield Finding("failed", f"The mail server does not let us in: {error}", fix)
-    return f"{server.host} lets us in. No mail was sent."
-
-
-def _queue(patient: Patient) -> Check:
-    gauges, workers = patient.gauges(), "Start `paidonce worker`, or add more, and read their log."
-    event_age = gauges.get(("oldest_unsettled_event_age_seconds", None), 0)
-    if event_age > QUEUE_SECONDS:
-        yield Finding("failed", f"An event has been unsettled for {event_age:,.0f} s.", workers)
-    if (age := gauges.get(("oldest_outbox_row_age_seconds", "timeline"), 0)) > QUEUE_SECONDS:
-        yield Finding("failed", f"Dispatch is {age:,.0f} s behind.", workers)
-    if (age := gauges.get(("oldest_unsent_mail_age_seconds", None), 0)) > MAIL_SECONDS:
-        fix = "The shop's /console/mail has the mail server's answer."
-        yield Finding("warning", f"A mail has been unsent for {age:,.0f} s.", fix)
-    if (age := gauges.get(("oldest_outbox_row_age_seconds", "crm"), 0)) > CRM_SECONDS:
-        fix = "The log's `dispatched` lines name the tenant, whose owner can mend the destination."
-        yield Finding("warning", f"A write to a CRM has waited for {age:,.0f} s.", fix)
-    if count := gauges.get(("events_failed", None)):
-        fix = "/operator shows whose they are. Remove the cause, and re-push them."
-        yield Finding("warning", f"Events that have used up their tries: {count:,.0f}.", fix)
-    if count := gauges.get(("events_paused", None)):
-        fix = "/operator shows whose they are. Ask the owner to resume the connection."
-        yield Finding("warning", f"Events that wait on a paused connection: {count:,.0f}.", fix)
-    return f"The oldest unsettled event is {event_age:,.0f} s old." if event_age else "None waits."
-
-
-def _hold(patient: Patient) -> Check:
-    [(restored_to,)] = patient.rows("SELECT restored_to FROM installation")
-    if restored_to:
-        yield Finding(
-            "failed",
-            f"Restored to {restored_to.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC and on hold: "
-            "nothing is sold or sent.",
-            'Follow "After a restore" in the runbook, and then run `paidonce release`.',
-        )
-    return "The installation is not on hold."
-
-
-_CHECKS = (_settings, _database, _redis, _key, _role, _durability, _disk, _clock, _mail, _queue)
+from cli.checks.check_context import RUN_MIGRATE, Check, CheckContext, Finding, Skipped
+from cli.checks.doctor_checks import CHECKS
+from services.gate.gate_pool import CannotStore
 
 
 def everything() -> Iterator[tuple[str, Finding]]:
-    """At least one finding for each check, under the check's name."""
-    patient = Patient()
-    for check in (*_CHECKS, _hold):
-        for finding in _findings(check, patient):
+    """Run every check, and yield at least one finding for each, with the check's name."""
+    context = CheckContext()
+    for check in CHECKS:
+        for finding in _findings(check, context):
             yield check.__name__.removeprefix("_"), finding
-    for pool in filter(None, (patient.pool, patient.gates_own_pool)):
+    for pool in filter(None, (context.pool, context.gate_pool)):
         pool.close()
 
 
-def _findings(check: Callable[[Patient], Check], patient: Patient) -> list[Finding]:
-    found, running = [], check(patient)
+def _findings(check: Callable[[CheckContext], Check], context: CheckContext) -> list[Finding]:
+    """Run one check and return its findings. A database or file error becomes a finding."""
+    findings, steps = [], check(context)
     try:
         while True:
-            found.append(next(running))
+            findings.append(next(steps))
     except StopIteration as end:
-        return found or [Finding("ok", end.value)]
-    except _Skipped as why:
-        return found or [Finding("skipped", str(why))]
+        return findings or [Finding("ok", end.value)]
+    except Skipped as why:
+        return findings or [Finding("skipped", str(why))]
     except CannotStore as error:
         if isinstance(error.__cause__, UndefinedTable | UndefinedFunction):
-            if not patient.is_migrated:
-                return found or [Finding("skipped", "It needs the database's tables.")]
-            return [*found, Finding("failed", f"The database lacks a part: {error}.", _MIGRATE)]
+            if not context.is_migrated:
+                return findings or [Finding("skipped", "It needs the database's tables.")]
+            return [
+                *findings,
+                Finding("failed", f"The database lacks a part: {error}.", RUN_MIGRATE),
+            ]
         fix = "See PostgreSQL's log. DATABASE_URL must name the database's owner."
-        return [*found, Finding("failed", f"The database could not be asked: {error}.", fix)]
+        return [*findings, Finding("failed", f"The database could not be asked: {error}.", fix)]
     except (OSError, UnicodeError) as error:
         fix = "Run this as the user who runs PaidOnce, and check PAIDONCE_DATA_DIR."
-        return [*found, Finding("failed", f"A file cannot be read: {error}.", fix)]
+        return [*findings, Finding("failed", f"A file cannot be read: {error}.", fix)]
