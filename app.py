@@ -1,4 +1,4 @@
-"""The Flask application: settings, extensions, blueprints."""
+"""Builds the Flask application from its settings, extensions and blueprints."""
 
 from wsgiref.types import WSGIApplication
 
@@ -27,7 +27,10 @@ from settings import Settings
 
 
 def create_app(settings: Settings | None = None) -> Flask:
-    """It connects and starts threads only when it is used, so until then it may be forked."""
+    """Build the application.
+
+    It connects and starts threads only when it is used, so until then it may be forked.
+    """
     settings = settings or Settings()
     gate = Gate(settings.gate_database_url or settings.database_url)
     app = Flask(__name__)

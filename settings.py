@@ -1,4 +1,4 @@
-"""The installation's settings, read once from the environment."""
+"""Defines the installation's settings, which are read once from the environment."""
 
 import os
 import re
@@ -39,7 +39,7 @@ def _default_servers_dir() -> Path:
 
 
 def origin(url: str) -> str:
-    """Raises ValueError."""
+    """Return the URL's scheme, host and port. Raises ValueError if it has more, or is invalid."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be an address such as https://pay.example.com")
@@ -72,7 +72,7 @@ class Settings(BaseSettings):
     metrics_token: SecretStr | None = None
     log_level: Literal["info", "warning", "error"] | None = None
     keep_bodies_months: int = Field(default=18, ge=2, le=1200)
-    """Longer than the 30 days in which a refused request can still be let in."""
+    """How long bodies are kept. It exceeds the 30 days in which a refusal can be rechecked."""
     gate_url: str | None = None
     """Where our processes reach the web server, if not at the public address."""
 
@@ -160,6 +160,7 @@ class Settings(BaseSettings):
 
     @property
     def own_url(self) -> str:
+        """Return the address at which our own processes reach the web server."""
         return (self.gate_url or self.base_url).rstrip("/")
 
     @property
@@ -167,6 +168,7 @@ class Settings(BaseSettings):
         return self.data_dir / KEY_FILE_NAME
 
     def require_secret_key(self) -> str:
+        """Return the secret key. Raises SetupError if there is none."""
         if self.secret_key is None:
             raise SetupError(
                 "This database has a secret key, but PAIDONCE_SECRET_KEY is not set and "

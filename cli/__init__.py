@@ -1,4 +1,4 @@
-"""The `paidonce` command, and the private servers behind `paidonce up`."""
+"""Holds the `paidonce` command, and the private servers behind `paidonce up`."""
 
 import os
 

@@ -1,3 +1,5 @@
+"""Starts the `paidonce` command."""
+
 import gc
 
 

@@ -1,4 +1,4 @@
-"""The data folder: its lock, the note that a running `paidonce up` leaves, and the secret key."""
+"""Manages the data folder: its lock, a running `paidonce up`'s addresses, and the secret key."""
 
 import fcntl
 import json
@@ -18,11 +18,13 @@ from tenants.vault import key_fingerprint
 
 @dataclass(frozen=True)
 class Running:
+    """The addresses of a running `paidonce up`."""
+
     database_url: str
     redis_url: str
     base_url: str
     local_url: str
-    """Where the web server listens, whatever proxy stands before it."""
+    """The address on which the web server listens, behind any proxy."""
 
 
 def new_secret_key() -> str:
@@ -47,7 +49,7 @@ class DataFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The kernel holds the lock, so a power cut leaves none behind."""
+        """Lock the folder for one process. The kernel holds the lock, so no power cut leaves it."""
         self._make()
         with self._lock.open("a+") as lock:
             # Twice, because a command that only looks holds the lock for an instant too.
@@ -69,10 +71,12 @@ class DataFolder:
                 self._note.unlink(missing_ok=True)
 
     def announce(self, running: Running) -> None:
+        """Write down the addresses, so that other commands find this installation."""
         with private_files.written(self._note) as file:
             file.write(json.dumps(asdict(running)).encode())
 
     def running(self) -> Running | None:
+        """Return the addresses of the `paidonce up` that holds the folder, if one does."""
         try:
             with self._lock.open() as lock:
                 if _try_lock(lock, fcntl.LOCK_SH):

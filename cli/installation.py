@@ -1,4 +1,4 @@
-"""Finding the installation that a command is meant for, and checking that it is fit to run."""
+"""Finds the installation that a command is meant for, and checks that it is fit to run."""
 
 import hashlib
 import os
@@ -36,6 +36,7 @@ _WRONG_KEY = (
 
 
 def read_environment() -> Settings:
+    """Read the settings and set up logging. The secret key may come from the data folder."""
     try:
         settings = Settings()
     except ValidationError as error:
@@ -57,6 +58,7 @@ def application_name(secret_key: str) -> str:
 
 
 def variable_of(setting: str) -> str:
+    """Return the name of a setting's environment variable."""
     return setting if setting.isupper() else f"PAIDONCE_{setting.upper()}"
 
 
@@ -78,18 +80,21 @@ def with_the_folders_key(settings: Settings) -> Settings:
 
 
 def running_up(settings: Settings) -> Running | None:
-    """The `paidonce up` of the data folder, unless the environment names another database."""
+    """Return the data folder's running `paidonce up`, unless the settings name another database."""
     running = DataFolder(settings.data_dir).running()
     return running if running and settings.database_url in ("", running.database_url) else None
 
 
 def with_defaults(settings: Settings, **defaults: str) -> Settings:
-    """Fill in what the environment left unsaid."""
-    unsaid = {name: it for name, it in defaults.items() if name not in settings.model_fields_set}
-    return settings.model_copy(update=unsaid)
+    """Return the settings with these defaults for whatever the environment does not set."""
+    unset = {
+        name: value for name, value in defaults.items() if name not in settings.model_fields_set
+    }
+    return settings.model_copy(update=unset)
 
 
 def with_those_of_up(settings: Settings) -> Settings:
+    """Return the settings with a running `paidonce up`'s addresses for those that are unset."""
     if up := running_up(settings):
         return with_defaults(
             settings,
@@ -102,6 +107,7 @@ def with_those_of_up(settings: Settings) -> Settings:
 
 
 def find(*, needs_redis: bool = False) -> Settings:
+    """Return the settings of the installation to work on. Raises SetupError if there is none."""
     settings = with_those_of_up(read_environment())
     if not settings.database_url or (needs_redis and not settings.redis_url):
         raise SetupError(
@@ -112,24 +118,28 @@ def find(*, needs_redis: bool = False) -> Settings:
 
 
 def check_key(settings: Settings, *stored_fingerprints: bytes) -> None:
+    """Raise SetupError unless our secret key has one of the stored fingerprints."""
     if key_fingerprint(settings.require_secret_key()) not in stored_fingerprints:
         raise SetupError(_WRONG_KEY)
 
 
 def schema_versions() -> list[str]:
-    """Those that this program knows, the newest last."""
+    """Return the schema versions that this program knows, the newest last."""
     files = Path(migrations.__file__).with_name("versions").glob("[0-9]*.py")
     return sorted(path.name.partition("_")[0] for path in files)
 
 
 def sql_scripts() -> list[str]:
-    """The functions, triggers and rights. Each `migrate` runs them all, after the migrations."""
+    """Return the scripts of functions, triggers and rights, which `migrate` always runs last."""
     files = Path(models.__file__).with_name("sql").glob("*.sql")
     return [path.read_text() for path in sorted(files)]
 
 
 def mark_of_scripts() -> str:
-    """The name of the function that `migrate` leaves behind. Earlier versions' marks stay."""
+    """Return the name of the function that `migrate` creates to mark these scripts as run.
+
+    The marks of earlier versions stay.
+    """
     return f"ran_scripts_{hashlib.sha256(''.join(sql_scripts()).encode()).hexdigest()[:16]}"
 
 
@@ -139,7 +149,7 @@ def needs_migrating(version: str, *, has_mark: bool) -> bool:
 
 
 def checked_app(settings: Settings) -> Flask:
-    """The application, once its schema, secret key and database role are known to be right."""
+    """Build the application, and check its schema, secret key and database role."""
     app = create_app(settings)
     with app.app_context():
         try:
@@ -168,12 +178,15 @@ def checked_app(settings: Settings) -> Flask:
 
 
 def as_owner(settings: Settings) -> Database:
-    """A plain connection that enters no scope: for what concerns the installation as a whole."""
+    """Open a plain connection in no tenant's scope, for work on the installation as a whole."""
     return driver.connect(settings.database_url)
 
 
 def check_gate_database(settings: Settings) -> None:
-    """Events that went to another database would be answered with 200, and never settled."""
+    """Raise SetupError unless the gate's own pool leads to the main database.
+
+    Events that went to another database would be answered with 200, and never settled.
+    """
     if not settings.gate_database_url:
         return
     which = "SELECT current_database(), pg_postmaster_start_time()"
@@ -191,7 +204,7 @@ def check_gate_database(settings: Settings) -> None:
 
 @contextmanager
 def opened() -> Iterator[Settings]:
-    """For a command that works on the books."""
+    """Enter the checked application's context, for a command that works on the books."""
     settings = find()
     with checked_app(settings).app_context():
         yield settings
@@ -205,5 +218,6 @@ def named_tenant(slug: str) -> Tenant:
 
 @contextmanager
 def opened_as(slug: str) -> Iterator[Settings]:
+    """Open the installation, and enter the scope of the tenant with this slug."""
     with opened() as settings, tenant_scope(named_tenant(slug)):
         yield settings

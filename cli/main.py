@@ -1,4 +1,4 @@
-"""The `paidonce` command."""
+"""Assembles the `paidonce` command, and prints expected errors without a traceback."""
 
 from typing import Any
 
@@ -44,6 +44,6 @@ def main() -> None:
 for command in (*commands.COMMANDS, tenant.tenant, codes.codes, drill.drill, audit.audit):
     main.add_command(command)
 main.add_command(operator.operator)
-main.add_command(usage.usage)
+main.add_command(usage.usage_command)
 for command in (backup.backup, restore.restore, release.release, keys.key, doctor.doctor):
     main.add_command(command)

@@ -1,4 +1,4 @@
-"""Bringing a database up to date: tables, functions, the restricted role and the secret key."""
+"""Brings a database up to date: tables, functions, the restricted role and the secret key."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,17 +28,20 @@ _NEEDS_RIGHTS = "\nDATABASE_URL must name the database's owner, and that role ne
 
 
 def migrate(settings: Settings) -> Settings:
-    """All in one transaction. Returns the settings, with the secret key if it was made now."""
+    """Migrate in one transaction, and return the settings, with the secret key if it is new."""
     with changing_the_schema(settings, "The database could not be migrated.") as connection:
         bring_up_to_date(connection)
-        settings = _settle_the_key(connection, settings)
+        settings = _check_or_create_key(connection, settings)
         finish_with_the_key(connection, settings.require_secret_key())
         return settings
 
 
 @contextmanager
 def changing_the_schema(settings: Settings, failure: str) -> Iterator[Connection]:
-    """One transaction as the owner, and one at a time. `failure` opens the message of an error."""
+    """Open a transaction as the database's owner, under a lock that admits one at a time.
+
+    A database error becomes a SetupError whose message begins with `failure`.
+    """
     engine = create_engine(
         "postgresql+psycopg://",
         creator=lambda: DriverConnection.connect(settings.database_url, connect_timeout=5),
@@ -58,6 +61,7 @@ def changing_the_schema(settings: Settings, failure: str) -> Iterator[Connection
 
 
 def bring_up_to_date(connection: Connection) -> None:
+    """Run the migrations, and then the SQL scripts."""
     command.upgrade(alembic_config(connection), "head")
     mark = f"CREATE OR REPLACE FUNCTION {mark_of_scripts()}() RETURNS boolean RETURN true"
     for script in (*sql_scripts(), mark):
@@ -86,7 +90,8 @@ def _check_server(connection: Connection) -> None:
         raise SetupError("The database must have the encoding UTF8.")
 
 
-def _settle_the_key(connection: Connection, settings: Settings) -> Settings:
+def _check_or_create_key(connection: Connection, settings: Settings) -> Settings:
+    """Check the secret key against the database. In a new one, store it and a new root key."""
     if stored := connection.scalars(select(models.SecretKey.fingerprint)).all():
         check_key(settings, *stored)
         return settings

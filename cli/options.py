@@ -1,3 +1,5 @@
+"""Holds the options and the JSON output that several commands share."""
+
 import json
 from datetime import datetime
 

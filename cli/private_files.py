@@ -1,4 +1,4 @@
-"""Writing a file that only its owner can read."""
+"""Writes files that only their owner can read."""
 
 import os
 import tempfile
@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 @contextmanager
 def written(path: Path) -> Iterator[BinaryIO]:
-    """Whole or not at all, and on the disk before it is relied on."""
+    """Open a private file, which replaces `path` atomically and durably when the block ends."""
     descriptor, draft = tempfile.mkstemp(".unfinished", f".{path.name[:50]}.", path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -1,4 +1,4 @@
-"""Building the unique indexes of the ledger and the delivery book over books that had a fault.
+"""Builds the unique indexes of the ledger and the delivery book, even over duplicate rows.
 
 A repair removes no row, so a plain index would be refused for ever. Each extra row gets a key of
 its own instead, and the index holds for all the others, and for all that are to come.
@@ -22,14 +22,14 @@ _DEFINITION = re.compile(r"(.* ON (\S+) [^(]*)\((.*?)\)(.*?)( WHERE .*|)")
 
 
 def put_back_missing(connection: Connection) -> list[str]:
-    """Returns their names."""
+    """Build the unique indexes that are missing, and return their names."""
     database = cast(Database, connection.connection.driver_connection)
-    standing = _standing(database)
+    existing = _existing_indexes(database)
     missing = {
         str(index.name): str(CreateIndex(index).compile(connection))
         for book in _BOOKS
         for index in db.metadata.tables[book].indexes
-        if index.unique and index.name not in standing
+        if index.unique and index.name not in existing
     }
     for definition in missing.values():
         _build(database, definition)
@@ -38,16 +38,16 @@ def put_back_missing(connection: Connection) -> list[str]:
 
 @contextmanager
 def put_off(database: Database) -> Iterator[None]:
-    """While the books are filled from a backup."""
-    standing = _standing(database)
-    for name in standing:
+    """Drop the unique indexes while the books are filled from a backup, then rebuild them."""
+    existing = _existing_indexes(database)
+    for name in existing:
         database.execute(SQL("DROP INDEX {}").format(Identifier(name)))
     yield
-    for definition in standing.values():
+    for definition in existing.values():
         _build(database, definition)
 
 
-def _standing(database: Database) -> dict[str, str]:
+def _existing_indexes(database: Database) -> dict[str, str]:
     sql = """
         SELECT c.relname, pg_get_indexdef(c.oid)
         FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid

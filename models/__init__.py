@@ -1,4 +1,4 @@
-"""The tables and their constraints. Functions, policies and grants are in `sql/`."""
+"""Defines the tables and their constraints. Functions, policies and grants are in `sql/`."""
 
 from models.audits import Audit, Unaudited
 from models.base import Base, db

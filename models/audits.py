@@ -1,3 +1,5 @@
+"""Defines the tables of the audit's state, and of the rows that it has yet to check."""
+
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +10,7 @@ from models.base import Count, Serial, TenantTable, belongs_to_tenant, key
 
 
 class Audit(TenantTable):
-    """Where a tenant's audit stands. The row is made by its first run."""
+    """The state of a tenant's audit. The row is made by its first run."""
 
     __tablename__ = "audits"
     __table_args__ = (key(), belongs_to_tenant())
@@ -20,9 +22,9 @@ class Audit(TenantTable):
     wanted_at: Mapped[datetime | None]
     """A run on everything is due while this is later than `full_at`."""
     repairs: Mapped[Count]
-    """A run during which this changes has seen books that are no more."""
+    """The number of repairs. A run during which it changes has read outdated books."""
     findings: Mapped[list[dict[str, Any]]] = mapped_column(JSONB, server_default="[]")
-    """Those that still stand."""
+    """The findings that still stand."""
 
 
 class Unaudited(TenantTable):
@@ -37,4 +39,4 @@ class Unaudited(TenantTable):
     seq: Mapped[Serial]
     event_id: Mapped[str]
     order_id: Mapped[str | None]
-    """Of deliveries."""
+    """The order, if the event wrote deliveries."""

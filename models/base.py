@@ -1,4 +1,4 @@
-"""`db`, and what all tables have in common."""
+"""Defines `db`, and the column types and constraints that all tables share."""
 
 import secrets
 import time
@@ -65,7 +65,7 @@ Now = Annotated[datetime, mapped_column(server_default=func.clock_timestamp())]
 
 
 class TenantTable(Base):
-    """Under row-level security: statements read and write only the rows of the tenant in scope."""
+    """A table under row-level security: statements see only the rows of the tenant in scope."""
 
     __abstract__ = True
 
@@ -75,27 +75,30 @@ class TenantTable(Base):
 
 
 def key(*columns: str, name: str | None = None) -> PrimaryKeyConstraint:
+    """Return a primary key of the tenant's id and these columns."""
     return PrimaryKeyConstraint("tenant_id", *columns, name=name)
 
 
 def belongs_to_tenant() -> ForeignKeyConstraint:
-    """For a table that reaches its tenant through no other foreign key."""
+    """Return a foreign key to `tenants`, for a table that reaches it through no other."""
     return ForeignKeyConstraint(["tenant_id"], ["tenants.id"])
 
 
 def refers(table: str, **columns: str) -> ForeignKeyConstraint:
-    """A foreign key that cannot cross tenants, as a plain one could: it ignores the policy."""
+    """Return a foreign key within the tenant. A plain one ignores the policy, and could cross."""
     return ForeignKeyConstraint(
         ["tenant_id", *columns], [f"{table}.{name}" for name in ("tenant_id", *columns.values())]
     )
 
 
 def index(name: str, *columns: str, where: str | None = None, unique: bool = False) -> Index:
+    """Return an index on the tenant's id and these columns."""
     condition = text(where) if where else None
     return Index(name, "tenant_id", *columns, unique=unique, postgresql_where=condition)
 
 
 def one_of(column: str, *values: str) -> CheckConstraint:
+    """Return a constraint that limits a column to these values."""
     listed = ", ".join(f"'{value}'" for value in values)
     return CheckConstraint(f"{column} IN ({listed})", name=f"known_{column}")
 

@@ -24,7 +24,7 @@ _deferred: ContextVar[_Writes | None] = ContextVar("deferred", default=None)
 
 
 class WritesPending(RuntimeError):
-    """A statement or a commit came while a batch had writes to make."""
+    """A statement or a commit came while a batch still had writes to make."""
 
 
 class Statement:

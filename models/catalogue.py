@@ -1,3 +1,5 @@
+"""Defines the tables of products, and of their batches and codes."""
+
 from datetime import date, datetime
 from decimal import Decimal
 

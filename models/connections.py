@@ -1,3 +1,5 @@
+"""Defines the tables of provider connections and their settings."""
+
 from datetime import datetime
 from typing import Any
 
@@ -22,12 +24,12 @@ class Connection(TenantTable):
     provider: Mapped[str]
     provider_code: Mapped[str]
     version: Mapped[int]
-    """Of the current settings. The gate checks its cache against this on every request."""
+    """The version of the current settings. The gate checks its cache by it on every request."""
     paused: Mapped[bool] = mapped_column(server_default="false")
     paused_by_audit: Mapped[bool] = mapped_column(server_default="false")
-    """Finance may then resume it, once the fault is repaired."""
+    """Whether the audit paused it. Finance may then resume it, once the books are repaired."""
     offered: Mapped[bool] = mapped_column(server_default="true")
-    """At the shop's checkout, if it takes payments."""
+    """Whether the shop's checkout offers it, if it takes payments."""
     label: Mapped[str | None]
     instructions: Mapped[str | None]
     """How to pay, where the provider has no page of its own."""
@@ -39,12 +41,15 @@ class Connection(TenantTable):
     fee_percent: Mapped[Total]
     fee_fixed: Mapped[Total]
     statement_layout: Mapped[dict[str, Any] | None]
-    """How finance last said that its statements are read."""
+    """The layout of its statements, as finance last set it."""
     created_at: Mapped[Now]
 
 
 class ConnectionSettings(TenantTable):
-    """Retired versions are kept, so that an old attempt's signature can be checked again."""
+    """One version of a connection's settings.
+
+    Retired versions are kept, so that an old attempt's signature can be checked again.
+    """
 
     __tablename__ = "connection_settings"
     __table_args__ = (key("connection", "version"), refers("connections", connection="name"))

@@ -1,3 +1,5 @@
+"""Defines the tables of CRM destinations, the outbox and the built-in timeline."""
+
 from datetime import datetime
 from typing import Any
 
@@ -32,16 +34,16 @@ class Destination(TenantTable):
     seq: Mapped[Serial]
     kind: Mapped[str]
     customer_id: Mapped[str | None]
-    """Set for a customer's webhook, which hears of that customer's SMS and of nothing else."""
+    """The owner of a customer's webhook, which gets only that customer's SMS events."""
     sealed_settings: Mapped[bytes]
     layout: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
     """What has been made or found in a HubSpot account."""
     busy_until: Mapped[Now]
     """The lease of the write under way, where there is only one at a time."""
     quiet_until: Mapped[Now]
-    """It has asked us to wait, or is being spared."""
+    """The time until which it is not called: it asked us to wait, or we are backing off."""
     last_error: Mapped[str | None]
-    """Of its latest try. None if that went well."""
+    """The error of its latest try. None if that succeeded."""
     last_sent_at: Mapped[datetime | None]
     removed_at: Mapped[datetime | None]
     created_at: Mapped[Now]
@@ -75,12 +77,12 @@ class OutboxRow(TenantTable):
     due_at: Mapped[Now]
     created_at: Mapped[Now]
     retried_at: Mapped[datetime | None]
-    """When a person asked for it to be tried anew."""
+    """When a person asked for a retry."""
     sent_at: Mapped[datetime | None]
 
 
 class CrmEntry(TenantTable):
-    """The built-in CRM: a timeline for each contact."""
+    """One entry on a contact's timeline in the built-in CRM."""
 
     __tablename__ = "crm_entries"
     __table_args__ = (
@@ -97,5 +99,5 @@ class CrmEntry(TenantTable):
     type: Mapped[str]
     summary: Mapped[str]
     phrase: Mapped[dict[str, Any] | None]
-    """The summary, as it takes to tell it in another language."""
+    """The summary as a stored phrase, so that it can be translated."""
     written_at: Mapped[Now]

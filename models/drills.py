@@ -1,3 +1,5 @@
+"""Defines the tables of replay drills and full drills."""
+
 from datetime import datetime
 from typing import Any
 
@@ -7,7 +9,7 @@ from models.base import Now, Serial, TenantTable, belongs_to_tenant, index, key,
 
 
 class Drill(TenantTable):
-    """A replay drill, as it turned out then. It never changes."""
+    """The result of a replay drill. It never changes."""
 
     __tablename__ = "drills"
     __table_args__ = (
@@ -39,12 +41,12 @@ class FullDrill(TenantTable):
     )
 
     slug: Mapped[str]
-    """Of the test tenant that it makes."""
+    """The slug of the test tenant that it makes."""
     seq: Mapped[Serial]
     seed: Mapped[int]
     actor: Mapped[str]
     status: Mapped[str] = mapped_column(server_default="open")
     result: Mapped[dict[str, Any] | None]
-    """None too if its worker was stopped."""
+    """The report. None until it ends, and also if its worker was stopped."""
     asked_at: Mapped[Now]
     started_at: Mapped[datetime | None]

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, direct or through a pooler such as PgBouncer."""
+"""Connects to PostgreSQL, directly or through a pooler such as PgBouncer."""
 
 from typing import Any, Self
 
@@ -25,5 +25,5 @@ class DriverConnection(psycopg.Connection[Any]):
 
 
 def connect(database_url: str) -> DriverConnection:
-    """libpq reads the URL itself, so whatever psql takes works here."""
+    """Open a connection. libpq reads the URL itself, so whatever psql takes works here."""
     return DriverConnection.connect(database_url, **CONNECT_OPTIONS)

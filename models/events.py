@@ -1,3 +1,5 @@
+"""Defines the tables of events, and of the gate's attempts, repeats and refusals."""
+
 from datetime import date, datetime
 from typing import Any
 
@@ -39,7 +41,7 @@ class Event(TenantTable):
         index("events_of_our_own", "received_at", where="connection IS NULL"),
         index("events_polled", "received_at", where="polled"),
         index("events_unsettled", "order_reference", where="status IN ('pending', 'failed')"),
-        # For a month's usage. A range for many pages, and no entry for each event.
+        # Serves the monthly usage. BRIN keeps a range for many pages, and no entry for each event.
         Index("events_by_time", "received_at", postgresql_using="brin"),
     )
 
@@ -48,20 +50,20 @@ class Event(TenantTable):
     seq: Mapped[Serial]
     provider_code: Mapped[str]
     connection: Mapped[str | None]
-    """None for an event of our own: an API call, an expiry."""
+    """The connection that it came by. None for our own, such as an API call or an expiry."""
     polled: Mapped[bool] = mapped_column(server_default="false")
-    """The provider told it in an answer to us, so no attempt brought it."""
+    """Whether it came in a provider's answer to our call, and so has no attempt."""
     type: Mapped[str]
     subject: Mapped[str | None]
     """`payment:<transaction id>`, `message:<message id>` or `order:<order id>`"""
     order_reference: Mapped[str | None]
     digest: Mapped[str]
-    """Of what the event says. A repeat with another digest is a conflict."""
+    """A hash of the event's content. A repeat with another digest is a conflict."""
     fact: Mapped[dict[str, Any] | None]
     unconfirmed: Mapped[bool] = mapped_column(
         Computed("(fact -> 'to_confirm') IS NOT NULL", persisted=True)
     )
-    """Settle leaves it alone until its provider has been called back."""
+    """Whether it awaits the confirm step. Until then, settle leaves it alone."""
     status: Mapped[str]
     note: Mapped[str | None]
     """What settling it did, or why it did nothing."""
@@ -70,7 +72,7 @@ class Event(TenantTable):
     received_at: Mapped[Now]
     settled_at: Mapped[datetime | None]
     anonymised: Mapped[bool] = mapped_column(server_default="false")
-    """Its customer was, so the gate keeps no repeat of it."""
+    """Whether its customer was anonymised. The gate then keeps no repeat of it."""
 
 
 class Attempt(TenantTable):
@@ -94,25 +96,26 @@ class Attempt(TenantTable):
     verdict: Mapped[str]
     reason: Mapped[str | None]
     settings_version: Mapped[int | None]
-    """Of the secret that signed it."""
+    """The version of the settings whose secret signed it."""
     method: Mapped[str]
     url: Mapped[str]
     headers: Mapped[dict[str, Any]]
     body: Mapped[bytes]
     received_at: Mapped[Now]
     rechecked_at: Mapped[datetime | None]
-    """When a corrected secret vouched for it after all."""
+    """When it was verified after all, with a corrected secret."""
     answer_ms: Mapped[float | None] = mapped_column(Double)
-    """From when the web process began on the request until this row was written: the body's
-    upload, the signature, and waits for a connection or a lock. Not the commit that follows, nor
-    the network or a proxy. None for a kept request that was judged again."""
+    """The time from when the web process began on the request until this row was written. It covers
+    the body's upload, the signature, and waits for a connection or a lock, but not the commit, the
+    network or a proxy. None for a kept request that was rechecked.
+    """
     is_drill: Mapped[bool] = mapped_column(server_default="false")
     emptied: Mapped[str | None]
     """Why its body, headers, query and reason are gone."""
 
 
 class AttemptEvent(TenantTable):
-    """The events that an attempt told of. A provider may batch several in one request."""
+    """A link from an attempt to an event in it. A provider may batch several in one request."""
 
     __tablename__ = "attempt_events"
     __table_args__ = (
@@ -127,7 +130,10 @@ class AttemptEvent(TenantTable):
 
 
 class RepeatCount(TenantTable):
-    """Apart from the event, so that a repeat's answer never waits for settle's lock."""
+    """The number of an event's repeats with one verdict.
+
+    It is kept apart from the event, so that a repeat's answer never waits for settle's lock.
+    """
 
     __tablename__ = "repeat_counts"
     __table_args__ = (key("event_id", "verdict"), refers("events", event_id="id"))
@@ -138,7 +144,7 @@ class RepeatCount(TenantTable):
 
 
 class RepeatedEvent(TenantTable):
-    """The repeat counter: how often the provider has told of an event, drills left out."""
+    """The repeat counter: how often the provider has sent an event, not counting drills."""
 
     __tablename__ = "repeated_events"
     __table_args__ = (
@@ -153,6 +159,8 @@ class RepeatedEvent(TenantTable):
 
 
 class RefusalCount(TenantTable):
+    """The number of a connection's refused requests with one verdict on one day."""
+
     __tablename__ = "refusal_counts"
     __table_args__ = (key("connection", "day", "verdict"), refers("connections", connection="name"))
 
@@ -161,6 +169,6 @@ class RefusalCount(TenantTable):
     verdict: Mapped[str]
     count: Mapped[int]
     bytes: Mapped[int]
-    """Of those that were kept."""
+    """The size of the requests that were kept."""
     lots: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
     """The requests and bytes that each allowance has kept. See `gate/refusal_quotas.py`."""

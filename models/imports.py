@@ -1,3 +1,5 @@
+"""Defines the table of stock imports that are under way."""
+
 from decimal import Decimal
 
 from sqlalchemy import CheckConstraint
@@ -26,13 +28,13 @@ class Import(TenantTable):
     file_name: Mapped[str | None]
     """None for a paste."""
     language: Mapped[str]
-    """Of the person who waits for the preview."""
+    """The language of the person who waits for the preview."""
     sheet: Mapped[str | None]
     code_column: Mapped[int | None]
-    """From 1."""
+    """The column of the codes, numbered from 1."""
     whole_lines: Mapped[bool]
     cost: Mapped[Decimal | None]
-    """For the codes that have none of their own."""
+    """The cost of the codes that have none of their own."""
     status: Mapped[str]
     reading: Mapped[Count]
     """How often it was read anew. A confirmation names the reading that it saw."""

@@ -1,3 +1,5 @@
+"""Defines the inbox's tables: threads, their lines, notes and tags, and canned replies."""
+
 from datetime import UTC, datetime
 from typing import Any
 
@@ -24,7 +26,7 @@ LAST_STIRRED = "GREATEST(last_line_at, snoozed_until, handed_at)"
 
 
 class Thread(TenantTable):
-    """An order's story, a message from the contact form, or a conversation by SMS."""
+    """A conversation: about an order, from the contact form, or by SMS."""
 
     __tablename__ = "threads"
     __table_args__ = (
@@ -77,28 +79,30 @@ class Thread(TenantTable):
     """`open` puts it in the agents' queue, except while it is snoozed."""
     contact: Mapped[str]
     customer_id: Mapped[str | None]
-    """Beside a number, it is that number's owner, and the thread is not the agents'."""
+    """The customer. In an SMS thread it is the number's owner, and agents do not handle it."""
     order_id: Mapped[str | None]
     number: Mapped[str | None]
     asked: Mapped[bool] = mapped_column(server_default="false")
-    """The buyer wrote or an agent took it up, so only a person can resolve it."""
+    """Whether the buyer wrote or an agent took it up. Only a person can then resolve it."""
     language: Mapped[str | None]
-    """The one in which the buyer last wrote."""
+    """The language in which the buyer last wrote."""
     last_line_at: Mapped[Now]
     waiting_since: Mapped[datetime | None]
-    """For a person's answer. None once it has one."""
+    """When it began to wait for a person's answer. None once it has one."""
     snoozed_until: Mapped[datetime | None]
-    """It is only ever compared with the clock, so no job has to end a snooze."""
+    """The end of a snooze. It is only compared with the clock, so no job has to end it."""
     unread: Mapped[Count]
-    """For someone who never opened it: the lines that called for a person since it was resolved."""
+    """The unread count for someone who never opened it: the lines that needed a person since it was
+    last resolved.
+    """
     calls: Mapped[Count]
-    """Rises with each such line and never falls, so that a reader's place in it stays true."""
+    """The number of all such lines. It never falls, so a reader's position in it stays valid."""
     assignee: Mapped[str | None]
     """The address of a member of staff."""
     handed_at: Mapped[datetime | None]
     """When someone else gave it to its assignee, or to nobody."""
     linked_customer_id: Mapped[str | None]
-    """Whom an agent takes the sender of these SMS to be. It gives that customer no access."""
+    """The customer that an agent linked this SMS sender to. It gives that customer no access."""
 
     @property
     def is_for_agents(self) -> bool:
@@ -129,12 +133,12 @@ class Line(TenantTable):
     """The member of staff whose answer it is."""
     text: Mapped[str]
     phrase: Mapped[dict[str, Any] | None]
-    """Where the text is ours and not a person's: what it takes to tell it in another language."""
+    """The text as a stored phrase, for translation. None if a person wrote it."""
     written_at: Mapped[Now]
 
 
 class Note(TenantTable):
-    """For staff alone. It is not a line, so nothing that shows or sends lines can give it away."""
+    """A note for staff alone. It is not a line, so nothing that shows or sends lines leaks it."""
 
     __tablename__ = "notes"
     __table_args__ = (
@@ -152,13 +156,13 @@ class Note(TenantTable):
 
 
 class ThreadRead(TenantTable):
-    """How a thread stood when a member of staff last had it on screen."""
+    """The state of a thread when a member of staff last had it on screen."""
 
     __tablename__ = "thread_reads"
     __table_args__ = (key("reader", "thread_id"), refers("threads", thread_id="id"))
 
     reader: Mapped[str]
-    """Their address, as for an assignee."""
+    """The address of the member of staff."""
     thread_id: Mapped[str]
     calls: Mapped[int]
     read_at: Mapped[Now]
@@ -177,7 +181,9 @@ class ThreadTag(TenantTable):
 
 
 class ThreadWord(TenantTable):
-    """The search index. Under row-level security, `@@` and `LIKE` may use none, but `<` may."""
+    """A word in the search index. Under row-level security `<` uses an index, but not `@@` or
+    `LIKE`.
+    """
 
     __tablename__ = "thread_words"
     __table_args__ = (

@@ -1,3 +1,5 @@
+"""Defines the table of incidents."""
+
 from datetime import datetime
 
 from sqlalchemy import Index
@@ -7,7 +9,7 @@ from models.base import Now, Serial, TenantTable, belongs_to_tenant, index, key,
 
 
 class Incident(TenantTable):
-    """Something that a person must look at. The same trouble again opens no second one."""
+    """A problem that a person must look at. The same problem again opens no second incident."""
 
     __tablename__ = "incidents"
     __table_args__ = (
@@ -40,16 +42,16 @@ class Incident(TenantTable):
     event_id: Mapped[str | None]
     order_id: Mapped[str | None]
     connection: Mapped[str | None]
-    """For trouble with a provider that no event stands for."""
+    """The connection, for a problem with a provider that has no event."""
     detail: Mapped[str]
     status: Mapped[str] = mapped_column(server_default="open")
     opened_at: Mapped[Now]
     resolved_at: Mapped[datetime | None]
-    """Unknown for those that ended by themselves before it was kept."""
+    """When it was resolved. None for old ones that ended by themselves before this was kept."""
     resolved_by: Mapped[str | None]
     """The address of a member of staff, or `API`. None if its cause went away."""
     thread_id: Mapped[str | None]
-    """Of a refund request: where the agent asked, and is answered."""
+    """For a refund request, the thread in which the agent asked and is answered."""
     decision: Mapped[str | None]
     refund_id: Mapped[str | None]
     """The refund that granted the request."""

@@ -1,3 +1,5 @@
+"""Defines the tables of wallets, holds and ledger rows, and the ledger's accounts."""
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -36,7 +38,7 @@ _MOVES = [
 KINDS = (*ACCOUNTS, "reversal")
 DEBITS = ("purchase", "sms_in", "sms_out")
 MOVE = r"(cus_[0-9a-f]+)[:](in|out)$"
-"""Ends the event id of an adjustment that moves a guest's money, and captures the guest's id."""
+"""The end of the event id of an adjustment that moves a guest's money. It captures their id."""
 
 
 class Customer(TenantTable):
@@ -69,23 +71,23 @@ class Customer(TenantTable):
     )
     """The address without a `+tag`: one person, to the fraud limits."""
     balance: Mapped[Total]
-    """Includes what is held."""
+    """The balance, including what is held."""
     guest: Mapped[bool] = mapped_column(server_default="false")
-    """The wallet of one guest order. Nobody has shown that its address is theirs."""
+    """Whether this is one guest order's wallet. Nobody has proved that its address is theirs."""
     collected_by: Mapped[str | None]
     collected: Mapped[Total]
-    """What that account has moved out of this guest's wallet, and so answers for."""
+    """The amount that `collected_by` moved out of this guest's wallet, and so is liable for."""
     blocked: Mapped[bool] = mapped_column(server_default="false")
     tier_id: Mapped[str | None]
-    """A tier makes a dealer."""
+    """The customer's tier. A customer who has one is a dealer."""
     sms_cap_lifted: Mapped[bool] = mapped_column(server_default="false")
     """Until staff set it, the customer counts as new and sends only so many SMS a day."""
     sms_daily_cap: Mapped[int | None]
-    """In the place of the shop's, while it is not lifted."""
+    """A daily cap that replaces the shop's, while the cap is not lifted."""
     warn_below: Mapped[Decimal | None]
     """A mail goes out when the balance falls below it. Zero if the customer wants none."""
     transfer_reference: Mapped[str | None]
-    """For the title of their bank transfers. It never changes."""
+    """The reference for the title of their bank transfers. It never changes."""
     company: Mapped[str | None]
     address: Mapped[str | None]
     tax_id: Mapped[str | None]
@@ -125,7 +127,7 @@ class Hold(TenantTable):
 
 
 class LedgerRow(TenantTable):
-    """Moves an amount between two accounts, so the books balance by construction. Append-only."""
+    """An amount moved between two accounts, so the books balance by construction. Append-only."""
 
     __tablename__ = "ledger"
     __table_args__ = (
@@ -177,20 +179,20 @@ class LedgerRow(TenantTable):
     payment_id: Mapped[str | None]
     message_id: Mapped[str | None]
     reverses: Mapped[str | None]
-    """The row whose mirror it is."""
+    """The row that this one reverses."""
     posted_at: Mapped[Now]
 
     message: Mapped[Message | None] = relationship(viewonly=True, lazy="raise")
-    """Joined on reading, since its status moves on and a ledger row never changes."""
+    """The SMS. It is joined on reading, since its status changes and a ledger row never does."""
 
     @classmethod
     def is_not_reversed(cls) -> ColumnElement[bool]:
-        """Plain SQL has the view `standing_ledger`."""
+        """Return the condition that a row has no reversal. Plain SQL uses `standing_ledger`."""
         return ~exists().where(aliased(cls).reverses == cls.id)
 
 
 def _derive_columns() -> None:
-    """Give `LedgerRow` what pages say about a row. Each looks at other tables only for its kind."""
+    """Add the derived columns that pages show. Each reads other tables only for its kind of row."""
     row, mirror = LedgerRow.__table__.c, LedgerRow.__table__.alias().c
     is_adjustment, guest_id = row.kind == "adjustment", func.substring(row.event_id, MOVE)
     is_transfer = exists().where(CreditedTransfer.payment_id == row.payment_id)

@@ -1,3 +1,5 @@
+"""Defines the table of the mail queue."""
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -17,7 +19,7 @@ from models.base import (
 
 
 class Mail(TenantTable):
-    """A mail to be sent. It commits with its cause, and is written only when it is sent."""
+    """A mail to be sent. It commits with its cause, and its text is composed when it is sent."""
 
     __tablename__ = "mails"
     __table_args__ = (
@@ -40,7 +42,7 @@ class Mail(TenantTable):
     language: Mapped[str | None]
     order_id: Mapped[str | None]
     amount: Mapped[Decimal | None]
-    """The money that it tells of, as it stood when the mail was queued."""
+    """The amount that it reports, as it was when the mail was queued."""
     sealed_link: Mapped[bytes | None]
     status: Mapped[str] = mapped_column(server_default="pending")
     """`kept` where no mail server is set."""

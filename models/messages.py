@@ -1,4 +1,4 @@
-"""SMS, sent and received."""
+"""Defines the tables of sent and received SMS."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -51,7 +51,7 @@ class Bulk(TenantTable):
 
 
 class Message(TenantTable):
-    """One SMS, however many events tell of it. Settle locks this row."""
+    """One SMS, however many events are about it. Settle locks this row."""
 
     __tablename__ = "messages"
     __table_args__ = (
@@ -109,23 +109,23 @@ class Message(TenantTable):
     text: Mapped[str] = mapped_column(server_default="")
     segments: Mapped[int | None]
     price: Mapped[Total]
-    """As it was quoted. It is debited once `billed_at` is set."""
+    """The quoted price. It is debited once `billed_at` is set."""
     cost: Mapped[Decimal | None]
-    """To the tenant, by the corridor. None where that is not known."""
+    """The cost to the tenant, by the corridor. None if it is not known."""
     customer_id: Mapped[str | None]
-    """Who sent it, or owns the number that got it. None for the tenant's own."""
+    """The customer who sent it, or who owns the receiving number. None for the tenant's own."""
     event_id: Mapped[str | None]
-    """The event that accepted it for sending, or that first told of it."""
+    """The event that accepted it for sending, or that first reported it."""
     created_at: Mapped[Now]
     billed_at: Mapped[datetime | None]
-    """Cleared if the message then fails, and its debit is reversed."""
+    """When it was billed. It is cleared if the message then fails and its debit is reversed."""
 
     # The rest is only for messages that we send.
     origin: Mapped[str | None]
     connection: Mapped[str | None]
     bulk_id: Mapped[str | None]
     in_bulk: Mapped[bool] = mapped_column(server_default="false")
-    """It waits behind single messages."""
+    """Whether it is part of a bulk send, and so waits behind single messages."""
     send_at: Mapped[datetime | None]
     """Its place in the queue, and when a sender may take it. None once no call is owed."""
     tries: Mapped[Count]
@@ -136,4 +136,4 @@ class Message(TenantTable):
     """When we stop waiting for its first status. Its price is held for as long as this is set."""
     failure: Mapped[str | None]
     detail: Mapped[str | None]
-    """In the provider's words, for staff."""
+    """The provider's own explanation, for staff."""

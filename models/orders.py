@@ -1,3 +1,5 @@
+"""Defines the tables of orders, their lines and checkouts, and the delivery book."""
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -44,28 +46,28 @@ class Order(TenantTable):
     status: Mapped[str]
     total: Mapped[Decimal]
     paid: Mapped[Total]
-    """Its payments, net of what went back."""
+    """The sum of its payments, less what was paid back."""
     returned: Mapped[Total]
     provider_code: Mapped[str]
-    """Whose facts count for it, or `wallet`."""
+    """The provider whose facts count for it, or `wallet`."""
     transaction_id: Mapped[str | None]
     """The transaction that completed it; for a wallet order, the event."""
     channel: Mapped[str] = mapped_column(server_default="api")
     coupon_id: Mapped[str | None]
     discount: Mapped[Total]
-    """Already taken off the total."""
+    """The coupon's discount, which is already taken off the total."""
     terms_id: Mapped[str | None]
     """The text that the buyer accepted when placing it."""
     language: Mapped[str | None]
     mails_codes: Mapped[bool] = mapped_column(server_default="true")
     ip: Mapped[IpAddress]
-    """The buyer's, when it was placed."""
+    """The buyer's IP address when it was placed."""
     in_review: Mapped[bool] = mapped_column(server_default="false")
-    """One of its payments is, so it gets no codes."""
+    """Whether one of its payments is in review. It then gets no codes."""
     corrections: Mapped[Count]
-    """Of a guest's address. Each ends the links that were mailed before it."""
+    """How often a guest's address was corrected. Each time ends the links mailed before."""
     link_endings: Mapped[Count]
-    """Each ends the links given before it, and closes the order to the browser that placed it."""
+    """How often its links were ended. That also closes it to the browser that placed it."""
     created_at: Mapped[Now]
     expires_at: Mapped[datetime]
 
@@ -92,7 +94,7 @@ class OrderLine(TenantTable):
 
 
 class Checkout(TenantTable):
-    """How an order is to be paid. The row is saved before the provider is called."""
+    """The way in which an order is to be paid. The row is saved before the provider is called."""
 
     __tablename__ = "checkouts"
     __table_args__ = (
@@ -115,7 +117,7 @@ class Checkout(TenantTable):
 
 
 class Delivery(TenantTable):
-    """The delivery book. Its three rules hold even if everything before them fails."""
+    """A row of the delivery book. Its three unique indexes hold even if all else fails."""
 
     __tablename__ = "deliveries"
     __table_args__ = (
@@ -147,11 +149,11 @@ class Delivery(TenantTable):
     delivered_at: Mapped[Now]
     voided_at: Mapped[datetime | None]
     extra: Mapped[bool] = mapped_column(server_default="false")
-    """Voided because it should never have been made, so it is no replacement and no cost."""
+    """Whether it was voided as a duplicate. It then counts as no replacement and no cost."""
 
 
 class Showing(TenantTable):
-    """The first time that an order's codes were opened in one way."""
+    """The first view of an order's codes in one way: on the page, as a file or by the API."""
 
     __tablename__ = "showings"
     __table_args__ = (
@@ -162,7 +164,7 @@ class Showing(TenantTable):
 
     order_id: Mapped[str]
     newest_delivery: Mapped[int]
-    """Of those that were shown, so that a replacement has a first time of its own."""
+    """The newest delivery that was shown, so that a replacement has a first view of its own."""
     way: Mapped[str]
     ip: Mapped[str | None]
     browser: Mapped[str]

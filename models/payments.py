@@ -1,3 +1,5 @@
+"""Defines the tables of payments, top-ups and the checkouts that are being polled."""
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -19,7 +21,7 @@ from models.base import (
 
 
 class TopUp(TenantTable):
-    """A customer's wish to pay into their wallet. Whatever is paid for it is credited."""
+    """A customer's request to pay into their wallet. Whatever is paid for it is credited."""
 
     __tablename__ = "top_ups"
     __table_args__ = (
@@ -43,7 +45,7 @@ class TopUp(TenantTable):
 
 
 class PaymentPoll(TenantTable):
-    """A checkout about which its provider is still to be asked. The row goes when that ends."""
+    """A checkout whose provider is still to be polled. The row is deleted when polling ends."""
 
     __tablename__ = "payment_polls"
     __table_args__ = (
@@ -54,18 +56,18 @@ class PaymentPoll(TenantTable):
     )
 
     id: Mapped[str]
-    """That of its order or top-up."""
+    """The id of its order or top-up."""
     connection: Mapped[str]
     opened_at: Mapped[Now]
     due_at: Mapped[datetime]
     asked_at: Mapped[datetime | None]
     answered_at: Mapped[datetime | None]
     page: Mapped[str] = mapped_column(server_default="open")
-    """`closing` once the shop has given the pay page up, until its provider has been told."""
+    """The pay page's state: `closing` from when the shop gives it up until the provider knows."""
 
 
 class Payment(TenantTable):
-    """One transaction at a provider, however many events tell of it. Settle locks this row."""
+    """One transaction at a provider, however many events are about it. Settle locks this row."""
 
     __tablename__ = "payments"
     __table_args__ = (
@@ -92,7 +94,7 @@ class Payment(TenantTable):
     amount: Mapped[Total]
     refunded: Mapped[Total]
     fee: Mapped[Total]
-    """By its connection's rates when it was credited. It is in no ledger row."""
+    """The fee by its connection's rates when it was credited. It is in no ledger row."""
     customer_id: Mapped[str | None]
     """The wallet that was credited."""
     order_id: Mapped[str | None]
@@ -101,5 +103,5 @@ class Payment(TenantTable):
 
     @property
     def paid_for(self) -> str:
-        """The id of its order or its top-up. Empty if it has neither."""
+        """Return the id of its order or its top-up, or an empty string if it has neither."""
         return self.order_id or self.top_up_id or ""

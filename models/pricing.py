@@ -1,3 +1,5 @@
+"""Defines the tables of tiers, their prices, and coupons."""
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -8,7 +10,7 @@ from models.base import Now, TenantTable, belongs_to_tenant, index, key, refers
 
 
 class Tier(TenantTable):
-    """A group of dealers. They pay a product's tier price, or else the list price less this."""
+    """A group of dealers. They pay a product's tier price, or its list price less `percent_off`."""
 
     __tablename__ = "tiers"
     __table_args__ = (

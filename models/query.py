@@ -1,4 +1,4 @@
-"""Plain SQL in the session's transaction, for the paths where the ORM costs too much."""
+"""Runs plain SQL in the session's transaction, for the paths where the ORM costs too much."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,18 +25,21 @@ def first(sql: str, /, **parameters: object) -> Row[*tuple[Any, ...]] | None:
 
 
 def value(sql: str, /, **parameters: object) -> Any:
-    """The first column of the first row, or None."""
+    """Return the first column of the first row, or None."""
     return run(sql, **parameters).scalar()
 
 
 def plan_afresh() -> None:
-    """For the transaction of a filter: the index for a rare value is not that for a common one."""
+    """Plan each statement of this transaction for its own parameters.
+
+    A filter needs that, since the best index for a rare value is not the best for a common one.
+    """
     run("SELECT set_config('plan_cache_mode', 'force_custom_plan', true)")
 
 
 @contextmanager
 def linear_joins() -> Iterator[None]:
-    """For statements that join many of a tenant's rows.
+    """Turn off nested loops, for statements that join many of a tenant's rows.
 
     They are planned for the average tenant, and this one may be a thousand times that. Nested loops
     would then take hours, whereas hash and merge joins stay linear whatever was expected.
@@ -48,5 +51,5 @@ def linear_joins() -> Iterator[None]:
 
 
 def lock_name(name: str) -> None:
-    """Within the tenant, until the transaction ends. For what has no row to lock."""
+    """Lock a name within the tenant until the transaction ends, where there is no row to lock."""
     run("SELECT pg_advisory_xact_lock(hashtextextended(:name, current_tenant_id()))", name=name)

@@ -1,4 +1,4 @@
-"""What a document needs beyond the ledger, so that it reads for ever as it did on its day."""
+"""Defines what a document needs beyond the ledger, so that it always reads as it was issued."""
 
 from sqlalchemy.orm import Mapped
 
@@ -25,7 +25,7 @@ class FormerBuyer(TenantTable):
 
 
 class FormerLetterhead(TenantTable):
-    """The shop's name, logo and time zone before a change, kept in the same way."""
+    """The shop's name, logo and time zone before a change. A trigger keeps them too."""
 
     __tablename__ = "former_letterheads"
     __table_args__ = (key("seq"), belongs_to_tenant())

@@ -1,3 +1,5 @@
+"""Defines the table of refunds."""
+
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -11,7 +13,7 @@ from models.connections import Connection
 
 
 class Refund(TenantTable):
-    """One that the shop made. It changes only under the locks of its payment and its order."""
+    """A refund that the shop made. It changes only under the locks of its payment and order."""
 
     __tablename__ = "refunds"
     __table_args__ = (
@@ -48,14 +50,16 @@ class Refund(TenantTable):
     amount: Mapped[Decimal]
     reason: Mapped[str]
     asked_by: Mapped[str | None]
-    """None for the API."""
+    """The member of staff who asked for it. None for the API."""
     status: Mapped[str]
     """`corrected` if finance entered it in error, and has taken it back."""
     detail: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))
     """A stored phrase: why it failed, or what holds it up."""
     provider_id: Mapped[str | None]
     gone_otherwise: Mapped[Total]
-    """What had gone back of the payment when it was asked for, but for the shop's own refunds."""
+    """The amount of the payment that had gone back when this was asked for, not counting the shop's
+    own refunds.
+    """
     surplus_spent: Mapped[Total]
     """What the buyer had spent of the order's surplus by then, so that it cannot go back first."""
     from_wallet: Mapped[Total]
@@ -63,21 +67,23 @@ class Refund(TenantTable):
     known_ids: Mapped[list[str] | None] = mapped_column(JSONB(none_as_null=True))
     """The payment's refunds at the provider before the first call."""
     tries: Mapped[Count]
-    """Since the last call, or before the first."""
+    """The number of tries since the last call, or before the first."""
     calls: Mapped[Count]
     due_at: Mapped[datetime | None]
     """When a worker is next to look at it. None once it has ended."""
     checked_at: Mapped[datetime | None]
     """When the provider last said what it knows of the payment."""
     called_at: Mapped[datetime | None]
-    """Set before the call. Only a certain "not refunded" takes it off again."""
+    """When the provider was called. It is set first, and only a sure "not refunded" clears it."""
     doubted_at: Mapped[datetime | None]
-    """Since when finance is asked to look in the provider's panel."""
+    """When finance was asked to look it up in the provider's panel."""
     created_at: Mapped[Now]
 
     @declared_attr
     @classmethod
     def is_paused(cls) -> Mapped[bool]:
-        """Its connection is."""
-        its_own = (Connection.tenant_id == cls.tenant_id) & (Connection.name == cls.connection)
-        return column_property(exists().where(its_own, Connection.paused))
+        """Tell whether the refund's connection is paused."""
+        is_own_connection = (Connection.tenant_id == cls.tenant_id) & (
+            Connection.name == cls.connection
+        )
+        return column_property(exists().where(is_own_connection, Connection.paused))

@@ -1,3 +1,5 @@
+"""Defines the table of fraud reviews."""
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -9,7 +11,7 @@ from models.payments import Payment
 
 
 class Review(TenantTable):
-    """A payment that went past one of the owner's limits. Its payment's lock guards it."""
+    """The review of a payment that exceeded a fraud limit. Its payment's lock guards it."""
 
     __tablename__ = "reviews"
     __table_args__ = (
@@ -30,9 +32,9 @@ class Review(TenantTable):
     """`returned` while all of its money has gone back to the provider."""
     reason: Mapped[str]
     allowed: Mapped[Decimal]
-    """The limit, as it stood."""
+    """The limit at that time."""
     counted: Mapped[Decimal]
-    """What was compared with it, this payment included."""
+    """The total that was compared with the limit, this payment included."""
     opened_at: Mapped[Now]
     ended_at: Mapped[datetime | None]
     released_by: Mapped[str | None]

@@ -1,4 +1,4 @@
-"""How a tenant's shop looks, and what it tells its customers about itself."""
+"""Defines the tables of a shop's settings, images, seller details and legal pages."""
 
 from decimal import Decimal
 from typing import Any
@@ -22,7 +22,7 @@ class Image(TenantTable):
 
 
 class Shop(TenantTable):
-    """One row for each tenant: the settings that its owner may change."""
+    """The settings that a tenant's owner may change. There is one row for each tenant."""
 
     __tablename__ = "shops"
     __table_args__ = (key(), belongs_to_tenant(), refers("images", logo_id="id"))
@@ -32,7 +32,7 @@ class Shop(TenantTable):
     colour: Mapped[str] = mapped_column(server_default="#3056d3")
     banner_colour: Mapped[str] = mapped_column(server_default="#16204a")
     language: Mapped[str]
-    """For a visitor who asks for none of ours."""
+    """The language for a visitor who asks for none of ours."""
     time_zone: Mapped[str]
     contact_email: Mapped[str | None]
     contact_phone: Mapped[str | None]
@@ -42,18 +42,20 @@ class Shop(TenantTable):
     in_maintenance: Mapped[bool] = mapped_column(server_default="false")
     low_stock: Mapped[int] = mapped_column(server_default="5")
     muted_alerts: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
-    """The kinds of trouble that its owners want no mail about."""
+    """The kinds of alert that its owners want no mail about."""
     agent_daily_cap: Mapped[int] = mapped_column(server_default="10")
-    """Replacements and reveals together, for each agent in any 24 hours."""
+    """The most replacements and reveals together, for each agent in any 24 hours."""
     staff_need_totp: Mapped[bool] = mapped_column(server_default="false")
     phone_country: Mapped[str | None]
-    """Of numbers that are typed without a country code. None for the currency's country."""
+    """The country of numbers typed without a country code. None for the currency's country."""
     sms_daily_cap: Mapped[int] = mapped_column(server_default="200")
-    """Messages that a new customer may send in any 24 hours."""
+    """The most messages that a new customer may send in any 24 hours."""
     warn_below: Mapped[Decimal] = mapped_column(server_default="10")
     """What a customer's own `warn_below` starts as, once they can send SMS."""
     office_hours: Mapped[dict[str, Any] | None]
-    """By ISO weekday, `{"1": ["09:00", "17:00"]}`, in the shop's zone. None is always open."""
+    """The hours by ISO weekday in the shop's zone: `{"1": ["09:00", "17:00"]}`. None is always
+    open.
+    """
     auto_reply_cooldown_minutes: Mapped[int] = mapped_column(server_default="60")
     limit_first_purchase: Mapped[Decimal | None]
     limit_daily_per_customer: Mapped[Decimal | None]
@@ -62,7 +64,7 @@ class Shop(TenantTable):
 
 
 class Seller(TenantTable):
-    """Who sells, and with what tax. A change is a new row, so old receipts stay as they were."""
+    """The seller's details and tax. A change is a new row, so old receipts stay as they were."""
 
     __tablename__ = "sellers"
     __table_args__ = (
@@ -82,7 +84,7 @@ class Seller(TenantTable):
 
 
 class LegalPage(TenantTable):
-    """A change is a new row, so an order can name the very text that its buyer accepted."""
+    """One version of a legal text, kept so that an order can name what its buyer accepted."""
 
     __tablename__ = "legal_pages"
     __table_args__ = (

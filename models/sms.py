@@ -1,4 +1,4 @@
-"""Who sends and receives SMS, at what price, and who has asked for no more."""
+"""Defines the tables of SMS routes, numbers, sender names, prices, opt-outs and auto-replies."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -20,7 +20,7 @@ from models.base import (
 
 
 class Route(TenantTable):
-    """A connection as a way for SMS. Apart from it, because every send writes this row."""
+    """A connection's state for sending SMS. It is a row apart, because every send writes it."""
 
     __tablename__ = "routes"
     __table_args__ = (
@@ -34,13 +34,15 @@ class Route(TenantTable):
     connection: Mapped[str]
     per_second: Mapped[int] = mapped_column(server_default="50")
     next_send_at: Mapped[Now]
-    """Moved on by the pace, and by a provider that asks us to wait or refuses the account."""
+    """The earliest next send. The pace defers it, as does a provider that asks us to wait or
+    refuses the account.
+    """
     quiet_until: Mapped[Now]
     """The provider's `Retry-After`, which holds for queries too."""
     next_query_at: Mapped[Now]
-    """For a provider that limits how often statuses are asked for."""
+    """The earliest next status query, for a provider that limits how often it is asked."""
     strikes: Mapped[Count]
-    """Calls in a row that did not get through."""
+    """The number of calls in a row that did not get through."""
     blocked_for: Mapped[str | None]
     blocked_event_id: Mapped[str | None]
     """The event under which the block's incident stands."""
@@ -74,7 +76,7 @@ class Number(TenantTable):
 
 
 class FormerOwner(TenantTable):
-    """Who had a number before. A message that was written then, and comes late, is theirs."""
+    """An earlier owner of a number. A message that was written then, and comes late, is theirs."""
 
     __tablename__ = "former_owners"
     __table_args__ = (
@@ -108,7 +110,7 @@ class SenderName(TenantTable):
     name: Mapped[str]
     customer_id: Mapped[str]
     purpose: Mapped[str]
-    """In the customer's words."""
+    """What the name is for, in the customer's words."""
     status: Mapped[str] = mapped_column(server_default="pending")
     connection: Mapped[str | None]
     reason: Mapped[str | None]
@@ -136,7 +138,7 @@ class Rate(TenantTable):
 
 
 class TierRate(TenantTable):
-    """What a tier pays on a corridor. A tier's percentage is for codes, and is not taken off."""
+    """A tier's price on a corridor. The tier's percentage is for codes, and is not taken off."""
 
     __tablename__ = "tier_rates"
     __table_args__ = (
@@ -153,7 +155,7 @@ class TierRate(TenantTable):
 
 
 class OptOut(TenantTable):
-    """A person's last word, STOP or START, to one sending customer or to the tenant."""
+    """A person's latest STOP or START, to one sending customer or to the tenant."""
 
     __tablename__ = "opt_outs"
     __table_args__ = (
@@ -183,13 +185,13 @@ class OptOut(TenantTable):
     stopped: Mapped[bool]
     said_at: Mapped[datetime]
     on_sandbox: Mapped[bool] = mapped_column(server_default="false")
-    """It was written on the test phone, which speaks for nobody on a real network."""
+    """Whether it came from the test phone. It then counts for nobody on a real network."""
     added_by: Mapped[str | None]
-    """None if the person said it by SMS."""
+    """Who entered it. None if the person sent it by SMS."""
 
 
 class AutoReply(TenantTable):
-    """What the tenant's own numbers answer by themselves."""
+    """An answer that the tenant's own numbers send automatically."""
 
     __tablename__ = "auto_replies"
     __table_args__ = (
@@ -206,5 +208,5 @@ class AutoReply(TenantTable):
 
     id: Mapped[str]
     keyword: Mapped[str | None]
-    """Folded. None for the reply outside office hours."""
+    """The folded keyword. None for the reply outside office hours."""
     text: Mapped[str]

@@ -1,3 +1,5 @@
+"""Defines the tables of providers' statements, and of what reconciliation found in them."""
+
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -27,14 +29,14 @@ class Statement(TenantTable):
     sealed_examples: Mapped[bytes | None]
     """The cells of its first row, by which finance picks the columns of a file with no header."""
     file: Mapped[bytes | None] = mapped_column(deferred=True)
-    """As the first release stored it, until `statement_store.tidy` has sealed it."""
+    """The unencrypted file of the first release, until `statement_store.tidy` has sealed it."""
     emptied: Mapped[str | None]
     """Why its file is gone."""
     uploaded_by: Mapped[str]
     layout: Mapped[dict[str, Any]]
     first_day: Mapped[date | None]
     last_day: Mapped[date | None]
-    """As finance set them, in the place of the file's own."""
+    """The period as finance set it, which overrides the file's own."""
     reading: Mapped[dict[str, Any] | None]
     """What the last check made of the file. None while finance has to say how to read it."""
     checked_at: Mapped[datetime | None]
@@ -42,7 +44,7 @@ class Statement(TenantTable):
 
 
 class StatementLine(TenantTable):
-    """A payment, or what went back of one, as the last check found it; or a row that is neither."""
+    """One result of the last check: a payment, its refunds, or a row that is neither."""
 
     __tablename__ = "statement_lines"
     __table_args__ = (
@@ -57,13 +59,13 @@ class StatementLine(TenantTable):
     """`payment` or `refund`"""
     first_row: Mapped[int | None]
     rows: Mapped[int]
-    """Of the file. Each is counted in one line."""
+    """The number of the file's rows in it. Each row is counted in one line."""
     reference: Mapped[str | None]
     happened_at: Mapped[datetime | None]
     stated: Mapped[Decimal | None]
-    """Below zero if it went back, as `posted` is."""
+    """The amount in the statement. Like `posted`, it is negative if money went back."""
     currency: Mapped[str | None]
-    """Of `stated`, if it is not the shop's."""
+    """The currency of `stated`, if it is not the shop's."""
     posted: Mapped[Decimal | None]
     payment_id: Mapped[str | None]
     order_id: Mapped[str | None]
@@ -72,6 +74,6 @@ class StatementLine(TenantTable):
     codes_delivered: Mapped[int | None]
     remark: Mapped[str | None]
     detail: Mapped[str | None]
-    """The row's type or status as the file words it, or its fault."""
+    """The row's type or status as the file words it, or what is wrong with the row."""
     alarm: Mapped[str | None]
     """How the codes disagree with the money."""

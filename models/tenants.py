@@ -1,4 +1,4 @@
-"""The tables outside row-level security: they are read before the tenant is known."""
+"""Defines the tables outside row-level security, which are read before the tenant is known."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -15,7 +15,7 @@ class Installation(Base):
 
     only_row: Mapped[bool] = mapped_column(primary_key=True, server_default="true")
     restored_to: Mapped[datetime | None]
-    """When its backup was made, from a restore until the operator releases the hold."""
+    """The time of the restored backup. It is set until the operator releases the hold."""
     gap_from: Mapped[datetime | None]
     gap_until: Mapped[datetime | None]
     """The time that the last restore has lost: from its backup to the restore itself."""
@@ -24,7 +24,7 @@ class Installation(Base):
 
 
 class SecretKey(Base):
-    """One that opens the root key. There are two while the secret key is being rotated."""
+    """A secret key that opens the root key. There are two during a rotation."""
 
     __tablename__ = "secret_keys"
 
@@ -46,9 +46,9 @@ class Tenant(Base):
     owner_email: Mapped[str]
     wrapped_keys: Mapped[bytes]
     is_demo: Mapped[bool] = mapped_column(server_default="false")
-    """Anyone may pay with its sandbox."""
+    """Whether it is a sample shop, where anyone may pay with the sandbox."""
     is_drill: Mapped[bool] = mapped_column(server_default="false")
-    """Made for one full drill. Its mail is never sent."""
+    """Whether it was made for one full drill. Its mail is then never sent."""
     test_tenant_id: Mapped[int | None] = mapped_column(ForeignKey("tenants.id"), unique=True)
     """The test tenant that went live as this one."""
     suspended_at: Mapped[datetime | None]
@@ -56,7 +56,7 @@ class Tenant(Base):
 
 
 class Domain(Base):
-    """Several tenants may claim a host, so that a false claim keeps nobody out."""
+    """A tenant's claim to a host. Several may claim one, so that a false claim keeps nobody out."""
 
     __tablename__ = "domains"
     __table_args__ = (
@@ -84,7 +84,7 @@ class ApiKey(Base):
     customer_id: Mapped[str | None]
     """The dealer whose key it is."""
     made_by: Mapped[str | None]
-    """The owner with whom it ends. None for a dealer's key, and for one from the command line."""
+    """The owner whose removal revokes it. None for a dealer's key, or the command line's."""
     label: Mapped[str | None]
     ending: Mapped[str]
     created_at: Mapped[Now]

@@ -1,3 +1,5 @@
+"""Defines the table of credited bank transfers."""
+
 from datetime import date
 from typing import Any
 
@@ -7,7 +9,7 @@ from models.base import Serial, TenantTable, index, key, refers
 
 
 class CreditedTransfer(TenantTable):
-    """What staff or a statement told of a bank transfer, by which it is recognised again."""
+    """A bank transfer's details from staff or a statement, by which it is recognised again."""
 
     __tablename__ = "transfers"
     __table_args__ = (
@@ -23,7 +25,9 @@ class CreditedTransfer(TenantTable):
     seq: Mapped[Serial]
     customer_id: Mapped[str]
     reference: Mapped[str]
-    """The bank's. It is not unique: banks use a number again, and a corrected transfer keeps it."""
+    """The bank's reference. It is not unique: banks reuse them, and a corrected transfer keeps its
+    own.
+    """
     booked_on: Mapped[date | None]
     by_hand: Mapped[bool]
     marks: Mapped[dict[str, Any]]

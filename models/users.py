@@ -1,4 +1,4 @@
-"""People who sign in, and the record of what staff did."""
+"""Defines the tables of users, their sign-ins and links, and the record of what staff did."""
 
 from datetime import datetime
 from typing import Any
@@ -23,7 +23,7 @@ ROLES = ("customer", "operator", *STAFF_ROLES)
 
 
 class User(TenantTable):
-    """Exists only once a mailed link has shown that the address is theirs."""
+    """A person who signs in. The row exists only once a mailed link has proved their address."""
 
     __tablename__ = "users"
     __table_args__ = (
@@ -43,7 +43,7 @@ class User(TenantTable):
     password_hash: Mapped[str]
     sealed_totp: Mapped[bytes | None]
     totp_step: Mapped[Count]
-    """Of the last code that was used: none works twice."""
+    """The time step of the last code that was used, so that none works twice."""
     created_at: Mapped[Now]
 
 
@@ -65,7 +65,7 @@ class Login(TenantTable):
 
 
 class Ticket(TenantTable):
-    """A link that lets its holder choose a password, once."""
+    """A one-time link that lets its holder choose a password."""
 
     __tablename__ = "tickets"
     __table_args__ = (
@@ -84,7 +84,7 @@ class Ticket(TenantTable):
 
 
 class Activity(TenantTable):
-    """Who did what. The application can add to it, and nothing else."""
+    """A record of who did what. The application can add rows, and nothing else."""
 
     __tablename__ = "activity"
     __table_args__ = (

@@ -1,4 +1,4 @@
-"""What watching remembers: the gate's counts, and what owners have been told."""
+"""Defines the tables of monitoring: the gate's counts, and the alerts sent to owners."""
 
 from sqlalchemy import Double
 from sqlalchemy.dialects.postgresql import JSONB
@@ -8,7 +8,7 @@ from models.base import Base, Now, TenantTable, belongs_to_tenant, index, key
 
 
 class GateCount(Base):
-    """Requests at the gate, of all tenants and for all time. Nothing is ever taken off."""
+    """A count of the gate's requests, of all tenants and for all time. It never falls."""
 
     __tablename__ = "gate_counts"
 
@@ -22,7 +22,7 @@ class GateCount(Base):
 
 
 class Alert(TenantTable):
-    """The cause of one mail to each owner, with what stood at that moment."""
+    """The cause of one mail to each owner, with the count and the examples of that moment."""
 
     __tablename__ = "alerts"
     __table_args__ = (
@@ -39,7 +39,7 @@ class Alert(TenantTable):
 
 
 class ToldTrouble(TenantTable):
-    """A trouble that an alert has covered. The row goes when the trouble does."""
+    """A problem that an alert has covered. The row is deleted when the problem ends."""
 
     __tablename__ = "told_troubles"
     __table_args__ = (key("kind", "subject"), belongs_to_tenant())

@@ -37,8 +37,8 @@ def main() -> None:
         with (PROJECT / f"translations/{language}.po").open("wb") as file:
             write_po(file, translated, width=0, ignore_obsolete=True, include_lineno=False)
         lacking = sum(
-            not (all(it.string) if it.pluralizable and it.string else it.string)
-            for it in translated
+            not (all(message.string) if message.pluralizable and message.string else message.string)
+            for message in translated
         )
         print(f"{language}.po: {len(translated)} messages, {lacking} to translate")
 

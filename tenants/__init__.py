@@ -1,1 +1,1 @@
-"""Which tenant this is, its database scope, and its keys."""
+"""Finds the tenant, enters its database scope, and holds its keys."""

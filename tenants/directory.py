@@ -1,4 +1,4 @@
-"""Finding a tenant by its id, slug or API key, and a tenant's public address."""
+"""Finds a tenant by its id, slug or API key, and builds its public address."""
 
 import hashlib
 import ipaddress
@@ -12,7 +12,7 @@ from models import ApiKey, Tenant, db
 from settings import current_settings
 
 HOUSE_SLUG = "_operators"
-"""Of the row that the operators' own sign-ins and record belong to. No shop can have this slug."""
+"""The slug of the operator tenant, which holds their sign-ins and activity. No shop can have it."""
 
 
 def hash_token(token: str) -> bytes:
@@ -33,7 +33,7 @@ def by_slug(slug: str) -> Tenant | None:
 
 
 def shop(slug: str) -> Tenant | None:
-    """For a slug that came from outside: the operators' own row is no shop."""
+    """Find a shop by a slug that came from outside. The operator tenant is never returned."""
     return None if slug == HOUSE_SLUG else by_slug(slug)
 
 
@@ -44,12 +44,13 @@ def key_and_tenant(api_key: str) -> tuple[ApiKey, Tenant] | None:
 
 
 def everyone() -> Sequence[Tenant]:
+    """Return every tenant but the operator tenant, the oldest first."""
     shops = select(Tenant).where(Tenant.slug != HOUSE_SLUG)
     return db.session.scalars(shops.order_by(Tenant.id)).all()
 
 
 def shop_url(slug: str) -> str:
-    """A subdomain of the base address, or of `localhost` where that is a bare IP address."""
+    """Return a shop's subdomain of the base address, or of `localhost` if that is an IP address."""
     base = urlsplit(current_settings().base_url)
     try:
         ipaddress.ip_address(base.hostname or "")

@@ -1,4 +1,4 @@
-"""Which shop a host name belongs to, and the address that links to a shop use."""
+"""Finds the shop that a host name belongs to, and the address that links to a shop use."""
 
 from urllib.parse import urlsplit
 
@@ -24,11 +24,12 @@ def is_this_machine(host: str) -> bool:
 
 
 def shops_suffix() -> str:
-    """What follows a slug in a shop's own host name."""
+    """Return what follows the slug in a shop's subdomain."""
     return (urlsplit(directory.shop_url("x")).hostname or "").removeprefix("x")
 
 
 def tenant_at(host: str) -> Tenant | None:
+    """Return the tenant whose subdomain or verified domain this is, if there is one."""
     slug = host.removesuffix(shops_suffix())
     if slug != host:
         return directory.shop(slug)
@@ -39,13 +40,13 @@ def tenant_at(host: str) -> Tenant | None:
 
 
 def url_of(host: str) -> str:
-    """The scheme and the port are the installation's, never the request's."""
+    """Return a host's URL, with the installation's scheme and port and never the request's."""
     base = urlsplit(current_settings().base_url)
     return f"{base.scheme}://{host}" + (f":{base.port}" if base.port else "")
 
 
 def home_url(tenant: Tenant) -> str:
-    """Its first verified domain, or else its subdomain."""
+    """Return the URL of the tenant's first verified domain, or else of its subdomain."""
     if tenant.slug == directory.HOUSE_SLUG:
         return current_settings().base_url
     verified = select(Domain.host).where(

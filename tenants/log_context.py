@@ -1,4 +1,4 @@
-"""What a log line is about: its tenant and its event. Lines get these without naming them."""
+"""Adds the tenant and the event to log lines, so that no caller has to name them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 @contextmanager
 def about(**values: object) -> Iterator[None]:
-    """Lines written inside carry these. So does an error raised inside, wherever it is logged."""
+    """Add these values to the block's log lines, and to its errors wherever they are logged."""
     outer = get_contextvars()
     bind_contextvars(**values)
     try:
@@ -30,16 +30,17 @@ def about(**values: object) -> Iterator[None]:
 
 
 def now_about(event_id: str | None) -> None:
-    """From here to the end of the enclosing `about`, which every tenant's scope is."""
+    """Add the event id to log lines until the enclosing `about` or tenant scope ends."""
     bind_contextvars(event_id=event_id)
 
 
 def of(error: BaseException | None) -> dict[str, Any]:
+    """Return the log context in which an error was raised."""
     return getattr(error, "log_context", {})
 
 
 def log_after_commit(what: str, **values: object) -> None:
-    """For what is true only if the transaction commits."""
+    """Log a line when the transaction commits, and drop it on a rollback."""
     db.session.info.setdefault("lines", []).append((what, get_contextvars() | values))
 
 

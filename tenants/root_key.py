@@ -1,4 +1,4 @@
-"""The root key, from which the installation's other keys derive.
+"""Opens the root key, from which the installation's other keys derive.
 
 It is random, and is stored once for each secret key that may open it. A process keeps it once it
 has opened it, so secret keys come and go without a running process, a sign-in or a link noticing.
@@ -36,6 +36,7 @@ class _RootKeys:
         self._reading = threading.Lock()
 
     def refresh(self, settings: Settings, *, unless_read_since: float) -> None:
+        """Read the stored root key again, unless it was read after that monotonic time."""
         with self._reading:
             if self.opened and self._read_at > unless_read_since:
                 return
@@ -51,7 +52,7 @@ def _keys_for(database_url: str, secret_key: str) -> _RootKeys:
     return _RootKeys()
 
 
-def _known(settings: Settings) -> _RootKeys:
+def _opened_keys(settings: Settings) -> _RootKeys:
     keys = _keys_for(settings.database_url, settings.require_secret_key())
     if not keys.opened:
         keys.refresh(settings, unless_read_since=0)
@@ -73,7 +74,7 @@ def _read(settings: Settings) -> str | None:
 def root_key(settings: Settings | None = None) -> str:
     """Return the root key. Raises CannotDecrypt if the database does not know the secret key."""
     settings = settings or current_settings()
-    keys = _known(settings)
+    keys = _opened_keys(settings)
     with suppress(psycopg.OperationalError):  # The caller's own work meets the outage.
         keys.refresh(settings, unless_read_since=time.monotonic() - RECHECK_SECONDS)
     return keys.opened[0]
@@ -82,7 +83,7 @@ def root_key(settings: Settings | None = None) -> str:
 def open_vault(slug: str, wrapped_keys: bytes) -> Vault:
     """Open a tenant's keys, whether they were read before a rotation or after it."""
     settings = current_settings()
-    keys, began = _known(settings), time.monotonic()
+    keys, began = _opened_keys(settings), time.monotonic()
     for root in keys.opened:
         with suppress(CannotDecrypt):
             return Vault.unwrap(root, slug, wrapped_keys)
@@ -94,7 +95,7 @@ def keys_for_a_new_tenant(slug: str) -> bytes:
     """Make and wrap a tenant's keys. No rotation can begin before this transaction has ended."""
     query.run(f"SELECT pg_advisory_xact_lock_shared({ROTATION_LOCK})")
     settings = current_settings()
-    keys = _known(settings)
+    keys = _opened_keys(settings)
     keys.refresh(settings, unless_read_since=time.monotonic())
     root = keys.opened[0]
     if query.value("SELECT backup_key FROM installation") != backup_public_key(root):

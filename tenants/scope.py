@@ -1,4 +1,4 @@
-"""The tenant in scope, for Python and for PostgreSQL alike."""
+"""Sets the tenant in scope, for Python and for PostgreSQL alike."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -52,7 +52,7 @@ def tenant_scope(tenant: Tenant) -> Iterator[None]:
 
 @contextmanager
 def acting_as(tenant: Tenant) -> Iterator[None]:
-    """Be this tenant for a part of the transaction, as one must to create or to copy a tenant."""
+    """Switch to this tenant for a part of the transaction, such as to create or copy a tenant."""
     outer = _tenant.get()
     db.session.flush()
     query.run("SELECT enter_scope(:id)", id=tenant.id)
@@ -82,7 +82,7 @@ def current_vault() -> Vault:
 
 
 def refresh_vault() -> None:
-    """Have `current_vault` know a rotation that came while this transaction waited for a lock."""
+    """Reload the tenant's keys, in case they were rotated while this transaction awaited a lock."""
     tenant = current_tenant()
     wrapped_keys = query.value("SELECT wrapped_keys FROM tenants WHERE id = :id", id=tenant.id)
     set_committed_value(tenant, "wrapped_keys", wrapped_keys)
@@ -99,5 +99,5 @@ def across_tenants(call: str, *, on_hold: bool = False) -> Sequence[Row[*tuple[A
 
 
 def escapes_the_policy() -> bool:
-    """Whether this transaction could read every tenant's rows. Checked at start."""
+    """Tell whether this transaction could read every tenant's rows. It is checked at start."""
     return not query.value(POLICY_BINDS)

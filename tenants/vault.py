@@ -1,4 +1,4 @@
-"""Encryption at rest.
+"""Encrypts data at rest.
 
 Each tenant has random keys of its own, stored wrapped by the installation's root key. That is
 stored wrapped by the secret key, which is not in the database. So a change of the secret key

@@ -1,1 +1,1 @@
-"""The RQ jobs, and the process that runs them."""
+"""Holds the RQ jobs, and the process that runs them."""

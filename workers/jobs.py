@@ -1,4 +1,4 @@
-"""The RQ job: it asks PostgreSQL what is due on its queue, and takes the tenants in turn.
+"""Runs the RQ job, which asks PostgreSQL what is due on its queue, and takes the tenants in turn.
 
 A job runs for a second or so and then queues itself again, so that its worker can stop, or serve
 its other queue. Only a large import and a full drill take longer.

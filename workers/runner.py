@@ -1,4 +1,4 @@
-"""One worker process: an RQ worker that does not fork, and a clock that rings for it."""
+"""Runs one worker process: an RQ worker that does not fork, and a clock that wakes it."""
 
 import os
 import signal
@@ -21,9 +21,9 @@ from workers.jobs import JOB_SECONDS, Jobs
 
 TICK_SECONDS = 0.5
 SLOW_TICK_SECONDS = 3
-"""No buyer waits for an import or an audit, so an idle worker may as well sleep."""
+"""The tick for imports, audits and drills. No buyer waits for them, so the worker may sleep."""
 NICENESS = 10
-"""When the cores are short the gate goes first: a provider is waiting for it."""
+"""The workers' lower priority. The gate goes first, since a provider is waiting for it."""
 
 log = structlog.get_logger()
 
@@ -47,7 +47,7 @@ class _Worker(SimpleWorker):
 
 
 def work(app: Flask, queues: Sequence[Job]) -> None:
-    """Until SIGTERM or SIGINT."""
+    """Serve these queues until SIGTERM or SIGINT."""
     os.nice(NICENESS)
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):  # RQ sets its own only once Redis has answered.
@@ -71,7 +71,10 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
 
 
 def _tick(app: Flask, jobs: Jobs, queues: Sequence[Job], stopping: threading.Event) -> None:
-    """The sweep's clock. It finds what no doorbell announced: lost jobs, retries, expiries."""
+    """Queue each job at every tick, or run it here while Redis is away.
+
+    This finds the work that nothing woke a worker for: lost jobs, retries and expiries.
+    """
     tick = SLOW_TICK_SECONDS if set(queues) <= {"stock", "audit", "drill"} else TICK_SECONDS
     with app.app_context():
         while not stopping.wait(tick):

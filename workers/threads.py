@@ -1,4 +1,4 @@
-"""Threads for slow work, such as calls to the outside, so that no job waits for it."""
+"""Runs slow work, such as calls to the outside, on threads, so that no job waits for it."""
 
 import threading
 import time
@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from services.work.work_kind import Threads
 
 Task = Callable[[], bool]
-"""Returns False if it failed."""
+"""A function for a thread to run. It returns False if it failed."""
 
 
 class Pool:

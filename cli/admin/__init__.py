@@ -1,1 +1,1 @@
-"""The operator's commands for tenants, operators, usage and stock."""
+"""Holds the operator's commands for tenants, operators, usage and stock."""

@@ -1,4 +1,4 @@
-"""The commands for a tenant's stock."""
+"""`paidonce codes` imports, lists and withdraws a tenant's stock."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -28,7 +28,7 @@ def codes() -> None:
     """Manage a tenant's stock."""
 
 
-def _file_of_codes(command: Callable[..., None]) -> Callable[..., None]:
+def _code_file_options(command: Callable[..., None]) -> Callable[..., None]:
     for parameter in (
         click.option(
             "--lines", is_flag=True, help="Every line is one code, whatever it looks like."
@@ -61,7 +61,7 @@ def _read(
 @codes.command("import")
 @tenant_option
 @click.option("--sku", required=True)
-@_file_of_codes
+@_code_file_options
 @click.option("--preview", is_flag=True, help="Show what would be added, and add nothing.")
 @json_option
 def import_file(
@@ -146,7 +146,7 @@ def withdraw(slug: str, batch: str, as_json: bool) -> None:
 
 @codes.command("withdraw-file")
 @tenant_option
-@_file_of_codes
+@_code_file_options
 @json_option
 def withdraw_file(
     slug: str, file: BinaryIO, column: str | None, sheet: str | None, lines: bool, as_json: bool
@@ -154,13 +154,13 @@ def withdraw_file(
     """Take the codes that a file lists off sale as sold, whichever product they belong to."""
     with installation.opened_as(slug):
         found = _read(file, column, sheet, lines)
-        done, unknown = withdrawals.withdraw_listed([it.code for it in found.codes])
+        done, unknown = withdrawals.withdraw_listed([new.code for new in found.codes])
         db.session.commit()
     if as_json:
         print_json({**done._asdict(), "unknown": unknown, "skipped_rows": found.skipped_rows})
     else:
-        skipped = len(found.skipped_rows)
-        click.echo(f"{_said(done)} Never in stock: {unknown}. Rows without a code: {skipped}.")
+        summary, skipped = _withdrawal_summary(done), len(found.skipped_rows)
+        click.echo(f"{summary} Never in stock: {unknown}. Rows without a code: {skipped}.")
 
 
 @codes.command("withdraw-next")
@@ -176,12 +176,12 @@ def withdraw_next(slug: str, sku: str, count: int, as_json: bool) -> None:
     if as_json:
         print_json(done._asdict())
     else:
-        click.echo(_said(done))
+        click.echo(_withdrawal_summary(done))
 
 
 @codes.command("put-back")
 @tenant_option
-@_file_of_codes
+@_code_file_options
 @json_option
 def put_back(
     slug: str, file: BinaryIO, column: str | None, sheet: str | None, lines: bool, as_json: bool
@@ -197,5 +197,5 @@ def put_back(
         click.echo(f"On sale again: {on_sale}. Rows without a code: {len(found.skipped_rows)}.")
 
 
-def _said(done: withdrawals.Withdrawal) -> str:
+def _withdrawal_summary(done: withdrawals.Withdrawal) -> str:
     return f"Withdrew {done.withdrawn}. Reserved, and left with their orders: {done.reserved}."

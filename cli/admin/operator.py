@@ -1,4 +1,4 @@
-"""Who may sign in to /operator."""
+"""`paidonce operator` invites and removes the people who may sign in to /operator."""
 
 import click
 from pydantic import TypeAdapter, ValidationError

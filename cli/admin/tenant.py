@@ -1,4 +1,4 @@
-"""The operator's commands for tenants."""
+"""`paidonce tenant` creates tenants."""
 
 from dataclasses import asdict
 

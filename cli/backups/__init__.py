@@ -1,1 +1,1 @@
-"""The commands for backups, restores and keys."""
+"""Holds the commands for backups, restores and keys."""

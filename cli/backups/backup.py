@@ -1,4 +1,4 @@
-"""`paidonce backup`: every table as of one instant, while the installation runs."""
+"""`paidonce backup` copies every table as of one instant, while the installation runs."""
 
 import signal
 from pathlib import Path
@@ -30,12 +30,12 @@ from settings import Settings, SetupError
 @json_option
 def backup(file: Path, with_key: bool | None, as_json: bool) -> None:
     """Write the whole installation to one encrypted file, while it runs."""
-    if file == Path("-"):  # Or a pipe would keep our words in place of a backup.
+    if file == Path("-"):  # A pipe would get our messages, and no backup.
         raise click.UsageError("A backup cannot go to standard output. Name a file.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
     settings = installation.find()
     manifest = write(settings, file, with_key=bool(with_key))
-    rows, size = sum(it.rows for it in manifest.tables.values()), file.stat().st_size
+    rows, size = sum(table.rows for table in manifest.tables.values()), file.stat().st_size
     if as_json:
         facts = {"made_at": manifest.made_at, "has_secret_key": manifest.has_secret_key}
         print_json({"file": str(file), **facts, "rows": rows, "bytes": size})
@@ -60,6 +60,7 @@ def backup(file: Path, with_key: bool | None, as_json: bool) -> None:
 
 
 def write(settings: Settings, path: Path, *, with_key: bool) -> Manifest:
+    """Write a backup from one snapshot of the database, and return its manifest."""
     with backup_file.writing(path) as file, installation.as_owner(settings) as database:
         database.isolation_level, database.read_only = psycopg.IsolationLevel.REPEATABLE_READ, True
         try:
@@ -82,7 +83,7 @@ def _copy_everything(
     [(version, made_at)] = database.execute("SELECT version_num, now() FROM alembic_version")
     if version != installation.schema_versions()[-1]:
         raise SetupError("The database is of another version. Back it up with that version.")
-    # Now, so that no change of a table waits for half the backup and then spoils the rest.
+    # Lock all tables first, so that no schema change can spoil the backup halfway through.
     everything = SQL(", ").join(map(Identifier, Base.metadata.tables))
     database.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(everything))
     wrapped_roots = dict(database.execute("SELECT fingerprint, wrapped_root FROM secret_keys"))

@@ -1,4 +1,6 @@
-"""A backup as a file: a zip of `manifest.json`, a part for each table, and perhaps `secret.key`.
+"""Writes and reads backup files.
+
+A backup is a zip of `manifest.json`, a part for each table, and perhaps `secret.key`.
 
 A table is in COPY's text format. Format 1 holds it as it is. Format 2 gzips it and encrypts it as
 a Cobblestone-256 stream under a key made for that file, which the manifest holds encrypted (HPKE)
@@ -43,7 +45,7 @@ class Table(BaseModel):
 
 
 class Encryption(BaseModel):
-    """The way from a secret key to the file's key. All values are in hex."""
+    """The wrapped keys that lead from a secret key to the file's key. All values are in hex."""
 
     wrapped_roots: dict[str, str]
     """The root key, by the fingerprint of each secret key that unwraps it."""
@@ -56,7 +58,7 @@ class Manifest(BaseModel):
     schema_version: str
     has_secret_key: bool
     key_fingerprints: list[str]
-    """Of the secret keys that open it, in hex."""
+    """The fingerprints of the secret keys that open it, in hex."""
     encryption: Encryption | None = None
     tables: dict[str, Table]
     sequences: dict[str, int]
@@ -100,7 +102,7 @@ class Reader:
         self._file_key: bytes | None = None
 
     def unlock(self, secret_key: str) -> None:
-        """Open the tables and read them through, so that damage is found before work begins."""
+        """Decrypt the tables and read them through, so that damage is found before work begins."""
         damaged = f"{self._archive.filename} is damaged"
         if encryption := self.manifest.encryption:
             try:
@@ -147,6 +149,7 @@ def _file_key(encryption: Encryption, secret_key: str) -> bytes:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Writer]:
+    """Open a new backup file. It replaces only an earlier backup or an empty file."""
     if not path.parent.is_dir():
         raise SetupError(f"There is no folder {path.parent}.")
     if path.exists() and not _may_be_replaced(path):
@@ -177,6 +180,7 @@ _UNREADABLE = (
 
 @contextmanager
 def reading(path: Path) -> Iterator[Reader]:
+    """Open a backup file and read its manifest. Its tables need `Reader.unlock` first."""
     with path.open("rb") as file:
         try:
             reader = Reader(zipfile.ZipFile(file))

@@ -1,4 +1,4 @@
-"""`paidonce key`: exporting the secret key, and rotating keys while everything runs."""
+"""`paidonce key` exports the secret key, and rotates keys while everything runs."""
 
 import time
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from tenants.root_key import RECHECK_SECONDS
 from tenants.vault import CannotDecrypt, key_fingerprint, unwrap_root, wrap_root
 
 LONGEST_KEY_FILE_BYTES = 4096
-_OLD_BACKUPS = "A backup that was made without its key still needs the key of its day."
+_OLD_BACKUPS_NOTE = "A backup that was made without its key still needs the key of its day."
 
 
 def _id_of(secret_key: str) -> str:
@@ -35,18 +35,25 @@ def _checked_settings() -> Settings:
 
 
 @contextmanager
-def _changing_keys(settings: Settings) -> Iterator[tuple[Database, dict[str, bytes]]]:
-    """One at a time, and only with a key that is still accepted: so one key always remains."""
+def _locked_keys(settings: Settings) -> Iterator[tuple[Database, dict[str, bytes]]]:
+    """Lock the secret keys, and yield the connection and the accepted fingerprints by key id.
+
+    Changes run one at a time, and only with a key that is still accepted, so one key always
+    remains.
+    """
     with installation.as_owner(settings) as database:
         database.execute("LOCK secret_keys IN EXCLUSIVE MODE")
-        accepted = [it for (it,) in database.execute("SELECT fingerprint FROM secret_keys")]
+        accepted = [
+            fingerprint
+            for (fingerprint,) in database.execute("SELECT fingerprint FROM secret_keys")
+        ]
         installation.check_key(settings, *accepted)
-        yield database, {key_id(it): it for it in accepted}
+        yield database, {key_id(fingerprint): fingerprint for fingerprint in accepted}
 
 
 def _add(settings: Settings, new_key: str) -> None:
     ours = settings.require_secret_key()
-    with _changing_keys(settings) as (database, _):
+    with _locked_keys(settings) as (database, _):
         [(wrapped_root,)] = database.execute(
             "SELECT wrapped_root FROM secret_keys WHERE fingerprint = %s", [key_fingerprint(ours)]
         )
@@ -64,6 +71,7 @@ def _drop(database: Database, fingerprint: bytes) -> None:
 
 
 def read_key(file: BinaryIO) -> str:
+    """Return the secret key in a file. Raises SetupError if the file holds anything else."""
     content = file.read(LONGEST_KEY_FILE_BYTES + 1)
     text = content.decode(errors="surrogateescape").strip()
     if text and text.isprintable() and len(content) <= LONGEST_KEY_FILE_BYTES:
@@ -117,8 +125,8 @@ def rotate(all_keys: bool) -> None:
     """Replace the key in the data folder with a new one, and drop the old."""
     settings = _checked_settings()
     if all_keys:
-        with _changing_keys(settings) as (database, accepted):
-            _check_that_all_can_follow(database, settings, accepted)
+        with _locked_keys(settings) as (database, accepted):
+            _check_no_process_is_locked_out(database, settings, accepted)
     if not installation.key_is_in_the_environment():
         settings = _replace_the_folders_key(settings)
     elif all_keys:
@@ -145,18 +153,18 @@ def _replace_the_folders_key(settings: Settings) -> Settings:
         )
     # In this order, the file holds an accepted key wherever a crash may come.
     _add(settings, new_key)
-    with _changing_keys(settings) as (database, _):
+    with _locked_keys(settings) as (database, _):
         folder.keep_secret_key(new_key)
         _drop(database, key_fingerprint(old_key))
     click.echo(
         f"{folder.key_file} holds the new key {_id_of(new_key)}. "
         "Keep a copy with `paidonce key export FILE`."
     )
-    click.echo(f"Dropped {_id_of(old_key)}. {_OLD_BACKUPS}")
+    click.echo(f"Dropped {_id_of(old_key)}. {_OLD_BACKUPS_NOTE}")
     return settings.model_copy(update={"secret_key": SecretStr(new_key)})
 
 
-def _check_that_all_can_follow(
+def _check_no_process_is_locked_out(
     database: Database, settings: Settings, accepted: dict[str, bytes]
 ) -> None:
     """Refuse if a process would be left without a secret key that opens the new root key."""
@@ -166,8 +174,10 @@ def _check_that_all_can_follow(
             "the others (see `paidonce key list`), and run this again."
         )
     # A key from the environment is read once, whereas the data folder's is read again.
-    lasting = installation.key_is_in_the_environment()
-    ours = installation.application_name(settings.require_secret_key()) if lasting else ""
+    is_from_environment = installation.key_is_in_the_environment()
+    ours = (
+        installation.application_name(settings.require_secret_key()) if is_from_environment else ""
+    )
     stale = database.execute(
         """
         SELECT FROM pg_stat_activity WHERE datname = current_database()
@@ -183,8 +193,8 @@ def _check_that_all_can_follow(
 
 
 def _replace_all_other_keys(settings: Settings) -> None:
-    with _changing_keys(settings) as (database, accepted):
-        _check_that_all_can_follow(database, settings, accepted)
+    with _locked_keys(settings) as (database, accepted):
+        _check_no_process_is_locked_out(database, settings, accepted)
         vaults = rotation.replace_keys(database, settings.require_secret_key())
     all_have_noticed = time.monotonic() + RECHECK_SECONDS
     click.echo(
@@ -225,11 +235,11 @@ def drop(unwanted: str) -> None:
     settings = _checked_settings()
     if unwanted == _id_of(settings.require_secret_key()):
         raise SetupError("That is the key which is in use here. Run this with the new key set.")
-    with _changing_keys(settings) as (database, accepted):
+    with _locked_keys(settings) as (database, accepted):
         if unwanted not in accepted:
             raise SetupError(f"There is no key {unwanted!r}. See `paidonce key list`.")
         _drop(database, accepted[unwanted])
-    click.echo(f"Dropped {unwanted}. {_OLD_BACKUPS}")
+    click.echo(f"Dropped {unwanted}. {_OLD_BACKUPS_NOTE}")
 
 
 @key.command("list")
@@ -240,10 +250,15 @@ def list_keys(as_json: bool) -> None:
     ours = key_fingerprint(settings.require_secret_key())
     with installation.as_owner(settings) as database:
         rows = database.execute("SELECT fingerprint, added_at FROM secret_keys ORDER BY added_at")
-        keys = [{"id": key_id(it), "added_at": at, "in_use_here": it == ours} for it, at in rows]
+        keys = [
+            {"id": key_id(fingerprint), "added_at": at, "in_use_here": fingerprint == ours}
+            for fingerprint, at in rows
+        ]
     if as_json:
         print_json(keys)
         return
-    for it in keys:
-        here = "  in use here" if it["in_use_here"] else ""
-        click.echo(f"{it['id']}  added {it['added_at'].astimezone(UTC):%Y-%m-%d %H:%M} UTC{here}")
+    for entry in keys:
+        here = "  in use here" if entry["in_use_here"] else ""
+        click.echo(
+            f"{entry['id']}  added {entry['added_at'].astimezone(UTC):%Y-%m-%d %H:%M} UTC{here}"
+        )

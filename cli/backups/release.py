@@ -1,4 +1,4 @@
-"""`paidonce release`: ending the hold that a restore began."""
+"""`paidonce release` ends the hold that a restore began."""
 
 from datetime import UTC, timedelta
 
@@ -51,7 +51,7 @@ def release(yes: bool, send_queued_sms: bool) -> None:
 
 
 def _end_the_hold(database: Database, *, workers_ran: bool) -> int:
-    """Returns how many SMS are in doubt."""
+    """End the restore hold, and return how many queued SMS may have been sent already."""
     # A hold that was begun by hand has no time of a restore.
     ending = """
         UPDATE installation SET restored_to = NULL,
@@ -70,7 +70,7 @@ def _end_the_hold(database: Database, *, workers_ran: bool) -> int:
         """,
         [TIME_TO_ASK_PROVIDERS],
     )
-    # Out of the queue for stock, a paid order is looked at now, and not only when stock comes.
+    # Take paid orders out of the queue for stock, so that they are checked now, not when it comes.
     database.execute(
         """
         UPDATE order_lines SET awaited = 0

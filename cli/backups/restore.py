@@ -1,4 +1,4 @@
-"""`paidonce restore`: filling an empty installation from a backup, in one transaction."""
+"""`paidonce restore` fills an empty installation from a backup, in one transaction."""
 
 import signal
 from collections.abc import Iterator
@@ -49,9 +49,9 @@ def restore(file: Path, key_file: BinaryIO | None) -> None:
             migrate.changing_the_schema(settings, "Nothing was restored.") as connection,
         ):
             database = cast(Database, connection.connection.driver_connection)
-            its_keys = _check_it_is_empty(database, backup)
+            stored_fingerprints = _require_empty_database(database, backup)
             known = folder.secret_key()
-            if key_to_keep and known and key_fingerprint(known) not in its_keys:
+            if key_to_keep and known and key_fingerprint(known) not in stored_fingerprints:
                 raise SetupError(
                     f"{folder.key_file} holds another installation's key, which the backup's "
                     "would replace. Move that file away, or use another PAIDONCE_DATA_DIR."
@@ -64,7 +64,7 @@ def restore(file: Path, key_file: BinaryIO | None) -> None:
                 folder.note_export(given_key)
 
     made_at, tables = backup.manifest.made_at.astimezone(UTC), backup.manifest.tables.values()
-    rows = sum(it.rows for it in tables)
+    rows = sum(table.rows for table in tables)
     click.echo(f"Restored {rows:,} rows, as they were at {made_at:%Y-%m-%d %H:%M:%S} UTC.")
     if key_to_keep:
         click.echo(f"The secret key is now in {folder.key_file}.")
@@ -103,20 +103,24 @@ def _key_to_keep(backup: Reader, settings: Settings, given_key: str | None) -> s
 
 @contextmanager
 def _with_a_database(settings: Settings, folder: DataFolder) -> Iterator[Settings]:
+    """Yield settings that name a database, and run the private PostgreSQL if none is set."""
     if settings.database_url:
         yield settings
         return
     with folder.locked(), Supervisor() as supervisor:
         url = servers.start_postgresql(supervisor, settings)
-        for number in (signal.SIGINT, signal.SIGTERM):  # The supervisor would only take note.
+        for number in (signal.SIGINT, signal.SIGTERM):  # The supervisor would only set a flag.
             signal.signal(number, signal.default_int_handler)
         yield settings.model_copy(update={"database_url": url})
         return
     raise click.Abort  # The supervisor was stopped before PostgreSQL had started.
 
 
-def _check_it_is_empty(database: Database, backup: Reader) -> list[bytes]:
-    """It may be migrated, if it has no tenant. Returns the fingerprints of its keys."""
+def _require_empty_database(database: Database, backup: Reader) -> list[bytes]:
+    """Refuse a database that is in use, and return the fingerprints of its secret keys.
+
+    One that is migrated but has no tenant counts as empty.
+    """
     database.execute(backup_file.COPY_SETTINGS)
     listed = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
     tables = {name for (name,) in listed}
@@ -137,15 +141,20 @@ def _check_it_is_empty(database: Database, backup: Reader) -> list[bytes]:
     [(version,)] = database.execute("SELECT version_num FROM alembic_version")
     if version != backup.manifest.schema_version:
         raise SetupError(f"The database is of another version than the backup. {_USE_A_NEW_ONE}")
-    return [it for (it,) in database.execute("SELECT fingerprint FROM secret_keys")]
+    return [
+        fingerprint for (fingerprint,) in database.execute("SELECT fingerprint FROM secret_keys")
+    ]
 
 
 def _fill(connection: Connection, database: Database, backup: Reader) -> None:
-    """The tables are made as they were then, filled, and migrated. The restricted role and its
-    rights are made anew, so the database may have any name and any owner."""
+    """Create the tables in the backup's schema version, fill them, and migrate them.
+
+    The restricted role and its rights are made anew, so the database may have any name and any
+    owner.
+    """
     manifest = backup.manifest
     command.upgrade(migrate.alembic_config(connection), manifest.schema_version)
-    with _checks_put_off(database, list(manifest.tables)), unique_indexes.put_off(database):
+    with _deferred_checks(database, list(manifest.tables)), unique_indexes.put_off(database):
         for name, table in manifest.tables.items():
             if _copy_in(database, name, table.columns, backup.table(name)) != table.rows:
                 raise SetupError(f"The backup is damaged: the table {name} lacks rows.")
@@ -153,7 +162,7 @@ def _fill(connection: Connection, database: Database, backup: Reader) -> None:
         database.execute("SELECT setval(to_regclass(quote_ident(%s)), %s)", [name, value])
     database.execute(SQL("ANALYZE {}").format(SQL(", ").join(map(Identifier, manifest.tables))))
     migrate.bring_up_to_date(connection)
-    # A backup that was made during a hold knows no more than the one that began it.
+    # A backup that was made during a hold is no newer than the backup that began that hold.
     database.execute(
         "UPDATE installation SET restored_to = coalesce(restored_to, %s), gap_until = now()",
         [manifest.made_at],
@@ -161,8 +170,8 @@ def _fill(connection: Connection, database: Database, backup: Reader) -> None:
 
 
 @contextmanager
-def _checks_put_off(database: Database, tables: list[str]) -> Iterator[None]:
-    """No trigger fires inside, and each foreign key is checked once at the end, not for each row.
+def _deferred_checks(database: Database, tables: list[str]) -> Iterator[None]:
+    """Disable triggers and foreign keys inside the block, and check each key once at its end.
 
     Unlike `session_replication_role`, this needs no superuser.
     """

@@ -1,4 +1,4 @@
-"""Replacing the root key and every tenant's keys, and encrypting everything anew, while it runs."""
+"""Replaces the root key and every tenant's keys, and re-encrypts all data while the shops run."""
 
 import time
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""The commands that check an installation: audit, drill and doctor."""
+"""Holds the commands that check an installation: audit, drill and doctor."""

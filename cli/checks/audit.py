@@ -1,4 +1,4 @@
-"""`paidonce audit`: checks the books of this installation, or another shop's export."""
+"""`paidonce audit` checks the books of this installation, or another shop's export."""
 
 from dataclasses import asdict
 from typing import BinaryIO
@@ -34,7 +34,7 @@ def audit(
     if any(reading.values()):
         raise click.UsageError("--sheet and the columns go with --file.")
     if mend:
-        _mend_constraints()
+        _restore_constraints()
     findings = []
     with installation.opened():
         tenants = [installation.named_tenant(slug)] if slug else directory.everyone()
@@ -44,16 +44,16 @@ def audit(
     if as_json:
         print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
     else:
-        for it in findings:
-            click.echo(f"{it.tenant}  {it.check}  {it.subject}: {it.detail}")
+        for finding in findings:
+            click.echo(f"{finding.tenant}  {finding.check}  {finding.subject}: {finding.detail}")
         checks = len(audit_checks.CHECKS)
         click.echo(f"Tenants: {len(tenants)}. Checks on each: {checks}. Findings: {len(findings)}.")
-        if any(it.rows for it in findings):
+        if any(finding.rows for finding in findings):
             click.echo("Finance can repair what happened twice: Console, Audit, Run now.")
     raise SystemExit(1 if findings else 0)
 
 
-def _mend_constraints() -> None:
+def _restore_constraints() -> None:
     with changing_the_schema(installation.find(), "No constraint was put back.") as connection:
         names = unique_indexes.put_back_missing(connection)
     click.echo(f"Constraints put back: {', '.join(names) or 'none was missing'}.", err=True)

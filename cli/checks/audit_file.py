@@ -1,4 +1,4 @@
-"""`paidonce audit --file`: its options, and its report."""
+"""Defines the options of `paidonce audit --file`, and prints its report."""
 
 import gc
 import io
@@ -38,7 +38,7 @@ _REMARKS = {
     "no_id": "Rows without a transaction id, checked only for their codes",
     "hidden_code": "Codes that the shop has masked, counted but not compared",
 }
-_VALUES = {
+_LOSS_VALUATIONS = {
     "price": "A lost code is worth its row's price.",
     "amount": "A lost code is worth its row's amount, divided among what the row bought.",
     "total": "A lost code is worth its order's total, divided among what the order bought.",
@@ -46,6 +46,7 @@ _VALUES = {
 
 
 def options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--file`, `--sheet` and the column options to a command."""
     for meaning in reversed(MEANINGS):
         words = f"Which holds {HOLDS[meaning]}."
         command = click.option(f"--{meaning}-column", meaning, metavar="NAME", help=words)(command)
@@ -58,7 +59,10 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def run(file: BinaryIO, reading: Mapping[str, str | None], as_json: bool) -> int:
-    """The exit status."""
+    """Audit an export and print the report.
+
+    Returns the exit status: 0 without findings, 1 with some, and 2 if the file cannot be judged.
+    """
     gc.disable()  # Reading makes no cycles, and the search for them would take a fifth of the time.
     chosen = {meaning: name for meaning in MEANINGS if (name := reading[meaning])}
     try:
@@ -77,27 +81,30 @@ def run(file: BinaryIO, reading: Mapping[str, str | None], as_json: bool) -> int
 
 
 def _print_json(audit: Audit) -> int:
-    """A finding a line, as they come: there may be a million."""
+    """Print the report as JSON, and return the number of findings.
+
+    Each finding is written on its own line as it comes, since there may be a million.
+    """
     export, count = audit.export, 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=False)  # Also under PYTHONUNBUFFERED.
     sys.stdout.write('{\n  "findings": [')
-    for count, it in enumerate(audit.findings(), start=1):
-        finding: dict[str, object] = {
-            "kind": it.kind,
-            "transaction_id": it.transaction_id or None,
-            "deliveries": it.deliveries,
-            "expected": it.expected,
-            "rows": [row.row for row in it.rows],
-            "codes": it.codes,
-            "lost": _amounts(it.lost),
-            "unpriced": it.lost.unpriced,
+    for count, finding in enumerate(audit.findings(), start=1):
+        entry: dict[str, object] = {
+            "kind": finding.kind,
+            "transaction_id": finding.transaction_id or None,
+            "deliveries": finding.deliveries,
+            "expected": finding.expected,
+            "rows": [row.row for row in finding.rows],
+            "codes": finding.codes,
+            "lost": _amounts(finding.lost),
+            "unpriced": finding.lost.unpriced,
         }
-        if it.kind == "code_given_twice":
-            finding["transaction_ids"] = [row.transaction or None for row in it.rows]
+        if finding.kind == "code_given_twice":
+            entry["transaction_ids"] = [row.transaction or None for row in finding.rows]
         if len(export.sheets) > 1:
-            finding["sheets"] = [export.sheets[row.sheet][0] for row in it.rows]
-        sys.stdout.write(f"{',' * (count > 1)}\n    {to_json(finding, ensure_ascii=True).decode()}")
+            entry["sheets"] = [export.sheets[row.sheet][0] for row in finding.rows]
+        sys.stdout.write(f"{',' * (count > 1)}\n    {to_json(entry, ensure_ascii=True).decode()}")
     summary = {
         "ok": not count,
         "rows": export.rows,
@@ -112,7 +119,7 @@ def _print_json(audit: Audit) -> int:
             for name, header in export.sheets
         ],
         "remarks": +export.remarks,
-        "assumed": list(_assumed(export)),
+        "assumed": list(_assumptions(export)),
     }
     sys.stdout.write(f"\n  ],{json.dumps(summary, indent=2).removeprefix('{')}\n")
     return count
@@ -129,7 +136,7 @@ def _print_text(audit: Audit) -> int:
     export, lines, count = audit.export, [], 0
     for count, finding in enumerate(audit.findings(), start=1):
         if count <= FINDINGS_SHOWN:
-            lines.append(_told(finding, export))
+            lines.append(_describe_finding(finding, export))
     if count > FINDINGS_SHOWN:
         lines.append(f"And {count - FINDINGS_SHOWN:,} more. --json lists them all.")
     lines += [""] * bool(count)
@@ -137,41 +144,44 @@ def _print_text(audit: Audit) -> int:
         used = ", ".join(f'{meaning} "{header.title(meaning)}"' for meaning in header.columns)
         where = f'sheet "{name}", row' if name else "row"
         lines.append(f"Columns ({where} {header.number}): {used}.")
-    lines += _assumed(export)
+    lines += _assumptions(export)
     lines += [f"{words}: {n:,}." for why, words in _REMARKS.items() if (n := export.remarks[why])]
-    verdict = f"Lost: {_spelled(audit.lost)}." if count else "No double delivery found."
+    verdict = f"Lost: {_format_loss(audit.lost)}." if count else "No double delivery found."
     lines += ["", f"Rows: {export.rows:,}. Findings: {count:,}. {verdict}"]
     click.echo("\n".join(map(_printable, lines)))
     return count
 
 
-def _told(it: Finding, export: Export) -> str:
+def _describe_finding(finding: Finding, export: Export) -> str:
     def place(row: Delivery) -> str:
         return f"{export.sheets[row.sheet][0]}!{row.row}" if export.sheets[1:] else str(row.row)
 
-    if it.kind == "code_given_twice":
-        to = _listed([row.transaction or "(no id)" for row in it.rows])
-        what = f"Code {it.codes[0]}: given {it.deliveries} times, to {to}"
+    if finding.kind == "code_given_twice":
+        to = _listed([row.transaction or "(no id)" for row in finding.rows])
+        what = f"Code {finding.codes[0]}: given {finding.deliveries} times, to {to}"
     else:
-        what = (
-            f"Transaction {it.transaction_id}: {it.deliveries} deliveries, {it.expected} paid for"
-        )
-        if it.codes:
-            what += f" ({_listed(list(it.codes))})"
-        if it.kind == "same_code_again":
+        counts = f"{finding.deliveries} deliveries, {finding.expected} paid for"
+        what = f"Transaction {finding.transaction_id}: {counts}"
+        if finding.codes:
+            what += f" ({_listed(list(finding.codes))})"
+        if finding.kind == "same_code_again":
             what += ". The same code again, or a row exported twice"
-    return f"{what}. Rows {_listed([place(row) for row in it.rows])}. Lost: {_spelled(it.lost)}."
+    rows = _listed([place(row) for row in finding.rows])
+    return f"{what}. Rows {rows}. Lost: {_format_loss(finding.lost)}."
 
 
-def _assumed(export: Export) -> Iterator[str]:
-    has = {meaning for _name, header in export.sheets for meaning in header.columns}
-    if "code" not in has:
+def _assumptions(export: Export) -> Iterator[str]:
+    meanings = {meaning for _name, header in export.sheets for meaning in header.columns}
+    if "code" not in meanings:
         yield "No column of codes: each row is a delivery, and no code was compared."
-    what = "its quantity" if "quantity" in has else "one row"
-    each = " of each product" if has & {"sku", "product"} else ""
-    yield f"A transaction pays for {what}{each}{', in one order' if 'order' in has else ''}."
+    what = "its quantity" if "quantity" in meanings else "one row"
+    per_product = " of each product" if meanings & {"sku", "product"} else ""
+    in_order = ", in one order" if "order" in meanings else ""
+    yield f"A transaction pays for {what}{per_product}{in_order}."
     no_money = "No column of prices or amounts: the money lost is unknown."
-    yield next((words for meaning, words in _VALUES.items() if meaning in has), no_money)
+    yield next(
+        (words for meaning, words in _LOSS_VALUATIONS.items() if meaning in meanings), no_money
+    )
     for name in export.unread_sheets:
         yield f'Sheet "{name}" was not checked: no header names its transaction ids and codes.'
 
@@ -181,8 +191,10 @@ def _listed(texts: list[str]) -> str:
     return ", ".join(texts[:ROWS_SHOWN]) + more
 
 
-def _spelled(loss: Loss) -> str:
-    parts = [f"{_rounded(it, name)} {name}".strip() for name, it in loss.by_currency.items()]
+def _format_loss(loss: Loss) -> str:
+    parts = [
+        f"{_rounded(amount, name)} {name}".strip() for name, amount in loss.by_currency.items()
+    ]
     if loss.unpriced:
         parts.append(f"{loss.unpriced:,} of unknown value")
     return ", ".join(parts) or "nothing"
@@ -195,5 +207,7 @@ def _rounded(amount: Decimal, currency: str) -> str:
 
 
 def _printable(line: str) -> str:
-    """A cell must not move the cursor, or start a line of its own."""
-    return "".join(it if it.isprintable() else ascii(it)[1:-1] for it in line)
+    """Escape control characters, so that a cell cannot move the cursor or start a line."""
+    return "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in line
+    )

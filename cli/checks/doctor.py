@@ -1,4 +1,4 @@
-"""`paidonce doctor`: what is wrong with the installation, and how to put it right."""
+"""`paidonce doctor` prints what is wrong with the installation, and how to fix it."""
 
 from dataclasses import asdict
 
@@ -15,15 +15,17 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": None
 def doctor(as_json: bool) -> None:
     """Check the installation, changing nothing. Exit 1 on a failure."""
     findings = list(checkup.everything())
-    statuses = [it.status for _, it in findings]
+    statuses = [finding.status for _, finding in findings]
     ok = "failed" not in statuses
     if as_json:
-        print_json({"ok": ok, "checks": [{"name": name, **asdict(it)} for name, it in findings]})
+        print_json(
+            {"ok": ok, "checks": [{"name": name, **asdict(finding)} for name, finding in findings]}
+        )
     else:
-        for name, it in findings:
-            status = click.style(f"{it.status:8}", fg=_COLOURS[it.status])
-            click.echo(f"{status}{name:11}{it.detail}")
-            if it.fix:
-                click.echo(f"{'':19}Fix: {it.fix}")
+        for name, finding in findings:
+            status = click.style(f"{finding.status:8}", fg=_COLOURS[finding.status])
+            click.echo(f"{status}{name:11}{finding.detail}")
+            if finding.fix:
+                click.echo(f"{'':19}Fix: {finding.fix}")
         click.echo(f"Failures: {statuses.count('failed')}. Warnings: {statuses.count('warning')}.")
     raise SystemExit(0 if ok else 1)

@@ -1,4 +1,4 @@
-"""`paidonce drill`: a replay on a tenant's own data, or every check on a tenant made for it."""
+"""`paidonce drill` replays a tenant's own event, or runs every check on a new test tenant."""
 
 import signal
 from dataclasses import asdict
@@ -64,13 +64,15 @@ def _replay(
             db.session.commit()
     except Refusal as refusal:
         if as_json:
-            nothing = asdict(Counts([], 0, 0))
-            print_json({"ok": False, "event_id": event_id, **nothing, "error": str(refusal)})
+            no_counts = asdict(Counts([], 0, 0))
+            print_json({"ok": False, "event_id": event_id, **no_counts, "error": str(refusal)})
         raise
     if as_json:
-        told = ("connection", "verdict", "signed_anew", "faults", "tested", "not_tested")
-        how = {name: getattr(report, name) for name in told}
-        print_json({"ok": report.ok, "event_id": report.event_id, **asdict(report.after), **how})
+        field_names = ("connection", "verdict", "signed_anew", "faults", "tested", "not_tested")
+        details = {name: getattr(report, name) for name in field_names}
+        print_json(
+            {"ok": report.ok, "event_id": report.event_id, **asdict(report.after), **details}
+        )
     else:
         _print_report(report)
     return report.ok
@@ -91,17 +93,19 @@ def _print_report(report: Report) -> None:
 
 
 def _run_in_full(seed: int, gate: str | None, as_json: bool) -> bool:
-    # Each as Ctrl-C, so that the tenant is suspended. A background job inherits a deaf SIGINT.
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
+    # Treat each like Ctrl-C, so that the tenant is suspended. A background job ignores SIGINT.
+    for stop_signal in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop_signal, signal.default_int_handler)
     with installation.opened() as settings:
         result = full_drill.run(gate or settings.own_url, seed, full_drill.new_slug())
     if as_json:
         print_json({"ok": result.ok, **asdict(result)})
         return result.ok
-    width = max(len(it.title) for it in result.checks)
-    for number, it in enumerate(result.checks, 1):
-        click.echo(f"{number}  {it.title:{width}}  {'pass' if it.ok else 'FAIL'}  {it.detail}")
+    width = max(len(check.title) for check in result.checks)
+    for number, check in enumerate(result.checks, 1):
+        click.echo(
+            f"{number}  {check.title:{width}}  {'pass' if check.ok else 'FAIL'}  {check.detail}"
+        )
     click.echo(f"Seed {seed}. The test tenant {result.tenant} is now suspended.")
     click.echo("Passed." if result.ok else "FAILED.")
     return result.ok

@@ -1,1 +1,1 @@
-"""The commands that run the installation, and the processes that they start."""
+"""Holds the commands that run the installation, and the processes that they start."""

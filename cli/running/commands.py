@@ -1,4 +1,4 @@
-"""The commands that run the installation, whole or in parts."""
+"""Defines the commands that run the installation, whole or in parts."""
 
 import shlex
 from typing import get_args
@@ -6,12 +6,11 @@ from typing import get_args
 import click
 
 from cli import installation
-from cli.migrate import migrate as migrate_database
+from cli.migrate import migrate
 from cli.options import json_option, print_json
-from cli.running import parts
-from cli.running import web as web_server
+from cli.running import parts, web
 from cli.running.supervisor import PATIENT_STOP_SECONDS, Supervisor
-from cli.running.up import up as run_everything
+from cli.running.up import up
 from services.common.job_queue import Job
 from settings import DEFAULT_PORT
 from workers.runner import work
@@ -22,38 +21,38 @@ _port = click.option(
 )
 
 
-@click.command()
+@click.command("up")
 @_host
 @_port
 @click.option("--demo", is_flag=True, help="Add two sample tenants and show the promise on them.")
 @click.option("--no-workers", is_flag=True, help="Leave the workers to `paidonce worker`.")
-def up(host: str, port: int, demo: bool, no_workers: bool) -> None:
+def up_command(host: str, port: int, demo: bool, no_workers: bool) -> None:
     """Run everything, until Ctrl-C or SIGTERM."""
     if demo and no_workers:
         raise click.UsageError("The demo needs the workers.")
-    run_everything(host, port, with_demo=demo, with_workers=not no_workers)
+    up(host, port, with_demo=demo, with_workers=not no_workers)
 
 
-@click.command()
-def migrate() -> None:
+@click.command("migrate")
+def migrate_command() -> None:
     """Create or update the database's tables, functions and restricted role."""
     before = installation.find()
-    migrate_database(before)
+    migrate(before)
     if before.secret_key is None:
         click.echo(f"Made the secret key in {before.data_dir}/secret.key. Back it up.")
     click.echo("The database is up to date.")
 
 
-@click.command()
+@click.command("web")
 @_host
 @_port
 @click.option(
-    "--processes", type=click.IntRange(1), default=web_server.DEFAULT_PROCESSES, show_default=True
+    "--processes", type=click.IntRange(1), default=web.DEFAULT_PROCESSES, show_default=True
 )
-def web(host: str, port: int, processes: int) -> None:
+def web_command(host: str, port: int, processes: int) -> None:
     """Run the web server: the hooks, the API and the pages."""
-    address = web_server.listening_address(host, port)
-    base_url = web_server.default_base_url(address, port)
+    address = web.listening_address(host, port)
+    base_url = web.default_base_url(address, port)
     settings = installation.with_defaults(installation.find(needs_redis=True), base_url=base_url)
     app = installation.checked_app(settings)
     installation.check_gate_database(settings)
@@ -94,4 +93,4 @@ def env(as_json: bool) -> None:
         click.echo("\n".join(f"export {name}={shlex.quote(url)}" for name, url in urls.items()))
 
 
-COMMANDS = (up, migrate, web, worker, env)
+COMMANDS = (up_command, migrate_command, web_command, worker, env)

@@ -1,4 +1,4 @@
-"""`python -m cli.running.conda_forge SPEC PREFIX`: install one package, with a progress bar."""
+"""`python -m cli.running.conda_forge SPEC PREFIX` installs one package, with a progress bar."""
 
 import asyncio
 import sys

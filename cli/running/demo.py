@@ -1,4 +1,4 @@
-"""`--demo`: two sample tenants, real requests to the real gate, and what the API then says."""
+"""Runs `--demo`: makes two sample tenants, calls the real gate, and prints the results."""
 
 import json
 import secrets
@@ -40,7 +40,7 @@ OWNER, BUYER = furnishing.address("owner"), furnishing.address("buyer")
 RECEIVER = furnishing.address("receiver")
 # Both are from the range that is set aside for fiction.
 SHOP_NUMBER, SENDER = "+12025550100", "+12025550143"
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class _Shop:
             f"{self.local_url}/api/v1{path}",
             json=body or None,
             headers={"Authorization": f"Bearer {self.api_key}"},
-            timeout=PATIENCE_SECONDS,
+            timeout=TIMEOUT_SECONDS,
         )
         if response.status >= 400 and response.status != 409:  # 409: made by an earlier demo
             raise Refusal(response.json()["detail"])
@@ -75,11 +75,12 @@ class _Shop:
         with ThreadPoolExecutor(copies) as senders:
             return list(senders.map(send, range(copies)))
 
-    def once_in_the_crm(self, event_id: str) -> list[Any]:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    def wait_for_crm(self, event_id: str) -> list[Any]:
+        """Wait until the event is on the CRM timeline, and return its entries."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not (entries := self.call("GET", f"/timeline?event_id={quote(event_id)}")["data"]):
             if time.monotonic() > deadline:
-                raise Refusal(f"{event_id} did not reach the CRM in {PATIENCE_SECONDS} s.")
+                raise Refusal(f"{event_id} did not reach the CRM in {TIMEOUT_SECONDS} s.")
             time.sleep(0.05)
         return list(entries)
 
@@ -91,14 +92,14 @@ def run(settings: Settings, local_url: str) -> None:
     local = settings.model_copy(update={"gate_url": local_url, "allow_private_urls": True})
     try:
         with create_app(local).app_context():
-            games, texts = (_Shop(_sample_tenant(it), local_url) for it in SAMPLES)
+            games, texts = (_Shop(_sample_tenant(sample), local_url) for sample in SAMPLES)
             event_id = _sell_a_code(games, console)
             replay = _receive_an_sms(texts, console)
             _show_commands(console, games, event_id, replay)
             console.print("\nStocking the sample shops…")
             for sample in SAMPLES:
                 _open_shop(sample, password)
-            _show_ways_in(console, password)
+            _show_sign_ins(console, password)
     except (Refusal, urllib3.exceptions.HTTPError) as error:
         console.print(f"The demo could not finish: {error}")
 
@@ -114,7 +115,7 @@ def _show_commands(console: Console, games: _Shop, event_id: str, replay: list[s
         console.print(shlex.join(command), soft_wrap=True)
 
 
-def _show_ways_in(console: Console, password: str) -> None:
+def _show_sign_ins(console: Console, password: str) -> None:
     for sample in SAMPLES:
         url = directory.shop_url(sample.slug)
         console.print(f"\n{sample.name}", style="bold")
@@ -125,10 +126,10 @@ def _show_ways_in(console: Console, password: str) -> None:
         console.print(f"  {furnishing.address(who):28}{place}")
     console.print(f"  Password: {password}")
     console.print(f"\nPay with “Test payment”, and try the coupon {furnishing.COUPON}.")
-    _show_the_handset(console)
+    _show_sms_steps(console)
 
 
-def _show_the_handset(console: Console) -> None:
+def _show_sms_steps(console: Console) -> None:
     url = directory.shop_url(MOBILE.slug)
     console.print("\nTry an SMS. No real one is sent.", style="bold")
     for step, path in (
@@ -140,7 +141,7 @@ def _show_the_handset(console: Console) -> None:
 
 
 def _sample_tenant(sample: Sample) -> str:
-    """Its API key."""
+    """Create the sample tenant if it is missing, and return a new API key for it."""
     slug = sample.slug
     if (tenant := directory.by_slug(slug)) is None:
         new = onboarding.NewTenant(
@@ -169,7 +170,7 @@ def _open_shop(sample: Sample, password: str) -> None:
 
 
 def _sell_a_code(shop: _Shop, console: Console) -> str:
-    """Returns the payment's event id."""
+    """Send one payment ten times at once, print what it did, and return its event id."""
     secret = Standard.make_secrets()
     url = shop.connect("pay", "standard", **secret)
     shop.call("POST", "/products", sku="gift-50", name="Sample gift card", price="50.00")
@@ -184,14 +185,14 @@ def _sell_a_code(shop: _Shop, console: Console) -> str:
     verdicts = shop.send_at_once(Standard.model_validate(secret), request, copies=10)
 
     console.print("\nsample-games: one signed payment, sent ten times at once", style="bold")
-    console.print(_read_back(shop, f"pay:evt-{serial}", verdicts))
+    console.print(_event_table(shop, f"pay:evt-{serial}", verdicts))
     after = shop.call("GET", "/products/gift-50")["in_stock"]
     console.print(f"Stock went from {before} to {after}.")
     return f"pay:evt-{serial}"
 
 
 def _receive_an_sms(shop: _Shop, console: Console) -> list[str]:
-    """Returns a command that sends the same request again."""
+    """Send an inbound SMS twice, print what it did, and return a command that repeats it."""
     settings = {"account_sid": "ACsample", "secret": secrets.token_hex(16)}
     url = _connect_twilio(settings | {"base_url": shop.local_url})
     shop.call("POST", "/rates", direction="in", prefix="+1", price="0.01", cost="0.004")
@@ -203,18 +204,18 @@ def _receive_an_sms(shop: _Shop, console: Console) -> list[str]:
     )
     twilio, request = Twilio.model_validate(settings), HookRequest("POST", url, {}, form.encode())
     verdicts = [replay_drill.send(twilio, request, shop.local_url)]
-    shop.once_in_the_crm(f"twilio:{sid}")
+    shop.wait_for_crm(f"twilio:{sid}")
     verdicts.append(replay_drill.send(twilio, request, shop.local_url))
 
     console.print("\nsample-sms: one inbound SMS in Twilio's format, then its replay", style="bold")
-    console.print(_read_back(shop, f"twilio:{sid}", verdicts))
+    console.print(_event_table(shop, f"twilio:{sid}", verdicts))
     signature = twilio.sign(request, 0)["x-twilio-signature"]
     hook = f"{shop.local_url}/hooks/sample-sms/twilio"
     return ["curl", "-i", "-H", f"X-Twilio-Signature: {signature}", "-d", form, hook]
 
 
 def _connect_twilio(settings: dict[str, str]) -> str:
-    """Returns its hook's address. The account is made up, so its number is never polled."""
+    """Connect a made-up Twilio account, which is never polled, and return its hook's address."""
     with tenant_scope(named_tenant(MOBILE.slug)):
         if connection := connection_store.find("twilio", lock=True):
             connection_store.rotate(connection, settings, timedelta(0))
@@ -232,11 +233,11 @@ def _top_up(shop: _Shop) -> None:
     body = json.dumps({"type": "payment.succeeded", "data": data}).encode()
     request = HookRequest("POST", url, {"webhook-id": key}, body)
     replay_drill.send(Standard.model_validate(secret), request, shop.local_url)
-    shop.once_in_the_crm(f"pay:{key}")
+    shop.wait_for_crm(f"pay:{key}")
 
 
-def _read_back(shop: _Shop, event_id: str, verdicts: list[str]) -> Table:
-    entries = shop.once_in_the_crm(event_id)
+def _event_table(shop: _Shop, event_id: str, verdicts: list[str]) -> Table:
+    entries = shop.wait_for_crm(event_id)
     event = shop.call("GET", f"/events/{quote(event_id)}")
     rows = shop.call("GET", f"/ledger?event_id={quote(event_id)}")["data"]
     order_id = rows[-1]["order"] if rows else None
@@ -249,20 +250,22 @@ def _read_back(shop: _Shop, event_id: str, verdicts: list[str]) -> Table:
     counted = ", ".join(
         f"{count} {verdict}" for verdict, count in sorted(Counter(verdicts).items())
     )
-    table.add_row("event", _clock(event["received_at"]), event_id)
+    table.add_row("event", _time_of_day(event["received_at"]), event_id)
     table.add_row("attempts", "", f"{event['attempts']}: {counted}")
     for row in rows:
         money = f"{row['kind']} {row['amount']} {row['currency']}"
-        table.add_row("ledger", _clock(row["posted_at"]), f"{row['ledger_id']}  {money}")
+        table.add_row("ledger", _time_of_day(row["posted_at"]), f"{row['ledger_id']}  {money}")
     for code in shop.call("GET", f"/orders/{order_id}")["codes"] if order_id else []:
         table.add_row("code", "", code)
     for line in lines:
         if line["event_id"] == event_id:
-            table.add_row("inbox", _clock(line["written_at"]), line["text"])
+            table.add_row("inbox", _time_of_day(line["written_at"]), line["text"])
     for entry in entries:
-        table.add_row("CRM", _clock(entry["written_at"]), f"{entry['type']} for {entry['contact']}")
+        table.add_row(
+            "CRM", _time_of_day(entry["written_at"]), f"{entry['type']} for {entry['contact']}"
+        )
     return table
 
 
-def _clock(moment: str) -> str:
+def _time_of_day(moment: str) -> str:
     return moment[11:23]

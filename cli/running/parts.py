@@ -1,4 +1,4 @@
-"""Our own long-running processes."""
+"""Defines the web server and the workers as parts for the supervisor to run."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -30,5 +30,5 @@ def web_server(
 
 
 def workers(settings: Settings, app: Flask | None = None) -> list[Part]:
-    app = app or create_app(settings)  # Before the forks: one of its own costs each worker 12 MB.
+    app = app or create_app(settings)  # Built before the forks, which saves 12 MB a worker.
     return [Part(f"worker {queues[0]}", partial(work, app, queues)) for queues in WORKER_QUEUES]

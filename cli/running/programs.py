@@ -1,4 +1,4 @@
-"""Finding PostgreSQL and Redis on the machine, or fetching them from conda-forge."""
+"""Finds PostgreSQL and Redis on the machine, or fetches them from conda-forge."""
 
 import fcntl
 import os
@@ -19,26 +19,29 @@ OLDEST_REDIS = 7
 
 
 def server_user() -> pwd.struct_passwd | None:
-    """PostgreSQL refuses to run as root, so root runs both servers as `nobody`."""
+    """Return the user that the servers run as, or None for our own.
+
+    PostgreSQL refuses to run as root, so root runs both servers as `nobody`.
+    """
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
 def as_server_user() -> dict[str, Any]:
-    """Arguments for `subprocess`."""
+    """Return the `subprocess` arguments that run a program as the servers' user."""
     if user := server_user():
         return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": [], "cwd": "/"}
     return {}
 
 
 def can_reach(folder: Path) -> bool:
-    """Whether the servers' user can. It cannot under root's home, for example."""
+    """Tell whether the servers' user can enter a folder. Under root's home it cannot."""
     return not subprocess.run(
         ["/bin/sh", "-c", 'test -x "$0"', folder], **as_server_user()
     ).returncode
 
 
 def postgresql(servers_dir: Path, major: int | None) -> Path:
-    """The folder with `postgres` and `initdb`: of this major version, or of any that we support."""
+    """Return the folder with `postgres` and `initdb` of this major version, or any we support."""
     candidates = [
         *sorted(servers_dir.glob("postgresql-*/bin/postgres"), reverse=True),
         *_on_path("postgres"),
@@ -54,6 +57,7 @@ def postgresql(servers_dir: Path, major: int | None) -> Path:
 
 
 def redis(servers_dir: Path) -> Path:
+    """Return the path of a supported `redis-server`."""
     candidates = [*servers_dir.glob("redis-server-*/bin/redis-server"), *_on_path("redis-server")]
     found = _first(candidates, lambda version: version >= OLDEST_REDIS)
     return found or _fetch(servers_dir, "redis-server", 8) / "redis-server"
@@ -68,10 +72,10 @@ def _first(programs: list[Path], fits: Callable[[int], bool]) -> Path | None:
         if _unfinished_mark(program.parent.parent).exists():
             continue
         try:
-            said = subprocess.run([program, "--version"], capture_output=True, **as_server_user())
+            result = subprocess.run([program, "--version"], capture_output=True, **as_server_user())
         except OSError:
             continue
-        if (version := re.search(rb"\d+", said.stdout)) and fits(int(version[0])):
+        if (version := re.search(rb"\d+", result.stdout)) and fits(int(version[0])):
             return program
     return None
 

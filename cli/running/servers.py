@@ -1,4 +1,4 @@
-"""Private PostgreSQL and Redis: one data folder, Unix sockets, no port."""
+"""Runs the private PostgreSQL and Redis, in one data folder, on Unix sockets and no port."""
 
 import contextlib
 import hashlib
@@ -20,15 +20,15 @@ from cli.running.supervisor import Part, Supervisor
 from settings import Settings, SetupError
 
 NAME = "paidonce"
-"""Of the database, and of its owner."""
+"""The name of the database, and of its owner."""
 MAX_SOCKET_PATH_BYTES = 100
 SHARED_BUFFERS = "48MB"
-"""The kernel caches the same pages. It is in the cluster's file, so `ALTER SYSTEM` overrides it."""
+"""A small cache, since the kernel has the same pages. `ALTER SYSTEM` can override it."""
 _ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}
 
 
 def start_postgresql(supervisor: Supervisor, settings: Settings) -> str:
-    """Returns its URL."""
+    """Start PostgreSQL, in a new cluster if there is none, and return its URL."""
     sockets = _socket_folder(settings)
     cluster = settings.data_dir / "postgresql"
     major = int((cluster / "PG_VERSION").read_text()) if cluster.exists() else None
@@ -48,8 +48,8 @@ def start_postgresql(supervisor: Supervisor, settings: Settings) -> str:
     def run() -> None:
         _clear_after_crash(cluster, sockets)
         flags = [f"--{name}={value}" for name, value in options.items()]
-        with _way_into(cluster) as path:
-            _become(binaries / "postgres", "-D", path, *flags)
+        with _reachable_path(cluster) as path:
+            _exec_server(binaries / "postgres", "-D", path, *flags)
 
     # SIGINT is its fast shutdown.
     part = Part("PostgreSQL", run, settings.data_dir / "postgresql.log", signal.SIGINT)
@@ -59,7 +59,7 @@ def start_postgresql(supervisor: Supervisor, settings: Settings) -> str:
 
 
 def start_redis(supervisor: Supervisor, settings: Settings) -> str:
-    """Returns its URL. It keeps nothing on disk, since it holds nothing that cannot be lost."""
+    """Start Redis and return its URL. It keeps nothing on disk, since all its data may be lost."""
     socket = _socket_folder(settings) / "redis.sock"
     options = [
         "--port",
@@ -71,14 +71,15 @@ def start_redis(supervisor: Supervisor, settings: Settings) -> str:
         "--dir",
         str(socket.parent),
     ]
-    run = partial(_become, programs.redis(settings.servers_dir), *options)
+    run = partial(_exec_server, programs.redis(settings.servers_dir), *options)
     part = Part("Redis", run, settings.data_dir / "redis.log")
     url = f"unix://{quote(str(socket))}"
-    supervisor.start([part], lambda: _answers(url))
+    supervisor.start([part], lambda: _redis_answers(url))
     return url
 
 
-def _become(program: Path, *arguments: str) -> None:
+def _exec_server(program: Path, *arguments: str) -> None:
+    """Replace this process with a server program, run as the servers' user."""
     os.chdir("/")
     if user := programs.server_user():
         os.setgroups([])
@@ -87,8 +88,8 @@ def _become(program: Path, *arguments: str) -> None:
     os.execve(program, [str(program), *arguments], _ENVIRONMENT)
 
 
-def _own_folder(path: Path) -> Path:
-    """A folder that only the servers' user can enter. That is all the authentication they have."""
+def _private_folder(path: Path) -> Path:
+    """Make a folder that only the servers' user can enter. That is their only authentication."""
     user = programs.server_user()
     with contextlib.suppress(FileExistsError):
         path.mkdir(0o700)
@@ -106,12 +107,12 @@ def _socket_folder(settings: Settings) -> Path:
     fits = len(bytes(folder / ".s.PGSQL.5432")) <= MAX_SOCKET_PATH_BYTES and "," not in str(folder)
     if not (fits and programs.can_reach(settings.data_dir)):
         folder = Path("/tmp") / f"paidonce-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
-    return _own_folder(folder)
+    return _private_folder(folder)
 
 
 @contextlib.contextmanager
-def _way_into(folder: Path) -> Iterator[str]:
-    """A path to one of the servers' folders, for a child process that runs as their user."""
+def _reachable_path(folder: Path) -> Iterator[str]:
+    """Yield a path to a server's folder that works for a child process of the servers' user."""
     if programs.can_reach(folder):
         yield str(folder)
         return
@@ -127,7 +128,7 @@ def _way_into(folder: Path) -> Iterator[str]:
 def _make_cluster(binaries: Path, cluster: Path) -> None:
     draft = cluster.with_suffix(".new")  # A power cut must not leave half a cluster in its place.
     shutil.rmtree(draft, ignore_errors=True)
-    with _way_into(_own_folder(draft)) as path:
+    with _reachable_path(_private_folder(draft)) as path:
         result = subprocess.run(
             [
                 *(binaries / "initdb", "-D", path, "--username", NAME, "--auth=trust"),
@@ -177,7 +178,7 @@ def _has_database(server_url: str) -> bool:
     return True
 
 
-def _answers(url: str) -> bool:
+def _redis_answers(url: str) -> bool:
     try:
         with redis.Redis.from_url(url, retry=None) as client:
             return bool(client.ping())

@@ -1,4 +1,4 @@
-"""Running the parts as child processes: restart what dies, and leave nothing behind.
+"""Runs the parts as child processes, restarts those that die, and leaves none behind.
 
 Our own parts are forked, not started afresh, so the code is imported once and its memory shared.
 That is safe because the supervisor has no thread and no open database connection.
@@ -24,14 +24,15 @@ from settings import SetupError
 
 STOP_SECONDS = 8
 PATIENT_STOP_SECONDS = 25
-"""Longer than any call to the outside may take, so that a restart leaves no outcome unknown."""
+"""A wait longer than any outside call may take, so that a restart leaves no outcome unknown."""
 START_SECONDS = 120
-"""Long, since PostgreSQL may have a log to replay after a power cut."""
+"""The wait for a start. It is long, since PostgreSQL may replay its log after a power cut."""
 RESTART_GAP_SECONDS = 1
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-# Reads lists of process groups. Its input ends when we do, even if that is by SIGKILL.
+# A shell script that reads lists of process groups, and kills the last list when its input ends.
+# Its input ends when we do, even if that is by SIGKILL.
 _LIFELINE = 'while read -r it; do last=$it; done; for it in $last; do kill -s KILL -- "-$it"; done'
 
 log = structlog.get_logger()
@@ -43,9 +44,11 @@ class Stopped(Exception):
 
 @dataclass
 class Part:
+    """A child process that the supervisor starts and stops."""
+
     name: str
     run: Callable[[], None]
-    """Called in the child process."""
+    """The function that the child process runs."""
     log_file: Path | None = None
     stop_signal: signal.Signals = signal.SIGTERM
     restarts: bool = True
@@ -54,7 +57,7 @@ class Part:
 
     def start(self) -> None:
         gc.freeze()  # Or each child's first collection would copy every shared page.
-        self.process = multiprocessing.get_context("fork").Process(target=self._be_the_child)
+        self.process = multiprocessing.get_context("fork").Process(target=self._run_in_child)
         # A signal must wait until the child has dropped our handlers, or it would be lost.
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
         try:
@@ -63,7 +66,7 @@ class Part:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         self.started_at = time.monotonic()
 
-    def _be_the_child(self) -> None:
+    def _run_in_child(self) -> None:
         os.setpgid(0, 0)  # Ctrl-C then reaches only the supervisor, which stops the parts in order.
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It may still write to the terminal.
         for number in _STOP_SIGNALS:
@@ -84,7 +87,7 @@ class Part:
         return self.process is not None and not self.process.is_alive()
 
     def kill(self) -> None:
-        """With its children: the web server's would otherwise keep the port."""
+        """Kill the process and its children. The web server's would otherwise keep the port."""
         if self.process and self.pid:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
@@ -137,20 +140,20 @@ class Supervisor:
                 raise Stopped
             for part in parts:
                 if part.has_ended() or time.monotonic() > deadline:
-                    said = part.log_file.read_text(errors="replace") if part.log_file else ""
-                    last_words = "\n".join(said.splitlines()[-5:])
-                    raise SetupError(f"{part.name} did not start.\n{last_words}".strip())
+                    output = part.log_file.read_text(errors="replace") if part.log_file else ""
+                    last_lines = "\n".join(output.splitlines()[-5:])
+                    raise SetupError(f"{part.name} did not start.\n{last_lines}".strip())
             time.sleep(0.05)
 
     def watch(self) -> None:
-        """Until a signal asks us to stop."""
+        """Restart the parts that die, until a signal asks us to stop."""
         while not self._stopping:
             for part in self._parts():
                 if part.has_ended():
                     part.kill()
                     self._tell_lifeline()
-                rested = time.monotonic() > part.started_at + RESTART_GAP_SECONDS
-                if part.process is None and part.restarts and rested:
+                has_waited = time.monotonic() > part.started_at + RESTART_GAP_SECONDS
+                if part.process is None and part.restarts and has_waited:
                     log.error("a part died; starting it again", part=part.name)
                     part.start()
                     self._tell_lifeline()

@@ -1,4 +1,4 @@
-"""`paidonce up`: the servers, the migration, the web server and the workers, in the foreground."""
+"""`paidonce up` runs the servers, the migration, the web server and workers in the foreground."""
 
 from functools import partial
 

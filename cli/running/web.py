@@ -1,4 +1,4 @@
-"""The production web server."""
+"""Runs the production web server."""
 
 import errno
 import resource
@@ -21,7 +21,7 @@ from settings import Settings, SetupError
 
 DEFAULT_PROCESSES = 2
 CONNECTIONS = 2048
-"""For each web process."""
+"""The most connections that one web process accepts."""
 SERVER_OPTIONS: dict[str, Any] = {
     "interface": Interfaces.RSGI,
     "http": HTTPModes.http1,
@@ -29,7 +29,7 @@ SERVER_OPTIONS: dict[str, Any] = {
     "backlog": CONNECTIONS,
     "backpressure": CONNECTIONS,
 }
-"""The benchmark serves its peer with these too."""
+"""Granian's options. The benchmark serves its peer with these too."""
 HTTP_LIMITS = HTTP1Settings(
     # Also how long a connection may be idle. A proxy must give one up sooner, as ours does.
     header_read_timeout=25_000,
@@ -38,9 +38,9 @@ HTTP_LIMITS = HTTP1Settings(
 
 
 def listening_address(host: str, port: int) -> str:
-    """The host as an IP address, once the port is known to be free.
+    """Check that the port is free, and return the host as an IP address.
 
-    The server itself would not tell: it shares a port with another copy of itself.
+    The server itself would not notice: it shares a port with another copy of itself.
     """
     try:
         family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
@@ -64,7 +64,7 @@ def default_base_url(address: str, port: int) -> str:
 
 
 def _allow_enough_files() -> None:
-    """The usual 1,024 are too few: a connection takes one, and a large body another."""
+    """Raise the limit on open files. A connection takes one of the 1,024, a large body another."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 4 * CONNECTIONS if most == resource.RLIM_INFINITY else min(4 * CONNECTIONS, most)
     if allowed != resource.RLIM_INFINITY and allowed < wanted:
@@ -82,7 +82,7 @@ def _load(app: Flask) -> Front:
 def serve(
     settings: Settings, address: str, port: int, processes: int, app: Flask | None = None
 ) -> None:
-    """Given the `app` that the workers are forked with, it shares that memory with them."""
+    """Run the web server. Given the workers' `app`, it shares that memory with them."""
     app = app or create_app(settings)
     app.config["SETTINGS"] = settings.model_copy(update={"gate_url": local_url(address, port)})
     _allow_enough_files()

@@ -1,1 +1,1 @@
-"""The demo's sample shops: what they are, their pictures, and a month of their life."""
+"""Holds the demo's sample shops: their definitions, their pictures and a month of trade."""

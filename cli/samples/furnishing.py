@@ -1,4 +1,4 @@
-"""A sample shop's brand, people and stock. It runs in the tenant's scope."""
+"""Sets up a sample shop's brand, users and stock. It runs in the tenant's scope."""
 
 import secrets
 from decimal import Decimal
@@ -38,10 +38,12 @@ _CANNED = {
 
 
 def address(who: str) -> str:
+    """Return the e-mail address of a sample person."""
     return f"sample-{who}@example.com"
 
 
 def let_people_in(password: str) -> None:
+    """Create the sample users with this password, or reset those that exist to it."""
     for who, role in ROLES.items():
         if user := users.find(address(who), STAFF_ROLES if role in STAFF_ROLES else [role]):
             users.set_password(user, password)
@@ -52,10 +54,12 @@ def let_people_in(password: str) -> None:
 
 
 def is_furnished() -> bool:
+    """Tell whether the sample shop has been set up already."""
     return shop_settings.current().logo_id is not None
 
 
 def furnish(sample: Sample) -> list[Product]:
+    """Set up the shop's brand, texts, tier, coupon and sandbox, and return its new products."""
     shop = shop_settings.current()
     shop.tagline, shop.contact_email = sample.tagline, address("support")
     shop.colour, shop.banner_colour = sample.colour, sample.banner_colour
@@ -80,23 +84,31 @@ def furnish(sample: Sample) -> list[Product]:
     query.run(sql, tier=tier.id, email=address("dealer"))
     if connection_store.find("sandbox") is None:
         connection_store.create("sandbox", "sandbox", {})
-    return [_product(it, value, sample.currency) for it in sample.ranges for value in it.values]
+    return [
+        _product(product_range, value, sample.currency)
+        for product_range in sample.ranges
+        for value in product_range.values
+    ]
 
 
-def _product(its_range: Range, value: int, currency: str) -> Product:
-    sku = f"{its_range.name.split()[-1].lower()}-{value}"
-    product = products.create(sku, f"{its_range.name} {value} {currency}", Decimal(value))
-    dress(product, its_range, f"{value} {currency}")
+def _product(product_range: Range, value: int, currency: str) -> Product:
+    sku = f"{product_range.name.split()[-1].lower()}-{value}"
+    product = products.create(sku, f"{product_range.name} {value} {currency}", Decimal(value))
+    dress(product, product_range, f"{value} {currency}")
     return product
 
 
-def dress(product: Product, its_range: Range, value: str) -> None:
-    product.image_id = images.add(pictures.card(its_range.name, value, its_range.colours), "image")
+def dress(product: Product, product_range: Range, value: str) -> None:
+    """Give a product a picture, a category and a description."""
+    product.image_id = images.add(
+        pictures.card(product_range.name, value, product_range.colours), "image"
+    )
     text = f"A sample code worth {value}. It is made up, and can be redeemed nowhere."
-    products.describe(product, its_range.category, text)
+    products.describe(product, product_range.category, text)
 
 
 def stock(product: Product, count: int, cost_percent: int) -> None:
+    """Add made-up codes to a product's stock."""
     cost = product.price * cost_percent / 100
     codes = [
         batches.NewCode(

@@ -1,4 +1,4 @@
-"""A sample month of trade, made by the same services and hooks as a real one. It commits."""
+"""Makes a sample month of trade, through the same services and hooks as a real one. It commits."""
 
 import random
 import time
@@ -22,31 +22,33 @@ from tenants import hosts
 from tenants.scope import current_tenant
 
 DAYS = 30
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 TOP_UPS = {"buyer": Decimal(2000), "dealer": Decimal(5000)}
 LEFT_IN_STOCK = (60, 45, 80, 35, 50, 3, 70, 40, 25, 0, 30)
 
 
 def new_event() -> str:
+    """Return a new event id for a sample action."""
     return f"system:{new_id('sample')}"
 
 
 def live_through(sample: Sample, goods: Sequence[Product]) -> None:
-    dice = random.Random(sample.slug)
-    sales = [(dice.choice(goods), dice.choice((1, 1, 1, 2, 3))) for _ in range(sample.orders)]
+    """Stock the products, and make a month of top-ups and orders, and two support requests."""
+    rng = random.Random(sample.slug)
+    sales = [(rng.choice(goods), rng.choice((1, 1, 1, 2, 3))) for _ in range(sample.orders)]
     sales[-1] = goods[0], 1  # Its buyer complains, so there must be stock to replace it from.
     sold = Counter(product.id for product, quantity in sales for _ in range(quantity))
     for product, left in zip(goods, LEFT_IN_STOCK, strict=False):
-        furnishing.stock(product, sold[product.id] + left, cost_percent=dice.randint(74, 88))
+        furnishing.stock(product, sold[product.id] + left, cost_percent=rng.randint(74, 88))
     db.session.commit()
 
     for who, amount in TOP_UPS.items():
         _top_up(address(who), amount)
-    ages = sorted((DAYS * dice.random() ** 1.3 for _ in sales), reverse=True)
+    ages = sorted((DAYS * rng.random() ** 1.3 for _ in sales), reverse=True)
     order_id = email = ""
     for number, ((product, quantity), age) in enumerate(zip(sales, ages, strict=True)):
         who = {3: "buyer", 5: "dealer", 9: "dealer"}.get(number % 14, "")
-        email = address(who or f"guest-{dice.randint(1, 60)}")
+        email = address(who or f"guest-{rng.randint(1, 60)}")
         with_coupon = number % 9 == 0 and who != "dealer"
         order_id = _order(product, quantity, email, as_guest=not who, with_coupon=with_coupon)
         _date_back(order_id, timedelta(days=age))
@@ -62,7 +64,8 @@ def _top_up(email: str, amount: Decimal) -> None:
 
 
 def wait_until(is_settled: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    """Commit and wait until the condition holds, or until the timeout has passed."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not is_settled() and time.monotonic() < deadline:
         db.session.commit()
         time.sleep(0.05)
@@ -71,7 +74,7 @@ def wait_until(is_settled: Callable[[], bool]) -> None:
 def _order(
     product: Product, quantity: int, email: str, *, as_guest: bool, with_coupon: bool
 ) -> str:
-    wish = ordering.Wish(
+    request = ordering.Wish(
         [(product.sku, quantity)],
         email,
         "sandbox" if as_guest else "wallet",
@@ -80,11 +83,11 @@ def _order(
         coupon=furnishing.COUPON if with_coupon else None,
         terms_id=legal.for_the_reader().get("terms"),
     )
-    return ordering.place(new_event(), wish)
+    return ordering.place(new_event(), request)
 
 
 def _date_back(order_id: str, age: timedelta) -> None:
-    """So that the chart has a past. The order's ledger rows keep their true time."""
+    """Backdate an order, so that the chart has a past. Its ledger rows keep their true time."""
     query.run("UPDATE orders SET created_at = now() - :age WHERE id = :id", id=order_id, age=age)
     db.session.commit()
 

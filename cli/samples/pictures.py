@@ -1,4 +1,4 @@
-"""Drawn pictures, so that the samples borrow nobody's artwork."""
+"""Draws the sample shops' pictures, so that they borrow nobody's artwork."""
 
 import io
 

@@ -1,11 +1,11 @@
-"""Two shops that do not exist."""
+"""Defines the two made-up shops of the demo."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 
 class Range(NamedTuple):
-    """One product for each face value, sold at that value."""
+    """A range of products, with one for each face value, sold at that value."""
 
     name: str
     category: str

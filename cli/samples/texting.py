@@ -1,4 +1,4 @@
-"""A sample shop's SMS: its numbers and prices, and a few talks over the sandbox. It commits."""
+"""Sets up a sample shop's SMS numbers, prices and sandbox conversations. It commits."""
 
 from decimal import Decimal
 
@@ -14,7 +14,10 @@ from services.sms.corridors import Corridor
 
 # Every number here is from a range that is set aside for fiction.
 SUPPORT_LINE, BUYERS_NUMBER = "+12025550199", "+12025550101"
-_LIST = [*(f"+1202555015{it}" for it in range(6)), *(f"+44770090000{it}" for it in range(1, 5))]
+_RECIPIENTS = [
+    *(f"+1202555015{digit}" for digit in range(6)),
+    *(f"+44770090000{digit}" for digit in range(1, 5)),
+]
 # Cost, list price and dealers' price. They are made up, and are no provider's.
 _CORRIDORS = {
     "+": ("0.08", "0.12", "0.11"),
@@ -28,13 +31,15 @@ _RECEIVED = (
     ("+12025550162", SUPPORT_LINE, "Örnek mesaj: İnternet paketi kodum çalışmıyor."),
     ("+12025550163", SUPPORT_LINE, "Przykładowa wiadomość: czy dostanę fakturę?"),
     ("+12025550164", SUPPORT_LINE, "Hours"),
-    (_LIST[0], BUYERS_NUMBER, "A sample answer: are you open on Sunday?"),
-    (_LIST[1], BUYERS_NUMBER, "STOP"),
+    (_RECIPIENTS[0], BUYERS_NUMBER, "A sample answer: are you open on Sunday?"),
+    (_RECIPIENTS[1], BUYERS_NUMBER, "STOP"),
 )
 
 
 def open_for_sms() -> None:
-    """After the shop's history, which has filled the wallets."""
+    """Set up SMS, and send and receive the samples. The shop's history must have filled the
+    wallets.
+    """
     _set_up()
     _send()
     for sender, number, text in _RECEIVED:
@@ -47,8 +52,8 @@ def _set_up() -> None:
     dealers = tiers.every()[0].id
     corridors.save(
         [
-            Corridor("out", prefix, Decimal(price), Decimal(cost), {dealers: Decimal(theirs)})
-            for prefix, (cost, price, theirs) in _CORRIDORS.items()
+            Corridor("out", prefix, Decimal(price), Decimal(cost), {dealers: Decimal(dealer_price)})
+            for prefix, (cost, price, dealer_price) in _CORRIDORS.items()
         ]
     )
     buyer, dealer = (customers.find_or_create(address(who)).id for who in ("buyer", "dealer"))
@@ -63,7 +68,7 @@ def _set_up() -> None:
 def _send() -> None:
     buyer, dealer = (customers.find_or_create(address(who)) for who in ("buyer", "dealer"))
     text = "A sample offer: two coffees for the price of one. Reply STOP to opt out."
-    sms_queue.accept_list(new_event(), buyer, BUYERS_NUMBER, _LIST, text)
+    sms_queue.accept_list(new_event(), buyer, BUYERS_NUMBER, _RECIPIENTS, text)
     db.session.commit()
     for wallet, sender, text in (
         (dealer, "SampleDeal", "A sample notice: your airtime is ready."),
@@ -71,5 +76,5 @@ def _send() -> None:
     ):
         sms_queue.accept(new_event(), wallet, sender, sandbox_phone.FIRST_NUMBER, text, "shop")
         db.session.commit()
-    # Before anybody answers, or the STOP would overtake the offer.
+    # Wait until these are sent, or the STOP that follows would overtake the offer.
     wait_until(lambda: not query.value("SELECT count(*) FROM messages WHERE status = 'queued'"))

@@ -1,1 +1,1 @@
-"""Users, sign-ins, two-step codes, one-time links and API keys."""
+"""Manages users, sign-ins, two-step codes, one-time links and API keys."""

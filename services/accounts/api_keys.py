@@ -1,4 +1,7 @@
-"""API keys. Their table is outside row-level security, so each statement names the tenant."""
+"""Issues, lists and revokes API keys.
+
+Their table is outside row-level security, so each statement names the tenant.
+"""
 
 from collections.abc import Sequence
 
@@ -16,7 +19,7 @@ MAX_KEYS = 20
 
 
 def are_for(customer: Customer) -> bool:
-    """A dealer has keys, and so has a customer with an SMS number or an approved name."""
+    """Tell whether a customer may have keys: a dealer, or one with a number or an approved name."""
     has_a_sender = """
         SELECT EXISTS (SELECT FROM numbers WHERE customer_id = :id)
             OR EXISTS (SELECT FROM sender_names WHERE customer_id = :id AND status = 'approved')
@@ -30,6 +33,7 @@ def issue(
     customer_id: str | None = None,
     made_by: str | None = None,
 ) -> str:
+    """Make a key and return it. Only its hash and its last four characters are stored."""
     api_key = new_token("key_live_" if tenant.live else "key_test_")
     db.session.add(
         ApiKey(
@@ -68,12 +72,13 @@ def _lock_unless_changed(maker: User) -> None:
 
 
 def of(customer_id: str | None) -> Sequence[ApiKey]:
-    """A customer's keys, or with None the tenant's own."""
+    """Return a customer's keys, or with None the tenant's own."""
     keys = select(ApiKey).filter_by(tenant_id=current_tenant().id, customer_id=customer_id)
     return db.session.scalars(keys.order_by(ApiKey.created_at)).all()
 
 
 def made_by(user: User) -> list[ApiKey]:
+    """Return the keys that an owner made, or all the keys of a customer."""
     return [key for key in of(user.customer_id) if key.customer_id or key.made_by == user.id]
 
 
@@ -92,7 +97,7 @@ def end_with(owner: User) -> list[str]:
 
 
 def hand_over(owner: User, successor: User) -> list[str]:
-    """Let an owner's keys end with another owner instead, and return their endings."""
+    """Transfer an owner's keys to another owner, and return their endings."""
     theirs = update(ApiKey).filter_by(tenant_id=current_tenant().id, made_by=owner.id)
     return list(db.session.scalars(theirs.values(made_by=successor.id).returning(ApiKey.ending)))
 

@@ -1,4 +1,4 @@
-"""Sign-ins. The cookie holds a token, and only a row of this tenant's gives it any force."""
+"""Starts and ends sign-ins. A cookie's token is valid only while this tenant has its row."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -14,6 +14,7 @@ TOTP_PATIENCE = timedelta(minutes=10)
 
 
 def start(user: User, *, awaits_totp: bool = False) -> str:
+    """Sign a user in, and return the token for their cookie."""
     db.session.execute(delete(Login).where(Login.user_id == user.id, Login.expires_at < func.now()))
     lifetime = CUSTOMER_LIFETIME if user.role == "customer" else STAFF_LIFETIME
     token = new_token()
@@ -29,7 +30,7 @@ def start(user: User, *, awaits_totp: bool = False) -> str:
 
 
 def users_of(tokens: Sequence[str], *, awaiting_totp: bool = False) -> dict[str, User]:
-    """By token, for those that are in force. A blocked customer's is not."""
+    """Return the user of each valid token, by token. A blocked customer's token is not valid."""
     by_hash = {hash_token(token): token for token in tokens}
     found = db.session.execute(
         select(Login.token_hash, User)
@@ -42,12 +43,13 @@ def users_of(tokens: Sequence[str], *, awaiting_totp: bool = False) -> dict[str,
 
 
 def count(user: User) -> int:
+    """Count the user's valid sign-ins."""
     live = Login.user_id == user.id, Login.expires_at > func.now(), ~Login.awaits_totp
     return db.session.scalars(select(func.count()).where(*live)).one()
 
 
 def end(token: str) -> bool:
-    """False if it had ended already."""
+    """End a sign-in. Returns False if it had ended already."""
     ended = delete(Login).filter_by(token_hash=hash_token(token)).returning(Login.user_id)
     return db.session.scalar(ended) is not None
 

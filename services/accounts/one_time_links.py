@@ -1,4 +1,4 @@
-"""Links that let their holder choose a password: to join, or after losing one."""
+"""Issues the one-time links with which a person chooses a password, to join or to reset it."""
 
 from collections.abc import Callable, Sequence
 from datetime import timedelta
@@ -22,7 +22,7 @@ _AREAS = {"customer": "account", "operator": "operator"}
 def issue(
     email: str, role: str, purpose: Literal["join", "reset"], lifetime: timedelta | None = None
 ) -> str:
-    """Returns the link. Only a hash of it is stored."""
+    """Make a link and return it. Only a hash of its token is stored."""
     db.session.execute(delete(Ticket).where(Ticket.expires_at < func.now()))
     joining = CONFIRMATION_LIFETIME if role == "customer" else INVITATION_LIFETIME
     lifetime = lifetime or (RESET_LIFETIME if purpose == "reset" else joining)
@@ -40,26 +40,27 @@ def issue(
 
 
 def find(token: str, roles: Sequence[str], *, lock: bool = False) -> Ticket | None:
+    """Return the valid link with this token and one of these roles, if there is one."""
     wanted = select(Ticket).where(
         Ticket.token_hash == hash_token(token),
         Ticket.role.in_(roles),
         Ticket.expires_at > func.now(),
     )
     if lock and (ticket := db.session.scalar(wanted)):
-        # The address's, not the row's: using one link withdraws the others.
+        # Lock the address and not the row, since using one link withdraws the others.
         query.run(
             "SELECT pg_advisory_xact_lock(hashtext('ticket'), hashtext(:email))", email=ticket.email
         )
     return db.session.scalar(wanted)
 
 
-def _for_the_same_side(role: str) -> ColumnElement[bool]:
+def _same_kind_of_account(role: str) -> ColumnElement[bool]:
     return Ticket.role == "customer" if role == "customer" else Ticket.role != "customer"
 
 
 def withdraw(email: str, role: str) -> None:
-    """All of an address's links: as a customer, or else as staff."""
-    db.session.execute(delete(Ticket).where(Ticket.email == email, _for_the_same_side(role)))
+    """Withdraw all of an address's customer links, or for any other role all its staff links."""
+    db.session.execute(delete(Ticket).where(Ticket.email == email, _same_kind_of_account(role)))
 
 
 def open_invitations() -> Sequence[Ticket]:
@@ -70,16 +71,19 @@ def open_invitations() -> Sequence[Ticket]:
 
 
 def withdraw_invitations() -> None:
-    """When an owner loses their place: one of them may be that owner's way back in."""
+    """Withdraw all staff invitations, since one may let an owner who was removed back in."""
     db.session.execute(delete(Ticket).where(Ticket.role != "customer", Ticket.purpose == "join"))
 
 
-def once(event_id: str, type: str, content: object, deed: Callable[[], str]) -> str:
-    """For a deed that gives a link. A double click or a reload gets the first one's link again."""
+def once(event_id: str, type: str, content: object, action: Callable[[], str]) -> str:
+    """Run an action that makes a link once for this event id, and return the link.
+
+    A double click or a reload gets the same link again.
+    """
     claimed = event_store.claim(event_id, type, "link", content)
     event = db.session.get_one(Event, (current_tenant().id, event_id))
     if claimed:
-        event.fact = {"sealed_link": current_vault().seal(deed(), "link").hex()}
+        event.fact = {"sealed_link": current_vault().seal(action(), "link").hex()}
         event_store.close(claimed)
     assert event.fact
     return current_vault().unseal(bytes.fromhex(event.fact["sealed_link"]), "link")

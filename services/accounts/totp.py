@@ -1,4 +1,4 @@
-"""Two-step sign-in with an authenticator app (RFC 6238)."""
+"""Checks two-step sign-in codes from an authenticator app (RFC 6238)."""
 
 import hmac
 import re
@@ -22,13 +22,14 @@ def is_secret(text: str) -> bool:
 
 
 def app_link(user: User, secret: str) -> str:
+    """Return the `otpauth:` link that adds the secret to an authenticator app."""
     return pyotp.TOTP(secret).provisioning_uri(
         name=user.email, issuer_name=current_tenant().name.replace(":", " ")
     )
 
 
 def _step_of(secret: str, code: str) -> int | None:
-    """A phone's clock may be one step off."""
+    """Return the time step that a code is right for, or None. A phone's clock may be one off."""
     now, typed = int(time.time()) // STEP_SECONDS, "".join(code.split()).encode()
     for step in (now, now - 1, now + 1):
         if hmac.compare_digest(pyotp.TOTP(secret).generate_otp(step).encode(), typed):
@@ -37,7 +38,7 @@ def _step_of(secret: str, code: str) -> int | None:
 
 
 def turn_on(user: User, secret: str, code: str) -> bool:
-    """False if the code does not show that the app has the secret."""
+    """Turn on two-step sign-in. Returns False if the code does not prove the app has the secret."""
     step = _step_of(secret, code)
     if step:
         user.sealed_totp, user.totp_step = current_vault().seal(secret, "totp"), step
@@ -49,7 +50,7 @@ def turn_off(user: User) -> None:
 
 
 def use(user: User, code: str) -> bool:
-    """True once for a right code, even if it is sent twice at the same instant."""
+    """Use up a code, and tell whether it was right. It works once, even if sent twice at once."""
     step = user.sealed_totp and _step_of(current_vault().unseal(user.sealed_totp, "totp"), code)
     if not step:
         return False

@@ -1,4 +1,4 @@
-"""Accounts and their passwords. One address can be a customer and a member of staff, apart."""
+"""Manages accounts and passwords. One address can have a customer's account and a staff account."""
 
 import threading
 import unicodedata
@@ -22,7 +22,7 @@ MIN_PASSWORD_LENGTH = 10
 
 _hasher = PasswordHasher()
 _hashing = threading.BoundedSemaphore(2)
-"""A hash takes 64 MiB and a core, so a crowd of sign-ins waits here."""
+"""The limit on hashes at once, since each takes 64 MiB and a core."""
 
 
 def _hash(password: str) -> str:
@@ -40,9 +40,10 @@ def find(email: str, roles: Sequence[str]) -> User | None:
 
 
 def has_password(user: User | None, password: str) -> bool:
-    """It takes as long for nobody, and commits: no connection is held while it hashes.
+    """Check a password, which takes as long for an unknown user.
 
-    If true, the user is locked, so that a change of password ends whatever follows from it.
+    It commits, so that no connection is held while it hashes. If the password is right, the user is
+    locked, so that a change of password ends whatever follows from this check.
     """
     stored = user.password_hash if user else _decoy_hash()
     db.session.commit()
@@ -71,7 +72,7 @@ def create(email: str, role: str, password: str) -> User:
 
 
 def set_password(user: User, password: str) -> None:
-    """Whoever was signed in with the old one no longer is."""
+    """Change a password, and end the user's sign-ins and mailed links."""
     user.password_hash = _hash(password)
     logins.end_all(user)
     end_links(user)
@@ -85,7 +86,10 @@ def end_links(user: User) -> None:
 
 
 def redeem(ticket: Ticket, password: str) -> User:
-    """Of a locked ticket. It leaves two-step sign-in on: a mailbox alone must not get past it."""
+    """Use a locked link to set a password, and return the user, who is created if they are new.
+
+    Two-step sign-in stays on: a mailbox alone must not get past it.
+    """
     email, role = ticket.email, ticket.role
     user = find(email, STAFF_ROLES if role in STAFF_ROLES else [role])
     if user:
@@ -97,7 +101,7 @@ def redeem(ticket: Ticket, password: str) -> User:
 
 
 def mail_a_way_in(email: str, roles: Sequence[str]) -> None:
-    """A reset link, or for a new customer a confirmation. The asker is never told which."""
+    """Mail a reset link, or a confirmation to a new customer. The asker is never told which."""
     if user := find(email, roles):
         mail_queue.queue("reset", email, one_time_links.issue(email, user.role, "reset"))
     elif "customer" in roles:

@@ -1,1 +1,1 @@
-"""Creating, suspending and measuring tenants; going live; staff and domains."""
+"""Creates, suspends and measures tenants, takes them live, and manages their staff and domains."""

@@ -1,4 +1,7 @@
-"""Shops' own domains. The table is outside row-level security: each statement names the tenant."""
+"""Claims and verifies shops' own domains.
+
+The table is outside row-level security, so each statement names the tenant.
+"""
 
 import ipaddress
 import re
@@ -31,13 +34,15 @@ _HOST = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*[a-z0-9]")
 
 @dataclass(frozen=True)
 class Record:
+    """A DNS record that the owner is asked to add."""
+
     type: str
     name: str
     value: str
 
 
 def host_in(typed: str) -> str:
-    """The host in an address as people write it, in the ASCII that a browser sends."""
+    """Return the host of a typed address, in the ASCII that a browser sends. Raises Invalid."""
     authority = re.split(r"[/?#\\]", re.sub(r"(?i)^(https?:)?//", "", typed.strip()))[0]
     name = re.sub(r":[0-9]+$", "", authority)
     if _ip_version(authority) or _ip_version(name.strip("[]")):
@@ -69,13 +74,13 @@ def _ip_version(text: str) -> int | None:
 
 
 def readable(host: str) -> str:
-    """With its Turkish or Polish letters."""
+    """Return a host in Unicode, such as with its Turkish or Polish letters."""
     return dns.name.from_text(host).to_unicode(True, dns.name.IDNA_2008_Practical)
 
 
 def of(*tenants: Tenant) -> Sequence[Domain]:
-    """The one that links use comes first."""
-    theirs = select(Domain).where(Domain.tenant_id.in_(it.id for it in tenants))
+    """Return the tenants' domains. The one that links use comes first."""
+    theirs = select(Domain).where(Domain.tenant_id.in_(tenant.id for tenant in tenants))
     return db.session.scalars(theirs.order_by(Domain.verified_at.nulls_last(), Domain.host)).all()
 
 
@@ -91,8 +96,11 @@ def _get(tenant_id: int, host: str) -> Domain:
 
 
 def claim(tenant: Tenant, host: str) -> bool:
-    """False if the tenant has it already. Whether another has it is told only after the proof."""
-    if sum(it.host != host for it in of(tenant)) >= MOST_PER_TENANT:
+    """Add an unverified domain. Returns False if the tenant has it already.
+
+    Whether another tenant has it is revealed only after the proof.
+    """
+    if sum(domain.host != host for domain in of(tenant)) >= MOST_PER_TENANT:
         raise Invalid(
             _("A shop can have %(most)s domains. Remove one first.", most=MOST_PER_TENANT),
             field="host",
@@ -102,28 +110,32 @@ def claim(tenant: Tenant, host: str) -> bool:
 
 
 def remove(tenant: Tenant, host: str) -> bool:
-    """False if the tenant does not have it."""
+    """Remove a domain. Returns False if the tenant does not have it."""
     own = delete(Domain).filter_by(tenant_id=tenant.id, host=storable(host))
     return db.session.scalar(own.returning(Domain.host)) is not None
 
 
 def proof(domain: Domain) -> Record:
+    """Return the TXT record that proves control of the domain."""
     return Record("TXT", _PROOF_PREFIX + domain.host, f"shop-verification={domain.token}")
 
 
 def pointer(domain: Domain) -> Record:
-    """The record that leads visitors here."""
+    """Return the DNS record that leads the domain's visitors to this installation."""
     base = hosts.base_host()
     return Record({4: "A", 6: "AAAA", None: "CNAME"}[_ip_version(base)], domain.host, base)
 
 
 def verify(domain: Domain) -> bool:
-    """False if it was verified already. It commits: no connection is held during the look-up."""
+    """Look up the TXT record and mark the domain as verified. Returns False if it was already.
+
+    It commits, so that no connection is held during the look-up.
+    """
     if domain.verified_at:
         return False
     wanted = proof(domain)
     db.session.commit()
-    found = _texts_at(wanted.name)
+    found = _txt_records(wanted.name)
     if not found:
         raise Invalid(
             _(
@@ -136,7 +148,7 @@ def verify(domain: Domain) -> bool:
             _(
                 "The TXT record at %(name)s says “%(found)s”, but it must say “%(wanted)s”.",
                 name=wanted.name,
-                found="”, “".join(it[:80] for it in sorted(found)[:3]),
+                found="”, “".join(text[:80] for text in sorted(found)[:3]),
                 wanted=wanted.value,
             )
         )
@@ -144,7 +156,7 @@ def verify(domain: Domain) -> bool:
 
 
 def mark_verified(domain: Domain) -> bool:
-    """False if it was verified already."""
+    """Mark a domain as verified. Returns False if it was already."""
     unverified = update(Domain).filter_by(
         tenant_id=domain.tenant_id, host=domain.host, verified_at=None
     )
@@ -166,7 +178,7 @@ def mark_verified(domain: Domain) -> bool:
     return marked is not None
 
 
-def _texts_at(name: str) -> list[str]:
+def _txt_records(name: str) -> list[str]:
     try:
         answer = _resolver().resolve(f"{name}.", "TXT", lifetime=DNS_DEADLINE_SECONDS)
     except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
@@ -176,7 +188,7 @@ def _texts_at(name: str) -> list[str]:
             _("The DNS gave no answer about %(name)s. Try again in a minute.", name=name)
         ) from None
     # Some DNS editors keep the quotes that were pasted with a value.
-    return [b"".join(it.strings).decode("ascii", "replace").strip('" ') for it in answer]
+    return [b"".join(record.strings).decode("ascii", "replace").strip('" ') for record in answer]
 
 
 def _resolver() -> dns.resolver.Resolver:

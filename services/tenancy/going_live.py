@@ -1,6 +1,6 @@
-"""Taking a test tenant live.
+"""Takes a test tenant live.
 
-A tenant's mode is for good, so this makes a new tenant and copies what the owner has set up. No
+A tenant's mode never changes, so this makes a new tenant and copies what the owner has set up. No
 code, wallet, connection, number or key is copied: play money never meets real money.
 """
 
@@ -40,12 +40,13 @@ from tenants import hosts
 from tenants.scope import acting_as, current_tenant, current_vault
 
 PRODUCTS_AT_ONCE = 200
-"""Their pictures are in memory together."""
+"""How many products are copied together. Their pictures are all in memory at once."""
 
 Row = TypeVar("Row", bound=TenantTable)
 
 
 def live_twin(test: Tenant) -> Tenant | None:
+    """Return the live tenant that a test tenant went live as, if it did."""
     return db.session.scalar(select(Tenant).filter_by(test_tenant_id=test.id))
 
 
@@ -62,6 +63,7 @@ def awaits_opening() -> bool:
 
 
 def obstacle(tenant: Tenant) -> str | None:
+    """Return why the tenant cannot go live, or None if it can."""
     if tenant.live:
         return _("This tenant is live already.")
     if twin := live_twin(tenant):
@@ -72,11 +74,15 @@ def obstacle(tenant: Tenant) -> str | None:
 
 
 def owners_who_move(test: Tenant) -> list[str]:
-    return [] if test.is_demo else [it.email for it in tenant_admin.owners(test)]
+    """Return the addresses of the owners who are copied. A demo's are not."""
+    return [] if test.is_demo else [owner.email for owner in tenant_admin.owners(test)]
 
 
 def take_live(operator: User, test: Tenant, slug: str, new_owner: str | None = None) -> str:
-    """Where no owner moves, `new_owner` is invited and the link is returned. Else it is empty."""
+    """Create a live tenant from a test tenant's settings.
+
+    If no owner is copied, invite `new_owner` and return the link. Otherwise return an empty string.
+    """
     tenant_admin.lock(test)
     if why := obstacle(test):
         raise Conflict(why)
@@ -113,14 +119,14 @@ def take_live(operator: User, test: Tenant, slug: str, new_owner: str | None = N
     return ""
 
 
-def _values(row: TenantTable, *but: str) -> dict[str, Any]:
-    names = {column.key for column in inspect(type(row)).columns} - {"tenant_id", *but}
+def _values(row: TenantTable, *left_out: str) -> dict[str, Any]:
+    names = {column.key for column in inspect(type(row)).columns} - {"tenant_id", *left_out}
     return {name: getattr(row, name) for name in names}
 
 
-def _copy(row: Row, *but: str, **changes: object) -> Row:
-    """Into the tenant in scope. What is left out takes its default."""
-    copy = type(row)(**_values(row, *but) | changes)
+def _copy(row: Row, *left_out: str, **changes: object) -> Row:
+    """Copy a row into the tenant in scope. The columns that are left out take their defaults."""
+    copy = type(row)(**_values(row, *left_out) | changes)
     db.session.add(copy)
     return copy
 
@@ -160,12 +166,12 @@ def _copy_catalogue(test: Tenant, live: Tenant) -> None:
         for tier in tiers:
             _copy(tier)
         db.session.flush()
-        for it in prices:
-            _copy(it, product_id=new_ids[it.product_id])
+        for tier_price in prices:
+            _copy(tier_price, product_id=new_ids[tier_price.product_id])
 
 
 def _copy_products(test: Tenant, live: Tenant) -> dict[int, int]:
-    """Returns each product's new id by its old one."""
+    """Copy the products and their pictures, and return each new id by the old one."""
     in_order = select(Product, Image).outerjoin(Image).order_by(Product.id).limit(PRODUCTS_AT_ONCE)
     new_ids: dict[int, int] = {}
     while True:
@@ -174,9 +180,14 @@ def _copy_products(test: Tenant, live: Tenant) -> dict[int, int]:
         if not batch:
             return new_ids
         with acting_as(live):
-            pictures = {it.id: _copy(image, id=new_id("img")).id for it, image in batch if image}
+            pictures = {
+                product.id: _copy(image, id=new_id("img")).id for product, image in batch if image
+            }
             db.session.flush()
-            copies = {it.id: _copy(it, "id", image_id=pictures.get(it.id)) for it, _image in batch}
+            copies = {
+                product.id: _copy(product, "id", image_id=pictures.get(product.id))
+                for product, _image in batch
+            }
         new_ids |= {old_id: copy.id for old_id, copy in copies.items()}
 
 
@@ -189,8 +200,8 @@ def _copy_sms(test: Tenant, live: Tenant) -> None:
         for row in (*rates, *replies):
             _copy(row, "seq")
         db.session.flush()
-        for it in tier_rates:
-            _copy(it)
+        for tier_rate in tier_rates:
+            _copy(tier_rate)
 
 
 def _copy_canned_replies(test: Tenant, live: Tenant) -> None:
@@ -206,10 +217,10 @@ def _copy_staff(test: Tenant, live: Tenant) -> None:
         staff = db.session.scalars(select(User).where(User.role.in_(STAFF_ROLES))).all()
         old_vault = current_vault()
     with acting_as(live):
-        for it in staff:
-            secret = it.sealed_totp and old_vault.unseal(it.sealed_totp, "totp")
+        for member in staff:
+            secret = member.sealed_totp and old_vault.unseal(member.sealed_totp, "totp")
             resealed = current_vault().seal(secret, "totp") if secret else None
-            _copy(it, id=new_id("usr"), sealed_totp=resealed)
+            _copy(member, id=new_id("usr"), sealed_totp=resealed)
 
 
 def _copy_mail_server(test: Tenant, live: Tenant) -> None:

@@ -1,4 +1,4 @@
-"""Creating a tenant."""
+"""Creates tenants."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ def _slug(text: str) -> str:
     return text
 
 
-def _known(currency: str) -> str:
+def _known_currency(currency: str) -> str:
     if decimal_places(currency) is None:
         raise ValueError(_("%(currency)s is not an ISO 4217 currency", currency=currency))
     return currency
@@ -39,7 +39,7 @@ def _known(currency: str) -> str:
 class NewTenant(BaseModel):
     slug: Annotated[str, AfterValidator(_slug)]
     name: Name
-    currency: Annotated[Currency, AfterValidator(_known)]
+    currency: Annotated[Currency, AfterValidator(_known_currency)]
     owner_email: Email
     live: bool = False
     debt_limit: Amount = DEFAULT_DEBT_LIMIT
@@ -47,7 +47,7 @@ class NewTenant(BaseModel):
 
 @dataclass(frozen=True)
 class Welcome:
-    """Shown once: only hashes of the key and of the set-up token are stored."""
+    """A new tenant's address and credentials. They are shown once, as only hashes are stored."""
 
     slug: str
     url: str
@@ -56,6 +56,7 @@ class Welcome:
 
 
 def create_tenant(new: NewTenant, *, is_demo: bool = False) -> Welcome:
+    """Create a tenant with an API key, and a link with which its owner joins."""
     tenant = add_tenant(new, is_demo=is_demo)
     with acting_as(tenant):
         setup_url = one_time_links.issue(new.owner_email, "owner", "join")
@@ -69,7 +70,7 @@ def add_tenant(
     is_drill: bool = False,
     test_tenant_id: int | None = None,
 ) -> Tenant:
-    """With a shop in the default settings, and no staff, invitation or key."""
+    """Create a tenant with default shop settings, and no staff, invitation or key."""
     row = insert(Tenant).values(
         **new.model_dump(),
         is_demo=is_demo,

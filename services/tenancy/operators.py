@@ -1,7 +1,7 @@
-"""The people who run the installation.
+"""Invites and removes operators, the people who run the installation.
 
-They are the staff of the house: a tenant's row that is no shop, and holds their sign-ins and their
-record.
+They are the staff of the operator tenant: a row that is no shop, and holds their sign-ins and their
+activity.
 """
 
 from contextlib import suppress
@@ -15,21 +15,21 @@ from services.tenancy import onboarding
 from tenants import directory
 from tenants.scope import acting_as
 
-_HOUSE = onboarding.NewTenant.model_construct(
+_OPERATOR_TENANT = onboarding.NewTenant.model_construct(
     slug=directory.HOUSE_SLUG, name="PaidOnce", currency="EUR", owner_email=""
 )
 
 
 def house() -> Tenant:
-    """It is made on first use."""
+    """Return the operator tenant, and create it on first use."""
     while (found := directory.by_slug(directory.HOUSE_SLUG)) is None:
         with suppress(Conflict):  # Somebody made it at the same moment.
-            onboarding.add_tenant(_HOUSE)
+            onboarding.add_tenant(_OPERATOR_TENANT)
     return found
 
 
 def invite(email: str) -> str:
-    """Returns the link to choose a password. For an operator, it replaces every other way in."""
+    """Return a link to choose a password. An existing operator's other credentials end."""
     with acting_as(house()):
         if user := users.find(email, ["operator"]):
             void_credentials(user)
@@ -37,30 +37,32 @@ def invite(email: str) -> str:
         else:
             one_time_links.withdraw(email, "operator")
             what = Phrase("Invited %(email)s to be an operator.", email=email)
-        activity.record(_command_line(), "operator.reset" if user else "operator.invited", what)
+        activity.record(
+            _command_line_user(), "operator.reset" if user else "operator.invited", what
+        )
         return one_time_links.issue(email, "operator", "join")
 
 
 def remove(email: str) -> None:
-    """An operator, or an invitation that is still open."""
+    """Remove an operator, or withdraw an invitation that is still open."""
     with acting_as(house()):
         if user := users.find(email, ["operator"]):
             users.remove(user)
-        elif any(it.email == email for it in one_time_links.open_invitations()):
+        elif any(invitation.email == email for invitation in one_time_links.open_invitations()):
             one_time_links.withdraw(email, "operator")
         else:
             raise NotFound(f"There is no operator {email}.")
         what = Phrase("Removed the operator %(email)s.", email=email)
-        activity.record(_command_line(), "operator.removed", what)
+        activity.record(_command_line_user(), "operator.removed", what)
 
 
 def void_credentials(user: User) -> None:
-    """Their password, sign-ins, links and two-step sign-in. Only a new link lets them in again."""
+    """End a user's password, sign-ins, links and two-step sign-in. Only a new link lets them in."""
     users.set_password(user, directory.new_token())
     totp.turn_off(user)
     db.session.flush()
 
 
-def _command_line() -> User:
-    """Never stored: it only signs the record."""
+def _command_line_user() -> User:
+    """Return the user that the command line's activity is recorded under. It is never stored."""
     return User(email="paidonce operator", role="operator")

@@ -1,4 +1,4 @@
-"""A shop's staff. Nobody changes their own role, so a shop always keeps an owner."""
+"""Manages a shop's staff. Nobody changes their own role, so a shop always keeps an owner."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from services.events import activity, mail_queue
 from services.support import triage
 
 
-def _given(role: str, email: str) -> Phrase:
+def _role_changed_phrase(role: str, email: str) -> Phrase:
     return {
         "owner": Phrase("Made %(email)s an owner.", email=email),
         "finance": Phrase("Moved %(email)s to finance.", email=email),
@@ -22,7 +22,7 @@ def _given(role: str, email: str) -> Phrase:
     }[role]
 
 
-def _invited(role: str, email: str) -> Phrase:
+def _invited_phrase(role: str, email: str) -> Phrase:
     return {
         "owner": Phrase("Invited %(email)s as an owner.", email=email),
         "finance": Phrase("Invited %(email)s to finance.", email=email),
@@ -37,19 +37,19 @@ def members() -> Sequence[User]:
 
 
 def invite(owner: User, email: str, role: str) -> str:
-    """Mails the link, and returns it. An earlier invitation to the address stops working."""
-    _take_turns(owner)
+    """Mail an invitation and return its link. An earlier one to the address stops working."""
+    _lock_as_owner(owner)
     if users.find(email, STAFF_ROLES):
         raise Conflict(_("This person is already on the staff."), field="email")
     one_time_links.withdraw(email, role)
     link = one_time_links.issue(email, role, "join")
     mail_queue.queue("invitation", email, link)
-    activity.record(owner, "staff.invited", _invited(role, email), email)
+    activity.record(owner, "staff.invited", _invited_phrase(role, email), email)
     return link
 
 
 def withdraw_invitation(owner: User, email: str) -> None:
-    if email in (it.email for it in one_time_links.open_invitations()):
+    if email in (invitation.email for invitation in one_time_links.open_invitations()):
         one_time_links.withdraw(email, "owner")
         activity.record(
             owner,
@@ -68,7 +68,9 @@ def change_role(owner: User, member_id: str, role: str) -> int:
     member.role = role
     if role == "finance":
         triage.unassign_all(member.email)
-    activity.record(owner, "staff.role_changed", _given(role, member.email), member.email)
+    activity.record(
+        owner, "staff.role_changed", _role_changed_phrase(role, member.email), member.email
+    )
     return ended_keys
 
 
@@ -118,22 +120,25 @@ def reset_totp(owner: User, member_id: str) -> None:
 
 
 def turn_off_totp(owner: User, user: User) -> None:
-    """For a colleague or a customer who has lost their phone."""
+    """Turn off the two-step sign-in of a colleague or a customer who has lost their phone."""
     totp.turn_off(user)
     logins.end_all(user)
     what = Phrase("Turned off the two-step sign-in of %(email)s.", email=user.email)
     activity.record(owner, "totp.reset", what, user.customer_id or user.email)
 
 
-def _take_turns(owner: User) -> None:
-    """Two owners who remove each other at the same instant must not both succeed."""
+def _lock_as_owner(owner: User) -> None:
+    """Lock the shop's staff, and check that the owner still is one.
+
+    Two owners who remove each other at the same instant must not both succeed.
+    """
     db.session.execute(select(Shop.tenant_id).with_for_update(key_share=True))
     if db.session.scalar(select(User.role).filter_by(id=owner.id)) != "owner":
         raise Forbidden(_("You are no longer an owner."))
 
 
 def _colleague(owner: User, member_id: str) -> User:
-    _take_turns(owner)
+    _lock_as_owner(owner)
     if member_id == owner.id:
         raise Conflict(_("Another owner has to do this for you."))
     if member := db.session.scalar(

@@ -1,4 +1,7 @@
-"""What an operator does to a tenant. It runs in the house's scope, and is on record in both."""
+"""Holds an operator's actions on a tenant.
+
+They run in the operator tenant's scope, and are recorded in the activity of both.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -16,22 +19,23 @@ from services.tenancy import domains, onboarding, operators, team
 from tenants.scope import acting_as
 
 RESET_LIFETIME = timedelta(days=1)
-"""Longer than a mailed link's, since a person has to pass it on."""
+"""The life of an owner's reset link: longer than a mailed one's, as a person must pass it on."""
 
 
 def record(operator: User, tenant: Tenant, action: str, what: Phrase) -> None:
+    """Record an action in the activity of the operators, and in that of the tenant."""
     activity.record(operator, action, what, tenant.slug)
     with acting_as(tenant):
         activity.record(operator, action, what)
 
 
 def lock(tenant: Tenant) -> None:
-    """Two operators' deeds on one tenant take turns. Its own work does not wait."""
+    """Lock a tenant, so that operators' actions on it take turns. Its own work does not wait."""
     db.session.refresh(tenant, with_for_update={"key_share": True})
 
 
 def create(operator: User, new: onboarding.NewTenant, language: str, time_zone: str | None) -> str:
-    """Returns the owner's invitation."""
+    """Create a tenant, and return the link that invites its owner."""
     tenant = onboarding.add_tenant(new)
     what = Phrase(
         "Created the tenant %(slug)s and invited %(email)s as its owner.",
@@ -46,7 +50,7 @@ def create(operator: User, new: onboarding.NewTenant, language: str, time_zone: 
 
 
 def invite_owner(tenant: Tenant) -> str:
-    """Mails the invitation in the shop's language, and returns it. Earlier ones stop working."""
+    """Mail the owner's invitation in the shop's language, and return it. Earlier ones end."""
     with acting_as(tenant), speaking(shop_settings.current().language):
         db.session.execute(delete(Ticket).filter_by(role="owner"))
         link = one_time_links.issue(tenant.owner_email, "owner", "join")
@@ -68,7 +72,10 @@ def count_keys(tenant: Tenant) -> dict[str, int]:
 def reset_owner(
     operator: User, tenant: Tenant, email: str, reason: str, keeps_keys: bool = False
 ) -> str:
-    """Returns the link. While no owner has accepted, it invites anew, also at another address."""
+    """End an owner's credentials, and return a link to choose a new password.
+
+    While no owner has accepted, invite one anew instead, also at another address.
+    """
     lock(tenant)
     if not owners(tenant):
         tenant.owner_email = email
@@ -118,6 +125,7 @@ def lift_suspension(operator: User, tenant: Tenant) -> None:
 
 
 def vouch_for_domain(operator: User, tenant: Tenant, host: str) -> None:
+    """Mark a domain as verified on the operator's word, with no DNS look-up."""
     if domains.mark_verified(domains.get(tenant, host)):
         what = Phrase("Marked the domain %(host)s as verified, by hand.", host=host)
         record(operator, tenant, "domain.verified", what)

@@ -1,4 +1,4 @@
-"""Finding tenants, and how each is doing. Of their own tables, only counts are read."""
+"""Finds tenants and sums up how each is doing. Of their own tables, only counts are read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ _STATES = {"live": Tenant.live, "test": ~Tenant.live, "suspended": Tenant.suspen
 
 @dataclass(frozen=True)
 class Look:
+    """A tenant with its domains and the counts that the operator sees."""
+
     tenant: Tenant
     domains: Sequence[Domain]
     orders: int
@@ -25,7 +27,7 @@ class Look:
 
 
 def tenants(words: str = "", state: str = "") -> Select[Tenant]:
-    """The newest first."""
+    """Return the query for the tenants that match the words and the state, the newest first."""
     found = select(Tenant).where(Tenant.slug != HOUSE_SLUG).order_by(Tenant.id.desc())
     if state in _STATES:
         found = found.where(_STATES[state])
@@ -33,7 +35,10 @@ def tenants(words: str = "", state: str = "") -> Select[Tenant]:
 
 
 def _matching(words: str) -> list[int]:
-    """In Python: tenants are few, and PostgreSQL would not find Çiçek by cicek."""
+    """Return the ids of the tenants whose name, slug, owner or domains hold all the words.
+
+    This runs in Python: tenants are few, and PostgreSQL would not find Çiçek by cicek.
+    """
     everyone = db.session.execute(
         select(
             Tenant.id,
@@ -51,12 +56,17 @@ def _matching(words: str) -> list[int]:
     return found
 
 
-def looks(at: Sequence[Tenant]) -> list[Look]:
-    ids = [it.id for it in at]
+def looks(listed: Sequence[Tenant]) -> list[Look]:
+    """Return a summary of each tenant, in the order given."""
+    ids = [tenant.id for tenant in listed]
     counted = query.rows("SELECT * FROM across_tenants_counts(CAST(:ids AS bigint[]))", ids=ids)
     counts = {tenant_id: rest for tenant_id, *rest in counted}
-    claimed = domains.of(*at)
+    claimed = domains.of(*listed)
     return [
-        Look(tenant, [it for it in claimed if it.tenant_id == tenant.id], *counts[tenant.id])
-        for tenant in at
+        Look(
+            tenant,
+            [domain for domain in claimed if domain.tenant_id == tenant.id],
+            *counts[tenant.id],
+        )
+        for tenant in listed
     ]

@@ -1,4 +1,4 @@
-"""Each tenant's month, for the operator to bill from. Months are UTC's."""
+"""Counts each tenant's usage in a UTC month, for the operator to bill from."""
 
 import re
 from dataclasses import astuple, dataclass, fields
@@ -22,7 +22,7 @@ class Month:
 
     @classmethod
     def named(cls, text: str | None) -> Self:
-        """With no name, the one that is running."""
+        """Parse `YYYY-MM`. With no text, return the current month."""
         name = text or f"{datetime.now(UTC):%Y-%m}"
         if not re.fullmatch("2[0-9]{3}-(0[1-9]|1[0-2])", name):
             raise Invalid(_("Write the month as YYYY-MM, such as 2026-01."))
@@ -64,25 +64,29 @@ class Usage:
 
 
 def of(month: Month) -> list[Usage]:
-    """Of every tenant that existed in it, the live ones first."""
+    """Return the usage of every tenant that existed in the month, the live ones first."""
     counted = query.rows(
         "SELECT * FROM across_tenants_usage(:since, :until)",
         since=month.start,
         until=month.after.start,
     )
-    figures = {it.tenant_id: it for it in counted}
-    found = [_usage(month, it, figures[it.id]) for it in directory.everyone() if it.id in figures]
-    return sorted(found, key=lambda it: (MODES.index(it.mode), it.slug))
+    figures = {row.tenant_id: row for row in counted}
+    found = [
+        _usage(month, tenant, figures[tenant.id])
+        for tenant in directory.everyone()
+        if tenant.id in figures
+    ]
+    return sorted(found, key=lambda usage: (MODES.index(usage.mode), usage.slug))
 
 
 def table(month: Month) -> exports.Table:
-    rows = [astuple(it) for it in of(month)]
-    return exports.Table(f"usage-{month}", [it.name for it in fields(Usage)], [rows])
+    rows = [astuple(usage) for usage in of(month)]
+    return exports.Table(f"usage-{month}", [field.name for field in fields(Usage)], [rows])
 
 
-def _usage(month: Month, tenant: Tenant, it: Any) -> Usage:
-    amounts = (it.sales, it.returned, it.sales - it.returned, it.sms_sales)
-    sales, returned, net_sales, sms_sales = (_exact(each, tenant.currency) for each in amounts)
+def _usage(month: Month, tenant: Tenant, totals: Any) -> Usage:
+    amounts = (totals.sales, totals.returned, totals.sales - totals.returned, totals.sms_sales)
+    sales, returned, net_sales, sms_sales = (_exact(amount, tenant.currency) for amount in amounts)
     return Usage(
         month=str(month),
         slug=tenant.slug,
@@ -90,15 +94,15 @@ def _usage(month: Month, tenant: Tenant, it: Any) -> Usage:
         mode=_mode(tenant),
         state="suspended" if tenant.suspended_at else "active",
         currency=tenant.currency,
-        orders=it.orders,
+        orders=totals.orders,
         sales=sales,
         returned=returned,
         net_sales=net_sales,
         sms_sales=sms_sales,
-        segments_out=it.segments_out,
-        segments_in=it.segments_in,
-        events=it.events,
-        own_events=it.own_events,
+        segments_out=totals.segments_out,
+        segments_in=totals.segments_in,
+        events=totals.events,
+        own_events=totals.own_events,
     )
 
 

@@ -1,1 +1,1 @@
-"""The registry of background work, and the metrics."""
+"""Holds the registry of background work, and the metrics."""

@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 class _Gauge(NamedTuple):
     name: str
-    """As `across_tenants_gauges` calls it."""
+    """The gauge's name in `across_tenants_gauges`."""
     help: str
     label: str | None = None
     values: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""The registry of background work. The workers, the metrics and the doctor all read this table.
+"""Lists the kinds of background work. The workers, the metrics and the doctor all read this table.
 
 A new kind of work is one entry here, and the SQL function that its `due` names.
 """
@@ -23,7 +23,7 @@ from services.work.work_kind import Threads, WorkKind
 CALLS_PER_DESTINATION = 4
 """A dead CRM, provider or mail server blocks this many threads and no more."""
 CALLS_TO_CUSTOMERS = 16
-"""For the webhooks of all of one tenant's customers together."""
+"""The most calls at once to the webhooks of all of one tenant's customers."""
 
 _CALLS = Threads("call", 256)
 # Anyone can become a customer and add a dead webhook, so those have threads apart.
@@ -118,7 +118,7 @@ WORK_KINDS = (
         incidents.resolve_outlived,
         every_seconds=10,
     ),
-    # A look counts the stock of every listed product.
+    # Finding alerts counts the stock of every listed product.
     WorkKind("alerts", "sweep", "across_tenants_alerts_due()", alerts.look, every_seconds=10),
     WorkKind(
         "abandoned_imports",

@@ -1,4 +1,4 @@
-"""What a kind of background work is made of. `registry.py` lists the kinds."""
+"""Defines what a kind of background work is made of. `registry.py` lists the kinds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +38,6 @@ class WorkKind:
     at_once: int = 1
     """The most threads that work for one row, such as one destination or one connection."""
     every_seconds: int = 0
-    """The least time between two looks, for work that is costly to find."""
+    """The least time between two searches, for work that is costly to find."""
     runs_on_hold: bool = False
     """Whether it goes on between a restore and the release. Nothing that sells or sends may."""

@@ -27,7 +27,7 @@ def test_a_wallet_and_old_orders_open_only_behind_the_mailed_link(shop, smtp):
     anna.get("/account/register").submit("Mail me", email=" Anna@Example.com ")
     assert not is_signed_in(anna)
 
-    [link] = next(it for n in (1, 2) if "Confirm" in (it := smtp.mail(n))["Subject"]).links
+    [link] = next(mail for n in (1, 2) if "Confirm" in (mail := smtp.mail(n))["Subject"]).links
     assert "10 characters" in anna.get(link).submit("Save", password="short").fault("password")
     account = anna.get(link).submit("Save", password=PASSWORD)
     assert "PLN 80.00" in account
@@ -240,4 +240,4 @@ def test_both_clicks_of_a_top_up_lead_to_the_one_payment_page(shop, stripe_api):
     answers = at_once([partial(form.submit, "Go to", amount="20", pay_with="stripe")] * 2)
 
     [session] = stripe_api.sessions
-    assert [it.headers.get("Location") for it in answers] == [session["url"]] * 2
+    assert [answer.headers.get("Location") for answer in answers] == [session["url"]] * 2

@@ -78,7 +78,8 @@ def test_an_owners_reset_lists_the_keys_that_they_may_know(shop):
     assert "API keys keep working" in page
     assert page.texts(".items code") == [f"…{shop.api_key[-4:]}", f"…{key[-4:]}"]
     page.submit(f"Revoke: {key[-4:]}")
-    assert [api_key_works(shop, it) for it in (key, partners, shop.api_key)] == [False, True, True]
+    working = [api_key_works(shop, api_key) for api_key in (key, partners, shop.api_key)]
+    assert working == [False, True, True]
     assert not staff(shop, "agent").get("/console/security").texts(".items code")
 
 
@@ -95,7 +96,8 @@ def test_an_owners_keys_end_with_them_unless_taken_over(shop, button, is_kept):
 
     page = page.submit(button, **{"role": "finance"} if "role" in button else {})
 
-    assert [api_key_works(shop, it) for it in (key, own, shop.api_key)] == [is_kept, True, True]
+    working = [api_key_works(shop, api_key) for api_key in (key, own, shop.api_key)]
+    assert working == [is_kept, True, True]
     assert ("1 API key that they made no longer works" in page) != is_kept
     assert f"…{key[-4:]}" in owner.get("/console/activity").texts("tbody tr")[1]
 
@@ -121,7 +123,7 @@ def test_the_operators_reset_ends_an_owners_keys_unless_kept(installation, shop,
 
     form.submit("Reset", email=OWNER, reason="Asked", keeps_keys="y" if is_kept else None)
 
-    assert [api_key_works(shop, it) for it in (key, partners)] == [is_kept, True]
+    assert [api_key_works(shop, api_key) for api_key in (key, partners)] == [is_kept, True]
 
 
 def test_a_key_that_is_being_made_does_not_outlive_its_makers_demotion(shop):

@@ -1,4 +1,4 @@
-"""An address with İ is the one with i, and those that were stored otherwise are mended."""
+"""An address with İ equals the one with i, and those that were stored otherwise are fixed."""
 
 from importlib import import_module
 
@@ -125,7 +125,7 @@ def test_of_two_accounts_the_true_one_stays_and_gets_what_the_other_had(shop):
     true, other = customer(shop, YASIN), customer(shop, STAND_IN)
     shop.top_up("60", STAND_IN)
     order = bought(shop, other)
-    wallet = {it["email"]: it["id"] for it in shop.all("/customers")}
+    wallet = {row["email"]: row["id"] for row in shop.all("/customers")}
     shop.post("/numbers", number=OUR_NUMBER, connection="pay", customer=wallet[STAND_IN])
     shop.sql("INSERT INTO tiers VALUES (%s, 'tier_1', 'Gold', 5)", shop.id)
     shop.sql("UPDATE customers SET tier_id = 'tier_1' WHERE {mine} AND email = %s", STAND_IN)

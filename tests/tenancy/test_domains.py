@@ -203,7 +203,7 @@ def test_another_shops_domain_is_not_seen_verified_or_removed(
 def test_a_double_click_adds_verifies_and_removes_once(owner, shop, host, name_server):
     def twice(button, **values):
         page = owner.get(DOMAINS_PAGE)
-        return {it.status for it in at_once([lambda: page.submit(button, **values)] * 2)}
+        return {answer.status for answer in at_once([lambda: page.submit(button, **values)] * 2)}
 
     assert twice("Add the domain", host=host) == {200}
     name, value = add_domain(owner, host)

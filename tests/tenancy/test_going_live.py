@@ -112,7 +112,10 @@ def test_what_the_owner_set_up_is_copied(installation, operator, furnished, slug
         ("keyword, text", "auto_replies it"),
         ("title, text", "canned_replies it"),
     ]:
-        test, live = (rows(installation, it, columns, table) for it in (furnished.slug, slug))
+        test, live = (
+            rows(installation, tenant_slug, columns, table)
+            for tenant_slug in (furnished.slug, slug)
+        )
         assert test == live != []
     assert rows(installation, slug, "company, tax_rate", "sellers it") == [("new", 23)]
     assert rows(installation, slug, "text", "legal_pages it") == [("new",)]
@@ -124,15 +127,15 @@ def test_what_the_owner_set_up_is_copied(installation, operator, furnished, slug
 def test_nothing_of_the_play_money_is_copied(installation, operator, furnished, slug):
     form_of(operator, furnished).submit("Take it live", slug=slug)
 
-    tables = ["api_keys", *(it.__tablename__ for it in TenantTable.__subclasses__())]
-    assert {it for it in tables if rows(installation, slug, "1", f"{it} it")} == {
+    tables = ["api_keys", *(model.__tablename__ for model in TenantTable.__subclasses__())]
+    assert {table for table in tables if rows(installation, slug, "1", f"{table} it")} == {
         *("shops", "images", "sellers", "legal_pages", "products", "tiers", "tier_prices"),
         *("rates", "tier_rates", "auto_replies", "canned_replies", "users", "activity", "mails"),
     }
     assert rows(installation, slug, "role", "users it") == [("agent",), ("owner",)]
     assert furnished.in_stock() == 4
-    for it in (slug, furnished.slug):
-        assert ("tenant.went_live",) in rows(installation, it, "action", "activity it")
+    for tenant_slug in (slug, furnished.slug):
+        assert ("tenant.went_live",) in rows(installation, tenant_slug, "action", "activity it")
 
 
 def test_the_owner_signs_in_to_the_live_shop_at_the_domain_as_before(
@@ -203,7 +206,7 @@ def test_a_double_click_makes_one_live_tenant(operator, shop, slug):
 
     pages = at_once([lambda: form.submit("Take it live", slug=slug)] * 3)
 
-    assert {it.path for it in pages} == {f"/operator/tenants/{slug}"}
+    assert {page.path for page in pages} == {f"/operator/tenants/{slug}"}
     assert twins(shop) == [(slug,)]
 
 
@@ -211,9 +214,11 @@ def test_a_tenant_goes_live_once_whatever_the_slug(operator, shop):
     staff(shop)
     forms = [form_of(operator, shop) for _ in range(3)]
 
-    pages = at_once([lambda it=it: it.submit("Take it live", slug=unique()) for it in forms])
+    pages = at_once(
+        [lambda form=form: form.submit("Take it live", slug=unique()) for form in forms]
+    )
 
-    assert sorted("has gone live already" in it for it in pages) == [False, True, True]
+    assert sorted("has gone live already" in page for page in pages) == [False, True, True]
     assert len(twins(shop)) == 1
 
 

@@ -27,7 +27,11 @@ def test_a_forgotten_filter_finds_only_the_tenants_own_rows(shop, installation):
     shop.settled(shop.buy("tx-1"))
 
     def tenants_seen():
-        return {row[0] for it in TENANT_TABLES for row in query.rows(f"SELECT tenant_id FROM {it}")}
+        return {
+            row[0]
+            for table in TENANT_TABLES
+            for row in query.rows(f"SELECT tenant_id FROM {table}")
+        }
 
     with shop.scope():
         assert tenants_seen() == {shop.id}
@@ -107,4 +111,4 @@ def test_no_secret_code_or_key_is_readable_in_the_database_or_the_log(
         *(signing.STANDARD_SECRET, signing.OTHER_SECRET, signing.STRIPE_API_KEY),
     ):
         forms = secret, secret.encode().hex()
-        assert [place for place, text in texts.items() if any(it in text for it in forms)] == []
+        assert [place for place, text in texts.items() if any(form in text for form in forms)] == []

@@ -169,9 +169,9 @@ def test_a_double_click_creates_one_tenant_and_shows_its_link_both_times(install
 def test_a_refused_tenant_keeps_what_was_typed_and_names_the_field(operator, neighbour):
     form = operator.get("/operator/new-tenant")
     for name, bad in [
-        *(("slug", it) for it in (neighbour.slug, "_operators", "My Shop", "a" * 64)),
-        *(("currency", it) for it in ("euro", "XXX", "ABC")),
-        *((it, "?") for it in ("owner_email", "language", "time_zone")),
+        *(("slug", slug) for slug in (neighbour.slug, "_operators", "My Shop", "a" * 64)),
+        *(("currency", currency) for currency in ("euro", "XXX", "ABC")),
+        *((field, "?") for field in ("owner_email", "language", "time_zone")),
     ]:
         page = form.submit("Create", **new_tenant(**{name: bad}))
         assert (page.status, page.typed("name")) == (422, "Çiçek Kod")
@@ -285,10 +285,11 @@ def test_an_owner_who_never_accepted_is_invited_again_at_the_right_address(insta
 
 
 def test_a_domain_is_verified_by_hand_for_one_tenant_at_a_time(installation, operator, make_shop):
-    host, shops = f"{unique()}.example.com", [make_shop(name=it) for it in ("First", "Second")]
+    host = f"{unique()}.example.com"
+    shops = [make_shop(name=name) for name in ("First", "Second")]
     for shop in shops:
         staff(shop).post("/console/settings/domains", host=host)
-    first, second = (page_of(operator, it) for it in shops)
+    first, second = (page_of(operator, shop) for shop in shops)
 
     first.submit("Mark as verified")
     assert "Another shop is served" in second.submit("Mark as verified")

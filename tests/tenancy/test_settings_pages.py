@@ -66,7 +66,7 @@ def test_any_colour_leaves_text_readable(channels):
         ("link_on_light", ["#ffffff", colours.LIGHT_SURFACE]),
         ("link_on_dark", ["#101319", colours.DARK_SURFACE]),
     ):
-        assert min(colours.contrast(made[ink], it) for it in surfaces) >= 4.5
+        assert min(colours.contrast(made[ink], surface) for surface in surfaces) >= 4.5
 
 
 def test_a_colour_cannot_carry_css(shop):
@@ -112,7 +112,7 @@ def test_staff_join_by_invitation_and_lose_access_at_once(shop):
 def test_two_owners_who_remove_each_other_leave_one(shop):
     owners = [staff(shop), staff(shop, email=BEN)]
 
-    at_once([partial(it.get("/console/staff").submit, "Remove") for it in owners])
+    at_once([partial(owner.get("/console/staff").submit, "Remove") for owner in owners])
 
     assert shop.sql("SELECT role FROM users WHERE {mine}") == [("owner",)]
 

@@ -1,4 +1,4 @@
-"""Each tenant's month, on the command line, on the page and as a sheet."""
+"""Each tenant's monthly usage shows on the command line, on the page and as a sheet."""
 
 import csv
 import io
@@ -101,7 +101,7 @@ def test_the_page_and_its_sheets_agree(installation, shops):
     assert "is not over" not in page
 
     rows = list(csv.DictReader(io.StringIO(page.follow("CSV").response.content.decode()[1:])))
-    assert [Decimal(rows[0][it]) for it in FIGURES] == list(map(Decimal, FIGURES.values()))
+    assert [Decimal(rows[0][column]) for column in FIGURES] == list(map(Decimal, FIGURES.values()))
     assert rows[0]["name"] == f"'{NAME}"
     sheet = openpyxl.load_workbook(io.BytesIO(page.follow("XLSX").response.content)).active
     cells = {title.value: cell for title, cell in zip(sheet[1], sheet[2], strict=True)}
@@ -111,7 +111,7 @@ def test_the_page_and_its_sheets_agree(installation, shops):
 
 def test_months_follow_each_other():
     assert str(Month.named(None)) == f"{datetime.now(UTC):%Y-%m}"
-    assert [str(Month.named(it).after) for it in ("2024-01", "2024-02", "2024-12")] == [
+    assert [str(Month.named(month).after) for month in ("2024-01", "2024-02", "2024-12")] == [
         "2024-02",
         "2024-03",
         "2025-01",
