@@ -18,7 +18,7 @@ from tests.support.gateways import (
     StripeStandIn,
 )
 from tests.support.hubspot import HubSpotStandIn
-from tests.support.in_process import SharedInstallation
+from tests.support.in_process import InProcessInstallation
 from tests.support.installation import Installation
 from tests.support.shop import Shop
 from tests.support.smtp import SmtpStandIn
@@ -55,7 +55,7 @@ def cheap_passwords():
 @pytest.fixture(scope="session")
 def installation():
     logs.configure("info")
-    with SharedInstallation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
+    with InProcessInstallation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
         gc.freeze()  # As the product does. Or every collection would search all that was imported.
         yield running
 

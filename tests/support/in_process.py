@@ -2,13 +2,14 @@
 
 PostgreSQL, Redis and a web server are real processes of `paidonce up --no-workers`. The test's own
 requests go through Flask's test client, and return once the jobs that they woke have run. Requests
-from other threads, as in a race, and from stand-ins go to the web server. A test that is marked
-`real_processes` sends everything there, and is served by `paidonce worker`.
+from other threads, as in a race, those in chunks and those of stand-ins go to the web server. A test
+that is marked `real_processes` sends everything there, and is served by `paidonce worker`.
 """
 
 import contextvars
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from email.message import Message
 from functools import cached_property
@@ -143,7 +144,7 @@ class Workers(Doorbell):
                 self._state.notify_all()
 
 
-class SharedInstallation(Installation):
+class InProcessInstallation(Installation):
     def __enter__(self):
         self.up("--no-workers")
         self.workers = Workers(self.app)
@@ -172,7 +173,8 @@ class SharedInstallation(Installation):
     def request(self, method, url, **options):
         if not self.workers.is_on:
             return super().request(method, url, **options)
-        if threading.current_thread() is not threading.main_thread():
+        is_streamed = isinstance(options.get("data"), Iterator)
+        if is_streamed or threading.current_thread() is not threading.main_thread():
             response = super().request(method, url, **options)
             if method != "GET":
                 self.workers.ring("settle")

@@ -176,7 +176,7 @@ class Shop:
 
     def settled(self, event_id):
         """The event, once a worker has dealt with it."""
-        return eventually(lambda: (it := self.event(event_id))["status"] != "pending" and it)
+        return eventually(lambda: (event := self.event(event_id))["status"] != "pending" and event)
 
     def drain(self):
         eventually(lambda: not self.all("/events", status="pending"))

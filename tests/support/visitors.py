@@ -1,5 +1,6 @@
 """A person without scripts: fetches pages over HTTP, and fills in their forms as a browser does."""
 
+import re
 from functools import cached_property
 from urllib.parse import urljoin, urlsplit
 
@@ -10,6 +11,8 @@ from services.accounts import users
 from tests.support.shop import ANNA, unique
 
 PASSWORD = "a sample password"
+_ICON = re.compile(r'<svg class="icon".*?</svg>')
+"""Icons hold no text, and would only slow the parser."""
 
 
 class Page:
@@ -21,7 +24,7 @@ class Page:
     @cached_property
     def html(self):
         is_html = "text/html" in self.headers.get("Content-Type", "")
-        return BeautifulSoup(self.response.text if is_html else "", "html.parser")
+        return BeautifulSoup(_ICON.sub("", self.response.text) if is_html else "", "html.parser")
 
     def __contains__(self, words):
         return words in self.text
@@ -34,10 +37,10 @@ class Page:
         return " ".join((self.html.main or self.html).get_text(" ").split())
 
     def texts(self, selector):
-        return [" ".join(it.get_text(" ").split()) for it in self.html.select(selector)]
+        return [" ".join(element.get_text(" ").split()) for element in self.html.select(selector)]
 
     def link(self, words):
-        [found, *_] = [it for it in self.html.select("a") if words in it.get_text()]
+        [found, *_] = [link for link in self.html.select("a") if words in link.get_text()]
         return urljoin(self.url, found["href"])
 
     def follow(self, words):
@@ -55,24 +58,26 @@ class Page:
     def filled(self, button, /, **values):
         """The address and the fields of the form that has this button. None leaves a field out."""
         buttons = [
-            it
-            for it in self.html.select("form button")
-            if button in " ".join(it.get_text().split())
+            element
+            for element in self.html.select("form button")
+            if button in " ".join(element.get_text().split())
         ]
         assert buttons, f"no button {button!r} on {self!r}"
         form, fields = buttons[0].find_parent("form"), {}
-        for it in form.select("input[name], textarea[name], select[name]"):
-            if it.name == "select":
-                fields[it["name"]] = (it.select_one("[selected]") or it.option)["value"]
-            elif it.name == "textarea":
-                fields[it["name"]] = it.get_text().removeprefix("\r").removeprefix("\n")
-            elif it.get("type") not in ("checkbox", "radio", "file") or it.has_attr("checked"):
-                fields[it["name"]] = it.get("value", "")
-        assert set(values) <= {it["name"] for it in form.select("[name]")}, "no such field"
+        for field in form.select("input[name], textarea[name], select[name]"):
+            if field.name == "select":
+                fields[field["name"]] = (field.select_one("[selected]") or field.option)["value"]
+            elif field.name == "textarea":
+                fields[field["name"]] = field.get_text().removeprefix("\r").removeprefix("\n")
+            elif field.get("type") not in ("checkbox", "radio", "file") or field.has_attr(
+                "checked"
+            ):
+                fields[field["name"]] = field.get("value", "")
+        assert set(values) <= {field["name"] for field in form.select("[name]")}, "no such field"
         if buttons[0].get("name"):
             fields[buttons[0]["name"]] = buttons[0].get("value", "")
         url = urljoin(self.url, buttons[0].get("formaction") or form.get("action", ""))
-        return url, {name: it for name, it in (fields | values).items() if it is not None}
+        return url, {name: value for name, value in (fields | values).items() if value is not None}
 
     def submit(self, button, /, files=None, **values):
         """`files` maps a field's name to (file name, bytes)."""
@@ -91,11 +96,15 @@ class Visitor:
 
     def post(self, url, **fields):
         """With a good CSRF token, whether or not any page offers this form."""
-        door = "/operator" if "/operator" in url else "/console"
-        token = self.get(f"{door}/sign-in").html.select_one("[name=csrf_token]")["value"]
+        token = self.csrf_token("/operator" if "/operator" in url else "/console")
         return self.request(
             "POST", url, data={"csrf_token": token, "form_token": unique()} | fields
         )
+
+    def csrf_token(self, area="/console", **query):
+        """Take it from the area's sign-in page, without the cost of parsing that."""
+        page = self.get(f"{area}/sign-in", params=query)
+        return re.search(r'name="csrf_token" value="(.*?)"', page.response.text)[1]
 
     def request(self, method, url, follow=True, headers=None, **options):
         url = urljoin(self.origin, url)
@@ -119,6 +128,14 @@ class Visitor:
         page = self.get(f"{area}/sign-in?lang=en")
         return page.submit("Sign in", email=email, password=password)
 
+    def get_in(self, area, email):
+        """Sign in with the right password, and skip the page that follows."""
+        form = {"email": email, "password": PASSWORD, "form_token": unique()}
+        form["csrf_token"] = self.csrf_token(area, lang="en")
+        page = self.request("POST", f"{area}/sign-in", data=form, follow=False)
+        assert page.headers.get("Location", "").rstrip("/") == area, page
+        return self
+
 
 def stranger(shop, language="en"):
     return Visitor(shop.installation, f"{shop.slug}.localhost", language)
@@ -135,14 +152,10 @@ def staff(shop, role="owner", email=None):
     """Signed in to the console."""
     email = email or f"{role}@example.com"
     add_user(shop, role, email)
-    visitor = stranger(shop)
-    assert visitor.sign_in("/console", email).status == 200
-    return visitor
+    return stranger(shop).get_in("/console", email)
 
 
 def customer(shop, email=ANNA, visitor=None):
     """Signed in to the shop."""
     add_user(shop, "customer", email)
-    visitor = visitor or stranger(shop)
-    assert visitor.sign_in("/account", email).path == "/account"
-    return visitor
+    return (visitor or stranger(shop)).get_in("/account", email)
