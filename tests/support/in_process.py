@@ -2,8 +2,8 @@
 
 PostgreSQL, Redis and a web server are real processes of `paidonce up --no-workers`. The test's own
 requests go through Flask's test client, and return once the jobs that they woke have run. Requests
-from other threads, as in a race, those in chunks and those of stand-ins go to the web server. A test
-that is marked `real_processes` sends everything there, and is served by `paidonce worker`.
+from other threads, as in a race, those in chunks and those of stand-ins go to the web server.
+A test that is marked `real_processes` sends everything there, and is served by `paidonce worker`.
 """
 
 import contextvars
