@@ -20,7 +20,7 @@ from blueprints import (
 )
 from models import db
 from services.common import stalls
-from services.common.job_queue import Doorbell
+from services.common.job_queue import JobQueue
 from services.gate.gate_counts import GateCounts
 from services.gate.intake import Gate
 from settings import Settings
@@ -51,7 +51,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     db.init_app(app)
     configure_mappers()  # Now, so that forked processes share the result.
-    app.extensions["doorbell"] = Doorbell(settings.redis_url)
+    app.extensions["job_queue"] = JobQueue(settings.redis_url)
     app.extensions["gate"] = gate
     app.extensions["gate_counts"] = GateCounts(settings.database_url)
     pages.init_app(app, settings)

@@ -58,7 +58,7 @@ class Seller:
     def place_order(self) -> Purchase:
         """Place an order and open its checkout, as the storefront does for a guest."""
         email = f"buyer-{secrets.token_hex(12)}@example.com"
-        request = ordering.Wish(
+        request = ordering.OrderRequest(
             [(SKU, 1)], email, CONNECTION, channel="shop", as_guest=True, language="en"
         )
         with self.installation.acting_for(self.slug):

@@ -67,7 +67,7 @@ class Samples:
         said = [self._line(serial, position, party[0], at) for position in range(LINES_EACH)]
         first_event = f"pay:{name('evt', serial)}-0"
         self.rows["threads"].append((thread_id, seq, first_event, *party, *self._triage_state(at)))
-        words = thread_words.of(" ".join([party[0], *said]))
+        words = thread_words.split(" ".join([party[0], *said]))
         self.rows["thread_words"] += [(word, seq) for word in words]
         for tag, share in (("common", 0.2), ("seldom", 0.01), ("rare", 0.0002)):
             if self._random.random() < share:

@@ -2,12 +2,12 @@
 
 from flask import Blueprint, Response, make_response, redirect, render_template, request
 
-from blueprints.pages.answers import secured, unknown_host
+from blueprints.pages.answers import unknown_host, with_security_headers
 from blueprints.pages.areas import chosen_language, storefront
 from models import db
 from providers.fields import storable
 from services.checkout import checkouts
-from services.common.i18n import _, speaking
+from services.common.i18n import _, use_locale
 from services.provider_calls import payment_polling
 from tenants.scope import tenant_scope
 
@@ -24,13 +24,15 @@ def back_from_the_provider() -> Response:
         with tenant_scope(tenant):
             payment_polling.ask_soon(storable(order_id))
             db.session.commit()
-    with speaking(chosen_language("en")):
+    with use_locale(chosen_language("en")):
         title = _("You can close this page")
         text = _(
             "If you paid, the shop completes your order "
             "as soon as the payment provider confirms it."
         )
-        return secured(make_response(render_template("plain.html", title=title, text=text)))
+        return with_security_headers(
+            make_response(render_template("plain.html", title=title, text=text))
+        )
 
 
 @blueprint.route("/checkout/return/<reference>", methods=["GET", "POST"])
@@ -44,7 +46,7 @@ def posted_back(reference: str) -> Response:
     if (tenant := storefront.tenant()) is None:
         return unknown_host()
     with tenant_scope(tenant):
-        url = checkouts.way_back(storable(reference))
+        url = checkouts.return_url_of(storable(reference))
         payment_polling.ask_soon(storable(reference))
         db.session.commit()
-    return secured(make_response(redirect(url or "/checkout/return", 303)))
+    return with_security_headers(make_response(redirect(url or "/checkout/return", 303)))

@@ -8,7 +8,7 @@ from services.connections import buyer_details
 from services.orders import code_views
 
 
-def note(order_ids: Sequence[str], way: code_views.Way) -> None:
+def record_view(order_ids: Sequence[str], way: code_views.Way) -> None:
     """Record a view of these orders' codes, unless this is a HEAD request, which shows none."""
     if request.method != "HEAD":
         ip = buyer_details.ip_address(request.remote_addr)

@@ -19,7 +19,7 @@ from services.common import sparse_log
 from services.connections.connection_store import hook_path
 from services.gate.gate_counts import GateCounts
 from services.gate.gate_pool import CannotStore
-from services.gate.intake import Answer, Gate, Knock, TooManyEvents, UnknownHook
+from services.gate.intake import Answer, Gate, InboundRequest, TooManyEvents, UnknownHook
 
 blueprint = Blueprint("hooks", __name__)
 
@@ -119,7 +119,7 @@ def _counted(response: Response, arrived: float, *, is_drill: bool = False) -> R
 
 def _inbound_request(
     http_request: Request, slug: str, name: str, token: str | None, arrived: float
-) -> Knock:
+) -> InboundRequest:
     """Build the request for the gate, which gets only the hash of the URL's secret token."""
 
     def header(wanted: str) -> str | None:
@@ -129,7 +129,9 @@ def _inbound_request(
     path = hook_path(slug, name) if token else http_request.path
     target = f"{path}?{query}" if query else path
     body = read_body(max_mib=1, http_request=http_request)
-    return Knock(http_request.method, target, header, body, arrived, http_request.remote_addr or "")
+    return InboundRequest(
+        http_request.method, target, header, body, arrived, http_request.remote_addr or ""
+    )
 
 
 def _response(answer: Answer) -> Response:

@@ -6,7 +6,7 @@ from flask import Blueprint, Response, current_app, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from blueprints.problems import problem
-from services.common.job_queue import current_doorbell
+from services.common.job_queue import current_job_queue
 from services.work.metrics import Scrape
 from settings import current_settings
 
@@ -29,7 +29,7 @@ def scrape() -> Response:
         refusal.headers["WWW-Authenticate"] = "Bearer"
         return refusal
     return Response(
-        generate_latest(Scrape(current_app.extensions["gate_counts"], current_doorbell().redis)),
+        generate_latest(Scrape(current_app.extensions["gate_counts"], current_job_queue().redis)),
         content_type=CONTENT_TYPE_PLAIN_0_0_4,
         headers={"Cache-Control": "no-store"},
     )

@@ -18,7 +18,7 @@ from app import create_app
 from cli import logs
 from cli.data_folder import DataFolder, Running
 from models import Tenant, db, driver, query
-from providers.fields import faults
+from providers.fields import field_errors
 from services.common.outages import describe
 from services.common.refusals import NotFound
 from services.gate.gate_pool import Database
@@ -40,7 +40,7 @@ def read_environment() -> Settings:
     try:
         settings = Settings()
     except ValidationError as error:
-        lines = [f"{variable_of(name)}: {why}" for name, why in faults(error)]
+        lines = [f"{variable_of(name)}: {why}" for name, why in field_errors(error)]
         raise SetupError("\n".join(lines)) from None
     logs.configure(settings.log_level)
     if settings.secret_key:  # libpq reads it. `key rotate --all` looks for those with an old key.
@@ -93,7 +93,7 @@ def with_defaults(settings: Settings, **defaults: str) -> Settings:
     return settings.model_copy(update=unset)
 
 
-def with_those_of_up(settings: Settings) -> Settings:
+def with_addresses_of_up(settings: Settings) -> Settings:
     """Return the settings with a running `paidonce up`'s addresses for those that are unset."""
     if up := running_up(settings):
         return with_defaults(
@@ -108,7 +108,7 @@ def with_those_of_up(settings: Settings) -> Settings:
 
 def find(*, needs_redis: bool = False) -> Settings:
     """Return the settings of the installation to work on. Raises SetupError if there is none."""
-    settings = with_those_of_up(read_environment())
+    settings = with_addresses_of_up(read_environment())
     if not settings.database_url or (needs_redis and not settings.redis_url):
         raise SetupError(
             f"No `paidonce up` is running in {settings.data_dir}. Start it, point "
@@ -135,7 +135,7 @@ def sql_scripts() -> list[str]:
     return [path.read_text() for path in sorted(files)]
 
 
-def mark_of_scripts() -> str:
+def scripts_marker() -> str:
     """Return the name of the function that `migrate` creates to mark these scripts as run.
 
     The marks of earlier versions stay.
@@ -154,7 +154,7 @@ def checked_app(settings: Settings) -> Flask:
     with app.app_context():
         try:
             version = query.value("SELECT version_num FROM alembic_version")
-            has_mark = query.value("SELECT to_regproc(:it) IS NOT NULL", it=mark_of_scripts())
+            has_mark = query.value("SELECT to_regproc(:it) IS NOT NULL", it=scripts_marker())
             unguarded = escapes_the_policy()
         except DBAPIError as error:
             if isinstance(error.orig, UndefinedFunction | UndefinedTable):

@@ -56,7 +56,7 @@ def _is_not_about_reconnecting(record: logging.LogRecord) -> bool:
 
 def _add_error_context(logger: WrappedLogger, method: str, line: EventDict) -> EventDict:
     """Add the log context in which the error was raised, since it is often caught outside it."""
-    return {**log_context.of(sys.exception()), **line}
+    return {**log_context.of_error(sys.exception()), **line}
 
 
 def _in_order(logger: WrappedLogger, method: str, line: EventDict) -> EventDict:

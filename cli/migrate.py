@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 import migrations
 import models
 from cli.data_folder import DataFolder
-from cli.installation import check_key, mark_of_scripts, sql_scripts
+from cli.installation import check_key, scripts_marker, sql_scripts
 from models.driver import DriverConnection
 from services.common.outages import describe
 from settings import Settings, SetupError
@@ -63,7 +63,7 @@ def changing_the_schema(settings: Settings, failure: str) -> Iterator[Connection
 def bring_up_to_date(connection: Connection) -> None:
     """Run the migrations, and then the SQL scripts."""
     command.upgrade(alembic_config(connection), "head")
-    mark = f"CREATE OR REPLACE FUNCTION {mark_of_scripts()}() RETURNS boolean RETURN true"
+    mark = f"CREATE OR REPLACE FUNCTION {scripts_marker()}() RETURNS boolean RETURN true"
     for script in (*sql_scripts(), mark):
         connection.exec_driver_sql(script.replace("%", "%%"))
 

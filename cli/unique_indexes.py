@@ -21,7 +21,7 @@ _BOOKS = ["ledger", "deliveries"]
 _DEFINITION = re.compile(r"(.* ON (\S+) [^(]*)\((.*?)\)(.*?)( WHERE .*|)")
 
 
-def put_back_missing(connection: Connection) -> list[str]:
+def build_missing(connection: Connection) -> list[str]:
     """Build the unique indexes that are missing, and return their names."""
     database = cast(Database, connection.connection.driver_connection)
     existing = _existing_indexes(database)
@@ -37,7 +37,7 @@ def put_back_missing(connection: Connection) -> list[str]:
 
 
 @contextmanager
-def put_off(database: Database) -> Iterator[None]:
+def deferred(database: Database) -> Iterator[None]:
     """Drop the unique indexes while the books are filled from a backup, then rebuild them."""
     existing = _existing_indexes(database)
     for name in existing:

@@ -22,7 +22,7 @@ from models.base import (
 FOR_AGENTS = "(number IS NULL OR customer_id IS NULL)"
 UNRESOLVED = f"status = 'open' AND {FOR_AGENTS}"
 IN_THE_QUEUE = f"{UNRESOLVED} AND (snoozed_until IS NULL OR snoozed_until <= now())"
-LAST_STIRRED = "GREATEST(last_line_at, snoozed_until, handed_at)"
+LAST_ACTIVITY = "GREATEST(last_line_at, snoozed_until, handed_at)"
 
 
 class Thread(TenantTable):
@@ -58,7 +58,7 @@ class Thread(TenantTable):
             "threads_stirred",
             "tenant_id",
             "assignee",
-            text(LAST_STIRRED),
+            text(LAST_ACTIVITY),
             postgresql_where=UNRESOLVED,
         ),
         index("threads_snoozed", "snoozed_until", where="snoozed_until IS NOT NULL"),

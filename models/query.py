@@ -29,7 +29,7 @@ def value(sql: str, /, **parameters: object) -> Any:
     return run(sql, **parameters).scalar()
 
 
-def plan_afresh() -> None:
+def force_custom_plans() -> None:
     """Plan each statement of this transaction for its own parameters.
 
     A filter needs that, since the best index for a rare value is not the best for a common one.

@@ -29,7 +29,7 @@ class Statement(TenantTable):
     sealed_examples: Mapped[bytes | None]
     """The cells of its first row, by which finance picks the columns of a file with no header."""
     file: Mapped[bytes | None] = mapped_column(deferred=True)
-    """The unencrypted file of the first release, until `statement_store.tidy` has sealed it."""
+    """The unencrypted file of the first release, until `statement_store` has sealed it."""
     emptied: Mapped[str | None]
     """Why its file is gone."""
     uploaded_by: Mapped[str]

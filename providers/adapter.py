@@ -96,7 +96,7 @@ class CallRefused(CallFailed):
         self.status, self.pause_seconds, self.needs_a_person = status, pause, needs_a_person
 
     @property
-    def is_passing(self) -> bool:
+    def is_temporary(self) -> bool:
         """Return whether the other side only asked us to retry later."""
         return self.status == 429 or bool(self.pause_seconds)
 

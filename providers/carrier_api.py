@@ -52,7 +52,7 @@ def reference_in(url: str) -> str | None:
     return reference if 0 < len(reference) <= 255 and reference.isprintable() else None
 
 
-def key_of(*fields: str) -> str:
+def derive_key(*fields: str) -> str:
     """Derive an event key from the fields of a message that comes without an id."""
     return hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:32]
 

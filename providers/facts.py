@@ -84,7 +84,7 @@ class PaymentFact(_Fact):
         return bool(self.order or self.sku or self.email)
 
     @property
-    def essence(self) -> tuple[object, ...]:
+    def dedup_fields(self) -> tuple[object, ...]:
         """Return the fields that a repeat must share with the first, or else be a conflict."""
         order = self.order or (self.sku and (self.sku, self.quantity))
         if self.amount_was_fetched:
@@ -108,7 +108,7 @@ class SmsFact(_Fact):
         return f"message:{self.message_id}"
 
     @property
-    def essence(self) -> tuple[object, ...]:
+    def dedup_fields(self) -> tuple[object, ...]:
         return (self.type, self.subject, self.text)
 
 
@@ -130,7 +130,7 @@ class SmsStatusFact(_Fact):
         return f"receipt:{self.message_id}"
 
     @property
-    def essence(self) -> tuple[object, ...]:
+    def dedup_fields(self) -> tuple[object, ...]:
         return (self.type, self.subject, self.status)
 
 
@@ -145,7 +145,7 @@ class OtherFact(_Fact):
         return None
 
     @property
-    def essence(self) -> tuple[object, ...]:
+    def dedup_fields(self) -> tuple[object, ...]:
         return (self.type, self.provider_type)
 
 

@@ -55,7 +55,7 @@ _OUR_WORDS = {
 }
 
 
-def faults(error: ValidationError) -> list[tuple[str, str]]:
+def field_errors(error: ValidationError) -> list[tuple[str, str]]:
     """Return each error as (field, message). The input is left out, since it may be a secret."""
     return [
         (

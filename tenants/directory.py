@@ -11,7 +11,7 @@ from sqlalchemy import select
 from models import ApiKey, Tenant, db
 from settings import current_settings
 
-HOUSE_SLUG = "_operators"
+OPERATOR_TENANT_SLUG = "_operators"
 """The slug of the operator tenant, which holds their sign-ins and activity. No shop can have it."""
 
 
@@ -34,7 +34,7 @@ def by_slug(slug: str) -> Tenant | None:
 
 def shop(slug: str) -> Tenant | None:
     """Find a shop by a slug that came from outside. The operator tenant is never returned."""
-    return None if slug == HOUSE_SLUG else by_slug(slug)
+    return None if slug == OPERATOR_TENANT_SLUG else by_slug(slug)
 
 
 def key_and_tenant(api_key: str) -> tuple[ApiKey, Tenant] | None:
@@ -43,9 +43,9 @@ def key_and_tenant(api_key: str) -> tuple[ApiKey, Tenant] | None:
     return (found[0], found[1]) if found else None
 
 
-def everyone() -> Sequence[Tenant]:
+def all_tenants() -> Sequence[Tenant]:
     """Return every tenant but the operator tenant, the oldest first."""
-    shops = select(Tenant).where(Tenant.slug != HOUSE_SLUG)
+    shops = select(Tenant).where(Tenant.slug != OPERATOR_TENANT_SLUG)
     return db.session.scalars(shops.order_by(Tenant.id)).all()
 
 

@@ -47,7 +47,7 @@ def url_of(host: str) -> str:
 
 def home_url(tenant: Tenant) -> str:
     """Return the URL of the tenant's first verified domain, or else of its subdomain."""
-    if tenant.slug == directory.HOUSE_SLUG:
+    if tenant.slug == directory.OPERATOR_TENANT_SLUG:
         return current_settings().base_url
     verified = select(Domain.host).where(
         Domain.tenant_id == tenant.id, Domain.verified_at.is_not(None)

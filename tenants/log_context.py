@@ -29,12 +29,12 @@ def about(**values: object) -> Iterator[None]:
         bind_contextvars(**outer)
 
 
-def now_about(event_id: str | None) -> None:
+def bind_event_id(event_id: str | None) -> None:
     """Add the event id to log lines until the enclosing `about` or tenant scope ends."""
     bind_contextvars(event_id=event_id)
 
 
-def of(error: BaseException | None) -> dict[str, Any]:
+def of_error(error: BaseException | None) -> dict[str, Any]:
     """Return the log context in which an error was raised."""
     return getattr(error, "log_context", {})
 

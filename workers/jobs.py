@@ -14,7 +14,7 @@ import structlog
 from flask import Flask, current_app
 
 from models import db
-from services.common.job_queue import Job, current_doorbell
+from services.common.job_queue import QueueName, current_job_queue
 from services.common.outages import describe, is_outage
 from services.work.registry import WORK_KINDS
 from services.work.work_kind import Threads, WorkKind
@@ -31,7 +31,7 @@ TURN_SECONDS = 5
 log = structlog.get_logger()
 
 
-def run(queue: Job) -> None:
+def run(queue: QueueName) -> None:
     """Do the queue's due work. This is the function that RQ calls."""
     jobs: Jobs = current_app.extensions["jobs"]
     jobs.run(queue)
@@ -47,15 +47,15 @@ class Jobs:
         self.pools: dict[Threads, Pool] = {
             kind.threads: Pool(kind.threads) for kind in kinds if kind.threads
         }
-        self.stats = WorkStats(app.extensions["doorbell"].redis)
+        self.stats = WorkStats(app.extensions["job_queue"].redis)
 
-    def run(self, queue: Job) -> None:
+    def run(self, queue: QueueName) -> None:
         deadline = time.monotonic() + JOB_SECONDS
         with self._app.app_context():
             try:
                 while self._run_one_round(queue):
                     if time.monotonic() > deadline:
-                        current_doorbell().enqueue(queue)
+                        current_job_queue().enqueue(queue)
                         return
             except Exception as error:
                 if not is_outage(error):
@@ -70,7 +70,7 @@ class Jobs:
                 pool.wait_until_idle()
         self.stats.save()
 
-    def _run_one_round(self, queue: Job) -> bool:
+    def _run_one_round(self, queue: QueueName) -> bool:
         """Take a step for each due row, or hand it to a thread. True if more may be due."""
         kinds = [kind for kind in self._kinds if kind.queue == queue and self._is_time_for(kind)]
         due = [(kind, across_tenants(kind.due, on_hold=kind.runs_on_hold)) for kind in kinds]
@@ -106,7 +106,7 @@ class Jobs:
                 with tenant_scope(directory.by_id(tenant_id)):
                     while more := self._take_step(kind, arguments):
                         if time.monotonic() > turn_ends or self._stopping.is_set():
-                            current_doorbell().ring(kind.queue)
+                            current_job_queue().wake(kind.queue)
                             break
                     return more is not None
             except Exception as error:

@@ -16,7 +16,7 @@ from rq.job import Job as RqJob
 from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
-from services.common.job_queue import Job, current_doorbell
+from services.common.job_queue import QueueName, current_job_queue
 from workers.jobs import JOB_SECONDS, Jobs
 
 TICK_SECONDS = 0.5
@@ -46,7 +46,7 @@ class _Worker(SimpleWorker):
         """Take no commands over Redis. The thread that listens for them can hang a shutdown."""
 
 
-def work(app: Flask, queues: Sequence[Job]) -> None:
+def work(app: Flask, queues: Sequence[QueueName]) -> None:
     """Serve these queues until SIGTERM or SIGINT."""
     os.nice(NICENESS)
     stopping = threading.Event()
@@ -70,7 +70,7 @@ def work(app: Flask, queues: Sequence[Job]) -> None:
     jobs.stop()
 
 
-def _tick(app: Flask, jobs: Jobs, queues: Sequence[Job], stopping: threading.Event) -> None:
+def _tick(app: Flask, jobs: Jobs, queues: Sequence[QueueName], stopping: threading.Event) -> None:
     """Queue each job at every tick, or run it here while Redis is away.
 
     This finds the work that nothing woke a worker for: lost jobs, retries and expiries.
@@ -80,7 +80,7 @@ def _tick(app: Flask, jobs: Jobs, queues: Sequence[Job], stopping: threading.Eve
         while not stopping.wait(tick):
             for job in queues:
                 try:
-                    if not current_doorbell().enqueue(job):
+                    if not current_job_queue().enqueue(job):
                         jobs.run(job)
                 except Exception:
                     log.exception("a job failed", job=job)

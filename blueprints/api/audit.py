@@ -35,13 +35,13 @@ class Audit(Output):
 @operation("GET", "/audit")
 def get_audit() -> Audit:
     """Read what the audit has found."""
-    last = audit_runs.last()
+    last = audit_runs.current_state()
     findings = audit_runs.findings_of(last)
     return Audit(
         ok=not findings,
         ran_at=last.ran_at,
         full_at=last.full_at,
-        running=audit_runs.is_wanted(last),
+        running=audit_runs.is_full_run_pending(last),
         findings=[Finding.model_validate(finding) for finding in findings],
         faults=[
             Fault(
@@ -52,16 +52,16 @@ def get_audit() -> Audit:
                 order=duplicate.extra.order_id,
                 connection=duplicate.extra.connection,
             )
-            for duplicate in duplicates.among(findings)
+            for duplicate in duplicates.from_findings(findings)
         ],
-        paused=list(audit_runs.paused()),
+        paused=list(audit_runs.paused_connections()),
     )
 
 
 @operation("POST", "/audit/run", status=202)
 def run_audit() -> Audit:
     """Ask for a run on everything. It has ended when `running` is false."""
-    audit_runs.ask(None)
+    audit_runs.request_full_run(None)
     return get_audit()
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 import models
 from blueprints.api.operations import operation
-from blueprints.api.shapes import EventId, Input, Output, Page, Paging, Time, each, page
+from blueprints.api.shapes import EventId, Input, Output, Page, Paging, Time, page, rows_as
 from providers.fields import Identifier
 from services.crm import contacts, crm_writes, destinations
 
@@ -118,11 +118,11 @@ def remove_destination(id: str) -> Destination:
 def list_writes(id: str, query: WriteFilter) -> Page[Write]:
     """List what was sent to a destination, or is still to be."""
     wanted = crm_writes.listing(destinations.get(id), event_id=query.event_id, status=query.status)
-    return page(wanted, query, each(Write))
+    return page(wanted, query, rows_as(Write))
 
 
 @operation("GET", "/timeline")
 def list_timeline(query: TimelineFilter) -> Page[TimelineEntry]:
     """List the entries of the built-in CRM."""
     wanted = contacts.timeline_listing(contact=query.contact, event_id=query.event_id)
-    return page(wanted, query, each(TimelineEntry))
+    return page(wanted, query, rows_as(TimelineEntry))

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Output, Page, Paging, Time, each, found, page
+from blueprints.api.shapes import Output, Page, Paging, Time, found, page, rows_as
 from services.inbox import thread_lookup
 
 Status = Literal["open", "snoozed", "resolved"]
@@ -42,7 +42,7 @@ class ThreadWithLines(Thread):
 @operation("GET", "/threads")
 def list_threads(query: ThreadFilter) -> Page[Thread]:
     """List threads."""
-    return page(thread_lookup.listing(state=query.status), query, each(Thread))
+    return page(thread_lookup.listing(state=query.status), query, rows_as(Thread))
 
 
 @operation("GET", "/threads/<id>")
@@ -51,5 +51,5 @@ def get_thread(id: str) -> ThreadWithLines:
     thread = found(thread_lookup.find(id), "thread")
     lines = thread_lookup.lines_of(id)
     return ThreadWithLines.model_validate(
-        vars(thread) | {"state": thread.state, "lines": each(Line)(lines)}
+        vars(thread) | {"state": thread.state, "lines": rows_as(Line)(lines)}
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, StringConstraints
 
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Input, Output, Page, Paging, Time, each, page
+from blueprints.api.shapes import Input, Output, Page, Paging, Time, page, rows_as
 from providers.fields import without_controls
 from services.events import incident_lookup
 from services.finance import incident_closing
@@ -43,7 +43,7 @@ class RequestDecision(Input):
 @operation("GET", "/incidents")
 def list_incidents(query: IncidentFilter) -> Page[Incident]:
     """List incidents."""
-    return page(incident_lookup.listing(status=query.status), query, each(Incident))
+    return page(incident_lookup.listing(status=query.status), query, rows_as(Incident))
 
 
 @operation("POST", "/incidents/<id>/resolve", refusals=(409,))

@@ -18,8 +18,8 @@ from blueprints.api.shapes import (
     Page,
     Paging,
     Time,
-    id_in,
-    id_of,
+    dealer_id_of,
+    id_in_cursor,
     page,
 )
 from blueprints.files import table_file
@@ -28,7 +28,7 @@ from services.audit import repairs
 from services.common.refusals import Invalid
 from services.ledger import ledger_rows
 from services.tables import exports
-from services.tables.date_ranges import Window
+from services.tables.date_ranges import DateRange
 
 
 def _iso_moment(text: str) -> datetime:
@@ -83,15 +83,18 @@ def _row_filter(query: LedgerFilter, dealer: Dealer) -> ledger_rows.Filter:
     return ledger_rows.Filter(
         event_id=query.event_id,
         customer=query.customer,
-        dealer_id=id_of(dealer),
+        dealer_id=dealer_id_of(dealer),
         order_id=query.order,
         kind=query.kind,
-        window=Window(query.start, query.end),
+        window=DateRange(query.start, query.end),
     )
 
 
 def _to_output(rows: Sequence[models.LedgerRow]) -> list[LedgerRow]:
-    return [LedgerRow.model_validate(entry) for entry in ledger_rows.at([row.seq for row in rows])]
+    return [
+        LedgerRow.model_validate(entry)
+        for entry in ledger_rows.at_positions([row.seq for row in rows])
+    ]
 
 
 @operation("GET", "/ledger")
@@ -109,7 +112,9 @@ def reverse_ledger_row(id: str, event_id: str) -> LedgerRow:
 
 def _table(query: LedgerFilter, dealer: Dealer) -> exports.Table:
     wanted = _row_filter(query, dealer)
-    after = ledger_rows.listing(wanted).position_of(id_in(query.cursor)) if query.cursor else 0
+    after = (
+        ledger_rows.listing(wanted).position_of(id_in_cursor(query.cursor)) if query.cursor else 0
+    )
     return ledger_rows.table(wanted, after)
 
 

@@ -13,10 +13,10 @@ from blueprints.api.shapes import (
     Page,
     Paging,
     Time,
-    each,
+    dealer_id_of,
     found,
-    id_of,
     page,
+    rows_as,
 )
 from models.messages import Failure, MessageStatus
 from providers.fields import Identifier
@@ -83,16 +83,16 @@ def send_message(body: NewMessage, event_id: str, dealer: Dealer = None) -> Mess
 def list_messages(query: MessageFilter, dealer: Dealer = None) -> Page[Message]:
     """List SMS, sent and received."""
     wanted = message_lookup.listing(
-        owner_id=id_of(dealer),
+        owner_id=dealer_id_of(dealer),
         customer_id=query.customer,
         direction=query.direction,
         status=query.status,
     )
-    return page(wanted, query, each(Message))
+    return page(wanted, query, rows_as(Message))
 
 
 @operation("GET", "/messages/<id>")
 def get_message(id: str, dealer: Dealer = None) -> Message:
     """Read an SMS."""
-    message = found(message_lookup.find(id, customer_id=id_of(dealer)), "message")
+    message = found(message_lookup.find(id, customer_id=dealer_id_of(dealer)), "message")
     return Message.model_validate(message)

@@ -13,7 +13,7 @@ from services.sms import numbers, sms_test_numbers
 
 
 class NewNumber(Input):
-    number: Annotated[Identifier, AfterValidator(phones.as_typed)]
+    number: Annotated[Identifier, AfterValidator(phones.parse_own_number)]
     connection: Identifier
     customer: Identifier | None = Field(
         default=None, description="The id of the wallet's owner. Without it, the shop's own number."
@@ -22,7 +22,7 @@ class NewNumber(Input):
 
 class NewRate(Input):
     direction: Literal["in", "out"]
-    prefix: Annotated[Identifier, AfterValidator(phones.prefix_as_typed)]
+    prefix: Annotated[Identifier, AfterValidator(phones.parse_prefix)]
     price: Amount = Field(description="For each segment.")
     cost: Amount | None = Field(
         default=None, description="What a segment costs you. Without it, the cost stays as it is."
@@ -73,4 +73,4 @@ def set_test_numbers(name: str, body: NewListedNumbers) -> ListedNumbers:
 @operation("GET", "/connections/<name>/test-numbers")
 def get_test_numbers(name: str) -> ListedNumbers:
     """Read the numbers to which a test shop's connection may send real SMS."""
-    return ListedNumbers(numbers=sms_test_numbers.of(connection_store.get(name).name))
+    return ListedNumbers(numbers=sms_test_numbers.for_connection(connection_store.get(name).name))

@@ -64,7 +64,7 @@ class Operation:
         if key.customer_id is None:
             return None
         dealer = customer_lookup.get(key.customer_id)
-        if dealer.blocked or not api_keys.are_for(dealer):
+        if dealer.blocked or not api_keys.may_have_keys(dealer):
             raise Forbidden(
                 "This key's account is blocked, or is no longer a dealer's and has no SMS sender."
             )

@@ -10,10 +10,10 @@ from blueprints.api.shapes import (
     Page,
     Paging,
     Time,
-    each,
+    dealer_id_of,
     found,
-    id_of,
     page,
+    rows_as,
 )
 from providers.fields import Identifier
 from services.common.refusals import NotFound
@@ -34,7 +34,7 @@ class NewOptOut(Input):
     def sender_id(self, dealer: Dealer) -> str | None:
         """Return the customer whose SMS are to stop, or None for the shop's own."""
         if self.customer is None:
-            return id_of(dealer)
+            return dealer_id_of(dealer)
         sender = dealer or customer_lookup.find(self.customer)
         if sender is None or sender.id != self.customer:
             raise NotFound(f"there is no customer {self.customer!r}", field="customer")
@@ -70,14 +70,14 @@ def add_opt_out(body: NewOptOut, dealer: Dealer = None) -> OptOut:
 def list_opt_outs(query: OptOutFilter, dealer: Dealer = None) -> Page[OptOut]:
     """List the opt-outs that hold now."""
     wanted = opt_outs.listing(
-        owner_id=id_of(dealer), customer_id=query.customer, number=query.number
+        owner_id=dealer_id_of(dealer), customer_id=query.customer, number=query.number
     )
-    return page(wanted, query, each(OptOut))
+    return page(wanted, query, rows_as(OptOut))
 
 
 @operation("DELETE", "/opt-outs/<id>", refusals=(409,))
 def remove_opt_out(id: str, dealer: Dealer = None) -> OptOut:
     """Take back an opt-out that was added by mistake. A person's own STOP cannot be removed."""
-    opt_out = found(opt_outs.find(id, customer_id=id_of(dealer)), "opt-out")
+    opt_out = found(opt_outs.find(id, customer_id=dealer_id_of(dealer)), "opt-out")
     opt_outs.remove(None, opt_out, _author(dealer))
     return OptOut.model_validate(opt_out)

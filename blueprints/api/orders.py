@@ -18,8 +18,8 @@ from blueprints.api.shapes import (
     Page,
     Paging,
     Time,
+    dealer_id_of,
     found,
-    id_of,
     page,
 )
 from models import db
@@ -93,7 +93,7 @@ class NewOrder(Input):
             raise ValueError("needs either `sku` and `quantity`, or `lines`")
         return self
 
-    def order_request(self, dealer: Dealer = None) -> ordering.Wish:
+    def order_request(self, dealer: Dealer = None) -> ordering.OrderRequest:
         email = dealer.email if dealer else self.email
         if email is None:
             raise Invalid("Field required", field="email")
@@ -102,7 +102,7 @@ class NewOrder(Input):
         lines = self.lines or [NewLine(sku=self.sku or "", quantity=self.quantity or 1)]
         buyer = self.buyer.model_dump(exclude_none=True) if self.buyer else {}
         wanted = [(line.sku, line.quantity) for line in lines]
-        return ordering.Wish(
+        return ordering.OrderRequest(
             wanted,
             email,
             self.pay_with,
@@ -147,7 +147,7 @@ def _to_output(rows: Sequence[models.Order]) -> list[Order]:
     ids = [row.id for row in rows]
     # Go by the status that was read, since an order may have been delivered in the meantime.
     with_codes = [row.id for row in rows if row.status in ("delivered", "refunded")]
-    code_pages.note(with_codes, "api")
+    code_pages.record_view(with_codes, "api")
     codes = deliveries.codes_of(with_codes)
     lines = defaultdict(list)
     for line in order_lookup.lines_of(ids):
@@ -175,7 +175,7 @@ def _to_output(rows: Sequence[models.Order]) -> list[Order]:
 
 
 def _order_or_404(id: str, dealer: Dealer) -> models.Order:
-    return found(order_lookup.find(id, customer_id=id_of(dealer)), "order")
+    return found(order_lookup.find(id, customer_id=dealer_id_of(dealer)), "order")
 
 
 @operation("POST", "/orders", status=201, refusals=(402, 409, 502))
@@ -196,7 +196,9 @@ def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
 @operation("GET", "/orders")
 def list_orders(query: OrderFilter, dealer: Dealer = None) -> Page[Order]:
     """List orders."""
-    wanted = order_lookup.listing(customer_id=id_of(dealer), email=query.email, status=query.status)
+    wanted = order_lookup.listing(
+        customer_id=dealer_id_of(dealer), email=query.email, status=query.status
+    )
     return page(wanted, query, _to_output)
 
 

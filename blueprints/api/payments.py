@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Money, Output, Page, Paging, Time, each, page
+from blueprints.api.shapes import Money, Output, Page, Paging, Time, page, rows_as
 from providers.fields import Identifier
 from services.payments import payment_lookup
 
@@ -31,4 +31,4 @@ class Payment(Output):
 def list_payments(query: PaymentFilter) -> Page[Payment]:
     """List payments."""
     wanted = payment_lookup.listing(transaction_id=query.transaction_id, order_id=query.order)
-    return page(wanted, query, each(Payment))
+    return page(wanted, query, rows_as(Payment))

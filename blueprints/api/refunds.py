@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, each, found, page
+from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, found, page, rows_as
 from providers.fields import Identifier, Name, PositiveAmount
 from services.common import phrases
 from services.common.refusals import Invalid
@@ -64,7 +64,7 @@ class Refund(Output):
         validation_alias="provider_id", description="The provider's id of it, or the one given."
     )
     detail: Annotated[
-        str | None, BeforeValidator(lambda stored: stored and phrases.told(stored))
+        str | None, BeforeValidator(lambda stored: stored and phrases.translated(stored))
     ] = Field(description="Why it failed, or what holds it up.")
     created_at: Time
 
@@ -100,14 +100,14 @@ def create_refund(body: NewRefund, event_id: str) -> Refund:
 
     One to the source starts as `queued`. Read it again until it has `succeeded` or `failed`.
     """
-    refund_request = refunds.Wish(
+    refund_request = refunds.NewRefund(
         *_payment_and_order(body),
         body.amount,
         body.reason or "",
         body.reference,
         wallet_first=body.from_wallet,
     )
-    return get_refund(refunds.ask(event_id, refund_request).id)
+    return get_refund(refunds.create(event_id, refund_request).id)
 
 
 @operation("GET", "/refunds")
@@ -116,7 +116,7 @@ def list_refunds(query: RefundFilter) -> Page[Refund]:
     wanted = refund_lookup.listing(
         payment_id=query.payment, order_id=query.order, status=query.status
     )
-    return page(wanted, query, each(Refund))
+    return page(wanted, query, rows_as(Refund))
 
 
 @operation("GET", "/refunds/<id>")

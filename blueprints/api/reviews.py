@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AliasPath, Field
 
 from blueprints.api.operations import operation
-from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, each, found, page
+from blueprints.api.shapes import Input, Money, Output, Page, Paging, Time, found, page, rows_as
 from providers.fields import Amount
 from services.finance import reviews
 from services.payments import fraud_limits
@@ -70,7 +70,7 @@ def change_limits(body: LimitsChange) -> Limits:
 @operation("GET", "/reviews")
 def list_reviews(query: ReviewFilter) -> Page[Review]:
     """List the payments that went past a fraud limit."""
-    return page(reviews.listing(status=query.status), query, each(Review))
+    return page(reviews.listing(status=query.status), query, rows_as(Review))
 
 
 @operation("POST", "/reviews/<id>/release", refusals=(409,))

@@ -48,13 +48,13 @@ def page(
     listing: Listing[Row], paging: Paging, present: Callable[[Sequence[Row]], list[Item]]
 ) -> Page[Item]:
     """Return the page of a list that the caller's cursor and limit ask for."""
-    after = id_in(paging.cursor) if paging.cursor else None
+    after = id_in_cursor(paging.cursor) if paging.cursor else None
     rows, last_id = listing.page(after, paging.limit)
     cursor = last_id and base64.urlsafe_b64encode(last_id.encode()).decode().rstrip("=")
     return Page(data=present(rows), next=cursor)
 
 
-def id_in(cursor: str) -> str:
+def id_in_cursor(cursor: str) -> str:
     """Return the public id that a cursor holds, or an empty string if the cursor is damaged."""
     try:
         return storable(base64.urlsafe_b64decode(cursor + "==").decode())
@@ -62,12 +62,12 @@ def id_in(cursor: str) -> str:
         return ""
 
 
-def each(shape: type[Item]) -> Callable[[Sequence[object]], list[Item]]:
+def rows_as(shape: type[Item]) -> Callable[[Sequence[object]], list[Item]]:
     """Return a function that converts rows to this output model."""
     return lambda rows: [shape.model_validate(row) for row in rows]
 
 
-def id_of(dealer: Dealer) -> str | None:
+def dealer_id_of(dealer: Dealer) -> str | None:
     """Return the id of the customer to whose rows a key is confined, or None for the shop's key."""
     return dealer.id if dealer else None
 

@@ -20,11 +20,11 @@ def home() -> ResponseReturnValue:
     if signed_in().role not in FINANCE:
         return redirect(url_for(".inbox"))
     period = chosen_period()
-    standing = dashboard_stats.standing()
+    standing = dashboard_stats.overview()
     return render_template(
         "console/dashboard.html",
         periods=PERIODS,
-        days=dashboard_stats.days(period),
+        days=dashboard_stats.daily_figures(period),
         best_sellers=dashboard_stats.best_sellers(period),
         low_stock=dashboard_stats.low_stock(),
         standing=standing,

@@ -35,7 +35,7 @@ class DateBound(forms.Line):
 
     def parse(self, text: str) -> datetime:
         try:
-            return date_ranges.edge(text, is_end=self.is_end)
+            return date_ranges.parse_bound(text, is_end=self.is_end)
         except ValueError as error:
             raise ValueError(f"“{text}” {error}.") from None
 
@@ -45,12 +45,12 @@ def choice(label: str) -> SelectField:
     return SelectField(label, default="")
 
 
-def offer(field: SelectField, choices: Sequence[tuple[str, str]]) -> None:
+def set_choices(field: SelectField, choices: Sequence[tuple[str, str]]) -> None:
     """Set a filter's choices, with "All" first."""
     field.choices = [("", _("All")), *choices]
 
 
-class Narrowing(forms.Form):
+class DateRangeFilter(forms.Form):
     """A filter by date range, which is read from the query string."""
 
     since = DateBound(lazy("From (UTC)"), is_end=False)
@@ -67,7 +67,7 @@ class Narrowing(forms.Form):
         return form
 
     @classmethod
-    def asked_for_a_file(cls) -> Self:
+    def asked_for_download(cls) -> Self:
         """Return the filter for a download, or raise `Invalid`, since a file cannot show errors."""
         form = cls.asked()
         if form.errors:
@@ -77,8 +77,8 @@ class Narrowing(forms.Form):
         return form
 
     @property
-    def window(self) -> date_ranges.Window:
-        return date_ranges.Window(self.since.data, self.until.data)
+    def window(self) -> date_ranges.DateRange:
+        return date_ranges.DateRange(self.since.data, self.until.data)
 
     @property
     def typed(self) -> dict[str, str]:
@@ -88,7 +88,7 @@ class Narrowing(forms.Form):
         }
 
 
-class AtTheGate(Narrowing):
+class GateFilter(DateRangeFilter):
     """A filter for webhook requests, by date range, verdict and connection."""
 
     VERDICTS: Sequence[str] = ALL_VERDICTS
@@ -98,5 +98,7 @@ class AtTheGate(Narrowing):
 
     def __init__(self, formdata: Any) -> None:
         super().__init__(formdata)
-        offer(self.verdict, [(verdict, event_labels.verdict(verdict)) for verdict in self.VERDICTS])
-        offer(self.connection, [(name, name) for name in event_log.connection_names()])
+        set_choices(
+            self.verdict, [(verdict, event_labels.verdict(verdict)) for verdict in self.VERDICTS]
+        )
+        set_choices(self.connection, [(name, name) for name in event_log.connection_names()])

@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from flask import request
 
 from blueprints.pages import forms
-from services.finance.look_alikes import Doubtful
+from services.finance.look_alikes import NeedsApproval
 
 
-class Vouched(forms.Form):
+class LookAlikeForm(forms.Form):
     """A form that comes back with a box to tick when its entry has a look-alike.
 
     Its page shows it with `vouched_form` of `console/entries.html`.
     """
 
-    word_wanted: str | None = None
+    look_alike_token: str | None = None
 
     @property
     def word(self) -> str | None:
@@ -27,6 +27,6 @@ class Vouched(forms.Form):
         with super().refusals():
             try:
                 yield
-            except Doubtful as doubt:
-                self.word_wanted = doubt.word
+            except NeedsApproval as doubt:
+                self.look_alike_token = doubt.word
                 raise

@@ -1,6 +1,6 @@
 """Words the notice for staff after an action that mails a buyer, even if no mail can go."""
 
-from blueprints.pages.answers import said
+from blueprints.pages.answers import refusal_text
 from blueprints.pages.visitors import signed_in
 from services.common.i18n import _
 from services.common.refusals import Forbidden
@@ -22,7 +22,7 @@ def report(order_id: str, if_mailed: str, done: str = "") -> tuple[str, str | No
             _("Give the buyer this link:"),
         )
     except Forbidden as refusal:
-        link, advice = None, said(refusal)
+        link, advice = None, refusal_text(refusal)
     return " ".join(filter(None, (done, not_mailed, advice))), link
 
 

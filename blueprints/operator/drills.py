@@ -29,7 +29,7 @@ class NewDrill(forms.Form):
 def drills() -> ResponseReturnValue:
     form = NewDrill.posted()
     if form.accepted():
-        if not full_drill_queue.ask(signed_in(), form.seed.data):
+        if not full_drill_queue.enqueue(signed_in(), form.seed.data):
             flash(_("A drill is already under way."), "plain")
         return done(None, request.path)
     page = paged(full_drill_queue.newest_first(), DRILLS_PER_PAGE)

@@ -2,7 +2,7 @@
 
 from flask import Response, request
 
-from blueprints.pages.answers import secured, unknown_host
+from blueprints.pages.answers import unknown_host, with_security_headers
 from blueprints.pages.areas import operator, request_host
 from providers.fields import storable
 from tenants import hosts
@@ -20,4 +20,4 @@ def known_host() -> Response:
     host = storable(request.args.get("domain", "")).lower().removesuffix(".")
     if host != hosts.base_host() and hosts.tenant_at(host) is None:
         return unknown_host()
-    return secured(Response("This host is served here.\n", mimetype="text/plain"))
+    return with_security_headers(Response("This host is served here.\n", mimetype="text/plain"))

@@ -3,7 +3,7 @@
 from flask import abort, render_template
 
 from blueprints.pages.areas import OPERATOR, operator
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from models import Tenant
 from providers.fields import lowered
 from services.events import activity as activity_log
@@ -14,33 +14,33 @@ TENANTS_PER_PAGE = 25
 LATEST_ACTIONS = 8
 
 
-def named(slug: str) -> Tenant:
+def tenant_or_404(slug: str) -> Tenant:
     return directory.shop(slug) or abort(404)
 
 
 @operator.page("/", OPERATOR)
 def home() -> str:
-    page = paged(tenant_overview.tenants(asked("q"), asked("state")), TENANTS_PER_PAGE)
+    page = paged(tenant_overview.tenants(query_arg("q"), query_arg("state")), TENANTS_PER_PAGE)
     return render_template(
         "operator/tenants.html",
         page=page,
-        looks=tenant_overview.looks(page.rows),
+        looks=tenant_overview.summaries(page.rows),
         readable=domains.readable,
     )
 
 
 @operator.page("/tenants/<slug>", OPERATOR)
 def tenant(slug: str) -> str:
-    shop = named(slug)
+    shop = tenant_or_404(slug)
     return render_template(
         "operator/tenant.html",
         shop=shop,
-        look=tenant_overview.looks([shop])[0],
+        look=tenant_overview.summaries([shop])[0],
         url=hosts.home_url(shop),
         owners=tenant_admin.owners(shop),
         twin=directory.by_id(shop.test_tenant_id)
         if shop.test_tenant_id
-        else going_live.live_twin(shop),
+        else going_live.live_tenant_of(shop),
         suspension=activity_log.last("tenant.suspended", slug),
         actions=activity_log.about(slug, LATEST_ACTIONS),
         readable=domains.readable,
@@ -49,5 +49,5 @@ def tenant(slug: str) -> str:
 
 @operator.page("/activity", OPERATOR)
 def activity() -> str:
-    entries = activity_log.by_or_about(lowered(asked("q")))
+    entries = activity_log.by_or_about(lowered(query_arg("q")))
     return render_template("operator/activity.html", page=paged(entries))

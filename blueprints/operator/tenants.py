@@ -6,7 +6,7 @@ from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import BooleanField, RadioField, SelectField
 
-from blueprints.operator.overview import named
+from blueprints.operator.overview import tenant_or_404
 from blueprints.pages import forms
 from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import OPERATOR, operator
@@ -123,15 +123,15 @@ def new_tenant() -> ResponseReturnValue:
             action = partial(
                 tenant_admin.create, signed_in(), new, form.language.data, form.time_zone.data
             )
-            link = one_time_links.once(form_event_id(), "tenant.created", form.data, action)
+            link = one_time_links.issue_once(form_event_id(), "tenant.created", form.data, action)
             title = _("%(name)s is created", name=new.name)
-            return _link_page(title, named(new.slug), new.owner_email, link)
+            return _link_page(title, tenant_or_404(new.slug), new.owner_email, link)
     return render_template("operator/new_tenant.html", form=form)
 
 
 @operator.page("/tenants/<slug>/suspend", OPERATOR, "GET POST")
 def suspend(slug: str) -> ResponseReturnValue:
-    tenant, form = named(slug), Suspension.posted()
+    tenant, form = tenant_or_404(slug), Suspension.posted()
     if form.accepted():
         tenant_admin.suspend(signed_in(), tenant, form.reason.data)
         return done(_("The tenant is suspended."), _page_of(tenant))
@@ -142,24 +142,24 @@ def suspend(slug: str) -> ResponseReturnValue:
 
 @operator.page("/tenants/<slug>/lift", OPERATOR, "POST")
 def lift_suspension(slug: str) -> ResponseReturnValue:
-    tenant = named(slug)
+    tenant = tenant_or_404(slug)
     tenant_admin.lift_suspension(signed_in(), tenant)
     return done(_("The suspension is lifted."), _page_of(tenant))
 
 
 @operator.page("/tenants/<slug>/go-live", OPERATOR, "GET POST")
 def go_live(slug: str) -> ResponseReturnValue:
-    test = named(slug)
+    test = tenant_or_404(slug)
     if request.method != "POST" and (why := going_live.obstacle(test)):
         return not_done(why, _page_of(test))
-    kind = GoingLive if going_live.owners_who_move(test) else GoingLiveWithNewOwner
+    kind = GoingLive if going_live.owners_to_copy(test) else GoingLiveWithNewOwner
     form = kind.posted(owner_email=None if test.is_demo else test.owner_email)
     if form.accepted():
         with form.refusals():
             new_owner = form.data.get("owner_email")
             action = partial(going_live.take_live, signed_in(), test, form.slug.data, new_owner)
-            link = one_time_links.once(form_event_id(), "tenant.went_live", form.data, action)
-            live = named(form.slug.data)
+            link = one_time_links.issue_once(form_event_id(), "tenant.went_live", form.data, action)
+            live = tenant_or_404(form.slug.data)
             if link:
                 title = _("%(name)s is live", name=live.name)
                 return _link_page(title, live, live.owner_email, link)
@@ -168,7 +168,7 @@ def go_live(slug: str) -> ResponseReturnValue:
         "operator/go_live.html",
         shop=test,
         form=form,
-        hosts=[domains.readable(domain.host) for domain in domains.of(test)],
+        hosts=[domains.readable(domain.host) for domain in domains.for_tenants(test)],
     )
 
 
@@ -189,7 +189,7 @@ def _gone_live_message(live: Tenant) -> str:
 
 @operator.page("/tenants/<slug>/reset-owner", OPERATOR, "GET POST")
 def reset_owner(slug: str) -> ResponseReturnValue:
-    tenant = named(slug)
+    tenant = tenant_or_404(slug)
     form: OwnerReset | OwnerInvitation
     if owners := tenant_admin.count_keys(tenant):
         form = OwnerReset.posted(email=next(iter(owners)) if len(owners) == 1 else None)
@@ -200,7 +200,7 @@ def reset_owner(slug: str) -> ResponseReturnValue:
         with form.refusals():
             email = form.email.data
             action = partial(tenant_admin.reset_owner, signed_in(), tenant, **form.data)
-            link = one_time_links.once(form_event_id(), "owner.reset", form.data, action)
+            link = one_time_links.issue_once(form_event_id(), "owner.reset", form.data, action)
             title = _("The owner is reset") if owners else _("The owner is invited")
             return _link_page(title, tenant, email, link, is_reset=bool(owners))
     return render_template(
@@ -220,7 +220,7 @@ def _with_keys(email: str, keys: int) -> str:
 
 @operator.page("/tenants/<slug>/domains/verify", OPERATOR, "POST")
 def verify_domain(slug: str) -> ResponseReturnValue:
-    tenant = named(slug)
+    tenant = tenant_or_404(slug)
     with refusal_shown_at(_page_of(tenant)):
         tenant_admin.vouch_for_domain(signed_in(), tenant, request.form.get("host", ""))
     return done(_("The domain is verified."), _page_of(tenant))
@@ -228,6 +228,6 @@ def verify_domain(slug: str) -> ResponseReturnValue:
 
 @operator.page("/tenants/<slug>/domains/remove", OPERATOR, "POST")
 def remove_domain(slug: str) -> ResponseReturnValue:
-    tenant = named(slug)
+    tenant = tenant_or_404(slug)
     tenant_admin.remove_domain(signed_in(), tenant, request.form.get("host", ""))
     return done(_("The domain is removed."), _page_of(tenant))

@@ -6,14 +6,14 @@ from flask import Response, render_template
 
 from blueprints.files import spreadsheet
 from blueprints.pages.areas import OPERATOR, operator
-from blueprints.pages.lists import asked, sliced
+from blueprints.pages.lists import query_arg, sliced
 from services.tenancy import usage as service
 
 
 @operator.page("/usage", OPERATOR)
 def usage() -> str:
-    month = service.Month.named(asked("month"))
-    rows = service.of(month)
+    month = service.Month.named(query_arg("month"))
+    rows = service.for_month(month)
     return render_template(
         "operator/usage.html",
         month=month,
@@ -24,4 +24,4 @@ def usage() -> str:
 
 @operator.page("/usage.<any(csv, xlsx):suffix>", OPERATOR)
 def usage_file(suffix: str) -> Response:
-    return spreadsheet(service.table(service.Month.named(asked("month"))), suffix)
+    return spreadsheet(service.table(service.Month.named(query_arg("month"))), suffix)

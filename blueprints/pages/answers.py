@@ -56,7 +56,7 @@ def refusal_shown_at(url: str) -> Iterator[None]:
     except NotFound:
         raise
     except Refusal as refusal:
-        abort(not_done(said(refusal), url))
+        abort(not_done(refusal_text(refusal), url))
 
 
 def download(content: str | bytes, name: str, mimetype: str) -> Response:
@@ -65,18 +65,18 @@ def download(content: str | bytes, name: str, mimetype: str) -> Response:
     return response
 
 
-def lets_forms_leave() -> None:
+def allow_external_redirect() -> None:
     """Let this page's forms be redirected to another site, such as a provider's pay page."""
     g.forms_leave = True
 
 
-def lets_in_a_frame(url: str) -> None:
+def allow_frame(url: str) -> None:
     """Let this page frame a provider's form, and any bank that 3-D Secure then leads to."""
     parts = urlsplit(url)
     g.frames = "https:" if parts.scheme == "https" else f"https: http://{parts.netloc}"
 
 
-def secured(response: Response) -> Response:
+def with_security_headers(response: Response) -> Response:
     """Add the security headers to a response, and give it a refused form's status."""
     response.headers["Content-Security-Policy"] = (
         _POLICY
@@ -94,7 +94,9 @@ def secured(response: Response) -> Response:
 
 
 def unknown_host() -> Response:
-    return secured(Response("There is nothing at this address.\n", 404, mimetype="text/plain"))
+    return with_security_headers(
+        Response("There is nothing at this address.\n", 404, mimetype="text/plain")
+    )
 
 
 def error_page(status: int, title: str, text: str) -> Response:
@@ -103,23 +105,23 @@ def error_page(status: int, title: str, text: str) -> Response:
     )
 
 
-def sentence(text: str) -> str:
+def as_sentence(text: str) -> str:
     """Capitalise a text and end it with a stop, since a refusal may be worded as a fragment."""
     first = "İ" if text[:1] == "i" and current_language() == "tr" else text[:1].upper()
     return first + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
 
 
-def said(refusal: Refusal) -> str:
+def refusal_text(refusal: Refusal) -> str:
     """Return a refusal's messages as whole sentences, without their field names."""
-    return " ".join(sentence(why) for _field, why in refusal.faults) or str(refusal)
+    return " ".join(as_sentence(why) for _field, why in refusal.faults) or str(refusal)
 
 
-def trouble(error: Exception) -> Response:
+def page_for_error(error: Exception) -> Response:
     """Return the error page for an exception. A database outage is raised again."""
     if isinstance(error, Refusal):
         status = status_of(error)
         title = _("Page not found") if status == 404 else _("That could not be done")
-        return error_page(status, title, said(error))
+        return error_page(status, title, refusal_text(error))
     if isinstance(error, CSRFError):
         text = _(
             "Go back, reload the page and send it again. Cookies must be allowed for this site."

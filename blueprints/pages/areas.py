@@ -24,13 +24,13 @@ from flask.typing import ResponseReturnValue
 
 from blueprints.bodies import MIB
 from blueprints.pages import suspension
-from blueprints.pages.answers import error_page, secured, trouble, unknown_host
+from blueprints.pages.answers import error_page, page_for_error, unknown_host, with_security_headers
 from blueprints.pages.visitors import visitor
 from models import Tenant, User, db
 from models.users import STAFF_ROLES
 from providers.fields import storable
 from services.common import request_turns, shop_settings
-from services.common.i18n import LANGUAGES, _, speaking
+from services.common.i18n import LANGUAGES, _, use_locale
 from tenants import directory, hosts
 from tenants.scope import current_tenant, tenant_scope
 
@@ -84,7 +84,9 @@ class Area:
         """Return the tenant that this area serves at the request's host, if there is one."""
         if self is operator:
             return (
-                directory.by_slug(directory.HOUSE_SLUG) if hosts.is_base(request_host()) else None
+                directory.by_slug(directory.OPERATOR_TENANT_SLUG)
+                if hosts.is_base(request_host())
+                else None
             )
         return hosts.tenant_at(request_host())
 
@@ -96,7 +98,7 @@ class Area:
             g.area, g.shop = self, shop_settings.current()
             _LANGUAGES_OF_HOSTS[request_host()] = g.shop.language
             g.user = visitor().customer if self is storefront else visitor().staff
-            with speaking(chosen_language(g.shop.language)):
+            with use_locale(chosen_language(g.shop.language)):
                 yield
 
 
@@ -125,8 +127,8 @@ class Page:
                 db.session.commit()
             except Exception as error:
                 db.session.rollback()
-                response = trouble(error)
-        return secured(response)
+                response = page_for_error(error)
+        return with_security_headers(response)
 
     def allows(self, user: User | None) -> bool:
         return not self.roles or (user is not None and user.role in self.roles)
@@ -178,8 +180,8 @@ def language_of_host() -> str:
 
 
 def _no_operator_yet() -> Response:
-    with speaking(chosen_language("en")):
-        return secured(make_response(render_template("operator/first_run.html")))
+    with use_locale(chosen_language("en")):
+        return with_security_headers(make_response(render_template("operator/first_run.html")))
 
 
 def _lacks_totp(user: User) -> bool:

@@ -7,10 +7,10 @@ from flask import Response, g, make_response, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from blueprints.bodies import MIB
-from blueprints.pages.answers import lets_forms_leave, secured
+from blueprints.pages.answers import allow_external_redirect, with_security_headers
 from blueprints.pages.areas import chosen_language, language_of_host
 from blueprints.pages.visitors import FOR_PROGRAMS
-from services.common.i18n import _, speaking
+from services.common.i18n import _, use_locale
 
 TURNED_AWAY = "paidonce.turned_away"
 """The key that marks the WSGI environment of a request that got no turn."""
@@ -29,7 +29,7 @@ def if_turned_away() -> Response | None:
     """
     if TURNED_AWAY not in request.environ:
         return None
-    with speaking(chosen_language(language_of_host())):
+    with use_locale(chosen_language(language_of_host())):
         return _page(_("We are very busy right now"), may_repeat=True)
 
 
@@ -38,18 +38,18 @@ def after_an_outage(status: int) -> Response:
 
     The view may have done its work, so a form is resubmitted only when the person presses a button.
     """
-    with speaking(chosen_language(language_of_host())):
+    with use_locale(chosen_language(language_of_host())):
         return _page(_("We will be back soon"), may_repeat=False, status=status)
 
 
-def at_a_crowded_provider(response: Response) -> Response:
+def when_provider_is_busy(response: Response) -> Response:
     """Mark a view's response as busy, because too many calls were waiting for its provider.
 
     The view has handled the call that was not made, so the busy page leads on to its redirect.
     """
     g.has_committed = True  # So the browser's cookie still learns of its order.
     if response.location:
-        with speaking(chosen_language(language_of_host())):
+        with use_locale(chosen_language(language_of_host())):
             title = _("We are very busy right now")
             return _page(title, may_repeat=False, onward=response.location)
     response.status_code, response.headers["Retry-After"] = 503, "2"
@@ -59,7 +59,7 @@ def at_a_crowded_provider(response: Response) -> Response:
 def _page(title: str, *, may_repeat: bool, status: int = 503, onward: str = "") -> Response:
     is_a_form = request.method == "POST" and not onward
     seconds = random.randint(*PAUSE_SECONDS)
-    lets_forms_leave()
+    allow_external_redirect()
     page = render_template(
         "busy.html",
         title=title,
@@ -75,7 +75,7 @@ def _page(title: str, *, may_repeat: bool, status: int = 503, onward: str = "") 
         response.headers["Retry-After"] = str(seconds)
     if status == 503 and not is_a_form:
         response.headers["Refresh"] = f"{seconds}; url={onward}" if onward else str(seconds)
-    return secured(response)
+    return with_security_headers(response)
 
 
 def _posted_fields() -> list[tuple[str, str]] | None:

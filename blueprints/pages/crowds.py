@@ -14,14 +14,14 @@ def spend(limit: str) -> None:
     """
     if g.area.name == "storefront":
         throttle.spend(limit, visitors.browser_key().hex())
-        throttle.spend_as_a_crowd(limit, visitors.network())
+        throttle.spend_for_shared_address(limit, visitors.network())
     else:
         throttle.spend(limit, visitors.network())
 
 
 def spend_a_checkout() -> None:
     """Count one order or pay page against the IP address, and raise TooMany past its limit."""
-    throttle.spend_as_a_crowd("checkout", visitors.network())
+    throttle.spend_for_shared_address("checkout", visitors.network())
 
 
 def may_reserve() -> bool:

@@ -8,7 +8,7 @@ from werkzeug.wrappers import Response as Redirect
 
 from blueprints import problems
 from blueprints.pages import busy
-from blueprints.pages.answers import secured, trouble, unknown_host
+from blueprints.pages.answers import page_for_error, unknown_host, with_security_headers
 from blueprints.pages.areas import PAGES, operator, request_host, storefront
 from blueprints.pages.visitors import FOR_PROGRAMS
 from services.common import request_turns
@@ -37,7 +37,7 @@ def _no_such_route(error: HTTPException) -> Response | Redirect:
     if error.code == 405 and request.method == "GET":  # A refused form leaves the browser here.
         return redirect(quote(request.path.rstrip("/").rpartition("/")[0]) or "/")
     with area.entered(tenant):
-        return secured(trouble(error))
+        return with_security_headers(page_for_error(error))
 
 
 def _error_as_a_page(response: Response) -> Response:
@@ -47,4 +47,4 @@ def _error_as_a_page(response: Response) -> Response:
     is_a_problem = response.mimetype == "application/problem+json"
     if is_a_problem and (request.endpoint in PAGES or response.status_code >= 500):
         return busy.after_an_outage(response.status_code)
-    return busy.at_a_crowded_provider(response) if request_turns.found_no_seat() else response
+    return busy.when_provider_is_busy(response) if request_turns.found_no_seat() else response

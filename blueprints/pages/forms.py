@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from werkzeug.datastructures import CombinedMultiDict
 from wtforms import widgets
 
-from blueprints.pages.answers import sentence
+from blueprints.pages.answers import as_sentence
 from blueprints.problems import status_of
 from models import db
 from providers import fields
@@ -72,9 +72,9 @@ class Form(wtforms.Form):
         """Add an error to the named field, or to the whole form if it has no such field."""
         g.form_status = 422
         if name in self._fields:
-            self[name].errors = [*self[name].errors, sentence(why)]
+            self[name].errors = [*self[name].errors, as_sentence(why)]
         else:
-            self.form_errors.append(sentence(why))
+            self.form_errors.append(as_sentence(why))
 
 
 class Line(wtforms.Field):
@@ -201,7 +201,7 @@ class Money(Line):
         return amount
 
     def shown(self, value: Decimal) -> str:
-        return typed(value)
+        return amount_as_typed(value)
 
 
 class Percent(Line):
@@ -244,12 +244,12 @@ class Day(Line):
 
     def parse(self, text: str) -> date:
         try:
-            return parsing.day(text)
+            return parsing.parse_date(text)
         except ValueError as error:
             raise ValueError(f"“{text}” {error}.") from None
 
 
-def typed(amount: Decimal) -> str:
+def amount_as_typed(amount: Decimal) -> str:
     """Format an amount so that a Money field parses it back to the same value.
 
     A fourth decimal place keeps 1.250 from meaning 1250.

@@ -12,7 +12,7 @@ class NewKey(forms.Form):
     label = forms.Line(lazy("What it is for"), required=False, longest=60)
 
 
-def revoked(keys_page: str) -> ResponseReturnValue:
+def redirect_after_revoke(keys_page: str) -> ResponseReturnValue:
     """Confirm that a key is revoked, on the page that had the button: the keys' or Security."""
     endpoint = ".security" if request.form.get("back") == "security" else keys_page
     return done(_("The key no longer works."), url_for(endpoint))

@@ -20,7 +20,7 @@ class Paged:
     has_next: bool
 
 
-def asked(name: str) -> str:
+def query_arg(name: str) -> str:
     """Return a query parameter, stripped, safe to store and cut to 200 characters."""
     return storable(request.args.get(name, "")).strip()[:200]
 

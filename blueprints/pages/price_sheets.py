@@ -12,7 +12,7 @@ from flask.typing import ResponseReturnValue
 from wtforms import FileField
 
 from blueprints.pages import forms
-from blueprints.pages.answers import done, said
+from blueprints.pages.answers import done, refusal_text
 from blueprints.pages.lists import Paged
 from services.catalogue import price_import, products
 from services.catalogue.price_changes import Item, Plan
@@ -66,7 +66,7 @@ def _plan(read: Callable[[bytes], Plan[Item]], data: bytes) -> Plan[Item]:
     try:
         return read(data)
     except Invalid as refusal:
-        raise Invalid(said(refusal), field="file") from None
+        raise Invalid(refusal_text(refusal), field="file") from None
 
 
 def _preview(template: str, plan: Plan[Any], data: bytes, *, is_outdated: bool) -> str:

@@ -50,7 +50,7 @@ class _CurrentPasswordForm(forms.Form):
 
     def prove(self) -> None:
         throttle.spend("sign-in to an account", signed_in().id)
-        if not users.has_password(signed_in(), self.current.data):
+        if not users.check_password(signed_in(), self.current.data):
             raise Invalid(_("This is not your current password."), field="current")
 
 
@@ -87,7 +87,7 @@ def security(password: PasswordChange | None = None, two_step: TotpChange | None
     )
 
 
-def with_word_on_keys(user: User, message: str) -> str:
+def with_api_key_notice(user: User, message: str) -> str:
     """Add to a message that API keys keep working, if this user knows any.
 
     People would expect the keys to end with the old credentials.
@@ -105,7 +105,7 @@ def change_password() -> ResponseReturnValue:
             return _finish_change(
                 "password.changed",
                 Phrase("Changed their password."),
-                with_word_on_keys(signed_in(), _("Your password is changed.")),
+                with_api_key_notice(signed_in(), _("Your password is changed.")),
             )
     return security(password=form)
 
@@ -126,7 +126,7 @@ def change_totp() -> ResponseReturnValue:
                 )
             if not user.sealed_totp and totp.turn_on(user, request.form["secret"], form.code.data):
                 users.end_links(user)
-                message = with_word_on_keys(user, _("Two-step sign-in is on."))
+                message = with_api_key_notice(user, _("Two-step sign-in is on."))
                 return _finish_change("totp.on", Phrase("Turned two-step sign-in on."), message)
             raise wrong_code()
     return security(two_step=form)
@@ -134,7 +134,7 @@ def change_totp() -> ResponseReturnValue:
 
 def sign_out_others() -> ResponseReturnValue:
     phrase = Phrase("Signed out all other browsers.")
-    message = with_word_on_keys(signed_in(), _("All other browsers are signed out."))
+    message = with_api_key_notice(signed_in(), _("All other browsers are signed out."))
     return _finish_change("signed_out_everywhere", phrase, message)
 
 

@@ -55,9 +55,9 @@ def sign_in() -> ResponseReturnValue:
         with form.refusals():
             user = users.find(form.email.data, g.area.roles)
             allowance = _spend_a_try(user, form.email.data)
-            if not users.has_password(user, form.password.data) or user is None:
+            if not users.check_password(user, form.password.data) or user is None:
                 raise Invalid(_("The e-mail address or the password is wrong."))
-            throttle.forgive("sign-in to an account", allowance)
+            throttle.reset("sign-in to an account", allowance)
             return _after_password(user)
     return render_template("sign_in/sign_in.html", form=form)
 
@@ -137,7 +137,7 @@ def ask_for_a_link(title: str, lead: str) -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             spend_a_mail(form.email.data)
-            users.mail_a_way_in(form.email.data, g.area.roles)
+            users.send_access_link(form.email.data, g.area.roles)
             return render_template("sign_in/sent.html", email=form.email.data)
     return render_template("sign_in/ask.html", form=form, title=title, lead=lead)
 
@@ -176,5 +176,5 @@ def setup(token: str) -> ResponseReturnValue:
                 return _after_password(user, message)
             # Whoever knew the old password may have made a key, so those are shown first.
             to = url_for(".security") if api_keys.made_by(user) else None
-            return _after_password(user, security.with_word_on_keys(user, message), to)
+            return _after_password(user, security.with_api_key_notice(user, message), to)
     return render_template("sign_in/setup.html", form=form, email=email, role=role)

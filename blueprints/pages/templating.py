@@ -44,7 +44,7 @@ def init_app(app: Flask) -> None:
         utc=lambda when: f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
         lapse=event_labels.lapse,
         short=order_links.number,
-        told=phrases.told,
+        told=phrases.translated,
         place=corridors.place,
         role=users.role_name,
         why_emptied=attempts.why_emptied,

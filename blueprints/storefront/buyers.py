@@ -13,7 +13,7 @@ from services.common.refusals import NotFound
 from services.events import mail_queue
 from services.ledger import customer_lookup
 from services.orders import legal, order_links, order_status
-from services.orders.order_status import Story
+from services.orders.order_status import OrderSummary
 from services.sms import sms_history
 from tenants import hosts
 
@@ -74,16 +74,16 @@ def _remembered() -> dict[str, str]:
 def key_of(order_id: str) -> str | None:
     """Return the key by which this browser can open the order now, if it has one."""
     held = _remembered().get(order_id)
-    links = None if held is None else order_links.of(order_id)
+    links = None if held is None else order_links.find(order_id)
     if links is None or links.needs_sign_in:
         return None
     key = held or links.first_key
     return key if key and links.accepts(key) else None
 
 
-def link_to(summary: Story) -> str | None:
+def link_to(summary: OrderSummary) -> str | None:
     """Return the link that a guest can keep. It ends when this browser's own access does."""
-    links, key = order_links.of(summary.order.id), key_of(summary.order.id)
+    links, key = order_links.find(summary.order.id), key_of(summary.order.id)
     return links.url(key) if links and key and email() != summary.customer.email else None
 
 
@@ -92,12 +92,12 @@ def open_order_ids() -> list[str]:
     return [order_id for order_id in _remembered() if key_of(order_id)]
 
 
-def own_order(order_id: str) -> Story:
+def own_order(order_id: str) -> OrderSummary:
     """Return an order that this visitor may open, or raise NotFound.
 
     The browser must have placed it or opened its mailed link, or be signed in under its address.
     """
-    summary = order_status.of(order_id)
+    summary = order_status.summary_of(order_id)
     is_open = summary and not summary.customer.anonymised_at
     if summary and is_open and (email() == summary.customer.email or key_of(order_id)):
         return summary
@@ -116,7 +116,7 @@ def this_shop_url() -> str:
 def _for_templates() -> dict[str, Any]:
     return {
         "codes_in_cart": lambda: sum(cart().values()),
-        "has_keys": lambda: api_keys.are_for(own_wallet()),
+        "has_keys": lambda: api_keys.may_have_keys(own_wallet()),
         "has_mail_server": mail_queue.has_server,
         "has_sms": lambda: sms_history.is_open_to(own_wallet().id),
         "legal_pages": lambda: {kind: legal.title(kind) for kind in legal.for_the_reader()},

@@ -20,7 +20,9 @@ def set_quantity() -> ResponseReturnValue:
 def set_coupon() -> ResponseReturnValue:
     if "remove" in request.form:
         session.pop("coupon", None)
-    return _apply_cart_form(request.form.get("coupon", ""), needs_one="remove" not in request.form)
+    return _apply_cart_form(
+        request.form.get("coupon", ""), needs_coupon="remove" not in request.form
+    )
 
 
 @storefront.page("/cart/keep", ANYONE, "POST")

@@ -57,7 +57,9 @@ def set_quantities(wanted: Mapping[str, int]) -> str | None:
 def priced() -> offers.Cart:
     """Return the session's cart with this buyer's prices and coupon."""
     coupon = session.get("coupon")
-    return offers.priced(buyers.cart(), coupon, buyers.customer(), resuming.holders_of(coupon))
+    return offers.price_cart(
+        buyers.cart(), coupon, buyers.customer(), resuming.orders_holding_coupon(coupon)
+    )
 
 
 def tried_coupon(text: str) -> str:
@@ -68,7 +70,9 @@ def tried_coupon(text: str) -> str:
 
 def set_coupon(code: str) -> None:
     """Put the coupon on the cart, or raise Invalid if it gives no discount there."""
-    subtotal = offers.priced(buyers.cart(), None, buyers.customer()).subtotal
-    coupons.quote(code, subtotal, offers.buyer_of(buyers.customer(), resuming.holders_of(code)))
+    subtotal = offers.price_cart(buyers.cart(), None, buyers.customer()).subtotal
+    coupons.quote(
+        code, subtotal, offers.buyer_of(buyers.customer(), resuming.orders_holding_coupon(code))
+    )
     session["coupon"] = code
     typed.keep({"coupon": None})

@@ -3,7 +3,7 @@
 from flask import abort, render_template
 
 from blueprints.pages.areas import ANYONE, storefront
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.storefront import buyers
 from services.catalogue import offers
 
@@ -12,13 +12,13 @@ PRODUCTS_ON_A_PAGE = 48
 
 @storefront.page("/", ANYONE)
 def home() -> str:
-    wanted = offers.search_parameters(buyers.customer(), asked("category"), asked("q"))
+    wanted = offers.search_parameters(buyers.customer(), query_arg("category"), query_arg("q"))
     return render_template(
         "storefront/catalogue.html",
         page=paged(offers.SEARCH, PRODUCTS_ON_A_PAGE, **wanted),
         categories=offers.categories(),
-        category=asked("category"),
-        text=asked("q"),
+        category=query_arg("category"),
+        text=query_arg("q"),
     )
 
 

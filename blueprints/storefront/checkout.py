@@ -9,7 +9,7 @@ from itsdangerous import BadData, URLSafeSerializer
 from wtforms import BooleanField, RadioField
 
 from blueprints.pages import crowds, forms, visitors
-from blueprints.pages.answers import done, lets_forms_leave, not_done
+from blueprints.pages.answers import allow_external_redirect, done, not_done
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, cart_changes, paying, resuming, typed
 from models import Connection, db
@@ -84,7 +84,7 @@ def cart(form: Checkout | None = None) -> str:
         str(priced.total),
         terms_id,
     )
-    lets_forms_leave()
+    allow_external_redirect()
     return render_template(
         "storefront/cart.html",
         cart=priced,
@@ -173,7 +173,7 @@ def _order(form: Checkout, wanted: ShownCart) -> ResponseReturnValue:
     return resuming.go_and_pay(order_id, is_new=True)
 
 
-def _check_unseen_total(order_request: ordering.Wish, wanted: ShownCart) -> None:
+def _check_unseen_total(order_request: ordering.OrderRequest, wanted: ShownCart) -> None:
     """Refuse an order whose total the buyer has not seen, unless that is safe.
 
     It is safe if the prices are those that were shown, and a pay page will still show the total.
@@ -185,7 +185,7 @@ def _check_unseen_total(order_request: ordering.Wish, wanted: ShownCart) -> None
         raise Conflict(_("Your cart has changed. Check the new total, and order again."))
 
 
-def _order_request(form: Checkout, wanted: ShownCart) -> ordering.Wish:
+def _order_request(form: Checkout, wanted: ShownCart) -> ordering.OrderRequest:
     lines, terms_id = [line for line in wanted.quantities if line[1]], wanted.terms_id
     if not lines:
         raise Invalid(_("Your cart is empty"))
@@ -197,7 +197,7 @@ def _order_request(form: Checkout, wanted: ShownCart) -> ordering.Wish:
         raise Invalid(_("Accept the terms to order."), field="terms")
     if not form.pay_with.data or not form.pay_with.data.isprintable():
         raise Invalid(_("Choose how to pay."), field="pay_with")
-    return ordering.Wish(
+    return ordering.OrderRequest(
         lines,
         buyers.email() or form.email.data,
         form.pay_with.data,
@@ -211,9 +211,9 @@ def _order_request(form: Checkout, wanted: ShownCart) -> ordering.Wish:
     )
 
 
-def _place(cart_id: str | None, order_request: ordering.Wish) -> str:
+def _place(cart_id: str | None, order_request: ordering.OrderRequest) -> str:
     """Place and commit the order. A cart makes one order, however many tabs show it."""
-    fresh_id, ip = new_id("ord"), paying.from_the_request()["ip"]
+    fresh_id, ip = new_id("ord"), paying.request_details()["ip"]
     is_unpaid = order_request.as_guest or order_request.pay_with != "wallet"
     try:
         order_id = ordering.place(
@@ -221,7 +221,7 @@ def _place(cart_id: str | None, order_request: ordering.Wish) -> str:
             order_request,
             fresh_id,
             ip,
-            own_orders=resuming.holders_of(order_request.coupon),
+            own_orders=resuming.orders_holding_coupon(order_request.coupon),
             may_reserve=is_unpaid and crowds.may_reserve(),
         )
     except KeyReused:  # The first order's answer never came, so the cart is still here.

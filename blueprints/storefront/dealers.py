@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from blueprints.pages import visitors
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.keys import NewKey, revoked
+from blueprints.pages.keys import NewKey, redirect_after_revoke
 from blueprints.storefront import buyers
 from services.accounts import api_keys
 from services.sms import senders
@@ -14,7 +14,7 @@ from services.sms import senders
 @storefront.page("/account/api", CUSTOMER, "GET POST")
 def dealer_keys() -> ResponseReturnValue:
     customer, form, made = buyers.own_wallet(), NewKey.posted(), None
-    if not api_keys.are_for(customer):
+    if not api_keys.may_have_keys(customer):
         abort(404)
     if form.accepted():
         with form.refusals():
@@ -25,14 +25,14 @@ def dealer_keys() -> ResponseReturnValue:
     return render_template(
         "storefront/api.html",
         form=form,
-        keys=api_keys.of(customer.id),
+        keys=api_keys.list_keys(customer.id),
         made=made,
         url=buyers.this_shop_url(),
-        senders=senders.of(customer.id),
+        senders=senders.for_customer(customer.id),
     )
 
 
 @storefront.page("/account/api/<key_id>/revoke", CUSTOMER, "POST", always_open=True)
 def revoke_dealer_key(key_id: str) -> ResponseReturnValue:
     api_keys.revoke(key_id, buyers.own_wallet().id)
-    return revoked(".dealer_keys")
+    return redirect_after_revoke(".dealer_keys")

@@ -3,7 +3,7 @@
 from flask import Response, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
-from blueprints.pages.answers import done, lets_in_a_frame
+from blueprints.pages.answers import allow_frame, done
 from blueprints.pages.areas import ANYONE, storefront
 from services.checkout import framed_pages
 
@@ -20,5 +20,5 @@ def framed_payment(reference: str) -> ResponseReturnValue:
         return Response(status=204, headers={} if page.is_open else {"HX-Refresh": "true"})
     if not page.is_open:
         return done(None, page.return_url)
-    lets_in_a_frame(page.frame_url)
+    allow_frame(page.frame_url)
     return render_template("storefront/framed_payment.html", page=page)

@@ -14,7 +14,7 @@ from services.orders import order_links, order_lookup, order_status
 @storefront.page("/orders/<order_id>/open/<key>", ANYONE, always_open=True)
 def open_order(order_id: str, key: str) -> ResponseReturnValue:
     """Open an order by its mailed link. The key does not stay in the address bar."""
-    links = order_links.of(order_id)
+    links = order_links.find(order_id)
     if links and links.accepts(key):
         if links.needs_sign_in:
             return redirect(url_for(".account_order", order_id=order_id))

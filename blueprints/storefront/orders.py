@@ -7,19 +7,19 @@ from blueprints import code_pages
 from blueprints.files import spreadsheet
 from blueprints.pages import crowds, forms, polling, visitors
 from blueprints.pages.answers import (
+    allow_external_redirect,
     done,
     download,
-    lets_forms_leave,
     refusal_shown_at,
 )
 from blueprints.pages.areas import ANYONE, storefront
-from blueprints.storefront import buyers, order_finding, paying_again, resuming  # noqa: F401
+from blueprints.storefront import buyers, resuming
 from services.checkout import ordering
 from services.common.i18n import _, lazy
 from services.events import mail_queue
 from services.mail import mail_lookup
 from services.orders import code_downloads, deliveries, order_links
-from services.orders.order_status import Story
+from services.orders.order_status import OrderSummary
 from services.payments import refund_lookup
 from services.provider_calls import payment_polling
 from services.support import messaging
@@ -33,7 +33,7 @@ def _url(order_id: str) -> str:
     return url_for(".order", order_id=order_id)
 
 
-def _slots(summary: Story) -> list[deliveries.Slot]:
+def _slots(summary: OrderSummary) -> list[deliveries.Slot]:
     return deliveries.slots_of(summary.order.id) if summary.has_codes else []
 
 
@@ -51,9 +51,9 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
         deliveries.in_force(order_id) if summary.has_codes else [],
     ]
     state = polling.unless_seen(polling.state_of(seen))
-    lets_forms_leave()
+    allow_external_redirect()
     if slots := _slots(summary):
-        code_pages.note([order_id], "page")
+        code_pages.record_view([order_id], "page")
     can_mail = mail_queue.has_server()
     return render_template(
         "storefront/order.html",
@@ -71,7 +71,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
 
 def _downloaded_slots(order_id: str) -> list[deliveries.Slot]:
     slots = _slots(buyers.own_order(order_id)) or abort(404)
-    code_pages.note([order_id], "file")
+    code_pages.record_view([order_id], "file")
     return slots
 
 

@@ -34,8 +34,8 @@ class PayingForm(forms.Form):
     def offer(self, ways: Collection[Connection]) -> None:
         """Set the connections on offer, and require only the details that the chosen one needs."""
         self.paused = {way.name for way in ways if way.paused}
-        needs = {way.name: buyer_details.asked_by(way) for way in ways}
-        self.asks = {way.name: needs[way.name] + buyer_details.welcomed_by(way) for way in ways}
+        needs = {way.name: buyer_details.required_by(way) for way in ways}
+        self.asks = {way.name: needs[way.name] + buyer_details.optional_for(way) for way in ways}
         needed = needs.get(self["pay_with"].data, [])
         for name in DETAILS:
             field = self[name]
@@ -57,7 +57,7 @@ class PayingForm(forms.Form):
         return self.asks.get(self["pay_with"].data, [])
 
 
-def from_the_request() -> dict[str, str]:
+def request_details() -> dict[str, str]:
     """Return the buyer details that come from the HTTP request, which is the IP address.
 
     They are kept apart from what was typed, since a retry of the form may come from another
@@ -66,7 +66,7 @@ def from_the_request() -> dict[str, str]:
     return {"ip": buyer_details.ip_address(request.remote_addr)}
 
 
-def not_opened() -> str:
+def not_opened_message() -> str:
     """Return the message for a pay page that could not be opened."""
     what = _("The payment page could not be opened. Nothing was charged.")
     advice = _("Try again, or choose another way to pay.")

@@ -4,7 +4,7 @@ from flask import flash, g, url_for
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages import crowds, visitors
-from blueprints.pages.answers import done, said
+from blueprints.pages.answers import done, refusal_text
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, paying, resuming, typed
 from models import db
@@ -14,7 +14,7 @@ from services.common.i18n import _, current_language
 from services.common.refusals import Conflict, Invalid, KeyReused, OutOfStock
 from services.connections import buyer_details
 from services.orders import legal
-from services.orders.order_status import Story
+from services.orders.order_status import OrderSummary
 
 
 @storefront.page("/orders/<order_id>/again", ANYONE, "POST")
@@ -30,7 +30,7 @@ def pay_again(order_id: str) -> ResponseReturnValue:
         return resuming.order_anew(summary)
     except (Conflict, Invalid, OutOfStock) as refusal:
         db.session.rollback()
-        flash(said(refusal), "bad")
+        flash(refusal_text(refusal), "bad")
         return resuming.order_anew(summary)
     if g.user is None:
         buyers.remember_order(new_order_id)
@@ -38,14 +38,14 @@ def pay_again(order_id: str) -> ResponseReturnValue:
     return resuming.go_and_pay(new_order_id, is_new=True)
 
 
-def _place_the_same(summary: Story) -> str:
+def _place_the_same(summary: OrderSummary) -> str:
     """Place and commit a copy of the order. Repeated clicks in one browser get the same copy."""
     fresh_id = new_id("ord")
     order_id = ordering.place(
         visitors.form_event_id(summary.order.id),
         _same_request(summary),
         fresh_id,
-        paying.from_the_request()["ip"],
+        paying.request_details()["ip"],
         may_reserve=crowds.may_reserve(),
     )
     if order_id == fresh_id:
@@ -54,17 +54,17 @@ def _place_the_same(summary: Story) -> str:
     return order_id
 
 
-def _same_request(summary: Story) -> ordering.Wish:
+def _same_request(summary: OrderSummary) -> ordering.OrderRequest:
     order, way, recalled = summary.order, summary.connection, typed.recalled()
     terms_in_force: list[str | None] = [*legal.in_force().values()] if order.terms_id else []
     if order.terms_id not in (terms_in_force or [legal.for_the_reader().get("terms")]):
         raise Conflict(_("The terms have changed. Read them, and order again."))
     if way is None or not way.offered:
         raise Conflict(_("Choose how to pay."))
-    asked = buyer_details.asked_by(way)
+    asked = buyer_details.required_by(way)
     if not all(name in recalled for name in asked):
         raise Conflict(_("The payment provider asks for these details."))
-    return ordering.Wish(
+    return ordering.OrderRequest(
         [(line.sku, line.quantity) for line in summary.lines],
         buyers.email() or summary.customer.email,
         way.name,

@@ -31,7 +31,7 @@ def order_receipt(order_id: str) -> ResponseReturnValue:
 
 @storefront.page("/orders/<order_id>/leftover", ANYONE, "GET POST", always_open=True)
 def leftover_receipt(order_id: str) -> ResponseReturnValue:
-    return _receipt_page(receipts.first_into_the_wallet(receipts.of(order_id)))
+    return _receipt_page(receipts.first_into_the_wallet(receipts.list_for(order_id)))
 
 
 @storefront.page("/account/receipts/<payment_id>", CUSTOMER)
@@ -46,7 +46,7 @@ def documents() -> str:
     return render_template(
         "storefront/documents.html",
         page=page,
-        receipts=receipts.of(*(row.id for row in page.rows)),
+        receipts=receipts.list_for(*(row.id for row in page.rows)),
         paid=receipts.paid_by(email),
     )
 
@@ -73,7 +73,7 @@ def _receipt_page(found: Receipt | None) -> ResponseReturnValue:
     return render_template(
         "storefront/receipt.html",
         receipt=found,
-        particulars=receipt_parties.particulars_of(found),
+        particulars=receipt_parties.contents_of(found),
         newest=receipt_parties.copies_of(found)[-1],
         form=form,
     )
@@ -81,4 +81,4 @@ def _receipt_page(found: Receipt | None) -> ResponseReturnValue:
 
 @storefront.blueprint.app_context_processor
 def _for_templates() -> dict[str, Any]:
-    return {"find_receipts": receipts.of}
+    return {"find_receipts": receipts.list_for}

@@ -6,7 +6,7 @@ from flask import session, url_for
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages import crowds, visitors
-from blueprints.pages.answers import done, not_done, refusal_shown_at, said
+from blueprints.pages.answers import done, not_done, refusal_shown_at, refusal_text
 from blueprints.storefront import buyers, paying, typed
 from models import db
 from services.catalogue import coupons
@@ -15,7 +15,7 @@ from services.common.i18n import _
 from services.common.refusals import NotFound, OutOfStock, ProviderFailed, Unpayable
 from services.connections import connection_store
 from services.events import incidents
-from services.orders.order_status import Story
+from services.orders.order_status import OrderSummary
 
 ORDERS_REMEMBERED = 3
 
@@ -26,18 +26,18 @@ def remember(order_id: str) -> None:
     session["from_cart"] = [order_id, *others][:ORDERS_REMEMBERED]
 
 
-def _find_own_order(order_id: str) -> Story | None:
+def _find_own_order(order_id: str) -> OrderSummary | None:
     with suppress(NotFound):
         return buyers.own_order(order_id)
     return None
 
 
-def last_order() -> Story | None:
+def last_order() -> OrderSummary | None:
     """Return the order last made from this browser's cart, unless it was put back there."""
     return next((_find_own_order(order_id) for order_id in session.get("from_cart", ())[:1]), None)
 
 
-def holders_of(coupon: str | None) -> list[str]:
+def orders_holding_coupon(coupon: str | None) -> list[str]:
     """Return the ids of this buyer's own unpaid orders that hold a use of the coupon."""
     placed_here = session.get("from_cart", ())
     if not (coupon and (placed_here or buyers.email())):
@@ -56,7 +56,7 @@ def go_and_pay(order_id: str, *, is_new: bool = False) -> ResponseReturnValue:
         page = checkouts.open_page(
             order_id,
             buyers.this_shop_url() + _order_url(order_id),
-            paying.from_the_request(),
+            paying.request_details(),
             may_reserve=not is_new and crowds.may_reserve(),
         )
     except Unpayable as refusal:
@@ -64,17 +64,17 @@ def go_and_pay(order_id: str, *, is_new: bool = False) -> ResponseReturnValue:
     except ProviderFailed as error:
         # What the provider said may name the shop's account: it is for staff.
         incidents.report_failed_checkout(order_id, str(error))
-        return not_done(paying.not_opened(), _order_url(order_id))
+        return not_done(paying.not_opened_message(), _order_url(order_id))
     except OutOfStock as refusal:
         db.session.rollback()
-        return not_done(said(refusal), _order_url(order_id))
+        return not_done(refusal_text(refusal), _order_url(order_id))
     return done(None, page or _order_url(order_id))
 
 
-def _back_to_cart(summary: Story, refusal: Unpayable) -> ResponseReturnValue:
+def _back_to_cart(summary: OrderSummary, refusal: Unpayable) -> ResponseReturnValue:
     """Put an unpayable order back in the cart, since no retry could open its pay page."""
     if not summary.can_be_ordered_anew:
-        return not_done(said(refusal), _order_url(summary.order.id))
+        return not_done(refusal_text(refusal), _order_url(summary.order.id))
     _put_back(summary)
     if "amount" not in dict(refusal.faults):
         advice = _("Nothing was charged. Correct that, or pay another way.")
@@ -84,10 +84,10 @@ def _back_to_cart(summary: Story, refusal: Unpayable) -> ResponseReturnValue:
         )
     else:
         advice = _("Nothing was charged. Add to your cart, or pay another way.")
-    return not_done(f"{said(refusal)} {advice}", url_for(".cart"))
+    return not_done(f"{refusal_text(refusal)} {advice}", url_for(".cart"))
 
 
-def order_anew(summary: Story, *, another_way: bool = False) -> ResponseReturnValue:
+def order_anew(summary: OrderSummary, *, another_way: bool = False) -> ResponseReturnValue:
     """Cancel the order if it is still unpaid, put its goods back in the cart, and go there.
 
     With `another_way`, a different way to pay is preselected.
@@ -99,7 +99,7 @@ def order_anew(summary: Story, *, another_way: bool = False) -> ResponseReturnVa
     return done(None, url_for(".cart"))
 
 
-def _put_back(summary: Story) -> None:
+def _put_back(summary: OrderSummary) -> None:
     order = summary.order
     details = (summary.checkout and summary.checkout.buyer) or {}
     if summary.stage == "unpaid":

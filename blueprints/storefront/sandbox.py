@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from wtforms import RadioField
 
 from blueprints.pages import forms
-from blueprints.pages.answers import done, lets_forms_leave
+from blueprints.pages.answers import allow_external_redirect, done
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.pages.visitors import visitor
 from services.common.i18n import _, lazy
@@ -42,7 +42,11 @@ class Payment(forms.Form):
 
 @storefront.page("/sandbox/<reference>", ANYONE, "GET POST")
 def sandbox_page(reference: str) -> ResponseReturnValue:
-    bill, form, staff = sandbox.find(reference) or abort(404), Payment.posted(), visitor().staff
+    bill, form, staff = (
+        sandbox.find_bill(reference) or abort(404),
+        Payment.posted(),
+        visitor().staff,
+    )
     # Play money buys the codes in stock, which may be real. Only an owner may see them all.
     if not (current_tenant().is_demo or (staff and staff.role == "owner")):
         page = render_template("storefront/sandbox.html", bill=bill, form=None, staff=staff)
@@ -59,5 +63,5 @@ def sandbox_page(reference: str) -> ResponseReturnValue:
             repeats=verdicts["duplicate"],
         )
         return done(message if verdicts.total() > 1 else None, bill.return_url)
-    lets_forms_leave()
+    allow_external_redirect()
     return render_template("storefront/sandbox.html", bill=bill, form=form, switches=SWITCHES)

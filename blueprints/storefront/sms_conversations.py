@@ -30,11 +30,13 @@ def sms_conversation_list() -> str:
 def sms_conversation(message_id: str) -> str:
     customer_id = buyers.sms_wallet().id
     message = message_lookup.find(message_id, customer_id=customer_id) or abort(404)
-    page = paged(sms_conversations.around(message))
+    page = paged(sms_conversations.containing(message))
     shown = [(row.id, row.status, row.billed_at) for row in page.rows]
     state = polling.unless_seen(event_store.digest(shown))
     number, contact = sms_conversations.parties(message)
-    sender = next((owned for owned in senders.of(customer_id) if owned.address == number), None)
+    sender = next(
+        (owned for owned in senders.for_customer(customer_id) if owned.address == number), None
+    )
     connection = sender.connection if sender else None
     return render_template(
         "storefront/sms/conversation.html",

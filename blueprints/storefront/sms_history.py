@@ -8,7 +8,7 @@ from blueprints.files import streamed
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import CUSTOMER, storefront
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.storefront import buyers
 from providers.fields import storable
 from services.common.i18n import _, lazy
@@ -36,7 +36,11 @@ class Search(forms.Form):
 
     def wanted(self) -> sms_history.Filter:
         return sms_history.Filter(
-            self.q.data or "", asked("status"), self.since.data, self.until.data, asked("list")
+            self.q.data or "",
+            query_arg("status"),
+            self.since.data,
+            self.until.data,
+            query_arg("list"),
         )
 
 
@@ -69,7 +73,7 @@ def sms_csv() -> Response:
 
 @storefront.page("/account/sms/prices", CUSTOMER)
 def sms_price_list() -> str:
-    prices = sms_price_lists.of(buyers.sms_wallet(), asked("q"))
+    prices = sms_price_lists.for_customer(buyers.sms_wallet(), query_arg("q"))
     return render_template("storefront/sms/prices.html", prices=prices)
 
 
@@ -84,7 +88,7 @@ def sms_opt_outs() -> ResponseReturnValue:
     return render_template(
         "storefront/sms/opt_outs.html",
         form=form,
-        page=paged(sms_history.opted_out(customer.id, asked("q"))),
+        page=paged(sms_history.opted_out(customer.id, query_arg("q"))),
         may_remove=opt_outs.may_remove,
     )
 

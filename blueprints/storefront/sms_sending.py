@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from wtforms import FileField, SelectField
 
 from blueprints.pages import forms, visitors
-from blueprints.pages.answers import done, said
+from blueprints.pages.answers import done, refusal_text
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers
 from models import Customer
@@ -58,7 +58,9 @@ def _balance_and_held() -> tuple[Decimal, Decimal]:
 @storefront.page("/account/sms", CUSTOMER, "GET POST", max_mib=_FORM_MIB)
 def sms() -> ResponseReturnValue:
     customer, form = buyers.sms_wallet(), Draft.posted()
-    form.sender.choices = {sender.address: sender.address for sender in senders.of(customer.id)}
+    form.sender.choices = {
+        sender.address: sender.address for sender in senders.for_customer(customer.id)
+    }
     is_valid, listed = form.accepted(), Listed([])
     if request.method == "POST":
         with form.refusals():
@@ -99,7 +101,7 @@ def _errors_at(field: str) -> Iterator[None]:
     try:
         yield
     except Invalid as refusal:
-        raise Invalid(said(refusal), field=field) from None
+        raise Invalid(refusal_text(refusal), field=field) from None
 
 
 def _send_or_review(customer: Customer, form: Draft, listed: Listed) -> ResponseReturnValue:
@@ -169,7 +171,7 @@ def sms_meter() -> str:
             priced = listed.entries if len(listed.entries) <= PRICED_WHILE_TYPING else []
             quote = _quote(Wallet(customer.id, customer.email), form, priced)
     except Refusal as refusal:
-        error = said(refusal)
+        error = refusal_text(refusal)
     return render_template(
         "storefront/sms/meter.html",
         listed=listed,

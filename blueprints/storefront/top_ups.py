@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from wtforms import RadioField
 
 from blueprints.pages import forms, polling, visitors
-from blueprints.pages.answers import done, lets_forms_leave
+from blueprints.pages.answers import allow_external_redirect, done
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers, paying, typed
 from services.checkout import top_up_status, top_ups
@@ -37,7 +37,7 @@ def _last_typed(ways: Collection[str]) -> dict[str, Any]:
     if values.get("pay_with") not in ways:
         values["pay_with"] = next(iter(ways), None)
     try:
-        values["amount"] = parsing.amount(values.get("amount", ""), current_tenant().currency)
+        values["amount"] = parsing.parse_amount(values.get("amount", ""), current_tenant().currency)
     except ValueError:
         values["amount"] = None
     return values
@@ -64,23 +64,23 @@ def new_top_up() -> ResponseReturnValue:
                     form.amount.data,
                     ways[form.pay_with.data],
                     buyers.this_shop_url(),
-                    form.details() | paying.from_the_request(),
+                    form.details() | paying.request_details(),
                 )
             except ProviderFailed as error:
                 incidents.report(
                     "checkout_failed", str(error), event_id=None, connection=form.pay_with.data
                 )
-                form.refuse(paying.not_opened())
+                form.refuse(paying.not_opened_message())
             else:
                 page = top_ups.pay_page_of(top_up_id)
                 return done(None, page or url_for(".top_up", top_up_id=top_up_id))
-    lets_forms_leave()
+    allow_external_redirect()
     accounts = transfers.accounts()
     return render_template(
         "storefront/new_top_up.html",
         form=form,
         accounts=accounts,
-        reference=transfer_references.of(wallet.id) if accounts else None,
+        reference=transfer_references.get_or_create(wallet.id) if accounts else None,
     )
 
 
@@ -89,13 +89,13 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
     requested = top_ups.find(top_up_id, customer_id=buyers.own_wallet().id) or abort(404)
     if not polling.is_a_poll():
         payment_polling.ask_soon(requested.id)
-    progress, is_closed = top_up_status.of(requested), pay_pages.is_closed(requested.id)
+    progress, is_closed = top_up_status.summary_of(requested), pay_pages.is_closed(requested.id)
     state = polling.unless_seen(
         f"{progress.status}-{progress.received}-{progress.gone_back}-{is_closed}"
     )
     connection, recalled = connection_store.get(requested.connection), typed.recalled()
-    details = {name: recalled.get(name, "") for name in buyer_details.asked_by(connection)}
-    lets_forms_leave()
+    details = {name: recalled.get(name, "") for name in buyer_details.required_by(connection)}
+    allow_external_redirect()
     return render_template(
         "storefront/top_up.html",
         wish=requested,
@@ -105,7 +105,7 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
         state=state,
         has_pay_page=has_pay_page(connection),
         same_again={
-            "amount": forms.typed(requested.amount),
+            "amount": forms.amount_as_typed(requested.amount),
             "pay_with": requested.connection,
             **details,
         },

@@ -53,7 +53,7 @@ def _read(
         return code_files.read(
             data, currency, column=column, sheet=sheet, whole_lines=lines, language=language
         )
-    except sheets.Unclear as unclear:
+    except sheets.AmbiguousFile as unclear:
         flags = " or ".join(f"--{choice}" for choice in unclear.choices)
         raise Invalid(f"{unclear} See {flags}." if flags else str(unclear)) from None
 
@@ -108,7 +108,7 @@ def _report(found: code_files.CodeFile, batch: Batch, preview: bool) -> list[str
             more = f" and {len(rows) - ROWS_NAMED} more" if len(rows) > ROWS_NAMED else ""
             lines.append(f"{what}: {', '.join(map(str, rows[:ROWS_NAMED]))}{more}.")
     for new in found.codes[:PREVIEW_ROWS] if preview else []:
-        cells = (new.code, new.serial, new.cost and money.spelled(new.cost), new.expires_on)
+        cells = (new.code, new.serial, new.cost and money.with_currency(new.cost), new.expires_on)
         lines.append("  " + "  ".join(str(cell) for cell in cells if cell is not None))
     added = f"Would add {batch.added}" if preview else f"Added {batch.added} as batch {batch.id}"
     return [*lines, f"{added}. Duplicates: {batch.duplicates}. Already expired: {batch.expired}."]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from cli import installation
 from cli.options import json_option, print_json
 from models import db
-from providers.fields import faults
+from providers.fields import field_errors
 from services.common.refusals import InvalidFields
 from services.tenancy import onboarding
 
@@ -37,7 +37,7 @@ def create(as_json: bool, **given: object) -> None:
         new = onboarding.NewTenant.model_validate(given)
     except ValidationError as error:
         raise InvalidFields(
-            [(name.replace("_", "-"), why) for name, why in faults(error)]
+            [(name.replace("_", "-"), why) for name, why in field_errors(error)]
         ) from None
     with installation.opened():
         welcome = onboarding.create_tenant(new)

@@ -36,13 +36,13 @@ def usage_command(name: str | None, output: Path | None, as_json: bool) -> None:
         month = usage.Month.named(name)
     except Invalid as error:
         raise click.UsageError(str(error)) from None
-    with installation.opened(), tenant_scope(operators.house()):
+    with installation.opened(), tenant_scope(operators.operator_tenant()):
         title = f"{month} (UTC){'' if month.is_over else ', not over yet'}"
         if output:
             output.write_bytes(b"".join(_WRITERS[output.suffix.lower()](usage.table(month))))
             click.echo(f"Wrote {output}: usage in {title}.")
             return
-        rows = list(map(_as_row, usage.of(month)))
+        rows = list(map(_as_row, usage.for_month(month)))
     if as_json:
         print_json({"month": str(month), "complete": month.is_over, "tenants": rows})
     else:

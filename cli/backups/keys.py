@@ -205,7 +205,7 @@ def _replace_all_other_keys(settings: Settings) -> None:
         database.autocommit = True
         rotation.wait_for_older_transactions(database)
         try:
-            count = sum(rotation.encrypt_anew(database, *tenant) for tenant in vaults.items())
+            count = sum(rotation.reencrypt(database, *tenant) for tenant in vaults.items())
         except CannotDecrypt as error:
             raise SetupError(
                 f"Stopped, and nothing is lost: {error}. Is another rotation under way?"

@@ -154,7 +154,7 @@ def _fill(connection: Connection, database: Database, backup: Reader) -> None:
     """
     manifest = backup.manifest
     command.upgrade(migrate.alembic_config(connection), manifest.schema_version)
-    with _deferred_checks(database, list(manifest.tables)), unique_indexes.put_off(database):
+    with _deferred_checks(database, list(manifest.tables)), unique_indexes.deferred(database):
         for name, table in manifest.tables.items():
             if _copy_in(database, name, table.columns, backup.table(name)) != table.rows:
                 raise SetupError(f"The backup is damaged: the table {name} lacks rows.")

@@ -76,7 +76,7 @@ def wait_for_older_transactions(database: Database) -> None:
         time.sleep(0.2)
 
 
-def encrypt_anew(database: Database, tenant_id: int, vault: Vault) -> int:
+def reencrypt(database: Database, tenant_id: int, vault: Vault) -> int:
     """Seal a tenant's values with its newest key, in short transactions. Returns their number."""
     count = 0
     for sealed in SEALED_COLUMNS:

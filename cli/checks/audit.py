@@ -37,7 +37,7 @@ def audit(
         _restore_constraints()
     findings = []
     with installation.opened():
-        tenants = [installation.named_tenant(slug)] if slug else directory.everyone()
+        tenants = [installation.named_tenant(slug)] if slug else directory.all_tenants()
         for tenant in tenants:
             with tenant_scope(tenant):
                 findings += audit_checks.findings()
@@ -55,5 +55,5 @@ def audit(
 
 def _restore_constraints() -> None:
     with changing_the_schema(installation.find(), "No constraint was put back.") as connection:
-        names = unique_indexes.put_back_missing(connection)
+        names = unique_indexes.build_missing(connection)
     click.echo(f"Constraints put back: {', '.join(names) or 'none was missing'}.", err=True)

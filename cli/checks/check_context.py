@@ -7,7 +7,7 @@ from typing import Any, Literal
 import psycopg
 from pydantic import ValidationError
 
-from providers.fields import faults
+from providers.fields import field_errors
 from services.gate.gate_pool import GatePool
 from settings import Settings
 
@@ -44,7 +44,7 @@ class CheckContext:
         try:
             return Settings()
         except ValidationError as error:
-            self.setting_errors = dict(faults(error))
+            self.setting_errors = dict(field_errors(error))
         defaults = {
             alias: field.get_default(call_default_factory=True)
             for name, field in Settings.model_fields.items()

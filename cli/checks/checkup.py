@@ -9,7 +9,7 @@ from cli.checks.doctor_checks import CHECKS
 from services.gate.gate_pool import CannotStore
 
 
-def everything() -> Iterator[tuple[str, Finding]]:
+def run_checks() -> Iterator[tuple[str, Finding]]:
     """Run every check, and yield at least one finding for each, with the check's name."""
     context = CheckContext()
     for check in CHECKS:

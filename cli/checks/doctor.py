@@ -14,7 +14,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": None
 @json_option
 def doctor(as_json: bool) -> None:
     """Check the installation, changing nothing. Exit 1 on a failure."""
-    findings = list(checkup.everything())
+    findings = list(checkup.run_checks())
     statuses = [finding.status for _, finding in findings]
     ok = "failed" not in statuses
     if as_json:

@@ -40,7 +40,7 @@ def _settings(context: CheckContext) -> Check:
         variable = installation.variable_of(name)
         yield Finding("failed", f"{variable}: {why}", f"Correct {variable}, or unset it.")
     context.settings = installation.with_the_folders_key(context.settings)
-    settings = context.settings = installation.with_those_of_up(context.settings)
+    settings = context.settings = installation.with_addresses_of_up(context.settings)
     base = urlsplit(settings.base_url)
     if base.hostname not in _LOOPBACK:
         if base.scheme == "http":
@@ -87,7 +87,7 @@ def _database(context: CheckContext) -> Check:
         SELECT split_part(current_setting('server_version'), ' ', 1),
                current_setting('transaction_read_only')::bool,
                to_regclass('alembic_version') IS NOT NULL,
-               to_regproc('{installation.mark_of_scripts()}') IS NOT NULL
+               to_regproc('{installation.scripts_marker()}') IS NOT NULL
         """
     )
     if read_only:

@@ -11,7 +11,7 @@ from cli.options import json_option, print_json
 from cli.running import parts, web
 from cli.running.supervisor import PATIENT_STOP_SECONDS, Supervisor
 from cli.running.up import up
-from services.common.job_queue import Job
+from services.common.job_queue import QueueName
 from settings import DEFAULT_PORT
 from workers.runner import work
 
@@ -65,11 +65,11 @@ def web_command(host: str, port: int, processes: int) -> None:
 @click.option(
     "--queue",
     "queues",
-    type=click.Choice(get_args(Job)),
+    type=click.Choice(get_args(QueueName)),
     multiple=True,
     help="Be a single worker for this queue. Without it, a set of workers serves them all.",
 )
-def worker(queues: tuple[Job, ...]) -> None:
+def worker(queues: tuple[QueueName, ...]) -> None:
     """Run the workers."""
     settings = installation.find(needs_redis=True)
     app = installation.checked_app(settings)

@@ -158,12 +158,12 @@ def _sample_tenant(sample: Sample) -> str:
 
 def _open_shop(sample: Sample, password: str) -> None:
     with tenant_scope(named_tenant(sample.slug)):
-        furnishing.let_people_in(password)
+        furnishing.create_users(password)
         if not furnishing.is_furnished():
             if sample is GAMES:
                 gift = Range("Sample Gift", "Gift cards", ("#be185d", "#fb923c"), ())
-                furnishing.dress(products.get("gift-50"), gift, "50 PLN")
-            history.live_through(sample, furnishing.furnish(sample))
+                furnishing.describe_product(products.get("gift-50"), gift, "50 PLN")
+            history.make_history(sample, furnishing.furnish(sample))
             if sample is MOBILE:
                 texting.open_for_sms()
         db.session.commit()

@@ -8,13 +8,13 @@ from flask import Flask
 from app import create_app
 from cli.running import web
 from cli.running.supervisor import Part
-from services.common.job_queue import Job
+from services.common.job_queue import QueueName
 from settings import Settings
 from workers.runner import work
 
 # `settle` has workers of its own, so nothing that calls the outside can hold it up.
 # So have `stock` and `audit`, whose work may take minutes. The rare full drill shares one.
-WORKER_QUEUES: list[Sequence[Job]] = [
+WORKER_QUEUES: list[Sequence[QueueName]] = [
     ["settle"],
     ["settle"],
     ["dispatch", "sweep"],

@@ -42,7 +42,7 @@ def address(who: str) -> str:
     return f"sample-{who}@example.com"
 
 
-def let_people_in(password: str) -> None:
+def create_users(password: str) -> None:
     """Create the sample users with this password, or reset those that exist to it."""
     for who, role in ROLES.items():
         if user := users.find(address(who), STAFF_ROLES if role in STAFF_ROLES else [role]):
@@ -94,11 +94,11 @@ def furnish(sample: Sample) -> list[Product]:
 def _product(product_range: Range, value: int, currency: str) -> Product:
     sku = f"{product_range.name.split()[-1].lower()}-{value}"
     product = products.create(sku, f"{product_range.name} {value} {currency}", Decimal(value))
-    dress(product, product_range, f"{value} {currency}")
+    describe_product(product, product_range, f"{value} {currency}")
     return product
 
 
-def dress(product: Product, product_range: Range, value: str) -> None:
+def describe_product(product: Product, product_range: Range, value: str) -> None:
     """Give a product a picture, a category and a description."""
     product.image_id = images.add(
         pictures.card(product_range.name, value, product_range.colours), "image"

@@ -32,7 +32,7 @@ def new_event() -> str:
     return f"system:{new_id('sample')}"
 
 
-def live_through(sample: Sample, goods: Sequence[Product]) -> None:
+def make_history(sample: Sample, goods: Sequence[Product]) -> None:
     """Stock the products, and make a month of top-ups and orders, and two support requests."""
     rng = random.Random(sample.slug)
     sales = [(rng.choice(goods), rng.choice((1, 1, 1, 2, 3))) for _ in range(sample.orders)]
@@ -74,7 +74,7 @@ def wait_until(is_settled: Callable[[], bool]) -> None:
 def _order(
     product: Product, quantity: int, email: str, *, as_guest: bool, with_coupon: bool
 ) -> str:
-    request = ordering.Wish(
+    request = ordering.OrderRequest(
         [(product.sku, quantity)],
         email,
         "sandbox" if as_guest else "wallet",
@@ -93,7 +93,7 @@ def _date_back(order_id: str, age: timedelta) -> None:
 
 
 def _pay(reference: str, switch: str) -> None:
-    if bill := sandbox.find(reference):
+    if bill := sandbox.find_bill(reference):
         sandbox.pay(bill, switch)
 
 

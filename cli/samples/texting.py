@@ -43,13 +43,13 @@ def open_for_sms() -> None:
     _set_up()
     _send()
     for sender, number, text in _RECEIVED:
-        sandbox.write(new_event(), sender, number, text)
+        sandbox.send_sms(new_event(), sender, number, text)
     wait_until(lambda: not query.value("SELECT count(*) FROM events WHERE status = 'pending'"))
 
 
 def _set_up() -> None:
     shop_settings.current().phone_country = "US"
-    dealers = tiers.every()[0].id
+    dealers = tiers.list_all()[0].id
     corridors.save(
         [
             Corridor("out", prefix, Decimal(price), Decimal(cost), {dealers: Decimal(dealer_price)})

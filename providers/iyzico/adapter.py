@@ -27,7 +27,7 @@ from providers.confirming import ConfirmingGateway, NotConfirmed
 from providers.facts import Fact, PaymentFact
 from providers.fields import Identifier, Origin, PageUrl, Secret, Text, read_json, storable
 from providers.gateway import Purchase, RefundAnswer, RefundRequest, is_our_refund_id
-from providers.iyzico.facts import Notification, Report, Reported, Result, Shape, refunded
+from providers.iyzico.facts import Notification, Report, ReportedPayment, Result, Shape, refunded
 from providers.iyzico.guide import GUIDE
 from providers.iyzico.statement import STATEMENT_FORMAT
 
@@ -225,7 +225,7 @@ class Iyzico(ConfirmingGateway):
         # An account that is given no report must still have its payments delivered.
         return [fact, *(report.facts(purchase.currency) if report else ())]
 
-    def _report(self, payment_id: str, live: bool, call: Call) -> Reported | None:
+    def _report(self, payment_id: str, live: bool, call: Call) -> ReportedPayment | None:
         """Fetch the payment's report, or return None if iyzico answers but has none to give."""
         question = urlencode({"locale": "en", "paymentId": payment_id})
         reply = self._ask(call, live, f"/v2/reporting/payment/details?{question}")

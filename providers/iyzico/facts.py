@@ -121,7 +121,7 @@ def refunded(payment_id: str, refund_id: str, amount: Decimal, currency: str) ->
     )
 
 
-class GoneBack(Shape):
+class ReportedRefund(Shape):
     """A refund or a cancel, as iyzico's report lists it."""
 
     theirs: PaymentId = Field(validation_alias=AliasChoices("refundTxId", "refundId"))
@@ -142,18 +142,18 @@ class GoneBack(Shape):
 
 
 class _Item(Shape):
-    refunds: list[GoneBack] | None = None
+    refunds: list[ReportedRefund] | None = None
 
 
-class Reported(Shape):
+class ReportedPayment(Shape):
     """One payment in iyzico's report."""
 
     payment_id: PaymentId
     item_transactions: list[_Item]
-    cancels: list[GoneBack] | None = None
+    cancels: list[ReportedRefund] | None = None
 
     @property
-    def refunds(self) -> list[GoneBack]:
+    def refunds(self) -> list[ReportedRefund]:
         """Return the refunds, including any of ours that iyzico carried out as a cancel."""
         ours = [cancel for cancel in self.cancels or () if is_our_refund_id(cancel.label)]
         return [refund for item in self.item_transactions for refund in item.refunds or ()] + ours
@@ -176,4 +176,4 @@ class Reported(Shape):
 
 class Report(Shape):
     status: Literal["success"]
-    payments: list[Reported]
+    payments: list[ReportedPayment]

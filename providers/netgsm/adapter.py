@@ -120,7 +120,7 @@ class Netgsm(TokenCarrier):
         return self.base_url != SANDBOX_URL
 
     def read(self, request: HookRequest) -> list[Fact]:
-        return facts.of_webhook(read_json(request.body), self.username)
+        return facts.webhook_facts(read_json(request.body), self.username)
 
     def measure(self, text: str) -> segments.Size:
         return length.measure(text, under_a_name=False)

@@ -150,7 +150,7 @@ class Listed(BaseModel):
     at: _Moment = Field(alias="receivedAt", default=None)
 
     def fact(self, recipient: str) -> SmsFact:
-        key = self.id or carrier_api.key_of(self.sender[-10:], str(self.at), self.text)
+        key = self.id or carrier_api.derive_key(self.sender[-10:], str(self.at), self.text)
         return SmsFact(
             key=key,
             message_id=key,
@@ -181,7 +181,7 @@ class _Inbound(Listed):
         return SHORTENED + self.sender if is_shortened else in_e164(self.sender)
 
 
-def of_webhook(document: object, subscriber: str) -> list[Fact]:
+def webhook_facts(document: object, subscriber: str) -> list[Fact]:
     """Return the facts of a webhook, which has either receipts or one inbound message."""
     if isinstance(document, dict) and "numbers" in document:
         return _Receipts.model_validate(document).facts()

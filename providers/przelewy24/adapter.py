@@ -37,10 +37,10 @@ from providers.przelewy24.facts import (
     VERIFIED,
     ListedRefund,
     Paid,
-    RefundNews,
+    RefundNotification,
     Shape,
     Transaction,
-    as_listed,
+    confirm_panel_refund,
     refund_facts,
 )
 from providers.przelewy24.guide import GUIDE
@@ -183,7 +183,7 @@ class Przelewy24(ConfirmingGateway):
 
     def read(self, request: HookRequest) -> list[Fact]:
         document = read_json(request.body)
-        shape = RefundNews if _is_refund(document) else Paid
+        shape = RefundNotification if _is_refund(document) else Paid
         return [shape.model_validate(document).fact()]
 
     def _origin(self, live: bool) -> str:
@@ -233,7 +233,9 @@ class Przelewy24(ConfirmingGateway):
 
     def confirm(self, fact: PaymentFact, purchase: Purchase, call: Call) -> PaymentFact | str:
         if not fact.is_success:
-            return as_listed(fact, self._refunds(fact.transaction_id, purchase.live, call))
+            return confirm_panel_refund(
+                fact, self._refunds(fact.transaction_id, purchase.live, call)
+            )
         if fact.currency != purchase.currency:  # It could not be credited, so it is not taken.
             raise NotConfirmed(f"The money is in {fact.currency}, not {purchase.currency}")
         payload = self._session_fields(purchase.reference, fact.amount, purchase.currency)
@@ -245,7 +247,7 @@ class Przelewy24(ConfirmingGateway):
         except CallFailed as error:
             # This call or an earlier one may have worked, and a second verify may be refused.
             found = self._transaction(purchase, call)
-            if found is None or found.fact().essence != fact.essence:
+            if found is None or found.fact().dedup_fields != fact.dedup_fields:
                 raise
             if found.status == RETURNED:
                 raise NotConfirmed("Przelewy24 has returned the payment to the buyer") from error

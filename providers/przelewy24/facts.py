@@ -65,7 +65,7 @@ def _refund_fact(
     )
 
 
-class RefundNews(_SessionFields):
+class RefundNotification(_SessionFields):
     """A webhook about a refund. Its `requestId` and `timestamp` are not signed."""
 
     refunds_uuid: Annotated[Text, Field(max_length=100)]
@@ -112,7 +112,7 @@ def refund_facts(listed: list[ListedRefund], order_id: str, currency: str) -> li
     ]
 
 
-def as_listed(notified: PaymentFact, listed: list[ListedRefund]) -> PaymentFact:
+def confirm_panel_refund(notified: PaymentFact, listed: list[ListedRefund]) -> PaymentFact:
     """Confirm a webhook's refund from the panel against the list. Raises CallFailed.
 
     It cannot be matched with its entry there. So that it does not count beside that entry, it

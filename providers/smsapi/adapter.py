@@ -107,7 +107,7 @@ class _Inbound(BaseModel):
 
     def fact(self) -> SmsFact:
         # It has no id of its own: `MsgId` may be missing, or be that of the message it answers.
-        key = carrier_api.key_of(*self.model_dump().values())
+        key = carrier_api.derive_key(*self.model_dump().values())
         seconds = unix_seconds(self.sms_date)
         return SmsFact(
             key=key,

@@ -18,7 +18,7 @@ from tenants.scope import current_tenant
 MAX_KEYS = 20
 
 
-def are_for(customer: Customer) -> bool:
+def may_have_keys(customer: Customer) -> bool:
     """Tell whether a customer may have keys: a dealer, or one with a number or an approved name."""
     has_a_sender = """
         SELECT EXISTS (SELECT FROM numbers WHERE customer_id = :id)
@@ -57,7 +57,7 @@ def issue_once(event_id: str, label: str | None, maker: User) -> str:
         raise Conflict(
             _("This key was already made, and is shown only once. If you missed it, revoke it.")
         )
-    if len(of(customer_id)) >= MAX_KEYS:
+    if len(list_keys(customer_id)) >= MAX_KEYS:
         raise Conflict(_("There can be at most %(most)s keys. Revoke one first.", most=MAX_KEYS))
     _lock_unless_changed(maker)
     event_store.close(outcome)
@@ -71,7 +71,7 @@ def _lock_unless_changed(maker: User) -> None:
         raise Forbidden(_("Your account was changed meanwhile. Sign in again."))
 
 
-def of(customer_id: str | None) -> Sequence[ApiKey]:
+def list_keys(customer_id: str | None) -> Sequence[ApiKey]:
     """Return a customer's keys, or with None the tenant's own."""
     keys = select(ApiKey).filter_by(tenant_id=current_tenant().id, customer_id=customer_id)
     return db.session.scalars(keys.order_by(ApiKey.created_at)).all()
@@ -79,17 +79,17 @@ def of(customer_id: str | None) -> Sequence[ApiKey]:
 
 def made_by(user: User) -> list[ApiKey]:
     """Return the keys that an owner made, or all the keys of a customer."""
-    return [key for key in of(user.customer_id) if key.customer_id or key.made_by == user.id]
+    return [key for key in list_keys(user.customer_id) if key.customer_id or key.made_by == user.id]
 
 
 def known_to(user: User) -> Sequence[ApiKey]:
     """List the keys that a thief of this account may have: all but those of another owner."""
     if user.role == "owner":
-        return [key for key in of(None) if key.made_by in (user.id, None)]
-    return of(user.customer_id) if user.customer_id else []
+        return [key for key in list_keys(None) if key.made_by in (user.id, None)]
+    return list_keys(user.customer_id) if user.customer_id else []
 
 
-def end_with(owner: User) -> list[str]:
+def revoke_made_by(owner: User) -> list[str]:
     """Revoke the keys that an owner made, and return their endings."""
     db.session.execute(select(User.id).filter_by(id=owner.id).with_for_update(key_share=True))
     theirs = delete(ApiKey).filter_by(tenant_id=current_tenant().id, made_by=owner.id)

@@ -10,7 +10,7 @@ from tenants.directory import hash_token, new_token
 
 CUSTOMER_LIFETIME = timedelta(days=30)
 STAFF_LIFETIME = timedelta(hours=12)
-TOTP_PATIENCE = timedelta(minutes=10)
+TOTP_LIFETIME = timedelta(minutes=10)
 
 
 def start(user: User, *, awaits_totp: bool = False) -> str:
@@ -23,7 +23,7 @@ def start(user: User, *, awaits_totp: bool = False) -> str:
             token_hash=hash_token(token),
             user_id=user.id,
             awaits_totp=awaits_totp,
-            expires_at=func.now() + (TOTP_PATIENCE if awaits_totp else lifetime),
+            expires_at=func.now() + (TOTP_LIFETIME if awaits_totp else lifetime),
         )
     )
     return token

@@ -75,7 +75,7 @@ def withdraw_invitations() -> None:
     db.session.execute(delete(Ticket).where(Ticket.role != "customer", Ticket.purpose == "join"))
 
 
-def once(event_id: str, type: str, content: object, action: Callable[[], str]) -> str:
+def issue_once(event_id: str, type: str, content: object, action: Callable[[], str]) -> str:
     """Run an action that makes a link once for this event id, and return the link.
 
     A double click or a reload gets the same link again.

@@ -39,7 +39,7 @@ def find(email: str, roles: Sequence[str]) -> User | None:
     return db.session.scalar(select(User).where(User.email == email, User.role.in_(roles)))
 
 
-def has_password(user: User | None, password: str) -> bool:
+def check_password(user: User | None, password: str) -> bool:
     """Check a password, which takes as long for an unknown user.
 
     It commits, so that no connection is held while it hashes. If the password is right, the user is
@@ -100,7 +100,7 @@ def redeem(ticket: Ticket, password: str) -> User:
     return user
 
 
-def mail_a_way_in(email: str, roles: Sequence[str]) -> None:
+def send_access_link(email: str, roles: Sequence[str]) -> None:
     """Mail a reset link, or a confirmation to a new customer. The asker is never told which."""
     if user := find(email, roles):
         mail_queue.queue("reset", email, one_time_links.issue(email, user.role, "reset"))

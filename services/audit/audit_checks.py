@@ -53,7 +53,7 @@ def findings_around(
     """
     if not (pairs := set(touched)):
         return []
-    query.plan_afresh()
+    query.force_custom_plans()
     [scope] = query.rows(
         _TOUCHED,
         events=[event_id for event_id, _ in pairs],

@@ -8,9 +8,9 @@ from sqlalchemy import func, select
 from models import Audit, Connection, User, db, query
 from services.audit import audit_checks, duplicates
 from services.audit.audit_checks import Finding
-from services.audit.duplicates import Fault
+from services.audit.duplicates import Duplicate
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict
 from services.connections import connection_store
@@ -21,7 +21,7 @@ NEW_ROWS_AT_A_TIME = 2000
 _TRY_LOCK = "SELECT pg_try_advisory_xact_lock(hashtextextended('audit', current_tenant_id()))"
 
 
-def last() -> Audit:
+def current_state() -> Audit:
     """Return the tenant's audit state, or an empty one if the audit has never run."""
     return db.session.scalar(select(Audit)) or Audit(repairs=0, findings=[])
 
@@ -48,20 +48,20 @@ def findings_of(state: Audit, *, without_consequences: bool = False) -> list[Fin
     ]
 
 
-def is_wanted(state: Audit) -> bool:
+def is_full_run_pending(state: Audit) -> bool:
     """Say whether a full run was requested and has not ended."""
     return bool(state.wanted_at and (state.full_at is None or state.wanted_at > state.full_at))
 
 
-def want_everything(state: Audit) -> None:
+def queue_full_run(state: Audit) -> None:
     """Mark the locked state as needing a full run, and wake the audit job after the commit."""
     state.wanted_at = db.session.scalar(select(func.clock_timestamp()))
-    ring_after_commit("audit")
+    wake_after_commit("audit")
 
 
-def ask(user: User | None) -> None:
+def request_full_run(user: User | None) -> None:
     """Request a full run, and record who asked for it."""
-    want_everything(lock())
+    queue_full_run(lock())
     activity.record(user, "audit.asked", Phrase("Asked for an audit of everything."))
 
 
@@ -69,7 +69,7 @@ def run(*, is_full: bool) -> None:
     """Audit the new rows or everything, unless another worker is. It commits as it goes."""
     more = True
     while more and query.value(_TRY_LOCK):
-        began, repairs = query.value("SELECT now()"), last().repairs
+        began, repairs = query.value("SELECT now()"), current_state().repairs
         new = query.rows(
             "SELECT seq, event_id, order_id FROM unaudited ORDER BY seq LIMIT :most",
             most=0 if is_full else NEW_ROWS_AT_A_TIME,
@@ -92,7 +92,7 @@ def run(*, is_full: bool) -> None:
                 state.full_at = began
                 record(state, found)
             elif found and record(state, [*findings_of(state, without_consequences=True), *found]):
-                want_everything(state)
+                queue_full_run(state)
         db.session.commit()
     db.session.commit()
 
@@ -104,9 +104,9 @@ def record(state: Audit, found: Sequence[Finding]) -> bool:
     is its consequence, and has no incident of its own unless it outlasts the repair.
     """
     known = findings_of(state, without_consequences=True)
-    known_duplicates = duplicates.among(known)
+    known_duplicates = duplicates.from_findings(known)
     around = audit_checks.findings_around(
-        duplicates.touched_by([*known_duplicates, *duplicates.among(found)])
+        duplicates.touched_by([*known_duplicates, *duplicates.from_findings(found)])
     )
     explained = (
         {_key(finding) for finding in around if not finding.rows}
@@ -128,7 +128,7 @@ def record(state: Audit, found: Sequence[Finding]) -> bool:
         ]
     ]
 
-    standing = duplicates.among(around)
+    standing = duplicates.from_findings(around)
     reported = {(duplicate.kind, duplicate.extra.id) for duplicate in known_duplicates}
     new_duplicates = [
         duplicate for duplicate in standing if (duplicate.kind, duplicate.extra.id) not in reported
@@ -150,11 +150,11 @@ def _key(finding: Finding) -> tuple[str, str]:
     return finding.check, finding.subject
 
 
-def connection_to_pause(duplicate: Fault) -> str | None:
+def connection_to_pause(duplicate: Duplicate) -> str | None:
     return None if duplicate.kind == "second_credit" else duplicate.extra.connection
 
 
-def _report(duplicate: Fault) -> None:
+def _report(duplicate: Duplicate) -> None:
     what = "Delivery" if duplicate.is_a_delivery else "Ledger row"
     detail = f"{what} {duplicate.extra.id} repeats {duplicate.kept.id}."
     if name := connection_to_pause(duplicate):
@@ -167,7 +167,7 @@ def _report(duplicate: Fault) -> None:
     )
 
 
-def _close_incidents(standing: Sequence[Fault], *, has_others: bool) -> None:
+def _close_incidents(standing: Sequence[Duplicate], *, has_others: bool) -> None:
     incidents.resolve_where(
         """
         kind = ANY (:kinds)
@@ -181,7 +181,7 @@ def _close_incidents(standing: Sequence[Fault], *, has_others: bool) -> None:
     )
 
 
-def paused() -> Sequence[str]:
+def paused_connections() -> Sequence[str]:
     """Return the names of the connections that the audit has paused and nobody has resumed."""
     names = select(Connection.name).filter_by(paused_by_audit=True).order_by(Connection.seq)
     return db.session.scalars(names).all()
@@ -192,7 +192,7 @@ def resume(user: User, name: str) -> None:
 
     This is for finance, who may undo no other pause.
     """
-    standing = duplicates.among(findings_of(lock()))
+    standing = duplicates.from_findings(findings_of(lock()))
     connection = connection_store.get(name, lock=True)
     if not connection.paused:
         return

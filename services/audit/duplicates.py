@@ -10,7 +10,7 @@ from models import query
 from services.audit.audit_checks import Finding
 
 Kind = Literal["second_debit", "second_credit", "second_delivery"]
-Entry = Row[*tuple[Any, ...]]
+BookRow = Row[*tuple[Any, ...]]
 
 KINDS: dict[str, Kind] = {
     "second_debit_for_event": "second_debit",
@@ -45,45 +45,45 @@ _DELIVERIES = """
 
 
 @dataclass(frozen=True)
-class Fault:
+class Duplicate:
     """A debit, credit or delivery that happened twice: the row that stands and the extra one."""
 
     kind: Kind
     check: str
-    kept: Entry
-    extra: Entry
+    kept: BookRow
+    extra: BookRow
 
     @property
     def is_a_delivery(self) -> bool:
         return self.kind == "second_delivery"
 
 
-def ledger_rows(ids: Sequence[str]) -> dict[str, Entry]:
+def ledger_rows(ids: Sequence[str]) -> dict[str, BookRow]:
     return {row.id: row for row in query.rows(_LEDGER_ROWS, ids=list(ids))}
 
 
-def deliveries(ids: Sequence[str]) -> dict[str, Entry]:
+def deliveries(ids: Sequence[str]) -> dict[str, BookRow]:
     numbers = [int(text) for text in ids if text.removeprefix("-").isdecimal() and len(text) < 19]
     return {row.id: row for row in query.rows(_DELIVERIES, ids=numbers)}
 
 
-def among(findings: Iterable[Finding]) -> list[Fault]:
+def from_findings(findings: Iterable[Finding]) -> list[Duplicate]:
     """Return one duplicate for each extra row in the findings, however many checks name it."""
     doubles = [(KINDS[finding.check], finding) for finding in findings if finding.rows]
     if not doubles:
         return []
     ids = [row_id for _, finding in doubles for row_id in finding.rows]
     posted, delivered = ledger_rows(ids), deliveries(ids)
-    found: dict[tuple[Kind, str], Fault] = {}
+    found: dict[tuple[Kind, str], Duplicate] = {}
     for kind, finding in doubles:
         book = delivered if kind == "second_delivery" else posted
         rows = [book[row_id] for row_id in finding.rows if row_id in book]
         for extra in rows[1:]:
-            found.setdefault((kind, extra.id), Fault(kind, finding.check, rows[0], extra))
+            found.setdefault((kind, extra.id), Duplicate(kind, finding.check, rows[0], extra))
     return list(found.values())
 
 
-def touched_by(duplicates: Iterable[Fault]) -> list[tuple[str, str | None]]:
+def touched_by(duplicates: Iterable[Duplicate]) -> list[tuple[str, str | None]]:
     """Return the duplicates' event and order ids, as `audit_checks.findings_around` takes them."""
     return [
         (row.event_id, row.order_id)

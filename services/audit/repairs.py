@@ -10,9 +10,9 @@ from functools import partial
 
 from models import User, query
 from services.audit import audit_checks, audit_runs, duplicates
-from services.audit.duplicates import Entry, Fault
+from services.audit.duplicates import BookRow, Duplicate
 from services.common.i18n import _
-from services.common.money import ZERO, spelled
+from services.common.money import ZERO, with_currency
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, NotFound, OutOfStock
 from services.events import activity, event_store, incidents, mail_queue
@@ -44,7 +44,7 @@ def reverse(event_id: str, user: User | None, row_id: str) -> None:
     activity.record(user, "ledger.reversed", what, row.order_id or row.customer_id)
 
 
-def _post_reversal(row: Entry, extra: Sequence[Entry], outcome: Outcome) -> None:
+def _post_reversal(row: BookRow, extra: Sequence[BookRow], outcome: Outcome) -> None:
     _lock_subject(row)
     outcome.order = order_store.lock(row.order_id) if row.order_id else None
     wallet = Wallet(row.customer_id, row.email)
@@ -60,7 +60,7 @@ def _post_reversal(row: Entry, extra: Sequence[Entry], outcome: Outcome) -> None
     elif abs(moving) != row.amount:
         outcome.did(Phrase("The balance was off by only %(amount)s.", amount=abs(moving)))
     if moving < 0 and (balance := postings.lock_balance(wallet)) < 0:
-        detail = f"Without the extra credit, {wallet.email} owes {spelled(-balance)}."
+        detail = f"Without the extra credit, {wallet.email} owes {with_currency(-balance)}."
         incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
     _cancel_what_only_it_paid_for(row, outcome)
     sql = "SELECT thread_id FROM lines WHERE message_id = :id AND :is_received"
@@ -88,7 +88,7 @@ def void(event_id: str, user: User | None, delivery_id: str) -> None:
     activity.record(user, "delivery.voided", what, row.order_id)
 
 
-def _void_extra(row: Entry, standing: Sequence[Fault], outcome: Outcome) -> None:
+def _void_extra(row: BookRow, standing: Sequence[Duplicate], outcome: Outcome) -> None:
     order = outcome.order = order_store.lock(row.order_id)
     outcome.wallet = order.wallet
     deliveries.void_as_extra(order, int(row.id))
@@ -100,27 +100,30 @@ def _void_extra(row: Entry, standing: Sequence[Fault], outcome: Outcome) -> None
 
 
 @contextmanager
-def _repairing(row: Entry) -> Iterator[list[Fault]]:
+def _repairing(row: BookRow) -> Iterator[list[Duplicate]]:
     """Yield the duplicates as they are now, and afterwards close the incidents that have ended."""
     state = audit_runs.lock()
     known = audit_runs.findings_of(state, without_consequences=True)
-    touched = [(row.event_id, row.order_id), *duplicates.touched_by(duplicates.among(known))]
+    touched = [
+        (row.event_id, row.order_id),
+        *duplicates.touched_by(duplicates.from_findings(known)),
+    ]
     before = audit_checks.findings_around(touched)
-    yield duplicates.among(before)
+    yield duplicates.from_findings(before)
     looked_at = {(finding.check, finding.subject) for finding in before}
     elsewhere = [finding for finding in known if (finding.check, finding.subject) not in looked_at]
     audit_runs.record(state, [*elsewhere, *audit_checks.findings_around(touched)])
     state.repairs += 1
-    audit_runs.want_everything(state)
+    audit_runs.queue_full_run(state)
 
 
-def _lock_subject(row: Entry) -> None:
+def _lock_subject(row: BookRow) -> None:
     """Lock the row's payment or message before its order and its wallet, as settle does."""
     query.run("SELECT id FROM payments WHERE id = :id FOR NO KEY UPDATE", id=row.payment_id)
     query.run("SELECT id FROM messages WHERE id = :id FOR NO KEY UPDATE", id=row.message_id)
 
 
-def _change_to_the_balance(row: Entry, wallet: Wallet, extra: Sequence[Entry]) -> Decimal:
+def _change_to_the_balance(row: BookRow, wallet: Wallet, extra: Sequence[BookRow]) -> Decimal:
     """Return how far the reversal of an extra row must move the wallet's balance.
 
     The extra row may or may not have moved it. So the reversal moves it towards what the rightful
@@ -139,7 +142,7 @@ def _change_to_the_balance(row: Entry, wallet: Wallet, extra: Sequence[Entry]) -
     return Decimal(min(max(rightful - balance, least), most))
 
 
-def _cancel_what_only_it_paid_for(row: Entry, outcome: Outcome) -> None:
+def _cancel_what_only_it_paid_for(row: BookRow, outcome: Outcome) -> None:
     """Cancel the message's price, the payment or the order that only the reversed row stood for.
 
     The fault that doubled the row may have doubled those too.
@@ -179,7 +182,7 @@ def _purchases(order: LockedOrder) -> set[str]:
     return {row.id for row in query.rows(sql, id=order.id)}
 
 
-def _is_duplicate_order(order: LockedOrder, standing: Sequence[Fault]) -> bool:
+def _is_duplicate_order(order: LockedOrder, standing: Sequence[Duplicate]) -> bool:
     """Say whether the order's transaction bought another order, and only extra rows paid for it."""
     return any(
         duplicate.check == "second_delivery_for_transaction"

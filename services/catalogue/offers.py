@@ -66,7 +66,7 @@ class Cart:
     lines: list[tuple[Offer, int]]
     coupon: str | None = None
     discount: Decimal = ZERO
-    coupon_fault: str | None = None
+    coupon_error: str | None = None
     replaces: Sequence[str] = ()
     """The buyer's unpaid orders that hold the coupon, and that ordering this cart cancels."""
 
@@ -89,7 +89,7 @@ def buyer_of(customer: Customer | None, own_orders: Sequence[str]) -> coupons.Bu
     return coupons.Buyer(customer.email, customer.id, own_orders)
 
 
-def priced(
+def price_cart(
     quantities: Mapping[str, int],
     coupon: str | None,
     customer: Customer | None,
@@ -103,5 +103,5 @@ def priced(
             quote = coupons.quote(coupon, cart.subtotal, buyer_of(customer, own_orders))
             cart.coupon, cart.discount, cart.replaces = coupon, quote.discount, quote.replaces
         except Invalid as refusal:
-            [(_, cart.coupon_fault)] = refusal.faults
+            [(_, cart.coupon_error)] = refusal.faults
     return cart

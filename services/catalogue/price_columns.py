@@ -9,7 +9,7 @@ from models import Tier
 from services.catalogue.products import name_key
 from services.common import parsing
 from services.common.i18n import _, current_language, lazy
-from services.tables.sheets import BadRow, Row, shown
+from services.tables.sheets import BadRow, Row, cell_text
 from tenants.scope import current_tenant
 
 # Not in the .po files: a reworded translation must not make a saved sheet unreadable.
@@ -37,7 +37,7 @@ _CURRENCIES = r"pln|zl|try|tl|₺|eur|€|usd|\$|gbp|£"
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class SheetFormat:
     key: str
     """The field that tells the rows apart."""
     names: Mapping[str, str]
@@ -53,7 +53,7 @@ class Vocabulary:
         }
 
 
-PRODUCTS = Vocabulary(
+PRODUCTS = SheetFormat(
     "sku",
     _READ,
     lazy("No header was found. One row must name the columns, such as “SKU” and “Price”."),
@@ -79,19 +79,19 @@ class Columns:
         ]
 
     def title(self, position: int) -> str:
-        return shown(self.header[1][position])[:80]
+        return cell_text(self.header[1][position])[:80]
 
     def ignored(self) -> list[str]:
         titled = (at for at, title in enumerate(self.header[1]) if title)
         return [self.title(at) for at in titled if at not in self.read]
 
 
-def written(tiers: Sequence[Tier]) -> list[str]:
+def header_row(tiers: Sequence[Tier]) -> list[str]:
     """Return the header row of an exported price sheet."""
-    return [*_WRITTEN[current_language()][:3], *of_prices(tiers)]
+    return [*_WRITTEN[current_language()][:3], *price_titles(tiers)]
 
 
-def of_prices(tiers: Sequence[Tier]) -> list[str]:
+def price_titles(tiers: Sequence[Tier]) -> list[str]:
     """Return the titles of the price columns: the list price's, and then each tier's."""
     price, tier_word = _WRITTEN[current_language()][3:]
     price = f"{price} ({current_tenant().currency})"
@@ -108,14 +108,14 @@ class _Named:
 
 
 def find(
-    rows: Sequence[Row], tiers: Sequence[Tier], vocabulary: Vocabulary = PRODUCTS
+    rows: Sequence[Row], tiers: Sequence[Tier], vocabulary: SheetFormat = PRODUCTS
 ) -> Columns | None:
     """Return the columns of the first row that names the key and something to change."""
     tier_ids = {name_key(tier.name): tier.id for tier in tiers}
     for row in rows:
         found: dict[str, dict[int, _Named]] = {}
         for position, cell in enumerate(row[1]):
-            if named := _named(shown(cell), tier_ids, vocabulary):
+            if named := _named(cell_text(cell), tier_ids, vocabulary):
                 found.setdefault(named.meaning, {})[position] = named
         if vocabulary.key in found and len(found) > 1:
             chosen = {meaning: _choose(row, candidates) for meaning, candidates in found.items()}
@@ -128,7 +128,7 @@ def find(
     return None
 
 
-def _named(title: str, tier_ids: dict[str, str], vocabulary: Vocabulary) -> _Named | None:
+def _named(title: str, tier_ids: dict[str, str], vocabulary: SheetFormat) -> _Named | None:
     if len(title) > 120:
         return None
     text, currency = name_key(title), current_tenant().currency

@@ -52,10 +52,10 @@ def _rows() -> list[Sequence[csv_writer.Value]]:
 
     A tier's cell holds only a price of its own, so importing it pins no percentage down.
     """
-    every_tier, own = tiers.every(), tiers.all_own_prices()
+    every_tier, own = tiers.list_all(), tiers.all_own_prices()
     found = db.session.scalars(select(Product).order_by(Product.search_text, Product.id))
     return [
-        price_columns.written(every_tier),
+        price_columns.header_row(every_tier),
         *(
             [
                 product.sku,

@@ -7,14 +7,14 @@ from services.common.phrases import Phrase
 from services.events import activity
 
 
-def list_price(user: User, sku: str, name: str, old: Decimal, new: Decimal) -> None:
+def record_list_price(user: User, sku: str, name: str, old: Decimal, new: Decimal) -> None:
     what = Phrase(
         "Changed the price of %(name)s from %(old)s to %(new)s.", name=name, old=old, new=new
     )
     activity.record(user, "product.changed", what, sku)
 
 
-def tier_price(user: User, sku: str, name: str, tier: str, new: Decimal | None) -> None:
+def record_tier_price(user: User, sku: str, name: str, tier: str, new: Decimal | None) -> None:
     if new is None:
         what = Phrase(
             "Removed the own price of %(name)s in the tier %(tier)s.", name=name, tier=tier

@@ -12,12 +12,12 @@ from sqlalchemy import select
 from models import Product, db
 from services.catalogue import price_columns, price_sheet, product_editing, tiers
 from services.catalogue.price_changes import Change, Plan, ProductChanges
-from services.catalogue.price_sheet import Fault, PriceSheet
+from services.catalogue.price_sheet import PriceSheet, RowError
 from services.catalogue.products import name_key, visible
 from services.common.i18n import _
 from services.tables import sheets
 from services.tables.csv_writer import FORMULA_STARTS
-from services.tables.sheets import Cell, Number, Row, shown
+from services.tables.sheets import Cell, Number, Row, cell_text
 
 MAX_MIB, MAX_ROWS = price_sheet.MAX_MIB, price_sheet.MAX_ROWS
 
@@ -49,26 +49,28 @@ class _Comparison:
         sku, name = self.sheet.field(cells, "sku"), self.sheet.field(cells, "name")
         product = self._product(sku)
         is_named = product or (sku and name)
-        if not is_named and self.sheet.is_remark(cells, shown(sku or name)):
+        if not is_named and self.sheet.is_remark(cells, cell_text(sku or name)):
             return None
         self.sheet.refuse_if_shifted(cells)
         if not sku:
-            raise Fault(_("the SKU is missing."))
+            raise RowError(_("the SKU is missing."))
 
-        key = product.id if product else _caseless(shown(sku))
+        key = product.id if product else _caseless(cell_text(sku))
         first, first_cells = self.seen.setdefault(key, (number, cells))
         if first != number and first_cells != cells:
-            message = _("the SKU %(sku)s is in row %(row)s too.", sku=shown(sku)[:100], row=first)
-            raise Fault(message)
+            message = _(
+                "the SKU %(sku)s is in row %(row)s too.", sku=cell_text(sku)[:100], row=first
+            )
+            raise RowError(message)
         if first != number:
             return None
         if product:
             changes = list(self._changes(cells, product))
             return ProductChanges(number, product.sku, product.name, product, changes)
-        return self._new(number, cells, shown(sku))
+        return self._new(number, cells, cell_text(sku))
 
     def _product(self, cell: Cell) -> Product | None:
-        sku = shown(cell)
+        sku = cell_text(cell)
         alike = self.lookalikes.get(_likeness(sku), [])
         same = [product for product in alike if product.sku == sku] or [
             product for product in alike if _caseless(product.sku) == _caseless(sku)
@@ -81,12 +83,12 @@ class _Comparison:
                 sku=sku[:100],
                 ours=alike[0].sku,
             )
-            raise Fault(message)
+            raise RowError(message)
         if _is_spoiled(cell):
             message = _(
                 "the spreadsheet has turned the SKU into %(sku)s. Keep it as text.", sku=sku
             )
-            raise Fault(message)
+            raise RowError(message)
         return None
 
     def _new(self, number: int, cells: list[Cell], sku: str) -> ProductChanges:
@@ -97,9 +99,11 @@ class _Comparison:
                 "there is no product %(sku)s. A new one needs a name and a list price.",
                 sku=sku[:100],
             )
-            raise Fault(message)
+            raise RowError(message)
         self.sheet.read(
-            cells, self.columns.fields["sku"], lambda cell: product_editing.checked_sku(shown(cell))
+            cells,
+            self.columns.fields["sku"],
+            lambda cell: product_editing.checked_sku(cell_text(cell)),
         )
         return ProductChanges(number, sku, str(given["name"]), None, changes)
 
@@ -128,7 +132,7 @@ class _Comparison:
         """Return a field's new text, or None if the cell is empty or matches the product."""
 
         def read(cell: Cell) -> str | None:
-            text, before = " ".join(shown(cell).split()), visible(old or "")
+            text, before = " ".join(cell_text(cell).split()), visible(old or "")
             if visible(text) in ("", before, f"'{before}"):
                 return None
             if isinstance(cell, date):

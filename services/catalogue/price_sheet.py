@@ -10,13 +10,13 @@ from typing import TypeVar
 from providers.fields import storable
 from services.catalogue import price_columns, tiers
 from services.catalogue.price_changes import Item, Plan
-from services.catalogue.price_columns import Columns, Vocabulary
+from services.catalogue.price_columns import Columns, SheetFormat
 from services.catalogue.products import name_key
 from services.common import formats, parsing
 from services.common.i18n import _, current_language
 from services.common.refusals import Invalid
 from services.tables import sheets
-from services.tables.sheets import Cell, Number, Row, Sheet, in_row, shown
+from services.tables.sheets import Cell, Number, Row, Sheet, cell_text, in_row
 from tenants.scope import current_tenant
 
 MAX_MIB = 2
@@ -28,16 +28,16 @@ _NO_VALUE = ("", "-", "–", "—")
 T = TypeVar("T")
 
 
-class Fault(Exception):
+class RowError(Exception):
     """An error in one row, worded to follow the row's number."""
 
 
 class PriceSheet:
-    def __init__(self, data: bytes, vocabulary: Vocabulary) -> None:
+    def __init__(self, data: bytes, vocabulary: SheetFormat) -> None:
         """Read the file, refusing one that is no such sheet."""
         if len(data) > MAX_MIB * 2**20:
             raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_MIB))
-        self.currency, self.tiers = current_tenant().currency, tiers.every()
+        self.currency, self.tiers = current_tenant().currency, tiers.list_all()
         found = sheets.open_sheets(data, self.currency, current_language(), False)
         sheet, self.columns, self.rows = self._first_with_prices(found, vocabulary)
         self.is_text = sheet.name is None
@@ -48,7 +48,7 @@ class PriceSheet:
         )
 
     def _first_with_prices(
-        self, found: Sequence[sheets.Headed], vocabulary: Vocabulary
+        self, found: Sequence[sheets.SheetWithHead], vocabulary: SheetFormat
     ) -> tuple[Sheet, Columns, list[Row]]:
         for sheet, head in found:
             if columns := price_columns.find(head, self.tiers, vocabulary):
@@ -73,7 +73,7 @@ class PriceSheet:
         for number, cells in self.rows:
             try:
                 compared = None if self._repeats_header(cells) else compare(number, cells)
-            except Fault as error:
+            except RowError as error:
                 result.faults.append(in_row(number, storable(str(error))))
                 continue
             if compared is None:
@@ -89,7 +89,7 @@ class PriceSheet:
 
     def is_remark(self, cells: list[Cell], label: str) -> bool:
         """Return whether a row is a total, a heading or without a price."""
-        is_total = _TOTAL.fullmatch(name_key((label or shown(cells[0]))[:40])) is not None
+        is_total = _TOTAL.fullmatch(name_key((label or cell_text(cells[0]))[:40])) is not None
         is_alone = sum(map(bool, cells)) == 1 and bool(cells[0])
         has_price = any(_cell(cells, at) not in _NO_VALUE for at in self.columns.prices)
         return is_total or is_alone or not has_price
@@ -102,7 +102,7 @@ class PriceSheet:
         width = len(self.columns.header[1])
         has_a_next = any(at < width - 1 for at in self.columns.prices)
         if self.is_text and (any(cells[width:]) or (len(cells) > width and has_a_next)):
-            raise Fault(_("it has more cells than the header. Quote a cell with a separator."))
+            raise RowError(_("it has more cells than the header. Quote a cell with a separator."))
 
     def field(self, cells: list[Cell], name: str) -> Cell:
         at = self.columns.fields.get(name)
@@ -114,7 +114,7 @@ class PriceSheet:
         try:
             return read(cell)
         except ValueError as error:
-            raise Fault(f"{self.columns.title(at)}: “{shown(cell)[:60]}” {error}.") from None
+            raise RowError(f"{self.columns.title(at)}: “{cell_text(cell)[:60]}” {error}.") from None
 
     def amount(self, cell: Cell) -> Decimal | None:
         if cell in _NO_VALUE:
@@ -123,7 +123,7 @@ class PriceSheet:
             raise ValueError(_("is a date, not a price. Format this column as numbers"))
         if isinstance(cell, Number):
             return abs(parsing.checked_amount(cell.value))
-        return parsing.amount(cell, self.currency, self.mark)
+        return parsing.parse_amount(cell, self.currency, self.mark)
 
 
 def _cell(cells: list[Cell], position: int) -> Cell:

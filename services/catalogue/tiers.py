@@ -31,14 +31,14 @@ OWN_PRICES = """
 """The products for which the tier `id` has a price of its own, with both prices."""
 
 
-def every() -> Sequence[Tier]:
+def list_all() -> Sequence[Tier]:
     """Return all tiers, the smallest discount first."""
     return db.session.scalars(select(Tier).order_by(Tier.percent_off, Tier.name)).all()
 
 
 def create(name: str, percent_off: Decimal) -> Tier:
     products.lock_catalogue()
-    others = every()
+    others = list_all()
     if len(others) >= MAX_TIERS:
         raise Conflict(_("A shop can have at most %(most)s tiers.", most=MAX_TIERS))
     _check(name, percent_off, others)
@@ -50,7 +50,7 @@ def create(name: str, percent_off: Decimal) -> Tier:
 def change(tier_id: str, name: str, percent_off: Decimal) -> None:
     """Change a tier's name and percentage. Existing orders keep their prices."""
     products.lock_catalogue()
-    others = {other.id: other for other in every()}
+    others = {other.id: other for other in list_all()}
     if (tier := others.pop(tier_id, None)) is None:
         raise NotFound(_("There is no such tier."))
     _check(name, percent_off, list(others.values()))
@@ -111,7 +111,7 @@ def set_prices(prices: Mapping[tuple[int, str], Decimal | None]) -> None:
     )
 
 
-def paid_for(product_id: int) -> list[tuple[str, Decimal]]:
+def dealer_prices(product_id: int) -> list[tuple[str, Decimal]]:
     """Return each tier's name, and what its dealers pay for this product."""
     found = query.rows(
         """

@@ -53,7 +53,7 @@ def open_page(
         pause = min(2 * pause, LONGEST_POLL_SECONDS)
 
 
-def way_back(order_or_top_up_id: str) -> str | None:
+def return_url_of(order_or_top_up_id: str) -> str | None:
     """Return the URL to which the buyer goes from the provider's page."""
     if top_ups.find(order_or_top_up_id):
         return top_ups.return_url("", order_or_top_up_id)
@@ -106,7 +106,7 @@ def _call(
             reservations.release(order)
         checkout.calling_until = None
         db.session.commit()
-        if refusal := pay_pages.lasting_fault(error, order.total):
+        if refusal := pay_pages.buyer_error(error, order.total):
             raise Unpayable(refusal[1], field=refusal[0]) from None
         raise ProviderFailed(
             f"{str(error).rstrip('.')}. Nothing is reserved; the same request tries again."

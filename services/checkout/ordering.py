@@ -13,20 +13,20 @@ from providers.fields import MAX_AMOUNT, MAX_QUANTITY
 from services.catalogue import coupons, products
 from services.common import formats
 from services.common.i18n import _
-from services.common.money import spelled
+from services.common.money import with_currency
 from services.common.refusals import BalanceTooLow, Conflict, Forbidden, Invalid, OutOfStock
 from services.connections import buyer_details, connection_store
 from services.events import event_store
 from services.events.outcome import LineItem, LockedOrder, Wallet
 from services.ledger import customers, postings
 from services.orders import order_payment, order_store, restore_gap
-from services.orders.order_store import Particulars
+from services.orders.order_store import OrderOptions
 from services.settlement.settle import settle_own
 from services.stock import reservations
 
 
 @dataclass(frozen=True)
-class Wish:
+class OrderRequest:
     """What a buyer asks for. A repeat under the same event id must ask for the same."""
 
     lines: Sequence[tuple[str, int]]
@@ -47,7 +47,7 @@ class Wish:
 
 def place(
     event_id: str,
-    request: Wish,
+    request: OrderRequest,
     order_id: str | None = None,
     ip: str = "",
     *,
@@ -87,7 +87,7 @@ def place(
         raise Conflict(_("The price has changed. Check the new total, and order again."))
 
     if connection is None and order.total and postings.lock_available(wallet) < order.total:
-        written = formats.money if request.channel == "shop" else spelled
+        written = formats.money if request.channel == "shop" else with_currency
         raise BalanceTooLow(
             _(
                 "The order costs %(total)s, and the wallet of %(email)s has %(left)s to spend.",
@@ -131,20 +131,20 @@ def reserve_or_refuse(
     order: LockedOrder, *, for_a_stranger: bool = False, may_reserve: bool = True
 ) -> None:
     """Reserve the order's codes, or raise OutOfStock. Without `may_reserve`, only check stock."""
-    reserve = reservations.reserve_for_a_stranger if for_a_stranger else reservations.reserve_all
+    reserve = reservations.reserve_unpaid_capped if for_a_stranger else reservations.reserve_all
     if not (reserve if may_reserve else reservations.could_serve)(order):
         raise OutOfStock(
             _("There are too few codes in stock for %(goods)s.", goods=order.description)
         )
 
 
-def _wallet(request: Wish) -> Wallet:
+def _wallet(request: OrderRequest) -> Wallet:
     if customers.is_blocked(request.email):
         raise Forbidden(_("This address cannot order here. Write to support if that is a mistake."))
     return (customers.new_guest if request.as_guest else customers.find_or_create)(request.email)
 
 
-def _line_items(request: Wish, wallet: Wallet) -> list[LineItem]:
+def _line_items(request: OrderRequest, wallet: Wallet) -> list[LineItem]:
     quantities: Counter[str] = Counter()
     for sku, quantity in request.lines:
         quantities[sku] += quantity
@@ -163,10 +163,10 @@ def _line_items(request: Wish, wallet: Wallet) -> list[LineItem]:
     return lines
 
 
-def _options(request: Wish, ip: str) -> Particulars:
+def _options(request: OrderRequest, ip: str) -> OrderOptions:
     if "ip" in request.buyer and not (ip := buyer_details.ip_address(request.buyer["ip"])):
         raise Invalid(_("must be an IP address"), field="buyer.ip")
-    return Particulars(
+    return OrderOptions(
         request.channel,
         terms_id=request.terms_id,
         language=request.language,

@@ -43,8 +43,10 @@ class TopUpSummary:
         return next((status for status in foremost if status in statuses), None)
 
 
-def of(top_up: TopUp) -> TopUpSummary:
+def summary_of(top_up: TopUp) -> TopUpSummary:
     """Read a top-up's payments, and whether any of them is in review."""
     wanted = select(Payment).filter_by(top_up_id=top_up.id).order_by(Payment.seq)
     payments = db.session.scalars(wanted).all()
-    return TopUpSummary(payments, any(review_holds.holds_up(payment.id) for payment in payments))
+    return TopUpSummary(
+        payments, any(review_holds.is_in_review(payment.id) for payment in payments)
+    )

@@ -75,7 +75,7 @@ def start(
         try:
             started = adapter.start_checkout(request, outbound.under_one_deadline())
         except CallFailed as error:
-            if refusal := pay_pages.lasting_fault(error, amount):
+            if refusal := pay_pages.buyer_error(error, amount):
                 raise InvalidFields([refusal]) from None
             raise ProviderFailed(str(error)) from None
         top_up.reference, top_up.url = started.reference, started.url

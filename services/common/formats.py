@@ -49,7 +49,7 @@ def read_money(text: str) -> Decimal:
     # Pages show every ¥1,250 and KWD 1.250 so, and the language's own mark decides.
     is_plain = decimal_places(currency) == 2
     mark = None if is_plain else numbers.get_decimal_symbol(_locale())
-    return parsing.amount(bare, currency, mark)
+    return parsing.parse_amount(bare, currency, mark)
 
 
 def number(value: Decimal | int) -> str:

@@ -24,7 +24,7 @@ def current_language() -> str:
 
 
 @contextmanager
-def speaking(language: str) -> Iterator[None]:
+def use_locale(language: str) -> Iterator[None]:
     """Make this the current language inside the block."""
     before = _language.set(language)
     try:

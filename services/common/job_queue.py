@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from models import db
 
-Job = Literal["settle", "dispatch", "sweep", "stock", "audit", "drill"]
+QueueName = Literal["settle", "dispatch", "sweep", "stock", "audit", "drill"]
 
 GAP_SECONDS = 0.05
 MAX_WAITING_JOBS = 2
@@ -28,18 +28,18 @@ MAX_WAITING_JOBS = 2
 log = structlog.get_logger()
 
 
-class Doorbell:
+class JobQueue:
     """The RQ queues, as a process that wakes workers uses them."""
 
     def __init__(self, redis_url: str) -> None:
         self._redis_url = redis_url
-        self._queues: dict[Job, Queue] = {}
-        self._wanted: set[Job] = set()
+        self._queues: dict[QueueName, Queue] = {}
+        self._wanted: set[QueueName] = set()
         self._changed = threading.Condition()
         self._has_thread = False
         self._answering = True
 
-    def ring(self, job: Job) -> None:
+    def wake(self, job: QueueName) -> None:
         """Wake a queue's workers and return at once.
 
         A thread talks to Redis, so no answer to a provider waits for it.
@@ -70,7 +70,7 @@ class Doorbell:
             retry=Retry(NoBackoff(), 1),
         )
 
-    def enqueue(self, job: Job) -> bool:
+    def enqueue(self, job: QueueName) -> bool:
         """Put a job on the queue, unless enough wait there. Return whether Redis answered."""
         if job not in self._queues:
             self._queues[job] = Queue(job, connection=self.redis, serializer=JSONSerializer)
@@ -88,12 +88,12 @@ class Doorbell:
         return self._answering
 
 
-def current_doorbell() -> Doorbell:
-    job_queue: Doorbell = current_app.extensions["doorbell"]
+def current_job_queue() -> JobQueue:
+    job_queue: JobQueue = current_app.extensions["job_queue"]
     return job_queue
 
 
-def ring_after_commit(job: Job) -> None:
+def wake_after_commit(job: QueueName) -> None:
     """Wake a queue's workers once the current transaction has committed."""
     db.session.info.setdefault("jobs", set()).add(job)
 
@@ -101,4 +101,4 @@ def ring_after_commit(job: Job) -> None:
 @event.listens_for(db.session, "after_commit")
 def _wake_workers(session: Session) -> None:
     for job in session.info.pop("jobs", ()):
-        current_doorbell().ring(job)
+        current_job_queue().wake(job)

@@ -39,6 +39,6 @@ def plain(amount: Decimal, currency: str | None = None) -> str:
     return f"{whole if whole == amount else amount.normalize():f}"
 
 
-def spelled(amount: Decimal) -> str:
+def with_currency(amount: Decimal) -> str:
     """Write an amount with its currency code, the same in every language: `25.00 PLN`."""
     return f"{plain(amount)} {current_tenant().currency}"

@@ -56,7 +56,7 @@ def call(
 ) -> Reply:
     """Make one HTTP request, without redirects or retries. Raises CallFailed."""
     if restore_hold.restored_to():
-        raise NotReached(restore_hold.why())
+        raise NotReached(restore_hold.refusal_message())
     parts = parse_url(url)
     deadline = deadline or time.monotonic() + DEADLINE_SECONDS
     with request_turns.waiting_for(parts.netloc or "") as has_a_seat:

@@ -58,7 +58,7 @@ def decimal_mark(texts: Iterable[str], currency: str) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def amount(text: str, currency: str, mark: str | None = None) -> Decimal:
+def parse_amount(text: str, currency: str, mark: str | None = None) -> Decimal:
     """Parse an amount. `mark` is its column's decimal mark, which decides an ambiguous one."""
     readings = _readings(text, currency)
     values = {readings[mark]} if mark in readings else set(readings.values())
@@ -169,7 +169,7 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def day(text: str, day_first: bool | None = None) -> date:
+def parse_date(text: str, day_first: bool | None = None) -> date:
     """Parse a date. `day_first` is its column's order, which decides an ambiguous one."""
     readings = _day_readings(text)
     days = {readings[day_first]} if day_first in readings else set(readings.values())
@@ -183,7 +183,7 @@ def day(text: str, day_first: bool | None = None) -> date:
     return days.pop()
 
 
-def moment(text: str, zone: tzinfo, day_first: bool | None = None) -> datetime | date:
+def parse_datetime(text: str, zone: tzinfo, day_first: bool | None = None) -> datetime | date:
     """Parse a date and time in `zone`, unless it states its own. Without a time, return a date."""
     if _ISO_MOMENT.fullmatch(text):  # The usual form, and far quicker to read.
         with contextlib.suppress(ValueError):
@@ -197,9 +197,9 @@ def moment(text: str, zone: tzinfo, day_first: bool | None = None) -> datetime |
     if digits := _RUN_TOGETHER.match(text):
         text = "{} {}:{}:{}".format(*digits.groups("00"))
     if not (clock := _CLOCK.search(text[:60])):
-        return day(text, day_first)
+        return parse_date(text, day_first)
     hour, minute, second, half, utc, sign, hours, minutes = clock.groups("")
-    parsed_day = day(text[: clock.start()], day_first)
+    parsed_day = parse_date(text[: clock.start()], day_first)
     try:
         if utc or sign:
             ahead = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))

@@ -44,7 +44,7 @@ def can_be_answered(party: str) -> bool:
     return bool(re.fullmatch(r"\+?[0-9]{3,15}", party))
 
 
-def of_recipient(text: str, country: str | None) -> str | None:
+def parse_recipient(text: str, country: str | None) -> str | None:
     """Return a recipient's number in E.164, or None if it is no phone number.
 
     A number without a plus is tried first as a mobile of `country`.
@@ -85,7 +85,7 @@ def _e164(number: PhoneNumber) -> str:
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
 
 
-def as_typed(text: str) -> str:
+def parse_own_number(text: str) -> str:
     """Parse one of the tenant's own numbers or short codes, as typed. Raises ValueError."""
     number = as_reported(bare(text))
     if not re.fullmatch(r"\+[1-9][0-9]{6,14}|[0-9]{3,8}", number):
@@ -93,7 +93,7 @@ def as_typed(text: str) -> str:
     return number
 
 
-def prefix_as_typed(text: str) -> str:
+def parse_prefix(text: str) -> str:
     """Parse the start of a phone number as typed, such as +48. Raises ValueError."""
     prefix = bare(text)
     if not re.fullmatch(r"\+|\+?[1-9][0-9]{0,14}", prefix):

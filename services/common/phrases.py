@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from services.common import formats
 from services.common.i18n import _
-from services.common.money import spelled
+from services.common.money import with_currency
 
 
 class Phrase(str):
@@ -17,7 +17,7 @@ class Phrase(str):
 
     def __new__(cls, message: str, /, **values: object) -> Self:
         english = {
-            name: spelled(value) if isinstance(value, Decimal) else value
+            name: with_currency(value) if isinstance(value, Decimal) else value
             for name, value in values.items()
         }
         phrase = super().__new__(cls, message % english)
@@ -25,7 +25,7 @@ class Phrase(str):
         return phrase
 
 
-def stored(sentences: Iterable[str]) -> dict[str, Any]:
+def to_json(sentences: Iterable[str]) -> dict[str, Any]:
     """Return the sentences as JSON that `translated` can read."""
     parts = []
     for sentence in sentences:
@@ -40,7 +40,7 @@ def stored(sentences: Iterable[str]) -> dict[str, Any]:
     return {"sentences": parts}
 
 
-def told(phrase: Mapping[str, Any]) -> str:
+def translated(phrase: Mapping[str, Any]) -> str:
     """Return stored sentences as text in the current language."""
     sentences = []
     for sentence in phrase["sentences"]:

@@ -71,7 +71,7 @@ class Turn:
     room: WaitingRoom
     give_up: Callable[[], None]
     take_back: Callable[[], None]
-    tell_tenant: Callable[[str], None]
+    report_tenant: Callable[[str], None]
     tenant: str = ""
     found_no_seat: bool = False
 
@@ -83,7 +83,7 @@ def belongs_to(tenant: str) -> None:
     """Say whose request this is, so that its key or host counts towards that tenant's share."""
     if turn := current.get():
         turn.tenant = tenant
-        turn.tell_tenant(tenant)
+        turn.report_tenant(tenant)
 
 
 def found_no_seat() -> bool:

@@ -53,7 +53,7 @@ def last_gap() -> Gap | None:
     return gap
 
 
-def why() -> str:
+def refusal_message() -> str:
     """Return the message that explains the hold to a user."""
     return _("Sales, payments and messages are on hold for now. Nothing was charged or sent.")
 
@@ -61,10 +61,10 @@ def why() -> str:
 def refuse_early() -> None:
     """Refuse long work before it begins, if the hold would stop it later anyway."""
     if restored_to():
-        raise OnHold(why())
+        raise OnHold(refusal_message())
 
 
 @event.listens_for(Engine, "handle_error")
 def _as_refusal(context: ExceptionContext) -> OnHold | None:
     state = getattr(context.original_exception, "sqlstate", None)
-    return OnHold(why()) if state == _REFUSED_BY_THE_TRIGGER else None
+    return OnHold(refusal_message()) if state == _REFUSED_BY_THE_TRIGGER else None

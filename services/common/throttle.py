@@ -71,7 +71,7 @@ def spend(limit: str, who: str) -> None:
     _spend(LIMITS[limit], _key(limit, who))
 
 
-def spend_as_a_crowd(limit: str, address: str) -> None:
+def spend_for_shared_address(limit: str, address: str) -> None:
     """Count one try of an IP address that many buyers may share, in the limit's own period."""
     tries = current_settings().buyers_per_address * TRIES_PER_BUYER.get(limit, 1)
     rate = RateLimitItemPerMinute(tries, LIMITS[limit].get_expiry() // 60)
@@ -86,6 +86,6 @@ def _spend(rate: RateLimitItem, key: str) -> None:
         )
 
 
-def forgive(limit: str, who: str) -> None:
+def reset(limit: str, who: str) -> None:
     """Clear the tries that have been counted."""
     _throttle().clear(limit, _key(limit, who))

@@ -12,23 +12,23 @@ from services.common.i18n import _
 from services.common.refusals import Invalid, InvalidFields
 
 
-def asked_by(connection: Connection) -> list[str]:
+def required_by(connection: Connection) -> list[str]:
     """Return the details that the buyer must type. The IP address can come from the request."""
     return [name for name in ADAPTERS[connection.provider].buyer_details if name != "ip"]
 
 
-def welcomed_by(connection: Connection) -> list[str]:
+def optional_for(connection: Connection) -> list[str]:
     """Return the details that the buyer may leave out."""
     return list(ADAPTERS[connection.provider].optional_buyer_details)
 
 
 def checked(connection: Connection, given: Mapping[str, str]) -> dict[str, str]:
     """Return only the details that this provider takes, normalised. Raises InvalidFields."""
-    taken = [*ADAPTERS[connection.provider].buyer_details, *welcomed_by(connection)]
+    taken = [*ADAPTERS[connection.provider].buyer_details, *optional_for(connection)]
     details = {name: given[name] for name in taken if given.get(name)}
     errors = {
         name: _("is needed for this way to pay")
-        for name in asked_by(connection)
+        for name in required_by(connection)
         if name not in details
     }
     if "phone" in details:

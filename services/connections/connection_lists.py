@@ -18,7 +18,7 @@ WITH_LAST_ATTEMPT = """
 """Every connection with the verdict on its latest attempt, the oldest connection first."""
 
 
-def every() -> Sequence[Connection]:
+def list_all() -> Sequence[Connection]:
     """Return all connections, the oldest first."""
     return db.session.scalars(select(Connection).order_by(Connection.seq)).all()
 

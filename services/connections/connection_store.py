@@ -16,7 +16,7 @@ from providers.adapter import Adapter
 from providers.hook_token import TOKEN_SETTING, TokenCarrier
 from services.common import private_addresses
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.refusals import Conflict, Invalid, InvalidFields, NotFound
 from services.common.validation import validated
 from services.connections import setting_errors
@@ -104,7 +104,7 @@ def available_providers() -> list[str]:
     return [provider for provider in ADAPTERS if provider != "sandbox" or not current_tenant().live]
 
 
-def currency_fault(provider: str) -> str | None:
+def currency_error(provider: str) -> str | None:
     """Return why this shop cannot use the provider, if its currency is the reason."""
     taken, ours = ADAPTERS[provider].currencies, current_tenant().currency
     if not taken or ours in taken:
@@ -138,7 +138,7 @@ def create(
         raise Invalid(_("must be one of %(names)s", names=", ".join(ADAPTERS)), field="provider")
     if provider not in available_providers():
         raise Invalid(_("the sandbox is only for test shops"), field="provider")
-    if why := currency_fault(provider):
+    if why := currency_error(provider):
         raise Invalid(why, field="provider")
     _refuse_if_reserved(name, provider)
     code = ADAPTERS[provider].provider_code(name)
@@ -222,7 +222,7 @@ def set_paused(name: str, paused: bool) -> Connection:
     connection = get(name, lock=True)
     connection.paused = paused
     connection.paused_by_audit &= paused
-    ring_after_commit("settle")
+    wake_after_commit("settle")
     return connection
 
 
@@ -272,4 +272,4 @@ def end_sms_back_off(connection: str) -> None:
     """End our own back-off. A provider's `Retry-After` still holds."""
     sql = "UPDATE routes SET next_send_at = now() WHERE connection = :connection"
     query.run(sql, connection=connection)
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")

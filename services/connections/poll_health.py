@@ -8,7 +8,7 @@ from providers.adapter import Adapter, CallFailed
 log = structlog.get_logger()
 
 
-def failed(connection: str, adapter: Adapter, error: CallFailed) -> None:
+def record_failure(connection: str, adapter: Adapter, error: CallFailed) -> None:
     """Record on the connection why polling failed, and commit."""
     why = adapter.without_secrets(str(error))[:400].rstrip(".")
     log.warning("polling failed", connection=connection, error=why)
@@ -24,7 +24,7 @@ def failed(connection: str, adapter: Adapter, error: CallFailed) -> None:
     db.session.commit()
 
 
-def answered(connection: str) -> None:
+def record_success(connection: str) -> None:
     """Clear the connection's polling error, and commit."""
     query.run(
         """

@@ -16,7 +16,7 @@ from providers.hubspot import Account, HubSpotSettings
 from services.common import outbound, retries
 from services.common.outbound import LEASE
 from services.crm import crm_writes, destinations, hubspot_records
-from tenants.log_context import log_after_commit, now_about
+from tenants.log_context import bind_event_id, log_after_commit
 
 TIMELINE_BATCH = 500
 MAX_PAUSE_SECONDS = 24 * 3600
@@ -103,7 +103,7 @@ def _send_to(chosen: Select[Destination]) -> bool:
 
 
 def _send(destination: Destination, row: Any) -> None:
-    now_about(row.event_id)
+    bind_event_id(row.event_id)
     failure = None
     try:
         match destinations.settings_of(destination):
@@ -155,12 +155,12 @@ def _write_to_hubspot(
         db.session.commit()
         return outbound.call(method, url, headers, body)
 
-    if records := hubspot_records.of(data):
+    if records := hubspot_records.for_event(data):
         account = Account(settings, call, dict(destination.layout))
         try:
             account.write(*records)
         finally:
-            destinations.keep_layout(destination, account.layout)
+            destinations.save_layout(destination, account.layout)
 
 
 def _pause_after(failure: CallFailed | None) -> int:
@@ -208,4 +208,4 @@ def _record(destination: Destination, row: Any, failure: CallFailed | None) -> N
     elif status == "failed":
         crm_writes.report_failure(destination, row.event_id, error)
     elif refusal and refusal.needs_a_person:
-        crm_writes.report_obstacle(destination, row.event_id, error)
+        crm_writes.report_blocked(destination, row.event_id, error)

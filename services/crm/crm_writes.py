@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Select, func, select, update
 
 from models import Destination, OutboxRow, db, query
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.paging import Listing, matching
 from services.events import incidents
 
@@ -47,11 +47,11 @@ def retry(destination: Destination, write_id: str | None = None) -> int:
     )
     event_ids = db.session.scalars(requeue.returning(OutboxRow.event_id)).all()
     resolve_incidents(destination, event_ids)
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
     return len(event_ids)
 
 
-def retry_those_of(event_id: str) -> int:
+def retry_for_event(event_id: str) -> int:
     """Retry the event's failing writes to the shop's own destinations, and return how many."""
     failing = db.session.execute(
         select(Destination, OutboxRow.id)
@@ -69,7 +69,7 @@ def report_failure(destination: Destination, event_id: str, error: str) -> None:
     incidents.report("destination_failed", detail, event_id=event_id)
 
 
-def report_obstacle(destination: Destination, event_id: str, error: str) -> None:
+def report_blocked(destination: Destination, event_id: str, error: str) -> None:
     """Open an incident for an error that no retry will fix, such as a bad token.
 
     One incident stands for all of the destination's writes.

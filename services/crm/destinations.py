@@ -124,11 +124,11 @@ def check_hubspot(destination: Destination) -> str | None:
         destination.last_error = str(error).rstrip(".")
     else:
         destination.last_error = None
-        keep_layout(destination, account.layout)
+        save_layout(destination, account.layout)
     return destination.last_error
 
 
-def keep_layout(destination: Destination, layout: Mapping[str, Any]) -> None:
+def save_layout(destination: Destination, layout: Mapping[str, Any]) -> None:
     """Save the layout found in a HubSpot account, unless the settings changed during the call."""
     if layout != destination.layout:
         unchanged = {"id": destination.id, "sealed_settings": destination.sealed_settings}

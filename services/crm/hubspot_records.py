@@ -10,7 +10,7 @@ from sqlalchemy import exists, select
 
 from models import Line, Order, Thread, db, query
 from providers.hubspot import Deal, Stage, Ticket
-from services.common.money import rounded, spelled
+from services.common.money import rounded, with_currency
 from services.ledger import data_subjects
 from services.orders import order_links, order_status
 from tenants.scope import current_tenant
@@ -30,7 +30,7 @@ class Records(NamedTuple):
     """The addresses that the order had before they were corrected."""
 
 
-def of(data: dict[str, Any]) -> Records | None:
+def for_event(data: dict[str, Any]) -> Records | None:
     """Return the records for an outbox row's `data`, or None if HubSpot may be told nothing."""
     if data_subjects.is_anonymous(data.get("contact") or ""):
         return None
@@ -46,7 +46,7 @@ def of(data: dict[str, Any]) -> Records | None:
         return None
     ticket = _ticket(thread) if thread else None
     order_id = thread.order_id if thread else data.get("order")
-    if status := order_status.of(order_id) if order_id else None:
+    if status := order_status.summary_of(order_id) if order_id else None:
         goods = ", ".join(f"{line.quantity} × {line.name}" for line in status.lines)
         email, deal = status.customer.email, _deal(status.order, goods)
         if not status.order.corrections:
@@ -84,11 +84,11 @@ def _ticket_of(order: Order) -> Ticket | None:
 
 def _deal(order: Order, goods: str) -> Deal:
     stage = _STAGES.get(order.status, "lost")
-    given_back = f" Given back: {spelled(order.returned)}." if order.returned else ""
+    given_back = f" Given back: {with_currency(order.returned)}." if order.returned else ""
     return Deal(
         order_id=order.id,
         name=f"Order {order_links.number(order.id)}: {goods}"[:200],
-        description=f"Status: {order.status}. Total: {spelled(order.total)}.{given_back}",
+        description=f"Status: {order.status}. Total: {with_currency(order.total)}.{given_back}",
         amount=rounded(order.total - order.returned if stage == "won" else order.total),
         currency=current_tenant().currency,
         stage=stage,

@@ -93,7 +93,7 @@ def _book_refuses(order_id: str, transaction_id: str, event_id: str) -> bool:
     order = dataclasses.replace(order_store.lock(order_id), transaction_id=transaction_id)
     reserved = query.value("SELECT id FROM codes WHERE order_id = :id", id=order_id)
     try:
-        with deliveries.refusals_on_record():
+        with deliveries.recording_refusals():
             deliveries.allocate(order, [reserved], event_id)
     except deliveries.SecondAllocation:
         return True

@@ -156,18 +156,18 @@ _LINES_AND_CODES = """
 """
 
 
-def rows(event_id: str) -> list[Row]:
+def ledger_rows(event_id: str) -> list[Row]:
     """Return an event's ledger rows, and any debit that another event posted for the same thing."""
     return [Row(*row) for row in query.rows(_ROWS, id=event_id, debits=list(DEBITS))]
 
 
-def of(event_ids: Sequence[str]) -> dict[str, Counts]:
+def counts_by_event(event_ids: Sequence[str]) -> dict[str, Counts]:
     """Count the ledger rows, inbox lines and codes of each event."""
     return {event_id: _counts(event_id) for event_id in event_ids}
 
 
 def _counts(event_id: str) -> Counts:
-    found = rows(event_id)
+    found = ledger_rows(event_id)
     [(lines, codes)] = query.rows(_LINES_AND_CODES, id=event_id)
     debits = sum(row.kind in DEBITS and not row.reversed_by for row in found)
     return Counts([row.id for row in found if row.event_id == event_id], debits, lines, codes)

@@ -19,7 +19,7 @@ MAX_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     name: str
     ok: bool
     detail: str
@@ -33,7 +33,7 @@ class Outcome:
 class Result:
     tenant: str
     seed: int
-    checks: list[Outcome]
+    checks: list[CheckResult]
 
     @property
     def ok(self) -> bool:
@@ -50,23 +50,23 @@ def new_slug() -> str:
 
 def run(gate_url: str, seed: int, slug: str) -> Result:
     restore_hold.refuse_early()
-    with opened(gate_url, seed, slug) as shop:
+    with temporary_shop(gate_url, seed, slug) as shop:
         try:
             shop.set_up()
         except Refusal as refusal:
-            return Result(slug, seed, [Outcome(name, False, str(refusal)) for name in CHECKS])
+            return Result(slug, seed, [CheckResult(name, False, str(refusal)) for name in CHECKS])
         return Result(slug, seed, [check(name, shop) for name in CHECKS])
 
 
-def check(name: str, shop: DrillShop) -> Outcome:
+def check(name: str, shop: DrillShop) -> CheckResult:
     try:
-        return Outcome(name, True, CHECKS[name].run(shop))
+        return CheckResult(name, True, CHECKS[name].run(shop))
     except (CheckFailed, Refusal) as failure:
-        return Outcome(name, False, str(failure))
+        return CheckResult(name, False, str(failure))
 
 
 @contextmanager
-def opened(gate_url: str, seed: int, slug: str) -> Iterator[DrillShop]:
+def temporary_shop(gate_url: str, seed: int, slug: str) -> Iterator[DrillShop]:
     """Create a test tenant without staff, and yield its shop inside the tenant's scope.
 
     The tenant is suspended however the block ends.

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from models import FullDrill, User, db
 from services.common import restore_hold
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.phrases import Phrase
 from services.drills import full_drill
 from services.drills.full_drill import Result
@@ -23,7 +23,7 @@ ABANDONED_AFTER = timedelta(minutes=5)
 _RESULT = TypeAdapter(Result)
 
 
-def ask(operator: User, seed: int | None) -> bool:
+def enqueue(operator: User, seed: int | None) -> bool:
     """Queue a full drill, or return False if one is already under way."""
     restore_hold.refuse_early()
     seed = full_drill.new_seed() if seed is None else seed
@@ -32,7 +32,7 @@ def ask(operator: User, seed: int | None) -> bool:
         return False
     what = Phrase("Started a full drill with the seed %(seed)s.", seed=seed)
     activity.record(operator, "drill.started", what)
-    ring_after_commit("drill")
+    wake_after_commit("drill")
     return True
 
 

@@ -55,17 +55,17 @@ def run(event_id: str | None, gate_url: str, connection: str | None = None) -> R
     url = _with_origin(attempt.url, current_settings().base_url)
     request = HookRequest(attempt.method, url, attempt.headers, attempt.body)
     event_ids = _settled_events_of(request, adapter, event)
-    before = drill_report.of(event_ids)
+    before = drill_report.counts_by_event(event_ids)
     db.session.close()
 
     verdict, signed_anew, was_stale = _replay(adapter, request, attempt, gate_url)
     time.sleep(SETTLE_ALLOWANCE_SECONDS)
-    after = drill_report.of(event_ids)
+    after = drill_report.counts_by_event(event_ids)
     others = [other_id for other_id in event_ids if other_id != event.id]
     return Report(
         *(event.id, verdict, before[event.id], after[event.id], signed_anew),
         connection=hook.name,
-        rows=drill_report.rows(event.id),
+        rows=drill_report.ledger_rows(event.id),
         request_sha256=hashlib.sha256(attempt.body).hexdigest(),
         by_token=isinstance(adapter, TokenCarrier),
         was_stale=was_stale,
@@ -127,7 +127,7 @@ def _replay(
     try:
         return send(adapter, request, gate_url, as_drill=True), True, False
     except CannotSign:
-        recheck.judge_again(attempt.connection, attempt.id)
+        recheck.verify_again(attempt.connection, attempt.id)
         db.session.close()
     if (verdict := _send_to_gate(request, gate_url, as_drill=True)) != "stale":
         return verdict, False, False

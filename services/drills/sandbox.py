@@ -33,7 +33,7 @@ class Bill:
     return_url: str
 
 
-def find(reference: str) -> Bill | None:
+def find_bill(reference: str) -> Bill | None:
     """Return the bill of an order or a top-up that is to be paid through a sandbox."""
     row = query.first(
         """
@@ -85,7 +85,7 @@ def pay(bill: Bill, switch: str) -> list[str]:
             return [send(success)]
 
 
-def write(key: str, sender: str, number: str, text: str, copies: int = 1) -> list[str]:
+def send_sms(key: str, sender: str, number: str, text: str, copies: int = 1) -> list[str]:
     """Commit, send an SMS to a sandbox number by webhook, and return the gate's verdicts.
 
     The same text under the same key is the same message.

@@ -22,14 +22,14 @@ def messages(number: str) -> Sequence[Message]:
     return db.session.scalars(_CARRIED.where(sent_or_received).limit(SHOWN)).all()
 
 
-def lately_written_to() -> list[str]:
+def recent_recipients() -> list[str]:
     newest = _CARRIED.with_only_columns(Message.recipient).where(_ARRIVED).limit(SHOWN)
     return [recipient for recipient in dict.fromkeys(db.session.scalars(newest)) if recipient][
         :SUGGESTED
     ]
 
 
-def reachable() -> dict[str, str | None]:
+def reachable_numbers() -> dict[str, str | None]:
     """Return the sandbox's numbers, the shop's own first, each with its customer's e-mail."""
     found = select(Number.number, Customer.email).outerjoin(Customer)
     found = found.join(Connection, Connection.name == Number.connection)

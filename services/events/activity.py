@@ -15,7 +15,7 @@ def record(user: User | None, action: str, what: Phrase, subject: str | None = N
     `action` is for programs, such as `code.revealed`; `subject` is what it was done to.
     """
     actor, role = (user.email, user.role) if user else ("API", "api")
-    entry = phrases.stored([what])
+    entry = phrases.to_json([what])
     db.session.add(Activity(actor=actor, role=role, action=action, subject=subject, phrase=entry))
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from models import bulk, query
 from providers.facts import FACT, Fact, PaymentFact
-from services.common.job_queue import Job, ring_after_commit
+from services.common.job_queue import QueueName, wake_after_commit
 from services.common.refusals import KeyReused
 from services.events import incidents
 from services.events.outcome import Outcome
-from tenants.log_context import log_after_commit, now_about
+from tenants.log_context import bind_event_id, log_after_commit
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def as_row(provider_code: str, fact: Fact) -> dict[str, Any]:
         "type": fact.type,
         "subject": fact.subject,
         "order_reference": getattr(fact, "order", None),
-        "digest": digest(fact.essence),
+        "digest": digest(fact.dedup_fields),
         "fact": fact.model_dump(mode="json", exclude_none=True),
     }
 
@@ -69,11 +69,11 @@ def store_polled(connection: str, provider_code: str, fact: Fact) -> bool:
     """
     is_new = store(connection, provider_code, fact, polled=True)
     if is_news := is_new or _add_to_known(connection, provider_code, fact):
-        ring_after_commit(job_for(fact))
+        wake_after_commit(job_for(fact))
     return is_news
 
 
-def job_for(fact: Fact) -> Job:
+def job_for(fact: Fact) -> QueueName:
     """Return the job that takes the fact next: `dispatch` if it must be confirmed first."""
     return "dispatch" if isinstance(fact, PaymentFact) and fact.to_confirm else "settle"
 
@@ -183,7 +183,7 @@ def lock_histories(subjects: Sequence[Subject]) -> dict[Subject, History]:
     return histories
 
 
-def lock_all(subject: Subject) -> History:
+def lock_history(subject: Subject) -> History:
     """Lock and return the events of one subject that the caller has locked."""
     return lock_histories([subject])[subject]
 
@@ -194,7 +194,7 @@ def claim(event_id: str, type: str, subject: str, content: object = None) -> Out
     Returns None for a repeat. A simultaneous claim waits for the first, and a rollback frees the
     id again.
     """
-    now_about(event_id)
+    bind_event_id(event_id)
     fingerprint = digest([type, content])
     claimed = query.value(
         """

@@ -117,7 +117,7 @@ def resolve_failed_refunds() -> None:
     resolve_where("kind = 'refund_failed' AND cause_is_gone(i)")
 
 
-def resolve_outlived() -> bool:
+def resolve_obsolete() -> bool:
     """Resolve all incidents whose cause has gone, by the rules of `models/sql/3_incidents.sql`."""
     return resolve_where("cause_is_gone(i)") > 0
 

@@ -7,7 +7,7 @@ from models import Mail, Thread, bulk, db, query
 from models.base import new_id
 from services.common import shop_settings
 from services.common.i18n import current_language
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from settings import current_settings
 from tenants.scope import current_tenant, current_vault
 
@@ -87,7 +87,7 @@ def queue(kind: Kind, recipient: str, link: str | None = None) -> None:
         language=current_language(),
         link=link and current_vault().seal(link, "link"),
     )
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def queue_unasked(
@@ -115,7 +115,7 @@ def queue_unasked(
         to=recipient,
         amount=amount,
     )
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def queue_to_owners(kind: Notice | AlertKind, cause: str | None = None) -> None:
@@ -134,7 +134,7 @@ def queue_about_order(
     """
     mail = {"id": new_id("mail"), "kind": kind, "cause": event_id, "order_id": order_id}
     bulk.defer(_ABOUT_ORDER, mail | {"on_request": on_request})
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def queue_about_kept_money(
@@ -143,7 +143,7 @@ def queue_about_kept_money(
     """Tell an order's buyer of money that has brought no goods, unless the order takes no mail."""
     mail = {"id": new_id("mail"), "kind": kind, "cause": cause + _KEPT, "order_id": order_id}
     bulk.defer(_KEPT_FOR_ORDER, {**mail, "amount": amount})
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def queue_about_refund(
@@ -167,7 +167,7 @@ def queue_about_refund(
         kind=kind,
         refund_id=refund_id,
     )
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def queue_answer(event_id: str, thread: Thread) -> None:
@@ -182,7 +182,7 @@ def queue_answer(event_id: str, thread: Thread) -> None:
             order_id=thread.order_id,
         )
     )
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def has_server() -> bool:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from models import bulk, query
 from models.base import new_id
 from services.common import phrases
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.money import plain
 from services.events.outcome import Outcome
 
@@ -63,14 +63,14 @@ def queue(outcome: Outcome) -> None:
         "id": new_id("msg"),
         "event_id": outcome.event_id,
         "payload": payload,
-        "phrase": phrases.stored(outcome.notes),
+        "phrase": phrases.to_json(outcome.notes),
         "is_on_timeline": is_on_timeline,
         "is_for_hubspot": is_on_timeline and not (sms and wallet),
     }
     bulk.defer(_QUEUE, row)
     if wallet and message_id:
         _queue_for_customer(outcome, message_id)
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def has_ticket(thread_id: str) -> bool:
@@ -97,7 +97,7 @@ def queue_ticket(outcome: Outcome, thread_id: str) -> None:
         event_id=outcome.event_id,
         payload=json.dumps(payload),
     )
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
 
 
 def _queue_for_customer(outcome: Outcome, message_id: str) -> None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from services.common import parsing
 from services.tables.headers import currency_named, key
-from services.tables.sheets import Cell, Number, shown
+from services.tables.sheets import Cell, Number, cell_text
 
 DIGITS_KEPT = 15
 """How many digits of a number a spreadsheet keeps."""
@@ -43,7 +43,7 @@ def identifier(cell: Cell) -> str:
         return cell
     if isinstance(cell, Number) and abs(cell.value) >= 10**DIGITS_KEPT:
         raise Rounded
-    text = cell if isinstance(cell, str) else shown(cell)
+    text = cell if isinstance(cell, str) else cell_text(cell)
     if _EXPONENT.fullmatch(text):
         raise Rounded
     text = text.removeprefix("'")  # Exports put it there to keep digits as text.
@@ -82,26 +82,26 @@ def delivers_nothing(status: Cell, has_code: bool) -> bool:
 
     An unpaid order that shows a code has had that code all the same.
     """
-    word = key(shown(status))
+    word = key(cell_text(status))
     return bool(_CALLED_OFF.search(word) or (_UNPAID.search(word) and not has_code))
 
 
 @lru_cache(maxsize=10_000)
 def product(sku: Cell, name: Cell) -> str:
-    return " ".join(f"{shown(sku)} {shown(name)}".casefold().split())
+    return " ".join(f"{cell_text(sku)} {cell_text(name)}".casefold().split())
 
 
 @lru_cache(maxsize=1000)
 def quantity(cell: Cell) -> int:
     """Return a cell's quantity, or 0 if it gives none."""
-    found = re.fullmatch(r"[x×]? ?([0-9]{1,6})(?:[.,]00?)?(?: ?[^\W\d]+\.?)?", shown(cell))
+    found = re.fullmatch(r"[x×]? ?([0-9]{1,6})(?:[.,]00?)?(?: ?[^\W\d]+\.?)?", cell_text(cell))
     return int(found[1]) if found else 0
 
 
 @lru_cache(maxsize=10_000)
 def amount_text(cell: Cell) -> str:
     """Return an amount as text. A number gets six decimals, which cannot be taken for thousands."""
-    return f"{cell.value:.6f}" if isinstance(cell, Number) else shown(cell)
+    return f"{cell.value:.6f}" if isinstance(cell, Number) else cell_text(cell)
 
 
 @lru_cache(maxsize=10_000)
@@ -112,6 +112,6 @@ def money(text: str, currency: str, mark: str | None) -> tuple[str, Decimal] | N
     """
     named = currency_named(text) or currency_named(currency) or ""
     try:
-        return named or currency.upper(), parsing.amount(text, named, mark)
+        return named or currency.upper(), parsing.parse_amount(text, named, mark)
     except ValueError:
         return None

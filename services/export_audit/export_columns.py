@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from services.common.i18n import _
 from services.common.refusals import Invalid
 from services.tables.headers import currency_of_column, key
-from services.tables.sheets import Cell, Row, in_row, shown
+from services.tables.sheets import Cell, Row, cell_text, in_row
 
 # Without spaces, punctuation and accents. A name after a bar yields to those before it.
 _NAMES = {
@@ -101,7 +101,7 @@ def find(rows: Sequence[Row], chosen: Mapping[str, str]) -> Header | None:
         return None
     # A title may be the one word "Transaction", so the fuller row wins; of equals, the first.
     _score, found, (number, cells) = max(headers, key=lambda header: header[0])
-    titles = [shown(cell) for cell in cells]
+    titles = [cell_text(cell) for cell in cells]
     for meaning, positions in found.items():
         if not positions:
             problem = _(
@@ -124,7 +124,7 @@ def find(rows: Sequence[Row], chosen: Mapping[str, str]) -> Header | None:
 
 
 def _listed(titles: Sequence[Cell]) -> str:
-    filled = [repr(shown(title)[:40]) for title in titles if title]
+    filled = [repr(cell_text(title)[:40]) for title in titles if title]
     return ", ".join(filled[:_TITLES_LISTED]) + ", …" * (len(filled) > _TITLES_LISTED)
 
 
@@ -142,7 +142,7 @@ def _rank(title: str) -> tuple[str, int] | None:
 
 
 def _named_in(row: Row, chosen: Mapping[str, str]) -> dict[str, list[int]]:
-    titles = [shown(cell) for cell in row[1]]
+    titles = [cell_text(cell) for cell in row[1]]
     picked = {
         meaning: _positions(name, titles) for meaning, name in chosen.items() if name != NO_COLUMN
     }

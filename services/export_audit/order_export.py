@@ -17,7 +17,7 @@ from services.export_audit.repeats import Repeats
 from services.tables import sheet_streams, sheets
 from services.tables.headers import currency_of_column
 from services.tables.packed_texts import PackedTexts
-from services.tables.sheets import HEAD_ROWS, BadRow, Cell, Row, Sheet, shown
+from services.tables.sheets import HEAD_ROWS, BadRow, Cell, Row, Sheet, cell_text
 
 _SAMPLE = 1000
 _NEGATIVE = re.compile("-[0-9]")
@@ -167,12 +167,12 @@ class Export:
         texts = (
             f"{layout.sheet}\0{number}\0{quantity}",
             transaction,
-            shown(order) if order else "",
+            cell_text(order) if order else "",
             export_cells.product(sku, name),
             price,
             amount,
             total,
-            shown(currency) if currency else layout.currency,
+            cell_text(currency) if currency else layout.currency,
             *codes,
         )
         if self._deliveries.append("\0".join(texts)) > sheet_streams.MAX_BYTES:

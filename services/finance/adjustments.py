@@ -28,13 +28,13 @@ def adjust(
         return False
     if not amount:
         raise Invalid(_("This must be above zero."), field="amount")
-    look_alikes.take_turns()
+    look_alikes.lock_staff_entries()
     if postings.lock_is_anonymised(wallet):
         raise Conflict(_("This customer was anonymised, so their wallet cannot be adjusted."))
     _refuse_overdraft(wallet, amount)
     today = look_alikes.today()
     claim = look_alikes.Claim("", amount, wallet, today, today, by_hand=True)
-    look_alikes.insist_on_word(claim, look_alikes.earlier_than([claim]), word)
+    look_alikes.require_approval(claim, look_alikes.related_entries([claim]), word)
     note = Phrase("Wallet adjusted by %(amount)s: %(reason)s", amount=amount, reason=reason)
     _post(outcome, wallet, amount, note)
     return True
@@ -54,7 +54,7 @@ def _refuse_overdraft(wallet: Wallet, amount: Decimal) -> None:
 
 def _post(outcome: Outcome, wallet: Wallet, amount: Decimal, note: Phrase) -> None:
     outcome.did(note)
-    settle_own(outcome, partial(postings.enter, outcome, "adjustment", wallet, amount))
+    settle_own(outcome, partial(postings.post, outcome, "adjustment", wallet, amount))
 
 
 def left_with_guests(email: str) -> dict[str, Decimal]:

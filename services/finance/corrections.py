@@ -9,7 +9,7 @@ from models import User, query
 from models.ledger import MOVE
 from services.common import formats
 from services.common.i18n import _
-from services.common.money import spelled
+from services.common.money import with_currency
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, NotFound
 from services.events import activity, event_store, incidents
@@ -75,7 +75,7 @@ class Entry:
         return None
 
 
-def entry(ledger_id: str) -> Entry:
+def get_entry(ledger_id: str) -> Entry:
     """Return a ledger row as an entry that might be corrected, or raise NotFound."""
     if (row := query.first(_ENTRY, id=ledger_id)) is None:
         raise NotFound(_("There is no such ledger row."))
@@ -84,16 +84,16 @@ def entry(ledger_id: str) -> Entry:
 
 def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
     """Post the entry's reversal. Money that was spent meanwhile becomes the customer's debt."""
-    found = entry(ledger_id)
+    found = get_entry(ledger_id)
     wallet = Wallet(found.customer_id, found.email)
     event_type = "transfer.corrected" if found.reference else "wallet.corrected"
     outcome = event_store.claim(event_id, event_type, f"wallet:{wallet.id}", [ledger_id, reason])
     if outcome is None:
         return
-    look_alikes.take_turns()
+    look_alikes.lock_staff_entries()
     query.run("SELECT id FROM payments WHERE id = :id FOR NO KEY UPDATE", id=found.payment_id)
     postings.lock_balance(wallet)
-    found = entry(ledger_id)
+    found = get_entry(ledger_id)
     if found.obstacle:
         raise Conflict(found.obstacle)
 
@@ -111,7 +111,7 @@ def correct(event_id: str, user: User, ledger_id: str, reason: str) -> None:
         else Phrase("Correction of the adjustment by %(amount)s: %(reason)s", **values)
     )
     if found.balance_after < 0 < found.change:
-        detail = f"After the correction, {wallet.email} owes {spelled(-found.balance_after)}."
+        detail = f"After the correction, {wallet.email} owes {with_currency(-found.balance_after)}."
         incidents.report("wallet_in_debt", detail, event_id=event_id)
     settle_own(outcome, partial(postings.reverse, outcome, ledger_id, wallet))
     what = Phrase(

@@ -60,7 +60,7 @@ def _midnights(count: int) -> list[datetime]:
     ]
 
 
-def days(count: int) -> list[Day]:
+def daily_figures(count: int) -> list[Day]:
     """Return the figures of the last `count` days, up to today in the shop's time zone."""
     midnights = _midnights(count)
     found = query.rows(
@@ -200,7 +200,7 @@ def low_stock() -> Rows:
     )
 
 
-def standing() -> Row[*tuple[Any, ...]]:
+def overview() -> Row[*tuple[Any, ...]]:
     """Return what the shop has set up, what waits for a person, and the wallets' totals."""
     [row] = query.rows(
         f"""

@@ -45,7 +45,7 @@ class Dispute:
         return self.id.split(":")[1] if self.is_by_hand else self.id
 
 
-def of(payment: Payment) -> list[Dispute]:
+def for_payment(payment: Payment) -> list[Dispute]:
     """List a payment's disputes, with those that were recorded in error."""
     rows = query.rows(
         """
@@ -83,7 +83,7 @@ def _summarise(dispute_id: str, all_facts: list[PaymentFact], heard_at: datetime
     )
 
 
-def are_reported(payment: Payment) -> bool:
+def provider_reports_disputes(payment: Payment) -> bool:
     """Say whether the payment's provider reports disputes itself.
 
     A dispute recorded by hand would then count twice, and would outlast a win.
@@ -106,9 +106,9 @@ def record_chargeback(
     """
     if not (number := transfer_references.squeezed(reference)):
         raise Invalid(_("This needs a letter or a digit."), field="reference")
-    if are_reported(payment):
+    if provider_reports_disputes(payment):
         raise Conflict(_("This provider reports its disputes itself."))
-    look_alikes.take_turns()
+    look_alikes.lock_staff_entries()
     known = _lock_disputes(payment)
     entries = [entry for entry in known if entry.is_by_hand and entry.reference == number]
     if same := next((entry for entry in entries if entry.state != "corrected"), None):
@@ -132,7 +132,7 @@ def record_chargeback(
     if amount not in (rounded(amount), left):
         raise Invalid(_("This has more decimal places than the currency."), field="amount")
     rivals = _look_alikes(payment, known, number, amount)
-    look_alikes.insist_on_word_for_return(payment.id, number, amount, rivals, word)
+    look_alikes.require_approval_of_return(payment.id, number, amount, rivals, word)
     again = f":{len(entries) + 1}" if entries else ""
     _post_fact(payment, "disputed", BY_HAND + number + again, amount, reason)
     what = Phrase("Recorded the chargeback %(case)s of %(amount)s.", case=number, amount=amount)
@@ -155,7 +155,7 @@ def _look_alikes(
     }
     others = select(Payment).where(Payment.id.in_(_payments_with_case(payment, number)))
     for other in db.session.scalars(others).all():
-        if any(case.reference == number and case.state == "open" for case in of(other)):
+        if any(case.reference == number and case.state == "open" for case in for_payment(other)):
             rivals[other.id] = _(
                 "This case is already recorded for payment %(payment)s.",
                 payment=order_links.number(other.id),
@@ -224,7 +224,7 @@ def _lock_recorded(payment: Payment, dispute_id: str) -> Dispute:
 
 def _lock_disputes(payment: Payment) -> list[Dispute]:
     db.session.refresh(payment, with_for_update={"key_share": True})
-    return of(payment)
+    return for_payment(payment)
 
 
 def _post_fact(

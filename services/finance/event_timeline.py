@@ -14,7 +14,7 @@ from sqlalchemy.orm import joinedload
 from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
 from services.connections import connection_store
 from services.events import event_lookup, outbox
-from services.gate.attempts import Evidence, evidence_of, of_events
+from services.gate.attempts import Evidence, evidence_of, for_events
 
 MAX_EVENTS, MAX_ATTEMPTS, MAX_INCIDENTS = 50, 200, 100
 
@@ -82,13 +82,13 @@ class Timeline:
         return came_first + sum(count for _, count in self.repeats)
 
 
-def of(event_id: str, *, with_bodies: bool = False) -> Timeline | None:
+def for_event(event_id: str, *, with_bodies: bool = False) -> Timeline | None:
     """Return an event's timeline, or None if there is no such event."""
     event = event_lookup.find(event_id)
     return _timelines([event], with_bodies)[0] if event else None
 
 
-def of_payment(payment: Payment) -> list[Timeline]:
+def for_payment(payment: Payment) -> list[Timeline]:
     """Return the timelines of a payment's latest events, oldest first, with their raw bodies."""
     ids = query.run(
         _OF_PAYMENT,
@@ -101,7 +101,7 @@ def of_payment(payment: Payment) -> list[Timeline]:
     return _timelines(db.session.scalars(newest.limit(MAX_EVENTS)).all()[::-1], with_bodies=True)
 
 
-def payment_of(event: Event) -> str | None:
+def payment_id_of(event: Event) -> str | None:
     """Return the id of the payment that an event is about, unless that is somebody else's."""
     kind, _, named = (event.subject or "").partition(":")
     payment_id = select(Payment.id).filter_by(
@@ -123,7 +123,7 @@ def is_held_up(event: Event) -> bool:
 
 def _timelines(events: Sequence[Event], with_bodies: bool) -> list[Timeline]:
     ids = [event.id for event in events]
-    kept = of_events(ids, MAX_ATTEMPTS, bodies="some" if with_bodies else "none")
+    kept = for_events(ids, MAX_ATTEMPTS, bodies="some" if with_bodies else "none")
     evidence = evidence_of([attempt for attempt in kept if attempt.body is not None])
     posted = select(LedgerRow).where(LedgerRow.event_id.in_(ids)).order_by(LedgerRow.seq)
     ledger = _by_event(db.session.scalars(posted.options(joinedload(LedgerRow.message))))

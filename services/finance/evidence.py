@@ -15,8 +15,8 @@ from services.gate import attempts
 from services.ledger import customer_lookup
 from services.orders.order_status import GOODS
 
-MOST_ORDERS = 50
-MOST_NOTIFICATIONS = 100
+MAX_ORDERS = 50
+MAX_NOTIFICATIONS = 100
 
 # A top-up buys nothing itself, so its evidence is what the wallet bought afterwards.
 _ORDERS = f"""
@@ -76,7 +76,7 @@ class EvidenceFile:
 def gather(payment: Payment) -> EvidenceFile:
     """Collect the evidence for a payment that was credited."""
     about = {"id": payment.id, "wallet": payment.customer_id}
-    orders = query.rows(_ORDERS, order_id=payment.order_id, most=MOST_ORDERS, **about)
+    orders = query.rows(_ORDERS, order_id=payment.order_id, most=MAX_ORDERS, **about)
     accepted = select(LegalPage).where(LegalPage.id.in_({order.terms_id for order in orders}))
     of_payment = select(Event).filter_by(
         provider_code=payment.provider_code, subject=f"payment:{payment.transaction_id}"
@@ -85,7 +85,9 @@ def gather(payment: Payment) -> EvidenceFile:
     return EvidenceFile(
         payment=payment,
         payer=customer_lookup.get(payment.customer_id),
-        disputes=[dispute for dispute in disputes.of(payment) if dispute.state != "corrected"],
+        disputes=[
+            dispute for dispute in disputes.for_payment(payment) if dispute.state != "corrected"
+        ],
         orders=orders,
         steps=query.rows(_STEPS, ids=[order.id for order in orders]),
         spent_on_sms=None if payment.order_id else query.value(_SPENT_ON_SMS, **about),
@@ -108,7 +110,7 @@ def _without_mistakes(events: Sequence[Event]) -> list[Event]:
 
 
 def _notifications(event_ids: list[str]) -> list[Notification]:
-    kept = attempts.of_events(event_ids, MOST_NOTIFICATIONS, bodies="all")
+    kept = attempts.for_events(event_ids, MAX_NOTIFICATIONS, bodies="all")
     shown = attempts.evidence_of(kept, longest=None)
     return [
         Notification(attempt, shown[attempt.id], hashlib.sha256(attempt.body).hexdigest())

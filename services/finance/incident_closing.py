@@ -5,7 +5,7 @@ from sqlalchemy.exc import IntegrityError
 
 from models import Incident, User, db
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, NotFound
 from services.events import activity, incidents
@@ -31,7 +31,7 @@ def close(user: User | None, incident: Incident) -> None:
         incidents.mark_closed(incident, incidents.actor(user))
     what = Phrase("Marked the incident %(incident)s as dealt with.", incident=incident.id)
     activity.record(user, "incident.resolved", what, incident.order_id or incident.id)
-    ring_after_commit("sweep")  # An order may have been waiting for this.
+    wake_after_commit("sweep")  # An order may have been waiting for this.
 
 
 def can_be_reopened(incident: Incident) -> bool:

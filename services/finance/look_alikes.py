@@ -134,7 +134,7 @@ def _differ(marks: frozenset[str], other_marks: frozenset[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierEntry:
     """A bank transfer or an adjustment that is already in the ledger."""
 
     ledger_id: str
@@ -153,7 +153,7 @@ class Earlier:
         return self.claim.is_same_as(claim) if self.is_corrected else self.claim.resembles(claim)
 
 
-class Doubtful(Conflict):
+class NeedsApproval(Conflict):
     """The refusal of a look-alike. A person approves the entry by sending the token `word` back."""
 
     def __init__(self, why: str, word: str) -> None:
@@ -165,12 +165,12 @@ def today() -> date:
     return datetime.now(shop_settings.time_zone()).date()
 
 
-def take_turns() -> None:
+def lock_staff_entries() -> None:
     """Wait for the shop's other entries by staff, so that two look-alikes see each other."""
     query.lock_name("entries by staff")
 
 
-def earlier_than(claims: Sequence[Claim]) -> list[Earlier]:
+def related_entries(claims: Sequence[Claim]) -> list[EarlierEntry]:
     """Return the entries that share a reference, or a wallet and an amount, with any of these."""
     found = query.rows(
         f"""
@@ -194,11 +194,11 @@ def earlier_than(claims: Sequence[Claim]) -> list[Earlier]:
             row.by_hand,
             Marks(**{name: frozenset(marks) for name, marks in row.marks.items()}),
         )
-        entries.append(Earlier(row.id, claim, row.is_corrected))
+        entries.append(EarlierEntry(row.id, claim, row.is_corrected))
     return entries
 
 
-def word_for(claim: Claim, rivals: Sequence[Earlier]) -> str:
+def approval_token(claim: Claim, rivals: Sequence[EarlierEntry]) -> str:
     """Return the approval token for a claim and its look-alikes.
 
     It is a digest of what the person is shown, so that their approval holds for nothing else.
@@ -206,14 +206,14 @@ def word_for(claim: Claim, rivals: Sequence[Earlier]) -> str:
     return event_store.digest([claim.fingerprint, sorted(rival.ledger_id for rival in rivals)])
 
 
-def insist_on_word(claim: Claim, earlier: Iterable[Earlier], word: str | None) -> None:
+def require_approval(claim: Claim, earlier: Iterable[EarlierEntry], word: str | None) -> None:
     """Refuse a claim that has look-alikes, unless `word` approves exactly those."""
     rivals = [entry for entry in earlier if entry.casts_doubt_on(claim)]
-    if rivals and word != (wanted := word_for(claim, rivals)):
-        raise Doubtful(explained(claim, rivals), wanted)
+    if rivals and word != (wanted := approval_token(claim, rivals)):
+        raise NeedsApproval(describe_rivals(claim, rivals), wanted)
 
 
-def insist_on_word_for_return(
+def require_approval_of_return(
     payment_id: str, reference: str, amount: Decimal, rivals: Mapping[str, str], word: str | None
 ) -> None:
     """Refuse a refund or a chargeback that has look-alikes, unless `word` approves exactly those.
@@ -222,10 +222,10 @@ def insist_on_word_for_return(
     """
     wanted = event_store.digest([payment_id, reference, f"{amount.normalize():f}", sorted(rivals)])
     if rivals and word != wanted:
-        raise Doubtful(_first_few(list(rivals.values()), of=len(rivals)), wanted)
+        raise NeedsApproval(_first_few(list(rivals.values()), of=len(rivals)), wanted)
 
 
-def explained(claim: Claim, rivals: Sequence[Earlier]) -> str:
+def describe_rivals(claim: Claim, rivals: Sequence[EarlierEntry]) -> str:
     """Describe the first few look-alikes of a claim to the person who must decide."""
     return _first_few([_describe(claim, rival) for rival in rivals[:NAMED]], of=len(rivals))
 
@@ -235,14 +235,14 @@ def _first_few(sentences: Sequence[str], of: int) -> str:
     return " ".join([*sentences[:NAMED], *more])
 
 
-def already_credited(claim: Claim) -> str:
+def already_credited_message(claim: Claim) -> str:
     return _(
         "The bank's reference %(reference)s was already credited as %(amount)s to %(email)s.",
         **_values(claim),
     )
 
 
-def _describe(claim: Claim, rival: Earlier) -> str:
+def _describe(claim: Claim, rival: EarlierEntry) -> str:
     known, values = rival.claim, _values(rival.claim)
     if rival.is_corrected:
         return _(
@@ -255,7 +255,7 @@ def _describe(claim: Claim, rival: Earlier) -> str:
             _("The transfer %(reference)s already brought %(amount)s to %(email)s.", **values)
         ]
     else:
-        sentences = [already_credited(known)]
+        sentences = [already_credited_message(known)]
     sentences.append(
         _("That was booked on %(day)s.", **values)
         if known.day

@@ -11,7 +11,7 @@ from services.events import event_store
 from services.events.event_store import Subject
 from services.payments import refund_states
 from services.settlement.settle import settle_subject
-from tenants.log_context import now_about
+from tenants.log_context import bind_event_id
 
 
 def new_key(payment: Payment, key: str) -> str:
@@ -43,6 +43,6 @@ def post(payment: Payment, fact: PaymentFact) -> None:
         raise Conflict(_("This transfer was corrected, so nothing more can be recorded for it."))
     if refund_states.has_unsettled_events(payment):
         raise Conflict(_("News of this payment has yet to be applied. Try again in a moment."))
-    now_about(event_store.id_of(payment.provider_code, fact))
+    bind_event_id(event_store.id_of(payment.provider_code, fact))
     event_store.store(None, payment.provider_code, fact)
     settle_subject(Subject(payment.provider_code, fact.subject))

@@ -33,7 +33,7 @@ def correct(event_id: str, user: User, refund_id: str) -> None:
             amount=refund.amount,
         )
         activity.record(user, "refund.corrected", what, refund.order_id or refund.payment_id)
-        refund_decisions.follow(refund)
+        refund_decisions.report_result(refund)
 
 
 def _correct_manual_refund(user: User, refund: Refund) -> bool:
@@ -100,6 +100,6 @@ def _correct_wallet_refund(event_id: str, user: User, refund: Refund) -> bool:
 
 def _mark_corrected(user: User, refund: Refund) -> None:
     refund.status = "corrected"
-    refund.detail = phrases.stored([Phrase("%(who)s corrected this entry.", who=user.email)])
+    refund.detail = phrases.to_json([Phrase("%(who)s corrected this entry.", who=user.email)])
     db.session.flush()
     mail_queue.queue_about_refund(refund.id, "refund_corrected")

@@ -11,7 +11,7 @@ from models.base import new_id
 from providers.facts import PaymentFact
 from services.common import formats
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, Invalid, NotFound
 from services.connections import gateway_lookup
@@ -27,7 +27,7 @@ from tenants.scope import current_tenant
 
 
 @dataclass(frozen=True)
-class Wish:
+class NewRefund:
     """A request to refund a payment to its source or, with no payment, an order to the wallet."""
 
     payment_id: str | None
@@ -57,7 +57,9 @@ def connection_to_call(payment: Payment) -> str | None:
     return at.connection if at else None
 
 
-def ask(event_id: str, request: Wish, user: User | None = None, word: str | None = None) -> Refund:
+def create(
+    event_id: str, request: NewRefund, user: User | None = None, word: str | None = None
+) -> Refund:
     """Make a refund. Every call with the same event id returns the same refund.
 
     A refund that a `user` records as sent by hand needs the approval token in `word` if it looks
@@ -81,7 +83,7 @@ def ask(event_id: str, request: Wish, user: User | None = None, word: str | None
     return refund
 
 
-def _to_wallet(refund: Refund, order_id: str, request: Wish, outcome: Outcome) -> Phrase:
+def _to_wallet(refund: Refund, order_id: str, request: NewRefund, outcome: Outcome) -> Phrase:
     order = order_store.lock(order_id)
     _refuse_if_overtaken(request, order_id)
     row = select(Order).filter_by(id=order_id).execution_options(populate_existing=True)
@@ -107,13 +109,13 @@ def _to_wallet(refund: Refund, order_id: str, request: Wish, outcome: Outcome) -
 
 
 def _to_source(
-    refund: Refund, payment_id: str, request: Wish, outcome: Outcome, word: str | None
+    refund: Refund, payment_id: str, request: NewRefund, outcome: Outcome, word: str | None
 ) -> Phrase:
     if query.value("SELECT id FROM payments WHERE id = :id", id=payment_id) is None:
         raise NotFound("There is no such payment.")
     is_typed = bool(refund.asked_by and request.reference)
     if is_typed:
-        look_alikes.take_turns()
+        look_alikes.lock_staff_entries()
     payment, order = refund_states.lock_payment(payment_id)
     if payment.customer_id is None:
         raise Conflict(_("Nothing of this payment can go back."))
@@ -126,7 +128,7 @@ def _to_source(
     refund.amount = amount = request.amount or room.kept
     room.check(amount, wallet_first=request.wallet_first)
     if is_typed:
-        insist_on_word(payment, refund.provider_id, amount, word)
+        require_approval(payment, refund.provider_id, amount, word)
 
     refund.from_wallet = room.paid_out(amount, wallet_first=request.wallet_first)
     from_wallet = min(amount, room.in_wallet - room.given + refund.from_wallet)
@@ -144,7 +146,7 @@ def _to_source(
 
     values = {"amount": amount, "payment": order_links.number(payment.id), "reason": request.reason}
     if refund.connection:
-        ring_after_commit("dispatch")
+        wake_after_commit("dispatch")
         return Phrase("Asked to refund %(amount)s of payment %(payment)s: %(reason)s", **values)
     refund.called_at = refund.due_at
     _post(refund, payment)
@@ -180,7 +182,7 @@ def checked_reference(payment: Payment, reference: str | None) -> str | None:
     return reference
 
 
-def insist_on_word(
+def require_approval(
     payment: Payment, reference: str | None, amount: Decimal, word: str | None
 ) -> None:
     """Require approval of a refund by hand that looks like an earlier one.
@@ -213,10 +215,10 @@ def insist_on_word(
             "This reference is already recorded for payment %(payment)s.",
             payment=order_links.number(row.payment_id),
         )
-    look_alikes.insist_on_word_for_return(payment.id, reference, amount, rivals, word)
+    look_alikes.require_approval_of_return(payment.id, reference, amount, rivals, word)
 
 
-def _refuse_if_overtaken(request: Wish, order_id: str | None) -> None:
+def _refuse_if_overtaken(request: NewRefund, order_id: str | None) -> None:
     if request.refunds_seen not in (None, refund_lookup.count(order_id, request.payment_id)):
         raise Conflict(_("Another refund was made just now. Look at it before you go on."))
 
@@ -238,7 +240,7 @@ def _post(refund: Refund, payment: Payment) -> None:
     manual_payment_events.post(payment, fact)
 
 
-def say_what_the_panel_shows(user: User, refund_id: str, *, is_refunded: bool) -> None:
+def resolve_unknown_refund(user: User, refund_id: str, *, is_refunded: bool) -> None:
     """End a refund whose outcome is unknown, by what finance sees in the provider's panel.
 
     If the provider reports an outcome later, that one stands. A refund that was given up can still

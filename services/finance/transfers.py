@@ -18,11 +18,11 @@ from services.connections import connection_store
 from services.events import activity, event_store
 from services.events.event_store import Subject
 from services.finance import look_alikes
-from services.finance.look_alikes import Claim, Earlier
+from services.finance.look_alikes import Claim, EarlierEntry
 from services.ledger import postings, transfer_references
 from services.settlement.settle import settle_subject
 from services.tables import statement_cells
-from tenants.log_context import now_about
+from tenants.log_context import bind_event_id
 from tenants.scope import current_tenant
 
 CODE = BankTransfer.name
@@ -56,11 +56,11 @@ def bank_reference(text: str) -> str:
     return reference
 
 
-def is_the_customers_own() -> str:
+def own_reference_message() -> str:
     return _("This is the customer's own reference. The bank's is new for each transfer.")
 
 
-def fault_of_day(day: date) -> str | None:
+def booking_day_error(day: date) -> str | None:
     """Return what is wrong with a booking day, if anything.
 
     A bank may date a transfer ahead, but only as far as its next working day.
@@ -74,8 +74,8 @@ def confirm(user: User, claim: Claim, word: str | None) -> bool:
     """Check a transfer that was typed in, and credit it."""
     refuse_without_account()
     if transfer_references.owners(transfer_references.found_in(claim.reference)):
-        raise Invalid(is_the_customers_own(), field="reference")
-    if claim.day and (error := fault_of_day(claim.day)):
+        raise Invalid(own_reference_message(), field="reference")
+    if claim.day and (error := booking_day_error(claim.day)):
         raise Invalid(error, field="day")
     return credit(user, claim, word)
 
@@ -84,7 +84,7 @@ def credit(
     user: User,
     claim: Claim,
     word: str | None,
-    is_another: Callable[[Earlier], bool] = lambda earlier: False,
+    is_another: Callable[[EarlierEntry], bool] = lambda earlier: False,
 ) -> bool:
     """Credit a transfer, or return False if this very transfer was credited before.
 
@@ -92,13 +92,13 @@ def credit(
     transfer.
     """
     assert claim.wallet
-    look_alikes.take_turns()
-    known = look_alikes.earlier_than([claim])
+    look_alikes.lock_staff_entries()
+    known = look_alikes.related_entries([claim])
     if any(earlier.stands_for(claim) for earlier in known):
         return False
     if postings.lock_is_anonymised(claim.wallet):
-        raise Invalid(transfer_references.is_anonymised(), field="customer")
-    look_alikes.insist_on_word(claim, (entry for entry in known if not is_another(entry)), word)
+        raise Invalid(transfer_references.anonymised_message(), field="customer")
+    look_alikes.require_approval(claim, (entry for entry in known if not is_another(entry)), word)
 
     # No reference has a hyphen, so a number that is used again gets an id of its own.
     uses = sum(earlier.claim.reference == claim.reference for earlier in known)
@@ -112,9 +112,9 @@ def credit(
         currency=current_tenant().currency,
         email=claim.wallet.email,
     )
-    now_about(event_store.id_of(CODE, fact))
+    bind_event_id(event_store.id_of(CODE, fact))
     if not event_store.store(None, CODE, fact):
-        raise Conflict(look_alikes.already_credited(claim), field="reference")
+        raise Conflict(look_alikes.already_credited_message(claim), field="reference")
     settle_subject(Subject(CODE, fact.subject))
     _remember(claim, transaction_id)
     values = {"reference": claim.reference, "amount": claim.amount, "email": claim.wallet.email}

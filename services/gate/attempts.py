@@ -14,7 +14,7 @@ from providers.fields import storable
 from services.common.i18n import _
 from services.common.paging import Listing, matching
 from services.connections import connection_store, signing_secrets
-from services.gate.intake import Knock
+from services.gate.intake import InboundRequest
 
 SMALL_BODY_BYTES = 64 * 1024
 SHOWN_CHARACTERS = 20_000
@@ -53,7 +53,7 @@ _OF_EVENTS = f"""
 """
 
 
-class Kept(Protocol):
+class StoredAttempt(Protocol):
     """A row of `attempts`."""
 
     id: str
@@ -78,23 +78,23 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Refused:
+class RefusalCounts:
     """Requests of the last 30 days whose signature no secret has verified."""
 
     kept: int
     not_kept: int
 
 
-def newest(name: str, most: int) -> list[Kept]:
+def newest(name: str, most: int) -> list[StoredAttempt]:
     return list(query.rows(f"{LIST} LIMIT :most", name=name, verdict="", most=most))
 
 
-def find(name: str, attempt_id: str) -> Kept | None:
+def find(name: str, attempt_id: str) -> StoredAttempt | None:
     sql = _ATTEMPTS.format(body="a.body") + " AND a.id = :id"
     return query.first(sql, name=name, id=attempt_id)
 
 
-def refused(name: str) -> Refused:
+def count_refused(name: str) -> RefusalCounts:
     """Count a connection's requests with a bad signature: those stored, and those not."""
     [(kept, not_kept)] = query.rows(
         """
@@ -108,10 +108,10 @@ def refused(name: str) -> Refused:
         """,
         name=name,
     )
-    return Refused(kept, max(int(not_kept), 0))
+    return RefusalCounts(kept, max(int(not_kept), 0))
 
 
-def of_events(ids: list[str], most: int, bodies: Literal["none", "some", "all"]) -> Sequence[Any]:
+def for_events(ids: list[str], most: int, bodies: Literal["none", "some", "all"]) -> Sequence[Any]:
     """Return the attempts of these events. No repeat crowds out an event's first request.
 
     `some` leaves out the large bodies of repeats.
@@ -125,13 +125,13 @@ def why_emptied(emptied: str) -> str:
     return _("The body was erased when a customer was anonymised.")
 
 
-def knock(attempt: Kept) -> Knock:
+def inbound_request(attempt: StoredAttempt) -> InboundRequest:
     """Rebuild the request as it came.
 
     Its origin is left out: that was ours, not the sender's, and may have changed since.
     """
     target = "/" + attempt.url.split("/", 3)[3]
-    return Knock(attempt.method, target, attempt.headers.get, attempt.body or b"")
+    return InboundRequest(attempt.method, target, attempt.headers.get, attempt.body or b"")
 
 
 def evidence_of(kept: Sequence[Any], longest: int | None = SHOWN_CHARACTERS) -> dict[str, Evidence]:
@@ -145,7 +145,7 @@ def evidence_of(kept: Sequence[Any], longest: int | None = SHOWN_CHARACTERS) -> 
 
 
 def evidence(
-    attempt: Kept, adapters: Iterable[Adapter], longest: int | None = SHOWN_CHARACTERS
+    attempt: StoredAttempt, adapters: Iterable[Adapter], longest: int | None = SHOWN_CHARACTERS
 ) -> Evidence:
     """Return an attempt as text, hiding any secret that a misconfigured sender has sent in it."""
     secrets = {
@@ -175,3 +175,8 @@ def listing(
     if event_id:
         wanted = wanted.join(AttemptEvent).filter_by(event_id=event_id)
     return Listing(wanted, Attempt.seq, Attempt.id)
+
+
+def delete_attempts(attempt_ids: Sequence[str]) -> None:
+    """Delete these stored webhook requests."""
+    query.run("DELETE FROM attempts WHERE id = ANY (:ids)", ids=list(attempt_ids))

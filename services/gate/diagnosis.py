@@ -17,7 +17,7 @@ from services.common.i18n import _, current_language
 from services.connections import connection_store, signing_secrets
 from services.connections.provider_guides import GUIDES
 from services.gate import attempts, intake, recheck
-from services.gate.attempts import Kept
+from services.gate.attempts import StoredAttempt
 from settings import current_settings
 from tenants import directory
 from tenants.scope import current_tenant, current_vault
@@ -58,7 +58,7 @@ class Diagnosis:
     def adapters(self) -> list[Adapter]:
         return [*(secret.adapter for secret in self.secrets), *self._others.values()]
 
-    def cause(self, attempt: Kept) -> Cause | None:
+    def cause(self, attempt: StoredAttempt) -> Cause | None:
         """Return the likely cause of an attempt's refusal, or None if it was not refused."""
         if attempt.verdict == "malformed":
             return _unreadable()
@@ -79,9 +79,9 @@ class Diagnosis:
         except _OutOfTime:
             return Cause(_("Not examined: that would have taken too long on this page."))
 
-    def _by_its_signature(self, attempt: Kept) -> Cause:
+    def _by_its_signature(self, attempt: StoredAttempt) -> Cause:
         self._check_deadline()
-        inbound = attempts.knock(attempt)
+        inbound = attempts.inbound_request(attempt)
         request = HookRequest(attempt.method, attempt.url, attempt.headers, inbound.body)
         if attempt.verdict == "stale":
             return self._clock(attempt, request)
@@ -104,7 +104,7 @@ class Diagnosis:
             or (_wrong_token() if self._guide.has_token else _wrong_secret())
         )
 
-    def _clock(self, attempt: Kept, request: HookRequest) -> Cause:
+    def _clock(self, attempt: StoredAttempt, request: HookRequest) -> Cause:
         came = int(attempt.received_at.timestamp())
         for secret in self.secrets:
             self._check_deadline()

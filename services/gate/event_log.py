@@ -6,7 +6,7 @@ from typing import Any
 
 from models import query
 from services.tables import exports
-from services.tables.date_ranges import Window
+from services.tables.date_ranges import DateRange
 
 REFUSALS = ("duplicate", "conflict", "malformed", "stale", "bad_signature")
 """The verdicts that keep a request from having an effect."""
@@ -54,7 +54,7 @@ class Filter:
     connection: str | None = None
     status: str | None = None
     event_ids: Sequence[str] = ()
-    window: Window = field(default_factory=Window)
+    window: DateRange = field(default_factory=DateRange)
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -100,7 +100,7 @@ def newest_first(wanted: Filter) -> str:
 
     Each source has its own index.
     """
-    query.plan_afresh()
+    query.force_custom_plans()
     sources = [_REQUESTS.format(wanted.request_condition)]
     if not wanted.verdicts:
         origins = ["polled"] if wanted.connection else ["polled", "connection IS NULL"]

@@ -17,17 +17,17 @@ from models.base import new_id
 from providers import ADAPTERS
 from providers.adapter import Adapter, HookRequest, Signed
 from providers.facts import Fact
-from providers.fields import faults, storable
+from providers.fields import field_errors, storable
 from providers.hook_token import TOKEN_HASH
 from services.common import request_turns, sparse_log
-from services.common.job_queue import current_doorbell
+from services.common.job_queue import current_job_queue
 from services.connections import connection_store
 from services.events.event_store import as_row, id_of, job_for
 from services.gate import drill_mark, refusal_quotas
 from services.gate.gate_pool import CannotStore, Database, GatePool
 from services.gate.group_commit import Groups
 from settings import current_settings
-from tenants.log_context import about, now_about
+from tenants.log_context import about, bind_event_id
 from tenants.root_key import open_vault
 
 MAX_RELOADS = 3
@@ -46,7 +46,7 @@ class TooManyEvents(Exception):
 
 
 @dataclass(frozen=True)
-class Knock:
+class InboundRequest:
     """A request as the web server saw it."""
 
     method: str
@@ -87,7 +87,7 @@ class Hook:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Verification:
     """The result of verifying a request: its facts, or the reason to refuse it."""
 
     request: HookRequest
@@ -105,7 +105,7 @@ def _public_origins() -> list[str]:
     return list(dict.fromkeys([base, base.replace("http://localhost:", "http://127.0.0.1:")]))
 
 
-def verify(hook: Hook, inbound: Knock, refused_at: datetime | None = None) -> Judgement:
+def verify(hook: Hook, inbound: InboundRequest, refused_at: datetime | None = None) -> Verification:
     """Check a request's signature and age, and read its facts.
 
     A request that was refused earlier is checked with today's secrets, and by the clock of then.
@@ -116,7 +116,9 @@ def verify(hook: Hook, inbound: Knock, refused_at: datetime | None = None) -> Ju
     )
 
 
-def _check_signature(hook: Hook, inbound: Knock, refused_at: datetime | None) -> Judgement:
+def _check_signature(
+    hook: Hook, inbound: InboundRequest, refused_at: datetime | None
+) -> Verification:
     now = time.time()
     came = refused_at.timestamp() if refused_at else now
     current = hook.settings[0].adapter
@@ -133,32 +135,32 @@ def _check_signature(hook: Hook, inbound: Knock, refused_at: datetime | None) ->
     reason = "No signature on the request matches this connection's secret."
     if TOKEN_HASH in current.headers:
         reason = "The address does not end in this connection's token."
-    return Judgement(requests[0], refusal="bad_signature", reason=reason)
+    return Verification(requests[0], refusal="bad_signature", reason=reason)
 
 
 def _read(
     adapter: Adapter, request: HookRequest, signed: Signed, version: int, came: float
-) -> Judgement:
+) -> Verification:
     age = 0 if signed.at is None else int(came) - signed.at
     if abs(age) > adapter.replay_window_seconds:
         reason = (
             f"Signed {abs(age)} s {'ago' if age > 0 else 'ahead of our clock'}; "
             f"the window is {adapter.replay_window_seconds} s."
         )
-        return Judgement(request, version, refusal="stale", reason=reason)
+        return Verification(request, version, refusal="stale", reason=reason)
     try:
-        return Judgement(request, version, adapter.read(request))
+        return Verification(request, version, adapter.read(request))
     except ValidationError as error:
-        reason = "; ".join(f"{name or 'body'}: {message}" for name, message in faults(error))
+        reason = "; ".join(f"{name or 'body'}: {message}" for name, message in field_errors(error))
     except ValueError as error:
         reason = f"The request cannot be read: {storable(str(error))}"
-    return Judgement(request, version, refusal="malformed", reason=reason[:1000])
+    return Verification(request, version, refusal="malformed", reason=reason[:1000])
 
 
 @dataclass(frozen=True)
 class _Attempt:
     hook: Hook
-    verification: Judgement
+    verification: Verification
     refused_at: datetime | None = None
     lot: str | None = None
 
@@ -192,7 +194,7 @@ def _store_all(database: Database, attempts: Sequence[_Attempt]) -> list[str | N
 
 
 def store(
-    database: Database, hook: Hook, verification: Judgement, refused_at: datetime | None = None
+    database: Database, hook: Hook, verification: Verification, refused_at: datetime | None = None
 ) -> str | None:
     """Store a verified request and return its verdict, or None if the hook's settings have changed.
 
@@ -236,7 +238,7 @@ class Gate:
         self._groups = Groups(self.pool, _store_all)
         self._hooks: dict[tuple[str, str], Hook] = {}
 
-    def receive(self, slug: str, name: str, inbound: Knock) -> Answer:
+    def receive(self, slug: str, name: str, inbound: InboundRequest) -> Answer:
         """Verify and store a request, and return the answer once it is durable.
 
         Raises UnknownHook, TooManyEvents or CannotStore.
@@ -244,7 +246,9 @@ class Gate:
         with about(tenant=slug, connection=name):
             return self._receive(slug, name, inbound)
 
-    async def receive_if_ordinary(self, slug: str, name: str, inbound: Knock) -> Answer | None:
+    async def receive_if_ordinary(
+        self, slug: str, name: str, inbound: InboundRequest
+    ) -> Answer | None:
         """Receive the usual webhook in the event loop: signed, of one event, at a loaded hook.
 
         A thread would cost a third as much again as the gate's own work. None means that nothing
@@ -259,11 +263,11 @@ class Gate:
             if len(verification.facts) != 1:
                 return None
             event_id = id_of(hook.provider_code, verification.facts[0])
-            now_about(event_id)
+            bind_event_id(event_id)
             verdict = await self._groups.try_to_store(_Attempt(hook, verification))
             return _announce(hook, verification, [event_id], verdict) if verdict else None
 
-    def _receive(self, slug: str, name: str, inbound: Knock) -> Answer:
+    def _receive(self, slug: str, name: str, inbound: InboundRequest) -> Answer:
         hook = self._hooks.get((slug, name)) or self.pool.run(self._newer, slug, name, None)
         _refuse_a_needless_token(hook, inbound)
         request_turns.belongs_to(slug)
@@ -276,11 +280,11 @@ class Gate:
                     f"{MAX_EVENTS}. Nothing was stored. Send them in smaller parts."
                 )
             if verification.refusal == "bad_signature":
-                lot = refusal_quotas.of(
+                lot = refusal_quotas.lot_for(
                     hook.settings[0].adapter, verification.request, inbound.sender
                 )
             event_ids = [id_of(hook.provider_code, fact) for fact in verification.facts]
-            now_about(min(event_ids, default=None))
+            bind_event_id(min(event_ids, default=None))
             # With one event each, two groups take their locks in the same order.
             keep = self._groups.store if len(event_ids) == 1 else self._groups.store_alone
             if verdict := keep(_Attempt(hook, verification, lot=lot)):
@@ -297,16 +301,16 @@ class Gate:
         return self._hooks[slug, name]
 
 
-def _refuse_a_needless_token(hook: Hook, inbound: Knock) -> None:
+def _refuse_a_needless_token(hook: Hook, inbound: InboundRequest) -> None:
     if inbound.headers(TOKEN_HASH) and TOKEN_HASH not in hook.settings[0].adapter.headers:
         raise UnknownHook
 
 
-def _announce(hook: Hook, verification: Judgement, event_ids: list[str], verdict: str) -> Answer:
+def _announce(hook: Hook, verification: Verification, event_ids: list[str], verdict: str) -> Answer:
     """Wake the workers for a stored request, log it, and return its answer."""
     if verdict in ("accepted", "conflict"):
         for job in {job_for(fact) for fact in verification.facts}:
-            current_doorbell().ring(job)
+            current_job_queue().wake(job)
     if verification.refusal and not (verification.is_drill and verdict == "stale"):
         url = verification.request.url.partition("?")[0]
         sparse_log.write("warning", verdict, checked_url=url, reason=verification.reason)

@@ -12,11 +12,11 @@ from typing import cast
 
 from models import db, query
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.refusals import Conflict
 from services.connections import connection_store
 from services.gate import attempts, intake
-from services.gate.attempts import Kept
+from services.gate.attempts import StoredAttempt
 from services.gate.gate_pool import Database
 from tenants.scope import current_tenant
 
@@ -39,7 +39,7 @@ class Result:
 class _Verified:
     id: str
     received_at: datetime
-    verification: intake.Judgement
+    verification: intake.Verification
 
 
 def current_hook(name: str) -> intake.Hook:
@@ -56,7 +56,7 @@ def run(name: str, older_than: str | None = None) -> Result:
     deadline = time.monotonic() + SEARCH_SECONDS
     verified, stopped_at = [], None
     for attempt in _refused(name, older_than):
-        verification = intake.verify(hook, attempts.knock(attempt), attempt.received_at)
+        verification = intake.verify(hook, attempts.inbound_request(attempt), attempt.received_at)
         if not verification.refusal:
             verified.append(_Verified(attempt.id, attempt.received_at, verification))
         if len(verified) >= MAX_LET_IN or time.monotonic() >= deadline:
@@ -65,11 +65,11 @@ def run(name: str, older_than: str | None = None) -> Result:
     return Result(_accept(hook, verified[::-1]), stopped_at)
 
 
-def judge_again(name: str, attempt_id: str) -> tuple[intake.Hook, intake.Judgement]:
+def verify_again(name: str, attempt_id: str) -> tuple[intake.Hook, intake.Verification]:
     """Verify a stored request with the clock put back. Raises Conflict if today's keys fail."""
     hook = current_hook(name)
     [attempt] = query.rows("SELECT * FROM attempts WHERE id = :id", id=attempt_id)
-    verification = intake.verify(hook, attempts.knock(attempt), attempt.received_at)
+    verification = intake.verify(hook, attempts.inbound_request(attempt), attempt.received_at)
     if verification.refusal == "bad_signature":
         raise Conflict(
             _(
@@ -82,12 +82,12 @@ def judge_again(name: str, attempt_id: str) -> tuple[intake.Hook, intake.Judgeme
 
 def replay(name: str, attempt_id: str) -> str:
     """Store a drill's repeat of a request, with the clock put back, and return its verdict."""
-    hook, verification = judge_again(name, attempt_id)
-    ring_after_commit("settle")
+    hook, verification = verify_again(name, attempt_id)
+    wake_after_commit("settle")
     return _store(hook, replace(verification, is_drill=True))
 
 
-def _refused(name: str, older_than: str | None) -> Iterator[Kept]:
+def _refused(name: str, older_than: str | None) -> Iterator[StoredAttempt]:
     while rows := query.rows(
         """
         SELECT * FROM (
@@ -126,12 +126,12 @@ def _accept(hook: intake.Hook, verified: list[_Verified]) -> Counter[str]:
     for attempt in verified:
         if attempt.id in claimed:
             verdicts[_store(hook, attempt.verification, attempt.received_at)] += 1
-    ring_after_commit("settle")
+    wake_after_commit("settle")
     return verdicts
 
 
 def _store(
-    hook: intake.Hook, verification: intake.Judgement, refused_at: datetime | None = None
+    hook: intake.Hook, verification: intake.Verification, refused_at: datetime | None = None
 ) -> str:
     if verdict := intake.store(_database(), hook, verification, refused_at):
         return verdict

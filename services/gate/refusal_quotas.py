@@ -15,7 +15,7 @@ LARGEST_READ_BYTES = 64 * 1024
 """The largest body that a stranger can make us parse."""
 
 
-def of(adapter: Adapter, request: HookRequest, sender: str) -> str | None:
+def lot_for(adapter: Adapter, request: HookRequest, sender: str) -> str | None:
     """Return the lot (the allowance) of a request that no secret verifies, or None for junk."""
     signatures = [name for name in adapter.headers if "signature" in name or name == TOKEN_HASH]
     if signatures and not any(name in request.headers for name in signatures):

@@ -14,7 +14,7 @@ COUNTED, LISTED, TIMES_LISTED = 100, 3, 6
 _ACTION, _SUBJECT = "repeats.dismissed", "repeats"
 
 
-def lately() -> Sequence[Any]:
+def recent_repeats() -> Sequence[Any]:
     """Return the newest few repeated events, each with our first answer times.
 
     `of_all` counts all such events, and stops at `COUNTED`.

@@ -11,7 +11,7 @@ from services.common import phrases
 from services.common.i18n import current_language
 from services.events.outcome import LockedOrder, Outcome, ReceivedSms
 from services.inbox import thread_words
-from services.orders.order_payment import need_for_a_person
+from services.orders.order_payment import reason_for_attention
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def _with_a_line(thread: str) -> _LineKind:
         WITH touched AS ({thread} RETURNING t.id, t.seq, t.order_id), thread AS (
             SELECT t.id, t.seq, g.event_id, message_id, author, text, phrase, words
             FROM given g JOIN touched t ON (g.order_id = t.order_id) IS NOT false
-        ), indexed AS ({thread_words.OF_THREAD})
+        ), indexed AS ({thread_words.INSERT_WORDS})
         INSERT INTO lines (event_id, thread_id, message_id, author, text, phrase)
         SELECT event_id, id, message_id, author, text, phrase FROM thread
         RETURNING event_id, thread_id
@@ -108,7 +108,7 @@ def _write(kind: _LineKind, outcome: Outcome, text: str, searchable: str, **valu
     The outcome's `thread_id` is set only when the line is written.
     """
     line: dict[str, Any] = {"id": new_id("thr"), "event_id": outcome.event_id, "text": text}
-    line |= {"words": thread_words.of(searchable), **values}
+    line |= {"words": thread_words.split(searchable), **values}
     if order_id := values.get("order_id"):
         bulk.defer(kind, (outcome, line), key=order_id)
     else:
@@ -129,7 +129,7 @@ def lines_for(outcomes: Sequence[Outcome]) -> list[Callable[[], None]]:
             writes.append(partial(_write_sms_line, outcome, outcome.sms))
         elif order and _is_about_money(outcome, order):
             # What finance has put in the wallet on purpose is nothing for an agent to look into.
-            need = None if outcome.type == "order.refunded" else need_for_a_person(order)
+            need = None if outcome.type == "order.refunded" else reason_for_attention(order)
             if need and outcome is outcomes[-1]:
                 outcome.notes.append(need)
             writes.append(partial(_write_order_line, outcome, order, need))
@@ -150,7 +150,7 @@ def _write_order_line(outcome: Outcome, order: LockedOrder, need: str | None) ->
         contact=order.wallet.email,
         customer_id=order.wallet.id,
         order_id=order.id,
-        phrase=phrases.stored(outcome.notes),
+        phrase=phrases.to_json(outcome.notes),
     )
 
 
@@ -203,13 +203,13 @@ def write_answer(
 
 def write_remark(outcome: Outcome, thread_id: str) -> None:
     """Write what the event did, and leave the thread as it stands."""
-    phrase = phrases.stored(outcome.notes)
+    phrase = phrases.to_json(outcome.notes)
     _write(_QUIET_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
 
 
-def write_call(outcome: Outcome, thread_id: str) -> None:
+def write_and_reopen(outcome: Outcome, thread_id: str) -> None:
     """Write what the event did, and put the thread in the queue until a person resolves it."""
-    phrase = phrases.stored(outcome.notes)
+    phrase = phrases.to_json(outcome.notes)
     _write(_REOPENING_LINE, outcome, outcome.summary, "", thread_id=thread_id, phrase=phrase)
 
 

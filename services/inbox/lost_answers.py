@@ -87,7 +87,7 @@ def follow_mail(event_id: str, status: str) -> None:
 
 def _write_notice(answer: Answer, result: AnswerResult, notice: Phrase) -> bool:
     event_id = f"system:answer-{result}:{answer.event_id}"
-    return thread_news.tell(
+    return thread_news.write_line(
         event_id, f"support.answer_{result}", answer.thread_id, notice, reopens=result != "arrived"
     )
 

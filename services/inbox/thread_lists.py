@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import Row
 
 from models import query
-from models.inbox import FOR_AGENTS, IN_THE_QUEUE, LAST_STIRRED, UNRESOLVED
-from services.inbox.thread_reads import PLACE, UNREAD
+from models.inbox import FOR_AGENTS, IN_THE_QUEUE, LAST_ACTIVITY, UNRESOLVED
+from services.inbox.thread_reads import READ_JOIN, UNREAD
 
 COUNTED_UP_TO = 999
 
@@ -22,7 +22,7 @@ _IN_STATE = {
 }
 _LISTED = f"""
     SELECT t.id, t.contact, t.number, t.order_id, t.status, t.assignee, t.waiting_since,
-           (SELECT {UNREAD} FROM (SELECT) one_row {PLACE}) AS unread,
+           (SELECT {UNREAD} FROM (SELECT) one_row {READ_JOIN}) AS unread,
            CASE WHEN t.snoozed_until > now() THEN t.snoozed_until END AS snoozed_until,
            t.last_line_at, l.text, l.phrase, l.author,
            ARRAY(SELECT tag FROM thread_tags WHERE thread_id = t.id ORDER BY tag) AS tags
@@ -48,7 +48,7 @@ class View:
     q: str = ""
 
     @classmethod
-    def of(cls, who: str, status: str, tag: str, q: str) -> "View":
+    def parse(cls, who: str, status: str, tag: str, q: str) -> "View":
         """Build a view from a request's values, with the default in place of an unknown one."""
         return cls(
             who if who in _BY_ASSIGNEE else "all", status if status in _IN_STATE else "open", tag, q
@@ -66,7 +66,7 @@ class View:
         return _LISTED.format(threads=threads, order=order)
 
 
-def plan_afresh() -> None:
+def force_custom_plans() -> None:
     """Make PostgreSQL plan each statement anew for the rest of the transaction.
 
     A plan kept from a common tag is slow for a rare one.
@@ -86,9 +86,9 @@ def _count_unread(whose: str) -> str:
 
     Counting in all threads would be slow for a reader who has read a large backlog.
     """
-    return f"""(SELECT coalesce(sum((SELECT {UNREAD} FROM (SELECT) one_row {PLACE})), 0) FROM (
+    return f"""(SELECT coalesce(sum((SELECT {UNREAD} FROM (SELECT) one_row {READ_JOIN})), 0) FROM (
         SELECT * FROM threads WHERE {IN_THE_QUEUE} AND {_BY_ASSIGNEE[whose]}
-        ORDER BY assignee DESC, {LAST_STIRRED} DESC LIMIT {COUNTED_UP_TO + 1}
+        ORDER BY assignee DESC, {LAST_ACTIVITY} DESC LIMIT {COUNTED_UP_TO + 1}
     ) t)"""
 
 

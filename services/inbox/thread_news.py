@@ -6,7 +6,7 @@ from services.inbox import inbox_lines
 from tenants.log_context import about
 
 
-def tell(event_id: str, type: str, thread_id: str, news: Phrase, *, reopens: bool) -> bool:
+def write_line(event_id: str, type: str, thread_id: str, news: Phrase, *, reopens: bool) -> bool:
     """Write the news as a line under an event of its own, and return False for a repeat.
 
     The line is for staff: neither the order's page nor a CRM's transcript shows it.
@@ -16,7 +16,7 @@ def tell(event_id: str, type: str, thread_id: str, news: Phrase, *, reopens: boo
         if outcome is None:
             return False
         outcome.did(news)
-        (inbox_lines.write_call if reopens else inbox_lines.write_remark)(outcome, thread_id)
+        (inbox_lines.write_and_reopen if reopens else inbox_lines.write_remark)(outcome, thread_id)
         if outbox.has_ticket(thread_id):
             outbox.queue_ticket(outcome, thread_id)
         event_store.close(outcome)

@@ -10,7 +10,7 @@ _CAME_BACK = """greatest(
     CASE WHEN t.snoozed_until <= now() THEN t.snoozed_until END,
     CASE WHEN coalesce(t.assignee, :me) = :me THEN t.handed_at END
 )"""
-PLACE = "LEFT JOIN thread_reads r ON r.reader = :me AND r.thread_id = t.id"
+READ_JOIN = "LEFT JOIN thread_reads r ON r.reader = :me AND r.thread_id = t.id"
 """A join that adds `r`, how far the reader `me` has read the thread `t`, if they have opened it."""
 UNREAD = f"""greatest(
     least(t.unread, t.calls - r.calls),
@@ -21,7 +21,7 @@ UNREAD = f"""greatest(
 
 def unread(reader: str, thread_id: str) -> int:
     """Return how many of the thread's lines the reader has not seen."""
-    sql = f"SELECT {UNREAD} FROM threads t {PLACE} WHERE t.id = :id"
+    sql = f"SELECT {UNREAD} FROM threads t {READ_JOIN} WHERE t.id = :id"
     return int(query.value(sql, me=reader, id=thread_id))
 
 

@@ -17,7 +17,7 @@ NEWEST_TRIED = 3000
 NEWEST_CROSSED = 40_000
 SAMPLED = 100
 
-OF_THREAD = """
+INSERT_WORDS = """
     INSERT INTO thread_words (word, thread_seq)
     SELECT unnest(words), seq FROM thread ON CONFLICT DO NOTHING
 """
@@ -64,7 +64,7 @@ _AMONG_THOSE_OF_TWO = _of_two()
 _AMONG_THE_NEWEST_OF_TWO = _of_two(f"thread_seq >= (SELECT min(seq) FROM ({_NEWEST} :newest) them)")
 
 
-def of(text: str) -> list[str]:
+def split(text: str) -> list[str]:
     """Return the distinct words of a text, folded as the index stores them."""
     found = re.findall(r"[^\W_]{2,}", folded(text))
     return list(dict.fromkeys(word[:LONGEST_WORD] for word in found))
@@ -73,12 +73,12 @@ def of(text: str) -> list[str]:
 def add(thread_id: str, text: str) -> None:
     """Add the words of a text to a thread's index."""
     thread = "SELECT seq, CAST(:words AS text[]) AS words FROM threads WHERE id = :id"
-    query.run(f"WITH thread AS ({thread}) {OF_THREAD}", id=thread_id, words=of(text))
+    query.run(f"WITH thread AS ({thread}) {INSERT_WORDS}", id=thread_id, words=split(text))
 
 
 def threads_with(text: str, most: int) -> list[int]:
     """Return the `seq` of the newest threads that have every word of the text."""
-    lows = of(text)[:MAX_WORDS_SOUGHT]
+    lows = split(text)[:MAX_WORDS_SOUGHT]
     if not lows:
         return []
     highs = [word + "\U0010ffff" * (len(word) >= SHORTEST_START) for word in lows]

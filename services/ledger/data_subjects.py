@@ -51,7 +51,7 @@ class Records:
     phones: list[str]
 
 
-def extent(email: str) -> Records:
+def count_records(email: str) -> Records:
     """Count what the shop has under an e-mail address."""
     [counted] = query.rows(
         f"""

@@ -13,7 +13,7 @@ from providers.fields import lowered
 from services.common.paging import Listing
 from services.ledger import transfer_references
 from services.tables import date_ranges, exports
-from services.tables.date_ranges import Window
+from services.tables.date_ranges import DateRange
 from tenants.scope import current_tenant
 
 COLUMNS = (
@@ -54,7 +54,7 @@ class Filter:
     dealer_id: str | None = None
     order_id: str | None = None
     kind: str | None = None
-    window: Window = field(default_factory=Window)
+    window: DateRange = field(default_factory=DateRange)
 
     def conditions(self) -> list[ColumnElement[bool]]:
         row, start, end = LedgerRow, self.window.start, self.window.end
@@ -93,12 +93,12 @@ def _of_wallets(customer: str) -> ColumnElement[bool]:
 
 def newest_first(wanted: Filter) -> Select[int]:
     """Select the positions of the matching rows, the newest first, for `at_positions`."""
-    query.plan_afresh()
+    query.force_custom_plans()
     positions = select(LedgerRow.seq).where(*wanted.conditions())
     return positions.order_by(LedgerRow.posted_at.desc(), LedgerRow.seq.desc())
 
 
-def at(positions: Sequence[int]) -> Sequence[Any]:
+def at_positions(positions: Sequence[int]) -> Sequence[Any]:
     """Return the rows at these positions, with `COLUMNS`, the oldest first."""
     return query.rows(_ROWS, positions=list(positions), currency=current_tenant().currency)
 
@@ -112,7 +112,7 @@ def table(wanted: Filter, after: int = 0) -> exports.Table:
     def read(last: int | None) -> tuple[Sequence[Any], int | None]:
         found = select(LedgerRow.seq).where(*wanted.conditions(), LedgerRow.seq > (last or after))
         positions = db.session.scalars(found.order_by(LedgerRow.seq).limit(exports.BATCH)).all()
-        return at(positions), positions[-1] if len(positions) == exports.BATCH else None
+        return at_positions(positions), positions[-1] if len(positions) == exports.BATCH else None
 
     return exports.Table("ledger", COLUMNS, exports.in_batches(read), cut_at)
 

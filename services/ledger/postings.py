@@ -65,7 +65,7 @@ def _refuse_outside_settle() -> None:
         raise RuntimeError("ledger rows are posted only by the rules that `settle` runs")
 
 
-def enter(
+def post(
     outcome: Outcome,
     kind: str,
     wallet: Wallet,
@@ -110,21 +110,12 @@ def _write(entries: Sequence[bulk.Values]) -> None:
             mail_queue.queue_unasked("low_balance", row.email)
 
 
-def post_and_get_balance(
-    outcome: Outcome, kind: str, wallet: Wallet, amount: Decimal, **related_ids: str | None
-) -> Decimal | None:
-    """Post one row, and return the wallet's new balance, or None if the amount is zero."""
-    enter(outcome, kind, wallet, amount, **related_ids)
-    return lock_balance(wallet) if amount else None
-
-
 def post_for_payment(
     outcome: Outcome, kind: str, payment: LockedPayment, wallet: Wallet, amount: Decimal
 ) -> Decimal | None:
-    """Post one row for a payment and its order, and return as `post_and_get_balance` does."""
-    return post_and_get_balance(
-        outcome, kind, wallet, amount, payment_id=payment.id, order_id=payment.order_id
-    )
+    """Post one row for a payment and its order. Returns the new balance, or None for zero."""
+    post(outcome, kind, wallet, amount, payment_id=payment.id, order_id=payment.order_id)
+    return lock_balance(wallet) if amount else None
 
 
 def reverse(outcome: Outcome, row_id: str, wallet: Wallet, moving: Decimal | None = None) -> None:

@@ -58,7 +58,7 @@ def found_in(text: str) -> set[str]:
     }
 
 
-def of(customer_id: str) -> str:
+def get_or_create(customer_id: str) -> str:
     """Return the customer's reference, which is created when it is first asked for."""
     read = "SELECT transfer_reference FROM customers WHERE id = :id"
     give = "UPDATE customers SET transfer_reference = :new WHERE id = :id"
@@ -83,7 +83,7 @@ def owners(references: Iterable[str]) -> dict[str, Wallet]:
     return {reference: Wallet(wallet_id, email) for reference, wallet_id, email in found}
 
 
-def is_anonymised() -> str:
+def anonymised_message() -> str:
     """Return the message that refuses money for an anonymised customer."""
     return _("This customer was anonymised, so nobody could spend the money.")
 
@@ -95,7 +95,7 @@ def customer_named(text: str) -> Wallet:
     """
     references = found_in(text)
     if data_subjects.is_anonymous(lowered(text)):
-        raise Invalid(is_anonymised(), field="customer")
+        raise Invalid(anonymised_message(), field="customer")
     if wallet := customers.find(lowered(text)):
         return wallet
     match list(owners(references).values()):

@@ -15,7 +15,7 @@ class Wording(NamedTuple):
     """The links, each as its label and its path under `/console`."""
 
 
-def of(alert: Alert, shop: str) -> Wording:
+def wording(alert: Alert, shop: str) -> Wording:
     """Return the subject, opening and links of the alert's mail."""
     count, names = alert.count, ", ".join(alert.examples)
     match alert.kind:

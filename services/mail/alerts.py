@@ -16,7 +16,7 @@ EXAMPLES = 5
 log = structlog.get_logger()
 
 
-def look() -> bool:
+def queue_due() -> bool:
     """Forget the problems that have ended and mail the new ones. Return False if none was due."""
     query.lock_name("alerts")
     all_due = query.rows("SELECT kind, has_news FROM alerts_due()")

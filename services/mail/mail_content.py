@@ -8,7 +8,7 @@ from sqlalchemy import select
 from models import Alert, Customer, Line, Mail, Order, Refund, db
 from services.accounts import users
 from services.common import formats, shop_settings
-from services.common.i18n import _, speaking
+from services.common.i18n import _, use_locale
 from services.events.mail_queue import ALERT_KINDS, KEPT_KINDS
 from services.mail import alert_content, money_mail_content
 from services.orders import deliveries, order_links
@@ -37,7 +37,7 @@ def language_of(mail: Mail) -> str:
 
 def write(mail: Mail) -> Letter:
     """Return the content of a queued mail, in its recipient's language."""
-    with speaking(language_of(mail)):
+    with use_locale(language_of(mail)):
         return _write(mail, current_tenant().name)
 
 
@@ -197,7 +197,7 @@ def _with_codes(order_id: str, event_id: str, shop: str) -> Letter:
 
 def _about_alert(alert_id: str, shop: str, home: str) -> Letter:
     alert = db.session.scalars(select(Alert).filter_by(id=alert_id)).one()
-    subject, opening, pages = alert_content.of(alert, shop)
+    subject, opening, pages = alert_content.wording(alert, shop)
     return Letter(
         subject,
         opening,

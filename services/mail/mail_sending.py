@@ -13,13 +13,13 @@ from models import Mail, Shop, db
 from providers.adapter import CallFailed
 from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
 from services.common import colours, private_addresses, retries, shop_settings
-from services.common.i18n import speaking
+from services.common.i18n import use_locale
 from services.events.mail_queue import event_of, has_server
 from services.inbox import lost_answers
 from services.mail import mail_content
 from settings import current_settings
 from tenants import hosts
-from tenants.log_context import log_after_commit, now_about
+from tenants.log_context import bind_event_id, log_after_commit
 from tenants.scope import current_tenant
 
 LEASE = timedelta(seconds=3 * DEADLINE_SECONDS)
@@ -44,7 +44,7 @@ def send_next() -> bool:
 
 
 def _send_and_record(mail: Mail) -> None:
-    now_about(event_of(mail.kind, mail.cause))
+    bind_event_id(event_of(mail.kind, mail.cause))
     try:
         mail.status, mail.last_error = "sent" if _send(mail) else "kept", None
         mail.sent_at = func.now()
@@ -75,7 +75,7 @@ def _keep_some() -> bool:
         execution_options={"synchronize_session": False},
     ).all()
     for mail in kept:
-        now_about(event_of(mail.kind, mail.cause))
+        bind_event_id(event_of(mail.kind, mail.cause))
         if mail.kind == "answer":
             lost_answers.follow_mail(mail.cause, "kept")
         log_after_commit("mailed", mail=mail.id, kind=mail.kind, status="kept", tries=mail.tries)
@@ -149,7 +149,7 @@ def _message(mail: Mail, shop: Shop) -> EmailMessage:
     if shop.contact_email:
         message["Reply-To"] = _address(shop.contact_email)
     context = {"letter": letter, "name": name, "colours": colours.palette(shop)}
-    with speaking(language):
+    with use_locale(language):
         text, html = (
             render_template(f"mail/letter.{suffix}", **context) for suffix in ("txt", "html")
         )

@@ -169,7 +169,7 @@ def void_as_extra(order: LockedOrder, delivery_id: int | None = None) -> None:
 
 
 @contextmanager
-def refusals_on_record() -> Iterator[None]:
+def recording_refusals() -> Iterator[None]:
     """Roll a refused allocation back whole, then commit an incident about it."""
     try:
         yield

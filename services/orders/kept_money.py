@@ -13,7 +13,7 @@ from services.events import mail_queue
 from services.events.outcome import LockedOrder, LockedPayment, Outcome
 
 
-def of(order: LockedOrder) -> mail_queue.KeptMoney | None:
+def reason_and_amount(order: LockedOrder) -> mail_queue.KeptMoney | None:
     """Return why the order's money is kept without goods and how much, or None if none is."""
     is_from_wallet = order.provider_code == "wallet" and order.transaction_id
     brought = order.paid + (order.total if is_from_wallet else ZERO)
@@ -33,12 +33,12 @@ _REASONS: dict[str, mail_queue.KeptKind] = {
 }
 
 
-def tell(outcomes: Sequence[Outcome]) -> None:
+def notify_buyer(outcomes: Sequence[Outcome]) -> None:
     """Queue one mail if these events of one subject keep more money, or for another reason."""
     last = next((outcome for outcome in reversed(outcomes) if outcome.order), None)
     if last is None or last.order is None:
         return
-    before, now = last.order.kept_when_locked, of(last.order)
+    before, now = last.order.kept_when_locked, reason_and_amount(last.order)
     has_its_own_mail = last.type == "order.refunded"
     if now and not has_its_own_mail and (not before or before[0] != now[0] or before[1] < now[1]):
         kind, amount = now
@@ -55,7 +55,7 @@ def _why_extra(outcomes: Sequence[Outcome]) -> mail_queue.KeptKind | None:
     return "came_back" if came_back else "paid_extra"
 
 
-def tell_of_wallet_payment(payment: LockedPayment) -> None:
+def notify_of_wallet_payment(payment: LockedPayment) -> None:
     """Mail the payer of money that was just credited for no order, unless it is a plain top-up."""
     left = payment.amount - payment.gone_back
     if payment.order or not (payment.wallet and payment.credited_by and left):
@@ -67,7 +67,7 @@ def tell_of_wallet_payment(payment: LockedPayment) -> None:
         mail_queue.queue_unasked("paid_no_order", payment.wallet.email, amount=left)
 
 
-def tell_of_wrong_currency(payment: LockedPayment, fact: PaymentFact) -> None:
+def notify_of_wrong_currency(payment: LockedPayment, fact: PaymentFact) -> None:
     """Mail an order's buyer about a payment that could not be booked because of its currency."""
     order = payment.order or payment.named_orders.get(fact.order or "")
     if order and fact.is_success and payment.wallet is None:

@@ -64,7 +64,7 @@ class Links:
         return f"{home}/orders/{self.order_id}/open/{key or self.key(self.age_days)}"
 
 
-def of(order_id: str) -> Links | None:
+def find(order_id: str) -> Links | None:
     """Return the state of the order's links, or None if there is no such order."""
     row = query.first(
         """
@@ -81,7 +81,7 @@ def of(order_id: str) -> Links | None:
 
 def url(order_id: str) -> str:
     """Return a new link to the order and its codes. It is for the order's own buyer only."""
-    links = of(order_id)
+    links = find(order_id)
     assert links, order_id
     return links.url()
 

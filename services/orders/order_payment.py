@@ -57,7 +57,7 @@ def buy(order: LockedOrder, outcome: Outcome) -> None:
     """Debit the wallet for the order and mark it as paid. Settle's next step delivers it."""
     order_store.move(order, "paid")
     order.transaction_id = outcome.transaction_id or outcome.event_id
-    postings.enter(outcome, "purchase", order.wallet, order.total, order_id=order.id)
+    postings.post(outcome, "purchase", order.wallet, order.total, order_id=order.id)
     outcome.order, outcome.bought = order, True
     outcome.did(
         Phrase("Bought %(goods)s for %(total)s.", goods=order.description, total=order.total)
@@ -120,10 +120,10 @@ def end(order: LockedOrder, outcome: Outcome, status: str) -> None:
 
 def _return(order: LockedOrder, outcome: Outcome, amount: Decimal) -> None:
     order.returned += amount
-    postings.enter(outcome, "return", order.wallet, amount, order_id=order.id)
+    postings.post(outcome, "return", order.wallet, amount, order_id=order.id)
 
 
-def need_for_a_person(order: LockedOrder) -> str | None:
+def reason_for_attention(order: LockedOrder) -> str | None:
     """Return why an agent should look at this order, or None if nobody needs to."""
     if order.in_review:
         return Phrase("A payment waits in review: an owner or finance must release or refund it.")

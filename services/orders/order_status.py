@@ -32,7 +32,7 @@ Stage = Literal[
 
 
 @dataclass(frozen=True)
-class Story:
+class OrderSummary:
     """An order with all that its pages show about it."""
 
     order: Order
@@ -126,7 +126,7 @@ class Story:
         return ZERO if order.status == "pending" else max(order.paid - spent, ZERO)
 
 
-def of(order_id: str) -> Story | None:
+def summary_of(order_id: str) -> OrderSummary | None:
     """Read the order with all that its pages show, or return None if there is no such order."""
     # Read this first, so that an event which is settled meanwhile shows here or in the order.
     is_coming = query.value(
@@ -148,7 +148,7 @@ def of(order_id: str) -> Story | None:
     wanted = select(Payment).filter_by(order_id=order_id)
     payments = db.session.scalars(wanted.execution_options(populate_existing=True)).all()
     is_held_back = order.status == "paid" and restore_gap.is_held_back(order_id)
-    return Story(
+    return OrderSummary(
         order,
         customer,
         lines,

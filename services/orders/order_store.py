@@ -23,7 +23,7 @@ TRANSITIONS = {
 
 
 @dataclass(frozen=True)
-class Particulars:
+class OrderOptions:
     """An order's settings beyond its lines and its wallet."""
 
     channel: str = "api"
@@ -55,10 +55,10 @@ def create(
     wallet: Wallet,
     lines: list[LineItem],
     provider_code: str,
-    options: Particulars | None = None,
+    options: OrderOptions | None = None,
 ) -> LockedOrder:
     """Insert a pending order with its lines, and return it."""
-    options = options or Particulars()
+    options = options or OrderOptions()
     total = total_of(lines) - options.discount
     query.run(
         """
@@ -167,7 +167,7 @@ def lock_many(order_ids: Iterable[str]) -> dict[str, LockedOrder]:
                 channel=row.channel,
                 in_review=row.in_review,
             )
-            found[row.id].kept_when_locked = kept_money.of(found[row.id])
+            found[row.id].kept_when_locked = kept_money.reason_and_amount(found[row.id])
         found[row.id].lines.append(
             LineItem(row.product_id, row.sku, row.name, row.price, row.quantity)
         )

@@ -11,7 +11,7 @@ from models import db, query
 from providers.adapter import AmountTooSmall, Call, CallFailed, CallRefused, PhoneNeeded
 from services.common import formats
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.connections.gateway_lookup import AtGateway
 
 LONGEST_LIFE = timedelta(hours=2)
@@ -20,7 +20,7 @@ LONGEST_LIFE = timedelta(hours=2)
 _CLOSE = "UPDATE payment_polls SET page = 'closing', due_at = now() WHERE page = 'open' AND "
 
 
-def lasting_fault(error: CallFailed, amount: Decimal) -> tuple[str, str] | None:
+def buyer_error(error: CallFailed, amount: Decimal) -> tuple[str, str] | None:
     """Return the field and the message of a refusal that only the buyer can fix, if it is one."""
     if isinstance(error, AmountTooSmall):
         total = formats.money(amount)
@@ -33,7 +33,7 @@ def lasting_fault(error: CallFailed, amount: Decimal) -> tuple[str, str] | None:
 def close(order_or_top_up_id: str) -> None:
     """Have the pay page closed, if there is one and its provider can. A payment still counts."""
     if query.run(_CLOSE + "id = :id", id=order_or_top_up_id).rowcount:
-        ring_after_commit("dispatch")
+        wake_after_commit("dispatch")
 
 
 def close_earlier_top_ups(wallet_id: str, top_up_id: str) -> None:
@@ -45,7 +45,7 @@ def close_earlier_top_ups(wallet_id: str, top_up_id: str) -> None:
           AND NOT EXISTS (SELECT FROM payments WHERE top_up_id = t.id)
     )"""
     if query.run(_CLOSE + earlier, wallet=wallet_id, id=top_up_id, life=LONGEST_LIFE).rowcount:
-        ring_after_commit("dispatch")
+        wake_after_commit("dispatch")
 
 
 def is_closed(order_or_top_up_id: str) -> bool:
@@ -64,7 +64,7 @@ def close_at_the_provider(found: AtGateway, call: Call) -> None:
         found.gateway.close_checkout(found.purchase, call)
     except CallRefused as refusal:
         # Any other refusal means that the page is paid or closed, or that this key cannot do it.
-        if refusal.is_passing:
+        if refusal.is_temporary:
             raise
     sql = "UPDATE payment_polls SET page = 'closed' WHERE id = :id"
     query.run(sql, id=found.purchase.order_id)

@@ -47,7 +47,7 @@ class Contents:
         return formats.moment(when, ZoneInfo(self.time_zone))
 
 
-def particulars_of(receipt: Receipt) -> Contents:
+def contents_of(receipt: Receipt) -> Contents:
     """Read what a document names. A copy differs from its original only in the buyer."""
     sold_at = (receipt.amends or receipt).issued_at
     [letterhead] = query.rows(
@@ -96,7 +96,9 @@ def _buyer_of(receipt: Receipt) -> tuple[str, Details]:
 def copies_of(receipt: Receipt) -> list[Receipt]:
     """List a document's original, and then its amended copies."""
     original = receipt.amends or receipt
-    return [found for found in receipts.of(receipt.paid_for) if original in (found, found.amends)]
+    return [
+        found for found in receipts.list_for(receipt.paid_for) if original in (found, found.amends)
+    ]
 
 
 def amend(receipt: Receipt, details: Details) -> str:

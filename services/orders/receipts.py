@@ -47,7 +47,7 @@ PAID_FOR_BY_EMAIL = f"""
 """The orders and top-ups of an address that have documents, the newest first."""
 
 
-def of(*paid_for: str) -> list[Receipt]:
+def list_for(*paid_for: str) -> list[Receipt]:
     """List the documents of these orders, and of these payments that have no order, in turn."""
     orders = [paid_for_id for paid_for_id in paid_for if paid_for_id.startswith("ord_")]
     payments = [paid_for_id for paid_for_id in paid_for if paid_for_id not in orders]
@@ -82,7 +82,9 @@ def find(receipt_id: str) -> Receipt | None:
         """,
         id=receipt_id,
     )
-    return next((found for found in of(paid_for or receipt_id) if found.id == receipt_id), None)
+    return next(
+        (found for found in list_for(paid_for or receipt_id) if found.id == receipt_id), None
+    )
 
 
 def first_into_the_wallet(receipts: Sequence[Receipt]) -> Receipt | None:

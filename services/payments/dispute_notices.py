@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from providers.facts import PaymentFact
-from services.common.money import ZERO, spelled
+from services.common.money import ZERO, with_currency
 from services.common.phrases import Phrase
 from services.events import incidents
 from services.events.outcome import LockedPayment, Outcome
 from services.payments.payment_state import BY_HAND, disputes_lost, disputes_not_won, refunded
 
 
-def announce(
+def report(
     payment: LockedPayment, fact: PaymentFact, earlier: Sequence[PaymentFact], outcome: Outcome
 ) -> None:
     """Note what the payment's newest fact changes, and open or resolve its incident.
@@ -25,12 +25,12 @@ def announce(
         (known.type, known.refund_id) == (fact.type, fact.refund_id) for known in earlier
     ):
         outcome.did(Phrase("A refund failed at the provider."))
-        what = f"The refund of {spelled(fact.amount)}" if fact.amount else "A refund"
+        what = f"The refund of {with_currency(fact.amount)}" if fact.amount else "A refund"
         _open_incident("refund_failed", f"{what} did not reach the buyer.", payment, fact, outcome)
     elif _may_repeat_a_refund_by_hand(fact, earlier):
         detail = (
-            f"The provider reports a refund of {spelled(fact.amount or ZERO)}, and one of that "
-            "amount was recorded by hand under another reference. Both count. If they are the "
+            f"The provider reports a refund of {with_currency(fact.amount or ZERO)}, and one of "
+            "that amount was recorded by hand under another reference. Both count. If they are the "
             "same, choose Recorded in error on the one by hand."
         )
         _open_incident("payment_mismatch", detail, payment, fact, outcome)
@@ -58,7 +58,7 @@ def _report_correction(payment: LockedPayment, fact: PaymentFact, outcome: Outco
         what = Phrase("Correction: the refund of %(amount)s was recorded in error.", amount=amount)
     elif fact.dispute_id in standing:
         what = Phrase("Correction: the chargeback of %(amount)s has not come back.", amount=amount)
-        detail = f"The buyer disputes {spelled(amount)}, which the provider has taken back."
+        detail = f"The buyer disputes {with_currency(amount)}, which the provider has taken back."
         _open_incident("dispute", detail, payment, fact, outcome)
     else:
         what = Phrase(
@@ -84,17 +84,19 @@ def _report_dispute(
     is_lost = fact.dispute_id in disputes_lost(payment.facts) - disputes_lost(earlier)
     if is_lost:
         outcome.did(Phrase("The dispute was lost."))
-        detail = f"The dispute is lost, and with it {spelled(now)}."
+        detail = f"The dispute is lost, and with it {with_currency(now)}."
     elif now and not was:
         outcome.did(Phrase("The buyer disputes the payment."))
-        detail = f"The buyer disputes {spelled(now)}, which the provider has taken back."
+        detail = f"The buyer disputes {with_currency(now)}, which the provider has taken back."
     elif was is None:
         outcome.did(Phrase("The buyer's bank asks about the payment."))
         detail = "The buyer's bank asks about the payment. No money has been taken yet."
     else:
         return
     if (gone := refunded(payment.facts)) and gone + now > payment.amount:
-        detail += f" {spelled(gone)} was refunded as well, so the buyer has more than they paid."
+        detail += (
+            f" {with_currency(gone)} was refunded as well, so the buyer has more than they paid."
+        )
     if fact.respond_by and not is_lost:
         detail += f" Answer by {fact.respond_by:%Y-%m-%d %H:%M} UTC."
     if before.keys() == {fact.dispute_id}:  # The new incident takes the place of its last one.

@@ -8,7 +8,7 @@ from services.ledger import customers, data_subjects
 from tenants.scope import current_tenant
 
 
-def doubt(payment: LockedPayment, fact: PaymentFact) -> tuple[incidents.Kind, str] | None:
+def find_mismatch(payment: LockedPayment, fact: PaymentFact) -> tuple[incidents.Kind, str] | None:
     """Return the kind of incident and the reason if a fact contradicts the shop or the payment."""
     tenant = current_tenant()
     found: tuple[incidents.Kind, str]

@@ -21,7 +21,7 @@ from services.payments import (
     refund_states,
     review_holds,
 )
-from services.payments.payment_checks import doubt
+from services.payments.payment_checks import find_mismatch
 from services.payments.payment_state import payment_state, uncorrected
 
 
@@ -38,8 +38,8 @@ def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> li
 
     outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_sort_key)]
 
-    review_holds.watch(payment, outcomes, is_new=not credited_before)
-    kept_money.tell_of_wallet_payment(payment)
+    review_holds.open_or_update(payment, outcomes, is_new=not credited_before)
+    kept_money.notify_of_wallet_payment(payment)
     # Only now, with every known cancel and refund applied, may the money buy anything.
     order, is_good = payment.order, payment.status in ("succeeded", "disputed")
     cause = next((outcome for outcome in outcomes if outcome.changed), None)
@@ -48,7 +48,7 @@ def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> li
     payment_rows.save(payment)
     if order and payment.has_limits:
         order_store.save(order)  # The limits of the next payment in this transaction must see it.
-    refund_states.follow(payment)
+    refund_states.update_from_facts(payment)
     return outcomes
 
 
@@ -65,7 +65,7 @@ def is_ordinary_sale(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -
         and not (payment.status or payment.has_limits)
         and all(fact.is_success and not fact.may_include_surcharge for fact in facts)
         and all((fact.amount, fact.order) == (order.total, facts[0].order) for fact in facts)
-        and not any(doubt(payment, fact) for fact in facts)
+        and not any(find_mismatch(payment, fact) for fact in facts)
     )
 
 
@@ -91,12 +91,12 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
     """Apply one event: credit the first success, and post any change in what has gone back."""
     fact = payment_checks.without_surcharge(event.fact, payment.provider_code)
     outcome = Outcome(event.id, fact.type, transaction_id=fact.transaction_id)
-    if found := doubt(payment, fact):
+    if found := find_mismatch(payment, fact):
         kind, why = found
         outcome.ignore(f"{why} Nothing was posted.")
         incidents.report(kind, outcome.summary, event_id=event.id)
         if kind == "currency_mismatch":
-            kept_money.tell_of_wrong_currency(payment, fact)
+            kept_money.notify_of_wrong_currency(payment, fact)
     elif payment.wallet is None and fact.is_success:
         _credit(payment, fact, outcome)
     elif payment.wallet is None:
@@ -112,7 +112,7 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
     is_news = state.status != payment.status and fact.type == f"payment.{state.status}"
     payment.status = state.status
     if payment.wallet:
-        dispute_notices.announce(payment, fact, earlier, outcome)
+        dispute_notices.report(payment, fact, earlier, outcome)
         refund_posting.post_difference(payment, payment.wallet, fact, state, outcome)
     elif is_news and state.status == "pending":
         outcome.did(Phrase("The provider reports a delayed payment under way."))
@@ -153,7 +153,7 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
         coupons.lock(payment.order.coupon_id)  # Before the wallet, as a checkout does.
     payment.wallet, payment.amount = wallet, fact.amount or ZERO
     payment.credited_by = outcome.event_id
-    postings.enter(
+    postings.post(
         outcome, "payment", wallet, payment.amount, payment_id=payment.id, order_id=payment.order_id
     )
     if payment.order:

@@ -67,7 +67,7 @@ def grant(refund: Refund, wallet_id: str | None = None) -> None:
         _answer(request, who, news)
 
 
-def follow(refund: Refund) -> None:
+def report_result(refund: Refund) -> None:
     """Tell the agents who asked for a refund that it was paid out, or has failed."""
     has_failed = refund.status != "succeeded"
     if has_failed:
@@ -80,13 +80,15 @@ def follow(refund: Refund) -> None:
     for request in db.session.scalars(granted).all():
         if request.thread_id:
             event_id = f"system:refund-{refund.status}:{request.id}"
-            thread_news.tell(event_id, "refund.ended", request.thread_id, news, reopens=has_failed)
+            thread_news.write_line(
+                event_id, "refund.ended", request.thread_id, news, reopens=has_failed
+            )
 
 
 def _answer(request: Incident, who: str, news: Phrase) -> None:
     incidents.mark_closed(request, who)
     if request.thread_id:
-        thread_news.tell(
+        thread_news.write_line(
             event_of(request.id), "refund.decided", request.thread_id, news, reopens=True
         )
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from models import query
 from providers.facts import PaymentFact
-from services.common.money import ZERO, spelled
+from services.common.money import ZERO, with_currency
 from services.common.phrases import Phrase
 from services.events import incidents
 from services.events.outcome import LockedOrder, LockedPayment, Outcome, Wallet
@@ -79,12 +79,12 @@ def _take_back(
     if voided and payment.status == "disputed":
         return  # The dispute has an incident of its own.
     if voided and order and order.status == "delivered" and order.surplus < 0:
-        detail = f"The codes are out, and {spelled(-order.surplus)} of their price is unpaid."
+        detail = f"The codes are out, and {with_currency(-order.surplus)} of their price is unpaid."
         incidents.report(
             "cancelled_after_delivery", detail, event_id=outcome.event_id, order_id=order.id
         )
     elif balance is not None and balance < 0 and returned < amount:
-        detail = f"The money was already spent: {wallet.email} owes {spelled(-balance)}."
+        detail = f"The money was already spent: {wallet.email} owes {with_currency(-balance)}."
         incidents.report("wallet_in_debt", detail, event_id=outcome.event_id)
 
 

@@ -10,8 +10,8 @@ from models import Payment, Refund, db, query
 from providers.facts import FACT, PaymentFact
 from providers.fields import storable
 from services.common import phrases
-from services.common.job_queue import ring_after_commit
-from services.common.money import ZERO, spelled
+from services.common.job_queue import wake_after_commit
+from services.common.money import ZERO, with_currency
 from services.common.phrases import Phrase
 from services.events import incidents, mail_queue
 from services.events.outcome import LockedOrder, LockedPayment
@@ -26,7 +26,7 @@ _OF_A_PLAIN_SALE = ("payment.pending", "payment.failed", "payment.succeeded")
 
 
 @dataclass(frozen=True)
-class Locked:
+class LockedRefund:
     """A refund with its payment and its order, whose rows this transaction holds."""
 
     refund: Refund
@@ -47,7 +47,7 @@ class Locked:
         """Open an incident whose text is "The refund of <amount>" followed by `words`."""
         _report(self.refund, kind, words)
 
-    def catch_up(self) -> None:
+    def match_settled_facts(self) -> None:
         """Match the payment's refunds with its settled facts again.
 
         A webhook may have been settled before we knew the refund's id at the provider.
@@ -67,12 +67,12 @@ def lock_payment(payment_id: str) -> tuple[Payment, LockedOrder | None]:
     return payment, order_store.lock(payment.order_id) if payment.order_id else None
 
 
-def lock(refund_id: str) -> Locked:
+def lock(refund_id: str) -> LockedRefund:
     """Lock a refund, after its payment and its order."""
     payment_id = query.value("SELECT payment_id FROM refunds WHERE id = :id", id=refund_id)
     payment, order = lock_payment(payment_id)
     [refund] = _locked_rows(id=refund_id)
-    return Locked(refund, payment, order)
+    return LockedRefund(refund, payment, order)
 
 
 def _locked_rows(**wanted: str) -> Sequence[Refund]:
@@ -125,7 +125,7 @@ def has_unsettled_events(payment: Payment) -> bool:
     return bool(query.value(sql, transaction=payment.transaction_id, code=payment.provider_code))
 
 
-def follow(payment: LockedPayment) -> None:
+def update_from_facts(payment: LockedPayment) -> None:
     """Update a payment's refunds and their holds, once settling has posted and saved it.
 
     A plain sale costs no statement here.
@@ -170,7 +170,7 @@ def _match(payment: Payment | LockedPayment, facts: Sequence[PaymentFact]) -> No
         ):
             # The total may count it, and then its money is both gone and held. So ask the provider.
             refund.due_at = now()
-            ring_after_commit("dispatch")
+            wake_after_commit("dispatch")
 
 
 def _revive(refund: Refund, payment_refunds: Sequence[Refund]) -> None:
@@ -185,12 +185,12 @@ def _revive(refund: Refund, payment_refunds: Sequence[Refund]) -> None:
 
 
 def _report(refund: Refund, kind: incidents.Kind, words: str) -> None:
-    detail = f"The refund of {spelled(refund.amount)} {words}"
+    detail = f"The refund of {with_currency(refund.amount)} {words}"
     incidents.report(kind, detail, event_id=refund.event_id, order_id=refund.order_id)
 
 
 def _failure(fact: PaymentFact, *, is_in_wallet: bool) -> Phrase:
-    why = providers_words(fact.detail or "-")
+    why = storable_message(fact.detail or "-")
     if is_in_wallet:
         return Phrase(
             "The provider could not pay it out, so the money is in the buyer's wallet. "
@@ -200,21 +200,21 @@ def _failure(fact: PaymentFact, *, is_in_wallet: bool) -> Phrase:
     return Phrase("The provider could not pay it out. Its reason: %(why)s", why=why)
 
 
-def providers_words(words: str) -> str:
+def storable_message(words: str) -> str:
     """Cut a provider's message down to a text that can be stored."""
     return storable(words)[:500]
 
 
 def _end(refund: Refund, status: str, why: Phrase | None = None) -> None:
     refund.status, refund.due_at = status, None
-    refund.detail = phrases.stored([why]) if why else None
+    refund.detail = phrases.to_json([why]) if why else None
     db.session.flush()
     postings.hold_refund(refund.id, refund.customer_id, ZERO)
     incidents.resolve("refund_unknown", refund.event_id)
     if status == "succeeded":
         mail_queue.queue_about_refund(refund.id)
-    ring_after_commit("dispatch")  # The payment's next refund may go now.
-    refund_decisions.follow(refund)
+    wake_after_commit("dispatch")  # The payment's next refund may go now.
+    refund_decisions.report_result(refund)
 
 
 def hold(payment_id: str, order: LockedOrder | None) -> None:

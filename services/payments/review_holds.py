@@ -19,7 +19,7 @@ from services.payments import fraud_limits
 from services.stock import reservations
 
 
-def watch(payment: LockedPayment, outcomes: Sequence[Outcome], *, is_new: bool) -> None:
+def open_or_update(payment: LockedPayment, outcomes: Sequence[Outcome], *, is_new: bool) -> None:
     """Open a review for a new payment that exceeds a limit, or update the one that it has.
 
     Call it when all the payment's events are applied, and before its money buys anything.
@@ -111,7 +111,7 @@ def _open_reviews(order: LockedOrder) -> dict[str, Decimal]:
     return {row.id: row.here for row in found}
 
 
-def holds_up(payment_id: str) -> bool:
+def is_in_review(payment_id: str) -> bool:
     """Tell whether the payment has an open review."""
     sql = "SELECT 1 FROM reviews WHERE payment_id = :id AND status = 'open'"
     return bool(query.value(sql, id=payment_id))

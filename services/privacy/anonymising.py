@@ -87,7 +87,7 @@ _OTHERS_THREADS = """
 
 def anonymise(user: User | None, customer: Customer) -> None:
     """Anonymise every wallet of the customer's address, permanently. A repeat changes nothing."""
-    query.plan_afresh()
+    query.force_custom_plans()
     query.run("SET LOCAL lock_timeout = '60s'")  # A double click waits for the first click.
     query.lock_name("anonymising")
     db.session.refresh(customer)
@@ -108,7 +108,7 @@ def anonymise(user: User | None, customer: Customer) -> None:
     theirs["orders"] = _locked(data_subjects.ORDERS, email)
     _refuse_unless_ready(email)
 
-    mention, phones = _mention(email), data_subjects.extent(email).phones
+    mention, phones = _mention(email), data_subjects.count_records(email).phones
     numbers = "|".join(phone[-9:] for phone in phones if re.fullmatch(r"\+[0-9]{9,}", phone))
     any_number = f"({numbers})(?![0-9])" if numbers else None
     strays = list(
@@ -168,7 +168,7 @@ def _forget_words(thread_id: str, email: str) -> None:
         """,
         id=thread_id,
     )
-    lost = set(thread_words.of(email)) - set(thread_words.of(" ".join(said.scalars())))
+    lost = set(thread_words.split(email)) - set(thread_words.split(" ".join(said.scalars())))
     query.run(
         """
         DELETE FROM thread_words WHERE word = ANY (CAST(:words AS text[]))

@@ -125,6 +125,6 @@ def _disputed(email: str) -> str:
         for payment in payments.all()
         if any(
             dispute.state in ("inquiry", "open") and not dispute.is_by_hand
-            for dispute in disputes.of(payment)
+            for dispute in disputes.for_payment(payment)
         )
     )

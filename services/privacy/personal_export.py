@@ -115,7 +115,9 @@ def _document(email: str, sections: dict[str, str]) -> Iterator[bytes]:
     tenant = current_tenant()
     head = {"shop": tenant.name, "email": email, "currency": tenant.currency}
     opening = _json(head | {"exported_at": datetime.now(UTC)}).removesuffix("}")
-    lists = {name: exports.in_turn(partial(_read, sql, email)) for name, sql in sections.items()}
+    lists = {
+        name: exports.read_lazily(partial(_read, sql, email)) for name, sql in sections.items()
+    }
 
     def parts() -> Iterator[str]:
         yield opening
@@ -130,7 +132,7 @@ def _document(email: str, sections: dict[str, str]) -> Iterator[bytes]:
 
 
 def _read(sql: str, email: str, after: Any) -> tuple[list[str], Any]:
-    query.plan_afresh()
+    query.force_custom_plans()
     rest = "true" if after is None else "place > :after"
     rows = query.rows(
         f"SELECT * FROM ({sql}) it WHERE {rest} ORDER BY place LIMIT :most",
@@ -147,7 +149,7 @@ def _shown(rows: Any) -> Iterator[dict[str, Any]]:
         cells = row._asdict()
         del cells["place"]
         if "phrase" in cells:
-            cells["what"] = phrases.told(cells.pop("phrase"))
+            cells["what"] = phrases.translated(cells.pop("phrase"))
         if "body" in cells:
             cells = {"id": row.id, "body": requests[row.id].body, "received_at": row.received_at}
         yield cells

@@ -29,7 +29,7 @@ _OLDEST = """
 
 def expire() -> None:
     """Do all that is due for the tenant, in many short transactions."""
-    statement_store.tidy()
+    statement_store.expire_and_seal()
     expire_bodies()
     expire_sent()
 

@@ -16,7 +16,7 @@ from providers.adapter import CallFailed, CallRefused
 from providers.confirming import ConfirmingGateway, FetchingGateway, NotConfirmed
 from providers.facts import OtherFact, PaymentFact
 from services.common import outbound, retries
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.outages import describe, is_outage
 from services.connections import connection_store, gateway_lookup
 from services.events import event_store
@@ -52,13 +52,13 @@ def _confirm(connection: str, event: Any) -> None:
                 _record(
                     event.id, reported, facts[0] if facts else "What it names has moved no money."
                 )
-                payment_polling.store_news(connection, event.provider_code, facts[1:])
+                payment_polling.store_new_facts(connection, event.provider_code, facts[1:])
             else:
                 _record(event.id, reported, _ask(event.provider_code, reported))
         except CallRefused as error:
             pause = error.pause_seconds or 0
             _retry_or_fail(
-                event.id, event.tries, str(error), is_firm=not error.is_passing, pause=pause
+                event.id, event.tries, str(error), is_firm=not error.is_temporary, pause=pause
             )
         except CallFailed as error:
             _retry_or_fail(
@@ -97,7 +97,7 @@ def _record(event_id: str, reported: PaymentFact, answer: PaymentFact | str) -> 
         )
     elif event_store.confirm(event_id, answer.model_copy(update={"key": reported.key})):
         log_after_commit("confirmed", type=answer.type)
-        ring_after_commit("settle")
+        wake_after_commit("settle")
 
 
 def _retry_or_fail(event_id: str, tries: int, error: str, *, is_firm: bool, pause: int = 0) -> None:

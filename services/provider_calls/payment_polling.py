@@ -17,7 +17,7 @@ from providers.facts import PaymentFact
 from providers.gateway import Gateway
 from services.common import outbound
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.refusals import Conflict, ProviderFailed
 from services.connections import gateway_lookup, poll_health
 from services.connections.gateway_lookup import AtGateway
@@ -69,7 +69,7 @@ def ask_soon(order_or_top_up_id: str) -> None:
         gap=SHORTEST_GAP,
     )
     if sooner.rowcount:
-        ring_after_commit("dispatch")
+        wake_after_commit("dispatch")
 
 
 def can_ask(order_or_top_up_id: str) -> bool:
@@ -115,7 +115,7 @@ def ask_next(connection: str) -> bool:
                 _close_page(found)
             ask(found)
         except CallFailed as error:
-            poll_health.failed(connection, found.gateway, error)
+            poll_health.record_failure(connection, found.gateway, error)
     db.session.commit()
     return bool(poll)
 
@@ -212,16 +212,16 @@ def ask(found: AtGateway) -> int:
         if refusal.pause_seconds:
             _throttle(found, refusal.pause_seconds)
         raise
-    new_events = store_news(found.connection, found.provider_code, facts)
+    new_events = store_new_facts(found.connection, found.provider_code, facts)
     query.run(
         "UPDATE payment_polls SET answered_at = now() WHERE id = :id", id=found.purchase.order_id
     )
     db.session.commit()
-    poll_health.answered(found.connection)
+    poll_health.record_success(found.connection)
     return new_events
 
 
-def store_news(connection: str, provider_code: str, facts: Iterable[PaymentFact]) -> int:
+def store_new_facts(connection: str, provider_code: str, facts: Iterable[PaymentFact]) -> int:
     """Store those of a provider's facts that no event reports yet, and return their number."""
     # In the gate's order, so that an answer and a batch of notifications cannot deadlock.
     return sum(

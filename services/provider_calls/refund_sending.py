@@ -20,9 +20,9 @@ from services.connections.gateway_lookup import AtGateway
 from services.events import event_store, incidents
 from services.orders import refundable
 from services.payments import refund_states
-from services.payments.refund_states import Locked, now, providers_words
+from services.payments.refund_states import LockedRefund, now, storable_message
 from services.provider_calls import payment_polling
-from tenants.log_context import log_after_commit, now_about
+from tenants.log_context import bind_event_id, log_after_commit
 
 BACKOFF = retries.Backoff((1, 3, 20, 60, 300, 900, 3600))
 """The waits between tries. The last repeats for ever, but only for a refund that was called."""
@@ -42,7 +42,7 @@ class _Claim:
     until: datetime | None
     """The `due_at` that we set. With any other, the refund has ended or is another worker's."""
 
-    def lock(self) -> Locked | None:
+    def lock(self) -> LockedRefund | None:
         """Lock the refund, and return None if this claim no longer holds."""
         locked = refund_states.lock(self.refund_id)
         return locked if locked.refund.due_at == self.until else None
@@ -58,7 +58,7 @@ class _Claim:
         )
 
     def words(self, error: CallFailed) -> str:
-        return providers_words(self.at.gateway.without_secrets(str(error)))
+        return storable_message(self.at.gateway.without_secrets(str(error)))
 
 
 def send_next(connection: str) -> bool:
@@ -79,7 +79,7 @@ def send_next(connection: str) -> bool:
 
 
 def _take_to_provider(row: Any) -> None:
-    now_about(row.event_id)
+    bind_event_id(row.event_id)
     if (at := gateway_lookup.at_gateway(row.paid_for, row.transaction_id)) is None:
         raise LookupError(f"{row.id} has lost its checkout")
     claim = _Claim(row.id, at, row.due_at)
@@ -128,7 +128,7 @@ def _send(claim: _Claim) -> None:
         _record(claim, answer)
 
 
-def _may_send(locked: Locked) -> bool:
+def _may_send(locked: LockedRefund) -> bool:
     if refund_states.has_unsettled_events(locked.payment):
         _try_later(locked, Phrase("News of this payment has yet to be applied."))
         return False
@@ -146,7 +146,7 @@ def _may_send(locked: Locked) -> bool:
     return True
 
 
-def _no_answer(locked: Locked, error: CallFailed, why: str, tries_before: int) -> None:
+def _no_answer(locked: LockedRefund, error: CallFailed, why: str, tries_before: int) -> None:
     refund = locked.refund
     if not isinstance(error, NotReached | CallRefused):
         _leave_unknown(locked, why)
@@ -161,17 +161,17 @@ def _no_answer(locked: Locked, error: CallFailed, why: str, tries_before: int) -
 
 
 def _is_final(error: CallFailed) -> bool:
-    return isinstance(error, CallRefused) and not error.is_passing
+    return isinstance(error, CallRefused) and not error.is_temporary
 
 
-def _not_sent(locked: Locked, error: CallFailed, why: str) -> None:
+def _not_sent(locked: LockedRefund, error: CallFailed, why: str) -> None:
     if _is_final(error):
         locked.fail(Phrase("Nothing was refunded. %(why)s", why=why))
     else:
         _try_later(locked, Phrase("The provider could not be asked: %(why)s", why=why))
 
 
-def _try_later(locked: Locked, why: Phrase) -> None:
+def _try_later(locked: LockedRefund, why: Phrase) -> None:
     """Retry a refund that certainly has not reached the provider, or fail it after its last try."""
     if locked.refund.tries >= len(BACKOFF.seconds):
         locked.fail(why)
@@ -181,7 +181,7 @@ def _try_later(locked: Locked, why: Phrase) -> None:
 
 def _back_off(refund: Refund, why: Phrase | None) -> None:
     refund.due_at = now() + BACKOFF.after(refund.tries)
-    refund.detail = phrases.stored([why]) if why else None
+    refund.detail = phrases.to_json([why]) if why else None
 
 
 def _ask(claim: _Claim) -> None:
@@ -204,7 +204,7 @@ def _ask(claim: _Claim) -> None:
         _not_found(locked, claim.at.gateway.refund_shows_within)
 
 
-def _not_found(locked: Locked, shows_within: timedelta) -> None:
+def _not_found(locked: LockedRefund, shows_within: timedelta) -> None:
     refund = locked.refund
     if refund.status == "pending":
         _back_off(refund, Phrase("The provider took it on, and now does not find it."))
@@ -212,7 +212,7 @@ def _not_found(locked: Locked, shows_within: timedelta) -> None:
     elif refund.called_at and now() < refund.called_at + shows_within:
         refund.due_at = refund.called_at + shows_within
     elif refund.calls >= MAX_CALLS:
-        last = phrases.told(refund.detail) if refund.detail else ""
+        last = phrases.translated(refund.detail) if refund.detail else ""
         locked.fail(Phrase("The provider did not carry it out. %(last)s", last=last))
     else:
         refund.status, refund.tries, refund.due_at = "queued", 0, now()
@@ -220,7 +220,7 @@ def _not_found(locked: Locked, shows_within: timedelta) -> None:
         incidents.resolve("refund_unknown", refund.event_id)
 
 
-def _leave_unknown(locked: Locked, why: str) -> None:
+def _leave_unknown(locked: LockedRefund, why: str) -> None:
     refund = locked.refund
     if refund.status == "queued":
         refund.status = "unknown"
@@ -230,7 +230,7 @@ def _leave_unknown(locked: Locked, why: str) -> None:
     )
 
 
-def _report_if_stuck(locked: Locked, is_time: bool) -> None:
+def _report_if_stuck(locked: LockedRefund, is_time: bool) -> None:
     """Open an incident, once, for a refund whose outcome has been unknown for too long."""
     refund = locked.refund
     is_overdue = refund.called_at is not None and now() > refund.called_at + PATIENCE
@@ -250,6 +250,6 @@ def _record(claim: _Claim, answer: RefundAnswer) -> None:
     if refund.due_at:
         refund.status, refund.called_at = "pending", refund.called_at or now()
         _back_off(refund, None)
-    locked.catch_up()
+    locked.match_settled_facts()
     if refund.due_at:
         _report_if_stuck(locked, is_time=False)

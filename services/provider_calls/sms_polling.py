@@ -39,12 +39,12 @@ def ask_next(connection_name: str) -> bool:
         return False
     try:
         if any([_list_received(connection_name, carrier), _query_status(connection_name, carrier)]):
-            poll_health.answered(connection_name)
+            poll_health.record_success(connection_name)
             return True
     except Throttled as error:
-        sms_routes.keep_quiet(connection_name, error.seconds or THROTTLED_SECONDS)
+        sms_routes.throttle(connection_name, error.seconds or THROTTLED_SECONDS)
     except CallFailed as error:
-        poll_health.failed(connection_name, carrier, error)
+        poll_health.record_failure(connection_name, carrier, error)
     db.session.commit()
     return False
 
@@ -103,7 +103,7 @@ def _store_listed(
     )
     for fact in listing(end) if end else listing():
         duplicate_id = inbound_dedup.find(code, fact, is_polled=True)
-        sms_sender_lookup.learn(code, fact, duplicate_id)
+        sms_sender_lookup.complete_from_list(code, fact, duplicate_id)
         # Providers promise to filter only by the day, and what came earlier may be another owner's.
         is_in_time = fact.happened_at is None or fact.happened_at >= start
         if is_in_time and not duplicate_id:

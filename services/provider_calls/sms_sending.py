@@ -28,7 +28,7 @@ from providers.carrier import (
 )
 from providers.fields import storable
 from services.common import outbound, retries
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.connections import connection_store
 from services.events.event_store import Subject
 from services.settlement import sms_expiry
@@ -41,7 +41,7 @@ from services.sms import (
     sms_test_numbers,
 )
 from services.sms.sms_queue import PATIENCE
-from tenants.log_context import now_about
+from tenants.log_context import bind_event_id
 
 LONGEST_SLEEP_SECONDS = 1
 
@@ -72,7 +72,7 @@ def send_next(connection: str) -> bool:
 
 
 def _send(route: Row[*tuple[Any, ...]], message: Row[*tuple[Any, ...]]) -> None:
-    now_about(message.event_id)
+    bind_event_id(message.event_id)
     claim = _Claim(route, message, senders.carrier(route.connection))
     objection = _objection(claim)
     db.session.commit()
@@ -180,10 +180,10 @@ def _record(claim: _Claim, result: SendResult | NotReached) -> None:
         case Unknown(detail, seconds):
             sms_routes.back_off(route.connection, _storable_detail(detail))
             if seconds:
-                sms_routes.keep_quiet(route.connection, seconds)
+                sms_routes.throttle(route.connection, seconds)
             _leave_unknown(claim, _storable_detail(detail), repeat=claim.may_repeat())
         case Busy(seconds):
-            sms_routes.keep_quiet(route.connection, seconds)
+            sms_routes.throttle(route.connection, seconds)
             _put_back(claim)
         case Postponed(seconds):
             _put_back(claim, wait=timedelta(seconds=seconds))
@@ -219,7 +219,7 @@ def _mark_sent(claim: _Claim) -> None:
 def _mark_sent_as(claim: _Claim, receipts: Subject) -> None:
     """Mark the message as sent under the provider's id, and requeue receipts that came early."""
     delivery_receipts.lock_subject(receipts)
-    delivery_receipts.name(claim.message.id, receipts)
+    delivery_receipts.set_provider_id(claim.message.id, receipts)
     _mark_sent(claim)
     came_early = query.run(
         """
@@ -230,7 +230,7 @@ def _mark_sent_as(claim: _Claim, receipts: Subject) -> None:
         code=receipts.provider_code,
     )
     if came_early.rowcount:
-        ring_after_commit("settle")
+        wake_after_commit("settle")
 
 
 def _leave_unknown(claim: _Claim, why: str, *, repeat: bool) -> None:

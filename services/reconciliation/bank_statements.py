@@ -16,8 +16,8 @@ from services.common.refusals import Invalid
 from services.finance import transfers
 from services.finance.look_alikes import Marks, marks_of
 from services.reconciliation import bank_columns
-from services.tables import headers, statement_cells
-from services.tables.sheets import Cell, shown
+from services.tables import headers, sheets, statement_cells
+from services.tables.sheets import Cell, cell_text
 from services.tables.statement_cells import signed_amount
 from tenants.scope import current_tenant
 
@@ -39,7 +39,7 @@ class Entry:
     """All of the row's words: a bank may spread a title over several columns."""
     marks: Marks
     day: date | None = None
-    day_fault: str | None = None
+    day_error: str | None = None
     """Why a date that the row has was not read."""
     reference: str = ""
     amount: Decimal = ZERO
@@ -59,9 +59,9 @@ class Statement:
         self._table = table = statement_cells.table_in(data, bank_columns.VOCABULARY)
         self._rows = list(itertools.islice(table.rows, MAX_ROWS + 1))
         if len(self._rows) > MAX_ROWS:
-            raise statement_cells.too_many_rows(MAX_ROWS)
+            raise sheets.too_many_rows(MAX_ROWS)
         self.sheet_read = table.one_of_several
-        self.titles = [storable(shown(cell))[:120] for cell in table.header[1]]
+        self.titles = [storable(cell_text(cell))[:120] for cell in table.header[1]]
         wanted = table.named if picked is None else picked
         self.columns = {name: at for name, at in wanted.items() if at < len(self.titles)}
 
@@ -89,7 +89,7 @@ class Statement:
             try:
                 entry.day = self._read(cells, "day", lambda cell: _day(cell, day_first))
             except ValueError as error:
-                entry.day_fault = storable(str(error))
+                entry.day_error = storable(str(error))
             try:
                 self._fill(entry, cells, mark)
             except ValueError as error:
@@ -112,7 +112,7 @@ class Statement:
         """
         parts = (("reference",), ("amount", "credit", "debit"), ("day",))
         lacking = sum(
-            not any(re.search("[0-9]", shown(self._cell(cells, name))) for name in names)
+            not any(re.search("[0-9]", cell_text(self._cell(cells, name))) for name in names)
             for names in parts
             if not self.columns.keys().isdisjoint(names)
         )
@@ -125,15 +125,15 @@ class Statement:
             (position for position in range(at + 1, len(self.titles)) if self.titles[position]),
             len(cells),
         )
-        return storable(" ".join(" ".join(map(shown, cells[at:end])).split()))[:300]
+        return storable(" ".join(" ".join(map(cell_text, cells[at:end])).split()))[:300]
 
     def _marks(self, cells: list[Cell], account: frozenset[str]) -> Marks:
         others = (cell for at, cell in enumerate(cells) if at != self.columns.get("reference"))
-        return Marks(account, _accounts_in(others), marks_of([shown(self._cell(cells, "day"))]))
+        return Marks(account, _accounts_in(others), marks_of([cell_text(self._cell(cells, "day"))]))
 
     def _fill(self, entry: Entry, cells: list[Cell], mark: str | None) -> None:
         if statement_cells.has_shifted(self._table, cells):
-            raise statement_cells.shifted()
+            raise statement_cells.shifted_row_error()
         entry.currency = self._currency_of(cells)
 
         def amount(name: str) -> Decimal:
@@ -164,33 +164,35 @@ class Statement:
             return read(cell)
         except ValueError as error:
             title = self.titles[self.columns[name]]
-            raise ValueError(f"{title}: “{shown(cell)[:60]}” {error}.") from None
+            raise ValueError(f"{title}: “{cell_text(cell)[:60]}” {error}.") from None
 
 
 def _accounts_in(cells: Iterable[Cell]) -> frozenset[str]:
-    numbers = (found for cell in cells for found in _ACCOUNT.findall(shown(cell)))
+    numbers = (found for cell in cells for found in _ACCOUNT.findall(cell_text(cell)))
     return marks_of("".join(number.split()) for number in numbers)
 
 
 def _day(cell: Cell, day_first: bool | None) -> date | None:
     if not isinstance(cell, date):
-        if not (text := re.sub(r"-(?=[0-9]{2}:)", " ", shown(cell))):
+        if not (text := re.sub(r"-(?=[0-9]{2}:)", " ", cell_text(cell))):
             return None
         try:
-            cell = parsing.day(text, day_first)
+            cell = parsing.parse_date(text, day_first)
         except ValueError:
-            cell = parsing.moment(text, UTC, day_first)  # As a spreadsheet counts days, say.
+            cell = parsing.parse_datetime(
+                text, UTC, day_first
+            )  # As a spreadsheet counts days, say.
     return date(cell.year, cell.month, cell.day)
 
 
 def _side(cell: Cell) -> int:
     for side, sign, words in ((1, "+", _CAME), (-1, "-", _WENT)):
-        if cell == sign or words.fullmatch(headers.key(shown(cell))):
+        if cell == sign or words.fullmatch(headers.key(cell_text(cell))):
             return side
     raise ValueError(_("does not say whether the money came or went"))
 
 
 def _reference(cell: Cell) -> str:
-    if statement_cells.is_cut(cell):
+    if statement_cells.is_mangled_id(cell):
         raise statement_cells.rounded_by_a_spreadsheet()
-    return transfers.bank_reference(shown(cell))
+    return transfers.bank_reference(cell_text(cell))

@@ -119,6 +119,6 @@ def is_a_total(text: str) -> bool:
     return bool(_A_LABEL.fullmatch(text) and _TOTAL.fullmatch(key(text)))
 
 
-def leaves_us_the_money(dispute_status: str) -> bool:
+def is_won_or_inquiry(dispute_status: str) -> bool:
     """Say whether a dispute was won or is only an inquiry, so that the shop keeps the money."""
     return key(dispute_status).startswith(("won", "warning"))

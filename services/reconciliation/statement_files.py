@@ -16,7 +16,7 @@ from services.common.i18n import _
 from services.common.money import ZERO
 from services.reconciliation import statement_columns
 from services.tables import sheets, statement_cells
-from services.tables.sheets import Cell, shown
+from services.tables.sheets import Cell, cell_text
 from services.tables.statement_cells import Table
 from tenants.scope import current_tenant
 
@@ -105,12 +105,12 @@ class StatementFile:
     def __init__(self, data: bytes) -> None:
         most = MAX_ROWS + statement_cells.HEAD_ROWS
         if not sheets.is_workbook(data) and data.count(b"\n") > most:
-            raise statement_cells.too_many_rows(MAX_ROWS)
+            raise sheets.too_many_rows(MAX_ROWS)
         self.table = statement_cells.table_in(data, statement_columns.VOCABULARY)
 
     def layout(self) -> Layout:
         """Guess the file's layout from the names of its columns."""
-        words = [storable(shown(cell))[:120] for cell in self.table.header[1]]
+        words = [storable(cell_text(cell))[:120] for cell in self.table.header[1]]
         blanks = [""] * len(words)
         if not self.table.named and any(re.fullmatch(r"-?[0-9][0-9 .,]*", word) for word in words):
             return Layout(titles=blanks, examples=words, columns={})
@@ -136,7 +136,7 @@ class Reader:
     def entries(self) -> Iterator[Entry]:
         for number, cells, has_shifted in self._rows:
             if has_shifted:
-                yield Entry(number, "unreadable", detail=str(statement_cells.shifted()))
+                yield Entry(number, "unreadable", detail=str(statement_cells.shifted_row_error()))
                 continue
             entry = self._entry(number, cells)
             self.undated += entry.kind in ("payment", "refund") and not entry.happened_at
@@ -148,7 +148,7 @@ class Reader:
         first = self._table.header[0] if header else 0
         for count, (number, cells) in enumerate(self._table.rows, start=1):
             if count > MAX_ROWS:
-                raise statement_cells.too_many_rows(MAX_ROWS)
+                raise sheets.too_many_rows(MAX_ROWS)
             if number > first and cells != header:  # Also where files were joined.
                 picked = Cells(*[cells[at] if at < len(cells) else "" for at in positions])
                 yield number, picked, statement_cells.has_shifted(self._table, cells)
@@ -161,7 +161,7 @@ class Reader:
         (transaction_id, reference), spoiled = self._ids(cells)
         ours = _OUR_ID.search(f"{reference} {transaction_id}")
         known = transaction_id, reference, ours[0] if ours else None, self._moment(cells.moment)
-        words = storable(" · ".join(filter(None, map(shown, (cells.type, cells.status)))))[:100]
+        words = storable(" · ".join(filter(None, map(cell_text, (cells.type, cells.status)))))[:100]
         kind = self._kind(cells, has_id=bool(transaction_id or reference or spoiled))
         try:
             amount, currency = self._amount("amount", cells)
@@ -180,20 +180,20 @@ class Reader:
         elif kind == "adjustment" or (kind == "payment" and amount < 0):
             kind, refunded = "refund", None
         foreign = None if currency == current_tenant().currency else currency
-        in_instalments = bool(re.match("[2-9]|1[0-9]", shown(cells.instalments)))
+        in_instalments = bool(re.match("[2-9]|1[0-9]", cell_text(cells.instalments)))
         detail = spoiled or words or None
         return Entry(number, kind, *known, detail, amount, refunded, foreign, in_instalments)
 
     def _kind(self, cells: Cells, has_id: bool) -> str:
-        type_word, status_word = shown(cells.type), shown(cells.status)
+        type_word, status_word = cell_text(cells.type), cell_text(cells.status)
         if any(
-            statement_columns.is_a_total(shown(cell))
+            statement_columns.is_a_total(cell_text(cell))
             for cell in (*cells[:2], cells.moment, type_word)
         ):
             return "other"
         kind, state = statement_columns.type_of(type_word), statement_columns.state_of(status_word)
         if not has_id and not (kind and kind != "adjustment"):
-            is_dated = _DIGIT.search(shown(cells.moment)) and not type_word
+            is_dated = _DIGIT.search(cell_text(cells.moment)) and not type_word
             kind = kind if is_dated else "other"
         elif not (cells.amount or cells.moment or kind or state):
             kind = "other"  # A footer's one cell.
@@ -211,8 +211,8 @@ class Reader:
         ids: list[str | None] = []
         error = None
         for name, cell in zip(("transaction", "reference"), cells, strict=False):
-            text = storable(shown(cell)).removeprefix("'")[:LONGEST_ID]
-            if statement_cells.is_cut(cell) or _EXPONENT.fullmatch(text):
+            text = storable(cell_text(cell)).removeprefix("'")[:LONGEST_ID]
+            if statement_cells.is_mangled_id(cell) or _EXPONENT.fullmatch(text):
                 why = _("was changed by a spreadsheet; use the file as the provider gave it")
                 text, error = "", self._cell_error(name, cell, why)
             elif whole := _WITH_DECIMALS.fullmatch(text):
@@ -224,11 +224,11 @@ class Reader:
         if "refunded" in self._layout.columns:
             refunded = abs(self._amount("refunded", cells)[0]) if cells.refunded else ZERO
         else:
-            is_refunded = statement_columns.state_of(shown(cells.status)) == "refunded"
+            is_refunded = statement_columns.state_of(cell_text(cells.status)) == "refunded"
             if not (is_refunded or cells.disputed):
                 return None
             refunded = amount if is_refunded else ZERO
-        if cells.disputed and not statement_columns.leaves_us_the_money(shown(cells.dispute)):
+        if cells.disputed and not statement_columns.is_won_or_inquiry(cell_text(cells.dispute)):
             return min(refunded + abs(self._amount("disputed", cells)[0]), amount)
         return refunded
 
@@ -249,7 +249,7 @@ class Reader:
         """Parse a row's time, or return None if it is unclear, since no money depends on it."""
         if not isinstance(cell, date):
             with contextlib.suppress(ValueError):
-                cell = parsing.moment(shown(cell), self._zone, self._day_first)
+                cell = parsing.parse_datetime(cell_text(cell), self._zone, self._day_first)
         if not (isinstance(cell, date) and 2000 <= cell.year < 2200):
             return None
         if isinstance(cell, datetime):
@@ -258,4 +258,4 @@ class Reader:
         return datetime.combine(cell, time(), self._zone)
 
     def _cell_error(self, name: str, cell: Cell, why: object) -> str:
-        return storable(f"{self._layout.title(name)}: “{shown(cell)[:60]}” {why}.")
+        return storable(f"{self._layout.title(name)}: “{cell_text(cell)[:60]}” {why}.")

@@ -11,7 +11,7 @@ from services.common import formats, shop_settings
 from services.common.i18n import _, lazy, ngettext
 from services.common.money import ZERO
 from services.tables import exports
-from services.tables.csv_writer import CsvValue, defused
+from services.tables.csv_writer import CsvValue, escape_formulas
 from tenants.scope import current_tenant
 
 BATCH = 5000
@@ -117,13 +117,15 @@ def _row(line: Any, zone: ZoneInfo) -> list[CsvValue]:
         str(VERDICTS[line.verdict]),
         line.side and (_("Payment") if line.side == "payment" else _("Refund")),
         line.first_row,
-        defused(line.reference),
+        escape_formulas(line.reference),
         when and when.astimezone(zone).replace(tzinfo=None, microsecond=0),
         line.stated,
-        None if line.stated is None else defused(line.currency) or current_tenant().currency,
+        None
+        if line.stated is None
+        else escape_formulas(line.currency) or current_tenant().currency,
         *(line.posted, line.codes_delivered, line.codes_ordered),
         *(line.order_id or line.top_up_id, line.payment_id),
         line.alarm and str(ALARMS[line.alarm]),
         remark(line),
-        defused(line.detail),
+        escape_formulas(line.detail),
     ]

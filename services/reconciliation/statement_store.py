@@ -38,10 +38,10 @@ def keep(statement: Statement, data: bytes, layout: Layout) -> None:
     statement.file = None
     statement.sealed_file = vault.seal(base64.b64encode(zlib.compress(data, 1)).decode(), _FILE)
     statement.sealed_examples = vault.seal(json.dumps(layout.examples), _EXAMPLES)
-    statement.layout = stored(layout)
+    statement.layout = without_examples(layout)
 
 
-def stored(layout: Layout) -> dict[str, object]:
+def without_examples(layout: Layout) -> dict[str, object]:
     """Return the part of a layout that may be stored unencrypted."""
     return layout.model_dump() | {"examples": [""] * len(layout.examples)}
 
@@ -66,7 +66,7 @@ def file_of(statement: Statement) -> bytes:
     )
 
 
-def tidy() -> None:
+def expire_and_seal() -> None:
     """Remove the files that have expired, and seal those that the first release left plain.
 
     It commits each statement by itself, since a file may be large.
@@ -109,7 +109,10 @@ def _locked(statement_id: str) -> Statement | None:
 
 def _empty(statement: Statement, why: Literal["expired", "anonymised"]) -> None:
     statement.file = statement.sealed_file = statement.sealed_examples = None
-    statement.layout, statement.emptied = stored(Layout.model_validate(statement.layout)), why
+    statement.layout, statement.emptied = (
+        without_examples(Layout.model_validate(statement.layout)),
+        why,
+    )
 
 
 def _mentions(data: bytes, email: str) -> bool:

@@ -88,7 +88,7 @@ def read_as(
     A layout that was changed is remembered for the statement's connection.
     """
     is_changed = layout != statement_store.layout_of(statement)
-    statement.layout = statement_store.stored(layout)
+    statement.layout = statement_store.without_examples(layout)
     statement.first_day, statement.last_day = first_day, last_day
     check(statement)
     if is_changed:  # Last, so that the connection's row is not held while the check runs.

@@ -12,7 +12,7 @@ from services.common.i18n import _
 from services.common.refusals import Conflict, Invalid
 from services.events.outcome import Wallet
 from services.finance import look_alikes, transfers
-from services.finance.look_alikes import Claim, Earlier
+from services.finance.look_alikes import Claim, EarlierEntry
 from services.ledger import transfer_references
 from services.reconciliation.bank_statements import Entry
 from tenants.scope import current_tenant
@@ -62,9 +62,9 @@ class Matcher:
     def matches(self) -> list[Match]:
         """Compare each row with the books as they are now."""
         claims = [claim for rows in self._claims.values() for claim in rows.values()]
-        by_reference: dict[str, list[Earlier]] = defaultdict(list)
-        by_money: dict[tuple[Wallet | None, Decimal], list[Earlier]] = defaultdict(list)
-        for earlier in look_alikes.earlier_than(claims):
+        by_reference: dict[str, list[EarlierEntry]] = defaultdict(list)
+        by_money: dict[tuple[Wallet | None, Decimal], list[EarlierEntry]] = defaultdict(list)
+        for earlier in look_alikes.related_entries(claims):
             by_reference[earlier.claim.reference].append(earlier)
             if not self._is_listed(earlier):
                 by_money[earlier.claim.wallet, earlier.claim.amount].append(earlier)
@@ -96,7 +96,7 @@ class Matcher:
             db.session.commit()
         return new
 
-    def _is_listed(self, earlier: Earlier) -> bool:
+    def _is_listed(self, earlier: EarlierEntry) -> bool:
         """Say whether an earlier entry has a row of its own in this statement.
 
         The statement's other rows are then different transfers.
@@ -123,12 +123,12 @@ class Matcher:
         if entry.currency != current_tenant().currency:
             return Match(entry, "foreign")
         if not self._owners.keys().isdisjoint(transfer_references.found_in(entry.reference)):
-            return Match(entry, "refused", why=transfers.is_the_customers_own())
-        if entry.day and (error := transfers.fault_of_day(entry.day)):
+            return Match(entry, "refused", why=transfers.own_reference_message())
+        if entry.day and (error := transfers.booking_day_error(entry.day)):
             return Match(entry, "refused", why=error)
         return None
 
-    def _compared(self, entry: Entry, claim: Claim, related: Sequence[Earlier]) -> Match:
+    def _compared(self, entry: Entry, claim: Claim, related: Sequence[EarlierEntry]) -> Match:
         if standing := next((earlier for earlier in related if earlier.stands_for(claim)), None):
             return Match(entry, "credited", standing.claim)
         twins = {
@@ -143,11 +143,11 @@ class Matcher:
         rivals = [
             rival for rival in related if rival.casts_doubt_on(claim) and not self._is_listed(rival)
         ]
-        doubts = [look_alikes.explained(claim, rivals)] if rivals else []
+        doubts = [look_alikes.describe_rivals(claim, rivals)] if rivals else []
         if twin := next((row for row, other in twins.items() if not other.is_same_as(claim)), None):
             doubts.append(_("Row %(number)s has the same bank's reference.", number=twin))
         if not doubts:
             return Match(entry, "matched", claim)
-        word = look_alikes.word_for(claim, rivals)
+        word = look_alikes.approval_token(claim, rivals)
         state: State = "matched" if self._words.get(entry.row) == word else "doubtful"
         return Match(entry, state, claim, " ".join(doubts), word)

@@ -13,7 +13,7 @@ import structlog
 
 from models import db, query
 from services.common import retries
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.outages import describe, is_outage
 from services.events import incidents
 from services.events.event_store import Subject
@@ -190,4 +190,4 @@ def repush(event_id: str) -> None:
         id=event_id,
     )
     incidents.resolve("event_failed", event_id)
-    ring_after_commit("settle")
+    wake_after_commit("settle")

@@ -1,16 +1,14 @@
-"""Expires unpaid orders, delivers those that waited for stock, and prunes unsigned requests."""
+"""Expires unpaid orders, and delivers paid ones once there is stock for them."""
 
-from collections.abc import Sequence
 from functools import partial
 
-from models import query
 from services.events import event_store
 from services.events.outcome import Outcome
 from services.orders import deliveries, order_payment, order_store
 from services.settlement.settle import settle_own
 
 
-def tend_order(order_id: str) -> bool:
+def expire_or_deliver(order_id: str) -> bool:
     """Expire an unpaid order or deliver a waiting one, as an event of our own.
 
     An overdue order whose money is on its way, in or out, gets more time. Return False if nothing
@@ -40,8 +38,3 @@ def _claim_event(verb: str, type: str, order_id: str) -> Outcome:
     if outcome is None:
         raise RuntimeError(f"{event_id} is settled, yet its order has not moved on")
     return outcome
-
-
-def forget_attempts(attempt_ids: Sequence[str]) -> None:
-    """Delete these stored webhook requests."""
-    query.run("DELETE FROM attempts WHERE id = ANY (:ids)", ids=list(attempt_ids))

@@ -44,7 +44,7 @@ def settle(rules: Rules) -> None:
 
 def settle_subject(subject: Subject) -> None:
     """Settle all that a provider has reported about one payment or one message."""
-    with deliveries.refusals_on_record():
+    with deliveries.recording_refusals():
         settle(partial(_apply_one, subject))
 
 
@@ -55,7 +55,7 @@ def settle_own(outcome: Outcome, rule: Callable[[], object] = lambda: None) -> N
         rule()
         return [[outcome]]
 
-    with deliveries.refusals_on_record():
+    with deliveries.recording_refusals():
         settle(rules)
 
 
@@ -131,7 +131,7 @@ def queue_mail(outcomes: Outcomes) -> None:
             if outcome.delivered and outcome.order:
                 mail_queue.queue_about_order("codes", outcome.event_id, outcome.order.id)
         for subject_outcomes in outcomes:
-            kept_money.tell(_changed([subject_outcomes]))
+            kept_money.notify_buyer(_changed([subject_outcomes]))
 
 
 def close_events(outcomes: Outcomes) -> None:

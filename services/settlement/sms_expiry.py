@@ -64,5 +64,6 @@ def _end(
     outcome = event_store.claim(f"system:{verb}:{message.id}", "sms.status", f"sms:{message.id}")
     if outcome:
         settle_own(
-            outcome, partial(delivery_receipts.tell, message, status, outcome, failure, detail)
+            outcome,
+            partial(delivery_receipts.apply_status, message, status, outcome, failure, detail),
         )

@@ -32,11 +32,11 @@ def answer(outcome: Outcome) -> None:
     sms, thread_id = outcome.sms, outcome.thread_id
     if not (sms and thread_id and sms.number_is_ours) or outcome.wallet:
         return
-    said = keywords.of(sms.text)
+    said = keywords.normalise(sms.text)
     replies = {row.keyword: row.text for row in query.rows("SELECT * FROM auto_replies")}
     if keywords.is_stop(said) or (text := replies.get(said) or _after_hours_reply(replies)) is None:
         return
-    is_echo = said in map(keywords.of, replies.values())
+    is_echo = said in map(keywords.normalise, replies.values())
     if why_not := _why_automated(sms, said, is_echo) or _limit_reached(
         sms.sender, replies.get(said)
     ):
@@ -44,7 +44,9 @@ def answer(outcome: Outcome) -> None:
         return
     event_id = f"system:auto-reply:{outcome.event_id}"
     try:
-        sms_quotes.own(sms.number, sms.sender, text)  # Check first: a claim would be committed.
+        sms_quotes.quote_own(
+            sms.number, sms.sender, text
+        )  # Check first: a claim would be committed.
     except Refusal as refusal:
         outcome.notes.append(f"No auto-reply: {refusal}")
         return

@@ -39,7 +39,7 @@ def sending() -> list[str]:
     ]
 
 
-def usual(customer_id: str | None = None) -> str | None:
+def default_connection(customer_id: str | None = None) -> str | None:
     """Return the connection of this customer's newest number, or else of the shop's newest."""
     sql = """
         SELECT connection FROM numbers

@@ -8,13 +8,13 @@ from decimal import Decimal
 
 from services.catalogue import price_columns, tiers
 from services.catalogue.price_changes import Change, Plan
-from services.catalogue.price_sheet import Fault, PriceSheet
+from services.catalogue.price_sheet import PriceSheet, RowError
 from services.common.i18n import _, current_language, lazy
 from services.sms import corridors, keywords
 from services.sms.corridors import Corridor
 from services.tables import headers
 from services.tables.csv_writer import Value
-from services.tables.sheets import Cell, shown
+from services.tables.sheets import Cell, cell_text
 from tenants.scope import current_tenant
 
 # These are not in the .po files: a reworded translation must not make a saved sheet unreadable.
@@ -23,7 +23,7 @@ _EXPORT_HEADERS = {
     "tr": ("Yön", "Ön ek", "Ülke", "Maliyet"),
     "pl": ("Kierunek", "Prefiks", "Kraj", "Koszt"),
 }
-_VOCABULARY = price_columns.Vocabulary(
+_VOCABULARY = price_columns.SheetFormat(
     "prefix",
     {
         "prefix": """prefix onek prefiks numberprefix phoneprefix dialcode diallingcode dialingcode
@@ -62,10 +62,10 @@ class CorridorChanges:
 
 def rows() -> list[Sequence[Value]]:
     """Return the header and a row for each corridor, in the reader's language."""
-    every_tier = tiers.every()
+    every_tier = tiers.list_all()
     *texts, cost = _EXPORT_HEADERS[current_language()]
     return [
-        [*texts, f"{cost} ({current_tenant().currency})", *price_columns.of_prices(every_tier)],
+        [*texts, f"{cost} ({current_tenant().currency})", *price_columns.price_titles(every_tier)],
         *(
             [
                 corridor.direction,
@@ -100,12 +100,12 @@ class _Comparison:
 
     def compare(self, number: int, cells: list[Cell]) -> CorridorChanges | None:
         sheet = self.sheet
-        written = shown(sheet.field(cells, "prefix"))
+        written = cell_text(sheet.field(cells, "prefix"))
         if not re.fullmatch(r"[\W\d]+", written) and sheet.is_remark(cells, written):
             return None
         sheet.refuse_if_shifted(cells)
         if not written:
-            raise Fault(_("the prefix is missing."))
+            raise RowError(_("the prefix is missing."))
         self._refuse_if_foreign(cells)
         prefix, direction = sheet.read(cells, self.fields["prefix"], self._prefix), "out"
         if "direction" in self.fields:
@@ -115,7 +115,9 @@ class _Comparison:
         new = self._with_amounts(cells, direction, prefix, old)
         first, said = self.seen.setdefault(new.id, (number, new))
         if said != new:
-            raise Fault(_("%(prefix)s has other prices in row %(row)s.", prefix=prefix, row=first))
+            raise RowError(
+                _("%(prefix)s has other prices in row %(row)s.", prefix=prefix, row=first)
+            )
         if first != number:
             return None
         return CorridorChanges(number, new, old is None, self._changes(old, new))
@@ -125,21 +127,21 @@ class _Comparison:
 
         A provider's list often names its currency only in a column of its own.
         """
-        named = headers.currency_named(shown(self.sheet.field(cells, "currency")))
+        named = headers.currency_named(cell_text(self.sheet.field(cells, "currency")))
         if named not in (None, self.sheet.currency):
             why = _(
                 "the prices are in %(other)s, and this shop's currency is %(ours)s.",
                 other=named,
                 ours=self.sheet.currency,
             )
-            raise Fault(why)
+            raise RowError(why)
 
     def _prefix(self, cell: Cell) -> str:
         if isinstance(cell, date):
             raise ValueError(_("is a date. Keep this column as text"))
-        prefix = corridors.prefix_as_written(shown(cell))
+        prefix = corridors.prefix_as_written(cell_text(cell))
         if prefix not in self.prefixes:
-            corridors.refuse_if_nowhere(prefix)
+            corridors.refuse_if_no_country(prefix)
         return prefix
 
     def _with_amounts(
@@ -153,7 +155,9 @@ class _Comparison:
         if old:
             price, cost = old.price if price is None else price, old.cost if cost is None else cost
         if price is None:
-            raise Fault(_("%(prefix)s is a new corridor, so it needs a list price.", prefix=prefix))
+            raise RowError(
+                _("%(prefix)s is a new corridor, so it needs a list price.", prefix=prefix)
+            )
         given = {
             tier_id: sheet.read(cells, at, sheet.amount)
             for tier_id, at in sheet.columns.tiers.items()
@@ -183,6 +187,6 @@ def _amounts(corridor: Corridor | None) -> dict[str, Decimal | None]:
 
 
 def _direction(cell: Cell) -> str:
-    if direction := _DIRECTIONS.get(keywords.of(shown(cell)[:40])):
+    if direction := _DIRECTIONS.get(keywords.normalise(cell_text(cell)[:40])):
         return direction
     raise ValueError(_("is no direction. Write “out” or “in”"))

@@ -78,7 +78,7 @@ def save(corridors: Sequence[Corridor]) -> None:
         costs=[corridor.cost for corridor in corridors],
     )
     _remove_tier_prices(corridors)
-    for tier in tiers.every():
+    for tier in tiers.list_all():
         priced = [corridor for corridor in corridors if tier.id in corridor.tier_prices]
         query.run(
             """
@@ -120,14 +120,14 @@ def prefix_as_written(text: str) -> str:
     if re.fullmatch(r"[-−][0-9]+|\+?[0-9]+[.,][0-9]+(E\+?[0-9]+)?", bare, re.IGNORECASE):
         raise ValueError(_("looks like the result of a calculation. Write the prefix as text"))
     try:
-        return phones.prefix_as_typed(re.sub("[‐-–\u202a-\u202e]", "", bare))
+        return phones.parse_prefix(re.sub("[‐-–\u202a-\u202e]", "", bare))
     except ValueError:
         raise ValueError(
             _("is not the start of a number. Write it as +48, or + alone for every number")
         ) from None
 
 
-def refuse_if_nowhere(prefix: str) -> None:
+def refuse_if_no_country(prefix: str) -> None:
     """Raise ValueError if the prefix fits no country's code.
 
     The error's text is worded to follow the prefix in a sentence.

@@ -10,7 +10,7 @@ from typing import get_args
 from models import query
 from models.messages import Failure, MessageStatus
 from providers.facts import SmsStatusFact
-from services.common.money import spelled
+from services.common.money import with_currency
 from services.events import event_store
 from services.events.event_store import Subject
 from services.events.outcome import Outcome, Wallet
@@ -57,7 +57,7 @@ def lock_subject(subject: Subject) -> None:
 def apply(subject: Subject) -> list[Outcome]:
     """Apply the unsettled receipts of a subject to their message, and return their outcomes."""
     lock_subject(subject)
-    _, unsettled = event_store.lock_all(subject)
+    _, unsettled = event_store.lock_history(subject)
     if any(event.fact.lacks_credit for event in unsettled):
         sms_routes.warn_of_no_credit(subject.provider_code)
     outcomes = []
@@ -65,9 +65,9 @@ def apply(subject: Subject) -> list[Outcome]:
     for event in sorted(unsettled, key=lambda event: event.fact.reference is None):
         fact, outcome = event.fact, Outcome(event.id, event.fact.type)
         if message := _lock_message_of(fact, subject):
-            name(message.id, subject)
+            set_provider_id(message.id, subject)
             failure: Failure | None = "refused" if fact.status == "failed" else None
-            tell(message, fact.status, outcome, failure, fact.detail)
+            apply_status(message, fact.status, outcome, failure, fact.detail)
         elif fact.reference:
             outcome.ignore("It is about a message that was not sent from here.")
         else:
@@ -85,7 +85,7 @@ def _lock_message_of(fact: SmsStatusFact, subject: Subject) -> LockedMessage | N
     return None
 
 
-def name(message_id: str, subject: Subject) -> None:
+def set_provider_id(message_id: str, subject: Subject) -> None:
     """Give a message the provider's id of a locked subject, unless either is already paired."""
     query.run(
         """
@@ -101,7 +101,7 @@ def name(message_id: str, subject: Subject) -> None:
     )
 
 
-def tell(
+def apply_status(
     message: LockedMessage,
     status: MessageStatus,
     outcome: Outcome,
@@ -127,7 +127,7 @@ def tell(
     elif has_failed and message.is_billed and outcome.wallet:
         _reverse_charge(message, outcome.wallet, outcome)
     elif was_held:
-        outcome.did(f"Released {spelled(message.price)}.")
+        outcome.did(f"Released {with_currency(message.price)}.")
     query.run(
         """
         UPDATE messages SET send_at = NULL, close_at = NULL,
@@ -160,12 +160,12 @@ def _charge(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
     if message.status == "failed" and (reversal_id := query.value(sql, id=message.id)):
         postings.reverse(outcome, reversal_id, wallet)
     else:
-        postings.enter(outcome, "sms_out", wallet, message.price, message_id=message.id)
-    outcome.did(f"Billed {spelled(message.price)}.")
+        postings.post(outcome, "sms_out", wallet, message.price, message_id=message.id)
+    outcome.did(f"Billed {with_currency(message.price)}.")
 
 
 def _reverse_charge(message: LockedMessage, wallet: Wallet, outcome: Outcome) -> None:
     sql = "SELECT id FROM standing_ledger WHERE message_id = :id"
     if debit_id := query.value(sql, id=message.id):
         postings.reverse(outcome, debit_id, wallet)
-        outcome.did(f"Gave back {spelled(message.price)}.")
+        outcome.did(f"Gave back {with_currency(message.price)}.")

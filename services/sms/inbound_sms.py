@@ -35,7 +35,7 @@ def apply(subject: Subject) -> list[Outcome]:
         code=subject.provider_code,
         sid=inbound_dedup.id_to_settle(subject),
     )
-    _, unsettled = event_store.lock_all(subject)
+    _, unsettled = event_store.lock_history(subject)
     outcomes = [Outcome(event.id, event.fact.type) for event in unsettled]
     for event, outcome in zip(unsettled, outcomes, strict=True):
         if message.status is None and outcome is outcomes[0]:
@@ -84,7 +84,7 @@ def _bill(sms: ReceivedSms, tariff: Tariff | None, outcome: Outcome) -> Decimal:
     elif tariff.price and postings.lock_balance(wallet) - tariff.price < floor:
         outcome.notes.append(Phrase("Not billed: the wallet is at the shop's debt limit."))
     else:
-        postings.enter(outcome, "sms_in", wallet, tariff.price, message_id=sms.id)
+        postings.post(outcome, "sms_in", wallet, tariff.price, message_id=sms.id)
         outcome.notes.append(Phrase("Billed %(price)s.", price=tariff.price))
         return tariff.price
     return ZERO
@@ -98,7 +98,7 @@ def _apply_stop_or_start(
     A STOP counts even to a number that nobody has added yet. A START counts only to a known one.
     """
     stopped = keywords.is_stop(sms.text)
-    if not (stopped or (keywords.of(sms.text) in keywords.START and sms.number_is_ours)):
+    if not (stopped or (keywords.normalise(sms.text) in keywords.START and sms.number_is_ours)):
         return
     if sms.sender.startswith(SHORTENED):
         outcome.notes.append(Phrase("No opt-out changed: the sender's whole number is not known."))
@@ -137,7 +137,7 @@ def has_stop_waiting(contact: str, customer_id: str | None, *, on_sandbox: bool)
         may_be_theirs = is_theirs or fact.sender == SHORTENED + contact[-KEPT_DIGITS:]
         if may_be_theirs and keywords.is_stop(fact.text):
             return True
-        if is_theirs and is_ours and keywords.of(fact.text) in keywords.START:
+        if is_theirs and is_ours and keywords.normalise(fact.text) in keywords.START:
             return False
     return False
 

@@ -5,13 +5,13 @@ import re
 from services.common.formats import folded
 
 
-def of(text: str) -> str:
+def normalise(text: str) -> str:
     """Return the text's words, folded and without punctuation, as keywords are compared."""
     return " ".join(re.findall(r"[^\W_]+", folded(text)))
 
 
 def _normalised_set(*words: str) -> frozenset[str]:
-    return frozenset(map(of, words))
+    return frozenset(map(normalise, words))
 
 
 # Not NO, NIE, HAYIR or YES, which are ordinary answers in a conversation.
@@ -69,5 +69,5 @@ def is_stop(text: str) -> bool:
 
     “Stop texting me, thanks” is one, and “Please don't stop” is not.
     """
-    said = of(text)
+    said = normalise(text)
     return said in STOP or bool(_PLAIN_STOP.fullmatch(" ".join(_PADDING.sub("", said).split())))

@@ -38,7 +38,7 @@ def add(number: str, connection_name: str, customer_id: str | None) -> Number:
     added: Number | None = db.session.scalar(new.on_conflict_do_nothing().returning(Number))
     if added is None:
         raise Conflict(_("%(number)s has already been added", number=number), field="number")
-    start_warning(customer_id)
+    enable_balance_warning(customer_id)
     return added
 
 
@@ -54,7 +54,7 @@ def set_owner(number: Number, customer_id: str | None) -> bool:
         customer_id=customer_id, since=func.now(), listed_until=func.now(), list_before=None
     )
     is_changed = db.session.scalar(changed.returning(Number.number)) is not None
-    start_warning(customer_id)
+    enable_balance_warning(customer_id)
     return is_changed
 
 
@@ -93,7 +93,7 @@ def _refuse_while_unsettled(number: Number) -> None:
         raise Conflict(why)
 
 
-def start_warning(customer_id: str | None) -> None:
+def enable_balance_warning(customer_id: str | None) -> None:
     """Turn on the low-balance warning of a customer who sends SMS, unless they have set it."""
     query.run(
         """

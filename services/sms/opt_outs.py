@@ -62,7 +62,7 @@ def record(
 
 
 def number_as_typed(typed: str) -> str:
-    if number := phones.of_recipient(typed, senders.home_country()):
+    if number := phones.parse_recipient(typed, senders.home_country()):
         return number
     raise Invalid(_("This is not a phone number, or it needs its country code."), field="number")
 

@@ -11,7 +11,7 @@ from services.common.refusals import Invalid
 from services.sms import senders
 from services.sms.sms_quotes import MAX_RECIPIENTS
 from services.tables import sheets
-from services.tables.sheets import HEAD_ROWS, MAX_COLUMNS, Row, shown
+from services.tables.sheets import HEAD_ROWS, MAX_COLUMNS, Row, cell_text
 from tenants.scope import current_tenant
 
 MAX_BYTES = 5_000_000
@@ -101,7 +101,7 @@ def _tables(data: bytes, *, whole_lines: bool) -> dict[str | None, Table]:
 
 
 def _table(rows: Sequence[Row]) -> Table:
-    table = [(number, [_tidied(shown(cell)) for cell in cells]) for number, cells in rows]
+    table = [(number, [_tidied(cell_text(cell)) for cell in cells]) for number, cells in rows]
     for _number, cells in table:
         # A comma in 4,85E+10 splits it, in a file that has no other separator.
         if len(cells) == 2 and len(cells[0]) == 1 and is_shortened(",".join(cells)):
@@ -228,7 +228,7 @@ def _likeliest(numbers: dict[int, list[str]]) -> list[int]:
     country = senders.home_country()
     dialled = {
         position: sum(
-            is_shortened(cell) or bool(phones.of_recipient(cell, country))
+            is_shortened(cell) or bool(phones.parse_recipient(cell, country))
             for cell in cells[:SAMPLE_NUMBERS]
         )
         for position, cells in numbers.items()

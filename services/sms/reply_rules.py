@@ -40,7 +40,7 @@ def save(typed_keyword: str, text: str, reply: AutoReply | None = None) -> AutoR
 
     An identical reply is returned and not added again, as after a double click.
     """
-    keyword = keywords.of(typed_keyword)
+    keyword = keywords.normalise(typed_keyword)
     if not keyword:
         raise Invalid(_("A keyword needs a letter or a digit."), field="keyword")
     if keywords.is_stop(keyword) or keyword in keywords.START:

@@ -78,7 +78,7 @@ def approve(request: SenderName, connection_name: str) -> None:
     if connection_name not in carriers.sending():
         raise Invalid(_("Choose a connection that can send SMS."), field="connection")
     carriers.open_route(connection_name)
-    numbers.start_warning(request.customer_id)
+    numbers.enable_balance_warning(request.customer_id)
     request.status, request.connection, request.reason = "approved", connection_name, None
 
 

@@ -21,7 +21,7 @@ class Sender:
     is_name: bool = False
 
 
-def of(customer_id: str) -> list[Sender]:
+def for_customer(customer_id: str) -> list[Sender]:
     """Return the customer's numbers and approved names whose connection can send."""
     owned = _owned(customer_id)
     sending = {name for name in {sender.connection for sender in owned} if carrier(name)}
@@ -31,7 +31,7 @@ def of(customer_id: str) -> list[Sender]:
 def named(customer_id: str, typed: str) -> Sender:
     """Return the customer's sender that was typed, however a number is spelled."""
     owned = {candidate.address: candidate for candidate in _owned(customer_id)}
-    spellings = (typed.strip(), phones.bare(typed), phones.of_recipient(typed, home_country()))
+    spellings = (typed.strip(), phones.bare(typed), phones.parse_recipient(typed, home_country()))
     for spelling in spellings:
         if spelling and (sender := owned.get(phones.as_reported(spelling))):
             return sender

@@ -39,7 +39,7 @@ def parties(message: Message) -> tuple[str, str]:
     return (recipient, sender) if message.direction == "in" else (sender, recipient)
 
 
-def around(message: Message) -> Select[Message]:
+def containing(message: Message) -> Select[Message]:
     """Select the conversation that a message is in, the newest first."""
     number, contact = parties(message)
     came = and_(Message.direction == "in", Message.sender == contact, Message.recipient == number)

@@ -11,7 +11,7 @@ from services.common.i18n import _
 from services.common.money import ZERO
 from services.sms import sms_labels
 from services.tables import exports
-from services.tables.csv_writer import CsvValue, defused
+from services.tables.csv_writer import CsvValue, escape_formulas
 from tenants.scope import current_tenant
 
 BATCH = 2000
@@ -37,7 +37,7 @@ def as_csv(newest_first: Select[Message]) -> Iterator[bytes]:
 def _row(message: Message, zone: ZoneInfo) -> list[CsvValue]:
     return [
         message.created_at.astimezone(zone).replace(tzinfo=None, microsecond=0),
-        *map(defused, (message.sender, message.recipient, message.text)),
+        *map(escape_formulas, (message.sender, message.recipient, message.text)),
         message.status and sms_labels.status(message.status),
         message.failure and sms_labels.failure(message.failure),
         message.segments,

@@ -16,7 +16,7 @@ class Price:
     per_segment: Decimal
 
 
-def of(customer: Customer, words: str = "") -> list[Price]:
+def for_customer(customer: Customer, words: str = "") -> list[Price]:
     """Return the customer's prices that match `words`.
 
     `words` is a part of a country's name, a prefix, or a whole number.

@@ -12,8 +12,8 @@ from models.base import new_id
 from models.messages import Origin
 from services.common import formats
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
-from services.common.money import spelled
+from services.common.job_queue import wake_after_commit
+from services.common.money import with_currency
 from services.common.refusals import BalanceTooLow, Conflict, Forbidden, Invalid, TooMany
 from services.events import event_store
 from services.events.outcome import Wallet
@@ -51,7 +51,7 @@ def accept(
             raise Invalid(quote.skipped[0].why, field="to")
         _admit(wallet, quote, origin, agreed, capped=capped)
         _store(event_id, quote, [message_id], origin, wallet)
-        outcome.notes.append(f"SMS {message_id} accepted at {spelled(quote.total)}.")
+        outcome.notes.append(f"SMS {message_id} accepted at {with_currency(quote.total)}.")
         event_store.close(outcome)
     return db.session.scalars(select(Message).filter_by(id=message_id)).one()
 
@@ -89,7 +89,7 @@ def accept_list(
     _store(
         event_id, quote, [new_id("sms") for _recipient in quote.recipients], "shop", wallet, bulk_id
     )
-    outcome.notes.append(f"{bulk.recipients} SMS accepted at {spelled(bulk.total)}.")
+    outcome.notes.append(f"{bulk.recipients} SMS accepted at {with_currency(bulk.total)}.")
     event_store.close(outcome)
     return bulk
 
@@ -102,7 +102,7 @@ def accept_own(
     The caller must have claimed the event.
     """
     message_id = new_id("sms")
-    _store(event_id, sms_quotes.own(number, contact, text), [message_id], origin)
+    _store(event_id, sms_quotes.quote_own(number, contact, text), [message_id], origin)
     return message_id
 
 
@@ -141,7 +141,7 @@ def _admit(
             _("This account has a daily limit. Messages left today: %(count)s.", count=left)
         )
     if quote.total and available < quote.total:
-        written = formats.money if origin == "shop" else spelled
+        written = formats.money if origin == "shop" else with_currency
         raise BalanceTooLow(
             _(
                 "Sending costs %(total)s, and the wallet has %(left)s to spend.",
@@ -216,4 +216,4 @@ def _store(
     if wallet:
         prices = (recipient.price for recipient in quote.recipients)
         postings.hold_messages(wallet, dict(zip(message_ids, prices, strict=True)))
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")

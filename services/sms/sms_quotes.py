@@ -65,7 +65,7 @@ def quote(wallet: Wallet, sender: str, entries: Sequence[str], text: str) -> Quo
     carrier = senders.carrier_of(owned)
     size = _size(carrier, owned, text)
     country = senders.home_country()
-    numbers = [phones.of_recipient(entry, country) for entry in entries]
+    numbers = [phones.parse_recipient(entry, country) for entry in entries]
     readable = set(filter(None, numbers))
     stopped = opt_outs.authors_among(readable, wallet.id, owned.connection)
     unlisted = sms_test_numbers.forbidden(owned.connection, carrier, readable)
@@ -94,7 +94,7 @@ def quote(wallet: Wallet, sender: str, entries: Sequence[str], text: str) -> Quo
     return Quote(owned, text, size, list(recipients.values()), skipped)
 
 
-def own(number: str, contact: str, text: str) -> Quote:
+def quote_own(number: str, contact: str, text: str) -> Quote:
     """Quote a text from one of the tenant's own numbers.
 
     Nobody is charged, so it needs no corridor.

@@ -14,7 +14,7 @@ LONGEST_QUIET_SECONDS = 24 * 3600
 BLOCKED_SECONDS = 5
 
 
-def keep_quiet(connection: str, seconds: int | None) -> None:
+def throttle(connection: str, seconds: int | None) -> None:
     """Hold back the route's calls, because its provider has asked us to slow down."""
     if seconds is None:
         back_off(connection, "it asks us to slow down")

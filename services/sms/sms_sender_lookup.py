@@ -11,7 +11,7 @@ from providers import ADAPTERS
 from providers.carrier import KEPT_DIGITS, SHORTENED, Carrier
 from providers.facts import SmsFact
 from services.common import phones
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.events import event_store
 from services.events.event_store import Subject
 from services.sms import keywords, opt_outs
@@ -102,7 +102,7 @@ def _ask_for_a_list(connection: str) -> bool:
         UPDATE numbers SET list_at = least(list_at, greatest(now(), listed_until + :gap))
         WHERE connection = :connection AND list_at IS NOT NULL
     """
-    ring_after_commit("dispatch")
+    wake_after_commit("dispatch")
     return query.run(sql, connection=connection, gap=LIST_GAP).rowcount > 0
 
 
@@ -119,7 +119,7 @@ def _written_to(digits: str) -> str | None:
     return str(written_to[0].recipient) if len(written_to) == 1 else None
 
 
-def learn(provider_code: str, listed: SmsFact, duplicate_id: str | None) -> None:
+def complete_from_list(provider_code: str, listed: SmsFact, duplicate_id: str | None) -> None:
     """Copy a polled message's whole sender to its webhook's copy, whether settled or not."""
     if not _shortens_senders(provider_code) or listed.sender.startswith(SHORTENED):
         return
@@ -139,7 +139,7 @@ def learn(provider_code: str, listed: SmsFact, duplicate_id: str | None) -> None
         shortened=SHORTENED + sender[-KEPT_DIGITS:],
     ).rowcount
     if was_waiting:
-        ring_after_commit("settle")
+        wake_after_commit("settle")
     else:
         _correct(provider_code, duplicate_id or listed.message_id, sender, listed)
 

@@ -27,19 +27,19 @@ def are_needed(adapter: Adapter | None) -> bool:
     return is_real and not current_tenant().live
 
 
-def connections_in_need() -> list[str]:
+def restricted_connections() -> list[str]:
     """Return the names of the connections that send only to their test numbers."""
     return [name for name, adapter in carriers.adapters().items() if are_needed(adapter)]
 
 
-def of(connection: str) -> list[str]:
+def for_connection(connection: str) -> list[str]:
     """Return the connection's test numbers."""
     return db.session.scalar(select(Route.test_numbers).filter_by(connection=connection)) or []
 
 
 def forbidden(connection: str, carrier: Carrier | None, numbers: Collection[str]) -> set[str]:
     """Return those of the numbers to which this connection may not send."""
-    return set(numbers) - set(of(connection)) if are_needed(carrier) else set()
+    return set(numbers) - set(for_connection(connection)) if are_needed(carrier) else set()
 
 
 def save(user: User | None, connection: str, entries: Sequence[str]) -> list[str]:
@@ -65,7 +65,7 @@ def save(user: User | None, connection: str, entries: Sequence[str]) -> list[str
 
 
 def _number(entry: str, country: str | None) -> str:
-    if number := phones.of_recipient(entry, country):
+    if number := phones.parse_recipient(entry, country):
         return number
     why = _("“%(entry)s” is not a phone number, or it needs its country code.", entry=entry[:40])
     raise Invalid(why, field="numbers")

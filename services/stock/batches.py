@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from models import Batch, Product, db, query
 from models.base import new_id
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.outages import is_busy
 from services.common.refusals import Conflict, NotFound
 from services.stock import code_fingerprints
@@ -74,14 +74,14 @@ def add(
         batch.duplicates += len(good) - added
         batch.expired += len(chunk) - len(good)
         on_progress(len(chunk))
-    ring_after_commit("sweep")
+    wake_after_commit("sweep")
     return batch
 
 
-def foresee(codes: Sequence[NewCode]) -> tuple[int, int, int]:
+def preview_counts(codes: Sequence[NewCode]) -> tuple[int, int, int]:
     """Count what `add` would now add, skip as duplicates and skip as expired. It locks nothing."""
     good = _unexpired(codes)
-    fingerprints = list(set(code_fingerprints.of_codes([new.code for new in _unsold(good)])))
+    fingerprints = list(set(code_fingerprints.for_codes([new.code for new in _unsold(good)])))
     added = len(fingerprints)
     for chunk in code_fingerprints.in_chunks(fingerprints):
         added -= query.value(
@@ -110,12 +110,12 @@ def _lock_stock() -> None:
     refresh_vault()  # A rotation changes fingerprints under the same lock.
 
 
-def take_turn_if_free() -> bool:
+def try_lock_stock() -> bool:
     """Take the tenant's stock lock if it is free, and return whether it was."""
     return bool(query.value(f"SELECT pg_try_advisory_xact_lock({_LOCK_KEY})"))
 
 
-def take_turn_or_refuse() -> None:
+def lock_stock_or_refuse() -> None:
     """Take the tenant's stock lock, or refuse with a message that an import is in the way."""
     try:
         _lock_stock()
@@ -131,7 +131,7 @@ def _insert(
     vault = current_vault()
     fresh: list[dict[str, Any]] = []
     returning: list[dict[str, Any]] = []
-    fingerprints = code_fingerprints.of_codes([new.code for new in codes])
+    fingerprints = code_fingerprints.for_codes([new.code for new in codes])
     for new, fingerprint in zip(codes, fingerprints, strict=True):
         row = {
             "serial": new.serial,

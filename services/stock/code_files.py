@@ -15,7 +15,16 @@ from services.stock import code_heuristics, code_layout
 from services.stock.batches import MAX_CODE_LENGTH, NewCode
 from services.stock.code_layout import Layout
 from services.tables import sheets
-from services.tables.sheets import BadRow, Cell, Number, Row, Sheet, Unclear, in_row, shown
+from services.tables.sheets import (
+    AmbiguousFile,
+    BadRow,
+    Cell,
+    Number,
+    Row,
+    Sheet,
+    cell_text,
+    in_row,
+)
 
 MAX_ERRORS_NAMED = 10
 
@@ -63,8 +72,8 @@ def read(
 
 
 def choose_sheet(
-    found: Sequence[sheets.Headed], name: str | None, column: str | None
-) -> sheets.Headed:
+    found: Sequence[sheets.SheetWithHead], name: str | None, column: str | None
+) -> sheets.SheetWithHead:
     """Return the sheet of this name, or else the only one that could hold codes."""
     if name is not None:
         found = [
@@ -73,7 +82,9 @@ def choose_sheet(
             if (candidate[0].name or "").casefold() == name.casefold()
         ]
         if not found:
-            raise Unclear(_("The file has no sheet named %(name)r, or it is empty.", name=name))
+            raise AmbiguousFile(
+                _("The file has no sheet named %(name)r, or it is empty.", name=name)
+            )
     if len(found) > 1:
         found = [
             candidate for candidate in found if not _is_only_notes(candidate[1], column)
@@ -82,14 +93,14 @@ def choose_sheet(
         raise Invalid(_("The file holds no codes."))
     if len(found) > 1:
         names = ", ".join(repr(sheet.name) for sheet, _head in found)
-        raise Unclear(
+        raise AmbiguousFile(
             _("Several sheets could hold codes: %(names)s. Choose one.", names=names), "sheet"
         )
     return found[0]
 
 
 def read_sheet(
-    opened: sheets.Headed, currency: str, column: str | None, whole_lines: bool
+    opened: sheets.SheetWithHead, currency: str, column: str | None, whole_lines: bool
 ) -> CodeFile:
     """Read a sheet's codes, and note its skipped and unusual rows."""
     chosen, head = opened
@@ -101,7 +112,7 @@ def read_sheet(
     _check_cost_currency(layout, currency)
 
     picked, skipped = _pick(chosen, head, layout, whole_lines)
-    texts = [(number, shown(cells[0])) for number, cells in picked]
+    texts = [(number, cell_text(cells[0])) for number, cells in picked]
     remarks = (
         set() if whole_lines else code_heuristics.remarks(texts, has_header=bool(layout.header))
     )
@@ -134,10 +145,10 @@ def _pick(
         if number < layout.first_row or not (
             whole_lines or _has_code(number, cells, wanted[0], layout)
         ):
-            skipped[number] = " ".join(shown(cell) for cell in cells if cell)
+            skipped[number] = " ".join(cell_text(cell) for cell in cells if cell)
         # A separator inside a code or an amount would cut it short, or shift the columns after it.
         elif sheet.name is None and any(cells[layout.width :]):
-            if _SPOILED.fullmatch(joined := ",".join(map(shown, cells))):
+            if _SPOILED.fullmatch(joined := ",".join(map(cell_text, cells))):
                 raise BadRow(number, _spoiled(joined))
             raise BadRow(
                 number, _("it has more cells than the others. Quote a cell with a separator.")
@@ -148,7 +159,7 @@ def _pick(
 
 
 def _has_code(number: int, cells: Sequence[Cell], code: Cell, layout: Layout) -> bool:
-    text = shown(code)
+    text = cell_text(code)
     if code_layout.meaning(code):
         named = code_layout.named_columns(cells)
         if any(layout.columns.get(what) not in positions for what, positions in named.items()):
@@ -156,7 +167,7 @@ def _has_code(number: int, cells: Sequence[Cell], code: Cell, layout: Layout) ->
                 number, _("a second header has other columns. Import each part by itself.")
             )
         return False
-    if _TOTAL.fullmatch(text) or (cells[0] is not code and _TOTAL.fullmatch(shown(cells[0]))):
+    if _TOTAL.fullmatch(text) or (cells[0] is not code and _TOTAL.fullmatch(cell_text(cells[0]))):
         return False
     # A spoiled cell is kept, to be refused by name.
     return code_heuristics.has_substance(text) or bool(_SPOILED.fullmatch(text))
@@ -165,7 +176,7 @@ def _has_code(number: int, cells: Sequence[Cell], code: Cell, layout: Layout) ->
 def _check_cost_currency(layout: Layout, currency: str) -> None:
     if layout.header and "cost" in layout.columns:
         number, cells = layout.header
-        if other := parsing.foreign_currency(shown(cells[layout.columns["cost"]]), currency):
+        if other := parsing.foreign_currency(cell_text(cells[layout.columns["cost"]]), currency):
             message = _(
                 "the cost is in %(other)s, and this shop's currency is %(ours)s.",
                 other=other,
@@ -175,7 +186,7 @@ def _check_cost_currency(layout: Layout, currency: str) -> None:
 
 
 def _is_only_notes(head: Sequence[Row], column: str | None) -> bool:
-    texts = [shown(cell) for _number, cells in head for cell in cells if cell]
+    texts = [cell_text(cell) for _number, cells in head for cell in cells if cell]
     is_prose = all(code_heuristics.has_words(text) and not text.isupper() for text in texts)
     return is_prose and not code_layout.find_header(head, column)
 
@@ -193,10 +204,10 @@ def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCod
         try:
             if isinstance(cell, Number):
                 return parsing.checked_amount(cell.value)
-            return parsing.amount(str(cell), currency, mark)
+            return parsing.parse_amount(str(cell), currency, mark)
         except ValueError as why:
             raise ValueError(
-                _("the cost %(value)r %(why)s.", value=shown(cell)[:60], why=why)
+                _("the cost %(value)r %(why)s.", value=cell_text(cell)[:60], why=why)
             ) from None
 
     @cache
@@ -204,17 +215,17 @@ def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCod
         if isinstance(cell, date):
             return cell.date() if isinstance(cell, datetime) else cell
         try:
-            return None if _is_blank(cell) else parsing.day(shown(cell), day_first)
+            return None if _is_blank(cell) else parsing.parse_date(cell_text(cell), day_first)
         except ValueError as why:
             raise ValueError(
-                _("the expiry %(value)r %(why)s.", value=shown(cell)[:60], why=why)
+                _("the expiry %(value)r %(why)s.", value=cell_text(cell)[:60], why=why)
             ) from None
 
     codes, errors = [], []
     for number, (code, serial, cost_cell, expiry_cell) in rows:
         try:
             if not whole_lines:
-                _refuse_label(shown(code))
+                _refuse_label(cell_text(code))
             codes.append(
                 NewCode(_as_written(code), _serial(serial), cost(cost_cell), expiry(expiry_cell))
             )
@@ -229,7 +240,9 @@ def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCod
 
 
 def _is_blank(cell: Cell) -> bool:
-    return not code_heuristics.has_substance(shown(cell)) or shown(cell).lower() in _NO_EXPIRY
+    return (
+        not code_heuristics.has_substance(cell_text(cell)) or cell_text(cell).lower() in _NO_EXPIRY
+    )
 
 
 def _refuse_label(code: str) -> None:
@@ -251,7 +264,7 @@ def _serial(cell: Cell) -> str | None:
     try:
         return _as_written(cell) or None
     except ValueError:
-        text = shown(cell)
+        text = cell_text(cell)
         if len(text) > MAX_CODE_LENGTH:
             message = _("the serial is longer than %(most)s characters.", most=MAX_CODE_LENGTH)
         elif _CONTROL.search(text):

@@ -11,7 +11,7 @@ LOOKED_UP_AT_ONCE = 20_000
 T = TypeVar("T")
 
 
-def of_codes(codes: Sequence[str]) -> list[bytes]:
+def for_codes(codes: Sequence[str]) -> list[bytes]:
     """Return the fingerprint that each code is stored under, or else would be.
 
     After a rotation of the keys, that may be the fingerprint of an older key.

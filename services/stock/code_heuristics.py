@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from services.common.i18n import _
-from services.tables.sheets import Unclear, in_row
+from services.tables.sheets import AmbiguousFile, in_row
 
 _WORD = re.compile(r"(?:^|[\s_./@])[^\W\d_]{3,}(?:$|[\s_.,:!/@])")
 _FIGURE = re.compile(r"[0-9]{1,4}|\D{0,3}[0-9][0-9 .,]{0,20}([.,][0-9]{1,4}\D{0,4}| \D{1,3})")
@@ -67,7 +67,7 @@ def remarks(rows: Sequence[Numbered], *, has_header: bool) -> set[int]:
                     "it is unlike the others, and could be a title or a code. "
                     'Remove it, or put a row that says "code" above the first code.'
                 )
-                raise Unclear(in_row(number, message), "lines")
+                raise AmbiguousFile(in_row(number, message), "lines")
             found.add(number)
     for at in range(last + 1, len(rows)):
         if rows[at][0] > rows[last][0] + at - last or rows[at][1].isdecimal():

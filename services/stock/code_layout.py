@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from services.common.i18n import _
 from services.stock.code_heuristics import has_substance, has_words, is_figure, shape
-from services.tables.sheets import HEAD_ROWS, BadRow, Cell, Row, Unclear, in_row, shown
+from services.tables.sheets import HEAD_ROWS, AmbiguousFile, BadRow, Cell, Row, cell_text, in_row
 
 # In English, Turkish and Polish, without spaces, punctuation and accents.
 _NAMES = {
@@ -77,12 +77,16 @@ def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None
         named = named_columns(cells)
         if column and not _is_a_number(column):
             wanted = column.strip().casefold()
-            named["code"] = [n for n, cell in enumerate(cells) if shown(cell).casefold() == wanted]
+            named["code"] = [
+                n for n, cell in enumerate(cells) if cell_text(cell).casefold() == wanted
+            ]
         elif column and named:
             named["code"] = [int(column) - 1]
         if named.get("code"):
             # A title may be the single word "Codes", so a row with more names wins over it.
-            labels = sum(bool(cell) and not any(map(str.isdigit, shown(cell))) for cell in cells)
+            labels = sum(
+                bool(cell) and not any(map(str.isdigit, cell_text(cell))) for cell in cells
+            )
             headers.append(((len(named), labels), at, named))
     if not headers:
         return None
@@ -99,7 +103,7 @@ def find_header(rows: Sequence[Row], column: str | None = None) -> Layout | None
                     one=first,
                     other=second,
                 )
-                raise Unclear(in_row(header[0], message), "column")
+                raise AmbiguousFile(in_row(header[0], message), "column")
             message = _(
                 "the headers %(one)r and %(other)r mean the same. Rename or remove one.",
                 one=first,
@@ -123,7 +127,7 @@ def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row])
             "the column named for the codes repeats itself. "
             'Head the column of codes "code", or choose it.'
         )
-        raise Unclear(in_row(header[0], message), "column")
+        raise AmbiguousFile(in_row(header[0], message), "column")
     shapes = {shape(text) for position in named["code"] for text in _texts(body, position)}
     unheaded = {n for _number, cells in body for n in range(len(cells))} - {
         n for n, title in enumerate(header[1]) if title
@@ -139,7 +143,7 @@ def _code_columns(header: Row, named: dict[str, list[int]], body: Sequence[Row])
 def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
     """Guess the layout from the first rows of a sheet in which no header names the codes."""
     if column and not _is_a_number(column):
-        raise Unclear(
+        raise AmbiguousFile(
             _(
                 "No column is headed %(name)r in the first %(rows)s rows.",
                 name=column,
@@ -153,14 +157,14 @@ def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
         return Layout({"code": int(column) - 1}, first_row, width)
 
     for number, cells in rows[:HEAD_ROWS]:
-        words = re.split(r"[\s:]+", shown(cells[0]))
+        words = re.split(r"[\s:]+", cell_text(cells[0]))
         # Or the serials would be sold, in the codes' place or as a part of them.
         if named_columns(cells) or {"code", "serial"} <= named_columns(words).keys():
             message = _(
                 "the header names no separate column of codes. "
                 'Head the column of codes "code", or choose it.'
             )
-            raise Unclear(in_row(number, message), "column")
+            raise AmbiguousFile(in_row(number, message), "column")
     filled = [position for position in range(width) if _texts(body, position)]
     candidates = [n for n in filled if len(filled) == 1 or _could_hold_codes(_texts(body, n))]
     if len(candidates) != 1:
@@ -168,7 +172,7 @@ def without_header(rows: Sequence[Row], column: str | None = None) -> Layout:
             "it has several columns, and no header says which holds the codes. "
             "Choose the column, or read each whole line as a code."
         )
-        raise Unclear(in_row(first_row, message), "column", "lines")
+        raise AmbiguousFile(in_row(first_row, message), "column", "lines")
     return Layout({"code": candidates[0]}, first_row, width)
 
 
@@ -176,7 +180,7 @@ def _below_the_titles(rows: Sequence[Row]) -> Sequence[Row]:
     """Return the rows below any titles that a separator has split, or that span several columns."""
     usual = Counter(sum(map(bool, cells)) for _number, cells in rows).most_common(1)[0][0]
     for at, (_number, cells) in enumerate(rows[:HEAD_ROWS]):
-        texts = [text for text in map(shown, cells) if text]
+        texts = [text for text in map(cell_text, cells) if text]
         is_title = all(
             has_words(text) or is_figure(text) or not has_substance(text) for text in texts
         )
@@ -187,7 +191,7 @@ def _below_the_titles(rows: Sequence[Row]) -> Sequence[Row]:
 
 def _texts(rows: Sequence[Row], position: int) -> list[str]:
     return [
-        shown(cells[position])
+        cell_text(cells[position])
         for _number, cells in rows
         if position < len(cells) and cells[position]
     ]

@@ -11,7 +11,7 @@ from services.stock import batches, code_files
 from services.stock.batches import NewCode
 from services.stock.code_files import MAX_EXCERPTS, CodeFile
 from services.tables import sheets
-from services.tables.sheets import Headed
+from services.tables.sheets import SheetWithHead
 from tenants.scope import current_tenant
 
 FIRST_CODES = 5
@@ -66,20 +66,20 @@ def read(data: bytes, chosen: Import) -> tuple[Preview, list[NewCode]]:
         file = code_files.read_sheet(sheet_with_head, currency, column, whole_lines)
     except Invalid as refusal:
         preview.refusal = str(refusal)
-        preview.asks_for_a_choice = isinstance(refusal, sheets.Unclear)
+        preview.asks_for_a_choice = isinstance(refusal, sheets.AmbiguousFile)
         return preview, []
     preview.found = _found(file)
     return preview, file.codes
 
 
-def _columns(opened: Headed) -> list[list[str]]:
+def _columns(opened: SheetWithHead) -> list[list[str]]:
     rows = [cells for _number, cells in opened[1]]
     filled = max(sum(map(bool, cells)) for cells in rows)
     # From the first full row on, since a title says nothing about the column that it stands in.
     start = next(at for at, cells in enumerate(rows) if sum(map(bool, cells)) == filled)
     rows = rows[min(start, sheets.HEAD_ROWS) :]
     return [
-        [sheets.shown(cells[at])[:24] for cells in rows if at < len(cells) and cells[at]][
+        [sheets.cell_text(cells[at])[:24] for cells in rows if at < len(cells) and cells[at]][
             :CELLS_A_COLUMN
         ]
         for at in range(max(map(len, rows)))
@@ -92,7 +92,7 @@ def _found(file: CodeFile) -> Found:
         return Rows(count=len(numbers), first=first)
 
     costs = [new.cost for new in file.codes if new.cost is not None]
-    added, duplicates, expired = batches.foresee(file.codes)
+    added, duplicates, expired = batches.preview_counts(file.codes)
     return Found(
         columns=file.columns,
         first_codes=file.codes[:FIRST_CODES],

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import func, select, update
 
 from models import Import, Product, db, query
-from services.common.i18n import _, speaking
+from services.common.i18n import _, use_locale
 from services.common.outages import is_outage
 from services.stock import batches, import_previews
 from services.stock.batches import NewCode
@@ -53,7 +53,7 @@ def _unsealed(stock_import: Import, what: str) -> str:
     return current_vault().unseal(sealed, f"import {what}") if sealed else ""
 
 
-def move(stock_import: Import, status: str, **changes: object) -> None:
+def set_status(stock_import: Import, status: str, **changes: object) -> None:
     """Set an import's status and reset its tries, unless it was discarded meanwhile."""
     changes |= {"status": status, "tries": 0, "progress": 0, "changed_at": func.clock_timestamp()}
     db.session.execute(update(Import).filter_by(id=stock_import.id).values(changes))
@@ -61,14 +61,14 @@ def move(stock_import: Import, status: str, **changes: object) -> None:
 
 def read(stock_import: Import) -> None:
     """Read the import's file, and store its preview and codes."""
-    with speaking(stock_import.language):
+    with use_locale(stock_import.language):
         _store_preview(stock_import, *import_previews.read(file_of(stock_import), stock_import))
 
 
 def _store_preview(stock_import: Import, preview: Preview, codes: list[NewCode]) -> None:
     """Store the preview and the codes as read, so that what is added is what was previewed."""
     seal = current_vault().seal
-    move(
+    set_status(
         stock_import,
         "ready" if codes else "refused",
         sealed_preview=seal(preview.model_dump_json(), "import preview"),
@@ -83,7 +83,7 @@ def add(stock_import: Import, on_progress: Callable[[int], None] = lambda count:
     batch = batches.add(
         product, codes, stock_import.file_name or PASTE, on_progress, cost=stock_import.cost
     )
-    move(
+    set_status(
         stock_import,
         "added",
         batch_id=batch.id,
@@ -93,7 +93,7 @@ def add(stock_import: Import, on_progress: Callable[[int], None] = lambda count:
     )
 
 
-def take(import_id: str) -> bool:
+def run_due_step(import_id: str) -> bool:
     """Run the import's due step for a worker, and commit. Return False if the step has to wait."""
     # An advisory lock, since a row lock would keep the progress from being written. It too ends
     # with the connection.
@@ -103,7 +103,7 @@ def take(import_id: str) -> bool:
     due = select(Import).filter_by(id=import_id).where(Import.status.in_(UNDER_WAY))
     if not is_mine or (stock_import := db.session.scalar(due)) is None:
         return False
-    if stock_import.status == "adding" and not batches.take_turn_if_free():
+    if stock_import.status == "adding" and not batches.try_lock_stock():
         return False
     if stock_import.tries >= MAX_TRIES:
         _give_up(stock_import)
@@ -125,7 +125,7 @@ def take(import_id: str) -> bool:
 
 
 def _give_up(stock_import: Import) -> None:
-    with speaking(stock_import.language):
+    with use_locale(stock_import.language):
         why = _("This could not be finished, and nothing was added. Try again, or split the file.")
     _store_preview(
         stock_import,

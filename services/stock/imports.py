@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from models import Import, Product, db, query
 from services.common.i18n import _, current_language
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.refusals import Conflict, NotFound, TooMany
 from services.stock import batches, import_steps
 from services.tables import sheets
@@ -81,7 +81,7 @@ def read_again(
 ) -> None:
     """Read a locked import that is `ready` or `refused` again, with other choices."""
     before = import_steps.preview_of(stock_import)
-    import_steps.move(
+    import_steps.set_status(
         stock_import,
         "reading",
         reading=stock_import.reading + 1,
@@ -98,7 +98,7 @@ def _read_or_queue(stock_import: Import, *, is_workbook: bool) -> None:
     size = query.value("SELECT length(sealed_file) FROM imports WHERE id = :id", id=stock_import.id)
     # A workbook's size says little: it is packed.
     if is_workbook or size > SHORT_BYTES:
-        ring_after_commit("stock")
+        wake_after_commit("stock")
     else:
         import_steps.read(stock_import)
 
@@ -107,11 +107,11 @@ def confirm(stock_import: Import, cost: Decimal | None) -> int:
     """Confirm a locked import that is `ready`, and return how many new codes its preview showed."""
     if (found := import_steps.preview_of(stock_import).found) is None:
         raise Conflict(_("This import has no codes to add."))
-    import_steps.move(stock_import, "adding", cost=cost)
-    if found.total <= FEW_CODES and batches.take_turn_if_free():
+    import_steps.set_status(stock_import, "adding", cost=cost)
+    if found.total <= FEW_CODES and batches.try_lock_stock():
         import_steps.add(stock_import)
     else:
-        ring_after_commit("stock")
+        wake_after_commit("stock")
     return found.added
 
 
@@ -123,6 +123,6 @@ def discard(import_id: str) -> bool:
     return query.first("SELECT FROM imports WHERE id = :id", id=import_id) is None
 
 
-def forget(import_id: str) -> None:
+def delete_if_abandoned(import_id: str) -> None:
     """Delete an import if it has been abandoned."""
     query.run("DELETE FROM imports i WHERE id = :id AND is_abandoned(i)", id=import_id)

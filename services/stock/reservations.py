@@ -113,7 +113,7 @@ def could_serve(order: LockedOrder) -> bool:
     return _for_each_line(_LOOK, order) is not None
 
 
-def reserve_for_a_stranger(order: LockedOrder) -> bool:
+def reserve_unpaid_capped(order: LockedOrder) -> bool:
     """Reserve codes for an unpaid order that anyone could have placed. False means out of stock.
 
     Such orders together reserve half of a product's stock at the most, so no number of them can

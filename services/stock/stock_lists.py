@@ -5,7 +5,7 @@ from typing import Any
 
 from models import query
 
-SHELF = """
+STOCK_BY_PRODUCT = """
     SELECT p.sku, p.name, (
         SELECT count(*) FROM codes WHERE product_id = p.id AND on_sale AND order_id IS NULL
     ) AS in_stock, (

@@ -22,8 +22,8 @@ class Withdrawal(NamedTuple):
 
 def withdraw_listed(codes: Sequence[str]) -> tuple[Withdrawal, int]:
     """Withdraw these codes, and count those that the tenant has never had, which are barred too."""
-    batches.take_turn_or_refuse()
-    fingerprints = list(set(code_fingerprints.of_codes(codes)))
+    batches.lock_stock_or_refuse()
+    fingerprints = list(set(code_fingerprints.for_codes(codes)))
     code_ids: list[int] = []
     for chunk in code_fingerprints.in_chunks(fingerprints):
         code_ids += query.run(
@@ -41,7 +41,7 @@ def withdraw_listed(codes: Sequence[str]) -> tuple[Withdrawal, int]:
 
 def put_back(codes: Sequence[str]) -> int:
     """Remove the mark that these codes were sold, and return how many are on sale again."""
-    batches.take_turn_or_refuse()
+    batches.lock_stock_or_refuse()
     vault, on_sale = current_vault(), 0
     for chunk in code_fingerprints.in_chunks(list(code_fingerprints.sold_among(codes))):
         on_sale += query.value(
@@ -68,7 +68,7 @@ def withdraw_next(product: Product, count: int) -> Withdrawal:
 
     A reserved code may be among them if its order ends unpaid, so the reserved ones go too.
     """
-    batches.take_turn_or_refuse()
+    batches.lock_stock_or_refuse()
     code_ids = query.run(
         f"""
         (SELECT id FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL

@@ -89,7 +89,7 @@ class Person:
     """The orders that finance has yet to deal with, and None for the wallet."""
 
 
-def of(thread: Thread, pages_back: int = 0) -> Conversation:
+def load(thread: Thread, pages_back: int = 0) -> Conversation:
     """Return a page of the thread's entries, counted back from the newest."""
     found = query.rows(
         _ENTRIES,

@@ -50,7 +50,7 @@ def answer(event_id: str, user: User, thread: Thread, text: str, newest_seen: st
     An unassigned thread goes to whoever answers first. `newest_seen` is the event of the last line
     on screen when the answer was begun.
     """
-    triage.refuse_a_customers_own(thread)
+    triage.refuse_if_customer_owned(thread)
     outcome = event_store.claim(
         event_id, "support.answered", f"thread:{thread.id}", [thread.id, text]
     )
@@ -97,13 +97,13 @@ def count_notes(thread: Thread) -> int:
     return db.session.scalars(select(func.count()).where(Note.thread_id == thread.id)).one()
 
 
-def note(event_id: str, user: User, thread: Thread, text: str, notes_seen: int) -> bool:
+def add_note(event_id: str, user: User, thread: Thread, text: str, notes_seen: int) -> bool:
     """Save a note for staff alone. It queues no mail, and no CRM hears of it.
 
     `notes_seen` is how many the thread had when this one was begun. Returns False if the same
     note is among the later ones: a draft outlives its form if the page that followed never came.
     """
-    triage.refuse_a_customers_own(thread)
+    triage.refuse_if_customer_owned(thread)
     outcome = event_store.claim(event_id, "support.noted", f"thread:{thread.id}", [thread.id, text])
     if outcome is None:
         return True

@@ -65,7 +65,7 @@ def give_link(user: User, order_id: str) -> str:
 
     One that opens the order without a sign-in counts as a reveal of each of its codes.
     """
-    links = order_links.of(order_id)
+    links = order_links.find(order_id)
     assert links, order_id
     if links.needs_sign_in:
         return links.url()
@@ -195,7 +195,7 @@ def _enforce_daily_cap(
         )
         """,
         actor=user.email,
-        but_for=json.dumps(phrases.stored([but_for or ""])),
+        but_for=json.dumps(phrases.to_json([but_for or ""])),
         link_to=link_to,
     )
     if used + (0 if link_to else 1) > (cap := shop_settings.current().agent_daily_cap):

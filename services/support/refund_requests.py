@@ -5,7 +5,7 @@ from decimal import Decimal
 from models import Thread, User, query
 from services.common import formats
 from services.common.i18n import _
-from services.common.money import ZERO, spelled
+from services.common.money import ZERO, with_currency
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, Invalid
 from services.events import event_store, incidents
@@ -40,7 +40,8 @@ def hand_over(
     source = f"order {order_links.number(order.id)}" if order else "the wallet"
     incidents.report(
         "refund_requested",
-        f"{user.email} asks to refund {spelled(amount)} of {source} to {person.email}: {reason}",
+        f"{user.email} asks to refund {with_currency(amount)} of {source} "
+        f"to {person.email}: {reason}",
         event_id=event_id,
         order_id=order_id,
         thread_id=thread.id,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from models import User, query
 from services.common.i18n import _
-from services.common.job_queue import ring_after_commit
+from services.common.job_queue import wake_after_commit
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict, Invalid
 from services.events import activity, event_store, incidents
@@ -30,7 +30,7 @@ def decide(event_id: str, user: User, order_id: str, codes: Sequence[str]) -> No
         outcome.order, outcome.codes = order, _reserve(order, codes)
     else:
         what = Phrase("Confirmed that order %(order)s got no codes before a restore.", order=number)
-        ring_after_commit("sweep")
+        wake_after_commit("sweep")
     settle_own(outcome)
     activity.record(user, restore_gap.CLEARED, what, order_id)
 
@@ -45,7 +45,7 @@ def _reserve(order: LockedOrder, codes: Sequence[str]) -> list[int]:
         RETURNING id, product_id
         """,
         order=order.id,
-        fingerprints=code_fingerprints.of_codes(codes),
+        fingerprints=code_fingerprints.for_codes(codes),
     )
     if len(taken) < len(set(codes)):
         raise Invalid(

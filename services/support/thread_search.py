@@ -114,7 +114,7 @@ def _as_phone_numbers(text: str) -> list[str]:
     digits = phones.bare(text)
     if not re.fullmatch(r"\+?[0-9]{3,17}", digits):
         return []
-    readings = [digits, phones.of_recipient(text, senders.home_country()) or digits]
+    readings = [digits, phones.parse_recipient(text, senders.home_country()) or digits]
     if not digits.startswith("+"):
         readings.append(f"+{digits}")
         readings += [f"+{code}{digits.lstrip('0')}" for code in COUNTRY_CODE_TO_REGION_CODE]

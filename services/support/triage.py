@@ -28,11 +28,11 @@ def lock(thread_id: str, *, even_a_customers: bool = False) -> Thread:
     if thread is None:
         raise NotFound(_("The link may be old, or mistyped."))
     if not even_a_customers:
-        refuse_a_customers_own(thread)
+        refuse_if_customer_owned(thread)
     return thread
 
 
-def refuse_a_customers_own(thread: Thread) -> None:
+def refuse_if_customer_owned(thread: Thread) -> None:
     """Refuse a thread on a customer's own number, which agents do not answer."""
     if not thread.is_for_agents:
         raise Forbidden(

@@ -38,7 +38,7 @@ def csv_of(table: Sequence[Sequence[CsvValue]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def defused(text: str | None) -> str:
+def escape_formulas(text: str | None) -> str:
     """Escape a formula that follows leading space or a `;` in text that a stranger wrote.
 
     A spreadsheet may skip a cell's first spaces, or split it at `;`.

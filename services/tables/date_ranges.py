@@ -10,32 +10,32 @@ from services.common.i18n import _
 
 
 @dataclass(frozen=True)
-class Window:
+class DateRange:
     start: datetime | None = None
     """The start is included."""
     end: datetime | None = None
     """The end is not included."""
 
-    def end_unless_that_of(self, other: "Window") -> datetime | None:
+    def end_unless_that_of(self, other: "DateRange") -> datetime | None:
         """Return this range's end, or None if the other range has the same one."""
         return None if self.end == other.end else self.end
 
 
-def completed(window: Window, table: str) -> Window:
+def completed(window: DateRange, table: str) -> DateRange:
     """End a range that is still open at a time before which the table will get no more rows."""
     if window.end and window.end.year < 2000:  # PostgreSQL may answer with a year before 1.
         return window
     sql = "SELECT complete_until(CAST(:table AS regclass), :end)"
-    return Window(window.start, query.value(sql, table=table, end=window.end).astimezone(UTC))
+    return DateRange(window.start, query.value(sql, table=table, end=window.end).astimezone(UTC))
 
 
-def edge(text: str, *, is_end: bool) -> datetime:
+def parse_bound(text: str, *, is_end: bool) -> datetime:
     """Parse a range's start or end as a person types it, in UTC unless it says otherwise.
 
     A day or a month is included whole.
     """
     try:
-        read = parsing.moment(text, UTC)
+        read = parsing.parse_datetime(text, UTC)
         if isinstance(read, datetime):
             return read.astimezone(UTC)
         if is_end:

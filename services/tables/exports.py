@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 
 from models import query
 from services.common import money
-from services.common.i18n import current_language, speaking
-from services.tables.csv_writer import FORMULA_STARTS, CsvValue, csv_of, defused
+from services.common.i18n import current_language, use_locale
+from services.tables.csv_writer import FORMULA_STARTS, CsvValue, csv_of, escape_formulas
 from services.tables.xlsx_writer import Cell, workbook
 from tenants.scope import current_tenant, tenant_scope
 
 BATCH = 2000
 
-Position = TypeVar("Place")
+Position = TypeVar("Position")
 Batch = TypeVar("Batch")
 Rows = Sequence[Sequence[Any]]
 Reader = Callable[[Position | None], tuple[Batch, Position | None]]
@@ -35,7 +35,7 @@ class Table:
     """Where it ends, in UTC, if the range that was asked for was still open."""
 
 
-def in_turn(read: Reader[Position, Batch]) -> Iterator[Batch]:
+def read_lazily(read: Reader[Position, Batch]) -> Iterator[Batch]:
     """Return an iterator of batches that can be consumed after the request has ended.
 
     Each batch has its own transaction, which has ended before the batch is handed on, so a slow
@@ -46,7 +46,7 @@ def in_turn(read: Reader[Position, Batch]) -> Iterator[Batch]:
     def batches() -> Iterator[Batch]:
         position = None
         while True:
-            with tenant_scope(tenant), speaking(language):
+            with tenant_scope(tenant), use_locale(language):
                 batch, position = read(position)
             yield batch
             if position is None:
@@ -59,11 +59,11 @@ def in_batches(read: Reader[Position, Rows]) -> Iterator[Rows]:
     """Return the `batches` of a `Table`, with exact amounts and with times in UTC."""
 
     def read_cells(position: Position | None) -> tuple[Rows, Position | None]:
-        query.plan_afresh()
+        query.force_custom_plans()
         rows, position = read(position)
         return [[_cell(value) for value in row] for row in rows], position
 
-    return in_turn(read_cells)
+    return read_lazily(read_cells)
 
 
 def csv_in_batches(header: Sequence[str], read: Reader[Position, Rows]) -> Iterator[bytes]:
@@ -73,7 +73,7 @@ def csv_in_batches(header: Sequence[str], read: Reader[Position, Rows]) -> Itera
         rows, position = read(position)
         return csv_of(rows).removeprefix(codecs.BOM_UTF8), position
 
-    return chain([csv_of([header])], filter(None, in_turn(read_part)))
+    return chain([csv_of([header])], filter(None, read_lazily(read_part)))
 
 
 def plain_csv(table: Table) -> Iterator[bytes]:
@@ -92,7 +92,7 @@ def spreadsheet_csv(table: Table) -> Iterator[bytes]:
     def parts(header: bytes) -> Iterator[bytes]:
         yield header
         for rows in table.batches:
-            with tenant_scope(tenant), speaking(language):
+            with tenant_scope(tenant), use_locale(language):
                 part = csv_of([[_for_a_spreadsheet(cell) for cell in row] for row in rows])
             yield part.removeprefix(codecs.BOM_UTF8)
 
@@ -114,11 +114,11 @@ def _plain(cell: Cell) -> object:
     if isinstance(cell, datetime):
         return cell.isoformat().replace("+00:00", "Z")
     if isinstance(cell, str):
-        return "'" * cell.startswith(FORMULA_STARTS) + defused(cell)
+        return "'" * cell.startswith(FORMULA_STARTS) + escape_formulas(cell)
     return f"{cell:f}" if isinstance(cell, Decimal) else cell
 
 
 def _for_a_spreadsheet(cell: Cell) -> CsvValue:
     if isinstance(cell, datetime):
         return cell.replace(tzinfo=None, microsecond=0)
-    return defused(cell) if isinstance(cell, str) else cell
+    return escape_formulas(cell) if isinstance(cell, str) else cell

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from services.common import money
 from services.common.formats import folded
-from services.tables.sheets import Row, shown
+from services.tables.sheets import Row, cell_text
 from tenants.scope import current_tenant
 
 CURRENCY_NAMES = """currency ccy waluta walutarachunku walutaoperacji walutatransakcji parabirimi
@@ -38,7 +38,7 @@ def currency_of_column(title: str) -> str | None:
 
 def currency_above(rows: Sequence[Row]) -> str | None:
     """Return the account's currency, if a title row gives it after, beside or below its label."""
-    texts = [[shown(cell) for cell in cells] for _number, cells in rows]
+    texts = [[cell_text(cell) for cell in cells] for _number, cells in rows]
     for cells, below in zip(texts, [*texts[1:], []], strict=False):
         for at, cell in enumerate(cells):
             label, _colon, rest = cell.partition(":")
@@ -64,7 +64,7 @@ class Vocabulary:
         """Return the position of each meaning that the row names, if it were the header."""
         found: dict[str, list[tuple[bool, int, int]]] = {}
         for at, cell in enumerate(row[1]):
-            title = shown(cell)[:120]
+            title = cell_text(cell)[:120]
             currency = currency_of_column(title)
             bare = _LAST_WORD.sub(r"\1", title) if currency else re.sub(r"\(.*\)", "", title)
             if named := self._meanings.get(key(title)) or self._meanings.get(key(bare)):

@@ -61,7 +61,7 @@ Row = tuple[int, list[Cell]]
 """A row's number as the user sees it, and its cells, whose text is stripped."""
 
 
-def shown(cell: Cell) -> str:
+def cell_text(cell: Cell) -> str:
     """Return a cell as text."""
     if isinstance(cell, str):
         return cell
@@ -79,7 +79,7 @@ class Sheet:
 Choice = Literal["sheet", "column", "lines"]
 
 
-class Unclear(Invalid):
+class AmbiguousFile(Invalid):
     """A refusal of a file that may be sound, until the user says how to read it."""
 
     def __init__(self, message: str, *choices: Choice) -> None:
@@ -105,7 +105,7 @@ def read(data: bytes, *, code_page: str, whole_lines: bool = False) -> list[Shee
     refuse_if_too_large(data)
     if is_workbook(data):
         if whole_lines:
-            raise Unclear(
+            raise AmbiguousFile(
                 _("A workbook has columns, not lines. Choose the column of codes."), "column"
             )
         return _workbook(data)
@@ -316,11 +316,13 @@ def _cell(value: object, padded: bool) -> Cell:
     )
 
 
-Headed = tuple[Sheet, list[Row]]
+SheetWithHead = tuple[Sheet, list[Row]]
 """A sheet, and its first rows, which have been taken from it."""
 
 
-def open_sheets(data: bytes, currency: str, language: str, whole_lines: bool) -> list[Headed]:
+def open_sheets(
+    data: bytes, currency: str, language: str, whole_lines: bool
+) -> list[SheetWithHead]:
     """Return the sheets that are not empty, each with its first rows.
 
     The shop's language, or else its currency, decides the code page.

@@ -17,7 +17,7 @@ from services.common.money import ZERO
 from services.common.refusals import Invalid
 from services.tables import headers, sheets
 from services.tables.headers import Vocabulary
-from services.tables.sheets import Cell, Number, Row, shown
+from services.tables.sheets import Cell, Number, Row, cell_text
 from tenants.scope import current_tenant
 
 HEAD_ROWS = 60
@@ -64,9 +64,6 @@ def table_in(data: bytes, vocabulary: Vocabulary) -> Table:
     )
 
 
-too_many_rows = sheets.too_many_rows
-
-
 def has_shifted(table: Table, cells: list[Cell]) -> bool:
     """Return whether a separator outside quotes has shifted the row's columns."""
     titles = table.header[1]
@@ -75,12 +72,12 @@ def has_shifted(table: Table, cells: list[Cell]) -> bool:
     return any(cells[max(at for at, title in enumerate(titles) if title) + 1 :])
 
 
-def shifted() -> ValueError:
+def shifted_row_error() -> ValueError:
     """Return the error for a row whose columns have shifted."""
     return ValueError(_("It has more cells than the header, so its columns have shifted."))
 
 
-def is_cut(cell: Cell) -> bool:
+def is_mangled_id(cell: Cell) -> bool:
     """Return whether a spreadsheet has changed an id beyond recovery."""
     if isinstance(cell, Number):
         return cell.value >= 10**sheets.EXACT_DIGITS or bool(cell.value % 1)
@@ -92,10 +89,10 @@ def currency_of(table: Table, own: Cell, amounts: Iterable[Cell], title: str) ->
 
     A title row counts only if the row and the column's title name none.
     """
-    ours, text = current_tenant().currency, storable(shown(own))[:20]
+    ours, text = current_tenant().currency, storable(cell_text(own))[:20]
     stated = [
         headers.currency_named(text) or text,
-        *(headers.currency_named(shown(amount)) for amount in amounts),
+        *(headers.currency_named(cell_text(amount)) for amount in amounts),
         headers.currency_of_column(title),
     ]
     codes = [code for code in stated if code] or [table.currency or ours]
@@ -119,10 +116,10 @@ def signed_amount(cell: Cell, currency: str, mark: str | None) -> Decimal:
     if isinstance(cell, Number):
         sign, amount = -1 if cell.value < 0 else 1, parsing.checked_amount(abs(cell.value))
     else:
-        sign, digits = _unsigned(shown(cell))
+        sign, digits = _unsigned(cell_text(cell))
         if "E+" in digits:
             raise rounded_by_a_spreadsheet()
-        amount = parsing.amount(digits, re.escape(currency), mark)
+        amount = parsing.parse_amount(digits, re.escape(currency), mark)
     if currency == current_tenant().currency and amount != money.rounded(amount):
         raise ValueError(_("has more decimal places than the currency"))
     return sign * amount

@@ -41,7 +41,7 @@ class Record:
     value: str
 
 
-def host_in(typed: str) -> str:
+def parse_host(typed: str) -> str:
     """Return the host of a typed address, in the ASCII that a browser sends. Raises Invalid."""
     authority = re.split(r"[/?#\\]", re.sub(r"(?i)^(https?:)?//", "", typed.strip()))[0]
     name = re.sub(r":[0-9]+$", "", authority)
@@ -78,7 +78,7 @@ def readable(host: str) -> str:
     return dns.name.from_text(host).to_unicode(True, dns.name.IDNA_2008_Practical)
 
 
-def of(*tenants: Tenant) -> Sequence[Domain]:
+def for_tenants(*tenants: Tenant) -> Sequence[Domain]:
     """Return the tenants' domains. The one that links use comes first."""
     theirs = select(Domain).where(Domain.tenant_id.in_(tenant.id for tenant in tenants))
     return db.session.scalars(theirs.order_by(Domain.verified_at.nulls_last(), Domain.host)).all()
@@ -100,7 +100,7 @@ def claim(tenant: Tenant, host: str) -> bool:
 
     Whether another tenant has it is revealed only after the proof.
     """
-    if sum(domain.host != host for domain in of(tenant)) >= MOST_PER_TENANT:
+    if sum(domain.host != host for domain in for_tenants(tenant)) >= MOST_PER_TENANT:
         raise Invalid(
             _("A shop can have %(most)s domains. Remove one first.", most=MOST_PER_TENANT),
             field="host",
@@ -115,12 +115,12 @@ def remove(tenant: Tenant, host: str) -> bool:
     return db.session.scalar(own.returning(Domain.host)) is not None
 
 
-def proof(domain: Domain) -> Record:
+def proof_record(domain: Domain) -> Record:
     """Return the TXT record that proves control of the domain."""
     return Record("TXT", _PROOF_PREFIX + domain.host, f"shop-verification={domain.token}")
 
 
-def pointer(domain: Domain) -> Record:
+def address_record(domain: Domain) -> Record:
     """Return the DNS record that leads the domain's visitors to this installation."""
     base = hosts.base_host()
     return Record({4: "A", 6: "AAAA", None: "CNAME"}[_ip_version(base)], domain.host, base)
@@ -133,7 +133,7 @@ def verify(domain: Domain) -> bool:
     """
     if domain.verified_at:
         return False
-    wanted = proof(domain)
+    wanted = proof_record(domain)
     db.session.commit()
     found = _txt_records(wanted.name)
     if not found:

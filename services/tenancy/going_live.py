@@ -45,14 +45,14 @@ PRODUCTS_AT_ONCE = 200
 Row = TypeVar("Row", bound=TenantTable)
 
 
-def live_twin(test: Tenant) -> Tenant | None:
+def live_tenant_of(test: Tenant) -> Tenant | None:
     """Return the live tenant that a test tenant went live as, if it did."""
     return db.session.scalar(select(Tenant).filter_by(test_tenant_id=test.id))
 
 
 def live_shop_url() -> str | None:
     """Return the address of the shop that the test shop in scope went live as, if it did."""
-    twin = None if current_tenant().live else live_twin(current_tenant())
+    twin = None if current_tenant().live else live_tenant_of(current_tenant())
     return hosts.home_url(twin) if twin else None
 
 
@@ -66,14 +66,14 @@ def obstacle(tenant: Tenant) -> str | None:
     """Return why the tenant cannot go live, or None if it can."""
     if tenant.live:
         return _("This tenant is live already.")
-    if twin := live_twin(tenant):
+    if twin := live_tenant_of(tenant):
         return _("This tenant has gone live already, as %(slug)s.", slug=twin.slug)
     if tenant.suspended_at:
         return _("This tenant is suspended. Lift the suspension first.")
     return None
 
 
-def owners_who_move(test: Tenant) -> list[str]:
+def owners_to_copy(test: Tenant) -> list[str]:
     """Return the addresses of the owners who are copied. A demo's are not."""
     return [] if test.is_demo else [owner.email for owner in tenant_admin.owners(test)]
 
@@ -86,7 +86,7 @@ def take_live(operator: User, test: Tenant, slug: str, new_owner: str | None = N
     tenant_admin.lock(test)
     if why := obstacle(test):
         raise Conflict(why)
-    owners = owners_who_move(test)
+    owners = owners_to_copy(test)
     owner = owners[0] if owners and test.owner_email not in owners else test.owner_email
     new = {
         "slug": slug,

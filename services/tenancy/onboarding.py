@@ -46,7 +46,7 @@ class NewTenant(BaseModel):
 
 
 @dataclass(frozen=True)
-class Welcome:
+class CreatedTenant:
     """A new tenant's address and credentials. They are shown once, as only hashes are stored."""
 
     slug: str
@@ -55,12 +55,12 @@ class Welcome:
     owner_setup_url: str
 
 
-def create_tenant(new: NewTenant, *, is_demo: bool = False) -> Welcome:
+def create_tenant(new: NewTenant, *, is_demo: bool = False) -> CreatedTenant:
     """Create a tenant with an API key, and a link with which its owner joins."""
     tenant = add_tenant(new, is_demo=is_demo)
     with acting_as(tenant):
         setup_url = one_time_links.issue(new.owner_email, "owner", "join")
-    return Welcome(new.slug, shop_url(new.slug), issue_api_key(tenant), setup_url)
+    return CreatedTenant(new.slug, shop_url(new.slug), issue_api_key(tenant), setup_url)
 
 
 def add_tenant(

@@ -16,13 +16,13 @@ from tenants import directory
 from tenants.scope import acting_as
 
 _OPERATOR_TENANT = onboarding.NewTenant.model_construct(
-    slug=directory.HOUSE_SLUG, name="PaidOnce", currency="EUR", owner_email=""
+    slug=directory.OPERATOR_TENANT_SLUG, name="PaidOnce", currency="EUR", owner_email=""
 )
 
 
-def house() -> Tenant:
+def operator_tenant() -> Tenant:
     """Return the operator tenant, and create it on first use."""
-    while (found := directory.by_slug(directory.HOUSE_SLUG)) is None:
+    while (found := directory.by_slug(directory.OPERATOR_TENANT_SLUG)) is None:
         with suppress(Conflict):  # Somebody made it at the same moment.
             onboarding.add_tenant(_OPERATOR_TENANT)
     return found
@@ -30,7 +30,7 @@ def house() -> Tenant:
 
 def invite(email: str) -> str:
     """Return a link to choose a password. An existing operator's other credentials end."""
-    with acting_as(house()):
+    with acting_as(operator_tenant()):
         if user := users.find(email, ["operator"]):
             void_credentials(user)
             what = Phrase("Reset the password and two-step sign-in of %(email)s.", email=email)
@@ -45,7 +45,7 @@ def invite(email: str) -> str:
 
 def remove(email: str) -> None:
     """Remove an operator, or withdraw an invitation that is still open."""
-    with acting_as(house()):
+    with acting_as(operator_tenant()):
         if user := users.find(email, ["operator"]):
             users.remove(user)
         elif any(invitation.email == email for invitation in one_time_links.open_invitations()):

@@ -98,7 +98,7 @@ def _end_ownership(owner: User, member: User) -> int:
 
 def revoke_keys(actor: User, maker: User) -> int:
     """Revoke the API keys that an owner made, each on record, and return how many they were."""
-    endings = api_keys.end_with(maker)
+    endings = api_keys.revoke_made_by(maker)
     for ending in endings:
         what = Phrase("Revoked the API key …%(ending)s.", ending=ending)
         activity.record(actor, "api_key.revoked", what, maker.email)

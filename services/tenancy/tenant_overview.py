@@ -8,13 +8,13 @@ from sqlalchemy import Select, func, select
 from models import Domain, Tenant, db, query
 from services.common.formats import folded
 from services.tenancy import domains
-from tenants.directory import HOUSE_SLUG
+from tenants.directory import OPERATOR_TENANT_SLUG
 
 _STATES = {"live": Tenant.live, "test": ~Tenant.live, "suspended": Tenant.suspended_at.is_not(None)}
 
 
 @dataclass(frozen=True)
-class Look:
+class TenantSummary:
     """A tenant with its domains and the counts that the operator sees."""
 
     tenant: Tenant
@@ -28,7 +28,7 @@ class Look:
 
 def tenants(words: str = "", state: str = "") -> Select[Tenant]:
     """Return the query for the tenants that match the words and the state, the newest first."""
-    found = select(Tenant).where(Tenant.slug != HOUSE_SLUG).order_by(Tenant.id.desc())
+    found = select(Tenant).where(Tenant.slug != OPERATOR_TENANT_SLUG).order_by(Tenant.id.desc())
     if state in _STATES:
         found = found.where(_STATES[state])
     return found.where(Tenant.id.in_(_matching(words))) if words else found
@@ -56,14 +56,14 @@ def _matching(words: str) -> list[int]:
     return found
 
 
-def looks(listed: Sequence[Tenant]) -> list[Look]:
+def summaries(listed: Sequence[Tenant]) -> list[TenantSummary]:
     """Return a summary of each tenant, in the order given."""
     ids = [tenant.id for tenant in listed]
     counted = query.rows("SELECT * FROM across_tenants_counts(CAST(:ids AS bigint[]))", ids=ids)
     counts = {tenant_id: rest for tenant_id, *rest in counted}
-    claimed = domains.of(*listed)
+    claimed = domains.for_tenants(*listed)
     return [
-        Look(
+        TenantSummary(
             tenant,
             [domain for domain in claimed if domain.tenant_id == tenant.id],
             *counts[tenant.id],

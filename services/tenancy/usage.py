@@ -63,7 +63,7 @@ class Usage:
     own_events: int
 
 
-def of(month: Month) -> list[Usage]:
+def for_month(month: Month) -> list[Usage]:
     """Return the usage of every tenant that existed in the month, the live ones first."""
     counted = query.rows(
         "SELECT * FROM across_tenants_usage(:since, :until)",
@@ -73,14 +73,14 @@ def of(month: Month) -> list[Usage]:
     figures = {row.tenant_id: row for row in counted}
     found = [
         _usage(month, tenant, figures[tenant.id])
-        for tenant in directory.everyone()
+        for tenant in directory.all_tenants()
         if tenant.id in figures
     ]
     return sorted(found, key=lambda usage: (MODES.index(usage.mode), usage.slug))
 
 
 def table(month: Month) -> exports.Table:
-    rows = [astuple(usage) for usage in of(month)]
+    rows = [astuple(usage) for usage in for_month(month)]
     return exports.Table(f"usage-{month}", [field.name for field in fields(Usage)], [rows])
 
 

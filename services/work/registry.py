@@ -7,6 +7,7 @@ from services.audit import audit_runs
 from services.crm import crm_sending
 from services.drills import full_drill_queue
 from services.events import incidents
+from services.gate import attempts
 from services.mail import alerts, mail_sending
 from services.privacy import retention
 from services.provider_calls import (
@@ -104,31 +105,33 @@ WORK_KINDS = (
     ),
     WorkKind("timelines", "dispatch", "across_tenants_timelines_due()", crm_sending.write_timeline),
     WorkKind("expired_codes", "sweep", "across_tenants_codes_due()", batches.retire_expired),
-    WorkKind("orders", "sweep", "across_tenants_orders_due(25)", order_expiry.tend_order),
+    WorkKind("orders", "sweep", "across_tenants_orders_due(25)", order_expiry.expire_or_deliver),
     WorkKind(
         "overdue_sms", "sweep", "across_tenants_messages_due(25)", sms_expiry.close_if_overdue
     ),
-    WorkKind(
-        "old_attempts", "sweep", "across_tenants_attempts_due(100)", order_expiry.forget_attempts
-    ),
+    WorkKind("old_attempts", "sweep", "across_tenants_attempts_due(100)", attempts.delete_attempts),
     WorkKind(
         "incidents",
         "sweep",
         "across_tenants_incidents_due()",
-        incidents.resolve_outlived,
+        incidents.resolve_obsolete,
         every_seconds=10,
     ),
     # Finding alerts counts the stock of every listed product.
-    WorkKind("alerts", "sweep", "across_tenants_alerts_due()", alerts.look, every_seconds=10),
+    WorkKind("alerts", "sweep", "across_tenants_alerts_due()", alerts.queue_due, every_seconds=10),
     WorkKind(
         "abandoned_imports",
         "stock",
         "across_tenants_abandoned_imports()",
-        imports.forget,
+        imports.delete_if_abandoned,
         runs_on_hold=True,
     ),
     WorkKind(
-        "imports", "stock", "across_tenants_next_imports()", import_steps.take, runs_on_hold=True
+        "imports",
+        "stock",
+        "across_tenants_next_imports()",
+        import_steps.run_due_step,
+        runs_on_hold=True,
     ),
     WorkKind(
         "audits",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from services.common.job_queue import Job
+from services.common.job_queue import QueueName
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class WorkKind:
 
     name: str
     """The label in the metrics and the logs."""
-    queue: Job
+    queue: QueueName
     """The RQ queue whose job starts it."""
     due: str
     """A call of an SQL function in `models/sql/` that finds the work of every tenant.

@@ -100,7 +100,7 @@ def reverse(shop, row_id, key=None):
 
 def todays_figures(shop):
     with shop.scope():
-        return dashboard_stats.days(2)
+        return dashboard_stats.daily_figures(2)
 
 
 def assert_green_for_good(shop, still_open=()):
@@ -217,8 +217,8 @@ def test_finance_repairs_and_resumes_while_the_gate_keeps_storing(shop):
     assert shop.settled(meanwhile)["status"] == "settled"
     assert shop.installation.json(*drill)["debits"] == 1
     assert_green_for_good(shop)
-    deeds = shop.sql("SELECT action FROM activity WHERE {mine} AND role = 'finance'")
-    assert {("ledger.reversed",), ("connection.resumed",)} <= set(deeds)
+    actions = shop.sql("SELECT action FROM activity WHERE {mine} AND role = 'finance'")
+    assert {("ledger.reversed",), ("connection.resumed",)} <= set(actions)
 
 
 def test_the_commands_lead_to_the_repair_and_count_no_voided_delivery(shop):
@@ -296,6 +296,6 @@ def test_one_audit_at_a_time_and_it_holds_up_no_other_tenant(shop):
         query.lock_name("audit")
         shop.post("/audit/run")
         assert run_now(other)["full_at"]
-        assert audit_runs.last().full_at is None
+        assert audit_runs.current_state().full_at is None
 
     assert ended(shop)["full_at"]

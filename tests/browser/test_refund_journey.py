@@ -33,6 +33,7 @@ def test_finance_finds_a_payment_and_refunds_a_part_of_it(shop, stripe_api, tabs
 def test_a_part_and_a_full_refund_give_documents_that_add_up(make_shop, tabs):
     shop = make_shop(price="100.00")
     shop.connect("sandbox", "sandbox")
+    shop.sql("UPDATE tenants SET is_demo = true WHERE id = %s", shop.id)
     owner, guest = staff(shop), stranger(shop)
     set_tax(owner, "23", "top_up")
     paid = once_it_says(check_out(guest, pay_with="sandbox").submit("Pay"), "Here is your code")

@@ -16,7 +16,7 @@ HERE = "127.0.0.1"
 def use_up(shop, limit, tries):
     with shop.scope():
         for _ in range(tries):
-            throttle.spend_as_a_crowd(limit, HERE)
+            throttle.spend_for_shared_address(limit, HERE)
 
 
 def test_two_hundred_buyers_all_buy_with_a_coupon_and_twenty_reserve(make_shop):

@@ -1,6 +1,6 @@
 import pytest
 
-from services.common.phones import of_recipient
+from services.common.phones import parse_recipient
 
 
 @pytest.mark.parametrize(
@@ -32,4 +32,4 @@ from services.common.phones import of_recipient
     ],
 )
 def test_a_recipient_is_read_as_people_type_it(typed, country, number):
-    assert of_recipient(typed, country) == number
+    assert parse_recipient(typed, country) == number

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from services.common import formats
-from services.common.i18n import speaking
+from services.common.i18n import use_locale
 from tests.support.shop import ANNA, Shop
 from tests.support.visitors import staff
 
@@ -16,7 +16,7 @@ AMOUNTS = ("0.004", "1.25", "10.004", "999.999", "1250", "1012.504", "12345.6789
 def test_an_amount_is_read_as_each_language_shows_it(installation, currency):
     with Shop(installation, stock=0, price="50", currency=currency).scope():
         for language in ("en", "tr", "pl"):
-            with speaking(language):
+            with use_locale(language):
                 for amount in map(Decimal, AMOUNTS):
                     shown = formats.money(amount)
                     assert formats.read_money(shown) == amount, (language, shown)

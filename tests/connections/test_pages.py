@@ -33,7 +33,7 @@ def twice(page, button, **values):
     return at_once([lambda: page.visitor.request("POST", url, data=fields)] * 2)
 
 
-def deeds(shop):
+def actions(shop):
     found = shop.sql("SELECT action FROM activity WHERE {mine} ORDER BY seq")
     return [action for (action,) in found if action.startswith("connection.")]
 
@@ -61,7 +61,7 @@ def test_the_sandbox_takes_one_click_and_a_second_does_no_harm(shop, owner):
     assert {(page.status, page.path) for page in pages} == {(200, f"{LIST}/sandbox")}
     assert [connection["name"] for connection in shop.all("/connections")] == ["pay", "sandbox"]
     assert "whsec_" not in pages[0].response.text
-    assert deeds(shop) == ["connection.created"]
+    assert actions(shop) == ["connection.created"]
 
 
 def test_a_live_shop_has_no_sandbox(make_shop):
@@ -147,7 +147,7 @@ def test_a_rotation_overlaps_shows_the_secret_last_used_and_can_be_ended(shop, o
     current, previous = owner.get(PAY).texts("#secrets li")
     assert current.startswith("Current secret Used last")
     assert previous.startswith("Previous secret Ended on")
-    assert deeds(shop) == ["connection.rotated", "connection.overlap_ended"]
+    assert actions(shop) == ["connection.rotated", "connection.overlap_ended"]
 
 
 def test_a_secret_that_verified_nothing_ends_when_it_is_corrected(shop, owner):
@@ -175,7 +175,7 @@ def test_a_blank_secret_is_kept_and_another_setting_leaves_an_overlap_alone(shop
 
     assert (rings(shop, NEW), rings(shop, OLD)) == (200, 200)
     assert len(page.texts("#secrets li")) == 2
-    assert deeds(shop) == ["connection.rotated", "connection.changed"]
+    assert actions(shop) == ["connection.rotated", "connection.changed"]
 
 
 def test_a_carrier_of_sms_may_report_no_payments_unless_the_owner_says_so(shop, owner, carrier):
@@ -215,7 +215,7 @@ def test_telnyx_is_connected_with_its_public_key(shop, owner, telnyx_api):
     assert verdict(shop.hook(signed, "telnyx")) == (200, "accepted")
     owner.get(f"{LIST}/telnyx/settings").submit("Save", messaging_profile_id=telnyx_api.PROFILE)
     assert stored(shop, "telnyx").messaging_profile_id == telnyx_api.PROFILE
-    assert deeds(shop) == ["connection.created", "connection.changed"]
+    assert actions(shop) == ["connection.created", "connection.changed"]
 
 
 def test_saving_gives_an_sms_carrier_no_right_to_report_payments(shop, owner, carrier):
@@ -249,7 +249,7 @@ def test_a_paused_connection_applies_what_came_once_it_is_resumed(shop, owner):
     twice(page, "Resume")
 
     assert shop.settled(event_id)["status"] == "settled"
-    assert deeds(shop) == ["connection.paused", "connection.resumed"]
+    assert actions(shop) == ["connection.paused", "connection.resumed"]
 
 
 def test_a_receipt_for_an_unknown_message_says_what_it_waits_for(shop, owner):
@@ -301,7 +301,7 @@ class Marking(NullTranslations):
 def test_each_refusal_is_translated(neighbour, monkeypatch, name, provider, settings, fault):
     monkeypatch.setattr(i18n, "translations", Marking)
 
-    with neighbour.scope(), i18n.speaking("pl"), pytest.raises(Refusal) as refusal:
+    with neighbour.scope(), i18n.use_locale("pl"), pytest.raises(Refusal) as refusal:
         connection_store.create(name, provider, settings)
 
     [(_field, why)] = refusal.value.faults

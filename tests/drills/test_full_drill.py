@@ -91,7 +91,7 @@ def test_a_planted_fault_turns_its_check_red(mailing, name):
 
     with (
         mailing.app.app_context(),
-        full_drill.opened(mailing.url, 7, full_drill.new_slug()) as shop,
+        full_drill.temporary_shop(mailing.url, 7, full_drill.new_slug()) as shop,
     ):
         shop.set_up()
         with Shop.sabotaged(SimpleNamespace(installation=mailing, id=current_tenant().id), *fault):

@@ -99,7 +99,7 @@ def test_a_reference_is_the_customers_own_for_good(shop, finance, monkeypatch):
     monkeypatch.setattr(transfer_references, "new", iter([hers, free]).__next__)
 
     with shop.scope():
-        assert transfer_references.of(ben) == free
+        assert transfer_references.get_or_create(ben) == free
     assert reference_of(shop) == hers
 
 

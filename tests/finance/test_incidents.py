@@ -21,7 +21,7 @@ def still_open(shop):
     """After a look such as the sweep takes."""
     shop.drain()
     with shop.scope():
-        incidents.resolve_outlived()
+        incidents.resolve_obsolete()
         db.session.commit()
     return [incident["kind"] for incident in shop.all("/incidents", status="open")]
 
@@ -40,8 +40,8 @@ def test_an_incident_is_found_by_the_menu_closed_and_reopened(shop, finance):
     assert "came in another currency" in closed.submit("Reopen")
     assert closed.submit("Reopen").path == "/console/incidents"
     assert still_open(shop) == ["currency_mismatch"]
-    deeds = shop.sql("SELECT action FROM activity WHERE {mine} AND action ^@ 'inc' ORDER BY seq")
-    assert deeds == [("incident.resolved",), ("incident.reopened",)]
+    actions = shop.sql("SELECT action FROM activity WHERE {mine} AND action ^@ 'inc' ORDER BY seq")
+    assert actions == [("incident.resolved",), ("incident.reopened",)]
     assert "Incidents" not in staff(shop, "agent").get("/console/orders").texts("a")
 
 

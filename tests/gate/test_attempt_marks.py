@@ -6,7 +6,7 @@ from dataclasses import replace
 import psycopg
 
 from services.gate import drill_mark, intake, recheck
-from services.gate.attempts import knock, newest
+from services.gate.attempts import inbound_request, newest
 from tests.support.shop import verdict
 
 
@@ -20,7 +20,7 @@ def test_the_answer_time_runs_from_the_arrival_to_the_write(shop):
     with shop.scope():
         [first] = newest("pay", 1)
         hook = recheck.current_hook("pay")
-        late = replace(knock(first), body=signed["data"], arrived=time.monotonic() - 7)
+        late = replace(inbound_request(first), body=signed["data"], arrived=time.monotonic() - 7)
         verification = intake.verify(hook, late)
         with psycopg.connect(shop.installation.settings().database_url) as database:
             intake.store(database, hook, verification)

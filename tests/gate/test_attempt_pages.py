@@ -291,6 +291,7 @@ def test_a_check_that_reached_its_limit_can_be_continued(shop, owner, monkeypatc
         db.session.commit()
     assert [event["id"] for event in shop.all("/events")] == ["pay:evt-3"]
 
+    monkeypatch.undo()
     page = owner.get(f"{PAY}?stopped_at={first.stopped_at}").submit("Check the older ones")
 
     assert "Attempts let in: 2." in page

@@ -24,7 +24,7 @@ def listen_for(shop, *kinds):
 def told(shop):
     """Each alert's count, after a look such as the sweep takes."""
     with shop.scope():
-        alerts.look()
+        alerts.queue_due()
         db.session.commit()
     return [
         count for (count,) in shop.sql("SELECT count FROM alerts WHERE {mine} ORDER BY raised_at")
@@ -76,7 +76,7 @@ def test_the_sweep_mails_an_incident_by_itself(shop, smtp):
 
     shop.pay("tx-1", order="no such order", email=ANNA)
 
-    eventually(lambda: smtp.mails, seconds=60)
+    eventually(lambda: [mail for mail in smtp.mails if mail.recipients == [OWNER]], seconds=60)
     mail, [page] = mailed(shop, smtp)
     assert "1 incident is open: A payment named an unknown order." in mail.text
     assert "A payment named an unknown order" in page

@@ -7,7 +7,7 @@ import pytest
 from alembic import command
 
 from cli.migrate import alembic_config
-from providers.netgsm.facts import of_webhook
+from providers.netgsm.facts import webhook_facts
 from services.events.event_store import as_row
 from tests.support.databases import empty_database
 
@@ -49,7 +49,7 @@ def migrated(installation):
 
 
 def test_a_receipt_has_the_id_that_its_repeat_gets_and_no_number_stays(migrated):
-    [repeat] = of_webhook({"numbers": [RECEIPT]}, "8500000000")
+    [repeat] = webhook_facts({"numbers": [RECEIPT]}, "8500000000")
 
     for table in ("events", "ledger", "outbox", "repeat_counts"):
         rows = str(migrated.execute(f"SELECT * FROM {table}").fetchall())

@@ -91,7 +91,7 @@ def test_expiry_and_payment_at_once_end_in_one_delivery(shop):
     def expire(order_id):
         shop.run_out_the_clock(order_id)
         with shop.scope():
-            order_expiry.tend_order(order_id)
+            order_expiry.expire_or_deliver(order_id)
             db.session.commit()
 
     for _ in range(5):

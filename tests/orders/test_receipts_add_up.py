@@ -97,7 +97,7 @@ class Life:
             "SELECT id FROM orders WHERE {mine} UNION SELECT id FROM payments WHERE {mine}"
         )
         with self.shop.scope():
-            return receipts.of(*(its_id for (its_id,) in paid_for))
+            return receipts.list_for(*(its_id for (its_id,) in paid_for))
 
 
 def included_tax(amount):

@@ -76,8 +76,8 @@ def test_a_release_delivers_once_however_many_ask(shop):
     [thread] = shop.threads()
     assert (thread["status"], len(thread["lines"])) == ("resolved", 2)
     assert mails(shop) == ["reviews_wait", "in_review", "codes"]
-    deeds = shop.sql("SELECT actor, subject FROM activity WHERE {mine} AND action ^@ 'review'")
-    assert deeds == [("API", its_id)]
+    actions = shop.sql("SELECT actor, subject FROM activity WHERE {mine} AND action ^@ 'review'")
+    assert actions == [("API", its_id)]
 
 
 def test_another_tenant_cannot_release(shop, neighbour):

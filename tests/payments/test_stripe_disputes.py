@@ -66,7 +66,7 @@ def open_incidents(shop):
 
 def sales_today(shop):
     with shop.scope():
-        return sum(day.sales for day in dashboard_stats.days(2))
+        return sum(day.sales for day in dashboard_stats.daily_figures(2))
 
 
 @pytest.mark.parametrize("course", COURSES)

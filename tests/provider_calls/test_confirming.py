@@ -133,7 +133,7 @@ def test_an_event_that_is_not_confirmed_lets_the_codes_go_and_can_still_pay(shop
 
     shop.run_out_the_clock(bill["ours"])
     with shop.scope():
-        order_expiry.tend_order(bill["ours"])
+        order_expiry.expire_or_deliver(bill["ours"])
         db.session.commit()
     assert (shop.order(bill["ours"])["status"], shop.in_stock()) == ("expired", 5)
 

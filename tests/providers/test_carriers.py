@@ -194,7 +194,11 @@ def test_a_receipt_has_our_reference_and_a_query_tells_the_same(outside, ours, o
     assert (told.message_id, told.reference, told.status) == (message_id, "sms_1", status)
     if ours.first_query_after:
         asked = ours.query_status(message_id, call)
-        assert (asked.key, asked.essence, asked.detail) == (told.key, told.essence, told.detail)
+        assert (asked.key, asked.dedup_fields, asked.detail) == (
+            told.key,
+            told.dedup_fields,
+            told.detail,
+        )
         assert bool(told.detail) == (status in ("undelivered", "failed"))
 
 

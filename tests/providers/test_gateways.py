@@ -38,7 +38,7 @@ def sale(unpaid):
 
 
 def identities(facts):
-    return sorted((fact.key, fact.essence) for fact in facts)
+    return sorted((fact.key, fact.dedup_fields) for fact in facts)
 
 
 def test_every_gateway_is_in_the_suite():

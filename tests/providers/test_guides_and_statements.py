@@ -4,7 +4,7 @@ import pytest
 
 from providers import ADAPTERS
 from providers.hook_token import TOKEN_SETTING, TokenCarrier
-from services.common.i18n import speaking
+from services.common.i18n import use_locale
 from services.connections.provider_guides import GUIDES
 from services.reconciliation.statement_columns import GENERAL_NAMES, merged_names
 from services.tables.headers import key
@@ -27,7 +27,7 @@ def test_a_guide_is_shown_in_the_readers_language(name):
     english = prose(ADAPTERS[name].guide)
 
     assert prose(GUIDES[name]) == english
-    with speaking("pl"):
+    with use_locale("pl"):
         assert set(prose(GUIDES[name])).isdisjoint(english)
 
 

@@ -184,4 +184,4 @@ def test_the_check_character_catches_every_slip_and_swap():
 def test_a_date_is_read_or_says_why_not(read, written, day, fault):
     [entry] = read(f"Tarih;Dekont No;Tutar\n{written};D123;100,00", "TRY")
 
-    assert (entry.day, entry.day_fault and entry.day_fault.partition(";")[0]) == (day, fault)
+    assert (entry.day, entry.day_error and entry.day_error.partition(";")[0]) == (day, fault)

@@ -397,7 +397,9 @@ def test_unknown_columns_and_the_period_are_asked_for_and_the_columns_remembered
     ],
 )
 def test_a_time_is_read_in_the_files_zone_unless_it_states_its_own(text, moment):
-    assert parsing.moment(text, ZoneInfo("Europe/Istanbul")) == datetime.fromisoformat(moment)
+    assert parsing.parse_datetime(text, ZoneInfo("Europe/Istanbul")) == datetime.fromisoformat(
+        moment
+    )
 
 
 def test_a_long_result_is_paged_and_its_download_keeps_text_as_text(shop, finance):

@@ -200,6 +200,6 @@ def test_no_ledger_row_is_posted_outside_settle(shop):
     with shop.scope():
         wallet, outcome = customers.find_or_create(ANNA), Outcome("form:1", "wallet.adjusted")
         with pytest.raises(RuntimeError, match="only by the rules"):
-            postings.enter(outcome, "adjustment", wallet, Decimal(1))
+            postings.post(outcome, "adjustment", wallet, Decimal(1))
         with pytest.raises(RuntimeError, match="only by the rules"):
             postings.reverse(outcome, row["id"], wallet)

@@ -22,7 +22,7 @@ def anna(sms):
     return customer(sms.shop)
 
 
-def deeds(shop, like):
+def actions(shop, like):
     sql = "SELECT action FROM activity WHERE {mine} AND action LIKE %s ORDER BY seq"
     return [action for (action,) in shop.sql(sql, f"{like}%")]
 
@@ -73,7 +73,7 @@ def test_who_has_a_number_pays_for_it_from_then_on(sms, owner):
     sms.receive("for the agents")
 
     assert (shop.wallet(ANNA)[0], shop.wallet(BEN)[0]) == (9.75, 4.75)
-    assert deeds(shop, "number.") == ["number.given", "number.taken_back"]
+    assert actions(shop, "number.") == ["number.given", "number.taken_back"]
 
 
 def test_a_removed_number_keeps_its_messages_and_sends_none_that_waited(sms, owner):
@@ -123,7 +123,7 @@ def test_a_number_stays_its_owners_until_what_came_for_them_is_settled(sms, owne
     theirs = "SELECT customer_id FROM messages WHERE {mine}"
     eventually(lambda: shop.sql(theirs) == [(sms.customer,)] * 2)
     page.submit("Give the number", customer=BEN)
-    assert deeds(shop, "number.") == ["number.given"]
+    assert actions(shop, "number.") == ["number.given"]
 
 
 def test_the_list_of_messages_prices_what_was_billed_or_is_held(sms, owner):
@@ -188,8 +188,8 @@ def test_a_name_can_be_sent_under_only_while_it_is_approved(sms, owner, anna):
 
     owner.get(page.url).submit("Revoke", reason="Guests complained.")
     assert sms.attempt(**{"from": "Cafe Anna"}).status_code == 422
-    assert deeds(sms.shop, "sender_name.revoked") == ["sender_name.revoked"]
-    assert deeds(sms.shop, "sender_name.approved") == ["sender_name.approved"]
+    assert actions(sms.shop, "sender_name.revoked") == ["sender_name.revoked"]
+    assert actions(sms.shop, "sender_name.approved") == ["sender_name.approved"]
 
 
 def test_a_name_like_anothers_is_pointed_out_and_its_refusal_needs_a_reason(sms, owner, anna):
@@ -228,7 +228,7 @@ def test_a_customers_daily_limit_is_changed_lifted_and_restored(sms, owner, anna
 
     assert "They can send 1 message in" in account().submit("Restore the limit")
     assert not goes_out()
-    assert deeds(sms.shop, "customer.sms") == ["customer.sms_cap_set"] * 3
+    assert actions(sms.shop, "customer.sms") == ["customer.sms_cap_set"] * 3
 
 
 def test_the_settings_decide_how_numbers_are_read_and_when_a_new_sender_is_warned(sms, owner):

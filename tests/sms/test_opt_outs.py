@@ -39,7 +39,7 @@ def test_a_stop_is_read_as_people_type_it(text):
 )
 def test_a_sentence_that_merely_has_the_word_is_none(text):
     assert not keywords.is_stop(text)
-    assert keywords.of(text) not in keywords.START
+    assert keywords.normalise(text) not in keywords.START
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_the_test_phone_speaks_for_nobody_on_a_real_network(sms):
 
     def write(text):
         with shop.scope():
-            sandbox.write(unique(), THEIR_NUMBER, pretend["from"], text)
+            sandbox.send_sms(unique(), THEIR_NUMBER, pretend["from"], text)
         shop.drain()
         return sms.attempt(**pretend).status_code, sms.attempt().status_code
 

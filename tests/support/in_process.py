@@ -22,7 +22,7 @@ from psycopg_pool import ConnectionPool
 from requests.cookies import MockRequest, MockResponse
 
 from cli.running.parts import WORKER_QUEUES
-from services.common.job_queue import Doorbell
+from services.common.job_queue import JobQueue
 from services.work.registry import WORK_KINDS
 from tests.support import waiting
 from tests.support.installation import Installation
@@ -74,7 +74,7 @@ class TestClientAdapter(requests.adapters.BaseAdapter):
         pass
 
 
-class Workers(Doorbell):
+class Workers(JobQueue):
     """A thread for each of the product's worker processes. They run when woken, without a clock."""
 
     def __init__(self, app):
@@ -82,16 +82,16 @@ class Workers(Doorbell):
         self.is_on, self.wakings = True, 0
         self._app, self._due, self._busy, self._next_slow_tick = app, set(), 0, 0
         self._state = threading.Condition()
-        app.extensions["doorbell"] = self
+        app.extensions["job_queue"] = self
         self.jobs = Jobs(
             app, [replace(kind, every_seconds=min(kind.every_seconds, 0.5)) for kind in WORK_KINDS]
         )
         for queues in WORKER_QUEUES:
             threading.Thread(target=self._serve, args=[queues], daemon=True).start()
 
-    def ring(self, job):
+    def wake(self, job):
         if not self.is_on:
-            return super().ring(job)
+            return super().wake(job)
         with self._state:
             self._due.add(job)
             self.wakings += 1
@@ -99,18 +99,18 @@ class Workers(Doorbell):
         return True
 
     def enqueue(self, job):
-        return self.ring(job) if self.is_on else super().enqueue(job)
+        return self.wake(job) if self.is_on else super().enqueue(job)
 
     def tick(self):
         """Run whatever is due, as the workers' clock would."""
         if not self.is_on:
             return
         for job in ("settle", "dispatch", "sweep"):
-            self.ring(job)
+            self.wake(job)
         if time.monotonic() > self._next_slow_tick:
             self._next_slow_tick = time.monotonic() + 1
             for job in ("stock", "audit", "drill"):
-                self.ring(job)
+                self.wake(job)
         self.wait()
 
     def wait(self):
@@ -177,8 +177,8 @@ class InProcessInstallation(Installation):
         if is_streamed or threading.current_thread() is not threading.main_thread():
             response = super().request(method, url, **options)
             if method != "GET":
-                self.workers.ring("settle")
-                self.workers.ring("dispatch")
+                self.workers.wake("settle")
+                self.workers.wake("dispatch")
             return response
         wakings = self.workers.wakings
         response = self._session.request(method, url, **options)

@@ -11,7 +11,7 @@ def operator(installation):
     visitor = Visitor(installation, "localhost")
     visitor.email = f"operator-{unique()}@example.com"
     with installation.app.app_context():
-        with acting_as(operators.house()):
+        with acting_as(operators.operator_tenant()):
             users.create(visitor.email, "operator", PASSWORD)
         db.session.commit()
     assert visitor.sign_in("/operator", visitor.email).path == "/operator/"

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.support.installation import Installation
+from tests.support.in_process import InProcessInstallation
 from tests.support.shop import ANNA, OUR_NUMBER, THEIR_NUMBER, Shop
 from tests.support.waiting import eventually
 
@@ -24,8 +24,7 @@ FREE_CODE = "(SELECT max(id) FROM codes WHERE {mine})"
 
 @contextmanager
 def without_constraints():
-    with Installation() as running:
-        running.up()
+    with InProcessInstallation() as running:
         running.sql("DROP TRIGGER append_only ON ledger")
         for index in (
             *("one_row_per_event_and_kind", "one_debit_per_event", "one_credit_per_payment"),

@@ -12,7 +12,7 @@ def set_tax(owner, rate, falls_on, company="Seller Ltd"):
 
 def documents(shop, *paid_for):
     with shop.scope():
-        return receipts.of(*paid_for)
+        return receipts.list_for(*paid_for)
 
 
 def amounts(shop, paid_for):

@@ -226,7 +226,7 @@ class Tour:
     def _token(self, role):
         with self.installation.app.app_context():
             tenant = directory.by_slug(
-                directory.HOUSE_SLUG if role == "operator" else self.shop.slug
+                directory.OPERATOR_TENANT_SLUG if role == "operator" else self.shop.slug
             )
             with tenant_scope(tenant):
                 link = one_time_links.issue(f"new-{role}@example.com", role, "join")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from services.common.i18n import _, speaking
+from services.common.i18n import _, use_locale
 from tests.support import buying
 from tests.support.deployment.crowds import busy_shop, one_web_process, served_by
 from tests.support.shop import ANNA
@@ -26,7 +26,7 @@ def test_it_is_a_page_in_the_shops_language_that_loads_itself_again(server, shop
         console = stranger(shop).get("/console/sign-in")
 
     assert (page.status, page.html.html["lang"], polish.html.html["lang"]) == (503, "tr", "pl")
-    with speaking("tr"):
+    with use_locale("tr"):
         assert _("We are very busy right now") in page
     assert page.headers["Refresh"] == page.headers["Retry-After"]
     assert (styles.status, console.status) == (200, 200)

@@ -9,7 +9,7 @@ import pytest
 from redis import Redis
 
 from cli.checks import checkup
-from cli.installation import mark_of_scripts
+from cli.installation import scripts_marker
 from services.work.work_stats import WorkStats
 from tests.support import signing
 from tests.support.hosting import complaint, hosted
@@ -29,7 +29,7 @@ def examine(monkeypatch):
     def run(installation, **environment):
         with monkeypatch.context() as patch:
             patch.setattr(os, "environ", installation.environment | environment)
-            findings = list(checkup.everything())
+            findings = list(checkup.run_checks())
         assert all(
             finding.fix for _, finding in findings if finding.status in ("warning", "failed")
         )
@@ -83,7 +83,7 @@ def test_with_nothing_running_it_says_so_and_checks_what_it_can(own_installation
 
 
 def test_new_functions_need_a_migration_though_no_table_has_changed(site, examine):
-    site.sql(f"ALTER FUNCTION {mark_of_scripts()} RENAME TO ran_scripts_of_the_last_version")
+    site.sql(f"ALTER FUNCTION {scripts_marker()} RENAME TO ran_scripts_of_the_last_version")
 
     said, worker = examine(site), site.run("worker")
     site.run("migrate")

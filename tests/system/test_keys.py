@@ -211,7 +211,7 @@ def with_new_keys(shop):
 
 def encrypt_anew(shop, vault):
     with shop.installation.connect(autocommit=True) as database:
-        rotation.encrypt_anew(database, shop.id, vault)
+        rotation.reencrypt(database, shop.id, vault)
 
 
 def test_second_steps_statements_opt_outs_and_sold_codes_outlast_two_rotations(shop):

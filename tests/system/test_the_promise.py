@@ -106,7 +106,7 @@ def test_the_delivery_book_alone_refuses_a_second_allocation_and_logs_it(shop, s
             order_store.lock(delivered if same == "order" else unpaid),
             transaction_id="tx-1" if same == "transaction" else "tx-2",
         )
-        with pytest.raises(deliveries.SecondAllocation), deliveries.refusals_on_record():
+        with pytest.raises(deliveries.SecondAllocation), deliveries.recording_refusals():
             deliveries.allocate(order, [sold if same == "code" else reserved], event_id)
         db.session.commit()
 

@@ -13,7 +13,7 @@ from python_calamine import CalamineWorkbook
 
 from services.common.refusals import Invalid
 from services.tables import sheet_streams, xlsx_reader, xlsx_rows
-from services.tables.sheets import Number, shown
+from services.tables.sheets import Number, cell_text
 from tests.support.files.sheets import workbook
 
 SHEET = (
@@ -82,7 +82,7 @@ def test_it_reads_what_another_reader_does(rows, texts_in_cells):
     theirs = CalamineWorkbook.from_filelike(io.BytesIO(file.getvalue())).get_sheet_by_index(0)
 
     assert {
-        (n, at): shown(cell) for n, row in ours for at, cell in enumerate(row) if cell != ""
+        (n, at): cell_text(cell) for n, row in ours for at, cell in enumerate(row) if cell != ""
     } == {
         (n, at): str(cell).removesuffix(".0")
         for n, row in enumerate(theirs.to_python(skip_empty_area=False), start=1)

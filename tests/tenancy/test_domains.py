@@ -72,7 +72,7 @@ def actions(shop):
 )
 def test_a_domain_is_read_as_people_type_it(installation, typed, meant):
     with installation.app.app_context():
-        assert domains.host_in(typed) == meant
+        assert domains.parse_host(typed) == meant
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_domain_is_read_as_people_type_it(installation, typed, meant):
 )
 def test_what_is_no_domain_is_refused(installation, typed):
     with installation.app.app_context(), pytest.raises(Invalid, match="not a domain name"):
-        domains.host_in(typed)
+        domains.parse_host(typed)
 
 
 def test_addresses_and_the_installations_own_names_are_refused_at_the_field(owner, shop):

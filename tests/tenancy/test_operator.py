@@ -33,7 +33,7 @@ def choose_password(installation, link):
 
 
 def on_record(installation, slug):
-    """Operators' deeds to a tenant, which the house and the tenant must have alike."""
+    """Operators' actions to a tenant, which the house and the tenant must have alike."""
     ours, theirs = (
         installation.sql(
             f"""

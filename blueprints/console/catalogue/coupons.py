@@ -12,7 +12,7 @@ from wtforms import BooleanField
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from services.catalogue import coupons as rules
 from services.common import shop_settings
@@ -51,7 +51,7 @@ class CouponForm(forms.Form):
 def coupons() -> str:
     return render_template(
         "console/catalogue/coupons.html",
-        page=paged(rules.SEARCH, code=rules.normalised(asked("q"))),
+        page=paged(rules.SEARCH, code=rules.normalised(query_arg("q"))),
         last_day=rules.last_day,
     )
 
@@ -84,4 +84,6 @@ def switch_coupon(coupon_id: str) -> ResponseReturnValue:
         message = _("The coupon %(code)s is off.", code=code)
     if rules.switch(coupon_id, on=on):
         activity.record(signed_in(), action, what, coupon_id)
-    return done(message, url_for(".coupons", q=asked("q") or None, page=asked("page") or None))
+    return done(
+        message, url_for(".coupons", q=query_arg("q") or None, page=query_arg("page") or None)
+    )

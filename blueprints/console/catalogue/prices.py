@@ -41,9 +41,9 @@ def _apply(plan: Plan[ProductChanges]) -> None:
                 value if isinstance(value, Decimal) else None for value in (change.old, change.new)
             )
             if tier := plan.tier_names.get(change.what):
-                price_history.tier_price(signed_in(), product.sku, product.name, tier, new)
+                price_history.record_tier_price(signed_in(), product.sku, product.name, tier, new)
             elif old is not None and new is not None:
-                price_history.list_price(signed_in(), product.sku, product.name, old, new)
+                price_history.record_list_price(signed_in(), product.sku, product.name, old, new)
     what = Phrase(
         "Imported a price sheet. Products changed: %(changed)s. Products added: %(added)s.",
         changed=len(plan.changed) - plan.added,

@@ -10,7 +10,7 @@ from wtforms import BooleanField, FileField
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from models import Product, Tier
 from services.catalogue import price_history, product_editing, tiers
@@ -98,7 +98,7 @@ def _form(every_tier: Sequence[Tier], product: Product | None = None) -> Product
 
 @console.page("/products", OWNER)
 def products() -> str:
-    page = paged(catalogue.search(asked("q")))
+    page = paged(catalogue.search(query_arg("q")))
     return render_template(
         "console/catalogue/products.html",
         page=page,
@@ -108,7 +108,7 @@ def products() -> str:
 
 @console.page("/products/new", OWNER, "GET POST", max_mib=_FORM_MIB)
 def new_product() -> ResponseReturnValue:
-    every_tier = tiers.every()
+    every_tier = tiers.list_all()
     form = _form(every_tier)
     if form.accepted():
         with form.refusals():
@@ -125,7 +125,7 @@ def new_product() -> ResponseReturnValue:
 
 @console.page("/products/sku/<sku>", OWNER, "GET POST", max_mib=_FORM_MIB)
 def product(sku: str) -> ResponseReturnValue:
-    found, every_tier = catalogue.find(sku) or abort(404), tiers.every()
+    found, every_tier = catalogue.find(sku) or abort(404), tiers.list_all()
     form = _form(every_tier, found)
     if form.accepted():
         with form.refusals():
@@ -143,7 +143,7 @@ def product(sku: str) -> ResponseReturnValue:
         product=found,
         seen=product_editing.details_of(found).digest(),
         in_stock=reservations.free_counts([found.id])[found.id],
-        dealers_pay=tiers.paid_for(found.id),
+        dealers_pay=tiers.dealer_prices(found.id),
     )
 
 
@@ -161,10 +161,10 @@ def _record_change(
             user, "product.changed", Phrase("Changed the product %(name)s.", name=name), sku
         )
     else:
-        price_history.list_price(user, sku, name, before.price, after.price)
+        price_history.record_list_price(user, sku, name, before.price, after.price)
     for tier in every_tier:
         if (price := after.tier_prices.get(tier.id)) != before.tier_prices.get(tier.id):
-            price_history.tier_price(user, sku, name, tier.name, price)
+            price_history.record_tier_price(user, sku, name, tier.name, price)
     if after.listed != before.listed:
         what = (
             Phrase("Put %(name)s in the shop.", name=name)

@@ -23,7 +23,9 @@ def stock() -> str:
     return render_template(
         "console/stock/shelf.html",
         page=lists.paged(
-            stock_lists.SHELF, PRODUCT_ROWS, words=formats.folded(lists.asked("q")).split()
+            stock_lists.STOCK_BY_PRODUCT,
+            PRODUCT_ROWS,
+            words=formats.folded(lists.query_arg("q")).split(),
         ),
         batches=stock_lists.newest_batches(NEWEST_BATCHES),
         unfinished=imports.unfinished(),
@@ -32,7 +34,7 @@ def stock() -> str:
 
 @console.page("/stock/batches", OWNER)
 def stock_batches() -> str:
-    sku = lists.asked("sku")
+    sku = lists.query_arg("sku")
     return render_template(
         "console/stock/batches.html",
         product=products.get(sku) if sku else None,
@@ -43,7 +45,7 @@ def stock_batches() -> str:
 @console.page("/stock/batches/<batch_id>/withdraw", OWNER, "GET POST")
 def withdraw_batch(batch_id: str) -> ResponseReturnValue:
     if request.method == "POST":
-        batches.take_turn_or_refuse()
+        batches.lock_stock_or_refuse()
     batch = batches.find(batch_id) or abort(404)
     product = products.by_id(batch.product_id)
     back = url_for(".stock_batches", sku=product.sku)

@@ -61,7 +61,7 @@ class Confirmation(forms.Form):
 
 @console.page("/stock/import", OWNER, "GET POST", max_mib=50)
 def import_codes() -> ResponseReturnValue:
-    form = NewImport.posted(sku=lists.asked("sku"))
+    form = NewImport.posted(sku=lists.query_arg("sku"))
     return _begin_import(form) or _form_page(form)
 
 

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from models.events import VERDICTS
 from providers.fields import storable
@@ -21,7 +21,7 @@ from services.gate.diagnosis import Diagnosis
 @console.page("/connections/<name>/attempts", OWNER)
 def connection_attempts(name: str) -> str:
     connection = connection_store.get_with_hook(name)
-    verdict = asked("verdict") if asked("verdict") in VERDICTS else ""
+    verdict = query_arg("verdict") if query_arg("verdict") in VERDICTS else ""
     page = paged(attempts.LIST, name=name, verdict=verdict)
     diagnosis = Diagnosis(connection)
     return render_template(

@@ -17,7 +17,7 @@ from tenants.scope import current_tenant
 _VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 
 
-class Naming(forms.Form):
+class NameForm(forms.Form):
     name = forms.Matching(
         lazy("Name"),
         connection_store.NAME_PATTERN,

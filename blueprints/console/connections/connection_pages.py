@@ -10,7 +10,7 @@ from blueprints.console.connections.connection_forms import SettingsForm, settin
 from blueprints.pages import forms, polling
 from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from models import Connection
 from providers import ADAPTERS
@@ -44,7 +44,7 @@ class Appearance(forms.Form):
     )
 
 
-def page_of(name: str) -> str:
+def connection_url(name: str) -> str:
     return url_for(".connection", name=name)
 
 
@@ -74,14 +74,14 @@ def connection(name: str) -> ResponseReturnValue:
             form.populate_obj(found)
             what = Phrase("Changed how the connection %(name)s appears at checkout.", name=name)
             activity.record(signed_in(), "connection.appearance_changed", what, name)
-        return done(_("Saved."), page_of(name))
+        return done(_("Saved."), connection_url(name))
     return render_template(
         "console/connections/connection.html",
         form=form if adapter.takes_payments else None,
         address=adapter.hook_address(connection_store.hook_url(name)),
         can_register=isinstance(adapter, Carrier) and adapter.registers_hook,
         can_test=adapter.checks_credentials,
-        stopped_at=asked("stopped_at"),
+        stopped_at=query_arg("stopped_at"),
         **_live_parts(found, attempts.newest(name, LIVE_ROWS)),
     )
 
@@ -109,14 +109,14 @@ def _state(found: Connection, newest: list[Any]) -> str:
     )
 
 
-def _live_parts(found: Connection, newest: list[attempts.Kept]) -> dict[str, Any]:
+def _live_parts(found: Connection, newest: list[attempts.StoredAttempt]) -> dict[str, Any]:
     diagnosis = Diagnosis(found)
     return {
         "connection": found,
         "guide": GUIDES[found.provider],
         "state": _state(found, newest),
         "attempts": [(attempt, diagnosis.cause(attempt)) for attempt in newest],
-        "refused": attempts.refused(found.name),
+        "refused": attempts.count_refused(found.name),
         "uses": signing_secrets.uses(found, diagnosis.secrets),
         "overlaps": signing_secrets.overlaps(diagnosis.secrets),
     }
@@ -128,7 +128,7 @@ def pause_connection(name: str) -> ResponseReturnValue:
         connection_store.set_paused(name, True)
         what = Phrase("Paused the connection %(name)s.", name=name)
         activity.record(signed_in(), "connection.paused", what, name)
-    return done(None, page_of(name))
+    return done(None, connection_url(name))
 
 
 @console.page("/connections/<name>/resume", OWNER, "POST")
@@ -138,4 +138,4 @@ def resume_connection(name: str) -> ResponseReturnValue:
         what = Phrase("Resumed the connection %(name)s.", name=name)
         activity.record(signed_in(), "connection.resumed", what, name)
     message = _("Resumed. What came meanwhile is being applied.")
-    return done(message if connection_store.takes_hooks(found) else None, page_of(name))
+    return done(message if connection_store.takes_hooks(found) else None, connection_url(name))

@@ -4,8 +4,8 @@ from flask import abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import MultiDict
 
-from blueprints.console.connections.connection_forms import Naming, SettingsForm, settings_form
-from blueprints.console.connections.connection_pages import account_page, page_of
+from blueprints.console.connections.connection_forms import NameForm, SettingsForm, settings_form
+from blueprints.console.connections.connection_pages import account_page, connection_url
 from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
@@ -31,13 +31,13 @@ def add_connection(provider: str) -> ResponseReturnValue:
     """
     if provider not in connection_store.available_providers():
         abort(404)
-    if problem := connection_store.currency_fault(provider):
+    if problem := connection_store.currency_error(provider):
         return not_done(problem, url_for(".connections"))
     guide = GUIDES[provider]
     if not guide.settings:
         return _add_without_settings(provider)
     wanted = request.args.get("name", connection_store.free_name(guide.default_name))
-    naming, form = Naming(MultiDict({"name": wanted})), settings_form(provider)
+    naming, form = NameForm(MultiDict({"name": wanted})), settings_form(provider)
     if not ADAPTERS[provider].takes_hooks:
         return _add_account(provider, naming, form)
     if naming.validate():
@@ -46,7 +46,7 @@ def add_connection(provider: str) -> ResponseReturnValue:
             with form.refusals():
                 _create(name, provider, form.settings())
                 if guide.has_token:
-                    return done(_("Connected. Now give it the hook address."), page_of(name))
+                    return done(_("Connected. Now give it the hook address."), connection_url(name))
                 return _saved(name, _("Connected. Its attempts appear below."), form.made())
         with naming.refusals():
             connection_store.check_name(name, provider)
@@ -62,7 +62,7 @@ def add_connection(provider: str) -> ResponseReturnValue:
     )
 
 
-def _add_account(provider: str, naming: Naming, form: SettingsForm) -> ResponseReturnValue:
+def _add_account(provider: str, naming: NameForm, form: SettingsForm) -> ResponseReturnValue:
     """Add a connection that takes no webhooks. Its name is in no address, so none is asked for."""
     if not naming.validate():
         abort(404)
@@ -70,7 +70,9 @@ def _add_account(provider: str, naming: Naming, form: SettingsForm) -> ResponseR
     if form.accepted():
         with form.refusals():
             _create(name, provider, form.settings())
-            return done(_("Connected. Customers now see it when they top up."), page_of(name))
+            return done(
+                _("Connected. Customers now see it when they top up."), connection_url(name)
+            )
     return render_template(
         "console/connections/add_account.html",
         provider=provider,
@@ -87,7 +89,7 @@ def _add_without_settings(provider: str) -> ResponseReturnValue:
     if (existing := connection_store.find(name)) and existing.provider != provider:
         name = connection_store.free_name(name)
     _create(name, provider, {})
-    return done(_("Connected. You can now pay with it in your shop."), page_of(name))
+    return done(_("Connected. You can now pay with it in your shop."), connection_url(name))
 
 
 def _create(name: str, provider: str, settings: dict[str, object]) -> None:
@@ -101,7 +103,7 @@ def connection_settings(name: str) -> ResponseReturnValue:
     connection = connection_store.get(name, lock=request.method == "POST")
     guide = GUIDES[connection.provider]
     if not guide.settings:
-        return done(None, page_of(name))
+        return done(None, connection_url(name))
     form = settings_form(
         connection.provider, connection_store.adapter(connection), connection.version
     )
@@ -114,7 +116,9 @@ def connection_settings(name: str) -> ResponseReturnValue:
                     return not_done(why, url_for(".connection_settings", name=name))
                 _record_change(connection, _change(connection, form))
             if guide.has_token and form.made():
-                return done(_("Saved. Give the provider the new hook address."), page_of(name))
+                return done(
+                    _("Saved. Give the provider the new hook address."), connection_url(name)
+                )
             return _saved(name, _("Saved."), form.made())
     if not connection_store.takes_hooks(connection):
         return account_page(connection, form)
@@ -147,7 +151,7 @@ def _saved(name: str, message: str, made: dict[str, str]) -> ResponseReturnValue
     They appear in this response only, and in no cookie or later page.
     """
     if not made:
-        return done(message, page_of(name))
+        return done(message, connection_url(name))
     return render_template(
         "console/connections/made.html",
         connection_name=name,
@@ -163,16 +167,16 @@ def register_hook(name: str) -> ResponseReturnValue:
         connection_store.hook_url(name),
     )
     if not (isinstance(carrier, Carrier) and carrier.registers_hook):
-        return done(None, page_of(name))
+        return done(None, connection_url(name))
     db.session.commit()  # No transaction stays open across a call.
     try:
         carrier.register_hook(url, outbound.call)
     except CallFailed as error:
         why = _("The provider did not take the hook address: %(why)s", why=storable(str(error)))
-        return not_done(why, page_of(name))
+        return not_done(why, connection_url(name))
     what = Phrase("Registered the hook address of %(name)s at its provider.", name=name)
     activity.record(signed_in(), "connection.registered", what, name)
-    return done(_("Registered. Receipts and inbound messages now come here."), page_of(name))
+    return done(_("Registered. Receipts and inbound messages now come here."), connection_url(name))
 
 
 @console.page("/connections/<name>/end-overlap", OWNER, "POST")
@@ -182,4 +186,4 @@ def end_overlap(name: str) -> ResponseReturnValue:
         connection_store.end_overlap(connection)
         what = Phrase("Ended the overlap of secrets of the connection %(name)s.", name=name)
         activity.record(signed_in(), "connection.overlap_ended", what, name)
-    return done(_("Only the current secret is accepted now."), page_of(name))
+    return done(_("Only the current secret is accepted now."), connection_url(name))

@@ -3,7 +3,7 @@
 from flask import abort, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.connections.connection_pages import page_of
+from blueprints.console.connections.connection_pages import connection_url
 from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, OWNER, console
 from services.common import throttle
@@ -15,9 +15,9 @@ from services.provider_calls import payment_polling
 
 @console.page("/connections/<name>/test", OWNER, "POST")
 def test_connection(name: str) -> ResponseReturnValue:
-    with refusal_shown_at(page_of(name)):
+    with refusal_shown_at(connection_url(name)):
         result = credential_checks.run(name)
-    return (done if result.ok else not_done)(result.detail, page_of(name))
+    return (done if result.ok else not_done)(result.detail, connection_url(name))
 
 
 @console.page("/payments/<payment_id>/ask", FINANCE, "POST")

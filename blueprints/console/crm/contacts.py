@@ -3,13 +3,13 @@
 from flask import abort, render_template
 
 from blueprints.pages.areas import STAFF, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from services.crm import contacts as crm
 
 
 @console.page("/contacts", STAFF)
 def contacts() -> str:
-    text = asked("q")
+    text = query_arg("q")
     page = paged(crm.SEARCH, **crm.search_parameters(text)) if text else paged(crm.RECENT)
     return render_template("console/crm/contacts.html", page=page)
 

@@ -15,7 +15,7 @@ from blueprints.console.crm.destination_forms import HubSpotChange, NewHubSpot, 
 from blueprints.pages import forms
 from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import FINANCE, OWNER, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Destination
 from providers.fields import storable
@@ -97,7 +97,7 @@ def add_hubspot() -> ResponseReturnValue:
 def destination(destination_id: str) -> str:
     destination = crms.get(destination_id)
     writes = crm_writes.newest_first(
-        destination, event_id=asked("q") or None, status=asked("status") or None
+        destination, event_id=query_arg("q") or None, status=query_arg("status") or None
     )
     return render_template(
         "console/crm/destination.html",

@@ -3,8 +3,8 @@
 from flask import Response, abort, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.finance.refunds import AmountBack
-from blueprints.console.look_alike_forms import Vouched
+from blueprints.console.finance.refunds import RefundAmount
+from blueprints.console.look_alike_forms import LookAlikeForm
 from blueprints.pages import forms
 from blueprints.pages.answers import done, download, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
@@ -16,14 +16,14 @@ from services.finance import disputes, evidence
 from services.payments import payment_lookup
 
 
-class Chargeback(Vouched):
+class Chargeback(LookAlikeForm):
     reference = forms.Line(
         lazy("Case number"),
         longest=100,
         hint=lazy("As the provider's mail gives it. One number is recorded once."),
         render_kw={"autocomplete": "off"},
     )
-    amount = AmountBack(lazy("Amount"))
+    amount = RefundAmount(lazy("Amount"))
     reason = forms.Line(lazy("Reason"), required=False)
 
 
@@ -45,8 +45,8 @@ def payment_disputes(payment_id: str) -> ResponseReturnValue:
     return render_template(
         "console/payments/disputes.html",
         payment=payment,
-        disputes=disputes.of(payment),
-        are_reported=disputes.are_reported(payment),
+        disputes=disputes.for_payment(payment),
+        are_reported=disputes.provider_reports_disputes(payment),
         form=form,
     )
 
@@ -79,7 +79,7 @@ def payment_evidence(payment_id: str) -> Response:
         dossier=dossier,
         seller=shop_settings.seller(),
         made_at=dossier.made_at,
-        most_orders=evidence.MOST_ORDERS,
-        most_notifications=evidence.MOST_NOTIFICATIONS,
+        most_orders=evidence.MAX_ORDERS,
+        most_notifications=evidence.MAX_NOTIFICATIONS,
     )
     return download(page, f"evidence-{payment_id}.html", "text/html")

@@ -6,7 +6,7 @@ from typing import Any
 from flask import Response, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.filters import AtTheGate, Narrowing, choice, offer
+from blueprints.console.filters import DateRangeFilter, GateFilter, choice, set_choices
 from blueprints.files import spreadsheet
 from blueprints.pages import forms
 from blueprints.pages.answers import done
@@ -21,14 +21,14 @@ from services.ledger import ledger_rows, ledger_totals
 from services.tables import date_ranges
 
 
-class LedgerFilter(Narrowing):
+class LedgerFilter(DateRangeFilter):
     event_id = forms.Line(lazy("Id or number"), required=False, longest=400)
     customer = forms.Line(lazy("Customer"), required=False, longest=320)
     kind = choice(lazy("Kind"))
 
     def __init__(self, formdata: Any) -> None:
         super().__init__(formdata)
-        offer(self.kind, [(kind, event_labels.kind(kind)) for kind in KINDS])
+        set_choices(self.kind, [(kind, event_labels.kind(kind)) for kind in KINDS])
 
     def wanted(self) -> ledger_rows.Filter:
         number = self.event_id.data
@@ -42,7 +42,7 @@ class LedgerFilter(Narrowing):
         )
 
 
-class RefusalFilter(AtTheGate):
+class RefusalFilter(GateFilter):
     VERDICTS = event_log.REFUSALS
 
     def wanted(self) -> event_log.Filter:
@@ -66,7 +66,7 @@ def ledger() -> str:
     if not form.errors:
         wanted = form.wanted()
         page = paged(ledger_rows.newest_first(wanted))
-    rows = ledger_rows.at(page.rows)[::-1]
+    rows = ledger_rows.at_positions(page.rows)[::-1]
     if rows and page.number == 1:
         newest = max(row.posted_at for row in rows)
         totals = ledger_totals.by_day(wanted, newest, only_if_few="totals" not in request.args)
@@ -83,12 +83,12 @@ def ledger() -> str:
 
 @console.page("/ledger.<any(csv, xlsx):suffix>", FINANCE)
 def ledger_file(suffix: str) -> Response:
-    return spreadsheet(ledger_rows.table(LedgerFilter.asked_for_a_file().wanted()), suffix)
+    return spreadsheet(ledger_rows.table(LedgerFilter.asked_for_download().wanted()), suffix)
 
 
 @console.page("/ledger/<ledger_id>/correct", FINANCE, "GET POST")
 def correct_entry(ledger_id: str) -> ResponseReturnValue:
-    entry, form = corrections.entry(ledger_id), Correction.posted()
+    entry, form = corrections.get_entry(ledger_id), Correction.posted()
     if form.accepted():
         with form.refusals():
             corrections.correct(form_event_id(), signed_in(), ledger_id, form.reason.data)
@@ -99,7 +99,7 @@ def correct_entry(ledger_id: str) -> ResponseReturnValue:
                 )
             wallet = url_for(".customer", customer_id=entry.customer_id)
             return done(_("The adjustment was corrected."), wallet)
-        entry = corrections.entry(ledger_id)
+        entry = corrections.get_entry(ledger_id)
     return render_template("console/ledger/correct.html", entry=entry, form=form)
 
 
@@ -114,7 +114,7 @@ def refusals() -> str:
 
 @console.page("/ledger/refusals.<any(csv, xlsx):suffix>", FINANCE)
 def refusals_file(suffix: str) -> Response:
-    wanted = RefusalFilter.asked_for_a_file().wanted()
+    wanted = RefusalFilter.asked_for_download().wanted()
     window = date_ranges.completed(wanted.window, "attempts")
     table = event_log.table("refusals", replace(wanted, window=window))
     return spreadsheet(replace(table, cut_at=window.end_unless_that_of(wanted.window)), suffix)

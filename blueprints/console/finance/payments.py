@@ -3,7 +3,7 @@
 from flask import abort, render_template
 
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from services.events import activity
 from services.finance import event_timeline, payment_lists
 from services.ledger import customer_lookup
@@ -15,8 +15,8 @@ ENTRIES_LISTED = 50
 
 @console.page("/payments", FINANCE)
 def payments() -> str:
-    sql = payment_lists.SEARCH if asked("q") else payment_lists.NEWEST
-    page = paged(sql, **payment_lists.search_parameters(asked("q")))
+    sql = payment_lists.SEARCH if query_arg("q") else payment_lists.NEWEST
+    page = paged(sql, **payment_lists.search_parameters(query_arg("q")))
     return render_template("console/payments/list.html", page=page)
 
 
@@ -26,8 +26,8 @@ def payment(payment_id: str) -> str:
     return render_template(
         "console/payments/payment.html",
         payment=payment,
-        stories=event_timeline.of_payment(payment),
-        in_review=review_holds.holds_up(payment.id),
+        stories=event_timeline.for_payment(payment),
+        in_review=review_holds.is_in_review(payment.id),
         can_ask=payment_polling.can_ask(payment.paid_for),
         payer=customer_lookup.find(payment.customer_id),
         refunds=refund_lookup.of_order_or_payment(

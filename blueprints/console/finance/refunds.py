@@ -8,7 +8,7 @@ from flask import abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import BooleanField, RadioField
 
-from blueprints.console.look_alike_forms import Vouched
+from blueprints.console.look_alike_forms import LookAlikeForm
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, console
@@ -69,7 +69,7 @@ class RefundOption:
         return _("Back through %(provider)s: up to %(most)s", **values)
 
 
-class AmountBack(forms.Money):
+class RefundAmount(forms.Money):
     """An amount above zero. What is left of a payment may have a fraction of a cent."""
 
     def parse(self, text: str) -> Decimal:
@@ -78,9 +78,9 @@ class AmountBack(forms.Money):
         return amount
 
 
-class RefundForm(Vouched):
+class RefundForm(LookAlikeForm):
     to = RadioField(lazy("Where the money goes"))
-    amount = AmountBack(lazy("Amount"))
+    amount = RefundAmount(lazy("Amount"))
     from_wallet = BooleanField(
         lazy("Pay out what was refunded to the wallet"),
         description=lazy("Without this, that money goes only with all the rest, or after it."),
@@ -130,7 +130,7 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
             paid_out = way.checked(form.amount.data, wallet_first=form.from_wallet.data)
             if way.payment and way.is_by_hand:
                 reference = refunds.checked_reference(way.payment, form.reference.data)
-                refunds.insist_on_word(way.payment, reference, form.amount.data, form.word)
+                refunds.require_approval(way.payment, reference, form.amount.data, form.word)
             to_confirm = way
     form.to.choices = [(name, way.label) for name, way in offered.items()]
     payer_id = order.customer_id if order else payments[0].customer_id
@@ -149,7 +149,7 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
 
 def _request_refund(form: RefundForm, way: RefundOption, order_id: str | None) -> str:
     """Request the refund, and return the message for staff."""
-    new_refund = refunds.Wish(
+    new_refund = refunds.NewRefund(
         way.payment.id if way.payment else None,
         order_id,
         form.amount.data,
@@ -158,7 +158,7 @@ def _request_refund(form: RefundForm, way: RefundOption, order_id: str | None) -
         request.form.get("seen", type=int),
         form.from_wallet.data,
     )
-    refund = refunds.ask(form_event_id(), new_refund, signed_in(), form.word)
+    refund = refunds.create(form_event_id(), new_refund, signed_in(), form.word)
     if refund.way == "source":
         return _("The refund of %(amount)s is on its way.", amount=formats.money(refund.amount))
     return _("%(amount)s was refunded.", amount=formats.money(refund.amount))
@@ -190,7 +190,7 @@ def decide_refund(refund_id: str) -> ResponseReturnValue:
     if refund.way != "source" or shown not in ("refunded", "nothing"):
         return done(None, _url(refund))
     with refusal_shown_at(_url(refund)):
-        refunds.say_what_the_panel_shows(signed_in(), refund.id, is_refunded=shown == "refunded")
+        refunds.resolve_unknown_refund(signed_in(), refund.id, is_refunded=shown == "refunded")
     return done(_("Saved."), _url(refund))
 
 

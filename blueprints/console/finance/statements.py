@@ -8,9 +8,9 @@ from wtforms import FileField, SelectField
 
 from blueprints.files import streamed
 from blueprints.pages import forms
-from blueprints.pages.answers import done, refusal_shown_at, said
+from blueprints.pages.answers import done, refusal_shown_at, refusal_text
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from models import Statement
 from providers.fields import storable
@@ -73,7 +73,7 @@ def statements() -> ResponseReturnValue:
             try:
                 kept = service.upload(signed_in(), choices[form.connection.data], name, data)
             except Invalid as refusal:
-                raise Invalid(said(refusal), field="file") from None
+                raise Invalid(refusal_text(refusal), field="file") from None
             return done(None, _page_of(kept.id))
     return render_template(
         "console/statements/list.html", page=paged(statement_store.NEWEST), form=form
@@ -108,7 +108,7 @@ def _result(statement_id: str) -> dict[str, Any]:
     sums = statement_results.sums(statement_id)
     counts = {verdict: sums[verdict].lines for verdict in statement_results.VERDICTS}
     counts["codes"] = sums["compared"].alarms
-    if (tab := asked("show")) not in counts:
+    if (tab := query_arg("show")) not in counts:
         pressing = ("missing_here", "missing_there", "differs", "unreadable", "codes")
         tab = next((name for name in pressing if counts[name]), "matched")
     if tab == "codes":

@@ -13,7 +13,7 @@ from flask.typing import ResponseReturnValue
 from wtforms import FileField, SelectField
 
 from blueprints.pages import forms
-from blueprints.pages.answers import done, said
+from blueprints.pages.answers import done, refusal_text
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.visitors import signed_in
 from providers.fields import storable
@@ -72,7 +72,7 @@ def bank_statement() -> ResponseReturnValue:
             try:
                 statement = Statement(data, _chosen_columns())
             except Invalid as refusal:
-                raise Invalid(said(refusal), field="file") from None
+                raise Invalid(refusal_text(refusal), field="file") from None
             return _preview(statement, data)
     return render_template("console/transfers/upload.html", form=form)
 

@@ -3,11 +3,11 @@
 from flask import flash, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.look_alike_forms import Vouched
+from blueprints.console.look_alike_forms import LookAlikeForm
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from services.common import formats
 from services.common.i18n import _, lazy
@@ -24,7 +24,7 @@ class BankReference(forms.Line):
             raise ValueError(f"“{text}” {error}.") from None
 
 
-class TransferForm(Vouched):
+class TransferForm(LookAlikeForm):
     customer = forms.Line(
         lazy("Customer"),
         longest=320,
@@ -43,7 +43,9 @@ class TransferForm(Vouched):
 def transfers() -> ResponseReturnValue:
     today = look_alikes.today()
     form = TransferForm.posted(
-        customer=asked("customer"), reference=asked("reference"), day=asked("day") or today
+        customer=query_arg("customer"),
+        reference=query_arg("reference"),
+        day=query_arg("day") or today,
     )
     if form.accepted():
         with form.refusals():
@@ -57,9 +59,9 @@ def transfers() -> ResponseReturnValue:
                     "%(amount)s was credited to %(email)s.", amount=amount, email=wallet.email
                 )
                 return done(message, url_for(".transfers"))
-            flash(look_alikes.already_credited(claim), "plain")
+            flash(look_alikes.already_credited_message(claim), "plain")
             return done(None, url_for(".transfers"))
-    text = asked("q")
+    text = query_arg("q")
     listing = payment_lists.TRANSFER_SEARCH if text else payment_lists.NEWEST_TRANSFERS
     return render_template(
         "console/transfers/list.html",

@@ -4,7 +4,7 @@ from flask import abort, request
 from flask.typing import ResponseReturnValue
 
 from blueprints.console import mail_notices
-from blueprints.console.inbox.screen import Correction, Refund, back_to, show, thread_at, url
+from blueprints.console.inbox.screen import Correction, Refund, back_to, show, thread_to_act_on, url
 from blueprints.pages.answers import refusal_shown_at
 from blueprints.pages.areas import SUPPORT, console
 from blueprints.pages.visitors import form_event_id, signed_in
@@ -17,7 +17,7 @@ from services.support import order_actions, refund_requests
 def _url(thread_id: str, order_id: str) -> str:
     if not order_lookup.exists(order_id):
         abort(404)
-    return url(".thread", thread_id=thread_at(thread_id).id)
+    return url(".thread", thread_id=thread_to_act_on(thread_id).id)
 
 
 def _back_with_notice(thread_id: str, message: str, link: str | None) -> ResponseReturnValue:
@@ -41,7 +41,7 @@ def replace_from_thread(thread_id: str, order_id: str, slot: int) -> ResponseRet
 
 @console.page("/inbox/<thread_id>/address", SUPPORT, "POST")
 def correct_address(thread_id: str) -> ResponseReturnValue:
-    order_id, form = thread_at(thread_id).order_id or abort(404), Correction.posted()
+    order_id, form = thread_to_act_on(thread_id).order_id or abort(404), Correction.posted()
     if form.accepted():
         with form.refusals():
             order_actions.correct_address(form_event_id(), signed_in(), order_id, form.email.data)
@@ -53,7 +53,7 @@ def correct_address(thread_id: str) -> ResponseReturnValue:
 
 @console.page("/inbox/<thread_id>/refund", SUPPORT, "POST")
 def request_refund(thread_id: str) -> ResponseReturnValue:
-    thread, form = thread_at(thread_id), Refund.posted()
+    thread, form = thread_to_act_on(thread_id), Refund.posted()
     if form.accepted():
         with form.refusals():
             refund_requests.hand_over(

@@ -9,8 +9,8 @@ from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages import forms, polling
-from blueprints.pages.answers import done, said
-from blueprints.pages.lists import MAX_PAGE, asked, paged
+from blueprints.pages.answers import done, refusal_text
+from blueprints.pages.lists import MAX_PAGE, paged, query_arg
 from blueprints.pages.visitors import signed_in
 from models import Customer, Thread
 from providers.fields import storable
@@ -60,10 +60,10 @@ def _any_thread_at(thread_id: str) -> Thread:
     return thread_lookup.find(thread_id) or abort(404)
 
 
-def thread_at(thread_id: str) -> Thread:
+def thread_to_act_on(thread_id: str) -> Thread:
     """Return a thread to act on. Refuse one on a customer's own number, which is read-only."""
     thread = _any_thread_at(thread_id)
-    triage.refuse_a_customers_own(thread)
+    triage.refuse_if_customer_owned(thread)
     return thread
 
 
@@ -72,7 +72,7 @@ def posted(name: str) -> str:
 
 
 def _view() -> View:
-    return View.of(asked("who"), asked("status"), asked("tag"), asked("q"))
+    return View.parse(query_arg("who"), query_arg("status"), query_arg("tag"), query_arg("q"))
 
 
 def url(endpoint: str, **values: Any) -> str:
@@ -121,7 +121,7 @@ def _first_pane(view: View) -> dict[str, Any]:
     """Return the counts and the list of threads, leaving a search out so that polls skip it."""
     me = signed_in().email
     if view.tag:
-        thread_lists.plan_afresh()
+        thread_lists.force_custom_plans()
     page = None if view.q else paged(view.sql, THREADS_LISTED, me=me, tag=view.tag)
     return {"counts": thread_lists.counts(me), "page": page}
 
@@ -134,11 +134,11 @@ def _search_results(view: View) -> dict[str, Any]:
 
 def _second_pane(thread: Thread) -> dict[str, Any]:
     back = min(max(request.args.get("back", 0, type=int), 0), MAX_PAGE)
-    begun_at = asked("begun")
+    begun_at = query_arg("begun")
     return {
         "back": back,
         "unread": thread_reads.unread(signed_in().email, thread.id),
-        "conversation": conversations.of(thread, back),
+        "conversation": conversations.load(thread, back),
         "tags": triage.tags_of(thread),
         "colleague": messaging.colleague_since(signed_in(), thread, begun_at) if begun_at else None,
     }
@@ -178,13 +178,13 @@ def _forms_and_details(
 
 def _box_in_use(refused: forms.Form | None) -> str:
     """Name the box that was just sent from. It keeps the focus, so that typing can go on."""
-    return type(refused).__name__.lower() if refused and refused.errors else asked("writing")
+    return type(refused).__name__.lower() if refused and refused.errors else query_arg("writing")
 
 
 def _why_no_sms(number: str, contact: str) -> str | None:
     """Return why no SMS can go to the contact, so that the agent knows before writing."""
     try:
-        sms_quotes.own(number, contact, "?")
+        sms_quotes.quote_own(number, contact, "?")
     except Refusal as refusal:
-        return said(refusal)
+        return refusal_text(refusal)
     return None

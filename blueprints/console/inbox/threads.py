@@ -3,7 +3,7 @@
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.inbox.screen import Answer, Note, posted, show, thread_at, url
+from blueprints.console.inbox.screen import Answer, Note, posted, show, thread_to_act_on, url
 from blueprints.console.inbox.triage_buttons import resolve_thread as resolve_thread
 from blueprints.pages.answers import done
 from blueprints.pages.areas import SUPPORT, console
@@ -29,7 +29,7 @@ def inbox() -> ResponseReturnValue:
 def thread(thread_id: str) -> ResponseReturnValue:
     form = Answer.posted()
     if form.accepted():
-        thread = thread_at(thread_id)
+        thread = thread_to_act_on(thread_id)
         with form.refusals():
             messaging.answer(form_event_id(), signed_in(), thread, form.text.data, posted("seen"))
             return done(None, _back_to_box(thread_id, "answer", form.text.id))
@@ -38,11 +38,11 @@ def thread(thread_id: str) -> ResponseReturnValue:
 
 @console.page("/inbox/<thread_id>/notes", SUPPORT, "POST")
 def note_thread(thread_id: str) -> ResponseReturnValue:
-    thread, form = thread_at(thread_id), Note.posted()
+    thread, form = thread_to_act_on(thread_id), Note.posted()
     if form.accepted():
         with form.refusals():
             seen = min(max(request.form.get("seen", 0, type=int), 0), _MOST_NOTES)
-            is_new = messaging.note(form_event_id(), signed_in(), thread, form.note.data, seen)
+            is_new = messaging.add_note(form_event_id(), signed_in(), thread, form.note.data, seen)
             message = None if is_new else _("This note was saved already, and is there once.")
             return done(message, _back_to_box(thread_id, "note", form.note.id))
     return show(thread_id, form)
@@ -51,7 +51,7 @@ def note_thread(thread_id: str) -> ResponseReturnValue:
 @console.page("/inbox/<thread_id>/size", SUPPORT, "POST")
 def measure_answer(thread_id: str) -> str:
     """Show how many SMS segments the answer that is being typed would take."""
-    thread, form = thread_at(thread_id), Answer.posted()
+    thread, form = thread_to_act_on(thread_id), Answer.posted()
     line = senders.support_line(thread.number) if thread.number else None
     carrier = senders.carrier(line.connection) if line else None
     size = carrier.measure(form.text.data) if carrier and form.text.data else None

@@ -16,11 +16,11 @@ LISTED = 50
 
 @console.page("/audit", FINANCE)
 def audit() -> str:
-    last = audit_runs.last()
-    is_running = audit_runs.is_wanted(last)
+    last = audit_runs.current_state()
+    is_running = audit_runs.is_full_run_pending(last)
     state = unless_seen(f"{last.full_at} {is_running}")
     findings = audit_runs.findings_of(last)
-    standing = duplicates.among(findings)
+    standing = duplicates.from_findings(findings)
     return render_template(
         "console/audit.html",
         last=last,
@@ -29,7 +29,7 @@ def audit() -> str:
         faults=standing,
         others=[finding for finding in findings if not finding.rows],
         listed=LISTED,
-        paused=audit_runs.paused(),
+        paused=audit_runs.paused_connections(),
         faulty=set(map(audit_runs.connection_to_pause, standing)),
         title_of=incidents.title,
     )
@@ -37,7 +37,7 @@ def audit() -> str:
 
 @console.page("/audit/run", FINANCE, "POST")
 def run_audit() -> ResponseReturnValue:
-    audit_runs.ask(signed_in())
+    audit_runs.request_full_run(signed_in())
     return done(None, url_for(".audit"))
 
 

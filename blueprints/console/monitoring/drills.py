@@ -3,7 +3,7 @@
 from flask import Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.pages.answers import done, download, not_done, said
+from blueprints.pages.answers import done, download, not_done, refusal_text
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import paged
 from blueprints.pages.visitors import signed_in
@@ -20,7 +20,7 @@ from settings import current_settings
 def drills() -> str:
     return render_template(
         "console/drills/list.html",
-        connections=connection_lists.every(),
+        connections=connection_lists.list_all(),
         takes_hooks=connection_store.takes_hooks,
         page=paged(replay_drill.newest_first()),
     )
@@ -38,7 +38,7 @@ def run_drill() -> ResponseReturnValue:
         report = replay_drill.run(None, current_settings().own_url, name)
     except Refusal as refusal:
         db.session.rollback()
-        return not_done(said(refusal), url_for(".drills"))
+        return not_done(refusal_text(refusal), url_for(".drills"))
     return done(None, url_for(".drill", drill_id=replay_drill.keep(report, actor).id))
 
 

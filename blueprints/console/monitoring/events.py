@@ -5,7 +5,7 @@ from typing import Any
 from flask import abort, flash, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from blueprints.console.filters import AtTheGate, choice, offer
+from blueprints.console.filters import GateFilter, choice, set_choices
 from blueprints.pages import forms
 from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import FINANCE, STAFF, console
@@ -21,7 +21,7 @@ from services.gate import event_log, repeat_counter
 from services.settlement import event_queue
 
 
-class EventFilter(AtTheGate):
+class EventFilter(GateFilter):
     status = choice(lazy("Status"))
     event_id = forms.Line(lazy("Event id"), required=False, longest=400)
 
@@ -35,7 +35,7 @@ class EventFilter(AtTheGate):
             "ignored": _("Had no effect"),
             event_log.TOO_OFTEN: _("Came more than twice"),
         }
-        offer(self.status, list(statuses.items()))
+        set_choices(self.status, list(statuses.items()))
 
     def wanted(self) -> event_log.Filter:
         return event_log.Filter(
@@ -64,11 +64,11 @@ def events() -> str:
 
 @console.page("/events/<path:event_id>", STAFF)
 def event(event_id: str) -> str:
-    story = event_timeline.of(event_id, with_bodies=g.user.role in FINANCE) or abort(404)
+    story = event_timeline.for_event(event_id, with_bodies=g.user.role in FINANCE) or abort(404)
     return render_template(
         "console/crm/event.html",
         story=story,
-        payment_id=event_timeline.payment_of(story.event),
+        payment_id=event_timeline.payment_id_of(story.event),
         is_held_up=event_timeline.is_held_up(story.event),
         title_of=incidents.title,
     )
@@ -86,7 +86,7 @@ def repush_event(event_id: str) -> ResponseReturnValue:
         message = _("The event is queued again, under the same id.")
         if payment_id and event_timeline.is_held_up(event):  # The event's own page says so anyway.
             flash(_("Its connection is paused. Nothing is applied until it is resumed."), "warn")
-    elif crm_writes.retry_those_of(event.id):
+    elif crm_writes.retry_for_event(event.id):
         message = _("Its failed CRM writes are queued again. No money moves.")
     else:
         flash(_("Nothing of this event has failed, so nothing was done again."), "plain")
@@ -106,7 +106,7 @@ def repeat_warning() -> str:
 
 @console.page("/repeats/dismiss", FINANCE, "POST")
 def dismiss_repeats() -> ResponseReturnValue:
-    if found := repeat_counter.lately():
+    if found := repeat_counter.recent_repeats():
         if request.form.get("seen") != state_of(found):
             why = _("The repeats have changed meanwhile. Read the warning again.")
             return not_done(why, url_for(".home"))
@@ -116,7 +116,7 @@ def dismiss_repeats() -> ResponseReturnValue:
 
 def repeat_warning_parts() -> dict[str, Any]:
     """Return the template variables of the warning about repeats."""
-    found = repeat_counter.lately()
+    found = repeat_counter.recent_repeats()
     return {
         "repeats": found,
         "repeats_state": state_of(found),

@@ -4,11 +4,11 @@ from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import RadioField, SelectField
 
-from blueprints.console.look_alike_forms import Vouched
+from blueprints.console.look_alike_forms import LookAlikeForm
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, OWNER, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Customer
 from services.accounts import users
@@ -31,7 +31,7 @@ class NewCustomer(forms.Form):
     email = forms.Email(lazy("E-mail"))
 
 
-class Adjustment(Vouched):
+class Adjustment(LookAlikeForm):
     direction = RadioField(
         lazy("Direction"),
         choices=lambda: {"in": _("Add to the wallet"), "out": _("Take from the wallet")},
@@ -66,7 +66,7 @@ def _back(customer: Customer) -> ResponseReturnValue:
 
 
 def _tiers() -> dict[str, str]:
-    return {tier.id: tier.name for tier in tiers.every()}
+    return {tier.id: tier.name for tier in tiers.list_all()}
 
 
 def _dealership(form: Dealership) -> Dealership:
@@ -87,7 +87,7 @@ def customers() -> ResponseReturnValue:
                 wallet.id,
             )
         return done(None, url_for(".customer", customer_id=wallet.id))
-    wanted = customer_lookup.search(asked("q"))
+    wanted = customer_lookup.search(query_arg("q"))
     return render_template("console/customers.html", page=paged(wanted), tiers=_tiers(), form=form)
 
 

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from blueprints.console import mail_notices
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, STAFF, SUPPORT, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import db
 from services.common.i18n import _
@@ -28,8 +28,8 @@ def _url(order_id: str) -> str:
 
 @console.page("/orders", STAFF)
 def orders() -> str:
-    sql = order_status.SEARCH if asked("q") else order_status.NEWEST
-    page = paged(sql, status=asked("status"), **order_status.search_parameters(asked("q")))
+    sql = order_status.SEARCH if query_arg("q") else order_status.NEWEST
+    page = paged(sql, status=query_arg("status"), **order_status.search_parameters(query_arg("q")))
     return render_template("console/orders.html", page=page)
 
 
@@ -37,14 +37,14 @@ def orders() -> str:
 def order(
     order_id: str, revealed: int | None = None, to_pass_on: tuple[str, str] | None = None
 ) -> str:
-    story = order_status.of(order_id) or abort(404)
+    story = order_status.summary_of(order_id) or abort(404)
     return render_template(
         "console/order.html",
         story=story,
         slots=deliveries.slots_of(order_id),
         revealed=revealed,
         to_pass_on=to_pass_on,
-        links=order_links.of(order_id),
+        links=order_links.find(order_id),
         lines=thread_lookup.lines_of_order(order_id, ENTRIES_LISTED),
         payments=payment_lookup.of_order(order_id, ENTRIES_LISTED),
         mails=mail_lookup.of_order(order_id, ENTRIES_LISTED),

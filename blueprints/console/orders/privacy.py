@@ -39,7 +39,7 @@ def anonymise_customer(customer_id: str) -> ResponseReturnValue:
         "console/anonymise.html",
         customer=customer,
         form=form,
-        extent=data_subjects.extent(customer.email),
+        extent=data_subjects.count_records(customer.email),
         obstacles=anonymising_checks.obstacles(customer.email),
         warnings=anonymising_checks.warnings(customer.email),
     )

@@ -20,7 +20,7 @@ class ReceivedCodes(forms.Form):
 
 @console.page("/orders/<order_id>/restored", FINANCE, "GET POST")
 def restored_order(order_id: str) -> ResponseReturnValue:
-    story, form = order_status.of(order_id) or abort(404), ReceivedCodes.posted()
+    story, form = order_status.summary_of(order_id) or abort(404), ReceivedCodes.posted()
     if form.accepted():
         codes = [line.strip() for line in form.codes.data.splitlines() if line.strip()]
         with form.refusals():

@@ -4,7 +4,7 @@ from flask import render_template
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages.areas import OWNER, console
-from blueprints.pages.keys import NewKey, revoked
+from blueprints.pages.keys import NewKey, redirect_after_revoke
 from blueprints.pages.visitors import form_event_id, signed_in
 from services.accounts import api_keys as keys
 from services.common.phrases import Phrase
@@ -26,7 +26,7 @@ def api_keys() -> str:
     return render_template(
         "console/api_keys.html",
         form=form,
-        keys=keys.of(None),
+        keys=keys.list_keys(None),
         makers={member.id: member.email for member in team.members()},
         made=made,
         url=hosts.home_url(current_tenant()),
@@ -37,4 +37,4 @@ def api_keys() -> str:
 def revoke_key(key_id: str) -> ResponseReturnValue:
     what = Phrase("Revoked the API key …%(ending)s.", ending=keys.revoke(key_id, None).ending)
     activity.record(signed_in(), "api_key.revoked", what)
-    return revoked(".api_keys")
+    return redirect_after_revoke(".api_keys")

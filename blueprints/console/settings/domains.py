@@ -4,7 +4,7 @@ from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from blueprints.pages import forms
-from blueprints.pages.answers import done, lets_forms_leave, refusal_shown_at
+from blueprints.pages.answers import allow_external_redirect, done, refusal_shown_at
 from blueprints.pages.areas import OWNER, console, request_host
 from blueprints.pages.visitors import signed_in
 from services.common.i18n import _, lazy
@@ -29,25 +29,25 @@ def domains() -> ResponseReturnValue:
     tenant, form = current_tenant(), NewDomain.posted()
     if form.accepted():
         with form.refusals():
-            host = service.host_in(form.host.data)
+            host = service.parse_host(form.host.data)
             if service.claim(tenant, host):
                 what = Phrase("Added the domain %(host)s.", host=host)
                 activity.record(signed_in(), "domain.added", what, host)
             message = _("%(host)s is in the list below.", host=service.readable(host))
             return done(message, url_for(".domains"))
     if hosts.is_verified(tenant, request_host()):
-        lets_forms_leave()  # Removing the current domain redirects to another host.
+        allow_external_redirect()  # Removing the current domain redirects to another host.
     return render_template(
         "console/settings/domains.html",
         form=form,
-        domains=service.of(tenant),
+        domains=service.for_tenants(tenant),
         own_url=directory.shop_url(tenant.slug),
         this_host=request_host(),
         is_local=hosts.is_this_machine(hosts.base_host()),
         url_of=hosts.url_of,
         readable=service.readable,
-        pointer=service.pointer,
-        proof=service.proof,
+        pointer=service.address_record,
+        proof=service.proof_record,
     )
 
 

@@ -36,7 +36,7 @@ def staff() -> str:
     if form.accepted():
         with form.refusals():
             throttle.spend("mail from an address", signed_in().id)
-            link = one_time_links.once(
+            link = one_time_links.issue_once(
                 form_event_id(),
                 "staff.invited",
                 form.data,
@@ -51,7 +51,7 @@ def staff() -> str:
         form=form,
         link=link,
         can_mail=mail_queue.has_server(),
-        keys=api_keys.of(None),
+        keys=api_keys.list_keys(None),
     )
 
 
@@ -88,7 +88,7 @@ def _done(message: str, ended_keys: int, *, lost_ownership: bool) -> ResponseRet
         ended_keys,
     )
     sentences = [message, about_keys] if ended_keys else [message]
-    if lost_ownership and any(key.made_by is None for key in api_keys.of(None)):
+    if lost_ownership and any(key.made_by is None for key in api_keys.list_keys(None)):
         sentences.append(
             _("API keys that belong to no owner keep working. Revoke any that they knew.")
         )

@@ -10,7 +10,7 @@ from blueprints.console.sms.fields import Prefix
 from blueprints.pages import forms, price_sheets
 from blueprints.pages.answers import done, download
 from blueprints.pages.areas import FINANCE, OWNER, console
-from blueprints.pages.lists import asked, sliced
+from blueprints.pages.lists import query_arg, sliced
 from blueprints.pages.visitors import signed_in
 from models import Tier
 from services.catalogue import price_export, tiers
@@ -90,18 +90,18 @@ def _matches(corridor: Corridor, text: str) -> bool:
 def sms_corridors() -> str:
     found = list(corridors.every().values())
     losing = [corridor for corridor in found if corridor.loses]
-    if asked("losing"):
+    if query_arg("losing"):
         found = losing
-    if text := asked("q"):
+    if text := query_arg("q"):
         found = [corridor for corridor in found if _matches(corridor, text)]
     return render_template(
-        "console/sms/corridors.html", page=sliced(found), losing=len(losing), tiers=tiers.every()
+        "console/sms/corridors.html", page=sliced(found), losing=len(losing), tiers=tiers.list_all()
     )
 
 
 @console.page("/sms/corridors/new", OWNER, "GET POST")
 def new_corridor() -> ResponseReturnValue:
-    every_tier = tiers.every()
+    every_tier = tiers.list_all()
     form = _form(every_tier)
     if form.accepted():
         with form.refusals():
@@ -114,7 +114,7 @@ def new_corridor() -> ResponseReturnValue:
 
 @console.page("/sms/corridors/<corridor_id>", OWNER, "GET POST")
 def sms_corridor(corridor_id: str) -> ResponseReturnValue:
-    old, every_tier = _corridor(corridor_id), tiers.every()
+    old, every_tier = _corridor(corridor_id), tiers.list_all()
     form = _form(every_tier, old)
     if form.accepted():
         if (new := form.corridor(old.direction, old.prefix, every_tier)) != old:

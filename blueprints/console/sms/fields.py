@@ -27,7 +27,7 @@ class PhoneNumber(forms.Line):
         digits = phones.bare(text)
         if re.fullmatch("[0-9]{3,6}", digits):
             return digits
-        if number := phones.of_recipient(text, senders.home_country()):
+        if number := phones.parse_recipient(text, senders.home_country()):
             return number
         # Without its plus, a mistyped national number could pass for one of another country.
         if re.fullmatch(r"\+[1-9][0-9]{6,14}|[0-9]{7,8}", digits):
@@ -43,13 +43,13 @@ class Prefix(forms.Line):
     def parse(self, text: str) -> str:
         try:
             prefix = corridors.prefix_as_written(text)
-            corridors.refuse_if_nowhere(prefix)
+            corridors.refuse_if_no_country(prefix)
         except ValueError as error:
             raise ValueError(f"“{text}” {error}.") from None
         return prefix
 
 
-class Clock(forms.Line):
+class TimeOfDay(forms.Line):
     widget = widgets.TimeInput()
 
     def parse(self, text: str) -> str:

@@ -10,7 +10,7 @@ from blueprints.console.sms.fields import PhoneNumber, wallet_of
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, OWNER, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from models import Number, Route
 from services.common import formats, phones
@@ -73,7 +73,9 @@ def _record_assignment(number: str, wallet: Wallet) -> None:
 
 @console.page("/sms/numbers", OWNER, "GET POST")
 def sms_numbers() -> ResponseReturnValue:
-    form = NewNumber.posted(connection=carriers.usual() or next(iter(carriers.sending()), None))
+    form = NewNumber.posted(
+        connection=carriers.default_connection() or next(iter(carriers.sending()), None)
+    )
     form.connection.choices = {name: name for name in carriers.adapters()}
     if form.accepted():
         with form.refusals():
@@ -88,9 +90,11 @@ def sms_numbers() -> ResponseReturnValue:
     return render_template(
         "console/sms/numbers.html",
         form=form,
-        page=paged(numbers.SEARCH, q=formats.folded(asked("q")), digits=phones.bare(asked("q"))),
+        page=paged(
+            numbers.SEARCH, q=formats.folded(query_arg("q")), digits=phones.bare(query_arg("q"))
+        ),
         routes=carriers.with_queues(),
-        limited=sms_test_numbers.connections_in_need(),
+        limited=sms_test_numbers.restricted_connections(),
     )
 
 
@@ -153,7 +157,7 @@ def sms_route(route: str) -> ResponseReturnValue:
 
 
 def _route_page(route: Route, form: Pace, listed: ListedNumbers) -> str:
-    is_limited = route.connection in sms_test_numbers.connections_in_need()
+    is_limited = route.connection in sms_test_numbers.restricted_connections()
     return render_template(
         "console/sms/route.html", form=form, route=route, listed=listed if is_limited else None
     )

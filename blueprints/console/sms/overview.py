@@ -12,7 +12,7 @@ from blueprints.console.sms.fields import wallet_of
 from blueprints.pages import forms
 from blueprints.pages.answers import done, refusal_shown_at
 from blueprints.pages.areas import FINANCE, STAFF, console
-from blueprints.pages.lists import asked, paged
+from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from models.messages import MessageStatus
 from providers.fields import storable
@@ -46,9 +46,9 @@ class Days(forms.Form):
 
 def _stored_forms(typed: str) -> list[str]:
     """Return the forms in which a typed number, short code or name may have been stored."""
-    found = [typed, phones.of_recipient(typed, senders.home_country())]
+    found = [typed, phones.parse_recipient(typed, senders.home_country())]
     with contextlib.suppress(ValueError):
-        found.append(phones.as_typed(typed))
+        found.append(phones.parse_own_number(typed))
     return [spelling for spelling in found if spelling]
 
 
@@ -61,7 +61,7 @@ def sms() -> ResponseReturnValue:
 
 @console.page("/sms/messages", FINANCE)
 def sms_messages() -> str:
-    wanted = {name: asked(name) for name in message_lookup.SEARCHED_BY}
+    wanted = {name: query_arg(name) for name in message_lookup.SEARCHED_BY}
     sql, parameters = message_lookup.search(wanted, _stored_forms(wanted["number"]))
     return render_template(
         "console/sms/messages.html",
@@ -84,7 +84,9 @@ def sms_opt_outs() -> ResponseReturnValue:
     return render_template(
         "console/sms/opt_outs.html",
         form=form,
-        page=paged(opt_outs.SEARCH, q=formats.folded(asked("q")), number=_stored_forms(asked("q"))),
+        page=paged(
+            opt_outs.SEARCH, q=formats.folded(query_arg("q")), number=_stored_forms(query_arg("q"))
+        ),
         may_remove=opt_outs.may_remove,
     )
 

@@ -10,7 +10,7 @@ from blueprints.console.sms.fields import PhoneNumber
 from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import STAFF, console
-from blueprints.pages.lists import asked
+from blueprints.pages.lists import query_arg
 from blueprints.pages.polling import unless_seen
 from blueprints.pages.visitors import form_event_id
 from services.common.i18n import _, lazy, ngettext
@@ -49,12 +49,12 @@ def sms_handset() -> ResponseReturnValue:
     messages = sandbox_phone.messages(number) if number else []
     state = unless_seen(f"{messages[0].id}.{len(messages)}" if messages else "empty")
 
-    reachable = sandbox_phone.reachable()
+    reachable = sandbox_phone.reachable_numbers()
     parties = (
         message.sender if message.direction == "out" else message.recipient for message in messages
     )
     form = Sms.posted(
-        to=asked("to") or next((party for party in parties if party in reachable), None)
+        to=query_arg("to") or next((party for party in parties if party in reachable), None)
     )
     form.to.choices = {
         party: f"{party} · {who or _('Support')}" for party, who in reachable.items()
@@ -62,7 +62,7 @@ def sms_handset() -> ResponseReturnValue:
     if number and form.accepted():
         with form.refusals():
             to, text = form.to.data, form.text.data
-            verdicts = sandbox.write(form_event_id(), number, to, text, form.copies.data)
+            verdicts = sandbox.send_sms(form_event_id(), number, to, text, form.copies.data)
             notice = _describe_verdicts(verdicts) if verdicts != ["accepted"] else None
             return done(notice, url_for(".sms_handset", number=number, to=to))
     return render_template(
@@ -72,5 +72,5 @@ def sms_handset() -> ResponseReturnValue:
         number=number,
         messages=messages,
         state=state,
-        suggested=sandbox_phone.lately_written_to(),
+        suggested=sandbox_phone.recent_recipients(),
     )

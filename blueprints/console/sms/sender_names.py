@@ -54,7 +54,10 @@ def sms_name(
         customer=customers.by_id(sender_name.customer_id),
         others=sender_names.others_with(sender_name),
         approval=approval
-        or Approval(connection=sender_name.connection or carriers.usual(sender_name.customer_id)),
+        or Approval(
+            connection=sender_name.connection
+            or carriers.default_connection(sender_name.customer_id)
+        ),
         rejection=rejection or Rejection(),
         can_send=bool(carriers.sending()),
     )
