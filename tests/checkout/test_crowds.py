@@ -30,8 +30,9 @@ def test_two_hundred_buyers_all_buy_with_a_coupon_and_twenty_reserve(make_shop):
     with ThreadPoolExecutor(4) as buyers:
         placed = list(buyers.map(order, range(200)))
     assert shop.in_stock() == 180
-    for number, unpaid in enumerate(placed):
-        shop.pay(f"tx-{number}", "45.00", order=unpaid)
+    with shop.paused():
+        for number, unpaid in enumerate(placed):
+            shop.pay(f"tx-{number}", "45.00", order=unpaid)
 
     eventually(lambda: {order["status"] for order in shop.all("/orders")} == {"delivered"}, 120)
     assert shop.in_stock() == 0

@@ -157,7 +157,7 @@ def test_paid_orders_that_wait_are_told_but_not_one_in_review(make_shop, smtp):
         shop.settled(shop.buy(transaction_id))
     shop.set_limits(first_purchase="10")
     shop.settled(shop.buy("tx-3", email="new@example.com"))
-    assert smtp.mail()["Subject"] == "A payment at Sample shop waits for review"
+    assert mailed(shop, smtp)[0]["Subject"] == "A payment at Sample shop waits for review"
     smtp.mails.clear()
 
     listen_for(shop, "waiting_orders")

@@ -158,8 +158,8 @@ def test_transfers_adjustments_and_spending_are_not_card_money(shop):
     shop.set_limits(first_purchase="0", daily_per_customer="10")
     owner, wallet = staff(shop), shop.post("/customers", email=ANNA)["id"]
 
-    owner.post("/console/transfers", **banking.received(ANNA, amount="100"))
-    owner.get(f"/console/customers/{wallet}").submit("Adjust", amount="100", reason="A gift")
+    owner.post("/console/transfers", **banking.received(ANNA, amount="120"))
+    owner.get(f"/console/customers/{wallet}").submit("Adjust", amount="80", reason="A gift")
     shop.top_up("10")
 
     assert shop.order(shop.place(quantity=4, pay_with="wallet"))["status"] == "delivered"

@@ -48,7 +48,7 @@ def test_every_page_opens_and_no_form_sells_or_sends(own_installation, smtp):
             assert page.status < 500, path
             for url, fields in forms_of(page):
                 forms.setdefault(url, (visitor, fields))
-        forms["/console/transfers"][1].update(banking.received(ANNA, reference="FT99"))
+        forms["/console/transfers"][1].update(banking.received(ANNA, "77,70", "FT99"))
         refused = []
         for url, (visitor, fields) in forms.items():
             if not LEFT_ALONE.search(url):
