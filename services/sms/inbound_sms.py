@@ -53,7 +53,9 @@ def _receive(message_id: str, provider_code: str, fact: SmsFact, outcome: Outcom
     outcome.did(Phrase("SMS from %(sender)s to %(number)s.", sender=sender, number=number))
 
     segments = fact.segments or measure(fact.text).segments
-    rate = sms_prices.per_segment("in", [sender], customer_id).get(sender)
+    # A sender whose country is not known is priced as one from the number's own country.
+    origin = number if sender.startswith(SHORTENED) else sender
+    rate = sms_prices.per_segment("in", [origin], customer_id).get(origin)
     tariff = rate.times(segments) if rate else None
     query.run(
         """

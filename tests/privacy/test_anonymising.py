@@ -147,11 +147,12 @@ def test_nothing_of_her_is_left_and_the_books_are_as_they_were(shop, zofia, make
     twin.settled(twin.buy("tx-1", email=EMAIL)), quiet(twin)
     tables = {place.partition(".")[0] for place in places_of(shop, *TRACES)}
     assert tables >= {
-        *("customers", "users", "tickets", "api_keys", "checkouts", "refunds", "statements"),
+        *("customers", "users", "tickets", "api_keys", "checkouts", "refunds"),
         *("events", "attempts", "threads", "lines", "notes", "thread_tags", "thread_words"),
         *("messages", "bulks", "sender_names", "opt_outs", "mails", "outbox", "crm_entries"),
         *("activity", "incidents"),
     }
+    assert shop.sql("SELECT count(sealed_file) FROM statements WHERE {mine}") == [(1,)]
     ips = {"orders.ip", "showings.ip", "top_ups.ip"}
     assert places_of(shop, IP) >= ips
     before, in_the_twin = books(shop), places_of(twin, EMAIL)

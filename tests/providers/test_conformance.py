@@ -18,6 +18,8 @@ from tests.support.carriers import CARRIERS
 from tests.support.shop import verdict
 from tests.support.waiting import at_once
 
+pytestmark = pytest.mark.usefixtures("without_waiting_for_senders")
+
 
 @pytest.fixture(params=DIALECTS, ids=lambda dialect: dialect.__name__)
 def dialect(request):

@@ -10,6 +10,8 @@ from tests.support.shop import verdict
 from tests.support.texting import Texting
 from tests.support.visitors import staff
 
+pytestmark = pytest.mark.usefixtures("without_waiting_for_senders")
+
 PAGE = "/console/connections/sms"
 
 

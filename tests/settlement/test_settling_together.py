@@ -195,11 +195,11 @@ def test_a_batch_gives_way_to_a_lock_and_keeps_its_places_in_the_queue(shop):
 
 def test_no_ledger_row_is_posted_outside_settle(shop):
     shop.top_up("10")
-    [row] = shop.all("/ledger")
+    [(row_id,)] = shop.sql("SELECT id FROM ledger WHERE {mine}")
 
     with shop.scope():
         wallet, outcome = customers.find_or_create(ANNA), Outcome("form:1", "wallet.adjusted")
         with pytest.raises(RuntimeError, match="only by the rules"):
             postings.post(outcome, "adjustment", wallet, Decimal(1))
         with pytest.raises(RuntimeError, match="only by the rules"):
-            postings.reverse(outcome, row["id"], wallet)
+            postings.reverse(outcome, row_id, wallet)

@@ -69,6 +69,8 @@ READERS = {
     ),
 }
 SHARED_BY_READERS = {"price_sheet", "statement_cells"}
+READ_BEFORE = {"statement_store"}
+"""They open only files that one of the readers has taken."""
 
 texts = st.sampled_from(AWKWARD_TEXTS) | st.text(max_size=6)
 cells = (
@@ -139,7 +141,7 @@ def test_every_module_that_opens_a_file_is_tried():
 
     openers = {module.stem for module in modules if opens.search(module.read_text())}
 
-    assert openers - SHARED_BY_READERS == set(READERS)
+    assert openers - SHARED_BY_READERS - READ_BEFORE == set(READERS)
 
 
 @pytest.mark.parametrize("name", READERS)
