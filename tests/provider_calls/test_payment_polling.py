@@ -407,7 +407,7 @@ def test_a_provider_that_hangs_holds_no_lock_and_holds_up_nobody(shop, outside):
 
         dead.answer = hang
         make_due(shop)
-        assert reached.wait(30)
+        eventually(reached.is_set)
 
         outside.pay(bill := outside.order(shop))
         shop.sql("UPDATE payment_polls SET due_at = now() WHERE {mine} AND connection = 'stripe'")

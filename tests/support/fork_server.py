@@ -16,6 +16,8 @@ import time
 from functools import cache
 from pathlib import Path
 
+from setproctitle import getproctitle, setproctitle
+
 _lock = threading.Lock()
 
 
@@ -101,9 +103,11 @@ def _become(order):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644), number)
     sys.stdout = open(1, "w", closefd=False)  # noqa: SIM115
     sys.argv = ["paidonce", *order["arguments"]]
+    setproctitle("paidonce")
 
 
 if __name__ == "__main__":
+    getproctitle()  # It finds the room for a title only while the environment is untouched.
     gc.disable()
     from sqlalchemy.orm import configure_mappers
 

@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from email.message import Message
-from functools import cached_property
 from io import BytesIO
 from urllib.parse import urlsplit
 
@@ -148,6 +147,9 @@ class InProcessInstallation(Installation):
     def __enter__(self):
         self.up("--no-workers")
         self.workers = Workers(self.app)
+        self._served_here, self._session = f"{self.url}/", requests.Session()
+        self._session.trust_env = False
+        self._session.mount(self._served_here, TestClientAdapter(self.app))
         self._worker_processes = None
         self._owners_connections = ConnectionPool(
             self.running.database_url, min_size=1, max_size=20, open=True
@@ -174,7 +176,8 @@ class InProcessInstallation(Installation):
         if not self.workers.is_on:
             return super().request(method, url, **options)
         is_streamed = isinstance(options.get("data"), Iterator)
-        if is_streamed or threading.current_thread() is not threading.main_thread():
+        is_the_tests_own = threading.current_thread() is threading.main_thread()
+        if is_streamed or not is_the_tests_own or not url.startswith(self._served_here):
             response = super().request(method, url, **options)
             if method != "GET":
                 self.workers.wake("settle")
@@ -185,13 +188,6 @@ class InProcessInstallation(Installation):
         if self.workers.wakings != wakings:
             self.workers.wait()
         return response
-
-    @cached_property
-    def _session(self):
-        session = requests.Session()
-        session.trust_env = False
-        session.mount(f"{self.url}/", TestClientAdapter(self.app))
-        return session
 
     def _borrow_connection(self):
         return self._owners_connections.connection()

@@ -42,15 +42,24 @@ def is_alive(process):
     return False
 
 
-class Installation:
+class WebServer:
+    """Where a `Shop` or a `Visitor` sends its requests."""
+
+    def __init__(self, port, url=None):
+        self.port, self.url = port, url or f"http://127.0.0.1:{port}"
+
+    def request(self, method, url, **options):
+        return requests.request(method, url, **{"timeout": 60} | options)
+
+
+class Installation(WebServer):
     def __init__(self, **environment):
         # Not pytest's tmp_path, which `nobody` cannot enter: that would move the sockets.
         self.root = Path(tempfile.mkdtemp(prefix="paidonce-test-", dir="/tmp"))
         self.root.chmod(0o755)
         self.data_dir = self.root / "data"
         self.log_file = self.root / "output.log"
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        super().__init__(free_port())
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -152,9 +161,6 @@ class Installation:
 
     def _borrow_connection(self):
         return self.connect()
-
-    def request(self, method, url, **options):
-        return requests.request(method, url, **{"timeout": 60} | options)
 
     def sql(self, statement, *parameters):
         with self._borrow_connection() as database:

@@ -9,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from types import SimpleNamespace
 
 import psutil
 import psycopg
@@ -23,6 +22,7 @@ from tests.support.deployment.cluster import cluster_on
 from tests.support.deployment.name_server import NameServer, add_domain, prove_domain
 from tests.support.deployment.proxies import is_listening
 from tests.support.files import statements, stock_imports
+from tests.support.installation import WebServer
 from tests.support.shop import ANNA, Shop, unique, verdict
 from tests.support.smtp import SmtpStandIn
 from tests.support.texting import review, texter
@@ -52,7 +52,7 @@ def shop(cluster):
 
 def move(visitor, machine):
     """The visitor's next requests are answered by this machine."""
-    visitor.installation = SimpleNamespace(url=machine.url, port=visitor.installation.port)
+    visitor.installation = WebServer(visitor.installation.port, machine.url)
 
 
 def processes(machine, part):

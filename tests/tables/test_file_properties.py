@@ -136,7 +136,7 @@ def shop(installation):
 
 
 def test_every_module_that_opens_a_file_is_tried():
-    opens = re.compile(r"\b((sheets|sheet_streams)\.read|table_in|PriceSheet)\(")
+    opens = re.compile(r"\b((sheets|sheet_streams)\.(read|open_sheets)|table_in|PriceSheet)\(")
     modules = Path(services.__file__).parent.rglob("*.py")
 
     openers = {module.stem for module in modules if opens.search(module.read_text())}

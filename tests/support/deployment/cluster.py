@@ -12,7 +12,7 @@ from app import create_app
 from models import db
 from settings import Settings
 from tests.support.deployment.proxies import DEPLOY, Caddy, PgBouncer
-from tests.support.installation import Installation, is_ready
+from tests.support.installation import Installation, WebServer, is_ready
 from tests.support.shop import unique
 from tests.support.waiting import eventually
 
@@ -56,7 +56,7 @@ class Machine(Installation):
         return [path for path in self.root.rglob("*") if path.is_file() and path != self.log_file]
 
 
-class Cluster:
+class Cluster(WebServer):
     """`Shop` and `Visitor` take it for an installation, and so go through Caddy."""
 
     sql = Installation.sql
@@ -64,10 +64,12 @@ class Cluster:
     def __init__(self, machines, caddy, pgbouncer, direct_url):
         self.machines, self.caddy, self.pgbouncer = machines, caddy, pgbouncer
         self.direct_url = direct_url
-        self.port, self.url = caddy.port, f"https://localhost:{caddy.port}"
+        super().__init__(caddy.port, f"https://localhost:{caddy.port}")
 
     def connect(self, **options):
         return psycopg.connect(self.direct_url, **options)
+
+    _borrow_connection = connect
 
     @cached_property
     def app(self):

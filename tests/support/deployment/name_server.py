@@ -3,14 +3,13 @@
 import socketserver
 import threading
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import dns.message
 import dns.rcode
 import dns.rdatatype
 import dns.rrset
 
-from tests.support.installation import free_port
+from tests.support.installation import WebServer, free_port
 
 
 class NameServer:
@@ -60,7 +59,7 @@ def web_that_asks(name_server, installation, base_host):
         PAIDONCE_BASE_URL=f"http://{base_host}:{port}",
     )
     try:
-        yield SimpleNamespace(port=port, url=f"http://127.0.0.1:{port}")
+        yield WebServer(port)
     finally:
         process.terminate()
         process.wait(60)
