@@ -88,6 +88,7 @@ def make_shop(installation, neighbour):
     yield make
     for shop in shops:
         shop.retire()
+    installation.workers.may_have_missed_work = False
     assert [finding for shop in shops if shop.keeps_books for finding in shop.audit()] == []
 
 

@@ -1,5 +1,4 @@
 import threading
-import time
 from decimal import Decimal
 
 import pytest
@@ -10,7 +9,7 @@ from tests.support.desk import written as wrote_in
 from tests.support.hubspot import TOKEN
 from tests.support.shop import ANNA, BEN, OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.visitors import staff, stranger
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, run_due_jobs
 
 THEIRS = "{mine} AND destination_id IS NOT NULL"
 
@@ -109,10 +108,10 @@ def test_a_slow_write_is_not_overtaken_by_a_newer_one(shop, hubspot, crm):
 
     hubspot.before = on_upsert("deals", hold_the_first)
     shop.buy("tx-1")
-    arrived.wait(30)
+    eventually(arrived.is_set)
     refund = shop.refund("tx-1", "50")
     eventually(lambda: refund in crm.heard)
-    time.sleep(1)  # In which a second lane would write.
+    run_due_jobs()  # In which a second thread would write.
     go_on.set()
     written(shop)
 

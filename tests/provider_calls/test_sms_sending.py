@@ -1,7 +1,6 @@
 """An SMS on its way from acceptance to the provider's answer."""
 
 import threading
-import time
 from itertools import pairwise
 
 import pytest
@@ -14,7 +13,7 @@ from tests.support.installation import free_port
 from tests.support.shop import BEN, OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.texting import Texting, numbers
 from tests.support.visitors import staff
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, run_due_jobs
 
 
 def route(sms, column):
@@ -101,7 +100,7 @@ def test_retry_after_silences_the_whole_connection_and_loses_nothing(sms):
 
     second = sms.queue()
     sms.shop.post("/connections/sms/rotate", settings={"secret": signing.STANDARD_SECRET})
-    time.sleep(1.5)
+    run_due_jobs()
 
     assert (sms.carrier.calls, sms.message(first)["status"]) == (1, "queued")
     sms.let_go()
@@ -237,7 +236,7 @@ def test_a_suspended_shop_sends_nothing_until_it_is_back(sms):
 
     sms.shop.sql(suspend, "2026-01-01")
     sms.let_go()
-    time.sleep(1.5)
+    run_due_jobs()
 
     assert sms.carrier.calls == 0
     sms.shop.sql(suspend, None)

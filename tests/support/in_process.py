@@ -79,6 +79,8 @@ class Workers(JobQueue):
     def __init__(self, app):
         super().__init__(app.config["SETTINGS"].redis_url)
         self.is_on, self.wakings = True, 0
+        self.may_have_missed_work = False
+        """A test has changed rows by SQL, which wakes nobody."""
         self._app, self._due, self._busy, self._next_slow_tick = app, set(), 0, 0
         self._state = threading.Condition()
         app.extensions["job_queue"] = self
@@ -102,6 +104,7 @@ class Workers(JobQueue):
 
     def tick(self):
         """Run whatever is due, as the workers' clock would."""
+        self.may_have_missed_work = False
         if not self.is_on:
             return
         for job in ("settle", "dispatch", "sweep"):
@@ -154,11 +157,11 @@ class InProcessInstallation(Installation):
         self._owners_connections = ConnectionPool(
             self.running.database_url, min_size=1, max_size=20, open=True
         )
-        waiting.clocks.append(self.workers.tick)
+        waiting.clocked.append(self.workers)
         return self
 
     def __exit__(self, *error):
-        waiting.clocks.remove(self.workers.tick)
+        waiting.clocked.remove(self.workers)
         self.workers.jobs.stop()
         self._owners_connections.close()
         super().__exit__(*error)
@@ -188,6 +191,11 @@ class InProcessInstallation(Installation):
         if self.workers.wakings != wakings:
             self.workers.wait()
         return response
+
+    def sql(self, statement, *parameters):
+        rows = super().sql(statement, *parameters)
+        self.workers.may_have_missed_work |= rows is None
+        return rows
 
     def _borrow_connection(self):
         return self._owners_connections.connection()

@@ -11,11 +11,12 @@ from urllib.parse import quote
 from models import db
 from providers import ADAPTERS
 from services.audit import audit_checks
+from services.common import shop_settings
 from services.events.mail_queue import ALERT_KINDS
 from services.provider_calls import payment_polling
 from services.tenancy import onboarding
 from tenants import directory
-from tenants.scope import tenant_scope
+from tenants.scope import acting_as, tenant_scope
 from tests.support import signing
 from tests.support.waiting import eventually
 
@@ -41,10 +42,12 @@ class Shop:
             new = {"name": "Sample shop", "owner_email": "owner@example.com"} | tenant
             new = onboarding.NewTenant(slug=self.slug, currency=currency, **new)
             self.api_key = onboarding.create_tenant(new).api_key
+            tenant = directory.by_slug(self.slug)
+            # Five codes are low stock, and a mail that comes when it likes would upset every count.
+            with acting_as(tenant):
+                shop_settings.current().muted_alerts = list(ALERT_KINDS)
+            self.id = tenant.id
             db.session.commit()
-            self.id = directory.by_slug(self.slug).id
-        # Five codes are low stock, and a mail that comes when it likes would upset every count.
-        self.sql("UPDATE shops SET muted_alerts = %s WHERE {mine}", list(ALERT_KINDS))
         self.connect("pay", "standard", secret=signing.STANDARD_SECRET)
         self.post("/products", sku="card", name="Card", price=price)
         if stock:

@@ -2,17 +2,20 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-clocks = []
-"""Functions that run the due jobs of workers that have no clock of their own."""
+clocked = []
+"""The workers that have no clock of their own, and so run when a test waits."""
 
 
 def run_due_jobs():
-    for tick in clocks:
-        tick()
+    for workers in clocked:
+        workers.tick()
 
 
 def eventually(look, seconds=30):
     """Return the first truthy thing that `look` returns, running the due jobs between looks."""
+    for workers in clocked:
+        if workers.may_have_missed_work:
+            workers.tick()
     deadline, pause = time.monotonic() + seconds, 0
     while not (found := look()):
         assert time.monotonic() < deadline, f"still {found!r} after {seconds} s"
