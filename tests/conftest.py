@@ -38,6 +38,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Begin with the long tests, so that no process is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("system", "browser", "pages"))
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("CI") and reporter.stats.get("skipped"):

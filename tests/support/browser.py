@@ -34,11 +34,11 @@ def _install():
 
 
 def launch(playwright):
-    with Path(__file__).open() as lock:  # The tests run in two processes.
+    with Path(__file__).open() as lock:  # The tests run in several processes.
         fcntl.flock(lock, fcntl.LOCK_EX)
         _install()
     try:
-        return playwright.chromium.launch(executable_path=_on_path())
+        return playwright.chromium.launch(executable_path=_on_path(), args=["--disable-gpu"])
     except Error as error:
         pytest.skip(f"No browser starts. Install the package `chromium`. {error.message[:200]}")
 
