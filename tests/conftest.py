@@ -7,7 +7,6 @@ import pytest
 from argon2 import PasswordHasher
 from hypothesis import HealthCheck, settings
 
-from cli import logs
 from services.accounts import users
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
 from tests.support.gateways import (
@@ -59,19 +58,25 @@ def cheap_passwords():
 
 @pytest.fixture(scope="session")
 def installation():
-    logs.configure("info")
     with InProcessInstallation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
         gc.freeze()  # As the product does. Or every collection would search all that was imported.
         yield running
 
 
 @pytest.fixture(autouse=True)
-def real_processes_if_marked(request):
-    """Serve a test by the web server and by worker processes if it is marked, or has a browser."""
-    if "installation" in request.fixturenames:
-        is_marked = request.node.get_closest_marker("real_processes") is not None
-        is_wanted = is_marked or "browser" in request.fixturenames
-        request.getfixturevalue("installation").use_real_processes(is_wanted)
+def serving(request):
+    """Choose what serves the test, and add its part of the log to its report."""
+    if "installation" not in request.fixturenames:
+        yield
+        return
+    installation = request.getfixturevalue("installation")
+    is_marked = request.node.get_closest_marker("real_processes") is not None
+    installation.use_real_processes(is_marked or request.path.parent.name in ("system", "browser"))
+    installation.take_our_logs()
+    with installation.log_file.open() as log:
+        log.seek(0, os.SEEK_END)
+        yield
+        request.node.add_report_section("teardown", "log", log.read()[-20_000:])
 
 
 @pytest.fixture(scope="session")

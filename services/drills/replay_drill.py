@@ -195,7 +195,8 @@ def _first_attempt(event: Event, connection: str | None) -> Attempt:
     attempt = db.session.scalar(attempts.order_by(*preferred, Attempt.seq).limit(1))
     if attempt and attempt.emptied:
         why = why_emptied(attempt.emptied)
-        raise Conflict(f"{event.id}: {why} {_('There is nothing to replay. Drill a newer event.')}")
+        advice = _("There is nothing to replay. Drill a newer event.")
+        raise Conflict(f"{event.id}: {why} {advice}")
     if attempt:
         return attempt
     if event.polled:

@@ -185,6 +185,7 @@ def test_double_clicks_make_one_import_and_one_batch(shop, owner, count):
     assert shop.sql("SELECT count(*) FROM activity WHERE {mine} AND action ~ 'import'") == [(1,)]
 
 
+@pytest.mark.real_processes
 def test_waiting_codes_are_sealed_and_nowhere_else(shop, owner, installation):
     page = finished(upload(owner, many_codes(3000).encode()))
 

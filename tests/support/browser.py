@@ -8,16 +8,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import Error
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
 
 
 def _on_path():
-    return next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
+    """Find a Chromium. The headless shell comes first, since it takes a third less time."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def _install():
@@ -25,7 +25,7 @@ def _install():
         quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         subprocess.run(["apt-get", "update", "-q"], env=quiet, check=False)
         subprocess.run(
-            ["apt-get", "install", "-qy", "--no-install-recommends", "chromium"],
+            ["apt-get", "install", "-qy", "--no-install-recommends", "chromium-headless-shell"],
             env=quiet,
             check=False,
         )
@@ -73,7 +73,14 @@ class Tabs:
 
 
 def accessibility_faults(tab):
-    found = Axe().run(tab).response["violations"]
+    tab.evaluate(AXE_SCRIPT)
+    # Preloaded media and the rule `region` take time, and neither can show a serious fault.
+    options = {
+        "resultTypes": ["violations"],
+        "preload": False,
+        "rules": {"region": {"enabled": False}},
+    }
+    found = tab.evaluate("options => axe.run(options).then(found => found.violations)", options)
     faults = [
         (violation["id"], violation["nodes"][0]["html"])
         for violation in found

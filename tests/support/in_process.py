@@ -6,6 +6,7 @@ from other threads, as in a race, those in chunks and those of stand-ins go to t
 A test that is marked `real_processes` sends everything there, and is served by `paidonce worker`.
 """
 
+import contextlib
 import contextvars
 import threading
 import time
@@ -20,6 +21,7 @@ import structlog
 from psycopg_pool import ConnectionPool
 from requests.cookies import MockRequest, MockResponse
 
+from cli import logs
 from cli.running.parts import WORKER_QUEUES
 from services.common.job_queue import JobQueue
 from services.work.registry import WORK_KINDS
@@ -153,6 +155,7 @@ class InProcessInstallation(Installation):
         self._served_here, self._session = f"{self.url}/", requests.Session()
         self._session.trust_env = False
         self._session.mount(self._served_here, TestClientAdapter(self.app))
+        self._our_log = self.log_file.open("a")
         self._worker_processes = None
         self._owners_connections = ConnectionPool(
             self.running.database_url, min_size=1, max_size=20, open=True
@@ -165,6 +168,12 @@ class InProcessInstallation(Installation):
         self.workers.jobs.stop()
         self._owners_connections.close()
         super().__exit__(*error)
+
+    def take_our_logs(self):
+        """Write this process's log where the others write theirs, so that tests can search it."""
+        with contextlib.redirect_stderr(self._our_log):
+            logs.configure("info")
+        structlog.configure(logger_factory=lambda *_: structlog.WriteLogger(self._our_log))
 
     def use_real_processes(self, is_wanted):
         self.workers.is_on = not is_wanted

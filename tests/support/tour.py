@@ -78,7 +78,7 @@ class Tour:
             ("/console/settings/domains", {"host": f"{name}.example.com"}),
             ("/console/stock/import", {"sku": "card", "codes": f"{name}-A\n{name}-B"}),
             ("/contact", {"email": ANNA, "text": name}),
-            ("/console/transfers", banking.received(ANNA, reference=f"FT{self.rounds}")),
+            ("/console/transfers", banking.received(ANNA, f"10{self.rounds}", f"FT{self.rounds}")),
             ("/account/top-up", {"amount": "20", "pay_with": "sandbox"}),
         ):
             page = owner.post(path, **fields)

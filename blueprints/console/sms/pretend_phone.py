@@ -56,9 +56,8 @@ def sms_handset() -> ResponseReturnValue:
     form = Sms.posted(
         to=query_arg("to") or next((party for party in parties if party in reachable), None)
     )
-    form.to.choices = {
-        party: f"{party} · {who or _('Support')}" for party, who in reachable.items()
-    }
+    support = _("Support")
+    form.to.choices = {party: f"{party} · {who or support}" for party, who in reachable.items()}
     if number and form.accepted():
         with form.refusals():
             to, text = form.to.data, form.text.data
