@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from providers.carrier import MAX_SEGMENTS as MAX_SEGMENTS
 from providers.carrier import SHORTENED, Carrier
 from providers.fields import storable
 from providers.segments import Size

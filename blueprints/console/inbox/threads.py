@@ -4,10 +4,10 @@ from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from blueprints.console.inbox.screen import Answer, Note, posted, show, thread_to_act_on, url
-from blueprints.console.inbox.triage_buttons import resolve_thread as resolve_thread
 from blueprints.pages.answers import done
 from blueprints.pages.areas import SUPPORT, console
 from blueprints.pages.visitors import form_event_id, signed_in
+from providers.carrier import MAX_SEGMENTS
 from services.common.i18n import _
 from services.sms import senders, sms_quotes
 from services.support import messaging
@@ -55,7 +55,7 @@ def measure_answer(thread_id: str) -> str:
     line = senders.support_line(thread.number) if thread.number else None
     carrier = senders.carrier(line.connection) if line else None
     size = carrier.measure(form.text.data) if carrier and form.text.data else None
-    most = carrier.max_segments if carrier else sms_quotes.MAX_SEGMENTS
+    most = carrier.max_segments if carrier else MAX_SEGMENTS
     placeholders = sms_quotes.placeholders(form.text.data or "")
     return render_template(
         "console/inbox/size.html", size=size, most=most, placeholders=placeholders
