@@ -18,7 +18,7 @@ class LookAlikeForm(forms.Form):
     look_alike_token: str | None = None
 
     @property
-    def word(self) -> str | None:
+    def approval(self) -> str | None:
         """Return the ticked box's value, which confirms that this is different money."""
         return request.form.get("distinct")
 
@@ -27,6 +27,6 @@ class LookAlikeForm(forms.Form):
         with super().refusals():
             try:
                 yield
-            except NeedsApproval as doubt:
-                self.look_alike_token = doubt.word
+            except NeedsApproval as refusal:
+                self.look_alike_token = refusal.approval
                 raise

@@ -17,12 +17,12 @@ from services.settlement.settle import settle_own
 
 
 def adjust(
-    event_id: str, wallet: Wallet, amount: Decimal, reason: str, word: str | None = None
+    event_id: str, wallet: Wallet, amount: Decimal, reason: str, approval: str | None = None
 ) -> bool:
     """Post an adjustment by staff, or return False if this event was posted before.
 
     A negative amount takes money out. An adjustment that looks like an earlier one, or like a bank
-    transfer, needs the approval token in `word`.
+    transfer, needs an `approval` token.
     """
     if (outcome := _claim(event_id, wallet, amount, reason)) is None:
         return False
@@ -34,7 +34,7 @@ def adjust(
     _refuse_overdraft(wallet, amount)
     today = look_alikes.today()
     claim = look_alikes.Claim("", amount, wallet, today, today, by_hand=True)
-    look_alikes.require_approval(claim, look_alikes.related_entries([claim]), word)
+    look_alikes.require_approval(claim, look_alikes.related_entries([claim]), approval)
     note = Phrase("Wallet adjusted by %(amount)s: %(reason)s", amount=amount, reason=reason)
     _post(outcome, wallet, amount, note)
     return True

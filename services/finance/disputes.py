@@ -98,11 +98,11 @@ def record_chargeback(
     reference: str,
     amount: Decimal,
     reason: str | None,
-    word: str | None,
+    approval: str | None,
 ) -> bool:
     """Record a case under the provider's number, or return False if it is already recorded.
 
-    A case that looks like another chargeback needs the approval token in `word`.
+    A case that looks like another chargeback needs an `approval` token.
     """
     if not (number := transfer_references.squeezed(reference)):
         raise Invalid(_("This needs a letter or a digit."), field="reference")
@@ -132,7 +132,7 @@ def record_chargeback(
     if amount not in (rounded(amount), left):
         raise Invalid(_("This has more decimal places than the currency."), field="amount")
     rivals = _look_alikes(payment, known, number, amount)
-    look_alikes.require_approval_of_return(payment.id, number, amount, rivals, word)
+    look_alikes.require_approval_of_return(payment.id, number, amount, rivals, approval)
     again = f":{len(entries) + 1}" if entries else ""
     _post_fact(payment, "disputed", BY_HAND + number + again, amount, reason)
     what = Phrase("Recorded the chargeback %(case)s of %(amount)s.", case=number, amount=amount)

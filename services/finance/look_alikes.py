@@ -2,7 +2,7 @@
 
 A bank may have two numbers for one transfer, and one number for two. So an entry that resembles an
 earlier one waits for a person's approval, and what could not be read counts as resembling. The
-person approves by sending back a token, which the forms and the code call `word`.
+person approves by sending back an approval token.
 """
 
 import hashlib
@@ -154,11 +154,11 @@ class EarlierEntry:
 
 
 class NeedsApproval(Conflict):
-    """The refusal of a look-alike. A person approves the entry by sending the token `word` back."""
+    """The refusal of a look-alike. A person approves the entry by sending `approval` back."""
 
-    def __init__(self, why: str, word: str) -> None:
+    def __init__(self, why: str, approval: str) -> None:
         super().__init__(why)
-        self.word = word
+        self.approval = approval
 
 
 def today() -> date:
@@ -206,22 +206,26 @@ def approval_token(claim: Claim, rivals: Sequence[EarlierEntry]) -> str:
     return event_store.digest([claim.fingerprint, sorted(rival.ledger_id for rival in rivals)])
 
 
-def require_approval(claim: Claim, earlier: Iterable[EarlierEntry], word: str | None) -> None:
-    """Refuse a claim that has look-alikes, unless `word` approves exactly those."""
+def require_approval(claim: Claim, earlier: Iterable[EarlierEntry], approval: str | None) -> None:
+    """Refuse a claim that has look-alikes, unless `approval` covers just those."""
     rivals = [entry for entry in earlier if entry.casts_doubt_on(claim)]
-    if rivals and word != (wanted := approval_token(claim, rivals)):
+    if rivals and approval != (wanted := approval_token(claim, rivals)):
         raise NeedsApproval(describe_rivals(claim, rivals), wanted)
 
 
 def require_approval_of_return(
-    payment_id: str, reference: str, amount: Decimal, rivals: Mapping[str, str], word: str | None
+    payment_id: str,
+    reference: str,
+    amount: Decimal,
+    rivals: Mapping[str, str],
+    approval: str | None,
 ) -> None:
-    """Refuse a refund or a chargeback that has look-alikes, unless `word` approves exactly those.
+    """Refuse a refund or a chargeback that has look-alikes, unless `approval` covers just those.
 
     `rivals` has a sentence for each look-alike's id.
     """
     wanted = event_store.digest([payment_id, reference, f"{amount.normalize():f}", sorted(rivals)])
-    if rivals and word != wanted:
+    if rivals and approval != wanted:
         raise NeedsApproval(_first_few(list(rivals.values()), of=len(rivals)), wanted)
 
 

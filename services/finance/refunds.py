@@ -58,11 +58,11 @@ def connection_to_call(payment: Payment) -> str | None:
 
 
 def create(
-    event_id: str, request: NewRefund, user: User | None = None, word: str | None = None
+    event_id: str, request: NewRefund, user: User | None = None, approval: str | None = None
 ) -> Refund:
     """Make a refund. Every call with the same event id returns the same refund.
 
-    A refund that a `user` records as sent by hand needs the approval token in `word` if it looks
+    A refund that a `user` records as sent by hand needs an `approval` token if it looks
     like an earlier one.
     """
     refund_id = new_id("ref")
@@ -75,7 +75,7 @@ def create(
     asked_by = user.email if user else None
     refund = Refund(id=refund_id, event_id=event_id, reason=request.reason, asked_by=asked_by)
     if request.payment_id:
-        what = _to_source(refund, request.payment_id, request, outcome, word)
+        what = _to_source(refund, request.payment_id, request, outcome, approval)
     else:
         what = _to_wallet(refund, request.order_id or "", request, outcome)
     if user:
@@ -109,7 +109,7 @@ def _to_wallet(refund: Refund, order_id: str, request: NewRefund, outcome: Outco
 
 
 def _to_source(
-    refund: Refund, payment_id: str, request: NewRefund, outcome: Outcome, word: str | None
+    refund: Refund, payment_id: str, request: NewRefund, outcome: Outcome, approval: str | None
 ) -> Phrase:
     if query.value("SELECT id FROM payments WHERE id = :id", id=payment_id) is None:
         raise NotFound("There is no such payment.")
@@ -128,7 +128,7 @@ def _to_source(
     refund.amount = amount = request.amount or room.kept
     room.check(amount, wallet_first=request.wallet_first)
     if is_typed:
-        require_approval(payment, refund.provider_id, amount, word)
+        require_approval(payment, refund.provider_id, amount, approval)
 
     refund.from_wallet = room.paid_out(amount, wallet_first=request.wallet_first)
     from_wallet = min(amount, room.in_wallet - room.given + refund.from_wallet)
@@ -183,7 +183,7 @@ def checked_reference(payment: Payment, reference: str | None) -> str | None:
 
 
 def require_approval(
-    payment: Payment, reference: str | None, amount: Decimal, word: str | None
+    payment: Payment, reference: str | None, amount: Decimal, approval: str | None
 ) -> None:
     """Require approval of a refund by hand that looks like an earlier one.
 
@@ -215,7 +215,7 @@ def require_approval(
             "This reference is already recorded for payment %(payment)s.",
             payment=order_links.number(row.payment_id),
         )
-    look_alikes.require_approval_of_return(payment.id, reference, amount, rivals, word)
+    look_alikes.require_approval_of_return(payment.id, reference, amount, rivals, approval)
 
 
 def _refuse_if_overtaken(request: NewRefund, order_id: str | None) -> None:

@@ -70,25 +70,25 @@ def booking_day_error(day: date) -> str | None:
     return _("Check the year.") if day < EARLIEST_DAY else None
 
 
-def confirm(user: User, claim: Claim, word: str | None) -> bool:
+def confirm(user: User, claim: Claim, approval: str | None) -> bool:
     """Check a transfer that was typed in, and credit it."""
     refuse_without_account()
     if transfer_references.owners(transfer_references.found_in(claim.reference)):
         raise Invalid(own_reference_message(), field="reference")
     if claim.day and (error := booking_day_error(claim.day)):
         raise Invalid(error, field="day")
-    return credit(user, claim, word)
+    return credit(user, claim, approval)
 
 
 def credit(
     user: User,
     claim: Claim,
-    word: str | None,
+    approval: str | None,
     is_another: Callable[[EarlierEntry], bool] = lambda earlier: False,
 ) -> bool:
     """Credit a transfer, or return False if this very transfer was credited before.
 
-    A look-alike needs the approval token in `word`, unless the statement shows that it `is_another`
+    A look-alike needs an `approval` token, unless the statement shows that it `is_another`
     transfer.
     """
     assert claim.wallet
@@ -98,7 +98,9 @@ def credit(
         return False
     if postings.lock_is_anonymised(claim.wallet):
         raise Invalid(transfer_references.anonymised_message(), field="customer")
-    look_alikes.require_approval(claim, (entry for entry in known if not is_another(entry)), word)
+    look_alikes.require_approval(
+        claim, (entry for entry in known if not is_another(entry)), approval
+    )
 
     # No reference has a hyphen, so a number that is used again gets an id of its own.
     uses = sum(earlier.claim.reference == claim.reference for earlier in known)

@@ -26,20 +26,20 @@ class Match:
     state: State
     claim: Claim | None = None
     why: str | None = None
-    word: str | None = None
+    approval: str | None = None
     """The approval token of a row that is doubtful, or was until a person sent the token back."""
 
 
 class Matcher:
     def __init__(
-        self, entries: Sequence[Entry], given: Mapping[int, str], words: Mapping[int, str]
+        self, entries: Sequence[Entry], given: Mapping[int, str], approvals: Mapping[int, str]
     ) -> None:
         """Prepare a statement's entries for matching.
 
-        Both mappings are by row number: `given` names a row's customer, and `words` has the token
-        that approves it as no repeat.
+        Both mappings are by row number: `given` names a row's customer, and `approvals` has the
+        token that approves it as no repeat.
         """
-        self._entries, self._given, self._words = entries, given, words
+        self._entries, self._given, self._approvals = entries, given, approvals
         incoming = [entry for entry in entries if entry.reference]
         self._found = {entry.row: transfer_references.found_in(entry.text) for entry in incoming}
         self._owners = transfer_references.owners(set().union(*self._found.values()))
@@ -91,7 +91,7 @@ class Matcher:
                 continue
             # Somebody may credit it otherwise meanwhile. The next matching then names that.
             with contextlib.suppress(Conflict, Invalid):
-                if transfers.credit(user, claim, match.word, is_another=self._is_listed):
+                if transfers.credit(user, claim, match.approval, is_another=self._is_listed):
                     new.append(claim)
             db.session.commit()
         return new
@@ -148,6 +148,6 @@ class Matcher:
             doubts.append(_("Row %(number)s has the same bank's reference.", number=twin))
         if not doubts:
             return Match(entry, "matched", claim)
-        word = look_alikes.approval_token(claim, rivals)
-        state: State = "matched" if self._words.get(entry.row) == word else "doubtful"
-        return Match(entry, state, claim, " ".join(doubts), word)
+        approval = look_alikes.approval_token(claim, rivals)
+        state: State = "matched" if self._approvals.get(entry.row) == approval else "doubtful"
+        return Match(entry, state, claim, " ".join(doubts), approval)

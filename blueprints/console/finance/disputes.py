@@ -37,7 +37,7 @@ def payment_disputes(payment_id: str) -> ResponseReturnValue:
     form = Chargeback.posted(amount=payment.amount - payment.refunded)
     if form.accepted():
         with form.refusals():
-            entered = (form.reference.data, form.amount.data, form.reason.data, form.word)
+            entered = (form.reference.data, form.amount.data, form.reason.data, form.approval)
             if disputes.record_chargeback(signed_in(), payment, *entered):
                 return done(_("The chargeback is recorded."), request.path)
             flash(_("This chargeback was already recorded."), "plain")

@@ -130,7 +130,7 @@ def _page(payments: Sequence[Payment], order: Order | None, back: str) -> Respon
             paid_out = way.checked(form.amount.data, wallet_first=form.from_wallet.data)
             if way.payment and way.is_by_hand:
                 reference = refunds.checked_reference(way.payment, form.reference.data)
-                refunds.require_approval(way.payment, reference, form.amount.data, form.word)
+                refunds.require_approval(way.payment, reference, form.amount.data, form.approval)
             to_confirm = way
     form.to.choices = [(name, way.label) for name, way in offered.items()]
     payer_id = order.customer_id if order else payments[0].customer_id
@@ -158,7 +158,7 @@ def _request_refund(form: RefundForm, way: RefundOption, order_id: str | None) -
         request.form.get("seen", type=int),
         form.from_wallet.data,
     )
-    refund = refunds.create(form_event_id(), new_refund, signed_in(), form.word)
+    refund = refunds.create(form_event_id(), new_refund, signed_in(), form.approval)
     if refund.way == "source":
         return _("The refund of %(amount)s is on its way.", amount=formats.money(refund.amount))
     return _("%(amount)s was refunded.", amount=formats.money(refund.amount))

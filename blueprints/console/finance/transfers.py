@@ -53,7 +53,7 @@ def transfers() -> ResponseReturnValue:
             claim = look_alikes.Claim(
                 form.reference.data, form.amount.data, wallet, form.day.data, today, by_hand=True
             )
-            if service.confirm(signed_in(), claim, form.word):
+            if service.confirm(signed_in(), claim, form.approval):
                 amount = formats.money(claim.amount)
                 message = _(
                     "%(amount)s was credited to %(email)s.", amount=amount, email=wallet.email

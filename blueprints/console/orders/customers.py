@@ -123,7 +123,7 @@ def adjust_wallet(customer_id: str) -> ResponseReturnValue:
                 Wallet(wallet.id, wallet.email),
                 amount,
                 form.reason.data,
-                form.word,
+                form.approval,
             ):
                 what = Phrase(
                     "Adjusted the wallet of %(email)s by %(amount)s: %(reason)s",
