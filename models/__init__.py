@@ -13,7 +13,7 @@ from models.incidents import Incident
 from models.ledger import Customer, Hold, LedgerRow
 from models.mail import Mail
 from models.messages import Bulk, Message
-from models.orders import Checkout, Delivery, Order, OrderLine, Showing
+from models.orders import Checkout, CodeView, Delivery, Order, OrderLine
 from models.payments import Payment, PaymentPoll, TopUp
 from models.pricing import Coupon, Tier, TierPrice
 from models.receipts import Amendment, FormerBuyer, FormerLetterhead
@@ -23,7 +23,7 @@ from models.shops import Image, LegalPage, Seller, Shop
 from models.sms import AutoReply, Number, OptOut, Rate, Route, SenderName, TierRate
 from models.statements import Statement, StatementLine
 from models.tenants import ApiKey, Domain, Installation, SecretKey, Tenant
-from models.users import Activity, Login, Ticket, User
+from models.users import Activity, Login, OneTimeLink, User
 from models.watch import Alert, GateCount, ToldTrouble
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "CannedReply",
     "Checkout",
     "Code",
+    "CodeView",
     "Connection",
     "ConnectionSettings",
     "Coupon",
@@ -68,6 +69,7 @@ __all__ = [
     "Message",
     "Note",
     "Number",
+    "OneTimeLink",
     "OptOut",
     "Order",
     "OrderLine",
@@ -86,7 +88,6 @@ __all__ = [
     "Seller",
     "SenderName",
     "Shop",
-    "Showing",
     "SoldCode",
     "Statement",
     "StatementLine",
@@ -94,7 +95,6 @@ __all__ = [
     "Thread",
     "ThreadTag",
     "ThreadWord",
-    "Ticket",
     "Tier",
     "TierPrice",
     "TierRate",

@@ -152,7 +152,7 @@ class Delivery(TenantTable):
     """Whether it was voided as a duplicate. It then counts as no replacement and no cost."""
 
 
-class Showing(TenantTable):
+class CodeView(TenantTable):
     """The first view of an order's codes in one way: on the page, as a file or by the API."""
 
     __tablename__ = "showings"

@@ -64,7 +64,7 @@ class Login(TenantTable):
     expires_at: Mapped[datetime]
 
 
-class Ticket(TenantTable):
+class OneTimeLink(TenantTable):
     """A one-time link that lets its holder choose a password."""
 
     __tablename__ = "tickets"

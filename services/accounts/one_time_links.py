@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, delete, func, select
 
-from models import Event, Ticket, db, query
+from models import Event, OneTimeLink, db, query
 from services.events import event_store
 from tenants import hosts
 from tenants.directory import hash_token, new_token
@@ -23,12 +23,12 @@ def issue(
     email: str, role: str, purpose: Literal["join", "reset"], lifetime: timedelta | None = None
 ) -> str:
     """Make a link and return it. Only a hash of its token is stored."""
-    db.session.execute(delete(Ticket).where(Ticket.expires_at < func.now()))
+    db.session.execute(delete(OneTimeLink).where(OneTimeLink.expires_at < func.now()))
     joining = CONFIRMATION_LIFETIME if role == "customer" else INVITATION_LIFETIME
     lifetime = lifetime or (RESET_LIFETIME if purpose == "reset" else joining)
     token = new_token()
     db.session.add(
-        Ticket(
+        OneTimeLink(
             token_hash=hash_token(token),
             email=email,
             role=role,
@@ -39,40 +39,46 @@ def issue(
     return f"{hosts.home_url(current_tenant())}/{_AREAS.get(role, 'console')}/setup/{token}"
 
 
-def find(token: str, roles: Sequence[str], *, lock: bool = False) -> Ticket | None:
+def find(token: str, roles: Sequence[str], *, lock: bool = False) -> OneTimeLink | None:
     """Return the valid link with this token and one of these roles, if there is one."""
-    wanted = select(Ticket).where(
-        Ticket.token_hash == hash_token(token),
-        Ticket.role.in_(roles),
-        Ticket.expires_at > func.now(),
+    wanted = select(OneTimeLink).where(
+        OneTimeLink.token_hash == hash_token(token),
+        OneTimeLink.role.in_(roles),
+        OneTimeLink.expires_at > func.now(),
     )
-    if lock and (ticket := db.session.scalar(wanted)):
+    if lock and (link := db.session.scalar(wanted)):
         # Lock the address and not the row, since using one link withdraws the others.
         query.run(
-            "SELECT pg_advisory_xact_lock(hashtext('ticket'), hashtext(:email))", email=ticket.email
+            "SELECT pg_advisory_xact_lock(hashtext('ticket'), hashtext(:email))", email=link.email
         )
     return db.session.scalar(wanted)
 
 
 def _same_kind_of_account(role: str) -> ColumnElement[bool]:
-    return Ticket.role == "customer" if role == "customer" else Ticket.role != "customer"
+    return OneTimeLink.role == "customer" if role == "customer" else OneTimeLink.role != "customer"
 
 
 def withdraw(email: str, role: str) -> None:
     """Withdraw all of an address's customer links, or for any other role all its staff links."""
-    db.session.execute(delete(Ticket).where(Ticket.email == email, _same_kind_of_account(role)))
-
-
-def open_invitations() -> Sequence[Ticket]:
-    invitations = select(Ticket).where(
-        Ticket.role != "customer", Ticket.purpose == "join", Ticket.expires_at > func.now()
+    db.session.execute(
+        delete(OneTimeLink).where(OneTimeLink.email == email, _same_kind_of_account(role))
     )
-    return db.session.scalars(invitations.order_by(Ticket.email)).all()
+
+
+def open_invitations() -> Sequence[OneTimeLink]:
+    invitations = select(OneTimeLink).where(
+        OneTimeLink.role != "customer",
+        OneTimeLink.purpose == "join",
+        OneTimeLink.expires_at > func.now(),
+    )
+    return db.session.scalars(invitations.order_by(OneTimeLink.email)).all()
 
 
 def withdraw_invitations() -> None:
     """Withdraw all staff invitations, since one may let an owner who was removed back in."""
-    db.session.execute(delete(Ticket).where(Ticket.role != "customer", Ticket.purpose == "join"))
+    db.session.execute(
+        delete(OneTimeLink).where(OneTimeLink.role != "customer", OneTimeLink.purpose == "join")
+    )
 
 
 def issue_once(event_id: str, type: str, content: object, action: Callable[[], str]) -> str:

@@ -9,7 +9,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import delete, select
 
-from models import Ticket, User, db
+from models import OneTimeLink, User, db
 from models.base import new_id
 from models.users import STAFF_ROLES
 from services.accounts import logins, one_time_links
@@ -85,12 +85,12 @@ def end_links(user: User) -> None:
         order_links.end_all(user.email)
 
 
-def redeem(ticket: Ticket, password: str) -> User:
+def redeem(link: OneTimeLink, password: str) -> User:
     """Use a locked link to set a password, and return the user, who is created if they are new.
 
     Two-step sign-in stays on: a mailbox alone must not get past it.
     """
-    email, role = ticket.email, ticket.role
+    email, role = link.email, link.role
     user = find(email, STAFF_ROLES if role in STAFF_ROLES else [role])
     if user:
         set_password(user, password)

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from sqlalchemy import delete, func, select, update
 
-from models import Tenant, Ticket, User, db
+from models import OneTimeLink, Tenant, User, db
 from services.accounts import api_keys, one_time_links, users
 from services.common import shop_settings
 from services.common.i18n import _, use_locale
@@ -52,7 +52,7 @@ def create(operator: User, new: onboarding.NewTenant, language: str, time_zone: 
 def invite_owner(tenant: Tenant) -> str:
     """Mail the owner's invitation in the shop's language, and return it. Earlier ones end."""
     with acting_as(tenant), use_locale(shop_settings.current().language):
-        db.session.execute(delete(Ticket).filter_by(role="owner"))
+        db.session.execute(delete(OneTimeLink).filter_by(role="owner"))
         link = one_time_links.issue(tenant.owner_email, "owner", "join")
         mail_queue.queue("invitation", tenant.owner_email, link)
     return link
