@@ -24,7 +24,7 @@ def home() -> str:
     return render_template(
         "operator/tenants.html",
         page=page,
-        looks=tenant_overview.summaries(page.rows),
+        summaries=tenant_overview.summaries(page.rows),
         readable=domains.readable,
     )
 
@@ -35,7 +35,7 @@ def tenant(slug: str) -> str:
     return render_template(
         "operator/tenant.html",
         shop=shop,
-        look=tenant_overview.summaries([shop])[0],
+        summary=tenant_overview.summaries([shop])[0],
         url=hosts.home_url(shop),
         owners=tenant_admin.owners(shop),
         twin=directory.by_id(shop.test_tenant_id)

@@ -45,7 +45,12 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     refunds = refund_lookup.shown_to_buyer(order_id)
     newest_mails = mail_lookup.status_by_kind(order_id)
     seen = [
-        (summary.stage, summary.setback, summary.order.in_review, "wrong_currency" in newest_mails),
+        (
+            summary.stage,
+            summary.failed_payment_status,
+            summary.order.in_review,
+            "wrong_currency" in newest_mails,
+        ),
         (summary.received, summary.gone_back, summary.left_in_wallet, summary.kept_for_a_guest),
         [summary.order.returned, *(refund.status for refund in refunds)],
         deliveries.in_force(order_id) if summary.has_codes else [],
@@ -57,7 +62,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     can_mail = mail_queue.has_server()
     return render_template(
         "storefront/order.html",
-        story=summary,
+        summary=summary,
         state=state,
         refunds=refunds,
         slots=slots,

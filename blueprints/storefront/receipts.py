@@ -73,7 +73,7 @@ def _receipt_page(found: Receipt | None) -> ResponseReturnValue:
     return render_template(
         "storefront/receipt.html",
         receipt=found,
-        particulars=receipt_parties.contents_of(found),
+        contents=receipt_parties.contents_of(found),
         newest=receipt_parties.copies_of(found)[-1],
         form=form,
     )

@@ -98,8 +98,8 @@ def top_up(top_up_id: str) -> ResponseReturnValue:
     allow_external_redirect()
     return render_template(
         "storefront/top_up.html",
-        wish=requested,
-        story=progress,
+        top_up=requested,
+        progress=progress,
         is_closed=is_closed,
         connection=connection,
         state=state,

@@ -76,7 +76,7 @@ def _call(
     """Commit the claim, ask the provider for a pay page, and record its answer."""
     row = db.session.scalars(select(Order).filter_by(id=order.id)).one()
     if checkout.calls > 1:  # A failed call before this one gave the codes back.
-        reserve_or_refuse(order, for_a_stranger=row.channel != "api", may_reserve=may_reserve)
+        reserve_or_refuse(order, capped=row.channel != "api", may_reserve=may_reserve)
     tenant = current_tenant()
     request = CheckoutRequest(
         order_id=order.id,

@@ -102,7 +102,7 @@ def place(
     else:
         buyer_details.check_email(connection, wallet.email)
         buyer = buyer_details.checked(connection, request.buyer)
-        reserve_or_refuse(order, for_a_stranger=request.channel != "api", may_reserve=may_reserve)
+        reserve_or_refuse(order, capped=request.channel != "api", may_reserve=may_reserve)
         outcome.notes.append(f"Order {order.id} waits for its payment.")
         db.session.add(
             Checkout(
@@ -128,10 +128,13 @@ def _cancel_replaced(order: LockedOrder) -> None:
 
 
 def reserve_or_refuse(
-    order: LockedOrder, *, for_a_stranger: bool = False, may_reserve: bool = True
+    order: LockedOrder, *, capped: bool = False, may_reserve: bool = True
 ) -> None:
-    """Reserve the order's codes, or raise OutOfStock. Without `may_reserve`, only check stock."""
-    reserve = reservations.reserve_unpaid_capped if for_a_stranger else reservations.reserve_all
+    """Reserve the order's codes, or raise OutOfStock. Without `may_reserve`, only check stock.
+
+    An order that anyone can place is `capped`, so that unpaid orders cannot tie up all the stock.
+    """
+    reserve = reservations.reserve_unpaid_capped if capped else reservations.reserve_all
     if not (reserve if may_reserve else reservations.could_serve)(order):
         raise OutOfStock(
             _("There are too few codes in stock for %(goods)s.", goods=order.description)

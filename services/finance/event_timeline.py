@@ -141,7 +141,7 @@ def _timelines(events: Sequence[Event], with_bodies: bool) -> list[Timeline]:
     )
     requests, contacts = _by_event(kept), {entry.event_id: entry.contact for entry in entries}
 
-    def story(event: Event) -> Timeline:
+    def timeline_of(event: Event) -> Timeline:
         line, thread = lines.get(event.id) or (None, None)
         return Timeline(
             event=event,
@@ -159,7 +159,7 @@ def _timelines(events: Sequence[Event], with_bodies: bool) -> list[Timeline]:
             incidents=incidents[event.id],
         )
 
-    return list(map(story, events))
+    return list(map(timeline_of, events))
 
 
 def _by_event(rows: Iterable[Any]) -> dict[str, list[Any]]:

@@ -101,7 +101,7 @@ class OrderSummary:
         return self.received == self.order.total and not (self.gone_back or self.left_in_wallet)
 
     @property
-    def setback(self) -> str | None:
+    def failed_payment_status(self) -> str | None:
         """Return the status of the payment that was tried and did not stand, if one did not."""
         statuses = {payment.status for payment in self.payments}
         worst_first = ("disputed", "cancelled", "refunded", "failed")

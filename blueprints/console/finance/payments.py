@@ -26,7 +26,7 @@ def payment(payment_id: str) -> str:
     return render_template(
         "console/payments/payment.html",
         payment=payment,
-        stories=event_timeline.for_payment(payment),
+        timelines=event_timeline.for_payment(payment),
         in_review=review_holds.is_in_review(payment.id),
         can_ask=payment_polling.can_ask(payment.paid_for),
         payer=customer_lookup.find(payment.customer_id),

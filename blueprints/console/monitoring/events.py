@@ -64,12 +64,12 @@ def events() -> str:
 
 @console.page("/events/<path:event_id>", STAFF)
 def event(event_id: str) -> str:
-    story = event_timeline.for_event(event_id, with_bodies=g.user.role in FINANCE) or abort(404)
+    timeline = event_timeline.for_event(event_id, with_bodies=g.user.role in FINANCE) or abort(404)
     return render_template(
         "console/crm/event.html",
-        story=story,
-        payment_id=event_timeline.payment_id_of(story.event),
-        is_held_up=event_timeline.is_held_up(story.event),
+        timeline=timeline,
+        payment_id=event_timeline.payment_id_of(timeline.event),
+        is_held_up=event_timeline.is_held_up(timeline.event),
         title_of=incidents.title,
     )
 

@@ -37,10 +37,10 @@ def orders() -> str:
 def order(
     order_id: str, revealed: int | None = None, to_pass_on: tuple[str, str] | None = None
 ) -> str:
-    story = order_status.summary_of(order_id) or abort(404)
+    summary = order_status.summary_of(order_id) or abort(404)
     return render_template(
         "console/order.html",
-        story=story,
+        summary=summary,
         slots=deliveries.slots_of(order_id),
         revealed=revealed,
         to_pass_on=to_pass_on,

@@ -9,5 +9,5 @@ from services.orders import receipt_parties, receipts
 @console.page("/receipts/<receipt_id>", FINANCE)
 def receipt(receipt_id: str) -> str:
     found = receipts.find(receipt_id) or abort(404)
-    particulars = receipt_parties.contents_of(found)
-    return render_template("console/receipt.html", receipt=found, particulars=particulars)
+    contents = receipt_parties.contents_of(found)
+    return render_template("console/receipt.html", receipt=found, contents=contents)

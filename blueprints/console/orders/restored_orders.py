@@ -20,14 +20,14 @@ class ReceivedCodes(forms.Form):
 
 @console.page("/orders/<order_id>/restored", FINANCE, "GET POST")
 def restored_order(order_id: str) -> ResponseReturnValue:
-    story, form = order_status.summary_of(order_id) or abort(404), ReceivedCodes.posted()
+    summary, form = order_status.summary_of(order_id) or abort(404), ReceivedCodes.posted()
     if form.accepted():
         codes = [line.strip() for line in form.codes.data.splitlines() if line.strip()]
         with form.refusals():
             restored_orders.decide(form_event_id(), signed_in(), order_id, codes)
             return done(_("Saved."), url_for(".order", order_id=order_id))
-    waits = story.order.status == "paid" and restore_gap.is_held_back(order_id)
-    return render_template("console/restored_order.html", story=story, form=form, waits=waits)
+    waits = summary.order.status == "paid" and restore_gap.is_held_back(order_id)
+    return render_template("console/restored_order.html", summary=summary, form=form, waits=waits)
 
 
 @console.page("/orders/<order_id>/restored/serve", FINANCE, "POST")
