@@ -130,7 +130,7 @@ def sales(market: Contest, plan: Plan) -> Iterator[Figure]:
 
 def copies(market: Contest, plan: Plan) -> Iterator[Figure]:
     effects: Series = defaultdict(list)
-    for purchase in market.mould.orders(market.seller, 5 * plan.rounds):
+    for purchase in market.seed_data.orders(market.seller, 5 * plan.rounds):
         with market.installation.workers_stopped():
             for peer in market.peers:
                 effects[peer.name].append(peer.effects_of(COPIES))

@@ -31,7 +31,7 @@ def _ms_to_code(seller: Seller, purchase: Purchase, gap: float) -> float:
 
 
 def idle(market: Market, plan: Plan) -> Iterator[Figure]:
-    purchases = market.mould.orders(market.seller, 10 * plan.rounds)
+    purchases = market.seed_data.orders(market.seller, 10 * plan.rounds)
     market.installation.tidy()
     taken = [_ms_to_code(market.seller, purchase, IDLE_GAP_SECONDS) for purchase in purchases]
     market.seller.check_books()
@@ -40,7 +40,7 @@ def idle(market: Market, plan: Plan) -> Iterator[Figure]:
 
 def backlog(market: Market, plan: Plan) -> Iterator[Figure]:
     count, quiet = plan.scaled(BACKLOG, 200), new_seller(market.installation, "quiet")
-    purchases, taken = market.mould.orders(quiet, 10 * plan.rounds), list[float]()
+    purchases, taken = market.seed_data.orders(quiet, 10 * plan.rounds), list[float]()
     with market.installation.workers_stopped():
         market.intake(count)
     # Past half of it, the backlog is no longer the one that the figure names.

@@ -142,7 +142,7 @@ class Installation:
         finally:
             resume()
 
-    def troubles(self) -> list[str]:
+    def logged_problems(self) -> list[str]:
         """Return the log's lines other than those of the level `info`."""
         with self.log_file.open() as log:
             return [line.rstrip() for line in log if '"level": "info"' not in line]
@@ -155,5 +155,5 @@ def installed() -> Iterator[Installation]:
         try:
             yield installation
         except Failure as failure:
-            said = installation.troubles()[-10:]
+            said = installation.logged_problems()[-10:]
             raise Failure("\n".join([str(failure), *said])) from None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bench.installation import Installation, installed
-from bench.seed_data import Mould
+from bench.seed_data import SeedData
 from bench.sellers import Seller, new_seller
 
 WARM_UP = 300
@@ -14,13 +14,13 @@ WARM_UP = 300
 class Market:
     def __init__(self, installation: Installation) -> None:
         self.installation = installation
-        self.mould = Mould(installation)
+        self.seed_data = SeedData(installation)
         self.seller = new_seller(installation, "bench")
 
     def payments(self, count: int, seller: Seller | None = None) -> list[bytes]:
         """Create unpaid orders, and return the signed webhooks that pay for them."""
         seller = seller or self.seller
-        purchases = self.mould.orders(seller, count)
+        purchases = self.seed_data.orders(seller, count)
         self.installation.tidy()
         return seller.payments(purchases)
 

@@ -37,7 +37,7 @@ def growth_percent(peaks: Sequence[float]) -> float:
 
 
 def _peak_of_a_wave(market: Market, sales: int) -> float:
-    purchases = market.mould.orders(market.seller, sales)
+    purchases = market.seed_data.orders(market.seller, sales)
     bodies = [body for purchase in purchases for body in stripe.all_events(purchase)]
     requests, over = market.seller.notifications(bodies, sales), threading.Event()
 

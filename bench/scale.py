@@ -44,7 +44,7 @@ class Filled(Market):
                 for _ in self.others
                 for seller in (self.seller, *itertools.islice(others, OTHERS_PER_TURN))
             ]
-            self.mould.history(turns, events // EVENTS_PER_SALE, timedelta(days=365))
+            self.seed_data.history(turns, events // EVENTS_PER_SALE, timedelta(days=365))
         print(f"Filled {self.name} in {time.monotonic() - began:.0f} s", file=sys.stderr)
 
     def page_seconds(self, samples: int) -> dict[str, list[float]]:

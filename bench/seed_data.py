@@ -1,7 +1,7 @@
 """Makes many sales from one, by copying a real sale's rows with set-based SQL under new ids.
 
 The product itself makes the sale, in a tenant of its own. Whatever rows that adds, in whatever
-table, are the mould. Every random id in them is 24 hex digits, and each copy gets its own.
+table, are the template. Every random id in them is 24 hex digits, and each copy gets its own.
 """
 
 import re
@@ -65,7 +65,7 @@ class _Column:
     sequence: str | None
 
 
-class Mould:
+class SeedData:
     """The rows of one real sale, unpaid and sold, from which copies are made."""
 
     def __init__(self, installation: Installation) -> None:

@@ -77,13 +77,19 @@ def test_copied_history_is_whole_sales_in_clean_books(market):
     installation = market.installation
     large, small = new_seller(installation, "large"), new_seller(installation, "small")
     with installation.workers_stopped():
-        market.mould.history([large, large, small], 30, timedelta(days=30))
+        market.seed_data.history([large, large, small], 30, timedelta(days=30))
 
     assert (large.sales, small.sales) == (20, 10)
     large.check_books()
     small.check_books()
-    assert {"attempts", "mails", "outbox", "thread_words", "checkouts"} < market.mould.sold.keys()
-    for name, rows in market.mould.sold.items():
+    assert {
+        "attempts",
+        "mails",
+        "outbox",
+        "thread_words",
+        "checkouts",
+    } < market.seed_data.sold.keys()
+    for name, rows in market.seed_data.sold.items():
         count = installation.value(f"SELECT count(*) FROM {name} WHERE tenant_id = %s", small.id)
         assert count == 10 * len(rows) + (20 if name == "codes" else 0), name
     assert orphans(installation.database) == []
@@ -96,7 +102,7 @@ def test_copied_history_is_whole_sales_in_clean_books(market):
 
 def test_copied_orders_are_sold_once_whatever_stripe_sends(market):
     seller = new_seller(market.installation, "busy")
-    purchases = market.mould.orders(seller, 6)
+    purchases = market.seed_data.orders(seller, 6)
     bodies = [body for purchase in purchases[1:] for body in stripe.all_events(purchase)]
     seller.send(seller.notifications(bodies, sales=5))
     answers = load.burst(market.installation.port, seller.payments(purchases[:1], copies=10))

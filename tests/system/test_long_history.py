@@ -27,7 +27,7 @@ def market():
         market = Market(installation)
         with installation.workers_stopped():
             market.others = [new_seller(installation, f"shop-{number}") for number in range(20)]
-            market.mould.history(
+            market.seed_data.history(
                 [market.seller] * 20 + market.others, 2 * PAST_SALES, timedelta(days=30)
             )
             yield market
