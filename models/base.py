@@ -104,7 +104,7 @@ def one_of(column: str, *values: str) -> CheckConstraint:
 
 
 def new_id(prefix: str) -> str:
-    """Public ids are random: they count no rows, and none can be guessed from another.
+    """Return a random public id, which counts no rows and cannot be guessed from another.
 
     A process draws the first four digits once a minute, and the other twenty for each id. A flash
     sale's rows then share a few pages of each index, however large the index has grown.

@@ -80,7 +80,7 @@ class CallFailed(Exception):
 
 
 class NotReached(CallFailed):
-    """No connection was made, so the other side has seen nothing of the request."""
+    """Raised when no connection was made, so the other side has seen nothing of the request."""
 
 
 class CallRefused(CallFailed):
@@ -110,7 +110,7 @@ class PhoneNeeded(CallRefused):
 
 
 class CannotSign(Exception):
-    """We cannot sign a request, because only the provider has the signing key."""
+    """Raised when a request cannot be signed, because only the provider has the signing key."""
 
 
 @dataclass(frozen=True)

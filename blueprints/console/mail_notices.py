@@ -1,4 +1,4 @@
-"""Words the notice for staff after an action that mails a buyer, even if no mail can go."""
+"""Writes the notice for staff after an action that mails a buyer, even if no mail can go."""
 
 from blueprints.pages.answers import refusal_text
 from blueprints.pages.visitors import signed_in

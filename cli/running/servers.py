@@ -149,9 +149,10 @@ def _make_cluster(binaries: Path, cluster: Path) -> None:
 
 
 def _clear_after_crash(cluster: Path, sockets: Path) -> None:
-    """We hold the data folder's lock, so whatever still claims the cluster is left over.
+    """Clear away what a crashed PostgreSQL has left behind.
 
-    PostgreSQL cannot know that: after a restart of the machine its old process id may be in use.
+    We hold the data folder's lock, so whatever still claims the cluster is left over. PostgreSQL
+    cannot know that: after a restart of the machine its old process id may be in use.
     """
     if not (cluster / "postmaster.pid").exists():
         return

@@ -1,4 +1,5 @@
--- What some events and orders touch, as the sets that `among` names in audit.sql. A set is closed
+-- What some events and orders touch, as the sets that `among` names in audit_checks.sql.
+-- A set is closed
 -- over what its checks compare, such as all events of one subject, so no check sees half a group.
 -- Each step goes by an array, which makes it an index scan whatever the statistics say.
 WITH posted AS (

@@ -1,1 +1,1 @@
-"""Placing an order or a top-up, and opening its pay page."""
+"""Places an order or a top-up, and opens its pay page."""

@@ -1,1 +1,1 @@
-"""Events, and what commits with them: the outbox, queued mail, incidents and activity."""
+"""Stores events, and what commits with them: the outbox, queued mail, incidents and activity."""

@@ -1,1 +1,1 @@
-"""Wallets, ledger rows and holds."""
+"""Keeps wallets, ledger rows and holds."""

@@ -1,4 +1,4 @@
-"""Words an alert's mail, and names the console pages on which its problem is fixed."""
+"""Writes an alert's mail, and names the console pages on which its problem is fixed."""
 
 from typing import NamedTuple
 from urllib.parse import quote

@@ -1,4 +1,4 @@
-"""Words each kind of mail, in its recipient's language and under the shop's name."""
+"""Writes each kind of mail, in its recipient's language and under the shop's name."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Words the mail about money that the shop holds without having given goods for it.
+"""Writes the mail about money that the shop holds without having given goods for it.
 
 A mail may be sent long after it was queued, so each tells what happened then, and leaves the
 present to the page that it links to.

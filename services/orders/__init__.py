@@ -1,1 +1,1 @@
-"""An order's states, its money, its codes and its documents. Late payments are decided here."""
+"""Keeps an order's state, money, codes and documents. Late payments are decided here."""

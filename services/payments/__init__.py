@@ -1,1 +1,1 @@
-"""A payment's state and its ledger rows; refunds that are reported; fraud reviews."""
+"""Works out a payment's state, posts it and its refunds, and holds it for fraud review."""

@@ -218,7 +218,7 @@ def _end(refund: Refund, status: str, why: Phrase | None = None) -> None:
 
 
 def hold(payment_id: str, order: LockedOrder | None) -> None:
-    """For each open refund, keep from being spent what it will take out of the wallet.
+    """Hold the money that each open refund will take out of the wallet.
 
     The rest comes out of the sale, or out of what a pending order holds itself. That changes when
     another of the order's payments completes or ends it, so all the order's refunds are looked at.

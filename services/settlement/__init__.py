@@ -1,1 +1,1 @@
-"""The promise: the ledger, then codes, then the inbox, then the CRM. Start at `settle.py`."""
+"""Settles events: the ledger, then codes, then the inbox, then the CRM. Start at `settle.py`."""
