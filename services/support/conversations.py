@@ -22,7 +22,7 @@ _ENTRIES = """
            CASE WHEN m.direction = 'out' AND it.author IS NULL THEN 'auto_reply'
                 WHEN it.source <> 'line' THEN it.source
                 WHEN it.author IS NOT NULL THEN 'answer'
-                WHEN it.phrase IS NOT NULL THEN 'story' ELSE 'question' END AS kind,
+                WHEN it.phrase IS NOT NULL THEN 'system' ELSE 'question' END AS kind,
            (SELECT CAST(connection IS NOT NULL AND NOT polled AS int)
             FROM events WHERE id = it.event_id)
            + (SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = it.event_id)
@@ -32,7 +32,7 @@ _ENTRIES = """
          FROM lines WHERE thread_id = :id ORDER BY seq DESC LIMIT :limit + :offset)
         UNION ALL SELECT 'note', event_id, NULL, author, text, NULL, written_at
         FROM notes WHERE thread_id = :id
-        UNION ALL SELECT 'deed', NULL, NULL, actor, NULL, phrase, done_at
+        UNION ALL SELECT 'activity', NULL, NULL, actor, NULL, phrase, done_at
         FROM activity
         WHERE subject = :subject
           AND action NOT IN ('thread.answered', 'code.replaced', 'incident.decided')

@@ -54,4 +54,4 @@ def unread(visitor, **view):
 
 def news(visitor, path):
     """What the shop itself has written into a thread."""
-    return visitor.get(path).texts(".story > p:first-child")
+    return visitor.get(path).texts(".system > p:first-child")

@@ -197,5 +197,5 @@ def test_an_old_tab_does_not_silently_undo_a_price_and_changes_are_on_record(sho
     assert "its price is now PLN 75.00" in warned
     assert shop.get("/products/card")["price"] == "75.00"
     assert "is saved" in warned.submit("Save")
-    for deed in ("from PLN 50.00 to PLN 75.00", "Hid Card", "from PLN 75.00 to PLN 50.00"):
-        assert deed in owner.get("/console/activity")
+    for entry in ("from PLN 50.00 to PLN 75.00", "Hid Card", "from PLN 75.00 to PLN 50.00"):
+        assert entry in owner.get("/console/activity")
