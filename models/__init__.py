@@ -24,11 +24,12 @@ from models.sms import AutoReply, Number, OptOut, Rate, Route, SenderName, TierR
 from models.statements import Statement, StatementLine
 from models.tenants import ApiKey, Domain, Installation, SecretKey, Tenant
 from models.users import Activity, Login, OneTimeLink, User
-from models.watch import Alert, GateCount, ToldTrouble
+from models.watch import Alert, AlertedProblem, GateCount
 
 __all__ = [
     "Activity",
     "Alert",
+    "AlertedProblem",
     "Amendment",
     "ApiKey",
     "Attempt",
@@ -98,7 +99,6 @@ __all__ = [
     "Tier",
     "TierPrice",
     "TierRate",
-    "ToldTrouble",
     "TopUp",
     "Unaudited",
     "User",

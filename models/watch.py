@@ -38,7 +38,7 @@ class Alert(TenantTable):
     raised_at: Mapped[Now]
 
 
-class ToldTrouble(TenantTable):
+class AlertedProblem(TenantTable):
     """A problem that an alert has covered. The row is deleted when the problem ends."""
 
     __tablename__ = "told_troubles"
