@@ -31,7 +31,9 @@ class Statement:
     """SQL that reads its rows from the table `given`, which has these columns and `place`."""
 
     def __init__(self, columns: str, sql: str) -> None:
-        given = f"SELECT place, it.* FROM each_of(:given), jsonb_to_record(item) it ({columns})"
+        given = (
+            f"SELECT place, fields.* FROM each_of(:given), jsonb_to_record(item) fields ({columns})"
+        )
         sql = sql.strip()
         rest = f",{sql.removeprefix('WITH')}" if sql.startswith("WITH") else sql
         self._sql = f"WITH given AS MATERIALIZED ({given}) {rest}"

@@ -135,19 +135,20 @@ END $$;
 -- the order of their events, so that two groups cannot deadlock, and answered in the order given.
 CREATE OR REPLACE FUNCTION store_attempts(requests json, bodies bytea[]) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
-    it record;
+    request record;
     verdicts text[] := array_fill(NULL::text, ARRAY[cardinality(bodies)]);
 BEGIN
-    FOR it IN
+    FOR request IN
         SELECT * FROM ROWS FROM (json_to_recordset(requests) AS (
             tenant bigint, hook text, version bigint, signed_with bigint, refusal text, reason text, events jsonb,
             id text, method text, url text, headers jsonb, refused_at timestamptz, spent_ms float8, drill boolean,
             lot text
         )) WITH ORDINALITY ORDER BY tenant, (events #>> '{0,id}') COLLATE "C", ordinality
     LOOP
-        verdicts[it.ordinality] := store_attempt(
-            it.tenant, it.hook, it.version, it.signed_with, it.refusal, it.reason, it.events, it.id, it.method,
-            it.url, it.headers, bodies[it.ordinality], it.refused_at, it.spent_ms, it.drill, it.lot);
+        verdicts[request.ordinality] := store_attempt(
+            request.tenant, request.hook, request.version, request.signed_with, request.refusal, request.reason,
+            request.events, request.id, request.method, request.url, request.headers, bodies[request.ordinality],
+            request.refused_at, request.spent_ms, request.drill, request.lot);
     END LOOP;
     RETURN verdicts;
 END $$;

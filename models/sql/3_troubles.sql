@@ -52,9 +52,9 @@ $$;
 CREATE OR REPLACE FUNCTION alerts_due() RETURNS TABLE (tenant_id bigint, kind text, has_news boolean)
 LANGUAGE sql STABLE AS $$
     SELECT topics.tenant_id, topics.kind, bool_or(news.is_due) FROM (
-        SELECT tenant_id, kind, bool_or(told.subject IS NULL) AS has_new, bool_or(it.subject IS NULL) AS has_ended,
-               bool_or(it.subject = told.subject) AS goes_on
-        FROM troubles() it FULL JOIN told_troubles told USING (tenant_id, kind, subject, topic)
+        SELECT tenant_id, kind, bool_or(told.subject IS NULL) AS has_new, bool_or(problem.subject IS NULL) AS has_ended,
+               bool_or(problem.subject = told.subject) AS goes_on
+        FROM troubles() problem FULL JOIN told_troubles told USING (tenant_id, kind, subject, topic)
         GROUP BY tenant_id, kind, topic
     ) topics, LATERAL (
         SELECT has_new AND NOT EXISTS (

@@ -130,20 +130,20 @@ FROM messages m LEFT JOIN holds h ON h.message_id = m.id AND among(messages, h.m
 WHERE among(messages, m.id) AND coalesce(h.amount, 0) <> CASE WHEN m.close_at IS NULL THEN 0 ELSE m.price END;
 
 -- check: hold_differs_from_review
-SELECT coalesce(it.order_id, it.top_up),
-       format('%s in review is in the wallet, but %s is held', due.amount, it.held)
+SELECT coalesce(reviewed.order_id, reviewed.top_up),
+       format('%s in review is in the wallet, but %s is held', due.amount, reviewed.held)
 FROM (
     SELECT p.order_id, CASE WHEN p.order_id IS NULL THEN p.id END AS top_up,
            coalesce(sum(p.amount - p.refunded) FILTER (WHERE r.status = 'open'), 0) AS in_review,
            coalesce(sum(h.amount), 0) AS held
     FROM reviews r JOIN payments p ON p.id = r.payment_id LEFT JOIN holds h ON h.review_id = r.id
     GROUP BY 1, 2
-) it LEFT JOIN orders o ON o.id = it.order_id, LATERAL (
-    SELECT CASE WHEN o.id IS NULL THEN it.in_review WHEN o.status = 'pending' THEN 0 ELSE greatest(0, least(
-        it.in_review, o.paid - CASE WHEN o.transaction_id IS NULL THEN 0 ELSE o.total - o.returned END
+) reviewed LEFT JOIN orders o ON o.id = reviewed.order_id, LATERAL (
+    SELECT CASE WHEN o.id IS NULL THEN reviewed.in_review WHEN o.status = 'pending' THEN 0 ELSE greatest(0, least(
+        reviewed.in_review, o.paid - CASE WHEN o.transaction_id IS NULL THEN 0 ELSE o.total - o.returned END
     )) END AS amount
 ) due
-WHERE it.held <> due.amount;
+WHERE reviewed.held <> due.amount;
 
 -- check: order_differs_from_reviews
 SELECT o.id, format('it is %smarked as in review, and %s of its payments are',
@@ -221,10 +221,10 @@ FROM (
 WHERE coalesce(n.lines, 0) <> 1;
 
 -- check: effect_without_settled_event
-SELECT it.event_id, format('it has %s, but is %s', it.effect, coalesce(e.status, 'unknown'))
+SELECT effects.event_id, format('it has %s, but is %s', effects.effect, coalesce(e.status, 'unknown'))
 FROM (
     SELECT event_id, 'a ledger row' AS effect FROM standing_ledger WHERE among(events, event_id)
     UNION ALL SELECT event_id, 'a CRM entry' FROM crm_entries WHERE among(events, event_id)
     UNION ALL SELECT event_id, 'an outbox row' FROM outbox WHERE among(events, event_id)
-) it LEFT JOIN events e ON e.id = it.event_id AND among(events, e.id)
+) effects LEFT JOIN events e ON e.id = effects.event_id AND among(events, e.id)
 WHERE e.status IS DISTINCT FROM 'settled';

@@ -95,7 +95,7 @@ def set_prices(prices: Mapping[tuple[int, str], Decimal | None]) -> None:
         WITH given AS (
             SELECT * FROM unnest(
                 CAST(:products AS bigint[]), CAST(:tiers AS text[]), CAST(:prices AS numeric[])
-            ) AS it (product_id, tier_id, price) WHERE tier_id IN (SELECT id FROM tiers)
+            ) AS new_prices (product_id, tier_id, price) WHERE tier_id IN (SELECT id FROM tiers)
         ), removed AS (
             DELETE FROM tier_prices WHERE (product_id, tier_id) IN (
                 SELECT product_id, tier_id FROM given WHERE price IS NULL

@@ -55,10 +55,11 @@ def count_records(email: str) -> Records:
     """Count what the shop has under an e-mail address."""
     [counted] = query.rows(
         f"""
-        SELECT (SELECT count(*) FROM ({WALLETS}) it), (SELECT count(*) FROM ({ORDERS}) it),
-               (SELECT count(*) FROM ({THREADS}) it),
+        SELECT (SELECT count(*) FROM ({WALLETS}) wallets),
+               (SELECT count(*) FROM ({ORDERS}) orders),
+               (SELECT count(*) FROM ({THREADS}) threads),
                (SELECT count(*) FROM messages WHERE customer_id IN ({WALLETS})),
-               ARRAY(SELECT DISTINCT contact FROM ({PHONES}) it ORDER BY contact)
+               ARRAY(SELECT DISTINCT contact FROM ({PHONES}) phones ORDER BY contact)
         """,
         email=email,
     )

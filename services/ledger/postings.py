@@ -20,10 +20,10 @@ _POST = bulk.Statement(
     """,
     """
     WITH wallet AS (
-        UPDATE customers c SET balance = balance + it.change
-        FROM (SELECT customer_id, sum(change) AS change FROM given GROUP BY 1 ORDER BY 1) it
-        WHERE c.id = it.customer_id
-        RETURNING c.id, email, warn_below, balance - it.change AS before
+        UPDATE customers c SET balance = balance + net.change
+        FROM (SELECT customer_id, sum(change) AS change FROM given GROUP BY 1 ORDER BY 1) net
+        WHERE c.id = net.customer_id
+        RETURNING c.id, email, warn_below, balance - net.change AS before
     ), entry AS (
         SELECT g.*, email, warn_below,
                before + sum(change) OVER (PARTITION BY customer_id ORDER BY place) AS balance
@@ -264,7 +264,7 @@ def hold_messages(wallet: Wallet, prices: Mapping[str, Decimal]) -> None:
         """
         INSERT INTO holds (message_id, amount, customer_id)
         SELECT *, :customer_id FROM unnest(CAST(:ids AS text[]), CAST(:prices AS numeric[]))
-            AS it (id, price) WHERE price > 0
+            AS priced (id, price) WHERE price > 0
         """,
         customer_id=wallet.id,
         ids=list(prices),

@@ -24,7 +24,8 @@ def queue_due() -> bool:
         query.run(
             """
             DELETE FROM told_troubles told WHERE kind = :kind AND NOT EXISTS (
-                SELECT FROM troubles() it WHERE it.kind = :kind AND it.subject = told.subject
+                SELECT FROM troubles() problem
+                WHERE problem.kind = :kind AND problem.subject = told.subject
             )
             """,
             kind=due.kind,

@@ -62,7 +62,7 @@ _NOTABLE = f"""
            EXISTS (SELECT FROM incidents WHERE status = 'open' AND (
                order_id IN ({ORDERS}) OR event_id IN ({PAYMENT_EVENTS})
                OR event_id IN (SELECT id FROM events WHERE subject IN (
-                   SELECT 'wallet:' || id FROM ({WALLETS}) it))
+                   SELECT 'wallet:' || id FROM ({WALLETS}) wallets))
            )) AS has_incident
 """
 

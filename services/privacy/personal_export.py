@@ -135,7 +135,7 @@ def _read(sql: str, email: str, after: Any) -> tuple[list[str], Any]:
     query.force_custom_plans()
     rest = "true" if after is None else "place > :after"
     rows = query.rows(
-        f"SELECT * FROM ({sql}) it WHERE {rest} ORDER BY place LIMIT :most",
+        f"SELECT * FROM ({sql}) section WHERE {rest} ORDER BY place LIMIT :most",
         email=email,
         after=after,
         most=BATCH,

@@ -18,7 +18,7 @@ _PERIOD = """
         SELECT received_at FROM attempts WHERE received_at < until AND emptied = 'expired'
         ORDER BY received_at DESC LIMIT 1
     ), 'epoch') AS since
-    FROM (SELECT now() - make_interval(months => :months) AS until) it
+    FROM (SELECT now() - make_interval(months => :months) AS until) cutoff
 """
 _OLDEST = """
     SELECT id, received_at FROM attempts

@@ -181,9 +181,9 @@ def hide(contacts: Collection[str], customer_ids: Collection[str]) -> None:
     vault = current_vault()
     query.run(
         """
-        UPDATE opt_outs o SET contact = it.hidden
-        FROM unnest(CAST(:seqs AS bigint[]), CAST(:hidden AS text[])) it (seq, hidden)
-        WHERE o.seq = it.seq
+        UPDATE opt_outs o SET contact = masked.hidden
+        FROM unnest(CAST(:seqs AS bigint[]), CAST(:hidden AS text[])) masked (seq, hidden)
+        WHERE o.seq = masked.seq
         """,
         seqs=[row.seq for row in found],
         hidden=[_hidden(vault, row.contact)[0] for row in found],

@@ -195,7 +195,7 @@ def _store(
                CAST(:turn AS timestamptz) + place * interval '1 microsecond', now() + :patience
         FROM unnest(CAST(:ids AS text[]), CAST(:numbers AS text[]),
                     CAST(:prices AS numeric[]), CAST(:costs AS numeric[]))
-             WITH ORDINALITY it (id, number, price, cost, place)
+             WITH ORDINALITY queued (id, number, price, cost, place)
         """,
         ids=list(message_ids),
         numbers=[recipient.number for recipient in quote.recipients],

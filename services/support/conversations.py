@@ -18,14 +18,14 @@ LATEST = 5
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
 _ENTRIES = """
-    SELECT it.*, m.status AS sms_status, m.failure, m.detail, mail.status, mail.last_error,
-           CASE WHEN m.direction = 'out' AND it.author IS NULL THEN 'auto_reply'
-                WHEN it.source <> 'line' THEN it.source
-                WHEN it.author IS NOT NULL THEN 'answer'
-                WHEN it.phrase IS NOT NULL THEN 'system' ELSE 'question' END AS kind,
+    SELECT entry.*, m.status AS sms_status, m.failure, m.detail, mail.status, mail.last_error,
+           CASE WHEN m.direction = 'out' AND entry.author IS NULL THEN 'auto_reply'
+                WHEN entry.source <> 'line' THEN entry.source
+                WHEN entry.author IS NOT NULL THEN 'answer'
+                WHEN entry.phrase IS NOT NULL THEN 'system' ELSE 'question' END AS kind,
            (SELECT CAST(connection IS NOT NULL AND NOT polled AS int)
-            FROM events WHERE id = it.event_id)
-           + (SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = it.event_id)
+            FROM events WHERE id = entry.event_id)
+           + (SELECT coalesce(sum(count), 0) FROM repeat_counts WHERE event_id = entry.event_id)
            AS attempts
     FROM (
         (SELECT 'line' AS source, event_id, message_id, author, text, phrase, written_at
@@ -37,12 +37,12 @@ _ENTRIES = """
         WHERE subject = :subject
           AND action NOT IN ('thread.answered', 'code.replaced', 'incident.decided')
         ORDER BY written_at DESC LIMIT :limit OFFSET :offset
-    ) it
-    LEFT JOIN LATERAL (SELECT * FROM messages WHERE id = it.message_id LIMIT 1) m ON true
+    ) entry
+    LEFT JOIN LATERAL (SELECT * FROM messages WHERE id = entry.message_id LIMIT 1) m ON true
     LEFT JOIN LATERAL (
-        SELECT * FROM mails WHERE cause = it.event_id AND kind = 'answer' LIMIT 1
+        SELECT * FROM mails WHERE cause = entry.event_id AND kind = 'answer' LIMIT 1
     ) mail ON true
-    ORDER BY it.written_at DESC
+    ORDER BY entry.written_at DESC
 """
 # The thread's own order is first, however old it is.
 _ORDERS = f"""
