@@ -8,7 +8,7 @@ from models.crm import CrmEntry, Destination, OutboxRow
 from models.drills import Drill, FullDrill
 from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount, RepeatedEvent
 from models.imports import Import
-from models.inbox import CannedReply, Line, Note, Thread, ThreadTag, ThreadWord
+from models.inbox import CannedReply, InboxLine, Note, Thread, ThreadTag, ThreadWord
 from models.incidents import Incident
 from models.ledger import Customer, Hold, LedgerRow
 from models.mail import Mail
@@ -60,11 +60,11 @@ __all__ = [
     "Hold",
     "Image",
     "Import",
+    "InboxLine",
     "Incident",
     "Installation",
     "LedgerRow",
     "LegalPage",
-    "Line",
     "Login",
     "Mail",
     "Message",

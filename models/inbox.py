@@ -114,7 +114,7 @@ class Thread(TenantTable):
         return "snoozed" if is_snoozed else self.status
 
 
-class Line(TenantTable):
+class InboxLine(TenantTable):
     __tablename__ = "lines"
     __table_args__ = (
         key("event_id", name="one_line_per_event"),

@@ -42,7 +42,7 @@ def release(yes: bool, send_queued_sms: bool) -> None:
         database.commit()
         if not yes:
             click.confirm("Are the codes that were sold since then off sale?", abort=True)
-        in_doubt = _end_the_hold(database, workers_ran=not send_queued_sms)
+        in_doubt = _end_restore_hold(database, workers_ran=not send_queued_sms)
     click.echo("Released. The workers now catch up.")
     if not send_queued_sms:
         click.echo("An order that may have been served since the backup waits under Incidents.")
@@ -50,7 +50,7 @@ def release(yes: bool, send_queued_sms: bool) -> None:
         click.echo(f"Queued SMS that may have gone out already, and will not go twice: {in_doubt}.")
 
 
-def _end_the_hold(database: Database, *, workers_ran: bool) -> int:
+def _end_restore_hold(database: Database, *, workers_ran: bool) -> int:
     """End the restore hold, and return how many queued SMS may have been sent already."""
     # A hold that was begun by hand has no time of a restore.
     ending = """

@@ -206,7 +206,9 @@ def _cancel_duplicate_order(order: LockedOrder, outcome: Outcome) -> None:
 
 
 def _replace_code(order: LockedOrder, slot: int, outcome: Outcome) -> None:
-    products = [line.product_id for line in order.lines for _slot in range(line.quantity)]
+    products = [
+        order_line.product_id for order_line in order.lines for _slot in range(order_line.quantity)
+    ]
     live = "SELECT 1 FROM deliveries WHERE order_id = :order AND slot = :slot AND voided_at IS NULL"
     if not 0 < slot <= len(products) or query.rows(live, order=order.id, slot=slot):
         return

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import exists, select
 
-from models import Line, Order, Thread, db, query
+from models import InboxLine, Order, Thread, db, query
 from providers.hubspot import Deal, Stage, Ticket
 from services.common.money import rounded, with_currency
 from services.ledger import data_subjects
@@ -36,7 +36,9 @@ def for_event(data: dict[str, Any]) -> Records | None:
         return None
     # A line without a phrase is what a person wrote. Private notes are not lines.
     with_a_message = (
-        select(Line.thread_id).filter_by(event_id=data["event_id"]).where(Line.phrase.is_(None))
+        select(InboxLine.thread_id)
+        .filter_by(event_id=data["event_id"])
+        .where(InboxLine.phrase.is_(None))
     )
     thread_query = select(Thread).where(
         Thread.id == data["ticket"] if "ticket" in data else Thread.id.in_(with_a_message)
@@ -76,7 +78,7 @@ def _former_addresses(order: Order, email: str) -> list[str]:
 
 def _ticket_of(order: Order) -> Ticket | None:
     """Return the ticket of the order's thread, if a person has written in it."""
-    has_a_message = exists().where(Line.thread_id == Thread.id, Line.phrase.is_(None))
+    has_a_message = exists().where(InboxLine.thread_id == Thread.id, InboxLine.phrase.is_(None))
     thread_query = select(Thread).filter_by(order_id=order.id).where(has_a_message)
     thread = db.session.scalar(thread_query.execution_options(populate_existing=True))
     return _ticket(thread) if thread else None

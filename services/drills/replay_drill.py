@@ -12,7 +12,7 @@ import urllib3
 from pydantic import TypeAdapter
 from sqlalchemy import Select, exists, select
 
-from models import Attempt, AttemptEvent, Drill, Event, LedgerRow, Line, db
+from models import Attempt, AttemptEvent, Drill, Event, InboxLine, LedgerRow, db
 from models.base import new_id
 from models.ledger import DEBITS
 from providers.adapter import Adapter, CannotSign, HookRequest
@@ -173,7 +173,7 @@ def _newest_with_a_debit(connection: str | None) -> Event:
     with_a_body = debited.where(
         requests.where(Attempt.emptied.is_(None), Attempt.verdict != "conflict")
     )
-    with_a_line = with_a_body.where(exists().where(Line.event_id == Event.id))
+    with_a_line = with_a_body.where(exists().where(InboxLine.event_id == Event.id))
     for wanted in (with_a_line, with_a_body, debited):
         if event := db.session.scalar(wanted):
             return event

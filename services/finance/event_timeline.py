@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from models import Event, Incident, LedgerRow, Line, Payment, Thread, db, query
+from models import Event, InboxLine, Incident, LedgerRow, Payment, Thread, db, query
 from services.connections import connection_store
 from services.events import event_lookup, outbox
 from services.gate.attempts import Evidence, evidence_of, for_events
@@ -63,7 +63,7 @@ class Timeline:
     order_id: str | None
     deliveries: Sequence[Any]
     messages: Sequence[Any]
-    line: Line | None
+    line: InboxLine | None
     thread: Thread | None
     writes: Sequence[Any]
     contact: str | None
@@ -127,9 +127,10 @@ def _timelines(events: Sequence[Event], with_bodies: bool) -> list[Timeline]:
     evidence = evidence_of([attempt for attempt in kept if attempt.body is not None])
     posted = select(LedgerRow).where(LedgerRow.event_id.in_(ids)).order_by(LedgerRow.seq)
     ledger = _by_event(db.session.scalars(posted.options(joinedload(LedgerRow.message))))
-    written = select(Line, Thread).join(Thread, Thread.id == Line.thread_id)
+    written = select(InboxLine, Thread).join(Thread, Thread.id == InboxLine.thread_id)
     lines = {
-        row.Line.event_id: row for row in db.session.execute(written.where(Line.event_id.in_(ids)))
+        row.InboxLine.event_id: row
+        for row in db.session.execute(written.where(InboxLine.event_id.in_(ids)))
     }
     orders = {event.id: _order_of(event, ledger[event.id], lines.get(event.id)) for event in events}
     opened = select(Incident).where(Incident.event_id.in_(ids)).order_by(Incident.seq)
@@ -179,7 +180,7 @@ def _order_of(event: Event, ledger: Sequence[LedgerRow], written: Any) -> str | 
     return next(filter(None, order_ids), None)
 
 
-def _messages(event: Event, ledger: Sequence[LedgerRow], line: Line | None) -> Sequence[Any]:
+def _messages(event: Event, ledger: Sequence[LedgerRow], line: InboxLine | None) -> Sequence[Any]:
     kind, _, named = (event.subject or "").partition(":")
     ids = [*(row.message_id for row in ledger), line.message_id if line else None]
     if kind in ("payment", "order") and not any(ids):

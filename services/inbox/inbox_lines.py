@@ -18,7 +18,7 @@ from services.orders.order_payment import reason_for_attention
 class _LineKind:
     """A kind of line, with the statement that writes it and updates its thread.
 
-    Only the lines of orders are written several at once.
+    Only the lines of orders' threads are written several at once.
     """
 
     statement: bulk.Statement
@@ -62,7 +62,7 @@ _ORDER_PROBLEM_LINE = _with_a_line(f"""
     ) SELECT id, event_id, 'open', 1, clock_timestamp(), contact, customer_id, order_id FROM given
     ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL DO UPDATE SET {_NEEDS_ATTENTION}
 """)
-_ORDER_LINE = _with_a_line("""
+_ORDER_THREAD_LINE = _with_a_line("""
     INSERT INTO threads AS t (id, event_id, status, contact, customer_id, order_id)
     SELECT id, event_id, 'resolved', contact, customer_id, order_id FROM given
     ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL
@@ -132,7 +132,7 @@ def lines_for(outcomes: Sequence[Outcome]) -> list[Callable[[], None]]:
             need = None if outcome.type == "order.refunded" else reason_for_attention(order)
             if need and outcome is outcomes[-1]:
                 outcome.notes.append(need)
-            writes.append(partial(_write_order_line, outcome, order, need))
+            writes.append(partial(_write_order_thread_line, outcome, order, need))
     return writes
 
 
@@ -141,12 +141,12 @@ def _is_about_money(outcome: Outcome, order: LockedOrder) -> bool:
     return is_touched and outcome.type != "order.readdressed"
 
 
-def _write_order_line(outcome: Outcome, order: LockedOrder, need: str | None) -> None:
+def _write_order_thread_line(outcome: Outcome, order: LockedOrder, need: str | None) -> None:
     _write(
-        _ORDER_PROBLEM_LINE if need else _ORDER_LINE,
+        _ORDER_PROBLEM_LINE if need else _ORDER_THREAD_LINE,
         outcome,
         outcome.summary,
-        " ".join([order.wallet.email, *(line.name for line in order.lines)]),
+        " ".join([order.wallet.email, *(order_line.name for order_line in order.lines)]),
         contact=order.wallet.email,
         customer_id=order.wallet.id,
         order_id=order.id,

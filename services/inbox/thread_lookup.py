@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import case, func, select
 
-from models import Line, Thread, db
+from models import InboxLine, Thread, db
 from services.common.paging import Listing, matching
 
 
@@ -20,13 +20,15 @@ def listing(*, state: str | None) -> Listing[Thread]:
     return Listing(matching(select(Thread), (thread_state, state)), Thread.seq, Thread.id)
 
 
-def lines_of(thread_id: str) -> Sequence[Line]:
+def lines_of(thread_id: str) -> Sequence[InboxLine]:
     """Return a thread's lines, the oldest first."""
-    return db.session.scalars(select(Line).filter_by(thread_id=thread_id).order_by(Line.seq)).all()
+    return db.session.scalars(
+        select(InboxLine).filter_by(thread_id=thread_id).order_by(InboxLine.seq)
+    ).all()
 
 
-def lines_of_order(order_id: str, limit: int) -> Sequence[Line]:
+def lines_of_order(order_id: str, limit: int) -> Sequence[InboxLine]:
     """Return the lines of an order's threads, the newest first."""
-    lines = select(Line).join(Thread, Line.thread_id == Thread.id)
-    newest = lines.where(Thread.order_id == order_id).order_by(Line.seq.desc())
+    lines = select(InboxLine).join(Thread, InboxLine.thread_id == Thread.id)
+    newest = lines.where(Thread.order_id == order_id).order_by(InboxLine.seq.desc())
     return db.session.scalars(newest.limit(limit)).all()

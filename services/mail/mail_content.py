@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
-from models import Alert, Customer, Line, Mail, Order, Refund, db
+from models import Alert, Customer, InboxLine, Mail, Order, Refund, db
 from services.accounts import users
 from services.common import formats, shop_settings
 from services.common.i18n import _, use_locale
@@ -64,7 +64,7 @@ def _write(mail: Mail, shop: str) -> Letter:
         case "answer":
             return Letter(
                 _("An answer from %(shop)s", shop=shop),
-                db.session.scalars(select(Line.text).filter_by(event_id=mail.cause)).one(),
+                db.session.scalars(select(InboxLine.text).filter_by(event_id=mail.cause)).one(),
                 [(_("Open your order"), order_links.url(mail.order_id))] if mail.order_id else [],
             )
         case "low_balance":

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import select
 
-from models import Event, Incident, Line, Refund, User, db
+from models import Event, InboxLine, Incident, Refund, User, db
 from services.common.i18n import _
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict
@@ -96,5 +96,5 @@ def _answer(request: Incident, who: str, news: Phrase) -> None:
 def phrases_of(closed: Sequence[Incident]) -> dict[str, Any]:
     """Return, by incident, the phrase in which the agent was told of the decision."""
     incident_ids = {event_of(incident.id): incident.id for incident in closed}
-    lines = db.session.scalars(select(Line).where(Line.event_id.in_(incident_ids)))
+    lines = db.session.scalars(select(InboxLine).where(InboxLine.event_id.in_(incident_ids)))
     return {incident_ids[line.event_id]: line.phrase for line in lines}

@@ -8,7 +8,7 @@ from functools import partial
 
 from sqlalchemy import func, select
 
-from models import Line, Note, Thread, User, db
+from models import InboxLine, Note, Thread, User, db
 from services.common.i18n import _
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict
@@ -119,8 +119,8 @@ def add_note(event_id: str, user: User, thread: Thread, text: str, notes_seen: i
     return is_new
 
 
-def conversation(order_id: str) -> Sequence[Line]:
+def conversation(order_id: str) -> Sequence[InboxLine]:
     """Return what people wrote about an order, the oldest first."""
-    lines = select(Line).join(Thread, Line.thread_id == Thread.id)
-    theirs = lines.where(Thread.order_id == order_id, Line.phrase.is_(None))
-    return db.session.scalars(theirs.order_by(Line.seq.desc()).limit(LINES_SHOWN)).all()[::-1]
+    lines = select(InboxLine).join(Thread, InboxLine.thread_id == Thread.id)
+    theirs = lines.where(Thread.order_id == order_id, InboxLine.phrase.is_(None))
+    return db.session.scalars(theirs.order_by(InboxLine.seq.desc()).limit(LINES_SHOWN)).all()[::-1]

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, time, timedelta
 
 from sqlalchemy import Select, case, delete, func, select, update
 
-from models import Customer, Line, Thread, ThreadTag, User, db, query
+from models import Customer, InboxLine, Thread, ThreadTag, User, db, query
 from models.base import new_id
 from services.common import formats, shop_settings
 from services.common.i18n import _
@@ -49,8 +49,12 @@ def record(user: User, action: str, what: Phrase, thread: Thread) -> None:
 
 
 def _authors_since(thread: Thread, newest_seen: str) -> Select[str | None]:
-    seen = select(Line.seq).filter_by(event_id=newest_seen).scalar_subquery()
-    return select(Line.author).where(Line.thread_id == thread.id, Line.seq > seen).distinct()
+    seen = select(InboxLine.seq).filter_by(event_id=newest_seen).scalar_subquery()
+    return (
+        select(InboxLine.author)
+        .where(InboxLine.thread_id == thread.id, InboxLine.seq > seen)
+        .distinct()
+    )
 
 
 def authors_since(thread: Thread, newest_seen: str) -> list[str | None]:
@@ -61,7 +65,7 @@ def authors_since(thread: Thread, newest_seen: str) -> list[str | None]:
 def has_written_since(user: User, thread: Thread, text: str, newest_seen: str) -> bool:
     """Return whether the user has sent this same text after that event's line."""
     return user.email in db.session.scalars(
-        _authors_since(thread, newest_seen).where(Line.text == text)
+        _authors_since(thread, newest_seen).where(InboxLine.text == text)
     )
 
 
