@@ -9,7 +9,7 @@ from chaos import model
 from chaos.books import Books, Key
 from chaos.model import Cause, Effect
 from chaos.outside import Write
-from chaos.stories import Notice, Story
+from chaos.scenarios import Scenario, WebhookEvent
 from chaos.storm import Record
 
 
@@ -22,18 +22,18 @@ def differences(record: Record, books: Books) -> list[Difference]:
     return list(_Comparison(record, books))
 
 
-def _plot(story: Story, stored: list[Notice]) -> model.Plot:
-    def earlier_than(late: Notice) -> frozenset[int]:
+def _model_inputs(scenario: Scenario, stored: list[WebhookEvent]) -> model.Inputs:
+    def earlier_than(late: WebhookEvent) -> frozenset[int]:
         return frozenset(
             n
-            for n, notice in enumerate(stored)
-            if notice.fact.payment == late.fact.payment
-            and notice.first_heard
-            and notice.first_heard < (late.first_sent or 0)
+            for n, webhook in enumerate(stored)
+            if webhook.fact.payment == late.fact.payment
+            and webhook.first_acknowledged
+            and webhook.first_acknowledged < (late.first_sent or 0)
         )
 
-    facts, earlier = tuple(notice.fact for notice in stored), tuple(map(earlier_than, stored))
-    return model.Plot(story.way, story.total, story.quantity, facts, earlier)
+    facts, earlier = tuple(webhook.fact for webhook in stored), tuple(map(earlier_than, stored))
+    return model.Inputs(scenario.flow, scenario.total, scenario.quantity, facts, earlier)
 
 
 class _Comparison:
@@ -42,45 +42,47 @@ class _Comparison:
         self._writes: defaultdict[Key, list[Write]] = defaultdict(list)
         for write in record.writes:
             self._writes[write.tenant, write.event_id].append(write)
-        # What the stories so far account for.
+        # What the scenarios so far account for.
         self._events: set[Key] = set()
         self._orders: set[Key] = set()
         self._balances: defaultdict[Key, Decimal] = defaultdict(Decimal)
         self._sold: Counter[Key] = Counter()
 
     def __iter__(self) -> Iterator[Difference]:
-        yield from (Difference("run", mishap) for mishap in self._record.mishaps)
-        for story in self._record.stories:
-            for kind, detail in self._story(story):
-                yield Difference(kind, f"{story.tenant}, {story.way} {story.name}: {detail}")
+        yield from (Difference("run", error) for error in self._record.errors)
+        for scenario in self._record.scenarios:
+            for kind, detail in self._scenario(scenario):
+                yield Difference(
+                    kind, f"{scenario.tenant}, {scenario.flow} {scenario.name}: {detail}"
+                )
         yield from self._unexpected_rows()
         yield from self._wallets()
         yield from self._codes()
         yield from self._crm()
 
-    def _story(self, story: Story) -> Iterator[Difference]:
-        stored: list[Notice] = []
-        for notice in story.notices:
-            event_id = story.event_id(notice)
-            events = self._books.events.get((story.tenant, event_id), [])
-            if notice.first_heard and not events:
+    def _scenario(self, scenario: Scenario) -> Iterator[Difference]:
+        stored: list[WebhookEvent] = []
+        for webhook in scenario.webhooks:
+            event_id = scenario.event_id(webhook)
+            events = self._books.events.get((scenario.tenant, event_id), [])
+            if webhook.first_acknowledged and not events:
                 yield Difference("event", f"{event_id} had its 200, and is lost")
-            if len(events) > 1 or notice.accepted > 1:
+            if len(events) > 1 or webhook.accepted > 1:
                 yield Difference("event", f"{event_id} was accepted more than once")
             # Without a 200 it may have been stored or not, unless it was never sent whole.
-            if notice.first_heard or (events and notice.first_sent):
-                stored.append(notice)
+            if webhook.first_acknowledged or (events and webhook.first_sent):
+                stored.append(webhook)
 
-        order_id = self._order_of(story)
-        order = self._books.orders.get((story.tenant, order_id or ""), {"codes": []})
-        self._orders.add((story.tenant, order_id or ""))
+        order_id = self._order_of(scenario)
+        order = self._books.orders.get((scenario.tenant, order_id or ""), {"codes": []})
+        self._orders.add((scenario.tenant, order_id or ""))
         causes: dict[Cause, str] = {
-            n: story.event_id(stored_notice) for n, stored_notice in enumerate(stored)
+            n: scenario.event_id(stored_webhook) for n, stored_webhook in enumerate(stored)
         }
-        causes |= {"api": f"api:tenant:{story.name}"} if story.calls else {}
+        causes |= {"api": f"api:tenant:{scenario.name}"} if scenario.calls else {}
         causes |= {verb: f"system:{verb}:{order_id}" for verb in ("serve", "expire") if order_id}
         found = {
-            cause: self._effect((story.tenant, cause_id)) for cause, cause_id in causes.items()
+            cause: self._effect((scenario.tenant, cause_id)) for cause, cause_id in causes.items()
         }
 
         def departures(ending: model.Ending) -> list[Difference]:
@@ -101,22 +103,25 @@ class _Comparison:
             return wrong
 
         nearest = min(
-            model.endings(_plot(story, stored)), key=lambda ending: len(departures(ending))
+            model.endings(_model_inputs(scenario, stored)),
+            key=lambda ending: len(departures(ending)),
         )
         yield from departures(nearest)
-        codes = self._account_for(story, nearest)
+        codes = self._account_for(scenario, nearest)
         if len(order["codes"]) != codes:
             yield Difference("codes", f"the order shows {order['codes']}, and {codes} are due")
-        promised = (order_id, tuple(order["codes"]) if story.way == "wallet" else ())
-        if story.calls and story.answers != {promised}:
-            yield Difference("order", f"its key was answered with {story.answers}, not {promised}")
+        promised = (order_id, tuple(order["codes"]) if scenario.flow == "wallet" else ())
+        if scenario.calls and scenario.answers != {promised}:
+            yield Difference(
+                "order", f"its key was answered with {scenario.answers}, not {promised}"
+            )
         for event_id in causes.values():
-            yield from self._check_event(story, order_id, event_id)
+            yield from self._check_event(scenario, order_id, event_id)
 
-    def _order_of(self, story: Story) -> str | None:
-        if story.way != "direct":
-            return story.order_id
-        transaction = story.tenant, story.transaction(story.notices[0].fact)
+    def _order_of(self, scenario: Scenario) -> str | None:
+        if scenario.flow != "direct":
+            return scenario.order_id
+        transaction = scenario.tenant, scenario.transaction(scenario.webhooks[0].fact)
         return next(
             (payment.order_id for payment in self._books.payments.get(transaction, [])), None
         )
@@ -133,39 +138,40 @@ class _Comparison:
             ),
         )
 
-    def _account_for(self, story: Story, ending: model.Ending) -> int:
+    def _account_for(self, scenario: Scenario, ending: model.Ending) -> int:
         """Add an ending to the expected balances and sales, and return its number of codes."""
         for _, effect in ending.effects:
             for kind, amount in effect.ledger:
                 signed = amount if kind in model.INTO_THE_WALLET else -amount
-                self._balances[story.tenant, story.email] += signed
+                self._balances[scenario.tenant, scenario.email] += signed
         codes = sum(effect.codes for _, effect in ending.effects)
-        self._sold[story.tenant, story.sku] += codes
+        self._sold[scenario.tenant, scenario.sku] += codes
         return codes
 
     def _check_event(
-        self, story: Story, order_id: str | None, event_id: str
+        self, scenario: Scenario, order_id: str | None, event_id: str
     ) -> Iterator[Difference]:
         """Check that an event is finished, with its rows in the right wallet, order and thread."""
-        books, event = self._books, (story.tenant, event_id)
+        books, event = self._books, (scenario.tenant, event_id)
         self._events.add(event)
         may_wait = not any(
-            notice.fact.kind == "success" and (story.tenant, story.event_id(notice)) in books.events
-            for notice in story.notices
+            webhook.fact.kind == "success"
+            and (scenario.tenant, scenario.event_id(webhook)) in books.events
+            for webhook in scenario.webhooks
         )
         for event_row in books.events.get(event, []):
             if event_row.status != "settled" and not (event_row.status == "waiting" and may_wait):
                 yield Difference("event", f"{event_id} is {event_row.status}")
-        if any(row.email != story.email for row in books.ledger.get(event, [])):
+        if any(row.email != scenario.email for row in books.ledger.get(event, [])):
             yield Difference("ledger", f"{event_id} posted to another's wallet")
         if any(delivery.order_id != order_id for delivery in books.deliveries.get(event, [])):
             yield Difference("codes", f"{event_id} delivered to another order")
         for line in books.lines.get(event, []):
-            if line.order_id != order_id or (story.way == "sms" and line.text != story.text):
+            if line.order_id != order_id or (scenario.flow == "sms" and line.text != scenario.text):
                 yield Difference("lines", f"{event_id} wrote another's line: {line.text}")
 
     def _unexpected_rows(self) -> Iterator[Difference]:
-        """Report the events and orders that no story accounts for."""
+        """Report the events and orders that no scenario accounts for."""
         books = self._books
         mentions = (books.events, books.ledger, books.deliveries, books.lines, books.timeline)
         for event in set(self._writes).union(*mentions) - self._events:

@@ -1,4 +1,4 @@
-"""Starts a `paidonce up` of our own, on a free port, with the tenants that the stories need."""
+"""Starts a `paidonce up` of our own, on a free port, with the tenants that the scenarios need."""
 
 import base64
 import json
@@ -17,7 +17,7 @@ from typing import Any
 import psycopg
 import urllib3
 
-from chaos.stories import PRICES, REGULARS, SMS_PRICE, TENANTS
+from chaos.scenarios import PRICES, REGULARS, SMS_PRICE, TENANTS
 
 STRIPE_KEY = "sk_test_sample"
 _PAIDONCE = (sys.executable, "-m", "cli")
@@ -58,7 +58,7 @@ class Shop:
             page = self.call("GET", f"{path}?limit=1000&cursor={page['next']}")
             yield from page["data"]
 
-    def furnish(self, outside_url: str, codes: dict[str, list[str]]) -> None:
+    def set_up(self, outside_url: str, codes: dict[str, list[str]]) -> None:
         """Create the shop's connections, CRM destination, customers, products and stock."""
         pay = {"secret": self.secrets["pay"]}
         stripe = {"secret": self.secrets["stripe"], "api_key": STRIPE_KEY, "base_url": outside_url}

@@ -27,12 +27,12 @@ class Kill:
 
 def plan(seed: int, kills: int) -> list[Kill]:
     """Plan the kills. Each group of four hits all four kinds of process."""
-    dice = random.Random(seed)
-    leading = [kind for _ in range(0, kills, len(KINDS)) for kind in dice.sample(KINDS, len(KINDS))]
+    rng = random.Random(seed)
+    leading = [kind for _ in range(0, kills, len(KINDS)) for kind in rng.sample(KINDS, len(KINDS))]
     return [
         Kill(
-            frozenset([kind, *dice.sample(KINDS, dice.randint(2, 4) if n % 7 == 3 else 0)]),
-            dice.choice([None, dice.random()]),
+            frozenset([kind, *rng.sample(KINDS, rng.randint(2, 4) if n % 7 == 3 else 0)]),
+            rng.choice([None, rng.random()]),
             wipes_redis=n % 5 == 1,
         )
         for n, kind in enumerate(leading[:kills])
@@ -58,11 +58,11 @@ def victims(supervisor: int, kill: Kill) -> list[psutil.Process]:
     return chosen
 
 
-def strike(processes: list[psutil.Process]) -> int:
+def kill_all(processes: list[psutil.Process]) -> int:
     """Send SIGKILL, and return how many got it. psutil first checks that no id was reused."""
-    struck = 0
+    killed = 0
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()
-            struck += 1
-    return struck
+            killed += 1
+    return killed

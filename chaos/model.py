@@ -1,4 +1,4 @@
-"""Works out every way in which a story may end, from the rules as the docs state them.
+"""Works out every way in which a scenario may end, from the rules as the docs state them.
 
 Which of two racing events comes first is not ours to know. So the model takes every order of
 arrival that the provider's own clock allows, and the books must show one of the endings.
@@ -10,11 +10,11 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple, Self
 
-from chaos.stories import SMS_PRICE, ZERO, Fact, Way
+from chaos.scenarios import SMS_PRICE, ZERO, Fact, Flow
 
 Row = tuple[str, Decimal]
 Cause = int | str
-"""An event: the place of a notification in its story, or `api`, `serve` or `expire`."""
+"""An event: the place of a notification in its scenario, or `api`, `serve` or `expire`."""
 
 INTO_THE_WALLET = ("payment", "return", "reversal")
 _FIRST = ("success", "sms")
@@ -38,8 +38,8 @@ class Ending(NamedTuple):
     effects: frozenset[tuple[Cause, Effect]]
 
 
-class Plot(NamedTuple):
-    way: Way
+class Inputs(NamedTuple):
+    flow: Flow
     total: Decimal
     quantity: int
     facts: tuple[Fact, ...]
@@ -50,7 +50,7 @@ class Plot(NamedTuple):
 
 @dataclass(frozen=True)
 class _State:
-    plot: Plot = field(compare=False)
+    inputs: Inputs = field(compare=False)
     status: str | None
     applied: frozenset[int] = frozenset()
     effects: frozenset[tuple[Cause, Effect]] = frozenset()
@@ -62,27 +62,27 @@ class _State:
     held_back: bool = False
     """Money began to go back between the purchase and the delivery."""
 
-    def doing(self, cause: Cause, *rows: Row, codes: int = 0) -> Self:
+    def with_posting(self, cause: Cause, *rows: Row, codes: int = 0) -> Self:
         """Record an event's rows and codes. It also goes to the CRM and the order's thread."""
         effects = dict(self.effects)
         before = effects.get(cause, Effect())
         ledger = tuple(sorted([*before.ledger, *(row for row in rows if row[1])]))
-        has_line = self.plot.way != "top-up"
+        has_line = self.inputs.flow != "top-up"
         effects[cause] = Effect(ledger, codes, lines=int(has_line), timeline=1, crm=1)
         return replace(self, effects=frozenset(effects.items()))
 
-    def telling(self, cause: Cause, effect: Effect) -> Self:
+    def with_effect(self, cause: Cause, effect: Effect) -> Self:
         """Record the effect of an event that moves no money and delivers no code."""
         return replace(self, effects=self.effects | {(cause, effect)})
 
     def known(self, payment: int) -> list[Fact]:
-        return [fact for n in self.applied if (fact := self.plot.facts[n]).payment == payment]
+        return [fact for n in self.applied if (fact := self.inputs.facts[n]).payment == payment]
 
 
 @cache
-def endings(plot: Plot) -> frozenset[Ending]:
-    start = _State(plot, "pending" if plot.way in ("order", "wallet") else None)
-    if plot.way == "wallet":
+def endings(inputs: Inputs) -> frozenset[Ending]:
+    start = _State(inputs, "pending" if inputs.flow in ("order", "wallet") else None)
+    if inputs.flow == "wallet":
         start = _deliver(_buy(start, "api"), "api")
     seen, to_visit, found = {start}, [start], set()
     while to_visit:
@@ -98,12 +98,12 @@ def endings(plot: Plot) -> frozenset[Ending]:
 
 
 def _steps(state: _State) -> Iterator[_State]:
-    facts, crediting = state.plot.facts, state.crediting
+    facts, crediting = state.inputs.facts, state.crediting
     for n, fact in enumerate(facts):
         is_its_turn = crediting is None or facts[crediting].payment == fact.payment
         if n not in state.applied and is_its_turn and (after := _apply(state, n)):
             yield replace(after, applied=state.applied | {n})
-    if crediting is not None and state.plot.earlier[crediting] <= state.applied:
+    if crediting is not None and state.inputs.earlier[crediting] <= state.applied:
         yield from _spend(replace(state, crediting=None), crediting)
     elif crediting is None and state.status == "paid" and not state.held_back:
         yield _deliver(state, "serve")
@@ -111,8 +111,8 @@ def _steps(state: _State) -> Iterator[_State]:
 
 def _apply(state: _State, n: int) -> _State | None:
     """Return the state after event `n`, or None if that event cannot be the next."""
-    facts = state.plot.facts
-    fact, overtaken = facts[n], state.plot.earlier[n] - state.applied
+    facts = state.inputs.facts
+    fact, overtaken = facts[n], state.inputs.earlier[n] - state.applied
     known = state.known(fact.payment)
     is_news = not any(known_fact.kind in _FIRST for known_fact in known)
     if fact.kind in _FIRST and is_news:
@@ -131,10 +131,10 @@ def _apply(state: _State, n: int) -> _State | None:
         if amount:
             return _take_back(state, n, amount, is_void=fact.kind in _VOIDING)
         if fact.kind == "lost":  # It is told, though its money has already gone.
-            return state.telling(n, Effect(lines=int(state.was_bought), timeline=1, crm=1))
+            return state.with_effect(n, Effect(lines=int(state.was_bought), timeline=1, crm=1))
         return state
     # A failure names no buyer, so it is on nobody's timeline.
-    return state.telling(n, Effect(crm=1)) if is_news else state
+    return state.with_effect(n, Effect(crm=1)) if is_news else state
 
 
 def _win(state: _State, n: int, known: list[Fact]) -> _State | None:
@@ -143,41 +143,41 @@ def _win(state: _State, n: int, known: list[Fact]) -> _State | None:
         return state
     if state.crediting is not None:
         return None
-    return replace(state, paid=state.paid + amount).doing(n, ("reversal", amount))
+    return replace(state, paid=state.paid + amount).with_posting(n, ("reversal", amount))
 
 
 def _credit(state: _State, n: int) -> _State:
-    fact = state.plot.facts[n]
+    fact = state.inputs.facts[n]
     if fact.kind == "sms":
-        return state.doing(n, ("sms_in", SMS_PRICE))
-    status = "pending" if state.plot.way == "direct" else state.status
+        return state.with_posting(n, ("sms_in", SMS_PRICE))
+    status = "pending" if state.inputs.flow == "direct" else state.status
     state = replace(state, status=status, paid=state.paid + fact.amount, crediting=n)
-    return state.doing(n, ("payment", fact.amount))
+    return state.with_posting(n, ("payment", fact.amount))
 
 
 def _spend(state: _State, n: int) -> Iterator[_State]:
-    if state.status != "pending" or state.paid < state.plot.total:
+    if state.status != "pending" or state.paid < state.inputs.total:
         yield state
         return
     state = _buy(state, n)
     yield _deliver(state, n)
     if any(
         fact.kind in _GOING_BACK
-        for m, fact in enumerate(state.plot.facts)
+        for m, fact in enumerate(state.inputs.facts)
         if m not in state.applied
     ):
         yield replace(state, held_back=True)
 
 
 def _buy(state: _State, cause: Cause) -> _State:
-    total = state.plot.total
-    return replace(state, status="paid", spent=total, was_bought=True).doing(
+    total = state.inputs.total
+    return replace(state, status="paid", spent=total, was_bought=True).with_posting(
         cause, ("purchase", total)
     )
 
 
 def _deliver(state: _State, cause: Cause) -> _State:
-    return replace(state, status="delivered").doing(cause, codes=state.plot.quantity)
+    return replace(state, status="delivered").with_posting(cause, codes=state.inputs.quantity)
 
 
 def _gone_back(facts: list[Fact]) -> Decimal:
@@ -196,17 +196,17 @@ def _gone_back(facts: list[Fact]) -> Decimal:
 def _take_back(state: _State, n: int, amount: Decimal, *, is_void: bool) -> _State:
     """Take money back, the surplus first. An undelivered order that is left uncovered ends."""
     status, paid, returned = state.status, state.paid - amount, ZERO
-    if status == "pending" and paid < state.plot.total:
+    if status == "pending" and paid < state.inputs.total:
         status = "cancelled"
     elif status == "paid" and paid < state.spent:
         status, returned = "cancelled" if is_void or paid else "refunded", state.spent
     elif status == "delivered" and paid < state.spent and not is_void:
         status, returned = "delivered" if paid else "refunded", state.spent - paid
     state = replace(state, status=status, paid=paid, spent=state.spent - returned)
-    return state.doing(n, ("refund", amount), ("return", returned))
+    return state.with_posting(n, ("refund", amount), ("return", returned))
 
 
 def _expire(state: _State) -> _State:
     """Expire the order. One that no money has touched has no thread, and so gets no line."""
     effect = Effect(lines=int(state.paid > 0), timeline=1, crm=1)
-    return replace(state, status="expired").telling("expire", effect)
+    return replace(state, status="expired").with_effect("expire", effect)

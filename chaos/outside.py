@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from aiohttp import web
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from chaos.database_probe import DatabaseProbe
 from chaos.installation import STRIPE_KEY, Installation, Shop
-from chaos.onlooker import Onlooker
 
-FLAPS = ("crm_errors", "crm_hang_ups", "crm_answers_lost")
-SPELL_CHANCE = 0.01
-FLAPS_PER_WRITE = 2
+CRM_FAILURES = ("crm_errors", "crm_hang_ups", "crm_answers_lost")
+OUTAGE_CHANCE = 0.01
+FAILURES_PER_WRITE = 2
 """The most failures for one write. After more, its next retry would be minutes away."""
 
 _COMMITTED = """
@@ -39,9 +39,9 @@ class Write:
 
 
 class Crm:
-    def __init__(self, shops: Mapping[str, Shop], database: Onlooker, seed: int) -> None:
-        self._shops, self._database, self._dice = shops, database, random.Random(seed)
-        self._spell = list(FLAPS)
+    def __init__(self, shops: Mapping[str, Shop], database: DatabaseProbe, seed: int) -> None:
+        self._shops, self._database, self._rng = shops, database, random.Random(seed)
+        self._outage = list(CRM_FAILURES)
         self._tries: Counter[str] = Counter()
         self.writes: list[Write] = []
         self.counts: Counter[str] = Counter()
@@ -57,13 +57,17 @@ class Crm:
             self.counts["crm_bad_signatures"] += 1
             return web.Response(status=401)
         event_id, ledger_ids = data["event_id"], data["ledger_ids"]
-        seen = await self._database.ask(_COMMITTED, ledger_ids, event_id, shop.slug)
+        seen = await self._database.first_row(_COMMITTED, ledger_ids, event_id, shop.slug)
         is_early = seen not in (None, (len(ledger_ids), "settled"))
         write = Write(shop.slug, event_id, request.headers["webhook-id"], ledger_ids, is_early)
         self.writes.append(write)
 
         # It acknowledges no write that it could not check.
-        fate = "crm_writes_unchecked" if seen is None else self._flap(write) or "crm_writes_taken"
+        fate = (
+            "crm_writes_unchecked"
+            if seen is None
+            else self._next_failure(write) or "crm_writes_taken"
+        )
         self.counts[fate] += 1
         write.is_answered = fate == "crm_writes_taken"
         response = web.Response(status=200 if write.is_answered else 503)
@@ -73,12 +77,12 @@ class Crm:
             request.transport.abort()
         return response
 
-    def _flap(self, write: Write) -> str | None:
+    def _next_failure(self, write: Write) -> str | None:
         self._tries[write.webhook_id] += 1
-        if not self._spell and self._dice.random() < SPELL_CHANCE:
-            self._spell = self._dice.choices(FLAPS, [4, 1, 1], k=self._dice.randint(1, 8))
-        may_flap = self._spell and self._tries[write.webhook_id] <= FLAPS_PER_WRITE
-        return self._spell.pop() if may_flap else None
+        if not self._outage and self._rng.random() < OUTAGE_CHANCE:
+            self._outage = self._rng.choices(CRM_FAILURES, [4, 1, 1], k=self._rng.randint(1, 8))
+        may_fail = self._outage and self._tries[write.webhook_id] <= FAILURES_PER_WRITE
+        return self._outage.pop() if may_fail else None
 
 
 async def _stripe_session(request: web.Request) -> web.Response:
@@ -91,7 +95,7 @@ async def _stripe_session(request: web.Request) -> web.Response:
 
 @asynccontextmanager
 async def serving(installation: Installation, seed: int) -> AsyncIterator[tuple[str, Crm]]:
-    async with aclosing(Onlooker(installation.database_url)) as database:
+    async with aclosing(DatabaseProbe(installation.database_url)) as database:
         crm, app = Crm(installation.shops, database, seed), web.Application()
         app.router.add_post("/crm/{tenant}", crm.receive)
         app.router.add_post("/v1/checkout/sessions", _stripe_session)

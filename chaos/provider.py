@@ -1,4 +1,4 @@
-"""Sends the stories' API calls and webhooks, and repeats, races, delays and drops them."""
+"""Sends the scenarios' API calls and webhooks, and repeats, races, delays and drops them."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ import aiohttp
 
 from chaos import wire
 from chaos.installation import Installation
-from chaos.stories import Copy, Notice, Story
+from chaos.scenarios import Scenario, SendMode, WebhookEvent
 
 CONNECTIONS = 32
 _UNAVAILABLE = (502, 503)
@@ -35,41 +35,43 @@ class Provider:
     def is_saturated(self) -> bool:
         return self._connections.locked()
 
-    async def tell(self, story: Story) -> None:
-        """Send all of a story's requests: first its API calls, and then its webhooks."""
-        shop = self._installation.shops[story.tenant]
-        order = partial(wire.order, shop, story)
-        for answer in await asyncio.gather(*(self._send(order, copy) for copy in story.calls)):
+    async def run_scenario(self, scenario: Scenario) -> None:
+        """Send all of a scenario's requests: first its API calls, and then its webhooks."""
+        shop = self._installation.shops[scenario.tenant]
+        order = partial(wire.order, shop, scenario)
+        for answer in await asyncio.gather(*(self._send(order, copy) for copy in scenario.calls)):
             if answer:
                 self.counts["api_calls_answered"] += 1
                 placed = json.loads(answer[1])
-                story.answers.add((placed["id"], tuple(placed["codes"])))
-        await asyncio.gather(*(self._notify(story, notice) for notice in story.notices))
+                scenario.answers.add((placed["id"], tuple(placed["codes"])))
+        await asyncio.gather(*(self._notify(scenario, webhook) for webhook in scenario.webhooks))
 
-    async def _notify(self, story: Story, notice: Notice) -> None:
+    async def _notify(self, scenario: Scenario, webhook: WebhookEvent) -> None:
         def request() -> wire.Request:
-            return wire.notification(self._installation.shops[story.tenant], story, notice)
+            return wire.notification(self._installation.shops[scenario.tenant], scenario, webhook)
 
-        async def send(copy: Copy) -> None:
-            if copy != "torn":
-                notice.first_sent = notice.first_sent or time.monotonic()
+        async def send(copy: SendMode) -> None:
+            if copy != "truncated":
+                webhook.first_sent = webhook.first_sent or time.monotonic()
             if answer := await self._send(request, copy):
                 self.counts["notifications_acknowledged"] += 1
-                notice.first_heard = notice.first_heard or time.monotonic()
-                notice.accepted += answer[0] == "accepted"
+                webhook.first_acknowledged = webhook.first_acknowledged or time.monotonic()
+                webhook.accepted += answer[0] == "accepted"
                 if answer[0] not in ("accepted", "duplicate"):
-                    self.wrong_answers.append(f"{story.event_id(notice)} was called {answer[0]}")
+                    self.wrong_answers.append(
+                        f"{scenario.event_id(webhook)} was called {answer[0]}"
+                    )
 
-        for pause, copies in notice.volleys:
+        for pause, copies in webhook.bursts:
             await asyncio.sleep(pause)
             await asyncio.gather(*map(send, copies))
 
     async def _send(
-        self, request: Callable[[], wire.Request], copy: Copy
+        self, request: Callable[[], wire.Request], copy: SendMode
     ) -> tuple[str, bytes] | None:
         """Send one copy, and return the verdict and the body of its answer, if it gets one."""
-        if copy != "heard":
-            await self._drop(bytes(request()), is_torn=copy == "torn")
+        if copy != "acknowledged":
+            await self._drop(bytes(request()), is_truncated=copy == "truncated")
             return None
         while True:
             async with self._connections:
@@ -99,10 +101,10 @@ class Provider:
             self.under_way -= 1
         return 0, "", b""
 
-    async def _drop(self, request: bytes, *, is_torn: bool) -> None:
+    async def _drop(self, request: bytes, *, is_truncated: bool) -> None:
         with suppress(OSError):
             _, writer = await asyncio.open_connection("127.0.0.1", self._installation.port)
             with closing(writer):
-                writer.write(request[:-10] if is_torn else request)
+                writer.write(request[:-10] if is_truncated else request)
                 self.counts["requests_dropped_by_the_sender"] += 1
                 await asyncio.sleep(random.uniform(0, 0.03))

@@ -4,7 +4,7 @@ from statistics import median_low
 
 from chaos.books import Books
 from chaos.kills import KINDS
-from chaos.outside import FLAPS
+from chaos.outside import CRM_FAILURES
 from chaos.storm import Record
 
 _COUNTED = (
@@ -22,19 +22,21 @@ _COUNTED = (
 
 
 def figures(record: Record, books: Books) -> dict[str, int]:
-    notices = [(story, notice) for story in record.stories for notice in story.notices]
-    unheard = [
-        (story.tenant, story.event_id(notice))
-        for story, notice in notices
-        if not notice.first_heard
+    webhooks = [
+        (scenario, webhook) for scenario in record.scenarios for webhook in scenario.webhooks
+    ]
+    unacknowledged = [
+        (scenario.tenant, scenario.event_id(webhook))
+        for scenario, webhook in webhooks
+        if not webhook.first_acknowledged
     ]
     at_kills = [(busy, backlog.unsettled, backlog.unsent) for busy, backlog in record.at_kills]
     under_way, unsettled, unsent = zip(*at_kills or [(0, 0, 0)], strict=True)
     return {
         "notifications_acknowledged": record.counts["notifications_acknowledged"],
-        "distinct_events_acknowledged": len(notices) - len(unheard),
-        "events_never_acknowledged": len(unheard),
-        "events_stored_unacknowledged": sum(event in books.events for event in unheard),
+        "distinct_events_acknowledged": len(webhooks) - len(unacknowledged),
+        "events_never_acknowledged": len(unacknowledged),
+        "events_stored_unacknowledged": sum(event in books.events for event in unacknowledged),
         **{name: record.counts[name] for name in _COUNTED},
         "kills_with_requests_under_way": sum(map(bool, under_way)),
         "kills_with_unsettled_events": sum(map(bool, unsettled)),
@@ -43,7 +45,7 @@ def figures(record: Record, books: Books) -> dict[str, int]:
         "median_unsent_writes_at_a_kill": median_low(unsent),
         **{
             name: record.counts[name]
-            for name in ("crm_writes_taken", *FLAPS, "crm_writes_unchecked")
+            for name in ("crm_writes_taken", *CRM_FAILURES, "crm_writes_unchecked")
         },
         "wallets_checked": len(books.wallets),
         "orders_checked": len(books.orders),

@@ -1,4 +1,4 @@
-"""Sends the stories, kills processes meanwhile, and waits until all is settled and sent."""
+"""Sends the scenarios, kills processes meanwhile, and waits until all is settled and sent."""
 
 import asyncio
 import time
@@ -12,14 +12,14 @@ import aiohttp
 import redis
 
 from chaos import kills, outside
+from chaos.database_probe import DatabaseProbe
 from chaos.installation import Installation
-from chaos.onlooker import Onlooker
 from chaos.provider import Provider
-from chaos.stories import PRICES, Story, codes_for, invent, opening
+from chaos.scenarios import PRICES, Scenario, codes_for, generate, opening_top_ups
 
-STORIES_AT_ONCE = 150
+SCENARIOS_AT_ONCE = 150
 MOST_UNSETTLED, MOST_UNSENT = 80, 600
-"""The backlog at which new stories wait. Otherwise a payment's events would all settle together."""
+"""The backlog at which new scenarios wait, or a payment's events would all settle together."""
 STALLED_SECONDS = 180
 """When a run counts as stalled: later than any lease, or any retry that a run can cause."""
 
@@ -28,7 +28,7 @@ _BACKLOG = """
            (SELECT count(*) FROM outbox WHERE status = 'pending'),
            (SELECT count(*) FROM orders WHERE status = 'paid')
 """
-_RUN_OUT_THE_CLOCK = """
+_EXPIRE_PENDING_ORDERS = """
     WITH due AS (
         UPDATE orders SET expires_at = now() WHERE status = 'pending' AND expires_at > now()
     ) SELECT count(*) FROM orders WHERE status = 'pending'
@@ -45,14 +45,14 @@ class Backlog(NamedTuple):
 class Record:
     """What the outside world saw."""
 
-    stories: list[Story]
+    scenarios: list[Scenario]
     stocked: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     """The codes of each tenant and SKU."""
     writes: list[outside.Write] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     at_kills: list[tuple[int, Backlog]] = field(default_factory=list)
     """The requests under way, and the backlog."""
-    mishaps: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -61,28 +61,28 @@ class _Storm:
     record: Record
     provider: Provider
     crm: outside.Crm
-    database: Onlooker
+    database: DatabaseProbe
     backlog: Backlog | None = None
-    telling: set[asyncio.Task[None]] = field(default_factory=set)
+    in_flight: set[asyncio.Task[None]] = field(default_factory=set)
 
-    async def send_and_kill(self, stories: list[Story], plan: list[kills.Kill]) -> None:
-        await asyncio.gather(*map(self.provider.tell, self.record.stories))
+    async def send_and_kill(self, scenarios: list[Scenario], plan: list[kills.Kill]) -> None:
+        await asyncio.gather(*map(self.provider.run_scenario, self.record.scenarios))
         await self._wait_until_idle()
         left = plan.copy()
         async with asyncio.TaskGroup() as group:
-            for begun, story in enumerate(stories, 1):
+            for begun, scenario in enumerate(scenarios, 1):
                 while not self._has_room():
                     await asyncio.sleep(0.02)
-                self.record.stories.append(story)
-                task = group.create_task(self.provider.tell(story))
-                self.telling.add(task)
-                task.add_done_callback(self.telling.discard)
+                self.record.scenarios.append(scenario)
+                task = group.create_task(self.provider.run_scenario(scenario))
+                self.in_flight.add(task)
+                task.add_done_callback(self.in_flight.discard)
                 await asyncio.sleep(0.002)
-                while left and begun / len(stories) >= 1 - len(left) / (len(plan) + 1):
+                while left and begun / len(scenarios) >= 1 - len(left) / (len(plan) + 1):
                     await self._kill(left.pop(0))
         await self._wait_until_idle()
         # An order whose payment was dropped would take half an hour to expire.
-        while await self.database.ask(_RUN_OUT_THE_CLOCK) != (0,):
+        while await self.database.first_row(_EXPIRE_PENDING_ORDERS) != (0,):
             await asyncio.sleep(0.2)
         await self._wait_until_idle()
 
@@ -91,12 +91,12 @@ class _Storm:
             self.backlog is not None
             and self.backlog.unsettled < MOST_UNSETTLED
             and self.backlog.unsent < MOST_UNSENT
-            and len(self.telling) < STORIES_AT_ONCE
+            and len(self.in_flight) < SCENARIOS_AT_ONCE
             and not self.provider.is_saturated
         )
 
     async def _look(self) -> Backlog | None:
-        row = await self.database.ask(_BACKLOG)
+        row = await self.database.first_row(_BACKLOG)
         self.backlog = Backlog(*row) if row else None
         return self.backlog
 
@@ -107,20 +107,20 @@ class _Storm:
     async def _kill(self, kill: kills.Kill) -> None:
         """Kill once the installation answers again, at a moment when a request is under way."""
         answered = self.provider.answered
-        while self.telling and self.provider.answered == answered:
+        while self.in_flight and self.provider.answered == answered:
             await asyncio.sleep(0.005)
         while True:
             victims = await asyncio.to_thread(kills.victims, self.installation.pid, kill)
             backlog = await self._look()
-            while self.telling and not self.provider.under_way:
+            while self.in_flight and not self.provider.under_way:
                 await asyncio.sleep(0.001)
-            if backlog and (struck := kills.strike(victims)):
+            if backlog and (killed := kills.kill_all(victims)):
                 break
             await asyncio.sleep(0.1)
         self.record.at_kills.append((self.provider.under_way, backlog))
         self.record.counts.update(f"kills_of_{kind}" for kind in kill.kinds)
         self.record.counts.update(
-            kills=1, kills_of_several_kinds=int(len(kill.kinds) > 1), processes_killed=struck
+            kills=1, kills_of_several_kinds=int(len(kill.kinds) > 1), processes_killed=killed
         )
         if kill.wipes_redis:
             await asyncio.to_thread(self._wipe_redis)
@@ -147,7 +147,7 @@ class _Storm:
                     last, moved_at = line, time.monotonic()
                     show(line)
             await asyncio.sleep(0.25)
-        self.record.mishaps.append(f"Nothing moved for {STALLED_SECONDS} s after: {last}")
+        self.record.errors.append(f"Nothing moved for {STALLED_SECONDS} s after: {last}")
 
 
 async def run(
@@ -157,24 +157,26 @@ async def run(
     kill_count: int,
     show: Callable[[str], None],
 ) -> Record:
-    stories, record = invent(seed, notifications), Record(opening())
+    scenarios, record = generate(seed, notifications), Record(opening_top_ups())
     async with (
         outside.serving(installation, seed) as (outside_url, crm),
-        aclosing(Onlooker(installation.database_url)) as database,
+        aclosing(DatabaseProbe(installation.database_url)) as database,
         aiohttp.ClientSession(installation.url, timeout=aiohttp.ClientTimeout(60)) as session,
     ):
         for slug, shop in installation.shops.items():
-            codes = {sku: codes_for(stories, slug, sku) for sku in PRICES}
-            await asyncio.to_thread(shop.furnish, outside_url, codes)
+            codes = {sku: codes_for(scenarios, slug, sku) for sku in PRICES}
+            await asyncio.to_thread(shop.set_up, outside_url, codes)
             record.stocked |= {(slug, sku): set(batch) for sku, batch in codes.items()}
         provider = Provider(installation, session)
         storm = _Storm(installation, record, provider, crm, database)
         async with asyncio.TaskGroup() as group:
-            sending = group.create_task(storm.send_and_kill(stories, kills.plan(seed, kill_count)))
+            sending = group.create_task(
+                storm.send_and_kill(scenarios, kills.plan(seed, kill_count))
+            )
             watching = group.create_task(storm.watch(show))
             sending.add_done_callback(lambda _: watching.cancel())
             watching.add_done_callback(lambda _: sending.cancel())
     record.writes = crm.writes
     record.counts += provider.counts + crm.counts
-    record.mishaps += provider.wrong_answers
+    record.errors += provider.wrong_answers
     return record

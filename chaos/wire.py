@@ -1,4 +1,4 @@
-"""Builds a story's requests, as their senders write and sign them."""
+"""Builds a scenario's requests, as their senders write and sign them."""
 
 import hmac
 import json
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from standardwebhooks import Webhook
 
 from chaos.installation import Shop
-from chaos.stories import REGULARS, TENANTS, Fact, Notice, Story
+from chaos.scenarios import REGULARS, TENANTS, Fact, Scenario, WebhookEvent
 
 _STANDARD_TYPES = {
     "success": "payment.succeeded",
@@ -33,24 +33,24 @@ class Request(NamedTuple):
         return f"POST {self.path} HTTP/1.1\r\n{head}\r\n".encode() + self.body
 
 
-def order(shop: Shop, story: Story) -> Request:
-    pay_with = "wallet" if story.way == "wallet" else story.connection
-    fields = {"sku": story.sku, "quantity": story.quantity, "email": story.email}
-    headers = _JSON | shop.authorization | {"Idempotency-Key": story.name}
+def order(shop: Shop, scenario: Scenario) -> Request:
+    pay_with = "wallet" if scenario.flow == "wallet" else scenario.connection
+    fields = {"sku": scenario.sku, "quantity": scenario.quantity, "email": scenario.email}
+    headers = _JSON | shop.authorization | {"Idempotency-Key": scenario.name}
     return Request("/api/v1/orders", headers, json.dumps(fields | {"pay_with": pay_with}).encode())
 
 
-def notification(shop: Shop, story: Story, notice: Notice) -> Request:
+def notification(shop: Shop, scenario: Scenario, webhook: WebhookEvent) -> Request:
     """Build a webhook request that is signed now, as each retry is."""
-    secret, now = shop.secrets[story.connection], int(time.time())
-    if story.connection == "stripe":
-        body = json.dumps(_stripe_event(story, notice))
+    secret, now = shop.secrets[scenario.connection], int(time.time())
+    if scenario.connection == "stripe":
+        body = json.dumps(_stripe_event(scenario, webhook))
         signature = hmac.digest(secret.encode(), f"{now}.{body}".encode(), "sha256").hex()
         headers = {"Stripe-Signature": f"t={now},v1={signature}"}
     else:
-        body = json.dumps(_standard_event(story, notice.fact))
-        headers = standard_headers(secret, notice.key, body)
-    return Request(f"/hooks/{shop.slug}/{story.connection}", _JSON | headers, body.encode())
+        body = json.dumps(_standard_event(scenario, webhook.fact))
+        headers = standard_headers(secret, webhook.key, body)
+    return Request(f"/hooks/{shop.slug}/{scenario.connection}", _JSON | headers, body.encode())
 
 
 def standard_headers(secret: str, key: str, body: str) -> dict[str, str]:
@@ -62,36 +62,40 @@ def standard_headers(secret: str, key: str, body: str) -> dict[str, str]:
     }
 
 
-def _standard_event(story: Story, fact: Fact) -> dict[str, Any]:
-    data: dict[str, Any] = {"transaction_id": story.transaction(fact)}
+def _standard_event(scenario: Scenario, fact: Fact) -> dict[str, Any]:
+    data: dict[str, Any] = {"transaction_id": scenario.transaction(fact)}
     if fact.amount:
-        data |= {"amount": str(fact.amount), "currency": TENANTS[story.tenant]}
-    match fact.kind, story.way:
+        data |= {"amount": str(fact.amount), "currency": TENANTS[scenario.tenant]}
+    match fact.kind, scenario.flow:
         case "sms", _:
-            data = {"message_id": story.name, "text": story.text, "to": REGULARS[story.email]}
-            data["from"] = f"+1202555015{story.name[-1]}"
+            data = {
+                "message_id": scenario.name,
+                "text": scenario.text,
+                "to": REGULARS[scenario.email],
+            }
+            data["from"] = f"+1202555015{scenario.name[-1]}"
         case "refund", _:
-            data["refund_id"] = f"re_{story.name}_{fact.refund}"
+            data["refund_id"] = f"re_{scenario.name}_{fact.refund}"
         case "success", "order":
-            data["order"] = story.order_id
+            data["order"] = scenario.order_id
         case "success", "direct":
-            data |= {"email": story.email, "sku": story.sku, "quantity": story.quantity}
+            data |= {"email": scenario.email, "sku": scenario.sku, "quantity": scenario.quantity}
         case "success", "top-up":
-            data["email"] = story.email
+            data["email"] = scenario.email
     return {"type": _STANDARD_TYPES[fact.kind], "data": data}
 
 
-def _stripe_event(story: Story, notice: Notice) -> dict[str, Any]:
-    fact, intent = notice.fact, story.transaction(notice.fact)
+def _stripe_event(scenario: Scenario, webhook: WebhookEvent) -> dict[str, Any]:
+    fact, intent = webhook.fact, scenario.transaction(webhook.fact)
     cents, charge = int(fact.amount * 100), f"ch_{intent}"
-    place = story.notices.index(notice)
+    place = scenario.webhooks.index(webhook)
     at = _BEGAN + place
     stripe_object: dict[str, Any]
     match fact.kind, place:
         case "refund", _:
             kind = "refund.created"
             stripe_object = {
-                "id": f"re_{story.name}_{fact.refund}",
+                "id": f"re_{scenario.name}_{fact.refund}",
                 "status": "succeeded",
                 "amount": cents,
             }
@@ -106,7 +110,7 @@ def _stripe_event(story: Story, notice: Notice) -> dict[str, Any]:
         case _, 0:
             kind = "checkout.session.completed"
             stripe_object = {
-                "id": f"cs_{story.order_id}",
+                "id": f"cs_{scenario.order_id}",
                 "payment_status": "paid",
                 "amount_total": cents,
             }
@@ -118,12 +122,12 @@ def _stripe_event(story: Story, notice: Notice) -> dict[str, Any]:
         case _:
             kind, stripe_object = "charge.succeeded", {"id": charge, "amount": cents}
     stripe_object |= {
-        "currency": TENANTS[story.tenant].lower(),
-        "metadata": {"order_id": story.order_id},
+        "currency": TENANTS[scenario.tenant].lower(),
+        "metadata": {"order_id": scenario.order_id},
     }
     stripe_object |= {} if stripe_object["id"] == intent else {"payment_intent": intent}
     return {
-        "id": notice.key,
+        "id": webhook.key,
         "type": kind,
         "livemode": False,
         "created": at,

@@ -3,14 +3,14 @@
 from decimal import Decimal
 
 from chaos import kills
-from chaos.model import Plot, endings
-from chaos.stories import Fact, invent
+from chaos.model import Inputs, endings
+from chaos.scenarios import Fact, generate
 
 PRICE = Decimal(25)
 SUCCESS, CANCEL = Fact("success", PRICE), Fact("cancel")
 
 
-def told(*facts, way="direct", in_turn=False):
+def told(*facts, flow="direct", in_turn=False):
     """Each ending's status, its codes, and the kinds of its ledger rows."""
     earlier = tuple(frozenset(range(n if in_turn else 0)) for n in range(len(facts)))
     return {
@@ -19,7 +19,7 @@ def told(*facts, way="direct", in_turn=False):
             sum(effect.codes for _, effect in effects),
             " ".join(sorted(kind for _, effect in effects for kind, _ in effect.ledger)),
         )
-        for status, effects in endings(Plot(way, PRICE, 1, facts, earlier))
+        for status, effects in endings(Inputs(flow, PRICE, 1, facts, earlier))
     }
 
 
@@ -41,20 +41,20 @@ def test_a_cancel_that_had_its_200_first_must_stop_it():
 
 def test_a_win_that_had_its_200_first_must_count():
     facts = Fact("dispute", PRICE), Fact("won", PRICE), SUCCESS
-    assert told(*facts, way="order", in_turn=True) == {("delivered", 1, "payment purchase")}
+    assert told(*facts, flow="order", in_turn=True) == {("delivered", 1, "payment purchase")}
 
 
 def test_instalments_buy_only_together():
     first, second = Fact("success", PRICE / 2), Fact("success", PRICE / 2, payment=1)
-    assert told(first, second, way="order") == {("delivered", 1, "payment payment purchase")}
-    assert told(first, first, way="order") == {("expired", 0, "payment")}
+    assert told(first, second, flow="order") == {("delivered", 1, "payment payment purchase")}
+    assert told(first, first, flow="order") == {("expired", 0, "payment")}
 
 
 def test_a_refund_and_its_running_total_are_the_same_money():
     facts = SUCCESS, Fact("refund", Decimal(5)), Fact("running total", Decimal(5))
-    assert told(*facts, way="top-up") == {(None, 0, "payment refund")}
+    assert told(*facts, flow="top-up") == {(None, 0, "payment refund")}
 
 
-def test_the_seed_fixes_the_stories_and_the_kills():
-    assert invent(1, 500) == invent(1, 500) != invent(2, 500)
+def test_the_seed_fixes_the_scenarios_and_the_kills():
+    assert generate(1, 500) == generate(1, 500) != generate(2, 500)
     assert kills.plan(1, 20) == kills.plan(1, 20) != kills.plan(2, 20)

@@ -32,11 +32,13 @@ class Run:
         """The tenant and event id of a delivered purchase that nothing else happened to."""
         plain = (
             candidate
-            for candidate in self.record.stories
-            if candidate.way == "direct" and len(candidate.notices) == 1
+            for candidate in self.record.scenarios
+            if candidate.flow == "direct" and len(candidate.webhooks) == 1
         )
-        story = next(candidate for candidate in plain if candidate.notices[0].first_heard)
-        return story.tenant, story.event_id(story.notices[0])
+        scenario = next(
+            candidate for candidate in plain if candidate.webhooks[0].first_acknowledged
+        )
+        return scenario.tenant, scenario.event_id(scenario.webhooks[0])
 
     def plant(self, database, *statements):
         database.execute("SET LOCAL session_replication_role = replica")  # No triggers.
@@ -71,7 +73,7 @@ def test_the_run_was_rough(run):
     )
     for name in (
         *(f"kills_of_{kind}" for kind in kills.KINDS),
-        *outside.FLAPS,
+        *outside.CRM_FAILURES,
         "kills_of_several_kinds",
         "kills_with_requests_under_way",
         "kills_with_unsettled_events",
@@ -178,7 +180,7 @@ def heard_by_a_new_crm(run, ledger_ids, secret):
     async def post():
         async with outside.serving(run.installation, SEED) as (url, crm):
             async with aiohttp.ClientSession() as session:
-                with contextlib.suppress(aiohttp.ClientError):  # It may flap.
+                with contextlib.suppress(aiohttp.ClientError):  # It may fail on purpose.
                     await session.post(f"{url}/crm/{tenant}", data=body, headers=headers)
             return crm
 

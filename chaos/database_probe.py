@@ -6,13 +6,13 @@ from typing import Any, LiteralString
 import psycopg
 
 
-class Onlooker:
+class DatabaseProbe:
     def __init__(self, database_url: str) -> None:
         self._url = database_url
         self._connection: psycopg.AsyncConnection | None = None
         self._turn = asyncio.Lock()
 
-    async def ask(self, sql: LiteralString, *values: object) -> tuple[Any, ...] | None:
+    async def first_row(self, sql: LiteralString, *values: object) -> tuple[Any, ...] | None:
         """Return the query's first row, or None while the database is down."""
         async with self._turn:
             try:
