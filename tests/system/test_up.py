@@ -94,14 +94,14 @@ def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_tim
         owner.sign_in(
             "/console", "sample-owner@example.com", re.findall("Password: (.*)", shown)[0]
         )
-        handset = eventually(
+        bubbles = eventually(
             lambda owner=owner: owner.get("/console/sms/handset").texts(".bubble")[1:]
         )
         inbox = owner.get("/console/inbox")
         assert own_installation.json("audit")["ok"]
         own_installation.stop()
 
-        assert handset == ["A sample reminder: your table is booked for 7 pm."]
+        assert bubbles == ["A sample reminder: your table is booked for 7 pm."]
         assert inbox.text.count("my airtime has not arrived") == 1
         steps = re.findall("^(attempts|ledger|code|inbox|CRM) ", shown, re.M)
         assert " ".join(steps) == "attempts ledger ledger code inbox CRM attempts ledger inbox CRM"

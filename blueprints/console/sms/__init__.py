@@ -5,7 +5,7 @@ from blueprints.console.sms import (  # noqa: F401
     corridors,
     numbers,
     overview,
-    pretend_phone,
     rules,
+    sandbox_phone,
     sender_names,
 )

@@ -56,7 +56,7 @@ def _stored_forms(typed: str) -> list[str]:
 def sms() -> ResponseReturnValue:
     if signed_in().role in FINANCE:
         return redirect(url_for(".sms_messages"))
-    return redirect(url_for(".sms_opt_outs" if current_tenant().live else ".sms_handset"))
+    return redirect(url_for(".sms_opt_outs" if current_tenant().live else ".sms_test_phone"))
 
 
 @console.page("/sms/messages", FINANCE)

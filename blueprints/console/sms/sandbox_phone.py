@@ -1,4 +1,4 @@
-"""Serves the sandbox's pretend phone to the staff of a test shop."""
+"""Serves the sandbox's test phone to the staff of a test shop."""
 
 from collections import Counter
 
@@ -41,7 +41,7 @@ def _describe_verdicts(verdicts: list[str]) -> str:
 
 
 @console.page("/sms/handset", STAFF, "GET POST")
-def sms_handset() -> ResponseReturnValue:
+def sms_test_phone() -> ResponseReturnValue:
     if current_tenant().live:
         abort(404)
     sim = Sim(request.args if "number" in request.args else None)
@@ -63,9 +63,9 @@ def sms_handset() -> ResponseReturnValue:
             to, text = form.to.data, form.text.data
             verdicts = sandbox.send_sms(form_event_id(), number, to, text, form.copies.data)
             notice = _describe_verdicts(verdicts) if verdicts != ["accepted"] else None
-            return done(notice, url_for(".sms_handset", number=number, to=to))
+            return done(notice, url_for(".sms_test_phone", number=number, to=to))
     return render_template(
-        "console/sms/handset.html",
+        "console/sms/test_phone.html",
         sim=sim,
         form=form,
         number=number,
