@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from bench import chart, chores, comparison, delays, memory, scale, storage
+from bench import chart, comparison, delays, large_tasks, memory, scale, storage
 from bench.figures import Figure, table
 from bench.inbox import THREADS
 from bench.market import market
@@ -27,7 +27,7 @@ Part = Callable[[Any, Plan], Iterator[Figure]]
 # The parts of a stage share its installations, and run in this order.
 STAGES: list[tuple[Stage, dict[str, Part]]] = [
     (
-        comparison.contest,
+        comparison.set_up,
         {
             "intake": comparison.intake,
             "burst": comparison.burst,
@@ -43,11 +43,11 @@ STAGES: list[tuple[Stage, dict[str, Part]]] = [
     (
         lambda _: running_shop(),
         {
-            "start": chores.start,
-            "import": chores.imports,
-            "sms": chores.sms,
-            "inbox": chores.inbox,
-            "statement": chores.statement,
+            "start": large_tasks.start,
+            "import": large_tasks.imports,
+            "sms": large_tasks.sms,
+            "inbox": large_tasks.inbox,
+            "statement": large_tasks.statement,
         },
     ),
 ]

@@ -30,7 +30,7 @@ _EFFECTS = """
 Series = dict[str, list[float]]
 
 
-class Contest(Market):
+class Comparison(Market):
     def __init__(self, installation: Installation, plan: Plan, stack: ExitStack) -> None:
         super().__init__(installation)
         self._plan, self._stack = plan, stack
@@ -47,14 +47,14 @@ class Contest(Market):
         """Measure each peer's rate. Our workers must be stopped, so they take none of its time."""
         for peer in self.peers:
             peer.database.execute("VACUUM (ANALYZE)")
-            self.installation.tidy()
+            self.installation.vacuum_and_checkpoint()
             rates[peer.name].append(peer.answer(self._plan.scaled(PEER_EVENTS, 40)).per_second)
 
 
 @contextmanager
-def contest(plan: Plan) -> Iterator[Contest]:
+def set_up(plan: Plan) -> Iterator[Comparison]:
     with installed() as installation, ExitStack() as stack:
-        yield Contest(installation, plan, stack)
+        yield Comparison(installation, plan, stack)
 
 
 def _compared(
@@ -72,7 +72,7 @@ def _compared(
     return figures
 
 
-def intake(market: Contest, plan: Plan) -> Iterator[Figure]:
+def intake(market: Comparison, plan: Plan) -> Iterator[Figure]:
     rates: Series = defaultdict(list)
     count, floor = plan.scaled(NOTIFICATIONS, 40), new_seller(market.installation, "floor")
     request = stripe.signed("/", stripe.session_completed(stripe.Purchase("", "", "")))
@@ -95,7 +95,7 @@ def intake(market: Contest, plan: Plan) -> Iterator[Figure]:
     yield Figure(f"{title}, against pgbench", "percent", share, Target("≥", 25, "median"))
 
 
-def burst(market: Contest, plan: Plan) -> Iterator[Figure]:
+def burst(market: Comparison, plan: Plan) -> Iterator[Figure]:
     slowest: Series = defaultdict(list)
     for _ in range(plan.rounds):
         with market.installation.workers_stopped():
@@ -111,7 +111,7 @@ def burst(market: Contest, plan: Plan) -> Iterator[Figure]:
     yield Figure(f"{title}, against dj-stripe", "percent", share, Target("≤", 25, "median"))
 
 
-def sales(market: Contest, plan: Plan) -> Iterator[Figure]:
+def sales(market: Comparison, plan: Plan) -> Iterator[Figure]:
     rates: Series = defaultdict(list)
     with_mail = []
     for _ in range(plan.runs):
@@ -128,7 +128,7 @@ def sales(market: Contest, plan: Plan) -> Iterator[Figure]:
     yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 1.5, "median"))
 
 
-def copies(market: Contest, plan: Plan) -> Iterator[Figure]:
+def copies(market: Comparison, plan: Plan) -> Iterator[Figure]:
     effects: Series = defaultdict(list)
     for purchase in market.seed_data.orders(market.seller, 5 * plan.rounds):
         with market.installation.workers_stopped():

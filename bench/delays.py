@@ -32,7 +32,7 @@ def _ms_to_code(seller: Seller, purchase: Purchase, gap: float) -> float:
 
 def idle(market: Market, plan: Plan) -> Iterator[Figure]:
     purchases = market.seed_data.orders(market.seller, 10 * plan.rounds)
-    market.installation.tidy()
+    market.installation.vacuum_and_checkpoint()
     taken = [_ms_to_code(market.seller, purchase, IDLE_GAP_SECONDS) for purchase in purchases]
     market.seller.check_books()
     yield Figure("Notification to delivered code, idle", "ms", taken, Target("≤", 250, "p99"))

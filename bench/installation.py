@@ -106,7 +106,7 @@ class Installation:
             with tenant_scope(tenant):
                 yield
 
-    def tidy(self) -> None:
+    def vacuum_and_checkpoint(self) -> None:
         """Do now what PostgreSQL would otherwise do in the middle of somebody's run."""
         self.database.execute(f"VACUUM (ANALYZE) {self.value(_SMALL_OR_GROWN)}")
         self.database.execute("CHECKPOINT")

@@ -21,7 +21,7 @@ class Market:
         """Create unpaid orders, and return the signed webhooks that pay for them."""
         seller = seller or self.seller
         purchases = self.seed_data.orders(seller, count)
-        self.installation.tidy()
+        self.installation.vacuum_and_checkpoint()
         return seller.payments(purchases)
 
     def warm_up(self, sales: int) -> None:

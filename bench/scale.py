@@ -27,7 +27,7 @@ SALES = 1500
 PAGE_WARM_UPS = 10
 
 
-class Filled(Market):
+class MarketWithHistory(Market):
     """A market with a year of past sales, spread over many tenants."""
 
     def __init__(self, installation: Installation, events: int, tenants: int) -> None:
@@ -71,16 +71,16 @@ class Filled(Market):
 
 
 @contextmanager
-def pair(plan: Plan) -> Iterator[tuple[Filled, Filled]]:
+def pair(plan: Plan) -> Iterator[tuple[MarketWithHistory, MarketWithHistory]]:
     events, tenants = plan.scaled(EVENTS, 20), plan.scaled(TENANTS, 3)
     with installed() as first, installed() as second:
-        small = Filled(first, events, tenants)
+        small = MarketWithHistory(first, events, tenants)
         with first.workers_stopped():
-            large = Filled(second, 10 * events, 10 * tenants)
+            large = MarketWithHistory(second, 10 * events, 10 * tenants)
         yield small, large
 
 
-def scale(both: tuple[Filled, Filled], plan: Plan) -> Iterator[Figure]:
+def scale(both: tuple[MarketWithHistory, MarketWithHistory], plan: Plan) -> Iterator[Figure]:
     small, large = both
     rates: dict[str, dict[str, list[float]]] = {
         title: {market.name: [] for market in both}

@@ -22,7 +22,7 @@ _TRANSIENT_TABLES = ("payment_polls", "unaudited")
 
 
 def _sizes(installation: Installation) -> dict[str, int]:
-    installation.tidy()
+    installation.vacuum_and_checkpoint()
     return {
         name: size
         for name, size in installation.database.execute(_SIZES)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import signing
 from tests.support.accounts import NEW_PASSWORD, is_signed_in, turn_on_totp
-from tests.support.buying import bought, check_out, fill_cart, once_it_says
+from tests.support.buying import bought, check_out, fill_cart, wait_for_text
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import PASSWORD, customer, staff, stranger
 from tests.support.waiting import at_once, eventually
@@ -189,7 +189,7 @@ def test_a_top_up_is_credited_once_and_writes_no_inbox_line(shop):
     at_once([partial(anna.request, "POST", url, data=fields)] * 3)
     page = anna.request("POST", url, data=fields).submit("Pay PLN 12.50", switch="at_once")
 
-    once_it_says(page, "is topped up")
+    wait_for_text(page, "is topped up")
     assert (shop.wallet(), shop.threads()) == ((12.5, 0), [])
     assert shop.sql("SELECT count(*) FROM top_ups WHERE {mine}") == [(1,)]
     assert customer(shop, BEN).get(page.url).status == 404

@@ -5,7 +5,7 @@ import pytest
 from models import query
 from services.audit import audit_checks
 from services.audit.audit_checks import CHECKS
-from tests.support.planting import (
+from tests.support.fault_injection import (
     FAULTS,
     shop_with_history,
     without_constraints,

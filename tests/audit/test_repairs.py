@@ -7,7 +7,7 @@ import pytest
 from models import query
 from services.audit import audit_runs
 from services.finance import dashboard_stats
-from tests.support.planting import (
+from tests.support.fault_injection import (
     CREDIT,
     DELIVERY,
     FREE_CODE,

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE
-from tests.support.desk import listed, texted, written
+from tests.support.inbox import listed, texted, written
 from tests.support.shop import ANNA, BEN, THEIR_NUMBER
 from tests.support.texting import SUPPORT_LINE
 from tests.support.visitors import PASSWORD, staff

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.desk import texted, written
+from tests.support.inbox import texted, written
 from tests.support.shop import ANNA, THEIR_NUMBER
 from tests.support.visitors import staff
 

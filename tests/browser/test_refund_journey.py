@@ -4,7 +4,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE
-from tests.support.buying import check_out, once_it_says, order_id
+from tests.support.buying import check_out, order_id, wait_for_text
 from tests.support.receipts import set_tax
 from tests.support.refunding import gone_back, paid_order
 from tests.support.visitors import staff, stranger
@@ -23,7 +23,7 @@ def test_finance_finds_a_payment_and_refunds_a_part_of_it(shop, stripe_api, tabs
     page.get_by_role("button", name=re.compile(r"Refund PLN\s10.50")).dblclick()
 
     expect(page.get_by_text("The refund of PLN 10.50 is on its way.")).to_be_visible()
-    once_it_says(finance.get(page.url), "Refunded One code was faulty")
+    wait_for_text(finance.get(page.url), "Refunded One code was faulty")
     assert (gone_back(shop), [refund.amount for refund in stripe_api.refunds(bill)]) == (
         [10.5],
         [1050],
@@ -36,7 +36,7 @@ def test_a_part_and_a_full_refund_give_documents_that_add_up(make_shop, tabs):
     shop.sql("UPDATE tenants SET is_demo = true WHERE id = %s", shop.id)
     owner, guest = staff(shop), stranger(shop)
     set_tax(owner, "23", "top_up")
-    paid = once_it_says(check_out(guest, pay_with="sandbox").submit("Pay"), "Here is your code")
+    paid = wait_for_text(check_out(guest, pay_with="sandbox").submit("Pay"), "Here is your code")
     buyer = tabs.open(paid.url, guest, PHONE)
     console = tabs.open(f"{owner.origin}/console/orders/{order_id(paid)}", owner)
 
@@ -51,7 +51,7 @@ def test_a_part_and_a_full_refund_give_documents_that_add_up(make_shop, tabs):
         console.get_by_label("Reason").fill("Faulty")
         console.get_by_role("button", name="Continue").click()
         console.get_by_role("button", name=re.compile(rf"Refund PLN\s{amount}")).click()
-        once_it_says(paid, outcome)
+        wait_for_text(paid, outcome)
 
     receipt = document("Receipt")
     assert "Tax included (23%) PLN 18.70 Total PLN 100.00" in receipt

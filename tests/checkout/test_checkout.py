@@ -2,7 +2,14 @@ from functools import partial
 
 import pytest
 
-from tests.support.buying import bought, check_out, fill_cart, once_it_says, order_id, publish_terms
+from tests.support.buying import (
+    bought,
+    check_out,
+    fill_cart,
+    order_id,
+    publish_terms,
+    wait_for_text,
+)
 from tests.support.shop import ANNA, BEN
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once, eventually
@@ -184,7 +191,7 @@ def test_the_sandbox_sends_what_its_switch_says(shop, switch, says, attempts, ki
 
     page = check_out(staff(shop), pay_with="sandbox").submit("Pay", switch=switch)
 
-    once_it_says(page, says)
+    wait_for_text(page, says)
     assert len(shop.all("/attempts")) == attempts
     assert [kind for kind, _ in shop.ledger()] == kinds
 
@@ -198,7 +205,7 @@ def test_outside_the_demo_no_stranger_pays_with_the_sandbox(shop):
     assert page.status == guest.post(page.path, switch="once").status == 403
     assert shop.all("/attempts") == []
     shop.sql("UPDATE tenants SET is_demo = true WHERE id = %s", shop.id)
-    once_it_says(guest.get(page.url).submit("Pay"), "Here is your code")
+    wait_for_text(guest.get(page.url).submit("Pay"), "Here is your code")
 
 
 @pytest.mark.parametrize("role", ["agent", "finance"])
@@ -211,7 +218,7 @@ def test_other_staff_get_codes_by_the_sandbox_only_if_an_owner_pays(shop, role):
     assert page.status == colleague.post(page.path, switch="once").status == 403
     assert shop.all("/attempts") == []
     staff(shop).post(page.path, switch="once")
-    once_it_says(colleague.get(f"/orders/{order_id(page)}"), "Here is your code")
+    wait_for_text(colleague.get(f"/orders/{order_id(page)}"), "Here is your code")
 
 
 def test_a_live_shop_cannot_have_a_sandbox(make_shop):

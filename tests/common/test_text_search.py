@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from services.common.formats import folded
-from tests.support.desk import listed, written
+from tests.support.inbox import listed, written
 from tests.support.shop import unique
 from tests.support.visitors import add_user, staff
 

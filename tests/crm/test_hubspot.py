@@ -4,9 +4,9 @@ from decimal import Decimal
 import pytest
 
 from providers.hubspot import SCOPES
-from tests.support.desk import ordered, texted
-from tests.support.desk import written as wrote_in
 from tests.support.hubspot import TOKEN
+from tests.support.inbox import ordered, texted
+from tests.support.inbox import written as wrote_in
 from tests.support.shop import ANNA, BEN, OUR_NUMBER, THEIR_NUMBER, unique
 from tests.support.visitors import staff, stranger
 from tests.support.waiting import eventually, run_due_jobs

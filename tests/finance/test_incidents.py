@@ -6,7 +6,7 @@ from models import db
 from services.events import incidents
 from tests.support.buying import check_out
 from tests.support.payment_facts import refund_failure, settle_facts
-from tests.support.refunding import ask, once_it_is, paid_order, refunded
+from tests.support.refunding import ask, paid_order, refunded, wait_for_status
 from tests.support.shop import ANNA, unique
 from tests.support.visitors import staff, stranger
 from tests.support.waiting import eventually
@@ -141,7 +141,7 @@ def test_a_failed_refund_ends_once_as_much_has_gone_back(shop, stripe_api, way):
     bill = paid_order(shop, stripe_api)
     refunded(shop, order=bill["ours"], amount="20")
     stripe_api.is_down = True
-    once_it_is(shop, ask(shop, order=bill["ours"], amount="20"), "failed", hurried=True)
+    wait_for_status(shop, ask(shop, order=bill["ours"], amount="20"), "failed", hurried=True)
     stripe_api.is_down = False
 
     refunded(shop, order=bill["ours"], amount="5", to=way)

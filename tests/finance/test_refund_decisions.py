@@ -5,8 +5,8 @@ from functools import partial
 import pytest
 
 from tests.support.buying import order_id
-from tests.support.desk import listed, news, ordered, seen, texted, unread, written
-from tests.support.refunding import ask, once_it_is, paid_order
+from tests.support.inbox import listed, ordered, seen, system_lines, texted, unread, written
+from tests.support.refunding import ask, paid_order, wait_for_status
 from tests.support.shop import ANNA, THEIR_NUMBER
 from tests.support.visitors import staff
 from tests.support.waiting import at_once
@@ -40,7 +40,10 @@ def test_a_declined_request_reopens_the_thread_once_with_the_reason(shop, agent,
     at_once([partial(form.submit, "Tell the agent", reason="The <b>code</b> was redeemed")] * 3)
 
     told = "finance@example.com declined the refund: The <b>code</b> was redeemed"
-    assert (agent.get(path).text.count(told), news(agent, path)[1:]) == (2, [told])  # And the list.
+    assert (agent.get(path).text.count(told), system_lines(agent, path)[1:]) == (
+        2,
+        [told],
+    )  # And the list.
     assert (unread(agent), shop.ledger()) == ({ANNA: 1}, books)
     assert told in finance.get("/console/incidents/closed")
     assert "redeemed" not in order.visitor.get(order.url).response.text
@@ -54,7 +57,9 @@ def test_the_thread_stays_open_over_the_orders_later_lines(shop, agent):
     ask(shop, order=order_id(order), to="wallet", amount="1")
 
     assert listed(agent) == [ANNA]
-    assert "API says that the refund was paid in another way: Cash at the desk" in news(agent, path)
+    assert "API says that the refund was paid in another way: Cash at the desk" in system_lines(
+        agent, path
+    )
 
 
 def test_whoever_decides_second_is_told_and_changes_nothing(shop, sms, agent, finance):
@@ -67,7 +72,7 @@ def test_whoever_decides_second_is_told_and_changes_nothing(shop, sms, agent, fi
     refused = late.submit("Tell the agent", decision="refunded", reason="Paid")
 
     assert "This request has been closed already." in refused
-    assert news(agent, path) == ["owner@example.com declined the refund: No"]
+    assert system_lines(agent, path) == ["owner@example.com declined the refund: No"]
     assert unread(agent) == {THEIR_NUMBER: 1}
 
 
@@ -77,7 +82,7 @@ def test_the_api_call_without_a_decision_says_so_in_the_thread(shop, agent):
 
     assert shop.post(f"/incidents/{request}/resolve")["status"] == "resolved"
 
-    assert ("with no decision" in news(agent, path)[-1], listed(agent)) == (True, [ANNA])
+    assert ("with no decision" in system_lines(agent, path)[-1], listed(agent)) == (True, [ANNA])
     assert shop.request("POST", f"/incidents/{request}/reopen").status_code == 409
 
 
@@ -98,7 +103,7 @@ def test_a_refund_answers_the_thread_in_which_it_was_asked_for(shop, agent):
 
     ask(shop, order=order_id(order), to="wallet", amount="8", reason="Less the fee")
 
-    [told] = news(agent, path)
+    [told] = system_lines(agent, path)
     assert told.startswith("API refunded ")
     assert ("8.00" in told, told.endswith("to the wallet: Less the fee")) == (True, True)
     assert (unread(agent), shop.all("/incidents")[0]["decision"]) == ({ANNA: 1}, "refunded")
@@ -111,8 +116,8 @@ def test_the_agent_hears_how_a_refund_at_the_provider_ends(shop, stripe_api, age
     hand_over(shop, agent, path, bill["ours"])
     stripe_api.is_down = ending == "failed"
 
-    once_it_is(shop, ask(shop, order=bill["ours"], amount="10"), ending, hurried=True)
+    wait_for_status(shop, ask(shop, order=bill["ours"], amount="10"), ending, hurried=True)
 
-    asked, ended = news(agent, path)
+    asked, ended = system_lines(agent, path)
     assert "asked the provider to refund" in asked
     assert ("has paid out" if ending == "succeeded" else "did not reach the buyer") in ended

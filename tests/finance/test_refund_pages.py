@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support.banking import ticked
-from tests.support.buying import bought, check_out, once_it_says, order_id
+from tests.support.buying import bought, check_out, order_id, wait_for_text
 from tests.support.refunding import ask, gone_back, payment_id
 from tests.support.shop import ANNA
 from tests.support.visitors import staff, stranger
@@ -17,7 +17,7 @@ def form_for(visitor, page):
 def test_finance_refunds_a_sandbox_sale_and_the_buyer_is_told(shop):
     shop.connect("sandbox", "sandbox")
     owner = staff(shop)
-    order = once_it_says(check_out(owner, pay_with="sandbox").submit("Pay"), "Here is your code")
+    order = wait_for_text(check_out(owner, pay_with="sandbox").submit("Pay"), "Here is your code")
     form = form_for(staff(shop, "finance"), order)
     assert "Back through sandbox: up to PLN 50.00" in form
     assert "Codes already delivered stay delivered" in form
@@ -25,7 +25,7 @@ def test_finance_refunds_a_sandbox_sale_and_the_buyer_is_told(shop):
     question = form.submit("Continue", amount="10,50", reason="<b>Goodwill</b>")
     assert ("Refund PLN 10.50?" in question, shop.all("/refunds")) == (True, [])
     assert question.submit("Change").typed("amount") == "10,50"
-    once_it_says(question.submit("Refund"), "Refunded <b>Goodwill</b> finance@example.com")
+    wait_for_text(question.submit("Refund"), "Refunded <b>Goodwill</b> finance@example.com")
 
     assert gone_back(shop) == [Decimal("10.50")]
     buyers = owner.get(order.url)

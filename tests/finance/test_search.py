@@ -4,7 +4,7 @@ from services.orders import order_links
 from tests.support import banking
 from tests.support.banking import confirm, reference_of
 from tests.support.buying import order_id
-from tests.support.desk import listed, ordered
+from tests.support.inbox import listed, ordered
 from tests.support.receipts import documents
 from tests.support.refunding import ask
 from tests.support.shop import ANNA, BEN

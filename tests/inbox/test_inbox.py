@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from tests.support.buying import check_out, order_id
-from tests.support.desk import listed, ordered, polled, texted, written
+from tests.support.inbox import listed, ordered, polled, texted, written
 from tests.support.shop import ANNA, THEIR_NUMBER
 from tests.support.smtp import all_sent
 from tests.support.texting import SUPPORT_LINE

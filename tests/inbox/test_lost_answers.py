@@ -4,7 +4,7 @@ import pytest
 
 from models import db
 from services.mail import mail_sending
-from tests.support.desk import listed, news, ordered, seen, texted, unread, written
+from tests.support.inbox import listed, ordered, seen, system_lines, texted, unread, written
 from tests.support.shop import ANNA, THEIR_NUMBER
 from tests.support.smtp import all_sent
 from tests.support.visitors import staff
@@ -41,7 +41,7 @@ def test_an_sms_that_is_refused_at_once_puts_the_thread_back_in_its_place(shop, 
 
     agent.get(path).submit("Send", text="Hello")
 
-    assert eventually(lambda: news(agent, path)) == [LOST_SMS]
+    assert eventually(lambda: system_lines(agent, path)) == [LOST_SMS]
     assert standing(shop, path) == ("open", first_line_at(shop, path))
     assert (listed(agent), unread(agent)[THEIR_NUMBER]) == ([THEIR_NUMBER, ANNA], 1)
 
@@ -53,24 +53,27 @@ def test_a_later_receipt_reopens_a_resolved_thread_once(shop, sms, agent, status
     agent.get(path).submit("Resolve")
 
     sms.report(sent, status)
-    assert (news(agent, path), unread(agent)) == ([LOST_SMS], {THEIR_NUMBER: 1})
+    assert (system_lines(agent, path), unread(agent)) == ([LOST_SMS], {THEIR_NUMBER: 1})
     assert standing(shop, path) == ("open", first_line_at(shop, path))
 
     sms.report(sent, "undelivered" if status == "failed" else "failed")
-    assert news(agent, path) == [LOST_SMS]
+    assert system_lines(agent, path) == [LOST_SMS]
 
 
 def test_a_delivered_sms_is_no_news_and_ends_the_wait_even_after_a_failure(shop, sms, agent):
     path = texted(sms)
     sms.report(answered(sms, agent, path, "One"), "delivered")
-    assert (news(agent, path), standing(shop, path)) == ([], ("open", None))
+    assert (system_lines(agent, path), standing(shop, path)) == ([], ("open", None))
 
     sent = answered(sms, agent, path, "Two")
     sms.report(sent, "undelivered")
     assert standing(shop, path)[1] > first_line_at(shop, path)
     sms.report(sent, "delivered")
 
-    assert (news(agent, path), standing(shop, path)) == ([LOST_SMS, ARRIVED], ("open", None))
+    assert (system_lines(agent, path), standing(shop, path)) == (
+        [LOST_SMS, ARRIVED],
+        ("open", None),
+    )
 
 
 def test_an_answer_that_arrives_after_all_does_not_answer_a_newer_question(shop, sms, agent):
@@ -92,7 +95,7 @@ def test_an_sms_of_which_nothing_is_heard_for_72_hours_waits_again(shop, sms, ag
 
     shop.sql("UPDATE messages SET close_at = close_at - interval '72 hours' WHERE {mine}")
 
-    [told] = eventually(lambda: news(agent, path))
+    [told] = eventually(lambda: system_lines(agent, path))
     assert ("never said whether" in told, standing(shop, path)[1] is None) == (True, False)
 
 
@@ -103,7 +106,7 @@ def test_a_mail_that_is_refused_waits_again_until_it_goes_out(shop, smtp, agent)
 
     agent.get(path).submit("Send", text="Hello")
 
-    [told] = eventually(lambda: news(agent, path))
+    [told] = eventually(lambda: system_lines(agent, path))
     assert ("could not be sent" in told, unread(agent)) == (True, {ANNA: 1})
     assert standing(shop, path) == ("open", first_line_at(shop, path))
     smtp.answer = None
@@ -111,7 +114,7 @@ def test_a_mail_that_is_refused_waits_again_until_it_goes_out(shop, smtp, agent)
         mail_sending.retry_now()
         db.session.commit()
     all_sent(shop)
-    assert (news(agent, path)[1:], standing(shop, path)) == ([ARRIVED], ("open", None))
+    assert (system_lines(agent, path)[1:], standing(shop, path)) == ([ARRIVED], ("open", None))
 
 
 def test_without_a_mail_server_the_agent_is_told_at_once_and_once(shop, agent):
@@ -121,7 +124,7 @@ def test_without_a_mail_server_the_agent_is_told_at_once_and_once(shop, agent):
 
     assert "has reached nobody" in page
     eventually(lambda: not shop.sql("SELECT FROM mails WHERE {mine} AND status = 'pending'"))
-    assert len(news(agent, path)) == 1
+    assert len(system_lines(agent, path)) == 1
     assert standing(shop, path) == ("open", first_line_at(shop, path))
 
 

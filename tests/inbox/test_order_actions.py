@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from tests.support.buying import order_id
-from tests.support.desk import listed, ordered, texted
+from tests.support.inbox import listed, ordered, texted
 from tests.support.shop import ANNA, BEN
 from tests.support.smtp import all_sent
 from tests.support.visitors import add_user, customer, staff, stranger

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.desk import listed, ordered, polled, seen, texted, written
+from tests.support.inbox import listed, ordered, polled, seen, texted, written
 from tests.support.shop import ANNA, BEN, THEIR_NUMBER
 from tests.support.texting import numbers
 from tests.support.visitors import staff

@@ -6,7 +6,7 @@ from services.inbox import thread_words
 from services.orders import order_links
 from tests.support.buying import order_id
 from tests.support.carriers import StandardCarrier
-from tests.support.desk import listed, ordered, texted, written
+from tests.support.inbox import listed, ordered, texted, written
 from tests.support.shop import ANNA, BEN, THEIR_NUMBER, Shop
 from tests.support.texting import Texting
 from tests.support.visitors import staff

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.desk import polled, seen, texted, unread, written
+from tests.support.inbox import polled, seen, texted, unread, written
 from tests.support.shop import ANNA, THEIR_NUMBER
 from tests.support.visitors import staff
 

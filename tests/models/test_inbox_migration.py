@@ -7,7 +7,7 @@ from alembic.operations import Operations
 from sqlalchemy import create_engine
 
 from tests.support.buying import order_id
-from tests.support.desk import news, ordered, texted, unread, written
+from tests.support.inbox import ordered, system_lines, texted, unread, written
 from tests.support.shop import ANNA, BEN, THEIR_NUMBER
 from tests.support.visitors import staff
 
@@ -53,7 +53,7 @@ def test_an_old_request_is_answered_in_its_thread_and_an_old_closing_can_be_undo
 
     for request, reason in zip(shop.all("/incidents", status="open"), "AB", strict=True):
         shop.post(f"/incidents/{request['id']}/decision", decision="declined", reason=reason)
-    assert [news(agent, path)[-1][-1] for path in (by_sms, of_order)] == ["A", "B"]
+    assert [system_lines(agent, path)[-1][-1] for path in (by_sms, of_order)] == ["A", "B"]
     closed = finance.get("/console/incidents/closed")
     assert "Closed by finance@example.com" in closed
     assert "came in another currency" in closed.submit("Reopen")

@@ -5,7 +5,7 @@ from sqlalchemy import create_engine
 
 from cli.migrate import alembic_config
 from models import Base
-from tests.support.planting import FAULTS, shop_with_history
+from tests.support.fault_injection import FAULTS, shop_with_history
 
 
 def test_the_migrations_make_what_the_models_describe(installation):

@@ -37,7 +37,7 @@ def test_an_order_does_not_expire_while_its_payment_is_unsettled(shop):
 
     with shop.paused():
         shop.pay("tx-1", order=paid)
-        shop.run_out_the_clock(paid)
+        shop.make_overdue(paid)
         shop.expire(unpaid)
         assert shop.order(paid)["status"] == "pending"
         assert shop.sql("SELECT expires_at > now() FROM orders WHERE id = %s", paid) == [(True,)]
@@ -89,7 +89,7 @@ def test_an_instalment_spent_after_expiry_does_not_pay_twice(shop):
 
 def test_expiry_and_payment_at_once_end_in_one_delivery(shop):
     def expire(order_id):
-        shop.run_out_the_clock(order_id)
+        shop.make_overdue(order_id)
         with shop.scope():
             order_expiry.expire_or_deliver(order_id)
             db.session.commit()

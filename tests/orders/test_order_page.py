@@ -6,7 +6,14 @@ import pytest
 from models import db
 from services.events import incidents
 from services.tables import sheets
-from tests.support.buying import bought, check_out, fill_cart, once_it_says, order_id, publish_terms
+from tests.support.buying import (
+    bought,
+    check_out,
+    fill_cart,
+    order_id,
+    publish_terms,
+    wait_for_text,
+)
 from tests.support.shop import ANNA, BEN
 from tests.support.smtp import all_sent
 from tests.support.visitors import customer, staff, stranger
@@ -45,7 +52,7 @@ def test_an_order_that_waits_for_stock_says_so_and_is_served(make_shop):
 
     assert "Paid, and waiting for stock" in page.visitor.get(page.url)
     shop.add_codes("FRESH")
-    assert once_it_says(page, "Here is your code").texts(".code code") == ["FRESH"]
+    assert wait_for_text(page, "Here is your code").texts(".code code") == ["FRESH"]
 
 
 def test_a_late_payment_is_kept_for_whoever_confirms_the_address(shop):
@@ -220,7 +227,7 @@ def cancelled_first(shop, visitor):
     pay_page = check_out(
         visitor, 2, pay_with="sandbox", **({"terms": "y"} if has_terms(shop) else {})
     )
-    return once_it_says(pay_page.submit("Pay", switch="cancel_first"), "was cancelled")
+    return wait_for_text(pay_page.submit("Pay", switch="cancel_first"), "was cancelled")
 
 
 def has_terms(shop):
@@ -238,7 +245,7 @@ def test_a_cancelled_payment_is_explained_and_one_press_makes_one_new_order(demo
         f"/sandbox/{order['id']}" for order in demo_shop.all("/orders", status="pending")
     }
     assert len(demo_shop.all("/orders")) == 2
-    paid = once_it_says(pay_pages[0].submit("Pay"), "Here are your codes")
+    paid = wait_for_text(pay_pages[0].submit("Pay"), "Here are your codes")
     assert page.submit("Pay again").path == paid.path
     assert demo_shop.sql("SELECT count(terms_id) FROM orders WHERE {mine}") == [(2,)]
 
@@ -266,11 +273,11 @@ def test_a_top_up_that_fails_says_so_and_is_paid_again_by_one_press(demo_shop, s
     form = customer(demo_shop).get("/account/top-up")
     pay_page = form.submit("Go to the payment", amount="12,50", pay_with="sandbox")
     assert form.visitor.get(form.url).typed("amount") == "12.50"
-    page = once_it_says(pay_page.submit("Pay", switch=switch), words)
+    page = wait_for_text(pay_page.submit("Pay", switch=switch), words)
 
     again = page.submit("Pay again").submit("Pay", switch="twice")
 
-    assert "paid more than once" in once_it_says(again, "PLN 25.00 went to your wallet")
+    assert "paid more than once" in wait_for_text(again, "PLN 25.00 went to your wallet")
     assert demo_shop.wallet() == (25, 0)
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from services.finance import dashboard_stats
-from tests.support.refunding import ask, mails, once_it_is, paid_order, refunded, topped_up
+from tests.support.refunding import ask, mails, paid_order, refunded, topped_up, wait_for_status
 from tests.support.visitors import staff
 from tests.support.waiting import at_once
 
@@ -116,7 +116,7 @@ def test_asking_finds_a_dispute_that_was_reopened_and_then_won_again(shop, strip
 
 def test_a_refund_under_way_is_held_again_once_a_dispute_is_won(shop, stripe):
     bill, stripe.next_refund = topped_up(shop, stripe), "pending"
-    once_it_is(shop, ask(shop, payment=bill["payment"], amount="60"), "pending")
+    wait_for_status(shop, ask(shop, payment=bill["payment"], amount="60"), "pending")
     shop.sql("UPDATE refunds SET due_at = now() + interval '1 hour', tries = 7 WHERE {mine}")
 
     stripe.dispute(bill), shop.drain()
@@ -132,7 +132,7 @@ def test_a_refund_that_a_dispute_overtakes_is_not_sent(shop, stripe):
         refund_id = ask(shop, order=bill["ours"])
         stripe.dispute(bill)
 
-    assert "gone back some other way" in once_it_is(shop, refund_id, "failed")["detail"]
+    assert "gone back some other way" in wait_for_status(shop, refund_id, "failed")["detail"]
     assert (stripe.refunds(bill), shop.wallet()) == ([], (-50, 0))
 
 
@@ -144,7 +144,7 @@ def test_a_refund_that_fails_behind_a_dispute_is_not_said_to_be_in_the_wallet(sh
 
     stripe.fail_refund(bill)
 
-    assert "wallet" not in once_it_is(shop, refund_id, "failed")["detail"]
+    assert "wallet" not in wait_for_status(shop, refund_id, "failed")["detail"]
     assert mails(shop, "refund_failed") == []
     stripe.dispute(bill, "won"), shop.drain()
     assert (shop.wallet(), sales_today(shop)) == ((20, 0), 30)

@@ -61,7 +61,7 @@ def test_during_the_call_a_repeat_is_a_duplicate_and_the_order_waits(shop, przel
     assert ring(shop, przelewy24, bill) == "accepted"
     eventually(lambda: przelewy24.verified)
     assert ring(shop, przelewy24, bill) == "duplicate"
-    shop.run_out_the_clock(bill["ours"])
+    shop.make_overdue(bill["ours"])
     eventually(lambda: shop.sql("SELECT FROM orders WHERE {mine} AND expires_at > now()"))
     assert (shop.event(bill["event"])["status"], shop.ledger()) == ("pending", [])
     # No lock is held across the call.
@@ -131,7 +131,7 @@ def test_an_event_that_is_not_confirmed_lets_the_codes_go_and_can_still_pay(shop
     ring(shop, przelewy24, bill)
     assert shop.settled(bill["event"])["status"] == "failed"
 
-    shop.run_out_the_clock(bill["ours"])
+    shop.make_overdue(bill["ours"])
     with shop.scope():
         order_expiry.expire_or_deliver(bill["ours"])
         db.session.commit()

@@ -16,7 +16,7 @@ from services.common.refusals import Conflict, NotFound
 from services.connections import connection_store
 from services.drills import replay_drill
 from services.provider_calls import payment_polling
-from tests.support.buying import check_out, once_it_says
+from tests.support.buying import check_out, wait_for_text
 from tests.support.gateways import GATEWAYS
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once, eventually
@@ -231,7 +231,7 @@ def test_the_buyers_return_to_the_order_asks_at_once(shop, outside):
     put_off(shop)
     outside.pay(outside.bills[-1])
 
-    once_it_says(buyer.get(f"/orders/{polls(shop, 'id')[0]}"), "CODE-1")
+    wait_for_text(buyer.get(f"/orders/{polls(shop, 'id')[0]}"), "CODE-1")
 
 
 def test_the_buyers_return_to_a_top_up_asks_at_once(shop, outside):

@@ -7,13 +7,13 @@ from tests.support.refunding import (
     ask,
     gone_back,
     mails,
-    once_it_is,
     paid_order,
     refunded,
     refusal,
     skip_the_wait,
     topped_up,
     try_refund,
+    wait_for_status,
 )
 from tests.support.shop import ANNA
 from tests.support.visitors import customer, staff
@@ -52,7 +52,7 @@ def test_two_equal_parts_are_two_refunds_and_the_rest_ends_the_order(sale):
 
     refunded(shop, payment=bill["payment"], amount="10")
     refunded(shop, order=bill["ours"], amount="10")
-    gateway.tell(gateway.news_of_refund(bill, gateway.refunds(bill)[0]))
+    gateway.tell(gateway.refund_notifications(bill, gateway.refunds(bill)[0]))
     shop.drain()
     assert (gone_back(shop), shop.order(bill["ours"])["status"]) == ([10, 10], "delivered")
 
@@ -77,7 +77,7 @@ def test_a_refund_whose_answer_was_lost_is_found_and_not_made_again(sale):
     shop, gateway, bill = sale
     gateway.notifies, gateway.next_refund = False, "unanswered"
 
-    once_it_is(shop, ask(shop, order=bill["ours"], amount="10"), "succeeded", hurried=True)
+    wait_for_status(shop, ask(shop, order=bill["ours"], amount="10"), "succeeded", hurried=True)
 
     assert (gone_back(shop), at_provider(gateway, bill)) == ([10], [1000])
 
@@ -91,7 +91,7 @@ def test_a_call_that_was_lost_is_repeated_only_after_the_provider_has_had_time(s
     eventually(lambda: shop.sql(waits))
     assert (shop.get(f"/refunds/{refund_id}")["status"], gateway.refunds(bill)) == ("unknown", [])
 
-    once_it_is(shop, refund_id, "succeeded", hurried=True)
+    wait_for_status(shop, refund_id, "succeeded", hurried=True)
     assert (gone_back(shop), at_provider(gateway, bill)) == ([10], [1000])
 
 
@@ -99,7 +99,7 @@ def test_a_refusal_is_told_and_the_refund_can_be_made_anew(sale):
     shop, gateway, bill = sale
     gateway.next_refund = "refused"
 
-    failed = once_it_is(shop, ask(shop, order=bill["ours"]), "failed")
+    failed = wait_for_status(shop, ask(shop, order=bill["ours"]), "failed")
 
     assert failed["detail"].startswith("Nothing was refunded. ")
     assert (gone_back(shop), mails(shop), shop.incidents()) == ([], [], ["refund_failed"])
@@ -111,7 +111,7 @@ def test_a_refund_made_in_the_panel_unheard_of_is_not_doubled(sale):
     shop, gateway, bill = sale
     gateway.refund_in_dashboard(bill, "10", notify=False)
 
-    failed = once_it_is(shop, ask(shop, order=bill["ours"], amount="10"), "failed")
+    failed = wait_for_status(shop, ask(shop, order=bill["ours"], amount="10"), "failed")
 
     assert "10.00 of this payment has gone back some other way" in failed["detail"]
     assert (gone_back(shop), at_provider(gateway, bill)) == ([10], [1000])
@@ -127,12 +127,12 @@ def test_a_refund_that_is_under_way_is_asked_about_until_it_ends(make_shop, name
         gateway.attach(shop)
         bill, gateway.next_refund = paid_order(shop, gateway), "pending"
         refund_id = ask(shop, order=bill["ours"], amount="10")
-        once_it_is(shop, refund_id, "pending")
+        wait_for_status(shop, refund_id, "pending")
         assert (gone_back(shop), mails(shop)) == ([], [])
 
         gateway.finish_refund(bill, notify=False, status=end)
 
-        once_it_is(shop, refund_id, status, hurried=True)
+        wait_for_status(shop, refund_id, status, hurried=True)
     assert (gone_back(shop), shop.incidents()) == (
         ([10], []) if end == "done" else ([], ["refund_failed"])
     )
@@ -145,7 +145,7 @@ def test_of_many_who_refund_at_once_only_as_many_get_through_as_the_payment_cove
 
     assert sorted(answer.status_code for answer in answers) == [201, 201, 422, 422, 422, 422]
     for made in shop.all("/refunds"):
-        once_it_is(shop, made["id"], "succeeded")
+        wait_for_status(shop, made["id"], "succeeded")
     assert (gone_back(shop), at_provider(stripe, bill)) == ([20, 20], [2000, 2000])
 
 
@@ -155,7 +155,7 @@ def test_one_key_is_one_refund(shop, stripe):
     answers = at_once([lambda: try_refund(shop, "key", order=bill["ours"], amount="10")] * 6)
 
     [refund_id] = {answer.json()["id"] for answer in answers}
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert ask(shop, key="key", order=bill["ours"], amount="10.00") == refund_id
     assert refusal(shop, key="key", order=bill["ours"], amount="11")[0] == 422
     assert at_provider(stripe, bill) == [1000]
@@ -167,9 +167,9 @@ def test_a_top_up_cannot_be_spent_while_it_is_going_back(shop, stripe):
 
     assert (shop.wallet(), shop.try_order(pay_with="wallet").status_code) == ((100, 60), 402)
 
-    once_it_is(shop, refund_id, "pending")
+    wait_for_status(shop, refund_id, "pending")
     stripe.finish_refund(bill)
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert (shop.wallet(), mails(shop)) == ((40, 0), [ANNA])
 
 
@@ -196,7 +196,7 @@ def test_a_top_up_in_review_is_held_once_and_not_released_during_its_refund(
     assert shop.request("POST", f"/reviews/{review['id']}/release", "key").status_code == 409
     assert shop.wallet() == (100, 100)
 
-    once_it_is(shop, refund_id, "pending")
+    wait_for_status(shop, refund_id, "pending")
     stripe.finish_refund(bill, status=end)
     shop.drain()
     assert shop.wallet() == (left, left)
@@ -205,7 +205,7 @@ def test_a_top_up_in_review_is_held_once_and_not_released_during_its_refund(
 def test_a_refusal_frees_what_was_held(shop, stripe):
     bill, stripe.next_refund = topped_up(shop, stripe), "refused"
 
-    failed = once_it_is(shop, ask(shop, payment=bill["payment"]), "failed")
+    failed = wait_for_status(shop, ask(shop, payment=bill["payment"]), "failed")
 
     assert "This charge cannot be refunded" in failed["detail"]
     assert shop.wallet() == (100, 0)
@@ -214,7 +214,7 @@ def test_a_refusal_frees_what_was_held(shop, stripe):
 def test_the_running_total_may_come_before_the_refund_itself(shop, stripe):
     bill, stripe.next_refund = topped_up(shop, stripe), "pending"
     refund_id = ask(shop, payment=bill["payment"], amount="10")
-    once_it_is(shop, refund_id, "pending")
+    wait_for_status(shop, refund_id, "pending")
     shop.sql("UPDATE refunds SET due_at = now() + interval '1 hour', tries = 7 WHERE {mine}")
 
     stripe.finish_refund(bill, notify=False)
@@ -222,7 +222,7 @@ def test_the_running_total_may_come_before_the_refund_itself(shop, stripe):
         next(webhook for webhook in stripe.unsent if b'"charge.refunded"' in webhook["data"])
     )
 
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert shop.wallet() == (90, 0)
     stripe.send_unsent()
     shop.drain()
@@ -251,7 +251,7 @@ def test_a_refund_that_fails_after_it_was_posted_shows_as_failed(shop, stripe):
 
     stripe.fail_refund(bill)
 
-    assert "in the buyer's wallet" in once_it_is(shop, refund_id, "failed")["detail"]
+    assert "in the buyer's wallet" in wait_for_status(shop, refund_id, "failed")["detail"]
     assert (shop.wallet(), shop.incidents()) == ((50, 0), ["refund_failed"])
     assert mails(shop, "refund_failed") == [ANNA]
     letter = staff(shop).get("/console/mail").follow("Failed refund")
@@ -266,7 +266,7 @@ def test_a_failed_refund_stays_open_until_its_amount_has_been_given_in_any_way(s
     bill = paid_order(shop, stripe)
     refunded(shop, order=bill["ours"], amount="20")
     stripe.next_refund = "refused"
-    once_it_is(shop, ask(shop, order=bill["ours"], amount="15"), "failed")
+    wait_for_status(shop, ask(shop, order=bill["ours"], amount="15"), "failed")
 
     refunded(shop, order=bill["ours"], amount="10")
     assert [incident["kind"] for incident in shop.all("/incidents", status="open")] == [
@@ -283,7 +283,7 @@ def test_a_waiting_order_is_neither_served_nor_cancelled_during_its_refund(
 ):
     bill, stripe.next_refund = waiting_order(shop, stripe), "pending"
     order_id = bill["ours"]
-    once_it_is(shop, ask(shop, order=order_id), "pending")
+    wait_for_status(shop, ask(shop, order=order_id), "pending")
     shop.add_codes("NEW-1", "NEW-2")
     shop.settled(shop.buy("tx-later", email="ben@example.com"))
     eventually(lambda: shop.all("/orders", email="ben@example.com")[0]["codes"])
@@ -318,9 +318,9 @@ def test_what_went_to_the_wallet_is_held_for_a_refund_to_the_source(shop, stripe
     refund_id = ask(shop, order=bill["ours"])
 
     assert shop.wallet() == (20, 20)
-    once_it_is(shop, refund_id, "pending")
+    wait_for_status(shop, refund_id, "pending")
     stripe.finish_refund(bill)
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert shop.wallet() == (0, 0)
 
 
@@ -334,9 +334,9 @@ def test_the_wallets_money_is_held_only_for_a_refund_that_pays_it_out(
     refund_id = ask(shop, order=bill["ours"], amount="15", from_wallet=from_wallet)
 
     assert shop.wallet() == (20, held)
-    once_it_is(shop, refund_id, "pending")
+    wait_for_status(shop, refund_id, "pending")
     stripe.finish_refund(bill)
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert shop.wallet() == (left, 0)
 
 
@@ -361,7 +361,7 @@ def test_a_currency_without_cents_is_paid_and_refunded_in_stripes_own_scale(
 def test_a_provider_that_stays_down_is_given_up_on_before_anything_is_sent(shop, stripe):
     bill, stripe.is_down = topped_up(shop, stripe), True
 
-    failed = once_it_is(shop, ask(shop, payment=bill["payment"]), "failed", hurried=True)
+    failed = wait_for_status(shop, ask(shop, payment=bill["payment"]), "failed", hurried=True)
 
     assert failed["detail"].startswith("The provider could not be asked")
     assert (shop.wallet(), shop.incidents()) == ((100, 0), ["refund_failed"])
@@ -370,7 +370,7 @@ def test_a_provider_that_stays_down_is_given_up_on_before_anything_is_sent(shop,
 def test_a_call_that_never_takes_effect_is_not_repeated_for_ever(shop, stripe):
     bill, stripe.next_refund = topped_up(shop, stripe), "error"
 
-    once_it_is(shop, ask(shop, payment=bill["payment"]), "failed", hurried=True)
+    wait_for_status(shop, ask(shop, payment=bill["payment"]), "failed", hurried=True)
 
     assert (stripe.paths.count("/v1/refunds"), shop.wallet()) == (3, (100, 0))
 
@@ -407,7 +407,7 @@ def test_finance_decides_one_that_stays_unknown_and_the_providers_word_still_cou
     assert shop.wallet() == ((85, 0) if button == "It was refunded" else (95, 0))
     assert shop.all("/incidents", status="open") == []
     stripe.send_unsent()
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert (gone_back(shop), shop.wallet(), len(mails(shop))) == ([5, 10], (85, 0), 2)
 
 
@@ -429,7 +429,7 @@ def test_finance_corrects_what_it_said_of_the_panel_and_the_providers_word_still
 
     assert (shop.get(f"/refunds/{refund_id}")["status"], shop.wallet()) == (status, (balance, 0))
     stripe.send_unsent()
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert shop.wallet() == (90, 0)
 
 
@@ -455,7 +455,7 @@ def test_finance_hears_of_a_refund_that_was_given_up_made_anew_and_paid_out_afte
 
     stripe.send_unsent()
 
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert [incident["kind"] for incident in shop.all("/incidents", status="open")] == [
         "refund_revived"
     ]
@@ -470,5 +470,5 @@ def test_a_refund_says_that_it_waits_for_its_paused_connection(shop, stripe):
         page = finance.get(f"/console/payments/{bill['payment']}")
         assert "It waits until the connection stripe is resumed" in page
 
-    once_it_is(shop, refund_id, "succeeded")
+    wait_for_status(shop, refund_id, "succeeded")
     assert "It waits" not in finance.get(page.url)

@@ -27,7 +27,7 @@ def test_a_single_overtakes_a_list(shop, carrier):
     sms.queue_list(numbers(20))
     single = sms.queue()
 
-    sms.let_go()
+    sms.resume_routes()
 
     assert eventually(lambda: carrier.sent)[0].reference == single
 
@@ -50,7 +50,7 @@ def test_customers_take_turns_and_each_keeps_their_own_order(shop, carrier, as_l
             sms.queue(to=to)
         for to in bens:
             sms.queue(to=to, customer=ben, **{"from": bens_number})
-    sms.let_go()
+    sms.resume_routes()
 
     eventually(lambda: len(carrier.sent) == 10)
     went = [
@@ -103,7 +103,7 @@ def test_retry_after_silences_the_whole_connection_and_loses_nothing(sms):
     run_due_jobs()
 
     assert (sms.carrier.calls, sms.message(first)["status"]) == (1, "queued")
-    sms.let_go()
+    sms.resume_routes()
     for message_id in (first, second):
         sms.reaches("sent", message_id)
     assert len(sms.carrier.sent) == 2
@@ -118,7 +118,7 @@ def test_messages_wait_for_a_refused_account_and_the_owner_is_told_once(sms, cau
     sms.queue_list(numbers(6))
     eventually(lambda: route(sms, "blocked_for") == cause)
     calls = sms.carrier.calls
-    eventually(lambda: sms.let_go() or sms.carrier.calls >= calls + 3)
+    eventually(lambda: sms.resume_routes() or sms.carrier.calls >= calls + 3)
 
     assert ({message["status"] for message in sms.shop.all("/messages")}, sms.shop.wallet()) == (
         {"queued"},
@@ -141,7 +141,7 @@ def test_messages_that_alone_are_forbidden_hold_up_no_others(sms):
         barred = sms.queue(text="barred")
         eventually(lambda: route(sms, "blocked_for") == "credentials")
         sms.queue_list(numbers(1))
-        sms.let_go()  # Once: a blocked route makes one call at a time.
+        sms.resume_routes()  # Once: a blocked route makes one call at a time.
         assert sms.reaches("failed", barred)["failure"] == "refused"
 
     assert (len(sms.carrier.sent), sms.shop.wallet()) == (2, (10, 2))
@@ -175,7 +175,7 @@ def as_if_its_worker_died(sms, **changes):
     sms.hold_back()
     message_id = sms.queue(**changes)
     sms.shop.sql("UPDATE messages SET called_at = now(), tries = 1 WHERE {mine}")
-    sms.let_go()
+    sms.resume_routes()
     return message_id
 
 
@@ -223,7 +223,7 @@ def test_what_is_forbidden_while_it_waits_is_not_sent(sms, meanwhile, failure):
     message_id = sms.queue()
 
     meanwhile(sms)
-    sms.let_go()
+    sms.resume_routes()
 
     assert sms.reaches("failed", message_id)["failure"] == failure
     assert (sms.carrier.calls, sms.shop.wallet()) == (0, (10, 0))
@@ -235,7 +235,7 @@ def test_a_suspended_shop_sends_nothing_until_it_is_back(sms):
     message_id = sms.queue()
 
     sms.shop.sql(suspend, "2026-01-01")
-    sms.let_go()
+    sms.resume_routes()
     run_due_jobs()
 
     assert sms.carrier.calls == 0

@@ -153,7 +153,7 @@ class TelnyxSms(StandardSms):
     provider, stand_in = "telnyx", TelnyxCarrier
 
     def other_secret(self):
-        return {"public_key": signing.public_half(signing.OTHER_TELNYX_KEY)}
+        return {"public_key": signing.public_key_base64(signing.OTHER_TELNYX_KEY)}
 
     def story(self):
         [first] = super().story()

@@ -83,7 +83,7 @@ def test_nothing_is_delivered_during_a_fraud_review(
 ):
     bill = pay(shop, iyzico, fraudStatus=0)
     shop.ask_provider(bill["ours"])
-    shop.run_out_the_clock(bill["ours"])
+    shop.make_overdue(bill["ours"])
     eventually(lambda: shop.sql("SELECT FROM orders WHERE {mine} AND expires_at > now()"))
     assert (shop.payment(bill["paymentId"])[0], shop.ledger()) == ("pending", [])
 
@@ -121,7 +121,7 @@ def test_a_query_finds_the_payment_that_followed_a_declined_card(shop, iyzico):
 def test_a_transfer_is_under_way_until_it_fails(shop, iyzico):
     bill = iyzico.order(shop)
     iyzico.payment(bill).status = "awaited"
-    iyzico.tell(iyzico.news_of_payment(bill))
+    iyzico.tell(iyzico.payment_notifications(bill))
     shop.drain()
     assert shop.payment(bill["paymentId"])[0] == "pending"
 

@@ -42,7 +42,7 @@ def test_a_refund_waits_out_iyzicos_rate_limit(turkish_shop, iyzico, limited):
     assert (shop.get(f"/refunds/{refund_id}")["status"], iyzico.refunds(bill)) == ("queued", [])
     iyzico.limited = ()
     shop.sql("UPDATE connections SET quiet_until = now() WHERE {mine}")
-    refunding.once_it_is(shop, refund_id, "succeeded", hurried=True)
+    refunding.wait_for_status(shop, refund_id, "succeeded", hurried=True)
     assert [refund.amount for refund in iyzico.refunds(bill)] == [1000]
 
 

@@ -77,7 +77,7 @@ def assert_left_alone_for_an_hour(sms):
     with sms.shop.scope():
         assert (sms_sending.send_next("sms"), sms_polling.ask_next("sms")) == (False, False)
     assert sms.carrier.calls == calls
-    sms.let_go()
+    sms.resume_routes()
     sms.reaches("sent", waiting)
 
 
@@ -279,14 +279,14 @@ def test_while_the_account_is_refused_messages_wait_and_the_owner_is_told_once(s
 
     waiting = [sms.queue(), sms.queue()]
     so_far = eventually(refusals)
-    sms.let_go()
+    sms.resume_routes()
     eventually(lambda: refusals() > so_far)
 
     assert {sms.message(message_id)["status"] for message_id in waiting} == {"queued"}
     assert (sms.shop.wallet(), sms.shop.incidents()) == ((10, 2), ["sms_blocked"])
     assert sms.mails(mail) == ["owner@example.com"]
     sms.carrier.otherwise = "accept"
-    sms.let_go()
+    sms.resume_routes()
     for message_id in waiting:
         sms.reaches("sent", message_id)
     assert len(sms.carrier.sent) == 2

@@ -66,7 +66,7 @@ def test_two_endpoints_of_one_account_share_their_events(shop, stripe_api):
 def test_a_delayed_method_keeps_the_order_until_the_money_comes(shop, stripe_api):
     purchase = Purchase(shop, stripe_api)
     purchase.tell("checkout.session.completed", payment_status="unpaid")
-    shop.run_out_the_clock(purchase.order_id)
+    shop.make_overdue(purchase.order_id)
     shop.expire(shop.place())
     assert (purchase.outcome, shop.payment(purchase.intent)[0]) == (("pending", 0), "pending")
 

@@ -10,7 +10,7 @@ import standardwebhooks
 
 from blueprints.api.operations import OPERATIONS
 from services.sms import sms_export, sms_history
-from tests.support.buying import once_it_says
+from tests.support.buying import wait_for_text
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.stand_ins import StandIn
 from tests.support.texting import ANNAS_NUMBER, BENS_NUMBER, send, texter
@@ -102,7 +102,7 @@ def test_a_customer_reads_neither_a_providers_words_nor_a_cost(shop, carrier, an
     shop.sql("UPDATE rates SET cost = 0.0777 WHERE {mine}")
     carrier.otherwise = "reject"
 
-    page = once_it_says(send(anna, ONE), "The message was refused.")
+    page = wait_for_text(send(anna, ONE), "The message was refused.")
 
     assert "No charge" in page
     for path in (
@@ -244,9 +244,9 @@ def test_a_webhook_is_signed_with_a_secret_shown_once_and_its_errors_are_told(sh
         program.status = 500
 
         receive("For Ben", to=BENS_NUMBER), receive("For Anna")
-        once_it_says(page, "status 500")
+        wait_for_text(page, "status 500")
         program.status = 200
-        page = once_it_says(page, "sms.received Delivered")
+        page = wait_for_text(page, "sms.received Delivered")
 
     assert {body["data"]["text"] for body in program.heard} == {"For Anna"}
     assert set(re.findall(r'"(\w+)":', page.html.pre.text)) == {

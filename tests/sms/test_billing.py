@@ -149,7 +149,7 @@ def test_one_credit_pays_one_of_two_sends_and_comes_back_once(shop, carrier):
     answers = at_once([sms.attempt] * 2)
 
     assert (sorted(answer.status_code for answer in answers), shop.wallet()) == ([201, 402], (1, 1))
-    sms.let_go()
+    sms.resume_routes()
     [message] = shop.all("/messages")
     assert sms.reaches("failed", message["id"])["failure"] == "refused"
     data = {"message_id": "m", "reference": message["id"], "status": "failed"}

@@ -81,7 +81,7 @@ def test_a_removed_number_keeps_its_messages_and_sends_none_that_waited(sms, own
     waiting = sms.queue()
 
     owner.get(f"{NUMBERS}/{OUR_NUMBER}").submit("Remove the number")
-    sms.let_go()
+    sms.resume_routes()
 
     sms.reaches("failed", waiting)
     assert (sms.carrier.sent, sms.shop.wallet()) == ([], (10, 0))
@@ -101,7 +101,7 @@ def test_what_the_shop_had_waiting_does_not_leave_a_number_that_it_gave_up(
     [waiting] = sms.shop.all("/messages", direction="out")
 
     owner.get(f"{NUMBERS}/{SUPPORT_LINE}").submit(button, **fields)
-    sms.let_go()
+    sms.resume_routes()
 
     eventually(lambda: sms.message(waiting["id"])["status"] != "queued")
     assert (sms.message(waiting["id"])["status"], sms.carrier.sent) == ("failed", [])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.desk import texted
+from tests.support.inbox import texted
 from tests.support.shop import BEN, THEIR_NUMBER
 from tests.support.visitors import customer, staff
 from tests.support.waiting import at_once

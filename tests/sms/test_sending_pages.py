@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.buying import once_it_says
+from tests.support.buying import wait_for_text
 from tests.support.carriers.base import list_test_numbers
 from tests.support.shop import BEN
 from tests.support.texting import ANNAS_NUMBER, BENS_NUMBER, review, send, texter
@@ -267,7 +267,7 @@ def test_progress_counts_the_statuses_and_the_money(shop):
     anna = texter(shop)
 
     page = send(anna, f"{ONE}\n{TWO}\n+48600100001\n+48600100002")
-    page = once_it_says(page, "Waiting 0 Sent 0 Delivered 2 Not delivered 1 Not sent 1")
+    page = wait_for_text(page, "Waiting 0 Sent 0 Delivered 2 Not delivered 1 Not sent 1")
 
     assert "Agreed total PLN 0.40 Held PLN 0.00 Charged PLN 0.30" in page
     assert not page.html.select("[hx-get]")

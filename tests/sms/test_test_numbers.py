@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.desk import texted
+from tests.support.inbox import texted
 from tests.support.shop import THEIR_NUMBER
 from tests.support.texting import SUPPORT_LINE, Texting, outgoing_texts, set_up_auto_replies
 from tests.support.visitors import staff
@@ -45,7 +45,7 @@ def test_a_message_that_waits_is_not_sent_once_its_number_is_off_the_list(sms):
     waiting = sms.queue()
 
     assert allow(sms.shop, STRANGER).json() == {"numbers": [STRANGER]}
-    sms.let_go()
+    sms.resume_routes()
 
     sms.reaches("failed", waiting)
     assert (sms.carrier.sent, sms.shop.wallet()) == ([], (10, 0))

@@ -11,7 +11,7 @@ HOOK_URL = "https://shop.example.com/hooks/acme/pay"
 SAMPLE_SECRETS = {
     "secret": signing.STANDARD_SECRET,
     "hook_token": "sample-token-of-32-characters-or-more",
-    "public_key": signing.public_half(signing.TELNYX_KEY),
+    "public_key": signing.public_key_base64(signing.TELNYX_KEY),
     "merchant_key": "exampleKey123456",
     "second_key": "k",
     "crc": "0123456789abcdef",

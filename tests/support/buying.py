@@ -20,7 +20,7 @@ def order_id(page):
     return found
 
 
-def once_it_says(page, words):
+def wait_for_text(page, words):
     return eventually(lambda: words in (again := page.visitor.get(page.url)) and again)
 
 

@@ -56,7 +56,7 @@ def skip_the_wait(shop):
     )
 
 
-def once_it_is(shop, refund_id, status, hurried=False):
+def wait_for_status(shop, refund_id, status, hurried=False):
     def look():
         if hurried:
             skip_the_wait(shop)
@@ -68,7 +68,7 @@ def once_it_is(shop, refund_id, status, hurried=False):
 
 
 def refunded(shop, **body):
-    return once_it_is(shop, ask(shop, **body), "succeeded")
+    return wait_for_status(shop, ask(shop, **body), "succeeded")
 
 
 def gone_back(shop):

@@ -227,11 +227,11 @@ class Shop:
             """
         )
 
-    def run_out_the_clock(self, order_id):
+    def make_overdue(self, order_id):
         self.sql("UPDATE orders SET expires_at = now() WHERE {mine} AND id = %s", order_id)
 
     def expire(self, order_id):
-        self.run_out_the_clock(order_id)
+        self.make_overdue(order_id)
         eventually(lambda: self.order(order_id)["status"] == "expired")
 
     @contextmanager

@@ -22,7 +22,7 @@ TELNYX_KEY = Ed25519PrivateKey.from_private_bytes(b"sample-telnyx-signing-key-32
 OTHER_TELNYX_KEY = Ed25519PrivateKey.from_private_bytes(b"another-telnyx-signing-key-32byt")
 
 
-def public_half(key):
+def public_key_base64(key):
     return base64.b64encode(key.public_key().public_bytes_raw()).decode()
 
 

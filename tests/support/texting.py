@@ -81,7 +81,7 @@ class Texting:
     def hold_back(self):
         self.shop.sql("UPDATE routes SET quiet_until = now() + interval '1 day' WHERE {mine}")
 
-    def let_go(self):
+    def resume_routes(self):
         self.shop.sql("UPDATE routes SET quiet_until = now(), next_send_at = now() WHERE {mine}")
 
     def mails(self, kind):

@@ -97,7 +97,7 @@ def test_a_drill_of_telnyx_uses_its_own_signature_however_old(shop, installation
     done = installation.run(*drill)
     assert (done.returncode, "not over HTTP" in done.stdout) == (0, True)
 
-    another = {"public_key": signing.public_half(signing.OTHER_TELNYX_KEY)}
+    another = {"public_key": signing.public_key_base64(signing.OTHER_TELNYX_KEY)}
     shop.post("/connections/sms/rotate", settings=another, grace_seconds=0)
     assert "no longer accepted" in installation.json(*drill, expect=1)["error"]
 

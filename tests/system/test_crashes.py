@@ -13,7 +13,7 @@ import requests
 from cli.running.programs import as_server_user
 from tests.support.gateways import GATEWAYS
 from tests.support.installation import Installation, free_port, is_alive, is_ready
-from tests.support.refunding import ask, gone_back, once_it_is, paid_order
+from tests.support.refunding import ask, gone_back, paid_order, wait_for_status
 from tests.support.shop import ANNA, Shop, verdict
 from tests.support.texting import Texting
 from tests.support.waiting import at_once, eventually
@@ -196,7 +196,7 @@ def test_a_lost_queue_and_a_worker_killed_mid_job_lose_nothing(own_installation)
     shop = Shop(own_installation)
     paid, unpaid = shop.place(), shop.place()
     event_id = shop.pay("tx-1", order=paid)
-    shop.run_out_the_clock(unpaid)
+    shop.make_overdue(unpaid)
     assert [event["id"] for event in shop.all("/events", status="pending")] == [event_id]
     redis.Redis.from_url(own_installation.running.redis_url).flushall()
 
@@ -236,7 +236,7 @@ def test_a_worker_killed_during_the_call_refunds_once(fragile, takes_effect):
         assert is_dead.wait(30)
         shop.sql("UPDATE refunds SET due_at = now() WHERE {mine}")
 
-        once_it_is(shop, refund_id, "succeeded", hurried=True)
+        wait_for_status(shop, refund_id, "succeeded", hurried=True)
 
     assert (gone_back(shop), len(gateway.refunds(bill)), shop.audit()) == ([10], 1, [])
 

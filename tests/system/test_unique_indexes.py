@@ -3,8 +3,14 @@
 import pytest
 from psycopg.errors import UniqueViolation
 
+from tests.support.fault_injection import (
+    DELIVERY,
+    PURCHASE,
+    copy,
+    shop_with_history,
+    without_constraints,
+)
 from tests.support.installation import Installation
-from tests.support.planting import DELIVERY, PURCHASE, copy, shop_with_history, without_constraints
 from tests.support.shop import unique
 
 UNIQUE_INDEXES = """

@@ -62,7 +62,7 @@ def parts_of(text):
     return len(smsutil.split(text).parts) if text else 1
 
 
-def smartly(text):
+def smart_encoded(text):
     """As an account with smart encoding would change it."""
     return text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 

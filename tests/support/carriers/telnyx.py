@@ -14,7 +14,7 @@ from tests.support.carriers.base import (
     Sent,
     parts_of,
     query_of,
-    smartly,
+    smart_encoded,
 )
 
 
@@ -47,7 +47,7 @@ class TelnyxCarrier(QueriedCarrier):
 
     @property
     def settings(self):
-        public_key = signing.public_half(signing.TELNYX_KEY)
+        public_key = signing.public_key_base64(signing.TELNYX_KEY)
         return {"api_key": signing.TELNYX_API_KEY, "public_key": public_key, "base_url": self.url}
 
     def create(self, path, headers, body):
@@ -65,7 +65,7 @@ class TelnyxCarrier(QueriedCarrier):
         if fault := self._fault(message):
             return fault
         text, callback = message["text"], message.get("webhook_url")
-        text = smartly(text) if message.get("encoding", "auto") == "auto" else text
+        text = smart_encoded(text) if message.get("encoding", "auto") == "auto" else text
         reference = query_of(callback or "").get("ref")
         sent = Sent(reference, message["from"], message["to"], text, str(uuid.uuid4()), callback)
         self._by_key[key] = body, sent

@@ -15,7 +15,7 @@ from tests.support.carriers.base import (
     Sent,
     parts_of,
     query_of,
-    smartly,
+    smart_encoded,
 )
 
 
@@ -65,7 +65,7 @@ class TwilioCarrier(QueriedCarrier):
             return _twilio_error(400, 21617, "The message body exceeds the 1600 character limit")
         if callback and not re.match(r"https?://[^/_]+/", callback):
             return _twilio_error(400, 21609, "The StatusCallback URL is not a valid URL")
-        text = form["Body"] if form.get("SmartEncoded") == "false" else smartly(form["Body"])
+        text = form["Body"] if form.get("SmartEncoded") == "false" else smart_encoded(form["Body"])
         reference = query_of(callback or "").get("ref")
         sent = Sent(reference, form["From"], form["To"], text, f"SM{uuid.uuid4().hex}", callback)
         return self.take(sent, (201, self._resource(sent)))

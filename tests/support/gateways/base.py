@@ -97,20 +97,20 @@ class Gateway(StandIn):
 
     def pay(self, bill, notify=True):
         self.payment(bill).status = "paid"
-        self.tell(self.news_of_payment(bill), notify)
+        self.tell(self.payment_notifications(bill), notify)
 
     def decline(self, bill, notify=True):
         self.payment(bill).status = "declined"
-        self.tell(self.news_of_payment(bill), notify)
+        self.tell(self.payment_notifications(bill), notify)
 
     def refund_in_dashboard(self, bill, amount, notify=True):
         self.refunds(bill).append(Refund(self.minor_units(bill, amount)))
-        self.tell(self.news_of_refund(bill, self.refunds(bill)[-1]), notify)
+        self.tell(self.refund_notifications(bill, self.refunds(bill)[-1]), notify)
 
     def finish_refund(self, bill, notify=True, status="done"):
         """The newest one."""
         self.refunds(bill)[-1].status = status
-        self.tell(self.news_of_refund(bill, self.refunds(bill)[-1]), notify)
+        self.tell(self.refund_notifications(bill, self.refunds(bill)[-1]), notify)
 
     def fail_refund(self, bill, notify=True):
         self.finish_refund(bill, notify, "failed")
@@ -144,14 +144,14 @@ class Gateway(StandIn):
     def minor_units(self, bill, amount):
         return int(Decimal(amount) * 100)
 
-    def news_of_payment(self, bill):
+    def payment_notifications(self, bill):
         """The signed notifications of its present state."""
         raise NotImplementedError
 
-    def news_of_refund(self, bill, refund):
+    def refund_notifications(self, bill, refund):
         return []
 
-    def way_back(self, bill, is_paid):
+    def return_url(self, bill, is_paid):
         """Where the pay page sends the buyer."""
         raise NotImplementedError
 
@@ -181,13 +181,13 @@ class Gateway(StandIn):
             assert fate != "pending" or self.has_pending_refunds
             refund = Refund(amount, reference, "pending" if fate == "pending" else "done")
             payment.refunds.append(refund)
-            answer, news = accept(refund), self.news_of_refund(bill, refund)
+            answer, news = accept(refund), self.refund_notifications(bill, refund)
         self.tell(news)
         return None if fate == "unanswered" else answer
 
     def finish(self, bill, is_paid):
         (self.pay if is_paid else self.decline)(bill)
-        return self.way_back(bill, is_paid)
+        return self.return_url(bill, is_paid)
 
     def respond(self, request, body):
         if (bill := self.pages.get(request.path)) is None:

@@ -173,10 +173,10 @@ class IyzicoStandIn(Gateway):
     def total(self, bill):
         return self.minor_units(bill, bill["paidPrice"])
 
-    def news_of_payment(self, bill):
+    def payment_notifications(self, bill):
         return [self.notification(bill, STATUSES[self.payment(bill).status])]
 
-    def way_back(self, bill, is_paid):
+    def return_url(self, bill, is_paid):
         return bill["callbackUrl"]
 
     def respond(self, request, body):

@@ -179,7 +179,7 @@ class PayTRStandIn(Gateway):
     def total(self, bill):
         return int(bill["payment_amount"]) + self.surcharge
 
-    def news_of_payment(self, bill):
+    def payment_notifications(self, bill):
         is_paid = self.payment(bill).status == "paid"
         return [self.paid(bill, str(self.total(bill))) if is_paid else self.failed(bill)]
 
@@ -188,5 +188,5 @@ class PayTRStandIn(Gateway):
         assert answer.content == b"OK"
         return answer
 
-    def way_back(self, bill, is_paid):
+    def return_url(self, bill, is_paid):
         return bill["merchant_ok_url" if is_paid else "merchant_fail_url"]

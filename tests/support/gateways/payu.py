@@ -146,13 +146,13 @@ class PayUStandIn(Gateway):
     def total(self, bill):
         return int(bill["totalAmount"])
 
-    def news_of_payment(self, bill):
+    def payment_notifications(self, bill):
         statuses = ("PENDING", ORDER_STATUSES[self.payment(bill).status])
         return [self.status(bill, status) for status in statuses]
 
-    def news_of_refund(self, bill, refund):
+    def refund_notifications(self, bill, refund):
         is_over = refund.status != "pending"
         return [self._about_refund(bill, self._refund(refund))] if is_over else []
 
-    def way_back(self, bill, is_paid):
+    def return_url(self, bill, is_paid):
         return bill["continueUrl"] + ("" if is_paid else "?error=501")

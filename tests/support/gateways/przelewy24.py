@@ -161,10 +161,10 @@ class Przelewy24StandIn(Gateway):
     def total(self, bill):
         return bill["amount"]
 
-    def news_of_payment(self, bill):
+    def payment_notifications(self, bill):
         return [self.notification(bill)] if self.payment(bill).status == "paid" else []
 
-    def news_of_refund(self, bill, refund):
+    def refund_notifications(self, bill, refund):
         if refund.status == "pending":
             return []
         told = {name: bill[name] for name in ("orderId", "sessionId")}
@@ -173,5 +173,5 @@ class Przelewy24StandIn(Gateway):
         told |= {"status": int(refund.status == "failed")}
         return [self._signed(told, requestId=refund.reference or "", timestamp=refund.created)]
 
-    def way_back(self, bill, is_paid):
+    def return_url(self, bill, is_paid):
         return bill["urlReturn"]

@@ -176,7 +176,7 @@ class StripeStandIn(Gateway):
                     400, 'Only Checkout Sessions with a status in ["open"] can be expired.'
                 )
             self.payment(bill).status = "declined"
-            answer, news = self._session(bill), self.news_of_payment(bill)
+            answer, news = self._session(bill), self.payment_notifications(bill)
         self.tell(news)
         self.close_page(bill)
         return 200, answer
@@ -273,7 +273,7 @@ class StripeStandIn(Gateway):
     def minor_units(self, bill, amount):
         return int(Decimal(amount) * {"jpy": 1, "kwd": 1000}.get(bill["currency"], 100))
 
-    def news_of_payment(self, bill):
+    def payment_notifications(self, bill):
         if self.payment(bill).status == "declined":
             return [self._event("checkout.session.expired", self._session(bill))]
         return [
@@ -282,7 +282,7 @@ class StripeStandIn(Gateway):
             self._event("checkout.session.completed", self._session(bill)),
         ]
 
-    def news_of_refund(self, bill, refund):
+    def refund_notifications(self, bill, refund):
         stripe_refund = self._refund_of(bill, refund)
         if refund.status == "failed":
             types = ("refund.failed", "refund.updated", "charge.refund.updated")
@@ -292,7 +292,7 @@ class StripeStandIn(Gateway):
             news.append(self._event("charge.refunded", self._charge(bill)))
         return [*news, self._event("refund.updated", stripe_refund)]
 
-    def way_back(self, bill, is_paid):
+    def return_url(self, bill, is_paid):
         return bill["success_url" if is_paid else "cancel_url"]
 
     @staticmethod

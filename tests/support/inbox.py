@@ -52,6 +52,6 @@ def unread(visitor, **view):
     }
 
 
-def news(visitor, path):
+def system_lines(visitor, path):
     """What the shop itself has written into a thread."""
     return visitor.get(path).texts(".system > p:first-child")
