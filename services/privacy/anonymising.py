@@ -19,7 +19,7 @@ from services.inbox import thread_words
 from services.ledger import data_subjects
 from services.privacy.anonymising_checks import obstacles
 from services.reconciliation import statement_store
-from services.sms import opt_outs, sms_test_numbers
+from services.sms import numbers, opt_outs, sms_test_numbers
 
 _WALLET_IDS, _THREAD_IDS, _MESSAGE_IDS = (
     f"ANY (CAST(:{name} AS text[]))" for name in ("wallets", "threads", "messages")
@@ -109,8 +109,8 @@ def anonymise(user: User | None, customer: Customer) -> None:
     _refuse_unless_ready(email)
 
     mention, phones = _mention(email), data_subjects.count_records(email).phones
-    numbers = "|".join(phone[-9:] for phone in phones if re.fullmatch(r"\+[0-9]{9,}", phone))
-    any_number = f"({numbers})(?![0-9])" if numbers else None
+    endings = "|".join(phone[-9:] for phone in phones if re.fullmatch(r"\+[0-9]{9,}", phone))
+    any_number = f"({endings})(?![0-9])" if endings else None
     strays = list(
         query.run(_STRAYS, email=email, numbers=any_number, messages=theirs["messages"]).scalars()
     )
@@ -119,6 +119,7 @@ def anonymise(user: User | None, customer: Customer) -> None:
     _close_account(theirs["wallets"])
     opt_outs.hide(phones, theirs["wallets"])
     sms_test_numbers.forget(phones)
+    numbers.forget_former_owners(theirs["wallets"])
     query.run("SELECT empty_attempts(:ids, 'anonymised')", ids=strays)
     statement_store.forget(email, theirs["payments"], theirs["orders"])
     alias = query.value(

@@ -76,6 +76,24 @@ def _end_ownership(number: Number) -> None:
     )
 
 
+def forget_former_owners(customer_ids: Sequence[str]) -> None:
+    """Erase which numbers these customers once had.
+
+    Their time with a number that is still in use passes to the shop, so that a late message does
+    not reach the next owner.
+    """
+    query.run(
+        """
+        WITH erased AS (
+            DELETE FROM former_owners WHERE customer_id = ANY (CAST(:ids AS text[])) RETURNING *
+        )
+        INSERT INTO former_owners (number, connection, until)
+        SELECT number, connection, until FROM erased WHERE number IN (SELECT number FROM numbers)
+        """,
+        ids=list(customer_ids),
+    )
+
+
 def _refuse_while_unsettled(number: Number) -> None:
     """Refuse to change the number's owner while SMS to it are unsettled.
 

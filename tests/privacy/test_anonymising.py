@@ -1,6 +1,7 @@
 """A customer is exported and erased, and the books stay the same."""
 
 import json
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -443,3 +444,20 @@ def test_later_news_is_booked_and_reaches_no_mailbox_or_crm(shop, hubspot):
     assert hubspot.paths == []
     shop.settled(shop.buy("tx-2", email=EMAIL))
     assert wallet_id(shop) != old
+
+
+def test_a_late_sms_to_her_former_number_does_not_reach_its_next_owner(sms):
+    shop, owner, ben = sms.shop, staff(sms.shop), wallet_id(sms.shop, BEN)
+    shop.post("/numbers", number=HER_NUMBER, connection="sms", customer=(hers := wallet_id(shop)))
+    written_at = datetime.now(UTC) - timedelta(seconds=2)
+    owner.post(f"/console/sms/numbers/{HER_NUMBER}", customer=BEN)
+    assert shop.sql("SELECT customer_id FROM numbers WHERE {mine} AND number = %s", HER_NUMBER) == [
+        (ben,)
+    ]
+    assert anonymise(shop, hers).ok
+
+    data = {"message_id": unique(), "from": FRIEND, "to": HER_NUMBER, "text": "Hi Zofia"}
+    told = {"type": "sms.received", "timestamp": written_at.isoformat(), "data": data}
+    sms.tell(signing.standard(unique(), told))
+
+    assert [message["customer"] for message in shop.all("/messages")] == [None]
