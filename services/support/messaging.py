@@ -109,7 +109,7 @@ def add_note(event_id: str, user: User, thread: Thread, text: str, notes_seen: i
         return True
     triage.lock(thread.id)  # Or this and an answer could deadlock on the word index.
     notes = select(Note.author, Note.text).filter_by(thread_id=thread.id).order_by(Note.written_at)
-    is_new = (user.email, text) not in db.session.execute(notes.offset(notes_seen)).tuples().all()
+    is_new = (user.email, text) not in db.session.execute(notes.offset(notes_seen)).all()
     if is_new:
         db.session.add(Note(event_id=event_id, thread_id=thread.id, author=user.email, text=text))
         thread_words.add(thread.id, text)
