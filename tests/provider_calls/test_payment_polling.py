@@ -69,7 +69,8 @@ def polls(shop, column, where="true"):
 def answered(shop, age="15 seconds"):
     """Has a worker ask, and returns how long it means to wait then."""
     make_due(shop, age)
-    [gap] = eventually(lambda: polls(shop, "due_at - asked_at", "answered_at IS NOT NULL"))
+    is_answered = "asked_at IS NOT NULL AND answered_at IS NOT NULL"  # An earlier poll may end now.
+    [gap] = eventually(lambda: polls(shop, "due_at - asked_at", is_answered))
     put_off(shop)
     shop.drain()
     return gap
