@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from flask import Response, stream_with_context
 
-from services.tables import exports, xlsx_writer
+from services.tables import exports
 
-_MIMETYPES = {"xlsx": xlsx_writer.MIMETYPE, "json": "application/json"}
+_MIMETYPES = {"xlsx": exports.XLSX_MIMETYPE, "json": "application/json"}
 _WRITERS = {"csv": exports.spreadsheet_csv, "xlsx": exports.xlsx}
 
 

@@ -1,11 +1,12 @@
 """Defines the table of stock imports that are under way."""
 
 from decimal import Decimal
+from typing import Any
 
 from sqlalchemy import CheckConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Count, Now, TenantTable, key, one_of, refers
+from models.base import Count, Now, TenantTable, belongs_to_tenant, key, one_of, refers
 
 
 class Import(TenantTable):
@@ -45,3 +46,17 @@ class Import(TenantTable):
     sealed_preview: Mapped[bytes | None]
     batch_id: Mapped[str | None]
     changed_at: Mapped[Now]
+
+
+class SavedChoice(TenantTable):
+    """The columns that a user chose for files with a certain header. It has none of their text."""
+
+    __tablename__ = "saved_choices"
+    __table_args__ = (key("importer", "owner", "header"), belongs_to_tenant())
+
+    importer: Mapped[str]
+    owner: Mapped[str]
+    """A customer's id or a connection's name. It is empty if the choice is the whole shop's."""
+    header: Mapped[str]
+    """A hash of the columns' titles."""
+    choices: Mapped[dict[str, Any]]

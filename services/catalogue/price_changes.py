@@ -12,6 +12,8 @@ from models import Product, db
 from services.catalogue import products, tiers
 from services.common.i18n import _
 from services.common.refusals import Conflict
+from services.tables.saved_choices import Memory
+from services.tables.table_choices import Reading
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ Item = TypeVar("Item", bound=RowChanges)
 @dataclass
 class Plan(Generic[Item]):
     tier_names: dict[str, str]
-    ignored_columns: list[str]
-    sheet_read: str | None
-    """The sheet's name, where the workbook has others."""
+    reading: Reading
+    memory: Memory
+    """Where the choice of columns is kept once the plan is applied."""
     changed: list[Item] = field(default_factory=list)
     unchanged: int = 0
     skipped_rows: list[int] = field(default_factory=list)

@@ -5,31 +5,34 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
-from functools import partial
 
 from sqlalchemy import select
 
 from models import Product, db
 from services.catalogue import price_columns, price_sheet, product_editing, tiers
 from services.catalogue.price_changes import Change, Plan, ProductChanges
-from services.catalogue.price_sheet import PriceSheet, RowError
+from services.catalogue.price_sheet import PriceSheet
 from services.catalogue.products import name_key, visible
 from services.common.i18n import _
-from services.tables import sheets
+from services.tables import cells
+from services.tables.cells import Cell, Number
 from services.tables.csv_writer import FORMULA_STARTS
-from services.tables.sheets import Cell, Number, Row, cell_text
+from services.tables.saved_choices import Memory
+from services.tables.table_choices import Choices
+from services.tables.table_rows import Row, RowError
 
 MAX_MIB, MAX_ROWS = price_sheet.MAX_MIB, price_sheet.MAX_ROWS
 
 _NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?(E[+-]?[0-9]{1,3})?", re.IGNORECASE)
 
 
-def plan(data: bytes) -> Plan[ProductChanges]:
+def plan(data: bytes, choices: Choices | None = None) -> Plan[ProductChanges]:
     """Return what the sheet would change, with the errors of single rows.
 
     A file that is no price sheet is refused.
     """
-    sheet = PriceSheet(data, price_columns.PRODUCTS)
+    no_header = _("No header was found. One row must name the columns, such as “SKU” and “Price”.")
+    sheet = PriceSheet(data, price_columns.PRODUCTS, choices, Memory("prices"), no_header)
     return sheet.plan(_Comparison(sheet).compare)
 
 
@@ -37,40 +40,40 @@ class _Comparison:
     """Takes the rows in order, and remembers the SKUs and categories of those before."""
 
     def __init__(self, sheet: PriceSheet) -> None:
-        self.sheet, self.columns = sheet, sheet.columns
+        self.sheet = sheet
         self.categories, self.own_prices = product_editing.categories(), tiers.all_own_prices()
         self.lookalikes: dict[str | Decimal, list[Product]] = defaultdict(list)
         for product in db.session.scalars(select(Product).order_by(Product.id)):
             self.lookalikes[_likeness(product.sku)].append(product)
         self.seen: dict[str | int, Row] = {}
 
-    def compare(self, number: int, cells: list[Cell]) -> ProductChanges | None:
+    def compare(self, row: Row) -> ProductChanges | None:
         """Return what a row would change, or None for a heading, a total or a repeat."""
-        sku, name = self.sheet.field(cells, "sku"), self.sheet.field(cells, "name")
+        sku, name = row.read("sku", lambda cell: cell), row["name"]
         product = self._product(sku)
         is_named = product or (sku and name)
-        if not is_named and self.sheet.is_remark(cells, cell_text(sku or name)):
+        if not is_named and self.sheet.is_remark(row, str(sku or name)):
             return None
-        self.sheet.refuse_if_shifted(cells)
+        self.sheet.refuse_if_shifted(row)
         if not sku:
             raise RowError(_("the SKU is missing."))
 
-        key = product.id if product else _caseless(cell_text(sku))
-        first, first_cells = self.seen.setdefault(key, (number, cells))
-        if first != number and first_cells != cells:
+        key = product.id if product else _caseless(str(sku))
+        first = self.seen.setdefault(key, row)
+        if first.cells != row.cells:
             message = _(
-                "the SKU %(sku)s is in row %(row)s too.", sku=cell_text(sku)[:100], row=first
+                "the SKU %(sku)s is in row %(row)s too.", sku=str(sku)[:100], row=first.number
             )
             raise RowError(message)
-        if first != number:
+        if first is not row:
             return None
         if product:
-            changes = list(self._changes(cells, product))
-            return ProductChanges(number, product.sku, product.name, product, changes)
-        return self._new(number, cells, cell_text(sku))
+            changes = list(self._changes(row, product))
+            return ProductChanges(row.number, product.sku, product.name, product, changes)
+        return self._new(row, str(sku))
 
     def _product(self, cell: Cell) -> Product | None:
-        sku = cell_text(cell)
+        sku = str(cell)
         alike = self.lookalikes.get(_likeness(sku), [])
         same = [product for product in alike if product.sku == sku] or [
             product for product in alike if _caseless(product.sku) == _caseless(sku)
@@ -91,8 +94,8 @@ class _Comparison:
             raise RowError(message)
         return None
 
-    def _new(self, number: int, cells: list[Cell], sku: str) -> ProductChanges:
-        changes = list(self._changes(cells, Product()))
+    def _new(self, row: Row, sku: str) -> ProductChanges:
+        changes = list(self._changes(row, Product()))
         given = {change.what: change.new for change in changes}
         if not {"name", "price"} <= given.keys():
             message = _(
@@ -100,39 +103,33 @@ class _Comparison:
                 sku=sku[:100],
             )
             raise RowError(message)
-        self.sheet.read(
-            cells,
-            self.columns.fields["sku"],
-            lambda cell: product_editing.checked_sku(cell_text(cell)),
-        )
-        return ProductChanges(number, sku, str(given["name"]), None, changes)
+        row.read("sku", lambda cell: product_editing.checked_sku(str(cell)))
+        return ProductChanges(row.number, sku, str(given["name"]), None, changes)
 
-    def _changes(self, cells: list[Cell], product: Product) -> Iterator[Change]:
-        name = self._text(cells, "name", product.name, product_editing.LONGEST_NAME)
+    def _changes(self, row: Row, product: Product) -> Iterator[Change]:
+        name = self._text(row, "name", product.name, product_editing.LONGEST_NAME)
         if name:
             yield Change("name", product.name, name)
 
-        category = self._text(cells, "category", product.category, product_editing.LONGEST_CATEGORY)
+        category = self._text(row, "category", product.category, product_editing.LONGEST_CATEGORY)
         if category and name_key(category) != name_key(product.category or ""):
             category = self.categories.setdefault(name_key(category), category)
             yield Change("category", product.category, category)
 
-        price = None
-        if (at := self.columns.fields.get("price")) is not None:
-            price = self.sheet.read(cells, at, lambda cell: self._price(cell, product.price))
-            if price not in (None, product.price):
-                yield Change("price", product.price, price)
+        price = self._price(row, "price", product.price)
+        if price not in (None, product.price):
+            yield Change("price", product.price, price)
 
-        for tier_id, at in self.columns.tiers.items():
+        for tier_id in self.sheet.tiers_in(row.section.positions):
             old = self.own_prices.get((product.id, tier_id))
-            if (new := self.sheet.read(cells, at, partial(self._price, old=old))) != old:
+            if (new := self._price(row, tier_id, old)) != old:
                 yield Change(tier_id, old, new, price or product.price)
 
-    def _text(self, cells: list[Cell], field: str, old: str | None, longest: int) -> str | None:
+    def _text(self, row: Row, field: str, old: str | None, longest: int) -> str | None:
         """Return a field's new text, or None if the cell is empty or matches the product."""
 
         def read(cell: Cell) -> str | None:
-            text, before = " ".join(cell_text(cell).split()), visible(old or "")
+            text, before = " ".join(str(cell).split()), visible(old or "")
             if visible(text) in ("", before, f"'{before}"):
                 return None
             if isinstance(cell, date):
@@ -143,20 +140,19 @@ class _Comparison:
                 raise ValueError(_("has unreadable letters. Save the file as XLSX"))
             return text[1:] if text[0] == "'" and text.startswith(FORMULA_STARTS, 1) else text
 
-        at = self.columns.fields.get(field)
-        return None if at is None else self.sheet.read(cells, at, read)
+        return row.read(field, read)
 
-    def _price(self, cell: Cell, old: Decimal | None) -> Decimal | None:
-        price = self.sheet.amount(cell)
-        # The API allows prices that the console does not, and those may stay.
-        return price if price is None or price == old else product_editing.checked_price(price)
+    def _price(self, row: Row, meaning: str, old: Decimal | None) -> Decimal | None:
+        price = self.sheet.amount(row, meaning)
+        if price is None or price == old:  # The API allows prices that the console does not.
+            return price
+        return row.read(meaning, lambda _cell: product_editing.checked_price(price))
 
 
 def _is_spoiled(sku: Cell) -> bool:
     """Return whether a spreadsheet has turned the SKU into a date or a rounded number."""
-    if isinstance(sku, Number):
-        return sku.value.adjusted() >= sheets.EXACT_DIGITS
-    return isinstance(sku, date) or bool(re.fullmatch(r"[0-9]([.,][0-9]{1,20})?E\+[0-9]{2}", sku))
+    is_short_number = isinstance(sku, Number) and sku.value.adjusted() < cells.EXACT_DIGITS
+    return cells.is_mangled(sku) and not is_short_number
 
 
 def _likeness(sku: str) -> str | Decimal:

@@ -26,6 +26,10 @@ _DIGITS = {
 }
 
 
+class TwoReadings(ValueError):
+    """The error for a value that could be read in two ways, between which its column may decide."""
+
+
 def _readings(text: str, currency: str) -> dict[str, Decimal]:
     """Return the amount under each decimal mark with which the text makes sense."""
     if re.fullmatch(r"[0-9]([.,][0-9]{1,15})?E[+-][0-9]{1,2}", text):
@@ -34,6 +38,7 @@ def _readings(text: str, currency: str) -> dict[str, Decimal]:
     bare = (
         re.sub(rf"^{sign}\s*|\s*{sign}$", "", text, flags=re.IGNORECASE) if len(text) < 50 else ""
     )
+    bare = re.sub(r"(?<=[0-9])([.,])[-–—]{1,2}$", r"\g<1>00", bare)  # 49,- is a whole amount.
     return {
         mark: Decimal(re.sub(f"[^0-9{mark}]", "", bare).replace(",", "."))
         for mark, digits in _DIGITS.items()
@@ -66,7 +71,7 @@ def parse_amount(text: str, currency: str, mark: str | None = None) -> Decimal:
         raise ValueError(_("is not an amount in %(currency)s", currency=currency))
     if len(values) > 1:
         small, large = sorted(values)
-        raise ValueError(
+        raise TwoReadings(
             _(
                 "could be %(small)s or %(large)s; write it as %(small)s0 or %(large)s",
                 small=small,
@@ -177,7 +182,7 @@ def parse_date(text: str, day_first: bool | None = None) -> date:
         raise ValueError(_("is not a date; write it as 2027-12-31"))
     if len(days) > 1:
         earlier, later = sorted(days)
-        raise ValueError(
+        raise TwoReadings(
             _("could be %(one)s or %(other)s; write it in that form", one=earlier, other=later)
         )
     return days.pop()

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
+from phonenumbers import country_code_for_region
+
 from services.catalogue import price_columns, tiers
 from services.catalogue.price_changes import Change, Plan
-from services.catalogue.price_sheet import PriceSheet, RowError
+from services.catalogue.price_sheet import PriceSheet
 from services.common.i18n import _, current_language, lazy
 from services.sms import corridors, keywords
 from services.sms.corridors import Corridor
-from services.tables import headers
+from services.tables.cells import Cell
+from services.tables.columns import Column, in_order
 from services.tables.csv_writer import Value
-from services.tables.sheets import Cell, cell_text
+from services.tables.saved_choices import Memory
+from services.tables.table_choices import Choices
+from services.tables.table_rows import Row, RowError
 from tenants.scope import current_tenant
 
 # These are not in the .po files: a reworded translation must not make a saved sheet unreadable.
@@ -23,20 +28,39 @@ _EXPORT_HEADERS = {
     "tr": ("Yön", "Ön ek", "Ülke", "Maliyet"),
     "pl": ("Kierunek", "Prefiks", "Kraj", "Koszt"),
 }
-_VOCABULARY = price_columns.SheetFormat(
-    "prefix",
-    {
-        "prefix": """prefix onek prefiks numberprefix phoneprefix dialcode diallingcode dialingcode
-            callingcode kierunkowy numerkierunkowy countrycode ulkekodu kodkraju code kod""",
-        "direction": "direction yon kierunek",
-        "country": "country ulke kraj",
-        "currency": "currency currencycode ccy waluta parabirimi doviz dovizcinsi",
-        "cost": """cost maliyet koszt unitcost costprice buyprice purchaseprice alisfiyati
-            cenazakupu costpersegment costpersms""",
-        "price": f"{price_columns.PRICE_NAMES} pricepersegment pricepersms rate",
-    },
-    lazy("No header was found. One row must name the columns, such as “Prefix” and “Price”."),
-)
+_DIAL_CODES = "dialcode diallingcode dialingcode callingcode kierunkowy numerkierunkowy"
+_COLUMNS = {
+    "prefix": Column(
+        in_order(f"""prefix onek prefiks numberprefix phoneprefix {_DIAL_CODES} operatorprefix
+        networkprefix areacode alankodu operatorkodu code kod"""),
+        required="prefix",
+        label=lazy("Prefix"),
+    ),
+    # A dial code is the prefix, unless a better column is. Then it is the country's part of it.
+    "country_code": Column(
+        f"countrycode countryprefix ulkekodu kodkraju prefikskraju {'|' * 20} {_DIAL_CODES}",
+        required="prefix",
+        label=lazy("Country code"),
+    ),
+    "direction": Column("direction yon kierunek", label=lazy("Direction")),
+    "price": Column(
+        f"{price_columns.PRICE_NAMES} pricepersegment pricepersms pricesms smsprice cenazasms"
+        " cenasms smsfiyati fiyatsms rate",
+        price_columns.CHANGE,
+        lazy("List price"),
+        is_money=True,
+        is_exact=True,
+    ),
+    "cost": Column(
+        """cost maliyet koszt unitcost costprice buyprice purchaseprice alisfiyati cenazakupu
+        costpersegment costpersms costsms kosztsms maliyetsms""",
+        price_columns.CHANGE,
+        lazy("Cost"),
+        is_money=True,
+        is_exact=True,
+    ),
+    "currency": price_columns.CURRENCY,
+}
 _DIRECTIONS = {
     word: direction
     for direction, words in {
@@ -80,12 +104,15 @@ def rows() -> list[Sequence[Value]]:
     ]
 
 
-def plan(data: bytes) -> Plan[CorridorChanges]:
+def plan(data: bytes, choices: Choices | None = None) -> Plan[CorridorChanges]:
     """Return what importing the file would change, with the errors of its rows.
 
     A file that is not a sheet of corridors is refused.
     """
-    sheet = PriceSheet(data, _VOCABULARY)
+    no_header = _(
+        "No header was found. One row must name the columns, such as “Prefix” and “Price”."
+    )
+    sheet = PriceSheet(data, _COLUMNS, choices, Memory("corridors"), no_header)
     return sheet.plan(_Comparison(sheet).compare)
 
 
@@ -93,26 +120,31 @@ class _Comparison:
     """A comparison of a sheet's rows with the stored corridors. It remembers earlier rows."""
 
     def __init__(self, sheet: PriceSheet) -> None:
-        self.sheet, self.fields = sheet, sheet.columns.fields
+        self.sheet = sheet
         self.known = corridors.every()
         self.prefixes = {corridor.prefix for corridor in self.known.values()}
         self.seen: dict[str, tuple[int, Corridor]] = {}
+        parts = ((_country_code(row), _digits(row["prefix"])) for row in sheet.table)
+        self.prefixes_are_whole = all(rest.startswith(code) for code, rest in parts if rest)
+        """Whether every prefix already begins with its row's country code."""
 
-    def compare(self, number: int, cells: list[Cell]) -> CorridorChanges | None:
-        sheet = self.sheet
-        written = cell_text(sheet.field(cells, "prefix"))
-        if not re.fullmatch(r"[\W\d]+", written) and sheet.is_remark(cells, written):
+    def compare(self, row: Row) -> CorridorChanges | None:
+        number, written = row.number, str(row["prefix"] or row["country_code"])
+        if not re.fullmatch(r"[\W\d]+", written) and self.sheet.is_remark(row, written):
             return None
-        sheet.refuse_if_shifted(cells)
+        self.sheet.refuse_if_shifted(row)
         if not written:
             raise RowError(_("the prefix is missing."))
-        self._refuse_if_foreign(cells)
-        prefix, direction = sheet.read(cells, self.fields["prefix"], self._prefix), "out"
-        if "direction" in self.fields:
-            direction = sheet.read(cells, self.fields["direction"], _direction)
+        if row["prefix"]:
+            country = row.read("country_code", lambda _cell: _country_code(row))
+            prefix = row.read("prefix", lambda cell: self._prefix(cell, country))
+        else:
+            prefix = row.read("country_code", self._prefix)
+        has_direction = "direction" in row.section.positions
+        direction = row.read("direction", _direction) if has_direction else "out"
 
         old = self.known.get(direction + prefix)
-        new = self._with_amounts(cells, direction, prefix, old)
+        new = self._with_amounts(row, direction, prefix, old)
         first, said = self.seen.setdefault(new.id, (number, new))
         if said != new:
             raise RowError(
@@ -120,54 +152,44 @@ class _Comparison:
             )
         if first != number:
             return None
-        return CorridorChanges(number, new, old is None, self._changes(old, new))
+        return CorridorChanges(number, new, old is None, self._changes(row, old, new))
 
-    def _refuse_if_foreign(self, cells: list[Cell]) -> None:
-        """Refuse a row in another currency than the shop's.
-
-        A provider's list often names its currency only in a column of its own.
-        """
-        named = headers.currency_named(cell_text(self.sheet.field(cells, "currency")))
-        if named not in (None, self.sheet.currency):
-            why = _(
-                "the prices are in %(other)s, and this shop's currency is %(ours)s.",
-                other=named,
-                ours=self.sheet.currency,
-            )
-            raise RowError(why)
-
-    def _prefix(self, cell: Cell) -> str:
+    def _prefix(self, cell: Cell, country: str = "") -> str:
+        """Return a prefix, after its country's code if that has a column of its own."""
         if isinstance(cell, date):
             raise ValueError(_("is a date. Keep this column as text"))
-        prefix = corridors.prefix_as_written(cell_text(cell))
+        text = str(cell)
+        if country and not self.prefixes_are_whole and not re.match(r"'?(\+|00)", text):
+            if _digits(cell).startswith(country):
+                raise ValueError(
+                    _("may or may not include the country code. Write it whole, with a +")
+                )
+            # Only Italy keeps a number's first zero after the country code.
+            text = f"+{country}{text if country == '39' else text.removeprefix('0')}"
+        prefix = corridors.prefix_as_written(text)
         if prefix not in self.prefixes:
             corridors.refuse_if_no_country(prefix)
         return prefix
 
     def _with_amounts(
-        self, cells: list[Cell], direction: str, prefix: str, old: Corridor | None
+        self, row: Row, direction: str, prefix: str, old: Corridor | None
     ) -> Corridor:
         sheet = self.sheet
-        price, cost = (
-            sheet.read(cells, self.fields[column], sheet.amount) if column in self.fields else None
-            for column in ("price", "cost")
-        )
+        price, cost = sheet.amount(row, "price"), sheet.amount(row, "cost")
         if old:
             price, cost = old.price if price is None else price, old.cost if cost is None else cost
         if price is None:
             raise RowError(
                 _("%(prefix)s is a new corridor, so it needs a list price.", prefix=prefix)
             )
-        given = {
-            tier_id: sheet.read(cells, at, sheet.amount)
-            for tier_id, at in sheet.columns.tiers.items()
-        }
+        given = {tier: sheet.amount(row, tier) for tier in sheet.tiers_in(row.section.positions)}
         own = {**(old.tier_prices if old else {}), **given}
         kept = {tier_id: amount for tier_id, amount in own.items() if amount is not None}
         return Corridor(direction, prefix, price, cost, kept)
 
-    def _changes(self, old: Corridor | None, new: Corridor) -> list[Change]:
-        before, after, tier_ids = _amounts(old), _amounts(new), self.sheet.columns.tiers
+    def _changes(self, row: Row, old: Corridor | None, new: Corridor) -> list[Change]:
+        before, after = _amounts(old), _amounts(new)
+        tier_ids = self.sheet.tiers_in(row.section.positions)
         return [
             Change(
                 column,
@@ -186,7 +208,17 @@ def _amounts(corridor: Corridor | None) -> dict[str, Decimal | None]:
     )
 
 
+def _digits(cell: Cell) -> str:
+    return re.sub(r"[.,]00?$|\D", "", str(cell)).removeprefix("00")
+
+
+def _country_code(row: Row) -> str:
+    """Return the digits of a row's country code, which may be written as +48 or as PL."""
+    cell = row["country_code"]
+    return _digits(cell) or str(country_code_for_region(str(cell).upper()) or "")
+
+
 def _direction(cell: Cell) -> str:
-    if direction := _DIRECTIONS.get(keywords.normalise(cell_text(cell)[:40])):
+    if direction := _DIRECTIONS.get(keywords.normalise(str(cell)[:40])):
         return direction
     raise ValueError(_("is no direction. Write “out” or “in”"))

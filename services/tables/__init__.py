@@ -1,1 +1,1 @@
-"""Reads and writes CSV and XLSX files, whatever their rows mean."""
+"""Reads and writes tables in files, whatever their rows mean. `table_reader` is the way in."""

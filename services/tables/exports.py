@@ -3,22 +3,29 @@
 import codecs
 import csv
 import io
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import chain
+from pathlib import Path
 from typing import Any, TypeVar
+
+import xlsxwriter
 
 from models import query
 from services.common import money
 from services.common.i18n import current_language, use_locale
+from services.tables.cells import EXACT_DIGITS
 from services.tables.csv_writer import FORMULA_STARTS, CsvValue, csv_of, escape_formulas
-from services.tables.xlsx_writer import Cell, workbook
 from tenants.scope import current_tenant, tenant_scope
 
 BATCH = 2000
+SHEET_ROWS = 1_048_576
+XLSX_MIMETYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
+Cell = str | int | Decimal | datetime | None
 Position = TypeVar("Position")
 Batch = TypeVar("Batch")
 Rows = Sequence[Sequence[Any]]
@@ -100,8 +107,57 @@ def spreadsheet_csv(table: Table) -> Iterator[bytes]:
 
 
 def xlsx(table: Table) -> Iterator[bytes]:
+    """Stream a workbook whose amounts show the currency's decimals."""
     places = money.decimal_places(current_tenant().currency) or 0
-    return workbook(table.name, table.columns, table.batches, places)
+    return workbook(table, places)
+
+
+def workbook(table: Table, places: int) -> Iterator[bytes]:
+    """Write a workbook to a private temporary file, and then stream that.
+
+    Amounts show at least `places` decimals. The rows that do not fit a sheet go on in the next.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.xlsx")
+        options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
+        with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
+            _fill(book, table, places)
+        with path.open("rb") as file:
+            while block := file.read(2**16):
+                yield block
+
+
+def _fill(book: Any, table: Table, places: int) -> None:
+    amount_format = f"0.{'0' * places:#<6}" if places else "General"
+    text, amount, moment = (
+        book.add_format({"num_format": code})
+        for code in ("@", amount_format, "yyyy-mm-dd hh:mm:ss")
+    )
+
+    def new_sheet(suffix: str) -> Any:
+        sheet = book.add_worksheet(table.name[: 31 - len(suffix)] + suffix)
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(table.columns) - 1, 24)
+        sheet.write_row(0, 0, table.columns, book.add_format({"bold": True, "num_format": "@"}))
+        return sheet
+
+    sheet = new_sheet("")
+    for count, row in enumerate(chain.from_iterable(table.batches)):
+        earlier_sheets, number = divmod(count, SHEET_ROWS - 1)
+        if earlier_sheets and not number:
+            sheet = new_sheet(f" {earlier_sheets + 1}")
+        for at, cell in enumerate(row):
+            if isinstance(cell, Decimal) and len(cell.normalize().as_tuple().digits) > EXACT_DIGITS:
+                cell = f"{cell:f}"  # As a number, a spreadsheet would round it.
+            if isinstance(cell, str) and cell.startswith("<r>") and cell.endswith("</r>"):
+                # In one piece, XlsxWriter would take this for its own XML, and not escape it.
+                sheet.write_rich_string(number + 1, at, cell[0], cell[1], cell[2:], text)
+            elif isinstance(cell, str):
+                sheet.write_string(number + 1, at, cell, text)
+            elif isinstance(cell, datetime):
+                sheet.write_datetime(number + 1, at, cell, moment)
+            elif cell is not None:
+                sheet.write_number(number + 1, at, cell, amount if type(cell) is Decimal else None)
 
 
 def _cell(value: Cell) -> Cell:

@@ -5,6 +5,7 @@ import io
 import unicodedata
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -14,6 +15,7 @@ from tests.support.files.sheets import workbook
 from tests.support.visitors import staff
 from tests.support.waiting import at_once
 
+FILES = Path(__file__).with_name("files")
 SHEET = "/console/products/prices"
 AWKWARD = [
     ("007", '=HYPERLINK("x")', "1.255"),
@@ -248,3 +250,53 @@ def test_a_long_preview_is_paged_and_applied_whole(shop, owner):
     assert len(page.texts("tbody tr")) == 1
     page.submit("Apply")
     assert len(catalogue(shop)) == 202
+
+
+@pytest.mark.parametrize(
+    ("name", "added"),
+    [
+        ("iso-8859-2", {"A1": ("Książka śląska", None, 49, None)}),
+        ("whole-zloty", {"A1": ("Żółw", None, 49, None), "A2": ("Gra", None, 1299, None)}),
+        ("kdv-dahil", {"A1": ("Bir", None, Decimal("10.5"), None)}),
+    ],
+)
+def test_a_suppliers_own_sheet_is_read(shop, owner, name, added):
+    preview(owner, (FILES / f"prices-{name}.csv").read_bytes()).submit("Apply")
+
+    assert catalogue(shop) == {"card": ("Card", None, 50, 40)} | added
+
+
+def test_a_currency_in_a_column_of_its_own_is_refused(owner):
+    page = preview(owner, (FILES / "prices-in-usd.csv").read_bytes())
+
+    assert (page.status, "Row 2: the prices are in USD" in page) == (422, True)
+
+
+def test_a_price_is_what_its_cell_shows(owner):
+    def shown_as(code):
+        book = openpyxl.load_workbook(io.BytesIO(workbook(["SKU", "Price"], ["card", 9.99 * 1.1])))
+        book.active["B2"].number_format = code
+        book.save(file := io.BytesIO())
+        return preview(owner, file.getvalue())
+
+    assert "→ PLN 10.99 " in shown_as("0.00")
+    assert "the prices are in EUR" in shown_as('0.00 "€"')
+
+
+def test_columns_are_shown_and_chosen_and_the_shop_remembers_them(shop, neighbour, owner):
+    file = "Artikel;Preis;Notiz\ncard;{};x".format
+    page = preview(owner, file(60))
+    assert page.status == 422
+    assert page.texts("#reading .hint") == ["card", "60", "x"]
+
+    page = page.submit("Read the file again", **{"table-column-0": "sku", "table-column-1": "sku"})
+    assert "mean the same" in page
+    page = page.submit("Read the file", **{"table-column-0": "sku", "table-column-1": "price"})
+    assert page.texts("[name^=table-column] [selected]") == ["SKU", "List price", "Not read"]
+    assert page.submit("Apply", **{"table-column-1": "tier_gold"}).status == 409
+    page.submit("Apply")
+
+    page = preview(owner, file(70))
+    assert page.texts(".changes li") == ["List price: PLN 60.00 → PLN 70.00"]
+    assert "as you chose for an earlier file" in page
+    assert preview(staff(neighbour), file(70)).status == 422

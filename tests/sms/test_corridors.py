@@ -3,6 +3,7 @@
 import io
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -15,6 +16,7 @@ from tests.support.visitors import staff
 from tests.support.waiting import at_once
 
 LIST, SHEET = "/console/sms/corridors", "/console/sms/corridors/sheet"
+FILES = Path(__file__).with_name("files")
 GOLD = "tier_gold"
 
 
@@ -228,3 +230,30 @@ def test_a_row_that_could_be_misread_is_named(reader, file, fault):
     [found] = reader(file).faults
 
     assert fault in found
+
+
+@pytest.mark.parametrize("name", ["in-euro", "price-per-sms"])
+def test_a_currency_in_a_title_or_a_header_is_refused(reader, name):
+    [fault] = reader((FILES / f"corridors-{name}.csv").read_bytes()).faults
+
+    assert "the prices are in EUR" in fault
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        (FILES / "corridors-code-and-prefix.csv").read_bytes(),
+        "Kierunkowy;Prefiks;Cena\n+48;601;1\n+48;0501;1",
+        "Country code;Prefix;Price\nPL;601;1\nPL;+48501;1",
+        "Country code;Prefix;Price\n48;48601;1\n48;48501;1",
+        "Country code;Price\n48601;1\n48501;1",
+    ],
+)
+def test_a_country_code_in_its_own_column_begins_the_prefix(reader, file):
+    assert [row.corridor.prefix for row in reader(file).changed] == ["+48601", "+48501"]
+
+
+def test_a_prefix_that_may_include_its_country_code_is_named(reader):
+    [fault] = reader("Country code;Prefix;Price\n48;601;1\n48;48501;1").faults
+
+    assert fault.startswith("Row 3: Prefix: “48501” may or may not include")

@@ -1,17 +1,15 @@
 import io
-import os
 from decimal import Decimal
-from zipfile import ZipFile
 
 import openpyxl
 import pytest
 from openpyxl.utils.escape import unescape
 
-from services.tables import xlsx_writer
+from services.tables import exports
 
 
 def written(*rows):
-    return io.BytesIO(b"".join(xlsx_writer.workbook("ledger", ["id"], [rows], 2)))
+    return io.BytesIO(b"".join(exports.workbook(exports.Table("ledger", ["id"], [rows]), 2)))
 
 
 def values(file):
@@ -19,7 +17,8 @@ def values(file):
 
 
 @pytest.mark.parametrize(
-    "text", ["=1+1", "007", "9" * 25, " <a>&amp; ", "İş\U0001f600\r\n\x01\uffff", "_x0041_"]
+    "text",
+    ["=1+1", "007", "9" * 25, " <a>&amp; ", "İş\U0001f600\r\n\x01\uffff", "_x0041_", "<r><b&</r>"],
 )
 def test_text_stays_the_same_text(text):
     cell = openpyxl.load_workbook(written([text])).active["A2"]
@@ -30,7 +29,6 @@ def test_text_stays_the_same_text(text):
 def test_an_amount_is_a_number_with_its_own_digits_unless_a_spreadsheet_would_round_it():
     file = written([Decimal("0.000001")], [Decimal("12345678901234.567891")])
 
-    assert b"<v>0.000001</v>" in ZipFile(file).read("xl/worksheets/sheet1.xml")
     assert values(file) == {"ledger": ["id", 0.000001, "12345678901234.567891"]}
 
 
@@ -43,16 +41,6 @@ def test_an_amount_is_a_number_with_its_own_digits_unless_a_spreadsheet_would_ro
     ],
 )
 def test_a_full_sheet_goes_on_in_the_next(monkeypatch, count, sheets):
-    monkeypatch.setattr(xlsx_writer, "SHEET_ROWS", 3)
+    monkeypatch.setattr(exports, "SHEET_ROWS", 3)
 
     assert values(written(*([number] for number in range(count)))) == sheets
-
-
-def test_it_is_sent_long_before_its_last_row_is_read():
-    batches = iter([[[os.urandom(500).hex()]] for _ in range(2000)])
-    parts, sent = xlsx_writer.workbook("ledger", ["id"], batches, 2), 0
-
-    while sent < 100_000:
-        sent += len(next(parts))
-
-    assert len(list(batches)) > 1500

@@ -1,0 +1,44 @@
+"""Takes the answers that the macro `preview` of `table_preview.html` posts."""
+
+from flask import request
+
+from services.common import money
+from services.tables.table_choices import ENCODINGS, SEPARATORS, Choices
+from services.tables.table_rows import COLUMNS_SHOWN
+
+ACCEPT = ".xlsx,.xls,.ods,.csv,.tsv,.txt,.html,.htm"
+"""The `accept` of a file field that takes a table."""
+
+_YES_OR_NO = {"yes": True, "no": False}
+
+
+def posted_choices() -> Choices:
+    """Return the choices of the posted preview. A newly uploaded file starts with none."""
+    if any(request.files.values()):
+        return Choices()
+
+    def field(name: str) -> str:
+        return request.form.get(f"table-{name}", "").replace("\0", "")[:200]
+
+    picked: dict[str, list[int]] = {}
+    for at in range(COLUMNS_SHOWN):
+        if meaning := field(f"column-{at}"):
+            picked.setdefault(meaning, []).append(at)
+    header_row, currency = field("header_row"), field("currency")
+    return Choices(
+        sheet=field("sheet") or None,
+        encoding=field("encoding") if field("encoding") in ENCODINGS else None,
+        separator=field("separator") if field("separator") in SEPARATORS else None,
+        header_row=int(header_row) if header_row.isdecimal() and len(header_row) < 8 else None,
+        hidden_rows=_YES_OR_NO.get(field("hidden_rows")),
+        currency=currency if money.decimal_places(currency) is not None else None,
+        day_first=_YES_OR_NO.get(field("day_first")),
+        decimal_mark="."
+        if field("decimal_mark") == "."
+        else ","
+        if field("decimal_mark")
+        else None,
+        header=field("header") or None,
+        positions={meaning: found[0] for meaning, found in picked.items() if len(found) == 1},
+        ties={meaning: found for meaning, found in picked.items() if len(found) > 1},
+    )

@@ -1,0 +1,176 @@
+"""Turns bytes into text, and streams CSV or plain text as rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, BinaryIO
+
+import charset_normalizer
+
+from services.common.i18n import _, current_language
+from services.common.refusals import Invalid
+from services.tables import grids
+from services.tables.grids import BLANKS, Grid, Line
+from services.tables.table_choices import SEPARATORS, BadRow
+
+_BLOCK = 2**20
+_LONGEST_LINE = 8 * _BLOCK
+_PUNCTUATION = "\xa0€–—‘’‚“”„…•°§®™×"
+_POLISH = "ąćęłńóśźżĄĆĘŁŃÓŚŹŻ"
+_LETTERS = {
+    "cp1250": _POLISH,
+    "iso8859_2": _POLISH,
+    "cp1254": "çğıöşüâîûÇĞİÖŞÜÂÎÛ",
+    "cp1252": "àáâãäåçèéêëíîïñóôõöøùúûüßÀÁÂÄÅÇÈÉÍÑÓÖØÚÜ£©«»",
+}
+_USUAL = {"tr": "cp1254", "pl": "cp1250", "TRY": "cp1254", "PLN": "cp1250"}
+
+
+def encodings_of(file: BinaryIO, currency: str = "") -> list[str]:
+    """Return the file's encoding, or several, the likeliest first, if the user must choose.
+
+    Nearly any bytes are valid in every code page, and charset-normalizer's own score misjudges
+    codes and short files. So the page wins whose own language has the letters that it gives.
+    """
+    sample = _telling_bytes(file)
+    matches = charset_normalizer.from_bytes(
+        sample or b" ", cp_isolation=["utf_8", "utf_16", *_LETTERS], threshold=100
+    )
+    texts = {name: str(match) for match in matches for name in match.could_be_from_charset}
+    for name in ("utf_8", "utf_16"):
+        if name in texts:
+            return [name]
+    if not texts:
+        raise _not_text()
+    letters = {
+        name: {letter for letter in set(texts[name]) if not letter.isascii()} - set(_PUNCTUATION)
+        for name in _LETTERS
+        if name in texts
+    }
+    strange = {name: len(found - set(_LETTERS[name])) for name, found in letters.items()}
+    best = [name for name in strange if strange[name] == min(strange.values())]
+    if strange[best[0]] * 2 > len(letters[best[0]]):
+        return [*sorted(strange, key=strange.__getitem__), "utf_8", "cp852", "cp857"]
+    usual = _USUAL.get(current_language()) or _USUAL.get(currency)
+    if usual in best:
+        return [usual]
+    return best if len({texts[name] for name in best}) > 1 else best[:1]
+
+
+def _telling_bytes(file: BinaryIO) -> bytes:
+    """Return lines that are not ASCII, wherever in the file they are, or the start of UTF-16."""
+    file.seek(0)
+    sample = b""
+    while len(sample) < _BLOCK and (block := file.read(_BLOCK)):
+        if block[:2] in (b"\xff\xfe", b"\xfe\xff"):
+            return block[:2] + " ".encode("utf-16-le" if block[0] == 255 else "utf-16-be")
+        if not (block := block + file.readline(_LONGEST_LINE)).isascii():
+            sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
+    return sample
+
+
+class _Pass(io.RawIOBase):
+    """A view of a file with a position of its own, so that two passes can overlap."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._position)
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def text_of(file: BinaryIO, encoding: str) -> io.TextIOWrapper:
+    """Open a file as text. A byte that the encoding lacks becomes U+FFFD."""
+    raw = io.BufferedReader(_Pass(file), _BLOCK // 16)
+    if encoding == "utf_16" and raw.peek(2)[:2] not in (b"\xff\xfe", b"\xfe\xff"):
+        encoding = "utf_16_le"
+    return io.TextIOWrapper(raw, encoding.replace("utf_8", "utf_8_sig"), "replace", newline="")
+
+
+def grid(file: BinaryIO, encoding: str, separator: str | None, most_rows: int) -> Grid:
+    """Return a text file as a sheet. The file must stay open for its rows."""
+    file.seek(0)
+    count = 0
+    # Too many lines are refused at once, unless quotes may give a row several lines.
+    while (block := file.read(_BLOCK)) and b'"' not in block and encoding != "utf_16":
+        if (count := count + block.count(b"\n")) > most_rows + grids.HEAD_ROWS:
+            raise grids.too_many_rows(most_rows)
+    separator = separator or _separator_of(text_of(file, encoding).read(8000))
+    lines = partial(_rows, file, encoding, SEPARATORS[separator], most_rows)
+    return Grid(None, lines, separator=separator)
+
+
+def _separator_of(sample: str) -> str:
+    """Guess the separator. The comma is last, since Turkish and Polish amounts have one too."""
+    lines = list(filter(str.strip, re.sub('"[^"]*"', "x", sample).splitlines()))
+    names = ("none", "tab", "semicolon", "bar", "comma")
+    counts = {name: sum(SEPARATORS[name] in line for line in lines) for name in names}
+    common = (name for name in names if counts[name] * 2 >= len(lines))
+    name = next(common, max(names, key=counts.__getitem__))
+    # A mark that the header lacks only parts the values within a cell.
+    first = next((at for at, line in enumerate(lines) if SEPARATORS[name] in line), 0)
+    commas = {line.count(",") for line in lines[first - 1 : first + 2]} if first else {0}
+    return "comma" if len(commas) == 1 and commas != {0} else name
+
+
+def _rows(file: BinaryIO, encoding: str, separator: str, most: int) -> Iterator[Line]:
+    text, number = text_of(file, encoding), 0
+    records = _records(text, separator) if separator else ([line] for line in _lines(text, []))
+    try:
+        for number, texts in enumerate(records, start=1):
+            # ="007" is how exports keep a spreadsheet from dropping the zeros.
+            cells: list[Any] = [
+                cell[2:-1] if separator and cell[:2] == '="' and cell[-1] == '"' else cell
+                for raw in texts
+                for cell in [raw.strip(BLANKS)]
+            ]
+            if number > most + grids.HEAD_ROWS:
+                raise grids.too_many_rows(most)
+            if any(cells):
+                yield number, cells
+    except csv.Error:
+        raise BadRow(number + 1, _("a quote is left open or a cell is too long.")) from None
+
+
+def _records(text: io.TextIOWrapper, separator: str) -> Iterator[list[str]]:
+    """Parse CSV. Text may follow a closed quote, as in `"ABC" Ltd`, if the row is one line.
+
+    Only that line is read leniently, since an open quote would swallow the rows below it.
+    """
+    taken: list[str] = []
+    reader = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    strict = reader(_lines(text, taken), strict=True)
+    while True:
+        taken.clear()
+        try:
+            yield next(strict)
+        except StopIteration:
+            return
+        except csv.Error:
+            record = next(reader([taken[0].rstrip("\r\n") + "\n"]))
+            if len(taken) > 1 or record[-1].endswith("\n"):
+                raise
+            yield record
+
+
+def _lines(text: io.TextIOWrapper, taken: list[str]) -> Iterator[str]:
+    """Yield the lines, and note in `taken` the first two since it was cleared."""
+    while line := text.readline(_LONGEST_LINE):
+        if "\0" in line or len(line) == _LONGEST_LINE:
+            raise _not_text()
+        if len(taken) < 2:
+            taken.append(line)
+        yield line
+
+
+def _not_text() -> Invalid:
+    return Invalid(_("The file is not text or XLSX. Save it as CSV in UTF-8."))
