@@ -35,6 +35,10 @@ class Column:
     """Words in brackets count, so that "Price (net)" is not taken for "Price"."""
     once: bool = False
     """A merged cell counts only in its first row, as an amount paid or a code must."""
+    holds: Callable[[Cell], bool] | None = None
+    """Recognises its values. A header then counts only in a column that has one among its first
+    rows, and never in a row that has one.
+    """
 
     @cached_property
     def _ranks(self) -> dict[str, int]:
@@ -85,6 +89,27 @@ class Finder:
     columns: Mapping[str, Column]
     choices: Choices
     currency: str
+    head: Sequence[Line] = ()
+    """The sheet's first rows, for the columns that are known by what they hold."""
+
+    @cached_property
+    def _held(self) -> dict[str, set[tuple[int, int]]]:
+        """Return, by meaning, the rows and positions of the first cells that hold its values."""
+        return {
+            meaning: {
+                (number, at)
+                for number, found in self.head
+                for at, cell in enumerate(found[:200])
+                if cell and column.holds(cell)
+            }
+            for meaning, column in self.columns.items()
+            if column.holds
+        }
+
+    @cached_property
+    def holders(self) -> dict[str, set[int]]:
+        """Return, by meaning, the columns that hold its values."""
+        return {meaning: {at for _row, at in places} for meaning, places in self._held.items()}
 
     def missing(self, found: set[str]) -> list[str]:
         """Return the required meanings that are not among those found."""
@@ -108,6 +133,8 @@ class Finder:
             currency, bare = currencies.in_header(title)
             spellings = key(title), key(bare), key(re.sub(r"[(\[].*", "", bare))
             for order, (meaning, column) in enumerate(self.columns.items() if title else ()):
+                if column.holds and at not in self.holders[meaning]:
+                    continue
                 if meaning not in chosen and (rank := column.rank(title, spellings)) is not None:
                     is_foreign = bool(self.currency) and currency not in (None, self.currency)
                     fits.setdefault((is_foreign, rank, order, meaning), []).append(at)
@@ -135,8 +162,8 @@ class Finder:
         A title may be the one word "Codes", so a row that names more wins. But a second table
         does not win over a whole header above it.
         """
-        scored = []
-        for line in head:
+        scored, values = [], {number for places in self._held.values() for number, _at in places}
+        for line in (line for line in head if line[0] not in values):
             titles = titles_of(line[1])
             found = self.name(titles).meanings
             by_number = {m for m, name in self.choices.columns.items() if name.isdecimal()}

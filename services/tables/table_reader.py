@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import BinaryIO
 
 from services.common import formats
@@ -63,9 +64,10 @@ def read_table(
         _lay_out(table, recall, without_header)
     fitting = [table for table in tables if not finder.missing(table.naming.meanings)]
     fitting = [table for table in fitting if table.header_row] or fitting
+    fitting = [table for table in fitting if table.head[-1][0] > table.header_row] or fitting
     table = max(fitting[:1] or tables, key=lambda table: len(table.naming.meanings))
     table.others = fitting[1:]
-    _remark(table, every)
+    remark(table, every)
 
     if choices.sheet and not named:
         message = _("The file has no sheet named %(name)r, or it is empty.", name=choices.sheet)
@@ -128,6 +130,7 @@ def open_sheets(
 def _lay_out(table: Table, recall: Recall | None, without_header: Guess | None) -> None:
     """Find the header and the columns: as chosen now, as remembered, by name or by the guess."""
     choices, head = table.choices, table.head[: grids.HEAD_ROWS]
+    table.finder = replace(table.finder, head=table.head)
     if choices.header_row is None:
         header = table.finder.header_in(head)
     else:
@@ -164,7 +167,8 @@ def _lay_out(table: Table, recall: Recall | None, without_header: Guess | None) 
         }
 
 
-def _remark(table: Table, every: Sequence[Table]) -> None:
+def remark(table: Table, every: Sequence[Table] = ()) -> None:
+    """Note a sheet's hidden and merged rows, and which of `every` sheet were not read."""
     if len(every) > 1:
         table.remarks.append(_("Only the sheet “%(name)s” was read.", name=table.grid.name))
     if hidden := [t.grid.name or "" for t in every if t.grid.is_hidden and t is not table]:
