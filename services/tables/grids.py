@@ -26,8 +26,6 @@ class Grid:
     merged: dict[int, dict[int, tuple[int, Cell]]] = field(default_factory=dict)
     """By row and position, the first row and the value of a merged cell that reaches down here."""
     encoding: str | None = None
-    rival_encodings: list[str] = field(default_factory=list)
-    """The encodings between which the text does not decide."""
     separator: str | None = None
 
 

@@ -31,7 +31,7 @@ class Memory:
         if not (reading.is_own_choice and reading.header_row):
             db.session.execute(delete(SavedChoice).filter_by(**key))
             return
-        kept = {"header", "positions", "encoding", "day_first", "decimal_mark"}
+        kept = {"header", "positions", "day_first", "decimal_mark"}
         choices = reading.choices.model_dump(include=kept)
         db.session.execute(
             insert(SavedChoice)

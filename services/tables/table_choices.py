@@ -24,7 +24,7 @@ ENCODINGS = {
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "none": "\0", "lines": ""}
 """With `none` a line is one cell that may be quoted. With `lines` even its quotes are kept."""
 
-Question = Literal["column", "sheet", "encoding", "separator", "day_first", "decimal_mark"]
+Question = Literal["column", "sheet", "separator", "day_first", "decimal_mark"]
 
 
 class Choices(BaseModel):

@@ -12,7 +12,7 @@ from services.common.refusals import Invalid
 from services.tables import columns, grids, text_files, workbooks
 from services.tables.columns import Column, Finder
 from services.tables.grids import Grid
-from services.tables.table_choices import ENCODINGS, NO_COLUMN, Choices, header_key, in_row
+from services.tables.table_choices import NO_COLUMN, Choices, header_key, in_row
 from services.tables.table_rows import COLUMNS_SHOWN, Table
 
 MAX_BYTES = 50_000_000
@@ -76,22 +76,6 @@ def read_table(
         names = ", ".join(repr(table.grid.name) for table in fitting)
         message = _("Several sheets could be the one to read: %(names)s. Choose one.", names=names)
         raise table.question(message, "sheet")
-    if rivals := table.grid.rival_encodings:
-        if table.choices.encoding:  # It was remembered.
-            return read_table(
-                source,
-                wanted,
-                table.choices,
-                currency=currency,
-                without_header=without_header,
-                no_header=no_header,
-                hidden_rows=hidden_rows,
-                max_rows=max_rows,
-                max_bytes=max_bytes,
-            )
-        names = ", ".join(ENCODINGS[name] for name in rivals)
-        message = _("The file's encoding could be any of %(names)s. Choose one.", names=names)
-        raise table.question(message, "encoding")
     refuse_if_unclear(table, no_header)
     return table
 
@@ -113,17 +97,17 @@ def open_sheets(
     file.seek(0)
     if workbooks.is_workbook(file.read(4)):
         return workbooks.read(file)
-    encodings = [choices.encoding] if choices.encoding else text_files.encodings_of(file, currency)
-    if _MARKUP.match(text_files.text_of(file, encodings[0]).read(1000)):
-        text = text_files.text_of(file, encodings[0]).read(workbooks.MAX_HTML_BYTES + 1)
+    encoding = choices.encoding or text_files.encoding_of(file, currency)
+    if _MARKUP.match(text_files.text_of(file, encoding).read(1000)):
+        text = text_files.text_of(file, encoding).read(workbooks.MAX_HTML_BYTES + 1)
         if not re.search("<tr[ >\r\n]", text, re.IGNORECASE) or text[:4] in ("MIME", "%PDF"):
             raise Invalid(
                 _("The file is a web page, RTF or PDF, whatever its name. Save it as CSV or XLSX.")
             )
         [grid] = workbooks.read_html(text)
     else:
-        grid = text_files.grid(file, encodings[0], choices.separator, max_rows)
-    grid.encoding, grid.rival_encodings = encodings[0], encodings if encodings[1:] else []
+        grid = text_files.grid(file, encoding, choices.separator, max_rows)
+    grid.encoding = encoding
     return [grid]
 
 
@@ -151,12 +135,10 @@ def _lay_out(table: Table, recall: Recall | None, without_header: Guess | None) 
     is_open = choices.header != header_key(titles) and not (choices.columns or choices.ignored)
     if is_open and recall and table.header_row and (earlier := recall(titles)):
         now = choices.model_dump(exclude_none=True, exclude={"header", "positions", "ties"})
-        if earlier.encoding not in table.grid.rival_encodings:
-            now["encoding"] = choices.encoding
         choices = table.choices = earlier.model_copy(update=now)
         table.remarks.append(_("The columns are read as you chose for an earlier file like this."))
     if choices.header == header_key(titles):
-        is_answer = (choices.encoding, choices.day_first, choices.decimal_mark) != (None,) * 3
+        is_answer = (choices.day_first, choices.decimal_mark) != (None, None)
         is_usual = choices.positions == table.positions and not table.naming.ties
         table.is_reviewed, table.is_own_choice = True, is_answer or not is_usual
         table.place(choices.positions)

@@ -5,9 +5,10 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any, BinaryIO
 
-import charset_normalizer
+import chardet
 
 from services.common.i18n import _, current_language
 from services.common.refusals import Invalid
@@ -17,58 +18,28 @@ from services.tables.table_choices import SEPARATORS, BadRow
 
 _BLOCK = 2**20
 _LONGEST_LINE = 8 * _BLOCK
-_PUNCTUATION = "\xa0€–—‘’‚“”„…•°§®™×"
-_POLISH = "ąćęłńóśźżĄĆĘŁŃÓŚŹŻ"
-_LETTERS = {
-    "cp1250": _POLISH,
-    "iso8859_2": _POLISH,
-    "cp1254": "çğıöşüâîûÇĞİÖŞÜÂÎÛ",
-    "cp1252": "àáâãäåçèéêëíîïñóôõöøùúûüßÀÁÂÄÅÇÈÉÍÑÓÖØÚÜ£©«»",
-}
-_USUAL = {"tr": "cp1254", "pl": "cp1250", "TRY": "cp1254", "PLN": "cp1250"}
+_POLISH, _TURKISH = ("cp1250", "iso8859_2"), ("cp1254",)
+_CODE_PAGES = {"PLN": _POLISH, "pl": _POLISH, "TRY": _TURKISH, "tr": _TURKISH}
 
 
-def encodings_of(file: BinaryIO, currency: str = "") -> list[str]:
-    """Return the file's encoding, or several, the likeliest first, if the user must choose.
+def encoding_of(file: BinaryIO, currency: str = "") -> str:
+    """Return the encoding that chardet finds in the lines that are not ASCII.
 
-    Nearly any bytes are valid in every code page, and charset-normalizer's own score misjudges
-    codes and short files. So the page wins whose own language has the letters that it gives.
+    A few letters say little, so the shop's currency and the user's language name the candidates.
     """
-    sample = _telling_bytes(file)
-    matches = charset_normalizer.from_bytes(
-        sample or b" ", cp_isolation=["utf_8", "utf_16", *_LETTERS], threshold=100
-    )
-    texts = {name: str(match) for match in matches for name in match.could_be_from_charset}
-    for name in ("utf_8", "utf_16"):
-        if name in texts:
-            return [name]
-    if not texts:
-        raise _not_text()
-    letters = {
-        name: {letter for letter in set(texts[name]) if not letter.isascii()} - set(_PUNCTUATION)
-        for name in _LETTERS
-        if name in texts
-    }
-    strange = {name: len(found - set(_LETTERS[name])) for name, found in letters.items()}
-    best = [name for name in strange if strange[name] == min(strange.values())]
-    if strange[best[0]] * 2 > len(letters[best[0]]):
-        return [*sorted(strange, key=strange.__getitem__), "utf_8", "cp852", "cp857"]
-    usual = _USUAL.get(current_language()) or _USUAL.get(currency)
-    if usual in best:
-        return [usual]
-    return best if len({texts[name] for name in best}) > 1 else best[:1]
-
-
-def _telling_bytes(file: BinaryIO) -> bytes:
-    """Return lines that are not ASCII, wherever in the file they are, or the start of UTF-16."""
     file.seek(0)
-    sample = b""
-    while len(sample) < _BLOCK and (block := file.read(_BLOCK)):
-        if block[:2] in (b"\xff\xfe", b"\xfe\xff"):
-            return block[:2] + " ".encode("utf-16-le" if block[0] == 255 else "utf-16-be")
-        if not (block := block + file.readline(_LONGEST_LINE)).isascii():
-            sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
-    return sample
+    lines = iter(partial(file.readline, 2**15), b"")
+    sample = b"".join(islice((line for line in lines if 0 in line or not line.isascii()), 1000))
+    local = [*_CODE_PAGES.get(currency, ()), *_CODE_PAGES.get(current_language(), ())]
+    pages = local or ["cp1252", *_POLISH, *_TURKISH]
+    found = chardet.detect(
+        sample,
+        max_bytes=len(sample) + 1,
+        include_encodings=["utf_8", "utf_16", "utf_16_le", *pages],
+        no_match_encoding=pages[0],
+        compat_names=False,
+    )
+    return (found["encoding"] or "utf-8").replace("-", "_").removesuffix("_le")
 
 
 class _Pass(io.RawIOBase):

@@ -175,10 +175,15 @@ def test_hidden_rows_are_named_whether_or_not_they_are_read():
     [
         ("Doładowanie Łódź", "cp1250", "EUR"),
         ("Książka śląska", "iso8859_2", "PLN"),
-        ("Książka śląska", "cp1250", "TRY"),
-        ("Işık Çiçek", "cp1254", "PLN"),
+        ("Książka śląska", "cp1250", "PLN"),
+        ("Żabka", "cp1250", "PLN"),
+        ("Şifre", "cp1254", "TRY"),
+        ("Ayşe Doğan", "cp1254", "TRY"),
+        ("Işık Çiçek", "cp1254", "EUR"),
         ("Částka Doładowanie żółć", "cp1250", "PLN"),
-        ("Müller, Genève £5", "cp1252", "EUR"),
+        ("Müller, Straße, Peña", "cp1252", "EUR"),
+        ("Łódź", "utf_16", "PLN"),
+        ("Łódź", "utf_16_le", "PLN"),
     ],
 )
 def test_a_code_page_is_known_by_its_letters_even_far_down(name, encoding, currency):
@@ -190,7 +195,6 @@ def test_a_code_page_is_known_by_its_letters_even_far_down(name, encoding, curre
 @pytest.mark.parametrize(
     ("file", "asks", "answer"),
     [
-        ("Amount;Name\n5;Częstochowa".encode("cp1250"), "encoding", {"encoding": "cp1250"}),
         ("Amount;Kwota\n4;5", "column", {"columns": {"amount": "kwota"}}),
         ("Amount;Kwota\n4;5", "column", {"ignored": ["Amount"]}),
         ("Who;How much\nAnna;5", "column", {"columns": {"amount": "How much"}}),
@@ -213,16 +217,11 @@ def test_what_is_ambiguous_is_asked_and_can_be_answered(file, asks, answer):
     assert [row.amount("amount") for row in read(file, "EUR", **answer)] == [5]
 
 
-def test_a_remembered_encoding_only_decides_between_rivals():
-    def recall(titles):
-        return Choices.placed(titles, {"amount": 0, "name": 1}).model_copy(
-            update={"encoding": "cp1250"}
-        )
+def test_the_encoding_is_named_and_another_can_be_chosen():
+    file = "Amount;Name\n5;Łódź".encode("cp852")
 
-    for encoding, shown in (("cp1250", "cp1250"), ("utf-8", None)):
-        table = read_table("Amount;Name\n5;Częstochowa".encode(encoding), COLUMNS, recall=recall)
-        assert [row["name"] for row in table] == ["Częstochowa"]
-        assert table.reading().choices.encoding == shown
+    assert read(file).reading().encoding in ("cp1250", "iso8859_2")
+    assert [row["name"] for row in read(file, encoding="cp852")] == ["Łódź"]
 
 
 def test_a_file_without_a_header_is_left_to_the_importers_guess():
