@@ -51,6 +51,8 @@ class Choices(BaseModel):
     """Every column that is read, as a preview gives them. It counts only for that `header`."""
     ties: dict[str, list[int]] = {}
     """The meanings that the user gave to several columns, which is asked about again."""
+    own: dict[str, str] = {}
+    """The answers to an importer's own questions, which are remembered with the columns."""
 
     @classmethod
     def placed(cls, titles: Sequence[str], positions: Mapping[str, int]) -> Self:

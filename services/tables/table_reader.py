@@ -133,12 +133,15 @@ def _lay_out(table: Table, recall: Recall | None, without_header: Guess | None) 
 
     titles = table.section.titles
     is_open = choices.header != header_key(titles) and not (choices.columns or choices.ignored)
-    if is_open and recall and table.header_row and (earlier := recall(titles)):
-        now = choices.model_dump(exclude_none=True, exclude={"header", "positions", "ties"})
+    if is_open and recall and (earlier := recall(titles)):
+        now = choices.model_dump(exclude_defaults=True, exclude={"header", "positions", "ties"})
         choices = table.choices = earlier.model_copy(update=now)
+        if choices.columns:
+            table.finder = replace(table.finder, choices=choices)
+            table.lay_out(next(line for line in table.head if line[0] == table.header_row))
         table.remarks.append(_("The columns are read as you chose for an earlier file like this."))
     if choices.header == header_key(titles):
-        is_answer = (choices.day_first, choices.decimal_mark) != (None, None)
+        is_answer = (choices.day_first, choices.decimal_mark, choices.own) != (None, None, {})
         is_usual = choices.positions == table.positions and not table.naming.ties
         table.is_reviewed, table.is_own_choice = True, is_answer or not is_usual
         table.place(choices.positions)
