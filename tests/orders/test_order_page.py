@@ -5,7 +5,7 @@ import pytest
 
 from models import db
 from services.events import incidents
-from services.tables import sheets
+from services.tables import table_reader
 from tests.support.buying import (
     bought,
     check_out,
@@ -323,8 +323,8 @@ def test_the_downloads_name_each_codes_product_and_serial(shop):
     text, sheet = (page.follow(f"Download as {form}").response for form in ("text", "a sheet"))
 
     assert text.text == "=Gems\r\n000123\tSerial: 007\r\n\r\nCard\r\nCODE-1\r\nCODE-2\r\n"
-    [table] = sheets.read(sheet.content, code_page="cp1250")
-    assert [[cell for cell in row if cell] for _number, row in table.rows] == [
+    [table] = table_reader.open_sheets(sheet.content)
+    assert [[cell for cell in row if cell] for _number, row in table.lines()] == [
         ["Product", "SKU", "Code", "Serial", "Valid until"],
         ["=Gems", "gems", "000123", "007"],
         ["Card", "card", "CODE-1"],
