@@ -46,11 +46,11 @@ class Browser:
     def submit(self, file: bytes | None = None, **typed: str) -> None:
         """Submit the page's form by its main button."""
         given = self.page.select("[type=hidden], button.primary[name]") if self.page else []
-        self.open(
-            self.path,
-            {str(control["name"]): str(control["value"]) for control in given} | typed,
-            file,
-        )
+        fields = {str(control["name"]): str(control["value"]) for control in given}
+        for select in self.page.select("#reading select") if self.page else []:
+            for option in select.select("[selected]"):
+                fields[str(select["name"])] = str(option["value"])
+        self.open(self.path, fields | typed, file)
 
     def seconds(self, path: str, query: Mapping[str, str], showing: str = "") -> float:
         """Return the time that it takes to fetch a whole page, without parsing it."""

@@ -1,16 +1,18 @@
 """Serves the pages that compose, price and send an SMS. Nothing is stored before it is sent."""
 
+import base64
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from flask import render_template, request, url_for
+from flask import g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import FileField, SelectField
 
-from blueprints.pages import forms, visitors
+from blueprints.pages import forms, table_previews, visitors
 from blueprints.pages.answers import done, refusal_text
 from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.storefront import buyers
@@ -19,9 +21,11 @@ from services.common.i18n import _, lazy
 from services.common.refusals import Invalid, Refusal
 from services.events.outcome import Wallet
 from services.ledger import customer_lookup, postings
-from services.sms import recipient_lists, senders, sms_queue, sms_quotes
+from services.sms import recipient_lists, senders, sms_queue, sms_quotes, written_numbers
 from services.sms.recipient_lists import Listed
 from services.sms.sms_quotes import Quote
+from services.tables.saved_choices import Memory
+from services.tables.table_choices import Ambiguous
 
 PRICED_WHILE_TYPING = 100
 _FORM_MIB = 20
@@ -62,69 +66,110 @@ def sms() -> ResponseReturnValue:
         sender.address: sender.address for sender in senders.for_customer(customer.id)
     }
     is_valid, listed = form.accepted(), Listed([])
-    if request.method == "POST":
+    if request.method == "POST" and request.form.get("change") != "back":
         with form.refusals():
-            listed = _recipients(form)
+            data = _file(form)
+            try:
+                listed = _recipients(form, data, _memory(customer))
+            except Ambiguous as question:
+                return _ask(form, data, question)
             if is_valid and "change" not in request.form:
-                return _send_or_review(customer, form, listed)
+                return _send_or_review(customer, form, listed, data)
     return render_template(
         "storefront/sms/compose.html",
         form=form,
-        remarks=listed.remarks,
+        remarks=listed.remarks + (listed.reading.remarks if listed.reading else []),
+        accept=table_previews.ACCEPT,
         left_today=senders.left_today(customer.id),
         max_bytes=recipient_lists.MAX_BYTES,
         max_recipients=sms_quotes.MAX_RECIPIENTS,
     )
 
 
-def _recipients(form: Draft) -> Listed:
-    """Return the recipients from the text box and the uploaded file.
+def _memory(customer: Customer) -> Memory:
+    return Memory("recipients", customer.id)
+
+
+def _file(form: Draft) -> bytes | None:
+    """Return the file that was uploaded now, or that the preview has carried along."""
+    if request.form.get("carried"):
+        return forms.uploaded_or_carried(form.file)
+    return forms.uploaded(form.file)
+
+
+def _carried(data: bytes | None) -> str:
+    return base64.b64encode(data or b"").decode()
+
+
+def _recipients(form: Draft, data: bytes | None, memory: Memory) -> Listed:
+    """Return the recipients from the text box and the file. The preview is the file's, if any.
 
     The file's numbers are moved into the text box, since a page cannot refill a file input.
     """
-    with _errors_at("to"):
-        listed = recipient_lists.pasted(form.to.data or "")
-    if (data := forms.uploaded(form.file)) is not None:
+    choices = table_previews.posted_choices()
+    with _errors_at("to", may_ask=data is None):
+        for_box = choices if data is None else None
+        listed = recipient_lists.pasted(form.to.data or "", for_box, memory.recall)
+    if data is not None:
         with _errors_at("file"):
-            more = recipient_lists.uploaded(data)
+            more = recipient_lists.uploaded(data, choices, memory.recall)
         if listed.entries:
             more.remarks.append(_("The file's numbers were added to those already in the box."))
-        listed = Listed(listed.entries + more.entries, listed.remarks + more.remarks)
+        listed = Listed(listed.entries + more.entries, listed.remarks + more.remarks, more.reading)
         form.to.raw_data = ["\n".join(listed.entries)]
     if not listed.entries:
         raise Invalid(_("Type a number, paste a list or choose a file."), field="to")
     return listed
 
 
+def _ask(form: Draft, data: bytes | None, question: Ambiguous) -> str:
+    """Show the preview of a list that can be read in more than one way."""
+    g.form_status = 422
+    return render_template(
+        "storefront/sms/question.html", form=form, carried=_carried(data), question=question
+    )
+
+
 @contextmanager
-def _errors_at(field: str) -> Iterator[None]:
+def _errors_at(field: str, *, may_ask: bool = True) -> Iterator[None]:
     try:
         yield
     except Invalid as refusal:
+        if may_ask and isinstance(refusal, Ambiguous):
+            raise
         raise Invalid(refusal_text(refusal), field=field) from None
 
 
-def _send_or_review(customer: Customer, form: Draft, listed: Listed) -> ResponseReturnValue:
+def _send_or_review(
+    customer: Customer, form: Draft, listed: Listed, data: bytes | None
+) -> ResponseReturnValue:
     """Send at the price that the customer agreed to, or else show the review page.
 
     A single SMS needs no review if the form showed its price and no warning.
     """
     wallet, is_single = Wallet(customer.id, customer.email), len(listed.entries) == 1
     agreed = _amount("agreed")
-    is_plain = not request.files.get("file") and not sms_quotes.placeholders(form.text.data)
+    is_plain = not listed.reading and not sms_quotes.placeholders(form.text.data)
     if agreed is None and is_single and is_plain:
         agreed = _amount("shown")
-    if agreed is not None:
+    digest = hashlib.sha256("\n".join(listed.entries).encode()).hexdigest()
+    if agreed is not None and listed.reading and request.form.get("confirmed") != digest:
+        form.refuse(_("The list is now read differently. Check the recipients, and send again."))
+    elif agreed is not None:
         with form.refusals():
+            if listed.reading:
+                _memory(customer).remember(listed.reading)
             return _send(wallet, form, listed.entries, agreed)
     quote = _quote(wallet, form, listed.entries)
-    if is_single and quote.skipped:
+    if is_single and quote.skipped and not listed.reading:
         raise Invalid(quote.skipped[0].why, field="to")
     available = customer.balance - postings.held_by_wallet([wallet.id])[wallet.id]
     return render_template(
         "storefront/sms/review.html",
         form=form,
         listed=listed,
+        carried=_carried(data),
+        digest=digest,
         quote=quote,
         available=available,
         left_today=senders.left_today(wallet.id),
@@ -141,7 +186,7 @@ def _quote(wallet: Wallet, form: Draft, entries: list[str]) -> Quote:
     quote = sms_quotes.quote(wallet, form.sender.data or "", entries, form.text.data)
     why = _("A spreadsheet has shortened this number, and its last digits are lost.")
     skipped = [
-        replace(recipient, why=why) if recipient_lists.is_shortened(recipient.entry) else recipient
+        replace(recipient, why=why) if written_numbers.is_shortened(recipient.entry) else recipient
         for recipient in quote.skipped
     ]
     return replace(quote, skipped=skipped)
@@ -166,7 +211,7 @@ def sms_meter() -> str:
     error = next(iter(form.text.process_errors if is_begun else ()), None)
     listed, quote = Listed([]), None
     try:
-        listed = recipient_lists.pasted(form.to.data or "")
+        listed = recipient_lists.pasted(form.to.data or "", recall=_memory(customer).recall)
         if form.text.data:
             priced = listed.entries if len(listed.entries) <= PRICED_WHILE_TYPING else []
             quote = _quote(Wallet(customer.id, customer.email), form, priced)

@@ -2,22 +2,34 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from services.common import formats, phones
-from services.common.i18n import _, current_language
+from services.common.i18n import _, lazy
 from services.common.refusals import Invalid
-from services.sms import senders
+from services.sms import country_codes, senders, written_numbers
 from services.sms.sms_quotes import MAX_RECIPIENTS
-from services.tables import sheets
-from services.tables.sheets import HEAD_ROWS, MAX_COLUMNS, Row, cell_text
+from services.sms.written_numbers import (
+    LONGEST_ENTRY,
+    holds_number,
+    is_like_a_number,
+    is_shortened,
+    is_words,
+    on_line,
+)
+from services.tables import table_reader
+from services.tables.columns import Column
+from services.tables.grids import HEAD_ROWS
+from services.tables.table_choices import SEPARATORS, Ambiguous, Choices, Reading, in_row
+from services.tables.table_reader import Recall, first_few
+from services.tables.table_rows import Row, Table
 from tenants.scope import current_tenant
 
 MAX_BYTES = 5_000_000
-LONGEST_ENTRY = 60
 SAMPLE_NUMBERS = 50
-ROWS_NAMED = 10
 
 # Words in a header, without accents, the best first: a sheet may have a mobile and a fixed line.
 _HEADERS = (
@@ -25,14 +37,12 @@ _HEADERS = (
     re.compile(r"phone|telefon|\btel\b"),
     re.compile(r"^(number|numbers|numara|numaralar|numer|numery|to|recipients?|alici|odbiorca)$"),
 )
-_SHORTENED = re.compile(r"\+?[0-9]+([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
-_WITH_EXPONENT = re.compile(r"([1-9])[.,]([0-9]+)E\+?([0-9]{1,2})", re.IGNORECASE)
-_NUMBERING = re.compile(r"^[1-9][0-9]{0,4}[.)] (?=(\D*\d){9})")
-_DATE = re.compile(r"[0-9]{4}([-./])[0-9]{2}\1[0-9]{2}|[0-9]{1,2}([-./])[0-9]{1,2}\2[0-9]{4}")
-_NAMED = re.compile(r"([^\d+]*?[\s:<])?(?P<number>[+(\d][\d\s().+/-]{5,28}\d)([\s>]\D*)?")
-_PIECE = re.compile(r"[0-9],[0-9]+[Ee]\+[0-9]+|[^,;|]+")
-
-Table = Sequence[tuple[int, list[str]]]
+_WITHOUT_PLUS = re.compile(r"(^|[/,;\n]|[^\W\d])[\s('-]*0?[1-9]")
+_CODE_AND_NUMBER = re.compile(
+    r"(^|[,;|\t]) ?\+?[0-9]{1,3} ?[,;|\t] ?[0-9][0-9 -]{6}"
+    r"|[0-9][0-9 -]{6}[,;|\t] ?\+?[1-9][0-9]{0,2} ?([,;|\t\r]|$)",
+    re.MULTILINE,
+)
 
 
 @dataclass
@@ -40,128 +50,73 @@ class Listed:
     entries: list[str]
     remarks: list[str] = field(default_factory=list)
     """How a table was read, for the sender to check."""
+    reading: Reading | None = None
+    """The preview, if there was a file or a pasted table."""
 
 
-def is_shortened(entry: str) -> bool:
-    """Return whether a spreadsheet has turned a number into 4.85E+10, losing its last digits."""
-    return bool(_SHORTENED.fullmatch(entry))
-
-
-def pasted(text: str) -> Listed:
+def pasted(text: str, choices: Choices | None = None, recall: Recall | None = None) -> Listed:
     """Read numbers on lines or between commas, or rows that were copied from a spreadsheet."""
     lines = [line for raw_line in text.splitlines() if (line := raw_line.strip())]
     _refuse_if_over(len(lines) - HEAD_ROWS)
-    has_header = any(
-        _rank(piece) is not None for piece in _PIECE.findall(lines[0] if lines else "")
+    is_headed = any(
+        _rank(piece) is not None for piece in written_numbers.PIECE.findall("".join(lines[:1]))
     )
-    if len(lines) > 1 and ("\t" in text or has_header):
-        [sheet] = sheets.read(text.encode(), code_page="utf_8")
-        if listed := _column(_table(list(sheet.rows))):
-            return listed
-    return _on_lines(lines)
-
-
-def uploaded(data: bytes) -> Listed:
-    """Read the recipients in a TXT, CSV or XLSX file."""
-    if len(data) > MAX_BYTES:
-        raise Invalid(_("The file is larger than %(most)s MB. Split it.", most=MAX_BYTES // 10**6))
-    tables, is_text = _tables(data, whole_lines=False), not sheets.is_workbook(data)
-    if is_text and any(map(_runs_across, tables.values())):
-        return _as_lines(data)
-    found = {name: listed for name, table in tables.items() if (listed := _column(table))}
-    if len(found) > 1:
-        raise Invalid(
-            _(
-                "Several sheets hold phone numbers: %(names)s. Keep one of them.",
-                names=", ".join(f"“{name}”" for name in found),
-            )
-        )
-    if found:
-        return next(iter(found.values()))
-    if is_text and any(map(_is_like_a_number, (lines := _as_lines(data)).entries)):
-        return lines
-    raise Invalid(_("The file has no column of phone numbers."))
-
-
-def _as_lines(data: bytes) -> Listed:
-    lines = [
-        line for table in _tables(data, whole_lines=True).values() for _number, [line] in table
-    ]
-    _refuse_if_over(len(lines) - HEAD_ROWS)
-    return _on_lines(lines)
-
-
-def _tables(data: bytes, *, whole_lines: bool) -> dict[str | None, Table]:
-    opened = sheets.open_sheets(data, current_tenant().currency, current_language(), whole_lines)
-    most = MAX_RECIPIENTS + HEAD_ROWS + 1
-    return {
-        sheet.name: _table([*head, *itertools.islice(sheet.rows, most - len(head))])
-        for sheet, head in opened
-    }
-
-
-def _table(rows: Sequence[Row]) -> Table:
-    table = [(number, [_tidied(cell_text(cell)) for cell in cells]) for number, cells in rows]
-    for _number, cells in table:
-        # A comma in 4,85E+10 splits it, in a file that has no other separator.
-        if len(cells) == 2 and len(cells[0]) == 1 and is_shortened(",".join(cells)):
-            cells[:] = [",".join(cells)]
-    return table
-
-
-def _tidied(cell: str) -> str:
-    """Strip what exports add: an apostrophe, thousands marks, decimals or a harmless exponent."""
-    text = " ".join(cell.split()).strip("'\"")
-    if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3}){2,4}(\.00?)?", text):
-        text = text.replace(",", "")
-    elif (match := _WITH_EXPONENT.fullmatch(text)) and len(match[2]) == int(match[3]):
-        return match[1] + match[2]
-    return re.sub(r"^(\+?[0-9]{7,})[.,]00?$", r"\1", text)
-
-
-def _runs_across(table: Table) -> bool:
-    """Return whether the table is really a list with commas in the place of line ends."""
-    widest = [cell for cell in max((cells for _number, cells in table), key=len) if cell]
-    is_too_wide = len(widest) >= MAX_COLUMNS - 1
-    return (len(table) == 1 or is_too_wide) and sum(map(_is_like_a_number, widest)) * 2 > len(
-        widest
-    )
-
-
-def _on_lines(lines: Sequence[str]) -> Listed:
-    found = (entry for line in lines for entry in _on_line(line))
+    if (lines[1:] and (is_headed or "\t" in text)) or _CODE_AND_NUMBER.search(text):
+        choices = (choices or Choices()).model_copy(update={"encoding": "utf_8"})
+        try:
+            listed = uploaded(text.encode(), choices, recall)
+        except Ambiguous as question:
+            if choices.header or question.asks != "column" or _has_numbers(question.reading):
+                raise
+        else:
+            is_table = listed.reading and (choices.header or listed.reading.columns[1:])
+            return listed if is_table else Listed(listed.entries, listed.remarks)
+    found = (entry for line in lines for entry in on_line(line))
     entries = list(itertools.islice(found, MAX_RECIPIENTS + 1))
     _refuse_if_over(len(entries))
     return Listed(entries)
 
 
-def _on_line(line: str) -> list[str]:
-    """Return the entries on a line, without the names beside its numbers.
-
-    A line without a number is kept, so that it is reported as skipped.
-    """
-    pieces: list[str] = []
-    cut = _NUMBERING.sub("", _tidied(line.replace("\t", ";")))
-    for piece in _PIECE.findall(cut.replace(" +", ";+")):
-        words = piece.split()
-        pieces += words if all(map(_is_like_a_number, words)) else [piece]
-    with_digits = [_without_name(piece) for piece in pieces if re.search(r"\d", piece)]
-    entries = with_digits or ([line] if any(map(str.isalpha, line)) else [])
-    return [_tidied(entry)[:LONGEST_ENTRY] for entry in entries]
+def _has_numbers(reading: Reading) -> bool:
+    samples = (sample for column in reading.columns for sample in column.samples)
+    return any(column.meaning for column in reading.columns) or any(map(holds_number, samples))
 
 
-def _without_name(piece: str) -> str:
-    named = _NAMED.fullmatch(piece.strip())
-    return named["number"] if named and _is_like_a_number(named["number"]) else piece
+def uploaded(data: bytes, choices: Choices | None = None, recall: Recall | None = None) -> Listed:
+    """Read the recipients in a file. Raise Ambiguous if the sender must say how."""
+    read = partial(
+        table_reader.read_table,
+        data,
+        _COLUMNS,
+        currency=current_tenant().currency,
+        recall=recall,
+        without_header=_without_header,
+        no_header=_("The file has no column of phone numbers."),
+        hidden_rows=False,
+        max_bytes=MAX_BYTES,
+    )
+    table = read(choices)
+    if _runs_across(table):
+        table = read(table.choices.model_copy(update={"separator": "lines"}))
+    rows = list(itertools.islice(table, MAX_RECIPIENTS + HEAD_ROWS + 1))
+    _refuse_if_over(len(rows) - HEAD_ROWS)
+    _ask_about_other_numbers(table)
+    left_unread = _ask_about_countries(table, rows)
+    listed = _read(table, rows)
+    listed.remarks += left_unread
+    return listed
 
 
-def _is_like_a_number(text: str) -> bool:
-    if len(text) > LONGEST_ENTRY:
+def _runs_across(table: Table) -> bool:
+    """Return whether the table is really a list with commas in the place of line ends."""
+    if table.header_row or table.choices.separator or table.grid.separator in (None, "none"):
         return False
-    if is_shortened(text):
-        return True
-    is_only_digits = not any(map(str.isalpha, text)) and not _DATE.match(text)
-    return is_only_digits and 7 <= sum(map(str.isdigit, text)) <= 17
+    rows = [found[:200] for _number, found in table.head if any(map(holds_number, found[:200]))]
+    filled = [holds_number(cell) for found in rows for cell in found if cell]
+    if len(table.head) == 1:
+        return sum(filled) * 2 > len(filled)
+    widths = {len(found) for found in rows}
+    return all(filled) and (len(widths) > 1 or max(widths, default=0) > 20)
 
 
 def _rank(cell: str) -> int | None:
@@ -172,113 +127,163 @@ def _rank(cell: str) -> int | None:
     return next((rank for rank, names in enumerate(_HEADERS) if names.search(words)), None)
 
 
-def _column(table: Table) -> Listed | None:
-    """Find and read the table's column of phone numbers. Return None if it has none."""
-    numbers: dict[int, list[str]] = {}
-    for _number, cells in table:
-        for position, cell in enumerate(cells):
-            if _is_like_a_number(cell):
-                numbers.setdefault(position, []).append(cell)
-    # A title may be the one word "Phones", so the fuller row wins. Of equals, the first.
-    header_row, header = max(
-        (row for row in table[:HEAD_ROWS] if _ranks(row[1], numbers)),
-        key=lambda row: sum(map(bool, row[1])),
-        default=(0, []),
-    )
-    ranks = _ranks(header, numbers)
-    best = [column for column in ranks if ranks[column] == min(ranks.values())] or _likeliest(
-        numbers
-    )
-    if not best:
-        return None
-    names = [header[column][:LONGEST_ENTRY] if header else numbers[column][0] for column in best]
-    if len(best) > 1:
-        raise Invalid(
-            _(
-                "Several columns could hold the recipients: %(names)s. "
-                "Head the right one “mobile”, or remove the others.",
-                names=", ".join(f"“{name}”" for name in names[:5]),
-            )
+_COLUMNS = {
+    "phone": Column(
+        _rank, required=True, label=lazy("Phone number"), once=True, holds=holds_number
+    ),
+    "country": Column(country_codes.rank, label=lazy("Country code")),
+}
+
+
+def _without_header(table: Table) -> dict[str, int] | None:
+    """Guess the column of numbers. A full row of words just above them is an unknown header."""
+    titles, holders = table.section.titles, table.finder.holders["phone"]
+    if min(holders, default=0) >= len(titles):  # Title rows outnumber the rows of a short list.
+        titles += [""] * (max(holders, default=0) + 1 - len(titles))
+    best = _likeliest(table)
+    if best and table.choices.header_row is None:
+        above = list(
+            itertools.takewhile(lambda line: not any(map(holds_number, line[1][:200])), table.head)
         )
-    _refuse_if_over(len(table) - HEAD_ROWS)
-    listed = _read(table, best[0], header_row)
-    if any(len(cells) > 1 for _number, cells in table):
-        said = (
-            _("The numbers were read from the column “%(name)s”.", name=names[0])
-            if header
-            else _("The numbers were read from column %(number)s.", number=best[0] + 1)
-        )
-        listed.remarks.insert(0, said)
-    return listed
+        words = [str(cell) for cell in above[-1][1] if cell] if above else []
+        is_full = len(words) > 1 and len(above[-1][1]) >= len(table.section.titles)
+        if is_full and all(map(is_words, words)):
+            table.lay_out(above[-1])
+    return {"phone": best[0]} if best else None
 
 
-def _ranks(cells: Sequence[str], numbers: dict[int, list[str]]) -> dict[int, int]:
-    """Return the rank of each column of numbers that this row heads as phone numbers."""
-    if any(map(_is_like_a_number, cells)):
-        return {}
-    ranks = {position: _rank(cell) for position, cell in enumerate(cells) if position in numbers}
-    return {position: rank for position, rank in ranks.items() if rank is not None}
-
-
-def _likeliest(numbers: dict[int, list[str]]) -> list[int]:
-    """Return the columns most likely to hold the recipients, in a table without a header.
+def _likeliest(table: Table) -> list[int]:
+    """Return the columns most likely to hold the recipients, where no header says.
 
     It counts the numbers that can be dialled, since a tax number has as many digits as a phone's.
     """
-    country = senders.home_country()
-    dialled = {
-        position: sum(
-            is_shortened(cell) or bool(phones.parse_recipient(cell, country))
-            for cell in cells[:SAMPLE_NUMBERS]
+    country, dialled = senders.home_country(), {}
+    for at in sorted(table.finder.holders["phone"] & set(range(len(table.section.titles)))):
+        entries = (entry for cell in table.samples(at) for entry in on_line(str(cell)[:200]))
+        numbers = itertools.islice(filter(is_like_a_number, entries), SAMPLE_NUMBERS)
+        dialled[at] = sum(
+            is_shortened(entry) or bool(phones.parse_recipient(entry, country)) for entry in numbers
         )
-        for position, cells in numbers.items()
-    }
-    most = max(dialled.values(), default=0)
-    return [position for position, count in sorted(dialled.items()) if count * 2 >= most]
+    return [at for at, count in dialled.items() if count * 2 >= max(dialled.values())]
 
 
-def _read(table: Table, position: int, header_row: int) -> Listed:
+def _name(table: Table, at: int) -> str:
+    title = "".join(table.section.titles[at : at + 1])
+    return title[:LONGEST_ENTRY] or _("Column %(number)s", number=at + 1)
+
+
+def _ask_about_other_numbers(table: Table) -> None:
+    is_named = _rank(table.section.titles[table.positions["phone"]]) is not None
+    if not is_named and len(best := _likeliest(table)) > 1:
+        message = _(
+            "Several columns could hold the recipients: %(names)s. Choose one.",
+            names=", ".join(f"“{_name(table, at)}”" for at in best[:5]),
+        )
+        table.ask_about(best[1], message, "phone")
+
+
+def _ask_about_countries(table: Table, rows: Sequence[Row]) -> list[str]:
+    """Ask about an unread column that may put a number without a plus in another country.
+
+    Return a remark on each that the sender has left unread.
+    """
+    titles, phone, remarks = table.section.titles, table.positions["phone"], []
+    national = [row for row in rows if _WITHOUT_PLUS.search(str(row["phone"])[:200])]
+    for at in () if "country" in table.positions else range(min(len(titles), 200)):
+        texts = Counter(str(row.cells[at]) for row in national if at < len(row.cells))
+        if at != phone and country_codes.may_be_abroad(titles[at], texts, abs(at - phone) == 1):
+            message = _(
+                "“%(name)s” may hold the numbers' country codes. Choose whether to read it so.",
+                name=_name(table, at),
+            )
+            table.ask_about(at, message, "country")
+            remarks.append(
+                _(
+                    "“%(name)s” is not read, so a number without a country code counts as local.",
+                    name=_name(table, at),
+                )
+            )
+    return remarks
+
+
+def _entries(row: Row, cell: str) -> list[str]:
+    """Return the entries in a row's cell, with the country code that the row has beside it."""
+    country = str(row["country"])
+    try:
+        return [
+            country_codes.joined(country, entry)
+            if is_like_a_number(entry) and not is_shortened(entry)
+            else entry
+            for entry in on_line(cell)
+        ]
+    except ValueError:
+        title = row.section.title("country")
+        problem = _("%(column)s: “%(text)s” is no country code.", column=title, text=country[:60])
+        raise row.table.question(in_row(row.number, problem), "column", "country") from None
+
+
+def _read(table: Table, rows: Sequence[Row]) -> Listed:
+    section, is_table = table.section, len(table.section.titles) > 1
+    # In a file of one column, a separator belongs to the cell, as in 4,85E+10.
+    glue = "" if is_table else SEPARATORS[table.grid.separator or "lines"]
+    above = [Row(*line, section, table) for line in table.head if line[0] <= table.header_row]
     entries: list[str] = []
-    empty, shortened, headings = [], [], []
-    for number, cells in table:
-        cell = cells[position] if position < len(cells) else ""
-        found = _on_line(cell)
-        is_title = number <= header_row if header_row else not entries and _is_words(cell)
-        if is_title and not any(map(_is_like_a_number, [cell] if header_row else found)):
-            # The header of a table is named as its column.
-            if cell and not (number == header_row and len(cells) > 1):
-                headings.append(f"“{cell[:LONGEST_ENTRY]}”")
+    empty, shortened, shifted, headings = [], [], [], []
+    for row in (*above, *rows):
+        cell = glue.join(map(str, row.cells)) if glue else str(row["phone"])
+        is_above = row.number <= table.header_row
+        if is_above:
+            is_title = not is_like_a_number(written_numbers.tidied(cell))
+        else:
+            is_title = not (table.header_row or entries or holds_number(cell)) and is_words(cell)
+        if is_title:
+            # A table's known header is named as its column.
+            is_named = row.number == table.header_row and is_table and _rank(cell) is not None
+            left_out = next(filter(holds_number, row.cells[:200]), cell) if is_above else cell
+            if left_out and not is_named:
+                headings.append(f"“{str(left_out)[:LONGEST_ENTRY]}”")
             continue
-        entries += found
+        entries += (found := _entries(row, cell))
+        _refuse_if_over(len(entries))
         if not found:
-            empty.append(number)
-        elif is_shortened(cell):
-            shortened.append(number)
-    _refuse_if_over(len(entries))
-    listed = Listed(entries)
+            empty.append(row.number)
+        elif any(map(is_shortened, found)):
+            shortened.append(row.number)
+        if is_table and row.has_shifted:
+            shifted.append(row.number)
+
+    remarks, at = [], table.positions["phone"]
+    if is_table:
+        remarks.append(
+            _("The numbers were read from the column “%(name)s”.", name=_name(table, at))
+            if section.titles[at]
+            else _("The numbers were read from column %(number)s.", number=at + 1)
+        )
+    if "country" in table.positions:
+        name = section.title("country")
+        remarks.append(_("The country codes were read from “%(name)s”.", name=name))
     if shortened:
-        listed.remarks.append(
+        remarks.append(
             _(
                 "A spreadsheet has shortened the number in these rows: %(rows)s. "
                 "Format the column as text, and fill it in again.",
-                rows=_first_few(shortened),
+                rows=first_few(shortened),
             )
         )
     if empty:
-        listed.remarks.append(_("These rows have no number: %(rows)s.", rows=_first_few(empty)))
+        remarks.append(_("These rows have no number: %(rows)s.", rows=first_few(empty)))
+    if shifted:
+        remarks.append(
+            _(
+                "These rows have extra cells, which were not read: %(rows)s.",
+                rows=first_few(shifted),
+            )
+        )
     if headings:
-        said = _("Taken for a heading, and left out: %(words)s.", words=_first_few(headings))
-        listed.remarks.append(said)
-    return listed
-
-
-def _is_words(cell: str) -> bool:
-    return sum(map(str.isdigit, cell)) * 2 <= len(cell)
-
-
-def _first_few(rows: Sequence[int | str]) -> str:
-    named = ", ".join(map(str, rows[:ROWS_NAMED]))
-    return f"{named} … ({formats.number(len(rows))})" if len(rows) > ROWS_NAMED else named
+        remarks.append(
+            _("Taken for a heading, and left out: %(words)s.", words=first_few(headings))
+        )
+    return Listed(entries, remarks, table.reading())
 
 
 def _refuse_if_over(count: int) -> None:

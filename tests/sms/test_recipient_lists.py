@@ -1,11 +1,14 @@
 import io
+from pathlib import Path
 
 import openpyxl
 import pytest
 
 from services.common.refusals import Invalid
 from services.sms import recipient_lists
+from services.tables.table_choices import Ambiguous, Choices
 
+FILES = Path(__file__).parent / "files"
 ONE, TWO, THREE = "+48500100200", "+48600100201", "+48700100202"
 
 
@@ -148,11 +151,11 @@ def test_what_was_read_from_a_file_reads_the_same_from_the_text_box():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (f"Phone 1,Phone 2\n{ONE},{TWO}".encode(), "“Phone 1”, “Phone 2”"),
+        (f"Phone 1,Phone 2\n{ONE},{TWO}".encode(), "“Phone 1” and “Phone 2”"),
         (f"Anna,500200300,{ONE}\nBen,500200301,{TWO}".encode(), "Several columns"),
         (workbook([[ONE]], [[TWO]]), "Several sheets"),
         (b"Name,City\nAnna,Warsaw", "no column of phone numbers"),
-        (b"", "no column of phone numbers"),
+        (b"", "not empty"),
         (b"%PDF-1.7", "RTF or PDF"),
         (b"5" * 5_000_001, "larger than 5 MB"),
         (f"{ONE}\n".encode() * 10_001, "more than 10,000"),
@@ -170,3 +173,134 @@ def test_ten_thousand_fit_under_a_title_and_a_header():
     assert len(uploaded("Customers\nphone\n" + f"{ONE}\n" * 10_000).entries) == 10_000
     with pytest.raises(Invalid, match="more than 10,000"):
         recipient_lists.pasted(f"{ONE}," * 10_001)
+
+
+def test_a_country_code_in_its_own_column_is_part_of_the_number():
+    data = (FILES / "recipients-country-code-column.csv").read_bytes()
+
+    for listed in (recipient_lists.uploaded(data), recipient_lists.pasted(data.decode())):
+        assert listed.entries == ["+48601234567", "+380501234567"]
+
+
+@pytest.mark.parametrize("header", ["Ülke Kodu", "Phone country code", "Nr kierunkowy", "Prefix"])
+def test_a_country_code_is_read_however_it_is_written(header):
+    codes = ["+380", "00380", "380.0", "UA", "Ukraina", "Ukraine (+380)"]
+    numbers = ["050 123 45 67", "380501234567", "+380501234567"]
+    rows = [f"{code};501234567" for code in codes] + [f"380;{number}" for number in numbers]
+
+    entries = uploaded("\n".join([f"{header};Phone", *rows, ";600100201", f"380;{ONE}"])).entries
+
+    assert entries == ["+380501234567"] * 9 + ["600100201", ONE]
+
+
+@pytest.mark.parametrize("read", [uploaded, recipient_lists.pasted])
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Kraj;Telefon\nPolska;601234567\nUkraina;501234567", "“Kraj” may hold"),
+        ("Jan;48;601234567\nOlena;380;501234567", "“Column 2” may hold"),
+        ("+380;501234567", "“Column 1” may hold"),
+        ("501234567,380\n671234567,380", "“Column 2” may hold"),
+        ("Prefix;Phone\nN/A;501234567", "Row 2: Prefix: “N/A” is no"),
+        ("Telefon;Kod\n601234567;48\n501234567;380", "“Kod” may hold"),
+        ("Telefon;Region\n601234567;PL\n501234567;UA", "“Region” may hold"),
+        ("Jan;48;601234567\nOlena;380;501234567\nEwa;#N/D;601234568", "“Column 2” may hold"),
+        ("Kierunkowy;Telefon\n48;601234567\n#N/D;501234567", "Row 3: Kierunkowy: “#N/D” is no"),
+    ],
+)
+def test_what_may_be_another_country_is_asked_about(read, text, named):
+    with pytest.raises(Ambiguous, match=named):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Kraj;Telefon\nPolska;601234567\nPL;501234567",
+        "Customers\nMay\nAnna;601234567\nBen;501234567",
+        "1;601234567\n2;501234567",
+        "Wiek;Telefon\n34;601234567\n41;501234567",
+        "Prefix;Name;Phone\nMr;Jan;601234567\nMs.;Ewa;501234567",
+        "Telefon;Kod pocztowy\n601234567;00-950\n501234567;31-042",
+        "Consent,Phone\nno,601234567\nno,501234567",
+        "Zgoda SMS;Telefon\ntak;601234567\ntak;501234567",
+        "Anna;mobile;601234567\nBen;home;501234567",
+        "601234567\nno phone\n501234567",
+    ],
+)
+def test_what_only_looks_like_a_country_or_a_header_changes_nothing(text):
+    assert [entry for entry in uploaded(text).entries if entry != "no phone"] == [
+        "601234567",
+        "501234567",
+    ]
+
+
+def test_rows_that_a_filter_hides_are_left_out_unless_they_are_asked_for():
+    data = (FILES / "recipients-filtered.xlsx").read_bytes()
+
+    listed = recipient_lists.uploaded(data)
+
+    assert listed.entries == ["601234567"]
+    assert "hidden in the sheet, and were left out: 3." in listed.reading.remarks[0]
+    assert len(recipient_lists.uploaded(data, Choices(hidden_rows=True)).entries) == 2
+
+
+def test_two_numbers_in_a_cell_are_two_recipients():
+    listed = recipient_lists.uploaded((FILES / "recipients-two-in-a-cell.csv").read_bytes())
+
+    assert listed.entries == [
+        "0532 123 45 67",
+        "0533 123 45 68",
+        "0534 123 45 69",
+        "0535 123 45 60",
+    ]
+
+
+@pytest.mark.parametrize(
+    "between", ["/", " – ", "-", "\\", " lub ", " (dom) praca: ", "\n", " ", ", "]
+)
+@pytest.mark.parametrize("start", ["", "+48 "])
+def test_two_numbers_are_parted_by_any_usual_mark(between, start):
+    numbers = [f"{start}600 100 201", f"{start}600 100 202"]
+
+    listed = uploaded(f'Name;Phone\nA;"{between.join(numbers)}"\nB;22 / 123 45 67')
+
+    assert listed.entries == [*numbers, "22 / 123 45 67"]
+
+
+def test_numbers_in_groups_are_parted_by_their_length_or_else_not_at_all():
+    numbers = ["600 100 201", "600100202", "600-100-203"]
+    uneven = "48 600 100 201 600 100 202"
+
+    assert uploaded(f"Name;Phone\nA;{' '.join(numbers)}").entries == numbers
+    assert uploaded(f"Name;Phone\nA;{uneven}").entries == [uneven]
+
+
+def test_a_second_numbers_ending_is_not_joined_to_the_first():
+    assert uploaded("Name;Phone\nA;601234567 / 68").entries == ["601234567", "68"]
+
+
+def test_a_number_above_the_header_is_named():
+    listed = uploaded(f"Imię;Telefon\nJan;{ONE}\nImię;Kierunkowy;Telefon\nEwa;48;600100201")
+
+    assert (listed.entries, ONE in listed.remarks[-1]) == ([TWO], True)
+
+
+def test_a_column_of_countries_that_is_left_unread_is_named():
+    data = b"Kraj;Telefon\nUkraina;501234567"
+
+    listed = recipient_lists.uploaded(data, Choices.placed(["Kraj", "Telefon"], {"phone": 1}))
+
+    assert listed.entries == ["501234567"]
+    assert listed.remarks[-1].startswith("“Kraj” is not read")
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#YOK", "#DZIEL/0!", "Błąd:502"])
+def test_an_error_is_an_entry_that_the_quote_will_skip(error):
+    assert uploaded(f"Name;Phone\nA;{error}\nB;{ONE}").entries == [error, ONE]
+
+
+def test_iso_8859_2_keeps_its_headers_and_countries():
+    text = 'Firma;Kod kraju;Komórka\n"ŚLĄSK" SP. Z O.O.;Białoruś;291234567'
+
+    assert recipient_lists.uploaded(text.encode("iso8859_2")).entries == ["+375291234567"]

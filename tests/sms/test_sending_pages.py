@@ -297,3 +297,40 @@ def test_cancelling_a_list_frees_what_has_not_gone(shop, carrier, anna):
     assert ben.get(page.url).status == ben.post(f"{page.path}/cancel").status == 404
     assert "Not sent 3" in page.submit("Cancel what has not gone")
     assert (shop.wallet(), carrier.sent) == ((10, 0), [])
+
+
+TWO_COLUMNS = f"Name;Home;Work\nCem;{ONE};{TWO}\nDana;;{THREE}\nEwa;{ONE};"
+WORK = {"table-column-1": "", "table-column-2": "phone"}
+
+
+@pytest.mark.parametrize("is_pasted", [False, True])
+def test_a_question_is_answered_in_the_preview_and_remembered_for_that_customer(
+    shop, anna, is_pasted
+):
+    def upload(visitor):
+        if is_pasted:
+            return review(visitor, TWO_COLUMNS.replace(";", "\t"))
+        return review(visitor, "", files={"file": ("list.csv", TWO_COLUMNS.encode())})
+
+    asked = upload(anna)
+    assert (asked.status, "Several columns" in asked, "Send for" in asked) == (422, True, False)
+    assert asked.submit("Back").typed("text") == "Hello"
+
+    asked.submit("Read the file again", **WORK).submit("Send for PLN 0.20")
+
+    assert sorted(message["to"] for message in shop.all("/messages")) == [TWO, THREE]
+    again = upload(anna)
+    assert ("as you chose for an earlier file" in again, f"{TWO}, {THREE}" in again) == (True, True)
+    assert "Several columns" in upload(texter(shop, BEN, BENS_NUMBER))
+
+
+def test_a_column_changed_without_reading_again_sends_nothing_unseen(shop, anna):
+    sheet = f"Name;Mobile;Work\nCem;{ONE};{TWO}".encode()
+    checked = review(anna, THREE, files={"file": ("list.csv", sheet)})
+
+    again = checked.submit("Send for PLN 0.20", **WORK)
+
+    assert ("now read differently" in again, shop.all("/messages")) == (True, [])
+    assert again.submit("Change").typed("to").split() == [THREE, TWO]
+    again.submit("Send for PLN 0.20")
+    assert sorted(message["to"] for message in shop.all("/messages")) == [TWO, THREE]
