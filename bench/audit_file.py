@@ -15,6 +15,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import click
 import xlsxwriter
 
+from services.tables import grids, workbooks
+
 TARGET_SECONDS = 60
 TARGET_MB = 500
 SHEET, STRINGS = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml"
@@ -59,20 +61,22 @@ def _write(file: Path, count: int, doubled_every: int) -> None:
         archive.writestr(STRINGS, f"<sst {NAMESPACE}>{items}</sst>")
 
 
-def _measure(file: Path, findings: int) -> bool:
+def _measure(file: Path, rows: int, findings: int | None) -> bool:
+    """Audit a file, which has this many findings or else must be refused as too large."""
     command = [sys.executable, "-m", "cli", "audit", "--file", str(file), "--json"]
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
-        _pid, _status, used = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
+        _pid, status, used = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
         seconds = time.perf_counter() - began
         output.seek(0)
         found = sum(b'"several_deliveries"' in line for line in output)
-    if found != findings:
-        raise click.ClickException(f"{file.name}: {found} findings, not {findings}.")
+    outcome = "refused" if os.waitstatus_to_exitcode(status) == 2 else f"{found:,}"
+    if outcome != ("refused" if findings is None else f"{findings:,}"):
+        raise click.ClickException(f"{file.name}: expected {findings} findings, got {outcome}.")
     peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 10**6
     met = seconds < TARGET_SECONDS and peak < TARGET_MB
     click.echo(
-        f"{file.suffix[1:].upper():<6}{found:>10,}{seconds:>8.1f} s"
+        f"{file.suffix[1:].upper():<6}{rows:>10,}{outcome:>10}{seconds:>8.1f} s"
         f"{used.ru_utime + used.ru_stime:>8.1f} s{peak:>7.0f} MB  {'met' if met else 'MISSED'}"
     )
     return met
@@ -82,23 +86,31 @@ def _measure(file: Path, findings: int) -> bool:
 @click.option("--rows", default=1_000_000, type=click.IntRange(2, 1_048_575))
 @click.option("--keep", type=click.Path(file_okay=False), help="A folder to keep the files in.")
 def main(rows: int, keep: str | None) -> None:
-    click.echo(f"{rows:,} rows of 6 columns. Targets: {TARGET_SECONDS} s, {TARGET_MB} MB.")
-    click.echo(f"{'':<6}{'findings':>10}{'wall':>10}{'CPU':>10}{'peak':>10}")
+    click.echo(f"Rows of 6 columns. Targets: {TARGET_SECONDS} s, {TARGET_MB} MB.")
+    click.echo(f"{'':<6}{'rows':>10}{'findings':>10}{'wall':>10}{'CPU':>10}{'peak':>10}")
     met = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(keep or scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        for suffix in ("csv", "xlsx"):
-            for doubled_every in (1000, 2):
-                file = folder / f"orders-{rows}-{doubled_every}.{suffix}"
-                if not file.exists():
-                    # Apart, since a child's peak memory starts from its parent's.
-                    writer = multiprocessing.Process(
-                        target=_write, args=(file, rows, doubled_every)
-                    )
-                    writer.start()
-                    writer.join()
-                met.append(_measure(file, len(range(1, rows, doubled_every))))
+        in_book = min(rows, workbooks.MAX_ROWS)
+        cases = [
+            ("csv", rows, 1000),
+            ("csv", rows, 2),
+            ("xlsx", in_book, 1000),
+            ("xlsx", in_book, 2),
+        ]
+        if rows > in_book + grids.HEAD_ROWS:
+            cases.append(("xlsx", rows, 1000))
+        for suffix, count, doubled_every in cases:
+            file = folder / f"orders-{count}-{doubled_every}.{suffix}"
+            if not file.exists():
+                # Apart, since a child's peak memory starts from its parent's.
+                writer = multiprocessing.Process(target=_write, args=(file, count, doubled_every))
+                writer.start()
+                writer.join()
+            is_refused = suffix == "xlsx" and count > in_book
+            findings = None if is_refused else len(range(1, count, doubled_every))
+            met.append(_measure(file, count, findings))
     sys.exit(0 if all(met) else 1)
 
 

@@ -10,6 +10,7 @@ from cli.checks import audit_file
 from cli.migrate import changing_the_schema
 from cli.options import json_option, print_json
 from services.audit import audit_checks
+from services.tables.table_choices import Choices
 from tenants import directory
 from tenants.scope import tenant_scope
 
@@ -22,7 +23,7 @@ from tenants.scope import tenant_scope
 @audit_file.options
 @json_option
 def audit(
-    slug: str | None, mend: bool, as_json: bool, file: BinaryIO | None, **reading: str | None
+    slug: str | None, mend: bool, as_json: bool, file: BinaryIO | None, choices: Choices
 ) -> None:
     """Check the books, or another shop's order export. Exit 1 on a finding."""
     if file and slug:
@@ -30,9 +31,9 @@ def audit(
     if file and mend:
         raise click.UsageError("Give --mend-constraints or --file, not both.")
     if file:
-        raise SystemExit(audit_file.run(file, reading, as_json))
-    if any(reading.values()):
-        raise click.UsageError("--sheet and the columns go with --file.")
+        raise SystemExit(audit_file.run(file, choices, as_json))
+    if choices != Choices():
+        raise click.UsageError("The options that say how to read a file go with --file.")
     if mend:
         _restore_constraints()
     findings = []

@@ -1,15 +1,8 @@
-"""Finds the header of another shop's order export, and which column holds what."""
+"""Names the columns of another shop's order export."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from services.tables import currencies
+from services.tables.columns import Column
 
-from services.common.i18n import _
-from services.common.refusals import Invalid
-from services.tables.headers import currency_of_column, key
-from services.tables.sheets import Cell, Row, cell_text, in_row
-
-# Without spaces, punctuation and accents. A name after a bar yields to those before it.
 _NAMES = {
     "id": """transactionid transactionno transactionnumber transactionnr transactionreference
         transactionref txnid txid trxid transid txnno paymenttransactionid ordertransactionid
@@ -39,12 +32,12 @@ _NAMES = {
     "total": """ordertotal ordertotalamount grandtotal siparistutari geneltoplam wartosczamowienia
         | total totalamount totalprice amountpaid paidamount toplam toplamtutar odenentutar razem
         suma""",
-    "currency": """currency currencycode ordercurrency ccy parabirimi doviz dovizcinsi waluta""",
+    "currency": f"{currencies.LABELS} ordercurrency",
     "status": """orderstatus siparisdurumu statuszamowienia | status durum durumu stan
         | financialstatus paymentstatus odemedurumu islemdurumu statusplatnosci statustransakcji""",
 }
-MEANINGS = tuple(_NAMES)
-HOLDS = {
+MONEY = ("price", "amount", "total")
+_HOLDS = {
     "id": "the payment's transaction id",
     "code": "the delivered code",
     "order": "the order's number",
@@ -57,108 +50,14 @@ HOLDS = {
     "currency": "the currency",
     "status": "the order's status",
 }
-_RANKS = {
-    name: (meaning, rank)
+COLUMNS = {
+    meaning: Column(
+        names,
+        required=meaning == "id",
+        label=_HOLDS[meaning],
+        is_money=meaning in MONEY,
+        first_wins=meaning not in ("id", "code"),
+        once=meaning in ("code", "amount"),
+    )
     for meaning, names in _NAMES.items()
-    for rank, equals in enumerate(names.split("|"))
-    for name in equals.split()
 }
-NO_COLUMN = "none"
-_TITLES_LISTED = 20
-
-
-class WhichColumn(Invalid):
-    """The error that asks the user to name the column for `meaning`."""
-
-    def __init__(self, message: str, meaning: str) -> None:
-        super().__init__(message)
-        self.meaning = meaning
-
-
-@dataclass(frozen=True)
-class Header:
-    number: int
-    titles: list[str]
-    columns: dict[str, int]
-    """The position of each meaning that it has, and always of `id`."""
-
-    def title(self, meaning: str) -> str:
-        return self.titles[self.columns[meaning]]
-
-
-def find(rows: Sequence[Row], chosen: Mapping[str, str]) -> Header | None:
-    """Return the header among these rows, or None if no row names a column of transaction ids.
-
-    `chosen` has the columns that the user named, by title or by number from 1.
-    """
-    named = [(_named_in(row, chosen), row) for row in rows]
-    headers = [
-        (len(found) + sum(map(_is_label, row[1])), found, row)
-        for found, row in named
-        if found.get("id")
-    ]
-    if not headers:
-        return None
-    # A title may be the one word "Transaction", so the fuller row wins; of equals, the first.
-    _score, found, (number, cells) = max(headers, key=lambda header: header[0])
-    titles = [cell_text(cell) for cell in cells]
-    for meaning, positions in found.items():
-        if not positions:
-            problem = _(
-                "the header has no column %(name)r for %(what)s. It has %(titles)s.",
-                name=chosen[meaning],
-                what=HOLDS[meaning],
-                titles=_listed(cells),
-            )
-            raise WhichColumn(in_row(number, problem), meaning)
-        if len(positions) > 1 and meaning in ("id", "code", *chosen):
-            one, other = (f"{titles[at]!r} ({at + 1})" for at in positions[:2])
-            problem = _(
-                "the columns %(one)s and %(other)s could both hold %(what)s.",
-                one=one,
-                other=other,
-                what=HOLDS[meaning],
-            )
-            raise WhichColumn(in_row(number, problem), meaning)
-    return Header(number, titles, {meaning: at[0] for meaning, at in found.items()})
-
-
-def _listed(titles: Sequence[Cell]) -> str:
-    filled = [repr(cell_text(title)[:40]) for title in titles if title]
-    return ", ".join(filled[:_TITLES_LISTED]) + ", …" * (len(filled) > _TITLES_LISTED)
-
-
-def _is_label(cell: object) -> bool:
-    return isinstance(cell, str) and _rank(cell) is not None
-
-
-def _rank(title: str) -> tuple[str, int] | None:
-    if len(title) > 80:
-        return None
-    bare = re.sub(r"[(\[].*", "", title)
-    if currency_of_column(bare):
-        bare = re.sub(r"[ _][^ _]+$", "", bare)
-    return _RANKS.get(key(title)) or _RANKS.get(key(bare))
-
-
-def _named_in(row: Row, chosen: Mapping[str, str]) -> dict[str, list[int]]:
-    titles = [cell_text(cell) for cell in row[1]]
-    picked = {
-        meaning: _positions(name, titles) for meaning, name in chosen.items() if name != NO_COLUMN
-    }
-    taken = {at for positions in picked.values() for at in positions}
-    ranked: dict[str, dict[int, list[int]]] = {}
-    for at, title in enumerate(titles):
-        if (found := _rank(title)) and found[0] not in chosen and at not in taken:
-            ranked.setdefault(found[0], {}).setdefault(found[1], []).append(at)
-    named = {meaning: ranks[min(ranks)] for meaning, ranks in ranked.items()} | picked
-    if titles[0] == "Name" and "Lineitem name" in titles and "order" not in chosen:
-        named["order"] = [0]  # Shopify's word for the order's number.
-    return named
-
-
-def _positions(name: str, titles: Sequence[str]) -> list[int]:
-    if re.fullmatch("[0-9]{1,4}", name):
-        return [int(name) - 1] if 0 < int(name) <= len(titles) else []
-    exact = [at for at, title in enumerate(titles) if title == name]
-    return exact or [at for at, title in enumerate(titles) if key(title) == key(name) != ""]

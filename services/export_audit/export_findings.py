@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple
 from services.common import formats
 from services.common.i18n import _
 from services.export_audit import export_cells
-from services.export_audit.export_columns import WhichColumn
 from services.export_audit.order_export import Delivery, Export
-from services.tables.sheets import in_row
+from services.tables.table_choices import in_row
 
 MAX_ROWS_ALIKE = 50_000
 """The most rows that may share one transaction id, or one code."""
@@ -82,7 +81,7 @@ class Audit:
             )
         else:
             return
-        raise WhichColumn(in_row(export[at].row, problem), meaning)
+        raise export.which_column(export[at], meaning, in_row(export[at].row, problem))
 
     def findings(self) -> Iterator[Finding]:
         export = self.export
@@ -152,7 +151,7 @@ class Audit:
         total, due = self._money(first.total, first), Decimal(0)
         for row in rows:
             price = self._money(row.price, row)
-            if not (price and price[1]):
+            if not (total and price and price[1]) or len({price[0], total[0]} - {""}) > 1:
                 return False
             due += price[1] * row.count
         return total is not None and due <= total[1]

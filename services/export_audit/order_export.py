@@ -2,26 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import BinaryIO
 
 from services.common import parsing
 from services.common.i18n import _
 from services.common.refusals import Invalid
-from services.export_audit import export_cells, export_columns
-from services.export_audit.export_cells import DIGITS_KEPT
-from services.export_audit.export_columns import Header, WhichColumn
+from services.export_audit import export_cells
+from services.export_audit.export_columns import COLUMNS, MONEY
+from services.export_audit.packed_texts import PackedTexts
 from services.export_audit.repeats import Repeats
-from services.tables import sheet_streams, sheets
-from services.tables.headers import currency_of_column
-from services.tables.packed_texts import PackedTexts
-from services.tables.sheets import HEAD_ROWS, BadRow, Cell, Row, Sheet, cell_text
+from services.tables import cells, grids, table_reader
+from services.tables.cells import Cell, RoundedIds
+from services.tables.table_choices import Ambiguous, BadRow, Choices
+from services.tables.table_rows import Section, Table
 
+MAX_BYTES = 1_500_000_000
+MAX_ROWS = 2_000_000
 _SAMPLE = 1000
-_NEGATIVE = re.compile("-[0-9]")
-_MONEY = ("price", "amount", "total")
 
 
 class Delivery:
@@ -50,34 +49,29 @@ class Delivery:
 
 
 class Export:
-    """The deliveries of an export file.
+    """The deliveries of an export file. A file that cannot be audited raises Invalid."""
 
-    `chosen` has the columns that the user named. A file that cannot be audited raises Invalid.
-    """
-
-    def __init__(self, file: BinaryIO, chosen: Mapping[str, str], sheet: str | None) -> None:
-        self.sheets: list[tuple[str | None, Header]] = []
-        self.unread_sheets: list[str | None] = []
+    def __init__(self, file: BinaryIO, choices: Choices) -> None:
+        self.sheets = _tables(file, choices)
         self.rows = 0
         self.remarks = Counter[str]()
         """How many rows were left out, or checked only in part, for each reason."""
+        self.first_rows: dict[str, int] = {}
+        """Where the first such row is, for the reasons that are worth a look at the file."""
         self.transactions, self.codes = Repeats(), Repeats()
-        self._chosen = chosen
         self._deliveries = PackedTexts()
-        self._long = {"id": _LongNumbers(), "code": _LongNumbers()}
+        self._long = {"id": RoundedIds(), "code": RoundedIds()}
 
-        for name, header, rows in self._tables(_picked(sheet_streams.read(file), sheet)):
-            self.sheets.append((name, header))
-            self._read(header, rows, is_text=name is None)
+        for sheet, table in enumerate(self.sheets):
+            self._read(sheet, table)
         sample = [self[at] for at in range(min(len(self), _SAMPLE))]
         self._refuse_if_hollow(sample)
-        amounts = {
-            text
-            for delivery in sample
-            for text in (delivery.price, delivery.amount, delivery.total)
-        }
-        self.decimal_mark = parsing.decimal_mark(
-            (re.sub(r"[^0-9.,]", "", text) for text in amounts), ""
+        # The first rows must do, since Table.decimal_mark would read a large file twice.
+        texts = {text for row in sample for text in (row.price, row.amount, row.total)}
+        typed = [re.sub("[^0-9.,]", "", t) for t in texts if not re.search(r"\.[0-9]{6}", t)]
+        self.decimal_mark = parsing.decimal_mark(typed, "") or choices.decimal_mark
+        self.needs_decimal_mark = not self.decimal_mark and any(
+            re.fullmatch("[1-9][0-9]{0,2}[.,][0-9]{3}", text) for text in typed
         )
 
     def __len__(self) -> int:
@@ -87,63 +81,44 @@ class Export:
         return Delivery(at, self._deliveries[at])
 
     def title(self, row: Delivery, meaning: str) -> str:
-        return self.sheets[row.sheet][1].title(meaning)
+        section = self.sheets[row.sheet].section
+        return section.title(meaning) if meaning in section.positions else meaning
 
-    def _tables(self, found: list[Sheet]) -> Sequence[tuple[str | None, Header, Iterator[Row]]]:
-        tables = []
-        for sheet in found:
-            head = list(islice(sheet.rows, HEAD_ROWS))
-            if header := export_columns.find(head, self._chosen):
-                body = [row for row in head if row[0] > header.number]
-                tables.append((sheet.name, header, chain(body, sheet.rows)))
-            elif head:
-                self.unread_sheets.append(sheet.name)
-        if not tables and not self.unread_sheets:
-            raise Invalid(_("The file is empty."))
-        if not tables and (name := self._chosen.get("id")):
-            problem = _(
-                "None of the first %(rows)s rows has a column %(name)r.", rows=HEAD_ROWS, name=name
-            )
-            raise WhichColumn(problem, "id")
-        if not tables:
-            problem = _(
-                "No header in the first %(rows)s rows names the column of transaction ids.",
-                rows=HEAD_ROWS,
-            )
-            raise WhichColumn(problem, "id")
-        # Beside a sheet of codes, one without them lists the same payments again.
-        with_codes = [table for table in tables if "code" in table[1].columns] or tables
-        self.unread_sheets += [table[0] for table in tables if table not in with_codes]
-        return with_codes
+    def which_column(self, row: Delivery, meaning: str, problem: str) -> Ambiguous:
+        """Return the error that asks the user to name the column for `meaning`."""
+        return self.sheets[row.sheet].question(problem, "column", meaning)
 
-    def _read(self, header: Header, rows: Iterable[Row], *, is_text: bool) -> None:
-        layout = _Layout(header, len(self.sheets) - 1)
-        for number, cells in rows:
-            if len(cells) > layout.width and is_text and any(cells[layout.width :]):
-                raise BadRow(number, _("it has more cells than the header. Is a quote missing?"))
-            picked = layout.pick(cells + layout.blanks)
-            if layout.id_title in cells and (
-                again := export_columns.find([(number, cells)], self._chosen)
-            ):
-                # Exports joined end to end may order their columns anew.
-                layout = _Layout(again, layout.sheet)
-                self.remarks["header"] += 1
-            elif export_cells.is_total(first := next(filter(None, cells))) and (
+    def _read(self, sheet: int, table: Table) -> None:
+        layout = _Layout(table.section, sheet, table.choices)
+        for row in table:
+            if row.section is not layout.section:
+                layout = _Layout(row.section, sheet, table.choices)
+            if row.has_shifted:
+                problem = _("it has more cells than the header. Is a quote missing?")
+                raise BadRow(row.number, problem)
+            picked = layout.pick(row.cells + layout.blanks)
+            if export_cells.is_total(first := next(filter(None, row.cells))) and (
                 # Beside an id, and not as an id, code or order, "Total" is a product or a person.
                 not picked[0] or first in picked[:3]
             ):
                 self.remarks["total"] += 1
-            else:
-                self.rows += 1
-                self._read_row(layout, number, picked)
+                continue
+            if any(map(cells.is_error, filter(None, picked))):
+                self._note("error_cell", row.number)
+                picked = tuple("" if cells.is_error(cell) else cell for cell in picked)
+            self.rows += 1
+            self._read_row(layout, row.number, picked)
+        self.remarks.update(table.skipped.values())
 
     def _read_row(self, layout: "_Layout", number: int, picked: Sequence[Cell]) -> None:
         id_cell, code, order, sku, name, count, price, amount, total, currency, status = picked
+        quantity = export_cells.quantity(count) if count else 0
         try:
-            transaction, codes = export_cells.identifier(id_cell), export_cells.codes(code)
-        except export_cells.Rounded:
+            transaction = export_cells.identifier(id_cell)
+            codes = export_cells.codes(code, quantity)
+        except ValueError:
             raise _rounded(number) from None
-        # Shopify and merged cells tell what holds for a whole order only on its first row.
+        # Shopify tells what holds for a whole order only on its first row.
         if order and order == layout.order[0] and not id_cell:
             _order, transaction, total, currency, order_status = layout.order
             status = status or order_status
@@ -156,27 +131,26 @@ class Export:
         if layout.has_codes and not codes:
             self.remarks["no_code"] += 1
             return
-        price = export_cells.amount_text(price) if price else ""
-        amount = export_cells.amount_text(amount) if amount else ""
-        total = export_cells.amount_text(total) if total else ""
-        if _NEGATIVE.match(amount or total or price):
+        price = export_cells.amount_text(price, layout.in_headers[0]) if price else ""
+        amount = export_cells.amount_text(amount, layout.in_headers[1]) if amount else ""
+        total = export_cells.amount_text(total, layout.in_headers[2]) if total else ""
+        if export_cells.is_negative(amount or total or price):
             self.remarks["refund"] += 1
             return
-        quantity = export_cells.quantity(count) if count else 0
         self._index(number, transaction, codes, quantity)
         texts = (
             f"{layout.sheet}\0{number}\0{quantity}",
             transaction,
-            cell_text(order) if order else "",
+            str(order),
             export_cells.product(sku, name),
             price,
             amount,
             total,
-            cell_text(currency) if currency else layout.currency,
+            layout.currency if currency in cells.NO_VALUE else str(currency),
             *codes,
         )
-        if self._deliveries.append("\0".join(texts)) > sheet_streams.MAX_BYTES:
-            raise sheets.too_large(sheet_streams.MAX_BYTES)
+        if self._deliveries.append("\0".join(texts)) > MAX_BYTES:
+            raise grids.too_large(MAX_BYTES)
 
     def _index(self, number: int, transaction: str, codes: Sequence[str], quantity: int) -> None:
         at = len(self._deliveries)
@@ -191,15 +165,19 @@ class Export:
         for code in codes:
             if code.isdecimal():
                 self._long["code"].see(number, code)
+            elif export_cells.may_be_several(code):
+                self._note("spaced_code", number)
             if export_cells.is_hidden(code):
                 self.remarks["hidden_code"] += 1
             else:
                 self.codes.add(code, at)
 
+    def _note(self, reason: str, number: int) -> None:
+        self.remarks[reason] += 1
+        self.first_rows.setdefault(reason, number)
+
     def _refuse_if_hollow(self, sample: Sequence[Delivery]) -> None:
         """Refuse a file for which "nothing found" would prove nothing."""
-        if not self.rows:
-            raise Invalid(_("The file has a header, but no rows below it."))
         if not sample:
             raise Invalid(_("No row is a delivery: each lacks a code, failed or was cancelled."))
         if self.remarks["no_id"] == len(self):
@@ -207,9 +185,9 @@ class Export:
                 "No delivery has a transaction id in the column %(name)r.",
                 name=self.title(sample[0], "id"),
             )
-            raise WhichColumn(problem, "id")
+            raise self.which_column(sample[0], "id", problem)
         for long in self._long.values():
-            if long.look_rounded:
+            if long.look_rounded():
                 raise _rounded(long.first_row)
         codes = [
             code
@@ -217,68 +195,55 @@ class Export:
             for code in delivery.codes
             if not export_cells.is_hidden(code)
         ]
-        if "code" not in self._chosen and len(codes) >= 50 and len(set(codes)) * 10 <= len(codes):
+        is_chosen = "code" in self.sheets[0].choices.columns
+        if not is_chosen and len(codes) >= 50 and len(set(codes)) * 10 <= len(codes):
             problem = _(
                 "The column %(name)r repeats itself, as a product's code would, so it may not hold "
                 "the delivered codes.",
                 name=self.title(sample[0], "code"),
             )
-            raise WhichColumn(problem, "code")
+            raise self.which_column(sample[0], "code", problem)
 
 
 class _Layout:
-    """A header, prepared so that a million rows can be read quickly."""
+    """A section of a table, prepared so that a million rows can be read quickly."""
 
-    def __init__(self, header: Header, sheet: int) -> None:
-        self.sheet = sheet
-        self.width = len(header.titles)
-        self.has_codes = "code" in header.columns
-        titles = (header.title(meaning) for meaning in _MONEY if meaning in header.columns)
-        self.currency = next(filter(None, map(currency_of_column, titles)), "")
+    def __init__(self, section: Section, sheet: int, choices: Choices) -> None:
+        self.section, self.sheet = section, sheet
+        self.has_codes = "code" in section.positions
+        self.in_headers = [section.header_currencies.get(meaning) for meaning in MONEY]
+        stated = (*self.in_headers, choices.currency, section.currency)
+        self.currency = next(filter(None, stated), "")
         self.order: tuple[Cell, str, Cell, Cell, Cell] = ("", "", "", "", "")
         """The last order's number, transaction id, total, currency and status."""
-        self.id_title = header.title("id") or None
-        self.blanks: list[Cell] = [""] * self.width
-        self.pick = itemgetter(
-            *(header.columns.get(meaning, -1) for meaning in export_columns.MEANINGS)
-        )
-        """Picks a cell for each of MEANINGS from a row that has `blanks` appended."""
+        self.blanks: list[Cell] = [""] * len(section.titles)
+        self.pick = itemgetter(*(section.positions.get(meaning, -1) for meaning in COLUMNS))
+        """Picks a cell for each of COLUMNS from a row that has `blanks` appended."""
 
 
-class _LongNumbers:
-    """A detector of long numbers that a spreadsheet rounded and then saved as text.
-
-    The only sign is that all of them have zeros from the 16th digit on.
-    """
-
-    def __init__(self) -> None:
-        self.first_row = 0
-        self._zeros = 0
-        self._one_is_whole = False
-
-    def see(self, number: int, text: str) -> None:
-        if len(text) > DIGITS_KEPT and text[0] != "0":
-            self.first_row = self.first_row or number
-            self._zeros += len(text) - DIGITS_KEPT
-            self._one_is_whole |= bool(text[DIGITS_KEPT:].strip("0"))
-
-    @property
-    def look_rounded(self) -> bool:
-        return self._zeros > 1 and not self._one_is_whole
+def _tables(file: BinaryIO, choices: Choices) -> list[Table]:
+    """Return the sheets that make up the export."""
+    first = table_reader.read_table(
+        file, COLUMNS, choices, first_sheet=True, max_rows=MAX_ROWS, max_bytes=MAX_BYTES
+    )
+    every = [first, *first.others]
+    # Beside a sheet of codes, one without them lists the same payments again.
+    tables = [table for table in every if "code" in table.naming.meanings] or every
+    for table in tables:
+        table_reader.refuse_if_unclear(table)
+        table.remarks.clear()  # They would say that only the first sheet was read.
+        table_reader.remark(table)
+        titles, is_free = table.section.titles, 0 not in table.positions.values()
+        is_chosen = "order" in choices.columns or {"1", "Name"} & set(choices.ignored)
+        if titles[0] == "Name" and "Lineitem name" in titles and is_free and not is_chosen:
+            table.place(table.positions | {"order": 0})  # Shopify's word for the order's number.
+    return tables
 
 
 def _rounded(number: int) -> Invalid:
     problem = _(
-        "a spreadsheet has rounded a long transaction id or code to 15 digits or fewer, so "
-        "different ones look alike. Export again, and do not save the file from a spreadsheet."
+        "a spreadsheet has rounded a transaction id or code, or made a date or a fraction of it, "
+        "so different ones may look alike. Export again, and do not save the file from a "
+        "spreadsheet."
     )
     return BadRow(number, problem)
-
-
-def _picked(found: list[Sheet], name: str | None) -> list[Sheet]:
-    picked = [
-        sheet for sheet in found if name is None or (sheet.name or "").casefold() == name.casefold()
-    ]
-    if name is not None and not picked:
-        raise Invalid(_("The file has no sheet named %(name)r.", name=name))
-    return picked

@@ -12,7 +12,6 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from zipfile import ZipFile
 
 from services.tables import xlsx_rows
-from services.tables.packed_texts import PackedTexts
 from services.tables.sheets import Row
 from services.tables.xlsx_rows import BLOCK_SIZE, MAX_ELEMENT_SIZE, name_of, text_of, unescaped
 
@@ -41,7 +40,7 @@ class Workbook:
             for sheet in self._listed("xl/workbook.xml", "sheets")
             if sheet.get("state", "visible") == "visible"
         }
-        self._strings = PackedTexts()
+        self._strings: list[str] = []
         for item in self._children("xl/sharedStrings.xml", "sst"):
             self._strings.append(unescaped(text_of(item)))
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -15,9 +16,11 @@ from click.testing import CliRunner
 
 from cli.checks.audit import audit as audit_command
 from services.export_audit import export_findings
-from services.tables import sheets
+from services.tables import workbooks
 from tests.support.files.sheets import workbook
 
+FILES = Path(__file__).parent / "files"
+NAMESPACE = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 PLAIN = "transaction_id,code,amount\nt1,AAAA-1111,25.00\nt2,BBBB-2222,10\nt1,CCCC-3333,25.00\n"
 
 
@@ -205,7 +208,7 @@ def test_a_workbook_that_keeps_every_digit_of_a_long_number(audit):
     row = "<row><c><v>123456789012345678{}</v></c></row>"
     header = '<row><c t="inlineStr"><is><t>txid</t></is></c></row>'
     rows = "".join(map(row.format, (1, 2, 1)))
-    report = audit(with_sheet(f"<worksheet><sheetData>{header}{rows}</sheetData></worksheet>"))
+    report = audit(with_rows(header + rows))
 
     assert found(report) == [("several_deliveries", "1234567890123456781", 2)]
 
@@ -283,19 +286,19 @@ def with_sheet(xml):
 
 
 def with_rows(xml):
-    return with_sheet(f"<worksheet><sheetData>{xml}</sheetData></worksheet>")
+    return with_sheet(f"<worksheet {NAMESPACE}><sheetData>{xml}</sheetData></worksheet>")
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "is empty"),
+        ("", "not empty"),
         ("txid,code\n", "no rows below it"),
-        ("order id,code\n1,A1", "names the column of transaction ids. See --id-column."),
+        ("order id,code\n1,A1", "for “the payment's transaction id”. Choose one. See --id-column."),
         ("txid,code\n-,A1", "No delivery has a transaction id in the column 'txid'"),
         ("txid,code\nt1,", "No row is a delivery"),
-        ("txid,İşlem No\n1,2", "'txid' (1) and 'İşlem No' (2) could both hold the payment's tr"),
-        ("txid,code,PIN\n1,2,3", "could both hold the delivered code. See --code-column."),
+        ("txid,İşlem No\n1,2", "Row 1: the columns “txid” and “İşlem No” mean the same"),
+        ("txid,code,PIN\n1,2,3", "mean the same. Choose which to read. See --code-column."),
         (
             "txid,code\n" + "".join(f"t{number},STEAM\n" for number in range(50)),
             "'code' repeats itself",
@@ -306,18 +309,19 @@ def with_rows(xml):
         (workbook(["txid"], [1234567890123456789]), "Row 2: a spreadsheet has rounded"),
         ("txid,amount,code\nt1,25,50,A1", "Row 2: it has more cells"),
         ('txid,code\nt1,"A1\nt1,B2', "Row 2: a quote is left open"),
-        ("txid\n" + "," * 2**21, "a cell is too long"),
+        ("txid\n" + "x" * 2**21, "a cell is too long"),
         ("txid\n" + "\n" * 2_100_000, "more than 2,000,000 rows"),
         (b"\x89PNG\0\0", "not text or XLSX"),
-        (b"\xd0\xcf\x11\xe0", "old .xls"),
+        (b"\xd0\xcf\x11\xe0", "damaged"),
         (workbook(["txid"], ["t1"])[:-40], "damaged"),
         (with_sheet("<worksheet><sheetData><row>"), "damaged"),
-        (with_sheet('<!DOCTYPE a [<!ENTITY b "c">]><worksheet/>'), "damaged"),
+        (with_sheet('<!DOCTYPE a [<!ENTITY b "c">]><worksheet/>'), "not empty"),
         (with_sheet(f"<worksheet><sheetData><row>{' ' * 9_000_000}</row></sheetData>"), "damaged"),
         (with_rows("<row><c><v>1</v><c><v>2</v></c></row>"), "damaged"),
-        (with_rows("<!-- <row><c><v>1</v></c></row> -->"), "damaged"),
+        (with_rows("<!-- <row><c><v>1</v></c></row> -->"), "not empty"),
         (with_rows(f"<row>{'<c><v>' * 500_000}</row>"), "damaged"),
-        (with_sheet(" " * sheets.MAX_BYTES), "unpacks to over 50 MB"),
+        ("İşlem No;Kod\nt1;A1".encode("cp857"), "; see --encoding."),
+        (workbook(["txid"], [date(2026, 1, 2)]), "Row 2: a spreadsheet has rounded"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
@@ -338,12 +342,22 @@ def test_a_word_that_fills_the_column_is_no_transaction_id(run, monkeypatch):
     assert "in the column 'PIN', so that is no delivered code. See --code-column." in codes.stderr
 
 
+def test_a_workbook_past_the_limit_is_refused_where_its_csv_is_read(run, monkeypatch):
+    monkeypatch.setattr(workbooks, "MAX_ROWS", 10)
+    ids = ["txid", *(f"t{number}" for number in range(100))]
+
+    done = run(workbook(*([text] for text in ids)))
+
+    assert (done.exit_code, "Save it as CSV" in done.stderr) == (2, True)
+    assert run("\n".join(ids)).exit_code == 0
+
+
 def test_a_named_column_that_is_missing_is_told_of(run):
     assert (
-        "no column 'Key' for the delivered code. It has 'transaction_id', 'code', 'amount'."
+        "no column 'Key'. It has 'transaction_id', 'code', 'amount'."
         in run(PLAIN, "--code-column", "Key").stderr
     )
-    assert "rows has a column 'Ref'." in run(PLAIN, "--id-column", "Ref").stderr
+    assert "has no column 'Ref'." in run(PLAIN, "--id-column", "Ref").stderr
 
 
 def test_the_report_masks_codes_and_keeps_cells_as_text(run):
@@ -355,10 +369,125 @@ def test_the_report_masks_codes_and_keeps_cells_as_text(run):
         r"Transaction t\x1b[2J\n[b]1: 2 deliveries, 1 paid for (****1234, ****5678). "
         "Rows 2, 3. Lost: 1 of unknown value.",
         "",
-        'Columns (row 1): id "txid", code "code".',
+        "Header: row 1",
+        "Encoding: UTF-8",
+        "Column 1 'txid': id",
+        "Column 2 'code': code",
         "A transaction pays for one row.",
         "No column of prices or amounts: the money lost is unknown.",
         "Rows without a code, left out: 1.",
         "",
         "Rows: 3. Findings: 1. Lost: 1 of unknown value.",
     ]
+
+
+def test_every_column_is_printed_with_its_meaning_or_as_not_read(run, audit):
+    text = lines("txid,Gateway fee,code, / t1,2,A1,x")
+
+    assert "Column 2 'Gateway fee': not read\nColumn 3 'code': code\nColumn 4: not read" in (
+        run(text).stdout
+    )
+    assert audit(text)["sheets"][0]["not_read"] == ["Gateway fee", "Column 4"]
+
+
+def test_the_common_options_stand_beside_the_audits_own(audit):
+    text = lines("t1;A1;1.250 / t1;B2;1.250")
+    options = ["--header-row", "0", "--column", "1", "--code-column", "2", "--column", "price=3"]
+
+    undecided = audit(text, *options)
+    decided = audit(text, *options, "--decimal-mark", ",", "--currency", "try")
+
+    assert (undecided["unpriced"], "--decimal-mark" in undecided["assumed"][-1]) == (1, True)
+    assert lost(decided) == {"TRY": "1250.00"}
+    assert not audit(lines("txid,code,qty / t1,A1|B2,1"), "--ignore-column", "qty")["findings"]
+    assert CliRunner().invoke(audit_command, ["--no-hidden-rows"]).exit_code == 2
+
+
+def test_a_code_between_spaces_that_was_given_twice(audit):
+    [finding] = audit((FILES / "audit-codes-between-spaces.csv").read_bytes())["findings"]
+
+    assert (finding["kind"], finding["codes"]) == ("code_given_twice", ["****M12"])
+    assert finding["transaction_ids"] == ["T1", "T2"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "quantity", "are_two"),
+    [
+        ("AB12CD34EF56\xa0GH78JK90LM12", 1, True),
+        ("4821773190561234 - 4821773190565678", 1, True),
+        ("AB12CD34EF56 GH78JK90LM12NP34", 2, True),
+        ("AB12CD34EF56/GH78JK90LM12", 1, True),
+        ("1) AB12CD34EF56 2) GH78JK90LM12", 1, True),
+        ("Kod: AB12CD34EF56 + Kod: GH78JK90LM12", 1, True),
+        ("AB12CD/GH78JK", 1, False),
+        ("100200301234 4821773190561234", 1, False),
+        ("4821 7731 9056 1234", 4, False),
+        ("48217731 90561234", 2, False),
+    ],
+)
+def test_spaces_part_whole_codes_but_not_the_groups_of_one(audit, cell, quantity, are_two):
+    report = audit(
+        f"txid;code;qty\nt1;{cell};{quantity}\nt2;{cell.replace('/', ' ').split()[-1]};1"
+    )
+
+    assert (("code_given_twice", "t2", 2) in found(report)) == are_two
+    assert report["remarks"].get("spaced_code") == (None if are_two else 1)
+    assert report["first_rows"] == ({} if are_two else {"spaced_code": 2})
+
+
+@pytest.mark.parametrize("error", ["#YOK", "#N/A", "#N/D", "#DEĞER!", "#ARG!", "Hata:502"])
+def test_an_error_is_no_id_code_product_or_status(audit, error):
+    text = (FILES / "audit-turkish-error-id.csv").read_text().replace("#YOK", error)
+    others = f"t1,A1,x,{error} / t1,B2,{error},done / t2,{error},x,done / t3,{error},x,done"
+
+    report = audit(text)
+
+    assert (report["ok"], report["remarks"]) == (True, {"no_id": 2, "error_cell": 2})
+    assert found(audit(lines(f"txid,code,product,status / {others}"))) == [
+        ("several_deliveries", "t1", 2)
+    ]
+
+
+def test_iso_8859_2_keeps_its_column_of_quantities(audit):
+    report = audit("ID transakcji;Kod;Ilość\nt1;A1;2\nt1;B2;2".encode("iso8859_2"))
+
+    assert (report["ok"], report["sheets"][0]["encoding"]) == (True, "ISO-8859-2")
+
+
+def test_a_quoted_word_in_a_name_does_not_refuse_the_file(audit):
+    report = audit('Klient;txid;Kwota\n"ABC" SP. Z O.O.;t1;100,00\nJan;t1;100,00')
+
+    assert lost(report) == {None: "100.00"}
+
+
+@pytest.mark.parametrize(
+    ("text", "currency"),
+    [
+        ("Currency: EUR / txid;price / t1;5 / t1;5", "EUR"),
+        ("Waluta: PLN / txid;price / t1;5 / Waluta: EUR / txid;price / t1;5", "EUR"),
+        ("txid;price (USD);total (PLN) / t1;;5 / t1;;5", "PLN"),
+        ("txid;price;currency / t1;$5;CAD / t1;$5;CAD", "CAD"),
+        ("txid;price;Döviz Kodu / t1;5;TL / t1;5;TL", "TRY"),
+        ("txid;price / t1;5,- / t1;(5) / t1;5- / t1;5,- zł", "PLN"),
+    ],
+)
+def test_a_currency_counts_wherever_it_is_written(audit, text, currency):
+    assert lost(audit(lines(text))) == {currency: "5.00"}
+
+
+def test_a_workbooks_formats_merges_hidden_rows_and_empty_month(audit):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["txid", "code"])
+    sheet = book.create_sheet("June")
+    for row in (["txid", "code", "price"], ["t1", "A1", 5], [None, "B2", 5]):
+        sheet.append(row)
+    sheet.merge_cells("A2:A3")
+    sheet["C3"].number_format = '0.00 "€"'
+    sheet.row_dimensions[3].hidden = True
+    book.save(file)
+
+    report = audit(file.getvalue())
+
+    assert lost(report) == {"EUR": "5.00"}
+    assert "hidden in the sheet, and were read: 3." in report["sheets"][0]["remarks"][0]
+    assert audit(file.getvalue(), "--no-hidden-rows")["ok"]

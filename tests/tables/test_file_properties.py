@@ -21,6 +21,7 @@ from services.reconciliation.bank_statements import Statement
 from services.reconciliation.statement_files import Reader, StatementFile
 from services.sms import corridor_sheet, recipient_lists
 from services.stock import code_files
+from services.tables.table_choices import Choices
 from tests.support.files.sheets import workbook
 from tests.support.mutations import AWKWARD_TEXTS, damaged
 from tests.support.shop import Shop
@@ -63,12 +64,12 @@ READERS = {
         "|tx-1;refund;-5.00;0;PLN;2026-01-06T10:00:00Z",
     ),
     "order_export": (
-        lambda data: list(Audit(Export(io.BytesIO(data), {}, None)).findings()),
+        lambda data: list(Audit(Export(io.BytesIO(data), Choices())).findings()),
         "transaction_id;order;code;quantity;amount;currency|tx-1;1;AAAA-1111;1;50,00;PLN"
         "|tx-1;2;BBBB-2222;1;50,00;PLN|tx-2;3;AAAA-1111;1;5;PLN",
     ),
 }
-SHARED_BY_READERS = {"import_previews", "price_sheet", "statement_cells"}
+SHARED_BY_READERS = {"import_previews", "price_sheet", "statement_cells", "table_reader"}
 READ_BEFORE = {"statement_store"}
 """They open only files that one of the readers has taken."""
 
@@ -136,7 +137,7 @@ def shop(installation):
 
 
 def test_every_module_that_opens_a_file_is_tried():
-    opens = re.compile(r"\b((sheets|sheet_streams)\.(read|open_sheets)|table_in|PriceSheet)\(")
+    opens = re.compile(r"\b(sheets\.(read|open_sheets)|table_in|PriceSheet)\(|\bread_table[(,]")
     modules = Path(services.__file__).parent.rglob("*.py")
 
     openers = {module.stem for module in modules if opens.search(module.read_text())}
