@@ -1,7 +1,6 @@
 """Defines the tables of provider connections and their settings."""
 
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import CheckConstraint
 from sqlalchemy.orm import Mapped, mapped_column
@@ -40,8 +39,6 @@ class Connection(TenantTable):
     poll_failing_since: Mapped[datetime | None]
     fee_percent: Mapped[Total]
     fee_fixed: Mapped[Total]
-    statement_layout: Mapped[dict[str, Any] | None]
-    """The layout of its statements, as finance last set it."""
     created_at: Mapped[Now]
 
 

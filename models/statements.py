@@ -27,13 +27,14 @@ class Statement(TenantTable):
     digest: Mapped[str]
     sealed_file: Mapped[bytes | None] = mapped_column(deferred=True)
     sealed_examples: Mapped[bytes | None]
-    """The cells of its first row, by which finance picks the columns of a file with no header."""
+    """The preview of its last check, which shows the first cells of each column."""
     file: Mapped[bytes | None] = mapped_column(deferred=True)
     """The unencrypted file of the first release, until `statement_store` has sealed it."""
     emptied: Mapped[str | None]
     """Why its file is gone."""
     uploaded_by: Mapped[str]
     layout: Mapped[dict[str, Any]]
+    """The choices by which its file is read."""
     first_day: Mapped[date | None]
     last_day: Mapped[date | None]
     """The period as finance set it, which overrides the file's own."""

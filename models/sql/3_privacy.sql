@@ -78,8 +78,7 @@ BEGIN
     WHERE tenant_id = here AND customer_id = ANY (wallet_ids);
     UPDATE refunds SET reason = gone, detail = CASE WHEN detail IS NOT NULL THEN gone_phrase END
     WHERE tenant_id = here AND id = ANY (refund_ids);
-    UPDATE statements s SET file = '', layout = jsonb_set(layout, '{examples}', (
-        SELECT coalesce(jsonb_agg(''::text), '[]') FROM jsonb_array_elements(layout -> 'examples')))
+    UPDATE statements SET file = ''
     WHERE tenant_id = here AND length(file) > 0 AND (
         id IN (SELECT statement_id FROM statement_lines WHERE tenant_id = here
                   AND (payment_id = ANY (payment_ids) OR order_id = ANY (order_ids)))

@@ -5,7 +5,9 @@ from functools import lru_cache
 
 from providers import ADAPTERS
 from providers.statement import ColumnNames
-from services.tables.headers import CURRENCY_NAMES, Vocabulary, key
+from services.common.i18n import lazy
+from services.tables import currencies
+from services.tables.columns import Column, in_order, key
 
 # A provider's own names are in `providers/<name>/statement.py`, ranked between these. A file whose
 # first id is not the one that notifications carry is matched by its second, which is why either
@@ -27,8 +29,16 @@ GENERAL_NAMES: ColumnNames = {
     "amount": {
         100: """price siparistutari islemtutari gross grossamount amount transactionamount
             paymentamount kwota kwotatransakcji kwotabrutto kwotaoperacji kwotaplatnosci tutar
-            bruttutar odemetutari""",
+            bruttutar odemetutari amountgross tutarbrut""",
         200: "odenentutar tahsilattutari totalamount toplamtutar wartosc",
+    },
+    "original": {
+        100: """originalamount orijinaltutar orjinaltutar kwotaoryginalna oryginalnakwota
+            kwotawwalucieplatnosci kwotawwalucietransakcji""",
+    },
+    "original_currency": {
+        100: """originalcurrency orijinalparabirimi orjinalparabirimi walutaoryginalna
+            oryginalnawaluta""",
     },
     "refunded": {
         100: """amountrefunded refundedamount refunded refundamount iadetutari iadeedilentutar
@@ -42,7 +52,13 @@ GENERAL_NAMES: ColumnNames = {
     },
     "status": {
         100: """status paymentstatus transactionstatus state durum islemdurumu odemedurumu
-            statustransakcji statusplatnosci stan""",
+            durumu statustransakcji statusplatnosci statusoperacji stantransakcji stanplatnosci
+            stan""",
+    },
+    "result": {
+        100: """result paymentresult transactionresult outcome sonuc islemsonucu odemesonucu wynik
+            wyniktransakcji wynikplatnosci wynikoperacji rezultat success successful issuccess
+            basarili basarilimi odendimi czyoplacone""",
     },
     "moment": {
         100: """created createddate createdat transactiondate dateoftransaction paymentdate paidat
@@ -50,7 +66,7 @@ GENERAL_NAMES: ColumnNames = {
             dataplatnosci datawplaty dataprzyjecia przyjecie datatransakcji dataoperacji data
             dataiczas datautworzenia timestamp""",
     },
-    "currency": {100: f"{CURRENCY_NAMES} transactioncurrency"},
+    "currency": {100: f"{currencies.LABELS} transactioncurrency paymentcurrency walutaplatnosci"},
     "instalments": {
         100: """installment installments instalment instalments installmentcount taksit
             taksitsayisi raty liczbarat""",
@@ -68,7 +84,33 @@ def merged_names() -> dict[str, str]:
     return merged
 
 
-VOCABULARY = Vocabulary(merged_names())
+_NAMES = {meaning: in_order(names) for meaning, names in merged_names().items()}
+
+
+def _first(meaning: str, label: str, required: str = "") -> Column:
+    return Column(_NAMES[meaning], required, label, first_wins=True)
+
+
+def _amount(meaning: str, label: str, required: bool = False) -> Column:
+    return Column(_NAMES[meaning], required, label, is_money=True, once=True)
+
+
+COLUMNS = {
+    "amount": _amount("amount", lazy("Amount before fees"), required=True),
+    "transaction": _first("transaction", lazy("Transaction id"), "an id"),
+    "reference": _first("reference", lazy("Order id or checkout reference"), "an id"),
+    "moment": _first("moment", lazy("Date")),
+    "currency": _first("currency", lazy("Currency")),
+    "type": _first("type", lazy("Type")),
+    "status": _first("status", lazy("Status")),
+    "result": _first("result", lazy("Result")),
+    "refunded": _amount("refunded", lazy("Refunded so far")),
+    "disputed": _amount("disputed", lazy("Disputed amount")),
+    "dispute": _first("dispute", lazy("Dispute's status")),
+    "instalments": _first("instalments", lazy("Number of instalments")),
+    "original": _amount("original", lazy("Amount before conversion")),
+    "original_currency": _first("original_currency", lazy("Currency before conversion")),
+}
 
 # The first match wins, so "refund fee" is a fee and "refund failure" gives the money back to us.
 _TYPES = {
@@ -84,18 +126,23 @@ _TYPES = {
         |platnosc|transakcja|transaction|sprzedaz""",
 }
 _STATES = {
-    "failed": r"""fail.*|cancell?ed|void.*|declined|rejected|blocked|expired|error|incomplete|unpaid
-        |uncaptured|abandoned|pending.*|waiting.*|processing|requires.*|new|init.*|nopayment
-        |basarisiz.*|hata.*|red.*|iptal.*|.*bekl[ei].*|odenmedi|tamamlanmadi|anulowan.|odrzucon.
-        |oczekuj.*|nieudan.|bledn.|blad|now[ay]|rozpoczet.|brakwplaty|nieoplacon.|wtrakcie.*
-        |doweryfikacji|doodbioru|wygasl.""",
+    "failed": r""".*(fail|declin|reject|basarisiz|reddedil|olumsuz|odrzucon|nieudan|niepowodz
+        |negatywn).*|cancell?ed.*|void.*|denied|refused|blocked|expired|error.*|incomplete|aborted
+        |timed?out|abandoned|pending.*|a?waiting.*|processing|inprogress|requires.*|new|init.*
+        |(un|not)(paid|succe|complet|captured|approved|authori|settled).*|nopayment
+        |hata(?!siz).*|red(?!eem).*|ret|iptal.*|.*bekl[ei].*|basarilidegil|zamanasimi.*|vazgec.*
+        |(oden|tamamlan|onaylan|alin|gerceklestiril|gercekles|tahsiledil)[ae]?m[ae]di
+        |anulowan.|oczekuj.*|bledn.|blad.*|odmowa.*|now[ay]|rozpoczet.|przerwan.|porzucon.
+        |nie(oplacon|zaplacon|zrealizowan|zakonczon|dokonan|wykonan|potwierdzon).|brakwplaty
+        |wtrakcie.*|doweryfikacji|doodbioru|wygasl.""",
     "refunded": "refunded|fullyrefunded|returned|iadeedildi|zwrocon.",
     "paid": r"""paid|succe.*|completed?|captured|settled|approved|available|ok|done|partial.*
-        |disput.*|basarili|odendi|onaylandi|tamamlandi|kismi.*|zakonczon.|dokonan.|oplacon.
-        |zrealizowan.|zaksiegowan.|odebran.|potwierdzon.|wykonan.|czesciow.*""",
+        |disput.*|basarili|olumlu|odendi|onaylandi|tamamlandi|kismi.*|dokonan.|[oz]a?placon.|udan.
+        |zakonczon.(sukcesem|pomyslnie|pozytywnie)?|sukces|pozytywn.|zrealizowan.|zaksiegowan.
+        |odebran.|potwierdzon.|wykonan.|czesciow.*""",
 }
-_A_LABEL = re.compile("[^0-9]{3,20}")
-_TOTAL = re.compile(r"(grand|sub|genel|ara)?(totals?|sum|toplam|razem|suma|lacznie|podsumowanie)")
+_YES_OR_NO = {"paid": "true|yes|dogru|evet|prawda|tak", "failed": "false|no|yanlis|hayir|falsz|nie"}
+_SUBJECT = re.compile(r"(payment|transaction|[oö]deme|[iİ][sş]lem|p[lł]atno..|transakcja) ", re.I)
 
 
 def _first_that_fits(patterns: dict[str, str], word: str) -> str | None:
@@ -112,13 +159,16 @@ def type_of(word: str) -> str | None:
 
 @lru_cache(maxsize=1000)
 def state_of(word: str) -> str | None:
-    return _first_that_fits(_STATES, word)
+    """Return the state that a word names, also after its subject, as in "Payment cancelled"."""
+    return _first_that_fits(_STATES, _SUBJECT.sub("", word, count=1))
 
 
-def is_a_total(text: str) -> bool:
-    return bool(_A_LABEL.fullmatch(text) and _TOTAL.fullmatch(key(text)))
+@lru_cache(maxsize=1000)
+def outcome_of(word: str) -> str | None:
+    """Return the state that a status or a result names, which may be a plain yes or no."""
+    return state_of(word) or _first_that_fits(_YES_OR_NO, word)
 
 
-def is_won_or_inquiry(dispute_status: str) -> bool:
+def is_won_or_inquiry(dispute_status: object) -> bool:
     """Say whether a dispute was won or is only an inquiry, so that the shop keeps the money."""
-    return key(dispute_status).startswith(("won", "warning"))
+    return key(str(dispute_status)).startswith(("won", "warning"))

@@ -1,23 +1,20 @@
 """Reads a provider's statement as money that came or went back, without the ledger."""
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, date, datetime, time, tzinfo
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
-from functools import lru_cache
-from typing import NamedTuple, Self
-
-from pydantic import BaseModel
+from typing import NamedTuple
 
 from providers.fields import storable
-from services.common import parsing
+from services.common import money
 from services.common.i18n import _
 from services.common.money import ZERO
 from services.reconciliation import statement_columns
-from services.tables import sheets, statement_cells
-from services.tables.sheets import Cell, cell_text
-from services.tables.statement_cells import Table
+from services.reconciliation.statement_columns import COLUMNS, outcome_of, state_of, type_of
+from services.tables import cells, currencies, table_reader
+from services.tables.table_choices import Choices
+from services.tables.table_rows import Row, RowError, Table
 from tenants.scope import current_tenant
 
 MAX_ROWS = 250_000
@@ -25,62 +22,9 @@ MAX_WORDS_NAMED = 10
 LONGEST_ID = 255
 
 _OUR_ID = re.compile("(?:ord|top)_[0-9a-f]{24}")
-_EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+|[0-9][.,][0-9]+E[0-9]+", re.IGNORECASE)
-_WITH_DECIMALS = re.compile(r"([0-9]+)[.,]00?")
 _DIGIT = re.compile("[0-9]")
-
-
-class Layout(BaseModel):
-    titles: list[str]
-    """The columns' titles, which are all empty in a file without a header."""
-    examples: list[str]
-    columns: dict[str, int]
-    minor_units: bool | None = None
-    """Whether amounts are in minor units. If None, a comparison with the ledger decides."""
-    time_zone: str | None = None
-
-    @property
-    def is_readable(self) -> bool:
-        has_an_id = not {"transaction", "reference"}.isdisjoint(self.columns)
-        return has_an_id and "amount" in self.columns
-
-    def title(self, name: str) -> str:
-        if (at := self.columns.get(name)) is None:
-            return ""
-        return self.titles[at] or _("Column %(number)s", number=at + 1)
-
-    def as_in(self, earlier: Self) -> Self:
-        """Return this layout with an earlier one's choices, if it has all the columns picked there.
-
-        Columns that the earlier file lacked keep the meaning of their names.
-        """
-        columns = earlier.columns
-        if self.titles != earlier.titles:
-            wanted = {name: earlier.titles[at] for name, at in columns.items()}
-            if not all(title and title in self.titles for title in wanted.values()):
-                return self
-            new = {
-                name: at
-                for name, at in self.columns.items()
-                if self.titles[at] not in earlier.titles
-            }
-            columns = new | {name: self.titles.index(title) for name, title in wanted.items()}
-        own = {"titles": self.titles, "examples": self.examples, "columns": columns}
-        return earlier.model_copy(update=own)
-
-
-class Cells(NamedTuple):
-    transaction: Cell
-    reference: Cell
-    amount: Cell
-    refunded: Cell
-    disputed: Cell
-    dispute: Cell
-    type: Cell
-    status: Cell
-    moment: Cell
-    currency: Cell
-    instalments: Cell
+_INSTALMENTS = re.compile("[2-9]|1[0-9]")
+_WORDS = ("type", "status", "result")
 
 
 class Entry(NamedTuple):
@@ -101,32 +45,27 @@ class Entry(NamedTuple):
     in_instalments: bool = False
 
 
-class StatementFile:
-    def __init__(self, data: bytes) -> None:
-        most = MAX_ROWS + statement_cells.HEAD_ROWS
-        if not sheets.is_workbook(data) and data.count(b"\n") > most:
-            raise sheets.too_many_rows(MAX_ROWS)
-        self.table = statement_cells.table_in(data, statement_columns.VOCABULARY)
-
-    def layout(self) -> Layout:
-        """Guess the file's layout from the names of its columns."""
-        words = [storable(cell_text(cell))[:120] for cell in self.table.header[1]]
-        blanks = [""] * len(words)
-        if not self.table.named and any(re.fullmatch(r"-?[0-9][0-9 .,]*", word) for word in words):
-            return Layout(titles=blanks, examples=words, columns={})
-        return Layout(titles=words, examples=blanks, columns=self.table.named)
+def table_in(
+    data: bytes, choices: Choices | None = None, recall: table_reader.Recall | None = None
+) -> Table:
+    return table_reader.read_table(
+        data,
+        COLUMNS,
+        choices,
+        currency=current_tenant().currency,
+        recall=recall,
+        no_header=_("Pick the column of the amount, and one that holds an id."),
+        max_rows=MAX_ROWS,
+    )
 
 
 class Reader:
-    """A reader of a table's entries. It consumes the rows, so a table can be read only once."""
+    """A reader of a table's entries. Its counts are complete once it has given them all."""
 
-    def __init__(self, table: Table, layout: Layout, zone: tzinfo) -> None:
-        self._table, self._layout, self._zone = table, layout, zone
-        self._rows = list(self._picked())
-        self._mark = statement_cells.decimal_mark(self._texts("amount", "refunded"))
-        days = {re.split(r",? [0-9]+:", text)[0] for text in self._texts("moment")}
-        self._day_first = parsing.day_comes_first(days)
-        self._money: Callable[[Cell, Cell], tuple[Decimal, str]] = lru_cache(10_000)(self._money_in)
+    def __init__(self, table: Table, zone: tzinfo) -> None:
+        self._table, self._zone, self._ours = table, zone, table.finder.currency
+        self._unread = _UnreadColumns(table)
+        self._amounts: dict[tuple[object, ...], tuple[Decimal | None, str]] = {}
         self.unknown_words: set[str] = set()
         """The types and states that were not recognised."""
         self.has_times = False
@@ -134,128 +73,221 @@ class Reader:
         """The number of payments and refunds without a date."""
 
     def entries(self) -> Iterator[Entry]:
-        for number, cells, has_shifted in self._rows:
-            if has_shifted:
-                yield Entry(number, "unreadable", detail=str(statement_cells.shifted_row_error()))
-                continue
-            entry = self._entry(number, cells)
-            self.undated += entry.kind in ("payment", "refund") and not entry.happened_at
+        above = None
+        for row in self._table:
+            if not above or row.section is not above.section:
+                self._amounts.clear()
+            entry = Entry(row.number, "other") if _goes_on(above, row) else self._entry(row)
+            if entry.kind in ("payment", "refund"):
+                self.undated += not entry.happened_at
+                self._unread.see(row, entry)
+            above = row
             yield entry
+        titles = (number for number, why in self._table.skipped.items() if why == "title")
+        yield from (Entry(number, "other") for number in titles)
 
-    def _picked(self) -> Iterator[tuple[int, Cells, bool]]:
-        positions = [self._layout.columns.get(name, sheets.MAX_COLUMNS) for name in Cells._fields]
-        header = self._table.header[1] if any(self._layout.titles) else None
-        first = self._table.header[0] if header else 0
-        for count, (number, cells) in enumerate(self._table.rows, start=1):
-            if count > MAX_ROWS:
-                raise sheets.too_many_rows(MAX_ROWS)
-            if number > first and cells != header:  # Also where files were joined.
-                picked = Cells(*[cells[at] if at < len(cells) else "" for at in positions])
-                yield number, picked, statement_cells.has_shifted(self._table, cells)
+    def ask_about_unread_columns(self) -> None:
+        """Raise Ambiguous if a column that is not read would have changed one of the entries."""
+        for at, (meaning, number, word) in self._unread.telling.items():
+            message = _(
+                "The column “%(name)s” is not read, but has “%(word)s” in row %(number)s.",
+                name=self._table.section.titles[at] or at + 1,
+                word=storable(word[:40]),
+                number=number,
+            )
+            advice = _("Choose “%(label)s” for it, or leave it out.", label=COLUMNS[meaning].label)
+            self._table.ask_about(at, f"{message} {advice}")
+            self._table.remarks.append(message)
 
-    def _texts(self, *names: str) -> set[str]:
-        cells = (getattr(row[1], name) for row in self._rows for name in names)
-        return {cell for cell in cells if cell and isinstance(cell, str)}
-
-    def _entry(self, number: int, cells: Cells) -> Entry:
-        (transaction_id, reference), spoiled = self._ids(cells)
+    def _entry(self, row: Row) -> Entry:
+        if row.has_shifted:
+            shifted = _("It has more cells than the header, so its columns have shifted.")
+            return Entry(row.number, "unreadable", detail=shifted)
+        (transaction_id, reference), spoiled = _ids(row)
         ours = _OUR_ID.search(f"{reference} {transaction_id}")
-        known = transaction_id, reference, ours[0] if ours else None, self._moment(cells.moment)
-        words = storable(" · ".join(filter(None, map(cell_text, (cells.type, cells.status)))))[:100]
-        kind = self._kind(cells, has_id=bool(transaction_id or reference or spoiled))
+        known = transaction_id, reference, ours[0] if ours else None, self._moment(row)
+        words = [str(row[meaning]) for meaning in _WORDS]
+        kind = self._kind(row, words, has_id=bool(transaction_id or reference or spoiled))
+        said = storable(" · ".join(filter(None, words)))[:100]
         try:
-            amount, currency = self._amount("amount", cells)
-            refunded = self._refunded(cells, amount) if kind == "payment" else None
-        except ValueError as error:
+            amount, currency = self._paid(row)
+            refunded = self._refunded(row, amount, currency) if kind == "payment" else None
+            for meaning, word in zip(_WORDS, words, strict=True):
+                if word and cells.is_error(word):
+                    row.read(meaning, str)
+        except RowError as error:
             if kind in ("other", "failed"):
-                return Entry(number, kind, *known, words)
-            return Entry(number, "unreadable", *known, storable(str(error)))
+                return Entry(row.number, kind, *known, said)
+            return Entry(row.number, "unreadable", *known, str(error))
 
         if kind not in ("other", "failed") and not (transaction_id or reference):
-            if spoiled or amount > 0 or cells.type:
-                return Entry(number, "unreadable", *known, spoiled or _("It has no id."))
+            if spoiled or amount > 0 or row["type"]:
+                return Entry(row.number, "unreadable", *known, spoiled or _("It has no id."))
             kind = "other"
         elif kind in ("refund", "reversal"):
             kind, amount = "refund", abs(amount) if kind == "reversal" else -abs(amount)
         elif kind == "adjustment" or (kind == "payment" and amount < 0):
             kind, refunded = "refund", None
-        foreign = None if currency == current_tenant().currency else currency
-        in_instalments = bool(re.match("[2-9]|1[0-9]", cell_text(cells.instalments)))
-        detail = spoiled or words or None
-        return Entry(number, kind, *known, detail, amount, refunded, foreign, in_instalments)
+        foreign = None if currency == self._ours else currency
+        in_instalments = bool(_INSTALMENTS.match(str(row["instalments"])))
+        detail = spoiled or said or None
+        return Entry(row.number, kind, *known, detail, amount, refunded, foreign, in_instalments)
 
-    def _kind(self, cells: Cells, has_id: bool) -> str:
-        type_word, status_word = cell_text(cells.type), cell_text(cells.status)
-        if any(
-            statement_columns.is_a_total(cell_text(cell))
-            for cell in (*cells[:2], cells.moment, type_word)
-        ):
+    def _kind(self, row: Row, words: list[str], has_id: bool) -> str:
+        if _is_total(row, has_id):
             return "other"
-        kind, state = statement_columns.type_of(type_word), statement_columns.state_of(status_word)
+        type_word, *state_words = words
+        kind, states = type_of(type_word), [outcome_of(word) for word in state_words]
         if not has_id and not (kind and kind != "adjustment"):
-            is_dated = _DIGIT.search(cell_text(cells.moment)) and not type_word
+            is_dated = _DIGIT.search(str(row["moment"])) and not type_word
             kind = kind if is_dated else "other"
-        elif not (cells.amount or cells.moment or kind or state):
+        elif not (row["amount"] or row["moment"] or kind or any(states)):
             kind = "other"  # A footer's one cell.
-        if kind == "other" or state == "failed":
-            return "other" if kind == "other" else "failed"
-        # Some providers put the type in the status column.
-        told_by_status = None if state else statement_columns.type_of(status_word)
-        for word, meaning in ((type_word, kind), (status_word, state or told_by_status)):
-            if word and not meaning and len(self.unknown_words) < MAX_WORDS_NAMED:
+        if kind == "other":
+            return kind
+        # Some providers put the state in the type column, and some the type in the status column.
+        if "failed" in states or (not kind and state_of(type_word) == "failed"):
+            return "failed"
+        told = [None if states[at] else type_of(word) for at, word in enumerate(state_words)]
+        meanings = [kind, states[0] or told[0], states[1] or told[1]]
+        for word, meaning in zip(words, meanings, strict=True):
+            is_unknown = word and not meaning and not cells.is_error(word)
+            if is_unknown and len(self.unknown_words) < MAX_WORDS_NAMED:
                 self.unknown_words.add(storable(word)[:40])
-        return kind or told_by_status or "payment"
+        return kind or told[0] or told[1] or "payment"
 
-    def _ids(self, cells: Cells) -> tuple[Sequence[str | None], str | None]:
-        """Return a row's usable ids, and the error message for an id that cannot be used."""
-        ids: list[str | None] = []
-        error = None
-        for name, cell in zip(("transaction", "reference"), cells, strict=False):
-            text = storable(cell_text(cell)).removeprefix("'")[:LONGEST_ID]
-            if statement_cells.is_mangled_id(cell) or _EXPONENT.fullmatch(text):
-                why = _("was changed by a spreadsheet; use the file as the provider gave it")
-                text, error = "", self._cell_error(name, cell, why)
-            elif whole := _WITH_DECIMALS.fullmatch(text):
-                text = whole[1]
-            ids.append(None if text in ("", "-", "–") else text)
-        return ids, error
+    def _paid(self, row: Row) -> tuple[Decimal, str]:
+        """Return the amount and its currency: the shop's own, if it was converted from that."""
+        if row["amount"] == "":
+            raise RowError(_("It has no amount."))
+        amount, currency = self._amount(row, "amount")
+        if currency != self._ours and _original_currency(row) == self._ours:
+            original = abs(self._amount(row, "original")[0])
+            return -original if amount < 0 else original, self._ours
+        return amount, currency
 
-    def _refunded(self, cells: Cells, amount: Decimal) -> Decimal | None:
-        if "refunded" in self._layout.columns:
-            refunded = abs(self._amount("refunded", cells)[0]) if cells.refunded else ZERO
+    def _refunded(self, row: Row, amount: Decimal, currency: str) -> Decimal | None:
+        def gone_back(meaning: str) -> Decimal:
+            back, code = self._amount(row, meaning)
+            if back and currency == self._ours != code:
+                raise RowError(_("Its refund is in another currency than its payment."))
+            return abs(back)
+
+        if "refunded" in row.section.positions:
+            refunded = gone_back("refunded")
         else:
-            is_refunded = statement_columns.state_of(cell_text(cells.status)) == "refunded"
-            if not (is_refunded or cells.disputed):
+            is_refunded = "refunded" in (state_of(str(row["status"])), state_of(str(row["result"])))
+            if not (is_refunded or row["disputed"]):
                 return None
             refunded = amount if is_refunded else ZERO
-        if cells.disputed and not statement_columns.is_won_or_inquiry(cell_text(cells.dispute)):
-            return min(refunded + abs(self._amount("disputed", cells)[0]), amount)
+        if row["disputed"] and not row.read("dispute", statement_columns.is_won_or_inquiry):
+            return min(refunded + gone_back("disputed"), amount)
         return refunded
 
-    def _amount(self, name: str, cells: Cells) -> tuple[Decimal, str]:
-        if (cell := getattr(cells, name)) == "":
-            raise ValueError(_("It has no amount."))
-        try:
-            return self._money(cell, cells.currency)
-        except ValueError as error:
-            raise ValueError(self._cell_error(name, cell, error)) from None
+    def _amount(self, row: Row, meaning: str) -> tuple[Decimal, str]:
+        """Return an amount and its currency. Each is parsed once, since a shop has few prices."""
+        key = meaning, row[meaning], row["currency"]
+        if not (found := self._amounts.get(key)):
+            row.read("currency", str)
+            amount, currency = found = row.amount(meaning), row.currency(meaning)
+            if amount and currency == self._ours and amount != money.rounded(amount):
+                row.read(meaning, _too_precise)
+            if len(self._amounts) < 10_000:
+                self._amounts[key] = found
+        return found[0] or ZERO, found[1]
 
-    def _money_in(self, cell: Cell, currency_cell: Cell) -> tuple[Decimal, str]:
-        title = self._layout.title("amount")
-        currency = statement_cells.currency_of(self._table, currency_cell, [cell], title)
-        return statement_cells.signed_amount(cell, currency, self._mark), currency
-
-    def _moment(self, cell: Cell) -> datetime | None:
+    def _moment(self, row: Row) -> datetime | None:
         """Parse a row's time, or return None if it is unclear, since no money depends on it."""
-        if not isinstance(cell, date):
-            with contextlib.suppress(ValueError):
-                cell = parsing.parse_datetime(cell_text(cell), self._zone, self._day_first)
-        if not (isinstance(cell, date) and 2000 <= cell.year < 2200):
+        try:
+            moment = row.moment("moment", self._zone)
+        except RowError:
             return None
-        if isinstance(cell, datetime):
+        if not (moment and 2000 <= moment.year < 2200):
+            return None
+        if isinstance(moment, datetime):
             self.has_times = True
-            return cell.replace(tzinfo=cell.tzinfo or self._zone).astimezone(UTC)
-        return datetime.combine(cell, time(), self._zone)
+            return moment.astimezone(UTC)
+        return datetime.combine(moment, time(), self._zone)
 
-    def _cell_error(self, name: str, cell: Cell, why: object) -> str:
-        return storable(f"{self._layout.title(name)}: “{cell_text(cell)[:60]}” {why}.")
+
+class _UnreadColumns:
+    """Watches the columns that are not read, but seem to hold states, types or currencies."""
+
+    def __init__(self, table: Table) -> None:
+        self._section, self._ours = table.section, table.finder.currency
+        self._watched: dict[int, str] = {}
+        self.telling: dict[int, tuple[str, int, str]] = {}
+        """By column, its likely meaning, and the first row and word that would change an entry."""
+        knows: dict[str, Callable[[str], str | None]] = {"status": state_of, "type": type_of}
+        knows["currency"] = lambda word: None if _DIGIT.search(word) else currencies.named(word)
+
+        def holds(at: int, meaning: str) -> bool:
+            samples = table.samples(at)
+            return sum(bool(knows[meaning](str(cell))) for cell in samples) * 2 >= len(samples) > 0
+
+        read = table.positions
+        has_states = any(holds(read[name], "status") for name in _WORDS[1:] if name in read)
+        for at in table.unread():
+            named = table.finder.name([table.section.titles[at]]).meanings
+            is_status = not (has_states and named.isdisjoint(_WORDS[1:]))
+            for meaning in knows:
+                is_open = is_status if meaning == "status" else meaning not in read
+                if is_open and holds(at, meaning):
+                    self._watched.setdefault(at, meaning)
+
+    def see(self, row: Row, entry: Entry) -> None:
+        for at, meaning in self._watched.items():
+            if at in self.telling or row.section.titles is not self._section.titles:
+                continue
+            word = str(row.cells[at]) if at < len(row.cells) else ""
+            if meaning == "status":
+                would_change = state_of(word) == "failed"
+            elif meaning == "type":
+                would_change = entry.kind == "payment" and type_of(word) not in (None, "payment")
+            else:
+                would_change = currencies.named(word) not in (None, entry.currency or self._ours)
+            if would_change:
+                is_second = meaning == "status" and meaning in row.section.positions
+                self.telling[at] = "result" if is_second else meaning, row.number, word
+
+
+def _ids(row: Row) -> tuple[list[str | None], str | None]:
+    """Return a row's usable ids, and the error message for an id that cannot be used."""
+    ids: list[str | None] = []
+    fault = None
+    for meaning in ("transaction", "reference"):
+        try:
+            text = row.read(meaning, cells.identifier) if row[meaning] else ""
+        except RowError as error:
+            text, fault = "", str(error)
+        ids.append(None if text in cells.NO_VALUE else storable(text)[:LONGEST_ID])
+    return ids, fault
+
+
+def _is_total(row: Row, has_id: bool) -> bool:
+    """Return whether a total's label stands where an id or a date should, or heads a bare row."""
+    texts = [str(row[meaning]) for meaning in ("transaction", "reference", "moment")]
+    is_undated = "moment" in row.section.positions and not texts[2]
+    if (is_undated or not has_id) and row.is_total:
+        return True
+    words = " ".join([*texts, "" if has_id and texts[2] else str(row["type"])]).split()
+    return any(cells.is_total(word) for word in words if not word[-1].isdigit())
+
+
+def _goes_on(above: Row | None, row: Row) -> bool:
+    """Return whether a row only continues the one above, into which its amount is merged."""
+    merged = row.table.grid.merged.get(row.number, ())
+    if not above or row.section.positions["amount"] not in merged:
+        return False
+    return all(row[name] in ("", above[name]) for name in ("transaction", "reference", *_WORDS))
+
+
+def _original_currency(row: Row) -> str | None:
+    if row["original"] in cells.NO_VALUE:
+        return None
+    stated = currencies.named(str(row["original_currency"])) or cells.currency(row["original"])
+    return stated or row.section.header_currencies["original"]
+
+
+def _too_precise(_cell: cells.Cell) -> None:
+    raise ValueError(_("has more decimal places than the currency"))

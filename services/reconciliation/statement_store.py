@@ -4,19 +4,19 @@ A file may hold buyers' names and addresses. Its result holds ids and amounts, a
 """
 
 import base64
-import json
 import re
 import zlib
 from collections.abc import Sequence
 from typing import Literal
 
+from pydantic import BaseModel
 from sqlalchemy import func, select
 
 from models import Statement, StatementLine, db
 from services.common.i18n import _
-from services.common.refusals import Conflict
-from services.reconciliation.statement_files import Layout
-from services.tables import sheets
+from services.common.refusals import Conflict, Invalid
+from services.tables import table_reader, workbooks
+from services.tables.table_choices import Reading
 from settings import current_settings
 from tenants.scope import current_vault
 
@@ -32,25 +32,30 @@ NEWEST = """
 """The statements that are kept, with their days and how many lines need a look."""
 
 
-def keep(statement: Statement, data: bytes, layout: Layout) -> None:
-    """Store the file and its layout, whose examples are the cells of its first row."""
-    vault = current_vault()
-    statement.file = None
-    statement.sealed_file = vault.seal(base64.b64encode(zlib.compress(data, 1)).decode(), _FILE)
-    statement.sealed_examples = vault.seal(json.dumps(layout.examples), _EXAMPLES)
-    statement.layout = without_examples(layout)
+class _Preview(BaseModel):
+    reading: Reading
+    question: str | None
 
 
-def without_examples(layout: Layout) -> dict[str, object]:
-    """Return the part of a layout that may be stored unencrypted."""
-    return layout.model_dump() | {"examples": [""] * len(layout.examples)}
+def keep(statement: Statement, data: bytes) -> None:
+    packed = base64.b64encode(zlib.compress(data, 1)).decode()
+    statement.file, statement.sealed_file = None, current_vault().seal(packed, _FILE)
 
 
-def layout_of(statement: Statement) -> Layout:
-    layout = Layout.model_validate(statement.layout)
-    if statement.sealed_examples:
-        layout.examples = json.loads(current_vault().unseal(statement.sealed_examples, _EXAMPLES))
-    return layout
+def keep_preview(statement: Statement, preview: Reading, question: str | None) -> None:
+    """Store how the file was read, which shows some of its cells, and what is left to answer."""
+    if not statement.emptied:
+        kept = _Preview(reading=preview, question=question).model_dump_json()
+        statement.sealed_examples = current_vault().seal(kept, _EXAMPLES)
+
+
+def preview_of(statement: Statement) -> tuple[Reading, str | None] | None:
+    if not statement.sealed_examples:
+        return None
+    kept = _Preview.model_validate_json(
+        current_vault().unseal(statement.sealed_examples, _EXAMPLES)
+    )
+    return kept.reading, kept.question
 
 
 def file_of(statement: Statement) -> bytes:
@@ -81,7 +86,7 @@ def expire_and_seal() -> None:
             if has_expired:
                 _empty(statement, "expired")
             else:
-                keep(statement, file_of(statement), layout_of(statement))
+                keep(statement, file_of(statement))
         db.session.commit()
     db.session.commit()
 
@@ -109,18 +114,17 @@ def _locked(statement_id: str) -> Statement | None:
 
 def _empty(statement: Statement, why: Literal["expired", "anonymised"]) -> None:
     statement.file = statement.sealed_file = statement.sealed_examples = None
-    statement.layout, statement.emptied = (
-        without_examples(Layout.model_validate(statement.layout)),
-        why,
-    )
+    statement.emptied = why
 
 
 def _mentions(data: bytes, email: str) -> bool:
     address = re.compile(rf"(?<![\w.+-]){re.escape(email)}(?![\w-]|\.\w)", re.IGNORECASE)
-    if not sheets.is_workbook(data):
+    if not workbooks.is_workbook(data):
         # Without its zero bytes, UTF-16 spells a Latin address as UTF-8 does.
         return bool(address.search(data.replace(b"\0", b"").decode(errors="replace")))
-    rows = (
-        cells for sheet in sheets.read(data, code_page="utf-8") for _number, cells in sheet.rows
-    )
+    try:
+        sheets = table_reader.open_sheets(data)
+    except Invalid:  # It was stored under other limits, and can be neither searched nor checked.
+        return True
+    rows = (cells for sheet in sheets for _number, cells in sheet.lines())
     return any(isinstance(cell, str) and address.search(cell) for cells in rows for cell in cells)

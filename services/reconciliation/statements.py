@@ -13,12 +13,17 @@ from providers import ADAPTERS
 from services.common import shop_settings
 from services.common.i18n import _
 from services.common.phrases import Phrase
-from services.common.refusals import NotFound
+from services.common.refusals import Invalid, NotFound
 from services.connections import connection_store
 from services.events import activity
-from services.reconciliation import statement_matching, statement_store
-from services.reconciliation.statement_files import Layout, Reader, StatementFile
+from services.reconciliation import statement_files, statement_matching, statement_store
+from services.reconciliation.statement_columns import COLUMNS
+from services.reconciliation.statement_files import Reader
 from services.reconciliation.statement_matching import Window
+from services.tables import table_choices
+from services.tables.saved_choices import Memory
+from services.tables.table_choices import Ambiguous, Choices
+from services.tables.table_rows import Table
 
 EDGE = timedelta(hours=3)
 """How far a mistaken time zone can move the edge of a period."""
@@ -35,7 +40,7 @@ class Reading(BaseModel):
     minor_units: bool
     unknown_words: list[str]
     undated: int
-    sheet: str | None
+    has_dates: bool
     to_look_at: int
     """Lines that did not match, could not be read, or have an alarm."""
 
@@ -54,66 +59,91 @@ def get(statement_id: str, *, lock: bool = False) -> Statement:
 
 def upload(user: User, connection: Connection, file_name: str, data: bytes) -> Statement:
     """Store and check a statement. The same file again is the same statement, checked again."""
-    file, digest = StatementFile(data), hashlib.sha256(data).hexdigest()
+    digest = hashlib.sha256(data).hexdigest()
     _wait_for_other_checks()
     query.lock_name(f"statement {digest}")
     known = select(Statement.id).filter_by(connection=connection.name, digest=digest)
     if statement_id := db.session.scalar(known):
         statement = get(statement_id, lock=True)
     else:
-        layout = file.layout()
-        if connection.statement_layout:
-            layout = layout.as_in(Layout.model_validate(connection.statement_layout))
         statement = Statement(
             id=new_id("stm"),
             connection=connection.name,
             file_name=file_name,
             digest=digest,
             uploaded_by=user.email,
+            layout={},
         )
-        statement_store.keep(statement, data, layout)
+        statement_store.keep(statement, data)
         db.session.add(statement)
         db.session.flush()
         what = Phrase("Uploaded a statement of the connection %(name)s.", name=connection.name)
         activity.record(user, "statement.uploaded", what, statement.id)
-    check(statement, file)
+    check(statement, data)
     return statement
 
 
 def read_as(
-    statement: Statement, layout: Layout, first_day: date | None, last_day: date | None
+    statement: Statement, choices: Choices, first_day: date | None, last_day: date | None
 ) -> None:
-    """Check a locked statement again with this layout and period.
+    """Check a locked statement with these choices, and remember them for its connection.
 
-    A layout that was changed is remembered for the statement's connection.
+    It raises Ambiguous if they leave a question open.
     """
-    is_changed = layout != statement_store.layout_of(statement)
-    statement.layout = statement_store.without_examples(layout)
     statement.first_day, statement.last_day = first_day, last_day
-    check(statement)
-    if is_changed:  # Last, so that the connection's row is not held while the check runs.
-        remembered = layout.model_copy(update={"examples": []})
-        connection_store.get(statement.connection).statement_layout = remembered.model_dump()
+    _memory(statement).remember(_compare(statement, statement_store.file_of(statement), choices))
 
 
-def check(statement: Statement, file: StatementFile | None = None) -> None:
+def check(statement: Statement, data: bytes | None = None) -> None:
     """Check a locked statement against the ledger.
 
-    It is left without a reading if finance must first give its columns or its period.
+    It is left without a reading if finance must first answer a question.
     """
-    file = file or StatementFile(statement_store.file_of(statement))
+    data = statement_store.file_of(statement) if data is None else data
+    try:
+        _compare(statement, data, Choices.model_validate(statement.layout))
+    except Ambiguous as question:
+        if statement.emptied:
+            raise Invalid(_("Delete its earlier statement, and upload it again.")) from None
+        _clear(statement)
+        statement_store.keep_preview(statement, question.reading, str(question))
+
+
+def preview(statement: Statement) -> tuple[table_choices.Reading | None, str | None]:
+    """Return how the file is read, if it is still there, and the question that is open."""
+    if kept := statement_store.preview_of(statement):
+        labels = {meaning: str(column.label) for meaning, column in COLUMNS.items()}
+        return kept[0].model_copy(update={"labels": labels}), kept[1]
+    if statement.emptied:
+        return None, None
+    try:  # It was last checked before previews were kept.
+        data, choices = statement_store.file_of(statement), Choices.model_validate(statement.layout)
+        return statement_files.table_in(data, choices, _memory(statement).recall).reading(), None
+    except Ambiguous as question:
+        return question.reading, str(question)
+    except Invalid as refusal:
+        return None, str(refusal)
+
+
+def _memory(statement: Statement) -> Memory:
+    return Memory("provider statement", statement.connection, has_one_source=True)
+
+
+def _clear(statement: Statement) -> None:
     db.session.execute(delete(StatementLine).filter_by(statement_id=statement.id))
     statement.reading = statement.checked_at = None
-    layout, connection = (
-        Layout.model_validate(statement.layout),
-        connection_store.get(statement.connection),
-    )
-    if not layout.is_readable:
-        return
-    table, zone = file.table, _zone_of(layout, connection)
-    reader = Reader(table, layout, zone)
+
+
+def _compare(statement: Statement, data: bytes, choices: Choices) -> table_choices.Reading:
+    """Replace the statement's result, and return how its file was read."""
+    table = statement_files.table_in(data, choices, _memory(statement).recall)
+    connection = connection_store.get(statement.connection)
+    zone = _zone_of(table, connection)
+    reader = Reader(table, zone)
     first, last = statement_matching.load(reader.entries())
-    if first and last and reader.has_times and zone.key == "UTC" and not layout.time_zone:
+    reader.ask_about_unread_columns()
+    chosen, shown = table.choices.own, table.reading()
+    if first and last and reader.has_times and zone.key == "UTC" and "time_zone" not in chosen:
         # A provider may print UTC, but cut its exports at the account's own midnight.
         zones = (shop_settings.time_zone(), zone)
         period_zone = min(
@@ -124,7 +154,11 @@ def check(statement: Statement, file: StatementFile | None = None) -> None:
     first_day = statement.first_day or (first and _day(first, period_zone))
     last_day = statement.last_day or (last and _day(last, period_zone))
     if not (first_day and last_day):
-        return
+        if "day_first" in shown.offers:
+            message = _("The dates could have the day or the month first. Choose which.")
+            raise table.question(message, "day_first")
+        message = _("The file has no dates that can be read. Say which days it covers.")
+        raise table.question(message, "column", "moment")
 
     starts = datetime.combine(first_day, time(), period_zone)
     ends = datetime.combine(last_day + timedelta(days=1), time(), period_zone)
@@ -134,7 +168,11 @@ def check(statement: Statement, file: StatementFile | None = None) -> None:
         sure_until = max(sure_until, last) if statement.last_day else last
     # What happened after the upload cannot be in the file.
     window = Window(starts, min(ends, statement.created_at), sure_from, sure_until)
-    minor_units = statement_matching.compare(statement.id, connection, window, layout.minor_units)
+    _clear(statement)
+    in_minor_units = chosen["units"] == "minor" if "units" in chosen else None
+    minor_units = statement_matching.compare(statement.id, connection, window, in_minor_units)
+    statement.layout = table.choices.model_dump(exclude_defaults=True)
+    statement_store.keep_preview(statement, shown, None)
     statement.checked_at = datetime.now(UTC)
     statement.reading = Reading(
         first_day=first_day,
@@ -144,10 +182,11 @@ def check(statement: Statement, file: StatementFile | None = None) -> None:
         has_times=reader.has_times,
         minor_units=minor_units,
         unknown_words=sorted(reader.unknown_words),
-        undated=reader.undated if "moment" in layout.columns else 0,
-        sheet=table.one_of_several,
+        undated=reader.undated if "moment" in table.positions else 0,
+        has_dates="moment" in table.positions,
         to_look_at=_to_look_at(statement),
     ).model_dump(mode="json")
+    return shown
 
 
 def remove(user: User, statement: Statement) -> None:
@@ -162,9 +201,10 @@ def _wait_for_other_checks() -> None:
     query.run("SET LOCAL lock_timeout = '60s'")
 
 
-def _zone_of(layout: Layout, connection: Connection) -> ZoneInfo:
-    stated = "UTC" if "utc" in layout.title("moment").lower() else None
-    name = layout.time_zone or stated or ADAPTERS[connection.provider].statement_format.time_zone
+def _zone_of(table: Table, connection: Connection) -> ZoneInfo:
+    is_utc = "moment" in table.positions and "utc" in table.section.title("moment").lower()
+    usual = "UTC" if is_utc else ADAPTERS[connection.provider].statement_format.time_zone
+    name = table.choices.own.get("time_zone", usual)
     return ZoneInfo(name) if name else shop_settings.time_zone()
 
 

@@ -32,12 +32,10 @@ class Memory:
         for saved in sorted(every, key=lambda saved: len(here.keys() ^ saved["titles"])):
             picked = {meaning: saved["titles"][at] for meaning, at in saved["positions"].items()}
             if here.keys() >= set(picked.values()):
-                left = sorted(
-                    here[t] for t in here.keys() & {*saved["titles"]} - {*picked.values()}
-                )
-                by_name = {"header": None, "positions": {}, "ignored": left}
-                columns = {meaning: here[title] for meaning, title in picked.items()}
-                return Choices.model_validate(saved | by_name | {"columns": columns})
+                left = (here.keys() & saved["titles"]) - set(picked.values())
+                named = {"columns": {meaning: here[title] for meaning, title in picked.items()}}
+                unread = {"ignored": sorted(here[title] for title in left)}
+                return Choices.model_validate(saved | named | unread | {"header": None})
         return None
 
     def remember(self, reading: Reading) -> None:

@@ -7,7 +7,7 @@ from providers.hook_token import TOKEN_SETTING, TokenCarrier
 from services.common.i18n import use_locale
 from services.connections.provider_guides import GUIDES
 from services.reconciliation.statement_columns import GENERAL_NAMES, merged_names
-from services.tables.headers import key
+from services.tables.columns import key
 
 
 @pytest.mark.parametrize("name", ADAPTERS)

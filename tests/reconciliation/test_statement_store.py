@@ -1,11 +1,10 @@
 """Providers' statements are stored encrypted, and go with the raw bodies or with their buyer."""
 
-import json
-
 import pytest
 
 from tests.support.dumps import places_of
 from tests.support.files.sheets import workbook
+from tests.support.files.statements import picked
 from tests.support.shop import ANNA, unique
 from tests.support.visitors import staff
 from tests.support.waiting import eventually
@@ -33,8 +32,8 @@ def kept(shop):
 def test_no_name_is_stored_plain_and_the_columns_can_still_be_picked(shop, upload):
     page = upload(NO_HEADER)
 
-    assert "4. Zofia Sample" in page
-    page = page.submit("Compare", transaction="0", amount="1", moment="2")
+    assert "Zofia Sample" in page
+    page = picked(page, transaction=0, amount=1, moment=2)
     assert "Checked again" in page.submit("Check again")
     assert places_of(shop, "zofia", "other buyer") == set()
 
@@ -55,11 +54,10 @@ def test_a_file_expires_with_the_raw_bodies_and_its_result_stays(shop, upload):
 def test_a_file_of_the_first_release_opens_and_is_then_sealed(shop, upload):
     page = upload(NO_HEADER)
     shop.sql(
-        "UPDATE statements SET file = %s, sealed_file = NULL, sealed_examples = NULL,"
-        " layout = jsonb_set(layout, '{examples}', %s) WHERE {mine}",
+        "UPDATE statements SET file = %s, sealed_file = NULL, sealed_examples = NULL WHERE {mine}",
         NO_HEADER,
-        json.dumps(["tx-1", "50.00", "2026-01-05", "Zofia Sample"]),
     )
+    assert "Zofia Sample" in page.visitor.get(page.url)
     assert "Checked again" in page.visitor.post(f"{page.path}/check")
 
     shop.post("/audit/run")
@@ -67,8 +65,8 @@ def test_a_file_of_the_first_release_opens_and_is_then_sealed(shop, upload):
     eventually(lambda: kept(shop) == [(True, False)])
     assert places_of(shop, "zofia") == set()
     page = page.visitor.get(page.url)
-    assert "4. Zofia Sample" in page
-    assert "tx-2" in page.submit("Compare", transaction="0", amount="1", moment="2")
+    assert "Zofia Sample" in page
+    assert "tx-2" in picked(page, transaction=0, amount=1, moment=2)
 
 
 def test_anonymising_removes_the_files_that_have_the_address_in_any_format(shop, upload):

@@ -16,7 +16,7 @@ from services.events import event_store
 from services.events.event_store import Subject
 from services.reconciliation import statement_files
 from services.settlement.settle import settle_subject
-from tests.support.files.statements import HEADER, downloaded, lines, upload
+from tests.support.files.statements import HEADER, downloaded, lines, picked, upload
 from tests.support.shop import ANNA, unique
 from tests.support.visitors import staff
 from tests.support.waiting import eventually
@@ -368,13 +368,12 @@ def test_unknown_columns_and_the_period_are_asked_for_and_the_columns_remembered
 
     asking = upload(finance, "Beleg;Notiz;Betrag\na;x;50,00")
     assert "Pick the column of the amount" in asking
-    assert asking.submit("Compare", transaction="0").fault("amount")
-    undated = asking.submit("Compare", transaction="0", amount="2")
+    assert "No column was found for “Amount before fees”" in picked(asking, transaction=0)
+    undated = picked(asking, transaction=0, amount=2)
     assert undated.fault("first_day") == "The file gives no dates, so fill this in."
-    assert undated.submit("Compare", first_day="2026-01-06", last_day="2026-01-05").fault(
-        "last_day"
-    )
-    page = undated.submit("Compare", first_day="2026-01-01", last_day="2026-01-31")
+    mistyped = undated.submit("Compare", first_day="2026-01-06", last_day="2026-01-05")
+    assert mistyped.fault("last_day")
+    page = mistyped.submit("Compare", first_day="2026-01-01", last_day="2026-01-31")
     assert lines(page) == [("Matched", "a", "50.00", "50.00"), ("Missing there", "b", "", "50.00")]
 
     later = upload(finance, "Betrag;Beleg;Status\n50,00;b;Paid\n7,00;c;Failed")

@@ -17,6 +17,7 @@ from tenants.scope import current_vault
 from tenants.vault import CannotDecrypt, Vault, unwrap_root
 from tests.support import buying
 from tests.support.accounts import turn_on_totp
+from tests.support.files.statements import picked
 from tests.support.hosting import complaint, hosted
 from tests.support.installation import free_port, is_ready
 from tests.support.shop import ANNA, Shop, unique, verdict
@@ -232,7 +233,7 @@ def test_second_steps_statements_opt_outs_and_sold_codes_outlast_two_rotations(s
     signed_in = step.submit("Sign in", code=app.at(int(time.time()) + 30))
     page = signed_in.visitor.get(statement.url)
     assert "Zofia Sample" in page
-    assert "Check again" in page.submit("Compare", transaction="0", amount="1", moment="2")
+    assert "Check again" in picked(page, transaction=0, amount=1, moment=2)
     assert shop.add_codes("CODE-1", "NEVER-HAD") == {"added": 0, "duplicates": 2}
     with shop.scope():
         assert list(opt_outs.authors_among([phone], None, None)) == [phone]

@@ -16,7 +16,12 @@ from tests.support.visitors import stranger
 
 RELEASES = sorted(folder.parent for folder in Path(__file__).parent.glob("*/expected.json"))
 CHANGES_BY_ITSELF = {"gate_counts"}
-MIGRATED = {"sellers": {"since"}, "audits": {"wanted_at"}}
+MIGRATED = {
+    "sellers": {"since"},
+    "audits": {"wanted_at"},
+    "connections": {"statement_layout"},
+    "statements": {"layout", "reading"},
+}
 """By table, the columns that a migration has changed on purpose."""
 
 

@@ -1,18 +1,18 @@
 """Uploads a provider's statement, and shows how it compares with the ledger and the codes."""
 
-from typing import Any, cast
+from typing import Any
 
-from flask import Response, render_template, request, url_for
+from flask import Response, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import FileField, SelectField
 
 from blueprints.files import streamed
-from blueprints.pages import forms
+from blueprints.pages import forms, table_previews
 from blueprints.pages.answers import done, refusal_shown_at, refusal_text
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
-from models import Statement
+from models import Statement, db
 from providers.fields import storable
 from services.common import formats, shop_settings
 from services.common.i18n import _, lazy
@@ -20,35 +20,22 @@ from services.common.refusals import Invalid
 from services.connections import connection_store
 from services.reconciliation import statement_files, statement_results, statement_store
 from services.reconciliation import statements as service
-from services.reconciliation.statement_files import Cells, Layout
-from services.tables import sheets
+from services.tables import table_reader
+from services.tables.table_choices import Ambiguous, Choices, Reading
 
-MAX_MB = sheets.MAX_BYTES // 10**6
-
-_UNITS = {"": None, "main": False, "minor": True}
+MAX_MB = table_reader.MAX_BYTES // 10**6
 
 
 class Upload(forms.Form):
     connection = SelectField(lazy("Connection"))
-    file = FileField(lazy("Provider's statement"), render_kw={"accept": ".xlsx,.csv,.tsv,.txt"})
+    file = FileField(lazy("Provider's statement"), render_kw={"accept": table_previews.ACCEPT})
 
 
-class LayoutForm(forms.Form):
+class PeriodForm(forms.Form):
     first_day = forms.Day(lazy("First day"), required=False)
     last_day = forms.Day(lazy("Last day"), required=False)
     time_zone = SelectField(lazy("Time zone of the file"))
     units = SelectField(lazy("Amounts are written"))
-    transaction = SelectField(lazy("Transaction id"))
-    reference = SelectField(lazy("Order id or checkout reference"))
-    amount = SelectField(lazy("Amount before fees"))
-    moment = SelectField(lazy("Date"))
-    currency = SelectField(lazy("Currency"))
-    type = SelectField(lazy("Type"))
-    status = SelectField(lazy("Status"))
-    refunded = SelectField(lazy("Refunded so far"))
-    disputed = SelectField(lazy("Disputed amount"))
-    dispute = SelectField(lazy("Dispute's status"))
-    instalments = SelectField(lazy("Number of instalments"))
 
 
 def _page_of(statement_id: str) -> str:
@@ -61,7 +48,7 @@ def statements() -> ResponseReturnValue:
     form = Upload.posted()
     form.connection.choices = {name: name for name in choices}
     form.file.description = _(
-        "XLSX, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
+        "XLSX, XLS, ODS, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
         mib=MAX_MB,
         rows=formats.number(statement_files.MAX_ROWS),
     )
@@ -83,21 +70,27 @@ def statements() -> ResponseReturnValue:
 @console.page("/statements/<statement_id>", FINANCE, "GET POST")
 def statement(statement_id: str) -> ResponseReturnValue:
     found = service.get(statement_id, lock=request.method == "POST")
-    layout = statement_store.layout_of(found)
-    form = _layout_form(found, layout)
+    preview, question = service.preview(found)
+    form = _period_form(found, preview.choices if preview else Choices())
+    if preview and request.method == "POST":
+        preview, question = _as_posted(preview), None
     if form.accepted():
         with form.refusals():
-            service.read_as(
-                found, _chosen_layout(form, layout), form.first_day.data, form.last_day.data
-            )
-            if found.reading is None:
-                name = "last_day" if form.first_day.data else "first_day"
-                raise Invalid(_("The file gives no dates, so fill this in."), field=name)
-            return done(None, _page_of(statement_id))
+            try:
+                service.read_as(found, _choices(form), form.first_day.data, form.last_day.data)
+                return done(None, _page_of(statement_id))
+            except Ambiguous as asked:
+                db.session.rollback()
+                g.form_status, preview, question = 422, asked.reading, str(asked)
+                if asked.meaning == "moment":
+                    name = "last_day" if form.first_day.data else "first_day"
+                    form.refuse(_("The file gives no dates, so fill this in."), name)
+                    question = None
     return render_template(
         "console/statements/statement.html",
         statement=found,
-        layout=layout,
+        preview=preview,
+        question=question,
         form=form,
         reading=found.reading and service.Reading.model_validate(found.reading),
         **(_result(statement_id) if found.reading else {}),
@@ -118,48 +111,35 @@ def _result(statement_id: str) -> dict[str, Any]:
     return {"sums": sums, "counts": counts, "tab": tab, "page": page, "words": statement_results}
 
 
-def _layout_form(found: Statement, layout: Layout) -> LayoutForm:
-    form = LayoutForm.posted(
-        first_day=found.first_day,
-        last_day=found.last_day,
-        time_zone=layout.time_zone,
-        units=next(name for name, is_minor in _UNITS.items() if is_minor is layout.minor_units),
-        **layout.columns,
-    )
+def _period_form(found: Statement, choices: Choices) -> PeriodForm:
+    form = PeriodForm.posted(first_day=found.first_day, last_day=found.last_day, **choices.own)
     form.time_zone.choices = {"": _("Find it out")} | shop_settings.time_zones()
     form.units.choices = {
         "": _("Find it out"),
         "main": _("In full: 12.50"),
         "minor": _("In minor units: 1250"),
     }
-    titles = {
-        str(at): f"{at + 1}. {(title or example)[:40]}"
-        for at, (title, example) in enumerate(zip(layout.titles, layout.examples, strict=True))
-    }
-    for name in Cells._fields:
-        cast(SelectField, form[name]).choices = {"": "–"} | titles
     return form
 
 
-def _chosen_layout(form: LayoutForm, layout: Layout) -> Layout:
-    """Return the layout with the form's choices in it, or refuse choices that cannot work."""
+def _as_posted(preview: Reading) -> Reading:
+    """Return the preview with the posted choices in it, so that a refused form keeps them."""
+    posted = table_previews.posted_choices()
+    meanings = {at: meaning for meaning, at in posted.positions.items()}
+    columns = [c.model_copy(update={"meaning": meanings.get(c.position)}) for c in preview.columns]
+    return preview.model_copy(update={"choices": posted, "columns": columns})
+
+
+def _choices(form: PeriodForm) -> Choices:
+    """Return the posted choices, or refuse a period that cannot be meant."""
     first_day, last_day = form.first_day.data, form.last_day.data
     for name in ("first_day", "last_day"):
         if form[name].data and not 2000 <= form[name].data.year < 2200:
             raise Invalid(_("Check the year."), field=name)
     if first_day and last_day and last_day < first_day:
         raise Invalid(_("The last day is before the first."), field="last_day")
-    picked = layout.model_copy(
-        update={
-            "columns": {name: int(form[name].data) for name in Cells._fields if form[name].data},
-            "minor_units": _UNITS[form.units.data],
-            "time_zone": form.time_zone.data or None,
-        }
-    )
-    if not picked.is_readable:
-        name = "transaction" if "amount" in picked.columns else "amount"
-        raise Invalid(_("Pick the column of the amount, and one that holds an id."), field=name)
-    return picked
+    own = {field.name: field.data for field in (form.time_zone, form.units) if field.data}
+    return table_previews.posted_choices().model_copy(update={"own": own})
 
 
 @console.page("/statements/<statement_id>/check", FINANCE, "POST")
