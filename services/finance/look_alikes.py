@@ -6,6 +6,7 @@ person approves by sending back an approval token.
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -26,13 +27,14 @@ BACKLOG = timedelta(days=30)
 """Whoever leaves the form's day at today may be entering a transfer that is this old."""
 NAMED = 3
 
+_MADE_REFERENCE = re.compile("NOREF[0-9A-F]{10}[0-9]+")
 _EARLIER = f"""
     SELECT l.id, t.reference, l.amount, t.customer_id, t.booked_on, t.by_hand, t.marks, l.posted_at
     FROM transfers t, LATERAL (
         SELECT id, amount, posted_at FROM ledger
         WHERE payment_id = t.payment_id AND kind = 'payment' ORDER BY seq LIMIT 1
     ) l
-    WHERE t.reference = ANY (CAST(:references AS text[]))
+    WHERE t.reference = ANY (CAST(:references AS text[])) /* or the day */
        OR (t.customer_id = ANY (CAST(:wallets AS text[]))
            AND l.amount = ANY (CAST(:amounts AS numeric[])))
     UNION ALL
@@ -60,6 +62,11 @@ def marks_of(texts: Iterable[str]) -> frozenset[str]:
     return frozenset(hashlib.sha256(text.encode()).hexdigest()[:4] for text in texts if text)
 
 
+def made_reference(details: str, count: int) -> str:
+    """Return the reference of the `count`th transfer with these details and no bank's number."""
+    return f"NOREF{hashlib.sha256(details.encode()).hexdigest()[:10].upper()}{count}"
+
+
 @dataclass(frozen=True)
 class Claim:
     """A bank transfer or an adjustment, as a form or a statement's row describes it."""
@@ -73,6 +80,12 @@ class Claim:
     entered_on: date
     by_hand: bool
     marks: Marks = field(default_factory=Marks)
+    is_assigned: bool = False
+    """Whether a person chose the customer of a statement's row."""
+
+    @property
+    def has_no_number(self) -> bool:
+        return _MADE_REFERENCE.fullmatch(self.reference) is not None
 
     @property
     def fingerprint(self) -> str:
@@ -101,14 +114,24 @@ class Claim:
             and not self.has_another_account_than(other)
         )
 
+    def may_be_renamed(self, other: "Claim") -> bool:
+        """Say whether both are transfers of one amount and day, and one of them has no number."""
+        return (
+            (self.amount, self.day) == (other.amount, other.day)
+            and "" not in (self.reference, other.reference)
+            and (self.has_no_number or other.has_no_number)
+        )
+
     def has_another_account_than(self, other: "Claim") -> bool:
         mine, theirs = self.marks, other.marks
         return _differ(mine.account, theirs.account) or _differ(mine.payer, theirs.payer)
 
     def resembles(self, other: "Claim") -> bool:
         """Say whether both share a reference, or a wallet and an amount on nearby days."""
-        if self.reference == other.reference != "":
-            return True
+        return self.reference == other.reference != "" or self.is_near(other)
+
+    def is_near(self, other: "Claim") -> bool:
+        """Say whether both have the same wallet and amount, on nearby days."""
         if (self.wallet, self.amount) != (other.wallet, other.amount):
             return False
         is_unsure = self.is_left_at_today or other.is_left_at_today
@@ -148,9 +171,14 @@ class EarlierEntry:
     def casts_doubt_on(self, claim: Claim) -> bool:
         """Say whether this entry makes the claim a look-alike.
 
-        A corrected entry does so only for its exact repeat, which would be the same mistake again.
+        A corrected entry does so only for its repeat, which would be the same mistake again.
+        Without a number, nothing shows that a row was given to another customer before.
         """
-        return self.claim.is_same_as(claim) if self.is_corrected else self.claim.resembles(claim)
+        known = self.claim
+        if self.is_corrected:
+            has_no_number = known.has_no_number or claim.has_no_number
+            return known.is_same_as(claim) or (has_no_number and known.is_near(claim))
+        return known.resembles(claim) or (claim.is_assigned and known.may_be_renamed(claim))
 
 
 class NeedsApproval(Conflict):
@@ -171,13 +199,20 @@ def lock_staff_entries() -> None:
 
 
 def related_entries(claims: Sequence[Claim]) -> list[EarlierEntry]:
-    """Return the entries that share a reference, or a wallet and an amount, with any of these."""
+    """Return the entries that share a reference, or a wallet and an amount, with any of these.
+
+    For a row whose customer a person chose, they include all the transfers of its day.
+    """
+    days = list({claim.day for claim in claims if claim.is_assigned and claim.day})
+    # No index has the day, so the condition is left out unless it is needed.
+    or_day = "OR t.booked_on = ANY (CAST(:days AS date[]))" if days else ""
     found = query.rows(
         f"""
         SELECT *, (SELECT email FROM customers WHERE id = entry.customer_id),
                (SELECT count(*) > 0 FROM ledger WHERE reverses = entry.id) AS is_corrected
-        FROM ({_EARLIER}) entry ORDER BY posted_at DESC, id
+        FROM ({_EARLIER.replace("/* or the day */", or_day)}) entry ORDER BY posted_at DESC, id
         """,
+        days=days,
         references=list({claim.reference for claim in claims}),
         wallets=list({claim.wallet.id for claim in claims if claim.wallet}),
         amounts=list({abs(claim.amount) for claim in claims}),
@@ -246,6 +281,11 @@ def already_credited_message(claim: Claim) -> str:
     )
 
 
+def brought_message(claim: Claim) -> str:
+    values = _values(claim)
+    return _("The transfer %(reference)s already brought %(amount)s to %(email)s.", **values)
+
+
 def _describe(claim: Claim, rival: EarlierEntry) -> str:
     known, values = rival.claim, _values(rival.claim)
     if rival.is_corrected:
@@ -254,10 +294,8 @@ def _describe(claim: Claim, rival: EarlierEntry) -> str:
         )
     if not known.reference:
         return _("The wallet of %(email)s was adjusted by %(amount)s on %(day)s.", **values)
-    if known.reference != claim.reference:
-        sentences = [
-            _("The transfer %(reference)s already brought %(amount)s to %(email)s.", **values)
-        ]
+    if known.reference != claim.reference or known.has_no_number:
+        sentences = [brought_message(known)]
     else:
         sentences = [already_credited_message(known)]
     sentences.append(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time
 
 from sqlalchemy import select
@@ -21,7 +21,6 @@ from services.finance import look_alikes
 from services.finance.look_alikes import Claim, EarlierEntry
 from services.ledger import postings, transfer_references
 from services.settlement.settle import settle_subject
-from services.tables import statement_cells
 from tenants.log_context import bind_event_id
 from tenants.scope import current_tenant
 
@@ -49,7 +48,7 @@ def bank_reference(text: str) -> str:
     Raises ValueError with words that can follow the value.
     """
     if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", text, re.IGNORECASE):
-        raise statement_cells.rounded_by_a_spreadsheet()
+        raise ValueError(_("was changed by a spreadsheet; use the original file"))
     reference = transfer_references.squeezed(re.sub(r"^([0-9]+)[.,]00?$", r"\1", text)).lstrip("0")
     if not re.search("[0-9]", reference) or len(reference) > LONGEST_REFERENCE:
         raise ValueError(_("is not a bank's number for one transfer"))
@@ -84,12 +83,12 @@ def credit(
     user: User,
     claim: Claim,
     approval: str | None,
-    is_another: Callable[[EarlierEntry], bool] = lambda earlier: False,
+    unexplained: Callable[[Sequence[EarlierEntry]], Sequence[EarlierEntry]] = list,
 ) -> bool:
     """Credit a transfer, or return False if this very transfer was credited before.
 
-    A look-alike needs an `approval` token, unless the statement shows that it `is_another`
-    transfer.
+    A look-alike needs an `approval` token. `unexplained` leaves out the earlier entries
+    that a statement shows to be other transfers.
     """
     assert claim.wallet
     look_alikes.lock_staff_entries()
@@ -98,9 +97,7 @@ def credit(
         return False
     if postings.lock_is_anonymised(claim.wallet):
         raise Invalid(transfer_references.anonymised_message(), field="customer")
-    look_alikes.require_approval(
-        claim, (entry for entry in known if not is_another(entry)), approval
-    )
+    look_alikes.require_approval(claim, unexplained(known), approval)
 
     # No reference has a hyphen, so a number that is used again gets an id of its own.
     uses = sum(earlier.claim.reference == claim.reference for earlier in known)

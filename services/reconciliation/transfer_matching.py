@@ -4,7 +4,9 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
+from functools import partial
 from typing import Literal
 
 from models import User, db
@@ -14,10 +16,25 @@ from services.events.outcome import Wallet
 from services.finance import look_alikes, transfers
 from services.finance.look_alikes import Claim, EarlierEntry
 from services.ledger import transfer_references
-from services.reconciliation.bank_statements import Entry
+from services.reconciliation import bank_reversals
+from services.reconciliation.bank_entries import Entry
+from services.reconciliation.bank_reversals import Reversals
 from tenants.scope import current_tenant
 
-State = Literal["matched", "doubtful", "unmatched", "refused", "credited", "foreign", "outgoing"]
+State = Literal[
+    "matched",
+    "doubtful",
+    "unmatched",
+    "reversed",
+    "refused",
+    "unbooked",
+    "foreign",
+    "credited",
+    "outgoing",
+]
+Kind = tuple[Wallet | None, Decimal, date | None]
+"""What equal transfers share: the wallet, the amount and the day."""
+Held = dict[EarlierEntry, set[Claim]]
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,8 @@ class Match:
     why: str | None = None
     approval: str | None = None
     """The approval token of a row that is doubtful, or was until a person sent the token back."""
+    is_look_alike: bool = False
+    """Whether the only doubt is that it may have been credited before."""
 
 
 class Matcher:
@@ -41,40 +60,45 @@ class Matcher:
         """
         self._entries, self._given, self._approvals = entries, given, approvals
         incoming = [entry for entry in entries if entry.reference]
-        self._found = {entry.row: transfer_references.found_in(entry.text) for entry in incoming}
+        leaving = list(filter(bank_reversals.may_take_back, entries))
+        self._found = {e.row: transfer_references.found_in(e.text) for e in incoming + leaving}
         self._owners = transfer_references.owners(set().union(*self._found.values()))
         self._unnamed: dict[int, str | None] = {}
         """Why a row has no customer."""
         self._claims: dict[str, dict[int, Claim]] = defaultdict(dict)
-        """The rows' claims, by the bank's reference and then by row number."""
-        today = look_alikes.today()
+        """The rows' claims, by reference and then by row number."""
+        self._equals: dict[Kind, list[Claim]] = defaultdict(list)
+        self._today = look_alikes.today()
         for entry in incoming:
-            self._claims[entry.reference][entry.row] = Claim(
-                entry.reference,
-                entry.amount,
-                self._customer_of(entry),
-                entry.day,
-                entered_on=today,
-                by_hand=False,
-                marks=entry.marks,
-            )
+            claim = self._claims[entry.reference][entry.row] = self._claim(entry)
+            self._equals[_kind(claim)].append(claim)
+        self._reversals = Reversals([(entry, self._claim(entry)) for entry in leaving])
 
     def matches(self) -> list[Match]:
         """Compare each row with the books as they are now."""
         claims = [claim for rows in self._claims.values() for claim in rows.values()]
+        known = look_alikes.related_entries([*claims, *self._reversals.claims])
         by_reference: dict[str, list[EarlierEntry]] = defaultdict(list)
-        by_money: dict[tuple[Wallet | None, Decimal], list[EarlierEntry]] = defaultdict(list)
-        for earlier in look_alikes.related_entries(claims):
+        by_money: dict[tuple[Wallet | date | None, Decimal], list[EarlierEntry]] = defaultdict(list)
+        for earlier in known:
             by_reference[earlier.claim.reference].append(earlier)
             if not self._is_listed(earlier):
                 by_money[earlier.claim.wallet, earlier.claim.amount].append(earlier)
+                by_money[earlier.claim.day, earlier.claim.amount].append(earlier)
+        held, undone = self._held_by(known), self._reversals.of_credited(known, self._is_listed)
 
         def match(entry: Entry) -> Match:
+            if entry.row in undone:
+                return Match(entry, "reversed", why=undone[entry.row])
             if excluded := self._excluded(entry):
                 return excluded
             claim = self._claims[entry.reference][entry.row]
             related = {*by_reference[claim.reference], *by_money[claim.wallet, claim.amount]}
-            return self._compared(entry, claim, sorted(related, key=lambda rival: rival.ledger_id))
+            related.update(by_money[claim.day, claim.amount] if claim.is_assigned else ())
+            if standing := next((one for one in related if one.stands_for(claim)), None):
+                return Match(entry, "credited", standing.claim)
+            rivals = self._rivals(claim, sorted(related, key=lambda one: one.ledger_id), held)
+            return self._compared(entry, claim, rivals)
 
         return list(map(match, self._entries))
 
@@ -85,16 +109,66 @@ class Matcher:
         """
         transfers.refuse_without_account()
         new = []
-        for match in self.matches():
+        # Approved rows come last, or the entry that held one would go on to hold its equal.
+        for match in sorted(self.matches(), key=lambda match: match.approval is not None):
             claim = match.claim
             if not (match.state == "matched" and claim and claim.fingerprint in seen):
                 continue
             # Somebody may credit it otherwise meanwhile. The next matching then names that.
             with contextlib.suppress(Conflict, Invalid):
-                if transfers.credit(user, claim, match.approval, is_another=self._is_listed):
+                if transfers.credit(user, claim, match.approval, partial(self._rivals_now, claim)):
                     new.append(claim)
             db.session.commit()
         return new
+
+    def _claim(self, entry: Entry) -> Claim:
+        return Claim(
+            entry.reference or entry.number,
+            abs(entry.amount),
+            self._customer_of(entry),
+            entry.day,
+            entered_on=self._today,
+            by_hand=False,
+            marks=entry.marks,
+            is_assigned=bool(self._given.get(entry.row)),
+        )
+
+    def _held_by(self, known: Sequence[EarlierEntry]) -> Held:
+        """Return the rows that each earlier entry may be, where counting shows it is no other.
+
+        One transfer of a customer, amount and day accounts for one such row. So if the books have
+        one and the statement has two, the first is doubtful and the second is certainly new.
+        """
+        unlisted: dict[Kind, list[EarlierEntry]] = defaultdict(list)
+        credited: set[Claim] = set()
+        for earlier in known:
+            own = self._claims.get(earlier.claim.reference, {}).values()
+            credited.update(listed := list(filter(earlier.stands_for, own)))
+            if not (listed or earlier.is_corrected):
+                unlisted[_kind(earlier.claim)].append(earlier)
+        held: Held = {}
+        for kind, found in unlisted.items():
+            rows = [claim for claim in self._equals.get(kind, ()) if claim not in credited]
+            first = set(rows[: len(found)])
+            if len(first) == len(found) and all(
+                one.claim.may_be_renamed(claim) for one, claim in zip(found, rows, strict=False)
+            ):
+                held |= dict.fromkeys(found, first)
+        return held
+
+    def _rivals(
+        self, claim: Claim, related: Sequence[EarlierEntry], held: Held
+    ) -> list[EarlierEntry]:
+        return [
+            earlier
+            for earlier in related
+            if earlier.casts_doubt_on(claim)
+            and not self._is_listed(earlier)
+            and (earlier not in held or claim in held[earlier] or _share_number(earlier, claim))
+        ]
+
+    def _rivals_now(self, claim: Claim, known: Sequence[EarlierEntry]) -> list[EarlierEntry]:
+        return self._rivals(claim, known, self._held_by(known))
 
     def _is_listed(self, earlier: EarlierEntry) -> bool:
         """Say whether an earlier entry has a row of its own in this statement.
@@ -118,6 +192,8 @@ class Matcher:
     def _excluded(self, entry: Entry) -> Match | None:
         if entry.error:
             return Match(entry, "refused", why=entry.error)
+        if entry.amount >= 0 and entry.status != "booked":
+            return Match(entry, "unbooked", why=entry.status_text or None)
         if entry.amount < 0:
             return Match(entry, "outgoing")
         if entry.currency != current_tenant().currency:
@@ -128,9 +204,7 @@ class Matcher:
             return Match(entry, "refused", why=error)
         return None
 
-    def _compared(self, entry: Entry, claim: Claim, related: Sequence[EarlierEntry]) -> Match:
-        if standing := next((earlier for earlier in related if earlier.stands_for(claim)), None):
-            return Match(entry, "credited", standing.claim)
+    def _compared(self, entry: Entry, claim: Claim, rivals: Sequence[EarlierEntry]) -> Match:
         twins = {
             row: other for row, other in self._claims[claim.reference].items() if row != entry.row
         }
@@ -140,14 +214,20 @@ class Matcher:
         if claim.wallet is None:
             return Match(entry, "unmatched", why=self._unnamed.get(entry.row))
 
-        rivals = [
-            rival for rival in related if rival.casts_doubt_on(claim) and not self._is_listed(rival)
-        ]
-        doubts = [look_alikes.describe_rivals(claim, rivals)] if rivals else []
+        own = [*entry.doubts, *self._reversals.doubts_about(claim)]
+        doubts = [*own, look_alikes.describe_rivals(claim, rivals)] if rivals else own[:]
         if twin := next((row for row, other in twins.items() if not other.is_same_as(claim)), None):
             doubts.append(_("Row %(number)s has the same bank's reference.", number=twin))
         if not doubts:
             return Match(entry, "matched", claim)
         approval = look_alikes.approval_token(claim, rivals)
         state: State = "matched" if self._approvals.get(entry.row) == approval else "doubtful"
-        return Match(entry, state, claim, " ".join(doubts), approval)
+        return Match(entry, state, claim, " ".join(doubts), approval, is_look_alike=not own)
+
+
+def _kind(claim: Claim) -> Kind:
+    return claim.wallet, claim.amount, claim.day
+
+
+def _share_number(earlier: EarlierEntry, claim: Claim) -> bool:
+    return earlier.claim.reference == claim.reference

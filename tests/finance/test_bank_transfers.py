@@ -200,13 +200,16 @@ def test_a_long_statement_is_offered_500_at_a_time(shop, finance):
 
 def test_columns_with_unknown_names_are_picked(shop, finance):
     page = upload(finance, f"Wer;Wieviel;Beleg\n{reference_of(shop)};12,50;77\n".encode())
-    assert (page.status, "Pick the columns" in page) == (422, True)
+    assert (page.status, "No column was found" in page) == (422, True)
 
-    page = page.submit("Read it with these columns", reference="2", amount="1")
+    chosen = {"table-column-1": "amount", "table-column-2": "reference"}
+    page = page.submit("Read the file again", **chosen)
     assert "every row is read as money that came in" in page
 
     assert page.submit("Credit 1 transfer").path == LIST
     assert credits(shop) == [("bank_transfer:77", Decimal("12.50"))]
+    later = upload(finance, f"Wer;Wieviel;Beleg\n{reference_of(shop)};5,00;78\n".encode())
+    assert (rows(later), "as you chose for an earlier file" in later) == ({"matched": [2]}, True)
 
 
 @pytest.mark.parametrize(

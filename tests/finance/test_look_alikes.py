@@ -99,9 +99,10 @@ def test_a_date_that_was_not_read_holds_the_row_and_is_named(shop, finance, anna
     assert rows(page) == {"doubtful": [2], "outgoing": [3]}
     assert "The date of 1 transfer was not read." in page
     assert "“01/12/2025” could be 2025-01-12 or 2025-12-01" in page
-    read = page.submit("Read it with these columns", order="day")
+    read = page.submit("Read the file again", **{"table-day_first": "yes"})
     assert (rows(read)["doubtful"], "was not read" in read) == ([2], False)
-    assert rows(page.submit("Read it with these columns", order="month"))["matched"] == [2]
+    month_first = page.submit("Read the file again", **{"table-day_first": "no"})
+    assert rows(month_first)["matched"] == [2]
 
 
 def test_a_transfer_without_a_date_holds_any_like_it_and_is_still_recognised(shop, finance, annas):

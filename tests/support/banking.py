@@ -1,5 +1,7 @@
 """A shop's bank account, and its statements."""
 
+from pathlib import Path
+
 from tests.support.shop import ANNA
 from tests.support.visitors import customer
 
@@ -28,6 +30,21 @@ def statement(*rows, day="05.01.2026", title="Historia rachunku"):
     return "\r\n".join([f"{title};;;;", "", HEADER, *lines]).encode("cp1250")
 
 
+def sample(name, reference="KD7-M4X-92W"):
+    """A made-up statement in a bank's layout, with this customer's reference in it."""
+    data = (Path(__file__).parents[1] / "reconciliation" / "files" / name).read_bytes()
+    return data.replace(b"KD7-", reference[:4].encode()).replace(b"M4X-92W", reference[4:].encode())
+
+
+def mt940(*entries, opening=1000, currency="PLN"):
+    """An entry is its mark (C, D, RC or RD), a whole amount, the bank's reference and a title."""
+    lines = [":20:ST1", f":25:/{IBAN.replace(' ', '')}", f":60F:C260105{currency}{opening},00"]
+    for mark, amount, number, title in entries:
+        lines += [f":61:2601050105{mark}N{amount},00NTRFNONREF//{number}", f":86:{title}"]
+        opening += amount if mark in ("C", "RD") else -amount
+    return "\r\n".join([*lines, f":62F:C260105{currency}{opening},00", "-"]).encode()
+
+
 def confirm(visitor, *values, **named):
     return visitor.get(LIST).submit("Credit the wallet", **received(*values, **named))
 
@@ -39,7 +56,7 @@ def upload(visitor, data):
 
 def rows(page):
     """The numbers of the rows, by what becomes of them."""
-    groups = (card["id"] for card in page.html.select("form .card[id]"))
+    groups = (card["id"] for card in page.html.select("form .card[id]:not(#reading)"))
     return {group: [int(row) for row in page.texts(f"#{group} td:first-child")] for group in groups}
 
 
