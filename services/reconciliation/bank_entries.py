@@ -121,9 +121,7 @@ def identify(entries: Sequence[Entry]) -> None:
             earlier = equals[details := _details(entry)]
             entry.reference = look_alikes.made_reference(details, len(earlier) + 1)
             if earlier and (entry.balance is not None or earlier[0].part != entry.part):
-                entry.doubts.append(
-                    _("It may be row %(number)s, listed again.", number=earlier[0].row)
-                )
+                entry.doubts.append(listed_again_message(earlier[0]))
             earlier.append(entry)
         else:
             missing = _("The bank's reference is missing, and so is the day.")
@@ -132,6 +130,10 @@ def identify(entries: Sequence[Entry]) -> None:
             entry.doubts.append(
                 _("It says “%(word)s”, so it may be a returned or failed payment.", word=word)
             )
+
+
+def listed_again_message(first: Entry) -> str:
+    return _("It may be row %(number)s, listed again.", number=first.row)
 
 
 def _details(entry: Entry) -> str:

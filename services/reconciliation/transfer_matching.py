@@ -16,7 +16,7 @@ from services.events.outcome import Wallet
 from services.finance import look_alikes, transfers
 from services.finance.look_alikes import Claim, EarlierEntry
 from services.ledger import transfer_references
-from services.reconciliation import bank_reversals
+from services.reconciliation import bank_entries, bank_reversals
 from services.reconciliation.bank_entries import Entry
 from services.reconciliation.bank_reversals import Reversals
 from tenants.scope import current_tenant
@@ -68,10 +68,12 @@ class Matcher:
         self._claims: dict[str, dict[int, Claim]] = defaultdict(dict)
         """The rows' claims, by reference and then by row number."""
         self._equals: dict[Kind, list[Claim]] = defaultdict(list)
+        self._first_equal: dict[Kind, Entry] = {}
         self._today = look_alikes.today()
         for entry in incoming:
             claim = self._claims[entry.reference][entry.row] = self._claim(entry)
             self._equals[_kind(claim)].append(claim)
+            self._first_equal.setdefault(_kind(claim), entry)
         self._reversals = Reversals([(entry, self._claim(entry)) for entry in leaving])
 
     def matches(self) -> list[Match]:
@@ -98,7 +100,7 @@ class Matcher:
             if standing := next((one for one in related if one.stands_for(claim)), None):
                 return Match(entry, "credited", standing.claim)
             rivals = self._rivals(claim, sorted(related, key=lambda one: one.ledger_id), held)
-            return self._compared(entry, claim, rivals)
+            return self._compared(entry, claim, rivals, held)
 
         return list(map(match, self._entries))
 
@@ -204,7 +206,9 @@ class Matcher:
             return Match(entry, "refused", why=error)
         return None
 
-    def _compared(self, entry: Entry, claim: Claim, rivals: Sequence[EarlierEntry]) -> Match:
+    def _compared(
+        self, entry: Entry, claim: Claim, rivals: Sequence[EarlierEntry], held: Held
+    ) -> Match:
         twins = {
             row: other for row, other in self._claims[claim.reference].items() if row != entry.row
         }
@@ -216,13 +220,21 @@ class Matcher:
 
         own = [*entry.doubts, *self._reversals.doubts_about(claim)]
         doubts = [*own, look_alikes.describe_rivals(claim, rivals)] if rivals else own[:]
+        equals, first = self._equals[_kind(claim)], self._first_equal[_kind(claim)]
+        if any(rival in held and len(held[rival]) < len(equals) for rival in rivals):
+            doubts.append(_("The file's other equal transfers are already counted separately."))
+        # Exports that were joined into one file may overlap, each in a layout of its own.
+        is_apart = None not in (first.balance, entry.balance) and first.balance != entry.balance
+        if first.part != entry.part and claim.may_be_renamed(equals[0]) and not is_apart:
+            doubts.append(bank_entries.listed_again_message(first))
         if twin := next((row for row, other in twins.items() if not other.is_same_as(claim)), None):
             doubts.append(_("Row %(number)s has the same bank's reference.", number=twin))
         if not doubts:
             return Match(entry, "matched", claim)
         approval = look_alikes.approval_token(claim, rivals)
         state: State = "matched" if self._approvals.get(entry.row) == approval else "doubtful"
-        return Match(entry, state, claim, " ".join(doubts), approval, is_look_alike=not own)
+        why = " ".join(dict.fromkeys(doubts))
+        return Match(entry, state, claim, why, approval, is_look_alike=not own)
 
 
 def _kind(claim: Claim) -> Kind:

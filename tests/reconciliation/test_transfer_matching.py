@@ -126,6 +126,7 @@ def test_a_transfer_typed_by_hand_holds_its_row_and_is_held_by_it(shop, finance,
     page = upload(finance, plain(annas, annas))
 
     assert rows(page) == {"doubtful": [2], "matched": [3]}
+    assert "other equal transfers are already counted" in page
     page.submit("Check again", **ticked(page)).submit("Credit 2 transfers")
     assert shop.wallet()[0] == 300, "a person said that the typed one was a third"
     credit(finance, plain(annas, day="05.02.2026"))
@@ -142,6 +143,12 @@ def test_a_row_that_a_person_gave_to_a_customer_is_not_given_to_another(shop, fi
     assert (rows(other), f"PLN 100.00 to {ANNA}" in other) == ({"doubtful": [4]}, True)
     other.submit("Check again", **ticked(other)).submit("Credit 1 transfer")
     assert shop.wallet(BEN)[0] == 100
+
+
+def test_two_layouts_joined_into_one_file_do_not_credit_a_transfer_twice(finance, annas):
+    joined = plain(annas) + f"\nData;Ref;Kwota;Opis\n05.01.2026;B1;100,00;EFT {annas}".encode()
+
+    assert rows(upload(finance, joined)) == {"matched": [2], "doubtful": [4]}
 
 
 def test_a_corrected_transfer_does_not_return_in_another_format(shop, finance, annas):

@@ -17,7 +17,7 @@ from services.catalogue import price_import
 from services.common.refusals import Invalid
 from services.export_audit.export_findings import Audit
 from services.export_audit.order_export import Export
-from services.reconciliation.bank_statements import Statement
+from services.reconciliation import bank_statements
 from services.reconciliation.statement_files import Reader, StatementFile
 from services.sms import corridor_sheet, recipient_lists
 from services.stock import code_files
@@ -28,8 +28,7 @@ from tests.support.shop import Shop
 
 
 def bank_entries(data):
-    statement = Statement(data)
-    return statement.entries()[0] if statement.is_readable else []
+    return bank_statements.read(data).entries
 
 
 def statement_entries(data):
