@@ -18,7 +18,7 @@ from services.common.refusals import Invalid
 from services.export_audit.export_findings import Audit
 from services.export_audit.order_export import Export
 from services.reconciliation import bank_statements
-from services.reconciliation.statement_files import Reader, StatementFile
+from services.reconciliation.statement_files import Reader, table_in
 from services.sms import corridor_sheet, recipient_lists
 from services.stock import code_files
 from services.tables.table_choices import Choices
@@ -32,9 +32,7 @@ def bank_entries(data):
 
 
 def statement_entries(data):
-    file = StatementFile(data)
-    layout = file.layout()
-    return list(Reader(file.table, layout, UTC).entries()) if layout.is_readable else []
+    return list(Reader(table_in(data), UTC).entries())
 
 
 # By the module that opens the file: how it is read, and a sound sample.
