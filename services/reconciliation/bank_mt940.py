@@ -14,7 +14,7 @@ from services.finance.look_alikes import Marks
 from services.reconciliation.bank_entries import Entry, accounts_in, number_in, one_line
 from services.tables.table_choices import BadRow
 
-SIGNATURE = re.compile(r":20:.*[\r\n]+(?:.*[\r\n]+){0,3}?:(25|28C?|60[FM]):")
+SIGNATURE = re.compile(r":20:[^\r\n]*+(?:[\r\n]++[^\r\n]++){0,3}?[\r\n]++:(25|28C?|60[FM]):")
 
 _PIECE = re.compile(r"^(?=:(?:20|25|6[0-5])[FM]?:)", re.MULTILINE)
 _ENVELOPE = re.compile(r"^(-\}.*|\{[1-5]:.*?(?=:20:|$))|[\x01\x03\x1a\ufeff]", re.MULTILINE)

@@ -26,18 +26,13 @@ _SANTANDER = {"day": 0, "title": 2, "payer": 3, "amount": 5, "balance": 6}
 
 def santander_columns(table: Table) -> dict[str, int] | None:
     """Recognise the export of Santander Bank Polska, which has a summary in place of a header."""
-    fits = all(_is_santanders(found) for _number, found in table.head[:2])
-    return dict(_SANTANDER) if fits and _summary_currency(table.head[0][1]) else None
-
-
-def _is_santanders(found: Sequence[Cell]) -> bool:
-    texts = list(map(str, found))
-    return len(texts) > 7 and all(map(_DAY.fullmatch, texts[:2])) and texts[7].isdecimal()
+    return dict(_SANTANDER) if any(_summary_currency(row) for _at, row in table.head[:5]) else None
 
 
 def _summary_currency(found: Sequence[Cell]) -> str | None:
-    """Return the currency if this is Santander's summary, which has it in place of an account."""
-    return currencies.named(str(found[4])) if _is_santanders(found) else None
+    """Return the currency if this is Santander's summary: two days, account, holder, currency."""
+    is_summary = len(found) > 7 and accounts_in([str(found[2])]) and _DIGIT.match(str(found[0]))
+    return currencies.named(str(found[4])) if is_summary and str(found[4]).isalpha() else None
 
 
 def entries_of(table: Table) -> tuple[list[Entry], list[int]]:
@@ -142,7 +137,7 @@ def _read_day(entry: Entry, row: Row) -> None:
     except RowError:
         # Polish banks write 01-12-2026, and none of them puts the month first.
         title = key(row.section.titles[row.section.positions["day"]])
-        is_polish = title.startswith("data") or _is_santanders(row.cells)
+        is_polish = title.startswith("data") or (not title and santander_columns(row.table))
         if not (is_polish and re.match("[0-9]{2}-[0-9]{2}-[0-9]{4}", written)):
             raise
         moment = row.read("day", lambda cell: cells.moment(cell, UTC, day_first=True))

@@ -237,6 +237,12 @@ def test_an_account_in_euros_is_seen_in_every_layout(read, name):
     assert [(entry.currency, entry.reference) for entry in entries] == [("EUR", "")] * 2
 
 
+def test_santanders_export_is_known_below_a_title_and_with_other_dates(read):
+    data = b"Historia\r\n" + sample("santander.csv").replace(b"-03-2026", b" marca 2026")
+
+    assert [(entry.amount, entry.day.day) for entry in read(data)] == [(-40, 5), (1250, 4)]
+
+
 def test_a_second_account_and_a_cells_format_have_their_own_currency(read):
     two = read((SHEETS / "bank-two-accounts.csv").read_bytes())
     joined = mt940(("C", 5, "B1", "x")) + b"\r\n" + mt940(("C", 6, "B2", "x"), currency="EUR")
