@@ -22,9 +22,14 @@ PRICE_NAMES = """listprice listefiyati cenakatalogowa price saleprice sellingpri
     unitprice priceinclvat priceincvat priceincludingvat priceincltax grossprice pricegross fiyat
     fiyati satisfiyati birimfiyat birimfiyati fiyatkdvdahil kdvdahilfiyat kdvdahilfiyati kdvlifiyat
     kdvdahilsatisfiyati satisfiyatikdvdahil cena cenabrutto cenazvat cenasprzedazy
-    cenasprzedazybrutto cenadetaliczna cenadetalicznabrutto cenajednostkowa"""
+    cenasprzedazybrutto cenadetaliczna cenadetalicznabrutto cenajednostkowa pricewithvat
+    kdvlisatisfiyati kdvdahilbirimfiyat kdvdahilbirimfiyati birimfiyatkdvdahil
+    cenajednostkowabrutto"""
 CHANGE = "something to change"
-CURRENCY = Column(currencies.LABELS, label=lazy("Currency"))
+CURRENCY = Column(
+    f"{currencies.LABELS} pricecurrency walutaceny fiyatparabirimi doviztipi",
+    label=lazy("Currency"),
+)
 PRODUCTS = {
     "sku": Column(
         in_order("""sku stokkodu productsku skucode skukodu kodsku productcode itemcode urunkodu

@@ -1,7 +1,9 @@
 """Reads a sheet of prices, whatever they are for, into a plan of changes."""
 
+import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from itertools import takewhile
 
 from providers.fields import storable
 from services.catalogue import price_columns, tiers
@@ -10,7 +12,7 @@ from services.catalogue.products import name_key
 from services.common import parsing
 from services.common.i18n import _
 from services.tables import cells, currencies, table_reader
-from services.tables.columns import Column
+from services.tables.columns import Column, key, titles_of
 from services.tables.saved_choices import Memory
 from services.tables.table_choices import Choices, in_row
 from services.tables.table_rows import Row, RowError
@@ -18,6 +20,10 @@ from tenants.scope import current_tenant
 
 MAX_MIB = 2
 MAX_ROWS = 10_000
+
+_A_PRICE = re.compile("price|fiyat|cena")
+_A_NEW_ONE = re.compile("new|yeni|nowa")
+_NOT_FOR_SALE = re.compile("cost|buy|purchase|old|previous|alis|eski|zakup|stara|poprzedni")
 
 
 class PriceSheet:
@@ -52,6 +58,47 @@ class PriceSheet:
             title, name = section.title(tier_id), self._tier_names[tier_id]
             if name_key(title).endswith(name_key(name)):
                 section.header_currencies[tier_id] = currencies.in_header(title[: -len(name)])[0]
+        section.currency = section.currency or self._currency_in_notes()
+        self._ask_about_prices()
+        self.ask_about_values("currency", _currency_alone, usual=self._currency)
+
+    def _currency_in_notes(self) -> str | None:
+        """Return the currency that the notes below the last row name, or else the sheet's name."""
+        grid = self.table.grid
+        last_first = (titles_of(found) for _number, found in reversed(list(grid.lines())))
+        notes = list(takewhile(_is_note, last_first))
+        code = currencies.in_titles(notes) or currencies.in_titles([[grid.name or ""]])
+        if code not in (None, self._currency):
+            remark = _("The sheet's name or a note below its rows says %(code)s.", code=code)
+            self.table.remarks.append(remark)
+        return code
+
+    def _ask_about_prices(self) -> None:
+        """Ask about a column of prices that is not read, if it may be the one that is meant."""
+        for at in self.table.unread():
+            name = key(title := self.table.section.titles[at])
+            is_rival = "price" not in self.table.positions or _A_NEW_ONE.search(name)
+            if is_rival and _A_PRICE.search(name) and not _NOT_FOR_SALE.search(name):
+                self._ask(at, title, "price")
+
+    def ask_about_values(
+        self, meaning: str, parse: Callable[[str], str | None], usual: str
+    ) -> None:
+        """Ask about a column that is not read, if it has unusual values of this meaning."""
+        for at in () if meaning in self.table.positions else self.table.unread():
+            samples = self.table.samples(at)
+            if sum(bool(parse(str(cell))) for cell in samples) * 2 >= len(samples):
+                column = (str(row.cells[at]) for row in self.table if at < len(row.cells))
+                if any(parse(text) not in (None, usual) for text in column):
+                    self._ask(at, self.table.section.titles[at], meaning)
+
+    def _ask(self, position: int, title: str, meaning: str) -> None:
+        message = _(
+            "The column “%(name)s” is not read. Choose “%(label)s” for it, or leave it out.",
+            name=title or position + 1,
+            label=self.table.finder.columns[meaning].label,
+        )
+        self.table.ask_about(position, message, meaning)
 
     def tiers_in(self, positions: Mapping[str, int]) -> list[str]:
         """Return the ids of the tiers that have a column, from left to right."""
@@ -108,6 +155,17 @@ class PriceSheet:
             )
             raise RowError(message)
         return row.read(meaning, lambda _cell: _not_negative(amount))
+
+
+def _is_note(texts: list[str]) -> bool:
+    filled = sum(map(bool, texts))
+    is_sentence = filled == 1 and " " in "".join(texts)  # A SKU may stand alone too.
+    return is_sentence or (filled <= 2 and currencies.labelled(texts) is not None)
+
+
+def _currency_alone(text: str) -> str | None:
+    """Return the currency of a cell that has no amount, such as USD or EUR/SMS."""
+    return None if re.search("[0-9]", text) else currencies.named(text.partition("/")[0])
 
 
 def _not_negative(amount: Decimal | None) -> Decimal | None:

@@ -48,7 +48,7 @@ class Entry(NamedTuple):
 def table_in(
     data: bytes, choices: Choices | None = None, recall: table_reader.Recall | None = None
 ) -> Table:
-    return table_reader.read_table(
+    table = table_reader.read_table(
         data,
         COLUMNS,
         choices,
@@ -57,6 +57,9 @@ def table_in(
         no_header=_("Pick the column of the amount, and one that holds an id."),
         max_rows=MAX_ROWS,
     )
+    in_name = currencies.in_titles([[table.grid.name or ""]])
+    table.section.currency = table.section.currency or in_name
+    return table
 
 
 class Reader:

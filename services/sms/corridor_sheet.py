@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from phonenumbers import country_code_for_region
-
 from services.catalogue import price_columns, tiers
 from services.catalogue.price_changes import Change, Plan
 from services.catalogue.price_sheet import PriceSheet
 from services.common.i18n import _, current_language, lazy
-from services.sms import corridors, keywords
+from services.sms import corridors, country_codes, keywords
 from services.sms.corridors import Corridor
 from services.tables.cells import Cell
 from services.tables.columns import Column, in_order
@@ -32,20 +30,28 @@ _DIAL_CODES = "dialcode diallingcode dialingcode callingcode kierunkowy numerkie
 _COLUMNS = {
     "prefix": Column(
         in_order(f"""prefix onek prefiks numberprefix phoneprefix {_DIAL_CODES} operatorprefix
-        networkprefix areacode alankodu operatorkodu code kod"""),
+        networkprefix areacode alankodu operatorkodu operatorcode ndc prefiksoperatora prefikssieci
+        code kod"""),
         required="prefix",
         label=lazy("Prefix"),
     ),
     # A dial code is the prefix, unless a better column is. Then it is the country's part of it.
     "country_code": Column(
-        f"countrycode countryprefix ulkekodu kodkraju prefikskraju {'|' * 20} {_DIAL_CODES}",
+        f"""countrycode countryprefix countrycallingcode countrydialcode countrydiallingcode cc
+        ulkekodu ulketelefonkodu kodkraju prefikskraju kierunkowykraju numerkierunkowykraju
+        {"|" * 30} {_DIAL_CODES}""",
         required="prefix",
         label=lazy("Country code"),
+    ),
+    "country": Column(
+        in_order("country countryname ulke ulkeadi kraj panstwo countryiso iso"),
+        label=lazy("Country"),
+        first_wins=True,
     ),
     "direction": Column("direction yon kierunek", label=lazy("Direction")),
     "price": Column(
         f"{price_columns.PRICE_NAMES} pricepersegment pricepersms pricesms smsprice cenazasms"
-        " cenasms smsfiyati fiyatsms rate",
+        " cenasms smsfiyati fiyatsms rate pricepermessage pricemessage smsucreti stawka",
         price_columns.CHANGE,
         lazy("List price"),
         is_money=True,
@@ -61,6 +67,7 @@ _COLUMNS = {
     ),
     "currency": price_columns.CURRENCY,
 }
+_RANGE = re.compile(r"\+?(([0-9])[0-9]{2,}) ?[-–] ?\+?(\2[0-9]{2,})")
 _DIRECTIONS = {
     word: direction
     for direction, words in {
@@ -113,6 +120,7 @@ def plan(data: bytes, choices: Choices | None = None) -> Plan[CorridorChanges]:
         "No header was found. One row must name the columns, such as “Prefix” and “Price”."
     )
     sheet = PriceSheet(data, _COLUMNS, choices, Memory("corridors"), no_header)
+    sheet.ask_about_values("direction", _direction_named, usual="out")
     return sheet.plan(_Comparison(sheet).compare)
 
 
@@ -124,9 +132,12 @@ class _Comparison:
         self.known = corridors.every()
         self.prefixes = {corridor.prefix for corridor in self.known.values()}
         self.seen: dict[str, tuple[int, Corridor]] = {}
-        parts = ((_country_code(row), _digits(row["prefix"])) for row in sheet.table)
-        self.prefixes_are_whole = all(rest.startswith(code) for code, rest in parts if rest)
-        """Whether every prefix already begins with its row's country code."""
+        parts = [(_country_code(row), _digits(row["prefix"])) for row in sheet.table]
+        whole = [rest.startswith(code) for code, rest in parts if code and rest]
+        # A territory may be listed under another's code, so mere names need only a majority.
+        has_codes = "country_code" in sheet.table.positions
+        self.prefixes_are_whole = all(whole) if has_codes else sum(whole) * 2 >= len(whole)
+        """Whether the prefixes already begin with their rows' country codes."""
 
     def compare(self, row: Row) -> CorridorChanges | None:
         number, written = row.number, str(row["prefix"] or row["country_code"])
@@ -154,13 +165,15 @@ class _Comparison:
             return None
         return CorridorChanges(number, new, old is None, self._changes(row, old, new))
 
-    def _prefix(self, cell: Cell, country: str = "") -> str:
+    def _prefix(self, cell: Cell, country: str | None = None) -> str:
         """Return a prefix, after its country's code if that has a column of its own."""
         if isinstance(cell, date):
             raise ValueError(_("is a date. Keep this column as text"))
         text = str(cell)
-        if country and not self.prefixes_are_whole and not re.match(r"'?(\+|00)", text):
-            if _digits(cell).startswith(country):
+        if (ends := _RANGE.fullmatch(text)) and len(ends[1]) == len(ends[3]) and ends[1] < ends[3]:
+            raise ValueError(_("looks like a range. Give each prefix a row of its own"))
+        if not (country is None or self.prefixes_are_whole or re.match(r"'?(\+|00)", text)):
+            if _digits(cell).startswith(country):  # Also if its row names no country.
                 raise ValueError(
                     _("may or may not include the country code. Write it whole, with a +")
                 )
@@ -213,12 +226,16 @@ def _digits(cell: Cell) -> str:
 
 
 def _country_code(row: Row) -> str:
-    """Return the digits of a row's country code, which may be written as +48 or as PL."""
-    cell = row["country_code"]
-    return _digits(cell) or str(country_code_for_region(str(cell).upper()) or "")
+    """Return the digits of a row's country code, which may be written as +48, PL or Poland."""
+    cell = row["country_code"] or row["country"]
+    return _digits(cell) or str(country_codes.calling_code(str(cell)) or "")
+
+
+def _direction_named(text: str) -> str | None:
+    return _DIRECTIONS.get(keywords.normalise(text[:40]))
 
 
 def _direction(cell: Cell) -> str:
-    if direction := _DIRECTIONS.get(keywords.normalise(str(cell)[:40])):
+    if direction := _direction_named(str(cell)):
         return direction
     raise ValueError(_("is no direction. Write “out” or “in”"))

@@ -38,14 +38,14 @@ def _codes() -> dict[str, int]:
     """Return each calling code by its digits, and by its countries' ISO codes and names."""
     regions = {r: phonenumbers.country_code_for_region(r) for r in phonenumbers.SUPPORTED_REGIONS}
     names = [Locale(language).territories for language in ("en", "tr", "pl")]
-    return {
+    return {"turkey": 90} | {
         columns.key(word): code
         for region, code in regions.items()
         for word in (str(code), region, *(named.get(region, region) for named in names))
     }
 
 
-def _code(text: str) -> int | None:
+def calling_code(text: str) -> int | None:
     """Return the calling code of 48, +48, 0048, PL, Polska or Poland (+48)."""
     if "/" in text and not re.search("[0-9]", text):  # N/A is not Namibia.
         return None
@@ -61,7 +61,7 @@ def joined(country: str, number: str) -> str:
     """Return the number in that country, unless it has a plus. Raise ValueError for no country."""
     if _is_empty(country) or phones.bare(number).startswith("+"):
         return number
-    if (code := _code(country)) is None:
+    if (code := calling_code(country)) is None:
         raise ValueError(country)
     whole = phones.parse_recipient(number, phonenumbers.region_code_for_country_code(code))
     return whole if whole and whole.startswith(f"+{code}") else f"+{code} {number}"
@@ -72,13 +72,13 @@ def may_be_abroad(title: str, texts: Counter[str], is_beside_number: bool) -> bo
 
     `texts` counts its cells.
     """
-    name, home = columns.key(title), _code(senders.home_country() or "")
+    name, home = columns.key(title), calling_code(senders.home_country() or "")
     filled = [text for text in texts if not _is_empty(text)][:_TEXTS_TRIED]
     if _ABOUT_A_COUNTRY.search(name):
-        return any(_code(text) != home for text in filled)
+        return any(calling_code(text) != home for text in filled)
     codes = Counter[int | None]()
     for text in itertools.filterfalse(cells.is_error, filled):
-        codes[None if text.islower() else _code(text)] += texts[text]  # "no" is not Norway.
+        codes[None if text.islower() else calling_code(text)] += texts[text]  # "no" is not Norway.
     is_likely = (
         is_beside_number
         or codes[home] * 2 >= codes.total()

@@ -272,6 +272,43 @@ def test_a_currency_in_a_column_of_its_own_is_refused(owner):
     assert (page.status, "Row 2: the prices are in USD" in page) == (422, True)
 
 
+@pytest.mark.parametrize(
+    ("file", "why"),
+    [
+        ("SKU;Price;Kur\ncard;10;USD", "“Kur” is not read. Choose “Currency”"),
+        ("SKU;Price;\n" + "card;10;zł\n" * 300 + "x;10;€", "“3” is not read. Choose “Currency”"),
+        ("SKU;Price;Waluta ceny\ncard;10;EUR", "the prices are in EUR"),
+        ("SKU;Price\ncard;10\n\nAll prices in EUR;\nThank you", "the prices are in EUR"),
+        ("SKU;Price\ncard;10\nWaluta:;EUR", "the prices are in EUR"),
+        ("SKU;Name;Cena netto\ncard;Card;10", "“Cena netto” is not read. Choose “List price”"),
+        ("SKU;Price;New price\ncard;50;60", "“New price” is not read"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_a_currency_or_a_price_is_not_passed_over(owner, file, why):
+    page = preview(owner, file)
+
+    assert (page.status, why in page) == (422, True)
+
+
+def test_a_sheets_name_states_its_currency_until_the_user_says_otherwise(shop, owner):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(["SKU", "Price"], ["card", 10])))
+    book.active.title = "Steam USD"
+    book.save(file := io.BytesIO())
+
+    page = preview(owner, file.getvalue())
+
+    assert "the prices are in USD" in page
+    page.submit("Read the file again", **{"table-currency": "PLN"}).submit("Apply")
+    assert catalogue(shop)["card"][2] == 10
+
+
+def test_columns_that_could_not_change_a_price_are_no_question(owner):
+    file = "SKU;Cena netto;Cena brutto;Cena zakupu;Kur;Value\ncard;10;12,30;8;zł;10 USD\nSTEAM-USD"
+
+    assert "→ PLN 12.30 " in preview(owner, file)
+
+
 def test_a_price_is_what_its_cell_shows(owner):
     def shown_as(code):
         book = openpyxl.load_workbook(io.BytesIO(workbook(["SKU", "Price"], ["card", 9.99 * 1.1])))

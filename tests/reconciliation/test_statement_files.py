@@ -149,6 +149,8 @@ def test_a_currency_counts_wherever_it_is_written(read):
     assert read("id;Kwota;Waluta\na;5;PLN\nb;7;eur") == both
     assert read("id;Kwota\na;5\nWaluta: EUR\nb;7") == [both[0], ("other", None), both[1]]
     assert read("id;Kwota\na;7\nid;Kwota (EUR)\nb;7") == [("payment", 7), both[1]]
+    named = edited([["id", "Amount"], ["b", 7]], lambda sheet: setattr(sheet, "title", "EUR"))
+    assert read(named) == both[1:]
     assert read("Payments in EUR\nid;Amount\nb;7") == both[1:]
     assert read("id;Amount;Refunded\na;5;1 €") == [
         "Its refund is in another currency than its payment."

@@ -10,6 +10,7 @@ import pytest
 
 from services.sms import corridor_sheet, corridors
 from services.sms.corridors import Corridor
+from services.tables.table_choices import Ambiguous
 from tests.support.files.sheets import workbook
 from tests.support.shop import Shop
 from tests.support.visitors import staff
@@ -216,6 +217,8 @@ def test_a_sheet_is_read_as_people_save_it(reader, file):
         ("Prefix;Price\nPL;1", "is not the start of a number"),
         ("Prefix;Price\n999;1", "does not begin with a country's code"),
         ("Prefix;Price\n;1", "the prefix is missing"),
+        ("Prefix;Price\n48601-48609;1", "looks like a range"),
+        ("Country code;Prefix;Price\n48;601;1\n;501;1", "may or may not include"),
         ("Prefix;Cost\n48;1", "needs a list price"),
         ("Prefix;Price\n48;1\n+48;2", "has other prices in row 2"),
         ("Prefix;Price;Direction\n48;1;both", "is no direction"),
@@ -246,6 +249,10 @@ def test_a_currency_in_a_title_or_a_header_is_refused(reader, name):
         "Kierunkowy;Prefiks;Cena\n+48;601;1\n+48;0501;1",
         "Country code;Prefix;Price\nPL;601;1\nPL;+48501;1",
         "Country code;Prefix;Price\n48;48601;1\n48;48501;1",
+        "CC;NDC;Price\n48;601;1\n48;501;1",
+        "Kraj;Prefiks;Cena\nPolska;601;1\nPL;501;1",
+        "Country;Prefix;Price\nPolonya;601;1\n48;501;1",
+        "Country;Prefix;Price\nPoland;48601;1\nGermany;48501;1",
         "Country code;Price\n48601;1\n48501;1",
     ],
 )
@@ -257,3 +264,10 @@ def test_a_prefix_that_may_include_its_country_code_is_named(reader):
     [fault] = reader("Country code;Prefix;Price\n48;601;1\n48;48501;1").faults
 
     assert fault.startswith("Row 3: Prefix: “48501” may or may not include")
+
+
+@pytest.mark.parametrize(("word", "label"), [("inbound", "Direction"), ("EUR/SMS", "Currency")])
+def test_an_unknown_column_of_directions_or_currencies_is_asked_about(reader, word, label):
+    assert reader("Prefix;Price;Kind;Unit\n48;1;outbound;PLN/SMS").faults == []
+    with pytest.raises(Ambiguous, match=f"“Kind” is not read. Choose “{label}”"):
+        reader(f"Prefix;Price;Kind\n48;1;{word}")
