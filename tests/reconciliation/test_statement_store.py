@@ -49,6 +49,8 @@ def test_a_file_expires_with_the_raw_bodies_and_its_result_stays(shop, upload):
     eventually(lambda: kept(shop) == [(False, False), (True, False)])
     page = old.submit("Check again")
     assert ("Its file has expired" in page, "tx-2" in page) == (True, True)
+    assert "tx-2" in upload(HEADED)
+    assert shop.sql("SELECT count(sealed_examples) FROM statements WHERE {mine}") == [(1,)]
 
 
 def test_a_file_of_the_first_release_opens_and_is_then_sealed(shop, upload):

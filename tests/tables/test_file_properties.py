@@ -66,7 +66,13 @@ READERS = {
         "|tx-1;2;BBBB-2222;1;50,00;PLN|tx-2;3;AAAA-1111;1;5;PLN",
     ),
 }
-SHARED_BY_READERS = {"import_previews", "price_sheet", "statement_cells", "table_reader"}
+SHARED_BY_READERS = {
+    "statements",
+    "import_previews",
+    "price_sheet",
+    "statement_cells",
+    "table_reader",
+}
 READ_BEFORE = {"statement_store"}
 """They open only files that one of the readers has taken."""
 
