@@ -215,6 +215,8 @@ def sms_meter() -> str:
         if form.text.data:
             priced = listed.entries if len(listed.entries) <= PRICED_WHILE_TYPING else []
             quote = _quote(Wallet(customer.id, customer.email), form, priced)
+    except Ambiguous:
+        error = _("The next step asks how to read this list.")
     except Refusal as refusal:
         error = refusal_text(refusal)
     return render_template(

@@ -334,3 +334,9 @@ def test_a_column_changed_without_reading_again_sends_nothing_unseen(shop, anna)
     assert again.submit("Change").typed("to").split() == [THREE, TWO]
     again.submit("Send for PLN 0.20")
     assert sorted(message["to"] for message in shop.all("/messages")) == [TWO, THREE]
+
+
+def test_the_meter_prices_no_list_that_needs_an_answer(anna):
+    shown = meter(anna, "Kraj\tTelefon\nUkraina\t501234567", "Hello")
+
+    assert ("asks how to read this list" in shown, "+48501234567" in shown) == (True, False)
