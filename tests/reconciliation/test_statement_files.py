@@ -103,7 +103,7 @@ def test_the_answer_about_a_column_is_remembered_and_can_be_taken_back(shop):
     file = f"id;Amount;Date;Bilgi\na;5;{DAY};Paid\nb;7;{DAY};Failed\n"
 
     asking = upload(finance, file)
-    assert "“Failed” in row 3" in finance.get(asking.url)
+    assert "“Failed” in row 3. Choose “Status”" in finance.get(asking.url)
     page = picked(asking, transaction=0, amount=1, moment=2, status=3)
     assert lines(page)[0] == ("Left out", "b", "7.00", "")
 
@@ -206,7 +206,12 @@ def test_a_merged_state_or_id_counts_in_each_row_and_a_merged_amount_once(read):
             sheet.merge_cells(area)
 
     rows = [["id", "Amount", "Status", "Item"], ["a", 5, "Failed"], ["b", 6], ["c", 7], [None, -1]]
-    rows += [["d", 8, None, "x"], [None, None, None, "y"], ["e", 9, "Paid"], ["f", None, "Paid"]]
+    rows += [
+        ["d", 8, "Paid", "x"],
+        [None, None, "Paid", "y"],
+        ["e", 9, "Paid"],
+        ["f", None, "Paid"],
+    ]
 
     assert read(edited(rows, merge)) == [
         *(("failed", 5), ("failed", 6), ("payment", 7), ("refund", -1)),
