@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psycopg
 import requests
@@ -17,13 +17,13 @@ from bench.waiting import Failure
 @dataclass
 class Browser:
     port: int
-    cookie: str = ""
+    cookies: dict[str, str] = field(default_factory=dict)
     path: str = ""
     page: BeautifulSoup | None = None
 
     @property
     def _headers(self) -> dict[str, str]:
-        return {"Host": f"bench.localhost:{self.port}", "Cookie": self.cookie}
+        return {"Host": f"bench.localhost:{self.port}", "Cookie": "; ".join(self.cookies.values())}
 
     def open(
         self, path: str, fields: dict[str, str] | None = None, file: bytes | None = None
@@ -38,7 +38,8 @@ class Browser:
             timeout=60,
         )
         response.raise_for_status()
-        self.cookie = response.headers.get("Set-Cookie", self.cookie).partition(";")[0]
+        for cookie in response.raw.headers.getlist("Set-Cookie"):
+            self.cookies[cookie.partition("=")[0]] = cookie.partition(";")[0]
         self.path, self.page = path, BeautifulSoup(response.text, "html.parser")
         if response.is_redirect:
             self.open(response.headers["Location"])
