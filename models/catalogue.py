@@ -6,7 +6,7 @@ from decimal import Decimal
 from sqlalchemy import CheckConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Now, Serial, TenantTable, belongs_to_tenant, index, key, refers
+from models.base import Count, Now, Serial, TenantTable, belongs_to_tenant, index, key, refers
 
 
 class Product(TenantTable):
@@ -44,6 +44,8 @@ class Batch(TenantTable):
     added: Mapped[int]
     duplicates: Mapped[int]
     expired: Mapped[int]
+    withdrawn: Mapped[Count]
+    """The codes that were skipped, since an earlier batch of them was withdrawn."""
     added_at: Mapped[Now]
     withdrawn_at: Mapped[datetime | None]
 

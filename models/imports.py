@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import CheckConstraint
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Count, Now, TenantTable, belongs_to_tenant, key, one_of, refers
@@ -17,7 +18,6 @@ class Import(TenantTable):
         key("id"),
         one_of("status", "reading", "refused", "ready", "adding", "added"),
         refers("products", product_id="id"),
-        refers("batches", batch_id="id", product_id="product_id"),
         CheckConstraint(
             "status <> 'added' OR num_nonnulls(sealed_file, sealed_preview, sealed_codes) = 0",
             name="nothing_is_kept_once_added",
@@ -25,15 +25,16 @@ class Import(TenantTable):
     )
 
     id: Mapped[str]
-    product_id: Mapped[int]
+    product_id: Mapped[int | None]
+    """None if each row names its own product."""
     file_name: Mapped[str | None]
     """None for a paste."""
     language: Mapped[str]
     """The language of the person who waits for the preview."""
-    sheet: Mapped[str | None]
-    code_column: Mapped[int | None]
-    """The column of the codes, numbered from 1."""
-    whole_lines: Mapped[bool]
+    choices: Mapped[dict[str, Any]]
+    """How the file is to be read. It has none of the file's text but a sheet's name."""
+    extras: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+    """What the confirmation asked to add besides the new codes."""
     cost: Mapped[Decimal | None]
     """The cost of the codes that have none of their own."""
     status: Mapped[str]
@@ -44,7 +45,7 @@ class Import(TenantTable):
     sealed_file: Mapped[bytes | None] = mapped_column(deferred=True)
     sealed_codes: Mapped[bytes | None] = mapped_column(deferred=True)
     sealed_preview: Mapped[bytes | None]
-    batch_id: Mapped[str | None]
+    batch_ids: Mapped[list[str]] = mapped_column(JSONB, server_default="[]")
     changed_at: Mapped[Now]
 
 

@@ -3,13 +3,28 @@
 from flask import request
 
 from services.common import money
-from services.tables.table_choices import ENCODINGS, SEPARATORS, Choices
+from services.tables.table_choices import ENCODINGS, SEPARATORS, Choices, Reading
 from services.tables.table_rows import COLUMNS_SHOWN
 
 ACCEPT = ".xlsx,.xls,.ods,.csv,.tsv,.txt,.html,.htm"
 """The `accept` of a file field that takes a table."""
 
 _YES_OR_NO = {"yes": True, "no": False}
+
+
+def was_changed(reading: Reading) -> bool:
+    """Return whether the posted preview chooses anything other than it showed."""
+    if "table-header" not in request.form:
+        return False
+    posted = posted_choices().model_dump()
+    positions = {column.meaning: column.position for column in reading.columns if column.meaning}
+    shown = reading.choices.model_dump() | {"hidden_rows": reading.reads_hidden}
+    shown |= {"header": reading.header}
+    return (
+        posted["positions"] != positions
+        or bool(posted["ties"])
+        or any(posted[name] != shown[name] for name in posted if f"table-{name}" in request.form)
+    )
 
 
 def posted_choices() -> Choices:

@@ -1,26 +1,30 @@
 """`paidonce codes` imports, lists and withdraws a tenant's stock."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, get_args
 
 import click
 from rich.console import Console
 from rich.progress import Progress
 
-from cli import installation
+from cli import installation, table_options
 from cli.options import json_option, print_json, tenant_option
 from models import Batch, db
 from providers.fields import storable
 from services.catalogue import products
-from services.common import money, shop_settings
+from services.common import money
 from services.common.refusals import Invalid
 from services.stock import batches, code_files, withdrawals
-from services.tables import sheets
+from services.stock.batches import Counts
+from services.stock.code_choices import CodeChoices, CodeQuestion, Extras, Split
+from services.stock.code_products import Shelf
+from services.tables import table_reader
+from services.tables.table_choices import Ambiguous, Choices
 from tenants.scope import current_tenant
 
 PREVIEW_ROWS = 5
-ROWS_NAMED = 20
 
 
 @click.group()
@@ -29,89 +33,146 @@ def codes() -> None:
 
 
 def _code_file_options(command: Callable[..., None]) -> Callable[..., None]:
-    for parameter in (
-        click.option(
-            "--lines", is_flag=True, help="Every line is one code, whatever it looks like."
-        ),
-        click.option("--sheet", help="The sheet of a workbook that has several."),
-        click.option("--column", help="The codes' column: its header, or its number from 1."),
-        click.argument("file", type=click.File("rb")),
-    ):
-        command = parameter(command)
-    return command
+    """Add the file and the options for reading it, which are passed on as `choices`."""
+
+    @click.argument("file", type=click.File("rb"))
+    @table_options.table_options("code")
+    @click.option("--lines", is_flag=True, help="Every line is one code, whatever it looks like.")
+    @click.option(
+        "--split", type=click.Choice(get_args(Split)), help="What a line of several values holds."
+    )
+    @click.option("--exact-numbers", is_flag=True, help="Long numbers really end in zeros.")
+    @functools.wraps(command)
+    def with_choices(
+        choices: Choices, lines: bool, split: Split | None, exact_numbers: bool, **others: Any
+    ) -> None:
+        choices.separator = "lines" if lines else choices.separator
+        chosen = CodeChoices(table=choices, split=split, exact_numbers=exact_numbers)
+        command(choices=chosen, **others)
+
+    return with_choices
 
 
-def _read(
-    file: BinaryIO, column: str | None, sheet: str | None, lines: bool
-) -> code_files.CodeFile:
-    if column and not column.strip("0"):
-        raise click.BadParameter("columns are numbered from 1", param_hint="--column")
-    language = shop_settings.current().language
+def _read(file: BinaryIO, choices: CodeChoices, shelf: Shelf | None = None) -> code_files.CodeFile:
+    def recall(titles: Sequence[str]) -> Choices | None:
+        earlier = code_files.MEMORY.recall(titles)
+        db.session.commit()
+        return earlier
+
+    data, currency = file.read(table_reader.MAX_BYTES + 1), current_tenant().currency
+    choices = code_files.in_shops_code_page(choices, data)
     db.session.commit()  # No transaction stays open while the file is read.
-    data, currency = file.read(sheets.MAX_BYTES + 1), current_tenant().currency
     try:
-        return code_files.read(
-            data, currency, column=column, sheet=sheet, whole_lines=lines, language=language
-        )
-    except sheets.AmbiguousFile as unclear:
-        flags = " or ".join(f"--{choice}" for choice in unclear.choices)
-        raise Invalid(f"{unclear} See {flags}." if flags else str(unclear)) from None
+        return code_files.read(data, currency, shelf, choices, recall)
+    except CodeQuestion as question:
+        values = f" {'|'.join(get_args(Split))}" if question.answer == "split" else ""
+        option = f"--{question.answer.replace('_', '-')}{values}"
+        raise Invalid(f"{question} Answer with {option}.") from None
+    except Ambiguous as question:
+        others = ""
+        if question.meaning == "code" and not question.reading.header_row:
+            others = " See also --lines and --split."
+        elif question.meaning == "sku" and shelf and not shelf.chosen:
+            others = " See also --sku."
+        raise Invalid(f"{question} {table_options.hint(question)}{others}") from None
+
+
+def _listed(file: BinaryIO, choices: CodeChoices) -> tuple[list[str], list[int]]:
+    """Return the codes that a file lists, however unusual, and its rows without a code."""
+    found = _read(file, choices)
+    listed = found.stock.with_confirmed(Extras(unusual=True)).values()
+    return [new.code for codes in listed for new in codes], found.skipped_rows
 
 
 @codes.command("import")
 @tenant_option
-@click.option("--sku", required=True)
+@click.option("--sku", help="The product. Without it, the file's SKU column names each row's.")
 @_code_file_options
+@click.option("--one-product", is_flag=True, help="The codes are one product, despite the titles.")
+@click.option("--add-row", "rows", type=int, multiple=True, help="Add this row that was held back.")
+@click.option("--add-unusual", is_flag=True, help="Add all the unusual rows that were held back.")
+@click.option("--add-withdrawn", is_flag=True, help="Add the codes of a withdrawn batch again.")
 @click.option("--preview", is_flag=True, help="Show what would be added, and add nothing.")
 @json_option
 def import_file(
     slug: str,
-    sku: str,
+    sku: str | None,
     file: BinaryIO,
-    column: str | None,
-    sheet: str | None,
-    lines: bool,
+    choices: CodeChoices,
+    one_product: bool,
+    rows: tuple[int, ...],
+    add_unusual: bool,
+    add_withdrawn: bool,
     preview: bool,
     as_json: bool,
 ) -> None:
-    """Add the codes of a TXT, CSV or XLSX file (- for standard input): all of them, or none."""
+    """Add the codes of a file (- for standard input). A file with an error adds nothing."""
+    choices.one_product = one_product
+    extras = Extras(rows=set(rows), unusual=add_unusual)
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     with installation.opened_as(slug), progress:
-        product = products.get(sku)
+        shelf = Shelf.of_the_shop(None if sku is None else products.get(sku).id)
         task = progress.add_task("Reading", total=None)
-        found = _read(file, column, sheet, lines)
-        progress.update(task, description="Adding", total=len(found.codes))
-        source = storable(Path(file.name).name)
-        batch = batches.add(product, found.codes, source, lambda done: progress.advance(task, done))
+        found = _read(file, choices, shelf)
+        if unknown := extras.rows - {held.row for held in found.stock.held}:
+            raise Invalid(f"Row {min(unknown)} is not among the rows that are held back.")
+        by_product = found.stock.with_confirmed(extras)
+        progress.update(task, description="Adding", total=sum(map(len, by_product.values())))
+        added = {
+            shelf.items[product_id].sku: batches.add(
+                products.by_id(product_id),
+                new_codes,
+                storable(Path(file.name).name),
+                lambda done: progress.advance(task, done),
+                withdrawn="add" if add_withdrawn else "skip",
+            )
+            for product_id, new_codes in by_product.items()
+        }
         if not preview:
             db.session.commit()
-        counts = {"added": batch.added, "duplicates": batch.duplicates, "expired": batch.expired}
-        report = _report(found, batch, preview)
+        found.skipped_rows = [row for row in found.skipped_rows if row not in rows]
+        found.unusual_rows = [row for row in found.unusual_rows if not (add_unusual or row in rows)]
+        progress.stop()
+        if as_json:
+            print_json(_as_json(found, added, preview))
+        else:
+            click.echo("\n".join(_report(found, added, preview)))
 
-    if as_json:
-        rows = {"skipped_rows": found.skipped_rows, "unusual_rows": found.unusual_rows}
-        print_json({**counts, "batch": None if preview else batch.id, **rows})
-    else:
-        click.echo("\n".join(report))
 
-
-def _report(found: code_files.CodeFile, batch: Batch, preview: bool) -> list[str]:
-    lines = [
-        "Columns: " + ", ".join(f"{name} in {at + 1}" for name, at in found.columns.items()) + "."
+def _as_json(found: code_files.CodeFile, added: dict[str, Batch], preview: bool) -> dict[str, Any]:
+    each = [
+        {"sku": sku, "batch": None if preview else batch.id, **Counts.total([batch])._asdict()}
+        for sku, batch in added.items()
     ]
-    for what, rows in (
-        ("Rows without a code", found.skipped_rows),
-        ("Rows whose code is shaped unlike the others", found.unusual_rows),
-    ):
-        if rows:
-            more = f" and {len(rows) - ROWS_NAMED} more" if len(rows) > ROWS_NAMED else ""
-            lines.append(f"{what}: {', '.join(map(str, rows[:ROWS_NAMED]))}{more}.")
+    return {
+        **Counts.total(list(added.values()))._asdict(),
+        "batch": each[0]["batch"] if len(each) == 1 else None,
+        "batches": each,
+        "skipped_rows": found.skipped_rows,
+        "unusual_rows": found.unusual_rows,
+        "remarks": found.reading.remarks,
+    }
+
+
+def _report(found: code_files.CodeFile, added: dict[str, Batch], preview: bool) -> Iterator[str]:
+    yield from table_options.described(found.reading)
+    if found.skipped_rows:
+        yield f"Rows without a code: {table_reader.first_few(found.skipped_rows)}."
+    if found.unusual_rows:
+        rows = table_reader.first_few(found.unusual_rows)
+        yield f"Rows held back, as unlike the other codes or marked as used: {rows}."
+        yield "If they are codes to sell, repeat with --add-row NUMBER or --add-unusual."
     for new in found.codes[:PREVIEW_ROWS] if preview else []:
         cells = (new.code, new.serial, new.cost and money.with_currency(new.cost), new.expires_on)
-        lines.append("  " + "  ".join(str(cell) for cell in cells if cell is not None))
-    added = f"Would add {batch.added}" if preview else f"Added {batch.added} as batch {batch.id}"
-    return [*lines, f"{added}. Duplicates: {batch.duplicates}. Already expired: {batch.expired}."]
+        yield "  " + "  ".join(str(cell) for cell in cells if cell is not None)
+    for sku, batch in added.items():
+        what = f"Would add {batch.added}" if preview else f"Added {batch.added} as batch {batch.id}"
+        yield f"{sku}: {what}. Duplicates: {batch.duplicates}. Already expired: {batch.expired}."
+        if batch.withdrawn:
+            yield f"Withdrawn earlier: {batch.withdrawn}. --add-withdrawn adds them again."
+    if not added:
+        yield "Nothing was added."
 
 
 @codes.command("batches")
@@ -148,19 +209,17 @@ def withdraw(slug: str, batch: str, as_json: bool) -> None:
 @tenant_option
 @_code_file_options
 @json_option
-def withdraw_file(
-    slug: str, file: BinaryIO, column: str | None, sheet: str | None, lines: bool, as_json: bool
-) -> None:
+def withdraw_file(slug: str, file: BinaryIO, choices: CodeChoices, as_json: bool) -> None:
     """Take the codes that a file lists off sale as sold, whichever product they belong to."""
     with installation.opened_as(slug):
-        found = _read(file, column, sheet, lines)
-        done, unknown = withdrawals.withdraw_listed([new.code for new in found.codes])
+        listed, skipped = _listed(file, choices)
+        done, unknown = withdrawals.withdraw_listed(listed)
         db.session.commit()
     if as_json:
-        print_json({**done._asdict(), "unknown": unknown, "skipped_rows": found.skipped_rows})
+        print_json({**done._asdict(), "unknown": unknown, "skipped_rows": skipped})
     else:
-        summary, skipped = _withdrawal_summary(done), len(found.skipped_rows)
-        click.echo(f"{summary} Never in stock: {unknown}. Rows without a code: {skipped}.")
+        summary = _withdrawal_summary(done)
+        click.echo(f"{summary} Never in stock: {unknown}. Rows without a code: {len(skipped)}.")
 
 
 @codes.command("withdraw-next")
@@ -183,18 +242,16 @@ def withdraw_next(slug: str, sku: str, count: int, as_json: bool) -> None:
 @tenant_option
 @_code_file_options
 @json_option
-def put_back(
-    slug: str, file: BinaryIO, column: str | None, sheet: str | None, lines: bool, as_json: bool
-) -> None:
+def put_back(slug: str, file: BinaryIO, choices: CodeChoices, as_json: bool) -> None:
     """Put codes that were withdrawn as sold back on sale. List only those known to be unused."""
     with installation.opened_as(slug):
-        found = _read(file, column, sheet, lines)
-        on_sale = withdrawals.put_back([new.code for new in found.codes])
+        listed, skipped = _listed(file, choices)
+        on_sale = withdrawals.put_back(listed)
         db.session.commit()
     if as_json:
-        print_json({"on_sale": on_sale, "skipped_rows": found.skipped_rows})
+        print_json({"on_sale": on_sale, "skipped_rows": skipped})
     else:
-        click.echo(f"On sale again: {on_sale}. Rows without a code: {len(found.skipped_rows)}.")
+        click.echo(f"On sale again: {on_sale}. Rows without a code: {len(skipped)}.")
 
 
 def _withdrawal_summary(done: withdrawals.Withdrawal) -> str:

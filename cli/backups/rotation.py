@@ -9,6 +9,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 from models import Base
 from services.gate.gate_pool import Database
 from services.stock.batches import STOCK_LOCK
+from services.stock.code_parts import main_part
 from tenants.directory import new_token
 from tenants.root_key import ROTATION_LOCK
 from tenants.vault import Vault, backup_public_key, key_fingerprint, unwrap_root, wrap_root
@@ -146,6 +147,9 @@ def _reseal(
         if sealed.table == "codes":
             database.cursor().executemany(
                 "UPDATE codes SET fingerprint = %s WHERE (tenant_id, id) = (%s, %s)",
-                [(vault.fingerprint(code.decode()), *key) for key, (code, _) in opened.items()],
+                [
+                    (vault.fingerprint(main_part(code.decode())), *key)
+                    for key, (code, _) in opened.items()
+                ],
             )
     return set(opened)

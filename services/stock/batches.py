@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic_core import to_json
 from sqlalchemy import Row, func, select
@@ -29,6 +29,11 @@ _INSERT = """
     FROM json_to_recordset(CAST(:codes AS json))
         AS it (fingerprint bytea, code bytea, serial text, cost numeric, expires_on date)
 """
+_OFF_SALE = """
+    SELECT fingerprint, product_id,
+           batch_id IN (SELECT id FROM batches WHERE withdrawn_at IS NOT NULL) AS is_withdrawn
+    FROM codes WHERE NOT on_sale AND order_id IS NULL
+"""
 _BRING_BACK = """
     ON CONFLICT (tenant_id, fingerprint) DO UPDATE
     SET on_sale = true, product_id = excluded.product_id, batch_id = excluded.batch_id,
@@ -45,6 +50,18 @@ class NewCode(NamedTuple):
     """The last day, in UTC, on which it is sold."""
 
 
+class Counts(NamedTuple):
+    added: int
+    duplicates: int
+    expired: int
+    withdrawn: int
+
+    @classmethod
+    def total(cls, counted: Sequence[Any]) -> Self:
+        """Add up the counts of several batches."""
+        return cls(*(sum(getattr(one, name) for one in counted) for name in cls._fields))
+
+
 def add(
     product: Product,
     codes: Sequence[NewCode],
@@ -52,37 +69,48 @@ def add(
     on_progress: Callable[[int], None] = lambda count: None,
     *,
     cost: Decimal | None = None,
+    withdrawn: Literal["skip", "move", "add"] = "skip",
 ) -> Batch:
     """Add codes as a batch, skipping the expired and those on sale, reserved or sold already.
 
-    A code that was withdrawn can be added again, so a file for the wrong product can be put right,
-    unless it was withdrawn as sold. `cost` is for the codes that have none of their own.
+    `withdrawn` says what becomes of a withdrawn batch's codes: `move` adds only those that were
+    another product's. One that was withdrawn as sold is never added. `cost` is for the codes that
+    have none of their own.
     """
     _lock_stock()
     batch = Batch(id=new_id("bat"), product_id=product.id, source=source)
-    batch.added = batch.duplicates = batch.expired = 0
+    batch.added = batch.duplicates = batch.expired = batch.withdrawn = 0
     db.session.add(batch)
     db.session.flush()
 
-    unsold = query.rows("SELECT fingerprint FROM codes WHERE NOT on_sale AND order_id IS NULL")
-    off_sale = {row.fingerprint for row in unsold}
+    off_sale, barred = set[bytes](), set[bytes]()
+    for row in query.rows(_OFF_SALE):
+        is_wanted = withdrawn == "add" or (withdrawn == "move" and row.product_id != product.id)
+        (barred if row.is_withdrawn and not is_wanted else off_sale).add(row.fingerprint)
     for start in range(0, len(codes), CHUNK):
         chunk = codes[start : start + CHUNK]
         good = _unexpired(chunk)
-        added = _insert(batch, _unsold(good), off_sale, cost)
+        unsold = _unsold(good)
+        fingerprints = code_fingerprints.for_codes([new.code for new in unsold])
+        added = _insert(batch, unsold, fingerprints, off_sale, cost)
+        skipped = barred.intersection(fingerprints)
+        barred -= skipped
         batch.added += added
-        batch.duplicates += len(good) - added
+        batch.withdrawn += len(skipped)
+        batch.duplicates += len(good) - added - len(skipped)
         batch.expired += len(chunk) - len(good)
         on_progress(len(chunk))
     wake_after_commit("sweep")
     return batch
 
 
-def preview_counts(codes: Sequence[NewCode]) -> tuple[int, int, int]:
-    """Count what `add` would now add, skip as duplicates and skip as expired. It locks nothing."""
+def preview_counts(codes: Sequence[NewCode]) -> Counts:
+    """Count what `add` would now add and skip. It locks nothing."""
     good = _unexpired(codes)
     fingerprints = list(set(code_fingerprints.for_codes([new.code for new in _unsold(good)])))
-    added = len(fingerprints)
+    barred = {row.fingerprint for row in query.rows(_OFF_SALE) if row.is_withdrawn}
+    withdrawn = len(barred.intersection(fingerprints))
+    added = len(fingerprints) - withdrawn
     for chunk in code_fingerprints.in_chunks(fingerprints):
         added -= query.value(
             """
@@ -91,7 +119,7 @@ def preview_counts(codes: Sequence[NewCode]) -> tuple[int, int, int]:
             """,
             fingerprints=chunk,
         )
-    return added, len(good) - added, len(codes) - len(good)
+    return Counts(added, len(good) - added - withdrawn, len(codes) - len(good), withdrawn)
 
 
 def _unsold(codes: Sequence[NewCode]) -> list[NewCode]:
@@ -126,12 +154,15 @@ def lock_stock_or_refuse() -> None:
 
 
 def _insert(
-    batch: Batch, codes: Sequence[NewCode], off_sale: set[bytes], cost: Decimal | None
+    batch: Batch,
+    codes: Sequence[NewCode],
+    fingerprints: Sequence[bytes],
+    off_sale: set[bytes],
+    cost: Decimal | None,
 ) -> int:
     vault = current_vault()
     fresh: list[dict[str, Any]] = []
     returning: list[dict[str, Any]] = []
-    fingerprints = code_fingerprints.for_codes([new.code for new in codes])
     for new, fingerprint in zip(codes, fingerprints, strict=True):
         row = {
             "serial": new.serial,

@@ -1,304 +1,312 @@
 """Reads a supplier's file of codes. Either every code is read exactly, or the file is refused."""
 
-import itertools
+import io
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
-from decimal import Decimal
-from functools import cache
+from typing import NamedTuple
 
-from services.common import parsing
-from services.common.i18n import _
-from services.common.refusals import Invalid
-from services.stock import code_heuristics, code_layout
-from services.stock.batches import MAX_CODE_LENGTH, NewCode
-from services.stock.code_layout import Layout
-from services.tables import sheets
-from services.tables.sheets import (
-    AmbiguousFile,
-    BadRow,
-    Cell,
-    Number,
-    Row,
-    Sheet,
-    cell_text,
-    in_row,
-)
+from providers.fields import storable
+from services.common import shop_settings
+from services.common.i18n import _, use_locale
+from services.stock import code_cells, code_columns, code_heuristics
+from services.stock.batches import NewCode
+from services.stock.code_choices import BadRows, CodeChoices, CodeQuestion, Extras, Split
+from services.stock.code_heuristics import Verdict, is_marked, shape
+from services.stock.code_products import Shelf
+from services.stock.code_rows import CodeRows
+from services.tables import table_reader, text_files, workbooks
+from services.tables.saved_choices import Memory
+from services.tables.table_choices import Reading, in_row
+from services.tables.table_reader import Recall
+from services.tables.table_rows import Table
 
+MEMORY = Memory("codes")
 MAX_ERRORS_NAMED = 10
+MAX_EXCERPTS = 50
 
-MAX_EXCERPTS = 20
+_NO_PRODUCTS = Shelf([], None)
 
 
-_SPOILED = re.compile(
-    r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9][.,][0-9]+E-?[0-9]+|#+|#[A-Z/0]+[!?]|#N/A"
-    r"|[0-9]{1,2}-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)",
-    re.IGNORECASE,
-)
-_TOTAL = re.compile(
-    r"((grand|sub|genel|ara) ?)?(total|sum|toplam|razem|suma|łącznie) ?(:.*)?", re.IGNORECASE
-)
-_LABELLED = re.compile(r"[0-9]{1,4}[.)] .|([^:]{2,20}):.")
-_NO_EXPIRY = ("never", "no expiry", "süresiz", "bezterminowo", "bezterminowy")
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
-_LOST_LETTER = re.compile("[\ud800-\udfff\ufffd]")
+class Held(NamedTuple):
+    """A line that is added only if someone confirms that it is a code."""
+
+    row: int
+    is_unusual: bool
+    """False for a title or a remark."""
+    product_id: int
+    code: NewCode
+
+
+@dataclass
+class Stock:
+    """What a file would add."""
+
+    by_product: dict[int, list[NewCode]]
+    held: list[Held]
+
+    def with_confirmed(self, extras: Extras) -> dict[int, list[NewCode]]:
+        """Return the codes by their product's id, with the lines that were confirmed."""
+        confirmed = defaultdict(list)
+        for held in self.held:
+            if held.row in extras.rows or (extras.unusual and held.is_unusual):
+                confirmed[held.product_id].append(held.code)
+        return self.by_product | {
+            product_id: self.by_product.get(product_id, []) + codes
+            for product_id, codes in confirmed.items()
+        }
 
 
 @dataclass
 class CodeFile:
-    columns: dict[str, int]
-    codes: list[NewCode]
+    reading: Reading
+    stock: Stock
     skipped_rows: list[int]
     """Titles, totals and other rows without a code; not the header, and not empty rows."""
     unusual_rows: list[int]
-    """Rows whose code was read, but is shaped unlike nearly all the others."""
+    """Rows that are held back, though they could be codes."""
     excerpts: dict[int, str]
     """What the first few rows of both kinds say."""
 
+    @property
+    def codes(self) -> list[NewCode]:
+        return [new for codes in self.stock.by_product.values() for new in codes]
+
 
 def read(
-    data: bytes,
+    source: bytes,
     currency: str,
-    *,
-    column: str | None = None,
-    sheet: str | None = None,
-    whole_lines: bool = False,
-    language: str = "en",
+    shelf: Shelf | None = None,
+    choices: CodeChoices | None = None,
+    recall: Recall | None = None,
 ) -> CodeFile:
-    """Read a file's codes. With `whole_lines`, each line of a text is one, however it looks."""
-    chosen = choose_sheet(sheets.open_sheets(data, currency, language, whole_lines), sheet, column)
-    return read_sheet(chosen, currency, column, whole_lines)
-
-
-def choose_sheet(
-    found: Sequence[sheets.SheetWithHead], name: str | None, column: str | None
-) -> sheets.SheetWithHead:
-    """Return the sheet of this name, or else the only one that could hold codes."""
-    if name is not None:
-        found = [
-            candidate
-            for candidate in found
-            if (candidate[0].name or "").casefold() == name.casefold()
-        ]
-        if not found:
-            raise AmbiguousFile(
-                _("The file has no sheet named %(name)r, or it is empty.", name=name)
-            )
-    if len(found) > 1:
-        found = [
-            candidate for candidate in found if not _is_only_notes(candidate[1], column)
-        ] or found
-    if not found:
-        raise Invalid(_("The file holds no codes."))
-    if len(found) > 1:
-        names = ", ".join(repr(sheet.name) for sheet, _head in found)
-        raise AmbiguousFile(
-            _("Several sheets could hold codes: %(names)s. Choose one.", names=names), "sheet"
-        )
-    return found[0]
-
-
-def read_sheet(
-    opened: sheets.SheetWithHead, currency: str, column: str | None, whole_lines: bool
-) -> CodeFile:
-    """Read a sheet's codes, and note its skipped and unusual rows."""
-    chosen, head = opened
-    if whole_lines:
-        layout = Layout({"code": 0}, first_row=1, width=1)
+    """Read a file's codes. Without a `shelf`, they are only listed, and nothing else is read."""
+    choices = choices or CodeChoices()
+    table = _open(source, currency, shelf, choices, recall)
+    is_whole = table.grid.separator == "lines"
+    split = None if is_whole else choices.split or _obvious_split(table)
+    if split == "codes":
+        table.remarks.append(_("Every value in every column is read as a code."))
     else:
-        layout = code_layout.find_header(head, column) or code_layout.without_header(head, column)
+        code_columns.settle(table, shelf or _NO_PRODUCTS)
+        if shelf:
+            code_columns.ask_about_the_rest(table, shelf)
+            if not (shelf.chosen or table.positions.keys() & {"sku", "product"}):
+                message = _("No column of SKUs was found. Choose one, or choose the product.")
+                raise table.question(message, "column", "sku")
+    if not (split or is_whole):
+        _ask_if_lines_have_several_values(table)
 
-    _check_cost_currency(layout, currency)
-
-    picked, skipped = _pick(chosen, head, layout, whole_lines)
-    texts = [(number, cell_text(cells[0])) for number, cells in picked]
-    remarks = (
-        set() if whole_lines else code_heuristics.remarks(texts, has_header=bool(layout.header))
-    )
-    # A row with a serial or an expiry of its own is no remark, whatever its code looks like.
-    remarks -= {number for number, (_code, serial, _cost, expiry) in picked if serial or expiry}
-    picked = [row for row in picked if row[0] not in remarks]
-    if not picked:
-        raise Invalid(_("The file holds no codes."))
-    if len(picked) > sheets.MAX_ROWS:
-        raise sheets.too_many_rows()
-    codes = _codes(picked, currency, whole_lines)
-    skipped_rows = sorted([*skipped, *remarks])
-    unusual_rows = code_heuristics.unusual([row for row in texts if row[0] not in remarks])
-    quoted = {*skipped_rows[:MAX_EXCERPTS], *unusual_rows[:MAX_EXCERPTS]}
-    row_texts = itertools.chain(skipped.items(), texts)
-    excerpts = {number: text[:80] for number, text in row_texts if number in quoted}
-    return CodeFile(layout.columns, codes, skipped_rows, unusual_rows, excerpts)
+    rows = CodeRows(table, shelf, split)
+    texts = [new.code for new in rows.codes]
+    verdict = Verdict() if is_whole else code_heuristics.judge(texts, rows.is_record)
+    verdict.unusual |= rows.doubts.keys() - verdict.remarks
+    _refuse_errors(rows, verdict)
+    if not (is_whole or choices.exact_numbers):
+        _ask_if_rounded(rows)
+    if shelf and shelf.chosen and not (is_whole or choices.one_product):
+        _ask_if_several_products(rows, verdict)
+    return _file(rows, verdict)
 
 
-def _pick(
-    sheet: Sheet, head: Sequence[Row], layout: Layout, whole_lines: bool
-) -> tuple[list[Row], dict[int, str]]:
-    """Return each row's code, serial, cost and expiry, and the texts of the rows without a code."""
-    positions = [layout.columns.get(meaning) for meaning in ("code", "serial", "cost", "expiry")]
-    picked, skipped = [], {}
-    for number, cells in itertools.chain(head, sheet.rows):
-        if layout.header and cells == layout.header[1]:  # Also where files were joined.
-            continue
-        wanted = [cells[at] if at is not None and at < len(cells) else "" for at in positions]
-        if number < layout.first_row or not (
-            whole_lines or _has_code(number, cells, wanted[0], layout)
-        ):
-            skipped[number] = " ".join(cell_text(cell) for cell in cells if cell)
-        # A separator inside a code or an amount would cut it short, or shift the columns after it.
-        elif sheet.name is None and any(cells[layout.width :]):
-            if _SPOILED.fullmatch(joined := ",".join(map(cell_text, cells))):
-                raise BadRow(number, _spoiled(joined))
-            raise BadRow(
-                number, _("it has more cells than the others. Quote a cell with a separator.")
-            )
-        else:
-            picked.append((number, wanted))
-    return picked, skipped
+def in_shops_code_page(choices: CodeChoices, source: bytes) -> CodeChoices:
+    """Let the shop's language name the code page of a text that is not Unicode.
 
-
-def _has_code(number: int, cells: Sequence[Cell], code: Cell, layout: Layout) -> bool:
-    text = cell_text(code)
-    if code_layout.meaning(code):
-        named = code_layout.named_columns(cells)
-        if any(layout.columns.get(what) not in positions for what, positions in named.items()):
-            raise BadRow(
-                number, _("a second header has other columns. Import each part by itself.")
-            )
-        return False
-    if _TOTAL.fullmatch(text) or (cells[0] is not code and _TOTAL.fullmatch(cell_text(cells[0]))):
-        return False
-    # A spoiled cell is kept, to be refused by name.
-    return code_heuristics.has_substance(text) or bool(_SPOILED.fullmatch(text))
-
-
-def _check_cost_currency(layout: Layout, currency: str) -> None:
-    if layout.header and "cost" in layout.columns:
-        number, cells = layout.header
-        if other := parsing.foreign_currency(cell_text(cells[layout.columns["cost"]]), currency):
-            message = _(
-                "the cost is in %(other)s, and this shop's currency is %(ours)s.",
-                other=other,
-                ours=currency,
-            )
-            raise BadRow(number, message)
-
-
-def _is_only_notes(head: Sequence[Row], column: str | None) -> bool:
-    texts = [cell_text(cell) for _number, cells in head for cell in cells if cell]
-    is_prose = all(code_heuristics.has_words(text) and not text.isupper() for text in texts)
-    return is_prose and not code_layout.find_header(head, column)
-
-
-def _codes(rows: Sequence[Row], currency: str, whole_lines: bool) -> list[NewCode]:
-    costs, expiries = (
-        {text for _number, cells in rows if isinstance(text := cells[n], str)} for n in (2, 3)
-    )
-    mark, day_first = parsing.decimal_mark(costs, currency), parsing.day_comes_first(expiries)
-
-    @cache  # A file has few costs and few days, many times each.
-    def cost(cell: Cell) -> Decimal | None:
-        if _is_blank(cell):
-            return None
-        try:
-            if isinstance(cell, Number):
-                return parsing.checked_amount(cell.value)
-            return parsing.parse_amount(str(cell), currency, mark)
-        except ValueError as why:
-            raise ValueError(
-                _("the cost %(value)r %(why)s.", value=cell_text(cell)[:60], why=why)
-            ) from None
-
-    @cache
-    def expiry(cell: Cell) -> date | None:
-        if isinstance(cell, date):
-            return cell.date() if isinstance(cell, datetime) else cell
-        try:
-            return None if _is_blank(cell) else parsing.parse_date(cell_text(cell), day_first)
-        except ValueError as why:
-            raise ValueError(
-                _("the expiry %(value)r %(why)s.", value=cell_text(cell)[:60], why=why)
-            ) from None
-
-    codes, errors = [], []
-    for number, (code, serial, cost_cell, expiry_cell) in rows:
-        try:
-            if not whole_lines:
-                _refuse_label(cell_text(code))
-            codes.append(
-                NewCode(_as_written(code), _serial(serial), cost(cost_cell), expiry(expiry_cell))
-            )
-        except ValueError as error:
-            errors.append(in_row(number, error))
-            if len(errors) == MAX_ERRORS_NAMED:
-                errors.append(_("There may be more."))
-                break
-    if errors:
-        raise Invalid("\n".join([_("Nothing was added."), *errors]))
-    return codes
-
-
-def _is_blank(cell: Cell) -> bool:
-    return (
-        not code_heuristics.has_substance(cell_text(cell)) or cell_text(cell).lower() in _NO_EXPIRY
-    )
-
-
-def _refuse_label(code: str) -> None:
-    if (label := _LABELLED.match(code)) and (label[1] is None or code_layout.meaning(label[1])):
-        raise ValueError(
-            _("a number or a label stands before the code. Give it a column of its own.")
-        )
-
-
-def _with_advice(message: str) -> str:
-    return message + " " + _("Get the original file again, and keep this column as text.")
-
-
-def _spoiled(text: str) -> str:
-    return _with_advice(_("a spreadsheet has spoiled the code into %(text)s.", text=text[:30]))
-
-
-def _serial(cell: Cell) -> str | None:
-    try:
-        return _as_written(cell) or None
-    except ValueError:
-        text = cell_text(cell)
-        if len(text) > MAX_CODE_LENGTH:
-            message = _("the serial is longer than %(most)s characters.", most=MAX_CODE_LENGTH)
-        elif _CONTROL.search(text):
-            message = _("the serial holds a line break, a tab or another control character.")
-        else:
-            message = _with_advice(
-                _("the serial %(text)r was not saved as it was written.", text=text[:30])
-            )
-        raise ValueError(message) from None
-
-
-def _as_written(cell: Cell) -> str:
-    """Return a code exactly as it was written, or raise ValueError if it may have been changed.
-
-    The message never shows a code that may be whole.
+    A wrong letter spoils a code, and codes have too few letters to show their code page.
     """
-    if isinstance(cell, date):
-        raise ValueError(_with_advice(_("the spreadsheet has made a date of the code.")))
-    if isinstance(cell, Number):
-        if not 0 <= cell.value < 10**sheets.EXACT_DIGITS or cell.value % 1:
-            raise ValueError(
-                _with_advice(_("the code is a number that a spreadsheet cannot keep exactly."))
+    language = shop_settings.current().language
+    if language == "en" or choices.table.encoding or workbooks.is_workbook(source):
+        return choices
+    with use_locale(language):
+        encoding = text_files.encoding_of(io.BytesIO(source))
+    table = choices.table.model_copy(update={"encoding": encoding})
+    return choices if encoding.startswith("utf") else choices.model_copy(update={"table": table})
+
+
+def _open(
+    source: bytes,
+    currency: str,
+    shelf: Shelf | None,
+    choices: CodeChoices,
+    recall: Recall | None,
+) -> Table:
+    chosen, fitting = choices.table, []
+    is_whole = chosen.separator == "lines" and not workbooks.is_workbook(source)
+    if is_whole or choices.split == "codes":
+        header_row = chosen.header_row or (0 if is_whole else chosen.header_row)
+        chosen = chosen.model_copy(update={"header": None, "header_row": header_row})
+
+    def guess(table: Table) -> dict[str, int]:
+        texts = (str(cell) for _number, found in table.head for cell in found if cell)
+        if not all(code_heuristics.has_words(text) and not text.isupper() for text in texts):
+            fitting.append(table)
+        elif table.grid.name and not chosen.sheet:
+            return {}  # A sheet of notes.
+        if not chosen.columns and (is_whole or choices.split == "codes" or _is_loose_list(table)):
+            return {"code": 0}
+        return code_columns.guess(table, shelf or _NO_PRODUCTS)
+
+    table = table_reader.read_table(
+        source,
+        code_columns.COLUMNS,
+        chosen,
+        currency=currency,
+        recall=recall,
+        without_header=guess,
+        no_header=_(
+            "No header says which column holds the codes. "
+            "Choose the column, or read each whole line as a code."
+        ),
+        hidden_rows=shelf is None,
+    )
+    if others := [other for other in fitting if other is not table]:
+        names = ", ".join(repr(one.grid.name) for one in (table, *others))
+        message = _("Several sheets could be the one to read: %(names)s. Choose one.", names=names)
+        raise table.question(message, "sheet")
+    return table
+
+
+def _side_by_side(table: Table) -> Iterator[list[str]]:
+    """Yield, for each of the first rows that is not words, its values if they all look alike."""
+    for number, found in table.head:
+        values = [value for cell in found for value in str(cell).split()]
+        if number > table.header_row and any(map(code_heuristics.PLAIN.fullmatch, values)):
+            is_alike = len(set(map(shape, values))) == 1
+            if is_alike or not code_heuristics.has_words(" ".join(values)):
+                yield values if is_alike else []
+
+
+def _is_loose_list(table: Table) -> bool:
+    """Return whether the codes are the cells of one row, as in `A, B, C`, or indented by tabs."""
+    filled = [[at for at, cell in enumerate(found) if cell] for _number, found in table.head]
+    if table.grid.separator == "tab" and all(len(places) == 1 for places in filled):
+        return len({places[0] for places in filled}) > 1
+    lines = list(_side_by_side(table))
+    has_cells = any(len(found) >= 3 for _number, found in table.head)
+    return len(lines) == 1 and len(lines[0]) >= 3 and has_cells
+
+
+def _obvious_split(table: Table) -> Split | None:
+    is_plain_list = table.positions == {"code": 0} and not any(table.section.titles[1:])
+    return (
+        "codes" if is_plain_list and not table.choices.columns and _is_loose_list(table) else None
+    )
+
+
+def _ask_if_lines_have_several_values(table: Table) -> None:
+    at = table.positions["code"]
+    body = (line for line in table.head if line[0] > table.header_row and at < len(line[1]))
+    texts = ((number, str(found[at])) for number, found in body)
+    lines = [(number, text) for number, text in texts if re.search("[0-9]", text)]
+    several = [
+        number
+        for number, text in lines
+        if not is_marked(text) and (code_cells.pair(text) or _are_codes(text.split()))
+    ]
+    if len(several) * 2 > len(lines):
+        message = _(
+            "the line has several values. Say whether they are a serial and a code, "
+            "a code and its PIN, several codes, or one code as a whole."
+        )
+        raise CodeQuestion(in_row(several[0], message), "split", table.reading())
+
+
+def _are_codes(values: list[str]) -> bool:
+    return len(values) > 1 and all(map(code_heuristics.PLAIN.fullmatch, values))
+
+
+def _refuse_errors(rows: CodeRows, verdict: Verdict) -> None:
+    """Refuse the file if a row that may be a code has an error."""
+    held = verdict.remarks | verdict.unusual
+    places = range(len(rows.codes))
+    first = next((at for at in places if at not in held), 0)
+    last = next((at for at in reversed(places) if at not in held), 0)
+
+    def is_title(at: int) -> bool:
+        """A date may be a title, but among the codes it is one that a spreadsheet has spoiled."""
+        is_above = at < first and not rows.table.header_row
+        is_apart = at > last and rows.numbers[at] - rows.numbers[last] > at - last
+        return at in verdict.remarks and (at not in rows.spoiled or is_above or is_apart)
+
+    errors = {at: why for at, why in rows.errors.items() if rows.is_cut_short or not is_title(at)}
+    mark = _("a number or a label stands before the code, or it has a bullet or markup. Remove it.")
+    errors = dict.fromkeys(sorted(verdict.marked)[: MAX_ERRORS_NAMED + 1], mark) | errors
+    if not errors:
+        return
+    named = [in_row(rows.numbers[at], errors[at]) for at in sorted(errors)[:MAX_ERRORS_NAMED]]
+    more = [_("There may be more.")] * (len(errors) > MAX_ERRORS_NAMED)
+    message, reading = "\n".join([_("Nothing was added."), *named, *more]), rows.table.reading()
+    if "day_first" in reading.offers and reading.choices.day_first is None:
+        raise rows.table.question(message, "day_first")
+    if "decimal_mark" in reading.offers and reading.choices.decimal_mark is None:
+        raise rows.table.question(message, "decimal_mark")
+    raise BadRows(message, reading)
+
+
+def _ask_if_rounded(rows: CodeRows) -> None:
+    for numbers in (rows.long_codes, rows.long_serials):
+        if numbers.look_rounded():
+            message = code_cells.with_advice(
+                _("this column's long numbers all end in 0, as if a spreadsheet had rounded them.")
             )
-        if cell.may_be_padded:
-            raise ValueError(
-                _with_advice(_("the code is a number, and may have lost its leading zeros."))
-            )
-        return str(int(cell.value))
-    if _SPOILED.fullmatch(cell):
-        raise ValueError(_spoiled(cell))
-    if len(cell) > MAX_CODE_LENGTH:
-        raise ValueError(_("the code is longer than %(most)s characters.", most=MAX_CODE_LENGTH))
-    if not cell.isprintable() and _CONTROL.search(cell):
-        raise ValueError(_("the code holds a line break, a tab or another control character."))
-    if not cell.isascii() and _LOST_LETTER.search(cell):
-        raise ValueError(_with_advice(_("the code has a letter that was lost in saving.")))
-    return cell
+            reading = rows.table.reading()
+            raise CodeQuestion(in_row(numbers.first_row, message), "exact_numbers", reading)
+
+
+def _ask_if_several_products(rows: CodeRows, verdict: Verdict) -> None:
+    """Ask if a column names several products, or a title stands between the codes."""
+    kinds = [(number, kind) for kind, number in rows.kinds.items()]
+    if not kinds:
+        held = verdict.remarks | verdict.unusual
+        numbers = [number for at, number in enumerate(rows.numbers) if at not in held] or [0]
+        titles = rows.skipped | {
+            rows.numbers[at]: rows.codes[at].code
+            for at in held
+            if at in verdict.remarks or _is_title_like(rows, at)
+        }
+        above = [text for number, text in sorted(titles.items()) if number < numbers[0]]
+        kinds = [(0, above[-1] if above else "")] + [
+            (number, text)
+            for number, text in sorted(titles.items())
+            if numbers[0] < number < numbers[-1]
+            and number not in rows.without_code
+            and code_heuristics.starts_another_product(text, above)
+        ]
+    if len(kinds) > 1:
+        message = _(
+            "the list seems to hold two products or more, since “%(name)s” begins here. "
+            "Import each by itself, or say that all are one product.",
+            name=kinds[1][1][:60],
+        )
+        raise CodeQuestion(in_row(kinds[1][0], message), "one_product", rows.table.reading())
+
+
+def _is_title_like(rows: CodeRows, at: int) -> bool:
+    """Return whether an unusual line follows an empty one, and has no code in it."""
+    stands_apart = at == 0 or rows.numbers[at] > rows.numbers[at - 1] + 1
+    text = rows.codes[at].code
+    has_name = re.search(r"(^|[-_ ])[^\W\d]{4,}[-_ ]", text)
+    return stands_apart and bool(has_name) and not is_marked(text) and at not in rows.doubts
+
+
+def _file(rows: CodeRows, verdict: Verdict) -> CodeFile:
+    by_product: dict[int, list[NewCode]] = defaultdict(list)
+    held, skipped, unusual = [], dict(rows.skipped), dict[int, str]()
+    for at, (new, product_id) in enumerate(zip(rows.codes, rows.product_ids, strict=True)):
+        if at not in verdict.remarks and at not in verdict.unusual:
+            by_product[product_id].append(new)
+            continue
+        number, is_unusual = rows.numbers[at], at in verdict.unusual
+        (unusual if is_unusual else skipped)[number] = rows.doubts.get(at) or new.code
+        if at not in rows.errors:
+            held.append(Held(number, is_unusual, product_id, new))
+    if not by_product and not unusual:
+        raise BadRows(_("The file holds no codes."), rows.table.reading())
+    excerpts = {
+        number: storable(texts[number][:80])
+        for texts in (skipped, unusual)
+        for number in sorted(texts)[:MAX_EXCERPTS]
+    }
+    stock = Stock(dict(by_product), held)
+    return CodeFile(rows.table.reading(), stock, sorted(skipped), sorted(unusual), excerpts)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, TypeVar
 
 from models import query
+from services.stock.code_parts import main_part
 from tenants.scope import current_vault
 
 LOOKED_UP_AT_ONCE = 20_000
@@ -18,10 +19,10 @@ def for_codes(codes: Sequence[str]) -> list[bytes]:
     """
     vault = current_vault()
     if not vault.was_rotated:
-        return [vault.fingerprint(code) for code in codes]
+        return [vault.fingerprint(main_part(code)) for code in codes]
     found = []
     for chunk in in_chunks(codes):
-        candidates = [vault.fingerprints(code) for code in chunk]
+        candidates = [vault.fingerprints(main_part(code)) for code in chunk]
         stored = _stored("codes", [older for _, *olders in candidates for older in olders])
         found += [
             next(filter(stored.__contains__, fingerprints), fingerprints[0])
@@ -36,13 +37,9 @@ def sold_among(codes: Sequence[str]) -> set[str]:
         return set()
     vault, sold = current_vault(), set[str]()
     for chunk in in_chunks(codes):
-        by_fingerprint = {
-            fingerprint: code for code in chunk for fingerprint in vault.fingerprints(code)
-        }
-        sold.update(
-            by_fingerprint[fingerprint]
-            for fingerprint in _stored("sold_codes", list(by_fingerprint))
-        )
+        pairs = [(one, code) for code in chunk for one in vault.fingerprints(main_part(code))]
+        stored = _stored("sold_codes", [fingerprint for fingerprint, _code in pairs])
+        sold.update(code for fingerprint, code in pairs if fingerprint in stored)
     return sold
 
 

@@ -1,26 +1,46 @@
-"""Tells a code from the words around it. No cell is judged alone: its neighbours count."""
+"""Tells codes from the lines around them. No line is judged alone: the others count."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
-from services.common.i18n import _
-from services.tables.sheets import AmbiguousFile, in_row
+from services.common.formats import folded
+from services.stock.code_parts import main_part
 
-_WORD = re.compile(r"(?:^|[\s_./@])[^\W\d_]{3,}(?:$|[\s_.,:!/@])")
+PLAIN = re.compile(r"(?=[^0-9]*[0-9])(?!20..-..-..$|..-..-20..$)[A-Za-z0-9][A-Za-z0-9-]{7,499}")
+"""What most codes look like, and no word does. Such a code needs few of the checks."""
+
+_WORD = re.compile(r"(?:^|[\s_./@(])[^\W\d_]{3,}(?:$|[\s_.,:;!?/@)])")
 _FIGURE = re.compile(r"[0-9]{1,4}|\D{0,3}[0-9][0-9 .,]{0,20}([.,][0-9]{1,4}\D{0,4}| \D{1,3})")
-_DATE = re.compile(r"(20\d\d[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]20\d\d)( [0-9:]+)?")
-_REFERENCE = re.compile(r"\w+/\w+/\w+|\+[0-9 ]+")
+_DATE = re.compile(r"(20\d\d[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]20\d\d)( [0-9:+]+)?")
+_REFERENCE = re.compile(r"\w+/\w+/\w+|\+[0-9 ]+|[0-9.,]{1,7} ?[^\W\d]{2}\.?|[$€£₺] ?[0-9.,]{1,7}")
+_MARKED = re.compile(
+    r"[–—•·▪■◦●○‣►➤→»✓✔✅\uf0b7]|[-*+>#]+\s|\(?#?[0-9]{1,6}(\)|[.:]\s|\s?[-–]\s(?![0-9]{5}))|#[0-9]+\s|[a-z]\)\s"
+    r"|.*(</?[A-Za-z][A-Za-z0-9]*( [^<>]*)?/?>|&(nbsp|amp|#[0-9]+);)|(\*\*|`).*(\*\*|`)$"
+)
+_LABEL = re.compile(
+    r"(gift |your |redeem )?(code|key|e-?pin|pin|kod|kodu|sifre|klucz|serial|seri|sn)"
+    r"( ?(no|kodu|code|number))?( ?#?[0-9]{1,4})? ?[:=]."
+)
+_LONG_CODE = re.compile(r"(^|\s)(?=\S*[0-9])(\w{3,}(-\w{3,}){2,}|[0-9]{12,})($|\s)")
+_DOCUMENT = re.compile(r"(ref|inv|invoice|ord|order|po|fv|fat|sip|zam)[-_ ]?[0-9]", re.IGNORECASE)
+_COUNTED = re.compile(r"(.*\D)(0|[1-9][0-9]{0,6})")
+_PAGE = re.compile(r"\W*(page|sayfa|strona|total|toplam|razem|suma|ilosc|adet|qty|quantity)\b.*")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_DIGIT = re.compile("[0-9]")
 _AS_X = {point: "x" for point in range(0x500) if chr(point).isalnum()}
-
-Numbered = tuple[int, str]
-"""A row's number, and the text in its column of codes."""
 
 
 def shape(text: str) -> str:
     """Return the text with an x for every letter and digit."""
     return text.translate(_AS_X)
+
+
+def _outline(text: str) -> str:
+    """Return the shape without the lengths of its parts."""
+    return re.sub("x+", "x", shape(text))
 
 
 def has_substance(text: str) -> bool:
@@ -30,63 +50,136 @@ def has_substance(text: str) -> bool:
 
 
 def has_words(text: str) -> bool:
-    return len(text) <= 500 and bool(_WORD.search(text))
+    return bool(_WORD.search(text[:500]))
 
 
-def is_date(text: str) -> bool:
-    return bool(_DATE.fullmatch(text))
+def is_sentence(text: str) -> bool:
+    return (" " in text or text[-1] in ",:!") and (has_words(text) or text[:-1].isalpha())
 
 
 def is_figure(text: str) -> bool:
     """Return whether the text is a row number, an amount or a date."""
-    return bool(_FIGURE.fullmatch(text)) or is_date(text)
+    return bool(_FIGURE.fullmatch(text) or _DATE.fullmatch(text))
 
 
-def remarks(rows: Sequence[Numbered], *, has_header: bool) -> set[int]:
-    """Return the rows that hold a title, a count or a remark, and no code. Raises where unsure."""
-    wordy = {number for number, text in rows if has_words(text)}
-    if len(wordy) * 2 > len(rows):  # Words are what these codes look like.
+def is_marked(text: str) -> bool:
+    """Return whether a line has a bullet, a number, a label or markup beside its code."""
+    is_labelled = _LABEL.match(folded(text[:40]))
+    has_words_too = " " in text and _LONG_CODE.search(text[:600]) and has_words(text)
+    return bool(_MARKED.match(text[:600]) or is_labelled or has_words_too)
+
+
+@dataclass
+class Verdict:
+    """The lines that are unlike the codes, by their place in the list."""
+
+    remarks: set[int] = field(default_factory=set)
+    """Titles, greetings and other words."""
+    unusual: set[int] = field(default_factory=set)
+    """Lines that could be codes, but have another shape or a mark."""
+    marked: set[int] = field(default_factory=set)
+    """Lines with a bullet, a number, a label or markup, where most of the codes have one."""
+
+    @property
+    def doubted(self) -> set[int]:
+        return self.remarks | self.unusual | self.marked
+
+
+def judge(texts: Sequence[str], is_record: Sequence[int] = b"", *, labels: bool = False) -> Verdict:
+    """Find the lines that are unlike the codes. A record, as with a serial, is never a remark.
+
+    With `labels`, words that stand beside most of the codes are taken to belong to them.
+    """
+    odd = {at: main_part(text) for at, text in enumerate(texts) if not PLAIN.fullmatch(text)}
+    marked = {at for at, text in odd.items() if _MARKED.match(text[:600])}
+    if not labels:
+        marked |= {at for at, text in odd.items() if is_marked(text)}
+    remarks = _words(texts, odd, marked)
+    remarks = {at for at in remarks if not (is_record and is_record[at])}
+    marked |= _numbered(texts, remarks)
+    marked_codes = {at for at in marked if any(map(PLAIN.search, texts[at].split()))}
+    if len(marked_codes or marked) * 2 > len(texts) - len(remarks) - len(marked - marked_codes):
+        return Verdict(remarks, marked=marked)
+    usual, unusual = _by_shape(texts, remarks | marked)
+    if usual is None:  # Too few are alike to tell by, so only an order's number stands out.
+        documents = {at for at, text in enumerate(texts) if _DOCUMENT.match(text)} - remarks
+        unusual = documents if len(documents) * 2 <= len(texts) - len(remarks) else set()
+    with_a_code = {at for at in remarks if usual in set(map(shape, re.split("[ :]", texts[at])))}
+    return Verdict(remarks - with_a_code - marked, unusual | marked | with_a_code)
+
+
+def _words(texts: Sequence[str], odd: dict[int, str], marked: set[int]) -> set[int]:
+    """Return the lines that are words, dates or amounts, unless the codes look like that."""
+    sentences = {at for at, text in odd.items() if is_sentence(text)} - marked
+    words = {
+        at
+        for at, text in odd.items()
+        if has_words(text) or _DATE.fullmatch(text) or _REFERENCE.fullmatch(text)
+    } - marked
+    if not (words := words | sentences):
         return set()
-    shapes = Counter(shape(text) for number, text in rows if number not in wordy)
+    others = [odd.get(at, text) for at, text in enumerate(texts) if at not in words]
+    shapes, outlines = set(map(shape, others)), Counter(_outline(odd[at]) for at in words)
+    own_shapes = Counter(shape(odd[at]) for at in words)
+    has_clear_codes = any(len(text) >= 8 and _DIGIT.search(text) for text in others)
+    has_capitals = any(text != text.lower() for text in others)
+    has_small_letters = any(text != text.upper() for text in others)
 
-    def is_odd(number: int, text: str) -> bool:
-        if number in wordy:
-            return shape(text) not in shapes
-        is_count = text == str(len(rows) - 1) and len(rows) > 2
-        is_label = is_count or is_date(text) or bool(_REFERENCE.fullmatch(text))
-        return is_label and shapes[shape(text)] == 1 and len(shapes) > 1
+    def is_word(at: int) -> bool:
+        text = odd[at]
+        if shape(text) in shapes:
+            has_other_letters = not has_small_letters and not (has_capitals and text.isupper())
+            return has_clear_codes and has_other_letters and not _DIGIT.search(text)
+        could_be_a_code = at not in sentences or bool(re.search("[0-9@]", text))
+        if could_be_a_code and outlines[_outline(text)] > max(len(others), 2):
+            return text.istitle() and text.isalpha() and own_shapes[shape(text)] < 3
+        if not others:
+            is_one_of_many = own_shapes[shape(text)] > 1 or text.isupper()
+            return not could_be_a_code and not is_one_of_many
+        return at in sentences or has_clear_codes
 
-    found = {n for n, text in rows if n in wordy and _is_prose(text) and is_odd(n, text)}
-    first = next((at for at, row in enumerate(rows) if not is_odd(*row)), 0)
-    last = next((at for at in reversed(range(len(rows))) if not is_odd(*rows[at])), len(rows) - 1)
-    if not has_header:
-        stands_apart = first > 0 and rows[first][0] > rows[first - 1][0] + 1
-        for number, text in rows[:first]:
-            if text.isalpha() and text.isupper() and not stands_apart:
-                message = _(
-                    "it is unlike the others, and could be a title or a code. "
-                    'Remove it, or put a row that says "code" above the first code.'
-                )
-                raise AmbiguousFile(in_row(number, message), "lines")
-            found.add(number)
-    for at in range(last + 1, len(rows)):
-        if rows[at][0] > rows[last][0] + at - last or rows[at][1].isdecimal():
-            found.add(rows[at][0])
-    return found
+    return set(filter(is_word, words))
 
 
-def _is_prose(text: str) -> bool:
-    return " " in text and not text.isupper()
+def _numbered(texts: Sequence[str], remarks: set[int]) -> set[int]:
+    """Return the lines of a list that is counted from 1, or has a hyphen before each code."""
+    first = list(islice((text for at, text in enumerate(texts) if at not in remarks), 3))
+    counted = (re.match(rf"({at}[-.:) ]|-)\s*\S{{6}}", text) for at, text in enumerate(first, 1))
+    return set(range(len(texts))) - remarks if len(first) > 1 and all(counted) else set()
 
 
-def unusual(rows: Sequence[Numbered]) -> list[int]:
-    """Return the rows whose code has another shape than the one that nine codes in ten share."""
-    shapes = [shape(text) for _number, text in rows]
-    [(usual, count)] = Counter(shapes).most_common(1)
-    if count < 0.9 * len(rows):
-        return []
-    return [
-        number
-        for (number, _text), own_shape in zip(rows, shapes, strict=True)
-        if own_shape != usual
-    ]
+def _by_shape(texts: Sequence[str], left_out: set[int]) -> tuple[str | None, set[int]]:
+    """Return the shape that most codes have, if any, and the lines with a rare one."""
+    distinct = {text for at, text in enumerate(texts) if at not in left_out}
+    shapes = Counter(map(shape, distinct))
+    if not shapes:
+        return None, set()
+    (usual, count), (_next, rival) = [*shapes.most_common(2), ("", 0)][:2]
+    is_most = count * 2 > len(distinct) or (count * 3 >= len(distinct) and count > rival * 2)
+    form = shape if is_most and count >= (2 if len(usual) >= 10 else 3) else _outline
+    if form is _outline:  # The codes differ in length.
+        shapes = Counter(map(_outline, distinct))
+        [(usual, count)] = shapes.most_common(1)
+        if count < 5 or count * 5 < len(distinct) * 4:
+            return None, set()
+    # A second kind of code, in numbers, is no accident.
+    rare = {one for one, n in shapes.items() if n < 3 or n * 10 < len(distinct)} - {usual}
+    found = {at for at, text in enumerate(texts) if form(text) in rare} if rare else set()
+    if found := found - left_out:  # CARD-9 is like CARD-10.
+        counted = (_COUNTED.fullmatch(text) for text in distinct if form(text) == usual)
+        stems = {match[1] for match in counted if match and not match[1].endswith(": ")}
+        found = {at for at in found if not ((m := _COUNTED.fullmatch(texts[at])) and m[1] in stems)}
+    if form is shape and (digits := sum(map(str.isdecimal, distinct))) >= max(count * 0.7, 3):
+        is_rare = len(distinct) - digits < 3  # Letters among codes that are all digits.
+        found |= {at for at, text in enumerate(texts) if is_rare and text.isalpha()} - left_out
+    return usual, found
+
+
+def starts_another_product(title: str, titles_above: Sequence[str]) -> bool:
+    """Return whether a line between codes reads like the title of another product's list."""
+    plain = folded(title)
+    if plain in map(folded, titles_above) or _PAGE.fullmatch(plain) or _DATE.fullmatch(title):
+        return False
+    has_face_value = bool(_DIGIT.search(title) and re.search(r"[^\W\d]{2}|[$€£₺]", title))
+    is_short = len(title.split()) <= 4 and title[-1] not in ".,!?"
+    return has_face_value or (bool(titles_above) and is_short)

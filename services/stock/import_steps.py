@@ -16,6 +16,8 @@ from services.common.i18n import _, use_locale
 from services.common.outages import is_outage
 from services.stock import batches, import_previews
 from services.stock.batches import NewCode
+from services.stock.code_choices import Extras
+from services.stock.code_files import Stock
 from services.stock.import_previews import Preview
 from tenants.scope import current_vault
 
@@ -25,6 +27,7 @@ MAX_TRIES = 3
 PASTE = "paste"
 """The source of a batch that came from no file."""
 
+_STOCK = TypeAdapter(Stock)
 _CODES = TypeAdapter(list[NewCode])
 
 log = structlog.get_logger()
@@ -65,32 +68,46 @@ def read(stock_import: Import) -> None:
         _store_preview(stock_import, *import_previews.read(file_of(stock_import), stock_import))
 
 
-def _store_preview(stock_import: Import, preview: Preview, codes: list[NewCode]) -> None:
+def _store_preview(stock_import: Import, preview: Preview, stock: Stock | None) -> None:
     """Store the preview and the codes as read, so that what is added is what was previewed."""
     seal = current_vault().seal
     set_status(
         stock_import,
-        "ready" if codes else "refused",
+        "ready" if stock else "refused",
         sealed_preview=seal(preview.model_dump_json(), "import preview"),
-        sealed_codes=seal(_CODES.dump_json(codes).decode(), "import codes") if codes else None,
+        sealed_codes=seal(_STOCK.dump_json(stock).decode(), "import codes") if stock else None,
     )
 
 
 def add(stock_import: Import, on_progress: Callable[[int], None] = lambda count: None) -> None:
-    """Add the import's stored codes as a batch, and erase them from the import."""
-    codes = _CODES.validate_json(_unsealed(stock_import, "codes"))
-    product = db.session.scalars(select(Product).filter_by(id=stock_import.product_id)).one()
-    batch = batches.add(
-        product, codes, stock_import.file_name or PASTE, on_progress, cost=stock_import.cost
-    )
+    """Add the import's stored codes as a batch for each product, and erase them from it."""
+    extras = Extras.model_validate(stock_import.extras)
+    added = [
+        batches.add(
+            db.session.scalars(select(Product).filter_by(id=product_id)).one(),
+            codes,
+            stock_import.file_name or PASTE,
+            on_progress,
+            cost=stock_import.cost,
+            withdrawn="add" if extras.withdrawn else "skip",
+        )
+        for product_id, codes in _stock_of(stock_import).with_confirmed(extras).items()
+    ]
     set_status(
         stock_import,
         "added",
-        batch_id=batch.id,
+        batch_ids=[batch.id for batch in added],
         sealed_file=None,
         sealed_codes=None,
         sealed_preview=None,
     )
+
+
+def _stock_of(stock_import: Import) -> Stock:
+    stored = _unsealed(stock_import, "codes")
+    if stored.startswith("[") and stock_import.product_id:  # As earlier versions stored it.
+        return Stock({stock_import.product_id: _CODES.validate_json(stored)}, [])
+    return _STOCK.validate_json(stored)
 
 
 def run_due_step(import_id: str) -> bool:
@@ -130,7 +147,7 @@ def _give_up(stock_import: Import) -> None:
     _store_preview(
         stock_import,
         preview_of(stock_import).model_copy(update={"found": None, "refusal": why}),
-        [],
+        None,
     )
 
 

@@ -12,12 +12,14 @@ from typing import Any
 from sqlalchemy import Row, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from models import Import, Product, db, query
+from models import Import, db, query
 from services.common.i18n import _, current_language
 from services.common.job_queue import wake_after_commit
 from services.common.refusals import Conflict, NotFound, TooMany
-from services.stock import batches, import_steps
-from services.tables import sheets
+from services.stock import batches, code_files, import_steps
+from services.stock.code_choices import CodeChoices, Extras
+from services.tables import grids, table_reader, workbooks
+from services.tables.table_choices import Choices
 from tenants.scope import current_vault
 
 MAX_UNFINISHED = 10
@@ -27,26 +29,34 @@ FEW_CODES = 1000
 
 def begin(
     form_id: str,
-    product: Product,
+    product_id: int | None,
     data: bytes,
     file_name: str | None,
     *,
     cost: Decimal | None,
     whole_lines: bool,
 ) -> Import:
-    """Start an import. It is idempotent: the same form with the same content is the same import."""
-    sheets.refuse_if_too_large(data)
-    content = (form_id, product.id, hashlib.sha256(data).hexdigest(), cost, whole_lines)
+    """Start an import. It is idempotent: the same form with the same content is the same import.
+
+    Without a product, each row goes to the one that it names.
+    """
+    is_workbook = workbooks.is_workbook(data)
+    if len(data) > table_reader.MAX_BYTES:
+        raise grids.too_large(table_reader.MAX_BYTES)
+    if not is_workbook and data.count(b"\n") > table_reader.MAX_ROWS + grids.HEAD_ROWS:
+        raise grids.too_many_rows(table_reader.MAX_ROWS)
+    choices = CodeChoices(table=Choices(separator="lines" if whole_lines else None))
+    content = (form_id, product_id, hashlib.sha256(data).hexdigest(), cost, whole_lines)
     import_id = "imp_" + current_vault().fingerprint(repr(content)).hex()[:24]
     others = select(func.count()).where(Import.status != "added", Import.id != import_id)
     if db.session.scalars(others).one() >= MAX_UNFINISHED:
         raise TooMany(_("Too many imports are unfinished. Confirm or discard one of them first."))
     new = insert(Import).values(
         id=import_id,
-        product_id=product.id,
+        product_id=product_id,
         file_name=file_name,
         language=current_language(),
-        whole_lines=whole_lines,
+        choices=choices.model_dump(exclude_defaults=True),
         cost=cost,
         status="reading",
         sealed_file=import_steps.seal_file(data),
@@ -54,7 +64,7 @@ def begin(
     is_new = db.session.scalar(new.on_conflict_do_nothing().returning(Import.id))
     stock_import = get(import_id)
     if is_new:
-        _read_or_queue(stock_import, is_workbook=sheets.is_workbook(data))
+        _read_or_queue(stock_import, is_workbook=is_workbook)
     return stock_import
 
 
@@ -71,13 +81,13 @@ def unfinished() -> Sequence[Row[*tuple[Any, ...]]]:
     return query.rows(
         """
         SELECT i.id, i.file_name, i.status, p.name FROM imports i
-        JOIN products p ON p.id = i.product_id WHERE i.status <> 'added' ORDER BY i.changed_at
+        LEFT JOIN products p ON p.id = i.product_id WHERE i.status <> 'added' ORDER BY i.changed_at
         """
     )
 
 
 def read_again(
-    stock_import: Import, *, sheet: str | None, column: int | None, whole_lines: bool
+    stock_import: Import, product_id: int | None, choices: CodeChoices, cost: Decimal | None
 ) -> None:
     """Read a locked import that is `ready` or `refused` again, with other choices."""
     before = import_steps.preview_of(stock_import)
@@ -86,9 +96,9 @@ def read_again(
         "reading",
         reading=stock_import.reading + 1,
         language=current_language(),
-        sheet=sheet,
-        code_column=column if sheet in (None, before.sheet) else None,
-        whole_lines=whole_lines,
+        product_id=product_id,
+        choices=choices.model_dump(exclude_defaults=True),
+        cost=cost,
         sealed_codes=None,
     )
     _read_or_queue(stock_import, is_workbook=not before.is_text)
@@ -103,16 +113,23 @@ def _read_or_queue(stock_import: Import, *, is_workbook: bool) -> None:
         import_steps.read(stock_import)
 
 
-def confirm(stock_import: Import, cost: Decimal | None) -> int:
-    """Confirm a locked import that is `ready`, and return how many new codes its preview showed."""
-    if (found := import_steps.preview_of(stock_import).found) is None:
+def confirm(stock_import: Import, cost: Decimal | None, extras: Extras) -> int:
+    """Confirm a locked import that is `ready`, and return how many new codes were confirmed."""
+    preview = import_steps.preview_of(stock_import)
+    if (found := preview.found) is None:
         raise Conflict(_("This import has no codes to add."))
-    import_steps.set_status(stock_import, "adding", cost=cost)
-    if found.total <= FEW_CODES and batches.try_lock_stock():
+    if not (count := found.confirmed(extras)):
+        raise Conflict(_("Tick the codes that you want to add."))
+    import_steps.set_status(
+        stock_import, "adding", cost=cost, extras=extras.model_dump(mode="json")
+    )
+    if preview.reading:
+        code_files.MEMORY.remember(preview.reading)
+    if max(found.total, count) <= FEW_CODES and batches.try_lock_stock():
         import_steps.add(stock_import)
     else:
         wake_after_commit("stock")
-    return found.added
+    return count
 
 
 def discard(import_id: str) -> bool:

@@ -19,14 +19,20 @@ STOCK_BY_PRODUCT = """
 """
 """The products that have all of the folded `words`, with their codes in stock and awaited."""
 
-BATCHES = """
+_BATCHES = """
     SELECT b.*, p.name, (
         SELECT count(*) FROM codes WHERE batch_id = b.id AND on_sale AND order_id IS NULL
     ) AS in_stock
     FROM batches b JOIN products p ON p.id = b.product_id
-    WHERE :sku IN ('', p.sku) ORDER BY b.added_at DESC, b.id
 """
+BATCHES = f"{_BATCHES} WHERE :sku IN ('', p.sku) ORDER BY b.added_at DESC, b.id"
 """The batches of the product `sku`, or of all products if it is empty, the newest first."""
+
+
+def batches_with(ids: Sequence[str]) -> Sequence[Any]:
+    """Return the batches with these ids, as rows of `BATCHES`."""
+    sql = f"{_BATCHES} WHERE b.id = ANY (CAST(:ids AS text[])) ORDER BY p.search_text"
+    return query.rows(sql, ids=list(ids))
 
 
 def newest_batches(limit: int) -> Sequence[Any]:

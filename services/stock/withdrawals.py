@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from models import Product, query
 from services.stock import batches, code_fingerprints
+from services.stock.code_parts import main_part
 from tenants.scope import current_vault
 
 _UNDELIVERED = "NOT EXISTS (SELECT FROM deliveries WHERE code_id = codes.id)"
@@ -57,7 +58,7 @@ def put_back(codes: Sequence[str]) -> int:
             SELECT count(*) FROM back
             """,
             fingerprints=[
-                fingerprint for code in chunk for fingerprint in vault.fingerprints(code)
+                fingerprint for code in chunk for fingerprint in vault.fingerprints(main_part(code))
             ],
         )
     return on_sale

@@ -169,7 +169,8 @@ class Finder:
             by_number = {m for m, name in self.choices.columns.items() if name.isdecimal()}
             is_whole, count = not self.missing(found), len(found - by_number)
             if count > 1 or (count and is_whole):
-                scored.append(((is_whole, count, sum(map(bool, titles))), line))
+                words = sum(bool(title) and not _FIGURE.fullmatch(title) for title in titles)
+                scored.append(((is_whole, count, words), line))
         if not scored:
             return None
         best, header = max(scored, key=lambda pair: pair[0])

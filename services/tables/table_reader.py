@@ -121,7 +121,7 @@ def _lay_out(table: Table, recall: Recall | None, without_header: Guess | None) 
         header = next((line for line in table.head if line[0] == choices.header_row), None)
     table.lay_out(header)
     if header is None:
-        if without_header and (guess := without_header(table)):
+        if without_header and (guess := without_header(table)) is not None:
             by_number = table.positions
             free = {name: at for name, at in guess.items() if at not in by_number.values()}
             table.place(free | by_number)

@@ -4,6 +4,8 @@ import pytest
 
 from services.common.refusals import Invalid
 from services.stock import code_files
+from services.stock.code_choices import CodeChoices
+from services.tables.table_choices import Choices
 from tests.support import buying, signing
 from tests.support.shop import verdict
 from tests.support.visitors import staff, stranger
@@ -34,5 +36,7 @@ def test_in_a_form_and_in_an_address(shop):
 
 
 def test_as_the_column_of_a_file():
-    with pytest.raises(Invalid, match="No column is headed"):
-        code_files.read(b"code;serial\nA1;B1\n", "PLN", column=LONG)
+    choices = CodeChoices(table=Choices(columns={"code": LONG}))
+
+    with pytest.raises(Invalid, match="The file has no column"):
+        code_files.read(b"code;serial\nA1;B1\n", "PLN", choices=choices)

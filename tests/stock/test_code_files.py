@@ -10,26 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from services.common.refusals import Invalid
-from services.stock import code_files
 from services.stock.batches import NewCode
-from services.tables import sheets
+from services.tables import table_reader, workbooks
+from tests.support.files.code_files import codes, read, refusal
 
 CODES = ["000123", "12E45", "AB CD", "1234567890123456789"]
 LINES = "\n".join(CODES)
-
-
-def read(data, currency="PLN", **options):
-    return code_files.read(data.encode() if isinstance(data, str) else data, currency, **options)
-
-
-def codes(data, **options):
-    return [new.code for new in read(data, **options).codes]
-
-
-def refusal(data, **options):
-    with pytest.raises(Invalid) as raised:
-        read(data, **options)
-    return str(raised.value)
 
 
 def workbook(*sheets_rows):
@@ -59,7 +45,7 @@ def workbook(*sheets_rows):
         "\ufeffcode;value\r\n" + "".join(f"{code};50,00\r\n" for code in CODES),
         "sep=;\nCode;PIN\n" + "".join(f'SKU-1;="{code}"\n' for code in CODES),
         "Notes\tE-Pin Kodu\n" + "".join(f'"a\nb"\t{code}\n\t\n' for code in CODES),
-        "".join(f"{n},{code},12.50,2027-01-31\n" for n, code in enumerate(CODES)),
+        "".join(f"{n},{code},12.50,2099-01-31\n" for n, code in enumerate(CODES)),
         f"code\n{CODES[0]}\n-----\nNULL\ncode\n" + "\n".join(CODES[1:]),
         workbook([["Sample stock"], [], [None, "Kod"], *([None, code] for code in CODES)]),
         workbook([["Read this first"]], [[code] for code in CODES]),
@@ -93,8 +79,8 @@ ABC = "\n".join(SAME)
             f"{ABC}\n\n{footer}"
             for footer in ("TEŞEKKÜRLER", "END OF FILE", "help@example.com", "3 szt.")
         ),
-        f"Steam 50 PLN\n{A}\n{B}\n\nSteam 100 PLN\n{C}",
-        f"Product;Code\nTotal War;{A}\nSum of all;{B}\nOther;{C}",
+        f"STEAM\n{ABC}",
+        f"Code;Serial\n{A};S1\nSerial;Code\nS2;{B}\nS3;{C}",
         workbook([["Code"], [A], [B], [C], [], [3]]),
         f"Code\n{A}\n\nKod\n{B}\n{C}",
         f"Kod:;12345\n\nLp;Kod\n1;{A}\n2;{B}\n3;{C}\n;Do zapłaty",
@@ -104,6 +90,18 @@ ABC = "\n".join(SAME)
 )
 def test_the_words_around_the_codes_are_not_sold(data):
     assert codes(data) == SAME
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f"Steam 50 PLN\n{A}\n{B}\n\nSteam 100 PLN\n{C}",
+        f"Product;Code\nTotal War;{A}\nSum of all;{B}\nOther;{C}",
+    ],
+)
+def test_what_seems_to_be_several_products_can_be_one(data):
+    assert "seems to hold two products" in refusal(data)
+    assert codes(data, one_product=True) == SAME
 
 
 @pytest.mark.parametrize(
@@ -126,10 +124,10 @@ def test_words_with_a_serial_of_their_own_are_a_code():
     assert codes(f"Code;Serial\n{A};1\nOpen sesame;2\n{B};3") == [A, "Open sesame", B]
 
 
-def test_a_code_of_another_shape_is_added_and_pointed_out():
+def test_a_code_of_another_shape_is_held_back_and_pointed_out():
     found = read("\n".join([*(f"AAAA-{n:04}" for n in range(20)), "AB CD"]))
 
-    assert (len(found.codes), found.unusual_rows) == (21, [21])
+    assert (len(found.codes), found.unusual_rows) == (20, [21])
 
 
 @pytest.mark.parametrize(
@@ -204,7 +202,7 @@ def test_what_could_mean_two_things_is_decided_by_its_column_or_refused(
 ):
     data = f"code;{column}\nA1;{unclear}\n"
 
-    assert f"Row 2: the {column} '{unclear}' could be" in refusal(data)
+    assert f"Row 2: {column}: “{unclear}” could be" in refusal(data)
     assert meant in read(f"{data}A2;{witness}").codes[0]
 
 
@@ -212,6 +210,11 @@ def test_a_plain_number_cell_is_read_as_it_is_shown():
     data = workbook([["code", "cost"], ["007731"], [123456, (5, "#,##0 [$zł-415]")], [10**15 - 1]])
 
     assert codes(data) == ["007731", "123456", "999999999999999"]
+    assert codes(workbook([["A1"], [(42, "000000")], [(42, '"TR-"0')]])) == [
+        "A1",
+        "000042",
+        "TR-42",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -222,29 +225,28 @@ def test_a_plain_number_cell_is_read_as_it_is_shown():
         ("code;x\nA1;1\n######;2\n#N/A;3", "Row 4: a spreadsheet has spoiled"),
         (workbook([["A1"], [1234567890123456]]), "Row 2: the code is a number that"),
         (workbook([["A1"], [12.5]]), "Row 2: the code is a number that"),
-        (workbook([["A1"], [(42, "000000")]]), "Row 2: the code is a number, and may have lost"),
         (workbook([["code"], [date(2027, 1, 2)]]), "Row 2: the spreadsheet has made a date"),
         ("code,cost\nA1,5\nA2,12,50", "Row 3: it has more cells"),
         ('code,cost\nA1,5\n"A2,6\nA3,7', "Row 3: a quote is left open"),
-        ("code;cost\nA1;$5", "Row 2: the cost '$5' is not an amount in PLN"),
-        ("code;expiry\nA1;March", "Row 2: the expiry 'March' is not a date"),
+        ("code;cost\nA1;$5", "Row 2: the cost is in USD"),
+        ("code;expiry\nA1;March", "Row 2: expiry: “March” is not a date"),
         ("code\n" + "x" * 501, "Row 2: the code is longer"),
-        ("AAA-1,BBB-1\nAAA-2,BBB-2", "no header says which"),
-        ("serial,cost\nS-1,5", "no separate column of codes"),
+        ("AAA-1,BBB-1\nAAA-2,BBB-2", "No header says which"),
+        ("serial,cost\nS-1,5", "No column was found for “Code”"),
         ("code,kod\nA1,B1", "both 'code' and 'kod'"),
-        ("STEAM\nAAAA-1111\nBBBB-2222", "could be a title or a code"),
-        (workbook([["A1"]], [["B1"]]), "Several sheets could hold codes: 'S1', 'S2'"),
+        (workbook([["A1"]], [["B1"]]), "Several sheets could be the one to read: 'S1', 'S2'"),
         (workbook([["Code"], [A]], [["Sample card", B]]), "Several sheets"),
-        (workbook([["Code"], [A], ["#N/A"]]), "Row 3: column A shows an error"),
+        (
+            workbook([["Code"], [A], ["#N/A"]]),
+            "Row 3: a spreadsheet has spoiled the code into #N/A",
+        ),
         (workbook([["Code"], [A], [True]]), "Row 3: a spreadsheet has spoiled"),
-        (workbook([[A], [(42, '"TR-"0')]]), "Row 2: the code is a number, and may"),
         (workbook([[A], [(10**18, "[h]:mm")]]), "Row 2: "),
         (f"Code\n01-Feb\n{ABC}", "Row 2: a spreadsheet has spoiled"),
         ("Code\n1,23457E+18\n1,23458E+18", "Row 2: a spreadsheet has spoiled"),
-        (f"Code;Serial\n{A};S1\nSerial;Code\nS2;{B}", "Row 3: a second header"),
         (f"Kod;Nazwa;Token\nP60;x;{A}\nP60;x;{B}", "repeats itself"),
         ("Card Number,PIN\n60064912,1234\n60064913,5678", "both 'Card Number' and 'PIN'"),
-        (f"Serial PIN\n100001 {A}\n100002 {B}", "no separate column"),
+        (f"Serial PIN\n100001 {A}\n100002 {B}", "Row 2: the line has several values"),
         (f"1. {A}\n2. {B}", "a number or a label stands before"),
         (f"PIN: {A}\nPIN: {B}", "a number or a label stands before"),
         (f"Code;Cost (EUR)\n{A};12,50", "the cost is in EUR"),
@@ -252,17 +254,18 @@ def test_a_plain_number_cell_is_read_as_it_is_shown():
             (f"Code;Expiry\n{A};{expiry}", "is not a date")
             for expiry in ("27-12-31", "271231", "01.12")
         ),
-        (f"<html>\n<tr><td>{A}</td></tr>", "web page, RTF or PDF"),
+        (f"<html>\n<p>{A}</p>", "web page, RTF or PDF"),
         (workbook([[A], [(42, '#"-"0000')]]), "Row 2: the code is a number, and may"),
         (workbook([["Code"], [A, B]]), "seems to hold codes too"),
         ("code;serial\nA1;1.2E+18", "Row 2: the serial '1.2E+18' was not saved"),
-        ("", "holds no codes"),
-        ("code;cost\n", "holds no codes"),
+        ("", "not empty"),
+        ("code;cost\n", "no rows below it"),
+        ("code;cost\n;5", "holds no codes"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00", "not text or XLSX"),
-        (b"\xd0\xcf\x11\xe0", "old .xls"),
+        (b"\xd0\xcf\x11\xe0", "damaged"),
         (workbook([["A1"]])[:500], "damaged"),
     ],
-    ids=range(43),
+    ids=range(40),
 )
 def test_a_file_that_cannot_be_read_exactly_is_refused_with_its_cause(data, told):
     assert told in refusal(data)
@@ -282,22 +285,22 @@ def test_the_user_can_say_where_the_codes_are():
     assert read("Token,Cost\nA1,5", column="token").codes == [NewCode("A1", cost=5)]
     assert read("Token,Cost\nA1,5", column="1").codes == [NewCode("A1", cost=5)]
     assert codes(workbook([["A1"]], [["B1"]]), sheet="s2") == ["B1"]
-    assert "No column is headed 'x'" in refusal("A1", column="x")
+    assert "The file has no column 'x'" in refusal("A1", column="x")
 
 
 def test_past_the_limits_a_file_is_refused_before_it_is_read():
     bomb = io.BytesIO()
     with zipfile.ZipFile(bomb, "w") as archive:
         archive.writestr("xl/workbook.xml", "")
-        archive.filelist[0].file_size = sheets.MAX_UNPACKED_BYTES + 1
+        archive.filelist[0].file_size = workbooks.MAX_UNPACKED_BYTES + 1
 
-    assert "larger than 50 MB" in refusal(b"x" * (sheets.MAX_BYTES + 1))
+    assert "larger than 50 MB" in refusal(b"x" * (table_reader.MAX_BYTES + 1))
     assert "more than 1,000,000 rows" in refusal(b"A1\n" * 1_000_100)
-    for place, told in (("A1048576", "more than 1,000,000 rows"), ("XFD900000", "spans over")):
-        book = openpyxl.Workbook()
-        book.active["A1"] = book.active[place] = "A1"
-        book.save(sparse := io.BytesIO())
-        assert told in refusal(sparse.getvalue())
+    book = openpyxl.Workbook()
+    for row in range(1, 200):
+        book.active[f"XFD{row}"] = "A1"
+    book.save(sparse := io.BytesIO())
+    assert "3,000,000 cells" in refusal(sparse.getvalue())
     assert "unpacks to over" in refusal(bomb.getvalue())
 
 

@@ -14,7 +14,7 @@ def shop(make_shop):
 def importing(shop, tmp_path, text, sku="card"):
     file = tmp_path / "codes.csv"
     file.write_text(text)
-    return ["codes", "import", "--tenant", shop.slug, "--sku", sku, str(file)]
+    return ["codes", "import", "--tenant", shop.slug, *(["--sku", sku] if sku else []), str(file)]
 
 
 def test_a_file_is_previewed_added_and_sold(shop, installation, tmp_path):
@@ -54,7 +54,8 @@ def test_a_spoiled_code_refuses_the_whole_file(shop, installation, tmp_path):
 def test_a_refusal_names_the_flags_that_would_settle_it(shop, installation, tmp_path):
     done = installation.run(*importing(shop, tmp_path, "AAA-1,BBB-1\nAAA-2,BBB-2"))
 
-    assert "See --column or --lines." in done.stderr
+    assert "Answer with --column code=HEADER" in done.stderr
+    assert "--lines" in done.stderr
 
 
 def test_a_withdrawn_batch_leaves_orders_alone_and_can_be_added_elsewhere(

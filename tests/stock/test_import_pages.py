@@ -8,12 +8,13 @@ import redis
 
 from cli.running.parts import WORKER_QUEUES
 from services.stock import import_steps, imports
-from services.tables import sheets
-from tests.support.files.stock_imports import finished, many_codes, upload
+from services.tables import table_reader
+from tests.support.files.stock_imports import figures, finished, many_codes, paste, upload
 from tests.support.shop import Shop
 from tests.support.visitors import staff
 from tests.support.waiting import at_once, eventually
 
+AGAIN = "Read the file again"
 SUPPLIER = """Sample stock, March
 
 Kod;Numer seryjny;Koszt;Ważny do
@@ -47,14 +48,6 @@ def workbook(**sheets_rows):
     return saved.getvalue()
 
 
-def paste(owner, text, **fields):
-    return owner.get("/console/stock/import").submit("Show the preview", codes=text, **fields)
-
-
-def figures(page):
-    return page.texts(".figure")
-
-
 def waiting(shop):
     return shop.sql("SELECT count(*) FROM imports WHERE {mine} AND sealed_file IS NOT NULL")[0][0]
 
@@ -75,7 +68,7 @@ def test_a_paste_is_previewed_and_then_added_as_previewed(shop, owner):
     preview = paste(owner, SUPPLIER, cost="40,25")
 
     assert figures(preview) == ["3", "2", "1"]
-    assert preview.texts(".first-codes th")[2] == "Cost Column 3"
+    assert preview.texts("#table-column-2 [selected]") == ["Cost"]
     assert preview.texts(".first-codes code")[:3] == ["000123", "12E45", "AB CD"]
     assert preview.texts(".items li") == ["Row 1 Sample stock, March", "Row 10 Razem 6"]
     assert shop.sql("SELECT count(*) FROM codes WHERE {mine}") == [(1,)]
@@ -140,29 +133,36 @@ def test_the_sheet_and_the_column_are_chosen_without_uploading_again(shop, owner
     data = workbook(May=[["M-1"], ["M-2"]], June=[["AAA-1", "BBB-1"], ["AAA-2", "BBB-2"]])
 
     page = finished(upload(owner, data, "supplier.xlsx"))
-    assert "Several sheets could hold codes" in page
-    page = finished(page.submit("Update the preview", sheet="June"))
-    assert "no header says which holds the codes" in page
+    assert "Several sheets could be the one" in page
+    page = finished(page.submit(AGAIN, **{"table-sheet": "June"}))
+    assert "No header says which column holds the codes" in page
     assert "--" not in page
-    assert "Column 2: BBB-1, BBB-2" in page.texts("option")
-    page = finished(page.submit("Update the preview", column="2"))
+    assert page.texts("#table-column-1-hint") == ["BBB-1 · BBB-2"]
+    page = finished(page.submit(AGAIN, **{"table-column-1": "code"}))
     assert page.texts(".first-codes code") == ["BBB-1", "BBB-2"]
-    page = finished(page.submit("Update the preview", sheet="May"))
+    page = finished(page.submit(AGAIN, **{"table-sheet": "May"}))
 
     assert page.texts(".first-codes code") == ["M-1", "M-2"]
     assert "2 codes were added" in page.submit("Add 2 codes")
     assert "supplier.xlsx" in owner.get("/console/stock")
 
 
+def test_choosing_the_sheet_does_not_answer_for_its_columns(owner):
+    rows = [["Kart No", "PIN"], ["6034123456789012", "4821"]]
+    page = finished(upload(owner, workbook(May=rows, June=rows), "supplier.xlsx"))
+
+    assert "could hold the code" in finished(page.submit(AGAIN, **{"table-sheet": "May"}))
+
+
 def test_whole_lines_can_be_the_codes(owner):
-    page = paste(owner, "ann1,pass-1\nben2,pass-2").submit("Update the preview", column="lines")
+    page = paste(owner, "ann1,pass-1\nben2,pass-2").submit(AGAIN, **{"table-separator": "lines"})
 
     assert page.texts(".first-codes code") == ["ann1,pass-1", "ben2,pass-2"]
 
 
 def test_a_confirmation_of_an_older_preview_adds_nothing(shop, owner):
     seen = paste(owner, "Code;Token\nAAA-1;BBB-1\nAAA-2;BBB-2")
-    seen.submit("Update the preview", column="2")
+    seen.submit(AGAIN, **{"table-column-0": "", "table-column-1": "code"})
 
     assert "The preview has changed" in seen.submit("Add 2 codes")
     assert shop.in_stock() == 0
@@ -225,7 +225,7 @@ def test_unfinished_imports_cannot_fill_the_disk(shop, owner):
 
 def test_what_is_past_the_limits_is_refused_and_never_stored(shop, owner):
     assert "more than 1,000,000 rows" in upload(owner, b"A1\n" * 1_000_100).fault("file")
-    assert "larger than 50 MB" in upload(owner, b"x" * (sheets.MAX_BYTES + 1)).fault("file")
+    assert "larger than 50 MB" in upload(owner, b"x" * (table_reader.MAX_BYTES + 1)).fault("file")
     assert waiting(shop) == 0
 
 
@@ -235,10 +235,10 @@ def test_odd_input_is_refused_with_its_cause(shop, owner):
     assert "is not an amount" in paste(owner, "A1", cost="cheap").fault("cost")
     assert "Choose the product" in paste(owner, "A1", sku="\0").fault("sku")
     assert "Row 1" in paste(owner, "A\0B").fault("codes")
-    assert "holds no codes" in upload(owner, b"", "<b>\0.txt")
+    assert "not empty" in upload(owner, b"", "<b>\0.txt")
     assert "not text or XLSX" in upload(owner, b"\x89PNG\r\n\x1a\n\0\0\0")
     assert "damaged" in finished(upload(owner, b"PK\x03\x04"))
-    assert paste(owner, "A1").submit("Update the preview", column="9" * 30).status == 422
+    assert "No column was found" in paste(owner, "A1").submit(AGAIN, **{"table-column-0": "9" * 30})
 
 
 def test_the_shops_language_tells_the_code_page(shop, owner):
@@ -269,7 +269,7 @@ def test_an_import_that_keeps_failing_adds_nothing_and_can_be_tried_again(shop, 
 
     assert "could not be finished" in page
     assert shop.sql("SELECT count(*) FROM batches WHERE {mine}") == [(0,)]
-    page = finished(page.submit("Update the preview"))
+    page = finished(page.submit(AGAIN))
     assert "6,000 codes were added" in finished(page.submit("Add 6,000 codes"))
 
 
@@ -288,7 +288,7 @@ def test_a_large_import_holds_up_no_sale_and_survives_its_worker(own_installatio
     own_installation.up()
     shop = Shop(own_installation, stock=1)
     owner = staff(shop)
-    rows = ["Code;Serial", *many_codes(5000).split(), "LAST;stuck"]
+    rows = ["Code;Serial", *many_codes(5000).split(), "SAMPLE-99999999;stuck"]
     preview = finished(upload(owner, "\n".join(rows).encode()))
     hold = "PERFORM set_config('lock_timeout', '0', true); PERFORM pg_advisory_xact_lock(7)"
 
@@ -320,7 +320,7 @@ def test_a_batch_is_withdrawn_after_a_confirmation_and_once(shop, owner):
     shop.settled(shop.pay("tx-1", order=order))
     assert (shop.order(order)["codes"], shop.in_stock()) == (["A1"], 0)
     assert shop.sql("SELECT count(*) FROM activity WHERE {mine} AND action ~ 'batch'") == [(1,)]
-    assert figures(paste(owner, "A1\nA2\nA3")) == ["2", "1", "0"]
+    assert figures(paste(owner, "A1\nA2\nA3")) == ["0", "1", "0", "2"]
 
 
 def test_a_withdrawal_says_when_an_import_is_in_its_way(shop, owner):

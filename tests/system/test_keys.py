@@ -189,6 +189,7 @@ def test_an_interrupted_rotation_loses_no_code_and_stocks_none_twice(installatio
     with hosted(installation, PAIDONCE_SECRET_KEY=OLD) as site:
         site.up("--no-workers")
         shop = Shop(site)
+        shop.add_codes("CARD-1 · PIN: 1234")
 
         with site.connect() as database:
             rotation.replace_keys(database, OLD)
@@ -199,6 +200,7 @@ def test_an_interrupted_rotation_loses_no_code_and_stocks_none_twice(installatio
             db.session.commit()
         assert site.run("key", "rotate", "--all").returncode == 0
         assert shop.add_codes(*(f"CODE-{n}" for n in range(1, 9))) == {"added": 1, "duplicates": 7}
+        assert shop.add_codes("CARD-1") == {"added": 0, "duplicates": 1}
 
 
 def with_new_keys(shop):

@@ -21,6 +21,7 @@ MIGRATED = {
     "audits": {"wanted_at"},
     "connections": {"statement_layout"},
     "statements": {"layout", "reading"},
+    "imports": {"sheet", "code_column", "whole_lines", "batch_id"},
 }
 """By table, the columns that a migration has changed on purpose."""
 

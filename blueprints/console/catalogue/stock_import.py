@@ -1,13 +1,14 @@
 """Serves the form that imports codes, and each import's page from preview to result."""
 
 from pathlib import PureWindowsPath
+from typing import get_args
 
-from flask import Response, abort, render_template, request, url_for
+from flask import Response, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import BooleanField, FileField, HiddenField, SelectField, TextAreaField
 
-from blueprints.pages import forms, lists
-from blueprints.pages.answers import done, not_done
+from blueprints.pages import forms, lists, table_previews
+from blueprints.pages.answers import done, not_done, refusal_shown_at
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Import
@@ -17,10 +18,12 @@ from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.common.refusals import Invalid
 from services.events import activity
-from services.stock import batches, import_steps, imports
-from services.tables import sheets
+from services.stock import batches, import_steps, imports, stock_lists
+from services.stock.code_choices import CodeChoices, Extras, Split
+from services.tables import table_reader
 
-WHOLE_LINES = "lines"
+BY_SKU = "*"
+"""The choice of no single product. No SKU can be this."""
 
 
 def _cost_field() -> forms.Money:
@@ -40,23 +43,27 @@ class NewImport(forms.Form):
     )
     file = FileField(
         lazy("Or choose a file"),
-        description=lazy("TXT, CSV or XLSX, up to 50 MB and 1,000,000 rows."),
+        description=lazy("TXT, CSV, XLSX, XLS or ODS, up to 50 MB."),
     )
     whole_lines = BooleanField(lazy("Each whole line is one code, whatever it looks like"))
     cost = _cost_field()
     replaces = HiddenField()
 
 
-class ReadingOptions(forms.Form):
-    """The choice of the sheet and the column that hold the codes."""
+class Answers(forms.Form):
+    """The choices about a file of codes that other tables do not have."""
 
-    sheet = SelectField(lazy("Sheet"))
-    column = SelectField(lazy("Where the codes are"))
+    sku = SelectField(lazy("Product"), validate_choice=False)
+    split = SelectField(lazy("Each line holds"), validate_choice=False)
+    one_product = BooleanField(lazy("All these codes are one product"))
+    exact_numbers = BooleanField(lazy("These numbers really end in zeros"))
 
 
 class Confirmation(forms.Form):
     reading = HiddenField()
     cost = _cost_field()
+    unusual = BooleanField(lazy("Add all the rows that are held back"))
+    withdrawn = BooleanField(lazy("Put them on sale again"))
 
 
 @console.page("/stock/import", OWNER, "GET POST", max_mib=50)
@@ -71,26 +78,49 @@ def replace_import(import_id: str) -> ResponseReturnValue:
     code_import = imports.get(import_id)
     if code_import.status in import_steps.CONFIRMED:
         return _redirect_to_import(import_id)
-    sku = products.by_id(code_import.product_id).sku
     text = "" if code_import.file_name else import_steps.file_of(code_import).decode()
     return _form_page(
         NewImport(
-            sku=sku,
+            sku=_sku_of(code_import),
             codes=text,
             cost=code_import.cost,
-            whole_lines=code_import.whole_lines,
+            whole_lines=_choices_of(code_import).table.separator == "lines",
             replaces=code_import.id,
         )
     )
 
 
-def _form_page(form: NewImport) -> str:
+def _sku_of(code_import: Import) -> str:
+    return products.by_id(code_import.product_id).sku if code_import.product_id else BY_SKU
+
+
+def _choices_of(code_import: Import) -> CodeChoices:
+    return CodeChoices.model_validate(code_import.choices)
+
+
+def _product_choices() -> dict[str, str]:
     choices = {sku: f"{name} ({sku})" for sku, name in products.names_by_sku().items()}
+    several = {BY_SKU: _("Several, by the file's SKU column")}
+    return several | choices if len(choices) > 1 else choices
+
+
+def _product_id(sku: str | None) -> int | None:
+    """Return the chosen product's id, or None if the file's rows are to name theirs."""
+    if sku == BY_SKU:
+        return None
+    if (product := products.find(storable(sku or ""))) is None:
+        raise Invalid(_("Choose the product that these codes are for."), field="sku")
+    return product.id
+
+
+def _form_page(form: NewImport) -> str:
+    choices = _product_choices()
     form.sku.choices = {"": _("Choose a product")} | choices if len(choices) > 1 else choices
     return render_template(
         "console/stock/import.html",
         form=form,
-        max_bytes=sheets.MAX_BYTES,
+        max_bytes=table_reader.MAX_BYTES,
+        accept=table_previews.ACCEPT,
         unfinished=imports.unfinished(),
     )
 
@@ -100,15 +130,14 @@ def _begin_import(form: NewImport) -> ResponseReturnValue | None:
     if not form.accepted():
         return None
     with form.refusals():
-        if (product := products.find(storable(form.sku.data or ""))) is None:
-            raise Invalid(_("Choose the product that these codes are for."), field="sku")
+        product_id = _product_id(form.sku.data)
         data, file_name = _content(form)
         if form.replaces.data:
             imports.discard(storable(form.replaces.data))
         try:
             code_import = imports.begin(
                 form_event_id(),
-                product,
+                product_id,
                 data,
                 file_name,
                 cost=form.cost.data,
@@ -145,7 +174,8 @@ def stock_import(import_id: str) -> ResponseReturnValue:
     if "HX-Request" in request.headers:  # The progress bar's poll must reload the page.
         return Response(status=204, headers={"HX-Refresh": "true"})
     if code_import.status == "added":
-        return _page("result", code_import, batch=batches.find(code_import.batch_id) or abort(404))
+        added = stock_lists.batches_with(code_import.batch_ids)
+        return _page("result", code_import, batches=added, counts=batches.Counts.total(added))
     return _preview_page(code_import)
 
 
@@ -154,23 +184,69 @@ def _page(name: str, code_import: Import, **more: object) -> str:
     return render_template(
         f"console/stock/{name}.html",
         code_import=code_import,
-        product=products.by_id(code_import.product_id),
+        product=code_import.product_id and products.by_id(code_import.product_id),
         preview=preview,
         **more,
     )
 
 
-def _preview_page(
-    code_import: Import,
-    reading: ReadingOptions | None = None,
-    confirmation: Confirmation | None = None,
-) -> str:
+def _preview_page(code_import: Import, confirmation: Confirmation | None = None) -> str:
+    preview, choices = import_steps.preview_of(code_import), _choices_of(code_import)
+    answers = Answers(sku=_sku_of(code_import), **choices.model_dump(exclude_defaults=True))
+    answers.sku.choices = _product_choices()
+    answers.split.choices = {
+        "": _("Not chosen"),
+        "serial-code": _("A serial, then a code"),
+        "code-serial": _("A code, then a serial"),
+        "code-pin": _("A code, then its PIN"),
+        "codes": _("Several codes"),
+        "whole": _("One code as a whole"),
+    }
+    for name in ("one_product", "exact_numbers"):
+        if preview.asks != name and not answers[name].data:
+            del answers[name]
+    is_headerless = preview.reading and not preview.reading.header_row
+    if not (choices.split or preview.asks == "split" or (preview.refusal and is_headerless)):
+        del answers["split"]
+    shares = preview.found.shares if preview.found else []
     return _page(
         "preview",
         code_import,
-        reading=reading or _with_choices(ReadingOptions(), code_import),
+        answers=answers,
+        shares=[(share, products.by_id(share.product_id)) for share in shares],
+        ticked=_ticked_rows(),
         confirmation=confirmation
         or Confirmation(reading=code_import.reading, cost=code_import.cost),
+    )
+
+
+def _ticked_rows() -> set[int]:
+    return set(request.form.getlist("rows", type=int))
+
+
+def _posted_choices(code_import: Import) -> tuple[str, CodeChoices]:
+    """Return the SKU and the choices of the posted preview, or as they were if it had none."""
+    if "table-header" not in request.form:
+        return _sku_of(code_import), _choices_of(code_import)
+    answers, table = Answers.posted(), table_previews.posted_choices()
+    if table.sheet != _choices_of(code_import).table.sheet:
+        table.header = None  # The questions about this sheet's columns are yet to be asked.
+    return answers.sku.data or _sku_of(code_import), CodeChoices(
+        table=table,
+        split=answers.split.data if answers.split.data in get_args(Split) else None,
+        one_product=answers.one_product.data,
+        exact_numbers=answers.exact_numbers.data,
+    )
+
+
+def _was_changed(code_import: Import) -> bool:
+    """Return whether the posted preview asks for another reading than it showed."""
+    (sku, now), before = _posted_choices(code_import), _choices_of(code_import)
+    reading = import_steps.preview_of(code_import).reading
+    return (
+        sku != _sku_of(code_import)
+        or now.model_dump(exclude={"table"}) != before.model_dump(exclude={"table"})
+        or (reading is not None and table_previews.was_changed(reading))
     )
 
 
@@ -178,66 +254,47 @@ def _preview_page(
 def reread_import(import_id: str) -> ResponseReturnValue:
     code_import = imports.get(import_id, lock=True)
     if code_import.status in ("ready", "refused"):
-        form = _with_choices(ReadingOptions.posted(), code_import)
-        if not form.accepted():
-            return _preview_page(code_import, reading=form)
-        column = form.data.get("column") or ""
-        imports.read_again(
-            code_import,
-            sheet=form.data.get("sheet") or None,
-            column=int(column) if column.isdecimal() else None,
-            whole_lines=column == WHOLE_LINES,
-        )
+        with refusal_shown_at(url_for(".stock_import", import_id=import_id)):
+            _read_again(code_import)
     return _redirect_to_import(import_id)
 
 
-def _with_choices(form: ReadingOptions, code_import: Import) -> ReadingOptions:
-    """Give the form this file's sheets and columns, and remove a field that has no choice."""
-    preview = import_steps.preview_of(code_import)
-    if not form.column.raw_data:
-        by_lines = code_import.whole_lines and preview.is_text
-        form.column.data = WHOLE_LINES if by_lines else str(code_import.code_column or "")
-    if not form.sheet.raw_data:
-        form.sheet.data = preview.sheet or ""
-    unchosen = {"": _("Choose a sheet")} if preview.sheet is None else {}
-    form.sheet.choices = unchosen | {name: name for name in preview.sheets}
-    if len(preview.sheets) < 2:
-        del form["sheet"]
-    form.column.choices = {
-        "": _("Find the column for me"),
-        **{
-            str(number): _("Column %(number)s: %(cells)s", number=number, cells=", ".join(cells))
-            for number, cells in enumerate(preview.columns, start=1)
-            if cells
-        },
-        **({WHOLE_LINES: _("Each whole line is one code")} if preview.is_text else {}),
-    }
-    if len(form.column.choices) == 1:
-        del form["column"]
-    return form
+def _read_again(code_import: Import) -> None:
+    (sku, choices), form = _posted_choices(code_import), Confirmation.posted()
+    cost = form.cost.data if "cost" in request.form and form.validate() else code_import.cost
+    imports.read_again(code_import, _product_id(sku), choices, cost)
 
 
 @console.page("/stock/imports/<import_id>/confirm", OWNER, "POST")
 def confirm_import(import_id: str) -> ResponseReturnValue:
+    if "reread" in request.form:
+        return reread_import(import_id)
     code_import = imports.get(import_id, lock=True)
     if code_import.status in import_steps.CONFIRMED:
         return _redirect_to_import(import_id)
-    form = Confirmation.posted()
+    form, here = Confirmation.posted(), url_for(".stock_import", import_id=import_id)
+    changed = _("The preview has changed since you saw it. Check it, and confirm again.")
     if code_import.status != "ready" or form.reading.data != str(code_import.reading):
-        why = _("The preview has changed since you saw it. Check it, and confirm again.")
-        return not_done(why, url_for(".stock_import", import_id=import_id))
+        return not_done(changed, here)
     if not form.accepted():
         return _preview_page(code_import, confirmation=form)
-    product, count = (
-        products.by_id(code_import.product_id),
-        imports.confirm(code_import, form.cost.data),
-    )
-    what = Phrase(
-        "Confirmed an import for %(product)s. New codes in it: %(count)s.",
-        product=product.name,
-        count=count,
-    )
-    activity.record(signed_in(), "codes.imported", what, product.sku)
+    extras = Extras(rows=_ticked_rows(), unusual=form.unusual.data, withdrawn=form.withdrawn.data)
+    with refusal_shown_at(here):
+        if _was_changed(code_import):
+            _read_again(code_import)
+            return done(_("The file was read again as you chose. Check it, and confirm."), here)
+        count = imports.confirm(code_import, form.cost.data, extras)
+    if code_import.product_id:
+        product = products.by_id(code_import.product_id)
+        what = Phrase(
+            "Confirmed an import for %(product)s. New codes in it: %(count)s.",
+            product=product.name,
+            count=count,
+        )
+        activity.record(signed_in(), "codes.imported", what, product.sku)
+    else:
+        what = Phrase("Confirmed an import by SKU. New codes in it: %(count)s.", count=count)
+        activity.record(signed_in(), "codes.imported", what)
     return _redirect_to_import(import_id)
 
 

@@ -12,6 +12,14 @@ def upload(owner, data, name="codes.csv", **fields):
     return form.submit("Show the preview", files={"file": (name, data)}, **fields)
 
 
+def paste(owner, text, **fields):
+    return owner.get("/console/stock/import").submit("Show the preview", codes=text, **fields)
+
+
+def figures(page):
+    return page.texts(".figure")
+
+
 def finished(page):
     """The import's page, once the worker has taken its step."""
     return eventually(lambda: not (again := page.visitor.get(page.url)).html.progress and again, 90)
