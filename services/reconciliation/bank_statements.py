@@ -3,8 +3,6 @@
 import io
 from dataclasses import dataclass, field
 
-import chardet
-
 from services.reconciliation import bank_camt, bank_entries, bank_mt940, bank_tables
 from services.reconciliation.bank_columns import COLUMNS
 from services.reconciliation.bank_entries import Entry
@@ -17,9 +15,6 @@ from tenants.scope import current_tenant
 MAX_MIB = 2
 MAX_ROWS = 2000
 MEMORY = Memory("bank")
-
-_MT940_PAGES = {"PLN": ["cp852", "cp1250", "iso8859_2"], "TRY": ["cp1254", "cp857"]}
-"""Unlike tables, MT940 is still written in the code pages of DOS."""
 
 
 @dataclass
@@ -56,15 +51,9 @@ def read(data: bytes, choices: Choices | None = None) -> Statement:
 
 
 def _mt940(file: io.BytesIO, encoding: str | None) -> Statement:
-    if not encoding:
-        pages = _MT940_PAGES["TRY" if current_tenant().currency == "TRY" else "PLN"]
-        found = chardet.detect(
-            file.getvalue(),
-            include_encodings=["utf_8", "utf_16", *pages],
-            no_match_encoding=pages[0],
-            compat_names=False,
-        )
-        encoding = (found["encoding"] or "utf-8").replace("-", "_").removesuffix("_sig")
+    currency = current_tenant().currency
+    dos_page = "cp857" if currency == "TRY" else "cp852"  # Banks still write MT940 in these.
+    encoding = encoding or text_files.encoding_of(file, currency, also=[dos_page])
     entries, remarks = bank_mt940.entries_of(text_files.text_of(file, encoding).read())
     return Statement(entries, encoding=encoding, remarks=remarks)
 

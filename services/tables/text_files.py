@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, BinaryIO
@@ -18,24 +18,29 @@ from services.tables.table_choices import SEPARATORS, BadRow
 
 _BLOCK = 2**20
 _LONGEST_LINE = 8 * _BLOCK
+_ASCII = bytes(range(1, 128))
 _POLISH, _TURKISH = ("cp1250", "iso8859_2"), ("cp1254",)
 _CODE_PAGES = {"PLN": _POLISH, "pl": _POLISH, "TRY": _TURKISH, "tr": _TURKISH}
 
 
-def encoding_of(file: BinaryIO, currency: str = "") -> str:
+def encoding_of(file: BinaryIO, currency: str = "", also: Sequence[str] = ()) -> str:
     """Return the encoding that chardet finds in the lines that are not ASCII.
 
     A few letters say little, so the shop's currency and the user's language name the candidates.
+    Lines with the same letters count once, or a repeated name would outvote the header.
     """
     file.seek(0)
     lines = iter(partial(file.readline, 2**15), b"")
-    sample = b"".join(islice((line for line in lines if 0 in line or not line.isascii()), 1000))
+    telling: dict[bytes, bytes] = {}
+    for line in islice((line for line in lines if 0 in line or not line.isascii()), 1000):
+        telling.setdefault(line.translate(None, _ASCII), line)
+    sample = b"".join(telling.values())
     local = [*_CODE_PAGES.get(currency, ()), *_CODE_PAGES.get(current_language(), ())]
     pages = local or ["cp1252", *_POLISH, *_TURKISH]
     found = chardet.detect(
         sample,
         max_bytes=len(sample) + 1,
-        include_encodings=["utf_8", "utf_16", "utf_16_le", *pages],
+        include_encodings=["utf_8", "utf_16", "utf_16_le", *pages, *also],
         no_match_encoding=pages[0],
         compat_names=False,
     )

@@ -88,7 +88,8 @@ def is_workbook(start: bytes) -> bool:
 def read(file: BinaryIO) -> list[Grid]:
     """Return the sheets of an XLSX, XLS or ODS file."""
     if file.seek(0, io.SEEK_END) > MAX_BYTES:
-        raise too_large(MAX_BYTES)
+        most = MAX_BYTES // 10**6
+        raise Invalid(_("The workbook is larger than %(most)s MB. Save it as CSV.", most=most))
     file.seek(0)
     data = file.read()
     return _read_with(_xls if data.startswith(_OLE) else _zipped, data)
@@ -141,7 +142,7 @@ def _zipped(data: bytes, book: _Book) -> None:
     archive, tally = zipfile.ZipFile(io.BytesIO(data)), _Book()
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         most = MAX_UNPACKED_BYTES // 10**6
-        raise Invalid(_("The workbook unpacks to over %(most)s MB. Split it.", most=most))
+        raise Invalid(_("The workbook unpacks to over %(most)s MB. Save it as CSV.", most=most))
     for member in archive.infolist():
         with archive.open(member) as part:
             held = 0
