@@ -265,7 +265,7 @@ def _ask_if_several_products(rows: CodeRows, verdict: Verdict) -> None:
             for at in held
             if at in verdict.remarks or _is_title_like(rows, at)
         }
-        above = [text for number, text in sorted(titles.items()) if number < numbers[0]]
+        above = [text for number, text in sorted(titles.items()) if number < numbers[0]][-20:]
         kinds = [(0, above[-1] if above else "")] + [
             (number, text)
             for number, text in sorted(titles.items())
