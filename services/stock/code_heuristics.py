@@ -91,6 +91,8 @@ def judge(texts: Sequence[str], is_record: Sequence[int] = b"", *, labels: bool 
     With `labels`, words that stand beside most of the codes are taken to belong to them.
     """
     odd = {at: main_part(text) for at, text in enumerate(texts) if not PLAIN.fullmatch(text)}
+    tokens = _random_tokens(texts) if odd else set()
+    odd = {at: text for at, text in odd.items() if at not in tokens}
     marked = {at for at, text in odd.items() if _MARKED.match(text[:600])}
     if not labels:
         marked |= {at for at, text in odd.items() if is_marked(text)}
@@ -105,7 +107,18 @@ def judge(texts: Sequence[str], is_record: Sequence[int] = b"", *, labels: bool 
         documents = {at for at, text in enumerate(texts) if _DOCUMENT.match(text)} - remarks
         unusual = documents if len(documents) * 2 <= len(texts) - len(remarks) else set()
     with_a_code = {at for at in remarks if usual in set(map(shape, re.split("[ :]", texts[at])))}
-    return Verdict(remarks - with_a_code - marked, unusual | marked | with_a_code)
+    return Verdict(remarks - with_a_code - marked, (unusual - tokens) | marked | with_a_code)
+
+
+def _random_tokens(texts: Sequence[str]) -> set[int]:
+    """Return the codes of a list whose signs fall anywhere, as in Base64, by their length."""
+    [(length, count)] = Counter(map(len, texts)).most_common(1)
+    alike = {at: text for at, text in enumerate(texts) if len(text) == length and " " not in text}
+    first = list(islice(alike.values(), 200))
+    is_mixed = sum(text not in (text.upper(), text.lower()) for text in first) * 2 > len(first)
+    if count * 2 <= len(texts) or count < 3 or not (is_mixed or len(set(map(shape, first))) > 5):
+        return set()
+    return {at for at, text in alike.items() if not ("<" in text and _MARKED.match(text))}
 
 
 def _words(texts: Sequence[str], odd: dict[int, str], marked: set[int]) -> set[int]:

@@ -68,8 +68,9 @@ def test_a_mail_with_more_words_than_codes(some):
         ["1234 5678 9012 3456", "2234 5678 9012 3456"],
         [f"SAMPLE_{number:04}" for number in range(5)],
         ["ABCDEFGH"],
+        ["k3J9xQ2mPz7LwA4v", "Zr8TbN5cHy1DsE6u", "aQ7vXe2RkM9pLs4W", "-W8n5y8i_ozt/48Q"],
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_codes_of_any_style_go_through_without_a_question(texts):
     assert codes("\n".join(texts)) == texts
