@@ -46,16 +46,6 @@ def _readings(text: str, currency: str) -> dict[str, Decimal]:
     }
 
 
-def foreign_currency(header: str, currency: str) -> str | None:
-    """Return the currency that a column's header ends in, if it is another than `currency`."""
-    named = (
-        code
-        for code, sign in _SIGNS.items()
-        if re.search(rf"(?i)[ ([]({code}|{sign})[)\]]?$", header)
-    )
-    return next((code for code in named if code != currency), None)
-
-
 def decimal_mark(texts: Iterable[str], currency: str) -> str | None:
     """Return the decimal mark that these amounts show, or None if they show neither or both."""
     readings = (_readings(text, currency) for text in texts)
