@@ -7,8 +7,8 @@ from models.connections import Connection, ConnectionSettings
 from models.crm import CrmEntry, Destination, OutboxRow
 from models.drills import Drill, FullDrill
 from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount, RepeatedEvent
-from models.inbox import CannedReply, InboxLine, Note, Thread, ThreadTag, ThreadWord
 from models.imports import Import, SavedChoice
+from models.inbox import CannedReply, InboxLine, Note, Thread, ThreadTag, ThreadWord
 from models.incidents import Incident
 from models.ledger import Customer, Hold, LedgerRow
 from models.mail import Mail

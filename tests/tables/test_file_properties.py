@@ -70,7 +70,6 @@ READERS = {
 SHARED_BY_READERS = {
     "statements",
     "price_sheet",
-    "statement_cells",
     "table_reader",
 }
 READ_BEFORE = {"statement_store"}
@@ -140,7 +139,7 @@ def shop(installation):
 
 
 def test_every_module_that_opens_a_file_is_tried():
-    opens = re.compile(r"\b(sheets\.(read|open_sheets)|table_in|PriceSheet)\(|\bread_table[(,]")
+    opens = re.compile(r"\b(open_sheets|table_in|PriceSheet)\(|\bread_table[(,]")
     modules = Path(services.__file__).parent.rglob("*.py")
 
     openers = {module.stem for module in modules if opens.search(module.read_text())}

@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from decimal import Decimal
 
 import pytest
 import xlsxwriter
@@ -12,24 +11,25 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from services.common.refusals import Invalid
-from services.tables import sheet_streams, xlsx_reader, xlsx_rows
-from services.tables.sheets import Number, cell_text
+from services.tables import workbooks
 from tests.support.files.sheets import workbook
 
 SHEET = (
-    '<worksheet xmlns="urn:main"><cols><col min="1" max="2"/></cols><sheetData>'
-    '<row r="2" spans="1:4" x14ac:dyDescent="0.25"><c r="A2" s="1" t="s"><v>1</v></c>'
-    '<c r="B2" s="1"/><c r="D2"><v>2.5</v></c></row>'
+    '<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">'
+    '<cols><col min="1" max="2"/></cols><sheetData>'
+    '<row r="2" spans="1:4"><c r="A2" t="s"><v>1</v></c>'
+    '<c r="B2" s="0"/><c r="D2"><v>2.5</v></c></row>'
     '<row r="3"/>'
     '<row r="7"><c r="B7" t="inlineStr"><is><t xml:space="preserve">İş &amp; 1</t></is></c>'
     '<c r="C7" t="str"><f>A2&amp;"x"</f><v>onex</v></c><c r="D7"><f t="shared" si="0"/><v>7</v></c>'
     '<c r="E7"><f>1+1</f></c><c r="F7" t="b"><v>1</v></c>'
-    '<c r="G7" t="inlineStr"><is><r><t>a</t></r><r><t>_x000D_b</t></r><rPh><t>c</t></rPh></is></c>'
+    '<c r="G7" t="inlineStr"><is><r><t>a</t></r><r><t>_x000D_b</t></r>'
+    '<rPh sb="0" eb="1"><t>c</t></rPh></is></c>'
     '</row></sheetData><rowBreaks count="1"/></worksheet>'
 )
 SPELLINGS = {
     "as Excel does": lambda xml: xml,
-    "with a prefix": lambda xml: re.sub("<(/?)", r"<\1x:", xml),
+    "with a prefix": lambda xml: re.sub("<(/?)", r"<\1x:", xml).replace("xmlns", "xmlns:x"),
     "indented": lambda xml: re.sub("><", ">\n  <", xml),
     "in single quotes": lambda xml: xml.replace('"', "'"),
     "with the place last": lambda xml: re.sub(r'( r="\w+")([^>/]*)', r"\2\1", xml),
@@ -37,22 +37,31 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize("block_size", [1, 7, xlsx_rows.BLOCK_SIZE])
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_each_spelling_gives_the_same_cells(spelling, block_size, monkeypatch):
-    monkeypatch.setattr(xlsx_rows, "BLOCK_SIZE", block_size)
-    xml = io.StringIO(SPELLINGS[spelling](SHEET))
+def rows_of(data):
+    [sheet] = workbooks.read(io.BytesIO(data))
+    return [(number, list(map(str, found))) for number, found in sheet.lines()]
 
-    assert list(xlsx_rows.read(xml, ["zero", "one"].__getitem__, 100)) == [
-        (2, ["one", "", "", Number(Decimal("2.5"), may_be_padded=False)]),
-        (3, []),
-        (7, ["", "İş & 1", "onex", "7", "", "#VALUE!", "a\rb"]),
+
+def with_sheet(xml):
+    with xlsxwriter.Workbook(sound := io.BytesIO()) as book:
+        book.add_worksheet().write_row(0, 0, ["zero", "one"])
+    with zipfile.ZipFile(sound) as source, zipfile.ZipFile(file := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            target.writestr(name, xml if name.endswith("sheet1.xml") else source.read(name))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_each_spelling_gives_the_same_cells(spelling):
+    assert rows_of(with_sheet(SPELLINGS[spelling](SHEET))) == [
+        (2, ["one", "", "", "2.5"]),
+        (7, ["", "İş & 1", "onex", "7", "#FORMULA!", "TRUE", "a\rb"]),
     ]
 
 
 @pytest.mark.parametrize("xml", ["<worksheet><sheetData/></worksheet>", "<chartsheet/>"])
 def test_a_sheet_may_have_no_rows(xml):
-    assert list(xlsx_rows.read(io.StringIO(xml), str, 100)) == []
+    assert rows_of(with_sheet(xml)) == []
 
 
 def test_a_cell_that_changed_in_the_archive_is_damage():
@@ -62,10 +71,9 @@ def test_a_cell_that_changed_in_the_archive_is_damage():
     ):
         for name in sound.namelist():
             stored.writestr(name, sound.read(name) + b" " * 100_000)
-    [sheet] = sheet_streams.read(io.BytesIO(file.getvalue().replace(b">12345<", b">12346<")))
 
     with pytest.raises(Invalid, match="damaged"):
-        list(sheet.rows)
+        rows_of(file.getvalue().replace(b">12345<", b">12346<"))
 
 
 pieces = st.sampled_from(["a", "İ", " ", "\n", "&", "<row", "</c>", '"', "<!--", "_x000D_", "1"])
@@ -78,14 +86,12 @@ def test_it_reads_what_another_reader_does(rows, texts_in_cells):
         sheet = book.add_worksheet()
         for number, row in enumerate(rows):
             sheet.write_row(number, 0, row)
-    ours = xlsx_reader.Workbook(zipfile.ZipFile(file)).rows("Sheet1", 100)
+    ours = rows_of(file.getvalue())
     theirs = CalamineWorkbook.from_filelike(io.BytesIO(file.getvalue())).get_sheet_by_index(0)
 
-    assert {
-        (n, at): cell_text(cell) for n, row in ours for at, cell in enumerate(row) if cell != ""
-    } == {
-        (n, at): str(cell).removesuffix(".0")
+    assert {(n, at): cell for n, row in ours for at, cell in enumerate(row) if cell != ""} == {
+        (n, at): str(cell).removesuffix(".0").strip()
         for n, row in enumerate(theirs.to_python(skip_empty_area=False), start=1)
         for at, cell in enumerate(row)
-        if cell != ""
+        if str(cell).strip()
     }
