@@ -69,6 +69,10 @@ def acting_as(tenant: Tenant) -> Iterator[None]:
         _tenant.set(outer)
 
 
+def has_tenant() -> bool:
+    return _tenant.get() is not None
+
+
 def current_tenant() -> Tenant:
     tenant = _tenant.get()
     if tenant is None:

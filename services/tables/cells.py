@@ -23,6 +23,7 @@ _ERROR = re.compile(
     re.IGNORECASE,
 )
 _EXPONENT = re.compile(r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9][.,][0-9]+E[0-9]{2,3}", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"[0-9]+([.,][0-9]+)?E[-+]?[0-9]{1,3}", re.IGNORECASE)
 _MINUS = re.compile(r"^([^0-9]{0,4})[-−–]\s*(.+)|(.+?)(?<![,.-])\s*[-−–]([^0-9]{0,4})$|^\((.+)\)$")
 _TOTAL = re.compile(
     r"\W*(grand|sub|genel|ara)? ?(totals?|sum|toplam|razem|suma|lacznie|ogolem|podsumowanie)"
@@ -146,10 +147,23 @@ def amount(cell: Cell, code: str, mark: str | None = None) -> Decimal | None:
         raise ValueError(_("is a date, not an amount. Format this column as numbers"))
     if isinstance(cell, Number):
         return _as_shown(cell, code)
-    if _EXPONENT.fullmatch(cell):
-        raise ValueError(_("was changed by a spreadsheet; use the original file"))
     sign, digits = unsigned(cell)
+    if _SCIENTIFIC.fullmatch(digits):
+        return sign * _scientific(digits, code)
     return sign * parsing.parse_amount(digits, re.escape(code), mark)
+
+
+def _least_places(code: str) -> int:
+    places = money.decimal_places(code)
+    return 2 if places is None else places
+
+
+def _scientific(text: str, code: str) -> Decimal:
+    """Read 5.00E+00, whose digits reach the cents, but not 1.23E+03, which may have lost some."""
+    value = Decimal(text.replace(",", "."))
+    if -int(value.as_tuple().exponent) < _least_places(code):
+        raise ValueError(_("was changed by a spreadsheet; use the original file"))
+    return parsing.checked_amount(value)
 
 
 def _as_shown(cell: Number, code: str) -> Decimal:
@@ -158,8 +172,7 @@ def _as_shown(cell: Number, code: str) -> Decimal:
         raise ValueError(_("is a percentage, not an amount"))
     shown = held = parsing.checked_amount(abs(cell.value))
     if cell.format.places is not None:
-        least = money.decimal_places(code)
-        places = min(max(cell.format.places, 2 if least is None else least), 6)
+        places = min(max(cell.format.places, _least_places(code)), 6)
         shown = held.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
     if abs(shown - held) * 20 > held:
         raise ValueError(_("is shown as %(shown)s. Show all its decimals", shown=shown))

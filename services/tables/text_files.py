@@ -10,11 +10,13 @@ from typing import Any, BinaryIO
 
 import chardet
 
+from services.common import shop_settings
 from services.common.i18n import _, current_language
 from services.common.refusals import Invalid
 from services.tables import grids
 from services.tables.grids import BLANKS, Grid, Line
 from services.tables.table_choices import SEPARATORS, BadRow
+from tenants.scope import has_tenant
 
 _BLOCK = 2**20
 _LONGEST_LINE = 8 * _BLOCK
@@ -26,8 +28,8 @@ _CODE_PAGES = {"PLN": _POLISH, "pl": _POLISH, "TRY": _TURKISH, "tr": _TURKISH}
 def encoding_of(file: BinaryIO, currency: str = "", also: Sequence[str] = ()) -> str:
     """Return the encoding that chardet finds in the lines that are not ASCII.
 
-    A few letters say little, so the shop's currency and the user's language name the candidates.
-    Lines with the same letters count once, or a repeated name would outvote the header.
+    A few letters say little, so the shop's language and currency and the user's language name the
+    candidates. Lines with the same letters count once, or a repeated name would outvote the header.
     """
     file.seek(0)
     lines = iter(partial(file.readline, 2**15), b"")
@@ -35,7 +37,8 @@ def encoding_of(file: BinaryIO, currency: str = "", also: Sequence[str] = ()) ->
     for line in islice((line for line in lines if 0 in line or not line.isascii()), 1000):
         telling.setdefault(line.translate(None, _ASCII), line)
     sample = b"".join(telling.values())
-    local = [*_CODE_PAGES.get(currency, ()), *_CODE_PAGES.get(current_language(), ())]
+    hints = shop_settings.current().language if has_tenant() else "", currency, current_language()
+    local = [page for hint in hints for page in _CODE_PAGES.get(hint, ())]
     pages = local or ["cp1252", *_POLISH, *_TURKISH]
     found = chardet.detect(
         sample,
@@ -87,7 +90,10 @@ def grid(file: BinaryIO, encoding: str, separator: str | None, most_rows: int) -
 
 def _separator_of(sample: str) -> str:
     """Guess the separator. The comma is last, since Turkish and Polish amounts have one too."""
-    lines = list(filter(str.strip, re.sub('"[^"]*"', "x", sample).splitlines()))
+    sample = re.sub('"[^"]*"', "x", sample)
+    if not re.search(r"[^\s,;][ \t]*\t *[^\s,;]", sample):
+        sample = sample.replace("\t", "")  # They only indent a line, or pad a cell.
+    lines = list(filter(str.strip, sample.splitlines()))
     names = ("none", "tab", "semicolon", "bar", "comma")
     counts = {name: sum(SEPARATORS[name] in line for line in lines) for name in names}
     common = (name for name in names if counts[name] * 2 >= len(lines))

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cli.table_options import table_options
+from services.common import shop_settings
 from services.common.refusals import Invalid
 from services.tables import currencies, workbooks
 from services.tables.columns import Column
@@ -82,6 +83,10 @@ def test_every_format_gives_the_same_rows(name):
         ("bank-quoted-company-name.csv", ["100.00 PLN", "50.00 PLN"]),
         ("Id;Amount\nA;49,-\nB;5,00-\nC;(1 200,50 zł)", ["49.00 PLN", "-5.00 PLN", "-1200.50 PLN"]),
         ("Id;Amount\nA;1.250\nB;2,50", ["1250.00 PLN", "2.50 PLN"]),
+        ("Id;Amount\nA;5.00E+00\nB;-1,250e+01", ["5.00 PLN", "-12.50 PLN"]),
+        ("\tId;Amount\n\tA;5\n\tB;6", ["5.00 PLN", "6.00 PLN"]),
+        ("Id,Amount\n\t007,\t5\n008\t,6\t", ["5.00 PLN", "6.00 PLN"]),
+        ("Id\tAmount\n\t5,10\n\t6,20\n\t7,30", ["5.10 PLN", "6.20 PLN", "7.30 PLN"]),
         ("Id;Amount\nA;€5\nB;5", ["5.00 EUR", "5.00 PLN"]),
         ("Id;Amount;Waluta\nA;5;usd\nB;5;", ["5.00 USD", "5.00 PLN"]),
         ("Id;Amount (CHF)\nA;5", ["5.00 CHF"]),
@@ -99,6 +104,12 @@ def test_every_format_gives_the_same_rows(name):
 )
 def test_an_amount_has_its_currency_wherever_that_is_written(file, expected):
     assert amounts(file) == expected
+
+
+@pytest.mark.parametrize("text", ["1.23E+03", "1.25E+01", "5E+00", "-1,23457E+18", "1E999"])
+def test_an_amount_whose_last_digits_may_be_lost_is_refused(text):
+    with pytest.raises(RowError, match="changed by a spreadsheet"):
+        amounts(f"Id;Amount\nA;{text}")
 
 
 def test_a_banks_own_files_keep_their_currency():
@@ -215,6 +226,19 @@ def test_what_is_ambiguous_is_asked_and_can_be_answered(file, asks, answer):
     assert question.value.asks == asks
     assert question.value.reading.columns[0].samples
     assert [row.amount("amount") for row in read(file, "EUR", **answer)] == [5]
+
+
+@pytest.mark.parametrize(
+    ("language", "name", "encoding"), [("tr", "AŞ1", "cp1254"), ("pl", "AŁ1", "cp1250")]
+)
+def test_the_shops_language_names_the_code_page_for_a_reader_of_english(
+    shop, language, name, encoding
+):
+    with shop.scope():
+        shop_settings.current().language = language
+        table = read(f"Amount;Name\n5;{name}".encode(encoding), "EUR")
+
+    assert [row["name"] for row in table] == [name]
 
 
 def test_the_encoding_is_named_and_another_can_be_chosen():
