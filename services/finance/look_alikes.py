@@ -55,6 +55,17 @@ class Marks(NamedTuple):
     """The digests of the account numbers in the row."""
     day: frozenset[str] = frozenset()
     """The digest of the date as it is written, whether or not that can be read."""
+    beside: frozenset[str] = frozenset()
+    """For a row that a later, equal transfer would be taken for, digests of its file's other rows.
+    See `bank_entries.company_on_first_day`.
+    """
+
+    def stored(self) -> dict[str, list[str]]:
+        return {name: sorted(marks) for name, marks in self._asdict().items() if marks}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, list[str]]) -> "Marks":
+        return cls(**{name: frozenset(marks) for name, marks in stored.items()})
 
 
 def marks_of(texts: Iterable[str]) -> frozenset[str]:
@@ -227,7 +238,7 @@ def related_entries(claims: Sequence[Claim]) -> list[EarlierEntry]:
             row.booked_on if row.reference else entered_on,
             entered_on,
             row.by_hand,
-            Marks(**{name: frozenset(marks) for name, marks in row.marks.items()}),
+            Marks.from_stored(row.marks),
         )
         entries.append(EarlierEntry(row.id, claim, row.is_corrected))
     return entries

@@ -132,7 +132,7 @@ def _remember(claim: Claim, transaction_id: str) -> None:
         reference=claim.reference,
         day=claim.day,
         by_hand=claim.by_hand,
-        marks=json.dumps({name: sorted(marks) for name, marks in claim.marks._asdict().items()}),
+        marks=json.dumps(claim.marks.stored()),
         transaction_id=transaction_id,
         code=CODE,
     )

@@ -117,13 +117,13 @@ BOOKED = re.compile(
 PENDING = re.compile(
     _SUBJECT + "(pending|pdng|processing|inprogress|scheduled|onhold|unbooked|notbooked"
     "|oczekuj(e|ac[aey])(na[a-z]+)?|w(trakcie|trakcierealizacji|realizacji|toku|rozliczeniu)"
-    "|blokada(srodkow)?|(nierozliczon|niezaksiegowan|zaplanowan|wstrzyman|zablokowan)[aeoy]"
+    "|blokad[ay](srodkow)?|(nierozliczon|niezaksiegowan|zaplanowan|wstrzyman|zablokowan)[aeoy]"
     "|beklemede|(onay)?bekliyor|bekleyen|isleniyor|provizyon(da)?|blokeli|ileritarihli)"
 )
 FAILED = re.compile(
     _SUBJECT + "(rejected|rjct|declined|failed|unsuccessful|cancell?ed|reversed|reverted|returned"
     "|(odrzucon|anulowan|niezrealizowan|niewykonan|nieudan|wycofan|cofniet|zwrocon|odwolan)[aeoy]"
-    "|red|ret|reddedildi|basarisiz|iptal(edildi)?|iadeedildi|gerceklesmedi|hatali)"
+    "|red|ret|reddedil(di|en)|basarisiz|iptal(edildi)?|iadeedildi|gerceklesmedi|hatali)"
 )
 
 # These are searched for in a row's folded text.
@@ -131,6 +131,8 @@ UNSETTLED = re.compile(r"\btransakcja nierozliczona\b")
 REVERSAL = re.compile(
     r"\b(zwrot|storno|stornowanie|wycofanie|anulowanie|korekta|iade(si)?|iptal(i)?|ters kayit"
     r"|reversal|reversed|return(ed)?|refund|recall|rejected|cancell?ed|reddedil(di|en)"
-    r"|(odrzucon|anulowan|zwrocon)[aeoy])\b"
+    r"|failed|declined|basarisiz|(odrzucon|anulowan|zwrocon|nieudan|wycofan)[aeoy])\b"
 )
+UNDOING = re.compile(r"\b(storno|stornowanie|wycofanie|ters kayit|reversal|reversed|recall)\b")
+"""The words by which a bank undoes an entry of its own, which no ordinary refund has."""
 SUMMARY = re.compile(r"\b(saldo|bakiye|devir|balance|razem|suma|toplam|total)\b")

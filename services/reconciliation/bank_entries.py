@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from itertools import groupby
 from typing import Literal
 
 from providers.fields import storable
@@ -15,10 +16,12 @@ from services.common.i18n import _
 from services.common.money import ZERO
 from services.finance import look_alikes, transfers
 from services.finance.look_alikes import Marks, marks_of
-from services.reconciliation.bank_columns import REVERSAL
+from services.reconciliation.bank_columns import REVERSAL, UNDOING
 from tenants.scope import current_tenant
 
 _ACCOUNT = re.compile(r"[0-9](?:\s?[0-9]){15,}")
+_TIME = re.compile(r"(?<![+0-9:-])(?!0?0:00)[0-9]{1,2}:[0-9]{2}")
+_OTHER_DAYS = marks_of(["other days"])
 
 
 @dataclass
@@ -57,6 +60,16 @@ class Entry:
         """Return the word by which the row may be a return, if it has one."""
         found = REVERSAL.search(folded(self.text.replace(self.payer, "", 1)))
         return found[0] if found else None
+
+    @property
+    def is_undoing(self) -> bool:
+        """Return whether the bank says that it took back money that had come in."""
+        return self.amount < 0 and bool(self.is_reversal or UNDOING.search(folded(self.text)))
+
+    @property
+    def is_exact(self) -> bool:
+        """Return whether its balance or its time would tell it from an equal transfer."""
+        return self.balance is not None or _TIME.search(self.moment) is not None
 
     @property
     def is_undated(self) -> bool:
@@ -108,6 +121,8 @@ def identify(entries: Sequence[Entry]) -> None:
     Equal rows are counted, so a later file that has one more of them has one new reference.
     """
     equals: dict[str, list[Entry]] = defaultdict(list)
+    runs = groupby(entries, lambda entry: (entry.part, entry.day))
+    run_of = {entry.row: run for run, (_key, found) in enumerate(runs) for entry in found}
     for entry in entries:
         if not entry.is_incoming:
             continue
@@ -120,7 +135,8 @@ def identify(entries: Sequence[Entry]) -> None:
         elif entry.day:
             earlier = equals[details := _details(entry)]
             entry.reference = look_alikes.made_reference(details, len(earlier) + 1)
-            if earlier and (entry.balance is not None or earlier[0].part != entry.part):
+            # Two transfers have two balances and two times, and stand among the rows of their day.
+            if earlier and (entry.is_exact or run_of[earlier[0].row] != run_of[entry.row]):
                 entry.doubts.append(listed_again_message(earlier[0]))
             earlier.append(entry)
         else:
@@ -130,6 +146,43 @@ def identify(entries: Sequence[Entry]) -> None:
             entry.doubts.append(
                 _("It says “%(word)s”, so it may be a returned or failed payment.", word=word)
             )
+    _mark_last_day(entries)
+
+
+def company_on_first_day(entries: Sequence[Entry]) -> dict[int, frozenset[str]]:
+    """Return the marks of the other rows, for each row that may be taken for an earlier one.
+
+    A file may begin within the day on which another ended. Two equal transfers without a number,
+    a time or a balance then have one reference. Only the rows beside them show whether the files
+    overlap, or one goes on from the other.
+    """
+    rows = _of_day(entries, min)
+    company = marks_of(map(_details, rows)) | (_OTHER_DAYS if entries[1:] else frozenset())
+    return {entry.row: company for entry in rows if _may_have_equal(entry)}
+
+
+def _mark_last_day(entries: Sequence[Entry]) -> None:
+    """Give a row of the last day the marks of two other rows of that day, for the next file."""
+    rows = _of_day(entries, max)
+    details = [_details(entry) for entry in rows]
+    distinct = list(dict.fromkeys(details))
+    for entry, own in zip(rows, details, strict=True):
+        if _may_have_equal(entry):
+            at = distinct.index(own)
+            beside = marks_of({distinct[at - 1], distinct[(at + 1) % len(distinct)]} - {own})
+            other_days = _OTHER_DAYS if len(entries) > len(rows) else frozenset()
+            entry.marks = entry.marks._replace(beside=beside or other_days)
+
+
+def _of_day(entries: Sequence[Entry], pick: Callable[[list[date]], date]) -> list[Entry]:
+    booked = [entry for entry in entries if entry.status == "booked" and not entry.error]
+    days = [entry.day for entry in booked if entry.day]
+    day = pick(days) if days else None
+    return [entry for entry in booked if day and entry.day == day]
+
+
+def _may_have_equal(entry: Entry) -> bool:
+    return bool(entry.reference) and not (entry.number or entry.is_exact)
 
 
 def listed_again_message(first: Entry) -> str:

@@ -1,75 +1,155 @@
-"""Finds the transfers that a statement's other rows may take back."""
+"""Finds the transfers that other rows may take back, in this statement or in an earlier one."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
+from typing import Literal
 
+from models import query
+from services.common import formats
 from services.common.i18n import _
+from services.events import event_store
+from services.events.outcome import Wallet
 from services.finance import look_alikes
-from services.finance.look_alikes import Claim, EarlierEntry
+from services.finance.look_alikes import Claim, EarlierEntry, Marks
 from services.reconciliation.bank_entries import Entry
 from tenants.scope import current_tenant
 
+Kind = Literal["failed", "returned", "paid"]
+
 
 def may_take_back(entry: Entry) -> bool:
-    """Say whether a row is money that went out, or a numbered transfer that has failed."""
+    """Say whether a row is money that went out, or a transfer that has failed."""
     if entry.error or entry.currency != current_tenant().currency:
         return False
-    if entry.status == "failed":
-        return entry.amount > 0 and bool(entry.number)
-    return entry.amount < 0
+    return entry.amount > 0 if entry.status == "failed" else entry.amount < 0
+
+
+@dataclass(frozen=True)
+class Reversal:
+    kind: Kind
+    """A transfer that failed, money that left and is called a return, or any other that left."""
+    claim: Claim
+    """What it says of the transfer."""
+    row: int | None = None
+    """Its row, or None if an earlier statement had it."""
+
+    @property
+    def digest(self) -> str:
+        return event_store.digest([self.kind, self.claim.fingerprint])
+
+    def names(self, transfer: Claim) -> bool:
+        """Say whether it has the transfer's number or its customer."""
+        claim = self.claim
+        is_hers = claim.wallet is not None and claim.wallet == transfer.wallet
+        if self.kind == "failed":
+            # Two numbers show that the customer tried again.
+            has_no_number = not claim.reference or transfer.has_no_number
+            is_hers = is_hers and has_no_number and claim.day in (None, transfer.day)
+        return (claim.reference == transfer.reference or is_hers) and self._is_after(transfer)
+
+    def may_undo(self, transfer: Claim) -> bool:
+        """Say whether it names the transfer, or is a return that names nobody."""
+        claim = self.claim
+        names_nobody = claim.wallet is None and not claim.has_another_account_than(transfer)
+        return self.names(transfer) or (
+            self.kind == "returned" and names_nobody and self._is_after(transfer)
+        )
+
+    def _is_after(self, transfer: Claim) -> bool:
+        day = self.claim.day
+        return not (day and transfer.day) or transfer.is_left_at_today or day >= transfer.day
 
 
 class Reversals:
-    def __init__(self, rows: Sequence[tuple[Entry, Claim]]) -> None:
-        """Take the rows that `may_take_back` a transfer, each with what it says of that one."""
+    def __init__(self, rows: Sequence[tuple[Entry, Claim]], incoming: Collection[Claim]) -> None:
+        """Take the rows that `may_take_back` a transfer, and the transfers that came in."""
         self.claims = [claim for _entry, claim in rows]
-        self._by_amount: dict[Decimal, list[tuple[Entry, Claim, bool]]] = defaultdict(list)
-        for entry, claim in rows:
-            is_marked = entry.amount < 0 and (entry.is_reversal or bool(entry.reversal_word))
-            if is_marked or claim.reference or claim.wallet:
-                self._by_amount[claim.amount].append((entry, claim, is_marked))
+        self._certain = [entry.row for entry, _claim in rows if entry.is_undoing]
+        self._own = [
+            Reversal(kind, claim, entry.row)
+            for entry, claim in rows
+            if (kind := _kind(entry)) == "returned" or claim.reference or claim.wallet
+        ]
+        self._by_amount: dict[Decimal, list[Reversal]] = defaultdict(list)
+        for reversal in [*self._own, *_recall(incoming, but=self._own)]:
+            self._by_amount[reversal.claim.amount].append(reversal)
+
+    def remember(self) -> None:
+        """Keep these rows for the statements that are uploaded later, which may be older."""
+        rows = [
+            {
+                "amount": str(one.claim.amount),
+                "digest": one.digest,
+                "kind": one.kind,
+                "reference": one.claim.reference,
+                "customer_id": one.claim.wallet and one.claim.wallet.id,
+                "booked_on": str(one.claim.day or one.claim.entered_on),
+                "marks": one.claim.marks.stored(),
+            }
+            for one in self._own
+        ]
+        query.run(
+            """
+            INSERT INTO reversals (amount, digest, kind, reference, customer_id, booked_on, marks)
+            SELECT amount, digest, kind, reference, customer_id, booked_on, marks
+            FROM jsonb_populate_recordset(CAST(NULL AS reversals), CAST(:rows AS jsonb))
+            ORDER BY amount, digest ON CONFLICT DO NOTHING
+            """,
+            rows=json.dumps(rows),
+        )
 
     def doubts_about(self, transfer: Claim) -> list[str]:
-        """Return a sentence if a row may take back this row of the same statement."""
-        for entry, claim, is_marked in self._by_amount.get(transfer.amount, ()):
-            names_nobody = claim.wallet is None and not claim.has_another_account_than(transfer)
-            if _names(entry, claim, transfer) or (
-                is_marked and names_nobody and _is_in_time(claim, transfer)
-            ):
-                return [_("Row %(number)s may take this money back.", number=entry.row)]
+        """Return a sentence if a row may take back this row of the statement."""
+        for one in self._by_amount.get(transfer.amount, ()):
+            # A statement that lists a failed transfer and a booked one shows a second try.
+            is_retried = one.row and one.kind == "failed" and not one.claim.reference
+            if is_retried or not one.may_undo(transfer):
+                continue
+            if one.row:
+                return [_("Row %(number)s may take this money back.", number=one.row)]
+            day = one.claim.day and formats.day(one.claim.day)
+            return [_("Another statement's row of %(day)s may take this money back.", day=day)]
         return []
 
     def of_credited(
         self, known: Sequence[EarlierEntry], is_listed: Callable[[EarlierEntry], bool]
     ) -> dict[int, str]:
         """Return why, by row number, a row may take back money that is in a wallet."""
-        found: dict[int, str | Claim] = {
-            entry.row: _("The bank reversed a transfer that had come in.")
-            for rows in self._by_amount.values()
-            for entry, _claim, _is_marked in rows
-            if entry.is_reversal and entry.amount < 0
-        }
+        named: dict[int, Claim] = {}
         for earlier in reversed(known):  # The newest is named.
             if earlier.is_corrected or not earlier.claim.reference:
                 continue
-            for entry, claim, _is_marked in self._by_amount.get(earlier.claim.amount, ()):
-                is_retried = entry.status == "failed" and is_listed(earlier)
-                if _names(entry, claim, earlier.claim) and not is_retried:
-                    found[entry.row] = earlier.claim
-        return {
-            row: why if isinstance(why, str) else look_alikes.brought_message(why)
-            for row, why in found.items()
-        }
+            for one in self._by_amount.get(earlier.claim.amount, ()):
+                is_retried = one.kind == "failed" and is_listed(earlier)
+                if one.row and one.names(earlier.claim) and not is_retried:
+                    named[one.row] = earlier.claim
+        found = dict.fromkeys(self._certain, _("The bank reversed a transfer that had come in."))
+        return found | {row: look_alikes.brought_message(claim) for row, claim in named.items()}
 
 
-def _names(entry: Entry, claim: Claim, transfer: Claim) -> bool:
-    """Say whether a row has the transfer's number or, if its money went out, its customer."""
-    is_hers = entry.amount < 0 and claim.wallet is not None and claim.wallet == transfer.wallet
-    return (claim.reference == transfer.reference or is_hers) and _is_in_time(claim, transfer)
+def _kind(entry: Entry) -> Kind:
+    if entry.status == "failed":
+        return "failed"
+    return "returned" if entry.is_reversal or entry.reversal_word else "paid"
 
 
-def _is_in_time(claim: Claim, transfer: Claim) -> bool:
-    return (
-        not (claim.day and transfer.day) or transfer.is_left_at_today or claim.day >= transfer.day
+def _recall(incoming: Collection[Claim], but: Sequence[Reversal]) -> Iterator[Reversal]:
+    """Yield the earlier statements' rows that may concern these transfers, unless this has them."""
+    found = query.rows(
+        """
+        SELECT *, (SELECT email FROM customers WHERE id = customer_id) FROM reversals
+        WHERE amount = ANY (CAST(:amounts AS numeric[])) AND booked_on >= :since
+        ORDER BY booked_on, digest
+        """,
+        amounts=list({claim.amount for claim in incoming}),
+        since=min((claim.day or date.min for claim in incoming), default=date.max),
     )
+    own = {reversal.digest for reversal in but}
+    for row in (row for row in found if row.digest not in own):
+        wallet = Wallet(row.customer_id, row.email) if row.customer_id else None
+        day, marks = row.booked_on, Marks.from_stored(row.marks)
+        yield Reversal(row.kind, Claim(row.reference, row.amount, wallet, day, day, False, marks))

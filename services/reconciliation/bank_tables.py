@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from itertools import pairwise
 
 from services.common.formats import folded
 from services.common.i18n import _
@@ -40,23 +41,33 @@ def entries_of(table: Table) -> tuple[list[Entry], list[int]]:
     rows = list(table)
     entries, remarks, section, summary = [], [], None, None
     account: frozenset[str] = frozenset()
-    part, stated = 0, set()
+    part, stated, heading = 0, set(), ""
     for row in rows:
         if row.section is not section:
             section, part = row.section, part + 1
             above = (str(cell) for _number, found in section.above for cell in found)
             account = accounts_in(above) or account
+            for _number, found in section.above:
+                heading = _unbooked_heading(found, heading)
         if not table.header_row and (code := _summary_currency(row.cells)):
             summary, part = replace(row.section, currency=code), part + 1
         row.section = summary or row.section
         if (summary and _summary_currency(row.cells)) or _is_remark(row):
             remarks.append(row)
             account = accounts_in(map(str, row.cells)) or account
+            heading = _unbooked_heading(row.cells, heading)
             continue
         entries.append(entry := _entry(row, account, part))
+        if heading and not words.BOOKED.fullmatch(key(str(row["status"]))):
+            entry.doubts.append(
+                _("It stands under “%(word)s”, so it may not be booked.", word=heading)
+            )
         if row["currency"] or any(cells.currency(row[name]) for name in _MONEY):
             stated.add(entry.row)
     _ask_about_unread(table, rows, entries)
+    if is_unsigned(table, entries):
+        for entry in _lowering_the_balance(entries):
+            entry.doubts.append(_("The balance falls by it, so the money may have gone out."))
     if doubt := _stray_currency(table, remarks):
         for entry in entries:
             entry.doubts += [] if entry.row in stated else [doubt]
@@ -67,6 +78,33 @@ def is_unsigned(table: Table, entries: Sequence[Entry]) -> bool:
     """Return whether nothing in the table tells money that came from money that went."""
     has_one_column = "amount" in table.positions and "direction" not in table.positions
     return has_one_column and all(entry.amount >= 0 for entry in entries)
+
+
+def _lowering_the_balance(entries: Sequence[Entry]) -> list[Entry]:
+    """Return the rows by which the balance falls, in the order that explains more balances."""
+
+    def moves(rows: Sequence[Entry]) -> tuple[int, int, list[Entry]]:
+        steps = [
+            (entry.balance - before.balance, entry)
+            for before, entry in pairwise(rows)
+            if entry.balance is not None and before.balance is not None
+        ]
+        came = sum(step == entry.amount for step, entry in steps)
+        went = [entry for step, entry in steps if step == -entry.amount]
+        return came + len(went), came, went
+
+    return max(moves(entries), moves(entries[::-1]), key=lambda found: found[:2])[2]
+
+
+def _unbooked_heading(found: Sequence[Cell], last: str) -> str:
+    """Return the heading, such as "Pending transactions", that holds below this row, if any."""
+    filled = [folded(str(cell)[:80]) for cell in found if cell]
+    if len(filled) != 1 or words.SUMMARY.search(filled[0]) or re.search(": *-?[0-9]", filled[0]):
+        return last
+    said = re.findall("[a-z]{4,}", filled[0])
+    if any(words.PENDING.fullmatch(word) or words.FAILED.fullmatch(word) for word in said):
+        return one_line(map(str, found))[:60]
+    return "" if any(map(words.BOOKED.fullmatch, said)) else last
 
 
 def _is_remark(row: Row) -> bool:

@@ -135,7 +135,7 @@ _STATES = {
         |anulowan.|oczekuj.*|bledn.|blad.*|odmowa.*|now[ay]|rozpoczet.|przerwan.|porzucon.
         |nie(oplacon|zaplacon|zrealizowan|zakonczon|dokonan|wykonan|potwierdzon).|brakwplaty
         |wtrakcie.*|doweryfikacji|doodbioru|wygasl.""",
-    "refunded": "refunded|fullyrefunded|returned|iadeedildi|zwrocon.",
+    "refunded": "refunded|fullyrefunded|returned|reversed|iadeedildi|zwrocon.",
     "paid": r"""paid|succe.*|completed?|captured|settled|approved|available|ok|done|partial.*
         |disput.*|basarili|olumlu|odendi|onaylandi|tamamlandi|kismi.*|dokonan.|[oz]a?placon.|udan.
         |zakonczon.(sukcesem|pomyslnie|pozytywnie)?|sukces|pozytywn.|zrealizowan.|zaksiegowan.

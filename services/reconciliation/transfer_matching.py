@@ -3,7 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import partial
@@ -70,16 +70,19 @@ class Matcher:
         self._equals: dict[Kind, list[Claim]] = defaultdict(list)
         self._first_equal: dict[Kind, Entry] = {}
         self._today = look_alikes.today()
+        self._by_row = {entry.row: self._claim(entry) for entry in incoming}
+        self._rename_sequels()
         for entry in incoming:
-            claim = self._claims[entry.reference][entry.row] = self._claim(entry)
+            claim = self._by_row[entry.row]
+            self._claims[claim.reference][entry.row] = claim
             self._equals[_kind(claim)].append(claim)
             self._first_equal.setdefault(_kind(claim), entry)
-        self._reversals = Reversals([(entry, self._claim(entry)) for entry in leaving])
+        taking_back = [(entry, self._claim(entry)) for entry in leaving]
+        self.reversals = Reversals(taking_back, self._by_row.values())
 
     def matches(self) -> list[Match]:
         """Compare each row with the books as they are now."""
-        claims = [claim for rows in self._claims.values() for claim in rows.values()]
-        known = look_alikes.related_entries([*claims, *self._reversals.claims])
+        known = look_alikes.related_entries([*self._by_row.values(), *self.reversals.claims])
         by_reference: dict[str, list[EarlierEntry]] = defaultdict(list)
         by_money: dict[tuple[Wallet | date | None, Decimal], list[EarlierEntry]] = defaultdict(list)
         for earlier in known:
@@ -87,14 +90,14 @@ class Matcher:
             if not self._is_listed(earlier):
                 by_money[earlier.claim.wallet, earlier.claim.amount].append(earlier)
                 by_money[earlier.claim.day, earlier.claim.amount].append(earlier)
-        held, undone = self._held_by(known), self._reversals.of_credited(known, self._is_listed)
+        held, undone = self._held_by(known), self.reversals.of_credited(known, self._is_listed)
 
         def match(entry: Entry) -> Match:
             if entry.row in undone:
                 return Match(entry, "reversed", why=undone[entry.row])
             if excluded := self._excluded(entry):
                 return excluded
-            claim = self._claims[entry.reference][entry.row]
+            claim = self._by_row[entry.row]
             related = {*by_reference[claim.reference], *by_money[claim.wallet, claim.amount]}
             related.update(by_money[claim.day, claim.amount] if claim.is_assigned else ())
             if standing := next((one for one in related if one.stands_for(claim)), None):
@@ -135,6 +138,21 @@ class Matcher:
             is_assigned=bool(self._given.get(entry.row)),
         )
 
+    def _rename_sequels(self) -> None:
+        """Give a new reference to a row that is like a credited one, but among other rows.
+
+        It may be the day's next equal transfer. As a look-alike, it goes to a person.
+        """
+        if not (company := bank_entries.company_on_first_day(self._entries)):
+            return
+        known = look_alikes.related_entries([self._by_row[row] for row in company])
+        beside = {one.claim.reference: one.claim.marks.beside for one in known}
+        for row, marks in company.items():
+            claim = self._by_row[row]
+            if (expected := beside.get(claim.reference)) and expected.isdisjoint(marks):
+                details = " ".join([claim.reference, *sorted(marks)])
+                self._by_row[row] = replace(claim, reference=look_alikes.made_reference(details, 1))
+
     def _held_by(self, known: Sequence[EarlierEntry]) -> Held:
         """Return the rows that each earlier entry may be, where counting shows it is no other.
 
@@ -166,7 +184,11 @@ class Matcher:
             for earlier in related
             if earlier.casts_doubt_on(claim)
             and not self._is_listed(earlier)
-            and (earlier not in held or claim in held[earlier] or _share_number(earlier, claim))
+            and (
+                earlier not in held
+                or claim in held[earlier]
+                or earlier.claim.reference == claim.reference
+            )
         ]
 
     def _rivals_now(self, claim: Claim, known: Sequence[EarlierEntry]) -> list[EarlierEntry]:
@@ -218,7 +240,7 @@ class Matcher:
         if claim.wallet is None:
             return Match(entry, "unmatched", why=self._unnamed.get(entry.row))
 
-        own = [*entry.doubts, *self._reversals.doubts_about(claim)]
+        own = [*entry.doubts, *self.reversals.doubts_about(claim)]
         doubts = [*own, look_alikes.describe_rivals(claim, rivals)] if rivals else own[:]
         equals, first = self._equals[_kind(claim)], self._first_equal[_kind(claim)]
         if any(rival in held and len(held[rival]) < len(equals) for rival in rivals):
@@ -239,7 +261,3 @@ class Matcher:
 
 def _kind(claim: Claim) -> Kind:
     return claim.wallet, claim.amount, claim.day
-
-
-def _share_number(earlier: EarlierEntry, claim: Claim) -> bool:
-    return earlier.claim.reference == claim.reference

@@ -430,3 +430,24 @@ def test_any_damage_to_a_statement_is_read_or_refused_in_words(read, name):
             assert repr(read(data)).encode()
 
     holds()
+
+
+@pytest.mark.parametrize(
+    ("text", "doubted"),
+    [
+        ("{header}\n{row}\n\nOperacje oczekujące\n{header}\n{other}", [6]),
+        ("{header}\nBlokady;;\n{row}\nOperacje zaksięgowane;;\n{other}", [3]),
+        ("Reddedilen işlemler\n{header}\n{row}", [3]),
+        ("Blokady: 0,00\nBlokady;0,00\n{header}\n{row}", []),
+        ("{header};Uwagi\n{row};Failed - no funds", [2]),
+        ("{header};Saldo\n{row};1100,00\n{other};1050,00", [3]),
+        ("{header};Saldo\n{other};1050,00\n{row};1100,00", [2]),
+        ("{header};Saldo\n{row};200,00\n{row};100,00", []),
+    ],
+)
+def test_a_heading_a_note_or_a_falling_balance_puts_a_row_in_doubt(read, text, doubted):
+    lines = {"row": "05.01.2026;a;100,00", "other": "06.01.2026;b;50,00"}
+
+    entries = read(text.format(header="Data;Tytuł;Kwota", **lines))
+
+    assert [entry.row for entry in entries if entry.doubts] == doubted

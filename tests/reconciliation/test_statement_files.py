@@ -241,3 +241,10 @@ def test_a_total_is_left_out_and_a_buyer_of_that_name_is_not(read, total):
     found = read(f"Date;id;Amount;Name\n{DAY};1;5;Suma\n{total}")
 
     assert found == [("payment", 5), ("other", 5)]
+
+
+def test_a_reversed_payment_has_gone_back(make_shop):
+    with make_shop().scope():
+        table = statement_files.table_in(b"Transaction ID,Amount,Status\nT1,100.00,Reversed")
+
+        assert [entry.refunded for entry in statement_files.Reader(table, UTC).entries()] == [100]

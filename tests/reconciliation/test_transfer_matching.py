@@ -171,11 +171,12 @@ def test_people_who_confirm_at_once_credit_two_equal_transfers_as_two(shop, fina
 
 def test_a_transfer_that_its_statement_takes_back_is_held(shop, finance, annas):
     came = ("C", 100, "B1", annas)
+    rent = upload(finance, mt940(came, ("D", 100, "B3", "Rent")))
+    assert rows(rent) == {"matched": [4], "outgoing": [6]}
 
     for went in (("RC", 100, "NONREF", "x"), ("D", 100, "B1", "x"), ("D", 100, "B2", annas)):
         page = upload(finance, mt940(came, went))
         assert (rows(page)["doubtful"], "Row 6 may take this money back" in page) == ([4], True)
-    assert credit(finance, mt940(came, ("D", 100, "B2", "Rent"))) == {"matched": 1, "outgoing": 1}
 
 
 def test_a_later_statement_that_takes_a_credited_transfer_back_says_so(shop, finance, annas):
@@ -198,3 +199,70 @@ def test_a_pending_transfer_is_credited_once_it_is_booked(shop, finance, annas):
     assert "Credit row 2 all the same" in unknown
     unknown.submit("Check again", **ticked(unknown)).submit("Credit 1 transfer")
     assert (credit(finance, having("Zaksięgowany")), shop.wallet()[0]) == ({"credited": 1}, 100)
+
+
+def table(*lines, header="Data;Tytuł;Kwota"):
+    """Each line starts with its day in January."""
+    return "\n".join([header, *(f"0{line[0]}.01.2026{line[1:]}" for line in lines)]).encode()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [(["5;Rent;-7,00"], ["6;Tax;-9,00"]), (["4;Rent;-7,00"], [])]
+)
+def test_a_file_that_goes_on_within_a_day_may_have_the_next_equal_transfer(
+    shop, finance, annas, before, after
+):
+    hers = f"5;{annas};100,00"
+    credit(finance, table(*before, hers))
+
+    page = upload(finance, table(hers, *after))
+
+    assert rows(page)["doubtful"] == [2]
+    page.submit("Check again", **ticked(page)).submit("Credit 1 transfer")
+    for again in ([*before, hers], [hers, *after]):
+        assert credit(finance, table(*again)).keys() <= {"credited", "outgoing"}
+    assert "matched" not in credit(finance, table(*before, hers, hers, *after))
+    assert shop.wallet()[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("ac", "cd"), ("bc", "bcd"), ("c", "cd"), ("bcd", "c"), ("bc", "ac")]
+)
+def test_an_ordinary_overlap_needs_nobody(finance, annas, first, second):
+    lines = {"a": "4;Rent;-7,00", "b": "5;Fee;-1,00", "c": f"5;{annas};100,00", "d": "6;Tax;-9,00"}
+    credit(finance, table(*map(lines.get, first)))
+
+    assert credit(finance, table(*map(lines.get, second)))["credited"] == 1
+
+
+def test_exports_pasted_under_one_header_do_not_credit_a_transfer_twice(finance, annas):
+    lines = [f"5;{annas};100,00", "6;Tax;-9,00"] * 2
+
+    assert rows(upload(finance, table(*lines)))["doubtful"] == [4]
+    assert rows(upload(finance, table(*[f"5 10:15:07;{annas};100,00"] * 2)))["doubtful"] == [3]
+    assert credit(finance, table(*[f"5 00:00:00;{annas};100,00"] * 2)) == {"matched": 2}
+
+
+@pytest.mark.parametrize(
+    "line", ["6;Zwrot {};-100,00;", "6;Storno;-100,00;", "5;{};100,00;Zwrócony"]
+)
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_reversal_is_noticed_in_either_order(shop, finance, annas, line, is_first):
+    reversal = table(line.format(annas), header="Data;Tytuł;Kwota;Status")
+
+    if is_first:
+        upload(finance, reversal)
+        page = upload(finance, numbered(annas))
+        assert (list(rows(page)), "Another statement" in page) == (["doubtful"], True)
+    else:
+        credit(finance, plain(annas))
+        assert credit(finance, reversal) == {"reversed": 1}
+    assert credit(finance, plain(annas, day="20.01.2026")) == {"matched": 1}
+
+
+def test_a_second_try_beside_a_rejected_transfer_needs_nobody(finance, annas):
+    lines = (f"5;{annas};100,00;{status}" for status in ("Odrzucony", "Zaksięgowany"))
+    data = table(*lines, header="Data;Tytuł;Kwota;Status")
+
+    assert credit(finance, data) == {"matched": 1, "unbooked": 1}
+    assert credit(finance, data) == {"credited": 1, "unbooked": 1}

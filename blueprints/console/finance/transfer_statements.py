@@ -15,6 +15,7 @@ from blueprints.pages import forms, table_previews
 from blueprints.pages.answers import done, refusal_text
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.visitors import signed_in
+from models import db
 from providers.fields import storable
 from services.common import formats
 from services.common.i18n import _, lazy, ngettext
@@ -69,6 +70,8 @@ def _preview(data: bytes) -> ResponseReturnValue:
     except Invalid as refusal:
         raise Invalid(refusal_text(refusal), field="file") from None
     matcher = Matcher(statement.entries, given, _by_row("distinct"))
+    matcher.reversals.remember()
+    db.session.commit()
     if is_confirmed := "confirmed" in request.form:
         if statement.reading:
             bank_statements.MEMORY.remember(statement.reading)
