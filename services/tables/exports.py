@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import chain
-from pathlib import Path
 from typing import Any, TypeVar
 
 import xlsxwriter
@@ -113,18 +112,23 @@ def xlsx(table: Table) -> Iterator[bytes]:
 
 
 def workbook(table: Table, places: int) -> Iterator[bytes]:
-    """Write a workbook to a private temporary file, and then stream that.
+    """Write a whole workbook, and then stream it.
 
+    Rows that are in memory already, as an order's codes are, never reach the disk. Others go
+    through private temporary files, none of which has a name by the time the first byte is sent.
     Amounts show at least `places` decimals. The rows that do not fit a sheet go on in the next.
     """
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.xlsx")
-        options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
-        with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
+    in_memory = isinstance(table.batches, Sequence)
+    options = {"in_memory": in_memory, "constant_memory": not in_memory, "remove_timezone": True}
+    with io.BytesIO() if in_memory else tempfile.TemporaryFile() as file:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            xlsxwriter.Workbook(file, options | {"tmpdir": folder, "use_zip64": True}) as book,
+        ):
             _fill(book, table, places)
-        with path.open("rb") as file:
-            while block := file.read(2**16):
-                yield block
+        file.seek(0)
+        while block := file.read(2**16):
+            yield block
 
 
 def _fill(book: Any, table: Table, places: int) -> None:
