@@ -15,8 +15,9 @@ from services.export_audit.packed_texts import PackedTexts
 from services.export_audit.repeats import Repeats
 from services.tables import cells, grids, table_reader
 from services.tables.cells import Cell, RoundedIds
+from services.tables.sections import Section
 from services.tables.table_choices import Ambiguous, BadRow, Choices
-from services.tables.table_rows import Section, Table
+from services.tables.table_rows import Table
 
 MAX_BYTES = 1_500_000_000
 MAX_ROWS = 2_000_000

@@ -1,7 +1,7 @@
 """Recognises a table's header, and gives each of its columns a meaning."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -111,6 +111,10 @@ class Finder:
         """Return, by meaning, the columns that hold its values."""
         return {meaning: {at for _row, at in places} for meaning, places in self._held.items()}
 
+    def amounts(self, found: Iterable[str]) -> list[str]:
+        """Return those of these meanings that are amounts of money."""
+        return [meaning for meaning in found if self.columns[meaning].is_money]
+
     def missing(self, found: set[str]) -> list[str]:
         """Return the required meanings that are not among those found."""
         met = {self.columns[meaning].required for meaning in found} - {True}
@@ -151,7 +155,7 @@ class Finder:
 
     def _pair_currency(self, naming: Naming, candidates: list[list[int]]) -> None:
         """Of several currency columns, take the one right after the first amount."""
-        amounts = [m for m in self.columns if self.columns[m].is_money and m in naming.positions]
+        amounts = self.amounts(meaning for meaning in self.columns if meaning in naming.positions)
         if amounts and any(naming.positions[amounts[0]] + 1 in found for found in candidates):
             naming.positions["currency"] = naming.positions[amounts[0]] + 1
             naming.ties.pop("currency", None)

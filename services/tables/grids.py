@@ -14,6 +14,8 @@ BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u
 
 Line = tuple[int, list[Cell]]
 """A row's number as the user sees it, and its cells, whose text is stripped."""
+Merged = dict[int, tuple[int, Cell]]
+"""By position, the first row and the value of each merged cell that reaches down into a row."""
 
 
 @dataclass
@@ -23,8 +25,7 @@ class Grid:
     """Starts a new pass over the rows that are not empty."""
     is_hidden: bool = False
     hidden_rows: set[int] = field(default_factory=set)
-    merged: dict[int, dict[int, tuple[int, Cell]]] = field(default_factory=dict)
-    """By row and position, the first row and the value of a merged cell that reaches down here."""
+    merged: dict[int, Merged] = field(default_factory=dict)
     encoding: str | None = None
     separator: str | None = None
 

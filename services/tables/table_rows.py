@@ -1,9 +1,9 @@
-"""Walks the rows below a header, and reads their cells by meaning."""
+"""Gives an importer a table's rows, whose cells it reads by meaning."""
 
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal
 from functools import cached_property
@@ -17,9 +17,9 @@ from services.tables import cells, columns, currencies, grids
 from services.tables.cells import Cell
 from services.tables.columns import Finder, Naming
 from services.tables.grids import Grid, Line
+from services.tables.sections import Notes, Section, Walk, currency_in
 from services.tables.table_choices import (
     Ambiguous,
-    BadRow,
     Question,
     Reading,
     ShownColumn,
@@ -27,37 +27,12 @@ from services.tables.table_choices import (
 )
 
 COLUMNS_SHOWN = 200
-_DIGIT = re.compile("[0-9]")
-_CURRENCY_LABEL = re.compile(r"\W*(walut|(account )?curr|ccy|para b|p\.?b\b|d.viz)", re.IGNORECASE)
 
 T = TypeVar("T")
 
 
 class RowError(ValueError):
     """An error in one row, worded to follow the row's number."""
-
-
-@dataclass
-class Section:
-    """A run of rows under one header and one title. Most files have only one."""
-
-    titles: list[str]
-    positions: dict[str, int]
-    above: list[Line]
-    """The rows above its header, which may name an account."""
-    currency: str | None
-    """The currency that a title states."""
-    header_currencies: dict[str, str | None] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.header_currencies = {
-            meaning: currencies.in_header(self.titles[at])[0]
-            for meaning, at in self.positions.items()
-        }
-
-    def title(self, meaning: str) -> str:
-        at = self.positions[meaning]
-        return self.titles[at] or _("Column %(number)s", number=at + 1)
 
 
 @dataclass(slots=True)
@@ -160,12 +135,12 @@ class Table:
         self.sheets: list[str] = []
         self.others: list[Table] = []
         """The other sheets that have the required columns too."""
-        self.remarks: list[str] = []
+        self._notes = Notes()
+        self.remarks = self._notes.remarks
         """What the preview says about the file. An importer may add to it."""
-        self.skipped: dict[int, str] = {}
+        self.skipped = self._notes.skipped
         """The rows that the passes have left out, each a `header` or a `title`."""
         self.is_reviewed = self.is_own_choice = False
-        self._offers: set[str] = set()
         self._day_orders: dict[str, bool | None] = {}
 
     @property
@@ -182,7 +157,7 @@ class Table:
             titles += [""] * (max(len(found) for _number, found in self.head) - len(titles))
         above = [line for line in self.head if line[0] < self.header_row]
         self.naming = self.finder.name(titles)
-        self.section = Section(titles, self.naming.positions, above, _currency_in(above))
+        self.section = Section(titles, self.naming.positions, above, currency_in(above))
 
     def place(self, positions: dict[str, int]) -> None:
         """Read exactly these columns."""
@@ -217,10 +192,9 @@ class Table:
     def reading(self) -> Reading:
         """Describe how the file is read. After a pass it also has what the rows brought up."""
         meanings = {at: meaning for meaning, at in self.positions.items()}
-        offers = self._offers | ({"hidden_rows"} if self.grid.hidden_rows else set())
-        if self.section.currency not in (None, self.finder.currency) and self._amounts(
-            self.section
-        ):
+        offers = self._notes.offers | ({"hidden_rows"} if self.grid.hidden_rows else set())
+        is_foreign = self.section.currency not in (None, self.finder.currency)
+        if is_foreign and self.finder.amounts(self.positions):
             offers.add("currency")
         return Reading(
             choices=self.choices,
@@ -253,12 +227,13 @@ class Table:
     @cached_property
     def decimal_mark(self) -> str | None:
         """Return the mark that the amounts show, or else the chosen one. It takes a pass."""
-        amounts = (row[meaning] for row in self for meaning in self._amounts(row.section))
-        texts = (cells.unsigned(cell)[1] for cell in amounts if isinstance(cell, str))
+        meanings = self.finder.amounts(self.finder.columns)
+        amounts = (row[meaning] for row in self for meaning in meanings)
+        texts = (cells.unsigned(cell)[1] for cell in amounts if cell and isinstance(cell, str))
         bare = (re.sub(r"^[^0-9.,]+|[^0-9]+$", "", text[:60]) for text in texts)
         if mark := parsing.decimal_mark(bare, ""):
             return mark
-        self._offers.add("decimal_mark")
+        self._notes.offers.add("decimal_mark")
         return self.choices.decimal_mark
 
     def day_first(self, meaning: str) -> bool | None:
@@ -266,7 +241,7 @@ class Table:
         if meaning not in self._day_orders:
             order = parsing.day_comes_first(cells.date_text(row[meaning]) for row in self)
             if order is None:
-                self._offers.add("day_first")
+                self._notes.offers.add("day_first")
             self._day_orders[meaning] = self.choices.day_first if order is None else order
         return self._day_orders[meaning]
 
@@ -275,126 +250,11 @@ class Table:
         lines = self.grid.lines()
         return (line for line in lines if line[0] not in hidden) if hidden else lines
 
-    def _amounts(self, section: Section) -> list[str]:
-        return [meaning for meaning in section.positions if self.finder.columns[meaning].is_money]
-
     def __iter__(self) -> Iterator[Row]:
         """Yield the rows, without repeated headers and the titles that label a currency."""
-        section, last, count = self.section, self.header_row, 0
-        recent: deque[Line] = deque(maxlen=grids.HEAD_ROWS)  # Those since the last amount.
-        words, probes = self._signs_of(section)
-        for number, found in self._lines():
-            if number <= self.header_row:
-                continue
-            if number in self.grid.merged:
-                found = self._unmerged(number, found, section)
-            # This runs a million times, so a row with an amount takes the short way.
-            for at in probes:
-                if at < len(found) and _DIGIT.search(str(found[at])):
-                    has_figure = not _CURRENCY_LABEL.match(str(found[0]))
-                    break
-            else:
-                has_figure = False
-            follows, last = number == last + 1, number
-            if not (has_figure and follows and words.isdisjoint(found)):
-                if new := self._next_header(number, found, section, list(recent)):
-                    section, self.skipped[number] = new, "header"
-                    words, probes = self._signs_of(section)
-                    recent.clear()
-                    continue
-                if not has_figure:
-                    recent.append((number, found))
-                    section = self._after_title(section, recent)
-                    if number in self.skipped:
-                        continue
-            if has_figure and recent:
-                recent.clear()
-            if (count := count + 1) > self._most_rows:
+        walk = Walk(self.finder, self.section, self.header_row, self._notes)
+        rows = walk.rows(self._lines(), self.grid.merged)
+        for count, (number, found, section) in enumerate(rows):
+            if count >= self._most_rows:
                 raise grids.too_many_rows(self._most_rows)
             yield Row(number, found, section, self)
-
-    def _signs_of(self, section: Section) -> tuple[set[Cell], list[int]]:
-        """Return the header's words, and the columns in which an ordinary row has a digit."""
-        meanings = self._amounts(section) or section.positions
-        return set(filter(None, section.titles)), [section.positions[name] for name in meanings]
-
-    def _unmerged(self, number: int, found: list[Cell], section: Section) -> list[Cell]:
-        once = {at for name, at in section.positions.items() if self.finder.columns[name].once}
-        found = found + [""] * (max(self.grid.merged[number]) + 1 - len(found))
-        for at, (first, value) in self.grid.merged[number].items():
-            if first > self.header_row and at not in once:
-                found[at] = value
-        return found
-
-    def _next_header(
-        self, number: int, found: list[Cell], section: Section, above: list[Line]
-    ) -> Section | None:
-        """Return the section that this row heads. Files joined end to end may order theirs anew."""
-        if not self.header_row or (columns.has_figures(found) and found != section.titles):
-            return None
-        has_digits = any(_DIGIT.search(str(cell)) for cell in found)
-        if has_digits and not any(cell and cell in section.titles for cell in found):
-            return None
-        titles = columns.titles_of(found)
-        titled = [line for line in above if sum(map(bool, line[1])) <= 2]
-        currency = _currency_in(titled) or section.currency
-        if currency not in (None, self.finder.currency):
-            self._offers.add("currency")
-        if _trimmed(titles) == _trimmed(section.titles):
-            new = replace(section, above=above, currency=currency)
-            new.header_currencies = section.header_currencies
-            return new
-        if sum(map(bool, titles)) < 2:
-            return None
-        first, naming = self.section, self.finder.name(titles)
-        positions = {m: at for m, at in naming.positions.items() if titles[at] not in first.titles}
-        for meaning, at in first.positions.items():
-            if first.titles[at] and first.titles[at] in titles:
-                positions[meaning] = titles.index(first.titles[at])
-        if len(meanings := {*positions, *naming.ties}) < 2 or self.finder.missing(meanings):
-            return None
-        if meanings != positions.keys() or len(set(positions.values())) < len(positions):
-            raise BadRow(
-                number, _("a second header has other columns. Import each part by itself.")
-            )
-        unread = [
-            title for at, title in enumerate(titles) if title and at not in positions.values()
-        ]
-        self.remarks.append(_("Row %(number)s is the header of another table.", number=number))
-        if unread:
-            self.remarks.append(
-                _("Columns that were not read: %(names)s.", names=", ".join(unread))
-            )
-        return Section(titles, positions, above, currency)
-
-    def _after_title(self, section: Section, recent: deque[Line]) -> Section:
-        """Return the section after a row without an amount, which may state a new currency."""
-        near = [str(cell) for line in islice(reversed(recent), 2) for cell in line[1] if cell]
-        is_sentence = sum(map(bool, recent[-1][1])) == 1 and " " in near[0]
-        if not (self._amounts(section) and (is_sentence or any(map(_CURRENCY_LABEL.match, near)))):
-            return section
-        number, texts = recent[-1][0], columns.titles_of(recent[-1][1])
-        before = columns.titles_of(recent[-2][1]) if len(recent) > 1 else []
-        filled = sum(map(bool, texts))
-        code = currencies.labelled(texts)
-        if not code and not currencies.labelled(before):
-            code = currencies.labelled(before, texts)
-        if code and filled <= 2:
-            self.skipped[number] = "title"
-        elif not code and is_sentence:
-            code = currencies.in_titles([texts])
-        if not code or code == section.currency:
-            return section
-        if code != self.finder.currency:
-            self._offers.add("currency")
-        new = replace(section, currency=code)
-        new.header_currencies = section.header_currencies
-        return new
-
-
-def _currency_in(lines: Sequence[Line]) -> str | None:
-    return currencies.in_titles([columns.titles_of(found) for _number, found in lines])
-
-
-def _trimmed(titles: Sequence[str]) -> str:
-    return "\0".join(titles).rstrip("\0").casefold()
