@@ -24,7 +24,7 @@ PRICE_NAMES = """listprice listefiyati cenakatalogowa price saleprice sellingpri
     kdvdahilsatisfiyati satisfiyatikdvdahil cena cenabrutto cenazvat cenasprzedazy
     cenasprzedazybrutto cenadetaliczna cenadetalicznabrutto cenajednostkowa pricewithvat
     kdvlisatisfiyati kdvdahilbirimfiyat kdvdahilbirimfiyati birimfiyatkdvdahil
-    cenajednostkowabrutto"""
+    cenajednostkowabrutto pricein cenaw"""
 CHANGE = "something to change"
 CURRENCY = Column(
     f"{currencies.LABELS} pricecurrency walutaceny fiyatparabirimi doviztipi",

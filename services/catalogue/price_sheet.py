@@ -22,7 +22,7 @@ MAX_MIB = 2
 MAX_ROWS = 10_000
 
 _A_PRICE = re.compile("price|fiyat|cena")
-_A_NEW_ONE = re.compile("new|yeni|nowa")
+_A_NEW_ONE = re.compile("(?=.*(new|yeni|nowa)).*(price|fiyat|cena|rate|stawka|ucret)")
 _NOT_FOR_SALE = re.compile("cost|buy|purchase|old|previous|alis|eski|zakup|stara|poprzedni")
 
 
@@ -77,8 +77,8 @@ class PriceSheet:
         """Ask about a column of prices that is not read, if it may be the one that is meant."""
         for at in self.table.unread():
             name = key(title := self.table.section.titles[at])
-            is_rival = "price" not in self.table.positions or _A_NEW_ONE.search(name)
-            if is_rival and _A_PRICE.search(name) and not _NOT_FOR_SALE.search(name):
+            is_the_only = "price" not in self.table.positions and _A_PRICE.search(name)
+            if (is_the_only or _A_NEW_ONE.match(name)) and not _NOT_FOR_SALE.search(name):
                 self._ask(at, title, "price")
 
     def ask_about_values(

@@ -34,7 +34,8 @@ _NAMES = {
         suma""",
     "currency": f"{currencies.LABELS} ordercurrency",
     "status": """orderstatus siparisdurumu statuszamowienia | status durum durumu stan
-        | financialstatus paymentstatus odemedurumu islemdurumu statusplatnosci statustransakcji""",
+        | financialstatus paymentstatus odemedurumu islemdurumu statusplatnosci statustransakcji
+        | result sonuc islemsonucu wynik""",
 }
 MONEY = ("price", "amount", "total")
 _HOLDS = {

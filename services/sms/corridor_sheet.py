@@ -51,7 +51,7 @@ _COLUMNS = {
     "direction": Column("direction yon kierunek", label=lazy("Direction")),
     "price": Column(
         f"{price_columns.PRICE_NAMES} pricepersegment pricepersms pricesms smsprice cenazasms"
-        " cenasms smsfiyati fiyatsms rate pricepermessage pricemessage smsucreti stawka",
+        " cenasms smsfiyati fiyatsms rate pricepermessage pricemessage smsucreti stawka ratein",
         price_columns.CHANGE,
         lazy("List price"),
         is_money=True,
@@ -59,7 +59,7 @@ _COLUMNS = {
     ),
     "cost": Column(
         """cost maliyet koszt unitcost costprice buyprice purchaseprice alisfiyati cenazakupu
-        costpersegment costpersms costsms kosztsms maliyetsms""",
+        costpersegment costpersms costsms kosztsms maliyetsms costin kosztw""",
         price_columns.CHANGE,
         lazy("Cost"),
         is_money=True,
@@ -68,6 +68,7 @@ _COLUMNS = {
     "currency": price_columns.CURRENCY,
 }
 _RANGE = re.compile(r"\+?(([0-9])[0-9]{2,}) ?[-–] ?\+?(\2[0-9]{2,})")
+_SEVERAL = re.compile(r"\+?([0-9]{2})[0-9 ]{2,20}[ /]+\+?\1[0-9 /+]{2,}|.*[0-9] / .*")
 _DIRECTIONS = {
     word: direction
     for direction, words in {
@@ -172,6 +173,8 @@ class _Comparison:
         text = str(cell)
         if (ends := _RANGE.fullmatch(text)) and len(ends[1]) == len(ends[3]) and ends[1] < ends[3]:
             raise ValueError(_("looks like a range. Give each prefix a row of its own"))
+        if _SEVERAL.fullmatch(text[:100]):
+            raise ValueError(_("looks like several prefixes. Give each a row of its own"))
         if not (country is None or self.prefixes_are_whole or re.match(r"'?(\+|00)", text)):
             if _digits(cell).startswith(country):  # Also if its row names no country.
                 raise ValueError(

@@ -39,7 +39,8 @@ class Format:
     places: int | None = None
     """The most decimals that it shows, if it rounds."""
     mask: str = ""
-    """A pattern for a whole number, such as 0000-0000, in which each 0 is a NUL character."""
+    """A pattern for a whole number, such as 0000-0000, with a NUL character for each digit."""
+    least_digits: int = 0
     is_percent: bool = False
 
 
@@ -51,9 +52,11 @@ def format_of(code: str) -> Format:
     if not re.search("[0#]", bare) or re.search("[%E/]", bare):
         return Format(currency, is_percent="%" in bare)
     places = len(re.findall("[0#?]", bare.partition(".")[2]))
-    is_mask = not re.search("[#.,?]", bare) and ("00" in bare or not currency)
-    mask = re.sub(r'"([^"]*)"|\\(.)|0', lambda part: part[1] or part[2] or "\0", first)
-    return Format(currency, places, mask if is_mask else "")
+    mask = re.sub(r'"([^"]*)"|\\(.)|[0#]', lambda part: part[1] or part[2] or "\0", first)
+    # A pattern of # only groups digits, unless it adds some, as a phone's +380 ### ### ### does.
+    adds = "#" not in bare or re.search("[+0-9]", mask)
+    is_mask = adds and not re.search("[.,?]", bare) and ("00" in bare or not currency)
+    return Format(currency, places, mask if is_mask else "", bare.count("0"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +70,7 @@ class Number:
         if not self.format.mask or self.value < 0 or self.value != self.value.to_integral_value():
             return str(self.value)
         first, *literals = self.format.mask.split("\0")
-        digits = str(int(self.value)).zfill(len(literals))
+        digits = str(int(self.value)).zfill(self.format.least_digits).rjust(len(literals))
         spare = len(digits) - len(literals)
         pairs = zip(digits[spare:], literals, strict=True)
         return (first + digits[:spare] + "".join(map("".join, pairs))).strip()
@@ -149,21 +152,16 @@ def amount(cell: Cell, code: str, mark: str | None = None) -> Decimal | None:
         return _as_shown(cell, code)
     sign, digits = unsigned(cell)
     if _SCIENTIFIC.fullmatch(digits):
-        return sign * _scientific(digits, code)
+        # The digits of 5.00E+00 reach the cents, but 1.23E+03 may have lost some.
+        digits = digits.upper().replace(",", ".")
+        if -int(Decimal(digits).as_tuple().exponent) < _least_places(code):
+            raise ValueError(_("was changed by a spreadsheet; use the original file"))
     return sign * parsing.parse_amount(digits, re.escape(code), mark)
 
 
 def _least_places(code: str) -> int:
     places = money.decimal_places(code)
     return 2 if places is None else places
-
-
-def _scientific(text: str, code: str) -> Decimal:
-    """Read 5.00E+00, whose digits reach the cents, but not 1.23E+03, which may have lost some."""
-    value = Decimal(text.replace(",", "."))
-    if -int(value.as_tuple().exponent) < _least_places(code):
-        raise ValueError(_("was changed by a spreadsheet; use the original file"))
-    return parsing.checked_amount(value)
 
 
 def _as_shown(cell: Number, code: str) -> Decimal:

@@ -1,8 +1,11 @@
 """Finds the currency that a cell, a column's header or a title names."""
 
+import locale
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+
+from babel.numbers import get_territory_currencies
 
 from services.common import money
 from services.common.formats import folded
@@ -13,13 +16,17 @@ LABELS = """currency currencycode ccy waluta walutarachunku walutakonta walutaop
 
 _WORDS = {
     **dict.fromkeys(("tl", "₺", "turklirasi", "lira", "lirasi"), "TRY"),
-    **dict.fromkeys(("zl", "zloty", "zlotych"), "PLN"),
-    **dict.fromkeys(("€", "euro", "euros", "avro"), "EUR"),
-    **dict.fromkeys(("$", "us$", "dolar", "dollars"), "USD"),
-    **{"£": "GBP", "kc": "CZK", "₴": "UAH", "₽": "RUB", "¥": "JPY", "₹": "INR"},
+    **dict.fromkeys(("zl", "zloty", "zlotych", "pln"), "PLN"),
+    **dict.fromkeys(("€", "euro", "euros", "avro", "eur"), "EUR"),
+    **dict.fromkeys(("$", "us$", "dolar", "dolari", "dolarach", "dollar", "dollars", "usd"), "USD"),
+    **dict.fromkeys(("£", "sterling", "sterlin", "funtach", "gbp"), "GBP"),
+    **{"kc": "CZK", "₴": "UAH", "₽": "RUB", "¥": "JPY", "₹": "INR"},
 }
 # Other codes, such as ALL and TOP, are words too. They count only where a currency is expected.
-_UNMISTAKABLE = re.compile("EUR|USD|GBP|PLN|TRY|CHF|CZK|HUF|SEK|NOK|DKK|UAH|RUB|CAD|AUD|JPY|AED")
+_UNMISTAKABLE = re.compile(
+    "EUR|USD|GBP|PLN|TRY|CHF|CZK|HUF|SEK|NOK|DKK|UAH|RUB|CAD|AUD|JPY|AED|RON|BGN|CNY|INR|BRL|MXN"
+)
+_ONLY_IN_FORMATS = {"ft": "HUF", "lei": "RON", "kr": "SEK", "грн": "UAH", "лв": "BGN", "руб": "RUB"}
 _SIGNS = "₺€$£₴₽¥₹"
 _TOKEN = re.compile(rf"[^\W\d_]+|[{_SIGNS}]")
 _FACE_VALUE = re.compile(
@@ -27,6 +34,8 @@ _FACE_VALUE = re.compile(
     rf"|[{_SIGNS}][0-9]{{1,4}}(?![0-9.,])"
 )
 """The 10 USD of "Steam 10 USD" names a product, and says nothing about the list's amounts."""
+_RATE = re.compile(rf"(?:1 ?)?(?:{_TOKEN.pattern}) ?= ?[0-9][0-9.,]* ?(?:{_TOKEN.pattern})")
+"""Nor does an exchange rate, such as "1 EUR = 4,30 PLN"."""
 
 
 @lru_cache(maxsize=10_000)
@@ -71,7 +80,8 @@ def in_titles(rows: Sequence[Sequence[str]]) -> str | None:
         if code := labelled(texts, below):
             return code
     for texts in reversed(rows):
-        words = _TOKEN.findall(_FACE_VALUE.sub("", " ; ".join(texts)[:500]))
+        text = " ; ".join(texts)[:500]
+        words = _TOKEN.findall(_FACE_VALUE.sub("", _RATE.sub("", text) if "=" in text else text))
         if len(codes := set(filter(None, map(_among_words, words)))) == 1:
             return codes.pop()
     return None
@@ -79,5 +89,17 @@ def in_titles(rows: Sequence[Sequence[str]]) -> str | None:
 
 def in_format(code: str) -> str | None:
     """Return the currency that a cell's number format shows."""
-    shown = re.sub(r"\[\$([^]-]*)[^]]*]|\[.*?]|[_*].|\\|General", r"\1", code.partition(";")[0])
-    return named(shown)
+    first = code.partition(";")[0]
+    shown = re.sub(r"\[\$([^]-]*)[^]]*]|\[.*?]|[_*].|\\|General", r"\1", first)
+    words = _TOKEN.findall(shown)
+    beside = (_among_words(word) or _ONLY_IN_FORMATS.get(word.lower()) for word in words)
+    return named(shown) or _of_locale(first) or next(filter(None, beside), None)
+
+
+def _of_locale(code: str) -> str | None:
+    """Return the currency of a sign that comes with Windows' number for a country: [$kr.-406]."""
+    found = re.search(r"\[\$([^]-]+)-([0-9A-F]{3,4})]", code, re.IGNORECASE)
+    if not found or named(found[1]):
+        return None
+    name = locale.windows_locale.get(int(found[2], 16), "")
+    return next(iter(get_territory_currencies(name.rpartition("_")[2])), None)

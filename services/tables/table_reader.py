@@ -19,8 +19,9 @@ MAX_BYTES = 50_000_000
 MAX_ROWS = 1_000_000
 
 _MARKUP = re.compile(
-    r"\s*(<(!doctype|!--|\?xml|html|body|table|meta|head|style|div)|{\\rtf|%PDF|MIME-Version:)",
-    re.IGNORECASE,
+    r"\s*(<(!doctype|!--|\?xml|html|body|table|meta|head|style|div|.*<table)"
+    r"|{\\rtf|%PDF|MIME-Version:)",
+    re.IGNORECASE | re.DOTALL,
 )
 
 Recall = Callable[[Sequence[str]], Choices | None]

@@ -20,6 +20,8 @@ from tenants.scope import has_tenant
 
 _BLOCK = 2**20
 _LONGEST_LINE = 8 * _BLOCK
+_WIDE, _MOST_WIDE_CELLS = 1000, 1_000_000
+"""Rows of over a thousand cells share a limit, since a table's first rows stay in memory."""
 _ASCII = bytes(range(1, 128))
 _POLISH, _TURKISH = ("cp1250", "iso8859_2"), ("cp1254",)
 _CODE_PAGES = {"PLN": _POLISH, "pl": _POLISH, "TRY": _TURKISH, "tr": _TURKISH}
@@ -105,10 +107,16 @@ def _separator_of(sample: str) -> str:
 
 
 def _rows(file: BinaryIO, encoding: str, separator: str, most: int) -> Iterator[Line]:
-    text, number = text_of(file, encoding), 0
+    text, number, wide_cells = text_of(file, encoding), 0, 0
     records = _records(text, separator) if separator else ([line] for line in _lines(text, []))
     try:
         for number, texts in enumerate(records, start=1):
+            if len(texts) > _WIDE:
+                while len(texts) > _WIDE and not texts[-1]:
+                    texts.pop()
+                wide_cells += len(texts) - _WIDE
+                if wide_cells > _MOST_WIDE_CELLS:
+                    raise BadRow(number, _("it has too many cells. Is the separator right?"))
             # ="007" is how exports keep a spreadsheet from dropping the zeros.
             cells: list[Any] = [
                 cell[2:-1] if separator and cell[:2] == '="' and cell[-1] == '"' else cell

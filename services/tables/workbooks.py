@@ -32,6 +32,8 @@ MAX_UNPACKED_BYTES = 250_000_000
 MAX_ROWS = 250_000
 MAX_CELLS = 3_000_000
 MAX_HTML_BYTES = 20_000_000
+_MOST_TAGS_HELD = 1_000_000
+_LETTERS_TO_A_CELL = 50
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -53,7 +55,7 @@ class _Book:
         self.grids.append(Grid(name, lambda: iter(rows.items()), is_hidden))
 
     def add(self, number: int, cells: list[Cell], is_hidden: bool = False) -> None:
-        self.count(cells=len(cells))
+        self.count(cells=len(cells) or 1)
         if any(cells):
             self.count(rows=1)
             self._rows[number] = cells
@@ -71,14 +73,22 @@ class _Book:
         self._row_count += rows
         self._cell_count += cells
         if self._row_count > MAX_ROWS + HEAD_ROWS or self._cell_count > MAX_CELLS:
-            raise Invalid(
-                _(
-                    "The workbook has more than %(rows)s rows or %(cells)s cells. "
-                    "Save it as CSV, or split it.",
-                    rows=formats.number(MAX_ROWS),
-                    cells=formats.number(MAX_CELLS),
-                )
-            )
+            raise _too_many_cells()
+
+
+def _too_many_cells() -> Invalid:
+    return Invalid(
+        _(
+            "The workbook has more than %(rows)s rows or %(cells)s cells. "
+            "Save it as CSV, or split it.",
+            rows=formats.number(MAX_ROWS),
+            cells=formats.number(MAX_CELLS),
+        )
+    )
+
+
+def _too_intricate() -> Invalid:
+    return Invalid(_("The file has too much markup, or too long a text. Save it as CSV."))
 
 
 def is_workbook(start: bytes) -> bool:
@@ -147,12 +157,16 @@ def _zipped(data: bytes, book: _Book) -> None:
         with archive.open(member) as part:
             held = 0
             while block := part.read(2**20):
-                tally.count(block.count(b"</c></row>"), block.count(b"<c ") + block.count(b"<c>"))
+                filled = block.count(b"</c></row>")
+                empty = block.count(b"</row>") - filled
+                tally.count(filled, block.count(b"<c ") + block.count(b"<c>") + empty)
+                if len(block) == 2**20 and b"<" not in block and member.filename.endswith(".xml"):
+                    raise ValueError("no cell can hold a megabyte of text")
                 # The parsers let go of a row or a string when it ends, and hold all else.
                 is_released = re.search(rb"[/:-](row|si)>", block)
                 held = 0 if is_released and "styles" not in member.filename else held
-                if (held := held + block.count(b"<")) > 1_000_000:
-                    tally.count(cells=MAX_CELLS + 1)
+                if (held := held + block.count(b"<")) > _MOST_TAGS_HELD:
+                    raise _too_intricate()
     if "content.xml" in archive.namelist():
         _ods(data, archive, book)
     else:
@@ -194,7 +208,10 @@ def _xlsx(data: bytes, book: _Book) -> None:
     for path in (path for path in reader.valid_files if path.lower().endswith("sharedstrings.xml")):
         for item in _elements(reader.archive.open(path), "{*}si"):
             strings.append(_xlsx_text(item))
-    for sheet, relation in reader.parser.find_sheets():
+    sheets = list(reader.parser.find_sheets())
+    if len({relation.target for _sheet, relation in sheets}) < len(sheets):
+        raise ValueError("two sheets share one part, which would be unpacked again for each")
+    for sheet, relation in sheets:
         book.start(sheet.name, sheet.state not in (None, "visible"))
         source = reader.archive.open(relation.target)
         parser = _SheetParser(source, strings, True, styles.epoch, styles._date_formats)
@@ -260,13 +277,16 @@ def _ods(data: bytes, archive: zipfile.ZipFile, book: _Book) -> None:
                 continue
             width, height = max(width, position), number
             if width * height > MAX_CELLS:
-                tally.count(cells=width * height)
+                raise _too_many_cells()
             rows = range(first, number + 1)
             if row.get(f"{_TABLE}visibility", "visible") != "visible":
                 hidden.update((sheet, at) for at in rows)
             if span := int(cell.get(f"{_TABLE}number-rows-spanned", 1)) - 1:
                 merges.append((sheet, first, first + span, start))
             text = "".join("".join(line.itertext()) for line in cell.iterfind("{*}p"))
+            if (copies := len(rows) * (position - start) - 1) > 0:  # calamine makes each of them.
+                letters = len(text) + len(cell.get(f"{_OFFICE}string-value", ""))
+                tally.count(cells=copies * (letters // _LETTERS_TO_A_CELL))
             if cell.get(f"{_OFFICE}value") or text.startswith(("#", "Err:")):
                 text = f"{text}\t{cell.get(f'{_OFFICE}currency', '')}"
                 shown |= {(sheet, at, n): text for at in rows for n in range(start, position)}
@@ -299,10 +319,21 @@ def _ods_cell(value: object, shown: str | None) -> Cell:
 
 
 def _html(data: bytes, book: _Book) -> None:
-    page = lxml.html.document_fromstring(data, lxml.html.HTMLParser(encoding="utf-8"))
+    if data.count(b"<") - data.count(b"</") > _MOST_TAGS_HELD:
+        raise _too_intricate()
+    parser = lxml.html.HTMLParser(encoding="utf-8")
+    page = lxml.html.document_fromstring(data, parser)
+    if parser.error_log.filter_from_fatals():  # Past its own limits, it drops the rest of the page.
+        raise _too_intricate()
     etree.strip_elements(page, "head", "script", "style", etree.Comment, with_tail=False)
     for element in page.iter("br", "p", "div"):
         element.tail = f" {element.tail or ''}"
+    for element in list(filter(_is_hidden, page.iter("span"))):
+        element.text, element[:] = None, []
+    # Unmarked, raised cents or an old price that is struck out would run into the amount.
+    for element in page.iter("sup", "s", "strike", "del"):
+        if element.text_content().strip():
+            element.text = f"{'^' if element.tag == 'sup' else '~'}{element.text or ''}"
     book.start(None)
     merges: list[tuple[int, int, int]] = []
     covered: dict[int, int] = {}  # By position, the last row that a cell from above reaches.
@@ -341,5 +372,5 @@ def _span(text: str) -> int:
     return max(int(text), 1) if re.fullmatch("[0-9]{1,4}", text) else 1
 
 
-def _is_hidden(row: Any) -> bool:
-    return "hidden" in row.attrib or "display:none" in row.get("style", "").replace(" ", "")
+def _is_hidden(element: Any) -> bool:
+    return "hidden" in element.attrib or "display:none" in element.get("style", "").replace(" ", "")

@@ -491,3 +491,7 @@ def test_a_workbooks_formats_merges_hidden_rows_and_empty_month(audit):
     assert lost(report) == {"EUR": "5.00"}
     assert "hidden in the sheet, and were read: 3." in report["sheets"][0]["remarks"][0]
     assert audit(file.getvalue(), "--no-hidden-rows")["ok"]
+
+
+def test_a_failed_attempt_in_a_column_of_results_is_no_delivery(audit):
+    assert audit("txid,amount,Sonuç\nt1,5,Başarısız\nt1,5,Başarılı")["findings"] == []

@@ -211,6 +211,8 @@ def test_a_sheet_is_read_as_people_save_it(reader, file):
 @pytest.mark.parametrize(
     ("file", "fault"),
     [
+        ("Prefix;Price\n48601 48602;1", "looks like several prefixes"),
+        ("Prefix;Price\n+48 / 49;1", "looks like several prefixes"),
         ("Prefix;Price\n4,86E+10;1", "looks like the result of a calculation"),
         (workbook(["Prefix", "Price"], [1 - 242, 1]), "looks like the result of a calculation"),
         (workbook(["Prefix", "Price"], [date(2026, 1, 24), 1]), "is a date"),
@@ -271,3 +273,15 @@ def test_an_unknown_column_of_directions_or_currencies_is_asked_about(reader, wo
     assert reader("Prefix;Price;Kind;Unit\n48;1;outbound;PLN/SMS").faults == []
     with pytest.raises(Ambiguous, match=f"“Kind” is not read. Choose “{label}”"):
         reader(f"Prefix;Price;Kind\n48;1;{word}")
+
+
+def test_a_new_rate_beside_the_rate_is_asked_about(reader):
+    with pytest.raises(Ambiguous, match="“New rate” is not read"):
+        reader("Prefix;Rate;New rate\n48;0,1;0,2")
+
+
+@pytest.mark.parametrize("title", ["Cena w PLN", "Price in PLN", "Rate in PLN"])
+def test_a_price_in_the_shops_currency_needs_no_question(reader, title):
+    [row] = reader(f"Prefix;{title}\n48;0,1").changed
+
+    assert row.corridor == corridor("+48", "0.1")

@@ -59,15 +59,16 @@ def formatted(value, code):
     return styled(rows, lambda sheet: [setattr(cell, "number_format", code) for cell in sheet[2]])
 
 
-def ods(rows):
-    file, source = io.BytesIO(), zipfile.ZipFile(FILES / "bank-libreoffice.ods")
+def edited(book, before, added):
+    file, source = io.BytesIO(), zipfile.ZipFile(io.BytesIO(book))
     with zipfile.ZipFile(file, "w") as target:
         for name in source.namelist():
-            part = source.read(name).decode()
-            if name == "content.xml":
-                part = part.replace("</table:table>", f"{rows}</table:table>")
-            target.writestr(name, part)
+            target.writestr(name, source.read(name).decode().replace(before, added + before))
     return file.getvalue()
+
+
+def ods(rows):
+    return edited((FILES / "bank-libreoffice.ods").read_bytes(), "</table:table>", rows)
 
 
 @pytest.mark.parametrize("name", ["libreoffice.ods", "excel-97.xls", "html-table.xls"])
@@ -97,6 +98,20 @@ def test_every_format_gives_the_same_rows(name):
         ("Id;Amount\nA;5\nKwota EUR;Reference\n6;B", ["5.00 PLN", "6.00 EUR"]),
         (formatted(100, "#,##0.00\\ [$€-407]"), ["100.00 EUR"]),
         (formatted(100, '#,##0.00\\ "zł";[Red]-#,##0.00'), ["100.00 PLN"]),
+        (formatted(5, "#,##0.00\\ [$kr.-406]"), ["5.00 DKK"]),
+        (formatted(5, "[$R$-416] #,##0.00"), ["5.00 BRL"]),
+        (formatted(5, "#,##0.00 [$€-415]"), ["5.00 EUR"]),
+        (formatted(5, '#,##0 "Ft"'), ["5.00 HUF"]),
+        (formatted(5, '0.00" €/szt. netto"'), ["5.00 EUR"]),
+        (formatted(5, '[$-407]0.00" netto"'), ["5.00 PLN"]),
+        ("Ceny w dolarach\nId;Amount\nA;5", ["5.00 USD"]),
+        ("prices in eur\nId;Amount\nA;5", ["5.00 EUR"]),
+        ("Prices in RON\nId;Amount\nA;5", ["5.00 RON"]),
+        ("Prices in EUR (1 EUR = 4,30 PLN)\nId;Amount\nA;5", ["5.00 EUR"]),
+        ("Kurs: 1 EUR = 4,30 PLN\nId;Amount\nA;5", ["5.00 PLN"]),
+        ("Id;Amount\nA;5\nEUR;\nB;6", ["5.00 PLN", "6.00 EUR"]),
+        ("Id;Amount\nA;5\nSTEAM-EUR;\nB;6", ["5.00 PLN", "6.00 PLN"]),
+        ("<h1>Cennik</h1>\n<table><tr><td>Amount<tr><td><span hidden>1</span>5", ["5.00 PLN"]),
         (formatted(100.5, "0"), ["100.50 PLN"]),
         (formatted(9.99 * 1.1, "0.00"), ["10.99 PLN"]),
     ],
@@ -110,6 +125,12 @@ def test_an_amount_has_its_currency_wherever_that_is_written(file, expected):
 def test_an_amount_whose_last_digits_may_be_lost_is_refused(text):
     with pytest.raises(RowError, match="changed by a spreadsheet"):
         amounts(f"Id;Amount\nA;{text}")
+
+
+@pytest.mark.parametrize("cell", ["12<sup>50</sup>", "<s>15</s>12", "<del>15</del> 120"])
+def test_raised_or_struck_out_digits_do_not_run_into_an_amount(cell):
+    with pytest.raises(RowError, match="is not an amount"):
+        amounts(f"<table>\n<tr><td>Amount<tr><td>{cell}</table>")
 
 
 def test_a_banks_own_files_keep_their_currency():
@@ -132,7 +153,15 @@ def test_an_ods_file_keeps_its_formats_errors_and_hidden_rows():
 
 
 @pytest.mark.parametrize(
-    ("code", "text"), [("000000", "001234"), ("00-00-00", "00-12-34"), ("#,##0.00", "1234")]
+    ("code", "text"),
+    [
+        ("000000", "001234"),
+        ("00-00-00", "00-12-34"),
+        ("#,##0.00", "1234"),
+        ("#\\ ##0", "1234"),
+        ('"+380"\\ ##\\ ##', "+380 12 34"),
+        ("+#", "+1234"),
+    ],
 )
 def test_a_number_has_the_zeros_that_its_format_shows(code, text):
     assert [str(row["id"]) for row in read(formatted(1234, code))] == [text]
@@ -267,7 +296,13 @@ def test_a_workbook_past_its_limits_is_refused(monkeypatch):
         'table:number-columns-repeated="999" office:value-type="float" office:value="1"/>'
         "</table:table-row>"
     )
-    for file in (wide, repeated):
+    long_texts = ods(
+        '<table:table-row table:number-rows-repeated="9999"><table:table-cell '
+        f'office:value-type="string"><text:p>{"x" * 30_000}</text:p></table:table-cell>'
+        "</table:table-row>"
+    )
+    empty_rows = edited(workbook(["Amount"], [5]), "</sheetData>", "<row></row>" * 3_000_001)
+    for file in (wide, repeated, long_texts, empty_rows):
         with pytest.raises(Invalid, match="3,000,000 cells"):
             read(file)
     far_down = styled([["Amount"]], lambda sheet: sheet.cell(1_048_576, 1, 5))
@@ -276,6 +311,31 @@ def test_a_workbook_past_its_limits_is_refused(monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(Invalid, match="unpacks to over"):
         read(far_down)
+
+
+@pytest.mark.parametrize(
+    ("markup", "times"), [("<font>", 300), ("<table><tr><td>", 100), ("<br>", 1_000_000)]
+)
+def test_a_page_that_cannot_be_read_to_its_end_is_refused(markup, times):
+    with pytest.raises(Invalid, match="too much markup"):
+        read(f"<table>\n<tr><td>Amount<tr><td>5<tr><td>{markup * times}6<tr><td>7</table>")
+
+
+def test_a_workbook_that_would_take_long_to_unpack_is_refused():
+    book = workbook(["Amount"], [5])
+    relations = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    again = f'<sheet xmlns:r="{relations}" name="Again" sheetId="2" r:id="rId1"/>'
+
+    with pytest.raises(Invalid, match="damaged"):
+        read(edited(book, "</sheetData>", " " * 2**21))
+    with pytest.raises(Invalid, match="damaged"):
+        read(edited(book, "</sheets>", again))
+
+
+def test_very_wide_rows_are_refused_unless_their_cells_are_empty():
+    assert len(amounts("Amount;Id\n" + f"5{';' * 16_383}\n" * 70)) == 70
+    with pytest.raises(Invalid, match="too many cells"):
+        read("Amount;Id\n" + f"5{';x' * 16_383}\n" * 70)
 
 
 def test_a_commands_options_become_choices():
