@@ -35,7 +35,7 @@ class ProductChange(Input):
 
 class NewCodes(Input):
     codes: list[Code] = Field(min_length=1, max_length=10_000, fail_fast=True)
-    add_unusual: bool = Field(default=False, description="Also add those unlike the other codes.")
+    add_unusual: bool = Field(default=False, description="Hold nothing back.")
     add_withdrawn: bool = Field(
         default=False, description="Also add those of this product's withdrawn batches."
     )
@@ -59,7 +59,7 @@ class Import(Output):
     held_back: list[int] = Field(
         default=[],
         exclude_if=operator.not_,
-        description="The places in `codes`, from 0, of those unlike the others. Absent if none.",
+        description="The places in `codes`, from 0, of texts that were not added. Absent if none.",
     )
 
 
@@ -107,12 +107,12 @@ def change_product(sku: str, body: ProductChange) -> Product:
 def add_codes(sku: str, body: NewCodes) -> Import:
     """Add stock.
 
-    A code that the shop has in stock or has sold, as any product, is counted and skipped. A text
-    that is unlike the codes, such as a title, is held back. Paid orders that wait for stock are
-    served next, the oldest first.
+    A code that the shop has in stock or has sold, as any product, is counted and skipped. A
+    sentence, markup or an order's number among the codes is held back. Paid orders that wait for
+    stock are served next, the oldest first.
     """
     product = products.get(sku)
-    held = set() if body.add_unusual else code_heuristics.judge(body.codes, labels=True).doubted
+    held = set() if body.add_unusual else code_heuristics.plainly_no_codes(body.codes)
     codes = [batches.NewCode(code) for at, code in enumerate(body.codes) if at not in held]
     batch = batches.add(product, codes, "API", withdrawn="add" if body.add_withdrawn else "move")
     return Import.model_validate(batch).model_copy(update={"held_back": sorted(held)})

@@ -91,7 +91,7 @@ def _listed(file: BinaryIO, choices: CodeChoices) -> tuple[list[str], list[int]]
 @click.option("--one-product", is_flag=True, help="The codes are one product, despite the titles.")
 @click.option("--add-row", "rows", type=int, multiple=True, help="Add this row that was held back.")
 @click.option("--add-unusual", is_flag=True, help="Add all the unusual rows that were held back.")
-@click.option("--add-withdrawn", is_flag=True, help="Add the codes of a withdrawn batch again.")
+@click.option("--add-withdrawn", is_flag=True, help="Add this product's withdrawn codes again.")
 @click.option("--preview", is_flag=True, help="Show what would be added, and add nothing.")
 @json_option
 def import_file(
@@ -125,7 +125,7 @@ def import_file(
                 new_codes,
                 storable(Path(file.name).name),
                 lambda done: progress.advance(task, done),
-                withdrawn="add" if add_withdrawn else "skip",
+                withdrawn="add" if add_withdrawn else "move",
             )
             for product_id, new_codes in by_product.items()
         }
@@ -136,6 +136,8 @@ def import_file(
         progress.stop()
         if as_json:
             print_json(_as_json(found, added, preview))
+            for warning in _left_out(found, added):
+                click.echo(warning, err=True)
         else:
             click.echo("\n".join(_report(found, added, preview)))
 
@@ -157,22 +159,28 @@ def _as_json(found: code_files.CodeFile, added: dict[str, Batch], preview: bool)
 
 def _report(found: code_files.CodeFile, added: dict[str, Batch], preview: bool) -> Iterator[str]:
     yield from table_options.described(found.reading)
-    if found.skipped_rows:
-        yield f"Rows without a code: {table_reader.first_few(found.skipped_rows)}."
-    if found.unusual_rows:
-        rows = table_reader.first_few(found.unusual_rows)
-        yield f"Rows held back, as unlike the other codes or marked as used: {rows}."
-        yield "If they are codes to sell, repeat with --add-row NUMBER or --add-unusual."
     for new in found.codes[:PREVIEW_ROWS] if preview else []:
         cells = (new.code, new.serial, new.cost and money.with_currency(new.cost), new.expires_on)
         yield "  " + "  ".join(str(cell) for cell in cells if cell is not None)
     for sku, batch in added.items():
         what = f"Would add {batch.added}" if preview else f"Added {batch.added} as batch {batch.id}"
         yield f"{sku}: {what}. Duplicates: {batch.duplicates}. Already expired: {batch.expired}."
-        if batch.withdrawn:
-            yield f"Withdrawn earlier: {batch.withdrawn}. --add-withdrawn adds them again."
     if not added:
         yield "Nothing was added."
+    yield from _left_out(found, added)
+
+
+def _left_out(found: code_files.CodeFile, added: dict[str, Batch]) -> Iterator[str]:
+    """Say what was not added, and how to add it."""
+    if found.skipped_rows:
+        rows = table_reader.first_few(found.skipped_rows)
+        yield f"Rows without a code: {rows}. If one is a code, repeat with --add-row NUMBER."
+    if found.unusual_rows:
+        rows = table_reader.first_few(found.unusual_rows)
+        yield f"Rows held back and NOT added, as unlike the other codes or marked as used: {rows}."
+        yield "If they are codes to sell, repeat with --add-row NUMBER or --add-unusual."
+    if withdrawn := sum(batch.withdrawn for batch in added.values()):
+        yield f"Withdrawn earlier and NOT added: {withdrawn}. --add-withdrawn adds them again."
 
 
 @codes.command("batches")

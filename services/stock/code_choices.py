@@ -30,6 +30,8 @@ class Extras(BaseModel):
     unusual: bool = False
     """Whether all unusual rows are confirmed. Titles and remarks are not among them."""
     withdrawn: bool = False
+    left_out: int = 0
+    """How many rows were not confirmed, which the result tells after the file is erased."""
 
 
 class CodeQuestion(Ambiguous):

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 
 from services.common.formats import folded
 from services.common.i18n import _, lazy
+from services.stock import code_cells
 from services.stock.code_heuristics import has_substance, has_words, is_figure, is_sentence, shape
 from services.stock.code_products import Shelf
 from services.tables import cells, columns, currencies
@@ -32,6 +33,8 @@ _OTHER_DATE = re.compile(
     "purchas|bought|order|creat|issue|invoice|deliver|added|generat|release|from|start|alis|alim"
     "|siparis|olustur|fatura|teslim|baslang|zakup|zamow|utworz|wystaw|faktur|dostaw|dodan"
 )
+_CODE_WORD = re.compile(r"\b(code|kod|kodu|key|klucz|verif\w*|dogrulama)\b")
+_EXPIRY_WORD = re.compile(r"\bexp\b|expir|waznosc|gecerlilik")
 PARTS = ("pin", "extra")
 
 
@@ -90,18 +93,19 @@ COLUMNS = {
     ),
     "product": Column(
         """product productname item itemname urun urunadi produkt nazwaproduktu towar
-        | game oyun gra name nazwa""",
+        | game oyun gra name nazwa title tytul""",
         label=lazy("Product"),
         first_wins=True,
     ),
     "value": Column(
-        "facevalue denomination nominal kupur wartoscnominalna | value deger wartosc",
+        """facevalue denomination nominal kupur wartoscnominalna | value deger wartosc
+        | amount tutar kwota""",
         label=lazy("Face value"),
         first_wins=True,
     ),
     "status": Column(
-        """status state codestatus durum durumu stan
-        | used redeemed kullanildi wykorzystany uzyty""",
+        """status state codestatus cardstatus keystatus durum durumu stan statuskodu
+        | used redeemed usedat redeemedat kullanildi wykorzystany uzyty""",
         label=lazy("Status"),
         first_wins=True,
     ),
@@ -177,37 +181,47 @@ def settle(table: Table, shelf: Shelf) -> None:
 
 def ask_about_the_rest(table: Table, shelf: Shelf) -> None:
     """Ask about each column that is not read, and could change what is sold."""
-    codes = _samples(table, table.positions["code"])
-    shapes = {shape(text) for text in codes if len(text) > 5}
-    are_pins = all(len(text) <= 8 and text.isdecimal() for text in codes)
-    is_password = columns.key(table.section.title("code")) in ("password", "parola", "haslo")
-    questions = []
-    for at in table.unread():
-        title, texts = table.section.titles[at], _samples(table, at)
-        name = title or _("Column %(number)s", number=at + 1)
-        is_known_date = "expiry" in table.positions or _OTHER_DATE.search(folded(title))
-        if _are_dates(table.samples(at)):
-            if not is_known_date:
-                message = _("“%(name)s” holds dates, which may be the expiry.", name=name)
-                questions.append((at, message, "expiry"))
-        elif "sku" not in table.positions and _names_products(texts, shelf):
-            if {shelf.named(text) for text in texts} != {shelf.chosen}:
-                message = _("“%(name)s” names your products, and may be the SKU.", name=name)
-                questions.append((at, message, "sku"))
-        elif table.header_row and not title and not shapes.isdisjoint(map(shape, texts)):
-            message = _("“%(name)s” has no header, and seems to hold codes too.", name=name)
-            questions.append((at, message, "pin"))
-        elif (
-            _SECRET.search(folded(title))
-            or (is_password and _could_hold_codes(texts))
-            or (title and are_pins and _could_hold_codes(texts) and min(map(len, texts)) > 8)
-        ):
-            message = _("“%(name)s” may be a part of the code.", name=name)
-            questions.append((at, message, "extra" if "pin" in table.positions else "pin"))
+    doubts = {at: doubt for at in table.unread() if (doubt := _doubt(table, at, shelf))}
     # They stay as remarks, since an answer to any question settles every column on the page.
-    table.remarks += [message + " " + _("It is not read.") for _at, message, _meaning in questions]
-    for at, message, meaning in questions:
+    table.remarks += [message + " " + _("It is not read.") for message, _meaning in doubts.values()]
+    for at, (message, meaning) in doubts.items():
         table.ask_about(at, message + " " + _("Choose its meaning, or leave it unread."), meaning)
+
+
+def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
+    """Return what to say about an unread column, and the meaning that it may have."""
+    title, texts, read = table.section.titles[at], _samples(table, at), table.positions
+    name, words = title or _("Column %(number)s", number=at + 1), folded(title)
+    are_dates = _are_dates(table.samples(at))
+    if "expiry" not in read and (
+        _EXPIRY_WORD.search(words) or (are_dates and not _OTHER_DATE.search(words))
+    ):
+        return _("“%(name)s” holds dates, which may be the expiry.", name=name), "expiry"
+    if are_dates:
+        return None
+    if "sku" not in read and _names_products(texts, shelf):
+        message = _("“%(name)s” names your products, and may be the SKU.", name=name)
+        return None if set(map(shelf.named, texts)) == {shelf.chosen} else (message, "sku")
+    if any(code_cells.is_spent(title, cell) for cell in table.samples(at)):
+        return _("“%(name)s” seems to call a code used or void.", name=name), "status"
+    is_varied = len(set(texts)) > 1 and all(map(_is_product_name, texts))
+    if is_varied and not read.keys() & {"sku", "product"} and len(set(texts)) < len(texts):
+        return _("“%(name)s” seems to name several products.", name=name), "product"
+    part, codes = "extra" if "pin" in read else "pin", _samples(table, read["code"])
+    shapes = {shape(text) for text in codes if len(text) > 5}
+    are_alike = not shapes.isdisjoint(map(shape, texts))
+    if table.header_row and not title and are_alike:
+        return _("“%(name)s” has no header, and seems to hold codes too.", name=name), part
+    are_pins = all(len(text) <= 8 and text.isdecimal() for text in codes)
+    is_likely = (
+        columns.key(table.section.title("code")) in ("password", "parola", "haslo")
+        or (title and are_pins and min(map(len, texts)) > 8)
+        or (title and are_alike and not any(map(str.isdecimal, codes)))
+        or (_CODE_WORD.search(words) and not _OTHER_DATE.search(words))
+    )
+    if _SECRET.search(words) or (is_likely and _could_hold_codes(texts)):
+        return _("“%(name)s” may be a part of the code.", name=name), part
+    return None
 
 
 def _below_the_titles(rows: Sequence[Line]) -> Sequence[Line]:

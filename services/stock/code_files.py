@@ -103,6 +103,8 @@ def read(
     verdict = Verdict() if is_whole else code_heuristics.judge(texts, rows.is_record)
     verdict.unusual |= rows.doubts.keys() - verdict.remarks
     _refuse_errors(rows, verdict)
+    if not (is_whole or split in ("codes", "whole")):
+        _ask_if_lines_are_pairs(rows, verdict)
     if not (is_whole or choices.exact_numbers):
         _ask_if_rounded(rows)
     if shelf and shelf.chosen and not (is_whole or choices.one_product):
@@ -134,7 +136,7 @@ def _open(
     chosen, fitting = choices.table, []
     is_whole = chosen.separator == "lines" and not workbooks.is_workbook(source)
     if is_whole or choices.split == "codes":
-        header_row = chosen.header_row or (0 if is_whole else chosen.header_row)
+        header_row = (chosen.header_row or 0) if is_whole else chosen.header_row
         chosen = chosen.model_copy(update={"header": None, "header_row": header_row})
 
     def guess(table: Table) -> dict[str, int]:
@@ -204,7 +206,7 @@ def _ask_if_lines_have_several_values(table: Table) -> None:
         for number, text in lines
         if not is_marked(text) and (code_cells.pair(text) or _are_codes(text.split()))
     ]
-    if len(several) * 2 > len(lines):
+    if several and len(several) * 2 >= len(lines):
         message = _(
             "the line has several values. Say whether they are a serial and a code, "
             "a code and its PIN, several codes, or one code as a whole."
@@ -218,7 +220,7 @@ def _are_codes(values: list[str]) -> bool:
 
 def _refuse_errors(rows: CodeRows, verdict: Verdict) -> None:
     """Refuse the file if a row that may be a code has an error."""
-    held = verdict.remarks | verdict.unusual
+    held = verdict.held
     places = range(len(rows.codes))
     first = next((at for at in places if at not in held), 0)
     last = next((at for at in reversed(places) if at not in held), 0)
@@ -244,6 +246,16 @@ def _refuse_errors(rows: CodeRows, verdict: Verdict) -> None:
     raise BadRows(message, reading)
 
 
+def _ask_if_lines_are_pairs(rows: CodeRows, verdict: Verdict) -> None:
+    first = [at for at in range(min(len(rows.codes), 200)) if at not in verdict.remarks]
+    if code_heuristics.are_pairs([rows.codes[at].code for at in first]):
+        message = _(
+            "two kinds of lines take turns, like a serial and its code. "
+            "Put each pair on one line, or say that each line is one code as a whole."
+        )
+        raise CodeQuestion(in_row(rows.numbers[first[0]], message), "split", rows.table.reading())
+
+
 def _ask_if_rounded(rows: CodeRows) -> None:
     for numbers in (rows.long_codes, rows.long_serials):
         if numbers.look_rounded():
@@ -258,12 +270,12 @@ def _ask_if_several_products(rows: CodeRows, verdict: Verdict) -> None:
     """Ask if a column names several products, or a title stands between the codes."""
     kinds = [(number, kind) for kind, number in rows.kinds.items()]
     if not kinds:
-        held = verdict.remarks | verdict.unusual
+        held = verdict.held
         numbers = [number for at, number in enumerate(rows.numbers) if at not in held] or [0]
         titles = rows.skipped | {
             rows.numbers[at]: rows.codes[at].code
             for at in held
-            if at in verdict.remarks or _is_title_like(rows, at)
+            if at in verdict.remarks or _is_title_like(rows, at, held)
         }
         above = [text for number, text in sorted(titles.items()) if number < numbers[0]][-20:]
         kinds = [(0, above[-1] if above else "")] + [
@@ -282,19 +294,21 @@ def _ask_if_several_products(rows: CodeRows, verdict: Verdict) -> None:
         raise CodeQuestion(in_row(kinds[1][0], message), "one_product", rows.table.reading())
 
 
-def _is_title_like(rows: CodeRows, at: int) -> bool:
-    """Return whether an unusual line follows an empty one, and has no code in it."""
-    stands_apart = at == 0 or rows.numbers[at] > rows.numbers[at - 1] + 1
+def _is_title_like(rows: CodeRows, at: int, held: set[int]) -> bool:
+    """Return whether an unusual line has a name, and follows an empty one or is like the first."""
     text = rows.codes[at].code
-    has_name = re.search(r"(^|[-_ ])[^\W\d]{4,}[-_ ]", text)
+    is_like_first = 0 in held and text[:4] == rows.codes[0].code[:4]
+    stands_apart = is_like_first or rows.numbers[at] > rows.numbers[at - 1] + 1
+    has_name = re.search(r"(^|[\W_])[^\W\d]{4,}([-_ ]|[0-9]{1,4}$)", text)
     return stands_apart and bool(has_name) and not is_marked(text) and at not in rows.doubts
 
 
 def _file(rows: CodeRows, verdict: Verdict) -> CodeFile:
     by_product: dict[int, list[NewCode]] = defaultdict(list)
     held, skipped, unusual = [], dict(rows.skipped), dict[int, str]()
+    doubted = verdict.held
     for at, (new, product_id) in enumerate(zip(rows.codes, rows.product_ids, strict=True)):
-        if at not in verdict.remarks and at not in verdict.unusual:
+        if at not in doubted:
             by_product[product_id].append(new)
             continue
         number, is_unusual = rows.numbers[at], at in verdict.unusual

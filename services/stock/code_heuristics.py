@@ -13,12 +13,19 @@ PLAIN = re.compile(r"(?=[^0-9]*[0-9])(?!20..-..-..$|..-..-20..$)[A-Za-z0-9][A-Za
 """What most codes look like, and no word does. Such a code needs few of the checks."""
 
 _WORD = re.compile(r"(?:^|[\s_./@(])[^\W\d_]{3,}(?:$|[\s_.,:;!?/@)])")
-_FIGURE = re.compile(r"[0-9]{1,4}|\D{0,3}[0-9][0-9 .,]{0,20}([.,][0-9]{1,4}\D{0,4}| \D{1,3})")
+_FIGURE = re.compile(r"[0-9]{1,4}[.)]?|\D{0,3}[0-9][0-9 .,]{0,20}([.,][0-9]{1,4}\D{0,4}| \D{1,3})")
 _DATE = re.compile(r"(20\d\d[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]20\d\d)( [0-9:+]+)?")
 _REFERENCE = re.compile(r"\w+/\w+/\w+|\+[0-9 ]+|[0-9.,]{1,7} ?[^\W\d]{2}\.?|[$€£₺] ?[0-9.,]{1,7}")
 _MARKED = re.compile(
-    r"[–—•·▪■◦●○‣►➤→»✓✔✅\uf0b7]|[-*+>#]+\s|\(?#?[0-9]{1,6}(\)|[.:]\s|\s?[-–]\s(?![0-9]{5}))|#[0-9]+\s|[a-z]\)\s"
-    r"|.*(</?[A-Za-z][A-Za-z0-9]*( [^<>]*)?/?>|&(nbsp|amp|#[0-9]+);)|(\*\*|`).*(\*\*|`)$"
+    r"""
+      [^\w\x00-\x7f€£₺¥] | [-*+>\#]+\s | [*>]\w+-                 # a bullet or an emoji
+    | \(?\#?[0-9]{1,6}(\)|[.:]\s|\.\w{3,}-|\s?[-–]\s(?![0-9]{5}))  # a number
+    | \#[0-9]+\s | \[[0-9]+] | [a-z]\)\s
+    | .*(</?[A-Za-z][A-Za-z0-9]*(\ [^<>]*)?/?>|&(nbsp|amp|\#[0-9]+);)  # markup
+    | (\*\*|`).*(\*\*|`)$ | \[\S+]$ | \w+(-\w+){2,}\.$
+    | .*\*{4} | X{4}(-X{4,}){2,}$                                  # a mask
+    """,
+    re.VERBOSE,
 )
 _LABEL = re.compile(
     r"(gift |your |redeem )?(code|key|e-?pin|pin|kod|kodu|sifre|klucz|serial|seri|sn)"
@@ -26,7 +33,7 @@ _LABEL = re.compile(
 )
 _LONG_CODE = re.compile(r"(^|\s)(?=\S*[0-9])(\w{3,}(-\w{3,}){2,}|[0-9]{12,})($|\s)")
 _DOCUMENT = re.compile(r"(ref|inv|invoice|ord|order|po|fv|fat|sip|zam)[-_ ]?[0-9]", re.IGNORECASE)
-_COUNTED = re.compile(r"(.*\D)(0|[1-9][0-9]{0,6})")
+_COUNTER = re.compile("(?<![0-9])(0|[1-9][0-9]{0,6})(?![0-9])")
 _PAGE = re.compile(r"\W*(page|sayfa|strona|total|toplam|razem|suma|ilosc|adet|qty|quantity)\b.*")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _DIGIT = re.compile("[0-9]")
@@ -81,21 +88,16 @@ class Verdict:
     """Lines with a bullet, a number, a label or markup, where most of the codes have one."""
 
     @property
-    def doubted(self) -> set[int]:
-        return self.remarks | self.unusual | self.marked
+    def held(self) -> set[int]:
+        return self.remarks | self.unusual
 
 
-def judge(texts: Sequence[str], is_record: Sequence[int] = b"", *, labels: bool = False) -> Verdict:
-    """Find the lines that are unlike the codes. A record, as with a serial, is never a remark.
-
-    With `labels`, words that stand beside most of the codes are taken to belong to them.
-    """
+def judge(texts: Sequence[str], is_record: Sequence[int] = b"") -> Verdict:
+    """Find the lines that are unlike the codes. A record, as with a serial, is never a remark."""
     odd = {at: main_part(text) for at, text in enumerate(texts) if not PLAIN.fullmatch(text)}
     tokens = _random_tokens(texts) if odd else set()
     odd = {at: text for at, text in odd.items() if at not in tokens}
-    marked = {at for at, text in odd.items() if _MARKED.match(text[:600])}
-    if not labels:
-        marked |= {at for at, text in odd.items() if is_marked(text)}
+    marked = {at for at, text in odd.items() if is_marked(text)}
     remarks = _words(texts, odd, marked)
     remarks = {at for at in remarks if not (is_record and is_record[at])}
     marked |= _numbered(texts, remarks)
@@ -108,6 +110,33 @@ def judge(texts: Sequence[str], is_record: Sequence[int] = b"", *, labels: bool 
         unusual = documents if len(documents) * 2 <= len(texts) - len(remarks) else set()
     with_a_code = {at for at in remarks if usual in set(map(shape, re.split("[ :]", texts[at])))}
     return Verdict(remarks - with_a_code - marked, (unusual - tokens) | marked | with_a_code)
+
+
+def plainly_no_codes(texts: Sequence[str]) -> set[int]:
+    """Return the sentences, marked lines and order numbers that stand among clear codes.
+
+    This is for texts that a program has called codes, so another shape alone is no reason.
+    """
+    verdict = judge(texts)
+    found = {
+        at
+        for at in verdict.held
+        if is_sentence(texts[at]) or is_marked(texts[at]) or _DOCUMENT.match(texts[at])
+    }
+    others = (main_part(text) for at, text in enumerate(texts) if at not in found)
+    return found if any(map(PLAIN.fullmatch, others)) else set()
+
+
+def are_pairs(texts: Sequence[str]) -> bool:
+    """Return whether two kinds of lines take turns, as a card's number and its PIN would."""
+    shapes = [set(map(shape, texts[start::2])) for start in (0, 1)]
+    return (
+        len(texts) >= 4
+        and len(shapes[0]) == len(shapes[1]) == 1
+        and shapes[0] != shapes[1]
+        and any(text.isdecimal() for text in texts[:2])
+        and any(map(PLAIN.fullmatch, texts[:2]))
+    )
 
 
 def _random_tokens(texts: Sequence[str]) -> set[int]:
@@ -157,7 +186,7 @@ def _words(texts: Sequence[str], odd: dict[int, str], marked: set[int]) -> set[i
 def _numbered(texts: Sequence[str], remarks: set[int]) -> set[int]:
     """Return the lines of a list that is counted from 1, or has a hyphen before each code."""
     first = list(islice((text for at, text in enumerate(texts) if at not in remarks), 3))
-    counted = (re.match(rf"({at}[-.:) ]|-)\s*\S{{6}}", text) for at, text in enumerate(first, 1))
+    counted = (re.match(rf"(0*{at}[-.:) ]|-)\s*\S{{6}}", text) for at, text in enumerate(first, 1))
     return set(range(len(texts))) - remarks if len(first) > 1 and all(counted) else set()
 
 
@@ -169,8 +198,11 @@ def _by_shape(texts: Sequence[str], left_out: set[int]) -> tuple[str | None, set
         return None, set()
     (usual, count), (_next, rival) = [*shapes.most_common(2), ("", 0)][:2]
     is_most = count * 2 > len(distinct) or (count * 3 >= len(distinct) and count > rival * 2)
-    form = shape if is_most and count >= (2 if len(usual) >= 10 else 3) else _outline
-    if form is _outline:  # The codes differ in length.
+    digits = sum(map(str.isdecimal, distinct))
+    are_pins = digits >= max(count * 0.7, 3) and not distinct >= {"1", "2"}
+    is_telling = (are_pins or len(usual) > 5) and count >= (2 if len(usual) >= 10 else 3)
+    form = shape if is_most and is_telling else _outline
+    if form is _outline:  # The codes differ in length, or are too short to have a shape.
         shapes = Counter(map(_outline, distinct))
         [(usual, count)] = shapes.most_common(1)
         if count < 5 or count * 5 < len(distinct) * 4:
@@ -179,13 +211,17 @@ def _by_shape(texts: Sequence[str], left_out: set[int]) -> tuple[str | None, set
     rare = {one for one, n in shapes.items() if n < 3 or n * 10 < len(distinct)} - {usual}
     found = {at for at, text in enumerate(texts) if form(text) in rare} if rare else set()
     if found := found - left_out:  # CARD-9 is like CARD-10.
-        counted = (_COUNTED.fullmatch(text) for text in distinct if form(text) == usual)
-        stems = {match[1] for match in counted if match and not match[1].endswith(": ")}
-        found = {at for at in found if not ((m := _COUNTED.fullmatch(texts[at])) and m[1] in stems)}
-    if form is shape and (digits := sum(map(str.isdecimal, distinct))) >= max(count * 0.7, 3):
-        is_rare = len(distinct) - digits < 3  # Letters among codes that are all digits.
-        found |= {at for at, text in enumerate(texts) if is_rare and text.isalpha()} - left_out
+        stems = {_stem(text) for text in distinct if form(text) == usual} - {""}
+        found = {at for at in found if _stem(texts[at]) not in stems}
+    if are_pins and len(distinct) - digits < 3:  # Letters among codes that are all digits.
+        found |= {at for at, text in enumerate(texts) if text.isalpha()} - left_out
     return usual, found
+
+
+def _stem(text: str) -> str:
+    """Return what the codes of a counted series share, or nothing if it has no letters."""
+    stem = _COUNTER.sub("#", text) if main_part(text) == text else ""
+    return stem if re.search(r"[^\W\d]", stem) else ""
 
 
 def starts_another_product(title: str, titles_above: Sequence[str]) -> bool:
@@ -195,4 +231,4 @@ def starts_another_product(title: str, titles_above: Sequence[str]) -> bool:
         return False
     has_face_value = bool(_DIGIT.search(title) and re.search(r"[^\W\d]{2}|[$€£₺]", title))
     is_short = len(title.split()) <= 4 and title[-1] not in ".,!?"
-    return has_face_value or (bool(titles_above) and is_short)
+    return has_face_value or (is_short and (bool(titles_above) or title[-1] == ":"))

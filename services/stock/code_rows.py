@@ -92,7 +92,8 @@ class CodeRows:
             new = self._code(row, cell, is_plain)
             if self._shelf:
                 product_id = self._product(row, self._shelf)
-                if "status" in self._meanings and code_cells.is_spent(row):
+                status = row["status"]
+                if status and code_cells.is_spent(row.section.title("status"), status):
                     self.doubts[at] = _text(row)
                 if self._parts or not self._shelf.chosen:
                     self._refuse_if_at_odds(new, product_id)

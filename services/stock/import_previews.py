@@ -51,11 +51,17 @@ class Found(BaseModel):
 
     def confirmed(self, extras: Extras) -> int:
         """Count the codes to add, taking each confirmed row for a new one."""
+        return self.added + self._ticked(extras) + self.withdrawn * extras.withdrawn
+
+    def left_out(self, extras: Extras) -> int:
+        """Count the rows that stay held back, titles and totals among them."""
+        return self.skipped.count + self.unusual.count - self._ticked(extras)
+
+    def _ticked(self, extras: Extras) -> int:
         rows = extras.rows & set(self.confirmable)
         if extras.unusual:
             rows -= {number for number, _text in self.unusual.first}
-        more = len(rows) + self.unusual.count * extras.unusual + self.withdrawn * extras.withdrawn
-        return self.added + more
+        return len(rows) + self.unusual.count * extras.unusual
 
 
 class Preview(BaseModel):

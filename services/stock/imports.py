@@ -120,6 +120,7 @@ def confirm(stock_import: Import, cost: Decimal | None, extras: Extras) -> int:
         raise Conflict(_("This import has no codes to add."))
     if not (count := found.confirmed(extras)):
         raise Conflict(_("Tick the codes that you want to add."))
+    extras.left_out = found.left_out(extras)
     import_steps.set_status(
         stock_import, "adding", cost=cost, extras=extras.model_dump(mode="json")
     )

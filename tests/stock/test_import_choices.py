@@ -38,7 +38,9 @@ def command(shop, tmp_path):
 def test_the_page_adds_a_line_that_was_held_back_only_if_it_is_ticked(shop, owner):
     preview = paste(owner, f"Hello,\nREF-2026-001\n{ABC}")
     assert preview.texts(".items li") == ["Row 2 REF-2026-001", "Row 1 Hello"]
-    assert "3 codes were added" in preview.submit("Add 3 codes")
+    result = preview.submit("Add 3 codes")
+    assert "3 codes were added" in result
+    assert "held back and not added: 2." in result
 
     again = paste(owner, f"Hello,\nREF-2026-001\n{ABC}")
     assert "Tick the codes" in again.submit("Add the ticked codes")
@@ -51,6 +53,8 @@ def test_the_command_and_the_api_hold_a_line_back_until_it_is_confirmed(
     importing = command(f"REF-2026-001\n{ABC}", "--sku=card")
     result = installation.json(*importing)
     assert (result["added"], result["unusual_rows"]) == (3, [1])
+    assert "held back and NOT added" in installation.run(*importing, "--json").stderr
+    assert "held back and NOT added" in installation.run(*importing).stdout
     assert "Row 2 is not among" in installation.run(*importing, "--add-row=2").stderr
     result = installation.json(*importing, "--add-row=1")
     assert (result["added"], result["unusual_rows"]) == (1, [])
@@ -122,12 +126,12 @@ def test_a_choice_of_columns_is_remembered_for_the_page_and_the_command(
 
 
 def test_a_choice_that_was_not_previewed_is_not_confirmed(shop, owner):
-    preview = paste(owner, f"Code;Token\n{A};{B}")
+    preview = paste(owner, f"Code;Token\n{A};T77")
 
     page = preview.submit("Add 1 code", cost="5", **{"table-column-1": "pin"})
 
     assert (shop.in_stock(), page.typed("cost")) == (0, "5.00")
-    assert page.texts(".first-codes code") == [f"{A} · Token: {B}"]
+    assert page.texts(".first-codes code") == [f"{A} · Token: T77"]
 
 
 def test_the_questions_about_codes_have_answers_on_the_page_and_the_command(
@@ -167,6 +171,10 @@ def test_a_withdrawn_batch_comes_back_only_on_request(shop, owner, installation,
     withdraw()
     assert shop.add_codes(*THREE) == {"added": 0, "duplicates": 0, "withdrawn": 3}
     assert shop.post("/products/card/codes", codes=THREE, add_withdrawn=True)["added"] == 3
+
+    withdraw()
+    shop.post("/products", sku="right", name="Right", price="1")
+    assert installation.json(*command(ABC, "--sku=right"))["added"] == 3
 
 
 def test_a_preview_that_an_earlier_version_stored_can_be_confirmed(shop, owner):

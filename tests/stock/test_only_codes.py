@@ -10,7 +10,7 @@ import pytest
 
 from services.stock.batches import NewCode
 from services.stock.code_choices import Extras
-from services.stock.code_heuristics import judge
+from services.stock.code_heuristics import plainly_no_codes
 from tests.support.files.code_files import codes, read, refusal
 from tests.support.files.sheets import workbook
 
@@ -37,6 +37,7 @@ def rows(header, *rests):
         *("+48 601 234 567", "<br>", "</p>", "<p>XX12-CD34-EF56</p>", "```text", "&nbsp;"),
         *("• XX12-CD34-EF56", "- XX12-CD34-EF56", "4) XX12-CD34-EF56", "**XX12-CD34-EF56**"),
         *("XX12-CD34-EF5", "XX12-CD34-EF56 (used)", "Kod: XX12-CD34-EF56"),
+        "XXXX-XXXX-XXXX",
     ],
 )
 @pytest.mark.parametrize("layout", ["{line}\n{codes}", "{codes}\n{line}", "Kod\n{line}\n{codes}"])
@@ -74,7 +75,71 @@ def test_a_mail_with_more_words_than_codes(some):
 )
 def test_codes_of_any_style_go_through_without_a_question(texts):
     assert codes("\n".join(texts)) == texts
-    assert not judge(texts).doubted
+    assert not plainly_no_codes(texts)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        *(
+            [form.format(n) for n in range(1, 101)]
+            for form in ("CODE-{}", "{}", "T-{}-X", "{}-KEY")
+        ),
+        ["A", "B", "C"],
+        ["A1", "B2", "C3", "D44"],
+        ["alpha", "beta", "gamma", "delta"],
+    ],
+    ids=range(7),
+)
+def test_made_up_codes_of_several_lengths_are_all_added(texts):
+    assert codes("\n".join(texts)) == texts
+    assert not plainly_no_codes(texts)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [[*THREE, "EXTRA", "KEY-4", "x" * 500], ["test code"], ["ORDER-1", "X-2"], ["<b>X</b>"]],
+)
+def test_a_program_may_send_codes_of_any_shape(texts):
+    assert not plainly_no_codes(texts)
+
+
+def test_a_word_above_short_pins_is_held_back():
+    assert codes("STEAM\n4821\n9921\n1177") == ["4821", "9921", "1177"]
+
+
+def test_numbers_and_pins_on_alternate_lines_are_not_sold_apart():
+    lines = [CARD, "4821", OTHER_CARD, "9921"]
+
+    assert "Row 1: two kinds of lines take turns" in refusal("\n".join(lines))
+    assert "take turns" in refusal("\n".join(lines), split="code-pin")
+    assert codes("\n".join(lines), split="whole") == lines
+
+
+@pytest.mark.parametrize(
+    ("data", "told"),
+    [
+        (rows("Code;Notes", "", "already used", ""), "“Notes” seems to call a code used"),
+        (rows("Code;Sold", 0, 1, 0), "“Sold” seems to call a code used"),
+        (rows("Code;Active", "yes", "no", "yes"), "“Active” seems to call a code used"),
+        (rows("Code;Opis", "Steam 10", "Steam 50", "Steam 10"), "seems to name several products"),
+        (rows("Code;Exp Year", 2020, 2020, 2020), "may be the expiry"),
+        (rows("Code;Order expires", *["2020-01-31"] * 3), "may be the expiry"),
+        (rows("Card Number;Control Code", 1234, 9345, 4567), "may be a part of the code"),
+        (f"Code;Backup\n{A};{B}", "may be a part of the code"),
+    ],
+    ids=range(8),
+)
+def test_an_unknown_column_that_could_change_what_is_sold_is_asked_about(data, told):
+    assert told in refusal(data)
+    assert codes(data, ignored=["2"])[0] == A
+
+
+def test_ordinary_further_columns_are_not_asked_about():
+    header = "Code;Country Code;Order Code;Active;Notes"
+
+    assert codes(rows(header, *(f"PL;ZK77{n}1;yes;unused" for n in range(3)))) == THREE
+    assert codes(f"1.\t{A}\n2.\t{B}") == [A, B]
 
 
 def test_a_line_that_was_held_back_is_added_once_confirmed():
@@ -101,6 +166,8 @@ def test_codes_above_a_header_are_held_back_and_not_taken_for_titles():
         *("{n}- {code}", "{n}){code}", "{n}.{code}", "{n} {code}", "{n} - {code}", "- {code}"),
         *("-{code}", "• {code}", "* {code}", "<li>{code}</li>", "`{code}`", "Code {n}: {code}"),
         *("a) {code}", "Steam {n}0 TL - {code}", "{code} (valid until 2020-01-01)"),
+        *("🎁 {code}", "„{code}”", "[{code}]", "[{n}] {code}", ">{code}", "{code}.", "****-{n}AB7"),
+        *("1{n}.{code}", "0{n}-{code}"),
     ],
 )
 def test_a_mark_on_every_code_is_refused(form):
@@ -161,6 +228,7 @@ def test_several_codes_on_a_line():
     for data in (f"{A} {B} {C}", f"{A},{B}\n{C},"):
         assert refusal(data)
         assert codes(data, split="codes") == THREE
+    assert "several values" in refusal(f"Order;Key\n55;{A} {B}\n56;{C}")
 
 
 @pytest.mark.parametrize(
@@ -173,8 +241,12 @@ def test_several_codes_on_a_line():
         rows("Code;Denomination", 10, 10, 50),
         f"Steam 10;{A}\nSteam 50;{B}\nSteam 50;{C}",
         rows("Code;SKU", "S-10", "S-10", "S-50"),
+        rows("Kod;Tutar", "10 TL", "50 TL", "10 TL"),
+        f"STEAM50\n{A}\n{B}\nSTEAM100\n{C}",
+        f"[Steam 50]\n{A}\n{B}\n[Steam 100]\n{C}",
+        f"{A}\n{B}\n\nUsed:\n{C}",
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_two_products_in_one_list_are_asked_about(data):
     assert "seems to hold two products" in refusal(data)
