@@ -14,7 +14,7 @@ from cli.options import json_option, print_json, tenant_option
 from models import Batch, db
 from providers.fields import storable
 from services.catalogue import products
-from services.common import money
+from services.common import money, shop_settings
 from services.common.refusals import Invalid
 from services.stock import batches, code_files, withdrawals
 from services.stock.batches import Counts
@@ -60,8 +60,9 @@ def _read(file: BinaryIO, choices: CodeChoices, shelf: Shelf | None = None) -> c
         return earlier
 
     data, currency = file.read(table_reader.MAX_BYTES + 1), current_tenant().currency
-    choices = code_files.in_shops_code_page(choices, data)
-    db.session.commit()  # No transaction stays open while the file is read.
+    # No transaction stays open while the file is read, so what the reader needs is loaded now.
+    _settings = shop_settings.current()
+    db.session.commit()
     try:
         return code_files.read(data, currency, shelf, choices, recall)
     except CodeQuestion as question:

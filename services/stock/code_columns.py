@@ -199,6 +199,10 @@ def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
         return _("“%(name)s” holds dates, which may be the expiry.", name=name), "expiry"
     if are_dates:
         return None
+    if "cost" in read and "currency" not in read and all(map(currencies.named, texts)):
+        message = _("“%(name)s” seems to name the currency of the cost.", name=name)
+        is_ours = set(map(currencies.named, texts)) == {table.finder.currency}
+        return None if is_ours else (message, "currency")
     if "sku" not in read and _names_products(texts, shelf):
         message = _("“%(name)s” names your products, and may be the SKU.", name=name)
         return None if set(map(shelf.named, texts)) == {shelf.chosen} else (message, "sku")

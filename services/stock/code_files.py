@@ -1,6 +1,5 @@
 """Reads a supplier's file of codes. Either every code is read exactly, or the file is refused."""
 
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,15 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from providers.fields import storable
-from services.common import shop_settings
-from services.common.i18n import _, use_locale
+from services.common.i18n import _
 from services.stock import code_cells, code_columns, code_heuristics
 from services.stock.batches import NewCode
 from services.stock.code_choices import BadRows, CodeChoices, CodeQuestion, Extras, Split
 from services.stock.code_heuristics import Verdict, is_marked, shape
 from services.stock.code_products import Shelf
 from services.stock.code_rows import CodeRows
-from services.tables import table_reader, text_files, workbooks
+from services.tables import table_reader, workbooks
 from services.tables.saved_choices import Memory
 from services.tables.table_choices import Reading, in_row
 from services.tables.table_reader import Recall
@@ -112,20 +110,6 @@ def read(
     return _file(rows, verdict)
 
 
-def in_shops_code_page(choices: CodeChoices, source: bytes) -> CodeChoices:
-    """Let the shop's language name the code page of a text that is not Unicode.
-
-    A wrong letter spoils a code, and codes have too few letters to show their code page.
-    """
-    language = shop_settings.current().language
-    if language == "en" or choices.table.encoding or workbooks.is_workbook(source):
-        return choices
-    with use_locale(language):
-        encoding = text_files.encoding_of(io.BytesIO(source))
-    table = choices.table.model_copy(update={"encoding": encoding})
-    return choices if encoding.startswith("utf") else choices.model_copy(update={"table": table})
-
-
 def _open(
     source: bytes,
     currency: str,
@@ -145,7 +129,7 @@ def _open(
             fitting.append(table)
         elif table.grid.name and not chosen.sheet:
             return {}  # A sheet of notes.
-        if not chosen.columns and (is_whole or choices.split == "codes" or _is_loose_list(table)):
+        if not chosen.columns and (is_whole or choices.split == "codes" or _is_one_row(table)):
             return {"code": 0}
         return code_columns.guess(table, shelf or _NO_PRODUCTS)
 
@@ -179,11 +163,8 @@ def _side_by_side(table: Table) -> Iterator[list[str]]:
                 yield values if is_alike else []
 
 
-def _is_loose_list(table: Table) -> bool:
-    """Return whether the codes are the cells of one row, as in `A, B, C`, or indented by tabs."""
-    filled = [[at for at, cell in enumerate(found) if cell] for _number, found in table.head]
-    if table.grid.separator == "tab" and all(len(places) == 1 for places in filled):
-        return len({places[0] for places in filled}) > 1
+def _is_one_row(table: Table) -> bool:
+    """Return whether the codes are the cells of one row, as in `A, B, C`."""
     lines = list(_side_by_side(table))
     has_cells = any(len(found) >= 3 for _number, found in table.head)
     return len(lines) == 1 and len(lines[0]) >= 3 and has_cells
@@ -191,9 +172,7 @@ def _is_loose_list(table: Table) -> bool:
 
 def _obvious_split(table: Table) -> Split | None:
     is_plain_list = table.positions == {"code": 0} and not any(table.section.titles[1:])
-    return (
-        "codes" if is_plain_list and not table.choices.columns and _is_loose_list(table) else None
-    )
+    return "codes" if is_plain_list and not table.choices.columns and _is_one_row(table) else None
 
 
 def _ask_if_lines_have_several_values(table: Table) -> None:

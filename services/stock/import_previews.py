@@ -81,7 +81,7 @@ def read(data: bytes, stock_import: Import) -> tuple[Preview, Stock | None]:
             data,
             current_tenant().currency,
             Shelf.of_the_shop(stock_import.product_id),
-            code_files.in_shops_code_page(CodeChoices.model_validate(stock_import.choices), data),
+            CodeChoices.model_validate(stock_import.choices),
             code_files.MEMORY.recall,
         )
     except Invalid as refusal:

@@ -1,5 +1,8 @@
 """What is held back or asked about, on the page, on the command line and in the API."""
 
+import io
+
+import openpyxl
 import pytest
 
 from models import db
@@ -92,8 +95,9 @@ def test_the_command_stocks_several_products_only_without_a_sku(shop, installati
 
 
 def test_the_buyer_gets_every_part_and_the_card_is_known_by_its_number(
-    shop, owner, installation, command
+    shop, owner, installation, command, smtp
 ):
+    smtp.attach(shop)
     question = paste(owner, f"Kart No;PIN\n{CARD};4821\n{CARD[:-1]}3;9921")
     assert "could hold the code" in question
     question.submit(AGAIN).submit("Add 2 codes")
@@ -103,6 +107,9 @@ def test_the_buyer_gets_every_part_and_the_card_is_known_by_its_number(
     whole = f"{CARD} · PIN: 4821"
     assert whole in page
     assert whole in page.follow("Download as text").response.text
+    book = page.visitor.get(f"{page.path}/codes.xlsx").response.content
+    assert openpyxl.load_workbook(io.BytesIO(book)).active["C2"].value == whole
+    assert f"    {whole}" in smtp.mail().text.splitlines()
     assert shop.all("/orders")[0]["codes"] == [whole]
     assert shop.add_codes(CARD, f"{CARD} · Şifre: 4821") == {"added": 0, "duplicates": 2}
     listed = command(f"{CARD[:-1]}3", name="withdraw-file")

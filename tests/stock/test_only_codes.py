@@ -126,9 +126,10 @@ def test_numbers_and_pins_on_alternate_lines_are_not_sold_apart():
         (rows("Code;Exp Year", 2020, 2020, 2020), "may be the expiry"),
         (rows("Code;Order expires", *["2020-01-31"] * 3), "may be the expiry"),
         (rows("Card Number;Control Code", 1234, 9345, 4567), "may be a part of the code"),
+        (rows("Code;Cur;Cost", *["USD;10"] * 3), "the currency of the cost"),
         (f"Code;Backup\n{A};{B}", "may be a part of the code"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unknown_column_that_could_change_what_is_sold_is_asked_about(data, told):
     assert told in refusal(data)
