@@ -33,8 +33,10 @@ _OTHER_DATE = re.compile(
     "purchas|bought|order|creat|issue|invoice|deliver|added|generat|release|from|start|alis|alim"
     "|siparis|olustur|fatura|teslim|baslang|zakup|zamow|utworz|wystaw|faktur|dostaw|dodan"
 )
-_CODE_WORD = re.compile(r"\b(code|kod|kodu|key|klucz|verif\w*|dogrulama)\b")
-_EXPIRY_WORD = re.compile(r"\bexp\b|expir|waznosc|gecerlilik")
+_SECOND_CODE = re.compile(r"[ck]ontrol|check|verif|weryfik|dogrulama|activat|(code|kod|key) ?[23]")
+_EXPIRY_WORD = re.compile(
+    r"\bexp\b|expir|valid (un)?til|wazn(osc|. do)|gecerli(lik|dir)|son kullan"
+)
 PARTS = ("pin", "extra")
 
 
@@ -48,6 +50,10 @@ def names_codes(title: str) -> bool:
     if 0 < pattern.count(".") * 2 < len(pattern):
         return any(re.fullmatch(pattern, name) for name in _CODES)
     return pattern in _CODES
+
+
+def speaks_of_expiry(text: str) -> bool:
+    return bool(_EXPIRY_WORD.search(folded(text)))
 
 
 COLUMNS = {
@@ -194,7 +200,7 @@ def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
     name, words = title or _("Column %(number)s", number=at + 1), folded(title)
     are_dates = _are_dates(table.samples(at))
     if "expiry" not in read and (
-        _EXPIRY_WORD.search(words) or (are_dates and not _OTHER_DATE.search(words))
+        speaks_of_expiry(title) or (are_dates and not _OTHER_DATE.search(words))
     ):
         return _("“%(name)s” holds dates, which may be the expiry.", name=name), "expiry"
     if are_dates:
@@ -221,7 +227,7 @@ def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
         columns.key(table.section.title("code")) in ("password", "parola", "haslo")
         or (title and are_pins and min(map(len, texts)) > 8)
         or (title and are_alike and not any(map(str.isdecimal, codes)))
-        or (_CODE_WORD.search(words) and not _OTHER_DATE.search(words))
+        or _SECOND_CODE.search(words)
     )
     if _SECRET.search(words) or (is_likely and _could_hold_codes(texts)):
         return _("“%(name)s” may be a part of the code.", name=name), part

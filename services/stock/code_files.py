@@ -107,6 +107,7 @@ def read(
         _ask_if_rounded(rows)
     if shelf and shelf.chosen and not (is_whole or choices.one_product):
         _ask_if_several_products(rows, verdict)
+        _ask_if_titled_otherwise(rows, verdict, shelf)
     return _file(rows, verdict)
 
 
@@ -251,11 +252,7 @@ def _ask_if_several_products(rows: CodeRows, verdict: Verdict) -> None:
     if not kinds:
         held = verdict.held
         numbers = [number for at, number in enumerate(rows.numbers) if at not in held] or [0]
-        titles = rows.skipped | {
-            rows.numbers[at]: rows.codes[at].code
-            for at in held
-            if at in verdict.remarks or _is_title_like(rows, at, held)
-        }
+        titles = _titles(rows, verdict)
         above = [text for number, text in sorted(titles.items()) if number < numbers[0]][-20:]
         kinds = [(0, above[-1] if above else "")] + [
             (number, text)
@@ -271,6 +268,29 @@ def _ask_if_several_products(rows: CodeRows, verdict: Verdict) -> None:
             name=kinds[1][1][:60],
         )
         raise CodeQuestion(in_row(kinds[1][0], message), "one_product", rows.table.reading())
+
+
+def _ask_if_titled_otherwise(rows: CodeRows, verdict: Verdict, shelf: Shelf) -> None:
+    """Ask if a title is the name or the SKU of another product than the chosen one."""
+    for number, text in sorted(_titles(rows, verdict).items()):
+        other = None if code_heuristics.is_figure(text) else shelf.named(text.rstrip(":"))
+        if other and other != shelf.chosen:
+            message = _(
+                "the title names another of your products, %(sku)s. "
+                "Import the file for that one, or say that all are the one that you chose.",
+                sku=other.sku,
+            )
+            raise CodeQuestion(in_row(number, message), "one_product", rows.table.reading())
+
+
+def _titles(rows: CodeRows, verdict: Verdict) -> dict[int, str]:
+    """Return, by their number, the rows that may be titles."""
+    held = verdict.held
+    return rows.skipped | {
+        rows.numbers[at]: rows.codes[at].code
+        for at in held
+        if at in verdict.remarks or _is_title_like(rows, at, held)
+    }
 
 
 def _is_title_like(rows: CodeRows, at: int, held: set[int]) -> bool:
@@ -296,6 +316,15 @@ def _file(rows: CodeRows, verdict: Verdict) -> CodeFile:
             held.append(Held(number, is_unusual, product_id, new))
     if not by_product and not unusual:
         raise BadRows(_("The file holds no codes."), rows.table.reading())
+    if "expiry" not in rows.table.positions:
+        rows.table.remarks += [
+            _(
+                "Row %(number)s seems to state an expiry, but only a column's is read.",
+                number=number,
+            )
+            for number, text in (skipped | unusual).items()
+            if code_columns.speaks_of_expiry(text) and re.search("[0-9]", text)
+        ]
     excerpts = {
         number: storable(texts[number][:80])
         for texts in (skipped, unusual)

@@ -137,7 +137,7 @@ def test_an_unknown_column_that_could_change_what_is_sold_is_asked_about(data, t
 
 
 def test_ordinary_further_columns_are_not_asked_about():
-    header = "Code;Country Code;Order Code;Active;Notes"
+    header = "Code;Country Code;Transaction Code;Active;Notes"
 
     assert codes(rows(header, *(f"PL;ZK77{n}1;yes;unused" for n in range(3)))) == THREE
     assert codes(f"1.\t{A}\n2.\t{B}") == [A, B]
@@ -254,6 +254,14 @@ def test_two_products_in_one_list_are_asked_about(data):
     assert codes(data, one_product=True) == THREE
 
 
+@pytest.mark.parametrize("title", ["Gift 100", "gift-100", "GIFT 100:"])
+def test_a_title_that_names_another_product_is_asked_about(title):
+    data = f"{title}\n{ABC}"
+
+    assert "Row 1: the title names another of your products, gift-100" in refusal(data, product=2)
+    assert codes(data, product=3) == codes(data, product=2, one_product=True) == THREE
+
+
 def test_a_page_mark_or_the_same_title_again_is_no_second_product():
     assert codes(f"Steam 50\n{A}\nPage 2 of 2\nSteam 50\n{B}\nTotal: 2\n{C}") == THREE
 
@@ -328,6 +336,12 @@ def test_a_column_of_dates_with_an_unknown_header_is_asked_about(data):
     assert "holds dates, which may be the expiry" in refusal(data)
     assert read(data, columns={"expiry": "2"}).codes[0].expires_on == date(2020, 1, 31)
     assert read(data, ignored=["2"]).codes == [NewCode(A)]
+
+
+def test_an_expiry_in_a_title_is_pointed_out():
+    [remark] = read(f"Kody ważne do 31.01.2020\n{ABC}").reading.remarks
+
+    assert "Row 1 seems to state an expiry" in remark
 
 
 def test_the_day_of_purchase_is_not_asked_about():
