@@ -60,7 +60,7 @@ class PriceSheet:
                 section.header_currencies[tier_id] = currencies.in_header(title[: -len(name)])[0]
         section.currency = section.currency or self._currency_in_notes()
         self._ask_about_prices()
-        self.ask_about_values("currency", _currency_alone, usual=self._currency)
+        self.table.ask_about_values("currency", _currency_alone, usual=self._currency)
 
     def _currency_in_notes(self) -> str | None:
         """Return the currency that the notes below the last row name, or else the sheet's name."""
@@ -76,29 +76,10 @@ class PriceSheet:
     def _ask_about_prices(self) -> None:
         """Ask about a column of prices that is not read, if it may be the one that is meant."""
         for at in self.table.unread():
-            name = key(title := self.table.section.titles[at])
+            name = key(self.table.section.titles[at])
             is_the_only = "price" not in self.table.positions and _A_PRICE.search(name)
             if (is_the_only or _A_NEW_ONE.match(name)) and not _NOT_FOR_SALE.search(name):
-                self._ask(at, title, "price")
-
-    def ask_about_values(
-        self, meaning: str, parse: Callable[[str], str | None], usual: str
-    ) -> None:
-        """Ask about a column that is not read, if it has unusual values of this meaning."""
-        for at in () if meaning in self.table.positions else self.table.unread():
-            samples = self.table.samples(at)
-            if sum(bool(parse(str(cell))) for cell in samples) * 2 >= len(samples):
-                column = (str(row.cells[at]) for row in self.table if at < len(row.cells))
-                if any(parse(text) not in (None, usual) for text in column):
-                    self._ask(at, self.table.section.titles[at], meaning)
-
-    def _ask(self, position: int, title: str, meaning: str) -> None:
-        message = _(
-            "The column “%(name)s” is not read. Choose “%(label)s” for it, or leave it out.",
-            name=title or position + 1,
-            label=self.table.finder.columns[meaning].label,
-        )
-        self.table.ask_about(position, message, meaning)
+                self.table.ask_if_it_is(at, "price")
 
     def tiers_in(self, positions: Mapping[str, int]) -> list[str]:
         """Return the ids of the tiers that have a column, from left to right."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import partial
 from itertools import pairwise
 
 from services.common.formats import folded
@@ -38,11 +39,10 @@ def _summary_currency(found: Sequence[Cell]) -> str | None:
 
 def entries_of(table: Table) -> tuple[list[Entry], list[int]]:
     """Return the entries, and the numbers of the rows that are headings, balances or totals."""
-    rows = list(table)
     entries, remarks, section, summary = [], [], None, None
     account: frozenset[str] = frozenset()
     part, stated, heading = 0, set(), ""
-    for row in rows:
+    for row in table:
         if row.section is not section:
             section, part = row.section, part + 1
             above = (str(cell) for _number, found in section.above for cell in found)
@@ -64,8 +64,11 @@ def entries_of(table: Table) -> tuple[list[Entry], list[int]]:
             )
         if row["currency"] or any(cells.currency(row[name]) for name in _MONEY):
             stated.add(entry.row)
-    _ask_about_unread(table, rows, entries)
+    table.ask_about_values("currency", currencies.named, usual=table.finder.currency)
     if is_unsigned(table, entries):
+        # A dash marks a debit only in a file that has a plus. Otherwise it fills an empty cell.
+        has_plus = any("+" in found for _number, found in table.head)
+        table.ask_about_values("direction", partial(_side_named, signs=has_plus), usual="in")
         for entry in _lowering_the_balance(entries):
             entry.doubts.append(_("The balance falls by it, so the money may have gone out."))
     if doubt := _stray_currency(table, remarks):
@@ -230,11 +233,16 @@ def _read_money(entry: Entry, row: Row) -> None:
         entry.balance = row.amount("balance")
 
 
+def _side_named(text: str, signs: bool = True) -> str | None:
+    if (signs and text == "+") or words.CAME.fullmatch(key(text)):
+        return "in"
+    return "out" if (signs and text == "-") or words.WENT.fullmatch(key(text)) else None
+
+
 def _side(cell: Cell) -> int:
-    for side, sign, said in ((1, "+", words.CAME), (-1, "-", words.WENT)):
-        if cell == sign or said.fullmatch(key(str(cell))):
-            return side
-    raise ValueError(_("does not say whether the money came or went"))
+    if not (side := _side_named(str(cell))):
+        raise ValueError(_("does not say whether the money came or went"))
+    return 1 if side == "in" else -1
 
 
 def _number(cell: Cell, entry: Entry) -> str:
@@ -247,29 +255,6 @@ def _number(cell: Cell, entry: Entry) -> str:
         if entry.is_incoming:
             raise
         return ""
-
-
-def _ask_about_unread(table: Table, rows: Sequence[Row], entries: Sequence[Entry]) -> None:
-    """Ask about a column of currencies, or of debit marks, whose header is not known."""
-    numbers = {entry.row for entry in entries}
-    body = [row.cells for row in rows if row.number in numbers]
-    for at in table.unread():
-        values = {str(found[at]) for found in body if at < len(found) and found[at]}
-        name = table.section.titles[at] or at + 1
-        codes = set(map(currencies.named, values))
-        is_foreign = None not in codes and codes - {table.finder.currency}
-        if is_foreign and "currency" not in table.positions:
-            message = _("The column “%(name)s” seems to hold currencies.", name=name)
-            table.ask_about(at, f"{message} {_choose()}", "currency")
-        went = {value for value in values if value == "-" or words.WENT.fullmatch(key(value))}
-        came = {value for value in values if value == "+" or words.CAME.fullmatch(key(value))}
-        if went and values == went | came and values != {"-"} and is_unsigned(table, entries):
-            message = _("The column “%(name)s” seems to mark debits and credits.", name=name)
-            table.ask_about(at, f"{message} {_choose()}", "direction")
-
-
-def _choose() -> str:
-    return _("Choose what it means, or leave it as not read.")
 
 
 def _stray_currency(table: Table, remarks: Sequence[Row]) -> str | None:

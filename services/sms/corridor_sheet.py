@@ -121,7 +121,7 @@ def plan(data: bytes, choices: Choices | None = None) -> Plan[CorridorChanges]:
         "No header was found. One row must name the columns, such as “Prefix” and “Price”."
     )
     sheet = PriceSheet(data, _COLUMNS, choices, Memory("corridors"), no_header)
-    sheet.ask_about_values("direction", _direction_named, usual="out")
+    sheet.table.ask_about_values("direction", _direction_named, usual="out")
     return sheet.plan(_Comparison(sheet).compare)
 
 

@@ -185,6 +185,26 @@ class Table:
             raise self.question(message, "column", meaning)
         self.is_own_choice |= self.is_reviewed
 
+    def ask_if_it_is(self, position: int, meaning: str) -> None:
+        """Ask whether a column that is not read has this meaning."""
+        message = _(
+            "The column “%(name)s” is not read. Choose “%(label)s” for it, or leave it out.",
+            name=self.section.titles[position] or position + 1,
+            label=self.finder.columns[meaning].label,
+        )
+        self.ask_about(position, message, meaning)
+
+    def ask_about_values(
+        self, meaning: str, parse: Callable[[str], str | None], usual: str
+    ) -> None:
+        """Ask about a column that is not read, if it has unusual values of this meaning."""
+        for at in () if meaning in self.positions else self.unread():
+            samples = self.samples(at)
+            if sum(bool(parse(str(cell))) for cell in samples) * 2 >= len(samples):
+                column = (str(row.cells[at]) for row in self if at < len(row.cells))
+                if any(parse(text) not in (None, usual) for text in column):
+                    self.ask_if_it_is(at, meaning)
+
     def question(self, message: str, asks: Question, meaning: str = "") -> Ambiguous:
         """Return the error that shows the preview with a question."""
         return Ambiguous(storable(message), asks, self.reading(), meaning)

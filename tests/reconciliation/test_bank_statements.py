@@ -323,7 +323,7 @@ def test_a_row_that_may_be_no_new_money_has_a_doubt(read, text, doubt):
 def test_an_unknown_column_that_could_change_the_money_is_asked_about(read, cell, meaning, result):
     text = f"Ref;Kwota;Xyz\n1;5,00;{cell}"
 
-    with pytest.raises(Ambiguous, match="“Xyz” seems to"):
+    with pytest.raises(Ambiguous, match="“Xyz” is not read"):
         read(text)
     assert [(e.amount, e.currency) for e in read(text, columns={meaning: "Xyz"})] == [result]
 
