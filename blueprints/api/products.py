@@ -1,6 +1,5 @@
 """Defines the API operations that add, read and change products, and add their codes."""
 
-import operator
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from blueprints.api.operations import operation
 from blueprints.api.shapes import Dealer, Input, Money, Output, Page, Paging, found, page
 from providers.fields import Amount, Name, without_controls
 from services.catalogue import products
-from services.stock import batches, code_heuristics, reservations
+from services.stock import batches, reservations
 
 Sku = Annotated[str, Field(pattern=products.SKU_PATTERN)]
 Code = Annotated[
@@ -35,10 +34,6 @@ class ProductChange(Input):
 
 class NewCodes(Input):
     codes: list[Code] = Field(min_length=1, max_length=10_000, fail_fast=True)
-    add_unusual: bool = Field(default=False, description="Hold nothing back.")
-    add_withdrawn: bool = Field(
-        default=False, description="Also add those of this product's withdrawn batches."
-    )
 
 
 class Product(Output):
@@ -51,16 +46,6 @@ class Product(Output):
 class Import(Output):
     added: int
     duplicates: int
-    withdrawn: int = Field(
-        default=0,
-        exclude_if=operator.not_,
-        description="Codes that were skipped, since their batch was withdrawn. Absent if none.",
-    )
-    held_back: list[int] = Field(
-        default=[],
-        exclude_if=operator.not_,
-        description="The places in `codes`, from 0, of texts that were not added. Absent if none.",
-    )
 
 
 def _to_output(rows: Sequence[models.Product], dealer: Dealer = None) -> list[Product]:
@@ -107,12 +92,8 @@ def change_product(sku: str, body: ProductChange) -> Product:
 def add_codes(sku: str, body: NewCodes) -> Import:
     """Add stock.
 
-    A code that the shop has in stock or has sold, as any product, is counted and skipped. A
-    sentence, markup or an order's number among the codes is held back. Paid orders that wait for
-    stock are served next, the oldest first.
+    A code that the shop has in stock or has sold, as any product, is counted and skipped. Paid
+    orders that wait for stock are served next, the oldest first.
     """
-    product = products.get(sku)
-    held = set() if body.add_unusual else code_heuristics.plainly_no_codes(body.codes)
-    codes = [batches.NewCode(code) for at, code in enumerate(body.codes) if at not in held]
-    batch = batches.add(product, codes, "API", withdrawn="add" if body.add_withdrawn else "move")
-    return Import.model_validate(batch).model_copy(update={"held_back": sorted(held)})
+    codes = [batches.NewCode(code) for code in body.codes]
+    return Import.model_validate(batches.add(products.get(sku), codes, "API", withdrawn="add"))

@@ -112,21 +112,6 @@ def judge(texts: Sequence[str], is_record: Sequence[int] = b"") -> Verdict:
     return Verdict(remarks - with_a_code - marked, (unusual - tokens) | marked | with_a_code)
 
 
-def plainly_no_codes(texts: Sequence[str]) -> set[int]:
-    """Return the sentences, marked lines and order numbers that stand among clear codes.
-
-    This is for texts that a program has called codes, so another shape alone is no reason.
-    """
-    verdict = judge(texts)
-    found = {
-        at
-        for at in verdict.held
-        if is_sentence(texts[at]) or is_marked(texts[at]) or _DOCUMENT.match(texts[at])
-    }
-    others = (main_part(text) for at, text in enumerate(texts) if at not in found)
-    return found if any(map(PLAIN.fullmatch, others)) else set()
-
-
 def are_pairs(texts: Sequence[str]) -> bool:
     """Return whether two kinds of lines take turns, as a card's number and its PIN would."""
     shapes = [set(map(shape, texts[start::2])) for start in (0, 1)]

@@ -62,11 +62,7 @@ def test_the_command_and_the_api_hold_a_line_back_until_it_is_confirmed(
     result = installation.json(*importing, "--add-row=1")
     assert (result["added"], result["unusual_rows"]) == (1, [])
 
-    sent = ["Dear customer,", *THREE, "REF-2026-002"]
-    assert shop.add_codes(*sent) == {"added": 0, "duplicates": 3, "held_back": [0, 4]}
-    assert shop.post("/products/card/codes", codes=sent[1:], add_unusual=True)["added"] == 1
-    labelled = [f"PIN: {code}" for code in THREE]
-    assert shop.add_codes(*labelled) == {"added": 3, "duplicates": 0}
+    assert shop.add_codes(*THREE, "REF-2026-002") == {"added": 1, "duplicates": 3}
 
 
 def test_the_page_stocks_several_products_from_one_file(shop, owner):
@@ -176,8 +172,7 @@ def test_a_withdrawn_batch_comes_back_only_on_request(shop, owner, installation,
     assert installation.json(*command(ABC, "--sku=card", "--add-withdrawn"))["added"] == 3
 
     withdraw()
-    assert shop.add_codes(*THREE) == {"added": 0, "duplicates": 0, "withdrawn": 3}
-    assert shop.post("/products/card/codes", codes=THREE, add_withdrawn=True)["added"] == 3
+    assert shop.add_codes(*THREE) == {"added": 3, "duplicates": 0}
 
     withdraw()
     shop.post("/products", sku="right", name="Right", price="1")

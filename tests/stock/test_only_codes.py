@@ -10,7 +10,6 @@ import pytest
 
 from services.stock.batches import NewCode
 from services.stock.code_choices import Extras
-from services.stock.code_heuristics import plainly_no_codes
 from tests.support.files.code_files import codes, read, refusal
 from tests.support.files.sheets import workbook
 
@@ -75,7 +74,6 @@ def test_a_mail_with_more_words_than_codes(some):
 )
 def test_codes_of_any_style_go_through_without_a_question(texts):
     assert codes("\n".join(texts)) == texts
-    assert not plainly_no_codes(texts)
 
 
 @pytest.mark.parametrize(
@@ -93,15 +91,6 @@ def test_codes_of_any_style_go_through_without_a_question(texts):
 )
 def test_made_up_codes_of_several_lengths_are_all_added(texts):
     assert codes("\n".join(texts)) == texts
-    assert not plainly_no_codes(texts)
-
-
-@pytest.mark.parametrize(
-    "texts",
-    [[*THREE, "EXTRA", "KEY-4", "x" * 500], ["test code"], ["ORDER-1", "X-2"], ["<b>X</b>"]],
-)
-def test_a_program_may_send_codes_of_any_shape(texts):
-    assert not plainly_no_codes(texts)
 
 
 def test_a_word_above_short_pins_is_held_back():
