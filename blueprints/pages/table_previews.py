@@ -1,5 +1,7 @@
 """Takes the answers that the macro `preview` of `table_preview.html` posts."""
 
+from typing import Literal
+
 from flask import request
 
 from services.common import money
@@ -10,6 +12,7 @@ ACCEPT = ".xlsx,.xls,.ods,.csv,.tsv,.txt,.html,.htm"
 """The `accept` of a file field that takes a table."""
 
 _YES_OR_NO = {"yes": True, "no": False}
+_MARKS: dict[str, Literal[".", ","]] = {".": ".", ",": ","}
 
 
 def was_changed(reading: Reading) -> bool:
@@ -48,11 +51,7 @@ def posted_choices() -> Choices:
         hidden_rows=_YES_OR_NO.get(field("hidden_rows")),
         currency=currency if money.decimal_places(currency) is not None else None,
         day_first=_YES_OR_NO.get(field("day_first")),
-        decimal_mark="."
-        if field("decimal_mark") == "."
-        else ","
-        if field("decimal_mark")
-        else None,
+        decimal_mark=_MARKS.get(field("decimal_mark")),
         header=field("header") or None,
         positions={meaning: found[0] for meaning, found in picked.items() if len(found) == 1},
         ties={meaning: found for meaning, found in picked.items() if len(found) > 1},

@@ -260,7 +260,7 @@ def _xls(data: bytes, book: _Book) -> None:
 
 def _ods(data: bytes, archive: zipfile.ZipFile, book: _Book) -> None:
     """Read the values with calamine, after a pass over the XML for what calamine leaves out."""
-    shown: dict[tuple[int, int, int], str] = {}
+    shown: dict[tuple[int, int], dict[int, str]] = {}  # By sheet and row, and then by position.
     hidden, merges, tally = set[tuple[int, int]](), [], _Book()
     sheet = number = width = height = 0
     for row in _elements(archive.open("content.xml"), f"{_TABLE}table-row", f"{_TABLE}table"):
@@ -270,6 +270,7 @@ def _ods(data: bytes, archive: zipfile.ZipFile, book: _Book) -> None:
             continue
         first, position = number + 1, 0
         number += max(int(row.get(f"{_TABLE}number-rows-repeated", 1)), 1)
+        rows, texts = range(first, number + 1), dict[int, str]()
         for cell in row:
             start = position
             position += max(int(cell.get(f"{_TABLE}number-columns-repeated", 1)), 1)
@@ -278,9 +279,6 @@ def _ods(data: bytes, archive: zipfile.ZipFile, book: _Book) -> None:
             width, height = max(width, position), number
             if width * height > MAX_CELLS:
                 raise _too_many_cells()
-            rows = range(first, number + 1)
-            if row.get(f"{_TABLE}visibility", "visible") != "visible":
-                hidden.update((sheet, at) for at in rows)
             if span := int(cell.get(f"{_TABLE}number-rows-spanned", 1)) - 1:
                 merges.append((sheet, first, first + span, start))
             text = "".join("".join(line.itertext()) for line in cell.iterfind("{*}p"))
@@ -289,18 +287,24 @@ def _ods(data: bytes, archive: zipfile.ZipFile, book: _Book) -> None:
                 tally.count(cells=copies * (letters // _LETTERS_TO_A_CELL))
             if cell.get(f"{_OFFICE}value") or text.startswith(("#", "Err:")):
                 text = f"{text}\t{cell.get(f'{_OFFICE}currency', '')}"
-                shown |= {(sheet, at, n): text for at in rows for n in range(start, position)}
+                texts |= dict.fromkeys(range(start, position), text)
+        if height == number:  # The row is not empty.
+            shown |= {(sheet, at): texts for at in rows}
+            if row.get(f"{_TABLE}visibility", "visible") != "visible":
+                hidden.update((sheet, at) for at in rows)
     source = CalamineWorkbook.from_filelike(io.BytesIO(data))
     for sheet, about in enumerate(source.sheets_metadata):
         book.start(about.name, about.visible != type(about.visible).Visible)
         values = source.get_sheet_by_index(sheet).to_python(skip_empty_area=False)
         for number, found in enumerate(values, start=1):
-            cells = [_ods_cell(v, shown.get((sheet, number, at))) for at, v in enumerate(found)]
+            texts = shown.pop((sheet, number), {})
+            cells = [_ods_cell(value, texts.get(at)) for at, value in enumerate(found)]
             book.add(number, cells, (sheet, number) in hidden)
         for _sheet, *area in (merge for merge in merges if merge[0] == sheet):
             book.merge(*area)
 
 
+@lru_cache(maxsize=4096, typed=True)
 def _ods_cell(value: object, shown: str | None) -> Cell:
     """Return a cell, with the format that its shown text implies."""
     text, _tab, currency = (shown or "").rpartition("\t")
@@ -362,7 +366,7 @@ def _html_rows(element: Any) -> Iterator[Any]:
                 yield from _html_rows(part)
             elif part and part.strip():
                 yield " ".join(part.split())
-    elif element.tag == "tr":
+    elif element.tag in ("tr", "thead"):  # A header often lacks its `tr`.
         yield element
     elif text := " ".join("".join(element.itertext()).split()):
         yield text

@@ -112,6 +112,7 @@ def test_every_format_gives_the_same_rows(name):
         ("Id;Amount\nA;5\nEUR;\nB;6", ["5.00 PLN", "6.00 EUR"]),
         ("Id;Amount\nA;5\nSTEAM-EUR;\nB;6", ["5.00 PLN", "6.00 PLN"]),
         ("<h1>Cennik</h1>\n<table><tr><td>Amount<tr><td><span hidden>1</span>5", ["5.00 PLN"]),
+        ("<table>\n<thead><th>Id<th>Amount</thead><tr><td>A<td>5</table>", ["5.00 PLN"]),
         (formatted(100.5, "0"), ["100.50 PLN"]),
         (formatted(9.99 * 1.1, "0.00"), ["10.99 PLN"]),
     ],
