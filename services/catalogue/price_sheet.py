@@ -103,6 +103,7 @@ class PriceSheet:
                 changed.append(compared)
             else:
                 unchanged += 1
+        self.table.refuse_other_units()
         skipped = sorted([*skipped, *self.table.skipped])
         reading = self.table.reading()
         return Plan(self._tier_names, reading, self._memory, changed, unchanged, skipped, faults)

@@ -97,6 +97,8 @@ def read(
         _ask_if_lines_have_several_values(table)
 
     rows = CodeRows(table, shelf, split)
+    if shelf:
+        table.refuse_other_units()
     texts = [new.code for new in rows.codes]
     verdict = Verdict() if is_whole else code_heuristics.judge(texts, rows.is_record)
     verdict.unusual |= rows.doubts.keys() - verdict.remarks

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from services.common.i18n import _
-from services.tables import columns, currencies, grids
+from services.tables import columns, currencies, grids, units
 from services.tables.cells import Cell
 from services.tables.columns import Finder
 from services.tables.grids import Line, Merged
@@ -53,6 +53,12 @@ class Notes:
     remarks: list[str] = field(default_factory=list)
     skipped: dict[int, str] = field(default_factory=dict)
     offers: set[str] = field(default_factory=set)
+    other_unit: tuple[int, str] | None = None
+    """The row and the text of the first header or title that states a unit such as cents."""
+
+    def look_for_unit(self, number: int, text: str) -> None:
+        if not self.other_unit and units.named_in(text):
+            self.other_unit = number, text
 
 
 @dataclass
@@ -71,6 +77,7 @@ class Walk:
         section, last = self.first, self.header_row
         recent: deque[Line] = deque(maxlen=grids.HEAD_ROWS)  # Those since the last amount.
         words, probes = self._signs_of(section)
+        self._look_for_units(last, section)
         for number, found in lines:
             if number <= self.header_row:
                 continue
@@ -88,6 +95,7 @@ class Walk:
                 if new := self._next_header(number, found, section, list(recent)):
                     section, self.notes.skipped[number] = new, "header"
                     words, probes = self._signs_of(section)
+                    self._look_for_units(number, section)
                     recent.clear()
                     continue
                 if not has_figure:
@@ -103,6 +111,12 @@ class Walk:
         """Return the header's words, and the columns in which an ordinary row has a digit."""
         meanings = self.finder.amounts(section.positions) or section.positions
         return set(filter(None, section.titles)), [section.positions[name] for name in meanings]
+
+    def _look_for_units(self, header_row: int, section: Section) -> None:
+        for meaning in self.finder.amounts(section.positions):
+            self.notes.look_for_unit(header_row, section.title(meaning))
+        for number, found in section.above:
+            self.notes.look_for_unit(number, " ".join(str(cell) for cell in found if cell))
 
     def _unmerged(self, found: list[Cell], merged: Merged, section: Section) -> list[Cell]:
         once = {at for name, at in section.positions.items() if self.finder.columns[name].once}
@@ -164,6 +178,8 @@ class Walk:
         number, texts = recent[-1][0], columns.titles_of(recent[-1][1])
         before = columns.titles_of(recent[-2][1]) if len(recent) > 1 else []
         filled = sum(map(bool, texts))
+        if is_title:
+            self.notes.look_for_unit(number, near[0])
         code = currencies.labelled(texts)
         if not code and not currencies.labelled(before):
             code = currencies.labelled(before, texts)

@@ -24,6 +24,7 @@ from services.tables.table_choices import (
     Reading,
     ShownColumn,
     header_key,
+    in_row,
 )
 
 COLUMNS_SHOWN = 200
@@ -204,6 +205,18 @@ class Table:
                 column = (str(row.cells[at]) for row in self if at < len(row.cells))
                 if any(parse(text) not in (None, usual) for text in column):
                     self.ask_if_it_is(at, meaning)
+
+    def refuse_other_units(self) -> None:
+        """Refuse amounts that are stated in cents, per thousand or the like. Call it after a pass."""
+        self._notes.look_for_unit(self.header_row, self.grid.name or "")
+        if self._notes.other_unit and (amounts := self.finder.amounts(self.positions)):
+            number, text = self._notes.other_unit
+            message = _(
+                "“%(text)s” states another unit. Give each amount in %(currency)s, for one piece.",
+                text=text[:120],
+                currency=self.finder.currency,
+            )
+            raise self.question(in_row(number, message), "column", amounts[0])
 
     def question(self, message: str, asks: Question, meaning: str = "") -> Ambiguous:
         """Return the error that shows the preview with a question."""

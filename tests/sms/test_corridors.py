@@ -285,3 +285,25 @@ def test_a_price_in_the_shops_currency_needs_no_question(reader, title):
     [row] = reader(f"Prefix;{title}\n48;0,1").changed
 
     assert row.corridor == corridor("+48", "0.1")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Ceny w groszach", "Fiyatlar kuruş cinsindendir", "Prices in cents", "Price per 1,000 SMS"]
+    + ["Cena za 1000 szt.", "1000 SMS başına fiyat", "Rates (PLN/1000)", "Ceny w tys. zł"],
+)
+def test_a_title_or_a_note_with_another_unit_is_refused(reader, words):
+    rows = ["Prefix;Price", "48;5", "90;6"]
+    for at in (0, 2, 3):
+        with pytest.raises(Ambiguous, match="states another unit") as refused:
+            reader("\n".join([*rows[:at], words, *rows[at:]]))
+        assert str(refused.value).startswith(f"Row {at + 1}: “{words}”")
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["Valid from 01/10", "Up 5 per cent", "Rounded to cents", "Pakiet za 100 zł", "Price per SMS"],
+)
+def test_a_title_that_names_no_unit_is_passed(reader, title):
+    [change] = reader(f"{title}\nPrefix;Price\n48;5").changed
+    assert change.corridor.price == 5

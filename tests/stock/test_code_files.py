@@ -315,3 +315,10 @@ def test_past_the_limits_a_file_is_refused_before_it_is_read():
 def test_any_file_gives_storable_codes_or_a_refusal(data):
     with contextlib.suppress(Invalid):
         assert all(code and code == code.strip() and "\0" not in code for code in codes(data))
+
+
+@pytest.mark.parametrize("header", ["Cost (cents)", "Koszt [gr]", "Maliyet (kuruş)"])
+def test_a_cost_in_another_unit_is_refused_unless_it_is_left_out(header):
+    data = f"Code;{header}\nAB12-CD34-EF56;1250"
+    assert f"Row 1: “{header}” states another unit" in refusal(data)
+    assert [new.cost for new in read(data, columns={"cost": "none"}).codes] == [None]
