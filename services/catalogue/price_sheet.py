@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import cache
 from itertools import takewhile
 
 from providers.fields import storable
@@ -11,7 +12,7 @@ from services.catalogue.price_changes import Item, Plan
 from services.catalogue.products import name_key
 from services.common import parsing
 from services.common.i18n import _
-from services.tables import cells, currencies, table_reader
+from services.tables import cells, currencies, statuses, table_reader
 from services.tables.columns import Column, key, titles_of
 from services.tables.saved_choices import Memory
 from services.tables.table_choices import Choices, in_row
@@ -24,6 +25,7 @@ MAX_ROWS = 10_000
 _A_PRICE = re.compile("price|fiyat|cena")
 _A_NEW_ONE = re.compile("(?=.*(new|yeni|nowa)).*(price|fiyat|cena|rate|stawka|ucret)")
 _NOT_FOR_SALE = re.compile("cost|buy|purchase|old|previous|alis|eski|zakup|stara|poprzedni")
+_A_STATUS = re.compile("status|durum|state$|stan$")
 
 
 class PriceSheet:
@@ -61,6 +63,7 @@ class PriceSheet:
         section.currency = section.currency or self._currency_in_notes()
         self._ask_about_prices()
         self.table.ask_about_values("currency", _currency_alone, usual=self._currency)
+        self._ask_about_statuses()
 
     def _currency_in_notes(self) -> str | None:
         """Return the currency that the notes below the last row name, or else the sheet's name."""
@@ -80,6 +83,26 @@ class PriceSheet:
             is_the_only = "price" not in self.table.positions and _A_PRICE.search(name)
             if (is_the_only or _A_NEW_ONE.match(name)) and not _NOT_FOR_SALE.search(name):
                 self.table.ask_if_it_is(at, "price")
+
+    def _ask_about_statuses(self) -> None:
+        """Ask about a column that calls rows blocked or inactive, since an import closes none."""
+        is_closed = cache(_is_closed)
+        closed: dict[int, list[Row]] = {}
+        for row in self.table:
+            for at, (title, cell) in enumerate(zip(row.section.titles, row.cells, strict=False)):
+                if cell and at not in row.section.positions.values() and is_closed(title, cell):
+                    closed.setdefault(at, []).append(row)
+        for at, rows in closed.items():
+            message = _(
+                "The column “%(name)s” has “%(word)s” or the like in these rows: %(rows)s. "
+                "An import closes nothing, and takes them like any other row.",
+                name=rows[0].section.titles[at] or at + 1,
+                word=storable(str(rows[0].cells[at])[:40]),
+                rows=table_reader.first_few([row.number for row in rows]),
+            )
+            advice = _("Remove them from the file, or leave the column out to import them.")
+            self.table.remarks.append(message)
+            self.table.ask_about(at, f"{message} {advice}")
 
     def tiers_in(self, positions: Mapping[str, int]) -> list[str]:
         """Return the ids of the tiers that have a column, from left to right."""
@@ -137,6 +160,13 @@ class PriceSheet:
             )
             raise RowError(message)
         return row.read(meaning, lambda _cell: _not_negative(amount))
+
+
+def _is_closed(title: str, cell: cells.Cell) -> bool:
+    """Return whether a cell closes its row. Outside a status, a sentence does not."""
+    if _A_STATUS.search(key(title)):
+        return statuses.is_spent("active", cell)
+    return len(str(cell).split()) < 3 and statuses.is_spent(title, cell)
 
 
 def _is_note(texts: list[str]) -> bool:

@@ -8,7 +8,7 @@ from services.common.formats import folded
 from services.common.i18n import _
 from services.stock.batches import MAX_CODE_LENGTH
 from services.stock.code_heuristics import has_substance
-from services.tables import cells, columns
+from services.tables import cells
 from services.tables.cells import Cell, Number
 from services.tables.table_rows import Row, RowError
 
@@ -21,15 +21,6 @@ _SPOILED = re.compile(
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\xad\u200b-\u200f\u2060\ufeff]")
 _LOST_LETTER = re.compile("[\ud800-\udfff\ufffd]")
 _NO_EXPIRY = ("never", "no expiry", "unlimited", "suresiz", "bezterminowo", "bezterminowy")
-_SPENT = re.compile(
-    "(already|zaten|juz)?(used|redeemed|claimed|sold|spent|cancel|refunded|returned|void|expired|revoked"
-    "|blocked|invalid|inactive|disabled|failed|rejected|kullanildi|kullanilmis|satildi|iptal|iade"
-    "|pasif|gecersiz|suresidol|basarisiz|bloke|wykorzystan|uzyt|zuzyt|zrealizowan|sprzedan|anulowan"
-    "|zwroc|zablokowan|niewazn|nieaktywn|wygas)"
-)
-_YES = ("yes", "y", "x", "1", "true", "evet", "e", "dogru", "tak", "t", "prawda")
-_NO = ("no", "n", "0", "false", "hayir", "h", "yanlis", "nie", "falsz")
-_GOOD = re.compile("(is)?(active|valid|available|unused|aktif|gecerli|aktywn|wazn|dostepn)")
 _PAIR = re.compile(r"([^\s:]{3,})(?: ?: ?| [-–/] )([^\s:/][^\s:]{2,})|(?=.{14})(\S{3,}) +(\S{3,})")
 
 
@@ -119,12 +110,3 @@ def expiry(row: Row) -> date | None:
 def _is_blank(cell: Cell) -> bool:
     text = str(cell)
     return not cells.is_error(cell) and (not has_substance(text) or folded(text) in _NO_EXPIRY)
-
-
-def is_spent(title: str, cell: Cell) -> bool:
-    """Return whether a status calls its code used or void, as do `Used: yes` and `Active: no`."""
-    status, title = columns.key(str(cell)), columns.key(title)
-    if status in _NO:
-        return bool(_GOOD.match(title))
-    is_ticked = status in _YES or isinstance(cell, date) or status[:4].isdecimal()
-    return bool(_SPENT.match(title.removeprefix("is") if is_ticked else status))

@@ -7,10 +7,9 @@ from datetime import UTC, date, datetime
 
 from services.common.formats import folded
 from services.common.i18n import _, lazy
-from services.stock import code_cells
 from services.stock.code_heuristics import has_substance, has_words, is_figure, is_sentence, shape
 from services.stock.code_products import Shelf
-from services.tables import cells, columns, currencies
+from services.tables import cells, columns, currencies, statuses
 from services.tables.cells import Cell
 from services.tables.columns import Column
 from services.tables.grids import HEAD_ROWS, Line
@@ -212,7 +211,7 @@ def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
     if "sku" not in read and _names_products(texts, shelf):
         message = _("“%(name)s” names your products, and may be the SKU.", name=name)
         return None if set(map(shelf.named, texts)) == {shelf.chosen} else (message, "sku")
-    if any(code_cells.is_spent(title, cell) for cell in table.samples(at)):
+    if any(statuses.is_spent(title, cell) for cell in table.samples(at)):
         return _("“%(name)s” seems to call a code used or void.", name=name), "status"
     is_varied = len(set(texts)) > 1 and all(map(_is_product_name, texts))
     if is_varied and not read.keys() & {"sku", "product"} and len(set(texts)) < len(texts):

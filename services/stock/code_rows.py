@@ -11,7 +11,7 @@ from services.stock.batches import MAX_CODE_LENGTH, NewCode
 from services.stock.code_choices import Split
 from services.stock.code_heuristics import PLAIN, has_substance, is_sentence, shape
 from services.stock.code_products import Shelf
-from services.tables import cells
+from services.tables import cells, statuses
 from services.tables.cells import Cell, RoundedIds
 from services.tables.table_rows import Row, RowError, Table
 
@@ -93,7 +93,7 @@ class CodeRows:
             if self._shelf:
                 product_id = self._product(row, self._shelf)
                 status = row["status"]
-                if status and code_cells.is_spent(row.section.title("status"), status):
+                if status and statuses.is_spent(row.section.title("status"), status):
                     self.doubts[at] = _text(row)
                 if self._parts or not self._shelf.chosen:
                     self._refuse_if_at_odds(new, product_id)

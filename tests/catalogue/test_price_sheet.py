@@ -11,6 +11,7 @@ import openpyxl
 import pytest
 
 from services.catalogue import price_import
+from services.tables.table_choices import Ambiguous, Choices
 from tests.support.files.sheets import workbook
 from tests.support.visitors import staff
 from tests.support.waiting import at_once
@@ -337,3 +338,13 @@ def test_columns_are_shown_and_chosen_and_the_shop_remembers_them(shop, neighbou
     assert page.texts(".changes li") == ["List price: PLN 60.00 → PLN 70.00"]
     assert "as you chose for an earlier file" in page
     assert preview(staff(neighbour), file(70)).status == 422
+
+
+def test_an_inactive_row_is_imported_only_once_its_column_is_left_out(shop):
+    data = b"SKU;Name;Price;Status\nnew;New;5;inactive"
+    with shop.scope():
+        with pytest.raises(Ambiguous, match="“inactive” or the like in these rows: 2"):
+            price_import.plan(data)
+        plan = price_import.plan(data, Choices(ignored=["Status"]))
+    assert [change.sku for change in plan.changed] == ["new"]
+    assert "An import closes nothing" in plan.reading.remarks[0]

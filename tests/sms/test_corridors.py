@@ -307,3 +307,21 @@ def test_a_title_or_a_note_with_another_unit_is_refused(reader, words):
 def test_a_title_that_names_no_unit_is_passed(reader, title):
     [change] = reader(f"{title}\nPrefix;Price\n48;5").changed
     assert change.corridor.price == 5
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        "Status;Open;Blocked",
+        "Durum;aktif;pasif",
+        "Uwagi;;nieaktywny",
+        "Active;yes;no",
+        "Status;1;0",
+    ],
+)
+def test_a_corridor_that_its_row_calls_closed_is_asked_about(reader, column):
+    title, usual, closed = column.split(";")
+    sheet = f"Prefix;Price;{title}\n48;5;{usual}\n"
+    assert [change.corridor.price for change in reader(sheet).changed] == [5]
+    with pytest.raises(Ambiguous, match=f"“{closed}” or the like in these rows: 3"):
+        reader(sheet + f"90;6;{closed}")
