@@ -5,7 +5,9 @@ from functools import lru_cache
 
 from providers import ADAPTERS
 from providers.statement import ColumnNames
+from services.common.formats import folded
 from services.common.i18n import lazy
+from services.reconciliation import bank_columns
 from services.tables import currencies
 from services.tables.columns import Column, in_order, key
 
@@ -102,6 +104,7 @@ COLUMNS = {
     "moment": _first("moment", lazy("Date")),
     "currency": _first("currency", lazy("Currency")),
     "type": _first("type", lazy("Type")),
+    "direction": Column("", label=lazy("Debit or credit mark")),
     "status": _first("status", lazy("Status")),
     "result": _first("result", lazy("Result")),
     "refunded": _amount("refunded", lazy("Refunded so far")),
@@ -143,6 +146,11 @@ _STATES = {
 }
 _YES_OR_NO = {"paid": "true|yes|dogru|evet|prawda|tak", "failed": "false|no|yanlis|hayir|falsz|nie"}
 _SUBJECT = re.compile(r"(payment|transaction|[oö]deme|[iİ][sş]lem|p[lł]atno..|transakcja) ", re.I)
+_PAYMENTS = re.compile("pay|sale|charge|transa|wplat|platnos|sprzeda|odeme|satis|tahsilat|islem")
+_BOTH_KINDS = re.compile(
+    r"\b(and|with(out)?|(in|ex)cl\w*|net|after|i|oraz|bez|z|ve|dahil|haric)\b|[&+]|[a-z] ?[,/] ?[a-z]"
+)
+_NO_HEADING = re.compile(r"_|: *-?[0-9]+$|(?<![0-9.])[0-9]+[.,][0-9]{2}(?![0-9.])")
 
 
 def _first_that_fits(patterns: dict[str, str], word: str) -> str | None:
@@ -172,3 +180,20 @@ def outcome_of(word: str) -> str | None:
 def is_won_or_inquiry(dispute_status: object) -> bool:
     """Say whether a dispute was won or is only an inquiry, so that the shop keeps the money."""
     return key(str(dispute_status)).startswith(("won", "warning"))
+
+
+def heads_refunds(title: str) -> bool | None:
+    """Say whether a heading puts refunds below it. None is a line that names no kind of row."""
+    text = folded(title[:100])
+    if _NO_HEADING.search(text):
+        return None
+    if type_of(text) == "refund":
+        return not _BOTH_KINDS.search(text)
+    return False if type_of(text) or _PAYMENTS.search(text) else None
+
+
+@lru_cache(maxsize=1000)
+def is_debit(word: str) -> bool:
+    """Say whether a cell marks money that went out: by a word, a tick or a debited amount."""
+    is_ticked = key(word) == "x" or _first_that_fits(_YES_OR_NO, word) == "paid"
+    return bool(is_ticked or bank_columns.WENT.fullmatch(key(word)) or re.search("[1-9]", word))

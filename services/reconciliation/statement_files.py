@@ -1,7 +1,7 @@
 """Reads a provider's statement as money that came or went back, without the ledger."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
 from typing import NamedTuple
@@ -10,9 +10,16 @@ from providers.fields import storable
 from services.common import money
 from services.common.i18n import _
 from services.common.money import ZERO
-from services.reconciliation import statement_columns
-from services.reconciliation.statement_columns import COLUMNS, outcome_of, state_of, type_of
+from services.reconciliation import bank_columns, statement_columns
+from services.reconciliation.statement_columns import (
+    COLUMNS,
+    is_debit,
+    outcome_of,
+    state_of,
+    type_of,
+)
 from services.tables import cells, currencies, table_reader
+from services.tables.columns import key
 from services.tables.table_choices import Choices
 from services.tables.table_rows import Row, RowError, Table
 from tenants.scope import current_tenant
@@ -71,16 +78,20 @@ class Reader:
         self._amounts: dict[tuple[object, ...], tuple[Decimal | None, str]] = {}
         self.unknown_words: set[str] = set()
         """The types and states that were not recognised."""
-        self.has_times = False
+        self._under_refunds = self.has_times = False
         self.undated = 0
         """The number of payments and refunds without a date."""
 
     def entries(self) -> Iterator[Entry]:
         above = None
+        self._follow_heading([self._table.grid.name or ""])
+        for _number, found in self._table.section.above:
+            self._follow_heading(found)
         for row in self._table:
             if not above or row.section is not above.section:
                 self._amounts.clear()
-            entry = Entry(row.number, "other") if _goes_on(above, row) else self._entry(row)
+            is_other = self._follow_heading(row.cells) or _goes_on(above, row)
+            entry = Entry(row.number, "other") if is_other else self._entry(row)
             if entry.kind in ("payment", "refund"):
                 self.undated += not entry.happened_at
                 self._unread.see(row, entry)
@@ -101,6 +112,18 @@ class Reader:
             advice = _("Choose “%(label)s” for it, or leave it out.", label=COLUMNS[meaning].label)
             self._table.ask_about(at, f"{message} {advice}")
             self._table.remarks.append(message)
+
+    def _follow_heading(self, found: Sequence[cells.Cell]) -> bool:
+        """Note whether a heading begins or ends the refunds. Return whether it begins them."""
+        if len(found) - found.count("") != 1:
+            return False
+        text = "".join(map(str, found))
+        if (begins := statement_columns.heads_refunds(text)) is not None:
+            self._under_refunds = begins
+        if begins:
+            remark = _("Rows under “%(word)s” are read as refunds.", word=storable(text[:60]))
+            self._table.remarks.append(remark)
+        return bool(begins)
 
     def _entry(self, row: Row) -> Entry:
         if row.has_shifted:
@@ -157,7 +180,10 @@ class Reader:
             is_unknown = word and not meaning and not cells.is_error(word)
             if is_unknown and len(self.unknown_words) < MAX_WORDS_NAMED:
                 self.unknown_words.add(storable(word)[:40])
-        return kind or told[0] or told[1] or "payment"
+        kind = kind or told[0] or told[1]
+        if kind in (None, "payment") and row["direction"] and is_debit(str(row["direction"])):
+            return "refund"
+        return kind or ("refund" if self._under_refunds else "payment")
 
     def _paid(self, row: Row) -> tuple[Decimal, str]:
         """Return the amount and its currency: the shop's own, if it was converted from that."""
@@ -189,14 +215,14 @@ class Reader:
 
     def _amount(self, row: Row, meaning: str) -> tuple[Decimal, str]:
         """Return an amount and its currency. Each is parsed once, since a shop has few prices."""
-        key = meaning, row[meaning], row["currency"]
-        if not (found := self._amounts.get(key)):
+        written = meaning, row[meaning], row["currency"]
+        if not (found := self._amounts.get(written)):
             row.read("currency", str)
             amount, currency = found = row.amount(meaning), row.currency(meaning)
             if amount and currency == self._ours and amount != money.rounded(amount):
                 row.read(meaning, _too_precise)
             if len(self._amounts) < 10_000:
-                self._amounts[key] = found
+                self._amounts[written] = found
         return found[0] or ZERO, found[1]
 
     def _moment(self, row: Row) -> datetime | None:
@@ -214,7 +240,7 @@ class Reader:
 
 
 class _UnreadColumns:
-    """Watches the columns that are not read, but seem to hold states, types or currencies."""
+    """Watches the columns that are not read, but seem to hold states, types, debits or currencies."""
 
     def __init__(self, table: Table) -> None:
         self._section, self._ours = table.section, table.finder.currency
@@ -237,6 +263,8 @@ class _UnreadColumns:
                 is_open = is_status if meaning == "status" else meaning not in read
                 if is_open and holds(at, meaning):
                     self._watched.setdefault(at, meaning)
+            if "direction" not in read and _may_mark_debits(table, at):
+                self._watched.setdefault(at, "direction")
 
     def see(self, row: Row, entry: Entry) -> None:
         for at, meaning in self._watched.items():
@@ -247,11 +275,23 @@ class _UnreadColumns:
                 would_change = state_of(word) == "failed"
             elif meaning == "type":
                 would_change = entry.kind == "payment" and type_of(word) not in (None, "payment")
+            elif meaning == "direction":
+                would_change = entry.kind == "payment" and is_debit(word)
             else:
                 would_change = currencies.named(word) not in (None, entry.currency or self._ours)
             if would_change:
                 is_second = meaning == "status" and meaning in row.section.positions
                 self.telling[at] = "result" if is_second else meaning, row.number, word
+
+
+def _may_mark_debits(table: Table, at: int) -> bool:
+    """Return whether a column is named for debits, or says debit and credit, but not of cards."""
+    name = key(currencies.in_header(table.section.titles[at])[1])
+    if bank_columns.COLUMNS["debit"].rank(name, [name]) is not None:
+        return True
+    words = [key(str(cell)) for cell in table.samples(at)]
+    are_sides = all(bank_columns.CAME.fullmatch(w) or bank_columns.WENT.fullmatch(w) for w in words)
+    return are_sides and not re.search("card|kart|funding|method|metod|yontem", name)
 
 
 def _ids(row: Row) -> tuple[list[str | None], str | None]:

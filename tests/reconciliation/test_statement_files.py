@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 from services.reconciliation import statement_files
-from services.tables.table_choices import Ambiguous
+from services.tables.table_choices import Ambiguous, Choices
 from tests.support.files.sheets import workbook
 from tests.support.files.statements import HEADER, downloaded, lines, meanings, picked, upload
 from tests.support.shop import Shop
@@ -24,10 +24,10 @@ def read(installation):
     """Returns each row's kind and amount in a PLN shop, and its currency or its fault."""
     shop = Shop(installation)
 
-    def entries(content):
+    def entries(content, **choices):
         with shop.scope():
             data = content.encode() if isinstance(content, str) else content
-            reader = statement_files.Reader(statement_files.table_in(data), UTC)
+            reader = statement_files.Reader(statement_files.table_in(data, Choices(**choices)), UTC)
             found = sorted(reader.entries())
             reader.ask_about_unread_columns()
         return [
@@ -248,3 +248,28 @@ def test_a_reversed_payment_has_gone_back(make_shop):
         table = statement_files.table_in(b"Transaction ID,Amount,Status\nT1,100.00,Reversed")
 
         assert [entry.refunded for entry in statement_files.Reader(table, UTC).entries()] == [100]
+
+
+@pytest.mark.parametrize("heading", ["Zwroty", "İADELER", "Refunds, 01.01.2026", "İade işlemleri"])
+def test_unsigned_rows_under_a_heading_of_refunds_are_refunds(read, heading):
+    found = read(f"Id;Amount\na1;10\n{heading}\nId;Amount\na2;4\nPage 2\na3;5\nWpłaty\na4;6")
+    assert [amount for kind, amount in found if kind != "other"] == [10, -4, -5, 6]
+    assert read(f"{heading}\nId;Amount\na1;10") == [("refund", -10)]
+
+
+@pytest.mark.parametrize("title", ["Payments and refunds", "Wpłaty/zwroty", "Refunds: 12.00"])
+def test_a_title_that_only_mentions_refunds_makes_none(read, title):
+    assert read(f"{title}\nId;Amount\na1;10") == [("payment", 10)]
+
+
+@pytest.mark.parametrize("column", ["Debit;0,00;4,00", "Debit;;x", "Side;Credit;Debit", "B/A;A;B"])
+def test_a_column_that_marks_debits_is_asked_about(read, column):
+    title, came, went = column.split(";")
+    data = f"Id;Amount;{title}\na1;10;{came}\na2;4;{went}"
+    with pytest.raises(Ambiguous, match=f"has “{went}” in row 3"):
+        read(data)
+    assert read(data, columns={"direction": title}) == [("payment", 10), ("refund", -4)]
+
+
+def test_a_debit_card_is_no_refund(read):
+    assert read("Id;Amount;Card Funding\na1;10;debit") == [("payment", 10)]
