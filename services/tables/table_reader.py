@@ -3,7 +3,9 @@
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import BinaryIO
 
 from services.common import formats
@@ -12,7 +14,7 @@ from services.common.refusals import Invalid
 from services.tables import columns, grids, text_files, workbooks
 from services.tables.columns import Column, Finder
 from services.tables.grids import Grid
-from services.tables.table_choices import NO_COLUMN, Choices, header_key, in_row
+from services.tables.table_choices import NO_COLUMN, BadRow, Choices, header_key, in_row
 from services.tables.table_rows import COLUMNS_SHOWN, Table
 
 MAX_BYTES = 50_000_000
@@ -52,6 +54,8 @@ def read_table(
     choices = choices or Choices()
     found = open_sheets(source, choices, currency, max_rows, max_bytes)
     finder = Finder(wanted, choices, currency)
+    if found and found[0].separator and choices.separator not in ("none", "lines"):
+        found = [_unwrapped(found[0], finder)]
     reads_hidden = hidden_rows if choices.hidden_rows is None else choices.hidden_rows
     every = [table for grid in found if (table := Table(grid, finder, reads_hidden, max_rows)).head]
     if not every:
@@ -110,6 +114,17 @@ def open_sheets(
         grid = text_files.grid(file, encoding, choices.separator, max_rows)
     grid.encoding = encoding
     return [grid]
+
+
+def _unwrapped(grid: Grid, finder: Finder) -> Grid:
+    """Open rows that are quoted whole. A header must show it, since a code may have a comma."""
+    with suppress(BadRow):
+        if inner := text_files.unwrapped(grid):
+            head = list(islice(inner.lines(), grids.HEAD_ROWS))
+            header = replace(finder, head=head).header_in(head)
+            if header and sum(map(bool, header[1])) > 1:
+                return inner
+    return grid
 
 
 def _lay_out(table: Table, recall: Recall | None, without_header: Guess | None) -> None:

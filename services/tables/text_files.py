@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 import chardet
 
@@ -90,6 +91,31 @@ def grid(file: BinaryIO, encoding: str, separator: str | None, most_rows: int) -
     return Grid(None, lines, separator=separator)
 
 
+def unwrapped(grid: Grid) -> Grid | None:
+    """Return the table within a file whose rows are each quoted as one cell, if it is such a file.
+
+    A spreadsheet saves a file so after opening it with the wrong separator.
+    """
+    head = [found for _number, found in islice(grid.lines(), grids.HEAD_ROWS)]
+    lone = [str(found[0]) for found in head if not any(found[1:])]
+    name = _separator_of("\n".join(lone))
+    if name == "none" or sum(SEPARATORS[name] in text for text in lone) * 2 < len(head):
+        return None
+
+    def lines() -> Iterator[Line]:
+        for number, found in grid.lines():
+            if not any(found[1:]):
+                try:
+                    [texts] = _records(io.StringIO(str(found[0])), SEPARATORS[name])
+                except (csv.Error, ValueError):
+                    raise BadRow(number, _("a quote is left open or a cell is too long.")) from None
+                found = _cells(texts, SEPARATORS[name])
+            if any(found):
+                yield number, found
+
+    return replace(grid, lines=lines, separator=name)
+
+
 def _separator_of(sample: str) -> str:
     """Guess the separator. The comma is last, since Turkish and Polish amounts have one too."""
     sample = re.sub('"[^"]*"', "x", sample)
@@ -117,12 +143,7 @@ def _rows(file: BinaryIO, encoding: str, separator: str, most: int) -> Iterator[
                 wide_cells += len(texts) - _WIDE
                 if wide_cells > _MOST_WIDE_CELLS:
                     raise BadRow(number, _("it has too many cells. Is the separator right?"))
-            # ="007" is how exports keep a spreadsheet from dropping the zeros.
-            cells: list[Any] = [
-                cell[2:-1] if separator and cell[:2] == '="' and cell[-1] == '"' else cell
-                for raw in texts
-                for cell in [raw.strip(BLANKS)]
-            ]
+            cells = _cells(texts, separator)
             if number > most + grids.HEAD_ROWS:
                 raise grids.too_many_rows(most)
             if any(cells):
@@ -131,7 +152,16 @@ def _rows(file: BinaryIO, encoding: str, separator: str, most: int) -> Iterator[
         raise BadRow(number + 1, _("a quote is left open or a cell is too long.")) from None
 
 
-def _records(text: io.TextIOWrapper, separator: str) -> Iterator[list[str]]:
+def _cells(texts: list[str], separator: str) -> list[Any]:
+    # ="007" is how exports keep a spreadsheet from dropping the zeros.
+    return [
+        cell[2:-1] if separator and cell[:2] == '="' and cell[-1] == '"' else cell
+        for raw in texts
+        for cell in [raw.strip(BLANKS)]
+    ]
+
+
+def _records(text: TextIO, separator: str) -> Iterator[list[str]]:
     """Parse CSV. Text may follow a closed quote, as in `"ABC" Ltd`, if the row is one line.
 
     Only that line is read leniently, since an open quote would swallow the rows below it.
@@ -152,7 +182,7 @@ def _records(text: io.TextIOWrapper, separator: str) -> Iterator[list[str]]:
             yield record
 
 
-def _lines(text: io.TextIOWrapper, taken: list[str]) -> Iterator[str]:
+def _lines(text: TextIO, taken: list[str]) -> Iterator[str]:
     """Yield the lines, and note in `taken` the first two since it was cleared."""
     while line := text.readline(_LONGEST_LINE):
         if "\0" in line or len(line) == _LONGEST_LINE:
