@@ -126,7 +126,7 @@ def money(text: str, of_row: str, mark: str | None) -> tuple[str, Decimal] | Non
 
     The currency is empty if nothing names it.
     """
-    own, stated = cells.currency(text), currencies.named(of_row) or of_row.upper()
+    own, stated = cells.currency(text), currencies.stated(of_row) or of_row.upper()
     try:
         amount = cells.amount(text, own or "", mark)
     except ValueError:

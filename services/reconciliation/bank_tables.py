@@ -41,7 +41,7 @@ def entries_of(table: Table) -> tuple[list[Entry], list[int]]:
     """Return the entries, and the numbers of the rows that are headings, balances or totals."""
     entries, remarks, section, summary = [], [], None, None
     account: frozenset[str] = frozenset()
-    part, stated, heading = 0, set(), ""
+    part, stated, heading, credited = 0, set(), "", set()
     for row in table:
         if row.section is not section:
             section, part = row.section, part + 1
@@ -64,11 +64,16 @@ def entries_of(table: Table) -> tuple[list[Entry], list[int]]:
             )
         if row["currency"] or any(cells.currency(row[name]) for name in _MONEY):
             stated.add(entry.row)
-    table.ask_about_values("currency", currencies.named, usual=table.finder.currency)
+        if cells.side(str(row["amount"]))[0] > 0:
+            credited.add(entry.row)
+    table.ask_about_values("currency", currencies.stated, usual=table.finder.currency)
     if is_unsigned(table, entries):
         # A dash marks a debit only in a file that has a plus. Otherwise it fills an empty cell.
         has_plus = any("+" in found for _number, found in table.head)
         table.ask_about_values("direction", partial(_side_named, signs=has_plus), usual="in")
+        for entry in entries:
+            if credited and entry.row not in credited:
+                entry.doubts.append(_("Other amounts are marked as credits, and this one is not."))
         for entry in _lowering_the_balance(entries):
             entry.doubts.append(_("The balance falls by it, so the money may have gone out."))
     if doubt := _stray_currency(table, remarks):

@@ -328,7 +328,7 @@ def _goes_on(above: Row | None, row: Row) -> bool:
 def _original_currency(row: Row) -> str | None:
     if row["original"] in cells.NO_VALUE:
         return None
-    stated = currencies.named(str(row["original_currency"])) or cells.currency(row["original"])
+    stated = currencies.stated(str(row["original_currency"])) or cells.currency(row["original"])
     return stated or row.section.header_currencies["original"]
 
 

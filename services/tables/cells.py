@@ -25,6 +25,7 @@ _ERROR = re.compile(
 _EXPONENT = re.compile(r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9][.,][0-9]+E[0-9]{2,3}", re.IGNORECASE)
 _SCIENTIFIC = re.compile(r"[0-9]+([.,][0-9]+)?E[-+]?[0-9]{1,3}", re.IGNORECASE)
 _MINUS = re.compile(r"^([^0-9]{0,4})[-−–]\s*(.+)|(.+?)(?<![,.-])\s*[-−–]([^0-9]{0,4})$|^\((.+)\)$")
+_SIDE = re.compile(r"(.*[0-9].*?)\s*(?:(?<![^\W\d])(CR|DR)\.?|\((CR|DR|[ABCD])\))", re.IGNORECASE)
 _TOTAL = re.compile(
     r"\W*(grand|sub|genel|ara)? ?(totals?|sum|toplam|razem|suma|lacznie|ogolem|podsumowanie)"
     r"(\W*| ?:.*)"
@@ -132,14 +133,22 @@ def currency(cell: Cell) -> str | None:
     """Return the currency that an amount's own format or sign names."""
     if isinstance(cell, Number):
         return cell.format.currency
-    return currencies.named(cell) if isinstance(cell, str) else None
+    return currencies.named(side(cell)[1]) if isinstance(cell, str) else None
+
+
+def side(text: str) -> tuple[int, str]:
+    """Split off a bank's mark: 1 for CR, (C) or (A), -1 for DR, (D) or (B), and 0 without one."""
+    if text[-1:] in "Rr.)" and len(text) <= 60 and (found := _SIDE.fullmatch(text)):
+        return 1 if (found[2] or found[3])[0] in "CcAa" else -1, found[1]
+    return 0, text
 
 
 def unsigned(text: str) -> tuple[int, str]:
-    """Split an amount into its sign and the rest: -5, 5- and (5) are negative."""
+    """Split an amount into its sign and the rest: -5, 5-, (5) and 5 DR are negative."""
+    marked, text = side(text)
     if len(text) <= 60 and (minus := _MINUS.match(text)):
         return -1, "".join(filter(None, minus.groups())).strip()
-    return 1, text if "E+" in text else text.replace("+", "", 1).strip()
+    return marked or 1, text if "E+" in text else text.replace("+", "", 1).strip()
 
 
 def amount(cell: Cell, code: str, mark: str | None = None) -> Decimal | None:

@@ -27,6 +27,7 @@ _UNMISTAKABLE = re.compile(
     "EUR|USD|GBP|PLN|TRY|CHF|CZK|HUF|SEK|NOK|DKK|UAH|RUB|CAD|AUD|JPY|AED|RON|BGN|CNY|INR|BRL|MXN"
 )
 _ONLY_IN_FORMATS = {"ft": "HUF", "lei": "RON", "kr": "SEK", "грн": "UAH", "лв": "BGN", "руб": "RUB"}
+_NUMERIC = {"985": "PLN", "949": "TRY", "978": "EUR", "840": "USD", "826": "GBP", "756": "CHF"}
 _SIGNS = "₺€$£₴₽¥₹"
 _TOKEN = re.compile(rf"[^\W\d_]+|[{_SIGNS}]")
 _FACE_VALUE = re.compile(
@@ -44,6 +45,11 @@ def named(text: str) -> str | None:
     word = re.sub(f"[^a-z{_SIGNS}]", "", folded(text[:50]))
     code = _WORDS.get(word, word.upper())
     return code if len(code) == 3 and money.decimal_places(code) is not None else None
+
+
+def stated(text: str) -> str | None:
+    """Return the currency in a place meant for one, where its ISO number, such as 985, counts."""
+    return _NUMERIC.get(text.strip().removeprefix("0").removesuffix(".0")) or named(text)
 
 
 def _among_words(word: str) -> str | None:
@@ -65,7 +71,7 @@ def labelled(texts: Sequence[str], below: Sequence[str] = ()) -> str | None:
     for at, text in enumerate(texts):
         label, _colon, rest = text[:80].partition(":")
         if re.sub(r"[\W_]", "", folded(label)) in LABELS.split():
-            around = map(named, [rest, *texts[at + 1 :], *below[at : at + 1]])
+            around = map(stated, [rest, *texts[at + 1 :], *below[at : at + 1]])
             if code := next(filter(None, around), None):
                 return code
     return None

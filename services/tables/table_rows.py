@@ -85,7 +85,7 @@ class Row:
         """
         ours, own = self.table.finder.currency, str(self["currency"])
         stated = [
-            None if own in cells.NO_VALUE else currencies.named(own) or storable(own[:20]),
+            None if own in cells.NO_VALUE else currencies.stated(own) or storable(own[:20]),
             *(cells.currency(self[meaning]) for meaning in meanings),
             *(self.section.header_currencies.get(meaning) for meaning in meanings),
         ]
