@@ -108,6 +108,12 @@ COLUMNS = {
         label=lazy("Face value"),
         first_wins=True,
     ),
+    "region": Column(
+        "region regionlock territory bolge bolgesi | country ulke kraj",
+        label=lazy("Region"),
+        first_wins=True,
+    ),
+    "platform": Column("platform platforma", label=lazy("Platform"), first_wins=True),
     "status": Column(
         """status state codestatus cardstatus keystatus durum durumu stan statuskodu
         | used redeemed usedat redeemedat kullanildi wykorzystany uzyty""",

@@ -110,6 +110,8 @@ def read(
     if shelf and shelf.chosen and not (is_whole or choices.one_product):
         _ask_if_several_products(rows, verdict)
         _ask_if_titled_otherwise(rows, verdict, shelf)
+    if rows.other_variant and not choices.one_product:
+        raise _several_products(rows, *rows.other_variant)
     return _file(rows, verdict)
 
 
@@ -264,12 +266,16 @@ def _ask_if_several_products(rows: CodeRows, verdict: Verdict) -> None:
             and code_heuristics.starts_another_product(text, above)
         ]
     if len(kinds) > 1:
-        message = _(
-            "the list seems to hold two products or more, since “%(name)s” begins here. "
-            "Import each by itself, or say that all are one product.",
-            name=kinds[1][1][:60],
-        )
-        raise CodeQuestion(in_row(kinds[1][0], message), "one_product", rows.table.reading())
+        raise _several_products(rows, *kinds[1])
+
+
+def _several_products(rows: CodeRows, number: int, name: str) -> CodeQuestion:
+    message = _(
+        "the list seems to hold two products or more, since “%(name)s” begins here. "
+        "Import each by itself, or say that all are one product.",
+        name=name[:60],
+    )
+    return CodeQuestion(in_row(number, message), "one_product", rows.table.reading())
 
 
 def _ask_if_titled_otherwise(rows: CodeRows, verdict: Verdict, shelf: Shelf) -> None:

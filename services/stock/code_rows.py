@@ -40,10 +40,13 @@ class CodeRows:
         """Those of them that are totals, or records whose code is missing."""
         self.kinds: dict[str, int] = {}
         """The first row of each product that the file's own columns tell apart."""
+        self.other_variant: tuple[int, str] | None = None
+        """The first row, with its word, whose region or platform differs from its product's first."""
         self.long_codes, self.long_serials = RoundedIds(), RoundedIds()
         self.is_cut_short = False
         self._is_whole = table.grid.separator == "lines"
         self._known: dict[Hashable, Any] = {}
+        self._first_variants: dict[tuple[int, str], str] = {}
         self._first: dict[str, int] = {}
         self._meanings = set(table.positions)
         self._parts = [part for part in code_columns.PARTS if part in self._meanings]
@@ -52,6 +55,7 @@ class CodeRows:
             for part in self._parts
             if table.samples(table.positions[part])
         }
+        self._variants = [name for name in ("region", "platform") if name in self._meanings]
         self._names_products = bool(self._meanings & {"sku", "product", "value"})
 
         self._take_titles()
@@ -92,6 +96,8 @@ class CodeRows:
             new = self._code(row, cell, is_plain)
             if self._shelf:
                 product_id = self._product(row, self._shelf)
+                for meaning in self._variants:
+                    self._see_variant(row, meaning, product_id)
                 status = row["status"]
                 if status and statuses.is_spent(row.section.title("status"), status):
                     self.doubts[at] = _text(row)
@@ -182,6 +188,11 @@ class CodeRows:
         if is_new_kind and not (row["code"] and is_sentence(str(row["code"]))):
             self.kinds[kind] = row.number
         return int(product_id)
+
+    def _see_variant(self, row: Row, meaning: str, product_id: int) -> None:
+        word = str(row[meaning]).casefold()
+        if word and self._first_variants.setdefault((product_id, meaning), word) != word:
+            self.other_variant = self.other_variant or (row.number, str(row[meaning]))
 
     def _refuse_if_at_odds(self, new: NewCode, product_id: int) -> None:
         """Refuse a code that an earlier row has with another PIN, or for another product."""

@@ -322,3 +322,13 @@ def test_a_cost_in_another_unit_is_refused_unless_it_is_left_out(header):
     data = f"Code;{header}\nAB12-CD34-EF56;1250"
     assert f"Row 1: “{header}” states another unit" in refusal(data)
     assert [new.cost for new in read(data, columns={"cost": "none"}).codes] == [None]
+
+
+@pytest.mark.parametrize("title", ["Region", "Bölge", "Platform"])
+def test_codes_of_one_product_with_two_regions_are_asked_about(title):
+    data = f"Code;SKU;{title}\nAB12-CD34;card;EU\nEF56-GH78;card;eu\n"
+    assert len(codes(data + "JK12-LM34;gift-25;TR", product=None)) == 3
+    data += "JK12-LM34;card;TR"
+    for product in (1, None):
+        assert "Row 4: the list seems to hold two products" in refusal(data, product=product)
+    assert len(codes(data, one_product=True)) == 3
