@@ -12,10 +12,10 @@ from services.catalogue.price_changes import Item, Plan
 from services.catalogue.products import name_key
 from services.common import parsing
 from services.common.i18n import _
-from services.tables import cells, currencies, statuses, table_reader
+from services.tables import cells, currencies, statuses, table_reader, units
 from services.tables.columns import Column, key, titles_of
 from services.tables.saved_choices import Memory
-from services.tables.table_choices import Choices, in_row
+from services.tables.table_choices import Ambiguous, Choices, in_row
 from services.tables.table_rows import Row, RowError
 from tenants.scope import current_tenant
 
@@ -43,17 +43,26 @@ class PriceSheet:
         self._tier_names = {tier.id: tier.name for tier in every_tier}
         wanted = {**fields, **price_columns.of_tiers(every_tier)}
         self._prices = [meaning for meaning, column in wanted.items() if column.is_money]
-        self.table = table_reader.read_table(
-            data,
-            wanted,
-            choices,
-            currency=self._currency,
-            recall=memory.recall,
-            no_header=no_header,
-            first_sheet=True,
-            max_rows=MAX_ROWS,
-            max_bytes=MAX_MIB * 2**20,
-        )
+        try:
+            self.table = table_reader.read_table(
+                data,
+                wanted,
+                choices,
+                currency=self._currency,
+                recall=memory.recall,
+                no_header=no_header,
+                first_sheet=True,
+                max_rows=MAX_ROWS,
+                max_bytes=MAX_MIB * 2**20,
+            )
+        except Ambiguous as question:
+            # A header such as "Price per 1000 SMS" is not known, and choosing it would not help.
+            for column in question.reading.columns if question.meaning == "price" else ():
+                if units.named_in(column.title):
+                    cause = units.refusal(column.title, self._currency)
+                    message = in_row(question.reading.header_row, cause)
+                    raise Ambiguous(message, "column", question.reading, "price") from None
+            raise
         section = self.table.section
         for tier_id in self.tiers_in(section.positions):
             # The EUR of a tier named "Dealers EUR" is not its prices' currency.

@@ -148,7 +148,8 @@ _YES_OR_NO = {"paid": "true|yes|dogru|evet|prawda|tak", "failed": "false|no|yanl
 _SUBJECT = re.compile(r"(payment|transaction|[oö]deme|[iİ][sş]lem|p[lł]atno..|transakcja) ", re.I)
 _PAYMENTS = re.compile("pay|sale|charge|transa|wplat|platnos|sprzeda|odeme|satis|tahsilat|islem")
 _BOTH_KINDS = re.compile(
-    r"\b(and|with(out)?|(in|ex)cl\w*|net|after|i|oraz|bez|z|ve|dahil|haric)\b|[&+]|[a-z] ?[,/] ?[a-z]"
+    r"\b(and|with(out)?|(in|ex)cl\w*|net|after|i|oraz|bez|z|ve|dahil|haric)\b"
+    r"|[&+]|[a-z] ?[,/] ?[a-z]"
 )
 _NO_HEADING = re.compile(r"_|: *-?[0-9]+$|(?<![0-9.])[0-9]+[.,][0-9]{2}(?![0-9.])")
 

@@ -240,7 +240,7 @@ class Reader:
 
 
 class _UnreadColumns:
-    """Watches the columns that are not read, but seem to hold states, types, debits or currencies."""
+    """Watches the unread columns that seem to hold states, types, debits or currencies."""
 
     def __init__(self, table: Table) -> None:
         self._section, self._ours = table.section, table.finder.currency

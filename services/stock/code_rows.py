@@ -41,7 +41,7 @@ class CodeRows:
         self.kinds: dict[str, int] = {}
         """The first row of each product that the file's own columns tell apart."""
         self.other_variant: tuple[int, str] | None = None
-        """The first row, with its word, whose region or platform differs from its product's first."""
+        """The first row and word that give a product a second region or platform."""
         self.long_codes, self.long_serials = RoundedIds(), RoundedIds()
         self.is_cut_short = False
         self._is_whole = table.grid.separator == "lines"

@@ -13,7 +13,7 @@ from typing import TypeVar
 from providers.fields import storable
 from services.common import parsing
 from services.common.i18n import _
-from services.tables import cells, columns, currencies, grids
+from services.tables import cells, columns, currencies, grids, units
 from services.tables.cells import Cell
 from services.tables.columns import Finder, Naming
 from services.tables.grids import Grid, Line
@@ -207,15 +207,11 @@ class Table:
                     self.ask_if_it_is(at, meaning)
 
     def refuse_other_units(self) -> None:
-        """Refuse amounts that are stated in cents, per thousand or the like. Call it after a pass."""
+        """Refuse amounts that are stated in cents, in bulk or the like. Call it after a pass."""
         self._notes.look_for_unit(self.header_row, self.grid.name or "")
         if self._notes.other_unit and (amounts := self.finder.amounts(self.positions)):
             number, text = self._notes.other_unit
-            message = _(
-                "“%(text)s” states another unit. Give each amount in %(currency)s, for one piece.",
-                text=text[:120],
-                currency=self.finder.currency,
-            )
+            message = units.refusal(text, self.finder.currency)
             raise self.question(in_row(number, message), "column", amounts[0])
 
     def question(self, message: str, asks: Question, meaning: str = "") -> Ambiguous:

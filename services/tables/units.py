@@ -3,6 +3,7 @@
 import re
 
 from services.common.formats import folded
+from services.common.i18n import _
 
 _MANY = r"(10+|1[ .,]000|1k|thousand|hundred|tysiac|tys\.?|bin)"
 _PIECES = r"(sms|segment|messag|msg|unit|pcs|piece|code|szt|wiadomos|kod|adet|mesaj)\w*"
@@ -22,3 +23,11 @@ _UNIT = re.compile(
 def named_in(text: str) -> bool:
     """Return whether a text states another unit than the currency's main one, for one piece."""
     return _UNIT.search(folded(text[:500]).replace("_", " ")) is not None
+
+
+def refusal(text: str, currency: str) -> str:
+    return _(
+        "“%(text)s” states another unit. Give each amount in %(currency)s, for one piece.",
+        text=text[:120],
+        currency=currency,
+    )

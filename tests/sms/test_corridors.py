@@ -289,8 +289,16 @@ def test_a_price_in_the_shops_currency_needs_no_question(reader, title):
 
 @pytest.mark.parametrize(
     "words",
-    ["Ceny w groszach", "Fiyatlar kuruş cinsindendir", "Prices in cents", "Price per 1,000 SMS"]
-    + ["Cena za 1000 szt.", "1000 SMS başına fiyat", "Rates (PLN/1000)", "Ceny w tys. zł"],
+    [
+        "Ceny w groszach",
+        "Fiyatlar kuruş cinsindendir",
+        "Prices in cents",
+        "Price per 1,000 SMS",
+        "Cena za 1000 szt.",
+        "1000 SMS başına fiyat",
+        "Rates (PLN/1000)",
+        "Ceny w tys. zł",
+    ],
 )
 def test_a_title_or_a_note_with_another_unit_is_refused(reader, words):
     rows = ["Prefix;Price", "48;5", "90;6"]
@@ -325,3 +333,10 @@ def test_a_corridor_that_its_row_calls_closed_is_asked_about(reader, column):
     assert [change.corridor.price for change in reader(sheet).changed] == [5]
     with pytest.raises(Ambiguous, match=f"“{closed}” or the like in these rows: 3"):
         reader(sheet + f"90;6;{closed}")
+
+
+@pytest.mark.parametrize("header", ["Price per 1000 SMS", "Cena w groszach", "Fiyat (kuruş)"])
+def test_a_header_with_another_unit_is_named_as_the_cause(reader, header):
+    with pytest.raises(Ambiguous) as refused:
+        reader(f"Prefix;{header}\n48;5")
+    assert str(refused.value).startswith(f"Row 1: “{header}” states another unit")
