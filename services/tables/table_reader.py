@@ -11,7 +11,7 @@ from typing import BinaryIO
 from services.common import formats
 from services.common.i18n import _
 from services.common.refusals import Invalid
-from services.tables import columns, grids, text_files, workbooks
+from services.tables import columns, grids, text_files, units, workbooks
 from services.tables.columns import Column, Finder
 from services.tables.grids import Grid
 from services.tables.table_choices import NO_COLUMN, BadRow, Choices, header_key, in_row
@@ -144,7 +144,8 @@ def _lay_out(table: Table, recall: Recall | None, without_header: Guess | None) 
         elif choices.header_row is None and not (without_header and table.positions):
             # A header of unknown names is still one, and its columns can then be remembered.
             fullest = max(head, key=lambda line: sum(map(bool, line[1])))
-            is_words = not any(re.search("[0-9]{3}", str(cell)) for cell in fullest[1])
+            texts = (str(cell) for cell in fullest[1] if not units.named_in(str(cell)))
+            is_words = not any(re.search("[0-9]{3}", text) for text in texts)
             table.lay_out(fullest if is_words and not columns.has_figures(fullest[1]) else None)
 
     titles = table.section.titles
