@@ -77,6 +77,7 @@ class Walk:
         section, last = self.first, self.header_row
         recent: deque[Line] = deque(maxlen=grids.HEAD_ROWS)  # Those since the last amount.
         words, probes = self._signs_of(section)
+        has_amounts = bool(self.finder.amounts(section.positions))
         self._look_for_units(last, section)
         for number, found in lines:
             if number <= self.header_row:
@@ -100,6 +101,9 @@ class Walk:
                     continue
                 if not has_figure:
                     recent.append((number, found))
+                    for at in probes if has_amounts else ():  # A row of units.
+                        if at < len(found) and found[at]:
+                            self.notes.look_for_unit(number, str(found[at]))
                     section = self._after_title(section, recent)
                     if number in self.notes.skipped:
                         continue

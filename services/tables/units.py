@@ -11,7 +11,7 @@ _UNIT = re.compile(
     # "50 Cent", "per cent" and "rounded to cents" name no unit.
     rf"""(?<![0-9]\ )(?<!per\ )(?<!\bto\ )(?<!\bdo\ )(?<!nearest\ )
         \b((euro)?(cents?|centach|centy)|grosz(e|y|ach)?|kurus(tur)?|pence|minor\ units?)\b
-    |(?<=[(\[])(gr|ct|krs)(?=\.?[])/])|\bw\ gr\b|\b(cena|koszt|stawka)\ gr\b
+    |(^|[(\[])(gr|ct|krs)\.?([])/]|$)|\bw\ gr\b|\b(cena|koszt|stawka)\ gr\b
     |\b(in\ thousands|w\ tysiacach|w\ tys|tys\.?\ (zl|pln)|(?<![0-9]\ )bin\ tl)\b
     |(\bper|\bza|(?<![0-9])/)\ ?{_MANY}
         (\ ?{_PIECES}|(?=\ ?([])]|$)))

@@ -332,3 +332,8 @@ def test_codes_of_one_product_with_two_regions_are_asked_about(title):
     for product in (1, None):
         assert "Row 4: the list seems to hold two products" in refusal(data, product=product)
     assert len(codes(data, one_product=True)) == 3
+
+
+def test_a_row_of_units_below_the_header_counts():
+    data = "Code;Cost;Expiry\n;gr;date\nAB12-CD34-EF56;1250;2028-03-25"
+    assert "Row 2: “gr” states another unit" in refusal(data)
