@@ -9,7 +9,8 @@ from cli.installation import variable_of
 from cli.main import main
 from settings import Settings
 
-MANUAL = (Path(__file__).parents[2] / "docs/reference/running.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "reference" / "running.md").read_text()
 
 
 def commands(group, path=()):
@@ -30,8 +31,10 @@ def test_each_command_is_listed_with_exactly_its_flags():
         }
         for name, command in commands(main)
     }
-    listed = {}
+    listed, files = {}, (DOCS / "reference" / "files.md").read_text()
+    file_options = " ".join(re.findall(r"^\| (`--[^|]*)", files, re.MULTILINE))
     for name, rest in re.findall(r"^\| `paidonce ((?: ?[a-z][a-z-]*)+)(.*)", MANUAL, re.MULTILINE):
+        rest = rest.replace("[FILE OPTIONS]", file_options)
         listed.setdefault(name, set()).update(re.findall(r"(?<![\w-])--[a-z-]+", rest))
 
     assert listed == real
