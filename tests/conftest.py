@@ -39,7 +39,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """Begin with the long tests, so that no process is left with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("system", "browser", "pages"))
+    long_folders = ("system", "browser", "pages", "upgrade")
+    items.sort(key=lambda item: item.path.parent.name not in long_folders)
 
 
 def pytest_sessionfinish(session):
