@@ -15,7 +15,7 @@ from sqlalchemy import func, select
 from models import Statement, StatementLine, db
 from services.common.i18n import _
 from services.common.refusals import Conflict, Invalid
-from services.tables import table_reader, workbooks
+from services.tables import grids, table_reader
 from services.tables.table_choices import Reading
 from settings import current_settings
 from tenants.scope import current_vault
@@ -119,7 +119,7 @@ def _empty(statement: Statement, why: Literal["expired", "anonymised"]) -> None:
 
 def _mentions(data: bytes, email: str) -> bool:
     address = re.compile(rf"(?<![\w.+-]){re.escape(email)}(?![\w-]|\.\w)", re.IGNORECASE)
-    if not workbooks.is_workbook(data):
+    if not grids.is_workbook(data):
         # Without its zero bytes, UTF-16 spells a Latin address as UTF-8 does.
         return bool(address.search(data.replace(b"\0", b"").decode(errors="replace")))
     try:

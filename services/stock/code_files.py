@@ -14,7 +14,7 @@ from services.stock.code_choices import BadRows, CodeChoices, CodeQuestion, Extr
 from services.stock.code_heuristics import Verdict, is_marked, shape
 from services.stock.code_products import Shelf
 from services.stock.code_rows import CodeRows
-from services.tables import table_reader, workbooks
+from services.tables import grids, table_reader
 from services.tables.saved_choices import Memory
 from services.tables.table_choices import Reading, in_row
 from services.tables.table_reader import Recall
@@ -123,7 +123,7 @@ def _open(
     recall: Recall | None,
 ) -> Table:
     chosen, fitting = choices.table, []
-    is_whole = chosen.separator == "lines" and not workbooks.is_workbook(source)
+    is_whole = chosen.separator == "lines" and not grids.is_workbook(source)
     if is_whole or choices.split == "codes":
         header_row = (chosen.header_row or 0) if is_whole else chosen.header_row
         chosen = chosen.model_copy(update={"header": None, "header_row": header_row})

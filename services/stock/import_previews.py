@@ -14,7 +14,7 @@ from services.stock.batches import NewCode
 from services.stock.code_choices import Answer, BadRows, CodeChoices, CodeQuestion, Extras
 from services.stock.code_files import MAX_EXCERPTS, CodeFile, Stock
 from services.stock.code_products import Shelf
-from services.tables import workbooks
+from services.tables import grids
 from services.tables.table_choices import Ambiguous, Reading
 from tenants.scope import current_tenant
 
@@ -75,7 +75,7 @@ class Preview(BaseModel):
 
 def read(data: bytes, stock_import: Import) -> tuple[Preview, Stock | None]:
     """Return the file's preview and its codes, read as the import's choices say."""
-    preview = Preview(is_text=not workbooks.is_workbook(data))
+    preview = Preview(is_text=not grids.is_workbook(data))
     try:
         file = code_files.read(
             data,

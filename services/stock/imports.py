@@ -18,7 +18,7 @@ from services.common.job_queue import wake_after_commit
 from services.common.refusals import Conflict, NotFound, TooMany
 from services.stock import batches, code_files, import_steps
 from services.stock.code_choices import CodeChoices, Extras
-from services.tables import grids, table_reader, workbooks
+from services.tables import grids, table_reader
 from services.tables.table_choices import Choices
 from tenants.scope import current_vault
 
@@ -40,7 +40,7 @@ def begin(
 
     Without a product, each row goes to the one that it names.
     """
-    is_workbook = workbooks.is_workbook(data)
+    is_workbook = grids.is_workbook(data)
     if len(data) > table_reader.MAX_BYTES:
         raise grids.too_large(table_reader.MAX_BYTES)
     if not is_workbook and data.count(b"\n") > table_reader.MAX_ROWS + grids.HEAD_ROWS:

@@ -11,6 +11,7 @@ from services.tables.cells import Cell
 HEAD_ROWS = 60
 """How many rows are searched for the header. They are allowed on top of a limit of rows."""
 BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\x1a"
+ZIP_START, OLE_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 Line = tuple[int, list[Cell]]
 """A row's number as the user sees it, and its cells, whose text is stripped."""
@@ -28,6 +29,10 @@ class Grid:
     merged: dict[int, Merged] = field(default_factory=dict)
     encoding: str | None = None
     separator: str | None = None
+
+
+def is_workbook(start: bytes) -> bool:
+    return start.startswith((ZIP_START, OLE_START))
 
 
 def too_large(most: int) -> Invalid:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from services.common import formats
 from services.common.i18n import _
 from services.common.refusals import Invalid
-from services.tables import columns, grids, text_files, units, workbooks
+from services.tables import columns, grids, text_files, units
 from services.tables.columns import Column, Finder
 from services.tables.grids import Grid
 from services.tables.table_choices import NO_COLUMN, BadRow, Choices, header_key, in_row
@@ -93,6 +93,9 @@ def open_sheets(
     max_bytes: int = MAX_BYTES,
 ) -> list[Grid]:
     """Return all of a file's sheets as plain rows. The format is known by the content."""
+    # Its libraries take 15 MB, which a process that reads no file need not hold.
+    from services.tables import workbooks
+
     file, choices = (
         io.BytesIO(source) if isinstance(source, bytes) else source,
         choices or Choices(),
@@ -100,7 +103,7 @@ def open_sheets(
     if file.seek(0, io.SEEK_END) > max_bytes:
         raise grids.too_large(max_bytes)
     file.seek(0)
-    if workbooks.is_workbook(file.read(4)):
+    if grids.is_workbook(file.read(4)):
         return workbooks.read(file)
     encoding = choices.encoding or text_files.encoding_of(file, currency)
     if _MARKUP.match(text_files.text_of(file, encoding).read(1000)):

@@ -25,7 +25,7 @@ from services.common import formats
 from services.common.i18n import _
 from services.common.refusals import Invalid
 from services.tables.cells import Cell, Number, format_of
-from services.tables.grids import BLANKS, HEAD_ROWS, Grid, too_large
+from services.tables.grids import BLANKS, HEAD_ROWS, OLE_START, Grid, too_large
 
 MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 250_000_000
@@ -35,7 +35,6 @@ MAX_HTML_BYTES = 20_000_000
 _MOST_TAGS_HELD = 1_000_000
 _LETTERS_TO_A_CELL = 50
 
-_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 
@@ -91,10 +90,6 @@ def _too_intricate() -> Invalid:
     return Invalid(_("The file has too much markup, or too long a text. Save it as CSV."))
 
 
-def is_workbook(start: bytes) -> bool:
-    return start.startswith((_ZIP, _OLE))
-
-
 def read(file: BinaryIO) -> list[Grid]:
     """Return the sheets of an XLSX, XLS or ODS file."""
     if file.seek(0, io.SEEK_END) > MAX_BYTES:
@@ -102,7 +97,7 @@ def read(file: BinaryIO) -> list[Grid]:
         raise Invalid(_("The workbook is larger than %(most)s MB. Save it as CSV.", most=most))
     file.seek(0)
     data = file.read()
-    return _read_with(_xls if data.startswith(_OLE) else _zipped, data)
+    return _read_with(_xls if data.startswith(OLE_START) else _zipped, data)
 
 
 def read_html(text: str) -> list[Grid]:
