@@ -11,6 +11,12 @@ def by_id(customer_id: str) -> Wallet:
     )
 
 
+def by_ids(customer_ids: list[str]) -> dict[str, Wallet]:
+    sql = "SELECT id, email FROM customers WHERE id = ANY (CAST(:ids AS text[]))"
+    rows = query.rows(sql, ids=customer_ids) if customer_ids else ()
+    return {row.id: Wallet(row.id, row.email) for row in rows}
+
+
 def find(email: str) -> Wallet | None:
     """Return the wallet of this address, if it has one. Guests' wallets are left out."""
     customer_id = query.value(

@@ -8,7 +8,8 @@ from models.base import new_id
 from services.connections import fees
 from services.events import event_store
 from services.events.event_store import StoredEvent, Subject
-from services.events.outcome import LockedPayment, Wallet
+from services.events.outcome import LockedPayment
+from services.ledger import customers
 from services.orders import order_store
 from services.payments import fraud_limits, payment_checks
 from services.payments.payment_state import uncorrected
@@ -20,8 +21,7 @@ _LOCK = bulk.Statement(
     SELECT id, provider_code, transaction_id FROM given ORDER BY provider_code, transaction_id
     ON CONFLICT (tenant_id, transaction_id, provider_code) DO UPDATE SET status = p.status
     RETURNING id, provider_code, transaction_id, status, amount, refunded, order_id, top_up_id,
-              customer_id, (SELECT email FROM customers WHERE id = p.customer_id),
-              {fraud_limits.ARE_SET} AS has_limits
+              customer_id, {fraud_limits.ARE_SET} AS has_limits
     """,
 )
 _SAVE = bulk.Statement(
@@ -61,6 +61,8 @@ def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
     rows = {
         Subject(row.provider_code, f"payment:{row.transaction_id}"): row for row in _LOCK(sought)
     }
+    # Apart from the lock: a statement that waited does not see a customer created meanwhile.
+    wallets = customers.by_ids([row.customer_id for row in rows.values() if row.customer_id])
     histories = event_store.lock_histories(subjects)
     names = {
         subject: {
@@ -85,7 +87,7 @@ def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
             status=row.status,
             amount=row.amount,
             gone_back=row.refunded,
-            wallet=Wallet(row.customer_id, row.email) if row.customer_id else None,
+            wallet=wallets[row.customer_id] if row.customer_id else None,
             order=locked[row.order_id] if row.order_id else None,
             facts=uncorrected(facts),
             top_up_id=row.top_up_id,
