@@ -144,7 +144,8 @@ class Tour:
 
     def newest(self, table, where="true"):
         [(found,)] = self.shop.sql(
-            f"SELECT id FROM {table} WHERE {{mine}} AND {where} ORDER BY ctid DESC LIMIT 1"
+            f"SELECT id FROM {table} t WHERE {{mine}} AND {where}"
+            " ORDER BY to_jsonb(t) -> 'seq' DESC, ctid DESC LIMIT 1"  # Not every table has `seq`.
         )
         return found
 
