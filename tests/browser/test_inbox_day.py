@@ -165,6 +165,8 @@ def test_the_queue_is_worked_by_keys_alone(shop, agent, open_tab):
         with tab.expect_navigation():
             for key in keys:
                 tab.keyboard.press(key)
+        # A browser applies `autofocus` with its first frame, which would undo an earlier Escape.
+        tab.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     def in_sheet(key):
         tab.keyboard.press(key)
