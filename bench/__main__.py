@@ -18,7 +18,7 @@ from bench.figures import Figure, table
 from bench.inbox import THREADS
 from bench.market import market
 from bench.plan import Plan
-from bench.selling import storefront
+from bench.selling import buyers, storefront
 from bench.shop import running_shop
 from bench.suppliers import purchases
 from bench.texting import campaign
@@ -33,6 +33,7 @@ STAGES: list[tuple[Stage, dict[str, Part]]] = [
     (
         comparison.set_up,
         {
+            "buyers": buyers.buyers,
             "intake": comparison.intake,
             "burst": comparison.burst,
             "sales": comparison.sales,
@@ -107,8 +108,8 @@ def main(
     """Exits 1 if a target is missed, and 2 if a run went wrong."""
     if chart_file and not chart_file.parent.is_dir():
         raise click.UsageError(f"There is no folder {chart_file.parent} for the chart.")
-    if chart_file and only and not {"intake", "burst", "sales"} & set(only):
-        raise click.UsageError("The chart needs one of the parts intake, burst and sales.")
+    if chart_file and only and not {"buyers", "intake", "burst", "sales"} & set(only):
+        raise click.UsageError("The chart needs one of the parts buyers, intake, burst and sales.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     logs.configure("warning")
     plan = Plan(rounds, runs, size, threads or max(round(THREADS * size), 2000))

@@ -57,7 +57,7 @@ def set_up(plan: Plan) -> Iterator[Comparison]:
         yield Comparison(installation, plan, stack)
 
 
-def _compared(
+def compared(
     title: str, unit: Unit, series: Series, target: Target | None = None, peer_does: str = ""
 ) -> dict[str, Figure]:
     """Return the figures by name, ours first. The peer's better set-up is under PEER."""
@@ -87,7 +87,7 @@ def intake(market: Comparison, plan: Plan) -> Iterator[Figure]:
                 rates[OURS].append(market.intake(count))
             market.seller.check_books()
     title = "Stored and answered"
-    figures = _compared(title, "per_s", rates)
+    figures = compared(title, "per_s", rates)
     yield from figures.values()
     against_peer = ratios(figures[OURS], figures[PEER])
     yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 7, "median"))
@@ -105,7 +105,7 @@ def burst(market: Comparison, plan: Plan) -> Iterator[Figure]:
         slowest[OURS].append(answers.seconds * 1000)
         market.seller.check_books()
     title = f"Slowest of {BURST} new connections"
-    figures = _compared(title, "ms", slowest, Target("≤", 1000))
+    figures = compared(title, "ms", slowest, Target("≤", 1000))
     yield from figures.values()
     share = ratios(figures[OURS], figures[PEER], 100)
     yield Figure(f"{title}, against dj-stripe", "percent", share, Target("≤", 25, "median"))
@@ -121,7 +121,7 @@ def sales(market: Comparison, plan: Plan) -> Iterator[Figure]:
         rates[OURS].append(sold)
         with_mail.append(mailed)
     title = "Whole sales"
-    figures = _compared(title, "per_s", rates, peer_does=" (only answers)")
+    figures = compared(title, "per_s", rates, peer_does=" (only answers)")
     yield from figures.values()
     yield Figure(f"{title}: {OURS}, up to the last mail", "per_s", with_mail)
     against_peer = ratios(figures[OURS], figures[PEER])

@@ -64,7 +64,8 @@ class Figure:
         ]
 
     def written(self, value: float) -> str:
-        return _WRITTEN[self.unit].format(value)
+        is_short = self.unit == "ms" and value < 10
+        return f"{value:.1f} ms" if is_short else _WRITTEN[self.unit].format(value)
 
     def as_json(self) -> dict[str, object]:
         amounts = {"median": self.median, "p99": self.p99, "worst": self.worst}

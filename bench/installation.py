@@ -16,7 +16,7 @@ import psutil
 import psycopg
 
 from app import create_app
-from bench import stripe
+from bench.selling import stripe_checkout
 from bench.waiting import Failure, wait_until
 from cli.data_folder import DataFolder
 from settings import Settings
@@ -54,7 +54,7 @@ class Installation:
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
         self.folder.chmod(0o755)
         self.log_file, self.port = self.folder / "up.log", free_port()
-        self.stripe_url = stack.enter_context(stripe.stand_in())
+        self.stripe_url = stack.enter_context(stripe_checkout.stand_in()).url
         self._environment = {
             name: value
             for name, value in os.environ.items()

@@ -32,7 +32,8 @@ _EACH_SALE = {
     "CRM entries": "crm_entries WHERE tenant_id = %s AND type = 'payment.succeeded'",
 }
 _EACH_EVENT = {
-    "settled events": "events WHERE tenant_id = %s AND connection > '' AND status = 'settled'"
+    "settled events": "events WHERE tenant_id = %s AND connection > '' AND NOT polled "
+    "AND status = 'settled'"
 }
 _EACH_REQUEST = {"attempts": "attempts WHERE tenant_id = %s"}
 
@@ -126,7 +127,9 @@ class Seller:
             raise Failure(f"The books of {self.slug} are wrong: {'; '.join(wrong)}.")
 
 
-def new_seller(installation: Installation, slug: str, stock: int = 20) -> Seller:
+def new_seller(
+    installation: Installation, slug: str, stock: int = 20, stripe_url: str = ""
+) -> Seller:
     """Create a seller, with a stock above the level at which an owner gets a warning."""
     new = onboarding.NewTenant(
         slug=slug, name="Sample shop", currency="EUR", owner_email="owner@example.com"
@@ -136,7 +139,7 @@ def new_seller(installation: Installation, slug: str, stock: int = 20) -> Seller
         tenant = onboarding.add_tenant(new)
         with acting_as(tenant):
             connection_store.create(
-                CONNECTION, "stripe", keys | {"base_url": installation.stripe_url}
+                CONNECTION, "stripe", keys | {"base_url": stripe_url or installation.stripe_url}
             )
             product = products.create(SKU, "Sample card", Decimal(stripe.CENTS) / 100)
             codes = [batches.NewCode(f"SAMPLE-{serial:012}") for serial in range(stock)]

@@ -1,14 +1,10 @@
-"""Plays Stripe: it signs events, and serves a stand-in that opens Checkout Sessions."""
+"""Makes and signs Stripe's events."""
 
 import hmac
 import json
 import secrets
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
 from bench import load
@@ -55,8 +51,8 @@ _UNUSED = """
 """
 
 
-def session_completed(purchase: Purchase) -> bytes:
-    """Return the event of a paid session. It has the unread fields too, so its size is real."""
+def paid_session(purchase: Purchase) -> dict[str, Any]:
+    """Return a paid session. It has the unread fields too, so its size is real."""
     back = f"https://shop.example.com/checkout/return?order={purchase.order_id}"
     address = dict.fromkeys(["city", "line1", "line2", "postal_code", "state"]) | {"country": "PL"}
     session = {
@@ -87,7 +83,11 @@ def session_completed(purchase: Purchase) -> bytes:
         "total_details": {"amount_discount": 0, "amount_shipping": 0, "amount_tax": 0},
         "ui_mode": "hosted",
     }
-    return _event("checkout.session.completed", session | dict.fromkeys(_UNUSED.split()))
+    return session | dict.fromkeys(_UNUSED.split())
+
+
+def session_completed(purchase: Purchase) -> bytes:
+    return _event("checkout.session.completed", paid_session(purchase))
 
 
 def all_events(purchase: Purchase) -> list[bytes]:
@@ -118,27 +118,3 @@ def headers(body: bytes) -> dict[str, str]:
 
 def signed(path: str, body: bytes) -> bytes:
     return load.post(path, headers(body), body)
-
-
-class _Checkouts(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        session_id = new_id("cs_test")
-        self.send_response(200)
-        self.end_headers()
-        session = {"id": session_id, "url": f"https://checkout.example.com/c/pay/{session_id}"}
-        self.wfile.write(json.dumps(session).encode())
-
-    def log_message(self, *_: Any) -> None:
-        pass
-
-
-@contextmanager
-def stand_in() -> Iterator[str]:
-    """Serve the stand-in, and yield its address. It refuses every GET, so any query fails."""
-    with HTTPServer(("127.0.0.1", 0), _Checkouts) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
