@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psycopg
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from psycopg.errors import InsufficientPrivilege
 from pydantic import SecretStr
 from sqlalchemy import Connection, NullPool, create_engine, insert, select, update
@@ -16,12 +14,15 @@ from sqlalchemy.exc import DBAPIError
 import migrations
 import models
 from cli.data_folder import DataFolder
-from cli.installation import check_key, scripts_marker, sql_scripts
+from cli.installation import check_key, schema_versions, scripts_marker, sql_scripts
 from models.driver import DriverConnection
 from services.common.outages import describe
 from settings import Settings, SetupError
 from tenants.directory import new_token
 from tenants.vault import backup_public_key, key_fingerprint, unwrap_root, wrap_root
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 OLDEST_POSTGRESQL = 15
 _NEEDS_RIGHTS = "\nDATABASE_URL must name the database's owner, and that role needs CREATEROLE."
@@ -56,16 +57,31 @@ def changing_the_schema(settings: Settings, failure: str) -> Iterator[Connection
         cause = error.orig if isinstance(error, DBAPIError) else error
         hint = _NEEDS_RIGHTS if isinstance(cause, InsufficientPrivilege) else ""
         raise SetupError(f"{failure} {describe(error)}{hint}") from None
-    except CommandError as error:
-        raise SetupError(f"The database was migrated by a newer version. {error}") from None
 
 
 def bring_up_to_date(connection: Connection) -> None:
     """Run the migrations, and then the SQL scripts."""
-    command.upgrade(alembic_config(connection), "head")
+    if _schema_version(connection) != schema_versions()[-1]:
+        run_migrations(connection, "head")
     mark = f"CREATE OR REPLACE FUNCTION {scripts_marker()}() RETURNS boolean RETURN true"
     for script in (*sql_scripts(), mark):
         connection.exec_driver_sql(script.replace("%", "%%"))
+
+
+def run_migrations(connection: Connection, up_to: str) -> None:
+    from alembic import command
+    from alembic.util import CommandError
+
+    try:
+        command.upgrade(alembic_config(connection), up_to)
+    except CommandError as error:
+        raise SetupError(f"The database was migrated by a newer version. {error}") from None
+
+
+def _schema_version(connection: Connection) -> str | None:
+    if not connection.exec_driver_sql("SELECT to_regclass('alembic_version')").scalar():
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
 
 
 def finish_with_the_key(connection: Connection, secret_key: str) -> None:
@@ -76,7 +92,9 @@ def finish_with_the_key(connection: Connection, secret_key: str) -> None:
     connection.execute(lacking.values(backup_key=backup_public_key(root)))
 
 
-def alembic_config(connection: Connection) -> Config:
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     folder = str(Path(migrations.__file__).parent)
     config.set_main_option("script_location", folder.replace("%", "%%"))

@@ -35,7 +35,7 @@ from services.common.refusals import Invalid
 from services.fulfilment import sources
 from services.stock import reservations
 
-Sku = Annotated[str, Field(pattern=products.SKU_PATTERN)]
+Sku = Annotated[str, Field(pattern=products.SKU_PATTERN, max_length=products.LONGEST_SKU)]
 Delivery = Literal["code", "direct"]
 
 

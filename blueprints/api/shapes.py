@@ -69,11 +69,11 @@ Dealer = Customer | None
 class Input(BaseModel):
     """An unknown field is refused: a misspelt one would change what is bought or listed."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 class Output(BaseModel):
-    model_config = ConfigDict(from_attributes=True, validate_by_name=True)
+    model_config = ConfigDict(from_attributes=True, validate_by_name=True, defer_build=True)
 
 
 class Paging(Input):

@@ -1,6 +1,5 @@
 """Serves the Security page: a person's password, two-step sign-in and other browsers."""
 
-import segno
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import HiddenField
@@ -75,6 +74,8 @@ def add_to(area: Area, rule: str) -> None:
 
 
 def security(password: PasswordChange | None = None, two_step: TotpChange | None = None) -> str:
+    import segno
+
     two_step = two_step or TotpChange(secret=totp.new_secret())
     link = totp.app_link(signed_in(), two_step.secret.data or "")
     return render_template(

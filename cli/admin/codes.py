@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
 from cli import installation, table_options
 from cli.options import json_option, print_json, tenant_option
@@ -108,6 +106,9 @@ def import_file(
     as_json: bool,
 ) -> None:
     """Add the codes of a file (- for standard input). A file with an error adds nothing."""
+    from rich.console import Console
+    from rich.progress import Progress
+
     choices.one_product = one_product
     extras = Extras(rows=set(rows), unusual=add_unusual)
     console = Console(stderr=True)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 import click
-from alembic import command
 from psycopg.sql import SQL, Identifier
 from sqlalchemy import Connection
 
@@ -153,7 +152,7 @@ def _fill(connection: Connection, database: Database, backup: Reader) -> None:
     owner.
     """
     manifest = backup.manifest
-    command.upgrade(migrate.alembic_config(connection), manifest.schema_version)
+    migrate.run_migrations(connection, manifest.schema_version)
     with _deferred_checks(database, list(manifest.tables)), unique_indexes.deferred(database):
         for name, table in manifest.tables.items():
             if _copy_in(database, name, table.columns, backup.table(name)) != table.rows:

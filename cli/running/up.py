@@ -8,8 +8,9 @@ import urllib3
 from cli import installation
 from cli.data_folder import DataFolder, Running
 from cli.migrate import migrate
-from cli.running import demo, parts, servers, web
+from cli.running import parts, servers, web
 from cli.running.supervisor import Part, Supervisor
+from settings import Settings
 
 
 def up(host: str, port: int, *, with_demo: bool, with_workers: bool) -> None:
@@ -40,8 +41,15 @@ def up(host: str, port: int, *, with_demo: bool, with_workers: bool) -> None:
             "Ctrl-C stops it."
         )
         if with_demo:
-            supervisor.start([Part("demo", partial(demo.run, settings, local_url), restarts=False)])
+            demo = partial(_run_demo, settings, local_url)
+            supervisor.start([Part("demo", demo, restarts=False)])
         supervisor.watch()
+
+
+def _run_demo(settings: Settings, local_url: str) -> None:
+    from cli.running import demo
+
+    demo.run(settings, local_url)
 
 
 def _is_ready(url: str) -> bool:

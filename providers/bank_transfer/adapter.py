@@ -15,7 +15,6 @@ _COUNTRY_BY_DIGITS = {26: "PL", 24: "TR"}
 
 
 def _iban(text: str) -> str:
-    # Imported here, since loading its registers would slow the start of every command.
     from schwifty import IBAN, exceptions
 
     compact = re.sub(r"[\W_]", "", text).upper().removeprefix("IBAN")

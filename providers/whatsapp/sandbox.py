@@ -5,8 +5,6 @@ import json
 from typing import Any
 from urllib.parse import urlsplit
 
-from PIL import Image, ImageDraw
-
 from providers.adapter import Reply
 
 URL = "https://whatsapp.sandbox.invalid"
@@ -48,6 +46,8 @@ def answer(url: str, body: bytes) -> Reply:
 
 
 def _picture() -> bytes:
+    from PIL import Image, ImageDraw
+
     picture, file = Image.new("RGB", (480, 200), "#fde8e8"), io.BytesIO()
     words = "A sample screenshot:\nthis code is not valid."
     ImageDraw.Draw(picture).multiline_text((32, 56), words, "#8a1c1c", font_size=36)

@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 from decimal import Decimal
 
-import xlsxwriter
 from sqlalchemy import select
 
 from models import Product, db
@@ -24,6 +23,8 @@ def as_xlsx() -> bytes:
 
 def xlsx_of(table: Sequence[Sequence[Value]], last_texts: int = 0) -> bytes:
     """Return a workbook of three columns of text, then amounts, then `last_texts` more of text."""
+    import xlsxwriter
+
     header, *rows = table
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:

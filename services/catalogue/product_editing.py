@@ -67,7 +67,7 @@ def checked_price(price: Decimal) -> Decimal:
 
 def checked_sku(sku: str) -> str:
     """Return the SKU, unless it is malformed. The ValueError's words can follow the value."""
-    if not re.fullmatch(products.SKU_PATTERN, sku):
+    if len(sku) > products.LONGEST_SKU or not re.fullmatch(products.SKU_PATTERN, sku):
         raise ValueError(
             _("cannot be a SKU: start with a letter or digit, and use only those and - _ . : +")
         )

@@ -22,7 +22,9 @@ from services.common.refusals import Conflict, Invalid, NotFound
 from services.events.outcome import LineItem, LockedOrder
 from tenants.scope import current_tenant
 
-SKU_PATTERN = r"^\w[\w.:+-]{0,99}$"
+SKU_PATTERN = r"^\w[\w.:+-]*$"
+LONGEST_SKU = 100
+"""It is not part of the pattern, which pydantic would then compile to 10 MB."""
 LONGEST_REGION = 60
 LONGEST_TEXT = 5000
 MAX_POSITION = 1_000_000

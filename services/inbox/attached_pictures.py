@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from PIL.ExifTags import Base
 
 from models.attachments import JPEG, PNG
-from services.common import images
+from services.common import pixels
 
 KEPT_PIXELS = 6_000_000
 """A larger picture is made smaller. A phone's or a laptop's screenshot stays as sharp as it was."""
@@ -32,7 +32,7 @@ def encoded_anew(content: bytes) -> Picture | None:
     """Return it upright and without metadata, or None if it is no picture that we can read."""
     try:
         opened = Image.open(io.BytesIO(content), formats=("JPEG", *_MOST_PIXELS))
-        return images.in_turn(lambda: _encoded(opened))
+        return pixels.in_turn(lambda: _encoded(opened))
     except Exception:  # A damaged file can raise nearly anything, and is kept as a download.
         return None
 
@@ -44,9 +44,9 @@ def _encoded(opened: Image.Image) -> Picture | None:
         is_drawn = opened.format in ("PNG", "GIF")
         factor = 2 ** ceil(log2(_factor(opened)))  # A JPEG decodes at a half, a quarter or less.
         opened.draft(None, (max(opened.width // factor, 1), max(opened.height // factor, 1)))
-        if max(opened.size) > images.MAX_SIDE:
+        if max(opened.size) > pixels.MAX_SIDE:
             return None
-        picture = images.reduced(opened, _factor(opened))
+        picture = pixels.reduced(opened, _factor(opened))
         picture.getexif()[Base.Orientation] = opened.getexif().get(Base.Orientation, 1)
     ImageOps.exif_transpose(picture, in_place=True)
     flat = Image.new("RGB", picture.size, "white")

@@ -18,7 +18,6 @@ from models.base import new_id
 from models.inbox import main_thread_of
 from services.common.phrases import Phrase
 from services.events.outcome import Outcome
-from services.inbox import attached_pictures
 from services.tables import exports
 from tenants.scope import current_vault
 
@@ -90,6 +89,8 @@ def _takes_files(event_id: str) -> bool:
 
 def _examined(attachment: Attachment, content: bytes, *, may_decode: bool) -> bytes:
     """Note on the row what the bytes are, and return those that are to be kept."""
+    from services.inbox import attached_pictures
+
     if content.startswith(b"%PDF-"):
         attachment.content_type = PDF
     elif may_decode and (picture := attached_pictures.encoded_anew(content)):

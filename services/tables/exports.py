@@ -11,8 +11,6 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any, TypeVar
 
-import xlsxwriter
-
 from models import query
 from services.common import money
 from services.common.i18n import current_language, use_locale
@@ -118,6 +116,8 @@ def workbook(table: Table, places: int) -> Iterator[bytes]:
     through private temporary files, none of which has a name by the time the first byte is sent.
     Amounts show at least `places` decimals. The rows that do not fit a sheet go on in the next.
     """
+    import xlsxwriter
+
     in_memory = isinstance(table.batches, Sequence)
     options = {"in_memory": in_memory, "constant_memory": not in_memory, "remove_timezone": True}
     with io.BytesIO() if in_memory else tempfile.TemporaryFile() as file:

@@ -93,7 +93,6 @@ def open_sheets(
     max_bytes: int = MAX_BYTES,
 ) -> list[Grid]:
     """Return all of a file's sheets as plain rows. The format is known by the content."""
-    # Its libraries take 15 MB, which a process that reads no file need not hold.
     from services.tables import workbooks
 
     file, choices = (

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import dns.exception
 import dns.name
-import dns.resolver
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import IntegrityError
@@ -179,8 +178,15 @@ def mark_verified(domain: Domain) -> bool:
 
 
 def _txt_records(name: str) -> list[str]:
+    import dns.resolver
+
+    server = current_settings().dns_server
     try:
-        answer = _resolver().resolve(f"{name}.", "TXT", lifetime=DNS_DEADLINE_SECONDS)
+        resolver = dns.resolver.Resolver(configure=not server)
+        if server:
+            address, _colon, port = server.partition(":")
+            resolver.nameservers, resolver.port = [address], int(port or 53)
+        answer = resolver.resolve(f"{name}.", "TXT", lifetime=DNS_DEADLINE_SECONDS)
     except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
         return []
     except dns.exception.DNSException:
@@ -189,12 +195,3 @@ def _txt_records(name: str) -> list[str]:
         ) from None
     # Some DNS editors keep the quotes that were pasted with a value.
     return [b"".join(record.strings).decode("ascii", "replace").strip('" ') for record in answer]
-
-
-def _resolver() -> dns.resolver.Resolver:
-    server = current_settings().dns_server
-    resolver = dns.resolver.Resolver(configure=not server)
-    if server:
-        address, _colon, port = server.partition(":")
-        resolver.nameservers, resolver.port = [address], int(port or 53)
-    return resolver

@@ -59,11 +59,11 @@ def test_a_picture_of_one_endless_column_is_refused(shop):
 _FORKING = """
 import os, signal
 from contextlib import suppress
-from services.common import images
+from services.common import pixels
 
 def decode():
     with suppress(OSError):
-        images.in_turn(lambda: images._reencoded(b"no picture"))
+        pixels.in_turn(lambda: pixels.reencoded(b"no picture", 100))
 
 decode()
 if os.fork() == 0:
