@@ -25,6 +25,7 @@ from services.common.job_queue import JobQueue
 from services.gate.gate_counts import GateCounts
 from services.gate.intake import Gate
 from settings import Settings
+from tenants import scope
 
 
 def create_app(settings: Settings | None = None) -> Flask:
@@ -44,7 +45,7 @@ def create_app(settings: Settings | None = None) -> Flask:
             "pool_size": 8,
             "max_overflow": 0,
             "pool_timeout": 15,
-            "pool_pre_ping": True,
+            "pool_events": [(scope.begin, "checkout")],
             "pool_use_lifo": True,  # A session grows with the plans that it keeps, so few are used.
             "hide_parameters": True,
         },

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import psycopg
+from psycopg import errors, generators, pq
 
 from models.base import CONNECT_OPTIONS
 
@@ -22,6 +23,28 @@ class DriverConnection(psycopg.Connection[Any]):
             connection.prepare_threshold = None
         connection.rollback()
         return connection
+
+    def begin_with(self, select: str) -> list[bytes | None]:
+        """Begin a transaction and read one row, in one round trip. The values are not parsed."""
+        result = self._send(f"BEGIN; {select}")
+        return [result.get_value(0, column) for column in range(result.nfields)]
+
+    def rollback(self) -> None:
+        """Roll back, and keep the prepared statements.
+
+        psycopg would drop them all, in case a table comes back with other columns. Ours never do.
+        """
+        if self.pgconn.transaction_status != pq.TransactionStatus.IDLE:
+            self._send("ROLLBACK")
+
+    def _send(self, statements: str) -> pq.abc.PGresult:
+        with self.lock:
+            self.pgconn.send_query(statements.encode())
+            results = self.wait(generators.execute(self.pgconn))
+        for result in results:
+            if result.status == pq.ExecStatus.FATAL_ERROR:
+                raise errors.error_from_result(result)
+        return results[-1]
 
 
 def connect(database_url: str) -> DriverConnection:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from models import Domain, Tenant, db
 from settings import current_settings
-from tenants import directory
+from tenants import directory, shop_cache
 
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1"}
 
@@ -49,11 +49,16 @@ def home_url(tenant: Tenant) -> str:
     """Return the URL of the tenant's first verified domain, or else of its subdomain."""
     if tenant.slug == directory.OPERATOR_TENANT_SLUG:
         return current_settings().base_url
-    verified = select(Domain.host).where(
-        Domain.tenant_id == tenant.id, Domain.verified_at.is_not(None)
-    )
-    host = db.session.scalar(verified.order_by(Domain.verified_at).limit(1))
+    host = _first_verified_host(tenant.id)
     return url_of(host) if host else directory.shop_url(tenant.slug)
+
+
+@shop_cache.cached
+def _first_verified_host(tenant_id: int) -> str | None:
+    verified = select(Domain.host).where(
+        Domain.tenant_id == tenant_id, Domain.verified_at.is_not(None)
+    )
+    return db.session.scalar(verified.order_by(Domain.verified_at).limit(1))
 
 
 def is_verified(tenant: Tenant, host: str) -> bool:

@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from sqlalchemy import Connection, Row, event
-from sqlalchemy.orm import Session, SessionTransaction
+import psycopg
+from sqlalchemy import Row
+from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.orm.attributes import set_committed_value
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from models import Tenant, db, query
+from models.driver import DriverConnection
 from tenants.log_context import about
 from tenants.root_key import open_vault
 from tenants.vault import Vault
@@ -22,24 +25,44 @@ POLICY_BINDS = """
 """
 
 _tenant: ContextVar[Tenant | None] = ContextVar("tenant", default=None)
+_wants_shop_version = ContextVar("wants shop version", default=False)
 
 
-@event.listens_for(db.session, "after_begin")
-def _enter_scope(session: Session, transaction: SessionTransaction, connection: Connection) -> None:
+def begin(connection: DriverConnection, entry: ConnectionPoolEntry, _proxy: object) -> None:
+    """Begin a transaction in the tenant's scope, on a connection that leaves the session's pool.
+
+    That also tests the connection, and the pool replaces one that has broken.
+    """
     tenant = _tenant.get()
-    entering = "SELECT (SELECT wrapped_keys FROM tenants WHERE id = %(id)s), enter_scope(%(id)s)"
-    wrapped_keys = connection.exec_driver_sql(entering, {"id": tenant and tenant.id}).scalar()
-    if tenant and wrapped_keys:  # Each transaction sees the keys that a rotation has made by then.
-        set_committed_value(tenant, "wrapped_keys", wrapped_keys)
+    scope = f"begin_scope({tenant.id:d})" if tenant else "begin_scope(NULL)"
+    try:
+        wrapped_keys, entry.info["shop version"] = connection.begin_with(
+            f"SELECT {scope}, {'shop_version()' if _wants_shop_version.get() else 'NULL'}"
+        )
+    except psycopg.Error as error:
+        if connection.closed:
+            raise InvalidatePoolError from error
+        raise
+    if tenant and wrapped_keys:
+        set_committed_value(tenant, "wrapped_keys", bytes.fromhex(wrapped_keys.decode()))
+
+
+def begin_with_shop_version() -> bytes | None:
+    """Begin the scope's first transaction, and return `shop_version()` from the same round trip."""
+    asking = _wants_shop_version.set(True)
+    try:
+        version: bytes | None = db.session.connection().info["shop version"]
+    finally:
+        _wants_shop_version.reset(asking)
+    return version
 
 
 @contextmanager
 def tenant_scope(tenant: Tenant) -> Iterator[None]:
     """Run as this tenant. It commits what came before, and rolls back what is left at its end."""
-    # The look-up of the tenant ends in a commit, since a rollback makes psycopg forget its prepared
-    # statements. Then a close, or the session would answer from another tenant's objects.
-    db.session.commit()
-    db.session.close()
+    if db.session().in_transaction():
+        db.session.commit()
+    db.session.close()  # Or the session would answer from another tenant's objects.
     outer = _tenant.get()
     _tenant.set(tenant)
     try:

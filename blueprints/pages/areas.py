@@ -29,16 +29,20 @@ from blueprints.pages.visitors import visitor
 from models import Tenant, User, db
 from models.users import STAFF_ROLES
 from providers.fields import storable
-from services.common import request_turns, shop_settings
+from services.common import request_turns
 from services.common.i18n import LANGUAGES, _, use_locale
 from tenants import directory, hosts
 from tenants.scope import current_tenant, tenant_scope
+from tenants.shop_cache import shop_scope
 
 ANYONE: tuple[str, ...] = ()
 CUSTOMER, OPERATOR, OWNER = ("customer",), ("operator",), ("owner",)
 FINANCE, SUPPORT, CATALOGUE = ("owner", "finance"), ("owner", "agent"), ("owner", "catalogue")
 STAFF = ("owner", "finance", "agent")
 """The roles that deal with buyers and their orders, which are all but the catalogue's."""
+
+SMALL_FORM_BYTES = 16 * 1024
+_PLAIN_FORM = "application/x-www-form-urlencoded"
 
 View = TypeVar("View", bound=Callable[..., ResponseReturnValue])
 
@@ -97,16 +101,22 @@ class Area:
         return hosts.tenant_at(request_host())
 
     @contextmanager
-    def entered(self, tenant: Tenant) -> Iterator[None]:
-        """Enter the tenant's scope and the visitor's language, and set `g` up for a page."""
-        request_turns.belongs_to(tenant.slug)
-        with tenant_scope(tenant):
-            g.area, g.shop = self, shop_settings.current()
-            _LANGUAGES_OF_HOSTS[request_host()] = g.shop.language
-            _TENANTS_OF_HOSTS[request_host()] = tenant
+    def entered(self) -> Iterator[Tenant | None]:
+        """Enter the scope of the host's tenant and the visitor's language, and set `g` up.
+
+        It yields None, and does none of that, if this area serves no tenant at the host.
+        """
+        host = request_host()
+        with shop_scope((self.name, host), self.tenant, only_reads=self is storefront) as shop:
+            if shop is None:
+                yield None
+                return
+            tenant = _TENANTS_OF_HOSTS[host] = current_tenant()
+            request_turns.belongs_to(tenant.slug)
+            g.area, g.shop, _LANGUAGES_OF_HOSTS[host] = self, shop, shop.language
             g.user = visitor().customer if self is storefront else visitor().staff
-            with use_locale(chosen_language(g.shop.language)):
-                yield
+            with use_locale(chosen_language(shop.language)):
+                yield tenant
 
 
 storefront = Area("storefront", "", CUSTOMER)
@@ -128,10 +138,10 @@ class Page:
     def serve(self, **path: Any) -> Response:
         if self._has_nothing_new(path):
             return with_security_headers(Response(status=204))
-        if (tenant := self.area.tenant()) is None:
-            is_first_run = self.area is operator and hosts.is_base(request_host())
-            return _no_operator_yet() if is_first_run else unknown_host()
-        with self.area.entered(tenant):
+        with self.area.entered() as tenant:
+            if tenant is None:
+                is_first_run = self.area is operator and hosts.is_base(request_host())
+                return _no_operator_yet() if is_first_run else unknown_host()
             try:
                 response = make_response(self._obstacle(path) or self.view(**path))
                 db.session.commit()
@@ -156,9 +166,7 @@ class Page:
         request_turns.belongs_to(tenant.slug)
         with current_app.app_context(), tenant_scope(tenant):
             g.user = visitor().staff
-            is_unchanged = self.allows(g.user) and self.is_unchanged(**path)
-            db.session.commit()  # A rollback would make psycopg forget its prepared statements.
-        return is_unchanged
+            return self.allows(g.user) and self.is_unchanged(**path)
 
     def _obstacle(self, path: dict[str, Any]) -> ResponseReturnValue | None:
         """Run the checks before the view, and return the response that replaces it, if any."""
@@ -174,7 +182,8 @@ class Page:
         if self.area is console and self.roles and not self.always_open and _lacks_totp(g.user):
             return redirect(url_for(".security"), 303)
         if request.method == "POST":
-            db.session.commit()  # Parsing a large upload holds no connection.
+            if request.mimetype != _PLAIN_FORM or (request.content_length or 0) > SMALL_FORM_BYTES:
+                db.session.commit()  # Parsing a large upload holds no connection.
             request.max_content_length = self.max_mib * MIB
             request.max_form_memory_size = self.max_mib * MIB
             current_app.extensions["csrf"].protect()

@@ -32,11 +32,11 @@ def _no_such_route(error: HTTPException) -> Response | Redirect:
     if request.path.startswith(FOR_PROGRAMS):
         return problems.http_error(error)
     area = operator if hosts.is_base(request_host()) else storefront
-    if (tenant := area.tenant()) is None:
-        return unknown_host()
-    if error.code == 405 and request.method == "GET":  # A refused form leaves the browser here.
-        return redirect(quote(request.path.rstrip("/").rpartition("/")[0]) or "/")
-    with area.entered(tenant):
+    with area.entered() as tenant:
+        if tenant is None:
+            return unknown_host()
+        if error.code == 405 and request.method == "GET":  # A refused form leaves the browser here.
+            return redirect(quote(request.path.rstrip("/").rpartition("/")[0]) or "/")
         return with_security_headers(page_for_error(error))
 
 

@@ -16,6 +16,30 @@ BEGIN
             set_config('random_page_cost', '1.1', true);
 END $$;
 
+-- What a session's transaction begins with. Each so sees the keys that a rotation has made by then.
+CREATE OR REPLACE FUNCTION begin_scope(tenant bigint) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM enter_scope(tenant);
+    RETURN (SELECT encode(wrapped_keys, 'hex') FROM tenants WHERE id = tenant);
+END $$;
+
+-- Changes with any row that `tenants/shop_cache.py` may keep. `xmin` is the transaction that wrote a row.
+CREATE OR REPLACE FUNCTION shop_version() RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    tenant bigint := current_tenant_id();
+BEGIN
+    RETURN (
+        SELECT md5(string_agg(xmin::text, ' ')) FROM (
+            SELECT xmin FROM tenants WHERE id = tenant
+            UNION ALL SELECT xmin FROM domains WHERE tenant_id = tenant
+            UNION ALL SELECT xmin FROM shops
+            UNION ALL SELECT xmin FROM connections
+            UNION ALL SELECT xmin FROM legal_pages
+            UNION ALL SELECT xmin FROM free_pages
+        ) written
+    );
+END $$;
+
 DO $$
 DECLARE
     app text := restricted_role();

@@ -23,6 +23,7 @@ from services.common.refusals import Conflict, Invalid, InvalidFields, NotFound
 from services.common.validation import validated
 from services.connections import mailboxes, setting_errors, sync_requests
 from settings import current_settings
+from tenants import shop_cache
 from tenants.scope import current_tenant, current_vault
 from tenants.vault import Vault
 
@@ -89,6 +90,7 @@ def adapter(connection: Connection) -> Adapter:
     return open_adapter(current_vault(), connection.name, connection.provider, sealed)
 
 
+@shop_cache.cached_rows
 def on_offer() -> list[Connection]:
     """Return the connections that a customer can pay with. Paused ones mean a wait, so go last."""
     return sorted(

@@ -10,6 +10,7 @@ from models import FreePage, db, query
 from services.common import formats, shop_settings
 from services.common.i18n import LANGUAGES, _, current_language
 from services.common.refusals import Conflict, Invalid
+from tenants import shop_cache
 
 MAX_PAGES = 100
 SLUG_PATTERN = "[a-z0-9][a-z0-9_-]{0,79}"
@@ -58,6 +59,11 @@ def overview() -> dict[str, dict[str, str]]:
 
 def footer_links() -> Sequence[Any]:
     """Return the free pages of the footer, and then the legal ones, each in its best language."""
+    return _footer_links(current_language())
+
+
+@shop_cache.cached
+def _footer_links(_language: str) -> Sequence[Any]:
     versions: dict[tuple[bool, str], list[Any]] = {}
     for row in query.rows(_FOOTER):
         versions.setdefault((row.is_legal, row.slug), []).append(row)

@@ -4,12 +4,14 @@ from models import LegalPage, db, query
 from models.base import new_id
 from services.common import shop_settings
 from services.common.i18n import LANGUAGES, _, current_language
+from tenants import shop_cache
 
 
 def title(kind: str) -> str:
     return {"terms": _("Terms of sale"), "privacy": _("Privacy"), "refunds": _("Refunds")}[kind]
 
 
+@shop_cache.cached
 def in_force() -> dict[tuple[str, str], str]:
     """Return the ids of the texts in force, by kind and language."""
     newest = query.rows(
