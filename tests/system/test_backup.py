@@ -2,6 +2,7 @@
 
 import copy
 import json
+import random
 import shutil
 import threading
 import zipfile
@@ -15,6 +16,7 @@ import pytest
 from models import Base
 from tests.support import buying
 from tests.support.carriers import StandardCarrier
+from tests.support.channels.mailing import Mailbox, letter
 from tests.support.deployment.proxies import is_listening
 from tests.support.gateways import StripeStandIn
 from tests.support.hosting import complaint, hosted
@@ -24,12 +26,15 @@ from tests.support.shop import ANNA, BEN, Shop, unique
 from tests.support.smtp import SmtpStandIn
 from tests.support.stand_ins import CrmStandIn
 from tests.support.texting import Texting
+from tests.support.tour import picture
 from tests.support.visitors import Visitor, customer, staff
 from tests.support.waiting import eventually
 from tests.support.watching import METRICS_TOKEN, Scrape
 
 LOOPBACK = {"PAIDONCE_ALLOW_PRIVATE_URLS": "1"}
 AWKWARD = "tab\t, back\\slash \\N, İ ł 😀\r\n\\.\n"
+LOG = random.Random(1).randbytes(2_000_000)
+"""A mail's file, which is stored in several chunks."""
 
 
 def contents(url):
@@ -47,6 +52,13 @@ def contents(url):
         ):
             tables[catalogue] = sorted(database.execute(catalogue).fetchall())
     return tables
+
+
+def attached(shop):
+    """The content of every file in the inbox, by its name."""
+    threads = [shop.get(f"/threads/{thread['id']}") for thread in shop.all("/threads")]
+    files = [file for thread in threads for line in thread["lines"] for file in line["attachments"]]
+    return {one["name"]: shop.request("GET", f"/attachments/{one['id']}").content for one in files}
 
 
 def moved(original, installation):
@@ -74,6 +86,8 @@ def lost():
         sms = Texting(shop, carrier, credit="500")
         sms.receive(AWKWARD)
         shop.settled(shop.buy("tx-1"))
+        files = [("game.log", LOG), ("screen.png", picture())]
+        Mailbox(shop).connect().receive(letter("See these\n\n> Quoted", BEN, files=files))
         backed_up = SimpleNamespace(
             source=source, shop=shop, sms=sms, crm=crm, smtp=smtp, stripe=stripe
         )
@@ -122,6 +136,7 @@ def lost():
         shop.add_codes("RARE-1", sku="rare")
         source.sql("UPDATE events SET due_at = now() + interval '1 day' WHERE status = 'pending'")
         backed_up.said = source.run("backup", str(backed_up.file), "--with-key").stdout
+        backed_up.attached = attached(shop)
         backed_up.contents = contents(source.running.database_url)
         backed_up.key = source.settings().require_secret_key()
         backed_up.sold_since = [
@@ -140,7 +155,7 @@ def test_a_backup_is_private_and_says_whether_the_key_is_in_it(lost):
             everything = b"".join(map(archive.read, archive.namelist()))
         assert ("key is in it" if has_key else "key is not in it") in said
         assert (lost.key.encode() in everything) is has_key
-        for trace in ("CODE-1", ANNA, lost.shop.slug, "tx-rare"):
+        for trace in ("CODE-1", ANNA, lost.shop.slug, "tx-rare", "game.log"):
             assert trace.encode() not in everything
         assert b"\x1f\x8b\x08\x00" not in everything  # Nor are the tables merely gzipped.
         assert file.stat().st_mode & 0o777 == 0o600
@@ -207,6 +222,11 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
         sms.shop, books, calls = shop, shop.all("/ledger"), len(lost.stripe.paths)
 
         assert shop.order(lost.delivered)["codes"] == ["CODE-2"]
+        files = attached(shop)
+        assert files == lost.attached and files["game.log"] == LOG
+        assert files["screen.png"].startswith(b"\x89PNG")
+        [(mailed,)] = shop.sql("SELECT thread_id FROM lines WHERE {mine} AND text = 'See these'")
+        assert "> Quoted" in owner.get(f"/console/inbox/{mailed}")
         assert "On hold after a restore" in owner.get("/console/orders")
         assert "paidonce release" in boss.get("/operator")
         assert "on hold" in anna.get("/account").texts(".strip")[0]
