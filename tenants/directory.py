@@ -49,6 +49,12 @@ def all_tenants() -> Sequence[Tenant]:
     return db.session.scalars(shops.order_by(Tenant.id)).all()
 
 
+def demo_shops() -> Sequence[Tenant]:
+    """Return the shops that `paidonce up --demo` has made, unless they are suspended."""
+    shops = select(Tenant).filter_by(is_demo=True, suspended_at=None)
+    return db.session.scalars(shops.order_by(Tenant.id)).all()
+
+
 def shop_url(slug: str) -> str:
     """Return a shop's subdomain of the base address, or of `localhost` if that is an IP address."""
     base = urlsplit(current_settings().base_url)

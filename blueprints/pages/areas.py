@@ -222,8 +222,10 @@ def language_of_host() -> str:
 
 
 def _no_operator_yet() -> Response:
+    demos = {shop.name: directory.shop_url(shop.slug) for shop in directory.demo_shops()}
     with use_locale(chosen_language("en")):
-        return with_security_headers(make_response(render_template("operator/first_run.html")))
+        page = render_template("operator/first_run.html", demos=demos)
+        return with_security_headers(make_response(page))
 
 
 def _lacks_totp(user: User) -> bool:

@@ -24,10 +24,12 @@ from models import db
 from providers.adapter import Adapter, HookRequest
 from providers.standard.adapter import Standard
 from providers.twilio.adapter import Twilio
+from services.accounts import users
 from services.catalogue import products
 from services.common.refusals import Conflict, Refusal
 from services.connections import connection_store
 from services.drills import replay_drill, sandbox_phone
+from services.gate import repeat_counter
 from services.ledger import customers
 from services.sms import numbers
 from services.tenancy import onboarding
@@ -182,6 +184,10 @@ def _open_shop(sample: Sample, password: str) -> None:
                 texting.open_for_sms()
         mailing.open_mailbox()
         db.session.commit()
+        # The demo's repeats are on purpose, so its dashboard does not open with that warning.
+        if repeat_counter.recent_repeats() and (owner := users.find(OWNER, ["owner"])):
+            repeat_counter.dismiss(owner)
+            db.session.commit()
 
 
 def _sell_on_demand(console: Console) -> None:

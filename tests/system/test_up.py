@@ -97,12 +97,15 @@ def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_tim
         bubbles = eventually(
             lambda owner=owner: owner.get("/console/sms/handset").texts(".bubble")[1:]
         )
-        inbox = owner.get("/console/inbox")
+        inbox, dashboard = owner.get("/console/inbox"), owner.get("/console")
+        door = Visitor(own_installation, "localhost").get("/")
         assert own_installation.json("audit")["ok"]
         own_installation.stop()
 
         assert bubbles == ["A sample reminder: your table is booked for 7 pm."]
         assert inbox.text.count("my airtime has not arrived") == 1
+        assert "Sales" in dashboard and "more than twice" not in dashboard
+        assert door.link("Sample SMS") == owner.origin
         steps = re.findall("^(attempts|ledger|code|inbox|CRM) ", shown, re.M)
         assert " ".join(steps) == "attempts ledger ledger code inbox CRM attempts ledger inbox CRM"
         assert "10: 1 accepted, 9 duplicate" in shown
