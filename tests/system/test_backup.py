@@ -223,7 +223,8 @@ def test_a_restored_installation_is_read_but_does_nothing_until_it_is_released(l
 
         assert shop.order(lost.delivered)["codes"] == ["CODE-2"]
         files = attached(shop)
-        assert files == lost.attached and files["game.log"] == LOG
+        assert files == lost.attached
+        assert files["game.log"] == LOG
         assert files["screen.png"].startswith(b"\x89PNG")
         [(mailed,)] = shop.sql("SELECT thread_id FROM lines WHERE {mine} AND text = 'See these'")
         assert "> Quoted" in owner.get(f"/console/inbox/{mailed}")

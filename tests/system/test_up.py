@@ -104,7 +104,8 @@ def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_tim
 
         assert bubbles == ["A sample reminder: your table is booked for 7 pm."]
         assert inbox.text.count("my airtime has not arrived") == 1
-        assert "Sales" in dashboard and "more than twice" not in dashboard
+        assert "Sales" in dashboard
+        assert "more than twice" not in dashboard
         assert door.link("Sample SMS") == owner.origin
         steps = re.findall("^(attempts|ledger|code|inbox|CRM) ", shown, re.M)
         assert " ".join(steps) == "attempts ledger ledger code inbox CRM attempts ledger inbox CRM"
