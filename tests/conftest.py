@@ -89,8 +89,9 @@ def suppliers_on_loopback():
 
 @pytest.fixture(scope="session")
 def installation():
-    with InProcessInstallation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
+    with InProcessInstallation(from_scratch=True, PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
         gc.freeze()  # As the product does. Or every collection would search all that was imported.
+        gc.set_threshold(50_000)
         yield running
 
 

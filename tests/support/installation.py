@@ -1,5 +1,6 @@
 """Real `paidonce` processes on a data folder of their own."""
 
+import atexit
 import contextlib
 import json
 import os
@@ -8,7 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import psutil
@@ -22,6 +23,9 @@ from tests.support.fork_server import Forked
 from tests.support.waiting import eventually
 
 PAIDONCE = str(Path(sys.executable).with_name("paidonce"))
+ON_DISK = "/tmp"
+_HAS_ROOM_IN_MEMORY = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 4 * 2**30
+IN_MEMORY = "/dev/shm" if _HAS_ROOM_IN_MEMORY else ON_DISK
 
 
 def free_port():
@@ -53,10 +57,12 @@ class WebServer:
 
 
 class Installation(WebServer):
-    def __init__(self, **environment):
+    def __init__(self, *, under=IN_MEMORY, from_scratch=False, **environment):
+        """With `from_scratch`, the first `up` makes its own cluster and runs every migration."""
         # Not pytest's tmp_path, which `nobody` cannot enter: that would move the sockets.
-        self.root = Path(tempfile.mkdtemp(prefix="paidonce-test-", dir="/tmp"))
+        self.root = Path(tempfile.mkdtemp(prefix="paidonce-test-", dir=under))
         self.root.chmod(0o755)
+        self.from_scratch = from_scratch
         self.data_dir = self.root / "data"
         self.log_file = self.root / "output.log"
         super().__init__(free_port())
@@ -104,6 +110,9 @@ class Installation(WebServer):
         return process
 
     def up(self, *options, **environment):
+        if not (self.from_scratch or self.data_dir.exists() or "DATABASE_URL" in self.environment):
+            self.data_dir.mkdir()
+            subprocess.run(["cp", "-a", _migrated_cluster(), self.data_dir], check=True)
         self.process = self.serve("up", *options, port=self.port, **environment)
         return self.process
 
@@ -168,3 +177,14 @@ class Installation(WebServer):
         with self._borrow_connection() as database:
             result = database.execute(statement, parameters or None, prepare=False)
             return result.fetchall() if result.description is not None else None
+
+
+@cache
+def _migrated_cluster():
+    """Make a PostgreSQL folder to copy. It has the tables and no key, so each copy gets its own."""
+    original = Installation(from_scratch=True)
+    atexit.register(original.__exit__)
+    original.up("--no-workers")
+    original.sql("DELETE FROM secret_keys; DELETE FROM installation")
+    assert original.stop() == 0, original.log
+    return original.data_dir / "postgresql"

@@ -4,7 +4,9 @@ import re
 from functools import cached_property
 from urllib.parse import urljoin, urlsplit
 
+import lxml.html
 from bs4 import BeautifulSoup
+from lxml.etree import XPath
 
 from models import db
 from services.accounts import users
@@ -13,6 +15,13 @@ from tests.support.shop import ANNA, unique
 PASSWORD = "a sample password"
 _ICON = re.compile(r'<svg class="icon".*?</svg>')
 """Icons hold no text, and would only slow the parser."""
+_TEXTS = XPath(
+    ".//text()[not(parent::script or parent::style or ancestor::template)]", smart_strings=False
+)
+
+
+def _words(element, gap=""):
+    return " ".join(gap.join(_TEXTS(element)).split())
 
 
 class Page:
@@ -22,9 +31,18 @@ class Page:
         self.path = urlsplit(url).path
 
     @cached_property
-    def html(self):
+    def _markup(self):
         is_html = "text/html" in self.headers.get("Content-Type", "")
-        return BeautifulSoup(_ICON.sub("", self.response.text) if is_html else "", "html.parser")
+        return _ICON.sub("", self.response.text) if is_html else ""
+
+    @cached_property
+    def html(self):
+        return BeautifulSoup(self._markup, "html.parser")
+
+    @cached_property
+    def tree(self):
+        """The page in lxml, which has no CSS selectors but parses many times faster."""
+        return lxml.html.document_fromstring(self._markup.strip() or "<html></html>")
 
     def __contains__(self, words):
         return words in self.text
@@ -32,16 +50,16 @@ class Page:
     def __repr__(self):
         return f"<{self.status} {self.url}: {self.text[:2000]}>"
 
-    @property
+    @cached_property
     def text(self):
-        return " ".join((self.html.main or self.html).get_text(" ").split())
+        return _words(next(self.tree.iter("main"), self.tree), " ")
 
     def texts(self, selector):
         return [" ".join(element.get_text(" ").split()) for element in self.html.select(selector)]
 
     def link(self, words):
-        [found, *_] = [link for link in self.html.select("a") if words in link.get_text()]
-        return urljoin(self.url, found["href"])
+        [found, *_] = [link for link in self.tree.iter("a") if words in link.text_content()]
+        return urljoin(self.url, found.attrib["href"])
 
     def follow(self, words):
         return self.visitor.get(self.link(words))
@@ -57,25 +75,23 @@ class Page:
 
     def filled(self, button, /, **values):
         """The address and the fields of the form that has this button. None leaves a field out."""
-        buttons = [
-            element
-            for element in self.html.select("form button")
-            if button in " ".join(element.get_text().split())
-        ]
+        buttons = [found for found in self.tree.xpath("//form//button") if button in _words(found)]
         assert buttons, f"no button {button!r} on {self!r}"
-        form, fields = buttons[0].find_parent("form"), {}
-        for field in form.select("input[name], textarea[name], select[name]"):
-            if field.name == "select":
-                fields[field["name"]] = (field.select_one("[selected]") or field.option)["value"]
-            elif field.name == "textarea":
-                fields[field["name"]] = field.get_text().removeprefix("\r").removeprefix("\n")
-            elif field.get("type") not in ("checkbox", "radio", "file") or field.has_attr(
-                "checked"
+        form, fields = next(buttons[0].iterancestors("form")), {}
+        for field in form.xpath(".//*[self::input or self::textarea or self::select][@name]"):
+            name = field.get("name")
+            if field.tag == "select":
+                options = field.xpath(".//*[@selected]") or field.xpath(".//option")
+                fields[name] = options[0].attrib["value"]
+            elif field.tag == "textarea":
+                fields[name] = (field.text or "").removeprefix("\r").removeprefix("\n")
+            elif (
+                field.get("type") not in ("checkbox", "radio", "file") or "checked" in field.attrib
             ):
-                fields[field["name"]] = field.get("value", "")
-        assert set(values) <= {field["name"] for field in form.select("[name]")}, "no such field"
+                fields[name] = field.get("value", "")
+        assert set(values) <= set(form.xpath(".//*/@name")), "no such field"
         if buttons[0].get("name"):
-            fields[buttons[0]["name"]] = buttons[0].get("value", "")
+            fields[buttons[0].get("name")] = buttons[0].get("value", "")
         url = urljoin(self.url, buttons[0].get("formaction") or form.get("action", ""))
         return url, {name: value for name, value in (fields | values).items() if value is not None}
 

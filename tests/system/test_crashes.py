@@ -12,7 +12,7 @@ import requests
 
 from cli.running.programs import as_server_user
 from tests.support.gateways import GATEWAYS
-from tests.support.installation import Installation, free_port, is_alive, is_ready
+from tests.support.installation import ON_DISK, Installation, free_port, is_alive, is_ready
 from tests.support.refunding import ask, gone_back, paid_order, wait_for_status
 from tests.support.shop import ANNA, Shop, verdict
 from tests.support.texting import Texting
@@ -23,7 +23,7 @@ SALES = 120
 
 @pytest.fixture(scope="module")
 def fragile():
-    with Installation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
+    with Installation(under=ON_DISK, PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
         running.up()
         yield running
 

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from tests.support.installation import Installation
+from tests.support.installation import ON_DISK, Installation
 from tests.support.shop import Shop
 from tests.support.suppliers import SUPPLIERS, AnotherShop
 from tests.support.suppliers.reselling import Reselling
@@ -10,7 +10,10 @@ from tests.support.waiting import eventually
 
 
 def test_workers_that_are_killed_during_a_call_look_it_up():
-    with Installation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as running, ExitStack() as stack:
+    with (
+        Installation(under=ON_DISK, PAIDONCE_ALLOW_PRIVATE_URLS="1") as running,
+        ExitStack() as stack,
+    ):
         running.up()
         suppliers = [stack.enter_context(each()) for each in (*SUPPLIERS.values(), AnotherShop)]
         resales = [Reselling(Shop(running, stock=0), supplier) for supplier in suppliers]

@@ -78,6 +78,7 @@ def test_a_database_never_gets_a_second_key(own_installation):
 
 
 def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_time(own_installation):
+    own_installation.from_scratch = True
     own_installation.root.chmod(0o700)  # Under root, the servers' user cannot pass through this.
     folder = own_installation.root / ("a long name, with ł and spaces " * 4)
     own_installation.environment["PAIDONCE_DATA_DIR"] = str(folder)
@@ -170,6 +171,7 @@ def test_the_wheel_runs_away_from_the_checkout(own_installation):
     zipfile.ZipFile(wheel).extractall(site)
     (own_installation.root / "app.py").write_text("raise SystemExit('a stranger')")
 
+    own_installation.from_scratch = True
     own_installation.up("--demo", PYTHONPATH=os.fspath(site))
 
     eventually(lambda: "curl -i" in own_installation.log)

@@ -79,7 +79,7 @@ def empty_tables(site):
 
 def record(folder):
     with (
-        Installation(PAIDONCE_ALLOW_PRIVATE_URLS="1") as site,
+        Installation(from_scratch=True, PAIDONCE_ALLOW_PRIVATE_URLS="1") as site,
         StandardCarrier() as carrier,
         CrmStandIn() as crm,
         StripeStandIn() as stripe,
