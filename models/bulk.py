@@ -1,11 +1,12 @@
 """Writes many rows in one statement, from code that is written for one row.
 
 Inside `batch()`, a write that is handed to `defer` waits for others of its kind, and all are made
-when the block ends. Outside, it is made at once. Nothing else may use the database while writes
-wait: a read would not see them, so it is refused.
+when the block ends. Outside, it is made at once. Any other statement first makes the writes that
+wait, so it sees what it would see outside a batch, and only the saving is lost.
 """
 
 import json
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,7 +19,7 @@ from models.base import db
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
-_Writes = dict[Callable[[list[Any]], object], dict[Hashable, Any]]
+_Writes = OrderedDict[Callable[[list[Any]], object], dict[Hashable, Any]]
 
 MANY = 500
 """Above so many new rows that others refer to, `plan_for_many` saves more time than it takes."""
@@ -27,7 +28,7 @@ _deferred: ContextVar[_Writes | None] = ContextVar("deferred", default=None)
 
 
 class WritesPending(RuntimeError):
-    """A statement or a commit came while a batch still had writes to make."""
+    """A commit came while a batch still had writes to make."""
 
 
 class Statement:
@@ -56,10 +57,13 @@ def plan_for_many(*tables: str) -> None:
     query.run("SET LOCAL plan_cache_mode = force_generic_plan")
 
 
-def defer(write: Callable[[list[T]], object], item: T, key: Hashable | None = None) -> None:
+def defer(
+    write: Callable[[list[T]], object], item: T, key: Hashable | None = None, *, first: bool = False
+) -> None:
     """Have `write` take the item, with others of its kind if a batch is open.
 
-    Two items with one key never share a statement, since a statement changes a row only once.
+    Two items with one key never share a statement, since a statement changes a row only once. A
+    kind that adds rows to which others refer must go `first`.
     """
     deferred = _deferred.get()
     if deferred is None:
@@ -68,27 +72,33 @@ def defer(write: Callable[[list[T]], object], item: T, key: Hashable | None = No
     if key in deferred.get(write, ()):
         _flush(deferred)
     deferred.setdefault(write, {})[object() if key is None else key] = item
+    if first:
+        deferred.move_to_end(write, last=False)
 
 
 @contextmanager
 def batch() -> Iterator[None]:
     """Collect deferred writes, and make them at the end. After an error they are dropped."""
-    deferred: _Writes = {}
+    deferred: _Writes = OrderedDict()
 
     def refuse_while_pending(*_: object) -> None:
         if deferred:
-            raise WritesPending("the database was used in the middle of a batch")
+            raise WritesPending("a commit came in the middle of a batch")
 
+    listeners = {
+        "before_cursor_execute": lambda *_: _flush(deferred),
+        "commit": refuse_while_pending,
+    }
     connection, outer = db.session.connection(), _deferred.set(deferred)
-    for moment in ("before_cursor_execute", "commit"):
-        event.listen(connection, moment, refuse_while_pending)
+    for moment, listener in listeners.items():
+        event.listen(connection, moment, listener)
     try:
         yield
         _flush(deferred)
     finally:
         _deferred.reset(outer)
-        for moment in ("before_cursor_execute", "commit"):
-            event.remove(connection, moment, refuse_while_pending)
+        for moment, listener in listeners.items():
+            event.remove(connection, moment, listener)
 
 
 def _flush(deferred: _Writes) -> None:

@@ -1,6 +1,9 @@
 """Finds and creates customers' wallets, and blocks e-mail addresses."""
 
-from models import query
+from collections.abc import Iterable
+from itertools import cycle
+
+from models import bulk, query
 from models.base import new_id
 from services.events.outcome import Wallet
 
@@ -10,6 +13,18 @@ ACCOUNT_WALLETS = """ANY (ARRAY(
     ))
 ))"""
 """The wallet of the account `:email`, and its guests' wallets once its address is confirmed."""
+
+_FIND = bulk.Statement(
+    "email text", "SELECT id, email FROM given JOIN customers USING (email) WHERE NOT guest"
+)
+# In the order of the addresses, so that two batches of the same new buyers cannot deadlock.
+_CREATE = bulk.Statement(
+    "id text, email text",
+    """
+    INSERT INTO customers (id, email) SELECT id, email FROM given ORDER BY email
+    ON CONFLICT DO NOTHING RETURNING id, email
+    """,
+)
 
 
 def by_id(customer_id: str) -> Wallet:
@@ -38,13 +53,19 @@ def find_or_create(email: str) -> Wallet:
     It is only for callers who may name a wallet by e-mail: the tenant's key, a signed event, or
     someone who has shown that the address is theirs.
     """
-    while (wallet := find(email)) is None:
-        query.run(
-            "INSERT INTO customers (id, email) VALUES (:id, :email) ON CONFLICT DO NOTHING",
-            id=new_id("cus"),
-            email=email,
-        )
-    return wallet
+    return find_or_create_each([email])[email]
+
+
+def find_or_create_each(emails: Iterable[str]) -> dict[str, Wallet]:
+    """Do what `find_or_create` does for each address, and return the wallets by address."""
+    missing, wallets = set(emails), {}
+    for statement in cycle([_FIND, _CREATE]):
+        if not missing:
+            break
+        for row in statement([{"id": new_id("cus"), "email": email} for email in missing]):
+            wallets[row.email] = Wallet(row.id, row.email)
+            missing.remove(row.email)
+    return wallets
 
 
 def new_guest(email: str) -> Wallet:

@@ -1,8 +1,7 @@
 """Creates, locks and saves orders, and holds their one table of transitions."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 
@@ -57,6 +56,33 @@ def line_totals(lines: Sequence[LineItem]) -> list[Decimal]:
     return [amount - line.discount for amount, line in zip(amounts, lines, strict=True)]
 
 
+_CREATE = bulk.Statement(
+    """
+    id text, customer_id text, total numeric, discount numeric, provider_code text, channel text,
+    lifetime interval, coupon_id text, terms_id text, language text, mails_codes boolean, ip inet,
+    via jsonb, lines jsonb
+    """,
+    """
+    WITH new_order AS (
+        INSERT INTO orders (id, customer_id, status, total, provider_code, expires_at, channel,
+                            coupon_id, discount, terms_id, language, mails_codes, ip, via)
+        SELECT id, customer_id, 'pending', total, provider_code, now() + lifetime, channel,
+               coupon_id, discount, terms_id, language, mails_codes, ip, via
+        FROM given ORDER BY place
+    )
+    INSERT INTO order_lines (order_id, number, delivery, fields, product_id, sku, name, price,
+                             quantity, discount, tax_rate)
+    SELECT g.id, number, CASE WHEN is_direct THEN 'direct' ELSE 'code' END, fields, product_id, sku,
+           name, price, quantity, l.discount,
+           (SELECT tax_rate FROM products WHERE id = l.product_id)
+    FROM given g, jsonb_to_recordset(g.lines) l (
+        number bigint, is_direct boolean, fields jsonb, product_id bigint, sku text, name text,
+        price numeric, quantity bigint, discount numeric
+    ) ORDER BY place, number
+    """,
+)
+
+
 def create(
     order_id: str,
     wallet: Wallet,
@@ -70,43 +96,16 @@ def create(
         line.number = number
     discount = sum((line.discount for line in lines), ZERO)
     total = total_of(lines) - discount
-    query.run(
-        """
-        WITH new_order AS (
-            INSERT INTO orders (id, customer_id, status, total, provider_code, expires_at,
-                                channel, coupon_id, discount, terms_id, language, mails_codes, ip,
-                                via)
-            VALUES (:id, :customer_id, 'pending', :total, :provider_code, now() + :lifetime,
-                    :channel, :coupon_id, :discount, :terms_id, :language, :mails_codes,
-                    CAST(:ip AS inet), CAST(:via AS jsonb))
-        )
-        INSERT INTO order_lines (order_id, number, delivery, fields,
-                                 product_id, sku, name, price, quantity, discount,
-                                 tax_rate)
-        SELECT :id, *, (SELECT tax_rate FROM products WHERE id = line.product) FROM unnest(
-            CAST(:numbers AS bigint[]), CAST(:deliveries AS text[]), CAST(:fields AS jsonb[]),
-            CAST(:products AS bigint[]), CAST(:skus AS text[]), CAST(:names AS text[]),
-            CAST(:prices AS numeric[]), CAST(:quantities AS bigint[]),
-            CAST(:discounts AS numeric[])
-        ) AS line (number, delivery, fields, product)
-        """,
-        id=order_id,
-        customer_id=wallet.id,
-        total=total,
-        discount=discount,
-        provider_code=provider_code,
-        lifetime=UNPAID_LIFETIME,
-        numbers=[line.number for line in lines],
-        deliveries=["direct" if line.is_direct else "code" for line in lines],
-        fields=[json.dumps(line.fields) for line in lines],
-        products=[line.product_id for line in lines],
-        skus=[line.sku for line in lines],
-        names=[line.name for line in lines],
-        prices=[line.price for line in lines],
-        quantities=[line.quantity for line in lines],
-        discounts=[line.discount for line in lines],
-        **asdict(options) | {"via": json.dumps(options.via) if options.via else None},
-    )
+    row = {
+        "id": order_id,
+        "customer_id": wallet.id,
+        "total": total,
+        "discount": discount,
+        "provider_code": provider_code,
+        "lifetime": f"{UNPAID_LIFETIME.total_seconds()} s",
+        "lines": [vars(line) | {"asks_for": None} for line in lines],
+    }
+    bulk.defer(_CREATE, row | vars(options) | {"via": options.via or None}, first=True)
     return LockedOrder(
         order_id,
         wallet,

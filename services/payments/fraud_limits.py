@@ -1,17 +1,19 @@
 """Keeps the owner's limits on card money, and checks whether a payment exceeds one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from decimal import Decimal
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from models import User, query
+from models import User, bulk, query
 from providers.bank_transfer.adapter import BankTransfer
 from services.common.money import ZERO
 from services.common.phrases import Phrase
 from services.connections import buyer_details
 from services.events import activity
-from services.events.outcome import LockedPayment, Wallet
+from services.events.outcome import LockedOrder, LockedPayment, Wallet
+from services.orders import order_store
 
 Reason = Literal["first_purchase", "daily_per_customer", "daily_per_email", "daily_per_ip"]
 
@@ -40,20 +42,77 @@ _COLUMNS = ", ".join(f"limit_{name}" for name in _NAMES)
 ARE_SET = f"(SELECT num_nonnulls({_COLUMNS}) > 0 FROM shops)"
 """SQL for whether any limit is set. It joins a statement that settle runs anyway, to save one."""
 
-_PAYMENTS_OF = {
-    "daily_per_customer": "SELECT id FROM payments WHERE customer_id = :wallet",
+_PAYMENTS_OF: dict[Reason, str] = {
+    "daily_per_customer": "SELECT id FROM payments WHERE customer_id = g.wallet_id",
     "daily_per_email": """
         SELECT p.id FROM customers c JOIN payments p ON p.customer_id = c.id
-        WHERE c.mailbox = :mailbox
+        WHERE c.mailbox = g.mailbox
     """,
     "daily_per_ip": """
         SELECT p.id FROM orders o JOIN payments p ON p.order_id = o.id
-        WHERE o.ip BETWEEN :lowest AND :highest
+        WHERE o.ip BETWEEN g.lowest AND g.highest
         UNION ALL SELECT p.id FROM top_ups t JOIN payments p ON p.top_up_id = t.id
-        WHERE t.ip BETWEEN :lowest AND :highest
+        WHERE t.ip BETWEEN g.lowest AND g.highest
     """,
 }
-_DAILY: tuple[Reason, ...] = ("daily_per_customer", "daily_per_email", "daily_per_ip")
+# The payments that were credited in the last 24 hours, even if refunded since.
+_PAID_IN_A_DAY = f"""
+    SELECT coalesce(sum(p.amount), 0) FROM ({{payments}}) theirs
+    JOIN payments p USING (id)
+    JOIN standing_ledger l ON l.payment_id = p.id AND l.kind = 'payment'
+    WHERE l.posted_at > now() - interval '24 hours' AND p.provider_code <> '{BankTransfer.name}'
+"""
+# A free order shows nothing about its buyer, nor does money that has all gone back.
+_HAS_PAID_BEFORE = """
+    SELECT true FROM customers c JOIN orders o ON o.customer_id = c.id
+    WHERE c.mailbox = g.mailbox AND o.id IS DISTINCT FROM g.order_id AND o.total > 0
+      AND o.status IN ('paid', 'delivered') AND NOT o.in_review
+      AND (o.paid > 0 OR o.provider_code = 'wallet')
+    UNION ALL SELECT true FROM customers c JOIN payments p ON p.customer_id = c.id
+    LEFT JOIN reviews r ON r.payment_id = p.id
+    WHERE c.mailbox = g.mailbox AND p.amount > p.refunded
+      AND (r.status = 'released' OR (r.id IS NULL AND p.order_id IS NULL))
+    LIMIT 1
+"""
+_SUMS = ", ".join(
+    f"CASE WHEN :{reason} THEN ({_PAID_IN_A_DAY.format(payments=payments)}) END AS {reason}"
+    for reason, payments in _PAYMENTS_OF.items()
+)
+_COUNT = bulk.Statement(
+    "wallet_id text, order_id text, mailbox text, lowest inet, highest inet",
+    f"""
+    SELECT CASE WHEN :first_purchase THEN ({_HAS_PAID_BEFORE}) END AS has_paid_before, {_SUMS}
+    FROM given g ORDER BY place
+    """,
+)
+_LOCK_WALLETS = bulk.Statement(
+    "wallet_id text, order_id text, top_up_id text",
+    """
+    SELECT place, mailbox, coalesce(
+        (SELECT ip FROM orders WHERE id = g.order_id),
+        (SELECT ip FROM top_ups WHERE id = g.top_up_id)
+    ) AS ip
+    FROM given g JOIN customers c ON c.id = wallet_id ORDER BY c.id FOR NO KEY UPDATE OF c
+    """,
+)
+
+
+class Payer(NamedTuple):
+    """The wallet that a payment credits, and the order or the top-up that it is for."""
+
+    wallet_id: str
+    order_id: str | None
+    top_up_id: str | None = None
+
+
+class _Record(NamedTuple):
+    """What the limits count of a person, apart from the payment at hand."""
+
+    names: set[str]
+    """Their e-mail address and network. Payments that share neither do not count each other."""
+    has_paid_before: bool
+    paid_in_a_day: dict[Reason, Decimal]
+    """The sum for each daily limit that applies to them."""
 
 
 def current() -> Limits:
@@ -84,74 +143,74 @@ def change(user: User | None, changes: Mapping[str, Decimal | None]) -> None:
     activity.record(user, "settings.limits", what)
 
 
-def excess(payment: LockedPayment, wallet: Wallet) -> Excess | None:
-    """Return the first limit that a payment exceeds, if any.
+class Check:
+    """Checks payments against the limits, one after another in one transaction."""
 
-    The payment is credited, and its row is not yet saved. Until the transaction ends, the person's
-    other payments wait here, and then they count this one.
-    """
-    if payment.provider_code == BankTransfer.name or not payment.amount:
-        return None
-    limits, order_id = current(), payment.order.id if payment.order else None
-    [(mailbox, ip)] = query.rows(
+    def __init__(self) -> None:
+        self._read_ahead: dict[Payer, _Record] = {}
+        self._names_checked: set[str] = set()
+        self._unsaved_orders: list[LockedOrder] = []
+
+    @cached_property
+    def _limits(self) -> Limits:
+        return current()
+
+    def read_ahead(self, payers: Sequence[Payer]) -> None:
+        """Read the records of many payers at once, before any of their payments is applied."""
+        self._read_ahead = self._lock_and_read(payers)
+
+    def excess(self, payment: LockedPayment, wallet: Wallet) -> Excess | None:
+        """Return the first limit that a payment exceeds, if any.
+
+        The payment is credited, and its row is not yet saved.
         """
-        SELECT mailbox, coalesce(
-            (SELECT ip FROM orders WHERE id = :order), (SELECT ip FROM top_ups WHERE id = :top_up)
-        ) FROM customers WHERE id = :wallet
-        """,
-        wallet=wallet.id,
-        order=order_id,
-        top_up=payment.top_up_id,
-    )
-    person = {"wallet": wallet.id, "mailbox": mailbox, "lowest": None, "highest": None}
-    # These locks come after the wallet's and before any code's, and the e-mail address is first.
-    query.lock_name(f"payments of {mailbox}")
-    if ip and limits.daily_per_ip is not None:
-        network = buyer_details.network(ip)
-        person |= {"lowest": network[0], "highest": network[-1]}
-        query.lock_name(f"payments from {network}")
+        if payment.provider_code == BankTransfer.name or not payment.amount:
+            return None
+        record = self._record_of(Payer(wallet.id, payment.order_id, payment.top_up_id))
+        if payment.order:
+            self._unsaved_orders.append(payment.order)
 
-    # All payments of one order are one purchase.
-    purchase = max(payment.amount, payment.order.paid if payment.order else ZERO)
-    allowed = limits.first_purchase
-    if allowed is not None and purchase > allowed and not _has_paid_before(mailbox, order_id):
-        return Excess("first_purchase", allowed, purchase)
-    for reason in _DAILY:
-        allowed = getattr(limits, reason)
-        if allowed is None or (reason == "daily_per_ip" and ip is None):
-            continue
-        if (counted := payment.amount + _paid_in_a_day(reason, person)) > allowed:
-            return Excess(reason, allowed, counted)
-    return None
+        # All payments of one order are one purchase.
+        purchase = max(payment.amount, payment.order.paid if payment.order else ZERO)
+        allowed = self._limits.first_purchase
+        if allowed is not None and purchase > allowed and not record.has_paid_before:
+            return Excess("first_purchase", allowed, purchase)
+        for reason, paid in record.paid_in_a_day.items():
+            if (counted := payment.amount + paid) > (allowed := getattr(self._limits, reason)):
+                return Excess(reason, allowed, counted)
+        return None
 
+    def _record_of(self, payer: Payer) -> _Record:
+        """Return the record that was read ahead, unless the person has paid since then."""
+        record = self._read_ahead.get(payer)
+        if record is None or record.names & self._names_checked:
+            while self._unsaved_orders:  # They count, and settle would save them only later.
+                order_store.save(self._unsaved_orders.pop())
+            record = self._lock_and_read([payer])[payer]
+        self._names_checked |= record.names
+        return record
 
-def _has_paid_before(mailbox: str, but_for_order: str | None) -> bool:
-    """Tell whether the person has paid before, so that this is not their first purchase.
+    def _lock_and_read(self, payers: Sequence[Payer]) -> dict[Payer, _Record]:
+        """Read the payers' records.
 
-    A free order shows nothing about its buyer, nor does money that has all gone back.
-    """
-    sql = """
-        SELECT EXISTS (
-            SELECT FROM customers c JOIN orders o ON o.customer_id = c.id
-            WHERE c.mailbox = :mailbox AND o.id IS DISTINCT FROM :order AND o.total > 0
-              AND o.status IN ('paid', 'delivered') AND NOT o.in_review
-              AND (o.paid > 0 OR o.provider_code = 'wallet')
-        ) OR EXISTS (
-            SELECT FROM customers c JOIN payments p ON p.customer_id = c.id
-            LEFT JOIN reviews r ON r.payment_id = p.id
-            WHERE c.mailbox = :mailbox AND p.amount > p.refunded
-              AND (r.status = 'released' OR (r.id IS NULL AND p.order_id IS NULL))
-        )
-    """
-    return bool(query.value(sql, mailbox=mailbox, order=but_for_order))
+        Until the transaction ends, their other payments wait here, and then they count these.
+        """
+        is_set = {name: amount is not None for name, amount in vars(self._limits).items()}
+        people = [payer._asdict() for payer in payers]
+        names: list[set[str]] = [set() for _ in payers]
+        for place, mailbox, ip in _LOCK_WALLETS(people):
+            people[place - 1]["mailbox"] = mailbox
+            names[place - 1].add(f"payments of {mailbox}")
+            if ip and is_set["daily_per_ip"]:
+                network = buyer_details.network(ip)
+                people[place - 1] |= {"lowest": network[0], "highest": network[-1]}
+                names[place - 1].add(f"payments from {network}")
+        query.lock_name(*set().union(*names))  # After the wallets' locks, and before any code's.
 
-
-def _paid_in_a_day(reason: Reason, person: dict[str, object]) -> Decimal:
-    """Add up the person's payments credited in the last 24 hours, even if refunded since."""
-    sql = f"""
-        SELECT coalesce(sum(p.amount), 0) FROM ({_PAYMENTS_OF[reason]}) theirs
-        JOIN payments p USING (id)
-        JOIN standing_ledger l ON l.payment_id = p.id AND l.kind = 'payment'
-        WHERE l.posted_at > now() - interval '24 hours' AND p.provider_code <> '{BankTransfer.name}'
-    """
-    return Decimal(query.value(sql, **person))
+        records = {}
+        counts = _COUNT(people, **is_set).mappings()
+        for payer, person, theirs, counted in zip(payers, people, names, counts, strict=True):
+            applies = is_set | {"daily_per_ip": "lowest" in person}
+            sums = {reason: counted[reason] for reason in _PAYMENTS_OF if applies[reason]}
+            records[payer] = _Record(theirs, bool(counted["has_paid_before"]), sums)
+        return records

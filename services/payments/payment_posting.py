@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from models.base import new_id
+from models import bulk
 from providers.facts import PaymentFact
 from providers.fields import MAX_AMOUNT
-from services.catalogue import coupons, products
+from services.catalogue import coupons
 from services.common.money import ZERO
 from services.common.phrases import Phrase
 from services.events import incidents
@@ -21,52 +21,53 @@ from services.payments import (
     refund_states,
     review_holds,
 )
+from services.payments.batch_reads import Reads
 from services.payments.payment_checks import find_mismatch
+from services.payments.payment_rows import Due
 from services.payments.payment_state import payment_state, uncorrected
 
 
 def apply(subject: Subject) -> list[Outcome]:
     """Lock a payment, apply its unsettled events, and return what each did."""
-    return apply_locked(*payment_rows.lock([subject])[subject])
+    return _apply_locked(*payment_rows.lock([subject])[subject], Reads())
 
 
-def apply_locked(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> list[Outcome]:
+def apply_many(due: Sequence[Due]) -> list[list[Outcome]]:
+    """Apply the events of locked payments in their order, with their statements shared."""
+    firsts = [(payment, min(events, key=_sort_key).fact) for payment, events in due if events]
+    reads = Reads()
+    reads.read_ahead(
+        [
+            (payment, fact)
+            for payment, fact in firsts
+            if payment.wallet is None and fact.is_success and not find_mismatch(payment, fact)
+        ]
+    )
+    with bulk.batch():
+        return [_apply_locked(payment, events, reads) for payment, events in due]
+
+
+def _apply_locked(
+    payment: LockedPayment, unsettled: Sequence[StoredEvent], reads: Reads
+) -> list[Outcome]:
     """Apply the unsettled events of a payment that is locked, and return what each did."""
     if not unsettled:
         return []
-    credited_before = payment.wallet is not None
+    credited_before, before = payment.wallet is not None, payment_rows.as_row(payment)
 
-    outcomes = [_apply(payment, event) for event in sorted(unsettled, key=_sort_key)]
+    outcomes = [_apply(payment, event, reads) for event in sorted(unsettled, key=_sort_key)]
 
-    review_holds.open_or_update(payment, outcomes, is_new=not credited_before)
+    review_holds.open_or_update(payment, outcomes, reads.limits, is_new=not credited_before)
     kept_money.notify_of_wallet_payment(payment)
     # Only now, with every known cancel and refund applied, may the money buy anything.
     order, is_good = payment.order, payment.status in ("succeeded", "disputed")
     cause = next((outcome for outcome in outcomes if outcome.changed), None)
     if order and is_good and cause and (not credited_before or order.status == "pending"):
         order_payment.receive(order, cause, payment.amount - payment.gone_back)
-    payment_rows.save(payment)
-    if order and payment.has_limits:
-        order_store.save(order)  # The limits of the next payment in this transaction must see it.
+    if payment_rows.as_row(payment) != before:
+        payment_rows.save(payment)
     refund_states.update_from_facts(payment)
     return outcomes
-
-
-def is_ordinary_sale(payment: LockedPayment, unsettled: Sequence[StoredEvent]) -> bool:
-    """Tell whether the events just pay an open order in full, so that the rules only write.
-
-    Only then can they be batched, since a batch allows no read.
-    """
-    facts = [event.fact for event in unsettled]
-    order = payment.named_orders.get(facts[0].order) if facts else None
-    return (
-        order is not None
-        and (order.status, order.paid) == ("pending", ZERO)
-        and not (payment.status or payment.has_limits)
-        and all(fact.is_success and not fact.may_include_surcharge for fact in facts)
-        and all((fact.amount, fact.order) == (order.total, facts[0].order) for fact in facts)
-        and not any(find_mismatch(payment, fact) for fact in facts)
-    )
 
 
 def _sort_key(event: StoredEvent) -> tuple[bool, ...]:
@@ -87,7 +88,7 @@ def _sort_key(event: StoredEvent) -> tuple[bool, ...]:
     )
 
 
-def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
+def _apply(payment: LockedPayment, event: StoredEvent, reads: Reads) -> Outcome:
     """Apply one event: credit the first success, and post any change in what has gone back."""
     fact = payment_checks.without_surcharge(event.fact, payment.provider_code)
     outcome = Outcome(event.id, fact.type, transaction_id=fact.transaction_id)
@@ -98,7 +99,7 @@ def _apply(payment: LockedPayment, event: StoredEvent) -> Outcome:
         if kind == "currency_mismatch":
             kept_money.notify_of_wrong_currency(payment, fact)
     elif payment.wallet is None and fact.is_success:
-        _credit(payment, fact, outcome)
+        _credit(payment, fact, outcome, reads)
     elif payment.wallet is None:
         _apply_before_success(payment, fact, outcome)
     if outcome.status == "ignored":
@@ -143,9 +144,9 @@ def _attach(payment: LockedPayment, reference: str) -> bool:
     return reference in payment.named_orders
 
 
-def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None:
+def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome, reads: Reads) -> None:
     """Credit a successful payment to its buyer's wallet."""
-    wallet = _find_buyer(payment, fact, outcome)
+    wallet = _find_buyer(payment, fact, outcome, reads)
     if wallet is None:
         outcome.ignore("It is for no order of this shop, and names no wallet.")
         return
@@ -163,7 +164,9 @@ def _credit(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> None
         outcome.did(Phrase("Top-up of %(amount)s received.", amount=payment.amount))
 
 
-def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> Wallet | None:
+def _find_buyer(
+    payment: LockedPayment, fact: PaymentFact, outcome: Outcome, reads: Reads
+) -> Wallet | None:
     """Return the wallet that a success credits, and attach or create the order that it pays."""
     if fact.order:
         _attach(payment, fact.order)
@@ -172,16 +175,17 @@ def _find_buyer(payment: LockedPayment, fact: PaymentFact, outcome: Outcome) -> 
     if payment.top_up_id:
         return customers.wallet_of_top_up(payment.top_up_id, payment.provider_code)
 
-    line = products.line_item(fact.sku, fact.quantity) if fact.sku and not fact.order else None
+    line = reads.line_item(fact)
     if not fact.email:
         if line:
             detail = f"A payment for {line.sku!r} names no e-mail address. Nothing was posted."
             incidents.report("unknown_buyer", detail, event_id=outcome.event_id)
         return None
 
-    wallet = customers.find_or_create(fact.email)
+    wallet = reads.wallet(fact.email)
     if line and not line.asks_for and order_store.total_of([line]) < MAX_AMOUNT:
-        payment.order = order_store.create(new_id("ord"), wallet, [line], payment.provider_code)
+        order_id = reads.new_order_id(payment)
+        payment.order = order_store.create(order_id, wallet, [line], payment.provider_code)
     elif fact.order:
         detail = f"This provider has no order {fact.order!r}. The money went to the wallet."
         incidents.report("unknown_order", detail, event_id=outcome.event_id)

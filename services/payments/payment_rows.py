@@ -102,9 +102,9 @@ def lock(subjects: Sequence[Subject]) -> dict[Subject, Due]:
     return found
 
 
-def save(payment: LockedPayment) -> None:
-    """Write a locked payment's changes to its row."""
-    row = {
+def as_row(payment: LockedPayment) -> dict[str, object]:
+    """Return the columns that settling may change."""
+    return {
         "id": payment.id,
         "status": payment.status,
         "amount": payment.amount,
@@ -113,4 +113,8 @@ def save(payment: LockedPayment) -> None:
         "order_id": payment.order_id,
         "top_up_id": payment.top_up_id,
     }
-    bulk.defer(_SAVE, row | fees.parameters(payment), key=payment.id)
+
+
+def save(payment: LockedPayment) -> None:
+    """Write a locked payment's changes to its row."""
+    bulk.defer(_SAVE, as_row(payment) | fees.parameters(payment), key=payment.id)

@@ -19,7 +19,9 @@ from services.payments import fraud_limits
 from services.stock import reservations
 
 
-def open_or_update(payment: LockedPayment, outcomes: Sequence[Outcome], *, is_new: bool) -> None:
+def open_or_update(
+    payment: LockedPayment, outcomes: Sequence[Outcome], limits: fraud_limits.Check, *, is_new: bool
+) -> None:
     """Open a review for a new payment that exceeds a limit, or update the one that it has.
 
     Call it when all the payment's events are applied, and before its money buys anything.
@@ -29,7 +31,7 @@ def open_or_update(payment: LockedPayment, outcomes: Sequence[Outcome], *, is_ne
         return
     if not is_new:
         _update(payment, payment.wallet, posted[-1])
-    elif payment.has_limits and (excess := fraud_limits.excess(payment, payment.wallet)):
+    elif payment.has_limits and (excess := limits.excess(payment, payment.wallet)):
         # The review starts closed, and `_update` opens it if any of the money is here. If all has
         # gone back already, it opens only when a won dispute returns that.
         query.run(

@@ -67,11 +67,12 @@ def settle_own(outcome: Outcome, rule: Callable[[], object] = lambda: None) -> N
 def settle_together(subjects: Sequence[Subject]) -> None:
     """Settle many payments by the same steps, in hardly more statements than one takes."""
     due = payment_rows.lock(subjects)
-    together = _independent(due)
-    settle(partial(_apply_many, [due[subject] for subject in together]))
-    for subject in due:
-        if subject not in together:
-            settle(partial(_apply_one, subject))
+    for is_independent, run in groupby(due, _independent(due).__contains__):
+        if is_independent:
+            settle(partial(payment_posting.apply_many, [due[subject] for subject in run]))
+        else:
+            for subject in run:
+                settle(partial(_apply_one, subject))
 
 
 def post_to_ledger(rules: Rules) -> Outcomes:
@@ -171,27 +172,18 @@ def _apply_one(subject: Subject) -> Outcomes:
     return [_RULES[subject.kind](subject)]
 
 
-def _apply_many(due: Sequence[Due]) -> Outcomes:
-    """Apply payments in their order. Each run of ordinary sales shares its statements."""
-    outcomes = []
-    for is_ordinary, run in groupby(due, lambda pair: payment_posting.is_ordinary_sale(*pair)):
-        with bulk.batch() if is_ordinary else nullcontext():
-            outcomes += [payment_posting.apply_locked(payment, events) for payment, events in run]
-    return outcomes
-
-
-def _independent(due: Mapping[Subject, Due]) -> list[Subject]:
+def _independent(due: Mapping[Subject, Due]) -> set[Subject]:
     """Choose the payments whose ledger step cannot depend on how another of them is finished.
 
     They are plain successes, each for orders of its own. A late one would look at coupons, holds
     and stock.
     """
-    chosen, taken = [], set[str]()
+    chosen, taken = set(), set[str]()
     for subject, (payment, unsettled) in due.items():
         named = filter(None, (payment.order, *payment.named_orders.values()))
         statuses = {order.id: order.status for order in named}
         all_succeed = all(event.fact.is_success for event in unsettled)
         if all_succeed and "expired" not in statuses.values() and taken.isdisjoint(statuses):
-            chosen.append(subject)
+            chosen.add(subject)
         taken.update(statuses)
     return chosen

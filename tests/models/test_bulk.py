@@ -18,14 +18,22 @@ def price():
 
 
 @pytest.mark.parametrize("read", [price, lambda: db.session.scalar(select(Product.price))])
-def test_nothing_reads_around_a_write_that_waits(shop, read):
+def test_a_read_sees_the_writes_that_wait(shop, read):
     with shop.scope():
         with bulk.batch():
             assert read() == 50
             raise_price(1)
-            with pytest.raises(bulk.WritesPending):
-                read()
-        assert read() == 51
+            assert read() == 51
+            raise_price(1)
+        assert read() == 52
+
+
+def test_nothing_commits_around_a_write_that_waits(shop):
+    with shop.scope(), bulk.batch():
+        raise_price(1)
+        with pytest.raises(bulk.WritesPending):
+            db.session.connection().commit()
+        db.session.close()
 
 
 def test_two_writes_to_one_row_both_count(shop):

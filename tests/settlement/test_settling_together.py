@@ -1,19 +1,29 @@
 """A batch of payments ends as it would one by one, in few statements, and blocks nobody."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 import psycopg
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sqlalchemy import event
 
 from models import db, query
+from providers.facts import PaymentFact
+from services.catalogue import coupons
+from services.catalogue.promotions import Coverage
+from services.checkout import ordering
+from services.common.refusals import Invalid, OutOfStock
+from services.events import event_store
 from services.events.event_store import Subject
 from services.events.outcome import Outcome
 from services.ledger import customers, postings
-from services.settlement import event_queue
+from services.payments.fraud_limits import Limits
+from services.settlement import event_queue, order_expiry
 from services.settlement.settle import settle_subject, settle_together
-from tests.support.shop import ANNA, BEN
+from tests.support.shop import ANNA, BEN, unique
 from tests.support.waiting import eventually
 
 BOOKS = {
@@ -30,6 +40,7 @@ BOOKS = {
     "mails": "kind, recipient",
     "outbox": "event_id, payload #>> '{data,summary}', payload #>> '{data,thread_id}' IS NULL",
     "incidents": "kind, event_id",
+    "reviews": "status, reason, allowed, counted",
 }
 
 
@@ -51,6 +62,14 @@ def pay(shop, number, amount=None, **data):
 def waiting(shop):
     sql = "SELECT subject FROM events WHERE {mine} AND status = 'pending' ORDER BY seq"
     return [Subject("pay", name) for name in dict.fromkeys(subject for (subject,) in shop.sql(sql))]
+
+
+def settled_books(shop, *, at_once):
+    with shop.scope():
+        for subjects in [waiting(shop)] if at_once else waiting(shop):
+            (settle_together if at_once else settle_subject)(subjects)
+            db.session.commit()
+    return books(shop)
 
 
 def a_shelf_that_runs_out(shop):
@@ -131,35 +150,131 @@ def test_together_gives_what_one_by_one_gives(make_shop, story, endings):
         shop.post("/connections/pay/pause")
         story(shop)
 
-    with together.scope():
-        settle_together(waiting(together))
-        db.session.commit()
-    with singly.scope():
-        for subject in waiting(singly):
-            settle_subject(subject)
-            db.session.commit()
-
-    assert books(together) == books(singly)
+    assert settled_books(together, at_once=True) == settled_books(singly, at_once=False)
     statuses = together.sql("SELECT status FROM orders WHERE {mine} ORDER BY seq")
     assert [status for (status,) in statuses] == endings
 
 
-def test_more_sales_take_no_more_statements(make_shop):
-    def statements_for(sales):
-        shop, sent = make_shop(stock=sales), []
-        shop.post("/connections/pay/pause")
-        for number in range(sales):
-            pay(shop, number, order=shop.place(email=f"b{number}@example.com"))
-        with shop.scope():
-            event.listen(
-                db.session.connection(), "before_execute", lambda *arguments: sent.append(arguments)
-            )
-            settle_together(waiting(shop))
-            db.session.commit()
-        assert [order["status"] for order in shop.all("/orders")] == ["delivered"] * sales
-        return len(sent)
+EMAILS = [ANNA, "anna+shop@example.com", BEN, "cleo@example.com", "dora@example.com"]
+PURCHASES = st.fixed_dictionaries(
+    {
+        "kind": st.sampled_from(
+            ["placed", "placed", "direct", "direct", "coupon", "late", "top-up"]
+        ),
+        "email": st.sampled_from(EMAILS),
+        "ip": st.sampled_from([f"192.0.2.{number}" for number in range(4)]),
+        "quantity": st.sampled_from([1, 1, 2]),
+        "share": st.sampled_from(["1", "1", "1", "1", "0.5", "1.2"]),
+        "events": st.sampled_from([1, 1, 3]),
+    }
+)
+LIMITS = st.fixed_dictionaries(
+    {
+        name: st.sampled_from([None, "60.00", "110.00"])
+        for name in ("first_purchase", "daily_per_customer", "daily_per_email", "daily_per_ip")
+    }
+)
 
-    assert statements_for(8) == statements_for(1)
+
+def place_for(shop, purchase):
+    """Place the purchase's order, if it has one and the stock and the coupon allow it."""
+    if purchase["kind"] in ("direct", "top-up"):
+        return None
+    request = ordering.OrderRequest(
+        [("card", purchase["quantity"])],
+        purchase["email"],
+        "pay",
+        channel="shop",
+        as_guest=purchase["email"] != BEN,
+        coupon="SALE" if purchase["kind"] in ("coupon", "late") else None,
+    )
+    with shop.scope(), suppress(Invalid, OutOfStock):
+        order_id = ordering.place(f"form:{unique()}", request, ip=purchase["ip"])
+        total = query.value("SELECT total FROM orders WHERE id = :id", id=order_id)
+        if purchase["kind"] == "late":
+            query.run("UPDATE orders SET expires_at = now() WHERE id = :id", id=order_id)
+            order_expiry.expire_or_deliver(order_id)
+        db.session.commit()
+        return order_id, total
+    return None
+
+
+def store_successes(shop, number, events, **paid):
+    with shop.scope():
+        for told in range(events):
+            ids = {"key": f"evt-{number}-{told}", "transaction_id": f"tx-{number}"}
+            fact = PaymentFact(type="payment.succeeded", currency="PLN", **ids, **paid)
+            event_store.store("pay", "pay", fact)
+        db.session.commit()
+
+
+def add_coupon(shop, **terms):
+    with shop.scope():
+        coupons.create(None, "SALE", coupons.Terms(Coverage(), percent_off=Decimal(10), **terms))
+        db.session.commit()
+
+
+@settings(max_examples=settings.default.max_examples // 8)
+@given(st.lists(PURCHASES, min_size=6, max_size=10), LIMITS, st.integers(3, 12))
+def test_any_batch_gives_what_one_by_one_gives(make_shop, purchases, limits, stock):
+    together, singly = make_shop(stock=stock), make_shop(stock=stock)
+    for shop in (together, singly):
+        shop.post("/connections/pay/pause")
+        shop.set_limits(**limits)
+        add_coupon(shop, max_uses=2)
+        for number, purchase in enumerate(purchases):
+            paid = {"email": purchase["email"], "amount": Decimal(50 * purchase["quantity"])}
+            if placed := place_for(shop, purchase):
+                paid = {"order": placed[0], "amount": placed[1]}
+            elif purchase["kind"] != "top-up":
+                paid |= {"sku": "card", "quantity": purchase["quantity"]}
+            paid["amount"] *= Decimal(purchase["share"])
+            store_successes(shop, number, purchase["events"], **paid)
+
+    assert settled_books(together, at_once=True) == settled_books(singly, at_once=False)
+
+
+def statements_to_settle(shop):
+    sent = []
+    with shop.scope():
+        event.listen(
+            db.session.connection(), "before_execute", lambda *arguments: sent.append(arguments)
+        )
+        settle_together(waiting(shop))
+        db.session.commit()
+    return len(sent)
+
+
+@pytest.mark.parametrize("has_limits", [False, True])
+@pytest.mark.parametrize("kind", ["placed", "direct", "coupon"])
+def test_more_sales_and_their_later_events_take_no_more_statements(shop, kind, has_limits):
+    def statements_for(numbers):
+        payments = {}
+        for number in numbers:
+            email = f"b{number}@example.com"
+            purchase = {"kind": kind, "email": email, "ip": f"192.0.2.{number}", "quantity": 1}
+            order, amount = place_for(shop, purchase) or (None, Decimal(50))
+            payments[number] = {"order": order} if order else {"sku": "card", "email": email}
+            payments[number]["amount"] = amount
+        counts = []
+        for events in (2, 3):
+            for number, paid in payments.items():
+                store_successes(shop, number, events, **paid)
+            counts.append(statements_to_settle(shop))
+        return counts
+
+    shop.add_codes(*(f"MORE-{number}" for number in range(20)))
+    shop.post("/connections/pay/pause")
+    add_coupon(shop)
+    if has_limits:
+        shop.set_limits(**dict.fromkeys(Limits.__annotations__, "60.00"))
+
+    few, many = statements_for([1, 2]), statements_for(range(3, 9))
+
+    assert [order["status"] for order in shop.all("/orders")] == ["delivered"] * 8
+    assert few == many
+    assert many[0] <= 25
+    assert many[1] <= 7
 
 
 def test_a_faulty_event_costs_its_batch_no_try(shop):
@@ -191,6 +306,25 @@ def test_a_batch_gives_way_to_a_lock_and_keeps_its_places_in_the_queue(shop):
 
     queue = "SELECT tries, due_at = received_at FROM events WHERE {mine} AND connection = 'pay'"
     assert (shop.sql(queue), shop.ledger()) == ([(0, True)] * 2, [])
+
+
+def test_a_batch_that_has_waited_for_a_lock_is_taken_one_by_one(shop):
+    orders = [shop.place(email=f"b{number}@example.com") for number in range(3)]
+    shop.post("/connections/pay/pause")
+    for number, order in enumerate(orders):
+        pay(shop, number, order=order)
+
+    def statuses():
+        return [shop.order(order)["status"] for order in orders]
+
+    with psycopg.connect(shop.installation.running.database_url) as rival:
+        rival.execute("SELECT FROM orders WHERE id = %s FOR UPDATE", [orders[2]])
+        shop.post("/connections/pay/resume")
+        eventually(lambda: statuses() == ["delivered", "delivered", "pending"])
+    shop.drain()
+
+    assert statuses() == ["delivered"] * 3
+    assert shop.sql("SELECT tries FROM events WHERE {mine} AND connection = 'pay'") == [(1,)] * 3
 
 
 def test_no_ledger_row_is_posted_outside_settle(shop):
