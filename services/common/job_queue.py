@@ -5,6 +5,7 @@ So a lost job loses nothing, and a job that already waits makes another one need
 
 import threading
 import time
+from collections import Counter
 from functools import cached_property
 from typing import Literal
 
@@ -23,6 +24,10 @@ from models import db
 QueueName = Literal["settle", "dispatch", "sweep", "stock", "audit", "drill"]
 
 GAP_SECONDS = 0.05
+BUSY_WAKES = 3
+BUSY_GAP_SECONDS = 0.4
+"""While a queue is woken `BUSY_WAKES` times in every gap, its jobs are this far apart. A batch of
+fifty costs a worker little more than one of five."""
 MAX_WAITING_JOBS = 2
 
 log = structlog.get_logger()
@@ -34,7 +39,7 @@ class JobQueue:
     def __init__(self, redis_url: str) -> None:
         self._redis_url = redis_url
         self._queues: dict[QueueName, Queue] = {}
-        self._wanted: set[QueueName] = set()
+        self._wakes: Counter[QueueName] = Counter()
         self._changed = threading.Condition()
         self._has_thread = False
         self._answering = True
@@ -45,19 +50,24 @@ class JobQueue:
         A thread talks to Redis, so no answer to a provider waits for it.
         """
         with self._changed:
-            self._wanted.add(job)
+            self._wakes[job] += 1
             self._changed.notify()
             if not self._has_thread:
                 threading.Thread(target=self._enqueue_for_ever, daemon=True).start()
                 self._has_thread = True
 
     def _enqueue_for_ever(self) -> None:
+        held_since: dict[QueueName, float] = {}
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._wanted)
-                wanted, self._wanted = self._wanted, set()
-            for job in wanted:
-                self.enqueue(job)
+                self._changed.wait_for(lambda: self._wakes or held_since)
+                wakes, self._wakes = self._wakes, Counter()
+            now = time.monotonic()
+            for job in {*wakes, *held_since}:
+                held_seconds = now - held_since.setdefault(job, now)
+                if wakes[job] < BUSY_WAKES or held_seconds >= BUSY_GAP_SECONDS:
+                    del held_since[job]
+                    self.enqueue(job)
             time.sleep(GAP_SECONDS)
 
     @cached_property

@@ -31,6 +31,7 @@ SHORTEST_GAP = timedelta(seconds=5)
 """The least time between two polls of a checkout, however often its buyer comes back."""
 THROTTLED_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 24 * 3600
+_PUT_OFF = "UPDATE payment_polls SET due_at = now() + :hour"
 
 log = structlog.get_logger()
 
@@ -56,13 +57,16 @@ def watch(order_or_top_up_id: str, connection: str, adapter: Adapter) -> None:
 def ask_soon(order_or_top_up_id: str) -> None:
     """Bring the next poll forward, since the buyer is back from the provider.
 
-    The buyer's return proves nothing, so a worker has to ask.
+    The buyer's return proves nothing, so a worker has to ask, unless a success is stored already.
     """
     sooner = query.run(
         """
         UPDATE payment_polls SET due_at = greatest(now(), asked_at + :gap)
         WHERE id = :id AND due_at > greatest(now(), asked_at + :gap) AND NOT EXISTS (
             SELECT FROM payments WHERE :id IN (order_id, top_up_id) AND customer_id IS NOT NULL
+        ) AND NOT EXISTS (
+            SELECT FROM events WHERE order_reference = :id AND status = 'pending'
+               AND type = 'payment.succeeded'
         )
         """,
         id=order_or_top_up_id,
@@ -153,6 +157,8 @@ def _reschedule(poll: Row[*tuple[Any, ...]]) -> AtGateway | None:
     payment = _payment(poll.id)
     found = gateway_lookup.at_gateway(poll.id, payment.transaction_id if payment else None)
     stage = _stage(poll, payment, found.gateway) if found else None
+    if found and payment and payment.was_paid:
+        _skip_polls_of_paid(found)
     if found is None or stage is None or poll_schedule.is_over(stage, poll.answered_at_age):
         query.run("DELETE FROM payment_polls WHERE id = :id", id=poll.id)
         return None
@@ -163,6 +169,29 @@ def _reschedule(poll: Row[*tuple[Any, ...]]) -> AtGateway | None:
     )
     is_needless = poll_schedule.is_too_soon(stage, poll.age) or _success_is_being_settled(found)
     return None if is_needless else found
+
+
+def _skip_polls_of_paid(found: AtGateway) -> None:
+    """End or put off the next polls of the connection's other new checkouts that are paid.
+
+    In a rush nearly all are, and each would take a transaction only to find that out.
+    """
+    action = "DELETE FROM payment_polls" if found.gateway.notifies_of_refunds else _PUT_OFF
+    query.run(
+        f"""
+        {action} WHERE id = ANY (ARRAY(
+            SELECT id FROM payment_polls p
+            WHERE connection = :connection AND due_at <= now() + :soon AND id <> :id
+              AND opened_at > now() - :hour AND (
+                  SELECT bool_or(customer_id IS NOT NULL) FROM payments WHERE order_id = p.id
+              ) FOR UPDATE SKIP LOCKED
+        ))
+        """,
+        connection=found.connection,
+        id=found.purchase.order_id,
+        soon=poll_schedule.FIRST_AFTER,
+        hour=poll_schedule.HOUR,
+    )
 
 
 def _payment(order_or_top_up_id: str) -> Row[*tuple[Any, ...]] | None:

@@ -37,6 +37,12 @@ TURN_SECONDS = 0.2
 MAX_BATCH = 200
 _SUCCESS = "payment.succeeded"
 _COLUMNS = "id, seq, provider_code, subject, type, tries"
+_ANY_WAITS = """
+    SELECT true FROM connections c, LATERAL (
+        SELECT FROM events WHERE connection = c.name AND status = 'pending' AND NOT unconfirmed
+           AND due_at <= now() - :since ORDER BY due_at LIMIT 1
+    ) oldest WHERE NOT paused LIMIT 1
+"""
 
 log = structlog.get_logger()
 
@@ -58,14 +64,19 @@ def claim(
 
 
 def settle_for_a_turn(connection: str) -> bool:
-    """Settle the connection's due events for one turn, and return whether any was due."""
+    """Settle the connection's due events for one turn, and return whether any was left waiting.
+
+    Events that have come meanwhile do not count. A job is on its way for them, and by then they
+    make a larger batch.
+    """
     tenant_id = current_tenant().id
     began, settled, batch = time.monotonic(), 0, _batch_sizes.get(tenant_id, TURN)
     while settled < TURN and (more := settle_some(connection, batch)):
         settled += more
-    fitting = int(settled * TURN_SECONDS / (time.monotonic() - began))
-    _batch_sizes[tenant_id] = min(max(fitting, TURN), MAX_BATCH)
-    return settled > 0
+    seconds = time.monotonic() - began
+    fitting = min(max(int(settled * TURN_SECONDS / seconds), TURN), MAX_BATCH)
+    _batch_sizes[tenant_id] = fitting if seconds > TURN_SECONDS else max(fitting, batch)
+    return settled > 0 and bool(query.value(_ANY_WAITS, since=timedelta(seconds=seconds)))
 
 
 def settle_next(connection: str) -> bool:
