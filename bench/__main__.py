@@ -18,7 +18,7 @@ from bench.figures import Figure, table
 from bench.inbox import THREADS
 from bench.market import market
 from bench.plan import Plan
-from bench.selling import buyers, storefront
+from bench.selling import buyers, sales, storefront
 from bench.shop import running_shop
 from bench.suppliers import purchases
 from bench.texting import campaign
@@ -36,7 +36,7 @@ STAGES: list[tuple[Stage, dict[str, Part]]] = [
             "buyers": buyers.buyers,
             "intake": comparison.intake,
             "burst": comparison.burst,
-            "sales": comparison.sales,
+            "sales": sales.sales,
             "copies": comparison.copies,
             "idle": delays.idle,
             "backlog": delays.backlog,

@@ -15,7 +15,6 @@ from bench.plan import Plan
 from bench.sellers import new_seller
 
 NOTIFICATIONS = 5000
-SALES = 2500
 PEER_EVENTS = 700
 BURST = 200
 COPIES = 10
@@ -109,23 +108,6 @@ def burst(market: Comparison, plan: Plan) -> Iterator[Figure]:
     yield from figures.values()
     share = ratios(figures[OURS], figures[PEER], 100)
     yield Figure(f"{title}, against dj-stripe", "percent", share, Target("≤", 25, "median"))
-
-
-def sales(market: Comparison, plan: Plan) -> Iterator[Figure]:
-    rates: Series = defaultdict(list)
-    with_mail = []
-    for _ in range(plan.runs):
-        with market.installation.workers_stopped():
-            market.peers_answer(rates)
-        sold, mailed = market.sales(plan.scaled(SALES, 40))
-        rates[OURS].append(sold)
-        with_mail.append(mailed)
-    title = "Whole sales"
-    figures = compared(title, "per_s", rates, peer_does=" (only answers)")
-    yield from figures.values()
-    yield Figure(f"{title}: {OURS}, up to the last mail", "per_s", with_mail)
-    against_peer = ratios(figures[OURS], figures[PEER])
-    yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 1.5, "median"))
 
 
 def copies(market: Comparison, plan: Plan) -> Iterator[Figure]:

@@ -1,6 +1,5 @@
 """Holds an installation with a seller, and the timed runs that several parts have in common."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,13 +33,9 @@ class Market:
 
     def sales(self, count: int) -> tuple[float, float]:
         """Return sales per second: up to the last CRM entry, and up to the last mail."""
-        began = self.seller.send(self.payments(count)).began
-        self.seller.wait_until_sold()
-        sold = time.perf_counter() - began
-        self.seller.wait_until_idle()
-        mailed = time.perf_counter() - began
+        rates = self.seller.sell(self.payments(count))
         self.seller.check_books()
-        return count / sold, count / mailed
+        return rates
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Creates a tenant that sells one product through Stripe, and checks its books."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -37,7 +38,7 @@ _EACH_EVENT = {
 }
 _EACH_REQUEST = {"attempts": "attempts WHERE tenant_id = %s"}
 
-_UNSETTLED = f"events WHERE tenant_id = %s AND connection = '{CONNECTION}' AND status = 'pending'"
+_UNSETTLED = "events WHERE tenant_id = %s AND connection = '{}' AND status = 'pending'"
 _UNWRITTEN = "outbox WHERE tenant_id = %s AND destination_id IS NULL AND status = 'pending'"
 _UNMAILED = "mails WHERE tenant_id = %s AND status = 'pending'"
 
@@ -51,10 +52,11 @@ class Seller:
     events: int = 0
     requests: int = 0
     """These three count what was sent."""
+    connection: str = CONNECTION
 
     @property
     def hook(self) -> str:
-        return connection_store.hook_path(self.slug, CONNECTION)
+        return connection_store.hook_path(self.slug, self.connection)
 
     def place_order(self) -> Purchase:
         """Place an order and open its checkout, as the storefront does for a guest."""
@@ -88,11 +90,19 @@ class Seller:
     def send(self, requests: Sequence[bytes]) -> load.Answers:
         return load.stream(self.installation.port, requests).all("accepted")
 
+    def sell(self, payments: Sequence[bytes]) -> tuple[float, float]:
+        """Return sales per second: up to the last CRM entry, and up to the last mail."""
+        began = self.send(payments).began
+        self.wait_until_sold()
+        sold = time.perf_counter() - began
+        self.wait_until_idle()
+        return len(payments) / sold, len(payments) / (time.perf_counter() - began)
+
     def _count(self, rows: str) -> int:
         return int(self.installation.value(f"SELECT count(*) FROM {rows}", self.id))
 
     def backlog(self) -> int:
-        return self._count(_UNSETTLED)
+        return self._count(_UNSETTLED.format(self.connection))
 
     def _wait_for_no(self, what: str, rows: str) -> None:
         # In the order of its index, so that each look stops at the first row.
@@ -101,7 +111,7 @@ class Seller:
         wait_until(what, lambda: not self._count(first), seconds)
 
     def wait_until_sold(self) -> None:
-        self._wait_for_no("the events to be settled", _UNSETTLED)
+        self._wait_for_no("the events to be settled", _UNSETTLED.format(self.connection))
         self._wait_for_no("the CRM's entries", _UNWRITTEN)
 
     def wait_until_idle(self) -> None:
