@@ -4,7 +4,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ARRAY, CheckConstraint, Text
+from sqlalchemy import ARRAY, CheckConstraint, Index, Text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -122,6 +122,11 @@ class Code(TenantTable):
             "codes_expiring",
             "expires_on",
             where="on_sale AND order_id IS NULL AND expires_on IS NOT NULL",
+        ),
+        Index(
+            "codes_by_expiry",
+            "expires_on",
+            postgresql_where="on_sale AND order_id IS NULL AND expires_on IS NOT NULL",
         ),
         index("codes_off_sale", "fingerprint", where="NOT on_sale AND order_id IS NULL"),
         index("codes_of_batch", "batch_id"),

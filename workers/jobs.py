@@ -27,6 +27,10 @@ from workers.threads import Pool
 JOB_SECONDS = 1
 TURN_SECONDS = 5
 """How long a thread keeps to one destination before the others have their turn."""
+SEARCH_SHARE = 0.002
+"""The share of its time that the clock gives to each kind of work that is costly to find."""
+LONGEST_GAP_SECONDS = 120
+"""How long the clock leaves such a kind alone at most, however slow its search is."""
 
 log = structlog.get_logger()
 
@@ -49,6 +53,7 @@ class Jobs:
     def __init__(self, app: Flask, kinds: Sequence[WorkKind] = WORK_KINDS) -> None:
         self._app, self._kinds = app, kinds
         self._next_look: dict[str, float] = {}
+        self._search_seconds: dict[str, float] = {}
         self._stopping = threading.Event()
         self.pools: dict[Threads, Pool] = {
             kind.threads: Pool(kind.threads) for kind in kinds if kind.threads
@@ -69,15 +74,15 @@ class Jobs:
     def has_work(self, queue: QueueName) -> bool:
         """Tell whether anything is due on the queue, which costs far less than an idle job."""
         kinds = self._kinds_to_look_for(queue)
+        cheap = [(kind.due, kind.runs_on_hold) for kind in kinds if not kind.every_seconds]
+        costly = [kind for kind in kinds if kind.every_seconds]
         with self._app.app_context():
             try:
-                is_due = any_across_tenants((kind.due, kind.runs_on_hold) for kind in kinds)
+                is_due = any_across_tenants(cheap) or any(map(self._search_or_rest, costly))
                 db.session.commit()  # A rollback would drop the prepared statements.
             except Exception as error:
                 _log_outage_or_raise(queue, error)
                 return False
-        if not is_due:
-            self._note_look(kinds)
         return is_due
 
     def stop(self) -> None:
@@ -91,7 +96,8 @@ class Jobs:
     def _run_one_round(self, queue: QueueName) -> bool:
         """Take a step for each due row, or hand it to a thread. True if more may be due."""
         kinds = self._kinds_to_look_for(queue)
-        self._note_look(kinds)
+        for kind in kinds:
+            self._next_look[kind.name] = time.monotonic() + kind.every_seconds
         due = [(kind, across_tenants(kind.due, on_hold=kind.runs_on_hold)) for kind in kinds]
         db.session.commit()
         more = False
@@ -117,9 +123,18 @@ class Jobs:
             if kind.queue == queue and self._next_look.get(kind.name, 0) <= now
         ]
 
-    def _note_look(self, kinds: Sequence[WorkKind]) -> None:
-        for kind in kinds:
-            self._next_look[kind.name] = time.monotonic() + kind.every_seconds
+    def _search_or_rest(self, kind: WorkKind) -> bool:
+        """Tell whether a kind that is costly to find is due. If not, put off its next search."""
+        began = time.monotonic()
+        if any_across_tenants([(kind.due, kind.runs_on_hold)]):
+            return True
+        seconds = time.monotonic() - began
+        # The faster of two, since one search may have been slow only because the machine was busy.
+        usual = min(seconds, self._search_seconds.get(kind.name, 0))
+        self._search_seconds[kind.name] = seconds
+        gap = max(kind.every_seconds, min(usual / SEARCH_SHARE, LONGEST_GAP_SECONDS))
+        self._next_look[kind.name] = time.monotonic() + gap
+        return False
 
     def _take_turn(self, kind: WorkKind, tenant_id: int, arguments: Sequence[Any]) -> bool:
         """Take steps on a thread until none is due or the turn is over. False if one failed."""
@@ -155,5 +170,7 @@ class Jobs:
             if is_outage(error):
                 raise
             log.exception("a job failed", job=kind.queue, kind=kind.name, arguments=arguments)
+        if more:
+            self._next_look.pop(kind.name, None)
         self.stats.count(kind.name, time.monotonic() - began, has_failed=more is None)
         return more

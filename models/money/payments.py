@@ -3,7 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import CheckConstraint
+from sqlalchemy import CheckConstraint, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
@@ -53,6 +53,7 @@ class PaymentPoll(TenantTable):
         refers("connections", connection="name"),
         one_of("page", "open", "closing", "closed"),
         index("payment_polls_due", "connection", "due_at"),
+        Index("payment_polls_by_time", "due_at"),
     )
 
     id: Mapped[str]

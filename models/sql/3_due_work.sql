@@ -1,5 +1,5 @@
 -- What is due. The `across_tenants_*` functions are the one door through row-level security: they
--- run as the owner, and give out only ids and counts.
+-- run as the owner, and give out only ids and counts. `2_finders.sql` says how they are made.
 
 -- The next two are PL/pgSQL because it keeps its plans between calls.
 
@@ -46,24 +46,11 @@ BEGIN
     );
 END $$;
 
--- The tenants that have any of `rows`, as in `mails WHERE status = 'pending'`. It hops through
--- their partial index from one tenant to the next, so idle tenants and long backlogs cost nothing.
-CREATE OR REPLACE FUNCTION tenants_with(rows text) RETURNS TABLE (id bigint)
-LANGUAGE plpgsql STABLE ROWS 1 AS $$
-BEGIN
-    RETURN QUERY EXECUTE format('
-        WITH RECURSIVE hop (tenant) AS (
-            SELECT 0::bigint UNION ALL
-            SELECT (SELECT tenant_id FROM %s AND tenant_id > hop.tenant ORDER BY tenant_id LIMIT 1)
-            FROM hop WHERE tenant IS NOT NULL
-        ) SELECT tenant FROM hop WHERE tenant > 0', rows);
-END $$;
-
+CALL define_tenant_list('tenants_with_pending_events()', $$events WHERE status = 'pending'$$);
 -- For each tenant, the unpaused connection whose pending event has been due longest.
-CREATE OR REPLACE FUNCTION across_tenants_events_due() RETURNS TABLE (tenant_id bigint, connection text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_events_due()', 'tenant_id bigint, connection text', $$
     SELECT DISTINCT ON (c.tenant_id) c.tenant_id, c.name
-    FROM tenants_with('events WHERE status = ''pending''') t JOIN connections c ON c.tenant_id = t.id, LATERAL (
+    FROM tenants_with_pending_events() t JOIN connections c ON c.tenant_id = t.id, LATERAL (
         SELECT e.due_at FROM events e
         WHERE (e.tenant_id, e.connection) = (c.tenant_id, c.name) AND e.status = 'pending' AND e.due_at <= now()
           AND NOT e.unconfirmed
@@ -71,63 +58,62 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     ) oldest
     WHERE NOT c.paused
     ORDER BY c.tenant_id, oldest.due_at
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_confirmations_due(at_most int)
-RETURNS TABLE (tenant_id bigint, connection text, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_tenant_list('tenants_with_unconfirmed_events()', $$events WHERE status = 'pending' AND unconfirmed$$);
+CALL define_finder('across_tenants_confirmations_due(at_most int)', 'tenant_id bigint, connection text, due bigint', $$
     SELECT c.tenant_id, c.name, count(*)
-    FROM tenants_with('events WHERE status = ''pending'' AND unconfirmed') t
+    FROM tenants_with_unconfirmed_events() t
     JOIN connections c ON c.tenant_id = t.id, LATERAL (
         SELECT FROM events e
         WHERE (e.tenant_id, e.connection) = (c.tenant_id, c.name) AND e.status = 'pending' AND e.unconfirmed
           AND e.due_at <= now()
-        LIMIT at_most
+        ORDER BY e.due_at LIMIT at_most
     ) due_rows
     WHERE NOT c.paused
     GROUP BY c.tenant_id, c.name
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_timelines_due() RETURNS TABLE (tenant_id bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id FROM tenants_with('outbox WHERE status = ''pending''') t, LATERAL (
+CALL define_tenant_list('tenants_with_pending_outbox()', $$outbox WHERE status = 'pending'$$);
+CALL define_finder('across_tenants_timelines_due()', 'tenant_id bigint', $$
+    SELECT t.id FROM tenants_with_pending_outbox() t, LATERAL (
         SELECT FROM outbox o
-        WHERE o.tenant_id = t.id AND o.destination_id IS NULL AND o.status = 'pending' LIMIT 1
+        WHERE o.tenant_id = t.id AND o.destination_id IS NULL AND o.status = 'pending'
+        ORDER BY o.destination_id, o.due_at LIMIT 1
     ) any_row
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_destinations_due(at_most int)
-RETURNS TABLE (tenant_id bigint, destination_id text, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT d.tenant_id, d.id, count(*) FROM destinations d, LATERAL (
+CALL define_finder('across_tenants_destinations_due(at_most int)', 'tenant_id bigint, destination_id text, due bigint', $$
+    SELECT d.tenant_id, d.id, count(*)
+    FROM tenants_with_pending_outbox() t JOIN destinations d ON d.tenant_id = t.id, LATERAL (
         SELECT FROM outbox o
         WHERE (o.tenant_id, o.destination_id) = (d.tenant_id, d.id) AND o.status = 'pending' AND o.due_at <= now()
-        LIMIT at_most
+        ORDER BY o.due_at LIMIT at_most
     ) due_rows
     WHERE d.removed_at IS NULL AND d.customer_id IS NULL AND greatest(d.busy_until, d.quiet_until) <= now()
     GROUP BY d.tenant_id, d.id
-$$;
+$$);
 
 -- For each tenant, how many of its customers' webhooks are owed a call.
-CREATE OR REPLACE FUNCTION across_tenants_webhooks_due() RETURNS TABLE (tenant_id bigint, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT d.tenant_id, count(*) FROM destinations d, LATERAL (
+CALL define_finder('across_tenants_webhooks_due()', 'tenant_id bigint, due bigint', $$
+    SELECT d.tenant_id, count(*)
+    FROM tenants_with_pending_outbox() t JOIN destinations d ON d.tenant_id = t.id, LATERAL (
         SELECT FROM outbox o
         WHERE (o.tenant_id, o.destination_id) = (d.tenant_id, d.id) AND o.status = 'pending' AND o.due_at <= now()
-        LIMIT 1
+        ORDER BY o.due_at LIMIT 1
     ) any_row
     WHERE d.removed_at IS NULL AND d.customer_id IS NOT NULL AND greatest(d.busy_until, d.quiet_until) <= now()
     GROUP BY d.tenant_id
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_mail_due(at_most int) RETURNS TABLE (tenant_id bigint, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, count(*) FROM tenants_with('mails WHERE status = ''pending''') t, LATERAL (
+CALL define_tenant_list('tenants_with_pending_mail()', $$mails WHERE status = 'pending'$$);
+CALL define_finder('across_tenants_mail_due(at_most int)', 'tenant_id bigint, due bigint', $$
+    SELECT t.id, count(*) FROM tenants_with_pending_mail() t, LATERAL (
         SELECT FROM mails m WHERE m.tenant_id = t.id AND m.status = 'pending' AND m.due_at <= now()
-        LIMIT at_most
+        ORDER BY m.due_at LIMIT at_most
     ) due_rows
     GROUP BY t.id
-$$;
+$$);
 
 CREATE OR REPLACE FUNCTION may_be_served(tenant bigint, order_id text) RETURNS boolean
 LANGUAGE plpgsql STABLE COST 1000 AS $$
@@ -140,12 +126,11 @@ BEGIN
        );
 END $$;
 
+CALL define_tenant_list('tenants_with_unpaid_orders()', $$orders WHERE status = 'pending'$$);
 -- Unpaid orders whose time is up, and paid ones that can now be served, the oldest first.
-CREATE OR REPLACE FUNCTION across_tenants_orders_due(at_most int)
-RETURNS TABLE (tenant_id bigint, order_id text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_orders_due(at_most int)', 'tenant_id bigint, order_id text', $$
     WITH overdue AS (
-        SELECT t.id AS tenant_id, o.id, o.seq FROM tenants_with('orders WHERE status = ''pending''') t, LATERAL (
+        SELECT t.id AS tenant_id, o.id, o.seq FROM tenants_with_unpaid_orders() t, LATERAL (
             SELECT o.id, o.seq FROM orders o
             WHERE o.tenant_id = t.id AND o.status = 'pending' AND o.expires_at <= now()
             ORDER BY o.expires_at LIMIT at_most
@@ -183,30 +168,31 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
         SELECT * FROM overdue UNION ALL SELECT * FROM reached_by_stock
         UNION ALL SELECT tenant_id, id, 0 FROM lacking_nothing WHERE may_be_served(tenant_id, id)
     ) due ORDER BY seq
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_codes_due() RETURNS TABLE (tenant_id bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id FROM tenants_with('codes WHERE on_sale AND order_id IS NULL AND expires_on IS NOT NULL') t, LATERAL (
+CALL define_tenant_list('tenants_with_expiring_codes()', $$codes WHERE on_sale AND order_id IS NULL AND expires_on IS NOT NULL$$);
+-- Most shops have codes that will expire, so one probe first asks whether any has.
+CALL define_finder('across_tenants_codes_due()', 'tenant_id bigint', $$
+    SELECT t.id FROM tenants_with_expiring_codes() t, LATERAL (
         SELECT FROM codes c WHERE c.tenant_id = t.id AND c.on_sale AND c.order_id IS NULL
            AND c.expires_on < (now() AT TIME ZONE 'UTC')::date
         ORDER BY c.expires_on LIMIT 1
     ) any_expired
-$$;
+    WHERE (SELECT min(expires_on) FROM codes WHERE on_sale AND order_id IS NULL) < (now() AT TIME ZONE 'UTC')::date
+$$);
 
+CALL define_tenant_list('tenants_with_unproven_attempts()', $$attempts WHERE verdict IN ('stale', 'bad_signature')$$);
 -- Requests that no secret vouches for are kept for 30 days.
-CREATE OR REPLACE FUNCTION across_tenants_attempts_due(per_tenant int)
-RETURNS TABLE (tenant_id bigint, attempt_ids text[])
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_attempts_due(per_tenant int)', 'tenant_id bigint, attempt_ids text[]', $$
     SELECT t.id, array_agg(old.id)
-    FROM tenants_with('attempts WHERE verdict IN (''stale'', ''bad_signature'')') t, LATERAL (
+    FROM tenants_with_unproven_attempts() t, LATERAL (
         SELECT a.id FROM attempts a
         WHERE a.tenant_id = t.id AND a.verdict IN ('stale', 'bad_signature')
           AND a.received_at < now() - interval '30 days'
-        LIMIT per_tenant
+        ORDER BY a.received_at LIMIT per_tenant
     ) old
     GROUP BY t.id
-$$;
+$$);
 
 -- A payment's refunds go one at a time, so that whatever its provider reports has one explanation.
 CREATE OR REPLACE FUNCTION refund_is_due(r refunds) RETURNS boolean LANGUAGE sql STABLE AS $$
@@ -219,74 +205,74 @@ CREATE OR REPLACE FUNCTION refund_is_due(r refunds) RETURNS boolean LANGUAGE sql
     )
 $$;
 
-CREATE OR REPLACE FUNCTION across_tenants_refunds_due() RETURNS TABLE (tenant_id bigint, connection text, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_refunds_due()', 'tenant_id bigint, connection text, due bigint', $$
     SELECT r.tenant_id, r.connection, count(*) FROM refunds r JOIN tenants t ON t.id = r.tenant_id
     WHERE r.due_at <= now() AND refund_is_due(r) AND t.suspended_at IS NULL
     GROUP BY r.tenant_id, r.connection
-$$;
+$$);
 
 CREATE OR REPLACE FUNCTION is_abandoned(i imports) RETURNS boolean LANGUAGE sql STABLE
 RETURN i.status NOT IN ('reading', 'adding') AND i.changed_at < now() - interval '1 hour';
 
-CREATE OR REPLACE FUNCTION across_tenants_abandoned_imports() RETURNS TABLE (tenant_id bigint, import_id text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_abandoned_imports()', 'tenant_id bigint, import_id text', $$
     SELECT i.tenant_id, i.id FROM imports i WHERE is_abandoned(i)
-$$;
+$$);
 
 -- For each tenant, the import that has waited longest for a worker.
-CREATE OR REPLACE FUNCTION across_tenants_next_imports() RETURNS TABLE (tenant_id bigint, import_id text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_next_imports()', 'tenant_id bigint, import_id text', $$
     SELECT DISTINCT ON (i.tenant_id) i.tenant_id, i.id FROM imports i
     WHERE i.status IN ('reading', 'adding') ORDER BY i.tenant_id, i.changed_at
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_full_drills_due() RETURNS TABLE (tenant_id bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_full_drills_due()', 'tenant_id bigint', $$
     SELECT d.tenant_id FROM full_drills d WHERE d.status = 'open'
-$$;
+$$);
 
+CALL define_tenant_list('tenants_with_unsent_sms()', $$messages WHERE send_at IS NOT NULL$$);
 -- A route whose next turn is less than a second away counts as due: its sender waits for it.
-CREATE OR REPLACE FUNCTION across_tenants_sms_due(at_most int)
-RETURNS TABLE (tenant_id bigint, connection text, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT r.tenant_id, r.connection, count(*) FROM routes r JOIN tenants t ON t.id = r.tenant_id, LATERAL (
+CALL define_finder('across_tenants_sms_due(at_most int)', 'tenant_id bigint, connection text, due bigint', $$
+    SELECT r.tenant_id, r.connection, count(*)
+    FROM tenants_with_unsent_sms() busy JOIN tenants t ON t.id = busy.id
+    JOIN routes r ON r.tenant_id = t.id, LATERAL (
         SELECT FROM messages m
         WHERE (m.tenant_id, m.connection) = (r.tenant_id, r.connection) AND m.send_at <= now()
         ORDER BY m.secret DESC, m.in_bulk, m.send_at LIMIT at_most
     ) due_rows
     WHERE t.suspended_at IS NULL AND greatest(r.next_send_at, r.quiet_until) <= now() + interval '1 second'
     GROUP BY r.tenant_id, r.connection
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_polls_due() RETURNS TABLE (tenant_id bigint, connection text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT r.tenant_id, r.connection FROM routes r
+CALL define_tenant_list('tenants_with_polled_sms()', $$messages WHERE query_at IS NOT NULL$$);
+CALL define_tenant_list('tenants_with_polled_numbers()', $$numbers WHERE list_at IS NOT NULL$$);
+CALL define_finder('across_tenants_polls_due()', 'tenant_id bigint, connection text', $$
+    SELECT r.tenant_id, r.connection FROM (
+        SELECT id FROM tenants_with_polled_sms()
+        UNION SELECT id FROM tenants_with_polled_numbers()
+    ) t JOIN routes r ON r.tenant_id = t.id
     WHERE r.quiet_until <= now() AND now() >= least(
         (SELECT min(m.query_at) FROM messages m
          WHERE (m.tenant_id, m.connection) = (r.tenant_id, r.connection) AND r.next_query_at <= now()),
         (SELECT min(n.list_at) FROM numbers n WHERE (n.tenant_id, n.connection) = (r.tenant_id, r.connection))
     )
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_payment_polls_due(at_most int)
-RETURNS TABLE (tenant_id bigint, connection text, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_tenant_list('tenants_with_payment_polls()', $$payment_polls WHERE true$$);
+-- A checkout is followed for days, so one probe first asks whether any poll is due.
+CALL define_finder('across_tenants_payment_polls_due(at_most int)', 'tenant_id bigint, connection text, due bigint', $$
     SELECT c.tenant_id, c.name, count(*)
-    FROM tenants_with('payment_polls WHERE true') t JOIN connections c ON c.tenant_id = t.id, LATERAL (
+    FROM tenants_with_payment_polls() t JOIN connections c ON c.tenant_id = t.id, LATERAL (
         SELECT FROM payment_polls p
         WHERE (p.tenant_id, p.connection) = (c.tenant_id, c.name) AND p.due_at <= now()
         ORDER BY p.due_at LIMIT at_most
     ) due_rows
-    WHERE NOT c.paused AND c.quiet_until <= now()
+    WHERE (SELECT min(due_at) FROM payment_polls) <= now() AND NOT c.paused AND c.quiet_until <= now()
     GROUP BY c.tenant_id, c.name
-$$;
+$$);
 
-CREATE OR REPLACE FUNCTION across_tenants_messages_due(at_most int)
-RETURNS TABLE (tenant_id bigint, message_id text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, overdue.id FROM tenants_with('messages WHERE close_at IS NOT NULL') t, LATERAL (
+CALL define_tenant_list('tenants_with_open_sms()', $$messages WHERE close_at IS NOT NULL$$);
+CALL define_finder('across_tenants_messages_due(at_most int)', 'tenant_id bigint, message_id text', $$
+    SELECT t.id, overdue.id FROM tenants_with_open_sms() t, LATERAL (
         SELECT m.id FROM messages m WHERE m.tenant_id = t.id AND m.close_at <= now()
         ORDER BY m.close_at LIMIT at_most
     ) overdue
-$$;
+$$);

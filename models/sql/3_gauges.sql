@@ -1,3 +1,5 @@
+CALL define_tenant_list('tenants_with_unaudited_rows()', $$unaudited WHERE true$$);
+
 -- The gauges of /metrics: counts and ages over all tenants, read from the partial indexes of what is
 -- unfinished. A suspended tenant, or a drill's, counts only where our own workers owe it something.
 CREATE OR REPLACE FUNCTION across_tenants_gauges() RETURNS TABLE (gauge text, label text, value float8)
@@ -37,7 +39,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET jit = off 
               WHERE status = 'open' GROUP BY kind
     UNION ALL SELECT 'audit_findings', NULL, sum(jsonb_array_length(findings)) FROM audits JOIN active USING (tenant_id)
     UNION ALL SELECT 'audit_last_run_timestamp_seconds', NULL, extract(epoch FROM coalesce(
-                  min(ran_at) FILTER (WHERE tenant_id IN (SELECT id FROM tenants_with('unaudited WHERE true'))),
+                  min(ran_at) FILTER (WHERE tenant_id IN (SELECT id FROM tenants_with_unaudited_rows())),
                   max(ran_at))) FROM audits
     UNION ALL SELECT 'oldest_full_audit_age_seconds', NULL, extract(epoch FROM now() - min(coalesce(full_at, created_at)))
               FROM active LEFT JOIN audits USING (tenant_id)

@@ -1,9 +1,8 @@
 -- A tenant has a row only while it invites its moved customers.
-CREATE OR REPLACE FUNCTION across_tenants_invitations_due() RETURNS TABLE (tenant_id bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_invitations_due()', 'tenant_id bigint', $$
     SELECT r.tenant_id FROM invitation_runs r
     WHERE r.due_at <= now() AND (SELECT suspended_at FROM tenants WHERE id = r.tenant_id) IS NULL
-$$;
+$$);
 
 -- Only the owner may renew statistics. They count the rows that this transaction has added.
 -- It never waits, since another tenant's long transaction may have just done the same.

@@ -73,7 +73,7 @@ CALL set_trigger('for_numbering', 'AFTER UPDATE OF transaction_id', '{orders}', 
 CALL set_trigger('for_numbering', 'AFTER INSERT', '{amendments}',
                  'FOR EACH ROW EXECUTE FUNCTION note_for_numbering()');
 
-CREATE OR REPLACE FUNCTION across_tenants_documents_due() RETURNS TABLE (tenant_id bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT id FROM tenants_with('unnumbered WHERE true')
-$$;
+CALL define_tenant_list('tenants_with_unnumbered_documents()', $$unnumbered WHERE true$$);
+CALL define_finder('across_tenants_documents_due()', 'tenant_id bigint', $$
+    SELECT id FROM tenants_with_unnumbered_documents()
+$$);

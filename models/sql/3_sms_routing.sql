@@ -7,16 +7,15 @@ END $$;
 CALL set_trigger('forget_secret_text', 'BEFORE UPDATE', '{messages}',
                  'FOR EACH ROW WHEN (NEW.sealed_text IS NOT NULL AND NEW.send_at IS NULL) EXECUTE FUNCTION forget_secret_text()');
 
+CALL define_tenant_list('tenants_with_expiring_sms()', $$messages WHERE valid_until IS NOT NULL AND send_at IS NOT NULL$$);
 -- Messages that no provider has, and whose time is over.
-CREATE OR REPLACE FUNCTION across_tenants_stale_sms(at_most int)
-RETURNS TABLE (tenant_id bigint, message_id text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT t.id, stale.id FROM tenants_with('messages WHERE valid_until IS NOT NULL AND send_at IS NOT NULL') t, LATERAL (
+CALL define_finder('across_tenants_stale_sms(at_most int)', 'tenant_id bigint, message_id text', $$
+    SELECT t.id, stale.id FROM tenants_with_expiring_sms() t, LATERAL (
         SELECT m.id FROM messages m
         WHERE m.tenant_id = t.id AND m.valid_until <= now() AND m.send_at IS NOT NULL AND m.called_at IS NULL
         ORDER BY m.valid_until LIMIT at_most
     ) stale
-$$;
+$$);
 
 -- The route by which a message may leave instead of the one that it waits for. That is its sender's
 -- second route, or else its corridor's. For a message that has been diverted, it is the first again.
@@ -37,9 +36,9 @@ CREATE OR REPLACE FUNCTION is_held_up(r routes) RETURNS boolean LANGUAGE sql STA
 RETURN (r.strikes > 0 AND r.next_send_at > now()) OR r.quiet_until > now() + interval '10 seconds';
 
 -- Failing routes at which messages wait, in shops that have named a second route.
-CREATE OR REPLACE FUNCTION across_tenants_diversions_due() RETURNS TABLE (tenant_id bigint, connection text)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
-    SELECT r.tenant_id, r.connection FROM routes r
+CALL define_finder('across_tenants_diversions_due()', 'tenant_id bigint, connection text', $$
+    SELECT r.tenant_id, r.connection
+    FROM tenants_with_unsent_sms() t JOIN routes r ON r.tenant_id = t.id
     WHERE CASE WHEN (r.strikes > 0 OR is_held_up(r)) AND r.divert_at <= now() THEN EXISTS (
         SELECT FROM messages m WHERE (m.tenant_id, m.connection) = (r.tenant_id, r.connection) AND m.send_at <= now()
     ) AND EXISTS (
@@ -47,4 +46,4 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
         UNION ALL SELECT FROM sender_names WHERE tenant_id = r.tenant_id AND second_route IS NOT NULL
         UNION ALL SELECT FROM rates WHERE tenant_id = r.tenant_id AND second_route IS NOT NULL
     ) END
-$$;
+$$);

@@ -36,13 +36,12 @@ RETURNS text LANGUAGE sql STABLE AS $$
     END FROM orders o WHERE o.id = its_order
 $$;
 
+CALL define_tenant_list('tenants_with_live_purchases()', $$fulfilments WHERE due_at IS NOT NULL$$);
 -- A paused connection gets no order, but is still asked about those that it may have. What has
 -- waited for it for a day is given up (`PATIENCE` in `services/fulfilment/purchase_answers.py`).
-CREATE OR REPLACE FUNCTION across_tenants_purchases_due(at_most int)
-RETURNS TABLE (tenant_id bigint, connection text, due bigint)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CALL define_finder('across_tenants_purchases_due(at_most int)', 'tenant_id bigint, connection text, due bigint', $$
     SELECT c.tenant_id, c.name, count(*)
-    FROM tenants_with('fulfilments WHERE due_at IS NOT NULL') t JOIN connections c ON c.tenant_id = t.id, LATERAL (
+    FROM tenants_with_live_purchases() t JOIN connections c ON c.tenant_id = t.id, LATERAL (
         SELECT FROM fulfilments f
         WHERE (f.tenant_id, f.connection) = (c.tenant_id, c.name) AND f.due_at <= now()
           AND NOT (c.paused AND f.status = 'queued' AND f.created_at >= now() - interval '1 day')
@@ -50,4 +49,4 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     ) due_rows
     WHERE c.quiet_until <= now()
     GROUP BY c.tenant_id, c.name
-$$;
+$$);

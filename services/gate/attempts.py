@@ -179,6 +179,7 @@ def listing(
     return Listing(wanted, Attempt.seq, Attempt.id)
 
 
-def delete_attempts(attempt_ids: Sequence[str]) -> None:
-    """Delete these stored webhook requests."""
-    query.run("DELETE FROM attempts WHERE id = ANY (:ids)", ids=list(attempt_ids))
+def delete_attempts(attempt_ids: Sequence[str]) -> bool:
+    """Delete these stored webhook requests, and return whether any was still there."""
+    deleted = query.run("DELETE FROM attempts WHERE id = ANY (:ids)", ids=list(attempt_ids))
+    return deleted.rowcount > 0

@@ -187,12 +187,23 @@ WORK_KINDS = (
     WorkKind("documents", "sweep", "across_tenants_documents_due()", document_numbers.number_next),
     WorkKind("expired_codes", "sweep", "across_tenants_codes_due()", batches.retire_expired),
     WorkKind("orders", "sweep", "across_tenants_orders_due(25)", order_expiry.expire_or_deliver),
+    # These two look into every shop that has such rows, and their deadlines are days long.
     WorkKind(
-        "overdue_sms", "sweep", "across_tenants_messages_due(25)", sms_expiry.close_if_overdue
+        "overdue_sms",
+        "sweep",
+        "across_tenants_messages_due(25)",
+        sms_expiry.close_if_overdue,
+        every_seconds=5,
+    ),
+    WorkKind(
+        "old_attempts",
+        "sweep",
+        "across_tenants_attempts_due(100)",
+        attempts.delete_attempts,
+        every_seconds=5,
     ),
     WorkKind("stale_sms", "sweep", "across_tenants_stale_sms(25)", sms_expiry.expire_if_unsent),
     WorkKind("invitations", "sweep", "across_tenants_invitations_due()", invitations.invite_next),
-    WorkKind("old_attempts", "sweep", "across_tenants_attempts_due(100)", attempts.delete_attempts),
     WorkKind(
         "incidents",
         "sweep",

@@ -38,6 +38,10 @@ class WorkKind:
     at_once: int = 1
     """The most threads that work for one row, such as one destination or one connection."""
     every_seconds: int = 0
-    """The least time between two searches, for work that is costly to find."""
+    """The least time between two searches, for work that is costly to find.
+
+    It does not apply after a step that says more may be due. An idle worker waits longer still
+    where the search is slow, as it is among many tenants.
+    """
     runs_on_hold: bool = False
     """Whether it goes on between a restore and the release. Nothing that sells or sends may."""

@@ -38,7 +38,7 @@ def totals(installation, jobs, kind):
 
 def test_every_function_that_finds_work_has_an_entry_and_every_entry_a_worker():
     scripts = "".join(path.read_text() for path in Path(models.__file__).parent.glob("sql/*.sql"))
-    finders = set(re.findall(r"FUNCTION (across_tenants_\w+_due)\(", scripts))
+    finders = set(re.findall(r"(?:FUNCTION |define_finder\(')(across_tenants_\w+_due)\(", scripts))
 
     assert finders
     assert finders <= {kind.due.partition("(")[0] for kind in WORK_KINDS}
@@ -71,6 +71,38 @@ def test_the_clock_finds_work_without_doing_it_or_using_up_a_rare_look(shop, job
     jobs.run("drill")
 
     assert (jobs.has_work("drill"), done) == (False, ["a"])
+
+
+def test_work_that_is_seldom_looked_for_goes_on_while_its_step_has_more(shop, jobs_with):
+    left = [False, True, True]
+    jobs, _ = jobs_with([(shop.id, "a")], lambda name: left.pop(), every_seconds=600)
+
+    jobs.run("drill")
+
+    assert (left, jobs.has_work("drill")) == ([], False)
+
+
+def test_the_clocks_searches_read_no_table_whole_and_plan_nothing_again(installation, shop):
+    shop.settled(shop.buy("tx-1"))
+    often = [kind.due for kind in WORK_KINDS if kind.queue in ("settle", "dispatch", "sweep")]
+    often.remove("across_tenants_alerts_due()")
+    often.remove("across_tenants_incidents_due()")
+    search = "SELECT " + ", ".join(f"EXISTS (SELECT FROM {due})" for due in often)
+    whole = "SELECT relname FROM pg_stat_xact_user_tables WHERE seq_scan > 0"
+    planned = []
+
+    def count_plans(database):
+        planned.clear()
+        database.execute(search)
+        return planned.count("plan:")
+
+    with installation.connect() as database:
+        database.add_notice_handler(lambda notice: planned.append(notice.message_primary))
+        database.execute("SET LOCAL client_min_messages = log; SET LOCAL debug_print_plan = on")
+
+        assert count_plans(database) > len(often)
+        eventually(lambda: count_plans(database) <= 1)  # Only the search itself.
+        assert database.execute(whole).fetchall() in ([], [("invitation_runs",)])
 
 
 def test_a_hanging_destination_takes_only_its_own_threads(shop, jobs_with):
