@@ -65,9 +65,9 @@ class Seller:
             [(SKU, 1)], email, CONNECTION, channel="shop", as_guest=True, language="en"
         )
         with self.installation.acting_for(self.slug):
-            order_id = ordering.place(f"form:{secrets.token_hex(12)}", request, ip="192.0.2.1")
-            db.session.commit()
-            url = checkouts.open_page(order_id, None, {}) or ""
+            placed = ordering.place(f"form:{secrets.token_hex(12)}", request, ip="192.0.2.1")
+            order_id = placed.order_id
+            url = checkouts.open_page(order_id, None, {}, claim=placed.claim) or ""
         # Or the workers would ask Stripe about every order that the benchmark keeps waiting.
         postpone = "UPDATE payment_polls SET due_at = now() + interval '1 day' WHERE id = %s"
         self.installation.database.execute(postpone, [order_id])

@@ -262,14 +262,13 @@ def create_order(body: NewOrder, event_id: str, dealer: Dealer = None) -> Order:
     supply_orders.refuse_a_ring(body.via)
     player_checks.refuse_unknown_players(event_id, order_request)
     must_check = body.only_if and not event_lookup.find(event_id)
-    order_id = ordering.place(event_id, order_request)
+    placed = ordering.place(event_id, order_request)
     if must_check:
-        order_conditions.check_order(conditions, order_id)
+        order_conditions.check_order(conditions, placed.order_id)
     db.session.commit()
-    checkouts.open_page(
-        order_id, order_request.return_url, {"ip": buyer_details.ip_address(request.remote_addr)}
-    )
-    return get_order(order_id)
+    buyer = {"ip": buyer_details.ip_address(request.remote_addr)}
+    checkouts.open_page(placed.order_id, order_request.return_url, buyer, claim=placed.claim)
+    return get_order(placed.order_id)
 
 
 @operation("GET", "/orders")

@@ -22,7 +22,6 @@ from blueprints.storefront import (
     typed,
 )
 from models import Connection, db
-from models.base import new_id
 from services.catalogue import offers
 from services.checkout import ordering
 from services.common import formats
@@ -186,7 +185,8 @@ def _order(form: Checkout, wanted: ShownCart) -> ResponseReturnValue:
         ip = paying.request_details()["ip"]
         is_known = bool(g.user and g.user.email_confirmed)
         consents.record(order_request.email, True, "checkout", ip, signed_in=is_known)
-    order_id = _place(wanted.cart_id, order_request)
+    placed = _place(wanted.cart_id, order_request)
+    order_id = placed.order_id
     if order_request.as_guest:
         buyers.remember_order(order_id)
     resuming.remember(order_id)
@@ -196,7 +196,7 @@ def _order(form: Checkout, wanted: ShownCart) -> ResponseReturnValue:
     typed.keep({"terms": None, "marketing": None, "coupon": None})
     if order_request.pay_with == "wallet":
         return done(None, url_for(".order", order_id=order_id))
-    return resuming.go_and_pay(order_id, is_new=True)
+    return resuming.go_and_pay(order_id, placed)
 
 
 def _check_unseen_total(order_request: ordering.OrderRequest, wanted: ShownCart) -> None:
@@ -237,16 +237,14 @@ def _order_request(form: Checkout, wanted: ShownCart) -> ordering.OrderRequest:
     )
 
 
-def _place(cart_id: str | None, order_request: ordering.OrderRequest) -> str:
+def _place(cart_id: str | None, order_request: ordering.OrderRequest) -> ordering.Placed:
     """Place and commit the order. A cart makes one order, however many tabs show it."""
-    fresh_id, ip = new_id("ord"), paying.request_details()["ip"]
     is_unpaid = order_request.as_guest or order_request.pay_with != "wallet"
     try:
-        order_id = ordering.place(
+        placed = ordering.place(
             visitors.form_event_id(cart_id),
             order_request,
-            fresh_id,
-            ip,
+            paying.request_details()["ip"],
             own_orders=resuming.orders_holding_coupon(order_request.coupon),
             may_reserve=is_unpaid and crowds.may_reserve(),
         )
@@ -254,7 +252,7 @@ def _place(cart_id: str | None, order_request: ordering.OrderRequest) -> str:
         buyers.keep_cart(buyers.cart_lines())
         raise
     # A retry or a wallet order is not counted, since neither can tie up unpaid stock.
-    if order_id == fresh_id and is_unpaid:
+    if placed.is_new and is_unpaid:
         crowds.spend_a_checkout()
     db.session.commit()
-    return order_id
+    return placed

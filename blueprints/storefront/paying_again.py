@@ -8,7 +8,6 @@ from blueprints.pages.answers import done, refusal_text
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, paying, resuming, typed
 from models import db
-from models.base import new_id
 from services.checkout import ordering
 from services.common.i18n import _, current_language
 from services.common.refusals import Conflict, Invalid, KeyReused, OutOfStock
@@ -24,7 +23,7 @@ def pay_again(order_id: str) -> ResponseReturnValue:
     if summary.stage == "unpaid" or not summary.can_be_ordered_anew:
         return done(None, url_for(".order", order_id=order_id))
     try:
-        new_order_id = _place_the_same(summary)
+        placed = _place_the_same(summary)
     except KeyReused:  # An earlier click placed it with other values, as before a sign-in.
         db.session.rollback()
         return resuming.order_anew(summary)
@@ -33,25 +32,23 @@ def pay_again(order_id: str) -> ResponseReturnValue:
         flash(refusal_text(refusal), "bad")
         return resuming.order_anew(summary)
     if g.user is None:
-        buyers.remember_order(new_order_id)
-    resuming.remember(new_order_id)
-    return resuming.go_and_pay(new_order_id, is_new=True)
+        buyers.remember_order(placed.order_id)
+    resuming.remember(placed.order_id)
+    return resuming.go_and_pay(placed.order_id, placed)
 
 
-def _place_the_same(summary: OrderSummary) -> str:
+def _place_the_same(summary: OrderSummary) -> ordering.Placed:
     """Place and commit a copy of the order. Repeated clicks in one browser get the same copy."""
-    fresh_id = new_id("ord")
-    order_id = ordering.place(
+    placed = ordering.place(
         visitors.form_event_id(summary.order.id),
         _same_request(summary),
-        fresh_id,
         paying.request_details()["ip"],
         may_reserve=crowds.may_reserve(),
     )
-    if order_id == fresh_id:
+    if placed.is_new:
         crowds.spend_a_checkout()
     db.session.commit()
-    return order_id
+    return placed
 
 
 def _same_request(summary: OrderSummary) -> ordering.OrderRequest:

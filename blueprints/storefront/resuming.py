@@ -50,14 +50,18 @@ def _order_url(order_id: str) -> str:
     return url_for(".order", order_id=order_id)
 
 
-def go_and_pay(order_id: str, *, is_new: bool = False) -> ResponseReturnValue:
-    """Redirect to the provider's pay page, if the order has or can get one."""
+def go_and_pay(order_id: str, placed: ordering.Placed | None = None) -> ResponseReturnValue:
+    """Redirect to the provider's pay page, if the order has or can get one.
+
+    `placed` is given by the request that has just placed it.
+    """
     try:
         page = checkouts.open_page(
             order_id,
             buyers.this_shop_url() + _order_url(order_id),
             paying.request_details(),
-            may_reserve=not is_new and crowds.may_reserve(),
+            claim=placed.claim if placed else None,
+            may_reserve=not placed and crowds.may_reserve(),
         )
     except Unpayable as refusal:
         return _back_to_cart(buyers.own_order(order_id), refusal)

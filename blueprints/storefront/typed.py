@@ -5,6 +5,7 @@ the hour.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from flask import Response, after_this_request, current_app, g, request
@@ -48,7 +49,7 @@ def keep(values: Mapping[str, Any]) -> None:
     if "typed" not in g:
         after_this_request(_set_cookie)
     g.typed = {name: value for name, value in {**recalled(), **values}.items() if value}
-    g.typed_cookie = _signer().dumps([_account(), g.typed])
+    g.sign_typed = partial(_signer().dumps, [_account(), g.typed])
 
 
 def keep_posted() -> None:
@@ -59,7 +60,7 @@ def keep_posted() -> None:
 def _set_cookie(response: Response) -> Response:
     response.set_cookie(
         _cookie(),
-        g.typed_cookie,
+        g.sign_typed(),
         max_age=KEPT_SECONDS,
         secure=current_app.config["SESSION_COOKIE_SECURE"],
         httponly=True,

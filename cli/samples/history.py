@@ -85,7 +85,7 @@ def _order(
         coupon=furnishing.COUPON if with_coupon else None,
         terms_id=legal.for_the_reader().get("terms"),
     )
-    return ordering.place(new_event(), request)
+    return ordering.place(new_event(), request).order_id
 
 
 def _date_back(order_id: str, age: timedelta) -> None:

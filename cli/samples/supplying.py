@@ -82,7 +82,7 @@ def resell(api_key: str) -> None:
 def buy(sku: str, fields: Mapping[str, str]) -> str:
     """Order a product from the sample buyer's wallet, and describe the purchase that served it."""
     request = ordering.OrderRequest([(sku, 1, fields)], address("buyer"), "wallet", channel="shop")
-    order_id = ordering.place(history.new_event(), request)
+    order_id = ordering.place(history.new_event(), request).order_id
     history.wait_until(lambda: order_store.lock(order_id).status != "paid")
     db.session.commit()
     if not (made := fulfilment_lookup.of_order(order_id)):

@@ -29,7 +29,8 @@ LONGEST_CODE = 40
 MAX_USES = 1_000_000
 USES = "FROM orders o WHERE o.coupon_id = k.id AND o.status NOT IN ('expired', 'cancelled')"
 _IS_UNPAID = "o.status = 'pending' AND o.paid = 0 AND NOT money_is_coming(o, NULL)"
-_SAME_MAILBOX = "mailbox = regexp_replace(CAST(:email AS text), '[+][^@]*@', '@')"
+_MAILBOX = "regexp_replace(CAST(:email AS text), '[+][^@]*@', '@')"
+_SAME_MAILBOX = f"mailbox = {_MAILBOX}"
 
 
 def normalised(code: str) -> str:
@@ -147,26 +148,26 @@ def switch(user: User | None, coupon: Coupon, *, on: bool) -> None:
 
 def check_usable(code: str) -> None:
     """Raise Invalid if nobody can use this coupon now, whatever their cart holds."""
-    if obstacle := _why_unusable(_active(code, None).id, None):
+    if obstacle := _why_unusable(_active(code, Buyer()).id, None):
         raise Invalid(obstacle, field="coupon")
 
 
-def _active(code: str, wallet_id: str | None, *, lock: bool = False) -> Any:
-    sql = """
+def _active(code: str, buyer: Buyer, *, lock: bool = False) -> Any:
+    locking = f", lock_coupon_for_use(k, {_MAILBOX})" if lock else ""
+    sql = f"""
         SELECT *, for_dealers OR NOT EXISTS (
             SELECT FROM customers WHERE id = :wallet AND tier_id IS NOT NULL
-        ) AS is_for_them
-        FROM coupons WHERE code = :code AND active
+        ) AS is_for_them {locking}
+        FROM coupons k WHERE code = :code AND active
     """
-    locking = " FOR NO KEY UPDATE" if lock else ""
-    if coupon := query.first(sql + locking, code=normalised(code), wallet=wallet_id):
+    if coupon := query.first(sql, code=normalised(code), wallet=buyer.wallet_id, email=buyer.email):
         return coupon
     raise Invalid(_("There is no such coupon."), field="coupon")
 
 
 def quote(code: str, lines: Sequence[LineItem], buyer: Buyer, *, lock: bool = False) -> Quote:
     """Return the coupon's discount on these lines. With `lock`, nobody else takes its last use."""
-    coupon = _active(code, buyer.wallet_id, lock=lock)
+    coupon = _active(code, buyer, lock=lock)
     if not coupon.is_for_them:
         raise Invalid(_("This coupon does not apply to dealers' prices."), field="coupon")
     obstacle, replaces = _why_unusable(coupon.id, buyer.email), []
@@ -227,12 +228,14 @@ def unpaid_holders(code: str, order_ids: Sequence[str], email: str | None = None
 
 
 def lock(coupon_id: str) -> None:
-    query.run("SELECT FROM coupons WHERE id = :id FOR NO KEY UPDATE", id=coupon_id)
+    """Keep all others from using the coupon until the transaction ends."""
+    query.run("SELECT pg_advisory_xact_lock(coupon_lock(:id))", id=coupon_id)
 
 
 def still_allows(coupon_id: str, email: str) -> bool:
     """Lock the coupon, and return whether an expired order that is paid late may still use it."""
-    sql = "SELECT active FROM coupons WHERE id = :id FOR NO KEY UPDATE"
+    lock(coupon_id)
+    sql = "SELECT active FROM coupons WHERE id = :id"
     return bool(query.value(sql, id=coupon_id)) and _why_unusable(coupon_id, email) is None
 
 

@@ -1,19 +1,20 @@
 """Places and cancels orders. Each request is an event under the caller's idempotency key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import partial
 from typing import Literal
 
-from models import Checkout, Connection, db
+from models import Connection
 from models.base import new_id
 from providers.fields import MAX_AMOUNT, MAX_QUANTITY
-from services.catalogue import coupons, exchange_rates, product_fields, products
+from services.catalogue import coupons, product_fields, products
+from services.checkout import checkouts, reserving
 from services.common import formats
 from services.common.i18n import _
 from services.common.money import with_currency
-from services.common.refusals import BalanceTooLow, Conflict, Forbidden, Invalid, OutOfStock
+from services.common.refusals import BalanceTooLow, Conflict, Forbidden, Invalid
 from services.connections import buyer_details, connection_store
 from services.events import event_store
 from services.events.outcome import LineItem, LockedOrder, Wallet
@@ -21,7 +22,6 @@ from services.ledger import customers, postings
 from services.orders import contracts, order_payment, order_store, restore_gap, sourcing
 from services.orders.order_store import OrderOptions
 from services.settlement.settle import settle_own
-from services.stock import reservations
 
 
 @dataclass(frozen=True)
@@ -48,33 +48,45 @@ class OrderRequest:
     @property
     def dedup_fields(self) -> dict[str, object]:
         """Return what a repeat must share. An empty `via` is left out, as in stored keys."""
-        return {name: value for name, value in asdict(self).items() if value or name != "via"}
+        return {name: value for name, value in vars(self).items() if value or name != "via"}
 
     def fields_name(self, place: int) -> str:
         """Return the name by which a refusal calls the fields of one of the lines."""
         return f"lines.{place}.fields" if len(self.lines) > 1 else "fields"
 
 
+@dataclass(frozen=True)
+class Placed:
+    order_id: str
+    is_new: bool
+    """False for a repeat of the request."""
+    claim: checkouts.Claim | None = None
+    """The first call for a new order's pay page, which `checkouts.open_page` makes."""
+
+
 def place(
     event_id: str,
     request: OrderRequest,
-    order_id: str | None = None,
     ip: str = "",
     *,
     own_orders: Sequence[str] = (),
     may_reserve: bool = True,
-) -> str:
-    """Place the order and return its id, which is the same for every call with this event id.
+) -> Placed:
+    """Place the order. Its id is the same for every call with this event id.
 
-    The parameters from `order_id` on are no part of the request, since they may differ for a
+    The parameters from `ip` on are no part of the request, since they may differ for a
     repeat. `ip` is the browser's. Of `own_orders`, the unpaid are cancelled if that frees the
     request's coupon. Without `may_reserve`, an order that is still to be paid takes its codes only
     when it is paid.
     """
-    order_id = order_id or new_id("ord")
-    outcome = event_store.claim(event_id, "order.placed", f"order:{order_id}", request.dedup_fields)
+    order_id = new_id("ord")
+    # An order that is only placed does nothing more, so its event is written once, as it ends.
+    waits = None if request.pay_with == "wallet" else f"Order {order_id} waits for its payment."
+    outcome = event_store.claim(
+        event_id, "order.placed", f"order:{order_id}", request.dedup_fields, settled_with=waits
+    )
     if outcome is None:
-        return event_store.subject_id(event_id)
+        return Placed(event_store.subject_id(event_id), is_new=False)
 
     connection = (
         None
@@ -110,23 +122,15 @@ def place(
             )
         )
     if connection is None or not order.total:
-        reserve_or_refuse(order)
+        reserving.reserve_or_refuse(order, is_paid=True)
         settle_own(outcome, partial(order_payment.buy, order, outcome))
-    else:
-        buyer_details.check_email(connection, wallet.email)
-        buyer = buyer_details.checked(connection, request.buyer)
-        reserve_or_refuse(order, capped=request.channel != "api", may_reserve=may_reserve)
-        outcome.notes.append(f"Order {order.id} waits for its payment.")
-        db.session.add(
-            Checkout(
-                order_id=order.id,
-                connection=connection.name,
-                return_url=request.return_url,
-                buyer=buyer or None,
-            )
-        )
-        settle_own(outcome)
-    return order.id
+        return Placed(order.id, is_new=True)
+    buyer_details.check_email(connection, wallet.email)
+    buyer = buyer_details.checked(connection, request.buyer)
+    reserving.reserve_or_refuse(order, may_reserve=may_reserve)
+    event_store.log_applied(outcome)
+    claim = checkouts.create(order, connection, request.return_url, buyer)
+    return Placed(order.id, is_new=True, claim=claim)
 
 
 def _cancel_replaced(order: LockedOrder) -> None:
@@ -140,29 +144,13 @@ def _cancel_replaced(order: LockedOrder) -> None:
     settle_own(outcome, partial(order_payment.end, order, outcome, "cancelled"))
 
 
-def reserve_or_refuse(
-    order: LockedOrder, *, capped: bool = False, may_reserve: bool = True
-) -> None:
-    """Reserve the order's codes, or raise OutOfStock. Without `may_reserve`, only check stock.
-
-    An order that anyone can place is `capped`, so that unpaid orders cannot tie up all the stock.
-    What a source can supply needs no codes.
-    """
-    reserve = reservations.reserve_unpaid_capped if capped else reservations.reserve_all
-    if not sourcing.can_be_served(order, reserve if may_reserve else reservations.could_serve):
-        if order.channel != "shop" and (currency := sourcing.missing_rate(order)):
-            raise OutOfStock(exchange_rates.why_no_rate(currency))
-        if any(line.is_direct for line in order.lines):
-            raise OutOfStock(_("%(goods)s cannot be supplied just now.", goods=order.description))
-        raise OutOfStock(
-            _("There are too few codes in stock for %(goods)s.", goods=order.description)
-        )
-
-
 def _wallet(request: OrderRequest) -> Wallet:
-    if customers.is_blocked(request.email):
-        raise Forbidden(_("This address cannot order here. Write to support if that is a mistake."))
-    return (customers.new_guest if request.as_guest else customers.find_or_create)(request.email)
+    if request.as_guest:
+        if wallet := customers.new_guest(request.email):
+            return wallet
+    elif not customers.is_blocked(request.email):
+        return customers.find_or_create(request.email)
+    raise Forbidden(_("This address cannot order here. Write to support if that is a mistake."))
 
 
 def _line_items(request: OrderRequest, wallet: Wallet) -> list[LineItem]:
@@ -202,14 +190,10 @@ def _options(request: OrderRequest, ip: str) -> OrderOptions:
 
 def payment_connection(name: str, channel: str) -> Connection:
     """Return the named connection if it takes payments on this channel, or raise Invalid."""
-    connection = connection_store.find(name)
-    if (
-        connection is None
-        or not connection_store.adapter(connection).takes_payments
-        or not (connection.offered or channel == "api")
-    ):
-        raise Invalid(_("must be `wallet` or a connection that takes payments"), field="pay_with")
-    return connection
+    ways = connection_store.taking_payments() if channel == "api" else connection_store.on_offer()
+    if connection := next((way for way in ways if way.name == name), None):
+        return connection
+    raise Invalid(_("must be `wallet` or a connection that takes payments"), field="pay_with")
 
 
 def cancel(event_id: str, order_id: str, *, by_staff: bool = False) -> bool:

@@ -73,7 +73,7 @@ def start(
             language=current_language(),
         )
         try:
-            started = adapter.start_checkout(request, outbound.under_one_deadline())
+            started = adapter.start_checkout(request, outbound.for_a_pay_page())
         except CallFailed as error:
             if refusal := pay_pages.buyer_error(error, amount):
                 raise InvalidFields([refusal]) from None

@@ -1,23 +1,22 @@
 """Makes HTTP calls to addresses that tenants chose, never to a private one or past a deadline."""
 
-import contextlib
 import http.client
-import socket
-import threading
+import ssl
 import time
 from collections.abc import Mapping
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import HTTPError
-from urllib3.util import parse_url
+from urllib3.util import create_urllib3_context, parse_url
 
 from providers.adapter import Call, CallFailed, NotReached, Reply
 from providers.sandbox import wholesaler
 from providers.whatsapp import sandbox as whatsapp_sandbox
 from services.common import private_addresses, request_turns, restore_hold
 from services.common.job_queue import current_job_queue
+from services.common.open_sockets import OpenSockets
 from settings import current_settings
 from tenants.scope import current_tenant
 
@@ -31,6 +30,16 @@ MAX_REPLY_BYTES = 256 * 1024
 MAX_SUPPLIER_REPLY_BYTES = 16 * 1024 * 1024
 """A page of a catalogue is far longer than any other answer."""
 
+_sockets = OpenSockets()
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    """Return the one context of all calls, since loading the authorities costs more than a call."""
+    context = create_urllib3_context()
+    context.load_default_certs()
+    return context
+
 
 def _connect(url: str) -> HTTPConnection:
     parts, host = parse_url(url), private_addresses.host_of(url)
@@ -41,7 +50,9 @@ def _connect(url: str) -> HTTPConnection:
         else private_addresses.vetted_address(host, port)
     )
     connection = (
-        HTTPSConnection(address, port, timeout=CONNECT_SECONDS, server_hostname=host)
+        HTTPSConnection(
+            address, port, timeout=CONNECT_SECONDS, server_hostname=host, ssl_context=_tls_context()
+        )
         if parts.scheme == "https"
         else HTTPConnection(address, port, timeout=CONNECT_SECONDS)
     )
@@ -54,14 +65,18 @@ def _connect(url: str) -> HTTPConnection:
     return connection
 
 
-def _hang_up(sock: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        socket.socket.shutdown(sock, socket.SHUT_RDWR)
-
-
 def under_one_deadline(max_bytes: int = MAX_REPLY_BYTES) -> Call:
     """Return a `call` whose requests share one deadline, so that they all end within one LEASE."""
     return partial(call, deadline=time.monotonic() + DEADLINE_SECONDS, max_bytes=max_bytes)
+
+
+def for_a_pay_page() -> Call:
+    """Return a `call` with one deadline, whose connections are kept for the next buyers.
+
+    A kept connection may break with nobody knowing whether the request arrived. That is harmless
+    for a page that nobody has seen, but not for an SMS, a refund or a purchase.
+    """
+    return partial(call, deadline=time.monotonic() + DEADLINE_SECONDS, keep_open=True)
 
 
 def for_a_file(max_bytes: int = MAX_REPLY_BYTES) -> Call:
@@ -87,6 +102,7 @@ def call(
     body: bytes,
     deadline: float | None = None,
     max_bytes: int = MAX_REPLY_BYTES,
+    keep_open: bool = False,
 ) -> Reply:
     """Make one HTTP request, without redirects or retries. Raises CallFailed."""
     if restore_hold.restored_to():
@@ -100,41 +116,40 @@ def call(
     with request_turns.waiting_for(parts.netloc or "") as has_a_seat:
         if not has_a_seat:
             raise NotReached(f"{parts.host} has too many of our calls under way")
-        return _exchange(method, url, headers, body, deadline, max_bytes)
+        origin = parts.scheme, parts.netloc
+        connection = (keep_open and _sockets.take(origin)) or _connect(url)
+        try:
+            reply = _exchange(connection, method, url, headers, body, deadline, max_bytes)
+        except BaseException:
+            connection.close()
+            raise
+        if keep_open and not (reply.is_cut or connection.is_closed):
+            _sockets.keep(origin, connection)
+        else:
+            connection.close()
+        return reply
 
 
 def _exchange(
-    method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float, max_bytes: int
+    connection: HTTPConnection,
+    method: str,
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    deadline: float,
+    max_bytes: int,
 ) -> Reply:
     parts = parse_url(url)
+    sent_headers = {"Host": parts.netloc or "", "User-Agent": "Webhooks/1.0", **headers}
     try:
-        with contextlib.closing(_connect(url)) as connection:
-            # A socket's timeout starts anew with each byte; a server that drips would outlast it.
-            watchdog = threading.Timer(deadline - time.monotonic(), _hang_up, [connection.sock])
-            watchdog.daemon = True
-            watchdog.start()
-            try:
-                request_headers = {
-                    "Host": parts.netloc or "",
-                    "User-Agent": "Webhooks/1.0",
-                    **headers,
-                }
-                connection.request(
-                    method, parts.request_uri, body, request_headers, preload_content=False
-                )
-                with connection.getresponse() as response:
-                    reply_headers = {
-                        name.lower(): value for name, value in response.headers.items()
-                    }
-                    content = response.read(max_bytes)
-                    reply = Reply(
-                        response.status, content, reply_headers, len(content) >= max_bytes
-                    )
-                if time.monotonic() >= deadline:
-                    raise TimeoutError  # Our hanging up looks like the end of the answer.
-                return reply
-            finally:
-                watchdog.cancel()
+        with _sockets.until(deadline, connection.sock):
+            connection.request(method, parts.request_uri, body, sent_headers, preload_content=False)
+            with connection.getresponse() as response:
+                reply_headers = {name.lower(): value for name, value in response.headers.items()}
+                content = response.read(max_bytes)
+        if time.monotonic() >= deadline:
+            raise TimeoutError  # Our hanging up looks like the end of the answer.
+        return Reply(response.status, content, reply_headers, len(content) >= max_bytes)
     except (OSError, HTTPError, http.client.HTTPException) as error:
         if time.monotonic() >= deadline:
             raise CallFailed(f"{parts.host} did not answer within {DEADLINE_SECONDS} s") from None

@@ -82,12 +82,14 @@ def open_adapter(vault: Vault, name: str, provider: str, sealed: bytes) -> Adapt
 
 def adapter(connection: Connection) -> Adapter:
     """Return the connection's adapter, with its current settings."""
-    sealed = db.session.scalars(
-        select(ConnectionSettings.sealed).filter_by(
-            connection=connection.name, version=connection.version
-        )
-    ).one()
-    return open_adapter(current_vault(), connection.name, connection.provider, sealed)
+    return _adapter(connection.name, connection.provider, connection.version)
+
+
+@shop_cache.cached
+def _adapter(name: str, provider: str, version: int) -> Adapter:
+    wanted = select(ConnectionSettings.sealed).filter_by(connection=name, version=version)
+    sealed = db.session.scalars(wanted).one()
+    return open_adapter(current_vault(), name, provider, sealed)
 
 
 @shop_cache.cached_rows

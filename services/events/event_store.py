@@ -188,18 +188,26 @@ def lock_history(subject: Subject) -> History:
     return lock_histories([subject])[subject]
 
 
-def claim(event_id: str, type: str, subject: str, content: object = None) -> Outcome | None:
+def claim(
+    event_id: str,
+    type: str,
+    subject: str,
+    content: object = None,
+    *,
+    settled_with: str | None = None,
+) -> Outcome | None:
     """Take the id of an event of our own, to be settled in this transaction.
 
     Returns None for a repeat. A simultaneous claim waits for the first, and a rollback frees the
-    id again.
+    id again. An event that will need no settling is stored as closed, `settled_with` its note.
     """
     bind_event_id(event_id)
     fingerprint = digest([type, content])
     claimed = query.value(
         """
-        INSERT INTO events (id, provider_code, type, subject, digest, status)
-        VALUES (:id, :code, :type, :subject, :digest, 'pending')
+        INSERT INTO events (id, provider_code, type, subject, digest, status, note, settled_at)
+        VALUES (:id, :code, :type, :subject, :digest, :status, :note,
+                CASE WHEN :is_settled THEN clock_timestamp() END)
         ON CONFLICT DO NOTHING RETURNING id
         """,
         id=event_id,
@@ -207,6 +215,9 @@ def claim(event_id: str, type: str, subject: str, content: object = None) -> Out
         type=type,
         subject=subject,
         digest=fingerprint,
+        status="settled" if settled_with else "pending",
+        note=settled_with,
+        is_settled=bool(settled_with),
     )
     if claimed:
         return Outcome(event_id, type)
@@ -225,6 +236,11 @@ def close(outcome: Outcome) -> None:
     """Save the status and the note with which settling leaves an event."""
     row = {"id": outcome.event_id, "status": outcome.status, "note": outcome.summary or None}
     bulk.defer(_CLOSE, row, key=outcome.event_id)
+    log_applied(outcome)
+
+
+def log_applied(outcome: Outcome) -> None:
+    """Log what became of an event, once the transaction has committed."""
     log_after_commit(
         "applied",
         event_id=outcome.event_id,

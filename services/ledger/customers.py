@@ -13,6 +13,7 @@ ACCOUNT_WALLETS = """ANY (ARRAY(
     ))
 ))"""
 """The wallet of the account `:email`, and its guests' wallets once its address is confirmed."""
+_IS_BLOCKED = "EXISTS (SELECT FROM customers WHERE email = :email AND blocked)"
 
 _FIND = bulk.Statement(
     "email text", "SELECT id, email FROM given JOIN customers USING (email) WHERE NOT guest"
@@ -68,18 +69,17 @@ def find_or_create_each(emails: Iterable[str]) -> dict[str, Wallet]:
     return wallets
 
 
-def new_guest(email: str) -> Wallet:
-    """Create the wallet for one guest order."""
+def new_guest(email: str) -> Wallet | None:
+    """Create the wallet for one guest order, unless the address is blocked."""
     wallet = Wallet(new_id("cus"), email)
-    sql = "INSERT INTO customers (id, email, guest) VALUES (:id, :email, true)"
-    query.run(sql, id=wallet.id, email=email)
-    return wallet
+    sql = f"""
+        INSERT INTO customers (id, email, guest) SELECT :id, :email, true WHERE NOT {_IS_BLOCKED}
+    """
+    return wallet if query.run(sql, id=wallet.id, email=email).rowcount else None
 
 
 def is_blocked(email: str) -> bool:
-    return bool(
-        query.value("SELECT 1 FROM customers WHERE email = :email AND blocked", email=email)
-    )
+    return bool(query.value(f"SELECT {_IS_BLOCKED}", email=email))
 
 
 def set_blocked(email: str, blocked: bool) -> None:

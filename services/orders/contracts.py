@@ -20,6 +20,7 @@ from services.common.money import ZERO
 from services.content import markdown_text
 from services.events.outcome import LockedOrder
 from services.orders import order_links, order_status
+from tenants import shop_cache
 from tenants.scope import current_tenant
 
 PLACEHOLDERS = (
@@ -100,6 +101,7 @@ def goods_facts(lines: Iterable[tuple[int, str, Decimal]], total: Decimal) -> di
     }
 
 
+@shop_cache.cached
 def _placeholders_in(terms_id: str | None) -> tuple[str, set[str]]:
     """Return the language of a text and its placeholders, without fetching the text."""
     found = terms_id and query.first(

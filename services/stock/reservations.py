@@ -73,17 +73,6 @@ def _pick_statement(lock: str = "", then: str = "") -> bulk.Statement:
 _LOOK = _pick_statement()
 _TAKE_UNLOCKED = _pick_statement("FOR NO KEY UPDATE SKIP LOCKED", _TAKE)
 _TAKE_WAITING = _pick_statement("FOR NO KEY UPDATE", _TAKE)
-_LOCK_UNPAID_RESERVATIONS = "SELECT pg_advisory_xact_lock(hashtext('shelf'), CAST(:product AS int))"
-_LEAVES_HALF = """
-    WITH needed AS (
-        SELECT count(*) + 2 * :quantity AS codes FROM orders o JOIN codes c ON c.order_id = o.id
-        WHERE o.status = 'pending' AND o.channel <> 'api' AND c.product_id = :product
-    )
-    SELECT count(*) = (SELECT codes FROM needed) FROM (
-        SELECT FROM codes WHERE product_id = :product AND on_sale AND order_id IS NULL
-        LIMIT (SELECT codes FROM needed)
-    ) free
-"""
 
 
 def reserve_each(orders: Sequence[LockedOrder]) -> dict[str, list[int]]:
@@ -125,21 +114,6 @@ def could_serve(order: LockedOrder) -> bool:
     return _for_each_line(_LOOK, order) is not None
 
 
-def reserve_unpaid_capped(order: LockedOrder) -> bool:
-    """Reserve codes for an unpaid order that anyone could have placed. False means out of stock.
-
-    Such orders together reserve half of a product's stock at the most, so no number of them can
-    empty it. One that would pass the half reserves nothing, and takes its codes when paid.
-    """
-    if not could_serve(order):
-        return False
-    for product_id, quantity in sorted(_quantities(order).items()):
-        query.run(_LOCK_UNPAID_RESERVATIONS, product=product_id)
-        if not query.value(_LEAVES_HALF, product=product_id, quantity=quantity):
-            return True
-    return reserve_all(order)
-
-
 def take_one(order: LockedOrder, product_id: int) -> int | None:
     """Reserve a further code for a delivered order, ahead of the orders that wait."""
     code_id: int | None = query.value(
@@ -166,7 +140,7 @@ def _for_each_product(
     orders = [order for order in orders if not any(line.is_direct for line in order.lines)]
     for order in orders:
         numbers = {line.product_id: line.number for line in order.lines}
-        for product_id, quantity in _quantities(order).items():
+        for product_id, quantity in quantities(order).items():
             line = {"order_id": order.id, "number": numbers[product_id], "quantity": quantity}
             wanted[product_id].append(line | {"is_paid": order.status == "paid"})
     found = {
@@ -176,18 +150,18 @@ def _for_each_product(
     }
     complete = {}
     for order in orders:
-        codes = [code_id for product in _quantities(order) for code_id in found[order.id, product]]
+        codes = [code_id for product in quantities(order) for code_id in found[order.id, product]]
         if len(codes) == sum(line.quantity for line in order.lines):
             complete[order.id] = codes
     return complete
 
 
-def _quantities(order: LockedOrder) -> Counter[int]:
+def quantities(order: LockedOrder) -> Counter[int]:
     """Return how many of each product the order has, in the order of its lines."""
-    quantities: Counter[int] = Counter()
+    counts: Counter[int] = Counter()
     for line in order.lines:
-        quantities[line.product_id] += line.quantity
-    return quantities
+        counts[line.product_id] += line.quantity
+    return counts
 
 
 def leave_the_queue(order: LockedOrder) -> None:

@@ -1,5 +1,6 @@
 """Every address here is this machine's loopback, where the test's own server listens."""
 
+import socket
 import ssl
 import time
 
@@ -8,7 +9,7 @@ import trustme
 
 from app import create_app
 from providers.adapter import CallFailed
-from services.common import outbound
+from services.common import open_sockets, outbound
 from settings import Settings
 from tests.support.shop import Shop
 from tests.support.stand_ins import StandIn
@@ -110,6 +111,32 @@ def test_only_the_start_of_a_huge_answer_is_read():
         assert len(call(server.url).body) == outbound.MAX_REPLY_BYTES
 
 
+def test_only_pay_pages_share_a_connection_and_only_while_it_is_sound(monkeypatch):
+    class Staying(StandIn):
+        def answer(self, request, body):
+            request.protocol_version, request.close_connection = "HTTP/1.1", False
+            connections.append(request.connection)
+            return 200, b"x" * int(body)
+
+    def is_shared(call, size=1):
+        assert call("POST", server.url, {}, b"%d" % size).status == 200
+        return connections[-1] in connections[:-1]
+
+    connections = []
+    monkeypatch.setattr(open_sockets, "IDLE_SECONDS", 60)
+    with Staying() as server, create_app(Settings(allow_private_urls=True)).app_context():
+        assert [is_shared(outbound.for_a_pay_page()) for _ in range(3)] == [False, True, True]
+        assert is_shared(outbound.for_a_pay_page(), 2 * outbound.MAX_REPLY_BYTES)
+        assert not is_shared(outbound.for_a_pay_page())  # The last answer was not read to its end.
+        connections[-1].shutdown(socket.SHUT_RDWR)
+        assert not is_shared(outbound.for_a_pay_page())
+        assert [is_shared(outbound.under_one_deadline()) for _ in range(2)] == [False, False]
+
+        monkeypatch.setattr(open_sockets, "IDLE_SECONDS", 0)
+        assert is_shared(outbound.for_a_pay_page())
+        eventually(lambda: all(connection.fileno() < 0 for connection in connections))
+
+
 def test_tls_checks_the_authority_and_the_name(monkeypatch):
     authority = trustme.CA()
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -119,6 +146,7 @@ def test_tls_checks_the_authority_and_the_name(monkeypatch):
         with pytest.raises(CallFailed, match="SSLCertVerificationError"):
             call(f"https://localhost:{server.port}")
         monkeypatch.setenv("SSL_CERT_FILE", trusted)
+        monkeypatch.setattr(outbound, "_tls_context", outbound._tls_context.__wrapped__)
         assert call(f"https://localhost:{server.port}").status == 200
         with pytest.raises(CallFailed, match="SSLCertVerificationError"):
             call(f"https://127.0.0.1:{server.port}")

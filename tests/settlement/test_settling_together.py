@@ -189,7 +189,7 @@ def place_for(shop, purchase):
         coupon="SALE" if purchase["kind"] in ("coupon", "late") else None,
     )
     with shop.scope(), suppress(Invalid, OutOfStock):
-        order_id = ordering.place(f"form:{unique()}", request, ip=purchase["ip"])
+        order_id = ordering.place(f"form:{unique()}", request, ip=purchase["ip"]).order_id
         total = query.value("SELECT total FROM orders WHERE id = :id", id=order_id)
         if purchase["kind"] == "late":
             query.run("UPDATE orders SET expires_at = now() WHERE id = :id", id=order_id)
