@@ -78,12 +78,9 @@ def _moment(when: datetime, seconds: bool = False) -> str:
 
 
 @cache
-def _version(name: str) -> str:
-    return hashlib.sha256(Path(str(current_app.static_folder), name).read_bytes()).hexdigest()[:10]
-
-
 def _asset(name: str) -> str:
-    return url_for("static", filename=name, v=_version(name))
+    content = Path(str(current_app.static_folder), name).read_bytes()
+    return url_for("static", filename=name, v=hashlib.sha256(content).hexdigest()[:10])
 
 
 def _may(endpoint: str) -> bool:

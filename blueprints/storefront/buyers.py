@@ -15,7 +15,9 @@ from services.common.i18n import _
 from services.common.refusals import NotFound
 from services.events import mail_queue
 from services.ledger import customer_lookup
-from services.orders import order_links, order_status
+from services.orders import order_glance, order_links, order_status
+from services.orders.order_glance import Glance
+from services.orders.order_links import Links
 from services.orders.order_status import OrderSummary
 from services.sms import sms_history
 from tenants import hosts
@@ -34,7 +36,7 @@ def email() -> str | None:
     return str(g.user.email) if g.user else None
 
 
-def owns(wallet: Customer) -> bool:
+def owns(wallet: Customer | Links) -> bool:
     """Tell whether a wallet is the signed-in account's, or a guest's of its confirmed address."""
     return email() == wallet.email and (g.user.email_confirmed or not wallet.guest)
 
@@ -76,7 +78,7 @@ def remember_order(order_id: str, key: str | None = None) -> None:
     held = _remembered()
     # Correcting the order's address ends its links, which may have gone to a stranger. The browser
     # that placed the order keeps its access, so do not replace that with a link's key.
-    if held.get(order_id) == "" and key_of(order_id):
+    if held.get(order_id) == "" and _key_to(order_links.find(order_id)):
         key = None
     entries = {order_id: key or ""} | {other: held[other] for other in held if other != order_id}
     written = ["/".join(filter(None, entry)) for entry in entries.items()]
@@ -90,37 +92,47 @@ def _remembered() -> dict[str, str]:
     return dict(entry.partition("/")[::2] for entry in session.get("orders", ()))
 
 
-def key_of(order_id: str) -> str | None:
+def _key_to(links: Links | None) -> str | None:
     """Return the key by which this browser can open the order now, if it has one."""
-    held = _remembered().get(order_id)
-    links = None if held is None else order_links.find(order_id)
-    if links is None or links.needs_sign_in:
+    if links is None or links.needs_sign_in or links.order_id not in (held := _remembered()):
         return None
-    key = held or links.first_key
+    key = held[links.order_id] or links.first_key
     return key if key and links.accepts(key) else None
 
 
-def link_to(summary: OrderSummary) -> str | None:
+def link_to(links: Links) -> str | None:
     """Return the link that a guest can keep. It ends when this browser's own access does."""
-    links, key = order_links.find(summary.order.id), key_of(summary.order.id)
-    return links.url(key) if links and key and not owns(summary.customer) else None
+    key = None if owns(links) else _key_to(links)
+    return links.url(key) if key else None
 
 
 def open_order_ids() -> list[str]:
     """Return the orders that this browser can open without signing in."""
-    return [order_id for order_id in _remembered() if key_of(order_id)]
+    return [order_id for order_id in _remembered() if _key_to(order_links.find(order_id))]
 
 
 def own_order(order_id: str) -> OrderSummary:
-    """Return an order that this visitor may open, or raise NotFound.
-
-    The browser must have placed it or opened its mailed link, or be signed in to its owner.
-    """
-    summary = order_status.summary_of(order_id)
-    is_open = summary and not summary.customer.anonymised_at
-    if summary and is_open and (owns(summary.customer) or key_of(order_id)):
+    """Return an order that this visitor may open, or raise NotFound."""
+    if _may_open(order_links.find(order_id)) and (summary := order_status.summary_of(order_id)):
         return summary
-    raise NotFound(_("To open an order here, sign in, or get a new link by “Find my order” below."))
+    raise _not_theirs()
+
+
+def glance_at_own_order(order_id: str) -> Glance:
+    """Return a glance at an order that this visitor may open, or raise NotFound."""
+    if (glance := order_glance.at(order_id)) and _may_open(glance.links):
+        return glance
+    raise _not_theirs()
+
+
+def _may_open(links: Links | None) -> bool:
+    """Tell whether this browser placed the order, opened its link, or is signed in to its owner."""
+    return bool(links and not links.is_anonymised and (owns(links) or _key_to(links)))
+
+
+def _not_theirs() -> NotFound:
+    why = _("To open an order here, sign in, or get a new link by “Find my order” below.")
+    return NotFound(why)
 
 
 def this_shop_url() -> str:

@@ -131,6 +131,5 @@ def region_name(region: str) -> str:
     return local_texts.label(g.shop, "region", region)
 
 
-storefront.blueprint.add_app_template_global(groups.of_order, "groups_of_order")
 storefront.blueprint.add_app_template_global(local_texts.read, "local")
 storefront.blueprint.add_app_template_global(redirects.product_path)

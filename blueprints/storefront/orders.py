@@ -15,13 +15,13 @@ from blueprints.pages.answers import (
 )
 from blueprints.pages.areas import ANYONE, storefront
 from blueprints.storefront import buyers, resuming
+from services.catalogue import groups
 from services.checkout import ordering
 from services.common.i18n import _, lazy
 from services.events import mail_queue
 from services.fulfilment import line_progress
 from services.inbox import attachments
-from services.mail import mail_lookup
-from services.orders import code_downloads, deliveries, order_links
+from services.orders import code_downloads, deliveries, order_links, order_status
 from services.orders.order_status import OrderSummary
 from services.payments import refund_lookup
 from services.provider_calls import payment_polling
@@ -43,39 +43,32 @@ def _slots(summary: OrderSummary) -> list[deliveries.Slot]:
 
 @storefront.page("/orders/<order_id>", ANYONE, always_open=True)
 def order(order_id: str, question: Question | None = None) -> ResponseReturnValue:
-    summary = buyers.own_order(order_id)
-    if not polling.is_a_poll():
-        payment_polling.ask_soon(order_id)
-    refunds = refund_lookup.shown_to_buyer(order_id)
-    newest_mails = mail_lookup.status_by_kind(order_id)
-    seen = [
-        (
-            summary.stage,
-            summary.failed_payment_status,
-            summary.order.in_review,
-            "wrong_currency" in newest_mails,
-        ),
-        (summary.received, summary.gone_back, summary.left_in_wallet, summary.kept_for_a_guest),
-        [summary.order.returned, *(refund.status for refund in refunds)],
-        [(line.filled, line.failed) for line in summary.lines],
-        [summary.is_being_supplied],
-        deliveries.in_force(order_id) if summary.has_codes else [],
-    ]
-    state = polling.unless_seen(polling.state_of(seen))
-    allow_external_redirect()
+    glance = buyers.glance_at_own_order(order_id)
+    state = polling.unless_seen(glance.state)
+    summary = order_status.summary_of(order_id) or abort(404)
     if slots := _slots(summary):
         code_pages.record_view([order_id], "page")
-    can_mail, conversation = mail_queue.has_server(), messaging.conversation(order_id)
+    can_mail = mail_queue.has_server()
+    live = {
+        "summary": summary,
+        "state": state,
+        "refunds": refund_lookup.shown_to_buyer(order_id) if glance.has_refunds else [],
+        "slots": slots,
+        "groups": groups.of_order(order_id) if slots and glance.has_groups else [],
+        "undeliverable": line_progress.undeliverable(summary.lines),
+        "is_mailed": can_mail and glance.codes_are_mailed,
+        "came_in_another_currency": glance.came_in_another_currency,
+    }
+    if polling.is_a_poll():
+        return render_template("storefront/order_live.html", **live)
+    if not summary.has_word_from_its_provider:
+        payment_polling.ask_soon(order_id)
+    allow_external_redirect()
+    conversation = messaging.conversation(order_id) if glance.has_conversation else []
     return render_template(
         "storefront/order.html",
-        summary=summary,
-        state=state,
-        refunds=refunds,
-        slots=slots,
-        undeliverable=line_progress.undeliverable(summary.lines),
-        is_mailed=can_mail and newest_mails.get("codes") in ("pending", "sent"),
-        came_in_another_currency="wrong_currency" in newest_mails,
-        link_to_keep=None if can_mail else buyers.link_to(summary),
+        **live,
+        link_to_keep=None if can_mail else buyers.link_to(glance.links),
         conversation=conversation,
         files=attachments.of_events(line.event_id for line in conversation),
         question=question or Question(),

@@ -178,6 +178,8 @@ def addresses(most: int) -> tuple[list[str], list[str]]:
 
 def siblings(product: Product, most: int) -> Sequence[Row[*tuple[Any, ...]]]:
     """Return the SKUs of the denominations nearest to a product's, itself included, by price."""
+    if product.group_id is None:
+        return []
     return query.rows(
         """
         SELECT sku FROM (

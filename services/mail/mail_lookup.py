@@ -20,9 +20,3 @@ def newest_first() -> Select[Mail]:
 def of_order(order_id: str, limit: int) -> Sequence[Mail]:
     """Return the latest mail about an order, the newest first."""
     return db.session.scalars(newest_first().filter_by(order_id=order_id).limit(limit)).all()
-
-
-def status_by_kind(order_id: str) -> dict[str, str]:
-    """Return, for each kind of mail about an order, the status of the newest one."""
-    oldest_first = select(Mail.kind, Mail.status).filter_by(order_id=order_id).order_by(Mail.seq)
-    return dict(db.session.execute(oldest_first).all())

@@ -190,12 +190,6 @@ def recording_refusals() -> Iterator[None]:
         raise
 
 
-def in_force(order_id: str) -> list[int]:
-    """Return the ids of the order's deliveries that stand. They change when a code is replaced."""
-    sql = "SELECT id FROM deliveries WHERE order_id = :order AND voided_at IS NULL ORDER BY slot"
-    return [row.id for row in query.rows(sql, order=order_id)]
-
-
 def slots_of(order_id: str) -> list[Slot]:
     """Return the order's delivered codes, decrypted and with their details, in slot order."""
     delivered = query.rows(

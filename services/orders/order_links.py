@@ -7,7 +7,7 @@ works for 90 days from then.
 
 import hmac
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from models import query
 from tenants import hosts
@@ -31,6 +31,10 @@ class Links:
     corrections: int
     link_endings: int
     needs_sign_in: bool
+    email: str
+    guest: bool
+    is_anonymised: bool
+    """These three are about the order's customer."""
 
     def key(self, day: int = 0) -> str:
         """Return the key that is given when the order is so many days old."""
@@ -64,19 +68,23 @@ class Links:
         return f"{home}/orders/{self.order_id}/open/{key or self.key(self.age_days)}"
 
 
+COLUMNS = """
+    o.id, greatest(CAST(extract(day FROM now() - o.created_at) AS int), 0),
+    o.corrections, o.link_endings,
+    NOT c.guest AND EXISTS (SELECT FROM users WHERE email = c.email AND customer_id IS NOT NULL),
+    c.email, c.guest, c.anonymised_at IS NOT NULL
+"""
+"""The fields of `Links`, from the order `o` and its customer `c`."""
+WIDTH = len(fields(Links))
+
+
 def find(order_id: str) -> Links | None:
     """Return the state of the order's links, or None if there is no such order."""
     row = query.first(
-        """
-        SELECT greatest(CAST(extract(day FROM now() - o.created_at) AS int), 0),
-               o.corrections, o.link_endings, NOT c.guest AND EXISTS (
-                   SELECT FROM users WHERE email = c.email AND customer_id IS NOT NULL
-               )
-        FROM orders o JOIN customers c ON c.id = o.customer_id WHERE o.id = :id
-        """,
+        f"SELECT {COLUMNS} FROM orders o JOIN customers c ON c.id = o.customer_id WHERE o.id = :id",
         id=order_id,
     )
-    return Links(order_id, *row) if row else None
+    return Links(*row) if row else None
 
 
 def url(order_id: str) -> str:

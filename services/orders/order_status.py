@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
 
-from sqlalchemy import select
+from sqlalchemy import Boolean, bindparam, literal_column, select
 
 from models import Checkout, Connection, Coupon, Customer, Order, OrderLine, Payment, db, query
 from providers import ADAPTERS
@@ -15,7 +15,7 @@ from services.common import text_search
 from services.common.money import ZERO
 from services.connections.provider_guides import GUIDES
 from services.ledger.customers import ACCOUNT_WALLETS
-from services.orders import order_lookup, restore_gap, sourcing
+from services.orders import restore_gap, sourcing
 
 Stage = Literal[
     "unpaid",
@@ -72,6 +72,11 @@ class OrderSummary:
                 return "refunded"
             case _:
                 return "cancelled"
+
+    @property
+    def has_word_from_its_provider(self) -> bool:
+        """Tell whether its payment is booked, or is reported by an event that is being settled."""
+        return bool(self.order.transaction_id or (self.money_is_coming and not self.payments))
 
     @property
     def has_pay_page(self) -> bool:
@@ -132,38 +137,37 @@ class OrderSummary:
         return ZERO if order.status == "pending" else max(order.paid - spent, ZERO)
 
 
+_SUMMARY = (
+    select(Order, Customer, Checkout, Connection, Coupon, OrderLine, Payment)
+    .add_columns(literal_column("money_is_coming(orders, NULL)", Boolean))
+    .join_from(Order, Customer)
+    .outerjoin_from(Order, Checkout)
+    .outerjoin_from(Checkout, Connection)
+    .outerjoin_from(Order, Coupon)
+    .outerjoin_from(Order, OrderLine)
+    .outerjoin_from(Order, Payment)
+    .where(Order.id == bindparam("id"))
+    .order_by(OrderLine.seq, Payment.seq)
+    .execution_options(populate_existing=True)
+)
+
+
 def summary_of(order_id: str) -> OrderSummary | None:
     """Read the order with all that its pages show, or return None if there is no such order."""
-    # Read this first, so that an event which is settled meanwhile shows here or in the order.
-    is_coming = query.value(
-        "SELECT money_is_coming(o, NULL) FROM orders o WHERE id = :id", id=order_id
-    )
-    found = db.session.execute(
-        select(Order, Customer, Checkout, Connection, Coupon)
-        .join_from(Order, Customer)
-        .outerjoin_from(Order, Checkout)
-        .outerjoin_from(Checkout, Connection)
-        .outerjoin_from(Order, Coupon)
-        .where(Order.id == order_id)
-        .execution_options(populate_existing=True)
-    ).first()
-    if found is None:
+    rows = db.session.execute(_SUMMARY, {"id": order_id}).all()
+    if not rows:
         return None
-    order, customer, checkout, connection, coupon = found
-    lines = order_lookup.lines_of([order_id])
-    wanted = select(Payment).filter_by(order_id=order_id)
-    payments = db.session.scalars(wanted.execution_options(populate_existing=True)).all()
-    is_held_back = order.status == "paid" and restore_gap.is_held_back(order_id)
+    order, customer, checkout, connection, coupon, _line, _payment, is_coming = rows[0]
     return OrderSummary(
         order,
         customer,
-        lines,
+        list(dict.fromkeys(row.OrderLine for row in rows if row.OrderLine)),
         checkout,
         connection,
         coupon,
-        payments,
-        bool(is_coming),
-        is_held_back,
+        list(dict.fromkeys(row.Payment for row in rows if row.Payment)),
+        is_coming,
+        order.status == "paid" and restore_gap.is_held_back(order_id),
         order.by_line and order.status == "paid" and sourcing.is_being_supplied(order_id),
     )
 

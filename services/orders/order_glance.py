@@ -1,0 +1,68 @@
+"""Reads in one statement whether an order's page has changed, and which of its rare parts exist.
+
+A waiting buyer's page asks every second, and most orders have no refund and no conversation.
+"""
+
+from dataclasses import dataclass
+
+from models import query
+from services.orders import order_links
+from services.orders.order_links import Links
+
+_GLANCE = f"""
+    SELECT {order_links.COLUMNS}, left(md5(CAST(ROW(
+               o.status, o.in_review, o.paid, o.returned, o.transaction_id,
+               o.status IN ('pending', 'expired', 'cancelled') AND money_is_coming(o, NULL),
+               CASE WHEN c.guest THEN c.balance END, mails.wrong_currency, refunds.statuses,
+               ARRAY(SELECT (status, refunded) FROM payments WHERE order_id = o.id ORDER BY seq),
+               ARRAY(
+                   SELECT id FROM deliveries WHERE order_id = o.id AND voided_at IS NULL ORDER BY id
+               ),
+               CASE WHEN o.by_line THEN ARRAY(
+                   SELECT (filled, failed) FROM order_lines WHERE order_id = o.id ORDER BY number
+               ) END,
+               o.by_line AND o.status = 'paid' AND (
+                   SELECT true FROM fulfilments
+                   WHERE order_id = o.id AND status IN ('pending', 'unknown') LIMIT 1
+               ),
+               o.status = 'paid' AND (
+                   SELECT true FROM incidents
+                   WHERE kind = 'maybe_served' AND order_id = o.id AND status = 'open' LIMIT 1
+               )
+           ) AS text)), 16),
+           mails.wrong_currency, coalesce(mails.codes IN ('pending', 'sent'), false),
+           refunds.statuses IS NOT NULL, (
+               SELECT true FROM lines WHERE phrase IS NULL
+                  AND thread_id = (SELECT id FROM threads WHERE order_id = o.id) LIMIT 1
+           ) IS NOT NULL, (
+               SELECT true FROM order_lines l WHERE order_id = o.id
+                  AND (SELECT group_id FROM products WHERE id = l.product_id) IS NOT NULL LIMIT 1
+           ) IS NOT NULL
+    FROM orders o JOIN customers c ON c.id = o.customer_id, LATERAL (
+        SELECT coalesce(bool_or(kind = 'wrong_currency'), false) AS wrong_currency,
+               (array_agg(status ORDER BY seq DESC) FILTER (WHERE kind = 'codes'))[1] AS codes
+        FROM mails WHERE order_id = o.id
+    ) mails, LATERAL (
+        SELECT array_agg(status ORDER BY seq) AS statuses FROM refunds WHERE order_id = o.id
+    ) refunds
+    WHERE o.id = :id
+"""
+
+
+@dataclass(frozen=True)
+class Glance:
+    links: Links
+    state: str
+    """A digest of all that the page's live part shows."""
+    came_in_another_currency: bool
+    codes_are_mailed: bool
+    has_refunds: bool
+    has_conversation: bool
+    has_groups: bool
+
+
+def at(order_id: str) -> Glance | None:
+    row = query.first(_GLANCE, id=order_id)
+    if row is None:
+        return None
+    return Glance(Links(*row[: order_links.WIDTH]), *row[order_links.WIDTH :])
