@@ -5,15 +5,48 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from sqlalchemy import CursorResult, Row, text
+from psycopg import Cursor
+from sqlalchemy import Row, text
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.engine.result import IteratorResult, SimpleResultMetaData
 
 from models.base import db
 
-_statement = cache(text)
+
+class Result(IteratorResult[*tuple[Any, ...]]):
+    rowcount: int
 
 
-def run(sql: str, /, **parameters: object) -> CursorResult[*tuple[Any, ...]]:
-    return db.session.connection().execute(_statement(sql), parameters)
+class _Statement:
+    """A statement in the driver's notation, with its columns once it has run."""
+
+    def __init__(self, sql: str) -> None:
+        self.sql = text(sql).compile(dialect=postgresql.psycopg.dialect()).string  # type: ignore[no-untyped-call]
+        self._columns: SimpleResultMetaData | None = None
+
+    def result(self, cursor: Cursor[Any]) -> Result:
+        if self._columns is None:
+            self._columns = SimpleResultMetaData([it.name for it in cursor.description or ()])
+        result = Result(self._columns, iter(cursor.fetchall() if self._columns.keys else ()))
+        result.rowcount = cursor.rowcount
+        return result
+
+
+_statement = cache(_Statement)
+
+
+def run(sql: str, /, **parameters: object) -> Result:
+    """Run a statement on the driver's own cursor, which takes half the time of SQLAlchemy's way.
+
+    SQLAlchemy's listeners still hear of it, and SQLAlchemy handles its errors.
+    """
+    connection, statement = db.session.connection(), _statement(sql)
+    cursor: Any = connection.connection.cursor()
+    connection.dispatch.before_cursor_execute(connection, cursor, sql, parameters, None, False)
+    try:
+        return statement.result(cursor.execute(statement.sql, parameters))
+    except BaseException as error:
+        connection._handle_dbapi_exception(error, sql, None, cursor, None)
 
 
 def rows(sql: str, /, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:

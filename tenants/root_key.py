@@ -8,7 +8,7 @@ has opened it, so secret keys come and go without a running process, a sign-in o
 import threading
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 
 import psycopg
 
@@ -80,13 +80,16 @@ def root_key(settings: Settings | None = None) -> str:
     return keys.opened[0]
 
 
+_unwrap = lru_cache(maxsize=256)(Vault.unwrap)
+
+
 def open_vault(slug: str, wrapped_keys: bytes) -> Vault:
     """Open a tenant's keys, whether they were read before a rotation or after it."""
     settings = current_settings()
     keys, began = _opened_keys(settings), time.monotonic()
     for root in keys.opened:
         with suppress(CannotDecrypt):
-            return Vault.unwrap(root, slug, wrapped_keys)
+            return _unwrap(root, slug, wrapped_keys)
     keys.refresh(settings, unless_read_since=began)
     return Vault.unwrap(keys.opened[0], slug, wrapped_keys)
 

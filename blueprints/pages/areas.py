@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -21,6 +21,8 @@ from flask import (
     url_for,
 )
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import LanguageAccept
+from werkzeug.http import parse_accept_header
 
 from blueprints.bodies import MIB
 from blueprints.pages import polling, suspension
@@ -246,12 +248,13 @@ def chosen_language(default: str) -> str:
     """
     if (picked := request.args.get("lang")) in LANGUAGES:
         session["language"], session.permanent = picked, True
-    accepted = (
-        tag.replace("_", "-").split("-")[0].lower()
-        for tag, weight in request.accept_languages
-        if weight
-    )
-    return next(
-        (language for language in (session.get("language"), *accepted) if language in LANGUAGES),
-        default,
-    )
+    if (saved := session.get("language")) in LANGUAGES:
+        return str(saved)
+    return _accepted_language(request.headers.get("Accept-Language", "")[:200]) or default
+
+
+@lru_cache(maxsize=256)
+def _accepted_language(header: str) -> str | None:
+    tags = (tag for tag, weight in parse_accept_header(header, LanguageAccept) if weight)
+    languages = (tag.replace("_", "-").split("-")[0].lower() for tag in tags)
+    return next((language for language in languages if language in LANGUAGES), None)

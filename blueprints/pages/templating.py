@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 from flask import Flask, current_app, g, request, url_for
@@ -30,6 +31,8 @@ def init_app(app: Flask) -> None:
     app.config["SEND_FILE_MAX_AGE_DEFAULT"] = 365 * 24 * 3600  # `asset` names the version.
     jinja = app.jinja_env
     jinja.undefined, jinja.trim_blocks, jinja.lstrip_blocks = StrictUndefined, True, True
+    # Jinja's own ChainMap lets a global be added late, and slows every import of a macro.
+    jinja.make_globals = lambda d: {**jinja.globals, **(d or {})}  # type: ignore[method-assign]
     jinja.add_extension("jinja2.ext.i18n")
     jinja.install_gettext_callables(  # type: ignore[attr-defined]
         lambda message: i18n.translations().gettext(message),
@@ -63,6 +66,7 @@ def init_app(app: Flask) -> None:
         event_words=event_labels,
         sms_words=sms_labels,
         form_token=lambda: secrets.token_urlsafe(16),
+        url_for=_url_for,
         asset=_asset,
         may=_may,
         can_give_a_link=can_give_a_link,
@@ -75,6 +79,16 @@ def init_app(app: Flask) -> None:
 
 def _moment(when: datetime, seconds: bool = False) -> str:
     return formats.moment(when, shop_settings.time_zone(), seconds=seconds)
+
+
+def _url_for(endpoint: str, **values: Any) -> str:
+    """Do as `url_for` does. An address with no variable part is built once."""
+    if values:
+        return url_for(endpoint, **values)
+    return _fixed_url(f"{request.blueprint}{endpoint}" if endpoint[0] == "." else endpoint)
+
+
+_fixed_url = cache(url_for)
 
 
 @cache

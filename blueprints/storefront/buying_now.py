@@ -23,13 +23,13 @@ def buy_now() -> ResponseReturnValue:
             raise Conflict(_("This product is sold out."))
         if not quantity:
             raise Invalid(_("Choose a quantity of at least 1."))
-        line = line_fields.posted_line(offer.sku)
+        line = line_fields.posted_line(offer.sku, offer)
         others = dict(session["aside"]) if "aside" in session else buyers.cart_lines()
         if not buyers.has_room_for(others | {line: quantity}):
             raise Conflict(_("The cart is full. Order what is in it first."))
     session["aside"] = list(others.items())
     buyers.keep_cart({})
-    shortfall = cart_changes.set_quantities({line: quantity})
+    shortfall = cart_changes.set_quantities({line: quantity}, {offer.sku: offer})
     return not_done(shortfall, url_for(".cart")) if shortfall else done(None, url_for(".cart"))
 
 

@@ -50,11 +50,13 @@ def _add() -> ResponseReturnValue:
         buying_now.take_back()
     with refusal_shown_at(back):
         posted, cart = cart_changes.posted_quantities(), buyers.cart_lines()
-    added = {line_fields.posted_line(sku): count for sku, count in list(posted.items())[:1]}
+    first = dict(list(posted.items())[:1])
+    on_sale = cart_changes.offers_with(first)
+    added = {line_fields.posted_line(sku, on_sale.get(sku)): count for sku, count in first.items()}
     wanted = {line: cart.get(line, 0) + count for line, count in added.items()}
     if (replaced := request.form.get("instead_of")) in cart:
         wanted = added if replaced in added else {replaced: 0} | wanted
-    shortfall = cart_changes.set_quantities(wanted)
+    shortfall = cart_changes.set_quantities(wanted, on_sale)
     # The mark and the cart are in one cookie, and nothing can fail between them.
     session["added"] = visitors.form_event_id()
     return not_done(shortfall, back) if shortfall else done(None, back)

@@ -36,10 +36,20 @@ def posted_quantities() -> dict[str, int]:
         raise Invalid(why) from None
 
 
-def set_quantities(wanted: Mapping[str, int]) -> str | None:
-    """Set the lines' quantities as far as stock allows, and return the reason for a shortfall."""
-    before = buyers.cart_lines()
-    on_sale = offers.offers(list(line_keys.by_sku({**before, **wanted})), buyers.customer())
+def offers_with(lines: Mapping[str, int]) -> dict[str, offers.Offer]:
+    """Return the offers for the cart and for these lines, by SKU."""
+    skus = line_keys.by_sku({**buyers.cart_lines(), **lines})
+    return offers.offers(list(skus), buyers.customer())
+
+
+def set_quantities(
+    wanted: Mapping[str, int], on_sale: Mapping[str, offers.Offer] | None = None
+) -> str | None:
+    """Set the lines' quantities as far as stock allows, and return the reason for a shortfall.
+
+    A caller that has read `offers_with` these lines passes them as `on_sale`.
+    """
+    before, on_sale = buyers.cart_lines(), offers_with(wanted) if on_sale is None else on_sale
     cart = {line: count for line, count in before.items() if line_keys.sku_of(line) in on_sale}
     # A line that is lowered first makes room for one that is raised.
     cart = {line: min(count, wanted.get(line, count)) for line, count in cart.items()}

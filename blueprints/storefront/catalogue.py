@@ -108,7 +108,7 @@ def group(slug: str) -> str:
 def product(sku: str) -> str:
     customer = buyers.customer()
     offer = offers.offers([sku], customer).get(sku) or abort(404)
-    found = products.get(sku)
+    found = products.texts(offer.id)
     its_group = groups.with_id(found.group_id)
     about = search_engines.About.of(found, its_group)
     return render_template(

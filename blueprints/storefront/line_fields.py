@@ -57,12 +57,11 @@ def offer_of(sku: str) -> offers.Offer | None:
     return offers.offers([storable(sku)], buyers.customer()).get(sku)
 
 
-def posted_line(sku: str) -> str:
+def posted_line(sku: str, offer: offers.Offer | None) -> str:
     """Return the key of the line that the posted form asks for. It may commit.
 
     If a field is missing or wrong, the request ends with a page that asks again.
     """
-    offer = offer_of(sku)
     if offer is None or not (offer.fields and offer.stock):
         return sku
     carried = {

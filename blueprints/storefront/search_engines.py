@@ -9,7 +9,7 @@ from flask import Response, g, request, url_for
 from markupsafe import escape
 
 from blueprints.pages.areas import ANYONE, storefront
-from models import Group, Product
+from models import Group
 from services.catalogue import local_texts, offers, products, redirects, shelves
 from services.common import money
 from services.common.i18n import LANGUAGES
@@ -56,16 +56,15 @@ def sitemap() -> Response:
 
 def _home() -> str:
     """Return the shop's main address, whichever of its hosts was asked."""
-    if "home_url" not in g:
-        g.home_url = hosts.home_url(current_tenant())
-    return str(g.home_url)
+    return hosts.home_url(current_tenant())
 
 
 def page_url(language: str | None = None, **parameters: object) -> str:
     """Return this page's address at the shop's main host, with only these parameters."""
     given = {name: value for name, value in {**parameters, "lang": language}.items() if value}
-    path = url_for(str(request.endpoint), **(request.view_args or {}))
-    return f"{_home()}{path}{'?' if given else ''}{urlencode(given)}"
+    if "page_url" not in g:
+        g.page_url = _home() + url_for(str(request.endpoint), **(request.view_args or {}))
+    return f"{g.page_url}{'?' if given else ''}{urlencode(given)}"
 
 
 def picture_url(image_id: str) -> str:
@@ -88,7 +87,7 @@ class About:
     image_id: str | None
 
     @classmethod
-    def of(cls, product: Product | None, group: Group | None) -> Self:
+    def of(cls, product: Any, group: Group | None) -> Self:
         def first(field: str) -> Any:
             texts = (local_texts.read(row, field) for row in (product, group) if row)
             return next(filter(None, texts), None)

@@ -5,9 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Select, select
+from sqlalchemy import Row, Select, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import IntegrityError
 
@@ -46,6 +46,15 @@ def create(sku: str, name: str, price: Decimal) -> Product:
 def find(sku: str, *, listed_only: bool = False) -> Product | None:
     """Return the product that has this SKU. Only one that is listed is in the shop."""
     return db.session.scalar(_products(listed_only).filter_by(sku=sku))
+
+
+def texts(product_id: int) -> Row[*tuple[Any, ...]]:
+    """Return what a product's own page tells about it, without the ORM's cost."""
+    sql = """
+        SELECT id, name, category, description, translations, image_id, group_id, region, price
+        FROM products WHERE id = :id
+    """
+    return query.run(sql, id=product_id).one()
 
 
 def get(sku: str) -> Product:

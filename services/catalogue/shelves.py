@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from models import Customer, Group, Product, query
+from models import Customer, Group, query
 from services.catalogue import offers, products
 from services.common import formats
 from services.common.i18n import current_language
@@ -176,7 +176,7 @@ def addresses(most: int) -> tuple[list[str], list[str]]:
     return slugs, query.value(sql, most=most - len(slugs))
 
 
-def siblings(product: Product, most: int) -> Sequence[Row[*tuple[Any, ...]]]:
+def siblings(product: Row[*tuple[Any, ...]], most: int) -> Sequence[Row[*tuple[Any, ...]]]:
     """Return the SKUs of the denominations nearest to a product's, itself included, by price."""
     if product.group_id is None:
         return []

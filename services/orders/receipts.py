@@ -13,6 +13,12 @@ from services.orders import order_links, order_store
 from services.orders.receipt_amounts import Entry, Receipt, receipts_from
 from services.orders.receipt_lines import SoldLine
 
+
+def _any(parameter: str) -> str:
+    """Return `ANY` of a list whose length the planner cannot see, so that one plan serves all."""
+    return f"ANY (ARRAY(SELECT unnest(CAST(:{parameter} AS text[]))))"
+
+
 _PAID = """
     CASE 'provider' WHEN from_account THEN amount WHEN to_account THEN -amount ELSE 0 END
 """
@@ -28,15 +34,15 @@ _ENTRIES = f"""
            coalesce(tax_rate, 0), coalesce(tax_on, 'sale'), reverses
     FROM (
         SELECT {_COLUMNS} FROM ledger
-        WHERE order_id = ANY (CAST(:orders AS text[])) AND kind <> 'adjustment'
+        WHERE order_id = {_any("orders")} AND kind <> 'adjustment'
         UNION ALL SELECT {_COLUMNS} FROM ledger
-        WHERE payment_id = ANY (CAST(:payments AS text[])) AND kind = 'payment' AND order_id IS NULL
+        WHERE payment_id = {_any("payments")} AND kind = 'payment' AND order_id IS NULL
         UNION ALL SELECT {_COLUMNS} FROM ledger
-        WHERE payment_id = ANY (CAST(:payments AS text[])) AND kind IN ('refund', 'reversal')
+        WHERE payment_id = {_any("payments")} AND kind IN ('refund', 'reversal')
           AND order_id IS NULL
         UNION ALL SELECT id, 0, 'purchase', id, created_at, customer_id, id, NULL, id, 0, 0
         FROM orders
-        WHERE id = ANY (CAST(:orders AS text[])) AND total = 0 AND transaction_id IS NOT NULL
+        WHERE id = {_any("orders")} AND total = 0 AND transaction_id IS NOT NULL
     ) l LEFT JOIN LATERAL (
         SELECT tax_rate, tax_on FROM sellers WHERE since <= l.posted_at ORDER BY id DESC LIMIT 1
     ) seller ON true ORDER BY seq
@@ -44,7 +50,7 @@ _ENTRIES = f"""
 _LINE_COLUMNS = [column.name for column in fields(SoldLine) if column.name != "total"]
 _LINES = f"""
     SELECT order_id, {", ".join(_LINE_COLUMNS)}
-    FROM order_lines WHERE order_id = ANY (CAST(:orders AS text[])) ORDER BY seq
+    FROM order_lines WHERE order_id = {_any("orders")} ORDER BY seq
 """
 # One statement, so that a document which is being numbered is found in one table or the other.
 _NUMBERS = """
