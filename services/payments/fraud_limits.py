@@ -42,37 +42,40 @@ _COLUMNS = ", ".join(f"limit_{name}" for name in _NAMES)
 ARE_SET = f"(SELECT num_nonnulls({_COLUMNS}) > 0 FROM shops)"
 """SQL for whether any limit is set. It joins a statement that settle runs anyway, to save one."""
 
+# Each step is a subquery by one key. A join would be planned for tables that a rush outgrows.
+_WALLETS = "(SELECT id FROM customers WHERE mailbox = g.mailbox OFFSET 0) c"
 _PAYMENTS_OF: dict[Reason, str] = {
-    "daily_per_customer": "SELECT id FROM payments WHERE customer_id = g.wallet_id",
-    "daily_per_email": """
-        SELECT p.id FROM customers c JOIN payments p ON p.customer_id = c.id
-        WHERE c.mailbox = g.mailbox
+    "daily_per_customer": "SELECT * FROM payments WHERE customer_id = g.wallet_id OFFSET 0",
+    "daily_per_email": f"""
+        SELECT p.* FROM {_WALLETS},
+        LATERAL (SELECT * FROM payments WHERE customer_id = c.id OFFSET 0) p
     """,
     "daily_per_ip": """
-        SELECT p.id FROM orders o JOIN payments p ON p.order_id = o.id
-        WHERE o.ip BETWEEN g.lowest AND g.highest
-        UNION ALL SELECT p.id FROM top_ups t JOIN payments p ON p.top_up_id = t.id
-        WHERE t.ip BETWEEN g.lowest AND g.highest
+        SELECT p.* FROM (SELECT id FROM orders WHERE ip BETWEEN g.lowest AND g.highest OFFSET 0) o,
+        LATERAL (SELECT * FROM payments WHERE order_id = o.id OFFSET 0) p
+        UNION ALL
+        SELECT p.* FROM (SELECT id FROM top_ups WHERE ip BETWEEN g.lowest AND g.highest OFFSET 0) t,
+        LATERAL (SELECT * FROM payments WHERE top_up_id = t.id OFFSET 0) p
     """,
 }
 # The payments that were credited in the last 24 hours, even if refunded since.
 _PAID_IN_A_DAY = f"""
-    SELECT coalesce(sum(p.amount), 0) FROM ({{payments}}) theirs
-    JOIN payments p USING (id)
-    JOIN standing_ledger l ON l.payment_id = p.id AND l.kind = 'payment'
-    WHERE l.posted_at > now() - interval '24 hours' AND p.provider_code <> '{BankTransfer.name}'
+    SELECT coalesce(sum(amount), 0) FROM ({{payments}}) theirs
+    WHERE provider_code <> '{BankTransfer.name}' AND now() - interval '24 hours' < (
+        SELECT posted_at FROM standing_ledger WHERE payment_id = theirs.id AND kind = 'payment'
+    )
 """
 # A free order shows nothing about its buyer, nor does money that has all gone back.
-_HAS_PAID_BEFORE = """
-    SELECT true FROM customers c JOIN orders o ON o.customer_id = c.id
-    WHERE c.mailbox = g.mailbox AND o.id IS DISTINCT FROM g.order_id AND o.total > 0
-      AND o.status IN ('paid', 'delivered') AND NOT o.in_review
-      AND (o.paid > 0 OR o.provider_code = 'wallet')
-    UNION ALL SELECT true FROM customers c JOIN payments p ON p.customer_id = c.id
-    LEFT JOIN reviews r ON r.payment_id = p.id
-    WHERE c.mailbox = g.mailbox AND p.amount > p.refunded
-      AND (r.status = 'released' OR (r.id IS NULL AND p.order_id IS NULL))
-    LIMIT 1
+_HAS_PAID_BEFORE = f"""
+    SELECT true FROM {_WALLETS}, LATERAL (
+        SELECT FROM (SELECT * FROM orders WHERE customer_id = c.id OFFSET 0) o
+        WHERE id IS DISTINCT FROM g.order_id AND total > 0 AND status IN ('paid', 'delivered')
+          AND NOT in_review AND (paid > 0 OR provider_code = 'wallet')
+        UNION ALL SELECT FROM (SELECT * FROM payments WHERE customer_id = c.id OFFSET 0) p
+        WHERE amount > refunded AND coalesce(
+            (SELECT status = 'released' FROM reviews WHERE payment_id = p.id), order_id IS NULL
+        )
+    ) purchases LIMIT 1
 """
 _SUMS = ", ".join(
     f"CASE WHEN :{reason} THEN ({_PAID_IN_A_DAY.format(payments=payments)}) END AS {reason}"
