@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from sqlalchemy import CursorResult, event
+from sqlalchemy import event
 
 from models import query
 from models.base import db
@@ -42,7 +42,7 @@ class Statement:
         rest = f",{sql.removeprefix('WITH')}" if sql.startswith("WITH") else sql
         self._sql = f"WITH given AS MATERIALIZED ({given}) {rest}"
 
-    def __call__(self, rows: Sequence[Values], **shared: object) -> CursorResult[*tuple[Any, ...]]:
+    def __call__(self, rows: Sequence[Values], **shared: object) -> query.Result:
         return query.run(self._sql, given=json.dumps(rows, default=str), **shared)
 
 

@@ -61,7 +61,12 @@ class _LineKind:
                 query.run(sql, id=thread.merged_into)
 
 
-def _with_a_line(thread: str, in_main: str, before: str = "") -> _LineKind:
+_JOIN_ONE = "JOIN touched t ON (g.order_id = t.order_id) IS NOT false"
+# No nested loop can make a full join, and one would take a batch's size squared.
+_JOIN_BY_ORDER = "FULL JOIN touched t ON g.order_id = t.order_id"
+
+
+def _with_a_line(thread: str, in_main: str, before: str = "", join: str = _JOIN_ONE) -> _LineKind:
     """Extend SQL that writes a thread so that it also inserts the line and indexes its words.
 
     It is all one statement, since it is part of every sale.
@@ -77,7 +82,7 @@ def _with_a_line(thread: str, in_main: str, before: str = "") -> _LineKind:
         ), thread AS (
             SELECT t.id, t.seq, t.merged_into, g.event_id, message_id, author, text, phrase, words,
                    automatic IS TRUE AS automatic, nullif(sender, t.contact) AS sender
-            FROM given g JOIN touched t ON (g.order_id = t.order_id) IS NOT false
+            FROM given g {join}
         ), indexed AS ({thread_words.INSERT_WORDS}), written AS (
             INSERT INTO lines (
                 event_id, thread_id, message_id, author, text, phrase, automatic, sender
@@ -104,6 +109,7 @@ _ORDER_PROBLEM_LINE = _with_a_line(
     ON CONFLICT (tenant_id, order_id) WHERE order_id IS NOT NULL DO UPDATE SET {_NEEDS_ATTENTION}
 """,
     _REOPENED,
+    join=_JOIN_BY_ORDER,
 )
 _ORDER_THREAD_LINE = _with_a_line(
     """
@@ -117,6 +123,7 @@ _ORDER_THREAD_LINE = _with_a_line(
                   last_line_at = clock_timestamp()
 """,
     _TOUCHED,
+    join=_JOIN_BY_ORDER,
 )
 _QUESTION_LINE = _with_a_line(
     f"""

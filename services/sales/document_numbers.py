@@ -6,7 +6,7 @@ rolled back has used no number.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from models import db, query
 from services.common import shop_settings
@@ -62,12 +62,11 @@ def _letter(receipt: Receipt) -> str:
     return "R" if receipt.kind == "sale" else "C" if receipt.sold else "P"
 
 
-def _series(receipt: Receipt, restored: datetime | None) -> str:
+def _series(receipt: Receipt, zone: tzinfo, restored: datetime | None) -> str:
     """Name a document's series, which begins anew with the shop's year and after a restore.
 
     Nobody knows which numbers were given after the backup, so that year's series cannot go on.
     """
-    zone = shop_settings.time_zone()
     year = receipt.issued_at.astimezone(zone).year
     name = f"{_letter(receipt)}-{year}"
     if restored and year <= restored.astimezone(zone).year:
@@ -78,7 +77,8 @@ def _series(receipt: Receipt, restored: datetime | None) -> str:
 def _give_numbers(due: Sequence[Receipt]) -> list[Receipt]:
     """Store the next numbers for these documents."""
     restored = query.value("SELECT greatest(gap_until, restored_to) FROM installation")
-    series = [_series(receipt, restored) for receipt in due]
+    zone = shop_settings.time_zone()
+    series = [_series(receipt, zone, restored) for receipt in due]
     sql = """
         SELECT name, (
             SELECT coalesce(max(place), 0) FROM document_numbers WHERE series = name
