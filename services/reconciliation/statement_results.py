@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from models import query
 from services.common import formats, shop_settings
 from services.common.i18n import _, lazy, ngettext
 from services.common.money import ZERO
 from services.tables import exports
-from services.tables.csv_writer import CsvValue, escape_formulas
 from tenants.scope import current_tenant
 
 BATCH = 5000
@@ -105,27 +103,21 @@ def as_csv(statement_id: str) -> Iterator[bytes]:
             after=after,
         )
         if batch:
-            return [_row(line, zone) for line in batch], (nth, batch[-1].position)
+            return [_row(line) for line in batch], (nth, batch[-1].position)
         return [], (nth + 1, 0) if nth + 1 < len(VERDICTS) else None
 
-    return exports.csv_in_batches(header, read)
+    return exports.spreadsheet_csv(exports.Table("result", header, exports.in_batches(read, zone)))
 
 
-def _row(line: Any, zone: ZoneInfo) -> list[CsvValue]:
-    when = line.happened_at
+def _row(line: Any) -> list[object]:
     return [
         str(VERDICTS[line.verdict]),
         line.side and (_("Payment") if line.side == "payment" else _("Refund")),
-        line.first_row,
-        escape_formulas(line.reference),
-        when and when.astimezone(zone).replace(tzinfo=None, microsecond=0),
-        line.stated,
-        None
-        if line.stated is None
-        else escape_formulas(line.currency) or current_tenant().currency,
+        *(line.first_row, line.reference, line.happened_at, line.stated),
+        None if line.stated is None else line.currency or current_tenant().currency,
         *(line.posted, line.codes_delivered, line.codes_ordered),
         *(line.order_id or line.top_up_id, line.payment_id),
         line.alarm and str(ALARMS[line.alarm]),
         remark(line),
-        escape_formulas(line.detail),
+        line.detail,
     ]

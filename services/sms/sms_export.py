@@ -1,7 +1,6 @@
 """Exports a customer's messages as a CSV file."""
 
 from collections.abc import Iterator
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Select
 
@@ -11,10 +10,7 @@ from services.common.i18n import _
 from services.common.money import ZERO
 from services.sms import sms_labels
 from services.tables import exports
-from services.tables.csv_writer import CsvValue, escape_formulas
 from tenants.scope import current_tenant
-
-BATCH = 2000
 
 
 def as_csv(newest_first: Select[Message]) -> Iterator[bytes]:
@@ -28,16 +24,16 @@ def as_csv(newest_first: Select[Message]) -> Iterator[bytes]:
 
     def read(before: int | None) -> tuple[exports.Rows, int | None]:
         left = newest_first.where(Message.seq < before) if before else newest_first
-        batch = db.session.scalars(left.limit(BATCH)).all()
-        return [_row(message, zone) for message in batch], batch[-1].seq if batch else None
+        batch = db.session.scalars(left.limit(exports.BATCH)).all()
+        return [_row(message) for message in batch], batch[-1].seq if batch else None
 
-    return exports.csv_in_batches(header, read)
+    return exports.spreadsheet_csv(exports.Table("sms", header, exports.in_batches(read, zone)))
 
 
-def _row(message: Message, zone: ZoneInfo) -> list[CsvValue]:
+def _row(message: Message) -> list[object]:
     return [
-        message.created_at.astimezone(zone).replace(tzinfo=None, microsecond=0),
-        *map(escape_formulas, (message.sender, message.recipient, sms_labels.text(message))),
+        message.created_at,
+        *(message.sender, message.recipient, sms_labels.text(message)),
         message.status and sms_labels.status(message.status),
         message.failure and sms_labels.failure(message.failure),
         message.segments,

@@ -37,6 +37,8 @@ class Table:
     batches: Iterable[Rows]
     cut_at: datetime | None = None
     """Where it ends, in UTC, if the range that was asked for was still open."""
+    text_columns: Sequence[int] = ()
+    """The columns in which a workbook keeps even new cells as text, such as a SKU of 007."""
 
 
 def read_lazily(read: Reader[Position, Batch]) -> Iterator[Batch]:
@@ -70,16 +72,6 @@ def in_batches(read: Reader[Position, Rows], zone: tzinfo = UTC) -> Iterator[Row
     return read_lazily(read_cells)
 
 
-def csv_in_batches(header: Sequence[str], read: Reader[Position, Rows]) -> Iterator[bytes]:
-    """Stream CSV for a spreadsheet, from rows that are already as their reader should see them."""
-
-    def read_part(position: Position | None) -> tuple[bytes, Position | None]:
-        rows, position = read(position)
-        return csv_of(rows).removeprefix(codecs.BOM_UTF8), position
-
-    return chain([csv_of([header])], filter(None, read_lazily(read_part)))
-
-
 def plain_csv(table: Table) -> Iterator[bytes]:
     """Stream CSV for programs: RFC 4180, with the values of the API's JSON."""
     yield (",".join(table.columns) + "\r\n").encode()
@@ -100,7 +92,7 @@ def spreadsheet_csv(table: Table) -> Iterator[bytes]:
                 part = csv_of([[_for_a_spreadsheet(cell) for cell in row] for row in rows])
             yield part.removeprefix(codecs.BOM_UTF8)
 
-    return parts(csv_of([table.columns]))
+    return parts(csv_of([[*map(escape_formulas, table.columns)]]))
 
 
 def xlsx(table: Table) -> Iterator[bytes]:
@@ -140,8 +132,9 @@ def _fill(book: Any, table: Table, places: int) -> None:
 
     def new_sheet(suffix: str) -> Any:
         sheet = book.add_worksheet(table.name[: 31 - len(suffix)] + suffix)
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, len(table.columns) - 1, 24)
+        sheet.freeze_panes(1, 1 if table.text_columns else 0)
+        for at in range(len(table.columns)):
+            sheet.set_column(at, at, *((32, text) if at in table.text_columns else (24, None)))
         sheet.write_row(0, 0, table.columns, book.add_format({"bold": True, "num_format": "@"}))
         return sheet
 

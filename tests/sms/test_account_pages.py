@@ -10,6 +10,7 @@ import standardwebhooks
 
 from blueprints.api.operations import OPERATIONS
 from services.sms import sms_export, sms_history
+from services.tables import exports
 from tests.support.buying import wait_for_text
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.stand_ins import StandIn
@@ -88,7 +89,7 @@ def test_an_exported_text_stays_text(anna, receive):
 def test_an_export_goes_on_over_its_batches(shop, anna, receive, monkeypatch):
     for letter in "abcde":
         receive(letter)
-    monkeypatch.setattr(sms_export, "BATCH", 2)
+    monkeypatch.setattr(exports, "BATCH", 2)
     with shop.scope():
         parts = sms_export.as_csv(sms_history.messages(anna.id, sms_history.Filter()))
 

@@ -7,12 +7,13 @@ from flask.typing import ResponseReturnValue
 
 from blueprints.pages.answers import download
 from blueprints.pages.areas import CATALOGUE, console
-from blueprints.pages.price_sheets import FORM_MIB, XLSX, import_sheet
+from blueprints.pages.price_sheets import FORM_MIB, import_sheet
 from blueprints.pages.visitors import signed_in
 from services.catalogue import price_changes, price_export, price_history, price_import
 from services.catalogue.price_changes import Plan, ProductChanges
 from services.common.phrases import Phrase
 from services.events import activity
+from services.tables.exports import XLSX_MIMETYPE
 from tenants.scope import current_tenant
 
 
@@ -23,7 +24,7 @@ def prices_csv() -> Response:
 
 @console.page("/products/prices.xlsx", CATALOGUE)
 def prices_xlsx() -> Response:
-    return download(price_export.as_xlsx(), f"{current_tenant().slug}-prices.xlsx", XLSX)
+    return download(price_export.as_xlsx(), f"{current_tenant().slug}-prices.xlsx", XLSX_MIMETYPE)
 
 
 @console.page("/products/prices", CATALOGUE, "GET POST", max_mib=FORM_MIB)

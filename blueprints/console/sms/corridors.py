@@ -24,6 +24,7 @@ from services.sms import corridor_sheet, corridors, numbers
 from services.sms.corridor_sheet import CorridorChanges
 from services.sms.corridors import Corridor
 from services.tables import csv_writer
+from services.tables.exports import XLSX_MIMETYPE
 from tenants.scope import current_tenant
 
 
@@ -150,7 +151,7 @@ def corridors_csv() -> Response:
 @console.page("/sms/corridors.xlsx", FINANCE)
 def corridors_xlsx() -> Response:
     sheet = price_export.xlsx_of(corridor_sheet.rows())
-    return download(sheet, f"{current_tenant().slug}-corridors.xlsx", price_sheets.XLSX)
+    return download(sheet, f"{current_tenant().slug}-corridors.xlsx", XLSX_MIMETYPE)
 
 
 @console.page("/sms/corridors/sheet", OWNER, "GET POST", max_mib=price_sheets.FORM_MIB)
