@@ -1,11 +1,18 @@
-"""Takes the answers that the macro `preview` of `table_preview.html` posts."""
+"""Takes an uploaded table, and the answers that the preview of `table_preview.html` posts."""
 
-from typing import Literal
+import base64
+from collections.abc import Callable
+from typing import Literal, Self, TypeVar
 
-from flask import request
+from flask import g, request
+from wtforms import FileField
 
-from services.common import money
-from services.tables.table_choices import ENCODINGS, SEPARATORS, Choices, Reading
+from blueprints.pages import forms
+from blueprints.pages.answers import refusal_text
+from services.common import formats, money
+from services.common.i18n import _
+from services.common.refusals import Invalid
+from services.tables.table_choices import ENCODINGS, SEPARATORS, Ambiguous, Choices, Reading
 from services.tables.table_rows import COLUMNS_SHOWN
 
 ACCEPT = ".xlsx,.xls,.ods,.csv,.tsv,.txt,.html,.htm"
@@ -13,6 +20,37 @@ ACCEPT = ".xlsx,.xls,.ods,.csv,.tsv,.txt,.html,.htm"
 
 _YES_OR_NO = {"yes": True, "no": False}
 _MARKS: dict[str, Literal[".", ","]] = {".": ".", ",": ","}
+
+T = TypeVar("T")
+
+
+class Upload(forms.Form):
+    """A form for one table. Its preview carries the file along, so no file is stored."""
+
+    file: FileField
+    carried = ""
+    """The file in base64, for the preview to post back."""
+
+    def limited_to(self, mib: int, rows: int) -> Self:
+        """Name the formats and these limits below the field."""
+        self.file.description = _(
+            "XLSX, XLS, ODS, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
+            mib=mib,
+            rows=formats.number(rows),
+        )
+        return self
+
+    def read(self, reader: Callable[[bytes, Choices], T]) -> T | Ambiguous:
+        """Read the file as the preview chose, or return the question that the preview must ask."""
+        data = forms.uploaded_or_carried(self.file)
+        self.carried = base64.b64encode(data).decode()
+        try:
+            return reader(data, posted_choices())
+        except Ambiguous as question:
+            g.form_status = 422
+            return question
+        except Invalid as refusal:
+            raise Invalid(refusal_text(refusal), field="file") from None
 
 
 def was_changed(reading: Reading) -> bool:

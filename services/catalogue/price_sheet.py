@@ -71,15 +71,14 @@ class PriceSheet:
                 section.header_currencies[tier_id] = currencies.in_header(title[: -len(name)])[0]
         section.currency = section.currency or self._currency_in_notes()
         self._ask_about_prices()
-        self.table.ask_about_values("currency", _currency_alone, usual=self._currency)
+        self.table.ask_about_values("currency", currencies.alone, usual=self._currency)
         self._ask_about_statuses()
 
     def _currency_in_notes(self) -> str | None:
         """Return the currency that the notes below the last row name, or else the sheet's name."""
-        grid = self.table.grid
-        last_first = (titles_of(found) for _number, found in reversed(list(grid.lines())))
+        last_first = (titles_of(found) for _at, found in reversed(list(self.table.grid.lines())))
         notes = list(takewhile(_is_note, last_first))
-        code = currencies.in_titles(notes) or currencies.in_titles([[grid.name or ""]])
+        code = currencies.in_titles(notes) or self.table.currency_in_name
         if code not in (None, self._currency):
             remark = _("The sheet's name or a note below its rows says %(code)s.", code=code)
             self.table.remarks.append(remark)
@@ -184,11 +183,6 @@ def _is_note(texts: list[str]) -> bool:
     filled = sum(map(bool, texts))
     is_sentence = filled == 1 and " " in "".join(texts)  # A SKU may stand alone too.
     return is_sentence or (filled <= 2 and currencies.labelled(texts) is not None)
-
-
-def _currency_alone(text: str) -> str | None:
-    """Return the currency of a cell that has no amount, such as USD or EUR/SMS."""
-    return None if re.search("[0-9]", text) else currencies.named(text.partition("/")[0])
 
 
 def _not_negative(amount: Decimal | None) -> Decimal | None:

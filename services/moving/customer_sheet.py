@@ -100,11 +100,7 @@ def _ask_about_unread_columns(table: Table) -> None:
         if "tier" not in table.positions and tier_names.intersection(map(name_key, samples)):
             table.ask_if_it_is(at, "tier")
     if "balance" in table.positions:
-        table.ask_about_values("currency", _currency_alone, usual=table.finder.currency)
-
-
-def _currency_alone(text: str) -> str | None:
-    return None if re.search("[0-9]", text) else currencies.named(text)
+        table.ask_about_values("currency", currencies.alone, usual=table.finder.currency)
 
 
 def _hide_passwords(reading: Reading) -> None:

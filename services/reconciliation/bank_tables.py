@@ -272,7 +272,7 @@ def _stray_currency(table: Table, remarks: Sequence[Row]) -> str | None:
         if code not in (None, ours, row.section.currency):
             values = {"number": row.number, "code": code}
             return _("Row %(number)s names %(code)s. Check the account's currency.", **values)
-    code = currencies.in_titles([[table.grid.name or ""]])
+    code = table.currency_in_name
     if code not in (None, ours) and not table.section.currency:
         return _("The sheet's name has %(code)s. Check the account's currency.", code=code)
     return None

@@ -64,8 +64,7 @@ def table_in(
         no_header=_("Pick the column of the amount, and one that holds an id."),
         max_rows=MAX_ROWS,
     )
-    in_name = currencies.in_titles([[table.grid.name or ""]])
-    table.section.currency = table.section.currency or in_name
+    table.section.currency = table.section.currency or table.currency_in_name
     return table
 
 
@@ -248,20 +247,17 @@ class _UnreadColumns:
         self.telling: dict[int, tuple[str, int, str]] = {}
         """By column, its likely meaning, and the first row and word that would change an entry."""
         knows: dict[str, Callable[[str], str | None]] = {"status": state_of, "type": type_of}
-        knows["currency"] = lambda word: None if _DIGIT.search(word) else currencies.named(word)
-
-        def holds(at: int, meaning: str) -> bool:
-            samples = table.samples(at)
-            return sum(bool(knows[meaning](str(cell))) for cell in samples) * 2 >= len(samples) > 0
-
+        knows["currency"] = currencies.alone
         read = table.positions
-        has_states = any(holds(read[name], "status") for name in _WORDS[1:] if name in read)
+        has_states = any(
+            table.mostly_has(read[name], state_of) for name in _WORDS[1:] if name in read
+        )
         for at in table.unread():
             named = table.finder.name([table.section.titles[at]]).meanings
             is_status = not (has_states and named.isdisjoint(_WORDS[1:]))
             for meaning in knows:
                 is_open = is_status if meaning == "status" else meaning not in read
-                if is_open and holds(at, meaning):
+                if is_open and table.mostly_has(at, knows[meaning]):
                     self._watched.setdefault(at, meaning)
             if "direction" not in read and _may_mark_debits(table, at):
                 self._watched.setdefault(at, "direction")

@@ -213,8 +213,7 @@ def _likeliest(table: Table) -> list[int]:
 
 
 def _name(table: Table, at: int) -> str:
-    title = "".join(table.section.titles[at : at + 1])
-    return title[:LONGEST_ENTRY] or _("Column %(number)s", number=at + 1)
+    return table.section.title_at(at)[:LONGEST_ENTRY]
 
 
 def _ask_about_other_numbers(table: Table) -> None:

@@ -202,7 +202,7 @@ def ask_about_the_rest(table: Table, shelf: Shelf) -> None:
 def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
     """Return what to say about an unread column, and the meaning that it may have."""
     title, texts, read = table.section.titles[at], _samples(table, at), table.positions
-    name, words = title or _("Column %(number)s", number=at + 1), folded(title)
+    name, words = table.section.title_at(at), folded(title)
     are_dates = _are_dates(table.samples(at))
     if "expiry" not in read and (
         speaks_of_expiry(title) or (are_dates and not _OTHER_DATE.search(words))

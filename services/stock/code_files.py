@@ -152,9 +152,7 @@ def _open(
         hidden_rows=shelf is None,
     )
     if others := [other for other in fitting if other is not table]:
-        names = ", ".join(repr(one.grid.name) for one in (table, *others))
-        message = _("Several sheets could be the one to read: %(names)s. Choose one.", names=names)
-        raise table.question(message, "sheet")
+        raise table.which_sheet(others)
     return table
 
 

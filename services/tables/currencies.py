@@ -47,6 +47,11 @@ def named(text: str) -> str | None:
     return code if len(code) == 3 and money.decimal_places(code) is not None else None
 
 
+def alone(text: str) -> str | None:
+    """Return the currency of a cell that has no amount, such as USD or EUR/SMS."""
+    return None if re.search("[0-9]", text) else named(text.partition("/")[0])
+
+
 def stated(text: str) -> str | None:
     """Return the currency in a place meant for one, where its ISO number, such as 985, counts."""
     return _NUMERIC.get(text.strip().removeprefix("0").removesuffix(".0")) or named(text)

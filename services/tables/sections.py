@@ -36,8 +36,12 @@ class Section:
         }
 
     def title(self, meaning: str) -> str:
-        at = self.positions[meaning]
-        return self.titles[at] or _("Column %(number)s", number=at + 1)
+        return self.title_at(self.positions[meaning])
+
+    def title_at(self, position: int) -> str:
+        """Return a column's header, or its number in words if it has none."""
+        title = "".join(self.titles[position : position + 1])
+        return title or _("Column %(number)s", number=position + 1)
 
     def continued(self, above: list[Line], currency: str | None) -> "Section":
         """Return a section with the same columns, under other titles."""

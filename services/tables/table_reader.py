@@ -78,9 +78,7 @@ def read_table(
         message = _("The file has no sheet named %(name)r, or it is empty.", name=choices.sheet)
         raise table.question(message, "sheet")
     if table.others and not first_sheet:
-        names = ", ".join(repr(table.grid.name) for table in fitting)
-        message = _("Several sheets could be the one to read: %(names)s. Choose one.", names=names)
-        raise table.question(message, "sheet")
+        raise table.which_sheet(table.others)
     refuse_if_unclear(table, no_header)
     return table
 

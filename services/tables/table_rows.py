@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal
@@ -148,6 +148,11 @@ class Table:
     def positions(self) -> dict[str, int]:
         return self.section.positions
 
+    @property
+    def currency_in_name(self) -> str | None:
+        """Return the currency that the sheet's name states."""
+        return currencies.in_titles([[self.grid.name or ""]])
+
     def lay_out(self, header: Line | None) -> None:
         """Take this row as the header, and give the columns the meanings that their names have."""
         self.header_row = header[0] if header else 0
@@ -170,6 +175,11 @@ class Table:
         """Return the filled cells of a column among the first rows."""
         body = (found for number, found in self.head if number > self.header_row)
         return [found[position] for found in body if position < len(found) and found[position]]
+
+    def mostly_has(self, position: int, parse: Callable[[str], object]) -> bool:
+        """Return whether `parse` recognises at least half of a column's first filled cells."""
+        samples = self.samples(position)
+        return sum(bool(parse(str(cell))) for cell in samples) * 2 >= len(samples) > 0
 
     def unread(self) -> list[int]:
         """Return the columns that have something in them and are not read."""
@@ -200,11 +210,16 @@ class Table:
     ) -> None:
         """Ask about a column that is not read, if it has unusual values of this meaning."""
         for at in () if meaning in self.positions else self.unread():
-            samples = self.samples(at)
-            if sum(bool(parse(str(cell))) for cell in samples) * 2 >= len(samples):
+            if self.mostly_has(at, parse):
                 column = (str(row.cells[at]) for row in self if at < len(row.cells))
                 if any(parse(text) not in (None, usual) for text in column):
                     self.ask_if_it_is(at, meaning)
+
+    def which_sheet(self, others: Sequence["Table"]) -> Ambiguous:
+        """Return the error that asks whether to read this sheet or one of the others."""
+        names = ", ".join(repr(table.grid.name) for table in (self, *others))
+        message = _("Several sheets could be the one to read: %(names)s. Choose one.", names=names)
+        return self.question(message, "sheet")
 
     def refuse_other_units(self) -> None:
         """Refuse amounts that are stated in cents, in bulk or the like. Call it after a pass."""

@@ -1,57 +1,49 @@
 """Lists the shop's redirects, and imports a sheet of them."""
 
-import base64
+from functools import partial
 
 from flask import current_app, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 from wtforms import FileField
 
-from blueprints.pages import forms, table_previews
-from blueprints.pages.answers import done, refusal_text
+from blueprints.pages import table_previews
+from blueprints.pages.answers import done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.lists import paged, query_arg
 from blueprints.pages.visitors import signed_in
 from services.catalogue import products, redirect_sheet
 from services.catalogue import redirects as stored
-from services.common import formats
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
-from services.common.refusals import Invalid
 from services.events import activity
 from services.tables.table_choices import Ambiguous
 
 
-class RedirectSheet(forms.Form):
+class RedirectSheet(table_previews.Upload):
     file = FileField(lazy("Sheet of redirects"), render_kw={"accept": table_previews.ACCEPT})
 
 
 @console.page("/settings/redirects", OWNER, "GET POST", max_mib=2 * redirect_sheet.MAX_MIB)
 def redirects() -> ResponseReturnValue:
-    form = RedirectSheet.posted()
-    form.file.description = _(
-        "XLSX, XLS, ODS, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
-        mib=redirect_sheet.MAX_MIB,
-        rows=formats.number(redirect_sheet.MAX_ROWS),
-    )
+    form = RedirectSheet.posted().limited_to(redirect_sheet.MAX_MIB, redirect_sheet.MAX_ROWS)
     if form.accepted():
         with form.refusals():
-            return _import(forms.uploaded_or_carried(form.file))
+            return _import(form)
     page = paged(stored.search(query_arg("q")))
     return render_template("console/settings/redirects.html", form=form, page=page)
 
 
-def _import(data: bytes) -> ResponseReturnValue:
+def _import(form: RedirectSheet) -> ResponseReturnValue:
     """Show a sheet's preview, or on confirmation apply exactly what was previewed."""
     if confirmed := request.form.get("confirmed"):
         products.lock_catalogue()
-    try:
-        plan = redirect_sheet.plan(data, table_previews.posted_choices(), _is_page)
-    except Ambiguous as question:
-        g.form_status = 422
-        return _preview(data, plan=None, reading=question.reading, question=str(question))
-    except Invalid as refusal:
-        raise Invalid(refusal_text(refusal), field="file") from None
+    plan = form.read(partial(redirect_sheet.plan, is_page=_is_page))
+    preview = partial(
+        render_template, "console/settings/redirect_preview.html", carried=form.carried
+    )
+    if isinstance(plan, Ambiguous):
+        return preview(plan=None, reading=plan.reading, question=str(plan))
     if plan.faults:
         g.form_status = 422
     elif confirmed and not plan.changes:
@@ -63,12 +55,7 @@ def _import(data: bytes) -> ResponseReturnValue:
         return done(_("The redirects are in force."), url_for(".redirects"))
     elif confirmed:
         g.form_status = 409
-    return _preview(data, plan=plan, reading=plan.reading, question=None)
-
-
-def _preview(data: bytes, **shown: object) -> str:
-    carried = base64.b64encode(data).decode()
-    return render_template("console/settings/redirect_preview.html", carried=carried, **shown)
+    return preview(plan=plan, reading=plan.reading, question=None)
 
 
 def _is_page(path: str) -> bool:

@@ -1,25 +1,20 @@
-"""Uploads and previews a bank statement, and credits its transfers.
+"""Uploads and previews a bank statement, and credits its transfers."""
 
-The preview carries the file along, so no file is stored.
-"""
-
-import base64
 import re
 from decimal import Decimal
 
-from flask import flash, g, render_template, request, url_for
+from flask import flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import FileField
 
-from blueprints.pages import forms, table_previews
-from blueprints.pages.answers import done, refusal_text
+from blueprints.pages import table_previews
+from blueprints.pages.answers import done
 from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.visitors import signed_in
 from models import db
 from providers.fields import storable
 from services.common import formats
 from services.common.i18n import _, lazy, ngettext
-from services.common.refusals import Invalid
 from services.finance import transfers
 from services.reconciliation import bank_statements
 from services.reconciliation.transfer_matching import Matcher
@@ -31,7 +26,7 @@ _NEED_NOBODY = ("credited", "outgoing", "unbooked")
 _ACCEPT = f"{table_previews.ACCEPT},.sta,.mt940,.940,.xml"
 
 
-class Upload(forms.Form):
+class Upload(table_previews.Upload):
     file = FileField(lazy("Bank statement"), render_kw={"accept": _ACCEPT})
 
 
@@ -46,7 +41,7 @@ def bank_statement() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             transfers.refuse_without_account()
-            return _preview(forms.uploaded_or_carried(form.file))
+            return _preview(form)
     return render_template("console/transfers/upload.html", form=form)
 
 
@@ -59,16 +54,11 @@ def _by_row(field: str) -> dict[int, str]:
     }
 
 
-def _preview(data: bytes) -> ResponseReturnValue:
-    given, choices = _by_row("customer"), table_previews.posted_choices()
-    shown = {"given": given, "at_once": AT_ONCE, "carried": base64.b64encode(data).decode()}
-    try:
-        statement = bank_statements.read(data, choices)
-    except Ambiguous as question:
-        g.form_status = 422
-        return render_template("console/transfers/question.html", question=question, **shown)
-    except Invalid as refusal:
-        raise Invalid(refusal_text(refusal), field="file") from None
+def _preview(form: Upload) -> ResponseReturnValue:
+    given, statement = _by_row("customer"), form.read(bank_statements.read)
+    shown = {"given": given, "at_once": AT_ONCE, "carried": form.carried}
+    if isinstance(statement, Ambiguous):
+        return render_template("console/transfers/question.html", question=statement, **shown)
     matcher = Matcher(statement.entries, given, _by_row("distinct"))
     matcher.reversals.remember()
     db.session.commit()

@@ -1,35 +1,28 @@
-"""Takes a sheet of customers, previews it, and imports exactly what was previewed.
-
-The preview carries the file along, so nothing is kept until it is confirmed.
-"""
-
-import base64
+"""Takes a sheet of customers, previews it, and imports exactly what was previewed."""
 
 from flask import Response, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import FileField
 
-from blueprints.pages import forms, table_previews
-from blueprints.pages.answers import done, download, refusal_text
+from blueprints.pages import table_previews
+from blueprints.pages.answers import done, download
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
 from services.catalogue import tiers
 from services.common import formats
 from services.common.i18n import _, lazy
-from services.common.refusals import Invalid
 from services.moving import customer_import, customer_sheet
 from services.moving.customer_sheet import Sheet
 from services.tables.table_choices import Ambiguous
 
 SHOWN = 20
-_TEMPLATE = "console/moving/customers.html"
 _SAMPLE = (
     "E-mail,Name,Phone,Balance,Tier,Password hash\r\n"
     "anna@example.com,Anna Sample,+12025550143,125.50,,\r\n"
 )
 
 
-class CustomerSheet(forms.Form):
+class CustomerSheet(table_previews.Upload):
     file = FileField(lazy("Sheet of customers"), render_kw={"accept": table_previews.ACCEPT})
 
 
@@ -40,29 +33,15 @@ def sample_customers() -> Response:
 
 @console.page("/moving-in/customers", OWNER, "GET POST", max_mib=2 * customer_sheet.MAX_MIB)
 def import_customers() -> ResponseReturnValue:
-    form = CustomerSheet.posted()
-    form.file.description = _(
-        "XLSX, XLS, ODS, CSV or TXT, up to %(mib)s MB and %(rows)s rows.",
-        mib=customer_sheet.MAX_MIB,
-        rows=formats.number(customer_sheet.MAX_ROWS),
-    )
-    shown: dict[str, object] = {"reading": None, "question": None, "faults": []}
+    form = CustomerSheet.posted().limited_to(customer_sheet.MAX_MIB, customer_sheet.MAX_ROWS)
+    sheet = None
     if form.accepted():
         with form.refusals():
-            data = forms.uploaded_or_carried(form.file)
-            carried = base64.b64encode(data).decode()
-            try:
-                sheet = customer_sheet.read(data, table_previews.posted_choices())
-            except Ambiguous as question:
-                shown |= {"reading": question.reading, "question": str(question)}
-            except Invalid as refusal:
-                raise Invalid(refusal_text(refusal), field="file") from None
-            else:
-                if not sheet.faults:
-                    return _preview_or_import(sheet, carried)
-                shown |= {"reading": sheet.reading, "faults": sheet.faults}
-            g.form_status, shown["carried"] = 422, carried
-    return render_template(_TEMPLATE, form=form, **shown)
+            read = form.read(customer_sheet.read)
+            if not isinstance(read, Ambiguous) and not read.faults:
+                return _preview_or_import(read, form.carried)
+            g.form_status, sheet = 422, read
+    return render_template("console/moving/customers.html", form=form, refused=sheet)
 
 
 def _preview_or_import(sheet: Sheet, carried: str) -> ResponseReturnValue:
