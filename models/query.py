@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -60,6 +61,12 @@ def first(sql: str, /, **parameters: object) -> Row[*tuple[Any, ...]] | None:
 def value(sql: str, /, **parameters: object) -> Any:
     """Return the first column of the first row, or None."""
     return run(sql, **parameters).scalar()
+
+
+def now() -> datetime:
+    """Return the database's time, which all processes share."""
+    moment: datetime = value("SELECT clock_timestamp()")
+    return moment
 
 
 def force_custom_plans() -> None:

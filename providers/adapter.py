@@ -61,6 +61,13 @@ class Reply:
             return None
 
 
+def unexplained(reply: Reply) -> str:
+    """Describe a reply that is not what was asked for. Its body may hold codes, so is left out."""
+    if 200 <= reply.status < 300:
+        return "its answer cannot be read"
+    return f"it answered with status {reply.status}"
+
+
 def parsed(reply: Reply, shape: type[Shape]) -> Shape | None:
     """Return the reply's JSON body as the model `shape`, or None if it does not fit."""
     try:

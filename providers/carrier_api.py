@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from pydantic import SecretStr
 
-from providers.adapter import CallFailed, Reply, Shape, parsed
+from providers.adapter import CallFailed, Reply, Shape, parsed, unexplained
 from providers.carrier import (
     Blocked,
     Busy,
@@ -68,7 +68,7 @@ def answer(reply: Reply, shape: type[Shape]) -> Shape:
         return found
     if reply.status == 429 or reply.retry_after:
         raise Throttled(reply.retry_after)
-    raise CallFailed(_unexplained(reply))
+    raise CallFailed(unexplained(reply))
 
 
 def detail(code: str, words: str = "") -> str:
@@ -79,7 +79,7 @@ def detail(code: str, words: str = "") -> str:
 def explained(reply: Reply, code: str, words: str, secret: SecretStr) -> str:
     """Describe a failed reply by its error code and message, with the secret removed."""
     hidden = words.replace(secret.get_secret_value(), "…")
-    return detail(code, hidden) if code else _unexplained(reply)
+    return detail(code, hidden) if code else unexplained(reply)
 
 
 def refusal(
@@ -98,9 +98,3 @@ def refusal(
         case "bad_number" | "opted_out" | "refused" if reply.status != 429:
             return Rejected(meaning, reason)
     return Busy(reply.retry_after)
-
-
-def _unexplained(reply: Reply) -> str:
-    if 200 <= reply.status < 300:
-        return "its answer cannot be read"
-    return f"it answered with status {reply.status}"

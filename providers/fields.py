@@ -114,7 +114,7 @@ def _not_a_boolean(value: object) -> object:
     return float(value) if isinstance(value, Decimal) else value
 
 
-def _digits_as_text(value: object) -> object:
+def digits_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
@@ -208,7 +208,7 @@ Moment = Annotated[datetime, AfterValidator(_utc_unless_stated)]
 Identifier = Annotated[
     str,
     Field(min_length=1, max_length=255),
-    BeforeValidator(_digits_as_text),
+    BeforeValidator(digits_as_text),
     AfterValidator(without_controls),
 ]
 Text = Annotated[str, BeforeValidator(_text)]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from providers.adapter import Call, CallFailed, CannotSign, HookRequest, NotReached, Reply, Signed
+from providers.adapter import Call, CallFailed, CannotSign, HookRequest, NotReached, Signed
 from providers.facts import Fact
 from providers.fields import (
     MAX_AMOUNT,
@@ -15,6 +15,7 @@ from providers.fields import (
     Origin,
     Text,
     WholeNumber,
+    digits_as_text,
     without_controls,
 )
 from providers.supplier import NotSent, Refused, Supplier, SupplyOrder, Unknown
@@ -28,10 +29,6 @@ def rounded_up(cost: Decimal) -> Decimal:
     return min(max(cost, Decimal(0)), MAX_AMOUNT - 1).quantize(SMALLEST_AMOUNT, ROUND_UP)
 
 
-def _code(value: object) -> object:
-    return str(value) if type(value) is int else value
-
-
 Count = Annotated[int, WholeNumber]
 Number = Annotated[
     Decimal, Field(gt=-MAX_AMOUNT, lt=MAX_AMOUNT), AfterValidator(lambda number: round(number, 12))
@@ -41,7 +38,7 @@ Cost = Annotated[Number, Field(ge=0), AfterValidator(rounded_up)]
 Code = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_CODE_LENGTH),
-    BeforeValidator(_code),
+    BeforeValidator(digits_as_text),
     AfterValidator(without_controls),
 ]
 Serial = Annotated[Code | None, BeforeValidator(lambda value: None if value == "" else value)]
@@ -52,13 +49,6 @@ Label = Annotated[Text, AfterValidator(lambda text: " ".join(text.split())[:200]
 def unanswered(error: CallFailed) -> NotSent | Unknown:
     """Return the result of an order whose own request got no answer."""
     return NotSent(str(error)) if isinstance(error, NotReached) else Unknown(str(error))
-
-
-def unexplained(reply: Reply) -> str:
-    """Describe a reply that is not what was asked for. Its body may hold codes, so is left out."""
-    if 200 <= reply.status < 300:
-        return "its answer cannot be read"
-    return f"it answered with status {reply.status}"
 
 
 def field_value(fields: Mapping[str, str], name: str) -> str:

@@ -1,4 +1,4 @@
-"""Defines the fields of a message that can have files attached."""
+"""Defines the fields of a message: its files, and how often the sandbox reports it."""
 
 from typing import Any
 
@@ -8,7 +8,8 @@ from werkzeug.datastructures import FileStorage
 
 from blueprints.bodies import MIB
 from blueprints.pages import forms
-from services.common.i18n import _, lazy
+from services.common.i18n import _, lazy, ngettext
+from services.drills import sandbox
 from services.inbox import attachments
 
 MOST_FILES = 10
@@ -56,3 +57,15 @@ class Caption(forms.Text):
         self.flags.required = not any(request.files.getlist("files"))
         super().process_formdata(valuelist)
         self.flags.required, self.data = True, self.data or ""
+
+
+def copies_field() -> wtforms.SelectField:
+    """Return the field that says how often the sandbox reports a message."""
+    return wtforms.SelectField(
+        lazy("The provider reports it"),
+        coerce=int,
+        choices=lambda: [
+            (count, ngettext("%(num)s time", "%(num)s times", count))
+            for count in (1, 2, sandbox.REPEATS)
+        ],
+    )

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 from sqlalchemy import (
     CheckConstraint,
-    ColumnElement,
     Computed,
     Index,
     case,
@@ -13,7 +12,7 @@ from sqlalchemy import (
     func,
     select,
 )
-from sqlalchemy.orm import Mapped, aliased, column_property, mapped_column, relationship
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from models.base import Now, Serial, TenantTable, Total, belongs_to_tenant, index, key, refers
 from models.events import Event
@@ -192,11 +191,6 @@ class LedgerRow(TenantTable):
 
     message: Mapped[Message | None] = relationship(viewonly=True, lazy="raise")
     """The SMS. It is joined on reading, since its status changes and a ledger row never does."""
-
-    @classmethod
-    def is_not_reversed(cls) -> ColumnElement[bool]:
-        """Return the condition that a row has no reversal. Plain SQL uses `standing_ledger`."""
-        return ~exists().where(aliased(cls).reverses == cls.id)
 
 
 def _derive_columns() -> None:

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from pydantic import BaseModel, ConfigDict, Field, RootModel
 from pydantic.alias_generators import to_camel
 
-from providers.adapter import Call, CallFailed, Reply, Shape, parsed
+from providers.adapter import Call, CallFailed, Reply, Shape, parsed, unexplained
 from providers.fields import Identifier, Secret, Text
 from providers.kinguin.guide import GUIDE
 from providers.supplier import (
@@ -35,7 +35,6 @@ from providers.supplier_api import (
     refusal_before_buying,
     rounded_up,
     unanswered,
-    unexplained,
 )
 from providers.supplier_hooks import Notice, NotifyingWholesaler
 

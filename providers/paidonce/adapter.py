@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
-from providers.adapter import Call, CallFailed, DealerApiUrl, Reply, Shape, parsed
+from providers.adapter import Call, CallFailed, DealerApiUrl, Reply, Shape, parsed, unexplained
 from providers.fields import MAX_QUANTITY, Currency, Identifier, Origin, Secret, Text
 from providers.paidonce.guide import GUIDE
 from providers.supplier import (
@@ -36,7 +36,6 @@ from providers.supplier_api import (
     Serial,
     Wholesaler,
     unanswered,
-    unexplained,
 )
 
 PAGE_SIZE = 1000

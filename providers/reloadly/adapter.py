@@ -7,7 +7,7 @@ from typing import Any
 
 import phonenumbers
 
-from providers.adapter import Call, CallFailed, Reply, parsed
+from providers.adapter import Call, CallFailed, Reply, parsed, unexplained
 from providers.fields import Currency, Name, Secret, Text
 from providers.reloadly import transactions
 from providers.reloadly.client import Client, Error, Page, Service, failure
@@ -40,7 +40,6 @@ from providers.supplier_api import (
     field_value,
     refusal_before_buying,
     unanswered,
-    unexplained,
 )
 from providers.supplier_hooks import Notice, NotifyingWholesaler
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Generic, Literal
 
 from pydantic import BaseModel, Field, SecretStr, model_validator
 
-from providers.adapter import Call, CallFailed, NotReached, Reply, Shape, parsed
+from providers.adapter import Call, CallFailed, NotReached, Reply, Shape, parsed, unexplained
 from providers.fields import Text
 from providers.reloadly.products import CamelCase
-from providers.supplier_api import Count, unexplained
+from providers.supplier_api import Count
 
 Service = Literal["giftcards", "topups"]
 

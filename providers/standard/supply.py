@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, RootModel, SecretStr, StrictBool
 
 from providers import standard_webhooks
-from providers.adapter import Call, CallFailed, Reply, Shape, parsed
+from providers.adapter import Call, CallFailed, Reply, Shape, parsed, unexplained
 from providers.fields import Identifier
 from providers.supplier import (
     CatalogueItem,
@@ -30,7 +30,7 @@ from providers.supplier import (
     SupplyOrder,
     Unknown,
 )
-from providers.supplier_api import Code, Cost, Label, Number, Serial, unanswered, unexplained
+from providers.supplier_api import Code, Cost, Label, Number, Serial, unanswered
 
 
 class _Code(BaseModel):

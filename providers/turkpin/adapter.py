@@ -13,7 +13,7 @@ from lxml import etree
 from pydantic import BaseModel, Field
 from urllib3 import encode_multipart_formdata
 
-from providers.adapter import Call, CallFailed
+from providers.adapter import Call, CallFailed, unexplained
 from providers.fields import Currency, Identifier, Name, Secret
 from providers.supplier import (
     CatalogueItem,
@@ -37,7 +37,6 @@ from providers.supplier_api import (
     Wholesaler,
     refusal_before_buying,
     unanswered,
-    unexplained,
 )
 from providers.turkpin.guide import GUIDE
 

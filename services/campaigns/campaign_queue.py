@@ -84,9 +84,16 @@ def accept(
     return campaign
 
 
+def later_start(draft: Draft) -> datetime | None:
+    """Return when a draft would start to send, or None if it would at once."""
+    now = query.now()
+    start = draft.schedule.next_start(now, shop_settings.time_zone())
+    return start if start > now else None
+
+
 def checked_quote(wallet: Wallet, draft: Draft, *, skip_faulty: bool = True) -> Quote:
     """Quote a draft whose schedule is sound. Without `skip_faulty`, so must every contact be."""
-    draft.schedule.check(campaign_states.now(), shop_settings.time_zone())
+    draft.schedule.check(query.now(), shop_settings.time_zone())
     quote = campaign_quotes.quote(wallet, draft)
     if not skip_faulty and (faulty := [one for one in quote.skipped if one.faulty]):
         raise InvalidFields(

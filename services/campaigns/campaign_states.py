@@ -16,6 +16,7 @@ from typing import Literal
 
 from models import Campaign, User, db, query
 from models.base import new_id
+from models.query import now
 from services.campaigns import campaign_lookup
 from services.campaigns.send_times import Schedule
 from services.common import shop_settings
@@ -34,12 +35,6 @@ LOOK_EVERY = timedelta(seconds=1)
 ENDED = ("finished", "cancelled", "expired")
 
 _UNSENT = "bulk_id = :id AND status = 'queued' AND called_at IS NULL"
-
-
-def now() -> datetime:
-    """Return the database's time, by which the queue goes too."""
-    moment: datetime = query.value("SELECT clock_timestamp()")
-    return moment
 
 
 def plan(campaign: Campaign) -> datetime:

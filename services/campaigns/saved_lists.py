@@ -7,39 +7,19 @@ from sqlalchemy import Select, delete, func, select
 
 from models import SavedList, SavedRecipient, db, query
 from models.base import new_id
-from services.campaigns import campaign_quotes
+from services.campaigns import campaign_quotes, saved_items
 from services.common import phones
 from services.common.i18n import _
-from services.common.paging import Listing, matching
 from services.common.refusals import Conflict
 from services.ledger import data_subjects
 from services.sms import senders
 from services.sms.recipient_lists import Contact
 from services.tables import exports
-from services.tables.csv_writer import escape_formulas
 
 MAX_LISTS = 50
 KEPT_MONTHS = 24
 """A list that has been neither saved nor sent to for so long is deleted."""
 BATCH = 5000
-
-
-def by_name(customer_id: str) -> Sequence[SavedList]:
-    wanted = select(SavedList).filter_by(customer_id=customer_id)
-    return db.session.scalars(wanted.order_by(SavedList.name)).all()
-
-
-def find(list_id: str, *, customer_id: str | None = None) -> SavedList | None:
-    """Return the list. If a customer is given, it must be theirs."""
-    wanted = select(SavedList).filter_by(id=list_id)
-    return db.session.scalar(matching(wanted, (SavedList.customer_id, customer_id)))
-
-
-def listing(*, owner_id: str | None, customer_id: str | None) -> Listing[SavedList]:
-    wanted = matching(
-        select(SavedList), (SavedList.customer_id, owner_id), (SavedList.customer_id, customer_id)
-    )
-    return Listing(wanted, SavedList.seq, SavedList.id)
 
 
 def save(customer_id: str, name: str, contacts: Sequence[Contact]) -> SavedList:
@@ -48,7 +28,7 @@ def save(customer_id: str, name: str, contacts: Sequence[Contact]) -> SavedList:
     if not senders.for_customer(customer_id):
         raise Conflict(_("Lists can be saved once you have a number or an approved sender name."))
     _lock(customer_id)
-    existing = {saved.name: saved for saved in by_name(customer_id)}
+    existing = {saved.name: saved for saved in saved_items.by_name(SavedList, customer_id)}
     if name not in existing and len(existing) >= MAX_LISTS:
         raise Conflict(_("You can save at most %(most)s lists. Delete one.", most=MAX_LISTS))
     saved = existing.get(name) or SavedList(id=new_id("lst"), customer_id=customer_id, name=name)
@@ -123,10 +103,11 @@ def as_csv(saved: SavedList) -> Iterator[bytes]:
     def read(after: int | None) -> tuple[exports.Rows, int | None]:
         left = in_order.where(SavedRecipient.seq > (after or 0))
         batch = db.session.scalars(left.limit(BATCH)).all()
-        rows = ([one.number, *map(one.fields.get, columns)] for one in batch)
-        return [[*map(escape_formulas, row)] for row in rows], batch[-1].seq if batch else None
+        rows = [[one.number, *map(one.fields.get, columns)] for one in batch]
+        return rows, batch[-1].seq if batch else None
 
-    return exports.csv_in_batches([_("Phone number"), *map(escape_formulas, columns)], read)
+    header = [_("Phone number"), *columns]
+    return exports.spreadsheet_csv(exports.Table("list", header, exports.in_batches(read)))
 
 
 def _lock(customer_id: str) -> None:

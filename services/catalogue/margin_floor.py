@@ -9,7 +9,6 @@ from decimal import Decimal
 
 from models import query
 from services.catalogue import products
-from services.common.money import ZERO, rounded_down
 
 
 def floors(product_ids: Sequence[int]) -> dict[int, Decimal]:
@@ -23,11 +22,6 @@ def floors(product_ids: Sequence[int]) -> dict[int, Decimal]:
         places=products.price_places(),
     )
     return {row.id: row.floor for row in found}
-
-
-def room(price: Decimal, floor: Decimal, quantity: int) -> Decimal:
-    """Return the largest discount on a line that keeps it at its floor, in whole minor units."""
-    return rounded_down(max(price - floor, ZERO) * quantity)
 
 
 def most_cost(price: Decimal) -> Decimal:

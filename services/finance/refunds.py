@@ -142,7 +142,7 @@ def _to_source(
     refund.way, refund.status = "source" if refund.connection else "by_hand", "queued"
     refund.customer_id, refund.order_id, refund.payment_id = wallet.id, payment.order_id, payment.id
     refund.gone_otherwise, refund.surplus_spent = room.gone_otherwise, room.spent
-    refund.due_at = refund_states.now()
+    refund.due_at = query.now()
     db.session.add(refund)
     refund_states.hold(payment.id, order)
     outcome.notes.append(f"Refund {refund.id} of payment {payment.id} was asked for.")
@@ -234,7 +234,7 @@ def _post(refund: Refund, payment: Payment) -> None:
         key=f"{BY_HAND}{payment.id}:{refund.id}",
         type="payment.refunded",
         transaction_id=payment.transaction_id,
-        happened_at=refund_states.now(),
+        happened_at=query.now(),
         amount=refund.amount,
         currency=current_tenant().currency,
         refund_id=refund.provider_id,

@@ -6,6 +6,7 @@ from functools import partial
 
 from models import Fulfilment, db, query
 from models.fulfilments import STAFF
+from models.query import now
 from providers.supplier import Delivered
 from services.catalogue import exchange_rates
 from services.common.job_queue import wake_after_commit
@@ -17,7 +18,6 @@ from services.fulfilment import line_refunds
 from services.fulfilment.fulfilment_lookup import LockedFulfilment
 from services.ledger import postings
 from services.orders import order_payment, sourcing
-from services.payments.refund_states import now
 from services.settlement.settle import settle_own
 from services.stock import bought_codes, reservations
 

@@ -1,6 +1,7 @@
 """Gives a purchase that staff deliver by hand to one person, so that no two top up one player."""
 
 from models import Fulfilment, User
+from models.query import now
 from services.common.i18n import _
 from services.common.phrases import Phrase
 from services.common.refusals import Conflict
@@ -8,7 +9,6 @@ from services.events import activity
 from services.fulfilment import endings, fulfilment_lookup
 from services.fulfilment.fulfilment_lookup import LockedFulfilment
 from services.orders import order_links
-from services.payments.refund_states import now
 
 
 def take(user: User, fulfilment_id: str) -> None:

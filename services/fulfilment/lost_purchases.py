@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from models import db, query
+from models.query import now
 from providers.supplier import Delivered, FindResult, Pending, Refused, Supplier, Unknown
 from services.catalogue import exchange_rates
 from services.common import outbound, restore_hold
@@ -16,7 +17,6 @@ from services.fulfilment import endings, purchase_answers, supply_orders
 from services.fulfilment.endings import NotDelivered
 from services.fulfilment.fulfilment_lookup import LockedFulfilment
 from services.orders import restore_gap, sourcing
-from services.payments.refund_states import now
 
 TRIES_AT_A_SILENT_SOURCE = 16
 """How often the sources are asked before a person is, which takes about ten minutes."""

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from pydantic import TypeAdapter
 
 from models import Fulfilment, db, query
+from models.query import now
 from providers.supplier import Delivered, NotFound, NotSent, Pending, Refused, Supplier, Unknown
 from services.common import retries
 from services.connections import connection_store
@@ -13,7 +14,6 @@ from services.fulfilment import endings, fulfilment_lookup
 from services.fulfilment.endings import NotDelivered
 from services.fulfilment.fulfilment_lookup import LockedFulfilment
 from services.orders import sourcing
-from services.payments.refund_states import now
 from tenants.scope import current_vault
 
 LOOK_UPS = retries.Backoff((2, 2, 3, 5, 5, 10, 10, 15, 30, 30, 60, 60, 60, 120, 300))

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from models import Fulfilment, FulfilmentCall, db, query
+from models.query import now
 from providers.supplier import (
     Delivered,
     FindResult,
@@ -35,7 +36,7 @@ from services.fulfilment import (
 from services.fulfilment.endings import NotDelivered
 from services.fulfilment.fulfilment_lookup import LockedFulfilment
 from services.orders import order_store, sourcing
-from services.payments.refund_states import now, storable_message
+from services.payments.refund_states import storable_message
 from tenants.log_context import bind_event_id, log_after_commit
 from tenants.scope import current_tenant
 

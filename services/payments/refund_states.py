@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import select
 
 from models import Payment, Refund, db, query
+from models.query import now
 from providers.facts import FACT, PaymentFact
 from providers.fields import storable
 from services.common import phrases
@@ -78,12 +78,6 @@ def lock(refund_id: str) -> LockedRefund:
 def _locked_rows(**wanted: str) -> Sequence[Refund]:
     rows = select(Refund).filter_by(**wanted).order_by(Refund.seq).with_for_update(key_share=True)
     return db.session.scalars(rows.execution_options(populate_existing=True)).all()
-
-
-def now() -> datetime:
-    """Return the database's time, which all workers share."""
-    moment: datetime = query.value("SELECT clock_timestamp()")
-    return moment
 
 
 def settled_facts(payment: Payment) -> list[PaymentFact]:

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from models import Refund, db
+from models.query import now
 from providers.adapter import CallFailed, CallRefused, NotReached
 from providers.facts import PaymentFact
 from providers.gateway import RefundAnswer, RefundRequest
@@ -20,7 +21,7 @@ from services.connections.gateway_lookup import AtGateway
 from services.events import event_store, incidents
 from services.orders import refundable
 from services.payments import refund_states
-from services.payments.refund_states import LockedRefund, now, storable_message
+from services.payments.refund_states import LockedRefund, storable_message
 from services.provider_calls import payment_polling
 from tenants.log_context import bind_event_id, log_after_commit
 

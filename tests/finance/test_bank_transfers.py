@@ -22,12 +22,6 @@ from tests.support.waiting import at_once
 TURKISH_IBAN = "TR33 0006 1005 1978 6457 8413 26"
 
 
-@pytest.fixture
-def finance(shop):
-    banking.connect(shop)
-    return staff(shop, "finance")
-
-
 def credits(shop):
     return sorted((row["event_id"], Decimal(row["amount"])) for row in shop.all("/ledger"))
 

@@ -4,19 +4,12 @@ from functools import partial
 
 import pytest
 
-from tests.support import banking
 from tests.support.banking import LIST, confirm, reference_of, rows, statement, upload
 from tests.support.buying import bought, order_id
 from tests.support.receipts import amounts
 from tests.support.shop import ANNA, BEN, unique
-from tests.support.visitors import customer, staff, stranger
+from tests.support.visitors import customer, stranger
 from tests.support.waiting import at_once
-
-
-@pytest.fixture
-def finance(shop):
-    banking.connect(shop)
-    return staff(shop, "finance")
 
 
 def correct(page):

@@ -18,16 +18,9 @@ from tests.support.banking import (
     upload,
 )
 from tests.support.shop import ANNA, BEN
-from tests.support.visitors import staff
 from tests.support.waiting import at_once
 
 OTHER_IBAN = "PL27 1140 2004 0000 3002 0135 5387"
-
-
-@pytest.fixture
-def finance(shop):
-    banking.connect(shop)
-    return staff(shop, "finance")
 
 
 @pytest.fixture

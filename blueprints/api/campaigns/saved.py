@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+import models
 from blueprints.api.campaigns.recipients import MAX_MIB, Recipients, SmsText, as_contacts
 from blueprints.api.messages import ForCustomer
 from blueprints.api.operations import operation
@@ -17,7 +18,7 @@ from blueprints.api.shapes import (
     rows_as,
 )
 from providers.fields import Identifier, Name
-from services.campaigns import campaign_quotes, saved_lists, sms_templates
+from services.campaigns import campaign_quotes, saved_items, saved_lists, sms_templates
 from services.common.refusals import Invalid
 from services.sms.recipient_lists import MAX_COLUMNS
 
@@ -64,14 +65,16 @@ def save_list(body: NewSavedList, dealer: Dealer = None) -> SavedList:
 @operation("GET", "/saved-lists")
 def list_saved_lists(query: SavedFilter, dealer: Dealer = None) -> Page[SavedList]:
     """List the saved lists."""
-    wanted = saved_lists.listing(owner_id=dealer_id_of(dealer), customer_id=query.customer)
+    wanted = saved_items.listing(
+        models.SavedList, owner_id=dealer_id_of(dealer), customer_id=query.customer
+    )
     return page(wanted, query, rows_as(SavedList))
 
 
 @operation("DELETE", "/saved-lists/<id>")
 def delete_saved_list(id: str, dealer: Dealer = None) -> SavedList:
     """Delete a saved list. Campaigns that were made from it go on."""
-    saved = found(saved_lists.find(id, customer_id=dealer_id_of(dealer)), "list")
+    saved = found(saved_items.find(models.SavedList, id, customer_id=dealer_id_of(dealer)), "list")
     shown = SavedList.model_validate(saved)
     saved_lists.remove(saved)
     return shown
@@ -87,14 +90,18 @@ def save_sms_template(body: NewSmsTemplate, dealer: Dealer = None) -> SmsTemplat
 @operation("GET", "/sms-templates")
 def list_sms_templates(query: SavedFilter, dealer: Dealer = None) -> Page[SmsTemplate]:
     """List the templates."""
-    wanted = sms_templates.listing(owner_id=dealer_id_of(dealer), customer_id=query.customer)
+    wanted = saved_items.listing(
+        models.SmsTemplate, owner_id=dealer_id_of(dealer), customer_id=query.customer
+    )
     return page(wanted, query, rows_as(SmsTemplate))
 
 
 @operation("DELETE", "/sms-templates/<id>")
 def delete_sms_template(id: str, dealer: Dealer = None) -> SmsTemplate:
     """Delete a template."""
-    template = found(sms_templates.find(id, customer_id=dealer_id_of(dealer)), "template")
+    template = found(
+        saved_items.find(models.SmsTemplate, id, customer_id=dealer_id_of(dealer)), "template"
+    )
     shown = SmsTemplate.model_validate(template)
     sms_templates.remove(template)
     return shown

@@ -23,14 +23,15 @@ from blueprints.api.shapes import (
     page,
     rows_as,
 )
+from models import SavedList, SmsTemplate
 from models.campaigns import CampaignStatus
 from providers.fields import Identifier
 from services.campaigns import (
     campaign_lookup,
     campaign_queue,
     campaign_states,
+    saved_items,
     saved_lists,
-    sms_templates,
 )
 from services.campaigns.campaign_quotes import Draft, Priced
 from services.campaigns.send_times import Schedule
@@ -74,7 +75,7 @@ class NewCampaign(ForCustomer):
             raise Invalid("give either this or `template`", field="text")
         if self.text is not None:
             return self.text
-        if template := sms_templates.find(self.template or "", customer_id=customer_id):
+        if template := saved_items.find(SmsTemplate, self.template or "", customer_id=customer_id):
             return template.text
         raise NotFound("this customer has no such template", field="template")
 
@@ -83,7 +84,7 @@ class NewCampaign(ForCustomer):
             raise Invalid("give either this or `saved_list`", field="recipients")
         if self.recipients is not None:
             return as_contacts(self.recipients)
-        if saved := saved_lists.find(self.saved_list or "", customer_id=customer_id):
+        if saved := saved_items.find(SavedList, self.saved_list or "", customer_id=customer_id):
             saved_lists.mark_used(saved)
             return saved_lists.contacts_of(saved)
         raise NotFound("this customer has no such list", field="saved_list")

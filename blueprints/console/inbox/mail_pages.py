@@ -8,13 +8,13 @@ from blueprints.pages import forms, message_fields
 from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import SUPPORT, console
 from blueprints.pages.lists import query_arg
-from blueprints.pages.message_fields import BODY_MIB
+from blueprints.pages.message_fields import BODY_MIB, copies_field
 from blueprints.pages.visitors import form_event_id, signed_in
 from models import Mail
 from services.common import formats, shop_settings
-from services.common.i18n import _, lazy, ngettext
+from services.common.i18n import _, lazy
 from services.connections import mailboxes
-from services.drills import sandbox, sandbox_mail
+from services.drills import sandbox_mail
 from services.support import outreach
 from tenants.scope import current_tenant
 
@@ -29,14 +29,7 @@ class NewMail(forms.Form):
 class PlayedMail(NewMail):
     email = forms.Email(lazy("From"), default="sample-customer@example.com")
     answering = SelectField(lazy("In reply to"), default="")
-    copies = SelectField(
-        lazy("The provider reports it"),
-        coerce=int,
-        choices=lambda: [
-            (count, ngettext("%(num)s time", "%(num)s times", count))
-            for count in (1, 2, sandbox.REPEATS)
-        ],
-    )
+    copies = copies_field()
 
 
 @console.page("/inbox/new", SUPPORT, "GET POST", max_mib=BODY_MIB)

@@ -11,9 +11,10 @@ from blueprints.pages import forms
 from blueprints.pages.answers import done
 from blueprints.pages.areas import STAFF, console
 from blueprints.pages.lists import query_arg
+from blueprints.pages.message_fields import copies_field
 from blueprints.pages.polling import unless_seen
 from blueprints.pages.visitors import form_event_id
-from services.common.i18n import _, lazy, ngettext
+from services.common.i18n import _, lazy
 from services.drills import sandbox, sandbox_phone
 from tenants.scope import current_tenant
 
@@ -24,14 +25,7 @@ class Sim(forms.Form):
 
 class Typing(forms.Form):
     text = forms.Text(lazy("Message"), longest=1600)
-    copies = SelectField(
-        lazy("The provider reports it"),
-        coerce=int,
-        choices=lambda: [
-            (count, ngettext("%(num)s time", "%(num)s times", count))
-            for count in (1, 2, sandbox.REPEATS)
-        ],
-    )
+    copies = copies_field()
 
 
 class Sms(Typing):

@@ -10,9 +10,9 @@ from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import paged, query_arg
 from blueprints.storefront import buyers
 from blueprints.storefront.sms.list_forms import FORM_MIB, ListForm
-from models import SavedList
+from models import SavedList, SmsTemplate
 from providers.fields import storable
-from services.campaigns import saved_lists, sms_templates
+from services.campaigns import saved_items, saved_lists, sms_templates
 from services.common.i18n import _, lazy
 from services.sms.recipient_lists import Listed
 
@@ -44,13 +44,13 @@ def sms_saved_lists() -> ResponseReturnValue:
     return form.imported(customer.id, _("Save the list"), store) or render_template(
         "storefront/sms/saved_lists.html",
         form=form,
-        lists=saved_lists.by_name(customer.id),
+        lists=saved_items.by_name(SavedList, customer.id),
         kept_months=saved_lists.KEPT_MONTHS,
     )
 
 
 def _own_list(list_id: str) -> SavedList:
-    return saved_lists.find(list_id, customer_id=buyers.sms_wallet().id) or abort(404)
+    return saved_items.find(SavedList, list_id, customer_id=buyers.sms_wallet().id) or abort(404)
 
 
 @storefront.page("/account/sms/saved-lists/<list_id>", CUSTOMER)
@@ -80,17 +80,21 @@ def delete_saved_list(list_id: str) -> ResponseReturnValue:
 @storefront.page("/account/sms/templates", CUSTOMER, "GET POST")
 def sms_saved_templates() -> ResponseReturnValue:
     customer = buyers.sms_wallet()
-    form = NewTemplate.posted(obj=sms_templates.find(query_arg("edit"), customer_id=customer.id))
+    form = NewTemplate.posted(
+        obj=saved_items.find(SmsTemplate, query_arg("edit"), customer_id=customer.id)
+    )
     if form.accepted():
         with form.refusals():
             sms_templates.save(customer.id, form.name.data, form.text.data)
             return done(_("Saved."), url_for(".sms_saved_templates"))
-    templates = sms_templates.by_name(customer.id)
+    templates = saved_items.by_name(SmsTemplate, customer.id)
     return render_template("storefront/sms/templates.html", form=form, templates=templates)
 
 
 @storefront.page("/account/sms/templates/<template_id>/delete", CUSTOMER, "POST")
 def delete_sms_template(template_id: str) -> ResponseReturnValue:
-    template = sms_templates.find(template_id, customer_id=buyers.sms_wallet().id) or abort(404)
+    template = saved_items.find(
+        SmsTemplate, template_id, customer_id=buyers.sms_wallet().id
+    ) or abort(404)
     sms_templates.remove(template)
     return done(_("The template is deleted."), url_for(".sms_saved_templates"))

@@ -14,16 +14,15 @@ from blueprints.pages.areas import CUSTOMER, storefront
 from blueprints.pages.lists import query_arg
 from blueprints.storefront import buyers
 from blueprints.storefront.sms import list_forms
-from models import Customer, SavedList
+from models import Customer, SavedList, SmsTemplate
 from providers.fields import storable
 from services.campaigns import (
     campaign_lookup,
     campaign_queue,
     campaign_quotes,
-    campaign_states,
     placeholders,
+    saved_items,
     saved_lists,
-    sms_templates,
 )
 from services.campaigns.send_times import Schedule
 from services.common import shop_settings
@@ -77,7 +76,9 @@ class Draft(list_forms.ListForm):
     def chosen_list(self, customer_id: str) -> SavedList | None:
         if not self.saved_list.data:
             return None
-        if saved := saved_lists.find(storable(self.saved_list.data), customer_id=customer_id):
+        if saved := saved_items.find(
+            SavedList, storable(self.saved_list.data), customer_id=customer_id
+        ):
             return saved
         raise Invalid(_("This list has been deleted."), field="saved_list")
 
@@ -135,13 +136,13 @@ def sms() -> ResponseReturnValue:
     form.sender.choices = {
         sender.address: sender.address for sender in senders.for_customer(customer.id)
     }
-    lists = {saved.id: saved.name for saved in saved_lists.by_name(customer.id)}
+    lists = {saved.id: saved.name for saved in saved_items.by_name(SavedList, customer.id)}
     form.saved_list.choices = {"": _("None"), **lists}
     return render_template(
         "storefront/sms/compose.html",
         form=form,
         remarks=listed.remarks + (listed.reading.remarks if listed.reading else []),
-        templates=sms_templates.by_name(customer.id),
+        templates=saved_items.by_name(SmsTemplate, customer.id),
         left_today=senders.left_today(customer.id),
         max_recipients=recipient_lists.MAX_RECIPIENTS,
     )
@@ -149,7 +150,7 @@ def sms() -> ResponseReturnValue:
 
 def _new_draft(customer: Customer) -> Draft:
     """Return the form with the list and template that were picked, and the latest quiet hours."""
-    template = sms_templates.find(query_arg("template"), customer_id=customer.id)
+    template = saved_items.find(SmsTemplate, query_arg("template"), customer_id=customer.id)
     latest = campaign_lookup.latest(customer.id)
     quiet = {
         name: f"{clock:%H:%M}"
@@ -179,8 +180,6 @@ def _send_or_review(customer: Customer, form: Draft, listed: Listed) -> Response
     quote = campaign_queue.checked_quote(wallet, draft)
     if draft.is_literal and quote.skipped and not listed.reading:
         raise Invalid(quote.skipped[0].why, field="to")
-    now = campaign_states.now()
-    start = draft.schedule.next_start(now, shop_settings.time_zone())
     return render_template(
         "storefront/sms/review.html",
         form=form,
@@ -190,7 +189,7 @@ def _send_or_review(customer: Customer, form: Draft, listed: Listed) -> Response
         draft=draft,
         quote=quote,
         gaps=unfilled,
-        starts_at=start if start > now else None,
+        starts_at=campaign_queue.later_start(draft),
         available=postings.available(wallet.id),
         left_today=senders.left_today(wallet.id),
     )
