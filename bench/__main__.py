@@ -18,7 +18,7 @@ from bench.figures import Figure, table
 from bench.inbox import THREADS
 from bench.market import market
 from bench.plan import Plan
-from bench.selling import buyers, sales, storefront
+from bench.selling import buyers, crowd, sales, storefront
 from bench.shop import running_shop
 from bench.suppliers import purchases
 from bench.texting import campaign
@@ -34,6 +34,7 @@ STAGES: list[tuple[Stage, dict[str, Part]]] = [
         comparison.set_up,
         {
             "buyers": buyers.buyers,
+            "crowd": crowd.crowd,
             "intake": comparison.intake,
             "burst": comparison.burst,
             "sales": sales.sales,

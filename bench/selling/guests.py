@@ -34,6 +34,10 @@ class Answer:
     headers: dict[str, str]
     text: str
 
+    @property
+    def is_the_waiting_page(self) -> bool:
+        return self.status == 503 and self.headers.get("set-cookie", "").startswith("line=")
+
 
 class Client:
     """One open connection to the shop, with its cookies."""
@@ -43,12 +47,13 @@ class Client:
         self._host = f"{seller.slug}.localhost:{self._port}"
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._cookies: dict[str, str] = {}
+        self._address = next(_ADDRESSES), 0
 
     async def send(self, request: bytes) -> Answer:
-        if self._streams is None:
-            address = next(_ADDRESSES), 0
+        if self._streams is None or self._streams[0].at_eof():  # The shop ends idle connections.
+            self.close()
             self._streams = await asyncio.open_connection(
-                "127.0.0.1", self._port, local_addr=address
+                "127.0.0.1", self._port, local_addr=self._address
             )
         reader, writer = self._streams
         writer.write(request)
@@ -60,6 +65,8 @@ class Client:
             if name == "set-cookie":
                 self._cookies[value.partition("=")[0]] = value.partition(";")[0]
         body = await reader.readexactly(int(headers.get("content-length", 0)))
+        if headers.get("connection") == "close":
+            self.close()
         return Answer(int(first.split()[1]), headers, body.decode())
 
     async def get(self, path: str, *, is_a_poll: bool = False) -> Answer:
@@ -74,6 +81,7 @@ class Client:
     def close(self) -> None:
         if self._streams:
             self._streams[1].close()
+            self._streams = None
 
     def _headers(self) -> dict[str, str]:
         cookie = "; ".join(self._cookies.values())
@@ -84,6 +92,7 @@ class Guest(Client):
     """A buyer's browser. The times are those of `time.perf_counter`."""
 
     arrived_at: float
+    let_in_at: float
     paid_at: float
     served_at: float
     code: str
@@ -92,6 +101,7 @@ class Guest(Client):
         """Go from the product's page to the code."""
         self.arrived_at = time.perf_counter()
         product = await self.open(f"/products/{SKU}")
+        self.let_in_at = time.perf_counter()
         added = await self.submit(product, "/cart/set", quantity="1", more="")
         cart = await self.open(added)
         email = f"buyer-{secrets.token_hex(12)}@example.com"
@@ -104,7 +114,10 @@ class Guest(Client):
         self.close()
 
     async def open(self, path: str) -> str:
-        return _expect(await self.get(path), path, 200).text
+        """Load a page, by way of the waiting page if need be."""
+        while (answer := await self.get(path)).is_the_waiting_page:
+            await asyncio.sleep(int(answer.headers["refresh"]))
+        return _expect(answer, path, 200).text
 
     async def submit(self, page: str, path: str, **typed: str) -> str:
         """Submit the page's form, and return where that leads."""

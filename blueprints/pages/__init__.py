@@ -4,7 +4,7 @@ from flask import Flask
 from flask_wtf import CSRFProtect
 from werkzeug.routing import PathConverter
 
-from blueprints.pages import errors, templating, visitors
+from blueprints.pages import crowds, errors, templating, visitors
 from services.common.throttle import Throttle
 from settings import Settings
 
@@ -31,3 +31,4 @@ def init_app(app: Flask, settings: Settings) -> None:
     visitors.init_app(app, settings)
     templating.init_app(app)
     errors.init_app(app)
+    app.after_request(crowds.note_visit)

@@ -1,5 +1,7 @@
 """Builds pages' responses: redirects with a message, errors, files and security headers."""
 
+import base64
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -30,7 +32,7 @@ from settings import current_settings
 log = structlog.get_logger()
 
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "default-src 'none'; script-src 'self'; style-src 'self'{styles}; img-src 'self' data:; "
     "font-src 'self'; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; "
     "form-action 'self'"
 )
@@ -77,10 +79,15 @@ def allow_frame(url: str) -> None:
     g.frames = "https:" if parts.scheme == "https" else f"https: http://{parts.netloc}"
 
 
+def allow_inline_style(css: str) -> None:
+    """Let this page have a `<style>` element with exactly this text."""
+    g.style_hash = base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
+
+
 def with_security_headers(response: Response) -> Response:
     """Add the security headers to a response, and give it a refused form's status."""
     response.headers["Content-Security-Policy"] = (
-        _POLICY
+        _POLICY.format(styles=f" 'sha256-{g.style_hash}'" if "style_hash" in g else "")
         + (" https: http:" if "forms_leave" in g else "")
         + (f"; frame-src {g.frames}" if "frames" in g else "")
     )

@@ -25,7 +25,7 @@ from werkzeug.datastructures import LanguageAccept
 from werkzeug.http import parse_accept_header
 
 from blueprints.bodies import MIB
-from blueprints.pages import polling, suspension
+from blueprints.pages import brands, polling, suspension
 from blueprints.pages.answers import error_page, page_for_error, unknown_host, with_security_headers
 from blueprints.pages.visitors import visitor
 from models import Tenant, User, db
@@ -115,7 +115,8 @@ class Area:
                 return
             tenant = _TENANTS_OF_HOSTS[host] = current_tenant()
             request_turns.belongs_to(tenant.slug)
-            g.area, g.shop, _LANGUAGES_OF_HOSTS[host] = self, shop, shop.language
+            brands.remember(host, tenant, shop)
+            g.area, g.shop = self, shop
             g.user = visitor().customer if self is storefront else visitor().staff
             with use_locale(chosen_language(shop.language)):
                 yield tenant
@@ -210,17 +211,11 @@ class Page:
 
 
 PAGES: dict[str, Page] = {}
-_LANGUAGES_OF_HOSTS: dict[str, str] = {}
 _TENANTS_OF_HOSTS: dict[str, Tenant] = {}
 
 
 def _is_storable(path: dict[str, Any]) -> bool:
     return all(value == storable(value) for value in path.values() if isinstance(value, str))
-
-
-def language_of_host() -> str:
-    """Return the shop's language as this process last saw it, without using the database."""
-    return _LANGUAGES_OF_HOSTS.get(request_host(), "en")
 
 
 def _no_operator_yet() -> Response:

@@ -1,4 +1,7 @@
-"""Renders the page for a request that cannot be served just now. It needs no database."""
+"""Renders the busy page and the waiting page, for requests that cannot be served just now.
+
+Neither needs the database.
+"""
 
 import random
 from contextlib import suppress
@@ -7,13 +10,20 @@ from flask import Response, g, make_response, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from blueprints.bodies import MIB
-from blueprints.pages.answers import allow_external_redirect, with_security_headers
-from blueprints.pages.areas import chosen_language, language_of_host
+from blueprints.pages import brands
+from blueprints.pages.answers import (
+    allow_external_redirect,
+    allow_inline_style,
+    with_security_headers,
+)
+from blueprints.pages.areas import chosen_language, request_host
 from blueprints.pages.visitors import FOR_PROGRAMS
 from services.common.i18n import _, use_locale
 
 TURNED_AWAY = "paidonce.turned_away"
 """The key that marks the WSGI environment of a request that got no turn."""
+IN_LINE = "paidonce.in_line"
+"""The key of a newcomer's place in line, if it is known, and the seconds until the next try."""
 PAUSE_SECONDS = (3, 8)
 """The range of the random pause before a retry, so that browsers do not all retry at once."""
 
@@ -23,13 +33,15 @@ def is_for_a_person(path: str) -> bool:
 
 
 def if_turned_away() -> Response | None:
-    """Return the busy page if the request got no turn.
+    """Return the busy page or the waiting page if the request got no turn.
 
     No view has run and nothing was done, so the page resubmits a form by itself.
     """
     if TURNED_AWAY not in request.environ:
         return None
-    with use_locale(chosen_language(language_of_host())):
+    with use_locale(_language()):
+        if IN_LINE in request.environ:
+            return _page(_("You are in line"), may_repeat=True)
         return _page(_("We are very busy right now"), may_repeat=True)
 
 
@@ -38,7 +50,7 @@ def after_an_outage(status: int) -> Response:
 
     The view may have done its work, so a form is resubmitted only when the person presses a button.
     """
-    with use_locale(chosen_language(language_of_host())):
+    with use_locale(_language()):
         return _page(_("We will be back soon"), may_repeat=False, status=status)
 
 
@@ -49,20 +61,30 @@ def when_provider_is_busy(response: Response) -> Response:
     """
     g.has_committed = True  # So the browser's cookie still learns of its order.
     if response.location:
-        with use_locale(chosen_language(language_of_host())):
+        with use_locale(_language()):
             title = _("We are very busy right now")
             return _page(title, may_repeat=False, onward=response.location)
     response.status_code, response.headers["Retry-After"] = 503, "2"
     return response
 
 
+def _language() -> str:
+    brand = brands.last_seen_at(request_host())
+    return chosen_language(brand.language if brand else "en")
+
+
 def _page(title: str, *, may_repeat: bool, status: int = 503, onward: str = "") -> Response:
     is_a_form = request.method == "POST" and not onward
-    seconds = random.randint(*PAUSE_SECONDS)
+    place, seconds = request.environ.get(IN_LINE) or (None, random.randint(*PAUSE_SECONDS))
+    if brand := brands.last_seen_at(request_host()):
+        allow_inline_style(brand.css)
     allow_external_redirect()
     page = render_template(
         "busy.html",
         title=title,
+        brand=brand,
+        is_in_line=IN_LINE in request.environ,
+        place=place,
         is_a_form=is_a_form,
         typed=_posted_fields() if is_a_form else None,
         may_repeat=may_repeat,

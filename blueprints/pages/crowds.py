@@ -1,9 +1,34 @@
-"""Limits requests by IP address, allowing for the hundreds of buyers that may share one."""
+"""Allows for crowds: in the limits by IP address, and by noting who was in the shop before one."""
 
-from flask import g
+import hashlib
+
+from flask import Response, g, session
+from flask.sessions import SessionMixin
 
 from blueprints.pages import visitors
+from blueprints.pages.areas import request_host
 from services.common import throttle
+
+
+def note_visit(response: Response) -> Response:
+    """Mark the session of a visitor who was shown a storefront's form, as the waiting line asks.
+
+    The form's token would not do: the console's sign-in page gives one too, and has no line.
+    """
+    is_a_page = response.status_code == 200 and response.mimetype == "text/html"
+    if is_a_page and "csrf_token" in g and "area" in g and g.area.name == "storefront":
+        host = request_host()
+        if not has_been_in(session, host):
+            session["at"] = _mark(host)
+    return response
+
+
+def has_been_in(visit: SessionMixin, host: str) -> bool:
+    return visit.get("at") == _mark(host)
+
+
+def _mark(host: str) -> str:
+    return hashlib.sha256(host.encode()).hexdigest()[:12]
 
 
 def spend(limit: str) -> None:

@@ -23,6 +23,13 @@ from tenants.root_key import root_key
 FOR_PROGRAMS = ("/api/", "/2010-04-01/", "/hooks/", "/healthz", "/readyz", "/static/")
 
 
+def read_signing_key(app: Flask) -> None:
+    """Derive the key that signs cookies from the current root key."""
+    with suppress(psycopg.OperationalError):  # A page meets the outage too, and says so.
+        root = root_key(app.config["SETTINGS"])
+        app.secret_key = hmac.digest(root.encode(), b"cookies", "sha256")
+
+
 class _Cookies(SecureCookieSessionInterface):
     """Session cookies signed by the root key, so a new secret key ends none, and a new root key
     ends all.
@@ -30,9 +37,7 @@ class _Cookies(SecureCookieSessionInterface):
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         if not request.path.startswith(FOR_PROGRAMS):
-            with suppress(psycopg.OperationalError):  # The page meets the outage too, and says so.
-                root = root_key(app.config["SETTINGS"])
-                app.secret_key = hmac.digest(root.encode(), b"cookies", "sha256")
+            read_signing_key(app)
         return super().open_session(app, request)
 
     def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:

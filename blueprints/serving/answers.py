@@ -6,6 +6,7 @@ import select
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,8 +24,16 @@ WHOLE_BYTES = 256 * 1024
 READER_SECONDS = 20.0
 """How long a client may read nothing before it is dropped."""
 _OPENING_SECONDS = 5
+_MORE_HEADERS = "paidonce.more_headers"
+
+Headers = list[tuple[str, str]]
 
 log = structlog.get_logger()
+
+
+def add_headers(environ: WSGIEnvironment, headers: Headers) -> None:
+    """Have these headers added to whatever the application answers to the request."""
+    environ.setdefault(_MORE_HEADERS, []).extend(headers)
 
 
 class Answer:
@@ -33,11 +42,12 @@ class Answer:
     def __init__(self, protocol: HTTPProtocol, reader_seconds: float) -> None:
         self._protocol, self._reader_seconds = protocol, reader_seconds
         self._status = 500
-        self._headers: list[tuple[str, str]] = []
+        self._headers: Headers = []
 
     def give(self, app: WSGIApplication, environ: WSGIEnvironment) -> None:
         """Run the application, and send its response."""
-        parts = ClosingIterator(app(environ, self._start))  # type: ignore[arg-type]
+        start = partial(self._start, environ.get(_MORE_HEADERS, []))
+        parts = ClosingIterator(app(environ, start))  # type: ignore[arg-type]
         try:
             beginning = bytearray()
             for part in parts:
@@ -48,8 +58,8 @@ class Answer:
             parts.close()
         return self._protocol.response_bytes(self._status, self._headers, bytes(beginning))
 
-    def _start(self, status: str, headers: list[tuple[str, str]], _error: object = None) -> None:
-        self._status, self._headers = int(status[:3]), headers
+    def _start(self, more: Headers, status: str, headers: Headers, _error: object = None) -> None:
+        self._status, self._headers = int(status[:3]), headers + more
 
     def _stream(self, parts: Iterable[bytes], environ: WSGIEnvironment) -> None:
         """Send a long response as fast as it is read, and break the connection if it fails."""

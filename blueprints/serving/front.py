@@ -20,13 +20,14 @@ from werkzeug.exceptions import HTTPException
 from blueprints import hooks, problems
 from blueprints.api.operations import OPERATIONS
 from blueprints.bodies import MIB
-from blueprints.pages import busy
+from blueprints.pages import busy, visitors
 from blueprints.pages.areas import PAGES
 from blueprints.serving import sockets
 from blueprints.serving.answers import READER_SECONDS, Answer
-from blueprints.serving.lanes import LaneLimits, Lanes
-from blueprints.serving.shares import NoTurn, Shares
+from blueprints.serving.lanes import LaneLimits, Lanes, Storefront, host_of
+from blueprints.serving.shares import NoTurn, Rank, Shares
 from blueprints.serving.uploads import Body, Uploads
+from blueprints.serving.waiting_line import LineLimits, WaitingLine
 from services.common import request_turns, sparse_log
 
 _WITHOUT_PREFIX = {"content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
@@ -39,11 +40,14 @@ class Front:
         uploads: Uploads | None = None,
         reader_seconds: float = READER_SECONDS,
         limits: LaneLimits | None = None,
+        line_limits: LineLimits | None = None,
     ) -> None:
         limits = limits or LaneLimits()
         self._app, self._reader_seconds = app, reader_seconds
         self._uploads = uploads or Uploads()
         self._lanes = Lanes(limits)
+        self._line = WaitingLine(app, self._lanes.api_and_pages, line_limits or LineLimits())
+        visitors.read_signing_key(app)  # A crowd's cookies are read before any page is served.
         self._room = request_turns.WaitingRoom()
         self._threads = ThreadPoolExecutor(limits.threads + request_turns.SEATS)
         self._max_mib = {name: page.max_mib for name, page in PAGES.items()} | {
@@ -93,46 +97,74 @@ class Front:
         self, protocol: HTTPProtocol, environ: WSGIEnvironment, lane: Shares, party: Hashable
     ) -> None:
         """Wait for a turn and answer the request, or say that the server is busy."""
+        rank, ticket = Rank.USUAL, None
+        try:
+            if isinstance(party, Storefront):
+                rank, ticket = await self._line.take(environ, party)
+            else:
+                await lane.take(party)
+        except NoTurn as refusal:
+            return await self._turn_away(protocol, environ, lane, party, refusal)
+        await self._answer(protocol, environ, lane, party, rank)
+        if ticket:
+            await self._line.leave(host_of(environ), ticket)
+        return None
+
+    async def _turn_away(
+        self,
+        protocol: HTTPProtocol,
+        environ: WSGIEnvironment,
+        lane: Shares,
+        party: Hashable,
+        refusal: NoTurn,
+    ) -> None:
+        """Give a person the busy page or the waiting page, and a program its error."""
+        status = 429 if refusal.is_own_doing and isinstance(party, bytes) else 503
+        if busy.IN_LINE in environ:
+            sparse_log.write("info", "a visitor waits in line", tenant=lane.tenant_of(party))
+        else:
+            sparse_log.write("warning", "a request found no turn", tenant=lane.tenant_of(party))
+        if lane is self._lanes.hooks:
+            self._app.extensions["gate_counts"].count("503", False, 0)
+        if not busy.is_for_a_person(environ["PATH_INFO"]):
+            return _refuse(protocol, status, problems.BUSY[status])
+        lane, party, environ[busy.TURNED_AWAY] = self._lanes.light, (host_of(environ), "busy"), True
         try:
             await lane.take(party)
-        except NoTurn as refusal:
-            status = 429 if refusal.is_own_doing and isinstance(party, bytes) else 503
-            sparse_log.write("warning", "a request found no turn", tenant=lane.tenant_of(party))
-            if lane is self._lanes.hooks:
-                self._app.extensions["gate_counts"].count("503", False, 0)
-            if not busy.is_for_a_person(environ["PATH_INFO"]):
-                return _refuse(protocol, status, problems.BUSY[status])
-            lane, party, environ[busy.TURNED_AWAY] = self._lanes.light, "busy", True
-            try:
-                await lane.take(party)
-            except NoTurn:
-                return _refuse(protocol, status, problems.BUSY[status])
-        try:
-            return await self._answer(protocol, environ, lane, party)
-        finally:
-            lane.give_up(party)
+        except NoTurn:
+            return _refuse(protocol, status, problems.BUSY[status])
+        return await self._answer(protocol, environ, lane, party, Rank.USUAL)
 
     async def _answer(
-        self, protocol: HTTPProtocol, environ: WSGIEnvironment, lane: Shares, party: Hashable
+        self,
+        protocol: HTTPProtocol,
+        environ: WSGIEnvironment,
+        lane: Shares,
+        party: Hashable,
+        rank: Rank,
     ) -> None:
-        if lane is self._lanes.hooks:
-            if response := await hooks.answer_if_ordinary(self._app, environ):
-                _send(protocol, response)
-                return
-            environ["wsgi.input"].seek(0)
-        loop = asyncio.get_running_loop()
-        turn = self._turn(loop, lane, party)
-        await loop.run_in_executor(self._threads, self._run, protocol, environ, turn)
+        """Answer a request that has its turn, and release that."""
+        try:
+            if lane is self._lanes.hooks:
+                if response := await hooks.answer_if_ordinary(self._app, environ):
+                    _send(protocol, response)
+                    return
+                environ["wsgi.input"].seek(0)
+            loop = asyncio.get_running_loop()
+            turn = self._turn(loop, lane, party, rank)
+            await loop.run_in_executor(self._threads, self._run, protocol, environ, turn)
+        finally:
+            lane.give_up(party, rank)
 
     def _turn(
-        self, loop: asyncio.AbstractEventLoop, lane: Shares, party: Hashable
+        self, loop: asyncio.AbstractEventLoop, lane: Shares, party: Hashable, rank: Rank
     ) -> request_turns.Turn:
         def assign_tenant(tenant: str) -> None:
             if lane.tenant_of(party) != tenant:
                 loop.call_soon_threadsafe(lane.assign, party, tenant)
 
-        def soon(change: Callable[[Hashable], None]) -> None:
-            loop.call_soon_threadsafe(change, party)
+        def soon(change: Callable[[Hashable, Rank], None]) -> None:
+            loop.call_soon_threadsafe(change, party, rank)
 
         return request_turns.Turn(
             self._room, partial(soon, lane.give_up), partial(soon, lane.take_back), assign_tenant

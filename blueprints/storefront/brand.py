@@ -2,6 +2,7 @@
 
 from flask import Response, abort, g, render_template
 
+from blueprints.pages import brands
 from blueprints.pages.areas import ANYONE, storefront
 from services.common import colours, images
 
@@ -24,4 +25,6 @@ def image(image_id: str) -> Response:
 @storefront.page("/images/small/<image_id>.webp", ANYONE, always_open=True)
 def thumbnail(image_id: str) -> Response:
     webp = images.webp_of(image_id, small=True) or abort(404)
+    if image_id == g.shop.logo_id:
+        brands.remember_logo(image_id, webp)
     return Response(webp, mimetype="image/webp", headers=_CACHE_HEADERS)

@@ -13,10 +13,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-SEATS = 160
-SEATS_FOR_A_PROVIDER = 96
-SEATS_FOR_A_TENANT = 48
-SEATS_FOR_A_TENANTS_PROVIDER = 32
+SEATS = 288
+SEATS_FOR_A_PROVIDER = 192
+SEATS_FOR_A_TENANT = 128
+SEATS_FOR_A_TENANTS_PROVIDER = 96
+"""Enough for 300 checkouts a second at a provider that answers in 0.3 s."""
 PATIENCE_SECONDS = 3.0
 
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +12,7 @@ from bench.figures import Figure, Target, ratios, table
 from bench.installation import installed
 from bench.market import Market
 from bench.sellers import new_seller
+from bench.selling import crowd
 from bench.waiting import Failure
 
 
@@ -43,6 +45,13 @@ def test_ratios_pair_the_figures_of_one_run():
 def test_memory_may_grow_only_in_the_first_quarter():
     assert memory.growth_percent([100, 300, 400, 400, 400, 400, 400, 400]) == 0
     assert memory.growth_percent([400, 400, 400, 400, 450, 450, 500, 500]) == 25
+
+
+def test_order_of_arrival_counts_every_pair_of_guests():
+    times = [(4, 14), (1, 12), (2, 13), (3, 11), (5, 15)]
+    guests = [SimpleNamespace(arrived_at=came, let_in_at=let_in) for came, let_in in times]
+
+    assert crowd.share_in_order(guests) == 80
 
 
 def test_the_charts_bars_are_to_scale():

@@ -27,7 +27,7 @@ def test_it_is_a_page_in_the_shops_language_that_loads_itself_again(server, shop
 
     assert (page.status, page.html.html["lang"], polish.html.html["lang"]) == (503, "tr", "pl")
     with use_locale("tr"):
-        assert _("We are very busy right now") in page
+        assert _("You are in line") in page
     assert page.headers["Refresh"] == page.headers["Retry-After"]
     assert (styles.status, console.status) == (200, 200)
 

@@ -9,8 +9,9 @@ import pytest
 from werkzeug.exceptions import ServiceUnavailable
 
 from blueprints.bodies import MIB
-from blueprints.serving.shares import Limits, NoTurn, Shares
+from blueprints.serving.shares import PASSED_OVER_AT_MOST, Limits, NoTurn, Rank, Shares
 from blueprints.serving.uploads import Body, Uploads
+from services.common.request_turns import SEATS_FOR_A_TENANTS_PROVIDER as SEATS
 from tests.support import buying
 from tests.support.deployment.crowds import one_web_process, served_by, stuck_inserts
 from tests.support.gateways import StripeStandIn
@@ -71,7 +72,7 @@ def test_300_checkouts_at_a_hanging_provider_leave_everyone_else_served(
             f"order-{number}": callers.submit(shop.try_order, f"order-{number}", pay_with="stripe")
             for number in range(300)
         }
-        eventually(lambda: len(hanging.paths) >= 32)
+        eventually(lambda: len(hanging.paths) >= SEATS)
 
         assert stranger(other).get("/").status == 200
         assert other.try_order(pay_with="stripe").status_code == 201
@@ -88,13 +89,13 @@ def test_300_checkouts_at_a_hanging_provider_leave_everyone_else_served(
 
 
 def test_a_buyer_past_the_providers_share_is_led_on_to_the_unpaid_order(server, make_shop):
-    shop = served_by(server, make_shop(stock=40))
-    with HangingStripe() as hanging, ThreadPoolExecutor(32) as callers:
+    shop = served_by(server, make_shop(stock=SEATS + 8))
+    with HangingStripe() as hanging, ThreadPoolExecutor(SEATS) as callers:
         hanging.attach(shop)
         cart = buying.fill_cart(stranger(shop))
-        for _ in range(32):
+        for _ in range(SEATS):
             callers.submit(shop.try_order, pay_with="stripe")
-        eventually(lambda: len(hanging.paths) >= 32)
+        eventually(lambda: len(hanging.paths) >= SEATS)
 
         page = cart.submit("Pay", pay_with="stripe", email=ANNA)
         hanging.wakes.set()
@@ -154,6 +155,57 @@ def test_many_keys_of_one_tenant_have_one_share_and_parties_are_served_in_turn()
         return "".join(served)
 
     assert asyncio.run(story()) == "aazabcaa"
+
+
+def served_in_turn(requests):
+    """Queue (name, rank, time of arrival) behind a running request, and return who is served."""
+
+    async def story():
+        shares, served = Shares(Limits(in_all=1, for_a_tenant=1, for_a_party=1, waiting=1)), []
+
+        async def ask(name, rank, arrived_at):
+            await shares.take("shop", rank, arrived_at)
+            served.append(name)
+            shares.give_up("shop", rank)
+
+        await shares.take("shop")
+        asking = [asyncio.create_task(ask(*request)) for request in requests]
+        await asyncio.sleep(0)
+        shares.give_up("shop")
+        await asyncio.gather(*asking)
+        return served
+
+    return asyncio.run(story())
+
+
+def test_a_storefront_serves_orders_then_carts_then_newcomers_by_their_tickets():
+    newcomers = [("late", Rank.NEWCOMER, 20), ("early", Rank.NEWCOMER, 10)]
+    buyers = [("cart", Rank.UNDER_WAY, None), ("order", Rank.HAS_ORDER, None)]
+
+    assert served_in_turn(newcomers + buyers) == ["order", "cart", "early", "late"]
+
+
+def test_no_number_of_polls_is_refused_or_shuts_the_others_out():
+    others = [("newcomer", Rank.NEWCOMER, 1), ("cart", Rank.UNDER_WAY, None)]
+
+    served = served_in_turn([("poll", Rank.HAS_ORDER, None)] * 1500 + others)
+
+    assert served[PASSED_OVER_AT_MOST:][:2] == ["cart", "newcomer"]
+    assert served.count("poll") == 1500
+
+
+def test_only_the_next_newcomers_wait_past_their_time():
+    async def story():
+        limits = Limits(1, 1, 1, waiting=9, newcomer_seconds=0.01, next_newcomers=1)
+        await (shares := Shares(limits)).take("shop")
+        first = asyncio.create_task(shares.take("shop", Rank.NEWCOMER, 1))
+        await asyncio.sleep(0)
+        with pytest.raises(NoTurn):
+            await shares.take("shop", Rank.NEWCOMER, 2)
+        shares.give_up("shop")
+        await first
+
+    asyncio.run(story())
 
 
 def test_beside_a_long_request_the_next_one_still_waits_for_its_tenants_turn():

@@ -23,32 +23,40 @@ from cli import __main__
 from cli.running import web
 
 seconds = json.loads(sys.argv.pop())
-hasty = replace(front.LaneLimits().api_and_pages, standstill_seconds=seconds["standstill"])
+hasty = replace(
+    front.LaneLimits().api_and_pages,
+    standstill_seconds=seconds["standstill"],
+    newcomer_seconds=seconds["newcomer"],
+)
 web.Front = partial(
     front.Front,
     uploads=uploads.Uploads(seconds["sender"]),
     reader_seconds=seconds["reader"],
     limits=front.LaneLimits(api_and_pages=hasty),
+    line_limits=front.LineLimits(**json.loads(sys.argv.pop())),
 )
 __main__.run()
 """
 
 
 @contextmanager
-def one_web_process(installation, standstill=4, sender=20, reader=20, planted=""):
+def one_web_process(
+    installation, standstill=4, sender=20, reader=20, newcomer=50, line=None, planted="", **settings
+):
     """Yield the installation behind a `paidonce web` of one process, with these deadlines.
 
-    `planted` is Python that runs in it first.
+    `line` has the waiting line's limits, and `planted` is Python that runs in it first.
     """
     through = copy(installation)
     through.port = free_port()
     through.url = f"http://127.0.0.1:{through.port}"
-    seconds = json.dumps({"standstill": standstill, "sender": sender, "reader": reader})
-    arguments = ["web", "--processes=1", f"--port={through.port}", seconds]
+    seconds = {"standstill": standstill, "sender": sender, "reader": reader, "newcomer": newcomer}
+    limits = json.dumps(line or {}), json.dumps(seconds)
+    arguments = ["web", "--processes=1", f"--port={through.port}", *limits]
     with installation.log_file.open("ab") as log:
         through.process = subprocess.Popen(
             [sys.executable, "-c", planted + _IMPATIENT_SERVER, *arguments],
-            env=installation.environment,
+            env=installation.environment | settings,
             cwd=installation.root,
             stdout=log,
             stderr=log,
