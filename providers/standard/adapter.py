@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Mapping
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import (
     BaseModel,
@@ -148,6 +149,9 @@ _PAYMENT_BODIES: dict[str, type[_Body[Any]]] = {
 }
 
 
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
 class Standard(Carrier, ProtocolSupplier):
     name = "standard"
     guide = GUIDE
@@ -157,6 +161,8 @@ class Standard(Carrier, ProtocolSupplier):
     secret: standard_webhooks.WebhookSecret
     send_url: Url | None = None
     supply_url: Url | None = None
+    sandbox: bool = False
+    """The owner's word that `supply_url` is a test system, which no address can show."""
     currency: Currency | None = None
     accepts: Annotated[list[Literal["payments", "sms", "supply"]], Field(min_length=1)] | None = (
         None
@@ -193,8 +199,11 @@ class Standard(Carrier, ProtocolSupplier):
 
     @property
     def supplies_real_goods(self) -> bool:
-        # Only the owner knows whether the address is a test system's.
-        return False
+        is_a_stand_in = urlsplit(self.supply_url or "").hostname in _THIS_MACHINE
+        return self.supplies and not (self.sandbox or is_a_stand_in)
+
+    def fits_shop(self, live: bool) -> bool:
+        return not self.sandbox if live else not self.supplies_real_goods
 
     @property
     def cost_currency(self) -> str | None:

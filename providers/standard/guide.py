@@ -47,10 +47,13 @@ GUIDE = Guide(
         Setting(
             "supply_url",
             translatable("Address for buying goods"),
-            translatable(
-                "Only if it is a supplier. In a test shop, give the address of its test system: "
-                "orders that were paid with play money are posted here."
-            ),
+            translatable("Only if it is a supplier. Each purchase is posted to this address."),
+            optional=True,
+        ),
+        Setting(
+            "sandbox",
+            translatable("That address is the supplier's sandbox"),
+            translatable("A test shop buys only from a test system, which sells no real goods."),
             optional=True,
         ),
         Setting(

@@ -196,7 +196,10 @@ def rotate(
     """
     current = adapter(connection)
     made = {} if changes else _made_secrets(connection.provider, changes)
-    changed = _checked(connection.provider, {**_revealed(current), **changes, **made})
+    kept = _revealed(current)
+    if changes.get("supply_url", kept.get("supply_url")) != kept.get("supply_url"):
+        kept.pop("sandbox", None)  # It was said of the earlier address.
+    changed = _checked(connection.provider, {**kept, **changes, **made})
     if any(getattr(changed, name) != getattr(current, name) for name in current.url_settings):
         # Otherwise whoever may edit the address could have the stored secrets sent to themselves.
         secrets = [name for name, value in changed if isinstance(value, SecretStr)]
@@ -270,7 +273,7 @@ def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
             _("A live shop cannot buy from a supplier's sandbox.")
             if current_tenant().live
             else _("A test shop can buy only from a supplier's sandbox."),
-            field="settings",
+            field="settings.sandbox" if provider == "standard" else "settings",
         )
     return checked
 

@@ -39,6 +39,28 @@ def test_a_standard_supplier_can_credit_no_wallet(shop, supplier):
     assert verdict(shop.hook(notice, "pay")) == (200, "ignored")
 
 
+def test_a_test_shop_buys_from_a_standard_supplier_only_if_it_is_marked_as_a_sandbox(make_shop):
+    test, live = make_shop(), make_shop(live=True)
+    address = {"supply_url": "https://wholesale.example.com/supply"}
+    form = f"{LIST}/new/standard?name=it"
+    page = staff(test).get(form)
+
+    refused = page.submit("Connect", **address)
+    page.submit("Connect", **address, sandbox=True)
+    elsewhere = {"supply_url": "https://other.example.com/", "secret": signing.STANDARD_SECRET}
+    moved = test.request("POST", "/connections/it/rotate", json={"settings": elsewhere})
+    marked = {"name": "it", "provider": "standard", "settings": address | {"sandbox": True}}
+
+    assert "only from a supplier's sandbox" in refused.fault("sandbox")
+    assert not stored(test, "it").supplies_real_goods
+    assert (moved.status_code, "only from a supplier's sandbox" in moved.text) == (422, True)
+    assert "A live shop cannot" in live.request("POST", "/connections", json=marked).text
+    page = staff(live).get(form)
+    assert not page.html.select("[name=sandbox]")
+    page.submit("Connect", **address)
+    assert stored(live, "it").supplies_real_goods
+
+
 @pytest.mark.parametrize("name", WHOLESALERS)
 def test_an_owner_connects_tests_and_edits_a_supplier(shop, name):
     with SUPPLIERS[name]() as outside:

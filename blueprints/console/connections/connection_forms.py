@@ -60,7 +60,7 @@ class SettingsForm(forms.Form):
         """
         given = {
             setting.name: self[setting.name].data or self.adapter.model_fields[setting.name].default
-            for setting in GUIDES[self.adapter.name].settings
+            for setting in _asked(self.adapter)
             if self[setting.name].data is not None
             or (setting.optional and not self.adapter.is_secret(setting.name))
         }
@@ -101,7 +101,7 @@ def settings_form(provider: str, current: Adapter | None = None, version: int = 
     adapter = ADAPTERS[provider]
     made = adapter.make_secrets()
     fields: dict[str, Any] = {}
-    for setting in GUIDES[provider].settings:
+    for setting in _asked(adapter):
         fields[setting.name] = _field(adapter, setting, current, is_ours=setting.name in made)
     for name, secret in made.items():
         fields[f"made_{name}"] = HiddenField(default=secret)
@@ -130,6 +130,12 @@ def settings_form(provider: str, current: Adapter | None = None, version: int = 
     return posted
 
 
+def _asked(adapter: type[Adapter]) -> list[Setting]:
+    """Return the settings that the form asks for. A live shop has no use for a sandbox."""
+    settings = GUIDES[adapter.name].settings
+    return [it for it in settings if not (it.name == "sandbox" and current_tenant().live)]
+
+
 def _has_stand_in(adapter: type[Adapter]) -> bool:
     """Return whether its `base_url` is only for tests, so that its guide does not ask for it."""
     asked = [setting.name for setting in GUIDES[adapter.name].settings]
@@ -149,6 +155,9 @@ def _field(
         if field.data and starts and not field.data.startswith(starts):
             raise ValidationError(_("This should start with %(start)s.", start=starts[0]))
 
+    if adapter.model_fields[setting.name].annotation is bool:
+        is_on = getattr(current, setting.name, False)
+        return BooleanField(setting.label, description=setting.where, default=is_on)
     options: dict[str, Any] = {"hint": setting.where, "validators": [check_prefix]}
     if not adapter.is_secret(setting.name):
         options |= {"required": not setting.optional, "longest": 2000}
