@@ -60,21 +60,21 @@ def test_a_buyers_pages_take_few_statements(shop):
     buyer, statements = stranger(shop), []
     order = check_out(buyer)
     poll = order.html.select_one("#live")["hx-get"]
-    fill_cart(buyer)
+    newcomer = buyer_with_a_cart(shop)
     with shop.scope():
         engine = db.engine
 
-    def count(path, **options):
+    def count(visitor, path, **options):
         statements.clear()
         event.listen(engine, "before_cursor_execute", note := lambda *_: statements.append(1))
-        status = buyer.get(path, **options).status
+        status = visitor.get(path, **options).status
         event.remove(engine, "before_cursor_execute", note)
         return status, len(statements)
 
-    assert count("/products/card") == (200, 2)
-    assert count("/cart") == (200, 1)
-    assert count(order.path) == (200, 3)
-    assert count(poll, headers={"HX-Request": "true"}) == (204, 1)
+    assert count(newcomer, "/products/card") == (200, 2)
+    assert count(newcomer, "/cart") == (200, 1)
+    assert count(buyer, order.path) == (200, 3)
+    assert count(buyer, poll, headers={"HX-Request": "true"}) == (204, 1)
 
 
 def test_a_rollback_keeps_the_prepared_statements(installation):
