@@ -24,6 +24,9 @@ SLOW_TICK_SECONDS = 3
 """The tick for imports, audits and drills. No buyer waits for them, so the worker may sleep."""
 NICENESS = 10
 """The workers' lower priority. The gate goes first, since a provider is waiting for it."""
+NICENESS_FOR_BUYERS = 3
+"""That of the workers for which a paid buyer waits. Beside a busy web server, they get half as much
+time as one of its processes, where the others get a tenth."""
 
 log = structlog.get_logger()
 
@@ -48,7 +51,7 @@ class _Worker(SimpleWorker):
 
 def work(app: Flask, queues: Sequence[QueueName]) -> None:
     """Serve these queues until SIGTERM or SIGINT."""
-    os.nice(NICENESS)
+    os.nice(NICENESS_FOR_BUYERS if {"settle", "dispatch"} & set(queues) else NICENESS)
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):  # RQ sets its own only once Redis has answered.
         signal.signal(number, lambda *_: stopping.set())
