@@ -32,7 +32,7 @@ def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
     for endpoint, path in paths.items():
         visitor = tour.visitor_for(endpoint)
         page = visitor.get(path)
-        is_shown = page.html.html and "Content-Disposition" not in page.headers
+        is_shown = page.is_document and "Content-Disposition" not in page.headers
         if is_shown and page.path.rstrip("/") == path.rstrip("/"):
             opened[visitor].goto(f"{visitor.origin}{path}?lang={language}")
             faults[path] = accessibility_faults(opened[visitor])
@@ -43,6 +43,14 @@ def test_axe_finds_no_serious_fault_on_any_page(tour, tabs, look):
     faults["a refused form"] = accessibility_faults(guest)
     assert {path: violations for path, violations in faults.items() if violations} == {}
     assert len(faults) > 50
+
+
+def test_axe_finds_a_planted_fault(tabs):
+    tab = tabs.open()
+    tab.set_content('<html lang="en"><title>A</title><p style="color: #eee; width: 200vw">Pale</p>')
+
+    [(rule, _), too_wide] = accessibility_faults(tab)
+    assert (rule, too_wide) == ("color-contrast", "it scrolls sideways")
 
 
 def test_a_code_can_be_bought_by_keyboard_alone(tabs, shop):

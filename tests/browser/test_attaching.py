@@ -21,7 +21,7 @@ def choose(tab, name, content):
     tab.get_by_label("Attach files").set_input_files(file)
 
 
-def test_a_buyer_chooses_files_and_the_agent_pastes_a_screenshot(shop, tabs):
+def test_a_buyer_chooses_files_and_the_agent_pastes_a_screenshot(shop, tabs, tmp_path):
     (order, path), agent = ordered(shop), staff(shop, "agent")
     buyer = tabs.open(order.url, order.visitor, PHONE)
     buyer.get_by_text("Write to us about this order").click()
@@ -30,7 +30,8 @@ def test_a_buyer_chooses_files_and_the_agent_pastes_a_screenshot(shop, tabs):
     choose(buyer, "wrong.txt", b"Not this one")
     choose(buyer, "receipt.pdf", b"%PDF-1.4\n")
     press(buyer, "Remove: wrong.txt")
-    choose(buyer, "film.mp4", bytes(15 * 2**20))
+    (tmp_path / "film.mp4").write_bytes(bytes(15 * 2**20))  # As a buffer it would take seconds.
+    buyer.get_by_label("Attach files").set_input_files(tmp_path / "film.mp4")
     expect(buyer.locator(".picker .fault")).to_contain_text("15 MB together")
     expect(buyer.locator(".picker bdi")).to_have_text(["error.png", "receipt.pdf"])
     assert accessibility_faults(buyer) == []

@@ -101,7 +101,7 @@ def every_request(tour):
 
 def token_of(visitor):
     door = "/operator" if visitor.origin.startswith("http://localhost") else "/console"
-    return visitor.get(f"{door}/sign-in").html.select_one("[name=csrf_token]")["value"]
+    return visitor.csrf_token(door)
 
 
 def send(visitor, method, path, token):
@@ -157,7 +157,7 @@ def test_every_page_refuses_the_wrong_role(tour):
 
 def test_a_sign_in_is_worth_nothing_on_another_host(tour, shop):
     staff(shop), customer(shop)  # The same addresses exist there.
-    base_host = Visitor(tour.installation, "localhost")
+    base_host, wanted = Visitor(tour.installation, "localhost"), every_request(tour)
 
     for holder, thief, area in (
         (tour.visitor, stranger(shop), ("console", "storefront")),
@@ -166,7 +166,7 @@ def test_a_sign_in_is_worth_nothing_on_another_host(tour, shop):
     ):
         thief.cookies = dict(holder.cookies)
         token = token_of(thief)
-        for method, endpoint, path in every_request(tour):
+        for method, endpoint, path in wanted:
             if who_may(path) and endpoint.startswith(area):
                 assert is_refused(send(thief, method, path, token)), (method, path)
 
@@ -202,8 +202,8 @@ def test_every_form_needs_its_own_browsers_token(tour):
 def test_no_page_is_served_on_an_unknown_host(tour):
     hosts = ("nobody.localhost", "_operators.localhost", f"{tour.shop.slug}.example.com")
 
-    for host in hosts:
-        for path in tour.paths("GET").values():
+    for path in tour.paths("GET").values():
+        for host in hosts:
             page = Visitor(tour.installation, host).get(path, follow=False)
             assert (page.status, page.response.text) == (
                 404,
@@ -219,9 +219,11 @@ def test_every_page_is_locked_down_and_a_shop_never_names_the_product(tour, lang
         assert page.status == (404 if path == "/nothing" else 200), path
         assert "default-src 'none'; script-src 'self'; style-src 'self';" in policy
         is_a_file = "attachment" in page.headers.get("Content-Disposition", "")
-        assert not page.html.select("[style], script:not([src], [type$=json]), [onclick]"), path
-        assert is_a_file or not page.html.style, path
-        assert page.html.html is None or page.html.html["lang"] == language
+        assert not page.tree.xpath("//@style | //@onclick"), path
+        for script in page.tree.iter("script"):
+            assert "src" in script.attrib or script.get("type", "").endswith("json"), path
+        assert is_a_file or not page.tree.xpath("//style"), path
+        assert not page.is_document or page.tree.get("lang") == language, path
         if not endpoint.startswith("operator."):
             assert "paidonce" not in (page.response.text + str(page.headers)).lower(), path
     for visitor in (tour.visitor, tour.operator):
@@ -251,7 +253,7 @@ def test_nothing_that_can_be_typed_breaks_a_page(installation):
             if "GET" in installation.app.url_map.bind("").allowed_methods(path)
             else None
         )
-        names = {field["name"] for field in seen.html.select("main [name]")} if seen else set()
+        names = set(seen.tree.xpath("//main//*/@name")) if seen else set()
         names |= {
             "q",
             "page",

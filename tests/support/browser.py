@@ -12,6 +12,21 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import Error
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
+# One process fewer, and no optimising compiler: a page is gone before that would pay.
+_FLAGS = ["--disable-gpu", "--in-process-gpu", "--js-flags=--no-turbofan --no-maglev"]
+_AXE_LOADER = f"window.loadAxe = function () {{ {AXE_SCRIPT}\n}}; undefined"
+# Preloaded media and the rules of a lesser impact take time, and cannot show a serious fault.
+_FIND_FAULTS = """async () => {
+    window.axe ?? loadAxe();
+    const lesser = axe._audit.rules.filter(rule => ["minor", "moderate"].includes(rule.impact));
+    const rules = Object.fromEntries(lesser.map(rule => [rule.id, {enabled: false}]));
+    const {violations} = await axe.run({resultTypes: ["violations"], preload: false, rules});
+    const faults = violations
+        .filter(violation => ["serious", "critical"].includes(violation.impact))
+        .map(violation => [violation.id, violation.nodes[0].html]);
+    const isTooWide = document.documentElement.scrollWidth > innerWidth;
+    return isTooWide ? [...faults, "it scrolls sideways"] : faults;
+}"""
 
 
 def _on_path():
@@ -38,7 +53,7 @@ def launch(playwright):
         fcntl.flock(lock, fcntl.LOCK_EX)
         _install()
     try:
-        return playwright.chromium.launch(executable_path=_on_path(), args=["--disable-gpu"])
+        return playwright.chromium.launch(executable_path=_on_path(), args=_FLAGS)
     except Error as error:
         pytest.skip(f"No browser starts. Install the package `chromium`. {error.message[:200]}")
 
@@ -50,7 +65,9 @@ class Tabs:
         self._browser, self._contexts, self.errors = browser, [], []
 
     def open(self, url=None, visitor=None, viewport=DESKTOP, **options):
-        context = self._browser.new_context(viewport=viewport, **{"locale": "en-GB"} | options)
+        # Without a GPU, a waiting page's animation would keep a core busy.
+        options = {"locale": "en-GB", "reduced_motion": "reduce"} | options
+        context = self._browser.new_context(viewport=viewport, **options)
         self._contexts.append(context)
         context.set_default_timeout(60_000)
         for name, value in visitor.cookies.items() if visitor else ():
@@ -73,21 +90,10 @@ class Tabs:
 
 
 def accessibility_faults(tab):
-    tab.evaluate(AXE_SCRIPT)
-    # Preloaded media and the rule `region` take time, and neither can show a serious fault.
-    options = {
-        "resultTypes": ["violations"],
-        "preload": False,
-        "rules": {"region": {"enabled": False}},
-    }
-    found = tab.evaluate("options => axe.run(options).then(found => found.violations)", options)
-    faults = [
-        (violation["id"], violation["nodes"][0]["html"])
-        for violation in found
-        if violation["impact"] in ("serious", "critical")
-    ]
-    is_too_wide = tab.evaluate("document.documentElement.scrollWidth > innerWidth")
-    return faults + ["it scrolls sideways"] * is_too_wide
+    if not tab.evaluate("'loadAxe' in window"):
+        tab.add_init_script(_AXE_LOADER)  # The tab's later pages then share its compiled code.
+        tab.evaluate(_AXE_LOADER)
+    return tab.evaluate(_FIND_FAULTS)
 
 
 def press(where, name, role="button"):

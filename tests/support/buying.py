@@ -10,7 +10,7 @@ def fill_cart(visitor, quantity=1, sku="card"):
 
 def check_out(visitor, quantity=1, pay_with="pay", email=ANNA, **more):
     cart = fill_cart(visitor, quantity)
-    as_guest = {"email": email} if cart.html.select("[name=email]") else {}
+    as_guest = {"email": email} if cart.tree.xpath("//*[@name='email']") else {}
     return cart.submit("Pay", pay_with=pay_with, **as_guest, **more)
 
 

@@ -113,7 +113,9 @@ if __name__ == "__main__":
 
     import cli.main  # noqa: F401
     from cli.__main__ import run
+    from workers import runner
 
+    runner.NICENESS = 0  # Or the other tests would leave the workers no time.
     configure_mappers()
     gc.freeze()
     if ordered := _serve():

@@ -44,6 +44,11 @@ class Page:
         """The page in lxml, which has no CSS selectors but parses many times faster."""
         return lxml.html.document_fromstring(self._markup.strip() or "<html></html>")
 
+    @property
+    def is_document(self):
+        """Whether it is a whole HTML page, and neither a part of one nor a file."""
+        return "<html" in self._markup
+
     def __contains__(self, words):
         return words in self.text
 
