@@ -42,6 +42,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    gc.freeze()  # As the product does. Or every search for garbage would cover all the imports.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
 def pytest_collection_modifyitems(items):
     """Begin with the long tests, so that no process is left with one at the end."""
     long_folders = ("system", "browser", "pages", "upgrade")
@@ -90,8 +99,6 @@ def suppliers_on_loopback():
 @pytest.fixture(scope="session")
 def installation():
     with InProcessInstallation(from_scratch=True, PAIDONCE_ALLOW_PRIVATE_URLS="1") as running:
-        gc.freeze()  # As the product does. Or every collection would search all that was imported.
-        gc.set_threshold(50_000)
         yield running
 
 
@@ -130,6 +137,7 @@ def make_shop(installation, neighbour):
     yield make
     for shop in shops:
         shop.retire()
+    installation.remove_later(shops)
     installation.workers.may_have_missed_work = False
     assert [finding for shop in shops if shop.keeps_books for finding in shop.audit()] == []
 

@@ -23,6 +23,7 @@ from requests.cookies import MockRequest, MockResponse
 
 from cli import logs
 from cli.running.parts import WORKER_QUEUES
+from models import Base
 from services.common.job_queue import JobQueue
 from services.work.registry import WORK_KINDS
 from tests.support import waiting
@@ -32,6 +33,9 @@ from workers.jobs import Jobs
 JOB_PATIENCE_SECONDS = 1
 CALL_PATIENCE_SECONDS = 0.2
 """A test may hold a lock or hang a stand-in on purpose, so nobody waits for ever."""
+REMOVED_TOGETHER = 10
+REMOVED_AFTER_SECONDS = 5
+"""By then a retired shop's last calls have ended, and the web server has stored its attempts."""
 
 
 class TestClientAdapter(requests.adapters.BaseAdapter):
@@ -156,7 +160,7 @@ class InProcessInstallation(Installation):
         self._session.trust_env = False
         self._session.mount(self._served_here, TestClientAdapter(self.app))
         self._our_log = self.log_file.open("a")
-        self._worker_processes = None
+        self._worker_processes, self._retired = None, {}
         self._owners_connections = ConnectionPool(
             self.running.database_url, min_size=1, max_size=20, open=True
         )
@@ -183,6 +187,27 @@ class InProcessInstallation(Installation):
             self._worker_processes.terminate()
             self._worker_processes.wait(60)
             self._worker_processes = None
+
+    def remove_later(self, shops):
+        """Delete retired shops, or each search for due work would look through thousands.
+
+        One that a live shop was copied from stays. Nothing is deleted under real workers' hands.
+        """
+        now = time.monotonic()
+        self._retired |= {shop.id: now for shop in shops}
+        ids = [id for id, since in self._retired.items() if now - since > REMOVED_AFTER_SECONDS]
+        if len(ids) < REMOVED_TOGETHER or not self.workers.is_on:
+            return
+        for id in ids:
+            del self._retired[id]
+        copied = {id for (id,) in self.sql("SELECT test_tenant_id FROM tenants")}
+        removed = f"ANY (ARRAY{[id for id in ids if id not in copied]}::bigint[])"
+        tables = [name for name, table in Base.metadata.tables.items() if "tenant_id" in table.c]
+        super().sql(
+            "SET LOCAL session_replication_role = replica;"  # No trigger and no foreign key acts.
+            + "".join(f"DELETE FROM {table} WHERE tenant_id = {removed};" for table in tables)
+            + f"DELETE FROM tenants WHERE id = {removed}"
+        )
 
     def request(self, method, url, **options):
         if not self.workers.is_on:
