@@ -47,9 +47,8 @@ def recalled() -> dict[str, Any]:
 def keep(values: Mapping[str, Any]) -> None:
     """Remember these values on top of the earlier ones. An empty value is forgotten."""
     if "typed" not in g:
-        after_this_request(_set_cookie)
+        after_this_request(partial(_set_cookie, _signer(), _account()))
     g.typed = {name: value for name, value in {**recalled(), **values}.items() if value}
-    g.sign_typed = partial(_signer().dumps, [_account(), g.typed])
 
 
 def keep_posted() -> None:
@@ -57,10 +56,12 @@ def keep_posted() -> None:
     keep({name: request.form[name][:LONGEST_TEXT] for name in TEXTS if name in request.form})
 
 
-def _set_cookie(response: Response) -> Response:
+def _set_cookie(
+    signer: URLSafeTimedSerializer, account: str | None, response: Response
+) -> Response:
     response.set_cookie(
         _cookie(),
-        g.sign_typed(),
+        signer.dumps([account, g.typed]),
         max_age=KEPT_SECONDS,
         secure=current_app.config["SESSION_COOKIE_SECURE"],
         httponly=True,

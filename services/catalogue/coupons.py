@@ -242,7 +242,8 @@ def still_allows(coupon_id: str, email: str) -> bool:
 def _why_unusable(coupon_id: str, email: str | None, but_for: Sequence[str] = ()) -> str | None:
     """Return why the coupon cannot be used, if so. The orders `but_for` do not count as uses."""
     uses = f"{USES} AND o.id <> ALL (CAST(:but_for AS text[]))"
-    # A statement of its own, so that it sees the order of whoever had the lock before us.
+    # A statement of its own, so that it sees the order of whoever had the lock before us. The
+    # wallets are an array, since a join planned for small tables would seek them for each use.
     [found] = query.rows(
         f"""
         SELECT starts_at, starts_at > now() AS is_to_come, ends_at <= now() AS has_ended,
@@ -254,10 +255,10 @@ def _why_unusable(coupon_id: str, email: str | None, but_for: Sequence[str] = ()
                    ))
                ) AS is_known,
                CASE WHEN once_per_email OR new_customers_only THEN (
-                   SELECT bool_and({_IS_UNPAID}) {uses} AND o.customer_id IN (
+                   SELECT bool_and({_IS_UNPAID}) {uses} AND o.customer_id = ANY (ARRAY(
                        SELECT id FROM customers
                        WHERE {_SAME_MAILBOX} AND (email = :email OR k.new_customers_only)
-                   )
+                   ))
                ) END AS their_use_is_unpaid
         FROM coupons k WHERE id = :id
         """,

@@ -238,7 +238,9 @@ def statements_to_settle(shop):
     sent = []
     with shop.scope():
         event.listen(
-            db.session.connection(), "before_cursor_execute", lambda *arguments: sent.append(arguments)
+            db.session.connection(),
+            "before_cursor_execute",
+            lambda *arguments: sent.append(arguments),
         )
         settle_together(waiting(shop))
         db.session.commit()
