@@ -34,7 +34,8 @@ def create_app(settings: Settings | None = None) -> Flask:
     It connects and starts threads only when it is used, so until then it may be forked.
     """
     settings = settings or Settings()
-    gate = Gate(settings.gate_database_url or settings.database_url)
+    job_queue = JobQueue(settings.redis_url)
+    gate = Gate(settings.gate_database_url or settings.database_url, job_queue)
     app = Flask(__name__)
     app.url_map.merge_slashes = False  # It would answer a hook with a redirect.
     app.config.update(
@@ -53,7 +54,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     db.init_app(app)
     configure_mappers()  # Now, so that forked processes share the result.
-    app.extensions["job_queue"] = JobQueue(settings.redis_url)
+    app.extensions["job_queue"] = job_queue
     app.extensions["gate"] = gate
     app.extensions["gate_counts"] = GateCounts(settings.database_url)
     pages.init_app(app, settings)

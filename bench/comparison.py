@@ -89,7 +89,7 @@ def intake(market: Comparison, plan: Plan) -> Iterator[Figure]:
     figures = compared(title, "per_s", rates)
     yield from figures.values()
     against_peer = ratios(figures[OURS], figures[PEER])
-    yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 7, "median"))
+    yield Figure(f"{title}, against dj-stripe", "times", against_peer, Target("≥", 9, "median"))
     share = ratios(figures[OURS], figures["pgbench"], 100)
     yield Figure(f"{title}, against pgbench", "percent", share, Target("≥", 25, "median"))
 

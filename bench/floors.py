@@ -24,10 +24,7 @@ CLIENTS = DEFAULT_PROCESSES * SIZE
 _MARK = "f" * 24
 _INTAKE = f"""
 \\set n random(1, 9000000000000000000)
-SELECT store_attempt(
-    :tenant, '{CONNECTION}', 1, 1, NULL, NULL, CAST(replace(:events, '{_MARK}', :n) AS jsonb),
-    'att_' || :n, 'POST', :url, :headers, :body, NULL, 0.1, false
-);
+SELECT store_attempts(CAST(replace(:requests, '{_MARK}', :n) AS json), ARRAY[CAST(:body AS bytea)]);
 """
 
 
@@ -40,13 +37,20 @@ def pgbench(seller: Seller, events: int) -> float:
     purchase = stripe.Purchase(f"ord_{_MARK}", f"cs_test_{_MARK}", "a@example.com", f"pi_{_MARK}")
     body = stripe.session_completed(purchase)
     fact = event_fact(json.loads(body) | {"id": f"evt_{_MARK}"})
-    variables = {
+    request = {
         "tenant": seller.id,
-        "events": json.dumps([as_row("stripe", fact)]),
+        "hook": CONNECTION,
+        "version": 1,
+        "signed_with": 1,
+        "events": [as_row("stripe", fact)],
+        "id": f"att_{_MARK}",
+        "method": "POST",
         "url": installation.settings.base_url + seller.hook,
-        "headers": json.dumps(stripe.headers(body)),
-        "body": "\\x" + body.hex(),
+        "headers": stripe.headers(body),
+        "spent_ms": 0.1,
+        "drill": False,
     }
+    variables = {"requests": json.dumps([request]), "body": "\\x" + body.hex()}
     per_client = max(events // CLIENTS, 1)
     major = database.info.server_version // 10_000
     command = [

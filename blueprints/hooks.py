@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 from urllib.parse import quote
@@ -45,6 +46,9 @@ _ROUTE: dict[str, Any] = {
 }
 _PATH = re.compile("/hooks/([^/]+)/([^/]+)(?:/([^/]+))?/?")
 
+Sendable = tuple[int, list[tuple[str, str]], bytes]
+"""A response's status, headers and body."""
+
 
 class Shortcut:
     """WSGI middleware that answers a webhook without Flask's routing and request context.
@@ -72,25 +76,41 @@ def receive(slug: str, name: str, token: str | None = None) -> Response:
     return _answer(request, slug, name, token)
 
 
-async def answer_if_ordinary(app: Flask, environ: WSGIEnvironment) -> Response | None:
-    """Answer an ordinary webhook in the event loop, or return None to leave it to a thread."""
-    http_request, arrived = Request(environ, populate_request=False), time.monotonic()
-    is_small = (http_request.content_length or 0) <= ORDINARY_BYTES
+async def answer_if_ordinary(app: Flask, environ: WSGIEnvironment) -> Sendable | None:
+    """Answer an ordinary webhook in the event loop, or return None to leave it to a thread.
+
+    The environ is the one that `serving/front.py` makes, with the whole body and its true length.
+    """
+    arrived = time.monotonic()
     if not (
-        is_small
-        and http_request.method in _ROUTE["methods"]
-        and (hook := _PATH.fullmatch(http_request.path))
+        int(environ.get("CONTENT_LENGTH") or 0) <= ORDINARY_BYTES
+        and environ["REQUEST_METHOD"] in _ROUTE["methods"]
+        and (hook := _PATH.fullmatch(_path(environ)))
     ):
         return None
     slug, name, token = hook.groups()
     gate: Gate = app.extensions["gate"]
-    with app.app_context():
-        try:
-            inbound = _inbound_request(http_request, slug, name, token, arrived)
-            answer = await gate.receive_if_ordinary(slug, name, inbound)
-        except Exception as error:
-            return _counted(_error_response(error), arrived)
-        return _counted(_response(answer), arrived) if answer else None
+    counts: GateCounts = app.extensions["gate_counts"]
+    try:
+        body = environ["wsgi.input"].read()
+        inbound = _inbound_request(environ, slug, name, token, arrived, body)
+        answer = await gate.receive_if_ordinary(slug, name, inbound)
+    except Exception as error:
+        with app.app_context():
+            return sendable(_counted(_error_response(error), arrived))
+    if answer is None:
+        return None
+    counts.count(answer.verdict, False, time.monotonic() - arrived)
+    return _sendable_answer(answer)
+
+
+def sendable(response: Response) -> Sendable:
+    return response.status_code, response.headers.to_wsgi_list(), response.get_data()
+
+
+@lru_cache(maxsize=128)
+def _sendable_answer(answer: Answer) -> Sendable:
+    return sendable(_response(answer))
 
 
 def _answer(http_request: Request, slug: str, name: str, token: str | None) -> Response:
@@ -100,7 +120,8 @@ def _answer(http_request: Request, slug: str, name: str, token: str | None) -> R
         if token and gate.hook(slug, name).provider_code == "mail":
             answer = _receive_mail(http_request, slug, name, token, arrived)
         else:
-            inbound = _inbound_request(http_request, slug, name, token, arrived)
+            body = read_body(max_mib=1, http_request=http_request)
+            inbound = _inbound_request(http_request.environ, slug, name, token, arrived, body)
             answer = gate.receive(slug, name, inbound)
     except Exception as error:
         return _counted(_error_response(error), arrived)
@@ -112,7 +133,7 @@ def _receive_mail(
 ) -> Answer:
     """Hand the body over as a file, since a mail may be far larger than any other webhook."""
     refuse_if_larger(hook_forms.MAX_MIB, http_request)
-    inbound = _inbound_request(http_request, slug, name, token, arrived, body=b"")
+    inbound = _inbound_request(http_request.environ, slug, name, token, arrived, body=b"")
     body = http_request.input_stream if http_request.content_length else BytesIO()
     return mail_hook.receive(slug, name, inbound, body)
 
@@ -146,26 +167,27 @@ def _counted(response: Response, arrived: float, *, is_drill: bool = False) -> R
     return response
 
 
+def _path(environ: WSGIEnvironment) -> str:
+    path: str = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
+    return "/" + path.lstrip("/")
+
+
 def _inbound_request(
-    http_request: Request,
-    slug: str,
-    name: str,
-    token: str | None,
-    arrived: float,
-    body: bytes | None = None,
+    environ: WSGIEnvironment, slug: str, name: str, token: str | None, arrived: float, body: bytes
 ) -> InboundRequest:
     """Build the request for the gate, which gets only the hash of the URL's secret token."""
 
     def header(wanted: str) -> str | None:
-        return token and hashed(token) if wanted == TOKEN_HASH else http_request.headers.get(wanted)
+        if wanted == TOKEN_HASH:
+            return token and hashed(token)
+        key = wanted.upper().replace("-", "_")
+        return environ.get(key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}")
 
-    query = quote(http_request.query_string, safe=_ASCII)
-    path = hook_path(slug, name) if token else http_request.path
-    target = f"{path}?{query}" if query else path
-    body = read_body(max_mib=1, http_request=http_request) if body is None else body
-    return InboundRequest(
-        http_request.method, target, header, body, arrived, http_request.remote_addr or ""
-    )
+    target = hook_path(slug, name) if token else _path(environ)
+    if query := environ.get("QUERY_STRING"):
+        target += "?" + quote(query, safe=_ASCII, encoding="latin-1")
+    sender = environ.get("REMOTE_ADDR") or ""
+    return InboundRequest(environ["REQUEST_METHOD"].upper(), target, header, body, arrived, sender)
 
 
 def _response(answer: Answer) -> Response:

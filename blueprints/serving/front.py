@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from wsgiref.types import WSGIEnvironment
 
-from flask import Flask, Response
+from flask import Flask
 from granian.rsgi import HTTPProtocol, Scope
 from werkzeug.exceptions import HTTPException
 
@@ -147,7 +147,7 @@ class Front:
         try:
             if lane is self._lanes.hooks:
                 if response := await hooks.answer_if_ordinary(self._app, environ):
-                    _send(protocol, response)
+                    protocol.response_bytes(*response)
                     return
                 environ["wsgi.input"].seek(0)
             loop = asyncio.get_running_loop()
@@ -181,12 +181,7 @@ def _refuse(protocol: HTTPProtocol, status: int, detail: str) -> None:
     response = problems.problem(status, detail)
     if status in problems.BUSY:
         response.headers["Retry-After"] = "2"
-    _send(protocol, response)
-
-
-def _send(protocol: HTTPProtocol, response: Response) -> None:
-    headers = response.headers.to_wsgi_list()
-    protocol.response_bytes(response.status_code, headers, response.get_data())
+    protocol.response_bytes(*hooks.sendable(response))
 
 
 def _environ(scope: Scope) -> WSGIEnvironment:

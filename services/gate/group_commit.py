@@ -1,10 +1,12 @@
 """Stores requests that arrive together by one statement and one commit.
 
-No request waits for a group to fill: a group is whatever came while the last one was written.
+A group is whatever has come since the last one was taken. A request that comes alone waits for
+no other.
 """
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -19,6 +21,11 @@ WRITERS = 2
 """Two writers, so that one which waits for a lock or for the disk does not stop the gate."""
 PATIENCE_SECONDS = 0.03
 """How long a writer waits for the other to finish. Taking turns makes fewer and larger groups."""
+LONGEST_REST_SECONDS = 0.005
+"""After a group of several, the writer rests as long as that took, up to this, so the next grows.
+
+A statement and its commit cost as much CPU as four of the requests in it.
+"""
 LARGEST = 50
 
 T = TypeVar("T")
@@ -79,7 +86,10 @@ class Groups(Generic[T, R]):
             with suppress(Empty):
                 while len(group) < LARGEST:
                     group.append(self._waiting.get_nowait())
+            began = time.monotonic()
             self._answer(group)
+            if len(group) > 1 and self._waiting.qsize() < LARGEST:
+                time.sleep(min(time.monotonic() - began, LONGEST_REST_SECONDS))
             if has_turn:
                 self._turn.release()
 

@@ -3,15 +3,15 @@
 The provider is answered after that one write. The gate calls nobody, and never updates an event.
 """
 
-import json
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from models.base import new_id
 from providers import ADAPTERS
@@ -20,7 +20,7 @@ from providers.facts import Fact
 from providers.fields import field_errors, storable
 from providers.hook_token import TOKEN_HASH
 from services.common import request_turns, sparse_log
-from services.common.job_queue import current_job_queue
+from services.common.job_queue import JobQueue
 from services.connections import connection_store
 from services.events.event_store import as_row, id_of, job_for
 from services.gate import drill_mark, refusal_quotas
@@ -49,7 +49,7 @@ class TooManyEvents(Exception):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass
 class InboundRequest:
     """A request as the web server saw it."""
 
@@ -64,8 +64,7 @@ class InboundRequest:
     """The sender's IP address."""
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     verdict: str
     reason: str | None
     acknowledgement: tuple[str, bytes]
@@ -88,9 +87,11 @@ class Hook:
     provider_code: str
     settings: list[_Settings]
     """The current settings first, then those that a rotation still allows."""
+    origins: list[str]
+    """The origins that a signature may cover. Our settings say them, never the request."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verification:
     """The result of verifying a request: its facts, or the reason to refuse it."""
 
@@ -104,7 +105,6 @@ class Verification:
 
 
 def _public_origins() -> list[str]:
-    """Return the origins that a signature may cover. Our settings say them, never the request."""
     base = current_settings().base_url
     return list(dict.fromkeys([base, base.replace("http://localhost:", "http://127.0.0.1:")]))
 
@@ -114,10 +114,10 @@ def verify(hook: Hook, inbound: InboundRequest, refused_at: datetime | None = No
 
     A request that was refused earlier is checked with today's secrets, and by the clock of then.
     """
-    is_drill = drill_mark.is_genuine(inbound.headers(drill_mark.HEADER), inbound.body)
-    return replace(
-        _check_signature(hook, inbound, refused_at), arrived=inbound.arrived, is_drill=is_drill
-    )
+    verification = _check_signature(hook, inbound, refused_at)
+    verification.arrived = inbound.arrived
+    verification.is_drill = drill_mark.is_genuine(inbound.headers(drill_mark.HEADER), inbound.body)
+    return verification
 
 
 def _check_signature(
@@ -129,7 +129,7 @@ def _check_signature(
     headers = {name: value for name in current.headers if (value := inbound.headers(name))}
     requests = [
         HookRequest(inbound.method, origin + inbound.target, headers, inbound.body)
-        for origin in _public_origins()
+        for origin in hook.origins
     ]
     for settings in hook.settings:
         if settings.retires_at is None or settings.retires_at.timestamp() > now:
@@ -161,8 +161,7 @@ def _read(
     return Verification(request, version, refusal="malformed", reason=reason[:1000])
 
 
-@dataclass(frozen=True)
-class _Attempt:
+class _Attempt(NamedTuple):
     hook: Hook
     verification: Verification
     refused_at: datetime | None = None
@@ -183,7 +182,7 @@ class _Attempt:
             "method": request.method,
             "url": request.url,
             "headers": request.headers,
-            "refused_at": self.refused_at and self.refused_at.isoformat(),
+            "refused_at": self.refused_at,
             "spent_ms": verification.arrived and (time.monotonic() - verification.arrived) * 1000,
             "drill": verification.is_drill,
             "lot": self.lot,
@@ -196,7 +195,7 @@ class _Attempt:
 
 
 def _store_all(database: Database, attempts: Sequence[_Attempt]) -> list[str | None]:
-    rows = json.dumps([attempt.row() for attempt in attempts])
+    rows = to_json([attempt.row() for attempt in attempts]).decode()
     bodies = [attempt.kept_body() for attempt in attempts]
     sql = "SELECT store_attempts(%s, CAST(%b AS bytea[]))"
     [(verdicts,)] = database.execute(sql, [rows, bodies])
@@ -239,12 +238,13 @@ def load(database: Database, slug: str, name: str) -> Hook:
         _Settings(version, connection_store.open_adapter(vault, name, provider, sealed), retires_at)
         for provider, _, version, sealed, retires_at in versions
     ]
-    return Hook(tenant[0], name, versions[0][1], settings)
+    return Hook(tenant[0], name, versions[0][1], settings, _public_origins())
 
 
 class Gate:
-    def __init__(self, database_url: str) -> None:
+    def __init__(self, database_url: str, job_queue: JobQueue) -> None:
         self.pool = GatePool(database_url)
+        self._job_queue = job_queue
         self._groups = Groups(self.pool, _store_all)
         self._hooks: dict[tuple[str, str], Hook] = {}
 
@@ -262,7 +262,8 @@ class Gate:
         """Receive the usual webhook in the event loop: signed, of one event, at a loaded hook.
 
         A thread would cost a third as much again as the gate's own work. None means that nothing
-        was stored, and that `receive` must take it. Raises CannotStore.
+        was stored, and that `receive` must take it. It needs no application context.
+        Raises CannotStore.
         """
         hook = self._hooks.get((slug, name))
         if hook is None or inbound.headers(drill_mark.HEADER):
@@ -275,7 +276,7 @@ class Gate:
             event_id = id_of(hook.provider_code, verification.facts[0])
             bind_event_id(event_id)
             verdict = await self._groups.try_to_store(_Attempt(hook, verification))
-            return announce(hook, verification, verdict) if verdict else None
+            return announce(hook, verification, verdict, self._job_queue) if verdict else None
 
     def hook(self, slug: str, name: str) -> Hook:
         """Return a connection as it was last loaded. Raises UnknownHook or CannotStore."""
@@ -308,7 +309,7 @@ class Gate:
             hook = self.pool.run(self._newer, slug, name, hook)
         else:
             raise CannotStore("the connection's settings keep changing")
-        return announce(hook, verification, verdict)
+        return announce(hook, verification, verdict, self._job_queue)
 
     def _newer(self, database: Database, slug: str, name: str, outdated: Hook | None) -> Hook:
         # In a burst, another thread has loaded it while this one waited for a connection.
@@ -329,11 +330,11 @@ def _refuse_a_needless_token(hook: Hook, inbound: InboundRequest) -> None:
         raise UnknownHook
 
 
-def announce(hook: Hook, verification: Verification, verdict: str) -> Answer:
+def announce(hook: Hook, verification: Verification, verdict: str, job_queue: JobQueue) -> Answer:
     """Wake the workers for a stored request, log it, and return its answer."""
     if verdict in ("accepted", "conflict"):
         for job in {job_for(fact) for fact in verification.facts}:
-            current_job_queue().wake(job)
+            job_queue.wake(job)
     if verification.refusal and not (verification.is_drill and verdict == "stale"):
         url = verification.request.url.partition("?")[0]
         sparse_log.write("warning", verdict, checked_url=url, reason=verification.reason)

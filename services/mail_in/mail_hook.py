@@ -12,6 +12,7 @@ from typing import IO
 
 from models import db
 from providers.mail import hook_forms, reading
+from services.common.job_queue import current_job_queue
 from services.connections import mailboxes
 from services.gate import intake, recheck
 from services.gate.gate_pool import CannotStore
@@ -67,4 +68,4 @@ def _store(hook: Hook, verification: Verification, mail: reading.ReadMail | None
     if verdict == "accepted" and fact and mail:
         mail_intake.store_content(fact, mail)
     db.session.commit()
-    return intake.announce(hook, verification, verdict)
+    return intake.announce(hook, verification, verdict, current_job_queue())

@@ -2,11 +2,16 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from decimal import Decimal
 from types import SimpleNamespace
 
+import psycopg
 import pytest
 
-from services.gate import group_commit
+from providers.adapter import HookRequest
+from providers.facts import OtherFact, PaymentFact
+from services.gate import group_commit, intake, recheck
 from services.gate.gate_pool import CannotStore, GatePool
 from services.gate.group_commit import Groups
 from tests.support.shop import ANNA, verdict
@@ -71,6 +76,60 @@ def test_a_writer_that_could_not_be_started_is_started_by_the_next_request(monke
 
     threading.Thread(target=lambda: answers.append(groups.store(2)), daemon=True).start()
     assert eventually(lambda: answers) == [2]
+
+
+def _attempt(hook, key, amount=50):
+    payment = {"type": "payment.succeeded", "transaction_id": key, "currency": "EUR", "email": ANNA}
+    fact = (
+        PaymentFact(key=key, amount=Decimal(amount), **payment)
+        if amount
+        else OtherFact(key=key, provider_type="hello")
+    )
+    request = HookRequest("POST", "http://localhost/hook", {}, f"{key} {amount}".encode())
+    return intake._Attempt(hook, intake.Verification(request, 1, [fact]))
+
+
+def _hook_of(shop):
+    with shop.scope():
+        return recheck.current_hook("pay")
+
+
+def test_one_statement_judges_its_requests_as_if_they_had_come_one_by_one(make_shop):
+    one, other = make_shop(stock=0), make_shop(stock=0)
+    ours, theirs = _hook_of(one), _hook_of(other)
+    outdated = replace(ours, settings=[replace(ours.settings[0], version=0)])
+    group = [
+        (_attempt(theirs, "b"), "accepted"),
+        (_attempt(outdated, "b", 70), None),
+        (_attempt(ours, "b"), "accepted"),
+        (_attempt(ours, "known"), "duplicate"),
+        (_attempt(ours, "b", 60), "conflict"),
+        (_attempt(ours, "a", None), "ignored"),
+        (_attempt(ours, "b"), "duplicate"),
+        (_attempt(outdated, "c"), None),
+        (_attempt(theirs, "known"), "accepted"),
+    ]
+
+    with psycopg.connect(one.installation.settings().database_url, autocommit=True) as database:
+        intake._store_all(database, [_attempt(ours, "known")])
+        verdicts = intake._store_all(database, [attempt for attempt, _ in group])
+
+    assert verdicts == [expected for _, expected in group]
+    assert one.sql(
+        """
+        SELECT id, fact ->> 'amount', ARRAY(
+            SELECT encode(a.body, 'escape') || ' ' || a.verdict
+            FROM attempt_events t
+            JOIN attempts a ON (a.tenant_id, a.id) = (t.tenant_id, t.attempt_id)
+            WHERE (t.tenant_id, t.event_id) = (e.tenant_id, e.id) ORDER BY a.seq
+        ) FROM events e WHERE {mine} AND connection = 'pay' ORDER BY id
+        """
+    ) == [
+        ("pay:a", None, ["a None ignored"]),
+        ("pay:b", "50", ["b 50 accepted", "b 60 conflict", "b 50 duplicate"]),
+        ("pay:known", "50", ["known 50 accepted", "known 50 duplicate"]),
+    ]
+    assert other.sql("SELECT count(*) FROM attempts WHERE {mine}") == [(2,)]
 
 
 def test_a_crowd_of_two_tenants_gets_each_its_verdict(make_shop):
