@@ -1,10 +1,13 @@
 """Builds the Flask application from its settings, extensions and blueprints."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from wsgiref.types import WSGIApplication
 
 from flask import Flask
 from sqlalchemy.orm import configure_mappers
 from werkzeug.middleware.proxy_fix import ProxyFix
+from werkzeug.routing import Rule
 
 from blueprints import (
     api,
@@ -28,6 +31,14 @@ from settings import Settings
 from tenants import scope
 
 
+class _LazyRule(Rule):
+    """A route whose URL builders are compiled on first use, and not at every start."""
+
+    def _compile_builder(self, append_unknown: bool = True) -> Callable[..., tuple[str, str]]:
+        compiled = cache(partial(super()._compile_builder, append_unknown))
+        return lambda rule, /, **values: compiled()(rule, **values)
+
+
 def create_app(settings: Settings | None = None) -> Flask:
     """Build the application.
 
@@ -37,6 +48,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     job_queue = JobQueue(settings.redis_url)
     gate = Gate(settings.gate_database_url or settings.database_url, job_queue)
     app = Flask(__name__)
+    app.url_rule_class = _LazyRule
     app.url_map.merge_slashes = False  # It would answer a hook with a redirect.
     app.config.update(
         SETTINGS=settings,
