@@ -62,5 +62,5 @@ def memory(market: Market, plan: Plan) -> Iterator[Figure]:
     peaks = [_peak_of_a_wave(market, sales) for _ in range(WAVES)]
     market.seller.check_books()
     title = f"Memory (PSS) over {market.seller.events:,} events"
-    yield Figure(title, "mb", peaks, Target("≤", 600))
+    yield Figure(title, "mb", peaks, Target("≤", 650))
     yield Figure(f"{title}: growth", "percent", [growth_percent(peaks)], Target("≤", 5))

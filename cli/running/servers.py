@@ -22,8 +22,13 @@ from settings import Settings, SetupError
 NAME = "paidonce"
 """The name of the database, and of its owner."""
 MAX_SOCKET_PATH_BYTES = 100
-SHARED_BUFFERS = "48MB"
-"""A small cache, since the kernel has the same pages. `ALTER SYSTEM` can override it."""
+NEW_CLUSTERS_SETTINGS = {
+    # A small cache, since the kernel has the same pages.
+    "shared_buffers": "48MB",
+    # ANALYZE holds 300 whole rows for each unit. At the usual 100, the attempts alone take 50 MB.
+    "default_statistics_target": "25",
+}
+"""They go into `postgresql.conf`, so that `ALTER SYSTEM` can override them."""
 _ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}
 
 
@@ -144,7 +149,8 @@ def _make_cluster(binaries: Path, cluster: Path) -> None:
     if result.returncode:
         raise SetupError(f"PostgreSQL could not make its folder.\n{result.stderr.strip()}")
     with (draft / "postgresql.conf").open("a") as configuration:
-        configuration.write(f"shared_buffers = {SHARED_BUFFERS}\n")
+        for name, value in NEW_CLUSTERS_SETTINGS.items():
+            configuration.write(f"{name} = {value}\n")
     draft.rename(cluster)
 
 
