@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import cast
 
 import psycopg
@@ -12,6 +13,7 @@ from flask import Flask, Request, Response, current_app, g, request, session
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface, SessionMixin
 from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf.csrf import generate_csrf
+from itsdangerous import URLSafeTimedSerializer
 
 from blueprints.pages import known_browsers
 from models import User
@@ -26,14 +28,26 @@ FOR_PROGRAMS = ("/api/", "/2010-04-01/", "/hooks/", "/healthz", "/readyz", "/sta
 def read_signing_key(app: Flask) -> None:
     """Derive the key that signs cookies from the current root key."""
     with suppress(psycopg.OperationalError):  # A page meets the outage too, and says so.
-        root = root_key(app.config["SETTINGS"])
-        app.secret_key = hmac.digest(root.encode(), b"cookies", "sha256")
+        app.secret_key = _signing_key(root_key(app.config["SETTINGS"]))
+
+
+@lru_cache(maxsize=2)
+def _signing_key(root: str) -> bytes:
+    return hmac.digest(root.encode(), b"cookies", "sha256")
 
 
 class _Cookies(SecureCookieSessionInterface):
     """Session cookies signed by the root key, so a new secret key ends none, and a new root key
     ends all.
     """
+
+    _signing: tuple[object, URLSafeTimedSerializer | None] = (None, None)
+
+    def get_signing_serializer(self, app: Flask) -> URLSafeTimedSerializer | None:
+        """Return the serializer for the current key, which Flask would make twice a request."""
+        if app.secret_key != self._signing[0]:
+            self._signing = app.secret_key, super().get_signing_serializer(app)
+        return self._signing[1]
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         if not request.path.startswith(FOR_PROGRAMS):
@@ -84,7 +98,7 @@ def init_app(app: Flask, settings: Settings) -> None:
 
 
 def visitor() -> Visitor:
-    return cast(Visitor, current_user)
+    return cast(Visitor, current_user) if "_user_id" in session else Visitor({})
 
 
 def signed_in() -> User:
@@ -119,7 +133,8 @@ def _end_sign_in(*, as_customer: bool) -> dict[str, User]:
 
 def browser_key() -> bytes:
     """Return a key for this browser, which lasts as long as its cookie and is never sent to it."""
-    generate_csrf()
+    if "csrf_token" not in session:
+        generate_csrf()
     return hmac.digest(current_app.config["SECRET_KEY"], session["csrf_token"].encode(), "sha256")
 
 
