@@ -2,7 +2,12 @@
 
 import pytest
 
+from models import db
+from providers.facts import PaymentFact
+from services.events import event_store
+from services.settlement import event_queue
 from services.settlement.event_queue import MAX_TRIES
+from tests.support import signing
 from tests.support.shop import ANNA, verdict
 from tests.support.waiting import eventually
 
@@ -88,3 +93,20 @@ def test_a_busy_tenant_holds_up_no_other(make_shop):
         busy.drain()
 
     assert any(event["settled_at"] > served_at for event in busy.all("/events"))
+
+
+def test_a_turn_reports_only_what_it_has_left_waiting(shop, monkeypatch):
+    def store(connection, number):
+        fact = PaymentFact(key=f"evt-{number}", type="payment.failed", transaction_id="tx-1")
+        event_store.store(connection, connection, fact)
+        db.session.commit()
+
+    shop.connect("other", "standard", secret=signing.STANDARD_SECRET)
+    monkeypatch.setattr(shop.installation.workers, "wake", lambda job: None)
+    with shop.scope():
+        store("other", 1)
+        store("pay", 2)
+        assert event_queue.settle_for_a_turn("pay")
+        assert not event_queue.settle_for_a_turn("other")
+
+    assert shop.all("/events", status="pending") == []

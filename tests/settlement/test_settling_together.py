@@ -21,6 +21,7 @@ from services.events.event_store import Subject
 from services.events.outcome import Outcome
 from services.ledger import customers, postings
 from services.payments.fraud_limits import Limits
+from services.sales import document_numbers
 from services.settlement import event_queue, order_expiry
 from services.settlement.settle import settle_subject, settle_together
 from tests.support.shop import ANNA, BEN, unique
@@ -234,17 +235,17 @@ def test_any_batch_gives_what_one_by_one_gives(make_shop, purchases, limits, sto
     assert settled_books(together, at_once=True) == settled_books(singly, at_once=False)
 
 
-def statements_to_settle(shop):
+def statements_of(work):
     sent = []
-    with shop.scope():
-        event.listen(
-            db.session.connection(),
-            "before_cursor_execute",
-            lambda *arguments: sent.append(arguments),
-        )
-        settle_together(waiting(shop))
-        db.session.commit()
+    event.listen(db.session.connection(), "before_cursor_execute", lambda *_: sent.append(None))
+    work()
+    db.session.commit()
     return len(sent)
+
+
+def statements_to_settle(shop):
+    with shop.scope():
+        return statements_of(lambda: settle_together(waiting(shop)))
 
 
 @pytest.mark.parametrize("has_limits", [False, True])
@@ -339,3 +340,17 @@ def test_no_ledger_row_is_posted_outside_settle(shop):
             postings.post(outcome, "adjustment", wallet, Decimal(1))
         with pytest.raises(RuntimeError, match="only by the rules"):
             postings.reverse(outcome, row_id, wallet)
+
+
+def test_more_documents_take_no_more_statements_to_number(shop):
+    def statements_for(numbers):
+        for number in numbers:
+            store_successes(shop, number, 1, sku="card", email=ANNA, amount=Decimal(50))
+        statements_to_settle(shop)
+        with shop.scope():
+            return statements_of(document_numbers.number_next)
+
+    shop.post("/connections/pay/pause")
+
+    assert statements_for([1]) == statements_for([2, 3, 4])
+    assert shop.sql("SELECT count(*) FROM document_numbers WHERE {mine}") == [(4,)]
