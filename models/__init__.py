@@ -9,7 +9,15 @@ from models.connections import Connection, ConnectionSettings
 from models.content import Consent, Contract, FreePage
 from models.crm import CrmEntry, Destination, OutboxRow
 from models.drills import Drill, FullDrill
-from models.events import Attempt, AttemptEvent, Event, RefusalCount, RepeatCount, RepeatedEvent
+from models.events import (
+    Attempt,
+    AttemptEvent,
+    Erasure,
+    Event,
+    RefusalCount,
+    RepeatCount,
+    RepeatedEvent,
+)
 from models.fulfilments import Fulfilment, FulfilmentCall, ProductSource
 from models.imports import Import, InvitationRun, SavedChoice, StagedPicture
 from models.inbox import CannedReply, InboxLine, Note, Thread, ThreadKey, ThreadTag, ThreadWord
@@ -29,6 +37,7 @@ from models.money.receipts import (
 from models.money.refunds import Refund
 from models.money.reviews import Review
 from models.money.statements import Statement, StatementLine
+from models.money.totals import ProductTotal, SalesTotal, StaleTotal
 from models.orders import Checkout, CodeView, Delivery, Order, OrderLine
 from models.pricing import Coupon, SalePrice, Tier, TierPrice
 from models.shops import Image, LegalPage, Redirect, Seller, Shop
@@ -70,6 +79,7 @@ __all__ = [
     "DocumentNumber",
     "Domain",
     "Drill",
+    "Erasure",
     "Event",
     "ExchangeRate",
     "FollowedPrice",
@@ -106,6 +116,7 @@ __all__ = [
     "PaymentPoll",
     "Product",
     "ProductSource",
+    "ProductTotal",
     "Rate",
     "ReceivedMail",
     "Redirect",
@@ -116,6 +127,7 @@ __all__ = [
     "Review",
     "Route",
     "SalePrice",
+    "SalesTotal",
     "SavedChoice",
     "SavedList",
     "SavedRecipient",
@@ -126,6 +138,7 @@ __all__ = [
     "SmsTemplate",
     "SoldCode",
     "StagedPicture",
+    "StaleTotal",
     "Statement",
     "StatementLine",
     "SupplierAccount",

@@ -114,6 +114,19 @@ class Attempt(TenantTable):
     """Why its body, headers, query and reason are gone."""
 
 
+class Erasure(TenantTable):
+    """A search of the raw requests for an anonymised address. The row goes when it has ended."""
+
+    __tablename__ = "erasures"
+    __table_args__ = (key("id"), belongs_to_tenant())
+
+    id: Mapped[str]
+    sealed_mention: Mapped[bytes]
+    """The pattern that matches the address."""
+    before: Mapped[Now]
+    """The requests that came before this are still to be searched."""
+
+
 class AttemptEvent(TenantTable):
     """A link from an attempt to an event in it. A provider may batch several in one request."""
 

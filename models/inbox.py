@@ -74,6 +74,7 @@ class Thread(TenantTable):
             text(LAST_ACTIVITY),
             postgresql_where=UNRESOLVED,
         ),
+        index("threads_changed", "changed_at", where="changed_at IS NOT NULL"),
         index("threads_snoozed", "snoozed_until", where="snoozed_until IS NOT NULL"),
         index("threads_resolved", "last_line_at", where=f"status = 'resolved' AND {FOR_AGENTS}"),
         index(
@@ -124,6 +125,8 @@ class Thread(TenantTable):
     """The customer that an agent linked this SMS sender to. It gives that customer no access."""
     merged_into: Mapped[str | None]
     """The main thread, which stands in the queue for this one. This one then stays resolved."""
+    changed_at: Mapped[datetime | None]
+    """When it last changed while it was unresolved, or was resolved. A trigger sets it."""
 
     @property
     def main_id(self) -> str:
@@ -209,7 +212,11 @@ class ThreadRead(TenantTable):
     """The state of a thread when a member of staff last had it on screen."""
 
     __tablename__ = "thread_reads"
-    __table_args__ = (key("reader", "thread_id"), refers("threads", thread_id="id"))
+    __table_args__ = (
+        key("reader", "thread_id"),
+        refers("threads", thread_id="id"),
+        index("reads_by_time", "reader", "read_at"),
+    )
 
     reader: Mapped[str]
     """The address of the member of staff."""

@@ -1,12 +1,11 @@
 """Sets the tenant in scope, for Python and for PostgreSQL alike."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import psycopg
-from sqlalchemy import Row
 from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlalchemy.pool import ConnectionPoolEntry
@@ -115,24 +114,18 @@ def refresh_vault() -> None:
     set_committed_value(tenant, "wrapped_keys", wrapped_keys)
 
 
-def across_tenants(call: str, *, on_hold: bool = False) -> Sequence[Row[*tuple[Any, ...]]]:
-    """Call an SQL function that finds due work, whichever tenant it belongs to.
+def across_tenants(calls: Iterable[tuple[str, bool]]) -> list[list[dict[str, Any]]]:
+    """Call SQL functions that find due work of any tenant, and return the rows of each.
 
     This is the one door through row-level security, and only ids and counts pass it. After a
-    restore it finds nothing until the operator releases the hold, unless `on_hold` is set.
+    restore a call finds nothing until the operator releases the hold, unless it comes with True.
     """
-    return query.rows(_due_work(call, on_hold))
-
-
-def any_across_tenants(calls: Iterable[tuple[str, bool]]) -> bool:
-    """Tell in one statement whether `across_tenants` finds work for any (call, on_hold)."""
-    found = [f"EXISTS ({_due_work(call, on_hold)})" for call, on_hold in calls]
-    return bool(found and query.value(f"SELECT {' OR '.join(found)}"))
-
-
-def _due_work(call: str, on_hold: bool) -> str:
-    condition = "" if on_hold else "WHERE (SELECT restored_to FROM installation) IS NULL"
-    return f"SELECT * FROM {call} {condition}"
+    held = "WHERE (SELECT restored_to FROM installation) IS NULL"
+    found = [
+        f"(SELECT json_agg(found) FROM (SELECT * FROM {call}) found {'' if on_hold else held})"
+        for call, on_hold in calls
+    ]
+    return [rows or [] for rows in query.rows(f"SELECT {', '.join(found)}")[0]] if found else []
 
 
 def escapes_the_policy() -> bool:

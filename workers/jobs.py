@@ -14,6 +14,7 @@ import structlog
 from flask import Flask, current_app
 
 from models import db
+from services.common import retries
 from services.common.job_queue import QueueName, current_job_queue
 from services.common.outages import describe, is_outage
 from services.work.registry import WORK_KINDS
@@ -21,7 +22,7 @@ from services.work.work_kind import Threads, WorkKind
 from services.work.work_stats import WorkStats
 from tenants import directory
 from tenants.log_context import about
-from tenants.scope import across_tenants, any_across_tenants, tenant_scope
+from tenants.scope import across_tenants, tenant_scope
 from workers.threads import Pool
 
 JOB_SECONDS = 1
@@ -47,6 +48,11 @@ def _log_outage_or_raise(queue: QueueName, error: Exception) -> None:
     log.warning("the database does not answer", job=queue, error=describe(error))
 
 
+def _find(kinds: Sequence[WorkKind]) -> list[list[dict[str, Any]]]:
+    """Return each kind's due rows, by one statement."""
+    return across_tenants((kind.due, kind.runs_on_hold) for kind in kinds)
+
+
 class Jobs:
     """Runs the registered kinds of work in one worker process."""
 
@@ -55,6 +61,8 @@ class Jobs:
         self._next_look: dict[str, float] = {}
         self._search_seconds: dict[str, float] = {}
         self._stopping = threading.Event()
+        self.last_round: dict[QueueName, float] = {}
+        """When a job last searched each queue, by the monotonic clock."""
         self.pools: dict[Threads, Pool] = {
             kind.threads: Pool(kind.threads) for kind in kinds if kind.threads
         }
@@ -74,11 +82,11 @@ class Jobs:
     def has_work(self, queue: QueueName) -> bool:
         """Tell whether anything is due on the queue, which costs far less than an idle job."""
         kinds = self._kinds_to_look_for(queue)
-        cheap = [(kind.due, kind.runs_on_hold) for kind in kinds if not kind.every_seconds]
+        cheap = [kind for kind in kinds if not kind.every_seconds]
         costly = [kind for kind in kinds if kind.every_seconds]
         with self._app.app_context():
             try:
-                is_due = any_across_tenants(cheap) or any(map(self._search_or_rest, costly))
+                is_due = any(_find(cheap)) or any(map(self._search_or_rest, costly))
                 db.session.commit()  # A rollback would drop the prepared statements.
             except Exception as error:
                 _log_outage_or_raise(queue, error)
@@ -98,12 +106,12 @@ class Jobs:
         kinds = self._kinds_to_look_for(queue)
         for kind in kinds:
             self._next_look[kind.name] = time.monotonic() + kind.every_seconds
-        due = [(kind, across_tenants(kind.due, on_hold=kind.runs_on_hold)) for kind in kinds]
+        self.last_round[queue] = time.monotonic()
+        due = zip(kinds, _find(kinds), strict=True)
         db.session.commit()
         more = False
         for kind, rows in due:
-            for row in rows:
-                columns = row._asdict()
+            for columns in rows:
                 count = columns.pop("due", 1)
                 tenant_id, *arguments = columns.values()
                 if kind.threads:
@@ -126,7 +134,7 @@ class Jobs:
     def _search_or_rest(self, kind: WorkKind) -> bool:
         """Tell whether a kind that is costly to find is due. If not, put off its next search."""
         began = time.monotonic()
-        if any_across_tenants([(kind.due, kind.runs_on_hold)]):
+        if any(_find([kind])):
             return True
         seconds = time.monotonic() - began
         # The faster of two, since one search may have been slow only because the machine was busy.
@@ -161,7 +169,8 @@ class Jobs:
         """
         began, more = time.monotonic(), None
         try:
-            with about():  # One row's event id must not stay for the next.
+            # One row's event id must not stay for the next.
+            with about(), retries.backing_off(kind.backoff):
                 found = kind.step(*arguments)
                 db.session.commit()
             more = bool(found)

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -82,6 +83,8 @@ def _tick(app: Flask, jobs: Jobs, queues: Sequence[QueueName], stopping: threadi
     with app.app_context():
         while not stopping.wait(tick):
             for job in queues:
+                if time.monotonic() - jobs.last_round.get(job, 0) < 0.8 * tick:
+                    continue  # A job has just looked. One more would only make its batches smaller.
                 try:
                     if jobs.has_work(job) and not current_job_queue().enqueue(job):
                         jobs.run(job)

@@ -9,7 +9,7 @@ from blueprints.pages.areas import FINANCE, console
 from blueprints.pages.visitors import signed_in
 from services.connections import connection_store
 from services.events import mail_queue
-from services.finance import dashboard_stats
+from services.finance import dashboard_stats, sales_totals
 from services.fulfilment import purchase_lists
 from services.orders import legal
 from services.sms import carriers
@@ -27,6 +27,7 @@ def home() -> ResponseReturnValue:
         periods=PERIODS,
         days=dashboard_stats.daily_figures(period),
         best_sellers=dashboard_stats.best_sellers(period),
+        wallets=sales_totals.wallets(),
         low_stock=dashboard_stats.low_stock(),
         standing=standing,
         purchases=purchase_lists.waiting(),

@@ -41,6 +41,7 @@ SEALED_COLUMNS = (
     SealedColumn("messages", "sealed_text", "'text of ' || id"),
     SealedColumn("messages", "sealed_callback", "'callback of ' || id"),
     SealedColumn("attachment_chunks", "sealed", "'chunk ' || place || ' of ' || attachment_id", 10),
+    SealedColumn("erasures", "sealed_mention", "'mention'"),
     SealedColumn("codes", "sealed", "'code'"),
 )
 

@@ -169,6 +169,7 @@ class LedgerRow(TenantTable):
         index("money_back_of_payment", "payment_id", where="kind IN ('refund', 'reversal')"),
         index("ledger_of_wallet", "customer_id", "seq"),
         index("ledger_of_order", "order_id", where="order_id IS NOT NULL"),
+        index("ledger_in_debt", "customer_id", where="balance_after < 0"),
         index("ledger_by_time", "posted_at"),
         index("ledger_by_kind", "kind", "posted_at"),
     )

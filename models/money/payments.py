@@ -7,6 +7,7 @@ from sqlalchemy import CheckConstraint, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import (
+    Count,
     IpAddress,
     Now,
     Serial,
@@ -61,6 +62,7 @@ class PaymentPoll(TenantTable):
     connection: Mapped[str]
     opened_at: Mapped[Now]
     due_at: Mapped[datetime]
+    tries: Mapped[Count]
     asked_at: Mapped[datetime | None]
     answered_at: Mapped[datetime | None]
     page: Mapped[str] = mapped_column(server_default="open")

@@ -8,6 +8,18 @@ LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT AS $$
     WHERE tenant_id = current_tenant_id() AND id = ANY (ids) AND emptied IS NULL
 $$;
 
+-- Any event whose request is emptied is marked, or its repeat would store that request anew.
+CREATE OR REPLACE FUNCTION erase_attempts(ids text[]) RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    UPDATE events SET anonymised = true WHERE tenant_id = current_tenant_id() AND NOT anonymised AND id = ANY (ARRAY(
+        SELECT event_id FROM attempt_events WHERE tenant_id = current_tenant_id() AND attempt_id = ANY (ids)));
+    SELECT empty_attempts(ids, 'anonymised');
+$$;
+
+CALL define_finder('across_tenants_erasures_due()', 'tenant_id bigint, erasure_id text', $$
+    SELECT e.tenant_id, e.id FROM erasures e
+$$);
+
 -- A stored phrase with nothing of a person left: its wording, amounts and references stay.
 CREATE OR REPLACE FUNCTION blanked(phrase jsonb, alias text) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
     SELECT jsonb_build_object('sentences', jsonb_agg(sentence || jsonb_build_object('values', (
@@ -57,7 +69,6 @@ DECLARE
     refund_ids CONSTANT text[] := ARRAY(
         SELECT id FROM refunds WHERE tenant_id = here AND customer_id = ANY (wallet_ids));
     mentioning text[];
-    attempt_ids text[];
 BEGIN
     -- Who they are.
     UPDATE customers SET email = alias, company = NULL, address = NULL, tax_id = NULL, tier_id = NULL,
@@ -188,15 +199,8 @@ BEGIN
     UPDATE activity SET phrase = unmentioned(phrase::text, mention, alias)::jsonb
     WHERE tenant_id = here AND NOT starts_with(action, 'staff.') AND mentions(phrase::text, mention);
 
-    -- Any event whose request is emptied is marked, or its repeat would store that request anew.
-    WITH theirs AS MATERIALIZED (
-        SELECT attempt_id AS id FROM attempt_events WHERE tenant_id = here AND event_id = ANY (event_ids || mentioning)
-        UNION SELECT id FROM attempts
-        WHERE tenant_id = here AND emptied IS NULL AND mentions(url || ' ' || encode(body, 'escape'), mention)
-    ), marked AS (
-        UPDATE events SET anonymised = true WHERE tenant_id = here AND NOT anonymised AND id IN (
-            SELECT event_id FROM attempt_events WHERE tenant_id = here AND attempt_id IN (SELECT id FROM theirs))
-    ) SELECT array_agg(id) INTO attempt_ids FROM theirs;
-    PERFORM empty_attempts(attempt_ids, 'anonymised');
+    -- Other requests that hold the address are found by `services/privacy/erasures.py`.
+    PERFORM erase_attempts(ARRAY(
+        SELECT attempt_id FROM attempt_events WHERE tenant_id = here AND event_id = ANY (event_ids || mentioning)));
     RETURN alias;
 END $$;

@@ -44,6 +44,8 @@ BEGIN
     EXECUTE format('GRANT UPDATE ON whatsapp_messages TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON whatsapp_downloads TO %I', app);
     EXECUTE format('GRANT UPDATE, DELETE ON mailboxes, received_mails TO %I', app);
+    EXECUTE format('GRANT DELETE ON product_totals, sales_totals, stale_totals TO %I', app);
+    EXECUTE format('GRANT UPDATE, DELETE ON erasures TO %I', app);
     EXECUTE format('GRANT UPDATE ON gate_counts TO %I', app);
     EXECUTE format('GRANT DELETE ON thread_words, told_troubles TO %I', app);
     EXECUTE format('GRANT UPDATE (rechecked_at) ON attempts TO %I', app);

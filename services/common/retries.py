@@ -1,7 +1,9 @@
 """Holds what all retried work shares: claiming a row, committing before the call, and backoff."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -26,15 +28,40 @@ class Backoff:
         return timedelta(seconds=max(scheduled, at_least_seconds))
 
 
-DELIVERY_BACKOFF = Backoff((1, 5, 30, 120, 600, 1800, 3600, 3 * 3600))
-"""The backoff of CRM writes and mail, until DELIVERY_PATIENCE is over."""
 DELIVERY_PATIENCE = timedelta(days=3)
+"""How long CRM writes, mail and downloads are tried."""
+
+_backoff: ContextVar[Backoff | None] = ContextVar("backoff", default=None)
+
+
+@contextmanager
+def backing_off(waits: Backoff | None) -> Iterator[None]:
+    """Run a step with the backoff of its entry in `services/work/registry.py`."""
+    token = _backoff.set(waits)
+    try:
+        yield
+    finally:
+        _backoff.reset(token)
+
+
+def backoff() -> Backoff:
+    """Return the backoff of the kind of work whose step is running."""
+    if (waits := _backoff.get()) is None:
+        raise LookupError("no step of a kind of work that has a backoff is running")
+    return waits
 
 
 def claim(
-    table: str, where: str, returning: str, lease: timedelta, at_most: int = 1, **values: object
+    table: str,
+    where: str,
+    returning: str,
+    lease: timedelta,
+    at_most: int = 1,
+    *,
+    order: str = "due_at",
+    **values: object,
 ) -> Sequence[Row[*tuple[Any, ...]]]:
-    """Take the rows that have been due longest: count a try, and hide them for the lease.
+    """Take due rows, by default the longest due: count a try, and hide them for the lease.
 
     If their worker dies, they are due again when the lease ends.
     """
@@ -43,7 +70,7 @@ def claim(
         UPDATE {table} SET tries = tries + 1, due_at = clock_timestamp() + :lease
         WHERE id = ANY (ARRAY(
             SELECT id FROM {table} WHERE {where} AND due_at <= now()
-            ORDER BY due_at LIMIT :at_most FOR NO KEY UPDATE SKIP LOCKED
+            ORDER BY {order} LIMIT :at_most FOR NO KEY UPDATE SKIP LOCKED
         )) RETURNING {returning}
         """,
         lease=lease,

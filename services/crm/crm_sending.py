@@ -205,7 +205,7 @@ def _record(destination: Destination, row: Any, failure: CallFailed | None) -> N
         id=row.id,
         status=status,
         error=error,
-        gap=retries.DELIVERY_BACKOFF.after(row.tries, pause),
+        gap=retries.backoff().after(row.tries, pause),
         sent=error is None,
     ).rowcount
     log_after_commit("dispatched", destination=destination.id, status=status, tries=row.tries)

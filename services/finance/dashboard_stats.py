@@ -17,8 +17,8 @@ from models import query
 from models.inbox import IN_THE_QUEUE
 from services.common import shop_settings
 from services.common.money import ZERO
-from services.finance.order_margins import KEPT, MARGIN, STANDS, WITH_COSTS
-from services.sms import sms_reports
+from services.finance import sales_totals
+from services.finance.order_margins import KEPT
 
 LISTED = 6
 
@@ -60,52 +60,23 @@ def _midnights(count: int) -> list[datetime]:
 def daily_figures(count: int) -> list[Day]:
     """Return the figures of the last `count` days, up to today in the shop's time zone."""
     midnights = _midnights(count)
-    found = query.rows(
-        f"""
-        SELECT width_bucket(o.created_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
-               count(*) FILTER (WHERE {STANDS}), sum({KEPT}),
-               coalesce(sum({MARGIN}), 0),
-               CAST(coalesce(sum(codes.without_cost), 0) AS bigint), sum(left_out.sales)
-        FROM {WITH_COSTS}
-        WHERE o.transaction_id IS NOT NULL AND o.created_at >= :since GROUP BY position
-        """,
-        midnights=midnights,
-        since=midnights[0],
-    )
-    figures = {position: rest for position, *rest in found}
-    result = [
-        Day(midnight.date(), *figures.get(position, ()))
-        for position, midnight in enumerate(midnights)
-    ]
-    period = sms_reports.Period(result[0].day, result[-1].day)
-    for position, sms in period.by_day(midnights).items():
-        day = result[position]
-        result[position] = replace(
-            day,
-            sales=day.sales + sms.revenue,
-            margin=day.margin + (sms.margin or ZERO),
-            sms_sales=sms.revenue,
-            sms_without_cost=sms.without_cost,
+    result = [Day(midnight.date()) for midnight in midnights]
+    for row in sales_totals.by_day(midnights):
+        result[row.position] = Day(
+            result[row.position].day,
+            orders=int(row.orders),
+            sales=row.sales,
+            margin=row.margin - row.fees,
+            codes_without_cost=int(row.codes_without_cost),
+            sales_without_cost=row.sales_without_cost,
+            sms_sales=row.sms_sales,
+            sms_without_cost=int(row.sms_without_cost),
+            fees=row.fees,
         )
-    for position, fees in _fees(midnights):
-        day = result[position]
-        result[position] = replace(day, margin=day.margin - fees, fees=fees)
     for position, lost in _losses(midnights):
         day = result[position]
         result[position] = replace(day, sales=day.sales - lost, margin=day.margin - lost, lost=lost)
     return result
-
-
-def _fees(midnights: list[datetime]) -> Rows:
-    return query.rows(
-        """
-        SELECT width_bucket(l.posted_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
-               coalesce(sum((SELECT fee FROM payments WHERE id = l.payment_id)), 0)
-        FROM standing_ledger l WHERE l.kind = 'payment' AND l.posted_at >= :since GROUP BY position
-        """,
-        midnights=midnights,
-        since=midnights[0],
-    )
 
 
 def _losses(midnights: list[datetime]) -> Rows:
@@ -126,7 +97,7 @@ def _losses(midnights: list[datetime]) -> Rows:
                 SELECT least(greatest(balance, 0), c.collected) FROM customers
                 WHERE id = c.collected_by
             ), 0) AS lost
-            FROM customers c WHERE balance < 0 OFFSET 0
+            FROM customers c WHERE {sales_totals.IN_DEBT} OFFSET 0
         ) debtor, LATERAL (
             SELECT posted_at, amount,
                    sum(amount) OVER (ORDER BY order_id IS NOT NULL, seq DESC) - amount AS before
@@ -147,16 +118,7 @@ def _losses(midnights: list[datetime]) -> Rows:
 
 def best_sellers(count: int) -> Rows:
     """Return the products that sold the most codes in the last `count` days."""
-    return query.rows(
-        f"""
-        SELECT (SELECT name FROM products WHERE id = l.product_id),
-               CAST(sum(l.quantity - l.failed) AS bigint) AS sold
-        FROM orders o, LATERAL (SELECT * FROM order_lines WHERE order_id = o.id OFFSET 0) l
-        WHERE {STANDS} AND o.created_at >= :since
-        GROUP BY l.product_id ORDER BY sold DESC, l.product_id LIMIT {LISTED}
-        """,
-        since=_midnights(count)[0],
-    )
+    return sales_totals.best_sellers(_midnights(count)[0], LISTED)
 
 
 def low_stock() -> Rows:
@@ -185,7 +147,7 @@ def low_stock() -> Rows:
 
 
 def overview() -> Row[*tuple[Any, ...]]:
-    """Return what the shop has set up, what waits for a person, and the wallets' totals."""
+    """Return what the shop has set up, and what waits for a person."""
     [row] = query.rows(
         f"""
         SELECT EXISTS (SELECT FROM products) AS has_product,
@@ -202,9 +164,7 @@ def overview() -> Row[*tuple[Any, ...]]:
                (SELECT count(*) FROM incidents WHERE status = 'open') AS open_incidents,
                (SELECT count(*) FROM reviews WHERE status = 'open') AS open_reviews,
                (SELECT count(*) FROM threads WHERE {IN_THE_QUEUE}) AS open_threads,
-               (SELECT count(*) FROM mails WHERE status = 'pending' AND tries > 1) AS stuck_mails,
-               (SELECT coalesce(sum(balance), 0) FROM customers WHERE balance > 0) AS in_wallets,
-               (SELECT coalesce(-sum(balance), 0) FROM customers WHERE balance < 0) AS debts
+               (SELECT count(*) FROM mails WHERE status = 'pending' AND tries > 1) AS stuck_mails
         """
     )
     return row

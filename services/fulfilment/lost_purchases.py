@@ -11,7 +11,7 @@ from models import db, query
 from models.query import now
 from providers.supplier import Delivered, FindResult, Pending, Refused, Supplier, Unknown
 from services.catalogue import exchange_rates
-from services.common import outbound, restore_hold
+from services.common import outbound, restore_hold, retries
 from services.common.job_queue import wake_after_commit
 from services.fulfilment import endings, purchase_answers, supply_orders
 from services.fulfilment.endings import NotDelivered
@@ -76,7 +76,7 @@ def found_nothing(locked: LockedFulfilment, places: list[Place]) -> bool:
         _never_send(locked)
     elif is_silent and fulfilment.tries < TRIES_AT_A_SILENT_SOURCE:
         fulfilment.detail = "After a restore, not every source has answered its look-up yet."
-        purchase_answers.come_back_in(fulfilment, purchase_answers.RESENDS.after(fulfilment.tries))
+        purchase_answers.come_back_in(fulfilment, retries.backoff().after(fulfilment.tries))
     elif is_unsure and not _a_person_has_decided(locked):
         _never_send(locked)
         trouble = "may have been made before a restore, there or at another source"

@@ -17,8 +17,7 @@ from services.orders import sourcing
 from tenants.scope import current_vault
 
 LOOK_UPS = retries.Backoff((2, 2, 3, 5, 5, 10, 10, 15, 30, 30, 60, 60, 60, 120, 300))
-RESENDS = retries.Backoff((1, 2, 5, 10, 20, 30, 30, 60))
-"""The waits between the tries of an order that was certainly not taken."""
+"""The waits between the look-ups of an order that its supplier may have."""
 MAX_CALLS = 3
 TRIES_BEFORE_THE_NEXT_SOURCE = 4
 """How often a supplier that cannot be reached is tried, if the product has another source."""
@@ -159,7 +158,7 @@ def _wait_for_balance(locked: LockedFulfilment) -> None:
     else:
         if fulfilment.reason != "no_balance":
             _report_balance(fulfilment)
-        _queue_again(locked, "no_balance", RESENDS.after(fulfilment.tries))
+        _queue_again(locked, "no_balance", retries.backoff().after(fulfilment.tries))
 
 
 def _report_balance(fulfilment: Fulfilment) -> None:
@@ -183,10 +182,10 @@ def _wait_for_the_supplier(locked: LockedFulfilment) -> None:
     if has_another or now() > fulfilment.created_at + PATIENCE:
         endings.settle_answer(locked, NotDelivered("unreachable"))
         return
-    if fulfilment.tries >= len(RESENDS.seconds):
+    if fulfilment.tries >= len(retries.backoff().seconds):
         detail = f"{fulfilment.connection} takes no orders, so paid ones wait: {fulfilment.detail}"
         incidents.report("supplier_down", detail, event_id=None, connection=fulfilment.connection)
-    _queue_again(locked, "unreachable", RESENDS.after(fulfilment.tries))
+    _queue_again(locked, "unreachable", retries.backoff().after(fulfilment.tries))
 
 
 def _queue_again(locked: LockedFulfilment, reason: str | None, delay: timedelta) -> None:

@@ -1,10 +1,12 @@
 """Lists and counts threads for the inbox's first pane, and lists those that a search finds.
 
-An open tab asks for these every second, so each reads a bounded stretch of one index.
+An open tab asks for these again and again, so each reads a bounded stretch of one index.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
+from models import query
 from models.inbox import FOR_AGENTS, IN_THE_QUEUE, LAST_ACTIVITY, UNRESOLVED, threads_under
 from services.inbox.thread_reads import READ_JOIN, UNREAD
 
@@ -90,9 +92,13 @@ def _count_unread(whose: str) -> str:
     ) t)"""
 
 
-COUNTS = f"""
+_COUNTS = f"""
     SELECT {_count("all", "waiting_since")} AS all, {_count("mine", "waiting_since")} AS mine,
            {_count("unassigned", "assignee")} AS unassigned,
            {_count_unread("mine")} + {_count_unread("unassigned")} AS unread
 """
-"""The counts of open threads, and of the unread lines of `me` in those that no colleague has."""
+
+
+def counts(me: str) -> Any:
+    """Count the open threads, and the unread lines of `me` in those that no colleague has."""
+    return query.first(_COUNTS, me=me)

@@ -69,7 +69,7 @@ def _send_and_record(mail: Mail) -> None:
         mail.sent_at = func.now()
     except CallFailed as error:
         mail.last_error = str(error)
-        mail.due_at = func.now() + retries.DELIVERY_BACKOFF.after(mail.tries)
+        mail.due_at = func.now() + retries.backoff().after(mail.tries)
         if isinstance(
             error, MailRefused
         ) or mail.created_at + retries.DELIVERY_PATIENCE < datetime.now(UTC):

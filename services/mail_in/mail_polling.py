@@ -28,7 +28,6 @@ from services.events.event_store import digest
 from services.mail_in import mail_intake
 
 INTERVAL = timedelta(seconds=15)
-BACKOFF = retries.Backoff((5, 15, 15, 30, 60, 300))
 LEASE = timedelta(seconds=30)
 """It is renewed with each batch. If it runs out, a second poller finds the same events."""
 TURN_SECONDS = 20
@@ -70,7 +69,7 @@ def _poll_and_record(connection: str) -> None:
             fetches = mailbox.fetches
             if fetches > counted and not _hands_over_other_mail(mailbox, settings, tokens):
                 fetches = counted
-            _save(mailbox, BACKOFF.after(mailbox.tries), fetches=fetches)
+            _save(mailbox, retries.backoff().after(mailbox.tries), fetches=fetches)
             poll_health.record_failure(connection, settings, error)
         else:
             polled_at = began if is_done else mailbox.polled_at

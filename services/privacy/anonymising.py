@@ -20,6 +20,7 @@ from services.crm import destinations
 from services.events import activity
 from services.inbox import thread_words
 from services.ledger import data_subjects
+from services.privacy import erasures
 from services.privacy.anonymising_checks import obstacles
 from services.reconciliation import statement_store
 from services.sms import numbers, opt_outs, sms_test_numbers
@@ -154,6 +155,7 @@ def anonymise(user: User | None, customer: Customer) -> None:
         events=list(event_ids),
         **theirs,
     )
+    erasures.start(mention)
     received_mails.rewrite_quotes(partial(re.compile(_whole(email), re.IGNORECASE).sub, alias))
     for thread_id in others:
         thread_words.prune(thread_id)

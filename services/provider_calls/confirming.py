@@ -24,7 +24,6 @@ from services.provider_calls import payment_polling
 from services.settlement import event_queue
 from tenants.log_context import about, log_after_commit
 
-BACKOFF = retries.Backoff((1, 2, 4, 8, 15, 30, 60))
 MAX_TRIES = 3 * 24 * 60
 """Enough tries for at least three days. A re-push starts the count again."""
 TRIES_BEFORE_A_REFUSAL_STANDS = 3
@@ -109,4 +108,4 @@ def _retry_or_fail(event_id: str, tries: int, error: str, *, is_firm: bool, paus
     if tries >= (TRIES_BEFORE_A_REFUSAL_STANDS if is_firm else MAX_TRIES):
         event_queue.fail(event_id, why)
     else:
-        event_queue.retry_later(event_id, why, BACKOFF.after(tries, pause))
+        event_queue.retry_later(event_id, why, retries.backoff().after(tries, pause))

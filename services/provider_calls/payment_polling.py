@@ -15,7 +15,7 @@ from models import db, query
 from providers.adapter import Adapter, Call, CallFailed, CallRefused, Reply
 from providers.facts import PaymentFact
 from providers.gateway import Gateway
-from services.common import outbound
+from services.common import outbound, retries
 from services.common.i18n import _
 from services.common.job_queue import wake_after_commit
 from services.common.refusals import Conflict, ProviderFailed
@@ -103,25 +103,33 @@ def ask_next(connection: str) -> bool:
 
     The newest checkout goes first: after an outage, its buyer is the one who still waits.
     """
-    poll = not _obstacle(connection) and query.first(
+    if _obstacle(connection):
+        return False
+    claimed = retries.claim(
+        "payment_polls",
+        "connection = :connection",
         """
-        SELECT id, now() - opened_at AS age, answered_at - opened_at AS answered_at_age,
-               page = 'closing' AND opened_at > now() - :page_life AS is_to_close
-        FROM payment_polls WHERE connection = :connection AND due_at <= now()
-        ORDER BY opened_at DESC LIMIT 1 FOR UPDATE SKIP LOCKED
+        id, now() - opened_at AS age, answered_at - opened_at AS answered_at_age,
+        page = 'closing' AND opened_at > now() - :page_life AS is_to_close
         """,
+        outbound.LEASE,
+        order="opened_at DESC",
         connection=connection,
         page_life=pay_pages.LONGEST_LIFE,
     )
-    if poll and (found := _reschedule(poll)):
-        try:
-            if poll.is_to_close:
-                _close_page(found)
-            ask(found)
-        except CallFailed as error:
-            poll_health.record_failure(connection, found.gateway, error)
-    db.session.commit()
-    return bool(poll)
+    calls = [(found, poll.is_to_close) for poll in claimed if (found := _reschedule(poll))]
+    retries.perform(calls, lambda call: _poll(*call))
+    return bool(claimed)
+
+
+def _poll(found: AtGateway, is_to_close: bool) -> None:
+    """Make a poll's calls. One that fails is made again at its next turn in `poll_schedule`."""
+    try:
+        if is_to_close:
+            _close_page(found)
+        ask(found)
+    except CallFailed as error:
+        poll_health.record_failure(found.connection, found.gateway, error)
 
 
 def _close_page(found: AtGateway) -> None:

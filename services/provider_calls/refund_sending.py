@@ -25,8 +25,6 @@ from services.payments.refund_states import LockedRefund, storable_message
 from services.provider_calls import payment_polling
 from tenants.log_context import bind_event_id, log_after_commit
 
-BACKOFF = retries.Backoff((1, 3, 20, 60, 300, 900, 3600))
-"""The waits between tries. The last repeats for ever, but only for a refund that was called."""
 TRIES_BEFORE_AN_INCIDENT = 6
 """About six minutes of tries. Until then, the provider's own reports may not show the refund."""
 MAX_CALLS = 3
@@ -174,14 +172,14 @@ def _not_sent(locked: LockedRefund, error: CallFailed, why: str) -> None:
 
 def _try_later(locked: LockedRefund, why: Phrase) -> None:
     """Retry a refund that certainly has not reached the provider, or fail it after its last try."""
-    if locked.refund.tries >= len(BACKOFF.seconds):
+    if locked.refund.tries >= len(retries.backoff().seconds):
         locked.fail(why)
     else:
         _back_off(locked.refund, why)
 
 
 def _back_off(refund: Refund, why: Phrase | None) -> None:
-    refund.due_at = now() + BACKOFF.after(refund.tries)
+    refund.due_at = now() + retries.backoff().after(refund.tries)
     refund.detail = phrases.to_json([why]) if why else None
 
 

@@ -39,7 +39,7 @@ def _fetch(download: Row[*tuple[Any, ...]]) -> None:
                 query.run(
                     "UPDATE whatsapp_downloads SET due_at = now() + :wait WHERE id = :id",
                     id=download.id,
-                    wait=retries.DELIVERY_BACKOFF.after(download.tries),
+                    wait=retries.backoff().after(download.tries),
                 )
                 return
             file = attachments.Stub(name, 0, "unavailable")

@@ -19,7 +19,6 @@ from services.connections import connection_store
 from services.inbox import attachments, lost_answers
 from tenants.log_context import bind_event_id
 
-BACKOFF = retries.Backoff((1, 6, 15, 30, 60, 120))
 PATIENCE = timedelta(hours=1)
 """After this an answer that could not be sent fails, so that its thread waits again."""
 
@@ -130,5 +129,5 @@ def _put_back(message: Message, why: str, seconds: int | None = None) -> None:
         id=message.id,
         tries=message.tries,
         why=why,
-        wait=BACKOFF.after(message.tries, min(seconds or 0, PATIENCE.seconds)),
+        wait=retries.backoff().after(message.tries, min(seconds or 0, PATIENCE.seconds)),
     )

@@ -22,8 +22,7 @@ from services.settlement.settle import settle_subject, settle_together
 from tenants.log_context import about
 from tenants.scope import current_tenant
 
-BACKOFF = retries.Backoff((1, 2, 4, 8, 15, 30, 60, 300))
-MAX_TRIES = len(BACKOFF.seconds) + 1
+MAX_TRIES = 9
 LEASE = timedelta(seconds=10)
 """How long other workers leave a claimed event alone. The subject's lock is what keeps it safe."""
 SINGLES_AFTER_A_BATCH = 10
@@ -137,7 +136,7 @@ def _try(event_id: str, subject: Subject, tries: int) -> None:
             raise
         log.exception("settling failed", tries=tries)
         if tries < MAX_TRIES:
-            retry_later(event_id, describe(error), BACKOFF.after(tries))
+            retry_later(event_id, describe(error), retries.backoff().after(tries))
         else:
             fail(event_id, describe(error))
 

@@ -17,14 +17,12 @@ from providers.adapter import CallFailed
 from providers.supplier import CatalogueItem, CataloguePage, Supplier
 from services.catalogue import products, source_costs
 from services.common import outbound, retries
-from services.common.retries import Backoff
 from services.connections import connection_store
 from services.suppliers import supplier_items
 
 INTERVAL = timedelta(minutes=15)
 REST_PER_SECOND = 10
 """A long sync is repeated less often: after this many times its own length."""
-BACKOFF = Backoff((10, 60, 300, 900))
 PAGE_RETRY_SECONDS = (1, 5)
 """The waits before a later page is asked for again, so that one hiccup loses no earlier page."""
 LEASE = timedelta(seconds=90)
@@ -139,7 +137,7 @@ def _record_failure(account: Any, why: str) -> None:
         due_at = now() + CASE WHEN is_requested THEN interval '0' ELSE :wait END
         """,
         why=why,
-        wait=BACKOFF.after(account.tries),
+        wait=retries.backoff().after(account.tries),
     )
     log.warning("a sync failed", connection=account.connection, error=why)
 

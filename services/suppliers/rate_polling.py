@@ -10,13 +10,11 @@ from providers.adapter import CallFailed
 from providers.rate_feeds import FEEDS, Bulletin
 from services.catalogue import products, source_costs
 from services.common import outbound, retries
-from services.common.retries import Backoff
 from services.suppliers.rate_editing import LARGEST_RATE, SMALLEST_RATE
 from settings import current_settings
 from tenants.scope import current_tenant
 
 INTERVAL = timedelta(hours=2)
-BACKOFF = Backoff((60, 600, 3600))
 _MAX_CURRENCIES = 200
 
 
@@ -71,7 +69,7 @@ def _cross_rate(bulletin: Bulletin, currency: str) -> Decimal:
 
 
 def _record_failure(row: Any, error: CallFailed) -> None:
-    _update(row, "error = :why", BACKOFF.after(row.tries), why=str(error))
+    _update(row, "error = :why", retries.backoff().after(row.tries), why=str(error))
 
 
 def _update(row: Any, assignments: str, wait: timedelta, **values: object) -> None:

@@ -5,15 +5,17 @@ A new kind of work is one entry here, and the SQL function that its `due` names.
 
 from services.audit import audit_runs
 from services.campaigns import campaign_states
+from services.common.retries import Backoff
 from services.crm import crm_sending
 from services.drills import full_drill_queue
 from services.events import incidents
+from services.finance import sales_totals
 from services.fulfilment import purchasing
 from services.gate import attempts
 from services.mail import alerts, mail_sending
 from services.mail_in import mail_polling
 from services.moving import invitations, picture_zip
-from services.privacy import retention
+from services.privacy import erasures, retention
 from services.provider_calls import (
     confirming,
     payment_polling,
@@ -53,6 +55,10 @@ _MAILBOXES = Threads("mailbox", 16, delays_stop=False)
 # Full audits have threads apart, so that a long one delays no audit of new rows.
 _AUDITS = Threads("audit", 2, delays_stop=False, rest_seconds=60)
 _FULL_AUDITS = Threads("full-audit", 3, delays_stop=False, rest_seconds=60)
+# Each step of these is one transaction, which reads many rows.
+_UPKEEP = Threads("upkeep", 2, delays_stop=False, rest_seconds=60)
+
+_DELIVERY_BACKOFF = Backoff((1, 5, 30, 120, 600, 1800, 3600, 3 * 3600))
 
 
 def _audit_everything_and_expire() -> None:
@@ -63,7 +69,13 @@ def _audit_everything_and_expire() -> None:
 
 
 WORK_KINDS = (
-    WorkKind("events", "settle", "across_tenants_events_due()", event_queue.settle_for_a_turn),
+    WorkKind(
+        "events",
+        "settle",
+        "across_tenants_events_due()",
+        event_queue.settle_for_a_turn,
+        backoff=Backoff((1, 2, 4, 8, 15, 30, 60, 300)),
+    ),
     WorkKind(
         "purchases",
         "dispatch",
@@ -71,6 +83,7 @@ WORK_KINDS = (
         purchasing.take_next,
         threads=_PURCHASES,
         at_once=PURCHASES_PER_SUPPLIER,
+        backoff=Backoff((1, 2, 5, 10, 20, 30, 30, 60)),
     ),
     WorkKind(
         "confirmations",
@@ -79,6 +92,7 @@ WORK_KINDS = (
         confirming.confirm_next,
         threads=_CALLS,
         at_once=CALLS_PER_DESTINATION,
+        backoff=Backoff((1, 2, 4, 8, 15, 30, 60)),
     ),
     WorkKind(
         "crm_writes",
@@ -87,6 +101,7 @@ WORK_KINDS = (
         crm_sending.send_next,
         threads=_CALLS,
         at_once=CALLS_PER_DESTINATION,
+        backoff=_DELIVERY_BACKOFF,
     ),
     WorkKind(
         "customer_webhooks",
@@ -95,6 +110,7 @@ WORK_KINDS = (
         crm_sending.send_next_to_a_customer,
         threads=_CUSTOMER_CALLS,
         at_once=CALLS_TO_CUSTOMERS,
+        backoff=_DELIVERY_BACKOFF,
     ),
     WorkKind(
         "refunds",
@@ -103,6 +119,7 @@ WORK_KINDS = (
         refund_sending.send_next,
         threads=_CALLS,
         at_once=CALLS_PER_DESTINATION,
+        backoff=Backoff((1, 3, 20, 60, 300, 900, 3600)),
     ),
     WorkKind(
         "mail",
@@ -111,6 +128,7 @@ WORK_KINDS = (
         mail_sending.send_next,
         threads=_CALLS,
         at_once=CALLS_PER_DESTINATION,
+        backoff=_DELIVERY_BACKOFF,
     ),
     WorkKind(
         "sms",
@@ -142,6 +160,7 @@ WORK_KINDS = (
         whatsapp_sending.send_next,
         threads=_CALLS,
         at_once=CALLS_PER_DESTINATION,
+        backoff=Backoff((1, 6, 15, 30, 60, 120)),
     ),
     WorkKind(
         "whatsapp_files",
@@ -149,6 +168,7 @@ WORK_KINDS = (
         "across_tenants_whatsapp_downloads_due()",
         whatsapp_downloads.fetch_next,
         threads=_DOWNLOADS,
+        backoff=_DELIVERY_BACKOFF,
     ),
     # One at a time: a carrier's rate limit is better spent on sending.
     WorkKind(
@@ -168,6 +188,7 @@ WORK_KINDS = (
         "across_tenants_mailboxes_due()",
         mail_polling.poll,
         threads=_MAILBOXES,
+        backoff=Backoff((5, 15, 15, 30, 60, 300)),
     ),
     WorkKind(
         "syncs",
@@ -175,6 +196,7 @@ WORK_KINDS = (
         "across_tenants_syncs_due()",
         catalogue_sync.sync_if_due,
         threads=_SYNCS,
+        backoff=Backoff((10, 60, 300, 900)),
     ),
     WorkKind(
         "rate_feeds",
@@ -182,6 +204,7 @@ WORK_KINDS = (
         "across_tenants_rate_feeds_due()",
         rate_polling.read_if_due,
         threads=_CALLS,
+        backoff=Backoff((60, 600, 3600)),
     ),
     WorkKind("timelines", "dispatch", "across_tenants_timelines_due()", crm_sending.write_timeline),
     WorkKind("documents", "sweep", "across_tenants_documents_due()", document_numbers.number_next),
@@ -241,6 +264,23 @@ WORK_KINDS = (
         "across_tenants_full_audits_due()",
         _audit_everything_and_expire,
         threads=_FULL_AUDITS,
+        runs_on_hold=True,
+    ),
+    WorkKind(
+        "totals",
+        "audit",
+        "across_tenants_totals_due()",
+        sales_totals.add_up,
+        threads=_UPKEEP,
+        every_seconds=10,
+        runs_on_hold=True,
+    ),
+    WorkKind(
+        "erasures",
+        "audit",
+        "across_tenants_erasures_due()",
+        erasures.search_on,
+        threads=_UPKEEP,
         runs_on_hold=True,
     ),
     WorkKind(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from services.common.job_queue import QueueName
+from services.common.retries import Backoff
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class WorkKind:
     """Where the steps run. Without threads the job runs them, so they must not call the outside."""
     at_once: int = 1
     """The most threads that work for one row, such as one destination or one connection."""
+    backoff: Backoff | None = None
+    """The waits between the tries of one row. Its step gets them from `retries.backoff()`."""
     every_seconds: int = 0
     """The least time between two searches, for work that is costly to find.
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.inbox import polled, seen, texted, unread, written
-from tests.support.shop import ANNA, THEIR_NUMBER
+from tests.support.shop import ANNA, THEIR_NUMBER, unique
 from tests.support.visitors import staff
 
 
@@ -108,3 +108,33 @@ def test_the_note_box_stays_after_a_note_even_without_scripts(shop, ayse, text):
         "noting",
         "note-note",
     ]
+
+
+def test_a_poll_notices_whatever_changes_the_counts_of_threads_that_are_not_listed(shop, ayse):
+    def poll_after(change):
+        page = ayse.get("/console/inbox?who=mine")
+        change()
+        return polled(page)
+
+    def update(assignments):
+        return lambda: shop.sql(f"UPDATE threads SET {assignments} WHERE {{mine}}")
+
+    def let_the_snooze_end():  # Time passes without a write, so no trigger runs.
+        shop.sql(
+            "SET LOCAL session_replication_role = replica;"
+            "UPDATE threads SET snoozed_until = now() WHERE {mine}"
+        )
+
+    paths = []
+    changes = [
+        lambda: paths.append(written(shop)),
+        lambda: seen(ayse.get(paths[0])),
+        update("assignee = 'bartek@example.com'"),
+        update("snoozed_until = now() + interval '1 hour'"),
+        let_the_snooze_end,
+        update("status = 'resolved'"),
+    ]
+
+    assert [poll_after(change).status for change in changes] == [200] * len(changes)
+    # Twice, since the waiting times change with the minute.
+    assert 204 in [poll_after(lambda: shop.settled(shop.buy(unique()))).status for _ in range(2)]

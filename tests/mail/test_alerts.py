@@ -115,7 +115,9 @@ def test_more_of_the_same_waits_an_hour_and_nothing_is_told_twice(shop):
     let_pass(shop, "1 day")
     assert told(shop) == [1, 3]
     with shop.installation.app.app_context():
-        assert (shop.id,) not in across_tenants("across_tenants_alerts_due()")
+        assert {"tenant_id": shop.id} not in across_tenants(
+            [("across_tenants_alerts_due()", False)]
+        )[0]
 
 
 def test_another_kind_of_incident_waits_only_ten_minutes(shop):

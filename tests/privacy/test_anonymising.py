@@ -6,7 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from services.privacy import personal_export
+from models import db, query
+from services.ledger import customer_lookup
+from services.privacy import anonymising, erasures, personal_export
 from services.sms import opt_outs
 from tests.support import banking, signing
 from tests.support.buying import bought, order_id
@@ -377,6 +379,23 @@ def test_an_address_is_found_in_any_spelling(shop, spelled):
         "anonymised",
         None,
     ]
+
+
+def test_older_requests_are_searched_by_a_worker_after_the_call(shop, monkeypatch):
+    monkeypatch.setattr(erasures, "REQUESTS_AT_ONCE", 2)
+    for name in ("zofia", "other", "zofia", "other", "zofia"):
+        shop.hook({"data": f"to={name}@example.com".encode()})
+    customer_id = wallet_id(shop, "zofia@example.com")
+    emptied = "SELECT emptied IS NOT NULL FROM attempts WHERE {mine} ORDER BY seq"
+
+    with shop.scope():
+        anonymising.anonymise(None, customer_lookup.find(customer_id))
+        assert query.value("SELECT count(*) FROM attempts WHERE emptied IS NOT NULL") == 1
+        assert b"zofia" not in query.value("SELECT sealed_mention FROM erasures")
+        db.session.commit()
+
+    eventually(lambda: not shop.sql("SELECT FROM erasures WHERE {mine}"))
+    assert shop.sql(emptied) == [(True,), (False,), (True,), (False,), (True,)]
 
 
 def test_a_request_that_names_only_her_order_is_emptied_for_good(shop):

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import models
 from app import create_app
 from cli.running.parts import WORKER_QUEUES
+from services.common import retries
 from services.work import work_stats
 from services.work.registry import WORK_KINDS
 from services.work.work_kind import Threads, WorkKind
@@ -124,6 +125,18 @@ def test_a_hanging_destination_takes_only_its_own_threads(shop, jobs_with):
     jobs.pools[options["threads"]].wait_until_idle()
 
     assert sorted(begun) == ["dead", "dead", "other", "other"]
+
+
+def test_a_step_has_the_backoff_of_its_entry(shop, jobs_with):
+    waits = []
+
+    def step(name):
+        waits.append(retries.backoff().after(2).seconds)
+
+    jobs, _ = jobs_with([(shop.id, "a")], step, backoff=retries.Backoff((3, 7)))
+    jobs.run("drill")
+
+    assert waits == [7]
 
 
 def test_work_that_failed_rests(installation, shop, jobs_with):

@@ -106,26 +106,26 @@ def _pages_back() -> int:
     return min(max(request.args.get("back", 0, type=int), 0), MAX_PAGE)
 
 
-def _counts_and_state(thread_id: str | None) -> tuple[Any, str]:
-    """Return the counts, and a digest of all that a poll looks out for.
+def _state(thread_id: str | None) -> str:
+    """Return a digest of all that a poll looks out for.
 
     It includes the minute, so that waiting times and the third pane are refreshed.
     """
     first = (page_number() - 1) * THREADS_LISTED
     rows = range(first, first + THREADS_LISTED + 1)
-    read = inbox_state.read(signed_in().email, _view(), rows, thread_id, _pages_back())
-    return read, event_store.digest([f"{datetime.now(UTC):%H:%M}", query_arg("begun"), *read])
+    shown = inbox_state.digest(signed_in().email, _view(), rows, thread_id, _pages_back())
+    return event_store.digest([f"{datetime.now(UTC):%H:%M}", query_arg("begun"), shown])
 
 
 def is_unchanged(thread_id: str | None = None) -> bool:
     """Tell whether a poll has seen the inbox as it is now."""
-    return request.args.get("seen") == _counts_and_state(thread_id)[1]
+    return request.args.get("seen") == _state(thread_id)
 
 
 def show(thread_id: str | None = None, refused: forms.Form | None = None) -> ResponseReturnValue:
     """Render the inbox. A poll gets only the parts that can change, or nothing if none has."""
     # The state is read first, so that what changes during the rest is news to the next poll.
-    counts, state = _counts_and_state(thread_id)
+    state = _state(thread_id)
     polling.unless_seen(state)
     merged = (thread_lookup.merged_with(thread_id) or abort(404)) if thread_id else []
     thread = next((thread for thread in merged if thread.id == thread_id), None)
@@ -139,7 +139,7 @@ def show(thread_id: str | None = None, refused: forms.Form | None = None) -> Res
         "console/inbox/live.html" if is_poll else "console/inbox/inbox.html",
         **moving,
         **(_forms_and_details(thread, merged, moving["conversation"], refused) if thread else {}),
-        counts=counts,
+        counts=thread_lists.counts(signed_in().email),
         is_overdue=lambda since: bool(since and overdue_before and since < overdue_before),
         thread=thread,
         view=view,
