@@ -18,6 +18,7 @@ from bench.figures import Figure, table
 from bench.inbox import THREADS
 from bench.market import market
 from bench.plan import Plan
+from bench.resting import dashboard, idle_cpu, tabs
 from bench.selling import buyers, crowd, sales, storefront
 from bench.shop import running_shop
 from bench.suppliers import purchases
@@ -48,6 +49,9 @@ STAGES: list[tuple[Stage, dict[str, Part]]] = [
     (lambda _: market(), {"storage": storage.storage}),
     (mail.set_up, {"mail": mail.mail}),
     (lambda _: running_shop(), {"storefront": storefront.storefront}),
+    (lambda _: running_shop(), {"rest": idle_cpu.rest}),
+    (lambda _: running_shop(), {"tabs": tabs.tabs}),
+    (lambda _: running_shop(), {"dashboard": dashboard.dashboard}),
     (lambda _: running_shop(), {"suppliers": purchases.suppliers}),
     (lambda _: running_shop("--live"), {"campaign": campaign.campaign}),
     (

@@ -20,6 +20,7 @@ class Browser:
     cookies: dict[str, str] = field(default_factory=dict)
     path: str = ""
     page: BeautifulSoup | None = None
+    _tab: urllib3.PoolManager = field(default_factory=urllib3.PoolManager)
 
     @property
     def _headers(self) -> dict[str, str]:
@@ -64,16 +65,27 @@ class Browser:
             raise Failure(f"{path} {query} gave status {response.status}, or lacks {showing!r}.")
         return taken
 
+    def poll(self, path: str, seen: str) -> str:
+        """Poll a page as its script does. Return the parts that are renewed, or "" if none is."""
+        url, headers = f"http://127.0.0.1:{self.port}{path}", self._headers | {"HX-Request": "true"}
+        response = self._tab.request("GET", url, fields={"seen": seen}, headers=headers)
+        if response.status not in (200, 204):
+            raise Failure(f"A poll of {path} gave status {response.status}.")
+        return response.data.decode()
+
     def poll_seconds(self, path: str) -> float:
         """Return the time of a page's poll that finds nothing new."""
-        url, headers = f"http://127.0.0.1:{self.port}{path}", self._headers | {"HX-Request": "true"}
         for _ in range(2):  # What the page shows changes with the minute.
-            page = urllib3.request("GET", url, headers=headers).data.decode()
-            seen = {"seen": page.partition('data-seen="')[2].partition('"')[0]}
+            seen = state_in(self.poll(path, ""))
             began = time.perf_counter()
-            if urllib3.request("GET", url, fields=seen, headers=headers).status == 204:
+            if not self.poll(path, seen):
                 return time.perf_counter() - began
         raise Failure(f"A poll of {path} found news where there was none.")
+
+
+def state_in(page: str) -> str:
+    """Return the state that a page's next poll sends as `seen`."""
+    return page.partition('data-seen="')[2].partition('"')[0]
 
 
 def signed_in(port: int, database: psycopg.Connection, role: str, email: str) -> Browser:
@@ -84,7 +96,7 @@ def signed_in(port: int, database: psycopg.Connection, role: str, email: str) ->
         INSERT INTO users (tenant_id, id, email, role, password_hash)
         SELECT id, %s, %s, %s, %s FROM tenants WHERE slug = 'bench'
         """,
-        [f"usr_{role}", email, role, PasswordHasher().hash(password)],
+        [f"usr_{secrets.token_hex(12)}", email, role, PasswordHasher().hash(password)],
     )
     browser = Browser(port)
     browser.open("/console/sign-in")

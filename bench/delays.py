@@ -35,7 +35,7 @@ def idle(market: Market, plan: Plan) -> Iterator[Figure]:
     market.installation.vacuum_and_checkpoint()
     taken = [_ms_to_code(market.seller, purchase, IDLE_GAP_SECONDS) for purchase in purchases]
     market.seller.check_books()
-    yield Figure("Notification to delivered code, idle", "ms", taken, Target("≤", 250, "p99"))
+    yield Figure("Notification to delivered code, idle", "ms", taken, Target("≤", 100, "p99"))
 
 
 def backlog(market: Market, plan: Plan) -> Iterator[Figure]:

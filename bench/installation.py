@@ -111,6 +111,11 @@ class Installation:
         self.database.execute(f"VACUUM (ANALYZE) {self.value(_SMALL_OR_GROWN)}")
         self.database.execute("CHECKPOINT")
 
+    def wait_for_totals(self) -> None:
+        """Wait until the workers have added up a history that was written into the tables."""
+        is_due = "SELECT EXISTS (SELECT FROM across_tenants_totals_due())"
+        wait_until("the dashboard's totals", lambda: not self.value(is_due), 1800, gap=0.5)
+
     def processes(self) -> list[psutil.Process]:
         return [self._up, *self._up.children(recursive=True)]
 

@@ -45,6 +45,7 @@ class MarketWithHistory(Market):
                 for seller in (self.seller, *itertools.islice(others, OTHERS_PER_TURN))
             ]
             self.seed_data.history(turns, events // EVENTS_PER_SALE, timedelta(days=365))
+        installation.wait_for_totals()
         print(f"Filled {self.name} in {time.monotonic() - began:.0f} s", file=sys.stderr)
 
     def page_seconds(self, samples: int) -> dict[str, list[float]]:

@@ -21,7 +21,7 @@ from bench.stripe import Purchase
 
 _RANDOM_ID = re.compile("(?<![0-9a-f])([0-9a-f]{24})(?![0-9a-f])")
 _OUR_ID = re.compile("(?:ord|cus)_([0-9a-f]{24})")
-_NOT_COPIED = ("audits", "unaudited", "document_numbers", "unnumbered")
+_NOT_COPIED = ("audits", "unaudited", "document_numbers", "unnumbered", "stale_totals")
 _NUMBERED_BY = {"code_id": ("codes", "id"), "thread_seq": ("threads", "seq")}
 # A copy has the same code as one that its tenant really stocked, so that it can be decrypted.
 _PER_COPY_VALUES = {

@@ -92,6 +92,7 @@ def _files(rows: int) -> dict[str, bytes]:
 def statement_seconds(shop: Shop, database: psycopg.Connection, rows: int) -> dict[str, float]:
     """Time each file format from before the upload until the result's page has come."""
     _fill(shop, database, rows)
+    shop.installation.wait_for_totals()
     browser, seconds = signed_in(shop.port, database, "finance", "finance@example.com"), {}
     odd = rows // 100
     expected = [f"Matched ({rows - 2 * odd:,})"]
