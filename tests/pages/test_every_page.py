@@ -116,8 +116,9 @@ def is_refused(page):
 
 def everything_of(shop):
     tables = [name for name, mapped in Base.metadata.tables.items() if "tenant_id" in mapped.c]
-    # The audit and the numbering of documents run by themselves meanwhile.
+    # The audit, the numbering of documents and the totals run by themselves meanwhile.
     tables = set(tables) - {"audits", "unaudited", "document_numbers", "unnumbered"}
+    tables -= {"sales_totals", "product_totals", "stale_totals"}
     rows = (f"SELECT '{name}' || t::text FROM {name} t WHERE {{mine}}" for name in tables)
     return set(shop.sql(" UNION ALL ".join(rows)))
 

@@ -74,7 +74,14 @@ def books(shop):
 
 
 def empty_tables(site):
-    return [name for name in Base.metadata.tables if not site.sql(f"SELECT FROM {name} LIMIT 1")]
+    # A young installation has no totals, which are made from the books, and no long erasure.
+    tables = set(Base.metadata.tables) - {
+        "sales_totals",
+        "product_totals",
+        "stale_totals",
+        "erasures",
+    }
+    return [name for name in sorted(tables) if not site.sql(f"SELECT FROM {name} LIMIT 1")]
 
 
 def record(folder):
