@@ -34,7 +34,8 @@ class MailChannel(Channel):
         mail_threading.wait_for_earlier_mail(outcome.event_id)
         ours = mail_threading.our_mail(headers.references)
         order = order_store.lock(ours.order_id) if ours and ours.order_id else None
-        thread = _thread(mail_threading.thread_of(fact.sender, headers.references), ours)
+        thread_id = mail_threading.thread_of(fact.sender, headers.message_id, headers.references)
+        thread = _thread(thread_id, ours)
         order_id = order.id if order else thread.order_id if thread else None
         codes = mail_masking.codes_of(order_id, words.text + words.quote)
         words = Words(*(mail_masking.masked(text, codes) for text in words))
@@ -63,8 +64,7 @@ class MailChannel(Channel):
     def after_line(self, outcome: Outcome, fact: MessageFact) -> None:
         headers, thread_id = Headers.of(fact), outcome.thread_id
         assert thread_id
-        ids = [*filter(None, [headers.message_id]), *headers.references[-1:]]
-        mail_threading.remember(thread_id, fact.sender, ids)
+        mail_threading.remember(thread_id, fact.sender, headers.message_id, headers.references)
         if headers.has_bounced:
             if (ours := mail_threading.our_mail(headers.references)) and ours.kind == "answer":
                 lost_answers.follow_mail(ours.cause, "failed")

@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 1
 def wait_for_earlier_mail(event_id: str) -> None:
     """Give the mails that came before this one a moment, if other workers are settling them.
 
-    A reply would otherwise overtake the mail that it answers, and open a thread of its own.
+    A reply's line would otherwise stand before that of the mail which it answers.
     """
     earlier = "SELECT FROM events WHERE connection = e.connection AND status = 'pending'"
     sql = f"""
@@ -41,17 +41,33 @@ def our_mail(references: Sequence[str]) -> Row[*tuple[Any, ...]] | None:
     return query.first(sql, ids=ids) if ids else None
 
 
-def thread_of(sender: str, references: Sequence[str]) -> str | None:
-    """Return the thread of the nearest mail among these that has one."""
-    keys = [key for message_id in references for key in _keys(sender, message_id)]
-    return thread_keys.find("mail", keys) if keys else None
+def thread_of(sender: str, message_id: str | None, references: Sequence[str]) -> str | None:
+    """Return the thread of the nearest reference that has one, or of a reply that came first.
+
+    It locks the sender's conversation, so that two of its mails cannot each open a thread.
+    """
+    if not (first_id := references[-1] if references else message_id):
+        return None
+    query.lock_name(overtaken := _overtaken_key(sender, first_id))
+    keys = [key for reference in references for key in _keys(sender, reference)]
+    return thread_keys.find("mail", keys or [overtaken])
 
 
-def remember(thread_id: str, sender: str, message_ids: Sequence[str]) -> None:
-    """Make replies to these mails land in the thread."""
-    for message_id in message_ids:
-        for key in _keys(sender, message_id):
-            thread_keys.add(thread_id, "mail", key)
+def remember(
+    thread_id: str, sender: str, message_id: str | None, references: Sequence[str]
+) -> None:
+    """Make replies to this mail land in the thread, and its conversation's first mail if late."""
+    for key in _keys(sender, message_id) if message_id else ():
+        thread_keys.add(thread_id, "mail", key)
+    for first_id in references[-1:]:
+        were_new = [thread_keys.add(thread_id, "mail", key) for key in _keys(sender, first_id)]
+        if all(were_new):
+            thread_keys.add(thread_id, "mail", _overtaken_key(sender, first_id))
+
+
+def _overtaken_key(sender: str, message_id: str) -> str:
+    """Return the key under which a mail finds the thread that its sender's own reply has opened."""
+    return digest(["overtaken", sender, message_id])
 
 
 def _keys(sender: str, message_id: str) -> list[str]:

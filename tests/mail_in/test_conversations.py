@@ -68,6 +68,15 @@ def test_a_conversation_reads_like_one_between_people(shop, mailbox, smtp):
     assert "Acknowledged" in page.texts(".entry.question")[0]
 
 
+def test_a_mail_that_its_senders_reply_has_overtaken_joins_that_thread(shop, mailbox):
+    first = letter("Is it in stock?")
+    mailbox.receive(letter("The blue one.", answering=first))
+    mailbox.receive(letter("Another's, under that id", BEN, Message_ID=first["Message-ID"]))
+    mailbox.receive(first)
+
+    assert said(shop) == [["The blue one.", "Is it in stock?"], ["Another's, under that id"]]
+
+
 def test_a_reply_finds_its_thread_when_a_relay_has_replaced_our_id(shop, mailbox, smtp):
     mailbox.receive(letter(Message_ID=None))
     sent = smtp.mail()
