@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --frozen --python $(PYTHON)
 
-.PHONY: demo test bench chaos
+.PHONY: demo test bench chaos chaos-upgrade
 
 demo: $(UV)
 	@$(RUN) paidonce up --demo $(if $(PORT),--port $(PORT))
@@ -19,6 +19,9 @@ bench: $(UV)
 
 chaos: $(UV)
 	@$(RUN) python -m chaos $(ARGS)
+
+chaos-upgrade: $(UV)
+	@$(RUN) python -m chaos.upgrade $(ARGS)
 
 .tools/bin/uv:
 	$(PYTHON) scripts/get_uv.py .tools

@@ -1,4 +1,4 @@
-"""Reads what the installation holds after a run: rows by SQL, and codes from the API."""
+"""Reads what the installation holds after a run: rows by SQL, and codes and files from the API."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -28,6 +28,12 @@ class Books:
     """By transaction id."""
     wallets: Rows
     """By e-mail address."""
+    said: Rows
+    """The inbox lines of mails, by their text."""
+    attachments: Rows
+    """By event id."""
+    files: dict[Key, bytes]
+    """The attachments' contents, by their ids."""
     orders: dict[Key, Any]
     in_stock: dict[Key, int]
 
@@ -37,14 +43,19 @@ def read(installation: Installation, database: psycopg.Connection) -> Books:
 
     def rows(sql: LiteralString) -> Rows:
         found: Rows = defaultdict(list)
-        with_slug = f"SELECT slug, it.* FROM ({sql}) it JOIN tenants ON tenants.id = it.tenant_id"
+        of_shops = f"""
+            SELECT slug, it.* FROM ({sql}) it JOIN tenants ON tenants.id = it.tenant_id
+            WHERE slug = ANY (%s)
+        """
         row: Any
-        for row in database.cursor(row_factory=namedtuple_row).execute(with_slug):
-            if row.slug in installation.shops:  # The campaign checks its own shop.
-                found[row.slug, row.key].append(row)
+        for row in database.cursor(row_factory=namedtuple_row).execute(
+            of_shops, [[*installation.shops]]
+        ):
+            found[row.slug, row.key].append(row)
         return dict(found)
 
     shops = installation.shops.values()
+    attachments = rows("SELECT tenant_id, event_id AS key, id FROM attachments")
     return Books(
         events=rows("SELECT tenant_id, id AS key, status FROM events"),
         about=rows("SELECT tenant_id, subject AS key, id FROM events"),
@@ -64,6 +75,17 @@ def read(installation: Installation, database: psycopg.Connection) -> Books:
                 SELECT count(*) FROM holds h WHERE (h.tenant_id, customer_id) = (c.tenant_id, c.id)
             ) AS holds FROM customers c
         """),
+        said=rows("""
+            SELECT l.tenant_id, text AS key, l.event_id, thread_id, contact
+            FROM lines l JOIN threads t ON (t.tenant_id, t.id) = (l.tenant_id, l.thread_id)
+            WHERE starts_with(l.event_id, 'mail:')
+        """),
+        attachments=attachments,
+        files={
+            (slug, row.id): installation.shops[slug].request("GET", f"/attachments/{row.id}")
+            for (slug, _), found in attachments.items()
+            for row in found
+        },
         orders={
             (shop.slug, order["id"]): order for shop in shops for order in shop.every("/orders")
         },

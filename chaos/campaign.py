@@ -5,7 +5,7 @@ import json
 import socket
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -17,11 +17,12 @@ from standardwebhooks import Webhook
 
 from chaos.installation import Installation
 
-RECIPIENTS_PER_KILL = 50
-CALL_SECONDS = 0.3
-"""How long the carrier keeps a call open while kills go on, so that they strike in mid-call."""
+RECIPIENTS_PER_KILL = 20
+LONGEST_CALL_SECONDS = 2
+"""The carrier keeps a call open while the campaign is ahead of the run. So the campaign lasts as
+long as the kills do, and they strike in mid-call."""
 MOST_CALLS_AT_ONCE = 8
-STALLED_SECONDS = 120
+STALLED_SECONDS = 300
 SENDER, PRICE, CREDIT = "+48500900100", Decimal("0.04"), Decimal(100_000)
 
 _DEBITS = """
@@ -33,16 +34,22 @@ _DEBITS = """
 class Campaign:
     """Plays both the customer's program and the carrier, which cannot tell a repeat."""
 
-    def __init__(self, installation: Installation, session: aiohttp.ClientSession, kills: int):
-        self._installation, self._session = installation, session
-        self._shop = installation.new_shop("texter", "EUR", "--live")
+    def __init__(
+        self,
+        installation: Installation,
+        session: aiohttp.ClientSession,
+        kills: int,
+        progress: Callable[[], float],
+    ) -> None:
+        """`progress` gives the share of the run's scenarios that have begun."""
+        self._installation, self._session, self._progress = installation, session, progress
+        self._shop = installation.campaign_shop
         self._secret = Webhook(self._shop.secrets["pay"])
         count = RECIPIENTS_PER_KILL * max(kills, 1)
         self._names = {f"+48600{number:06}": f"Sample {number}" for number in range(count)}
         self._got: defaultdict[str, list[str]] = defaultdict(list)
         """The texts that each number has been sent."""
         self._receipts: list[asyncio.Task[Any]] = []
-        self._call_seconds = CALL_SECONDS
         self._kills = kills
         self.counts: Counter[str] = Counter()
         self.errors: list[str] = []
@@ -59,8 +66,6 @@ class Campaign:
             customer = await asyncio.to_thread(self._set_up, url)
             accepting = asyncio.create_task(self._accept(customer))
             yield
-            self.counts["campaign_messages_during_the_kills"] = len(self._got)
-            self._call_seconds = 0
             campaign_id = (await accepting)["id"]
             await self._wait_for_the_end(campaign_id)
             self.errors += await asyncio.to_thread(list, self._differences(campaign_id, customer))
@@ -112,9 +117,12 @@ class Campaign:
         data = {"message_id": their_id, "reference": message["reference"]}
         receipt = {"type": "sms.status", "data": data | {"status": _fate(message["to"])}}
         self._receipts.append(
-            asyncio.create_task(self._post("/hooks/texter/sms", their_id, receipt))
+            asyncio.create_task(self._post(f"/hooks/{self._shop.slug}/sms", their_id, receipt))
         )
-        await asyncio.sleep(self._call_seconds)
+        self.counts["campaign_messages_during_the_kills"] += self._progress() < 1
+        place, until = len(self._got) / len(self._names), time.monotonic() + LONGEST_CALL_SECONDS
+        while self._progress() < place and time.monotonic() < until:
+            await asyncio.sleep(0.05)
         return web.json_response({"message_id": their_id})
 
     async def _wait_for_the_end(self, campaign_id: str) -> None:

@@ -6,8 +6,9 @@ from decimal import Decimal
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from chaos import model, resale_model
+from chaos import checkout_model, model, resale_model
 from chaos.books import Books, Key
+from chaos.installation import Installation
 from chaos.model import Cause, Effect
 from chaos.outside import Write
 from chaos.scenarios import RESALE_PRICES, TENANTS, Scenario, WebhookEvent
@@ -21,6 +22,10 @@ class Difference(NamedTuple):
 
 def differences(record: Record, books: Books) -> list[Difference]:
     return list(_Comparison(record, books))
+
+
+def of_the_audit(installation: Installation) -> list[Difference]:
+    return [Difference("audit", str(row)) for row in installation.command("audit")["findings"]]
 
 
 def _model_inputs(scenario: Scenario, stored: list[WebhookEvent]) -> model.Inputs:
@@ -46,6 +51,7 @@ class _Comparison:
         # What the scenarios so far account for.
         self._events: set[Key] = set()
         self._orders: set[Key] = set()
+        self._mail_threads: set[Key] = set()
         self._balances: defaultdict[Key, Decimal] = defaultdict(Decimal)
         self._sold: Counter[Key] = Counter()
         self._stocked = {(tenant, sku): set[str]() for tenant in TENANTS for sku in RESALE_PRICES}
@@ -54,7 +60,8 @@ class _Comparison:
     def __iter__(self) -> Iterator[Difference]:
         yield from (Difference("run", error) for error in self._record.errors)
         for scenario in self._record.scenarios:
-            for kind, detail in self._scenario(scenario):
+            check = self._mail_thread if scenario.flow == "mail" else self._scenario
+            for kind, detail in check(scenario):
                 yield Difference(
                     kind, f"{scenario.tenant}, {scenario.flow} {scenario.name}: {detail}"
                 )
@@ -79,6 +86,8 @@ class _Comparison:
         order_id = self._order_of(scenario)
         order = self._books.orders.get((scenario.tenant, order_id or ""), {"codes": []})
         self._orders.add((scenario.tenant, order_id or ""))
+        if scenario.connection == "stripe":
+            yield from self._checkout(scenario, order)
         if scenario.moods:
             yield from self._resale(scenario, stored, order)
             return
@@ -86,6 +95,7 @@ class _Comparison:
             n: scenario.event_id(stored_webhook) for n, stored_webhook in enumerate(stored)
         }
         causes |= {"api": f"api:tenant:{scenario.name}"} if scenario.calls else {}
+        causes |= {"api": forms[0]} if (forms := self._forms_of(scenario)) else {}
         causes |= {verb: f"system:{verb}:{order_id}" for verb in ("serve", "expire") if order_id}
         found = {
             cause: self._effect((scenario.tenant, cause_id)) for cause, cause_id in causes.items()
@@ -117,12 +127,45 @@ class _Comparison:
         if len(order["codes"]) != codes:
             yield Difference("codes", f"the order shows {order['codes']}, and {codes} are due")
         promised = (order_id, tuple(order["codes"]) if scenario.flow == "wallet" else ())
-        if scenario.calls and scenario.answers != {promised}:
-            yield Difference(
-                "order", f"its key was answered with {scenario.answers}, not {promised}"
-            )
+        if (scenario.calls or scenario.visit) and scenario.answers != {promised}:
+            yield Difference("order", f"its buyer was told {scenario.answers}, not {promised}")
         for event_id in causes.values():
             yield from self._check_event(scenario, order_id, event_id)
+
+    def _checkout(self, scenario: Scenario, order: Any) -> Iterator[Difference]:
+        sessions = self._record.sessions.get(scenario.order_id or "", [])
+        faults = list(checkout_model.faults_of_sessions(scenario, sessions, self._record.killed_at))
+        if scenario.visit:
+            faults += checkout_model.faults_of_pages(scenario.visit, order)
+        return starmap(Difference, faults)
+
+    def _forms_of(self, scenario: Scenario) -> list[str]:
+        """Return the events of the forms that were about the scenario's order."""
+        about = self._books.about.get((scenario.tenant, f"order:{scenario.order_id}"), [])
+        return [row.id for row in about if row.id.startswith("form:")]
+
+    def _mail_thread(self, scenario: Scenario) -> Iterator[Difference]:
+        """Check that each mail is one line with its file, in a thread that has no other mail."""
+        books, tenant, threads = self._books, scenario.tenant, set[Key]()
+        for mail in scenario.webhooks:
+            lines = books.said.get((tenant, mail.text), [])
+            allowed = {1} if mail.first_acknowledged else {0, 1} if mail.first_sent else {0}
+            if len(lines) not in allowed or mail.accepted > 1:
+                yield Difference("mail", f"{mail.key} has {len(lines)} lines, not {allowed}")
+            for line in lines:
+                threads.add((tenant, line.thread_id))
+                yield from self._check_event(scenario, None, line.event_id)
+                if (effect := self._effect((tenant, line.event_id))) != model.MAIL:
+                    yield Difference("mail", f"{mail.key} has {effect}")
+                attached = books.attachments.get((tenant, line.event_id), [])
+                files = [books.files[tenant, row.id] for row in attached]
+                if files != ([mail.file] if mail.file_bytes else []):
+                    yield Difference("mail", f"{mail.key} has other files than were sent")
+                if line.contact != scenario.email:
+                    yield Difference("thread", f"{mail.key} is in a thread of {line.contact}")
+        if len(threads) > 1 or threads & self._mail_threads:
+            yield Difference("thread", f"its mails have no one thread of their own: {threads}")
+        self._mail_threads |= threads
 
     def _resale(
         self, scenario: Scenario, stored: list[WebhookEvent], order: Any
@@ -215,6 +258,8 @@ class _Comparison:
             yield Difference("event", f"{event} was never sent")
         for order in books.orders.keys() - self._orders:
             yield Difference("order", f"{order} was never placed")
+        for order_id in self._record.sessions.keys() - {order_id for _, order_id in self._orders}:
+            yield Difference("pay page", f"Stripe opened one for {order_id}, which nobody placed")
 
     def _wallets(self) -> Iterator[Difference]:
         for owner in self._books.wallets.keys() | self._balances.keys():
@@ -233,7 +278,7 @@ class _Comparison:
                     yield Difference("codes", f"{order_id} got {code}, which was not on its shelf")
                 shelf.discard(code)
         for product, codes in self._stocked.items():
-            left, due = self._books.in_stock[product], len(codes) - self._sold[product]
+            left, due = self._books.in_stock.get(product, 0), len(codes) - self._sold[product]
             if left != due:
                 yield Difference("stock", f"{product} has {left} codes left, not {due}")
 

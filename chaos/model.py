@@ -33,6 +33,10 @@ class Effect(NamedTuple):
     """Distinct `webhook-id`s that the CRM took."""
 
 
+MAIL = Effect(lines=1, timeline=1, crm=1)
+"""What an inbound mail leaves behind."""
+
+
 class Ending(NamedTuple):
     order_status: str | None
     effects: frozenset[tuple[Cause, Effect]]

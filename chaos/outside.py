@@ -11,7 +11,8 @@ from aiohttp import web
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from chaos.database_probe import DatabaseProbe
-from chaos.installation import STRIPE_KEY, Installation, Shop
+from chaos.installation import Installation, Shop
+from chaos.stripe_checkout import StripeCheckout
 from chaos.supplier import Suppliers
 
 CRM_FAILURES = ("crm_errors", "crm_hang_ups", "crm_answers_lost")
@@ -86,29 +87,29 @@ class Crm:
         return self._outage.pop() if may_fail else None
 
 
-async def _stripe_session(request: web.Request) -> web.Response:
-    """Answer with a session that is always open, so that only webhooks report a payment."""
-    if request.headers.get("Authorization") != f"Bearer {STRIPE_KEY}":
-        return web.Response(status=401)
-    name = request.match_info.get("id") or f"cs_{(await request.post())['metadata[order_id]']!s}"
-    return web.json_response({"id": name, "url": f"{request.url.origin()}/pay", "status": "open"})
+@dataclass(frozen=True)
+class Outside:
+    url: str
+    crm: Crm
+    suppliers: Suppliers
+    stripe: StripeCheckout
 
 
 @asynccontextmanager
-async def serving(
-    installation: Installation, seed: int, suppliers: Suppliers
-) -> AsyncIterator[tuple[str, Crm]]:
+async def serving(installation: Installation, seed: int) -> AsyncIterator[Outside]:
+    suppliers, stripe = Suppliers(installation.shops), StripeCheckout(seed)
     async with aclosing(DatabaseProbe(installation.database_url)) as database:
         crm, app = Crm(installation.shops, database, seed), web.Application()
         app.router.add_post("/crm/{tenant}", crm.receive)
         app.router.add_post("/supply/{tenant}/{supplier}", suppliers.receive)
-        app.router.add_post("/v1/checkout/sessions", _stripe_session)
-        app.router.add_get("/v1/checkout/sessions/{id}", _stripe_session)
+        app.router.add_post("/v1/checkout/sessions", stripe.open)
+        app.router.add_get("/v1/checkout/sessions/{id}", stripe.look_up)
+        app.router.add_post("/v1/checkout/sessions/{id}/expire", stripe.look_up)
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         listener = socket.create_server(("127.0.0.1", 0))
         await web.SockSite(runner, listener).start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}", crm
+            yield Outside(f"http://127.0.0.1:{listener.getsockname()[1]}", crm, suppliers, stripe)
         finally:
             await runner.cleanup()

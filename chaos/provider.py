@@ -5,25 +5,29 @@ import json
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
 
 import aiohttp
 
 from chaos import wire
-from chaos.installation import Installation
+from chaos.buyers import Buyers
+from chaos.installation import Shop
 from chaos.scenarios import Scenario, SendMode, WebhookEvent
 
 CONNECTIONS = 32
-_UNAVAILABLE = (502, 503)
+_UNAVAILABLE = (429, 502, 503)
 
 
 class Provider:
-    def __init__(self, installation: Installation, session: aiohttp.ClientSession) -> None:
-        self._installation, self._session = installation, session
+    def __init__(
+        self, port: int, shops: Mapping[str, Shop], session: aiohttp.ClientSession, buyers: Buyers
+    ) -> None:
+        self._port, self._shops, self._session, self.buyers = port, shops, session, buyers
         self._connections = asyncio.Semaphore(CONNECTIONS)
         self.under_way = 0
+        self.acknowledged_at: list[float] = []
         self.counts: Counter[str] = Counter()
         self.wrong_answers: list[str] = []
 
@@ -36,34 +40,48 @@ class Provider:
         return self._connections.locked()
 
     async def run_scenario(self, scenario: Scenario) -> None:
-        """Send all of a scenario's requests: first its API calls, and then its webhooks."""
-        shop = self._installation.shops[scenario.tenant]
-        order = partial(wire.order, shop, scenario)
+        """Send all of a scenario's requests: first those that order, and then its webhooks."""
+        if scenario.visit:
+            await self.buyers.buy(scenario, scenario.visit, partial(self._notify_all, scenario))
+            return
+        order = partial(wire.order, self._shops[scenario.tenant], scenario)
         for answer in await asyncio.gather(*(self._send(order, copy) for copy in scenario.calls)):
             if answer:
                 self.counts["api_calls_answered"] += 1
                 placed = json.loads(answer[1])
                 scenario.answers.add((placed["id"], tuple(placed["codes"])))
-        webhooks = (self._notify(scenario, webhook) for webhook in scenario.webhooks)
-        await asyncio.gather(self._try_to_cancel(scenario), *webhooks)
+                if scenario.connection == "stripe" and placed["checkout_url"]:
+                    scenario.pay_pages.add(placed["checkout_url"].rpartition("/")[2])
+        await asyncio.gather(self._try_to_cancel(scenario), self._notify_all(scenario))
+
+    async def _notify_all(self, scenario: Scenario) -> None:
+        """Send the webhooks side by side. A reply to a mail waits until that mail has its 200."""
+        async with asyncio.TaskGroup() as group:
+            for webhook in scenario.webhooks:
+                sending = group.create_task(self._notify(scenario, webhook))
+                while scenario.flow == "mail" and not (
+                    webhook.first_acknowledged or sending.done()
+                ):
+                    await asyncio.sleep(0.02)
 
     async def _try_to_cancel(self, scenario: Scenario) -> None:
         if scenario.cancel_after is not None:
             await asyncio.sleep(scenario.cancel_after)
-            cancel = partial(wire.cancel, self._installation.shops[scenario.tenant], scenario)
+            cancel = partial(wire.cancel, self._shops[scenario.tenant], scenario)
             is_taken = await self._send(cancel, "acknowledged")
             self.counts["cancels_taken" if is_taken else "cancels_refused"] += 1
 
     async def _notify(self, scenario: Scenario, webhook: WebhookEvent) -> None:
         def request() -> wire.Request:
-            return wire.notification(self._installation.shops[scenario.tenant], scenario, webhook)
+            return wire.notification(self._shops[scenario.tenant], scenario, webhook)
 
         async def send(copy: SendMode) -> None:
             if copy != "truncated":
                 webhook.first_sent = webhook.first_sent or time.monotonic()
             if answer := await self._send(request, copy):
                 self.counts["notifications_acknowledged"] += 1
-                webhook.first_acknowledged = webhook.first_acknowledged or time.monotonic()
+                self.acknowledged_at.append(now := time.monotonic())
+                webhook.first_acknowledged = webhook.first_acknowledged or now
                 webhook.accepted += answer[0] == "accepted"
                 if answer[0] not in ("accepted", "duplicate"):
                     self.wrong_answers.append(
@@ -113,7 +131,7 @@ class Provider:
 
     async def _drop(self, request: bytes, *, is_truncated: bool) -> None:
         with suppress(OSError):
-            _, writer = await asyncio.open_connection("127.0.0.1", self._installation.port)
+            _, writer = await asyncio.open_connection("127.0.0.1", self._port)
             with closing(writer):
                 writer.write(request[:-10] if is_truncated else request)
                 self.counts["requests_dropped_by_the_sender"] += 1

@@ -1,4 +1,4 @@
-"""Generates scenarios from a seed. A scenario is one purchase, top-up or SMS."""
+"""Generates scenarios from a seed. A scenario is one purchase, top-up, SMS or mail thread."""
 
 import random
 from collections.abc import Iterator
@@ -18,9 +18,18 @@ REGULARS = {f"regular-{n}@example.com": f"+1202555010{n}" for n in range(8)}
 OPENING_BALANCE = Decimal(1_000_000)
 ZERO = Decimal(0)
 
-Flow = Literal["direct", "order", "wallet", "top-up", "sms"]
+Flow = Literal["direct", "order", "wallet", "top-up", "sms", "mail"]
 Kind = Literal[
-    "success", "failure", "cancel", "refund", "running total", "dispute", "won", "lost", "sms"
+    "success",
+    "failure",
+    "cancel",
+    "refund",
+    "running total",
+    "dispute",
+    "won",
+    "lost",
+    "sms",
+    "mail",
 ]
 SendMode = Literal["acknowledged", "truncated", "unread"]
 """How a request is sent: retried until a 200, cut off midway, or dropped with its answer unread."""
@@ -40,6 +49,13 @@ Mood = Literal[
     "bad_fields",
 ]
 """How a supplier treats one order. `docs/development/chaos.md` describes each."""
+_CLICKS: list[list[SendMode]] = [
+    ["acknowledged"],
+    ["acknowledged"],
+    ["acknowledged", "acknowledged"],
+    ["unread", "acknowledged"],
+]
+"""The ways in which an API call or a form is sent."""
 MOODS: tuple[Mood, ...] = get_args(Mood)
 REFUSALS = ("no_stock", "no_balance", "bad_fields")
 
@@ -63,6 +79,32 @@ class WebhookEvent:
     """When a whole request may first have left."""
     first_acknowledged: float | None = None
     accepted: int = 0
+    file_bytes: int = 0
+    """The size of a mail's attachment."""
+
+    @property
+    def text(self) -> str:
+        """Return the words of a mail."""
+        return f"Sample mail {self.key}"
+
+    @property
+    def file(self) -> bytes:
+        return random.Random(self.key).randbytes(self.file_bytes)
+
+
+@dataclass
+class Visit:
+    """How a guest goes through the pages, and the codes that those showed."""
+
+    adding: list[SendMode]
+    ordering: list[SendMode]
+    """These two are the racing clicks on a form's button."""
+    goes_back: bool
+    """Whether the buyer sends the checkout's form once more after paying."""
+    shares_address: bool
+    """Whether the buyer is one of a crowd behind one address, whose orders reserve no stock."""
+    codes_seen: set[str] = field(default_factory=set)
+    codes_at_the_end: tuple[str, ...] = ()
 
 
 @dataclass
@@ -77,8 +119,12 @@ class Scenario:
     webhooks: list[WebhookEvent] = field(default_factory=list)
     calls: list[SendMode] = field(default_factory=list)
     """Racing copies of the API call that places its order."""
+    visit: Visit | None = None
+    """Set if its order is placed through the pages instead."""
     answers: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
-    """The order's id and codes, as those calls were told."""
+    """The order's id and codes, as its buyer was told."""
+    pay_pages: set[str] = field(default_factory=set)
+    """The ids of the Stripe sessions to which its buyer was led."""
     moods: dict[str, list[Mood]] = field(default_factory=dict)
     """How each supplier treats its orders, if its product is bought from them."""
     cancel_after: float | None = None
@@ -147,30 +193,46 @@ def codes_for(scenarios: list[Scenario], tenant: str, sku: str) -> list[str]:
 
 
 def _scenario(rng: random.Random, name: str) -> Scenario:
-    flows: list[Flow] = ["direct", "order", "wallet", "top-up", "sms"]
-    [flow] = rng.choices(flows, [30, 25, 8, 15, 22])
+    flows: list[Flow] = ["direct", "order", "wallet", "top-up", "sms", "mail"]
+    [flow] = rng.choices(flows, [27, 26, 8, 13, 19, 7])
     is_regular = flow in ("wallet", "sms") or rng.random() < 0.5
     # Nearby scenarios share a newcomer, and so race to open the wallet.
     email = rng.choice([*REGULARS]) if is_regular else f"buyer-{name[:-1]}@example.com"
     scenario = Scenario(name, rng.choice([*TENANTS]), flow, email)
+    if flow == "mail":
+        return _make_a_mail_thread(rng, scenario)
     if flow in ("direct", "order", "wallet"):
         scenario.sku, scenario.quantity = rng.choice([*PRICES]), rng.choice([1, 1, 2, 3])
     if flow in ("order", "wallet"):
-        calls: list[list[SendMode]] = [
-            ["acknowledged"],
-            ["acknowledged"],
-            ["acknowledged", "acknowledged"],
-            ["unread", "acknowledged"],
-        ]
-        scenario.calls = rng.choice(calls)
+        scenario.calls = rng.choice(_CLICKS)
     if flow in ("order", "wallet") and rng.random() < 0.3:
         _make_a_resale(rng, scenario)
-    elif flow == "order" and rng.random() < 0.4:
+    elif flow == "order" and rng.random() < 0.55:
         scenario.connection = "stripe"
+        if rng.random() < 0.75:
+            _make_a_visit(rng, scenario)
     facts = list(_facts(rng, scenario))
     scenario.webhooks = [
         WebhookEvent(f"evt_{name}_{n}", fact, _bursts(rng)) for n, fact in enumerate(facts)
     ]
+    return scenario
+
+
+def _make_a_visit(rng: random.Random, scenario: Scenario) -> None:
+    clicks, scenario.calls = scenario.calls, []
+    scenario.email = f"guest-{scenario.name[:-1]}@example.com"
+    scenario.visit = Visit(rng.choice(_CLICKS), clicks, rng.random() < 0.25, rng.random() < 0.3)
+
+
+def _make_a_mail_thread(rng: random.Random, scenario: Scenario) -> Scenario:
+    """Add a mail and the sender's replies to it. Only the last may be dropped for good."""
+    scenario.connection = "mail"
+    for n in range(rng.choice([1, 1, 2, 3])):
+        mail = WebhookEvent(f"{scenario.name}-{n}", Fact("mail"), _bursts(rng))
+        mail.file_bytes = rng.choice([0, 0, 0, 0, 0, 0, 900, 300_000])
+        scenario.webhooks.append(mail)
+        if not any("acknowledged" in copies for _, copies in mail.bursts):
+            break
     return scenario
 
 

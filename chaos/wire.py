@@ -1,15 +1,17 @@
 """Builds a scenario's requests, as their senders write and sign them."""
 
+import base64
 import hmac
 import json
 import time
 from datetime import UTC, datetime
+from email.utils import formatdate
 from typing import Any, NamedTuple
 
 from standardwebhooks import Webhook
 
-from chaos.installation import Shop
-from chaos.scenarios import FIELD, REGULARS, TENANTS, Fact, Scenario, WebhookEvent
+from chaos.installation import SUPPORT_ADDRESS, Shop
+from chaos.scenarios import FIELD, REGULARS, Fact, Scenario, WebhookEvent
 
 _STANDARD_TYPES = {
     "success": "payment.succeeded",
@@ -50,13 +52,16 @@ def cancel(shop: Shop, scenario: Scenario) -> Request:
 
 def notification(shop: Shop, scenario: Scenario, webhook: WebhookEvent) -> Request:
     """Build a webhook request that is signed now, as each retry is."""
+    if scenario.flow == "mail":
+        path = shop.hook_paths[scenario.connection]
+        return Request(path, {"Content-Type": "message/rfc822"}, _mail(scenario, webhook))
     secret, now = shop.secrets[scenario.connection], int(time.time())
     if scenario.connection == "stripe":
-        body = json.dumps(_stripe_event(scenario, webhook))
+        body = json.dumps(_stripe_event(shop, scenario, webhook))
         signature = hmac.digest(secret.encode(), f"{now}.{body}".encode(), "sha256").hex()
         headers = {"Stripe-Signature": f"t={now},v1={signature}"}
     else:
-        body = json.dumps(_standard_event(scenario, webhook.fact))
+        body = json.dumps(_standard_event(shop, scenario, webhook.fact))
         headers = standard_headers(secret, webhook.key, body)
     return Request(f"/hooks/{shop.slug}/{scenario.connection}", _JSON | headers, body.encode())
 
@@ -70,10 +75,37 @@ def standard_headers(secret: str, key: str, body: str) -> dict[str, str]:
     }
 
 
-def _standard_event(scenario: Scenario, fact: Fact) -> dict[str, Any]:
+def _mail(scenario: Scenario, mail: WebhookEvent) -> bytes:
+    """Write a mail that replies to those before it. All threads have the same subject."""
+    earlier = scenario.webhooks[: scenario.webhooks.index(mail)]
+    references = [f"<{other.key}@example.com>" for other in earlier]
+    lines = [
+        f"From: {scenario.email}",
+        f"To: {SUPPORT_ADDRESS}",
+        f"Subject: {'Re: ' if earlier else ''}A sample question",
+        f"Date: {formatdate(_BEGAN + len(earlier))}",
+        f"Message-ID: <{mail.key}@example.com>",
+    ]
+    if earlier:
+        lines += [f"In-Reply-To: {references[-1]}", f"References: {' '.join(references)}"]
+    lines += ["MIME-Version: 1.0", "Content-Type: multipart/mixed; boundary=part", ""]
+    lines += ["--part", "Content-Type: text/plain", "", mail.text]
+    if mail.file_bytes:
+        lines += [
+            "--part",
+            "Content-Type: application/octet-stream",
+            "Content-Disposition: attachment; filename=sample.bin",
+            "Content-Transfer-Encoding: base64",
+            "",
+            *base64.encodebytes(mail.file).decode().split(),
+        ]
+    return "\r\n".join([*lines, "--part--", ""]).encode()
+
+
+def _standard_event(shop: Shop, scenario: Scenario, fact: Fact) -> dict[str, Any]:
     data: dict[str, Any] = {"transaction_id": scenario.transaction(fact)}
     if fact.amount:
-        data |= {"amount": str(fact.amount), "currency": TENANTS[scenario.tenant]}
+        data |= {"amount": str(fact.amount), "currency": shop.currency}
     match fact.kind, scenario.flow:
         case "sms", _:
             data = {
@@ -93,7 +125,7 @@ def _standard_event(scenario: Scenario, fact: Fact) -> dict[str, Any]:
     return {"type": _STANDARD_TYPES[fact.kind], "data": data}
 
 
-def _stripe_event(scenario: Scenario, webhook: WebhookEvent) -> dict[str, Any]:
+def _stripe_event(shop: Shop, scenario: Scenario, webhook: WebhookEvent) -> dict[str, Any]:
     fact, intent = webhook.fact, scenario.transaction(webhook.fact)
     cents, charge = int(fact.amount * 100), f"ch_{intent}"
     place = scenario.webhooks.index(webhook)
@@ -118,7 +150,7 @@ def _stripe_event(scenario: Scenario, webhook: WebhookEvent) -> dict[str, Any]:
         case _, 0:
             kind = "checkout.session.completed"
             stripe_object = {
-                "id": f"cs_{scenario.order_id}",
+                "id": min(scenario.pay_pages, default="cs_unknown"),
                 "payment_status": "paid",
                 "amount_total": cents,
             }
@@ -130,7 +162,7 @@ def _stripe_event(scenario: Scenario, webhook: WebhookEvent) -> dict[str, Any]:
         case _:
             kind, stripe_object = "charge.succeeded", {"id": charge, "amount": cents}
     stripe_object |= {
-        "currency": TENANTS[scenario.tenant].lower(),
+        "currency": shop.currency.lower(),
         "metadata": {"order_id": scenario.order_id},
     }
     stripe_object |= {} if stripe_object["id"] == intent else {"payment_intent": intent}

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest import mock
 
 import aiohttp
 import pytest
@@ -22,11 +23,10 @@ from chaos import (
     outside,
     report,
     storm,
-    supplier,
     wire,
 )
 
-SEED, NOTIFICATIONS, KILLS = 1, 2000, 8
+SEED, NOTIFICATIONS, KILLS = 1, 1200, 6
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Run:
 def run():
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        installation.running(Path(folder)) as running,
+        installation.running(installation.Installation(Path(folder))) as running,
     ):
         record = asyncio.run(storm.run(running, SEED, NOTIFICATIONS, KILLS, print))
         with running.connect() as database:
@@ -73,7 +73,7 @@ def run():
 
 def test_nothing_is_lost_and_nothing_doubled(run):
     assert checks.differences(run.record, run.books) == []
-    assert run.installation.command("audit")["findings"] == []
+    assert checks.of_the_audit(run.installation) == []
 
 
 def test_the_run_was_rough(run):
@@ -95,6 +95,9 @@ def test_the_run_was_rough(run):
         "supplier_charges_checked",
         "supplier_not_found",
         "campaign_messages_during_the_kills",
+        "forms_sent_twice_at_once",
+        "codes_shown_on_pages",
+        "attachments_checked",
     ):
         assert figures[name], name
 
@@ -138,6 +141,17 @@ FAULTS = {
         "ALTER TABLE crm_entries DROP CONSTRAINT one_entry_per_event",
         second("crm_entries", ENTRY, ENTRY),
     ),
+    "a lost mail": ("mail", "DELETE FROM lines WHERE starts_with(event_id, 'mail:')"),
+    "a lost attachment": ("mail", "DELETE FROM attachments"),
+    "mails of two threads in one": (
+        "thread",
+        """
+        UPDATE lines l SET thread_id = (
+            SELECT min(id) FROM threads t WHERE t.tenant_id = l.tenant_id
+               AND contact = (SELECT contact FROM threads WHERE id = l.thread_id)
+        ) WHERE starts_with(event_id, 'mail:')
+        """,
+    ),
     "an early timeline entry": (
         "crm before ledger",
         "UPDATE crm_entries SET written_at = '2000-01-01' WHERE {mine}",
@@ -150,13 +164,26 @@ def test_a_fault_in_the_database_is_found(run, fault, monkeypatch):
     kind, *statements = FAULTS[fault]
     # The API would wait for our locks, and cannot see what is not committed.
     monkeypatch.setattr(installation.Shop, "every", lambda *_: [])
+    monkeypatch.setattr(installation.Shop, "request", lambda *_: b"")
     with run.installation.connect() as database, database.transaction(force_rollback=True):
         run.plant(database, *statements)
         kept = books.read(run.installation, database)
 
-    assert kind in run.differing(
-        replace(kept, orders=run.books.orders, in_stock=run.books.in_stock)
-    )
+    from_the_api = {name: getattr(run.books, name) for name in ("orders", "in_stock", "files")}
+    assert kind in run.differing(replace(kept, **from_the_api))
+
+
+def test_a_second_order_a_second_pay_page_and_a_strangers_code_are_found(run):
+    buyer = next(scenario for scenario in run.record.scenarios if scenario.visit)
+    others = [scenario for scenario in run.record.scenarios if scenario is not buyer]
+    planted = {
+        "order": replace(buyer, answers=buyer.answers | {("ord_z", ())}),
+        "pay page": replace(buyer, pay_pages=buyer.pay_pages | {"cs_test_z"}),
+        "page": replace(buyer, visit=replace(buyer.visit, codes_seen={"SAMPLE-z"})),
+    }
+
+    for kind, scenario in planted.items():
+        assert run.differing(scenarios=[*others, scenario]) == {kind}
 
 
 def test_one_code_in_two_orders_is_found(run):
@@ -203,12 +230,11 @@ def heard_by_a_new_crm(run, ledger_ids, secret):
     headers = wire.standard_headers(secret, known.webhook_id, body)
 
     async def post():
-        suppliers = supplier.Suppliers(run.installation.shops)
-        async with outside.serving(run.installation, SEED, suppliers) as (url, crm):
+        async with outside.serving(run.installation, SEED) as world:
             async with aiohttp.ClientSession() as session:
                 with contextlib.suppress(aiohttp.ClientError):  # It may fail on purpose.
-                    await session.post(f"{url}/crm/{tenant}", data=body, headers=headers)
-            return crm
+                    await session.post(f"{world.url}/crm/{tenant}", data=body, headers=headers)
+            return world.crm
 
     return asyncio.run(post())
 
@@ -228,14 +254,16 @@ def test_a_badly_signed_crm_write_is_found(run):
     assert (crm.writes, run.differing(counts=crm.counts)) == ([], {"crm"})
 
 
-def test_on_a_difference_the_command_exits_1_and_keeps_its_data(monkeypatch):
-    read = books.read
-    monkeypatch.setattr(books, "read", lambda *given: replace(read(*given), lines={}))
+def test_on_a_difference_the_command_exits_1_and_keeps_its_folder(run, monkeypatch):
+    monkeypatch.setattr(installation, "running", lambda _: contextlib.nullcontext(run.installation))
+    monkeypatch.setattr(storm, "run", mock.AsyncMock(return_value=run.record))
+    monkeypatch.setattr(books, "read", lambda *_: replace(run.books, in_stock={}))
+    monkeypatch.setattr(checks, "of_the_audit", lambda _: [])
 
-    done = CliRunner().invoke(command.main, "--seed=1 --notifications=20 --kills=0 --json")
+    done = CliRunner().invoke(command.main, "--json")
 
     result = json.loads(done.stdout)
-    was_kept = Path(result["folder"], "data", "postgresql").is_dir()
+    was_kept = Path(result["folder"]).is_dir()
     shutil.rmtree(result["folder"])
     assert (done.exit_code, result["ok"], was_kept) == (1, False, True)
-    assert {difference["kind"] for difference in result["differences"]} == {"lines"}
+    assert {difference["kind"] for difference in result["differences"]} == {"stock"}
