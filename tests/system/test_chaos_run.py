@@ -26,7 +26,7 @@ from chaos import (
     wire,
 )
 
-SEED, NOTIFICATIONS, KILLS = 1, 1200, 6
+SEED, NOTIFICATIONS, KILLS = 27, 1200, 6
 
 
 @dataclass
