@@ -86,9 +86,9 @@ class _Upgrade:
                 group.create_task(send(large.new_sales(), SALES_PER_SECOND))
                 group.create_task(send(scenarios, SCENARIOS_PER_SECOND))
                 await steps
-                self.figures["longest_seconds_without_a_200"] = max(
-                    later - earlier for earlier, later in pairwise(load.provider.acknowledged_at)
-                )
+                times = [*load.provider.acknowledged_at, time.monotonic()]
+                pause = max(later - earlier for earlier, later in pairwise(times))
+                self.figures["longest_seconds_without_a_200"] = pause
             await load.unless_stalled(load.finish(), report.Progress().show)
         return load.record
 
