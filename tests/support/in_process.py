@@ -20,10 +20,11 @@ import requests
 import structlog
 from psycopg_pool import ConnectionPool
 from requests.cookies import MockRequest, MockResponse
+from sqlalchemy import event
 
 from cli import logs
 from cli.running.parts import WORKER_QUEUES
-from models import Base
+from models import Base, db
 from services.common.job_queue import JobQueue
 from services.work.registry import WORK_KINDS
 from tests.support import waiting
@@ -155,6 +156,7 @@ class Workers(JobQueue):
 class InProcessInstallation(Installation):
     def __enter__(self):
         self.up("--no-workers")
+        self._keep_plans()
         self.workers = Workers(self.app)
         self._served_here, self._session = f"{self.url}/", requests.Session()
         self._session.trust_env = False
@@ -172,6 +174,19 @@ class InProcessInstallation(Installation):
         self.workers.jobs.stop()
         self._owners_connections.close()
         super().__exit__(*error)
+
+    def _keep_plans(self):
+        """Spare PostgreSQL from planning the same statements again and again.
+
+        Autovacuum would analyse the small tables every few seconds, which drops their plans. And
+        this one process runs the statements of all parts, far more than psycopg keeps prepared.
+        """
+        with self.connect(autocommit=True) as server:
+            for task in ("analyze", "vacuum", "vacuum_insert"):
+                server.execute(f"ALTER SYSTEM SET autovacuum_{task}_threshold = 2000")
+            server.execute("SELECT pg_reload_conf()")
+        with self.app.app_context():
+            event.listen(db.engine, "connect", lambda new, _: setattr(new, "prepared_max", 1000))
 
     def take_our_logs(self):
         """Write this process's log where the others write theirs, so that tests can search it."""

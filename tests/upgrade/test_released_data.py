@@ -136,7 +136,7 @@ def test_repeats_are_still_repeats_and_the_shop_sells_on(site):
     again = shop.success("tx-1", sku="card", email=BEN, key="evt-1")
     assert verdict(shop.hook(again)) == (200, "duplicate")
 
-    site.start("worker")
+    workers = site.start("worker")
     assert shop.settled(site.expected["unsettled_event"])["status"] == "settled"
     shop.settled(shop.buy("tx-new", email="new@example.com"))
     [sold] = shop.all("/orders", email="new@example.com")
@@ -148,3 +148,4 @@ def test_repeats_are_still_repeats_and_the_shop_sells_on(site):
     assert had <= {code for order in shop.all("/orders") for code in order["codes"]}
     assert site.json("audit")["ok"]
     assert "Traceback" not in site.log, site.log.partition("Traceback")[2][:5000]
+    workers.kill()  # A stop would wait for the full drill that the release left open.
