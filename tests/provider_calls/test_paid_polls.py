@@ -21,7 +21,9 @@ def test_one_step_deals_with_the_polls_of_all_paid_checkouts(make_shop, provider
         with shop.scope():
             assert payment_polling.ask_next(provider)
 
-    polls = shop.sql("SELECT id, due_at > now() + interval '59 min' FROM payment_polls WHERE {mine}")
+    polls = shop.sql(
+        "SELECT id, due_at > now() + interval '59 min' FROM payment_polls WHERE {mine}"
+    )
     assert [poll for poll, is_put_off in polls if not is_put_off] == [unpaid["ours"]]
     assert len(polls) == 1 + put_off
 
