@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import idna
 from flask import render_template
-from sqlalchemy import any_, func, select, update
+from sqlalchemy import func, select, update
 
-from models import Mail, Shop, db
+from models import Mail, Shop, db, query
 from providers.adapter import CallFailed
 from providers.smtp import DEADLINE_SECONDS, MailRefused, SmtpServer
 from services.common import colours, private_addresses, retries, shop_settings
@@ -40,12 +40,13 @@ class _Policy(EmailPolicy):
 
 _POLICY = _Policy()
 
-_DUE = (
-    select(Mail.id)
-    .where(Mail.status == "pending", Mail.due_at <= func.now())
-    .order_by(Mail.due_at)
-    .with_for_update(key_share=True, skip_locked=True)
-)
+_KEEP = f"""
+    UPDATE mails SET status = 'kept', tries = tries + 1, last_error = NULL, sent_at = now()
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM mails WHERE status = 'pending' AND due_at <= now()
+        ORDER BY due_at LIMIT {KEPT_AT_ONCE} FOR NO KEY UPDATE SKIP LOCKED
+    )) RETURNING id, kind, cause, tries
+"""
 
 
 def send_next() -> bool:
@@ -84,15 +85,7 @@ def _keep_some() -> bool:
 
     With no server there is no call to wait for, so many are handled at once.
     """
-    keeping = update(Mail).where(
-        Mail.id == any_(func.array(_DUE.limit(KEPT_AT_ONCE).scalar_subquery()))
-    )
-    kept = db.session.execute(
-        keeping.values(
-            status="kept", tries=Mail.tries + 1, last_error=None, sent_at=func.now()
-        ).returning(Mail.id, Mail.kind, Mail.cause, Mail.tries),
-        execution_options={"synchronize_session": False},
-    ).all()
+    kept = query.rows(_KEEP)
     for mail in kept:
         bind_event_id(event_of(mail.kind, mail.cause))
         if mail.kind == "answer":
