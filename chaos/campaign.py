@@ -21,6 +21,9 @@ RECIPIENTS_PER_KILL = 20
 LONGEST_CALL_SECONDS = 2
 """The carrier keeps a call open while the campaign is ahead of the run. So the campaign lasts as
 long as the kills do, and they strike in mid-call."""
+LATE_RECEIPT_SECONDS = 20
+"""How late a receipt comes if its caller has died: after the dead worker's lease. An earlier one
+would close the message, and hide that the next worker sends it again."""
 MOST_CALLS_AT_ONCE = 8
 STALLED_SECONDS = 300
 SENDER, PRICE, CREDIT = "+48500900100", Decimal("0.04"), Decimal(100_000)
@@ -113,16 +116,24 @@ class Campaign:
         except ConnectionError:  # Its sender was killed.
             return web.Response(status=400)
         self._got[message["to"]].append(message["text"])
-        their_id = f"out-{len(self._receipts)}"
-        data = {"message_id": their_id, "reference": message["reference"]}
-        receipt = {"type": "sms.status", "data": data | {"status": _fate(message["to"])}}
-        self._receipts.append(
-            asyncio.create_task(self._post(f"/hooks/{self._shop.slug}/sms", their_id, receipt))
-        )
+        their_id, answered = f"out-{len(self._receipts)}", asyncio.Event()
+
+        async def report() -> None:
+            if int(message["to"]) % 3:  # The others' receipts overtake the answer.
+                await answered.wait()
+                await asyncio.sleep(0 if is_heard else LATE_RECEIPT_SECONDS)
+            data = {"message_id": their_id, "reference": message["reference"]}
+            receipt = {"type": "sms.status", "data": data | {"status": _fate(message["to"])}}
+            await self._post(f"/hooks/{self._shop.slug}/sms", their_id, receipt)
+
+        self._receipts.append(asyncio.create_task(report()))
         self.counts["campaign_messages_during_the_kills"] += self._progress() < 1
         place, until = len(self._got) / len(self._names), time.monotonic() + LONGEST_CALL_SECONDS
         while self._progress() < place and time.monotonic() < until:
             await asyncio.sleep(0.05)
+        is_heard = request.transport is not None
+        self.counts["campaign_calls_cut_off"] += not is_heard
+        answered.set()
         return web.json_response({"message_id": their_id})
 
     async def _wait_for_the_end(self, campaign_id: str) -> None:

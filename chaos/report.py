@@ -42,6 +42,7 @@ _COUNTED = (
     "redis_wipes",
     "campaign_recipients_checked",
     "campaign_messages_during_the_kills",
+    "campaign_calls_cut_off",
     "campaign_left_unsent",
 )
 
