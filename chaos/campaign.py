@@ -18,9 +18,9 @@ from standardwebhooks import Webhook
 from chaos.installation import Installation
 
 RECIPIENTS_PER_KILL = 20
-LONGEST_CALL_SECONDS = 2
-"""The carrier keeps a call open while the campaign is ahead of the run. So the campaign lasts as
-long as the kills do, and they strike in mid-call."""
+CALL_SECONDS, LONGEST_CALL_SECONDS = 0.3, 2
+"""The carrier keeps each call open, so that kills strike in mid-call. It does so for longer while
+the campaign is ahead of the run, so that the campaign lasts as long as the kills do."""
 LATE_RECEIPT_SECONDS = 20
 """How late a receipt comes if its caller has died: after the dead worker's lease. An earlier one
 would close the message, and hide that the next worker sends it again."""
@@ -130,7 +130,8 @@ class Campaign:
         self.counts["campaign_messages_during_the_kills"] += self._progress() < 1
         place, until = len(self._got) / len(self._names), time.monotonic() + LONGEST_CALL_SECONDS
         while self._progress() < place and time.monotonic() < until:
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
+        await asyncio.sleep(CALL_SECONDS if self._progress() < 1 else 0)
         is_heard = request.transport is not None
         self.counts["campaign_calls_cut_off"] += not is_heard
         answered.set()

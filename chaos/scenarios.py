@@ -220,7 +220,7 @@ def _scenario(rng: random.Random, name: str) -> Scenario:
 
 def _make_a_visit(rng: random.Random, scenario: Scenario) -> None:
     clicks, scenario.calls = scenario.calls, []
-    scenario.email = f"guest-{scenario.name[:-1]}@example.com"
+    scenario.email = f"guest-{scenario.name}@example.com"  # A guest's order has its own wallet.
     scenario.visit = Visit(rng.choice(_CLICKS), clicks, rng.random() < 0.25, rng.random() < 0.3)
 
 
