@@ -146,10 +146,7 @@ def _fill(book: Any, table: Table, places: int) -> None:
         for at, cell in enumerate(row):
             if isinstance(cell, Decimal) and len(cell.normalize().as_tuple().digits) > EXACT_DIGITS:
                 cell = f"{cell:f}"  # As a number, a spreadsheet would round it.
-            if isinstance(cell, str) and cell.startswith("<r>") and cell.endswith("</r>"):
-                # In one piece, XlsxWriter would take this for its own XML, and not escape it.
-                sheet.write_rich_string(number + 1, at, cell[0], cell[1], cell[2:], text)
-            elif isinstance(cell, str):
+            if isinstance(cell, str):
                 sheet.write_string(number + 1, at, cell, text)
             elif isinstance(cell, datetime):
                 sheet.write_datetime(number + 1, at, cell, moment)

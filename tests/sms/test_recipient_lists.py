@@ -239,7 +239,7 @@ def test_what_only_looks_like_a_country_or_a_header_changes_nothing(text):
 
 
 def test_rows_that_a_filter_hides_are_left_out_unless_they_are_asked_for():
-    data = (FILES / "recipients-filtered.xlsx").read_bytes()
+    data = (FILES.parents[1] / "tables/files/recipients-filtered.xlsx").read_bytes()
 
     listed = recipient_lists.uploaded(data)
 
