@@ -2,6 +2,7 @@
 
 import gc
 import os
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from providers.adapter import NotReached
 from providers.sandbox import wholesaler
 from services.accounts import users
-from services.common import outbound
+from services.common import outbound, retries
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
 from tests.support.gateways import (
     IyzicoStandIn,
@@ -152,6 +153,18 @@ def own_installation():
     """For a test that stops or breaks things. It starts what it needs."""
     with Installation() as fresh:
         yield fresh
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    """Cut the first waits between tries to a tenth, for a test of what follows the last try."""
+    real = retries.Backoff.after
+
+    def after(backoff, tries, at_least_seconds=0):
+        wait = real(backoff, tries, at_least_seconds)
+        return wait if at_least_seconds or wait > timedelta(seconds=5) else wait / 10
+
+    monkeypatch.setattr(retries.Backoff, "after", after)
 
 
 @pytest.fixture

@@ -113,6 +113,7 @@ def test_after_long_patience_it_fails_in_plain_sight_and_can_be_re_pushed(shop, 
     assert [incident["status"] for incident in shop.all("/incidents")] == ["resolved"]
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_firm_refusal_fails_it_and_another_event_does_not_settle_it(shop, przelewy24, bill):
     przelewy24.payment(bill).status = "open"
     ring(shop, przelewy24, bill)
@@ -126,6 +127,7 @@ def test_a_firm_refusal_fails_it_and_another_event_does_not_settle_it(shop, prze
     assert (shop.event(bill["event"])["status"], shop.ledger()) == ("failed", [])
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_an_event_that_is_not_confirmed_lets_the_codes_go_and_can_still_pay(shop, przelewy24, bill):
     przelewy24.payment(bill).status = "open"
     ring(shop, przelewy24, bill)
@@ -142,6 +144,7 @@ def test_an_event_that_is_not_confirmed_lets_the_codes_go_and_can_still_pay(shop
     assert eventually(lambda: shop.order(bill["ours"])["codes"]) == ["CODE-1"]
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_fault_of_our_own_ends_in_an_incident_and_not_in_a_loop(shop, przelewy24, bill):
     with shop.paused("przelewy24"):
         ring(shop, przelewy24, bill)
@@ -151,6 +154,7 @@ def test_a_fault_of_our_own_ends_in_an_incident_and_not_in_a_loop(shop, przelewy
     assert (shop.event(bill["event"])["status"], shop.incidents()) == ("failed", ["event_failed"])
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_status_query_completes_an_event_that_failed(shop, przelewy24, bill):
     przelewy24.payment(bill).status = "open"
     ring(shop, przelewy24, bill)

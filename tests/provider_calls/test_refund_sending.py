@@ -358,6 +358,7 @@ def test_a_currency_without_cents_is_paid_and_refunded_in_stripes_own_scale(
     assert shop.payment(stripe_api.transaction_id(bill)) == ("refunded", int(price), int(price))
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_provider_that_stays_down_is_given_up_on_before_anything_is_sent(shop, stripe):
     bill, stripe.is_down = topped_up(shop, stripe), True
 
@@ -367,6 +368,7 @@ def test_a_provider_that_stays_down_is_given_up_on_before_anything_is_sent(shop,
     assert (shop.wallet(), shop.incidents()) == ((100, 0), ["refund_failed"])
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_call_that_never_takes_effect_is_not_repeated_for_ever(shop, stripe):
     bill, stripe.next_refund = topped_up(shop, stripe), "error"
 
@@ -394,6 +396,7 @@ def decide(shop, button):
 
 
 @pytest.mark.parametrize("button", ["It was refunded", "It is not there"])
+@pytest.mark.usefixtures("quick_retries")
 def test_finance_decides_one_that_stays_unknown_and_the_providers_word_still_counts_once(
     shop, stripe, button
 ):
@@ -418,6 +421,7 @@ def test_finance_decides_one_that_stays_unknown_and_the_providers_word_still_cou
         ("It is not there", "Correction: it was refunded", "succeeded", 90),
     ],
 )
+@pytest.mark.usefixtures("quick_retries")
 def test_finance_corrects_what_it_said_of_the_panel_and_the_providers_word_still_stands(
     shop, stripe, slip, correction, status, balance
 ):
@@ -433,6 +437,7 @@ def test_finance_corrects_what_it_said_of_the_panel_and_the_providers_word_still
     assert shop.wallet() == (90, 0)
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_refund_after_one_that_only_finance_vouches_for_is_posted_too(shop, stripe):
     bill = topped_up(shop, stripe)
     in_doubt(shop, stripe, bill)
@@ -445,6 +450,7 @@ def test_a_refund_after_one_that_only_finance_vouches_for_is_posted_too(shop, st
     assert (gone_back(shop), shop.wallet()) == ([10, 10], (80, 0))
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_finance_hears_of_a_refund_that_was_given_up_made_anew_and_paid_out_after_all(shop, stripe):
     bill = topped_up(shop, stripe)
     refund_id = in_doubt(shop, stripe, bill)

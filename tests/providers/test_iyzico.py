@@ -67,6 +67,7 @@ def test_instalments_are_no_wallet_credit_and_the_debit_has_the_notifications_id
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("quick_retries")
 def test_a_success_that_the_result_does_not_bear_out_buys_nothing(shop, iyzico, retrieved, why):
     pay(shop, iyzico, **retrieved)
 

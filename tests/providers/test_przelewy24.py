@@ -86,6 +86,7 @@ def test_another_shops_payment_on_the_same_account_is_not_verified(shop, make_sh
     assert (przelewy24.verify_calls, shop.incidents()) == ({}, [])
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_money_in_another_currency_is_not_taken(shop, przelewy24):
     bill = przelewy24.order(shop)
     przelewy24.bills[0]["currency"] = bill["currency"] = "EUR"
@@ -96,6 +97,7 @@ def test_money_in_another_currency_is_not_taken(shop, przelewy24):
     assert (przelewy24.verified, shop.ledger(), shop.incidents()) == (set(), [], ["event_failed"])
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_payment_that_was_returned_unverified_buys_nothing(shop, przelewy24):
     bill = przelewy24.order(shop)
     przelewy24.pay(bill, notify=False)

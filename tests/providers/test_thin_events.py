@@ -82,6 +82,7 @@ def test_an_event_waits_while_stripe_is_down(shop, stripe_api, bill):
     assert books(shop, bill) == ("succeeded", 50, 0)
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_an_object_that_stripe_does_not_give_is_an_incident(shop, stripe_api, bill):
     stripe_api.send(thin("v1.charge.dispute.created", "du_unknown"))
 
