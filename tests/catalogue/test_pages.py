@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 from PIL import Image
 
+from services.catalogue import product_editing
 from tests.support.shop import ANNA
 from tests.support.visitors import staff
 from tests.support.waiting import at_once
@@ -95,6 +96,15 @@ def test_a_refused_product_keeps_what_was_typed_and_names_the_field(shop, owner,
     assert why in page.fault(field)
     assert "Choose it again." in page
     assert len(shop.all("/products")) == 1
+
+
+def test_a_sku_has_at_most_a_hundred_characters(shop):
+    product = {"name": "Long", "price": "1"}
+
+    assert shop.post("/products", sku="ż" * 100, **product)["sku"] == "ż" * 100
+    assert shop.request("POST", "/products", json=product | {"sku": "a" * 101}).status_code == 422
+    with pytest.raises(ValueError, match="cannot be a SKU"):
+        product_editing.checked_sku("a" * 101)
 
 
 def test_another_letter_case_makes_no_second_category(shop, owner):

@@ -3,8 +3,9 @@ import pytest
 from alembic import command
 from sqlalchemy import create_engine
 
-from cli.migrate import alembic_config
+from cli.migrate import alembic_config, bring_up_to_date
 from models import Base
+from settings import SetupError
 from tests.support.fault_injection import FAULTS, shop_with_history
 
 
@@ -13,6 +14,17 @@ def test_the_migrations_make_what_the_models_describe(installation):
 
     with engine.connect() as connection:
         command.check(alembic_config(connection))  # Raises on a difference.
+    engine.dispose()
+
+
+def test_a_database_of_a_newer_version_is_not_migrated(installation):
+    engine = create_engine("postgresql+psycopg://", creator=installation.connect)
+
+    with engine.connect() as connection:
+        # It hides the real table, from this session alone.
+        connection.exec_driver_sql("CREATE TEMP TABLE alembic_version AS SELECT '9999' version_num")
+        with pytest.raises(SetupError, match="migrated by a newer version"):
+            bring_up_to_date(connection)
     engine.dispose()
 
 
