@@ -25,9 +25,9 @@ QueueName = Literal["settle", "dispatch", "sweep", "stock", "audit", "drill"]
 
 GAP_SECONDS = 0.05
 BUSY_WAKES = 3
-BUSY_GAP_SECONDS = 0.4
-"""While a queue is woken `BUSY_WAKES` times in every gap, its jobs are this far apart. A batch of
-fifty costs a worker little more than one of five."""
+BUSY_GAP_SECONDS = 0.5
+"""After `BUSY_WAKES` wakes in one gap, a queue's job waits for a gap with none, or this long. A
+batch of fifty costs a worker little more than one of five."""
 MAX_WAITING_JOBS = 2
 
 log = structlog.get_logger()
@@ -64,9 +64,9 @@ class JobQueue:
                 wakes, self._wakes = self._wakes, Counter()
             now = time.monotonic()
             for job in {*wakes, *held_since}:
-                held_seconds = now - held_since.setdefault(job, now)
-                if wakes[job] < BUSY_WAKES or held_seconds >= BUSY_GAP_SECONDS:
-                    del held_since[job]
+                is_busy = wakes[job] >= (1 if job in held_since else BUSY_WAKES)
+                if not is_busy or now - held_since.setdefault(job, now) >= BUSY_GAP_SECONDS:
+                    held_since.pop(job, None)
                     self.enqueue(job)
             time.sleep(GAP_SECONDS)
 
