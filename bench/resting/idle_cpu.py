@@ -11,6 +11,7 @@ from bench.figures import Figure, Target
 from bench.installation import Installation
 from bench.plan import Plan
 from bench.shop import Shop
+from bench.waiting import wait_until
 from providers import standard_webhooks
 
 TENANTS = 1000
@@ -62,6 +63,10 @@ def _furnish(shop: Shop) -> None:
     carrier = {"secret": secret, "send_url": nowhere}
     shop.call("POST", "/connections", name="sms", provider="standard", settings=carrier)
     shop.call("POST", "/destinations", kind="webhook", settings={"url": nowhere, "secret": secret})
+    # So its first audit is due now, and not in a minute.
+    shop.installation.database.execute("UPDATE tenants SET created_at = now() - interval '1 hour'")
+    is_audited = "SELECT NOT EXISTS (SELECT FROM unaudited)"
+    wait_until("the first audit", lambda: shop.installation.value(is_audited), 120, gap=0.2)
     shop.installation.database.execute(
         """
         INSERT INTO payment_polls (tenant_id, id, connection, due_at)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import bindparam, delete, exists, func, select
 
 from models import Customer, Login, User, db
 from tenants.directory import hash_token, new_token
@@ -11,6 +11,15 @@ from tenants.directory import hash_token, new_token
 CUSTOMER_LIFETIME = timedelta(days=30)
 STAFF_LIFETIME = timedelta(hours=12)
 TOTP_LIFETIME = timedelta(minutes=10)
+
+# Built once, since every request of a signed-in user runs it, and building takes longer than that.
+_VALID = (
+    select(Login.token_hash, User)
+    .join(User)
+    .where(Login.token_hash.in_(bindparam("hashes")), Login.expires_at > func.now())
+    .where(Login.awaits_totp == bindparam("awaiting_totp"))
+    .where(~exists().where(Customer.id == User.customer_id, Customer.blocked))
+)
 
 
 def start(user: User, *, awaits_totp: bool = False) -> str:
@@ -32,13 +41,7 @@ def start(user: User, *, awaits_totp: bool = False) -> str:
 def users_of(tokens: Sequence[str], *, awaiting_totp: bool = False) -> dict[str, User]:
     """Return the user of each valid token, by token. A blocked customer's token is not valid."""
     by_hash = {hash_token(token): token for token in tokens}
-    found = db.session.execute(
-        select(Login.token_hash, User)
-        .join(User)
-        .where(Login.token_hash.in_(by_hash), Login.expires_at > func.now())
-        .where(Login.awaits_totp == awaiting_totp)
-        .where(~exists().where(Customer.id == User.customer_id, Customer.blocked))
-    )
+    found = db.session.execute(_VALID, {"hashes": list(by_hash), "awaiting_totp": awaiting_totp})
     return {by_hash[token_hash]: user for token_hash, user in found}
 
 

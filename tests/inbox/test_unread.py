@@ -110,7 +110,7 @@ def test_the_note_box_stays_after_a_note_even_without_scripts(shop, ayse, text):
     ]
 
 
-def test_a_poll_notices_whatever_changes_the_counts_of_threads_that_are_not_listed(shop, ayse):
+def test_a_poll_notices_whatever_changes_the_queue(shop, ayse):
     def poll_after(change):
         page = ayse.get("/console/inbox?who=mine")
         change()
@@ -129,6 +129,10 @@ def test_a_poll_notices_whatever_changes_the_counts_of_threads_that_are_not_list
     changes = [
         lambda: paths.append(written(shop)),
         lambda: seen(ayse.get(paths[0])),
+        lambda: shop.sql(
+            "INSERT INTO thread_tags SELECT tenant_id, id, 'a' FROM threads WHERE {mine}"
+        ),
+        lambda: shop.sql("DELETE FROM thread_tags WHERE {mine}"),
         update("assignee = 'bartek@example.com'"),
         update("snoozed_until = now() + interval '1 hour'"),
         let_the_snooze_end,
