@@ -73,6 +73,8 @@ def start_redis(supervisor: Supervisor, settings: Settings) -> str:
         str(socket),
         "--save",
         "",
+        "--hz",  # How often it wakes up by itself.
+        "2",
         "--dir",
         str(socket.parent),
     ]

@@ -134,7 +134,7 @@ def test_the_api_answers_once_and_says_why_it_cannot(shop, sms, smtp):
     ] == [409, 404, 422, 422]
 
 
-def test_a_poll_with_nothing_new_takes_three_statements_and_misses_no_change(shop, sms, agent):
+def test_a_poll_with_nothing_new_takes_two_statements_and_misses_no_change(shop, sms, agent):
     path, owner = texted(sms), staff(shop)
     with shop.scope():
         engine = db.engine
@@ -148,7 +148,7 @@ def test_a_poll_with_nothing_new_takes_three_statements_and_misses_no_change(sho
 
     for url in ("/console/inbox", path, f"{path}?q=question"):
         # Twice, since the waiting times change with the minute.
-        assert (204, 3) in [cost(agent.get(url)) for _ in range(2)]
+        assert (204, 2) in [cost(agent.get(url)) for _ in range(2)]
     for change in (
         lambda: seen(agent.get(path)),
         lambda: owner.get(path).submit("Save the note", note="Seen"),
