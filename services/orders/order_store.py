@@ -128,17 +128,19 @@ _FIND = bulk.Statement(
     ) SELECT reference, provider_code, id FROM named JOIN orders USING (id, provider_code)
     """,
 )
+# Each table is read by its key. A plain join that was planned while the tables were empty reads
+# them all, one inside the other.
 _LOCK = bulk.Statement(
     "id text",
     """
-    SELECT o.id, o.customer_id, c.email, o.status, o.total, o.paid, o.returned, o.provider_code,
+    SELECT o.id, o.customer_id, o.status, o.total, o.paid, o.returned, o.provider_code,
            o.transaction_id, o.coupon_id, o.channel, o.in_review, o.by_line,
+           (SELECT email FROM customers WHERE id = o.customer_id),
            l.number, l.delivery, l.fields, l.awaited, l.filled, l.failed,
            l.product_id, l.sku, l.name, l.price, l.quantity, l.discount
-    FROM given g JOIN orders o ON o.id = g.id
-    JOIN customers c ON c.id = o.customer_id
-    JOIN order_lines l ON l.order_id = o.id
-    ORDER BY o.id, l.number FOR NO KEY UPDATE OF o
+    FROM given g, LATERAL (SELECT * FROM orders WHERE id = g.id FOR NO KEY UPDATE) o,
+         LATERAL (SELECT * FROM order_lines WHERE order_id = o.id OFFSET 0) l
+    ORDER BY g.place, l.number
     """,
 )
 _SAVE = bulk.Statement(
@@ -171,7 +173,7 @@ def find_ids(references: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str
 
 def lock_many(order_ids: Iterable[str]) -> dict[str, LockedOrder]:
     """Lock the orders, always in the order of their ids, and return them by id."""
-    sought = [{"id": order_id} for order_id in set(order_ids)]
+    sought = [{"id": order_id} for order_id in sorted(set(order_ids))]
     found: dict[str, LockedOrder] = {}
     for row in _LOCK(sought) if sought else ():
         if row.id not in found:
