@@ -40,7 +40,7 @@ class DriverConnection(psycopg.Connection[Any]):
     def _send(self, statements: str) -> pq.abc.PGresult:
         with self.lock:
             self.pgconn.send_query(statements.encode())
-            results = self.wait(generators.execute(self.pgconn))
+            results: list[pq.abc.PGresult] = self.wait(generators.execute(self.pgconn))
         for result in results:
             if result.status == pq.ExecStatus.FATAL_ERROR:
                 raise errors.error_from_result(result)

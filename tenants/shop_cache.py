@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
-from sqlalchemy import inspect
 from sqlalchemy.orm import class_mapper, make_transient_to_detached
 
 from models import Base, Shop, Tenant, db
@@ -27,7 +26,8 @@ class _KeptRow(Generic[Model]):
     """A row's columns, of which each request gets an object of its own."""
 
     def __init__(self, row: Model) -> None:
-        self._mapper, self._key = class_mapper(type(row)), inspect(row).key
+        self._mapper = class_mapper(type(row))
+        self._key = self._mapper.identity_key_from_instance(row)
         self._columns = {name: getattr(row, name) for name in self._mapper.column_attrs.keys()}  # noqa: SIM118
 
     def copy(self) -> Model:
@@ -37,7 +37,7 @@ class _KeptRow(Generic[Model]):
 
     def in_session(self) -> Model:
         """Return the row as if the session had just read it."""
-        row: Model | None = db.session.identity_map.get(self._key)  # type: ignore[arg-type]
+        row: Model | None = db.session.identity_map.get(self._key)
         if row is None:
             make_transient_to_detached(row := self.copy())
             db.session.add(row)

@@ -87,7 +87,7 @@ class Jobs:
         with self._app.app_context():
             try:
                 is_due = any(_find(cheap)) or any(map(self._search_or_rest, costly))
-                db.session.commit()  # A rollback would drop the prepared statements.
+                db.session.commit()
             except Exception as error:
                 _log_outage_or_raise(queue, error)
                 return False

@@ -87,18 +87,19 @@ def test_the_demo_shows_the_promise_also_from_an_awkward_folder_and_a_second_tim
         own_installation.up("--demo")
         eventually(lambda runs=runs: own_installation.log.count("Try an SMS") == runs, 300)
         shown = own_installation.log.rpartition("PaidOnce is ready")[2]
-        ledger, replay = (
-            subprocess.check_output(shlex.split(line), text=True)
-            for line in re.findall("^curl .*", shown, re.M)
-        )
         owner = Visitor(own_installation, "sample-sms.localhost")
         owner.sign_in(
             "/console", "sample-owner@example.com", re.findall("Password: (.*)", shown)[0]
         )
+        dashboard = owner.get("/console")
+        ledger, replay = (
+            subprocess.check_output(shlex.split(line), text=True)
+            for line in re.findall("^curl .*", shown, re.M)
+        )
         bubbles = eventually(
             lambda owner=owner: owner.get("/console/sms/handset").texts(".bubble")[1:]
         )
-        inbox, dashboard = owner.get("/console/inbox"), owner.get("/console")
+        inbox = owner.get("/console/inbox")
         door = Visitor(own_installation, "localhost").get("/")
         assert own_installation.json("audit")["ok"]
         own_installation.stop()

@@ -5,8 +5,8 @@ The totals start empty. A worker adds the past up, and until then the dashboard 
 
 from alembic import op
 
-revision = "0031"
-down_revision = "0030"
+revision = "0029"
+down_revision = "0028"
 
 TOTALS = """
     CREATE TABLE sales_totals (
