@@ -287,8 +287,10 @@ def test_no_pages_query_count_grows_with_its_rows(installation):
         for endpoint, path in tour.paths("GET").items():
             visitor = tour.visitor_for(endpoint)
             headers = {"Cookie": f"session={visitor.cookies['session']}"}
-            statements.clear()
             client = installation.app.test_client(use_cookies=False)
+            if endpoint.startswith("storefront."):  # The first view fills the shop's cache.
+                client.get(visitor.origin + path, headers=headers, buffered=True)
+            statements.clear()
             answer = client.get(visitor.origin + path, headers=headers, buffered=True)
             assert answer.status_code < 400, path
             found[endpoint] = len(statements)
