@@ -28,7 +28,7 @@ class _Statement:
     def result(self, cursor: Cursor[Any]) -> Result:
         if self._columns is None:
             self._columns = SimpleResultMetaData([it.name for it in cursor.description or ()])
-        result = Result(self._columns, iter(cursor.fetchall() if self._columns.keys else ()))
+        result = Result(self._columns, iter(() if cursor.rownumber is None else cursor.fetchall()))
         result.rowcount = cursor.rowcount
         return result
 

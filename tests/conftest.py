@@ -14,6 +14,7 @@ from providers.sandbox import wholesaler
 from services.accounts import users
 from services.common import outbound, retries
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
+from tests.support.deployment import template_cache
 from tests.support.gateways import (
     IyzicoStandIn,
     PayTRStandIn,
@@ -46,6 +47,7 @@ settings.load_profile("seeded")
 def pytest_configure():
     gc.freeze()  # As the product does. Or every search for garbage would cover all the imports.
     gc.set_threshold(50_000)
+    template_cache.use()
 
 
 def pytest_collection_finish():

@@ -27,14 +27,19 @@ $$;
 
 -- How far a line has come. The lines of an order that went out whole have no counts of their own.
 CREATE OR REPLACE FUNCTION line_status(its_order text, quantity bigint, filled bigint, failed bigint)
-RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT CASE
-        WHEN filled + failed = quantity THEN CASE WHEN filled > 0 THEN 'delivered' ELSE 'failed' END
-        WHEN o.status IN ('pending', 'paid') THEN 'waiting'
-        WHEN EXISTS (SELECT FROM deliveries WHERE order_id = o.id AND NOT extra) THEN 'delivered'
-        ELSE 'failed'
-    END FROM orders o WHERE o.id = its_order
-$$;
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF filled + failed = quantity THEN
+        RETURN CASE WHEN filled > 0 THEN 'delivered' ELSE 'failed' END;
+    END IF;
+    RETURN (
+        SELECT CASE
+            WHEN o.status IN ('pending', 'paid') THEN 'waiting'
+            WHEN EXISTS (SELECT FROM deliveries WHERE order_id = o.id AND NOT extra) THEN 'delivered'
+            ELSE 'failed'
+        END FROM orders o WHERE o.id = its_order
+    );
+END $$;
 
 CALL define_tenant_list('tenants_with_live_purchases()', $$fulfilments WHERE due_at IS NOT NULL$$);
 -- A paused connection gets no order, but is still asked about those that it may have. What has

@@ -3,7 +3,8 @@
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from sqlalchemy import select, update
+from sqlalchemy import event, select, update
+from sqlalchemy.orm import Session, SessionTransaction
 
 from models import Activity, Seller, Shop, Tenant, db
 from providers.smtp import SmtpServer
@@ -13,7 +14,15 @@ from tenants.scope import current_tenant, current_vault
 
 
 def current() -> Shop:
-    return db.session.get_one(Shop, current_tenant().id)
+    """Return the shop. The session would drop it at once, so the transaction holds on to it."""
+    shop = db.session.get_one(Shop, current_tenant().id)
+    db.session.info["shop"] = shop
+    return shop
+
+
+@event.listens_for(db.session, "after_transaction_end")
+def _let_go(session: Session, _transaction: SessionTransaction) -> None:
+    session.info.pop("shop", None)
 
 
 def time_zone() -> ZoneInfo:

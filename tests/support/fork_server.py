@@ -113,8 +113,10 @@ if __name__ == "__main__":
 
     import cli.main  # noqa: F401
     from cli.__main__ import run
+    from tests.support.deployment import template_cache
     from workers import runner
 
+    template_cache.use()
     runner.NICENESS = 0  # Or the other tests would leave the workers no time.
     configure_mappers()
     gc.freeze()
