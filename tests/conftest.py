@@ -13,8 +13,8 @@ from providers.adapter import NotReached
 from providers.sandbox import wholesaler
 from services.accounts import users
 from services.common import outbound, retries
+from tests.support import template_cache
 from tests.support.carriers import StandardCarrier, TelnyxCarrier, TwilioCarrier
-from tests.support.deployment import template_cache
 from tests.support.gateways import (
     IyzicoStandIn,
     PayTRStandIn,

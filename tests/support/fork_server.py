@@ -113,7 +113,7 @@ if __name__ == "__main__":
 
     import cli.main  # noqa: F401
     from cli.__main__ import run
-    from tests.support.deployment import template_cache
+    from tests.support import template_cache
     from workers import runner
 
     template_cache.use()
