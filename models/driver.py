@@ -30,12 +30,15 @@ class DriverConnection(psycopg.Connection[Any]):
         return [result.get_value(0, column) for column in range(result.nfields)]
 
     def rollback(self) -> None:
-        """Roll back, and keep the prepared statements.
+        """Roll back, and keep the prepared statements unless one has failed.
 
-        psycopg would drop them all, in case a table comes back with other columns. Ours never do.
+        psycopg drops them at every rollback. That is needed only after an error: once a migration
+        has added a column, a prepared `SELECT *` fails until it is prepared anew.
         """
-        if self.pgconn.transaction_status != pq.TransactionStatus.IDLE:
+        if self.pgconn.transaction_status == pq.TransactionStatus.INTRANS:
             self._send("ROLLBACK")
+        else:
+            super().rollback()
 
     def _send(self, statements: str) -> pq.abc.PGresult:
         with self.lock:

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from psycopg import Cursor
+from psycopg import Cursor, pq
 from sqlalchemy import Row, text
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine.result import IteratorResult, SimpleResultMetaData
@@ -18,22 +18,24 @@ class Result(IteratorResult[*tuple[Any, ...]]):
     rowcount: int
 
 
-class _Statement:
-    """A statement in the driver's notation, with its columns once it has run."""
-
-    def __init__(self, sql: str) -> None:
-        self.sql = text(sql).compile(dialect=postgresql.psycopg.dialect()).string  # type: ignore[no-untyped-call]
-        self._columns: SimpleResultMetaData | None = None
-
-    def result(self, cursor: Cursor[Any]) -> Result:
-        if self._columns is None:
-            self._columns = SimpleResultMetaData([it.name for it in cursor.description or ()])
-        result = Result(self._columns, iter(() if cursor.rownumber is None else cursor.fetchall()))
-        result.rowcount = cursor.rowcount
-        return result
+@cache
+def _in_drivers_notation(sql: str) -> str:
+    return text(sql).compile(dialect=postgresql.psycopg.dialect()).string  # type: ignore[no-untyped-call]
 
 
-_statement = cache(_Statement)
+@cache
+def _columns(*names: bytes) -> SimpleResultMetaData:
+    return SimpleResultMetaData([name.decode() for name in names])
+
+
+def _result(cursor: Cursor[Any]) -> Result:
+    """Read a statement's rows. Their columns may differ from its last run's, after a migration."""
+    sent: Any = cursor.pgresult
+    columns = _columns(*map(sent.fname, range(sent.nfields)))
+    has_rows = sent.status == pq.ExecStatus.TUPLES_OK  # `SELECT FROM` gives rows of no columns.
+    result = Result(columns, iter(cursor.fetchall() if has_rows else ()))
+    result.rowcount = cursor.rowcount
+    return result
 
 
 def run(sql: str, /, **parameters: object) -> Result:
@@ -41,11 +43,11 @@ def run(sql: str, /, **parameters: object) -> Result:
 
     SQLAlchemy's listeners still hear of it, and SQLAlchemy handles its errors.
     """
-    connection, statement = db.session.connection(), _statement(sql)
+    connection = db.session.connection()
     cursor: Any = connection.connection.cursor()
     connection.dispatch.before_cursor_execute(connection, cursor, sql, parameters, None, False)
     try:
-        return statement.result(cursor.execute(statement.sql, parameters))
+        return _result(cursor.execute(_in_drivers_notation(sql), parameters))
     except BaseException as error:
         connection._handle_dbapi_exception(error, sql, None, cursor, None)
 

@@ -30,16 +30,17 @@ _wants_shop_version = ContextVar("wants shop version", default=False)
 def begin(connection: DriverConnection, entry: ConnectionPoolEntry, _proxy: object) -> None:
     """Begin a transaction in the tenant's scope, on a connection that leaves the session's pool.
 
-    That also tests the connection, and the pool replaces one that has broken.
+    That also tests the connection, and the pool replaces one that broke while it was idle. If a new
+    one breaks, the database is down, and the caller gets the error that says so.
     """
-    tenant = _tenant.get()
+    tenant, was_used = _tenant.get(), "shop version" in entry.info
     scope = f"begin_scope({tenant.id:d})" if tenant else "begin_scope(NULL)"
     try:
         wrapped_keys, entry.info["shop version"] = connection.begin_with(
             f"SELECT {scope}, {'shop_version()' if _wants_shop_version.get() else 'NULL'}"
         )
     except psycopg.Error as error:
-        if connection.closed:
+        if connection.closed and was_used:
             raise InvalidatePoolError from error
         raise
     if tenant and wrapped_keys:

@@ -27,7 +27,7 @@ _POST = bulk.Statement(
     ), entry AS (
         SELECT g.*, email, warn_below,
                before + sum(change) OVER (PARTITION BY customer_id ORDER BY place) AS balance
-        -- No nested loop can make a full join, and one would take a batch's size squared.
+        -- FULL rules out a nested loop, whose time would grow with the square of the batch.
         FROM given g FULL JOIN wallet w ON w.id = g.customer_id
     ), posted AS (
         INSERT INTO ledger (id, event_id, kind, from_account, to_account, amount, customer_id,

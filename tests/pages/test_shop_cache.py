@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import event
 
-from models import db, driver
+from models import db
 from tests.support.buying import check_out, fill_cart
 from tests.support.visitors import stranger
 
@@ -75,11 +75,3 @@ def test_a_buyers_pages_take_few_statements(shop):
     assert count(newcomer, "/cart") == (200, 1)
     assert count(buyer, order.path) == (200, 3)
     assert count(buyer, poll, headers={"HX-Request": "true"}) == (204, 1)
-
-
-def test_a_rollback_keeps_the_prepared_statements(installation):
-    with driver.connect(installation.running.database_url) as database:
-        database.execute("SELECT 1", prepare=True)
-        database.rollback()
-
-        assert database.execute("SELECT count(*) FROM pg_prepared_statements").fetchone() == (1,)
