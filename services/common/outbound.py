@@ -4,6 +4,7 @@ import http.client
 import ssl
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache, partial
 
@@ -30,7 +31,13 @@ MAX_REPLY_BYTES = 256 * 1024
 MAX_SUPPLIER_REPLY_BYTES = 16 * 1024 * 1024
 """A page of a catalogue is far longer than any other answer."""
 
+_HANG_UPS = (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError)
+
 _sockets = OpenSockets()
+
+
+class _HungUp(CallFailed):
+    """The server closed the connection before its answer had begun."""
 
 
 @cache
@@ -73,8 +80,9 @@ def under_one_deadline(max_bytes: int = MAX_REPLY_BYTES) -> Call:
 def for_a_pay_page() -> Call:
     """Return a `call` with one deadline, whose connections are kept for the next buyers.
 
-    A kept connection may break with nobody knowing whether the request arrived. That is harmless
-    for a page that nobody has seen, but not for an SMS, a refund or a purchase.
+    A server may close a kept connection just as it is used. The request is then sent again on a new
+    one, though it may have arrived. That is harmless for a page that nobody has seen, but not for
+    an SMS, a refund or a purchase.
     """
     return partial(call, deadline=time.monotonic() + DEADLINE_SECONDS, keep_open=True)
 
@@ -104,7 +112,10 @@ def call(
     max_bytes: int = MAX_REPLY_BYTES,
     keep_open: bool = False,
 ) -> Reply:
-    """Make one HTTP request, without redirects or retries. Raises CallFailed."""
+    """Make one HTTP request, without redirects. Raises CallFailed.
+
+    It is never sent twice, except with `keep_open`: see `for_a_pay_page`.
+    """
     if restore_hold.restored_to():
         raise NotReached(restore_hold.refusal_message())
     if url.startswith(wholesaler.URL):
@@ -117,17 +128,23 @@ def call(
         if not has_a_seat:
             raise NotReached(f"{parts.host} has too many of our calls under way")
         origin = parts.scheme, parts.netloc
-        connection = (keep_open and _sockets.take(origin)) or _connect(url)
-        try:
-            reply = _exchange(connection, method, url, headers, body, deadline, max_bytes)
-        except BaseException:
-            connection.close()
-            raise
-        if keep_open and not (reply.is_cut or connection.is_closed):
-            _sockets.keep(origin, connection)
-        else:
-            connection.close()
-        return reply
+
+        def send(connection: HTTPConnection) -> Reply:
+            try:
+                reply = _exchange(connection, method, url, headers, body, deadline, max_bytes)
+            except BaseException:
+                connection.close()
+                raise
+            if keep_open and not (reply.is_cut or connection.is_closed):
+                _sockets.keep(origin, connection)
+            else:
+                connection.close()
+            return reply
+
+        if keep_open and (kept := _sockets.take(origin)):
+            with suppress(_HungUp):
+                return send(kept)
+        return send(_connect(url))
 
 
 def _exchange(
@@ -153,4 +170,5 @@ def _exchange(
     except (OSError, HTTPError, http.client.HTTPException) as error:
         if time.monotonic() >= deadline:
             raise CallFailed(f"{parts.host} did not answer within {DEADLINE_SECONDS} s") from None
-        raise CallFailed(f"{parts.host} could not be reached ({type(error).__name__})") from None
+        failure = _HungUp if isinstance(error, _HANG_UPS) else CallFailed
+        raise failure(f"{parts.host} could not be reached ({type(error).__name__})") from None

@@ -137,6 +137,32 @@ def test_only_pay_pages_share_a_connection_and_only_while_it_is_sound(monkeypatc
         eventually(lambda: all(connection.fileno() < 0 for connection in connections))
 
 
+def test_only_a_kept_connection_that_is_closed_unanswered_is_tried_again(monkeypatch):
+    class AnswersOnce(StandIn):
+        def answer(self, request, body):
+            is_answered = body == b"well" and request.connection not in connections
+            request.protocol_version, request.close_connection = "HTTP/1.1", not is_answered
+            connections.append(request.connection)
+            return (200, {}) if is_answered else None
+
+    def requests_for(call, body):
+        before = len(connections)
+        try:
+            status = call("POST", server.url, {}, body).status
+        except CallFailed:
+            status = None
+        return status, len(connections) - before
+
+    connections = []
+    monkeypatch.setattr(open_sockets, "IDLE_SECONDS", 60)
+    with AnswersOnce() as server, create_app(Settings(allow_private_urls=True)).app_context():
+        assert requests_for(outbound.for_a_pay_page(), b"well") == (200, 1)
+        assert requests_for(outbound.for_a_pay_page(), b"well") == (200, 2)
+        assert requests_for(outbound.under_one_deadline(), b"badly") == (None, 1)
+        assert requests_for(outbound.for_a_pay_page(), b"badly") == (None, 2)
+        assert requests_for(outbound.for_a_pay_page(), b"badly") == (None, 1)
+
+
 def test_tls_checks_the_authority_and_the_name(monkeypatch):
     authority = trustme.CA()
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
