@@ -136,6 +136,7 @@ def last_day(ends_at: datetime) -> date:
 
 def switch(user: User | None, coupon: Coupon, *, on: bool) -> None:
     """Switch a coupon on or off. Orders keep their discount."""
+    lock(coupon.id)
     switched = update(Coupon).filter_by(id=coupon.id, active=not on).values(active=on)
     if db.session.scalar(switched.returning(Coupon.id)) is None:
         return
@@ -235,18 +236,17 @@ def lock(coupon_id: str) -> None:
 def still_allows(coupon_id: str, email: str) -> bool:
     """Lock the coupon, and return whether an expired order that is paid late may still use it."""
     lock(coupon_id)
-    sql = "SELECT active FROM coupons WHERE id = :id"
-    return bool(query.value(sql, id=coupon_id)) and _why_unusable(coupon_id, email) is None
+    return _why_unusable(coupon_id, email) is None
 
 
 def _why_unusable(coupon_id: str, email: str | None, but_for: Sequence[str] = ()) -> str | None:
     """Return why the coupon cannot be used, if so. The orders `but_for` do not count as uses."""
     uses = f"{USES} AND o.id <> ALL (CAST(:but_for AS text[]))"
-    # A statement of its own, so that it sees the order of whoever had the lock before us. The
+    # A statement of its own, so that it sees what the lock's last holder has done. The
     # wallets are an array, since a join planned for small tables would seek them for each use.
     [found] = query.rows(
         f"""
-        SELECT starts_at, starts_at > now() AS is_to_come, ends_at <= now() AS has_ended,
+        SELECT active, starts_at, starts_at > now() AS is_to_come, ends_at <= now() AS has_ended,
                max_uses IS NOT NULL AND (SELECT count(*) {uses}) >= max_uses AS is_used_up,
                new_customers_only AND EXISTS (
                    SELECT FROM customers c WHERE {_SAME_MAILBOX} AND (moved_in_at IS NOT NULL OR (
@@ -266,6 +266,8 @@ def _why_unusable(coupon_id: str, email: str | None, but_for: Sequence[str] = ()
         email=email,
         but_for=list(but_for),
     )
+    if not found.active:
+        return _("There is no such coupon.")
     if found.is_to_come:
         return _("This coupon starts on %(day)s.", day=formats.day(first_day(found.starts_at)))
     if found.has_ended:

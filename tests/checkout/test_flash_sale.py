@@ -1,6 +1,7 @@
 """Many buyers of one product or coupon: none waits for another, and every limit holds."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -8,12 +9,13 @@ import pytest
 from sqlalchemy import event
 
 from models import db
+from services.catalogue import coupon_lookup, coupons
 from services.checkout import ordering
 from services.stock import unpaid_reservations
 from tests.support.buying import check_out, fill_cart, order_id
 from tests.support.shop import ANNA, BEN, unique
 from tests.support.visitors import stranger
-from tests.support.waiting import at_once
+from tests.support.waiting import at_once, eventually
 
 
 def place(email=ANNA, lines=(("card", 1),), coupon=None):
@@ -154,3 +156,16 @@ def test_a_coupons_limits_hold_for_simultaneous_guests(shop, terms, emails, allo
         pages = at_once([partial(submit, coupon="TEN") for submit in forms])
 
     assert Counter(page.status for page in pages) == {200: allowed, 422: 8 - allowed}
+
+
+def test_an_order_under_way_does_not_get_a_coupon_that_is_being_switched_off(shop):
+    coupon_id = shop.post("/coupons", code="TEN", percent_off="10")["id"]
+    waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+
+    with ThreadPoolExecutor() as threads, shop.scope():
+        coupons.switch(None, coupon_lookup.find(coupon_id), on=False)
+        answer = threads.submit(shop.try_order, coupon="TEN")
+        eventually(lambda: answer.done() or shop.installation.sql(waiting))
+        db.session.commit()
+
+    assert "There is no such coupon." in answer.result().text
