@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from providers.standard.adapter import Standard
 from tests.support.suppliers import KinguinSupplier, StandardSupplier, TurkpinSupplier
 from tests.support.suppliers.reselling import Reselling
 from tests.support.waiting import at_once, eventually
@@ -67,6 +68,17 @@ def test_a_code_that_was_sold_before_does_not_go_out_again(resale):
 
     assert (order["status"], order["codes"]) == ("cancelled", [])
     assert resale.open_incidents() == ["purchase_repeated_code"]
+
+
+def test_a_test_shop_buys_nothing_from_a_supplier_that_was_never_marked(resale, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Standard, "fits_shop", lambda *_: True)
+        resale.shop.post("/connections/wholesale/rotate", settings={"sandbox": False})
+
+    order_id = resale.buy()
+
+    assert (resale.ends(order_id)["status"], resale.supplier.purchases) == ("cancelled", [])
+    assert [each["reason"] for each in resale.fulfilments(order_id)] == ["test_shop"]
 
 
 def test_the_wait_for_our_balance_ends_after_a_day(resale):

@@ -35,7 +35,8 @@ class StandardSupplier(SupplierStandIn):
 
     @property
     def settings(self):
-        return {"secret": signing.STANDARD_SECRET, "supply_url": f"{self.url}/supply"}
+        url = f"{self.url}/supply"
+        return {"secret": signing.STANDARD_SECRET, "supply_url": url, "sandbox": True}
 
     def answer(self, request, body):
         try:
