@@ -174,8 +174,13 @@ def find_ids(references: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str
 def lock_many(order_ids: Iterable[str]) -> dict[str, LockedOrder]:
     """Lock the orders, always in the order of their ids, and return them by id."""
     sought = [{"id": order_id} for order_id in sorted(set(order_ids))]
+    rows = _LOCK(sought).all() if sought else ()
+    # A statement that waited for the lock has the order as it is now, but its lines as they were
+    # before. Only the lines of these orders change.
+    if any(row.by_line or row.status == "paid" for row in rows):
+        rows = _LOCK(sought).all()
     found: dict[str, LockedOrder] = {}
-    for row in _LOCK(sought) if sought else ():
+    for row in rows:
         if row.id not in found:
             found[row.id] = LockedOrder(
                 id=row.id,

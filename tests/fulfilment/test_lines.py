@@ -1,5 +1,6 @@
 """An order goes out line by line: from stock, then from each source, or else it is paid back."""
 
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 from models import Mail, db
@@ -229,6 +230,24 @@ def test_a_top_up_of_a_player_is_evidence_in_a_dispute(resale):
     )
 
     assert "player_id: 5123456789" in page
+
+
+def test_two_lines_that_end_at_once_finish_their_order(resale):
+    shop = resale.shop
+    resale.set_sources("gems", ("staff", None))
+    shop.top_up("150")  # A wallet's order has no payment, whose lock would come before the order's.
+    order_id = shop.place(**lines(lines=TWO_PLAYERS), pay_with="wallet")
+    tasks = resale.fulfilments(order_id)
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+
+    with ThreadPoolExecutor() as threads, shop.installation.connect() as rival:
+        rival.execute("SELECT FROM orders WHERE id = %s FOR NO KEY UPDATE", [order_id])
+        answers = [threads.submit(resale.resolve, task, "delivered") for task in tasks]
+        eventually(lambda: rival.execute(waiting).fetchone()[0] >= 2)
+
+    assert [answer.result().status_code for answer in answers] == [200, 200]
+    assert shop.order(order_id)["status"] == "delivered"
+    assert resale.states(order_id) == 2 * [("staff", "delivered")]
 
 
 def test_staff_deliver_by_hand_once(resale):
