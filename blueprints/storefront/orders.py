@@ -48,7 +48,6 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     summary = order_status.summary_of(order_id) or abort(404)
     if slots := _slots(summary):
         code_pages.record_view([order_id], "page")
-    can_mail = mail_queue.has_server()
     live = {
         "summary": summary,
         "state": state,
@@ -56,7 +55,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
         "slots": slots,
         "groups": groups.of_order(order_id) if slots and glance.has_groups else [],
         "undeliverable": line_progress.undeliverable(summary.lines),
-        "is_mailed": can_mail and glance.codes_are_mailed,
+        "is_mailed": glance.codes_are_mailed,
         "came_in_another_currency": glance.came_in_another_currency,
     }
     if polling.is_a_poll():
@@ -68,7 +67,7 @@ def order(order_id: str, question: Question | None = None) -> ResponseReturnValu
     return render_template(
         "storefront/order.html",
         **live,
-        link_to_keep=None if can_mail else buyers.link_to(glance.links),
+        link_to_keep=None if mail_queue.has_server() else buyers.link_to(glance.links),
         conversation=conversation,
         files=attachments.of_events(line.event_id for line in conversation),
         question=question or Question(),

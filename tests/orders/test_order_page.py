@@ -16,6 +16,7 @@ from tests.support.buying import (
 )
 from tests.support.shop import ANNA, BEN
 from tests.support.smtp import all_sent
+from tests.support.suppliers.direct_sales import set_sources
 from tests.support.visitors import customer, staff, stranger
 from tests.support.waiting import at_once
 
@@ -85,6 +86,56 @@ def test_the_waiting_page_is_sent_again_only_when_it_has_changed(shop):
     delivered = poll()
     assert "CODE-1" in delivered
     assert news_for(delivered).status == 204
+
+
+def follows(page, change, words):
+    """Assert that the open page's poll brings these words after the change, and then rests."""
+    assert words not in page
+    change()
+    news = news_for(page)
+    assert words in news
+    assert news_for(news).status == 204
+    return news
+
+
+def test_an_unpaid_orders_open_page_follows_its_way_to_pay_and_its_deadline(shop):
+    page = check_out(stranger(shop))
+
+    for change, words in [
+        ("connections SET paused = true", "delayed at the moment"),
+        ("connections SET instructions = 'Our new account'", "Our new account"),
+        ("orders SET expires_at = '2099-01-01 12:00Z'", "2099"),
+    ]:
+        page = follows(page, partial(shop.sql, f"UPDATE {change} WHERE {{mine}}"), words)
+
+
+def test_an_open_page_follows_a_pay_page_that_opens_later(shop, stripe_api):
+    stripe_api.attach(shop)
+    anna, placed = customer(shop), shop.place(pay_with="stripe")
+    set_url = partial(shop.sql, "UPDATE checkouts SET url = %s WHERE {mine}")
+    set_url(None)
+
+    page = anna.get(f"/orders/{placed}")
+
+    follows(page, partial(set_url, "https://pay.example.com"), "If you have paid, stay here")
+
+
+def test_an_open_page_stops_promising_a_mail_that_has_failed(shop, smtp):
+    smtp.attach(shop)
+    page = bought(shop, stranger(shop))
+    all_sent(shop)
+    fail = partial(shop.sql, "UPDATE mails SET status = 'failed' WHERE {mine}")
+
+    assert "A copy goes to" not in follows(page, fail, "Copy or download what you bought")
+
+
+def test_an_open_page_follows_a_line_that_begins_to_wait_for_stock(make_shop):
+    shop = make_shop(stock=0)
+    set_sources(shop, "card", {"connection": "staff"})
+    page = bought(shop, stranger(shop))
+    wait = partial(shop.sql, "UPDATE order_lines SET awaited = 1 WHERE {mine}")
+
+    follows(page, wait, "Waiting for stock")
 
 
 def test_an_orders_id_opens_nothing(shop):
