@@ -9,6 +9,23 @@ from tenants.scope import current_vault
 
 REQUESTS_AT_ONCE = 2000
 
+_HAS_IT = "emptied IS NULL AND mentions(url || ' ' || encode(body, 'escape'), :mention)"
+# An event may have been repeated since the search began, at a time that the search has passed.
+_ERASE = f"""
+    WITH found AS MATERIALIZED (
+        SELECT id FROM attempts WHERE {_HAS_IT}
+           AND received_at >= coalesce(:since, timestamptz 'epoch') AND received_at < :before
+    )
+    SELECT erase_attempts(ARRAY(
+        SELECT id FROM found UNION SELECT id FROM attempts WHERE {_HAS_IT} AND id = ANY (ARRAY(
+            SELECT attempt_id FROM attempt_events WHERE event_id = ANY (ARRAY(
+                SELECT event_id FROM attempt_events
+                WHERE attempt_id = ANY (ARRAY(SELECT id FROM found))
+            ))
+        ))
+    ))
+"""
+
 
 def start(mention: str) -> None:
     """Begin the search for this pattern, which is kept encrypted until the search has ended."""
@@ -32,18 +49,8 @@ def search_on(erasure_id: str) -> bool:
         before=erasure.before,
         most=REQUESTS_AT_ONCE - 1,
     )
-    query.run(
-        """
-        SELECT erase_attempts(ARRAY(
-            SELECT id FROM attempts
-            WHERE received_at >= coalesce(:since, timestamptz 'epoch') AND received_at < :before
-              AND emptied IS NULL AND mentions(url || ' ' || encode(body, 'escape'), :mention)
-        ))
-        """,
-        since=since,
-        before=erasure.before,
-        mention=current_vault().unseal(erasure.sealed_mention, "mention"),
-    )
+    mention = current_vault().unseal(erasure.sealed_mention, "mention")
+    query.run(_ERASE, since=since, before=erasure.before, mention=mention)
     if since is None:
         query.run("DELETE FROM erasures WHERE id = :id", id=erasure_id)
         return False

@@ -398,6 +398,26 @@ def test_older_requests_are_searched_by_a_worker_after_the_call(shop, monkeypatc
     assert shop.sql(emptied) == [(True,), (False,), (True,), (False,), (True,)]
 
 
+def test_a_repeat_that_comes_before_the_worker_has_searched_is_emptied_too(shop, monkeypatch):
+    monkeypatch.setattr(erasures, "REQUESTS_AT_ONCE", 1)
+    bens = shop.success("tx-1", email=BEN, note=f"A gift for {EMAIL}")
+    shop.settled(shop.send(bens))
+    shop.top_up("1", BEN)
+    customer_id = wallet_id(shop)
+    kept = "SELECT FROM attempts WHERE {mine} AND position('zofia' IN body) > 0"
+
+    with shop.scope():
+        anonymising.anonymise(None, customer_lookup.find(customer_id))
+        # The worker cannot begin before the commit.
+        at_once([lambda: shop.hook(bens)])
+        assert len(shop.sql(kept)) == 2
+        db.session.commit()
+
+    eventually(lambda: not shop.sql("SELECT FROM erasures WHERE {mine}"))
+    assert verdict(shop.hook(bens)) == (200, "duplicate")
+    assert shop.sql(kept) == []
+
+
 def test_a_request_that_names_only_her_order_is_emptied_for_good(shop):
     hers, bens = shop.place(email=EMAIL), shop.place(email=BEN)
     shop.request("POST", f"/orders/{hers}/cancel", headers={"Idempotency-Key": "no"})
