@@ -3,6 +3,7 @@
 The open thread and the list of resolved ones are compared by the very queries that fill them, so no
 write has to announce itself. Listing and counting the queue reads thousands of threads. So its
 stamps stand in for it (see `models/sql/3_inbox.sql`), with the clock and what the agent has read.
+A change that leaves no stamp, such as an address erased from a preview, shows within a minute.
 """
 
 from functools import cache
@@ -17,6 +18,8 @@ _OF_THE_QUEUE = (
     "SELECT changed_at FROM threads WHERE changed_at IS NOT NULL ORDER BY changed_at DESC LIMIT 50",
     "SELECT max(snoozed_until) FROM threads WHERE snoozed_until <= now()",
     "SELECT max(read_at) FROM thread_reads WHERE reader = :me",
+    # A message without words is listed by the name of its file, which is fetched later.
+    "SELECT count(*) FROM whatsapp_downloads",
 )
 _MAIN = main_thread_of(":id")
 _OF_A_THREAD = (

@@ -2,9 +2,11 @@
 
 import pytest
 
+from tests.support.carriers.whatsapp import MetaStandIn, message
 from tests.support.inbox import polled, seen, texted, unread, written
 from tests.support.shop import ANNA, THEIR_NUMBER, unique
 from tests.support.visitors import staff
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -142,3 +144,19 @@ def test_a_poll_notices_whatever_changes_the_queue(shop, ayse):
     assert [poll_after(change).status for change in changes] == [200] * len(changes)
     # Twice, since the waiting times change with the minute.
     assert 204 in [poll_after(lambda: shop.settled(shop.buy(unique()))).status for _ in range(2)]
+
+
+def test_a_poll_notices_the_file_of_a_listed_message_that_has_no_words(shop, ayse):
+    with MetaStandIn() as meta:
+        meta.attach(shop)
+        meta.refusals = [(503, {})] * 100
+        sent = meta.keep(b"%PDF-1.4 a sample", "application/pdf") | {"filename": "dekont.pdf"}
+        meta.post(message(document=sent))
+        shop.drain()
+        page = ayse.get("/console/inbox")
+        assert (len(page.texts("a.thread")), "dekont.pdf" in page) == (1, False)
+
+        meta.refusals = []
+        eventually(lambda: not shop.sql("SELECT FROM whatsapp_downloads WHERE {mine}"))
+
+    assert "dekont.pdf" in polled(page)
