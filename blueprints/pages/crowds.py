@@ -2,12 +2,15 @@
 
 import hashlib
 
-from flask import Response, g, session
+from flask import Response, g, request, session
 from flask.sessions import SessionMixin
 
 from blueprints.pages import visitors
 from blueprints.pages.areas import request_host
 from services.common import throttle
+
+OPEN_TO_ANYONE = ("/images/", "/pay/", "/receipts/", "/o/", "/unsubscribe/")
+"""Addresses that show one thing and let nobody into the shop, so that they need no ticket."""
 
 
 def note_visit(response: Response) -> Response:
@@ -18,7 +21,7 @@ def note_visit(response: Response) -> Response:
     is_a_page = response.status_code == 200 and response.mimetype == "text/html"
     if is_a_page and "csrf_token" in g and "area" in g and g.area.name == "storefront":
         host = request_host()
-        if not has_been_in(session, host):
+        if not (has_been_in(session, host) or request.path.startswith(OPEN_TO_ANYONE)):
             session["at"] = _mark(host)
     return response
 

@@ -18,8 +18,6 @@ LIFETIME_SECONDS = 15 * 60
 """How long a ticket counts after the last waiting page, or after its holder was let in."""
 
 _ORDER_PAGES = ("/orders/", "/account/orders/", "/account/top-ups/", "/pay/", "/sandbox/")
-_OPEN_TO_ANYONE = ("/images/", "/pay/", "/receipts/")
-"""Addresses that show one thing and let nobody into the shop, so that they need no ticket."""
 
 
 class Ticket(NamedTuple):
@@ -84,7 +82,7 @@ class Tickets:
             if session.get("_user_id") or not own.isdisjoint(path.split("/")):
                 return Rank.HAS_ORDER
         is_a_mailed_link = path.startswith("/orders/") and "/open/" in path
-        if is_a_mailed_link or path.startswith(_OPEN_TO_ANYONE):
+        if is_a_mailed_link or path.startswith(crowds.OPEN_TO_ANYONE):
             return Rank.UNDER_WAY
         if session and crowds.has_been_in(session, host):
             is_buying = request.method == "POST" or path.startswith(("/cart", "/account"))

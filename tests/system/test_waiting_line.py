@@ -11,6 +11,8 @@ import pytest
 
 from blueprints.serving import places
 from blueprints.serving.tickets import Ticket
+from models import db
+from services.content import consents
 from tests.support import buying
 from tests.support.deployment.crowds import busy_shop, one_web_process, served_by
 from tests.support.shop import ANNA, unique, verdict
@@ -92,6 +94,22 @@ def test_buyers_with_an_order_and_everyone_outside_the_storefront_are_served(ser
         assert "Here is your code" in members_page.visitor.get(members_page.url)
         others = owner.get("/console"), owner.get("/brand.css"), stranger(other).get("/")
         assert [page.status for page in others] == [200] * 3
+
+
+def test_nobody_waits_in_line_to_opt_out_and_that_lets_nobody_in(server, shop):
+    with shop.scope():
+        consents.record(ANNA, True, "staff")
+        path = f"/unsubscribe/{consents.history(ANNA)[0].id}"
+        db.session.commit()
+    shop = served_by(server, shop)
+    reader = stranger(shop)
+    assert "Unsubscribe" in reader.get(path)
+
+    with busy_shop(shop):
+        # The busy page, as for a buyer who is under way, since all turns are stuck here.
+        for link in (path, "/o/any"):
+            assert "We are very busy right now" in stranger(shop).get(link)
+        assert place_on(reader.get("/cart")) == 1
 
 
 def test_a_shop_with_no_crowd_gives_no_ticket(server, shop):
