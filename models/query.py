@@ -101,3 +101,9 @@ def lock_name(*names: str) -> None:
         """,
         names=sorted(names),
     )
+
+
+def try_lock_name(name: str) -> bool:
+    """Lock a name as `lock_name` does, or return False at once if another transaction has it."""
+    sql = "SELECT pg_try_advisory_xact_lock(hashtextextended(:name, current_tenant_id()))"
+    return bool(value(sql, name=name))

@@ -18,8 +18,6 @@ from services.events import activity, incidents
 
 NEW_ROWS_AT_A_TIME = 2000
 
-_TRY_LOCK = "SELECT pg_try_advisory_xact_lock(hashtextextended('audit', current_tenant_id()))"
-
 
 def current_state() -> Audit:
     """Return the tenant's audit state, or an empty one if the audit has never run."""
@@ -68,7 +66,7 @@ def request_full_run(user: User | None) -> None:
 def run(*, is_full: bool) -> None:
     """Audit the new rows or everything, unless another worker is. It commits as it goes."""
     more = True
-    while more and query.value(_TRY_LOCK):
+    while more and query.try_lock_name("audit"):
         began, repairs = query.value("SELECT now()"), current_state().repairs
         new = query.rows(
             "SELECT seq, event_id, order_id FROM unaudited ORDER BY seq LIMIT :most",

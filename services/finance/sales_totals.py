@@ -165,8 +165,7 @@ def _without_compiling() -> None:
 
 def add_up() -> bool:
     """Store the sums of some quarters that are due, and return whether there were any."""
-    lock = "SELECT pg_try_advisory_xact_lock(hashtextextended('totals', current_tenant_id()))"
-    if not (query.value(lock) and (due := _due_spans(committed_until()))):
+    if not (query.try_lock_name("totals") and (due := _due_spans(committed_until()))):
         return False
     _without_compiling()
     spans = """

@@ -19,7 +19,7 @@ Figures = Row[*tuple[Any, ...]]
 
 _BILLED = """
     billed AS (
-        SELECT m.direction, m.origin, m.customer_id, m.segments, m.cost, m.billed_at,
+        SELECT m.direction, m.origin, m.customer_id, m.segments, m.cost,
                CASE m.direction WHEN 'in' THEN m.sender ELSE m.recipient END AS far_party,
                coalesce(l.amount, 0) AS revenue
         FROM messages m LEFT JOIN standing_ledger l ON l.message_id = m.id
@@ -55,17 +55,6 @@ class Period:
 
     def total(self) -> Figures:
         return self._rows(f"SELECT {_SUMS} FROM sold")[0]
-
-    def by_day(self, midnights: Sequence[datetime]) -> dict[int, Figures]:
-        """Return each day's figures, by the position of the midnight at which it begins."""
-        found = self._rows(
-            f"""
-            SELECT width_bucket(billed_at, CAST(:midnights AS timestamptz[])) - 1 AS position,
-                   {_SUMS} FROM sold GROUP BY position
-            """,
-            midnights=midnights,
-        )
-        return {row.position: row for row in found}
 
     def by_corridor(self) -> Sequence[Figures]:
         """Return the figures by today's corridors. `prefix` is None for what none covers."""

@@ -1,12 +1,15 @@
 """The dashboard's stored totals never differ from the books, whenever the worker comes."""
 
+from copy import copy
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from models import db, query
 from services.finance import dashboard_stats, sales_totals
-from tests.support.shop import ANNA, unique
+from tests.support.hosting import hosted
+from tests.support.shop import ANNA, Shop, unique
+from tests.support.suppliers.reselling import Reselling
 from tests.support.waiting import eventually
 
 MOMENTS = {"orders": "created_at", "ledger": "posted_at", "messages": "billed_at"}
@@ -20,6 +23,7 @@ LEDGERS_SALES = """
 def let_pass(shop, time):
     """Move the books into the past, and forget their totals, as an upgrade finds them."""
     shop.sql(
+        f"SELECT pg_advisory_xact_lock(hashtextextended('totals', {shop.id}));"  # As the worker.
         "SET LOCAL session_replication_role = replica;"
         + "".join(
             f"UPDATE {table} SET {at} = {at} - interval '{time}' WHERE {{mine}};"
@@ -71,6 +75,11 @@ def sales(figures):
     return sum(day.sales for day in periods[-1][0])
 
 
+def margin(figures):
+    periods, _wallets = figures
+    return sum(day.margin for day in periods[-1][0])
+
+
 @pytest.fixture
 def shop(make_shop):
     shop = make_shop(stock=12)
@@ -115,6 +124,48 @@ def test_totals_follow_every_later_change_to_an_old_sale(shop, sms, monkeypatch)
     assert [tuple(figures[1])] == shop.sql(f"{balances} WHERE {{mine}}")
 
 
+def test_totals_follow_an_old_order_whose_purchase_ends_late(make_shop, supplier):
+    resale = Reselling(shop := make_shop(stock=0), supplier)
+    with shop.paused("wholesale"):
+        orders = resale.buy("code"), resale.buy_gems("direct"), resale.buy("cancelled")
+        let_pass(shop, "1 hour")
+        assert (sales(figures := assert_exact(shop)), margin(figures)) == (150, 0)
+        assert resale.try_cancel(orders[2]).ok
+        assert sales(assert_exact(shop)) == 100
+
+    assert [resale.ends(order)["status"] for order in orders[:2]] == ["delivered"] * 2
+    assert (sales(figures := assert_exact(shop)), margin(figures)) == (100, 20)
+
+
+def test_totals_and_their_notes_come_back_from_a_backup_and_stay_exact(own_installation):
+    source, file = own_installation, own_installation.root / "backup.zip"
+    source.up("--no-workers")
+    worker, shop = source.start("worker"), Shop(source)
+    for payment in ("first", "second"):
+        shop.settled(shop.buy(payment))
+    worker.terminate()
+    worker.wait(60)
+    let_pass(shop, "1 hour")
+    add_up(shop)
+    shop.sql("UPDATE codes SET cost = 30 WHERE {mine}")  # Now the stored margin is out of date.
+    before = shown(shop)
+    assert (sales(before), margin(before)) == (100, 40)
+    assert source.run("backup", str(file), "--with-key").returncode == 0
+
+    with hosted(source) as new:
+        assert new.run("restore", str(file)).returncode == 0
+        new.up("--no-workers")
+        (shop := copy(shop)).installation = new
+        stored = "SELECT sum(sales), sum(margin) FROM sales_totals"
+        assert (new.sql(stored), shown(shop)) == ([(100, 0)], before)
+
+        new.start("worker")
+        eventually(lambda: new.sql(stored) == [(100, 40)])  # During the hold.
+        assert new.run("release", "--yes").returncode == 0
+        shop.settled(shop.refund("first", "20.00"))
+        assert (sales(figures := assert_exact(shop)), margin(figures)) == (80, 20)
+
+
 def test_the_worker_adds_up_the_past_and_it_holds_in_any_time_zone(shop):
     for _ in range(6):
         shop.settled(shop.buy(unique()))
@@ -150,8 +201,7 @@ def test_a_change_that_commits_late_is_not_missed(shop):
         late.execute("UPDATE codes SET cost = 30 WHERE tenant_id = %s", [shop.id])
         add_up(shop)
 
-    periods, _wallets = assert_exact(shop)
-    assert sum(day.margin for day in periods[-1][0]) == 50 - 30 - 1
+    assert margin(assert_exact(shop)) == 50 - 30 - 1
 
 
 def test_no_quarter_closes_while_a_transaction_that_began_in_it_still_writes(shop):
