@@ -117,7 +117,8 @@ if __name__ == "__main__":
     from workers import runner
 
     template_cache.use()
-    runner.NICENESS = 0  # Or the other tests would leave the workers no time.
+    # Or the other tests would leave the workers no time.
+    runner.NICENESS = runner.NICENESS_FOR_BUYERS = 0
     configure_mappers()
     gc.freeze()
     if ordered := _serve():
