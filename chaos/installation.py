@@ -117,7 +117,7 @@ class Shop:
     def set_up_resale(self, outside_url: str) -> None:
         for name in SUPPLIERS:
             url = f"{outside_url}/supply/{self.slug}/{name}"
-            settings = {"secret": self.secrets[name], "supply_url": url, "sandbox": True}
+            settings = {"secret": self.secrets[name], "supply_url": url}
             self.call("POST", "/connections", name=name, provider="standard", settings=settings)
         for sku, price in RESALE_PRICES.items():
             product = {"sku": sku, "name": f"Sample {sku}", "price": str(price)}

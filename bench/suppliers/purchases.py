@@ -79,7 +79,7 @@ class _Source:
 
 
 def _connect(shop: Shop, name: str, supplier: Wholesaler) -> None:
-    settings = {"secret": supplier.secret, "supply_url": supplier.url, "sandbox": True}
+    settings = {"secret": supplier.secret, "supply_url": supplier.url}
     shop.call("POST", "/connections", name=name, provider="standard", settings=settings)
 
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Mapping
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import (
     BaseModel,
@@ -148,6 +149,9 @@ _PAYMENT_BODIES: dict[str, type[_Body[Any]]] = {
 }
 
 
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
 class Standard(Carrier, ProtocolSupplier):
     name = "standard"
     guide = GUIDE
@@ -195,7 +199,8 @@ class Standard(Carrier, ProtocolSupplier):
 
     @property
     def supplies_real_goods(self) -> bool:
-        return self.supplies and not self.sandbox
+        is_a_stand_in = urlsplit(self.supply_url or "").hostname in _THIS_MACHINE
+        return self.supplies and not (self.sandbox or is_a_stand_in)
 
     def fits_shop(self, live: bool) -> bool:
         return not self.sandbox if live else not self.supplies_real_goods

@@ -39,15 +39,15 @@ def test_a_standard_supplier_can_credit_no_wallet(shop, supplier):
     assert verdict(shop.hook(notice, "pay")) == (200, "ignored")
 
 
-def test_a_test_shop_connects_a_standard_supplier_only_as_a_sandbox(make_shop, supplier):
+def test_a_test_shop_buys_from_a_standard_supplier_only_if_it_is_marked_as_a_sandbox(make_shop):
     test, live = make_shop(), make_shop(live=True)
-    address = {"supply_url": supplier.settings["supply_url"]}  # Even a local one may be real.
+    address = {"supply_url": "https://wholesale.example.com/supply"}
     form = f"{LIST}/new/standard?name=it"
     page = staff(test).get(form)
 
     refused = page.submit("Connect", **address)
     page.submit("Connect", **address, sandbox=True)
-    elsewhere = {"supply_url": f"{supplier.url}/other", "secret": signing.STANDARD_SECRET}
+    elsewhere = {"supply_url": "https://other.example.com/", "secret": signing.STANDARD_SECRET}
     moved = test.request("POST", "/connections/it/rotate", json={"settings": elsewhere})
     marked = {"name": "it", "provider": "standard", "settings": address | {"sandbox": True}}
 

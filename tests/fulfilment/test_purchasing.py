@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from providers.standard.adapter import Standard
+from providers.standard import adapter as standard
 from tests.support.suppliers import KinguinSupplier, StandardSupplier, TurkpinSupplier
 from tests.support.suppliers.reselling import Reselling
 from tests.support.waiting import at_once, eventually
@@ -71,9 +71,7 @@ def test_a_code_that_was_sold_before_does_not_go_out_again(resale):
 
 
 def test_a_test_shop_buys_nothing_from_a_supplier_that_was_never_marked(resale, monkeypatch):
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(Standard, "fits_shop", lambda *_: True)
-        resale.shop.post("/connections/wholesale/rotate", settings={"sandbox": False})
+    monkeypatch.setattr(standard, "_THIS_MACHINE", ())  # So the stand-in counts as a real one.
 
     order_id = resale.buy()
 

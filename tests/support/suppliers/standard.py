@@ -35,8 +35,7 @@ class StandardSupplier(SupplierStandIn):
 
     @property
     def settings(self):
-        url = f"{self.url}/supply"
-        return {"secret": signing.STANDARD_SECRET, "supply_url": url, "sandbox": True}
+        return {"secret": signing.STANDARD_SECRET, "supply_url": f"{self.url}/supply"}
 
     def answer(self, request, body):
         try:
