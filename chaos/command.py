@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import signal
 import tempfile
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from chaos import books, checks, installation, report, storm
 @click.option("--json", "as_json", is_flag=True)
 def main(seed: int, notifications: int, kills: int, as_json: bool) -> None:
     """Kill a private installation's processes under load, then check its books against a model."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     folder, progress = Path(tempfile.mkdtemp(prefix="paidonce-chaos-")), report.Progress()
     click.echo(f"Seed {seed}, in {folder}", err=True)
     with installation.running(installation.Installation(folder)) as running:

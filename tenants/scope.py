@@ -47,14 +47,14 @@ def begin(connection: DriverConnection, entry: ConnectionPoolEntry, _proxy: obje
         set_committed_value(tenant, "wrapped_keys", bytes.fromhex(wrapped_keys.decode()))
 
 
-def begin_with_shop_version() -> bytes | None:
+def begin_with_shop_version() -> str:
     """Begin the scope's first transaction, and return `shop_version()` from the same round trip."""
     asking = _wants_shop_version.set(True)
     try:
         version: bytes | None = db.session.connection().info["shop version"]
     finally:
         _wants_shop_version.reset(asking)
-    return version
+    return (version or b"").decode()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from sqlalchemy.orm import class_mapper, make_transient_to_detached
 
-from models import Base, Shop, Tenant, db
+from models import Base, Shop, Tenant, db, query
 from tenants.scope import begin_with_shop_version, current_tenant, tenant_scope
 
 Model = TypeVar("Model", bound=Base)
@@ -46,7 +46,7 @@ class _KeptRow(Generic[Model]):
 
 @dataclass(frozen=True)
 class _Entry:
-    version: bytes | None
+    version: str
     tenant_id: int
     tenant: _KeptRow[Tenant]
     shop: _KeptRow[Shop]
@@ -112,7 +112,11 @@ def cached(read: Callable[[*Arguments], Value]) -> Callable[[*Arguments], Value]
         if entry is None or entry.tenant_id != current_tenant().id:
             return read(*arguments)
         if (key := (read, arguments)) not in entry.values:
-            entry.values[key] = read(*arguments)
+            fresh = read(*arguments)
+            # If a row has come meanwhile and is later deleted, the version is this one again.
+            if query.value("SELECT shop_version()") != entry.version:
+                return fresh
+            entry.values[key] = fresh
         value: Value = entry.values[key]
         return value
 

@@ -27,10 +27,11 @@ from werkzeug.http import parse_accept_header
 from blueprints.bodies import MIB
 from blueprints.pages import brands, polling, suspension
 from blueprints.pages.answers import error_page, page_for_error, unknown_host, with_security_headers
-from blueprints.pages.visitors import visitor
+from blueprints.pages.visitors import sign_in_tokens, visitor
 from models import Tenant, User, db
 from models.users import STAFF_ROLES
 from providers.fields import storable
+from services.accounts import logins
 from services.common import request_turns
 from services.common.i18n import LANGUAGES, _, use_locale
 from tenants import directory, hosts
@@ -78,7 +79,8 @@ class Area:
 
         `always_open` marks a storefront page that stays open during maintenance, or a console page
         that staff may see before they have set up the two-step sign-in that the shop demands.
-        `is_unchanged` takes the view's arguments, and tells whether a poll by staff has seen all.
+        `is_unchanged` takes a staff member's address and the view's arguments, and tells whether
+        their poll has seen all.
         """
 
         def register(view: View) -> View:
@@ -160,16 +162,17 @@ class Page:
         """Tell whether this is a poll that a 204 answers, without loading the tenant or the shop.
 
         It checks the sign-in at the tenant that this host last served. All else takes the whole
-        way, with a `g` of its own, so nothing is ever shown on the word of that memory.
+        way, so nothing is ever shown on the word of that memory.
         """
-        if not (self.is_unchanged and request.method == "GET" and polling.is_a_poll()):
+        is_unchanged = self.is_unchanged
+        if not (is_unchanged and request.method == "GET" and polling.is_a_poll()):
             return False
         if (tenant := _TENANTS_OF_HOSTS.get(request_host())) is None or not _is_storable(path):
             return False
         request_turns.belongs_to(tenant.slug)
-        with current_app.app_context(), tenant_scope(tenant):
-            g.user = visitor().staff
-            return self.allows(g.user) and self.is_unchanged(**path)
+        with tenant_scope(tenant):
+            staff = logins.staff_of(sign_in_tokens())
+            return bool(staff and staff.role in self.roles and is_unchanged(staff.email, **path))
 
     def _obstacle(self, path: dict[str, Any]) -> ResponseReturnValue | None:
         """Run the checks before the view, and return the response that replaces it, if any."""

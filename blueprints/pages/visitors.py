@@ -101,6 +101,10 @@ def visitor() -> Visitor:
     return cast(Visitor, current_user) if "_user_id" in session else Visitor({})
 
 
+def sign_in_tokens() -> list[str]:
+    return str(session.get("_user_id", "")).split()
+
+
 def signed_in() -> User:
     """Return the signed-in user, on a page that requires a role."""
     user: User = g.user

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import bindparam, delete, exists, func, select
+from sqlalchemy import ARRAY, LargeBinary, Row, any_, bindparam, delete, exists, func, select
 
 from models import Customer, Login, User, db
 from tenants.directory import hash_token, new_token
@@ -16,10 +16,12 @@ TOTP_LIFETIME = timedelta(minutes=10)
 _VALID = (
     select(Login.token_hash, User)
     .join(User)
-    .where(Login.token_hash.in_(bindparam("hashes")), Login.expires_at > func.now())
+    .where(Login.token_hash == any_(bindparam("hashes", type_=ARRAY(LargeBinary))))
+    .where(Login.expires_at > func.now())
     .where(Login.awaits_totp == bindparam("awaiting_totp"))
     .where(~exists().where(Customer.id == User.customer_id, Customer.blocked))
 )
+_VALID_STAFF = _VALID.with_only_columns(User.role, User.email).where(User.role != "customer")
 
 
 def start(user: User, *, awaits_totp: bool = False) -> str:
@@ -43,6 +45,12 @@ def users_of(tokens: Sequence[str], *, awaiting_totp: bool = False) -> dict[str,
     by_hash = {hash_token(token): token for token in tokens}
     found = db.session.execute(_VALID, {"hashes": list(by_hash), "awaiting_totp": awaiting_totp})
     return {by_hash[token_hash]: user for token_hash, user in found}
+
+
+def staff_of(tokens: Sequence[str]) -> Row[str, str] | None:
+    """Return the role and address of the staff member among these tokens, without the ORM."""
+    given = {"hashes": [hash_token(token) for token in tokens], "awaiting_totp": False}
+    return db.session.connection().execute(_VALID_STAFF, given).first()
 
 
 def count(user: User) -> int:

@@ -1,9 +1,14 @@
 """What a process keeps of a shop between pages is never stale, and never another shop's."""
 
+from functools import partial
+
 import pytest
 from sqlalchemy import event
 
 from models import db
+from services.content import free_pages
+from tenants import directory
+from tenants.shop_cache import shop_scope
 from tests.support.buying import check_out, fill_cart
 from tests.support.visitors import stranger
 
@@ -54,6 +59,22 @@ def test_the_next_page_shows_a_change_that_another_process_made(shop, make_shop,
         database.execute(change, {"id": shop.id})
 
     assert (shown in pages(buyer), shown in pages(neighbour)) == (True, False)
+
+
+def test_what_came_during_a_page_is_not_kept_under_the_version_before(shop):
+    add_a_page, title = CHANGES["free_pages"]
+
+    def footer(meanwhile="SELECT %(id)s"):
+        find = partial(directory.shop, shop.slug)
+        with shop.installation.app.app_context(), shop_scope(shop.slug, find, only_reads=True):
+            with shop.installation.connect() as database:
+                database.execute(meanwhile, {"id": shop.id})
+            return [link.title for link in free_pages.footer_links()]
+
+    assert footer(meanwhile=add_a_page) == [title]
+    shop.sql("DELETE FROM free_pages WHERE {mine}")
+
+    assert footer() == []
 
 
 def test_a_buyers_pages_take_few_statements(shop):

@@ -106,26 +106,26 @@ def _pages_back() -> int:
     return min(max(request.args.get("back", 0, type=int), 0), MAX_PAGE)
 
 
-def _state(thread_id: str | None) -> str:
+def _state(reader: str, thread_id: str | None) -> str:
     """Return a digest of all that a poll looks out for.
 
     It includes the minute, so that waiting times and the third pane are refreshed.
     """
     first = (page_number() - 1) * THREADS_LISTED
     rows = range(first, first + THREADS_LISTED + 1)
-    shown = inbox_state.digest(signed_in().email, _view(), rows, thread_id, _pages_back())
+    shown = inbox_state.digest(reader, _view(), rows, thread_id, _pages_back())
     return event_store.digest([f"{datetime.now(UTC):%H:%M}", query_arg("begun"), shown])
 
 
-def is_unchanged(thread_id: str | None = None) -> bool:
+def is_unchanged(reader: str, thread_id: str | None = None) -> bool:
     """Tell whether a poll has seen the inbox as it is now."""
-    return request.args.get("seen") == _state(thread_id)
+    return request.args.get("seen") == _state(reader, thread_id)
 
 
 def show(thread_id: str | None = None, refused: forms.Form | None = None) -> ResponseReturnValue:
     """Render the inbox. A poll gets only the parts that can change, or nothing if none has."""
     # The state is read first, so that what changes during the rest is news to the next poll.
-    state = _state(thread_id)
+    state = _state(signed_in().email, thread_id)
     polling.unless_seen(state)
     merged = (thread_lookup.merged_with(thread_id) or abort(404)) if thread_id else []
     thread = next((thread for thread in merged if thread.id == thread_id), None)
