@@ -37,7 +37,7 @@ _sockets = OpenSockets()
 
 
 class _HungUp(CallFailed):
-    """The server closed the connection before its answer had begun."""
+    """The server closed a kept connection before its answer had begun."""
 
 
 @cache
@@ -129,9 +129,11 @@ def call(
             raise NotReached(f"{parts.host} has too many of our calls under way")
         origin = parts.scheme, parts.netloc
 
-        def send(connection: HTTPConnection) -> Reply:
+        def send(connection: HTTPConnection, on_hang_up: type[CallFailed] = CallFailed) -> Reply:
             try:
-                reply = _exchange(connection, method, url, headers, body, deadline, max_bytes)
+                reply = _exchange(
+                    connection, method, url, headers, body, deadline, max_bytes, on_hang_up
+                )
             except BaseException:
                 connection.close()
                 raise
@@ -143,7 +145,7 @@ def call(
 
         if keep_open and (kept := _sockets.take(origin)):
             with suppress(_HungUp):
-                return send(kept)
+                return send(kept, _HungUp)
         return send(_connect(url))
 
 
@@ -155,6 +157,7 @@ def _exchange(
     body: bytes,
     deadline: float,
     max_bytes: int,
+    on_hang_up: type[CallFailed],
 ) -> Reply:
     parts = parse_url(url)
     sent_headers = {"Host": parts.netloc or "", "User-Agent": "Webhooks/1.0", **headers}
@@ -170,5 +173,5 @@ def _exchange(
     except (OSError, HTTPError, http.client.HTTPException) as error:
         if time.monotonic() >= deadline:
             raise CallFailed(f"{parts.host} did not answer within {DEADLINE_SECONDS} s") from None
-        failure = _HungUp if isinstance(error, _HANG_UPS) else CallFailed
+        failure = on_hang_up if isinstance(error, _HANG_UPS) else CallFailed
         raise failure(f"{parts.host} could not be reached ({type(error).__name__})") from None

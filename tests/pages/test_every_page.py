@@ -297,9 +297,9 @@ def test_no_pages_query_count_grows_with_its_rows(installation):
         event.remove(engine, "before_cursor_execute", note)
         return found
 
+    tour.grow()  # Only now has an order a product of a group, which costs one statement for all.
     few = counts()
-    for _ in range(2):
-        tour.grow()
+    tour.grow()
 
     assert {page: (few[page], count) for page, count in counts().items() if count > few[page]} == {}
     assert len(few) == sum("GET" in rule.methods for rule in page_rules(installation))
