@@ -2,8 +2,10 @@
 
 import atexit
 import contextlib
+import itertools
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -28,9 +30,25 @@ _HAS_ROOM_IN_MEMORY = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm"
 IN_MEMORY = "/dev/shm" if _HAS_ROOM_IN_MEMORY else ON_DISK
 
 
+def _own_ports():
+    """Return ports that the kernel gives to nobody, and no other process of this run tries.
+
+    Two web servers that start on one port at once would share it, each with half the requests.
+    """
+    number = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(30_000 + number, 32_768, int(os.getenv("PYTEST_XDIST_WORKER_COUNT", "1"))))
+    random.SystemRandom().shuffle(ports)
+    return itertools.cycle(ports)
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    while True:
+        port = next(_PORTS)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def is_ready(url):
