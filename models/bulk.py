@@ -5,13 +5,13 @@ when the block ends. Outside, it is made at once. Any other statement first make
 wait, so it sees what it would see outside a batch, and only the saving is lost.
 """
 
-import json
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from pydantic_core import to_json
 from sqlalchemy import event
 
 from models import query
@@ -43,7 +43,7 @@ class Statement:
         self._sql = f"WITH given AS MATERIALIZED ({given}) {rest}"
 
     def __call__(self, rows: Sequence[Values], **shared: object) -> query.Result:
-        return query.run(self._sql, given=json.dumps(rows, default=str), **shared)
+        return query.run(self._sql, given=to_json(rows, fallback=str).decode(), **shared)
 
 
 def plan_for_many(*tables: str) -> None:

@@ -28,6 +28,8 @@ BUSY_WAKES = 3
 BUSY_GAP_SECONDS = 0.5
 """After `BUSY_WAKES` wakes in one gap, a queue's job waits for a gap with none, or this long. A
 batch of fifty costs a worker little more than one of five."""
+ENOUGH_WAKES = 50
+"""So many make a batch worth settling, and their job waits no longer."""
 MAX_WAITING_JOBS = 2
 
 log = structlog.get_logger()
@@ -58,15 +60,18 @@ class JobQueue:
 
     def _enqueue_for_ever(self) -> None:
         held_since: dict[QueueName, float] = {}
+        held_wakes: Counter[QueueName] = Counter()
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._wakes or held_since)
                 wakes, self._wakes = self._wakes, Counter()
             now = time.monotonic()
+            held_wakes += wakes
             for job in {*wakes, *held_since}:
                 is_busy = wakes[job] >= (1 if job in held_since else BUSY_WAKES)
-                if not is_busy or now - held_since.setdefault(job, now) >= BUSY_GAP_SECONDS:
-                    held_since.pop(job, None)
+                is_overdue = now - held_since.setdefault(job, now) >= BUSY_GAP_SECONDS
+                if not is_busy or is_overdue or held_wakes[job] >= ENOUGH_WAKES:
+                    del held_since[job], held_wakes[job]
                     self.enqueue(job)
             time.sleep(GAP_SECONDS)
 

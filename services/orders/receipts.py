@@ -1,7 +1,7 @@
 """Finds a buyer's documents: receipts, refunds and corrections. Prices include tax."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from decimal import Decimal
 from typing import Any
@@ -70,14 +70,25 @@ PAID_FOR_BY_ACCOUNT = f"""
 
 def list_for(*paid_for: str) -> list[Receipt]:
     """List the documents of these orders, and of these payments that have no order, in turn."""
+    return _documents(paid_for, _sold_lines)
+
+
+def headings_for(*paid_for: str) -> list[Receipt]:
+    """List the same documents without their lines and tax, which take half the time."""
+    return _documents(paid_for, lambda _order_ids: {})
+
+
+def _documents(
+    paid_for: Sequence[str], lines_of: Callable[[list[str]], dict[str, list[SoldLine]]]
+) -> list[Receipt]:
     orders = [paid_for_id for paid_for_id in paid_for if paid_for_id.startswith("ord_")]
-    payments = [paid_for_id for paid_for_id in paid_for if paid_for_id not in orders]
+    payments = list(set(paid_for).difference(orders))
     entries = defaultdict(list)
     for row in query.rows(_ENTRIES, orders=orders, payments=payments):
         entries[row.paid_for].append(Entry(*row))
     if not entries:
         return []
-    lines = _sold_lines([order_id for order_id in orders if order_id in entries])
+    lines = lines_of([order_id for order_id in orders if order_id in entries])
     found = {
         paid_for_id: receipts_from(entries[paid_for_id], lines.get(paid_for_id, ()))
         for paid_for_id in paid_for
@@ -100,7 +111,7 @@ def _sold_lines(order_ids: Sequence[str]) -> dict[str, list[SoldLine]]:
     }
 
 
-def number_text(series: str, place: int) -> str:
+def _number_text(series: str, place: int) -> str:
     return f"{series}-{place:06}"
 
 
@@ -111,7 +122,7 @@ def _with_numbers(found: Sequence[Receipt]) -> list[Receipt]:
         ids=[receipt.id for receipt in found],
         paid_for=list({receipt.paid_for for receipt in found}),
     )
-    given = {row.id: number_text(row.series, row.place) for row in rows if row.place}
+    given = {row.id: _number_text(row.series, row.place) for row in rows if row.place}
     waiting = {(row.paid_for, row.id) for row in rows if not row.place}
 
     def numbered(receipt: Receipt) -> Receipt:

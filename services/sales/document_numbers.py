@@ -5,7 +5,6 @@ rolled back has used no number.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 
 from models import db, query
@@ -27,15 +26,16 @@ def number_next() -> bool:
     causes = {(note.paid_for, note.cause) for note in notes}
     due = [
         receipt
-        for receipt in receipts.list_for(*{note.paid_for for note in notes})
+        for receipt in receipts.headings_for(*{note.paid_for for note in notes})
         if receipt.number is None and (receipt.paid_for, receipt.cause) in causes
     ]
-    issued = _give_numbers(sorted(due, key=lambda receipt: receipt.issued_at))
+    due.sort(key=lambda receipt: receipt.issued_at)
+    _give_numbers(due)
     query.run(
         "DELETE FROM unnumbered WHERE seq = ANY (CAST(:done AS bigint[]))",
         done=[note.seq for note in notes],
     )
-    document_webhooks.queue(issued)
+    document_webhooks.queue(due)
     return len(notes) == BATCH
 
 
@@ -74,7 +74,7 @@ def _series(receipt: Receipt, zone: tzinfo, restored: datetime | None) -> str:
     return name
 
 
-def _give_numbers(due: Sequence[Receipt]) -> list[Receipt]:
+def _give_numbers(due: Sequence[Receipt]) -> None:
     """Store the next numbers for these documents."""
     restored = query.value("SELECT greatest(gap_until, restored_to) FROM installation")
     zone = shop_settings.time_zone()
@@ -86,13 +86,10 @@ def _give_numbers(due: Sequence[Receipt]) -> list[Receipt]:
         FROM unnest(CAST(:names AS text[])) name
     """
     last = {row.name: row.place for row in query.rows(sql, names=list(set(series)))}
-    places, issued = [], dict[str, Receipt]()
-    for receipt, name in zip(due, series, strict=True):
+    places = []
+    for name in series:
         last[name] += 1
         places.append(last[name])
-        original = receipt.amends and issued.get(receipt.amends.id, receipt.amends)
-        number = receipts.number_text(name, last[name])
-        issued[receipt.id] = replace(receipt, number=number, amends=original)
     query.run(
         """
         INSERT INTO document_numbers (id, paid_for, series, place) SELECT * FROM unnest(
@@ -105,4 +102,3 @@ def _give_numbers(due: Sequence[Receipt]) -> list[Receipt]:
         series=series,
         places=places,
     )
-    return list(issued.values())

@@ -9,14 +9,14 @@ from models import query
 from services.common.money import plain
 from services.common.phrases import Phrase
 from services.events import event_store, outbox
-from services.orders import receipt_parties
+from services.orders import receipt_parties, receipts
 from services.orders.receipt_amounts import Receipt
 from tenants.log_context import about
 from tenants.scope import current_tenant
 
 
 def queue(issued: Sequence[Receipt]) -> None:
-    """Queue these documents, in the transaction that has numbered them.
+    """Queue the documents that have these headings, in the transaction that has numbered them.
 
     Each goes under an event of its own, since one event may give two documents, or have none.
     """
@@ -27,7 +27,8 @@ def queue(issued: Sequence[Receipt]) -> None:
         "SELECT FROM customers WHERE id = ANY (CAST(:ids AS text[])) ORDER BY id FOR KEY SHARE",
         ids=[receipt.customer_id for receipt in issued],
     )
-    for receipt in issued:
+    whole = {found.id: found for found in receipts.list_for(*{it.paid_for for it in issued})}
+    for receipt in (whole[heading.id] for heading in issued):
         event_id, subject = f"system:document:{receipt.id}", f"wallet:{receipt.customer_id}"
         with about():
             if outcome := event_store.claim(event_id, "document.issued", subject):

@@ -25,7 +25,7 @@ def test_a_sender_thread_that_could_not_be_started_is_started_by_the_next_wake(m
 
 @pytest.mark.parametrize(
     ("wakes", "gaps_with_a_job"),
-    [([1, 2], [0, 1]), ([9, 9, 0], [2]), ([9] + [1] * 12, [10, 11, 12])],
+    [([1, 2], [0, 1]), ([9, 9, 0], [2]), ([9] + [1] * 12, [10, 11, 12]), ([30] * 4, [1, 3])],
 )
 def test_a_busy_queue_gets_a_job_now_and_then_and_once_the_rush_ends(
     monkeypatch, wakes, gaps_with_a_job
