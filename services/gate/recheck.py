@@ -117,7 +117,8 @@ def _accept(hook: intake.Hook, verified: list[_Verified]) -> Counter[str]:
         query.run(
             """
             UPDATE attempts SET rechecked_at = now()
-            WHERE id = ANY (CAST(:ids AS text[])) AND rechecked_at IS NULL RETURNING id
+            WHERE id = ANY (CAST(:ids AS text[])) AND rechecked_at IS NULL AND emptied IS NULL
+            RETURNING id
             """,
             ids=[attempt.id for attempt in verified],
         ).scalars()

@@ -81,7 +81,8 @@ _EVENTS = f"""
     UNION SELECT event_id FROM attempt_events WHERE attempt_id = ANY (CAST(:strays AS text[]))
 """
 # Nothing leads to a request that was refused or ignored. It is found by the number, the order, the
-# top-up or the message in it.
+# top-up or the message in it. One that could still be checked again and let in is also found by the
+# address, and does not wait for the search of `erasures`.
 _STRAYS = f"""
     SELECT id FROM attempts, concat(url, ' ', encode(body, 'escape')) said
     WHERE verdict IN ('ignored', 'malformed', 'stale', 'bad_signature') AND emptied IS NULL
@@ -91,7 +92,7 @@ _STRAYS = f"""
       ) OR EXISTS (
           SELECT FROM regexp_matches(said, 'sms_?([0-9a-f]{{24}})', 'g') named
           WHERE ('sms_' || named[1] IN (SELECT unnest(CAST(:messages AS text[])))) IS TRUE
-      ))
+      ) OR (verdict = 'bad_signature' AND mentions(said, :mention)))
 """
 _OTHERS_THREADS = """
     SELECT thread_id FROM lines WHERE phrase IS NULL AND mentions(text, :mention)
@@ -133,9 +134,8 @@ def anonymise(user: User | None, customer: Customer) -> None:
     mention, phones = _mention(email), data_subjects.count_records(email).phones
     endings = "|".join(phone[-9:] for phone in phones if re.fullmatch(r"\+[0-9]{9,}", phone))
     any_number = f"({endings})(?![0-9])" if endings else None
-    strays = list(
-        query.run(_STRAYS, email=email, numbers=any_number, messages=theirs["messages"]).scalars()
-    )
+    sought = {"numbers": any_number, "messages": theirs["messages"], "mention": mention}
+    strays = list(query.run(_STRAYS, email=email, **sought).scalars())
     event_ids = query.run(_EVENTS, email=email, strays=strays, **theirs).scalars().all()
     others = set(query.run(_OTHERS_THREADS, mention=mention).scalars()) - set(theirs["threads"])
     _close_account(theirs["wallets"])

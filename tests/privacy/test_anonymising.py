@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from models import db, query
+from services.gate import recheck
 from services.ledger import customer_lookup
 from services.privacy import anonymising, erasures, personal_export
 from services.sms import opt_outs
@@ -384,7 +385,7 @@ def test_an_address_is_found_in_any_spelling(shop, spelled):
 def test_older_requests_are_searched_by_a_worker_after_the_call(shop, monkeypatch):
     monkeypatch.setattr(erasures, "REQUESTS_AT_ONCE", 2)
     for name in ("zofia", "other", "zofia", "other", "zofia"):
-        shop.hook({"data": f"to={name}@example.com".encode()})
+        shop.hook(signing.standard(unique(), {"to": f"{name}@example.com"}))
     customer_id = wallet_id(shop, "zofia@example.com")
     emptied = "SELECT emptied IS NOT NULL FROM attempts WHERE {mine} ORDER BY seq"
 
@@ -396,6 +397,32 @@ def test_older_requests_are_searched_by_a_worker_after_the_call(shop, monkeypatc
 
     eventually(lambda: not shop.sql("SELECT FROM erasures WHERE {mine}"))
     assert shop.sql(emptied) == [(True,), (False,), (True,), (False,), (True,)]
+
+
+@pytest.mark.parametrize("is_verified_first", [False, True])
+def test_a_refused_request_cannot_bring_the_address_back(shop, monkeypatch, is_verified_first):
+    data = {"transaction_id": "tx-9", "amount": "5", "currency": "PLN", "email": EMAIL}
+    body = {"type": "payment.succeeded", "data": data}
+    refused = shop.hook(signing.standard(unique(), body, signing.OTHER_SECRET))
+    shop.post("/connections/pay/rotate", settings={"secret": signing.OTHER_SECRET})
+    customer_id, accept = wallet_id(shop), recheck._accept
+
+    def erase():
+        with shop.scope(), monkeypatch.context() as without_a_worker:
+            without_a_worker.setattr(erasures, "start", lambda _mention: None)
+            anonymising.anonymise(None, customer_lookup.find(customer_id))
+            db.session.commit()
+
+    if is_verified_first:
+        monkeypatch.setattr(recheck, "_accept", lambda *its: at_once([erase]) and accept(*its))
+    else:
+        erase()
+    with shop.scope():
+        let_in = recheck.run("pay").verdicts
+        db.session.commit()
+
+    assert (verdict(refused), let_in) == ((401, "bad_signature"), {})
+    assert shop.sql("SELECT FROM attempts WHERE {mine} AND position('zofia' IN body) > 0") == []
 
 
 def test_a_repeat_that_comes_before_the_worker_has_searched_is_emptied_too(shop, monkeypatch):
