@@ -80,6 +80,12 @@ def shop_scope(
         yield entry.shop.in_session()
 
 
+def last_seen(address: Hashable) -> tuple[Tenant, Shop] | None:
+    """Return an address's tenant and shop without asking the database. They may be out of date."""
+    entry = _entries.get(address)
+    return (entry.tenant.copy(), entry.shop.copy()) if entry else None
+
+
 def _load(find: Callable[[], Tenant | None]) -> _Entry | None:
     """Read the version and then the rows, which so are never older than it."""
     while tenant := find():

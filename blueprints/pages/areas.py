@@ -25,18 +25,17 @@ from werkzeug.datastructures import LanguageAccept
 from werkzeug.http import parse_accept_header
 
 from blueprints.bodies import MIB
-from blueprints.pages import brands, polling, suspension
+from blueprints.pages import polling, suspension
 from blueprints.pages.answers import error_page, page_for_error, unknown_host, with_security_headers
 from blueprints.pages.visitors import sign_in_tokens, visitor
-from models import Tenant, User, db
+from models import Shop, Tenant, User, db
 from models.users import STAFF_ROLES
 from providers.fields import storable
 from services.accounts import logins
 from services.common import request_turns
 from services.common.i18n import LANGUAGES, _, use_locale
-from tenants import directory, hosts
+from tenants import directory, hosts, shop_cache
 from tenants.scope import current_tenant, tenant_scope
-from tenants.shop_cache import shop_scope
 
 ANYONE: tuple[str, ...] = ()
 CUSTOMER, OPERATOR, OWNER = ("customer",), ("operator",), ("owner",)
@@ -104,20 +103,27 @@ class Area:
             )
         return hosts.tenant_at(request_host())
 
+    def last_seen(self) -> tuple[Tenant, Shop] | None:
+        """Return what this process last served in this area at the request's host, if anything."""
+        return shop_cache.last_seen(self._address())
+
+    def _address(self) -> tuple[bool, str]:
+        """Return the key of the shop's cache, which a host's storefront and console share."""
+        return self is operator, request_host()
+
     @contextmanager
     def entered(self) -> Iterator[Tenant | None]:
         """Enter the scope of the host's tenant and the visitor's language, and set `g` up.
 
         It yields None, and does none of that, if this area serves no tenant at the host.
         """
-        host = request_host()
-        with shop_scope((self.name, host), self.tenant, only_reads=self is storefront) as shop:
+        only_reads = self is storefront
+        with shop_cache.shop_scope(self._address(), self.tenant, only_reads=only_reads) as shop:
             if shop is None:
                 yield None
                 return
-            tenant = _TENANTS_OF_HOSTS[host] = current_tenant()
+            tenant = current_tenant()
             request_turns.belongs_to(tenant.slug)
-            brands.remember(host, tenant, shop)
             g.area, g.shop = self, shop
             g.user = visitor().customer if self is storefront else visitor().staff
             with use_locale(chosen_language(shop.language)):
@@ -167,8 +173,9 @@ class Page:
         is_unchanged = self.is_unchanged
         if not (is_unchanged and request.method == "GET" and polling.is_a_poll()):
             return False
-        if (tenant := _TENANTS_OF_HOSTS.get(request_host())) is None or not _is_storable(path):
+        if (seen := self.area.last_seen()) is None or not _is_storable(path):
             return False
+        tenant, _shop = seen
         request_turns.belongs_to(tenant.slug)
         with tenant_scope(tenant):
             staff = logins.staff_of(sign_in_tokens())
@@ -214,7 +221,6 @@ class Page:
 
 
 PAGES: dict[str, Page] = {}
-_TENANTS_OF_HOSTS: dict[str, Tenant] = {}
 
 
 def _is_storable(path: dict[str, Any]) -> bool:

@@ -1,4 +1,4 @@
-"""Remembers how each host's shop last looked, for pages that must not use the database."""
+"""Tells how a host's shop last looked, for pages that must not use the database."""
 
 import base64
 from functools import lru_cache
@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from flask import current_app
 
-from models import Shop, Tenant
+from blueprints.pages.areas import operator, storefront
+from models import Shop
 from services.common import colours
 
 LOGOS_REMEMBERED = 100
@@ -30,12 +31,7 @@ class Brand(NamedTuple):
         return f"data:image/webp;base64,{base64.b64encode(webp).decode()}" if webp else None
 
 
-_BRANDS: dict[str, Brand] = {}
 _LOGOS: dict[str, bytes] = {}
-
-
-def remember(host: str, tenant: Tenant, shop: Shop) -> None:
-    _BRANDS[host] = Brand(tenant.name, shop.language, shop.colour, shop.banner_colour, shop.logo_id)
 
 
 def remember_logo(image_id: str, webp: bytes) -> None:
@@ -45,8 +41,12 @@ def remember_logo(image_id: str, webp: bytes) -> None:
         _LOGOS.pop(oldest, None)
 
 
-def last_seen_at(host: str) -> Brand | None:
-    return _BRANDS.get(host)
+def last_seen() -> Brand | None:
+    """Return the brand that this process last served at the request's host, if any."""
+    if (seen := storefront.last_seen() or operator.last_seen()) is None:
+        return None
+    tenant, shop = seen
+    return Brand(tenant.name, shop.language, shop.colour, shop.banner_colour, shop.logo_id)
 
 
 @lru_cache(maxsize=100)

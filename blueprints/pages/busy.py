@@ -16,7 +16,7 @@ from blueprints.pages.answers import (
     allow_inline_style,
     with_security_headers,
 )
-from blueprints.pages.areas import chosen_language, request_host
+from blueprints.pages.areas import chosen_language
 from blueprints.pages.visitors import FOR_PROGRAMS
 from services.common.i18n import _, use_locale
 
@@ -69,14 +69,14 @@ def when_provider_is_busy(response: Response) -> Response:
 
 
 def _language() -> str:
-    brand = brands.last_seen_at(request_host())
+    brand = brands.last_seen()
     return chosen_language(brand.language if brand else "en")
 
 
 def _page(title: str, *, may_repeat: bool, status: int = 503, onward: str = "") -> Response:
     is_a_form = request.method == "POST" and not onward
     place, seconds = request.environ.get(IN_LINE) or (None, random.randint(*PAUSE_SECONDS))
-    if brand := brands.last_seen_at(request_host()):
+    if brand := brands.last_seen():
         allow_inline_style(brand.css)
     allow_external_redirect()
     page = render_template(
