@@ -189,6 +189,8 @@ class Adapter(BaseModel):
     replay_window_seconds: ClassVar[int] = 300
     url_settings: ClassVar[tuple[str, ...]] = ("base_url",)
     """The settings that decide where our calls, and so the secrets, go."""
+    sandbox_url_setting: ClassVar[str | None] = None
+    """The address of which its `sandbox` setting is the owner's word. A new one needs that anew."""
     takes_hooks: ClassVar[bool] = True
     """Whether it sends webhooks. If not, it has no hook address, attempts or signing secret."""
     currencies: ClassVar[tuple[str, ...]] = ()

@@ -157,6 +157,7 @@ class Standard(Carrier, ProtocolSupplier):
     guide = GUIDE
     headers = ("content-type", "webhook-id", "webhook-timestamp", "webhook-signature")
     url_settings = ("send_url", "supply_url")
+    sandbox_url_setting = "supply_url"
 
     secret: standard_webhooks.WebhookSecret
     send_url: Url | None = None

@@ -197,7 +197,8 @@ def rotate(
     current = adapter(connection)
     made = {} if changes else _made_secrets(connection.provider, changes)
     kept = _revealed(current)
-    if changes.get("supply_url", kept.get("supply_url")) != kept.get("supply_url"):
+    url = current.sandbox_url_setting
+    if url and changes.get(url, kept.get(url)) != kept.get(url):
         kept.pop("sandbox", None)  # It was said of the earlier address.
     changed = _checked(connection.provider, {**kept, **changes, **made})
     if any(getattr(changed, name) != getattr(current, name) for name in current.url_settings):
@@ -273,7 +274,7 @@ def _checked(provider: str, settings: Mapping[str, Any]) -> Adapter:
             _("A live shop cannot buy from a supplier's sandbox.")
             if current_tenant().live
             else _("A test shop can buy only from a supplier's sandbox."),
-            field="settings.sandbox" if provider == "standard" else "settings",
+            field="settings.sandbox" if checked.sandbox_url_setting else "settings",
         )
     return checked
 

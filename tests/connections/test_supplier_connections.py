@@ -61,6 +61,21 @@ def test_a_test_shop_buys_from_a_standard_supplier_only_if_it_is_marked_as_a_san
     assert stored(live, "it").supplies_real_goods
 
 
+def test_the_form_does_not_carry_the_sandboxs_tick_over_to_a_new_address(shop):
+    old, new = "https://sandbox.example.com/supply", "https://other.example.com/supply"
+    shop.connect("it", "standard", supply_url=old, sandbox=True)
+    typed = {"supply_url": new, "secret": signing.STANDARD_SECRET}
+
+    asked = staff(shop).get(f"{LIST}/it/settings").submit("Save", **typed)
+    unticked = asked.submit("Save", **typed)
+
+    assert "Tick this again" in asked.fault("sandbox")
+    assert "only from a supplier's sandbox" in unticked.fault("sandbox")
+    assert stored(shop, "it").supply_url == old
+    asked.submit("Save", **typed, sandbox=True)
+    assert (stored(shop, "it").supply_url, stored(shop, "it").sandbox) == (new, True)
+
+
 @pytest.mark.parametrize("name", WHOLESALERS)
 def test_an_owner_connects_tests_and_edits_a_supplier(shop, name):
     with SUPPLIERS[name]() as outside:

@@ -89,6 +89,15 @@ class SettingsForm(forms.Form):
         hours = self["overlap"].data
         return None if hours == "usual" else timedelta(hours=int(hours))
 
+    def validate_sandbox(self, box: BooleanField) -> None:
+        """Clear a tick that was given for another address than the one that is typed now."""
+        url_setting = self.adapter.sandbox_url_setting
+        if not (box.data and url_setting and self["ticked_for"].data):
+            return
+        if self[url_setting].data not in (None, self["ticked_for"].data):
+            box.data, self["ticked_for"].data = False, ""
+            raise ValidationError(_("Tick this again if the new address is a sandbox too."))
+
     def _changed(self, name: str) -> bool:
         return bool(self[name].data != self[name].default)
 
@@ -113,6 +122,9 @@ def settings_form(provider: str, current: Adapter | None = None, version: int = 
             fields["make"] = BooleanField(label)
         if adapter.takes_hooks:
             fields["overlap"] = _overlap_field(has_token)
+    if url_setting := adapter.sandbox_url_setting:
+        address = getattr(current, url_setting) if getattr(current, "sandbox", False) else ""
+        fields["ticked_for"] = HiddenField(default=address)
     if "accepts" in adapter.model_fields:
         fields["accepts"] = _accepts_field(current)
     if _has_stand_in(adapter):
