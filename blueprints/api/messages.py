@@ -101,7 +101,7 @@ def send_message(body: NewMessage, event_id: str, dealer: Dealer = None) -> Mess
         body.text,
         "api",
         capped=bool(dealer),
-        handling=sms_queue.Handling(body.secret, body.valid_for),
+        options=sms_queue.SendOptions(body.secret, body.valid_for),
     )
     return Message.model_validate(accepted)
 

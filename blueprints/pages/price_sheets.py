@@ -44,7 +44,7 @@ def import_sheet(
                 return done(_("These prices are already in force."), list_url)
             if confirmed == plan.digest():
                 apply(plan)
-                plan.memory.remember(plan.reading)
+                plan.saved_choices.remember(plan.reading)
                 return done(_("The price sheet is applied."), list_url)
             return _preview(preview_template, plan, form.carried, is_outdated=bool(confirmed))
     return render_template(template, form=form, refused=None)

@@ -15,9 +15,9 @@ from services.common.i18n import _
 from services.common.refusals import NotFound
 from services.events import mail_queue
 from services.ledger import customer_lookup
-from services.orders import order_glance, order_links, order_status
-from services.orders.order_glance import Glance
+from services.orders import order_links, order_page_state, order_status
 from services.orders.order_links import Links
+from services.orders.order_page_state import PageState
 from services.orders.order_status import OrderSummary
 from services.sms import sms_history
 from tenants import hosts
@@ -118,10 +118,10 @@ def own_order(order_id: str) -> OrderSummary:
     raise _not_theirs()
 
 
-def glance_at_own_order(order_id: str) -> Glance:
-    """Return a glance at an order that this visitor may open, or raise NotFound."""
-    if (glance := order_glance.at(order_id)) and _may_open(glance.links):
-        return glance
+def state_of_own_order(order_id: str) -> PageState:
+    """Return the page state of an order that this visitor may open, or raise NotFound."""
+    if (state := order_page_state.read(order_id)) and _may_open(state.links):
+        return state
     raise _not_theirs()
 
 

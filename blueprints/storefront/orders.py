@@ -43,31 +43,31 @@ def _slots(summary: OrderSummary) -> list[deliveries.Slot]:
 
 @storefront.page("/orders/<order_id>", ANYONE, always_open=True)
 def order(order_id: str, question: Question | None = None) -> ResponseReturnValue:
-    glance = buyers.glance_at_own_order(order_id)
-    state = polling.unless_seen(glance.state)
+    state = buyers.state_of_own_order(order_id)
+    digest = polling.unless_seen(state.digest)
     summary = order_status.summary_of(order_id) or abort(404)
     if slots := _slots(summary):
         code_pages.record_view([order_id], "page")
     live = {
         "summary": summary,
-        "state": state,
-        "refunds": refund_lookup.shown_to_buyer(order_id) if glance.has_refunds else [],
+        "state": digest,
+        "refunds": refund_lookup.shown_to_buyer(order_id) if state.has_refunds else [],
         "slots": slots,
-        "groups": groups.of_order(order_id) if slots and glance.has_groups else [],
+        "groups": groups.of_order(order_id) if slots and state.has_groups else [],
         "undeliverable": line_progress.undeliverable(summary.lines),
-        "is_mailed": glance.codes_are_mailed,
-        "came_in_another_currency": glance.came_in_another_currency,
+        "is_mailed": state.codes_are_mailed,
+        "came_in_another_currency": state.came_in_another_currency,
     }
     if polling.is_a_poll():
         return render_template("storefront/order_live.html", **live)
     if not summary.has_word_from_its_provider:
         payment_polling.ask_soon(order_id)
     allow_external_redirect()
-    conversation = messaging.conversation(order_id) if glance.has_conversation else []
+    conversation = messaging.conversation(order_id) if state.has_conversation else []
     return render_template(
         "storefront/order.html",
         **live,
-        link_to_keep=None if mail_queue.has_server() else buyers.link_to(glance.links),
+        link_to_keep=None if mail_queue.has_server() else buyers.link_to(state.links),
         conversation=conversation,
         files=attachments.of_events(line.event_id for line in conversation),
         question=question or Question(),

@@ -42,7 +42,7 @@ def send(customer: Customer) -> dict[str, object]:
             new.to,
             new.body,
             "api",
-            handling=new.handling,
+            options=new.options,
         )
     except Unreachable as refusal:
         raise TwilioError(_UNREACHABLE.get(refusal.cause, 21211), f"To: {refusal.why}") from None

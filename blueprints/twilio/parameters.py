@@ -10,7 +10,7 @@ from blueprints.twilio.errors import UNSUPPORTED, TwilioError
 from providers.fields import Identifier, Moment, Url
 from services.common import private_addresses
 from services.common.validation import validated
-from services.sms.sms_queue import Handling
+from services.sms.sms_queue import SendOptions
 
 MAX_BODY = 1600
 
@@ -37,9 +37,9 @@ class NewMessage(BaseModel):
     intent: str = Field(default="", alias="MessageIntent")
 
     @property
-    def handling(self) -> Handling:
+    def options(self) -> SendOptions:
         is_secret = self.retention.lower() == "discard" or self.intent.lower() == "otp"
-        return Handling(is_secret, self.valid_seconds, self.callback_url)
+        return SendOptions(is_secret, self.valid_seconds, self.callback_url)
 
 
 def new_message(form: MultiDict[str, str]) -> NewMessage:

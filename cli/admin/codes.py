@@ -17,7 +17,7 @@ from services.common.refusals import Invalid
 from services.stock import batches, code_files, withdrawals
 from services.stock.batches import Counts
 from services.stock.code_choices import CodeChoices, CodeQuestion, Extras, Split
-from services.stock.code_products import Shelf
+from services.stock.code_products import ProductLookup
 from services.tables import table_reader
 from services.tables.table_choices import Ambiguous, Choices
 from tenants.scope import current_tenant
@@ -51,9 +51,11 @@ def _code_file_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_choices
 
 
-def _read(file: BinaryIO, choices: CodeChoices, shelf: Shelf | None = None) -> code_files.CodeFile:
+def _read(
+    file: BinaryIO, choices: CodeChoices, lookup: ProductLookup | None = None
+) -> code_files.CodeFile:
     def recall(titles: Sequence[str]) -> Choices | None:
-        earlier = code_files.MEMORY.recall(titles)
+        earlier = code_files.SAVED_CHOICES.recall(titles)
         db.session.commit()
         return earlier
 
@@ -62,7 +64,7 @@ def _read(file: BinaryIO, choices: CodeChoices, shelf: Shelf | None = None) -> c
     _settings = shop_settings.current()
     db.session.commit()
     try:
-        return code_files.read(data, currency, shelf, choices, recall)
+        return code_files.read(data, currency, lookup, choices, recall)
     except CodeQuestion as question:
         values = f" {'|'.join(get_args(Split))}" if question.answer == "split" else ""
         option = f"--{question.answer.replace('_', '-')}{values}"
@@ -71,7 +73,7 @@ def _read(file: BinaryIO, choices: CodeChoices, shelf: Shelf | None = None) -> c
         others = ""
         if question.meaning == "code" and not question.reading.header_row:
             others = " See also --lines and --split."
-        elif question.meaning == "sku" and shelf and not shelf.chosen:
+        elif question.meaning == "sku" and lookup and not lookup.chosen:
             others = " See also --sku."
         raise Invalid(f"{question} {table_options.hint(question)}{others}") from None
 
@@ -114,15 +116,15 @@ def import_file(
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     with installation.opened_as(slug), progress:
-        shelf = Shelf.of_the_shop(None if sku is None else products.get(sku).id)
+        lookup = ProductLookup.of_the_shop(None if sku is None else products.get(sku).id)
         task = progress.add_task("Reading", total=None)
-        found = _read(file, choices, shelf)
+        found = _read(file, choices, lookup)
         if unknown := extras.rows - {held.row for held in found.stock.held}:
             raise Invalid(f"Row {min(unknown)} is not among the rows that are held back.")
         by_product = found.stock.with_confirmed(extras)
         progress.update(task, description="Adding", total=sum(map(len, by_product.values())))
         added = {
-            shelf.items[product_id].sku: batches.add(
+            lookup.items[product_id].sku: batches.add(
                 products.by_id(product_id),
                 new_codes,
                 storable(Path(file.name).name),

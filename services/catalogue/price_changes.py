@@ -13,7 +13,7 @@ from services.catalogue import groups, products, tiers
 from services.catalogue.products import name_key
 from services.common.i18n import _
 from services.common.refusals import Conflict
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Reading
 
 
@@ -75,7 +75,7 @@ Item = TypeVar("Item", bound=RowChanges)
 class Plan(Generic[Item]):
     tier_names: dict[str, str]
     reading: Reading
-    memory: Memory
+    saved_choices: SavedChoices
     """Where the choice of columns is kept once the plan is applied."""
     changed: list[Item] = field(default_factory=list)
     unchanged: int = 0

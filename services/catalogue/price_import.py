@@ -24,7 +24,7 @@ from services.catalogue.products import name_key, visible
 from services.common.i18n import _
 from services.tables import cells
 from services.tables.cells import Cell, Number
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Choices
 from services.tables.table_rows import Row, RowError
 
@@ -40,7 +40,7 @@ def plan(data: bytes, choices: Choices | None = None) -> Plan[ProductChanges]:
     A file that is no price sheet is refused.
     """
     no_header = _("No header was found. One row must name the columns, such as “SKU” and “Price”.")
-    sheet = PriceSheet(data, price_columns.PRODUCTS, choices, Memory("prices"), no_header)
+    sheet = PriceSheet(data, price_columns.PRODUCTS, choices, SavedChoices("prices"), no_header)
     comparison = _Comparison(sheet)
     found = sheet.plan(comparison.compare)
     found.new_groups = comparison.new_groups

@@ -14,7 +14,7 @@ from services.common import parsing
 from services.common.i18n import _
 from services.tables import cells, currencies, statuses, table_reader, units
 from services.tables.columns import Column, key, titles_of
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Ambiguous, Choices, in_row
 from services.tables.table_rows import Row, RowError
 from tenants.scope import current_tenant
@@ -34,12 +34,12 @@ class PriceSheet:
         data: bytes,
         fields: Mapping[str, Column],
         choices: Choices | None,
-        memory: Memory,
+        saved_choices: SavedChoices,
         no_header: str,
     ) -> None:
         """Read a file with these columns and one for each tier, refusing what is no such sheet."""
         every_tier = tiers.list_all()
-        self._currency, self._memory = current_tenant().currency, memory
+        self._currency, self._saved_choices = current_tenant().currency, saved_choices
         self._tier_names = {tier.id: tier.name for tier in every_tier}
         wanted = {**fields, **price_columns.of_tiers(every_tier)}
         self._prices = [meaning for meaning, column in wanted.items() if column.is_money]
@@ -49,7 +49,7 @@ class PriceSheet:
                 wanted,
                 choices,
                 currency=self._currency,
-                recall=memory.recall,
+                recall=saved_choices.recall,
                 no_header=no_header,
                 first_sheet=True,
                 max_rows=MAX_ROWS,
@@ -139,7 +139,9 @@ class PriceSheet:
         self.table.refuse_other_units()
         skipped = sorted([*skipped, *self.table.skipped])
         reading = self.table.reading()
-        return Plan(self._tier_names, reading, self._memory, changed, unchanged, skipped, faults)
+        return Plan(
+            self._tier_names, reading, self._saved_choices, changed, unchanged, skipped, faults
+        )
 
     def is_remark(self, row: Row, label: str) -> bool:
         """Return whether a row is a total, a heading or without a price."""

@@ -12,13 +12,13 @@ from services.common.i18n import _, lazy
 from services.tables import table_reader
 from services.tables.cells import Cell
 from services.tables.columns import Column, in_order
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Choices, Reading, in_row
 from services.tables.table_rows import Row, RowError, Table
 
 MAX_MIB = 4
 MAX_ROWS = 20_000
-MEMORY = Memory("redirects")
+SAVED_CHOICES = SavedChoices("redirects")
 
 _OLD = """oldaddress oldurl oldpath oldlink old from fromurl redirectfrom source sourceurl
     requestpath eskiadres eskiurl eskilink eski kaynak staryadres staryurl stary zrodlo url path"""
@@ -59,7 +59,7 @@ def plan(data: bytes, choices: Choices, is_page: Callable[[str], bool]) -> Redir
         data,
         _COLUMNS,
         choices,
-        recall=MEMORY.recall,
+        recall=SAVED_CHOICES.recall,
         without_header=_first_two_columns,
         max_rows=MAX_ROWS,
         max_bytes=MAX_MIB * 2**20,
@@ -90,7 +90,7 @@ def plan(data: bytes, choices: Choices, is_page: Callable[[str], bool]) -> Redir
 def apply(checked: RedirectPlan) -> None:
     """Apply a plan that has no errors, and that was made under the catalogue's lock."""
     redirects.save({change.old_address: change.after for change in checked.changes})
-    MEMORY.remember(checked.reading)
+    SAVED_CHOICES.remember(checked.reading)
 
 
 def _first_two_columns(table: Table) -> dict[str, int] | None:

@@ -72,7 +72,10 @@ class MailChannel(Channel):
             _acknowledge(outcome, thread_id, fact.sender)
 
     def obstacle(self, thread: Thread) -> str | None:
-        """With no mail server an answer can still be given, since its order's page shows it."""
+        """Return why the thread cannot be answered, or None.
+
+        A missing mail server is no reason, since the order's page shows the answer.
+        """
         return None if thread.contact else _("This mail names no address to answer.")
 
     def queue_answer(self, event_id: str, thread: Thread, text: str) -> None:

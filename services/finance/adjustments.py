@@ -39,8 +39,8 @@ def adjust(
     _refuse_overdraft(wallet, amount)
     if user:
         today = look_alikes.today()
-        claim = look_alikes.Claim("", amount, wallet, today, today, by_hand=True)
-        look_alikes.require_approval(claim, look_alikes.related_entries([claim]), approval)
+        movement = look_alikes.Movement("", amount, wallet, today, today, by_hand=True)
+        look_alikes.require_approval(movement, look_alikes.related_entries([movement]), approval)
     note = Phrase("Wallet adjusted by %(amount)s: %(reason)s", amount=amount, reason=reason)
     _post(outcome, wallet, amount, note)
     what = Phrase(

@@ -79,7 +79,7 @@ def made_reference(details: str, count: int) -> str:
 
 
 @dataclass(frozen=True)
-class Claim:
+class Movement:
     """A bank transfer or an adjustment, as a form or a statement's row describes it."""
 
     reference: str
@@ -115,7 +115,7 @@ class Claim:
             return date.min, self.entered_on
         return self.day - BACKLOG if self.is_left_at_today else self.day, self.day
 
-    def is_same_as(self, other: "Claim") -> bool:
+    def is_same_as(self, other: "Movement") -> bool:
         """Say whether both describe the same transfer, so that nobody need be asked."""
         return (
             self.reference == other.reference != ""
@@ -125,7 +125,7 @@ class Claim:
             and not self.has_another_account_than(other)
         )
 
-    def may_be_renamed(self, other: "Claim") -> bool:
+    def may_be_renamed(self, other: "Movement") -> bool:
         """Say whether both are transfers of one amount and day, and one of them has no number."""
         return (
             (self.amount, self.day) == (other.amount, other.day)
@@ -133,15 +133,15 @@ class Claim:
             and (self.has_no_number or other.has_no_number)
         )
 
-    def has_another_account_than(self, other: "Claim") -> bool:
+    def has_another_account_than(self, other: "Movement") -> bool:
         mine, theirs = self.marks, other.marks
         return _differ(mine.account, theirs.account) or _differ(mine.payer, theirs.payer)
 
-    def resembles(self, other: "Claim") -> bool:
+    def resembles(self, other: "Movement") -> bool:
         """Say whether both share a reference, or a wallet and an amount on nearby days."""
         return self.reference == other.reference != "" or self.is_near(other)
 
-    def is_near(self, other: "Claim") -> bool:
+    def is_near(self, other: "Movement") -> bool:
         """Say whether both have the same wallet and amount, on nearby days."""
         if (self.wallet, self.amount) != (other.wallet, other.amount):
             return False
@@ -151,7 +151,7 @@ class Claim:
         (first, last), (other_first, other_last) = self.span, other.span
         return max(first, other_first) - min(last, other_last) <= NEARBY
 
-    def _has_the_day_of(self, other: "Claim") -> bool:
+    def _has_the_day_of(self, other: "Movement") -> bool:
         if self.day and other.day:
             return self.day == other.day
         if self.day or other.day:
@@ -172,24 +172,26 @@ class EarlierEntry:
     """A bank transfer or an adjustment that is already in the ledger."""
 
     ledger_id: str
-    claim: Claim
+    movement: Movement
     is_corrected: bool
 
-    def stands_for(self, claim: Claim) -> bool:
-        """Say whether this entry is the claim's own transfer, and has not been corrected."""
-        return not self.is_corrected and self.claim.is_same_as(claim)
+    def stands_for(self, movement: Movement) -> bool:
+        """Say whether this entry is the movement's own transfer, and has not been corrected."""
+        return not self.is_corrected and self.movement.is_same_as(movement)
 
-    def casts_doubt_on(self, claim: Claim) -> bool:
-        """Say whether this entry makes the claim a look-alike.
+    def casts_doubt_on(self, movement: Movement) -> bool:
+        """Say whether this entry makes the movement a look-alike.
 
         A corrected entry does so only for its repeat, which would be the same mistake again.
         Without a number, nothing shows that a row was given to another customer before.
         """
-        known = self.claim
+        known = self.movement
         if self.is_corrected:
-            has_no_number = known.has_no_number or claim.has_no_number
-            return known.is_same_as(claim) or (has_no_number and known.is_near(claim))
-        return known.resembles(claim) or (claim.is_assigned and known.may_be_renamed(claim))
+            has_no_number = known.has_no_number or movement.has_no_number
+            return known.is_same_as(movement) or (has_no_number and known.is_near(movement))
+        return known.resembles(movement) or (
+            movement.is_assigned and known.may_be_renamed(movement)
+        )
 
 
 class NeedsApproval(Conflict):
@@ -209,12 +211,12 @@ def lock_staff_entries() -> None:
     query.lock_name("entries by staff")
 
 
-def related_entries(claims: Sequence[Claim]) -> list[EarlierEntry]:
+def related_entries(movements: Sequence[Movement]) -> list[EarlierEntry]:
     """Return the entries that share a reference, or a wallet and an amount, with any of these.
 
     For a row whose customer a person chose, they include all the transfers of its day.
     """
-    days = list({claim.day for claim in claims if claim.is_assigned and claim.day})
+    days = list({movement.day for movement in movements if movement.is_assigned and movement.day})
     # No index has the day, so the condition is left out unless it is needed.
     or_day = "OR t.booked_on = ANY (CAST(:days AS date[]))" if days else ""
     found = query.rows(
@@ -224,14 +226,14 @@ def related_entries(claims: Sequence[Claim]) -> list[EarlierEntry]:
         FROM ({_EARLIER.replace("/* or the day */", or_day)}) entry ORDER BY posted_at DESC, id
         """,
         days=days,
-        references=list({claim.reference for claim in claims}),
-        wallets=list({claim.wallet.id for claim in claims if claim.wallet}),
-        amounts=list({abs(claim.amount) for claim in claims}),
+        references=list({movement.reference for movement in movements}),
+        wallets=list({movement.wallet.id for movement in movements if movement.wallet}),
+        amounts=list({abs(movement.amount) for movement in movements}),
     )
     entries, zone = [], shop_settings.time_zone()
     for row in found:
         entered_on = row.posted_at.astimezone(zone).date()
-        claim = Claim(
+        movement = Movement(
             row.reference,
             row.amount,
             Wallet(row.customer_id, row.email),
@@ -240,23 +242,25 @@ def related_entries(claims: Sequence[Claim]) -> list[EarlierEntry]:
             row.by_hand,
             Marks.from_stored(row.marks),
         )
-        entries.append(EarlierEntry(row.id, claim, row.is_corrected))
+        entries.append(EarlierEntry(row.id, movement, row.is_corrected))
     return entries
 
 
-def approval_token(claim: Claim, rivals: Sequence[EarlierEntry]) -> str:
-    """Return the approval token for a claim and its look-alikes.
+def approval_token(movement: Movement, rivals: Sequence[EarlierEntry]) -> str:
+    """Return the approval token for a movement and its look-alikes.
 
     It is a digest of what the person is shown, so that their approval holds for nothing else.
     """
-    return event_store.digest([claim.fingerprint, sorted(rival.ledger_id for rival in rivals)])
+    return event_store.digest([movement.fingerprint, sorted(rival.ledger_id for rival in rivals)])
 
 
-def require_approval(claim: Claim, earlier: Iterable[EarlierEntry], approval: str | None) -> None:
-    """Refuse a claim that has look-alikes, unless `approval` covers just those."""
-    rivals = [entry for entry in earlier if entry.casts_doubt_on(claim)]
-    if rivals and approval != (wanted := approval_token(claim, rivals)):
-        raise NeedsApproval(describe_rivals(claim, rivals), wanted)
+def require_approval(
+    movement: Movement, earlier: Iterable[EarlierEntry], approval: str | None
+) -> None:
+    """Refuse a movement that has look-alikes, unless `approval` covers just those."""
+    rivals = [entry for entry in earlier if entry.casts_doubt_on(movement)]
+    if rivals and approval != (wanted := approval_token(movement, rivals)):
+        raise NeedsApproval(describe_rivals(movement, rivals), wanted)
 
 
 def require_approval_of_return(
@@ -275,9 +279,9 @@ def require_approval_of_return(
         raise NeedsApproval(_first_few(list(rivals.values()), of=len(rivals)), wanted)
 
 
-def describe_rivals(claim: Claim, rivals: Sequence[EarlierEntry]) -> str:
-    """Describe the first few look-alikes of a claim to the person who must decide."""
-    return _first_few([_describe(claim, rival) for rival in rivals[:NAMED]], of=len(rivals))
+def describe_rivals(movement: Movement, rivals: Sequence[EarlierEntry]) -> str:
+    """Describe the first few look-alikes of a movement to the person who must decide."""
+    return _first_few([_describe(movement, rival) for rival in rivals[:NAMED]], of=len(rivals))
 
 
 def _first_few(sentences: Sequence[str], of: int) -> str:
@@ -285,27 +289,27 @@ def _first_few(sentences: Sequence[str], of: int) -> str:
     return " ".join([*sentences[:NAMED], *more])
 
 
-def already_credited_message(claim: Claim) -> str:
+def already_credited_message(movement: Movement) -> str:
     return _(
         "The bank's reference %(reference)s was already credited as %(amount)s to %(email)s.",
-        **_values(claim),
+        **_values(movement),
     )
 
 
-def brought_message(claim: Claim) -> str:
-    values = _values(claim)
+def brought_message(movement: Movement) -> str:
+    values = _values(movement)
     return _("The transfer %(reference)s already brought %(amount)s to %(email)s.", **values)
 
 
-def _describe(claim: Claim, rival: EarlierEntry) -> str:
-    known, values = rival.claim, _values(rival.claim)
+def _describe(movement: Movement, rival: EarlierEntry) -> str:
+    known, values = rival.movement, _values(rival.movement)
     if rival.is_corrected:
         return _(
             "This transfer was credited to %(email)s before, and that was corrected.", **values
         )
     if not known.reference:
         return _("The wallet of %(email)s was adjusted by %(amount)s on %(day)s.", **values)
-    if known.reference != claim.reference or known.has_no_number:
+    if known.reference != movement.reference or known.has_no_number:
         sentences = [brought_message(known)]
     else:
         sentences = [already_credited_message(known)]
@@ -314,15 +318,15 @@ def _describe(claim: Claim, rival: EarlierEntry) -> str:
         if known.day
         else _("The day of that transfer is not known.")
     )
-    if known.has_another_account_than(claim):
+    if known.has_another_account_than(movement):
         sentences.append(_("Its statement named another account."))
     return " ".join(sentences)
 
 
-def _values(claim: Claim) -> dict[str, object]:
+def _values(movement: Movement) -> dict[str, object]:
     return {
-        "reference": claim.reference,
-        "amount": formats.money(claim.amount),
-        "email": claim.wallet and claim.wallet.email,
-        "day": claim.day and formats.day(claim.day),
+        "reference": movement.reference,
+        "amount": formats.money(movement.amount),
+        "email": movement.wallet and movement.wallet.email,
+        "day": movement.day and formats.day(movement.day),
     }

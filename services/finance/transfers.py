@@ -18,7 +18,7 @@ from services.connections import connection_store
 from services.events import activity, event_store
 from services.events.event_store import Subject
 from services.finance import look_alikes
-from services.finance.look_alikes import Claim, EarlierEntry
+from services.finance.look_alikes import EarlierEntry, Movement
 from services.ledger import postings, transfer_references
 from services.settlement.settle import settle_subject
 from tenants.log_context import bind_event_id
@@ -69,19 +69,19 @@ def booking_day_error(day: date) -> str | None:
     return _("Check the year.") if day < EARLIEST_DAY else None
 
 
-def confirm(user: User, claim: Claim, approval: str | None) -> bool:
+def confirm(user: User, movement: Movement, approval: str | None) -> bool:
     """Check a transfer that was typed in, and credit it."""
     refuse_without_account()
-    if transfer_references.owners(transfer_references.found_in(claim.reference)):
+    if transfer_references.owners(transfer_references.found_in(movement.reference)):
         raise Invalid(own_reference_message(), field="reference")
-    if claim.day and (error := booking_day_error(claim.day)):
+    if movement.day and (error := booking_day_error(movement.day)):
         raise Invalid(error, field="day")
-    return credit(user, claim, approval)
+    return credit(user, movement, approval)
 
 
 def credit(
     user: User,
-    claim: Claim,
+    movement: Movement,
     approval: str | None,
     unexplained: Callable[[Sequence[EarlierEntry]], Sequence[EarlierEntry]] = list,
 ) -> bool:
@@ -90,49 +90,53 @@ def credit(
     A look-alike needs an `approval` token. `unexplained` leaves out the earlier entries
     that a statement shows to be other transfers.
     """
-    assert claim.wallet
+    assert movement.wallet
     look_alikes.lock_staff_entries()
-    known = look_alikes.related_entries([claim])
-    if any(earlier.stands_for(claim) for earlier in known):
+    known = look_alikes.related_entries([movement])
+    if any(earlier.stands_for(movement) for earlier in known):
         return False
-    if postings.lock_is_anonymised(claim.wallet):
+    if postings.lock_is_anonymised(movement.wallet):
         raise Invalid(transfer_references.anonymised_message(), field="customer")
-    look_alikes.require_approval(claim, unexplained(known), approval)
+    look_alikes.require_approval(movement, unexplained(known), approval)
 
     # No reference has a hyphen, so a number that is used again gets an id of its own.
-    uses = sum(earlier.claim.reference == claim.reference for earlier in known)
-    transaction_id = f"{claim.reference}-{uses + 1}" if uses else claim.reference
+    uses = sum(earlier.movement.reference == movement.reference for earlier in known)
+    transaction_id = f"{movement.reference}-{uses + 1}" if uses else movement.reference
     fact = PaymentFact(
         key=transaction_id,
         type="payment.succeeded",
         transaction_id=transaction_id,
-        happened_at=datetime.combine(claim.day, time(), UTC) if claim.day else None,
-        amount=claim.amount,
+        happened_at=datetime.combine(movement.day, time(), UTC) if movement.day else None,
+        amount=movement.amount,
         currency=current_tenant().currency,
-        email=claim.wallet.email,
+        email=movement.wallet.email,
     )
     bind_event_id(event_store.id_of(CODE, fact))
     if not event_store.store(None, CODE, fact):
-        raise Conflict(look_alikes.already_credited_message(claim), field="reference")
+        raise Conflict(look_alikes.already_credited_message(movement), field="reference")
     settle_subject(Subject(CODE, fact.subject))
-    _remember(claim, transaction_id)
-    values = {"reference": claim.reference, "amount": claim.amount, "email": claim.wallet.email}
+    _remember(movement, transaction_id)
+    values = {
+        "reference": movement.reference,
+        "amount": movement.amount,
+        "email": movement.wallet.email,
+    }
     what = Phrase("Credited the bank transfer %(reference)s of %(amount)s to %(email)s.", **values)
-    activity.record(user, "transfer.credited", what, claim.wallet.id)
+    activity.record(user, "transfer.credited", what, movement.wallet.id)
     return True
 
 
-def _remember(claim: Claim, transaction_id: str) -> None:
+def _remember(movement: Movement, transaction_id: str) -> None:
     query.run(
         """
         INSERT INTO transfers (payment_id, customer_id, reference, booked_on, by_hand, marks)
         SELECT id, customer_id, :reference, :day, :by_hand, CAST(:marks AS jsonb) FROM payments
         WHERE transaction_id = :transaction_id AND provider_code = :code
         """,
-        reference=claim.reference,
-        day=claim.day,
-        by_hand=claim.by_hand,
-        marks=json.dumps(claim.marks.stored()),
+        reference=movement.reference,
+        day=movement.day,
+        by_hand=movement.by_hand,
+        marks=json.dumps(movement.marks.stored()),
         transaction_id=transaction_id,
         code=CODE,
     )

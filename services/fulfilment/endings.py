@@ -43,10 +43,10 @@ def settle_answer(locked: LockedFulfilment, ending: Ending) -> None:
     if locked.fulfilment.ended_at:
         event_id += ":late"
     if outcome := event_store.claim(event_id, type_of(ending), f"order:{locked.order.id}"):
-        settle(locked, ending, outcome)
+        settle_ending(locked, ending, outcome)
 
 
-def settle(locked: LockedFulfilment, ending: Ending, outcome: Outcome) -> None:
+def settle_ending(locked: LockedFulfilment, ending: Ending, outcome: Outcome) -> None:
     """Settle an ending. What it returns of a card payment is then sent back to the card."""
     order, returned_before = locked.order, locked.order.returned
     was_wanted, has_paused = locked.is_wanted, _has_paused_its_supplier(locked.fulfilment)

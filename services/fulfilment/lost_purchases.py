@@ -76,7 +76,7 @@ def found_nothing(locked: LockedFulfilment, places: list[Place]) -> bool:
         _never_send(locked)
     elif is_silent and fulfilment.tries < TRIES_AT_A_SILENT_SOURCE:
         fulfilment.detail = "After a restore, not every source has answered its look-up yet."
-        purchase_answers.come_back_in(fulfilment, retries.backoff().after(fulfilment.tries))
+        purchase_answers.reschedule(fulfilment, retries.backoff().after(fulfilment.tries))
     elif is_unsure and not _a_person_has_decided(locked):
         _never_send(locked)
         trouble = "may have been made before a restore, there or at another source"
@@ -92,7 +92,7 @@ def _never_send(locked: LockedFulfilment) -> None:
     fulfilment = locked.fulfilment
     fulfilment.status, fulfilment.tries = "unknown", 0
     fulfilment.called_at = fulfilment.accepted_at = now()
-    purchase_answers.come_back_in(fulfilment, timedelta(0))
+    purchase_answers.reschedule(fulfilment, timedelta(0))
     wake_after_commit("dispatch")
 
 

@@ -100,7 +100,7 @@ def can_be_looked_up(fulfilment: Fulfilment, supplier: Supplier) -> bool:
     return supplier.finds_by_reference or fulfilment.supplier_order_id is not None
 
 
-def come_back_in(fulfilment: Fulfilment, delay: timedelta) -> None:
+def reschedule(fulfilment: Fulfilment, delay: timedelta) -> None:
     """End the worker's lease, and make the fulfilment due again after the delay."""
     fulfilment.due_at, fulfilment.calling_until = now() + delay, None
 
@@ -114,7 +114,7 @@ def leave_to_a_person(fulfilment: Fulfilment) -> None:
     if fulfilment.connection and not fulfilment.doubted_at:
         connection_store.set_paused(fulfilment.connection, True)
     ask_a_person(fulfilment, "has no known outcome, so the supplier is paused")
-    come_back_in(fulfilment, PATIENCE)
+    reschedule(fulfilment, PATIENCE)
 
 
 def ask_a_person(fulfilment: Fulfilment, trouble: str) -> None:
@@ -130,7 +130,7 @@ def ask_a_person(fulfilment: Fulfilment, trouble: str) -> None:
 
 
 def _look_up_later(fulfilment: Fulfilment, at_most: timedelta = PATIENCE) -> None:
-    come_back_in(fulfilment, min(LOOK_UPS.after(fulfilment.tries), at_most))
+    reschedule(fulfilment, min(LOOK_UPS.after(fulfilment.tries), at_most))
     if fulfilment.called_at and now() > fulfilment.called_at + DOUBT_AFTER[fulfilment.status]:
         ask_a_person(fulfilment, "has had no outcome for a long time")
 
@@ -194,7 +194,7 @@ def _queue_again(locked: LockedFulfilment, reason: str | None, delay: timedelta)
     if locked.is_wanted:
         fulfilment.status, fulfilment.reason = "queued", reason
         fulfilment.called_at = fulfilment.doubted_at = None
-        come_back_in(fulfilment, delay)
+        reschedule(fulfilment, delay)
     else:
         endings.settle_answer(locked, NotDelivered("stopped"))
 

@@ -126,7 +126,7 @@ def _may_send(locked: LockedFulfilment, supplier: Supplier) -> bool:
     """Tell whether a queued fulfilment can be sent now. If not, put it off or end it."""
     fulfilment, order = locked.fulfilment, locked.order
     if order.in_review or order_store.money_is_going_back(order, ()):
-        purchase_answers.come_back_in(fulfilment, WAIT_FOR_THE_ORDER)
+        purchase_answers.reschedule(fulfilment, WAIT_FOR_THE_ORDER)
         return False
     if _is_paused_too_long(fulfilment):
         refusal = NotDelivered("unreachable", "It has waited a day, and the supplier is paused.")

@@ -52,7 +52,7 @@ def resolve(
 
     fulfilment.resolved_by, fulfilment.detail = incidents.actor(user), reason or fulfilment.detail
     fulfilment.cost = cost if delivered else None
-    endings.settle(locked, ending, outcome)
+    endings.settle_ending(locked, ending, outcome)
     values = {"reference": fulfilment.reference, "order": order_links.number(locked.order.id)}
     what = (
         Phrase("Marked purchase %(reference)s of order %(order)s as delivered.", **values)

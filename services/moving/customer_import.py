@@ -206,7 +206,7 @@ def apply(user: User | None, found: Plan) -> None:
     )
     for start in range(0, len(openings), AT_ONCE):
         settle(partial(_post, openings[start : start + AT_ONCE]))
-    customer_sheet.MEMORY.remember(found.sheet.reading)
+    customer_sheet.SAVED_CHOICES.remember(found.sheet.reading)
     what = Phrase(
         "Imported customers. Added: %(added)s. Opening balances: %(total)s.",
         added=found.added,

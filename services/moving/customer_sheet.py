@@ -18,7 +18,7 @@ from services.sms import senders
 from services.tables import cells, currencies, statuses, table_reader
 from services.tables.cells import Cell
 from services.tables.columns import key
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Ambiguous, Choices, Reading, in_row
 from services.tables.table_rows import Row, RowError, Table
 from tenants.scope import current_tenant
@@ -26,7 +26,7 @@ from tenants.scope import current_tenant
 MAX_MIB = 10
 MAX_ROWS = 50_000
 LONGEST_NAME = 200
-MEMORY = Memory("customers")
+SAVED_CHOICES = SavedChoices("customers")
 
 _EMAIL: TypeAdapter[str] = TypeAdapter(fields.Email)
 _MONEY_WORDS = re.compile("balance|wallet|credit|bakiye|cuzdan|kredi|saldo|portfel|srodki")
@@ -70,7 +70,7 @@ def read(data: bytes, choices: Choices | None = None) -> Sheet:
             COLUMNS,
             choices,
             currency=current_tenant().currency,
-            recall=MEMORY.recall,
+            recall=SAVED_CHOICES.recall,
             no_header=_("No header was found. One row must name the columns, such as “E-mail”."),
             max_rows=MAX_ROWS,
             max_bytes=MAX_MIB * 2**20,

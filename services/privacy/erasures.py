@@ -32,10 +32,10 @@ def start(mention: str) -> None:
     erasure_id = new_id("era")
     sql = "INSERT INTO erasures (id, sealed_mention) VALUES (:id, :sealed)"
     query.run(sql, id=erasure_id, sealed=current_vault().seal(mention, "mention"))
-    search_on(erasure_id)
+    search_next(erasure_id)
 
 
-def search_on(erasure_id: str) -> bool:
+def search_next(erasure_id: str) -> bool:
     """Search the next older requests, and return whether any are left."""
     sql = "SELECT sealed_mention, before FROM erasures WHERE id = :id FOR UPDATE SKIP LOCKED"
     if (erasure := query.first(sql, id=erasure_id)) is None:

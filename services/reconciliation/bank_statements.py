@@ -7,14 +7,14 @@ from services.reconciliation import bank_camt, bank_entries, bank_mt940, bank_ta
 from services.reconciliation.bank_columns import COLUMNS
 from services.reconciliation.bank_entries import Entry
 from services.tables import grids, text_files
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Choices, Reading
 from services.tables.table_reader import read_table
 from tenants.scope import current_tenant
 
 MAX_MIB = 2
 MAX_ROWS = 2000
-MEMORY = Memory("bank")
+SAVED_CHOICES = SavedChoices("bank")
 
 
 @dataclass
@@ -64,7 +64,7 @@ def _table(data: bytes, choices: Choices) -> Statement:
         COLUMNS,
         choices,
         currency=current_tenant().currency,
-        recall=MEMORY.recall,
+        recall=SAVED_CHOICES.recall,
         without_header=bank_tables.santander_columns,
         max_rows=MAX_ROWS,
     )

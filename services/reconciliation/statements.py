@@ -21,7 +21,7 @@ from services.reconciliation.statement_columns import COLUMNS
 from services.reconciliation.statement_files import Reader
 from services.reconciliation.statement_matching import Window
 from services.tables import table_choices
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Ambiguous, Choices
 from services.tables.table_rows import Table
 
@@ -91,7 +91,9 @@ def read_as(
     It raises Ambiguous if they leave a question open.
     """
     statement.first_day, statement.last_day = first_day, last_day
-    _memory(statement).remember(_compare(statement, statement_store.file_of(statement), choices))
+    _saved_choices(statement).remember(
+        _compare(statement, statement_store.file_of(statement), choices)
+    )
 
 
 def check(statement: Statement, data: bytes | None = None) -> None:
@@ -118,15 +120,17 @@ def preview(statement: Statement) -> tuple[table_choices.Reading | None, str | N
         return None, None
     try:  # It was last checked before previews were kept.
         data, choices = statement_store.file_of(statement), Choices.model_validate(statement.layout)
-        return statement_files.table_in(data, choices, _memory(statement).recall).reading(), None
+        return statement_files.table_in(
+            data, choices, _saved_choices(statement).recall
+        ).reading(), None
     except Ambiguous as question:
         return question.reading, str(question)
     except Invalid as refusal:
         return None, str(refusal)
 
 
-def _memory(statement: Statement) -> Memory:
-    return Memory("provider statement", statement.connection, has_one_source=True)
+def _saved_choices(statement: Statement) -> SavedChoices:
+    return SavedChoices("provider statement", statement.connection, has_one_source=True)
 
 
 def _clear(statement: Statement) -> None:
@@ -136,7 +140,7 @@ def _clear(statement: Statement) -> None:
 
 def _compare(statement: Statement, data: bytes, choices: Choices) -> table_choices.Reading:
     """Replace the statement's result, and return how its file was read."""
-    table = statement_files.table_in(data, choices, _memory(statement).recall)
+    table = statement_files.table_in(data, choices, _saved_choices(statement).recall)
     connection = connection_store.get(statement.connection)
     zone = _zone_of(table, connection)
     reader = Reader(table, zone)

@@ -14,7 +14,7 @@ from services.common.i18n import _
 from services.common.refusals import Conflict, Invalid
 from services.events.outcome import Wallet
 from services.finance import look_alikes, transfers
-from services.finance.look_alikes import Claim, EarlierEntry
+from services.finance.look_alikes import EarlierEntry, Movement
 from services.ledger import transfer_references
 from services.reconciliation import bank_entries, bank_reversals
 from services.reconciliation.bank_entries import Entry
@@ -34,14 +34,14 @@ State = Literal[
 ]
 Kind = tuple[Wallet | None, Decimal, date | None]
 """What equal transfers share: the wallet, the amount and the day."""
-Held = dict[EarlierEntry, set[Claim]]
+Held = dict[EarlierEntry, set[Movement]]
 
 
 @dataclass(frozen=True)
 class Match:
     entry: Entry
     state: State
-    claim: Claim | None = None
+    movement: Movement | None = None
     why: str | None = None
     approval: str | None = None
     """The approval token of a row that is doubtful, or was until a person sent the token back."""
@@ -65,31 +65,31 @@ class Matcher:
         self._owners = transfer_references.owners(set().union(*self._found.values()))
         self._unnamed: dict[int, str | None] = {}
         """Why a row has no customer."""
-        self._claims: dict[str, dict[int, Claim]] = defaultdict(dict)
-        """The rows' claims, by reference and then by row number."""
-        self._equals: dict[Kind, list[Claim]] = defaultdict(list)
+        self._movements: dict[str, dict[int, Movement]] = defaultdict(dict)
+        """The rows' movements, by reference and then by row number."""
+        self._equals: dict[Kind, list[Movement]] = defaultdict(list)
         self._first_equal: dict[Kind, Entry] = {}
         self._today = look_alikes.today()
-        self._by_row = {entry.row: self._claim(entry) for entry in incoming}
+        self._by_row = {entry.row: self._movement(entry) for entry in incoming}
         self._rename_sequels()
         for entry in incoming:
-            claim = self._by_row[entry.row]
-            self._claims[claim.reference][entry.row] = claim
-            self._equals[_kind(claim)].append(claim)
-            self._first_equal.setdefault(_kind(claim), entry)
-        taking_back = [(entry, self._claim(entry)) for entry in leaving]
+            movement = self._by_row[entry.row]
+            self._movements[movement.reference][entry.row] = movement
+            self._equals[_kind(movement)].append(movement)
+            self._first_equal.setdefault(_kind(movement), entry)
+        taking_back = [(entry, self._movement(entry)) for entry in leaving]
         self.reversals = Reversals(taking_back, self._by_row.values())
 
     def matches(self) -> list[Match]:
         """Compare each row with the books as they are now."""
-        known = look_alikes.related_entries([*self._by_row.values(), *self.reversals.claims])
+        known = look_alikes.related_entries([*self._by_row.values(), *self.reversals.movements])
         by_reference: dict[str, list[EarlierEntry]] = defaultdict(list)
         by_money: dict[tuple[Wallet | date | None, Decimal], list[EarlierEntry]] = defaultdict(list)
         for earlier in known:
-            by_reference[earlier.claim.reference].append(earlier)
+            by_reference[earlier.movement.reference].append(earlier)
             if not self._is_listed(earlier):
-                by_money[earlier.claim.wallet, earlier.claim.amount].append(earlier)
-                by_money[earlier.claim.day, earlier.claim.amount].append(earlier)
+                by_money[earlier.movement.wallet, earlier.movement.amount].append(earlier)
+                by_money[earlier.movement.day, earlier.movement.amount].append(earlier)
         held, undone = self._held_by(known), self.reversals.of_credited(known, self._is_listed)
 
         def match(entry: Entry) -> Match:
@@ -97,17 +97,20 @@ class Matcher:
                 return Match(entry, "reversed", why=undone[entry.row])
             if excluded := self._excluded(entry):
                 return excluded
-            claim = self._by_row[entry.row]
-            related = {*by_reference[claim.reference], *by_money[claim.wallet, claim.amount]}
-            related.update(by_money[claim.day, claim.amount] if claim.is_assigned else ())
-            if standing := next((one for one in related if one.stands_for(claim)), None):
-                return Match(entry, "credited", standing.claim)
-            rivals = self._rivals(claim, sorted(related, key=lambda one: one.ledger_id), held)
-            return self._compared(entry, claim, rivals, held)
+            movement = self._by_row[entry.row]
+            related = {
+                *by_reference[movement.reference],
+                *by_money[movement.wallet, movement.amount],
+            }
+            related.update(by_money[movement.day, movement.amount] if movement.is_assigned else ())
+            if standing := next((one for one in related if one.stands_for(movement)), None):
+                return Match(entry, "credited", standing.movement)
+            rivals = self._rivals(movement, sorted(related, key=lambda one: one.ledger_id), held)
+            return self._compared(entry, movement, rivals, held)
 
         return list(map(match, self._entries))
 
-    def credit(self, user: User, seen: Collection[str]) -> list[Claim]:
+    def credit(self, user: User, seen: Collection[str]) -> list[Movement]:
         """Credit the matched rows whose fingerprint the user has seen, and return the new ones.
 
         It commits each by itself, so it never holds two wallets, and can be repeated after a crash.
@@ -116,18 +119,20 @@ class Matcher:
         new = []
         # Approved rows come last, or the entry that held one would go on to hold its equal.
         for match in sorted(self.matches(), key=lambda match: match.approval is not None):
-            claim = match.claim
-            if not (match.state == "matched" and claim and claim.fingerprint in seen):
+            movement = match.movement
+            if not (match.state == "matched" and movement and movement.fingerprint in seen):
                 continue
             # Somebody may credit it otherwise meanwhile. The next matching then names that.
             with contextlib.suppress(Conflict, Invalid):
-                if transfers.credit(user, claim, match.approval, partial(self._rivals_now, claim)):
-                    new.append(claim)
+                if transfers.credit(
+                    user, movement, match.approval, partial(self._rivals_now, movement)
+                ):
+                    new.append(movement)
             db.session.commit()
         return new
 
-    def _claim(self, entry: Entry) -> Claim:
-        return Claim(
+    def _movement(self, entry: Entry) -> Movement:
+        return Movement(
             entry.reference or entry.number,
             abs(entry.amount),
             self._customer_of(entry),
@@ -146,12 +151,14 @@ class Matcher:
         if not (company := bank_entries.company_on_first_day(self._entries)):
             return
         known = look_alikes.related_entries([self._by_row[row] for row in company])
-        beside = {one.claim.reference: one.claim.marks.beside for one in known}
+        beside = {one.movement.reference: one.movement.marks.beside for one in known}
         for row, marks in company.items():
-            claim = self._by_row[row]
-            if (expected := beside.get(claim.reference)) and expected.isdisjoint(marks):
-                details = " ".join([claim.reference, *sorted(marks)])
-                self._by_row[row] = replace(claim, reference=look_alikes.made_reference(details, 1))
+            movement = self._by_row[row]
+            if (expected := beside.get(movement.reference)) and expected.isdisjoint(marks):
+                details = " ".join([movement.reference, *sorted(marks)])
+                self._by_row[row] = replace(
+                    movement, reference=look_alikes.made_reference(details, 1)
+                )
 
     def _held_by(self, known: Sequence[EarlierEntry]) -> Held:
         """Return the rows that each earlier entry may be, where counting shows it is no other.
@@ -160,46 +167,49 @@ class Matcher:
         one and the statement has two, the first is doubtful and the second is certainly new.
         """
         unlisted: dict[Kind, list[EarlierEntry]] = defaultdict(list)
-        credited: set[Claim] = set()
+        credited: set[Movement] = set()
         for earlier in known:
-            own = self._claims.get(earlier.claim.reference, {}).values()
+            own = self._movements.get(earlier.movement.reference, {}).values()
             credited.update(listed := list(filter(earlier.stands_for, own)))
             if not (listed or earlier.is_corrected):
-                unlisted[_kind(earlier.claim)].append(earlier)
+                unlisted[_kind(earlier.movement)].append(earlier)
         held: Held = {}
         for kind, found in unlisted.items():
-            rows = [claim for claim in self._equals.get(kind, ()) if claim not in credited]
+            rows = [movement for movement in self._equals.get(kind, ()) if movement not in credited]
             first = set(rows[: len(found)])
             if len(first) == len(found) and all(
-                one.claim.may_be_renamed(claim) for one, claim in zip(found, rows, strict=False)
+                one.movement.may_be_renamed(movement)
+                for one, movement in zip(found, rows, strict=False)
             ):
                 held |= dict.fromkeys(found, first)
         return held
 
     def _rivals(
-        self, claim: Claim, related: Sequence[EarlierEntry], held: Held
+        self, movement: Movement, related: Sequence[EarlierEntry], held: Held
     ) -> list[EarlierEntry]:
         return [
             earlier
             for earlier in related
-            if earlier.casts_doubt_on(claim)
+            if earlier.casts_doubt_on(movement)
             and not self._is_listed(earlier)
             and (
                 earlier not in held
-                or claim in held[earlier]
-                or earlier.claim.reference == claim.reference
+                or movement in held[earlier]
+                or earlier.movement.reference == movement.reference
             )
         ]
 
-    def _rivals_now(self, claim: Claim, known: Sequence[EarlierEntry]) -> list[EarlierEntry]:
-        return self._rivals(claim, known, self._held_by(known))
+    def _rivals_now(self, movement: Movement, known: Sequence[EarlierEntry]) -> list[EarlierEntry]:
+        return self._rivals(movement, known, self._held_by(known))
 
     def _is_listed(self, earlier: EarlierEntry) -> bool:
         """Say whether an earlier entry has a row of its own in this statement.
 
         The statement's other rows are then different transfers.
         """
-        return any(map(earlier.stands_for, self._claims.get(earlier.claim.reference, {}).values()))
+        return any(
+            map(earlier.stands_for, self._movements.get(earlier.movement.reference, {}).values())
+        )
 
     def _customer_of(self, entry: Entry) -> Wallet | None:
         if given := self._given.get(entry.row):
@@ -229,35 +239,39 @@ class Matcher:
         return None
 
     def _compared(
-        self, entry: Entry, claim: Claim, rivals: Sequence[EarlierEntry], held: Held
+        self, entry: Entry, movement: Movement, rivals: Sequence[EarlierEntry], held: Held
     ) -> Match:
         twins = {
-            row: other for row, other in self._claims[claim.reference].items() if row != entry.row
+            row: other
+            for row, other in self._movements[movement.reference].items()
+            if row != entry.row
         }
         for row, other in twins.items():
-            if row < entry.row and other.wallet == claim.wallet and other.is_same_as(claim):
+            if row < entry.row and other.wallet == movement.wallet and other.is_same_as(movement):
                 return Match(entry, "refused", why=_("It repeats row %(number)s.", number=row))
-        if claim.wallet is None:
+        if movement.wallet is None:
             return Match(entry, "unmatched", why=self._unnamed.get(entry.row))
 
-        own = [*entry.doubts, *self.reversals.doubts_about(claim)]
-        doubts = [*own, look_alikes.describe_rivals(claim, rivals)] if rivals else own[:]
-        equals, first = self._equals[_kind(claim)], self._first_equal[_kind(claim)]
+        own = [*entry.doubts, *self.reversals.doubts_about(movement)]
+        doubts = [*own, look_alikes.describe_rivals(movement, rivals)] if rivals else own[:]
+        equals, first = self._equals[_kind(movement)], self._first_equal[_kind(movement)]
         if any(rival in held and len(held[rival]) < len(equals) for rival in rivals):
             doubts.append(_("The file's other equal transfers are already counted separately."))
         # Exports that were joined into one file may overlap, each in a layout of its own.
         is_apart = None not in (first.balance, entry.balance) and first.balance != entry.balance
-        if first.part != entry.part and claim.may_be_renamed(equals[0]) and not is_apart:
+        if first.part != entry.part and movement.may_be_renamed(equals[0]) and not is_apart:
             doubts.append(bank_entries.listed_again_message(first))
-        if twin := next((row for row, other in twins.items() if not other.is_same_as(claim)), None):
+        if twin := next(
+            (row for row, other in twins.items() if not other.is_same_as(movement)), None
+        ):
             doubts.append(_("Row %(number)s has the same bank's reference.", number=twin))
         if not doubts:
-            return Match(entry, "matched", claim)
-        approval = look_alikes.approval_token(claim, rivals)
+            return Match(entry, "matched", movement)
+        approval = look_alikes.approval_token(movement, rivals)
         state: State = "matched" if self._approvals.get(entry.row) == approval else "doubtful"
         why = " ".join(dict.fromkeys(doubts))
-        return Match(entry, state, claim, why, approval, is_look_alike=not own)
+        return Match(entry, state, movement, why, approval, is_look_alike=not own)
 
 
-def _kind(claim: Claim) -> Kind:
-    return claim.wallet, claim.amount, claim.day
+def _kind(movement: Movement) -> Kind:
+    return movement.wallet, movement.amount, movement.day

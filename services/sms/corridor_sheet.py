@@ -15,7 +15,7 @@ from services.sms.corridors import Corridor
 from services.tables.cells import Cell
 from services.tables.columns import Column, in_order
 from services.tables.csv_writer import Value
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Choices
 from services.tables.table_rows import Row, RowError
 from tenants.scope import current_tenant
@@ -120,7 +120,7 @@ def plan(data: bytes, choices: Choices | None = None) -> Plan[CorridorChanges]:
     no_header = _(
         "No header was found. One row must name the columns, such as “Prefix” and “Price”."
     )
-    sheet = PriceSheet(data, _COLUMNS, choices, Memory("corridors"), no_header)
+    sheet = PriceSheet(data, _COLUMNS, choices, SavedChoices("corridors"), no_header)
     sheet.table.ask_about_values("direction", _direction_named, usual="out")
     return sheet.plan(_Comparison(sheet).compare)
 

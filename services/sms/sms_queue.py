@@ -30,7 +30,7 @@ SECRET_VALID_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Handling:
+class SendOptions:
     """What a program may ask for one message."""
 
     secret: bool = False
@@ -38,7 +38,7 @@ class Handling:
     callback_url: str | None = None
 
 
-PLAIN = Handling()
+PLAIN = SendOptions()
 
 
 def accept(
@@ -51,14 +51,14 @@ def accept(
     *,
     agreed: Decimal | None = None,
     capped: bool = True,
-    handling: Handling = PLAIN,
+    options: SendOptions = PLAIN,
 ) -> Message:
     """Queue one SMS and hold its price. A repeat of the event id returns the same message.
 
     `agreed` is the price that was shown.
     """
     message_id = new_id("sms")
-    outcome = _claim_single(event_id, message_id, [wallet.id, sender, to], text, handling)
+    outcome = _claim_single(event_id, message_id, [wallet.id, sender, to], text, options)
     if outcome is None:
         message_id = event_store.subject_id(event_id)
     else:
@@ -67,18 +67,18 @@ def accept(
             raise sms_quotes.Unreachable(quote.skipped[0])
         refuse_other_price(agreed, quote.total)
         postings.lock_balance(wallet)
-        admit(wallet, 1, quote.total, origin, capped=capped, secret=handling.secret)
-        stored = replace(quote, text="") if handling.secret else quote
+        admit(wallet, 1, quote.total, origin, capped=capped, secret=options.secret)
+        stored = replace(quote, text="") if options.secret else quote
         _store(event_id, stored, message_id, origin, wallet)
-        if handling != PLAIN:
-            _store_handling(message_id, text, handling)
+        if options != PLAIN:
+            _store_options(message_id, text, options)
         outcome.notes.append(f"SMS {message_id} accepted at {with_currency(quote.total)}.")
         event_store.close(outcome)
     return db.session.scalars(select(Message).filter_by(id=message_id)).one()
 
 
 def _claim_single(
-    event_id: str, message_id: str, parties: list[str], text: str, handling: Handling
+    event_id: str, message_id: str, parties: list[str], text: str, options: SendOptions
 ) -> Outcome | None:
     """Claim the event of one message. It keeps a digest of the request, to recognise a repeat.
 
@@ -87,10 +87,10 @@ def _claim_single(
     """
 
     def claim(said: str) -> Outcome | None:
-        asked = [*parties, said] if handling == PLAIN else [*parties, said, vars(handling)]
+        asked = [*parties, said] if options == PLAIN else [*parties, said, vars(options)]
         return event_store.claim(event_id, "sms.accepted", f"sms:{message_id}", asked)
 
-    if not handling.secret:
+    if not options.secret:
         return claim(text)
     *newer, oldest = current_vault().fingerprints(f"{event_id} {text!a}")
     for fingerprint in newer:
@@ -99,9 +99,9 @@ def _claim_single(
     return claim(oldest.hex())
 
 
-def _store_handling(message_id: str, text: str, handling: Handling) -> None:
-    vault, url = current_vault(), handling.callback_url
-    seconds = handling.valid_seconds or (SECRET_VALID_SECONDS if handling.secret else None)
+def _store_options(message_id: str, text: str, options: SendOptions) -> None:
+    vault, url = current_vault(), options.callback_url
+    seconds = options.valid_seconds or (SECRET_VALID_SECONDS if options.secret else None)
     query.run(
         """
         UPDATE messages SET secret = :secret, sealed_text = :text, sealed_callback = :callback,
@@ -110,8 +110,8 @@ def _store_handling(message_id: str, text: str, handling: Handling) -> None:
         WHERE id = :id
         """,
         id=message_id,
-        secret=handling.secret,
-        text=vault.seal(text, f"text of {message_id}") if handling.secret else None,
+        secret=options.secret,
+        text=vault.seal(text, f"text of {message_id}") if options.secret else None,
         callback=vault.seal(url, f"callback of {message_id}") if url else None,
         valid_for=timedelta(seconds=seconds) if seconds else None,
     )

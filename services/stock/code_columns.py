@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from services.common.formats import folded
 from services.common.i18n import _, lazy
 from services.stock.code_heuristics import has_substance, has_words, is_figure, is_sentence, shape
-from services.stock.code_products import Shelf
+from services.stock.code_products import ProductLookup
 from services.tables import cells, columns, currencies, statuses
 from services.tables.cells import Cell
 from services.tables.columns import Column
@@ -123,7 +123,7 @@ COLUMNS = {
 }
 
 
-def guess(table: Table, shelf: Shelf) -> dict[str, int]:
+def guess(table: Table, lookup: ProductLookup) -> dict[str, int]:
     """Find the columns of a sheet in which no header names the codes. Without `code`, it asks."""
     body = _below_the_titles(table.head)
     if table.choices.header_row is None and _is_header(table, body):
@@ -136,7 +136,7 @@ def guess(table: Table, shelf: Shelf) -> dict[str, int]:
     texts = {at: _texts(body, at) for at in range(min(width, 200))}
     free = [at for at in texts if texts[at] and at not in ignored and at not in found.values()]
     for at in list(free) if len(free) > 1 else ():
-        if _names_products(texts[at], shelf):
+        if _names_products(texts[at], lookup):
             found.setdefault("sku", at)
             free.remove(at)
         elif not table.header_row and _are_days_to_come(texts[at]):
@@ -157,7 +157,7 @@ def _is_header(table: Table, body: Sequence[Line]) -> bool:
     return has_digits == [False, True] and list(map(shape, titles)) != list(map(shape, below))
 
 
-def settle(table: Table, shelf: Shelf) -> None:
+def choose_code_column(table: Table, lookup: ProductLookup) -> None:
     """Decide between several columns that are named for codes, or ask."""
     titles, positions = table.section.titles, dict(table.positions)
     taken = {at for meaning, at in positions.items() if meaning != "code"} | _ignored(table)
@@ -169,7 +169,7 @@ def settle(table: Table, shelf: Shelf) -> None:
         return
     # A sheet may also head a product's code "Code", but that column repeats itself.
     varied = [at for at in named if not _repeats(_samples(table, at))]
-    varied = [at for at in varied if not all(map(shelf.named, _samples(table, at)))]
+    varied = [at for at in varied if not all(map(lookup.named, _samples(table, at)))]
     if not varied and any(_could_hold_codes(_samples(table, at)) for at in _unnamed(table)):
         message = _("the column named for the codes repeats itself. Choose the column of codes.")
         raise table.question(in_row(table.header_row, message), "column", "code")
@@ -190,16 +190,16 @@ def settle(table: Table, shelf: Shelf) -> None:
         raise table.question(in_row(table.header_row, message), "column", "code")
 
 
-def ask_about_the_rest(table: Table, shelf: Shelf) -> None:
+def ask_about_the_rest(table: Table, lookup: ProductLookup) -> None:
     """Ask about each column that is not read, and could change what is sold."""
-    doubts = {at: doubt for at in table.unread() if (doubt := _doubt(table, at, shelf))}
+    doubts = {at: doubt for at in table.unread() if (doubt := _doubt(table, at, lookup))}
     # They stay as remarks, since an answer to any question settles every column on the page.
     table.remarks += [message + " " + _("It is not read.") for message, _meaning in doubts.values()]
     for at, (message, meaning) in doubts.items():
         table.ask_about(at, message + " " + _("Choose its meaning, or leave it unread."), meaning)
 
 
-def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
+def _doubt(table: Table, at: int, lookup: ProductLookup) -> tuple[str, str] | None:
     """Return what to say about an unread column, and the meaning that it may have."""
     title, texts, read = table.section.titles[at], _samples(table, at), table.positions
     name, words = table.section.title_at(at), folded(title)
@@ -214,9 +214,9 @@ def _doubt(table: Table, at: int, shelf: Shelf) -> tuple[str, str] | None:
         message = _("“%(name)s” seems to name the currency of the cost.", name=name)
         is_ours = set(map(currencies.named, texts)) == {table.finder.currency}
         return None if is_ours else (message, "currency")
-    if "sku" not in read and _names_products(texts, shelf):
+    if "sku" not in read and _names_products(texts, lookup):
         message = _("“%(name)s” names your products, and may be the SKU.", name=name)
-        return None if set(map(shelf.named, texts)) == {shelf.chosen} else (message, "sku")
+        return None if set(map(lookup.named, texts)) == {lookup.chosen} else (message, "sku")
     if any(statuses.is_spent(title, cell) for cell in table.samples(at)):
         return _("“%(name)s” seems to call a code used or void.", name=name), "status"
     is_varied = len(set(texts)) > 1 and all(map(_is_product_name, texts))
@@ -283,9 +283,9 @@ def _could_hold_codes(texts: Sequence[str]) -> bool:
     return not _repeats(texts) and len(codes) * 3 >= len(texts)
 
 
-def _names_products(texts: Sequence[str], shelf: Shelf) -> bool:
+def _names_products(texts: Sequence[str], lookup: ProductLookup) -> bool:
     """Return whether a column has the shop's SKUs or names. A short number may be anything."""
-    return any(shelf.named(text) for text in texts if not is_figure(text))
+    return any(lookup.named(text) for text in texts if not is_figure(text))
 
 
 def _is_product_name(text: str) -> bool:

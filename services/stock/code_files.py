@@ -12,19 +12,19 @@ from services.stock import code_cells, code_columns, code_heuristics
 from services.stock.batches import NewCode
 from services.stock.code_choices import BadRows, CodeChoices, CodeQuestion, Extras, Split
 from services.stock.code_heuristics import Verdict, is_marked, shape
-from services.stock.code_products import Shelf
+from services.stock.code_products import ProductLookup
 from services.stock.code_rows import CodeRows
 from services.tables import grids, table_reader
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Reading, in_row
 from services.tables.table_reader import Recall
 from services.tables.table_rows import Table
 
-MEMORY = Memory("codes")
+SAVED_CHOICES = SavedChoices("codes")
 MAX_ERRORS_NAMED = 10
 MAX_EXCERPTS = 50
 
-_NO_PRODUCTS = Shelf([], None)
+_NO_PRODUCTS = ProductLookup([], None)
 
 
 class Held(NamedTuple):
@@ -75,29 +75,29 @@ class CodeFile:
 def read(
     source: bytes,
     currency: str,
-    shelf: Shelf | None = None,
+    lookup: ProductLookup | None = None,
     choices: CodeChoices | None = None,
     recall: Recall | None = None,
 ) -> CodeFile:
-    """Read a file's codes. Without a `shelf`, they are only listed, and nothing else is read."""
+    """Read a file's codes. Without a `lookup`, they are only listed, and nothing else is read."""
     choices = choices or CodeChoices()
-    table = _open(source, currency, shelf, choices, recall)
+    table = _open(source, currency, lookup, choices, recall)
     is_whole = table.grid.separator == "lines"
     split = None if is_whole else choices.split or _obvious_split(table)
     if split == "codes":
         table.remarks.append(_("Every value in every column is read as a code."))
     else:
-        code_columns.settle(table, shelf or _NO_PRODUCTS)
-        if shelf:
-            code_columns.ask_about_the_rest(table, shelf)
-            if not (shelf.chosen or table.positions.keys() & {"sku", "product"}):
+        code_columns.choose_code_column(table, lookup or _NO_PRODUCTS)
+        if lookup:
+            code_columns.ask_about_the_rest(table, lookup)
+            if not (lookup.chosen or table.positions.keys() & {"sku", "product"}):
                 message = _("No column of SKUs was found. Choose one, or choose the product.")
                 raise table.question(message, "column", "sku")
     if not (split or is_whole):
         _ask_if_lines_have_several_values(table)
 
-    rows = CodeRows(table, shelf, split)
-    if shelf:
+    rows = CodeRows(table, lookup, split)
+    if lookup:
         table.refuse_other_units()
     texts = [new.code for new in rows.codes]
     verdict = Verdict() if is_whole else code_heuristics.judge(texts, rows.is_record)
@@ -107,9 +107,9 @@ def read(
         _ask_if_lines_are_pairs(rows, verdict)
     if not (is_whole or choices.exact_numbers):
         _ask_if_rounded(rows)
-    if shelf and shelf.chosen and not (is_whole or choices.one_product):
+    if lookup and lookup.chosen and not (is_whole or choices.one_product):
         _ask_if_several_products(rows, verdict)
-        _ask_if_titled_otherwise(rows, verdict, shelf)
+        _ask_if_titled_otherwise(rows, verdict, lookup)
     if rows.other_variant and not choices.one_product:
         raise _several_products(rows, *rows.other_variant)
     return _file(rows, verdict)
@@ -118,7 +118,7 @@ def read(
 def _open(
     source: bytes,
     currency: str,
-    shelf: Shelf | None,
+    lookup: ProductLookup | None,
     choices: CodeChoices,
     recall: Recall | None,
 ) -> Table:
@@ -136,7 +136,7 @@ def _open(
             return {}  # A sheet of notes.
         if not chosen.columns and (is_whole or choices.split == "codes" or _is_one_row(table)):
             return {"code": 0}
-        return code_columns.guess(table, shelf or _NO_PRODUCTS)
+        return code_columns.guess(table, lookup or _NO_PRODUCTS)
 
     table = table_reader.read_table(
         source,
@@ -149,7 +149,7 @@ def _open(
             "No header says which column holds the codes. "
             "Choose the column, or read each whole line as a code."
         ),
-        hidden_rows=shelf is None,
+        hidden_rows=lookup is None,
     )
     if others := [other for other in fitting if other is not table]:
         raise table.which_sheet(others)
@@ -208,7 +208,7 @@ def _refuse_errors(rows: CodeRows, verdict: Verdict) -> None:
     last = next((at for at in reversed(places) if at not in held), 0)
 
     def is_title(at: int) -> bool:
-        """A date may be a title, but among the codes it is one that a spreadsheet has spoiled."""
+        """Return whether a line is a title. A date among the codes is a spoiled code instead."""
         is_above = at < first and not rows.table.header_row
         is_apart = at > last and rows.numbers[at] - rows.numbers[last] > at - last
         return at in verdict.remarks and (at not in rows.spoiled or is_above or is_apart)
@@ -276,11 +276,11 @@ def _several_products(rows: CodeRows, number: int, name: str) -> CodeQuestion:
     return CodeQuestion(in_row(number, message), "one_product", rows.table.reading())
 
 
-def _ask_if_titled_otherwise(rows: CodeRows, verdict: Verdict, shelf: Shelf) -> None:
+def _ask_if_titled_otherwise(rows: CodeRows, verdict: Verdict, lookup: ProductLookup) -> None:
     """Ask if a title is the name or the SKU of another product than the chosen one."""
     for number, text in sorted(_titles(rows, verdict).items()):
-        other = None if code_heuristics.is_figure(text) else shelf.named(text.rstrip(":"))
-        if other and other != shelf.chosen:
+        other = None if code_heuristics.is_figure(text) else lookup.named(text.rstrip(":"))
+        if other and other != lookup.chosen:
             message = _(
                 "the title names another of your products, %(sku)s. "
                 "Import the file for that one, or say that all are the one that you chose.",

@@ -19,7 +19,7 @@ class Item(NamedTuple):
     delivery: str = "code"
 
 
-class Shelf:
+class ProductLookup:
     """The shop's products, and the one that the user chose for the whole file, if any."""
 
     def __init__(self, items: Sequence[Item], chosen_id: int | None) -> None:

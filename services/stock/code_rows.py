@@ -10,7 +10,7 @@ from services.stock import code_cells, code_columns, code_parts
 from services.stock.batches import MAX_CODE_LENGTH, NewCode
 from services.stock.code_choices import Split
 from services.stock.code_heuristics import PLAIN, has_substance, is_sentence, shape
-from services.stock.code_products import Shelf
+from services.stock.code_products import ProductLookup
 from services.tables import cells, statuses
 from services.tables.cells import Cell, RoundedIds
 from services.tables.table_rows import Row, RowError, Table
@@ -24,8 +24,8 @@ T = TypeVar("T")
 class CodeRows:
     """One pass over a table. The lists run in step, and a place in them is a key of `errors`."""
 
-    def __init__(self, table: Table, shelf: Shelf | None, split: Split | None) -> None:
-        self.table, self._shelf, self._split = table, shelf, split
+    def __init__(self, table: Table, lookup: ProductLookup | None, split: Split | None) -> None:
+        self.table, self._lookup, self._split = table, lookup, split
         self.codes: list[NewCode] = []
         self.numbers, self.product_ids = array("I"), array("q")
         self.is_record = bytearray()
@@ -94,14 +94,14 @@ class CodeRows:
                 text = _text(row)
                 self._refuse_shifted(row)
             new = self._code(row, cell, is_plain)
-            if self._shelf:
-                product_id = self._product(row, self._shelf)
+            if self._lookup:
+                product_id = self._product(row, self._lookup)
                 for meaning in self._variants:
                     self._see_variant(row, meaning, product_id)
                 status = row["status"]
                 if status and statuses.is_spent(row.section.title("status"), status):
                     self.doubts[at] = _text(row)
-                if self._parts or not self._shelf.chosen:
+                if self._parts or not self._lookup.chosen:
                     self._refuse_if_at_odds(new, product_id)
         except RowError as error:
             self.errors[at] = str(error)
@@ -151,7 +151,7 @@ class CodeRows:
                 code = code_cells.code(code_parts.with_part(code, label, code_cells.code(part)))
             elif title in self._filled_parts:
                 self.doubts[len(self.codes)] = _text(row)
-        if not self._shelf:
+        if not self._lookup:
             return NewCode(code)
         if serial:
             self.long_serials.see(row.number, str(serial))
@@ -174,13 +174,13 @@ class CodeRows:
         found: T = self._known[known]
         return found
 
-    def _product(self, row: Row, shelf: Shelf) -> int:
-        if shelf.chosen and not self._names_products:
-            return shelf.chosen.id
+    def _product(self, row: Row, lookup: ProductLookup) -> int:
+        if lookup.chosen and not self._names_products:
+            return lookup.chosen.id
         sku, name, value = key = str(row["sku"]), str(row["product"]), str(row["value"])
         if key not in self._known:
-            product = shelf.product_of(sku, name)
-            is_named = shelf.named(sku) or (shelf.named(name) and not value)
+            product = lookup.product_of(sku, name)
+            is_named = lookup.named(sku) or (lookup.named(name) and not value)
             kind = product.sku if is_named else " ".join(filter(None, key))
             self._known[key] = product.id, kind
         product_id, kind = self._known[key]

@@ -13,7 +13,7 @@ from services.stock import batches, code_files
 from services.stock.batches import NewCode
 from services.stock.code_choices import Answer, BadRows, CodeChoices, CodeQuestion, Extras
 from services.stock.code_files import MAX_EXCERPTS, CodeFile, Stock
-from services.stock.code_products import Shelf
+from services.stock.code_products import ProductLookup
 from services.tables import grids
 from services.tables.table_choices import Ambiguous, Reading
 from tenants.scope import current_tenant
@@ -80,9 +80,9 @@ def read(data: bytes, stock_import: Import) -> tuple[Preview, Stock | None]:
         file = code_files.read(
             data,
             current_tenant().currency,
-            Shelf.of_the_shop(stock_import.product_id),
+            ProductLookup.of_the_shop(stock_import.product_id),
             CodeChoices.model_validate(stock_import.choices),
-            code_files.MEMORY.recall,
+            code_files.SAVED_CHOICES.recall,
         )
     except Invalid as refusal:
         preview.refusal, preview.asks_for_a_choice = str(refusal), isinstance(refusal, Ambiguous)

@@ -125,7 +125,7 @@ def confirm(stock_import: Import, cost: Decimal | None, extras: Extras) -> int:
         stock_import, "adding", cost=cost, extras=extras.model_dump(mode="json")
     )
     if preview.reading:
-        code_files.MEMORY.remember(preview.reading)
+        code_files.SAVED_CHOICES.remember(preview.reading)
     if max(found.total, count) <= FEW_CODES and batches.try_lock_stock():
         import_steps.add(stock_import)
     else:

@@ -11,7 +11,7 @@ from services.tables.table_choices import Choices, Reading, header_key
 
 
 @dataclass(frozen=True)
-class Memory:
+class SavedChoices:
     importer: str
     owner: str = ""
     """The customer or the connection whose choices these are, if not the whole shop's."""

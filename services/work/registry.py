@@ -279,7 +279,7 @@ WORK_KINDS = (
         "erasures",
         "audit",
         "across_tenants_erasures_due()",
-        erasures.search_on,
+        erasures.search_next,
         threads=_UPKEEP,
         runs_on_hold=True,
     ),

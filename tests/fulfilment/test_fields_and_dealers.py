@@ -5,7 +5,7 @@ import pytest
 from services.catalogue import product_fields
 from services.common.refusals import InvalidFields
 from services.fulfilment import supply_orders
-from services.stock.code_products import Shelf
+from services.stock.code_products import ProductLookup
 from services.tables.table_rows import RowError
 from tests.support.dumps import places_of
 from tests.support.shop import ANNA, unique
@@ -128,7 +128,7 @@ def test_a_direct_product_has_no_stock_and_a_sourced_one_is_not_sold_out(resale)
     by_api = shop.request("POST", "/products/gems/codes", unique(), json={"codes": ["ABCD-1234"]})
     assert (by_api.status_code, why in by_api.text) == (422, True)
     with shop.scope(), pytest.raises(RowError, match=why):
-        Shelf.of_the_shop(None).product_of("gems", "")
+        ProductLookup.of_the_shop(None).product_of("gems", "")
     assert owner.get("/console/stock").texts("tbody tr") == ["Card card – On demand Import : Card"]
 
     resale.set_sources("gems")

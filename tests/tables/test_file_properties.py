@@ -22,7 +22,7 @@ from services.reconciliation import bank_statements
 from services.reconciliation.statement_files import Reader, table_in
 from services.sms import corridor_sheet, recipient_lists
 from services.stock import code_files
-from services.stock.code_products import Item, Shelf
+from services.stock.code_products import Item, ProductLookup
 from services.tables.table_choices import Choices
 from tests.support.files.sheets import workbook
 from tests.support.mutations import AWKWARD_TEXTS, damaged
@@ -40,7 +40,9 @@ def statement_entries(data):
 # By the module that opens the file: how it is read, and a sound sample.
 READERS = {
     "code_files": (
-        lambda data: code_files.read(data, "PLN", Shelf([Item(1, "card", "Card")], 1)).codes,
+        lambda data: (
+            code_files.read(data, "PLN", ProductLookup([Item(1, "card", "Card")], 1)).codes
+        ),
         "code;serial;cost;expiry|AAAA-1111;S1;1,50;2099-01-31|BBBB-2222;S2;2;31.01.2099",
     ),
     "price_import": (price_import.plan, "SKU;Name;Price|card;Card;45,00|other;Other;5"),

@@ -64,7 +64,7 @@ def _preview(form: Upload) -> ResponseReturnValue:
     db.session.commit()
     if is_confirmed := "confirmed" in request.form:
         if statement.reading:
-            bank_statements.MEMORY.remember(statement.reading)
+            bank_statements.SAVED_CHOICES.remember(statement.reading)
         _credit(matcher)
     matches = matcher.matches()
     if is_confirmed and matches and all(match.state in _NEED_NOBODY for match in matches):

@@ -50,16 +50,16 @@ def transfers() -> ResponseReturnValue:
     if form.accepted():
         with form.refusals():
             wallet = transfer_references.customer_named(form.customer.data)
-            claim = look_alikes.Claim(
+            movement = look_alikes.Movement(
                 form.reference.data, form.amount.data, wallet, form.day.data, today, by_hand=True
             )
-            if service.confirm(signed_in(), claim, form.approval):
-                amount = formats.money(claim.amount)
+            if service.confirm(signed_in(), movement, form.approval):
+                amount = formats.money(movement.amount)
                 message = _(
                     "%(amount)s was credited to %(email)s.", amount=amount, email=wallet.email
                 )
                 return done(message, url_for(".transfers"))
-            flash(look_alikes.already_credited_message(claim), "plain")
+            flash(look_alikes.already_credited_message(movement), "plain")
             return done(None, url_for(".transfers"))
     text = query_arg("q")
     listing = payment_lists.TRANSFER_SEARCH if text else payment_lists.NEWEST_TRANSFERS

@@ -16,7 +16,7 @@ from services.common.refusals import Invalid
 from services.events import event_store
 from services.sms import recipient_lists
 from services.sms.recipient_lists import Listed
-from services.tables.saved_choices import Memory
+from services.tables.saved_choices import SavedChoices
 from services.tables.table_choices import Ambiguous
 
 FORM_MIB = 40
@@ -51,7 +51,7 @@ class ListForm(forms.Form):
         is_carried = request.form.get("carried")
         data = forms.uploaded_or_carried(self.file) if is_carried else forms.uploaded(self.file)
         self.carried = base64.b64encode(data or b"").decode()
-        choices, recall = table_previews.posted_choices(), memory(customer_id).recall
+        choices, recall = table_previews.posted_choices(), saved_choices(customer_id).recall
         with _errors_at("to", may_ask=data is None):
             listed = recipient_lists.pasted(self.to.data or "", None if data else choices, recall)
         if data is None:
@@ -107,13 +107,13 @@ class ListForm(forms.Form):
         return None
 
 
-def memory(customer_id: str) -> Memory:
-    return Memory("recipients", customer_id)
+def saved_choices(customer_id: str) -> SavedChoices:
+    return SavedChoices("recipients", customer_id)
 
 
 def remember(customer_id: str, listed: Listed) -> None:
     if listed.reading:
-        memory(customer_id).remember(listed.reading)
+        saved_choices(customer_id).remember(listed.reading)
 
 
 def digest(listed: Listed) -> str:

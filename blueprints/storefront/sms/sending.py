@@ -236,7 +236,9 @@ def sms_meter() -> str:
     listed, quote, is_single = Listed([]), None, False
     try:
         if len(typed := form.to.data or "") <= READ_WHILE_TYPING and not form.saved_list.data:
-            listed = recipient_lists.pasted(typed, recall=list_forms.memory(customer.id).recall)
+            listed = recipient_lists.pasted(
+                typed, recall=list_forms.saved_choices(customer.id).recall
+            )
         if form.text.data:
             is_single = len(listed.entries) == 1 and form.as_campaign(listed).is_literal
             is_exact = is_single or not placeholders.Text(form.text.data).is_personal

@@ -5,7 +5,7 @@ import pytest
 from services.common.refusals import Invalid
 from services.stock import code_files
 from services.stock.code_choices import CodeChoices
-from services.stock.code_products import Item, Shelf
+from services.stock.code_products import Item, ProductLookup
 from services.tables.table_choices import Choices
 
 PRODUCTS = [Item(1, "card", "Card"), Item(2, "gift-25", "Gift 25"), Item(3, "gift-100", "Gift 100")]
@@ -20,7 +20,7 @@ def read(data, currency="PLN", *, product=1, column=None, whole_lines=False, **c
     return code_files.read(
         data.encode() if isinstance(data, str) else data,
         currency,
-        Shelf(PRODUCTS, product),
+        ProductLookup(PRODUCTS, product),
         CodeChoices(table=Choices(**chosen), **own),
     )
 

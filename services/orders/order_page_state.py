@@ -38,7 +38,7 @@ _OF_ITS_GOODS = """
         WHERE kind = 'maybe_served' AND order_id = o.id AND status = 'open' LIMIT 1
     )
 """
-_GLANCE = f"""
+_STATE = f"""
     SELECT {order_links.COLUMNS},
            left(md5(CAST(ROW({_OF_THE_ORDER}, {_OF_ITS_MONEY}, {_OF_ITS_GOODS}) AS text)), 16),
            mails.wrong_currency, mails.codes_are_mailed, refunds.states IS NOT NULL, (
@@ -62,9 +62,9 @@ _GLANCE = f"""
 
 
 @dataclass(frozen=True)
-class Glance:
+class PageState:
     links: Links
-    state: str
+    digest: str
     """A digest of what the page's live part shows.
 
     A receipt's number is left out. It comes a moment after the codes, which would be drawn again
@@ -77,9 +77,9 @@ class Glance:
     has_groups: bool
 
 
-def at(order_id: str) -> Glance | None:
-    """Return a glance at the order, or None if there is no such order."""
-    row = query.first(_GLANCE, id=order_id, can_mail=mail_queue.has_server())
+def read(order_id: str) -> PageState | None:
+    """Return the state of the order's page, or None if there is no such order."""
+    row = query.first(_STATE, id=order_id, can_mail=mail_queue.has_server())
     if row is None:
         return None
-    return Glance(Links(*row[: order_links.WIDTH]), *row[order_links.WIDTH :])
+    return PageState(Links(*row[: order_links.WIDTH]), *row[order_links.WIDTH :])
