@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import tarfile
+import subprocess
 from pathlib import Path
 
 import pyotp
@@ -28,8 +28,7 @@ MIGRATED = {
 
 
 def unpack_the_data_folder(release, site):
-    with tarfile.open(release / "data-folder.tar.xz") as archive:
-        archive.extractall(site.root, filter="tar")
+    subprocess.run(["tar", "-xof", release / "data-folder.tar.xz", "-C", site.root], check=True)
     if user := programs.server_user():
         for path in (site.data_dir / "postgresql").rglob("*"):
             shutil.chown(path, user.pw_uid, user.pw_gid)
