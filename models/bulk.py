@@ -1,8 +1,8 @@
 """Writes many rows in one statement, from code that is written for one row.
 
 Inside `batch()`, a write that is handed to `defer` waits for others of its kind, and all are made
-when the block ends. Outside, it is made at once. Any other statement first makes the writes that
-wait, so it sees what it would see outside a batch, and only the saving is lost.
+when the block ends. Outside, it is made at once. Any other statement is refused while writes wait,
+since it would not see them. Code that must read in the middle of a batch calls `flush` first.
 """
 
 from collections import OrderedDict
@@ -24,11 +24,13 @@ _Writes = OrderedDict[Callable[[list[Any]], object], dict[Hashable, Any]]
 MANY = 500
 """Above so many new rows that others refer to, `plan_for_many` saves more time than it takes."""
 
+_REFUSED_MOMENTS = ("before_cursor_execute", "commit")
+
 _deferred: ContextVar[_Writes | None] = ContextVar("deferred", default=None)
 
 
 class WritesPending(RuntimeError):
-    """A commit came while a batch still had writes to make."""
+    """A statement or a commit came while a batch still had writes to make."""
 
 
 class Statement:
@@ -70,7 +72,7 @@ def defer(
         write([item])
         return
     if key in deferred.get(write, ()):
-        _flush(deferred)
+        flush()
     deferred.setdefault(write, {})[object() if key is None else key] = item
     if first:
         deferred.move_to_end(write, last=False)
@@ -83,26 +85,23 @@ def batch() -> Iterator[None]:
 
     def refuse_while_pending(*_: object) -> None:
         if deferred:
-            raise WritesPending("a commit came in the middle of a batch")
+            raise WritesPending("a statement or a commit came in the middle of a batch")
 
-    listeners = {
-        "before_cursor_execute": lambda *_: _flush(deferred),
-        "commit": refuse_while_pending,
-    }
     connection, outer = db.session.connection(), _deferred.set(deferred)
-    for moment, listener in listeners.items():
-        event.listen(connection, moment, listener)
+    for moment in _REFUSED_MOMENTS:
+        event.listen(connection, moment, refuse_while_pending)
     try:
         yield
-        _flush(deferred)
+        flush()
     finally:
         _deferred.reset(outer)
-        for moment, listener in listeners.items():
-            event.remove(connection, moment, listener)
+        for moment in _REFUSED_MOMENTS:
+            event.remove(connection, moment, refuse_while_pending)
 
 
-def _flush(deferred: _Writes) -> None:
-    """Make the writes, in the order in which their kinds first came."""
+def flush() -> None:
+    """Make the open batch's writes, in the order in which their kinds first came."""
+    deferred = _deferred.get() or OrderedDict()
     due = dict(deferred)
     deferred.clear()
     for write, items in due.items():

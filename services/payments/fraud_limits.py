@@ -189,6 +189,7 @@ class Check:
         if record is None or record.names & self._names_checked:
             while self._unsaved_orders:  # They count, and settle would save them only later.
                 order_store.save(self._unsaved_orders.pop())
+            bulk.flush()
             record = self._lock_and_read([payer])[payer]
         self._names_checked |= record.names
         return record

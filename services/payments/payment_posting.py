@@ -1,6 +1,8 @@
 """Runs the ledger step for a payment: applies its unsettled events, then updates its order."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from itertools import groupby
 
 from models import bulk
 from providers.facts import PaymentFact
@@ -33,7 +35,7 @@ def apply(subject: Subject) -> list[Outcome]:
 
 
 def apply_many(due: Sequence[Due]) -> list[list[Outcome]]:
-    """Apply the events of locked payments in their order, with their statements shared."""
+    """Apply the events of locked payments in their order. Plain sales share their statements."""
     firsts = [(payment, min(events, key=_sort_key).fact) for payment, events in due if events]
     reads = Reads()
     reads.read_ahead(
@@ -43,8 +45,12 @@ def apply_many(due: Sequence[Due]) -> list[list[Outcome]]:
             if payment.wallet is None and fact.is_success and not find_mismatch(payment, fact)
         ]
     )
-    with bulk.batch():
-        return [_apply_locked(payment, events, reads) for payment, events in due]
+    plain = {payment.id for payment, events in due if reads.suffice_for(payment, events)}
+    outcomes = []
+    for is_plain, run in groupby(due, lambda it: it.payment.id in plain):
+        with bulk.batch() if is_plain else nullcontext():
+            outcomes += [_apply_locked(payment, events, reads) for payment, events in run]
+    return outcomes
 
 
 def _apply_locked(

@@ -22,7 +22,7 @@ from services.payments.payment_state import uncorrected
 
 _TYPES = ("payment.refunded", "payment.refund_failed")
 _NOT_MADE = ("failed", "corrected")
-_OF_A_PLAIN_SALE = ("payment.pending", "payment.failed", "payment.succeeded")
+OF_A_PLAIN_SALE = ("payment.pending", "payment.failed", "payment.succeeded")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def update_from_facts(payment: LockedPayment) -> None:
     if refund_facts:
         _match(payment, refund_facts)
         incidents.resolve_failed_refunds()
-    is_plain = all(fact.type in _OF_A_PLAIN_SALE for fact in payment.facts)
+    is_plain = all(fact.type in OF_A_PLAIN_SALE for fact in payment.facts)
     if not is_plain or (payment.order and payment.order.paid != payment.amount):
         hold(payment.id, payment.order)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from decimal import Decimal
 
-from models import query
+from models import bulk, query
 from models.base import new_id
 from services.common.money import ZERO
 from services.common.phrases import Phrase
@@ -32,6 +32,7 @@ def open_or_update(
     if not is_new:
         _update(payment, payment.wallet, posted[-1])
     elif payment.has_limits and (excess := limits.excess(payment, payment.wallet)):
+        bulk.flush()  # A batch of plain sales ends here.
         # The review starts closed, and `_update` opens it if any of the money is here. If all has
         # gone back already, it opens only when a won dispute returns that.
         query.run(

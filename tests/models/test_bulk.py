@@ -18,11 +18,14 @@ def price():
 
 
 @pytest.mark.parametrize("read", [price, lambda: db.session.scalar(select(Product.price))])
-def test_a_read_sees_the_writes_that_wait(shop, read):
+def test_a_read_is_refused_until_the_writes_that_wait_are_made(shop, read):
     with shop.scope():
         with bulk.batch():
             assert read() == 50
             raise_price(1)
+            with pytest.raises(bulk.WritesPending):
+                read()
+            bulk.flush()
             assert read() == 51
             raise_price(1)
         assert read() == 52
