@@ -25,6 +25,7 @@ from pydantic import (
 MAX_AMOUNT = Decimal(10**12)
 MAX_QUANTITY = 1000
 SMALLEST_AMOUNT = Decimal("0.000001")
+LOOPBACK_HOSTS = frozenset({"localhost", "127.0.0.1", "::1"})
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")

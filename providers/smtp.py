@@ -14,7 +14,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from pydantic import BaseModel, ValidationError
 
 from providers.adapter import CallFailed
-from providers.fields import storable
+from providers.fields import LOOPBACK_HOSTS, storable
 
 DEADLINE_SECONDS = 20
 
@@ -41,7 +41,7 @@ class SmtpServer(BaseModel):
         """
         try:
             parts = urlsplit(url)
-            is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+            is_local = parts.hostname in LOOPBACK_HOSTS
             security, port = {
                 "smtps": ("tls", 465),
                 "smtp": ("none", 25) if is_local else ("starttls", 587),

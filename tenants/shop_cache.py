@@ -109,7 +109,8 @@ def _using(entry: _Entry | None) -> Iterator[None]:
 def cached(read: Callable[[*Arguments], Value]) -> Callable[[*Arguments], Value]:
     """Keep a function's results for the storefront's pages.
 
-    It may read only the tables of `shop_version()`, and its callers must not change its result.
+    It may read only the tables of `shop_version()`, and rows that never change. Its callers must
+    not change its result.
     """
 
     @wraps(read)

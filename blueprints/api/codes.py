@@ -9,7 +9,6 @@ from pydantic import AfterValidator, Field, PlainValidator, StringConstraints, T
 import models
 from blueprints.api.operations import operation
 from blueprints.api.shapes import Day, Input, Output, Page, Paging, Time, found, page
-from models import db
 from providers.fields import Amount, Name, without_controls
 from services.catalogue import products
 from services.common.phrases import Phrase
@@ -87,7 +86,6 @@ def _add(product: models.Product, body: NewCodes) -> models.Batch:
 
 
 def _to_output(rows: Sequence[models.Batch]) -> list[Batch]:
-    db.session.flush()
     counted = {row.id: row for row in stock_lists.batches_with([row.id for row in rows])}
     return [Batch.model_validate(counted[row.id]) for row in rows]
 

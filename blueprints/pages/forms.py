@@ -26,6 +26,9 @@ from services.sms import senders
 
 _EMAIL: TypeAdapter[str] = TypeAdapter(fields.Email)
 
+VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+"""The attributes of a field that a browser must neither complete nor correct."""
+
 
 class Form(wtforms.Form):
     """The base class of all forms. It has no CSRF field, since `Area.page` checks the token.

@@ -19,6 +19,7 @@ from cli.checks.check_context import RUN_MIGRATE, Check, CheckContext, Finding, 
 from cli.data_folder import DataFolder
 from cli.installation import key_id
 from providers.adapter import CallFailed
+from providers.fields import LOOPBACK_HOSTS
 from providers.smtp import SmtpServer
 from services.common.outages import describe
 from services.gate.gate_pool import CannotStore, GatePool
@@ -32,7 +33,6 @@ GB = 10**9
 FAILING_FREE_BYTES, LOW_FREE_BYTES, LOW_FREE_SHARE = GB // 2, 5 * GB, 0.1
 WARNING_SKEW_SECONDS, FAILING_SKEW_SECONDS = 2, 60
 QUEUE_SECONDS, MAIL_SECONDS, CRM_SECONDS = 300, 1200, 3600
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def _settings(context: CheckContext) -> Check:
@@ -42,7 +42,7 @@ def _settings(context: CheckContext) -> Check:
     context.settings = installation.with_the_folders_key(context.settings)
     settings = context.settings = installation.with_addresses_of_up(context.settings)
     base = urlsplit(settings.base_url)
-    if base.hostname not in _LOOPBACK:
+    if base.hostname not in LOOPBACK_HOSTS:
         if base.scheme == "http":
             yield Finding(
                 "warning",

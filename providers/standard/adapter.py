@@ -38,6 +38,7 @@ from providers.facts import (
     SupplyNoticeFact,
 )
 from providers.fields import (
+    LOOPBACK_HOSTS,
     Currency,
     Email,
     Identifier,
@@ -149,9 +150,6 @@ _PAYMENT_BODIES: dict[str, type[_Body[Any]]] = {
 }
 
 
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-
-
 class Standard(Carrier, ProtocolSupplier):
     name = "standard"
     guide = GUIDE
@@ -200,7 +198,7 @@ class Standard(Carrier, ProtocolSupplier):
 
     @property
     def supplies_real_goods(self) -> bool:
-        is_a_stand_in = urlsplit(self.supply_url or "").hostname in _THIS_MACHINE
+        is_a_stand_in = urlsplit(self.supply_url or "").hostname in LOOPBACK_HOSTS
         return self.supplies and not (self.sandbox or is_a_stand_in)
 
     def fits_shop(self, live: bool) -> bool:

@@ -22,9 +22,3 @@ def floors(product_ids: Sequence[int]) -> dict[int, Decimal]:
         places=products.price_places(),
     )
     return {row.id: row.floor for row in found}
-
-
-def most_cost(price: Decimal) -> Decimal:
-    """Return the most that may be paid for what was sold at this price."""
-    most: Decimal = query.value("SELECT most_cost(:price)", price=price)
-    return most

@@ -7,10 +7,9 @@ from sqlalchemy import event, select, update
 from sqlalchemy.orm import Session, SessionTransaction
 
 from models import Activity, Seller, Shop, Tenant, db
-from providers.smtp import SmtpServer
 from services.common.i18n import _
 from services.common.money import ZERO
-from tenants.scope import current_tenant, current_vault
+from tenants.scope import current_tenant
 
 
 def current() -> Shop:
@@ -34,19 +33,6 @@ def time_zones() -> dict[str, str]:
     """Return the time zones that a shop can choose, each with its label."""
     places = sorted(zone for zone in available_timezones() if "/" in zone and "Etc/" not in zone)
     return {zone: zone.replace("_", " ") for zone in ("UTC", *places)}
-
-
-def smtp_server() -> SmtpServer | None:
-    sealed = current().sealed_smtp
-    return (
-        SmtpServer.model_validate_json(current_vault().unseal(sealed, "smtp")) if sealed else None
-    )
-
-
-def set_smtp_server(server: SmtpServer | None) -> None:
-    current().sealed_smtp = (
-        current_vault().seal(server.model_dump_json(), "smtp") if server else None
-    )
 
 
 def seller() -> Seller:

@@ -8,7 +8,7 @@ from providers.mail.adapter import Mail
 from services.common import outbound, throttle
 from services.common.i18n import _
 from services.common.refusals import Conflict
-from services.connections import connection_store, mailboxes
+from services.connections import connection_store, mailbox_access
 from tenants.scope import current_tenant
 
 
@@ -32,8 +32,8 @@ def run(name: str) -> Result:
     db.session.commit()  # No transaction stays open across a call.
     try:
         if isinstance(adapter, Mail):
-            tokens = mailboxes.tokens(name, adapter, outbound.call, anew=True)
-            with mailboxes.opened(adapter, tokens):
+            tokens = mailbox_access.tokens(name, adapter, outbound.call, anew=True)
+            with mailbox_access.opened(adapter, tokens):
                 return Result(True, _("The mailbox accepts the sign-in, and has the folder."))
         adapter.check_credentials(live, outbound.under_one_deadline())
     except CallFailed as error:

@@ -1,19 +1,13 @@
-"""Keeps the row of each `mail` connection, and opens its mailbox."""
-
-from contextlib import AbstractContextManager
+"""Keeps the row of each `mail` connection."""
 
 from sqlalchemy import select
 
 from models import db, query
 from models.mailboxes import Mailbox
-from providers.adapter import Adapter, Call
-from providers.mail import imap, oauth
+from providers.adapter import Adapter
 from providers.mail.adapter import Mail
-from providers.mail.oauth import Tokens
-from services.common import private_addresses
 from services.common.job_queue import wake_after_commit
 from services.events.event_store import digest
-from tenants.scope import current_vault
 
 
 def after_new_settings(connection: str, settings: Adapter) -> None:
@@ -50,35 +44,3 @@ def find(connection: str | None = None) -> Mailbox | None:
     """Return this connection's mailbox, or else the shop's first."""
     wanted = select(Mailbox).order_by(Mailbox.id != (connection or ""), Mailbox.created_at)
     return db.session.scalar(wanted.limit(1).execution_options(populate_existing=True))
-
-
-def tokens(connection: str, settings: Mail, call: Call, *, anew: bool = False) -> Tokens | None:
-    """Return the mailbox's OAuth tokens, if it has any. It commits, and raises CallFailed."""
-    if not settings.token_url:
-        return None
-    sealed = query.value("SELECT sealed_tokens FROM mailboxes WHERE id = :id", id=connection)
-    known = Tokens.model_validate_json(current_vault().unseal(sealed, "tokens")) if sealed else None
-    db.session.commit()
-    # They outlast other changes of the settings, whose own refresh token may have run out by now.
-    first = settings.refresh_token and settings.refresh_token.get_secret_value()
-    grant = digest([settings.imap_host, settings.token_url, settings.client_id, first or ""])
-    if known and known.given_for != grant:
-        known = None
-    if known and known.is_fresh and not anew:
-        return known
-    renewed = oauth.renewed(settings, known, call)
-    renewed.given_for = grant
-    db.session.connection()  # It loads the tenant's newest keys.
-    query.run(
-        "UPDATE mailboxes SET sealed_tokens = :sealed WHERE id = :id",
-        id=connection,
-        sealed=current_vault().seal(renewed.model_dump_json(), "tokens"),
-    )
-    db.session.commit()
-    return renewed
-
-
-def opened(settings: Mail, tokens: Tokens | None) -> AbstractContextManager[imap.Folder]:
-    """Open the mailbox's folder, unless its host is a private one. Raises CallFailed."""
-    address = private_addresses.vetted_address(settings.imap_host or "", settings.imap_port)
-    return imap.opened(settings, address, tokens)

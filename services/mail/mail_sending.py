@@ -18,7 +18,7 @@ from services.common.i18n import use_locale
 from services.connections import mailboxes
 from services.events.mail_queue import event_of, has_server
 from services.inbox import attachments, lost_answers
-from services.mail import mail_content
+from services.mail import mail_content, own_server
 from services.orders import contracts, legal
 from settings import current_settings
 from tenants import hosts
@@ -110,7 +110,7 @@ def retry_now() -> None:
 def _send(mail: Mail) -> bool:
     """Send the mail. Return False if there is no server for it, or it is a full drill's."""
     shop, ours = shop_settings.current(), current_settings().smtp_url
-    own = shop_settings.smtp_server()
+    own = own_server.current()
     server = own or (ours and SmtpServer.from_url(ours.get_secret_value()))
     if not server or current_tenant().is_drill:
         return False

@@ -23,7 +23,7 @@ from providers.mail.oauth import Tokens
 from providers.mail.reading import ReadMail
 from services.common import outbound, retries
 from services.common.outages import describe, is_outage
-from services.connections import connection_store, mailboxes, poll_health
+from services.connections import connection_store, mailbox_access, mailboxes, poll_health
 from services.events.event_store import digest
 from services.mail_in import mail_intake
 
@@ -62,8 +62,10 @@ def _poll_and_record(connection: str) -> None:
     tokens, counted = None, max(mailbox.fetches, 1)
     try:
         try:
-            tokens = mailboxes.tokens(connection, settings, outbound.call, anew=mailbox.tries > 1)
-            with mailboxes.opened(settings, tokens) as folder:
+            tokens = mailbox_access.tokens(
+                connection, settings, outbound.call, anew=mailbox.tries > 1
+            )
+            with mailbox_access.opened(settings, tokens) as folder:
                 is_done = _take_new_mail(mailbox, folder)
         except CallFailed as error:
             fetches = mailbox.fetches
@@ -85,7 +87,7 @@ def _hands_over_other_mail(mailbox: Mailbox, settings: Mail, tokens: Tokens | No
     It signs in anew, since a server may hang up as it refuses. Each try asks for another mail,
     since there may be several bad ones.
     """
-    with suppress(CallFailed), mailboxes.opened(settings, tokens) as folder:
+    with suppress(CallFailed), mailbox_access.opened(settings, tokens) as folder:
         failed = _waiting(mailbox, folder)[:1]
         near = folder.uids_after(max(mailbox.last_uid - BATCH_MAILS, 0))
         others = [uid for uid in near if uid not in failed]

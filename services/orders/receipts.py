@@ -74,7 +74,7 @@ def list_for(*paid_for: str) -> list[Receipt]:
 
 
 def headings_for(*paid_for: str) -> list[Receipt]:
-    """List the same documents without their lines and tax, which take half the time."""
+    """List the same documents without their lines and tax, in half the time."""
     return _documents(paid_for, lambda _order_ids: {})
 
 

@@ -152,9 +152,13 @@ def _query_status(connection: str, carrier: Carrier) -> bool:
         first_wait=carrier.first_query_after,
         most=carrier.queried_at_once,
     )
-    db.session.commit()
-    if provider_ids := [row.provider_message_id for row in due if row.provider_message_id]:
-        for fact in carrier.query_statuses(provider_ids, outbound.call):
-            event_store.store_polled(connection, carrier.provider_code(connection), fact)
-            db.session.commit()
+    provider_ids = [row.provider_message_id for row in due if row.provider_message_id]
+    calls = [provider_ids] if provider_ids else []
+    retries.perform(calls, partial(_store_statuses, connection, carrier))
     return bool(due)
+
+
+def _store_statuses(connection: str, carrier: Carrier, provider_ids: list[str]) -> None:
+    for fact in carrier.query_statuses(provider_ids, outbound.call):
+        event_store.store_polled(connection, carrier.provider_code(connection), fact)
+        db.session.commit()

@@ -5,13 +5,14 @@ from datetime import UTC, datetime, timedelta
 from models import query
 from models.base import new_id
 from providers.carrier import Blocked
+from services.common import retries
 from services.connections import connection_store
 from services.events import event_store, incidents, mail_queue
 from services.events.outcome import Outcome
 
-LONGEST_BACK_OFF_SECONDS = 60
 LONGEST_QUIET_SECONDS = 24 * 3600
-BLOCKED_SECONDS = 5
+BLOCKED_FACTOR = 5
+"""A blocked route waits this many times as long as one that has failed."""
 
 
 def throttle(connection: str, seconds: int | None) -> None:
@@ -29,28 +30,28 @@ def throttle(connection: str, seconds: int | None) -> None:
     )
 
 
-def back_off(connection: str, why: str, seconds: int = 1) -> None:
+def back_off(connection: str, why: str, factor: int = 1) -> None:
     """Delay the route's next call after a failure.
 
-    The delay doubles after every fourth failure in a row, since four calls go at once.
+    Four failures in a row count as one try of the backoff, since four calls go at once.
     """
+    sql = "SELECT strikes FROM routes WHERE connection = :connection FOR NO KEY UPDATE"
+    tries, waits = query.value(sql, connection=connection) // 4 + 1, retries.backoff()
     query.run(
         """
         UPDATE routes SET strikes = strikes + 1, last_error = :why,
-            next_send_at = clock_timestamp() + make_interval(
-                secs => least(:seconds * 2 ^ least(strikes / 4, 10), :longest))
+            next_send_at = clock_timestamp() + :wait
         WHERE connection = :connection
         """,
         connection=connection,
         why=why,
-        seconds=seconds,
-        longest=LONGEST_BACK_OFF_SECONDS,
+        wait=min(factor * waits.after(tries), timedelta(seconds=waits.seconds[-1])),
     )
 
 
 def block(connection: str, refusal: Blocked) -> None:
     """Block the route, and tell the owners once. Its messages wait, and one is tried at times."""
-    back_off(connection, refusal.detail, BLOCKED_SECONDS)
+    back_off(connection, refusal.detail, BLOCKED_FACTOR)
     sql = "SELECT blocked_for, blocked_event_id FROM routes WHERE connection = :connection"
     [route] = query.rows(sql, connection=connection)
     if route.blocked_for == refusal.cause:

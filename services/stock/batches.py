@@ -102,6 +102,7 @@ def add(
         batch.duplicates += len(good) - added - len(skipped)
         batch.expired += len(chunk) - len(good)
         on_progress(len(chunk))
+    db.session.flush()
     wake_after_commit("sweep")
     return batch
 

@@ -39,6 +39,7 @@ from services.common.phrases import Phrase
 from services.common.refusals import Conflict
 from services.common.validation import validated
 from services.events import mail_queue
+from services.mail import own_server
 from services.tenancy import onboarding, tenant_admin
 from tenants import hosts
 from tenants.scope import acting_as, current_tenant, current_vault
@@ -247,6 +248,6 @@ def _copy_staff(test: Tenant, live: Tenant) -> None:
 
 def _copy_mail_server(test: Tenant, live: Tenant) -> None:
     with acting_as(test):
-        server = shop_settings.smtp_server()
+        server = own_server.current()
     with acting_as(live):
-        shop_settings.set_smtp_server(server)
+        own_server.change(server)

@@ -137,6 +137,7 @@ WORK_KINDS = (
         sms_sending.send_next,
         threads=_CALLS,
         at_once=CALLS_PER_DESTINATION,
+        backoff=Backoff((1, 2, 4, 8, 16, 32, 60)),
     ),
     WorkKind(
         "diversions",

@@ -61,10 +61,11 @@ def test_a_test_shop_buys_from_a_standard_supplier_only_if_it_is_marked_as_a_san
     assert stored(live, "it").supplies_real_goods
 
 
-def test_the_form_does_not_carry_the_sandboxs_tick_over_to_a_new_address(shop):
-    old, new = "https://sandbox.example.com/supply", "https://other.example.com/supply"
+@pytest.mark.parametrize("old", ["https://sandbox.example.com/supply", None])
+def test_the_form_does_not_carry_the_sandboxs_tick_over_to_a_new_address(shop, old):
+    new = "https://other.example.com/supply"
     shop.connect("it", "standard", supply_url=old, sandbox=True)
-    typed = {"supply_url": new, "secret": signing.STANDARD_SECRET}
+    typed = {"supply_url": new, "secret": signing.STANDARD_SECRET, "accepts": "supply"}
 
     asked = staff(shop).get(f"{LIST}/it/settings").submit("Save", **typed)
     unticked = asked.submit("Save", **typed)

@@ -8,7 +8,7 @@ from bench.channels.dovecot import PASSWORD
 from models import db
 from providers.adapter import NotReached
 from providers.mail import reading
-from services.connections import connection_store, mailboxes
+from services.connections import connection_store, mailbox_access
 from services.mail import alerts
 from services.mail_in.mail_polling import MAX_FETCHES
 from tests.support.channels.mailing import SUPPORT, Mailbox, letter, said
@@ -233,4 +233,4 @@ def test_a_mailbox_at_a_private_address_is_not_called(shop, dovecot, installatio
     body = {"name": "second", "provider": "mail", "settings": box.settings}
     assert "private" in shop.request("POST", "/connections", json=body).text
     with shop.scope(), pytest.raises(NotReached, match="private"):
-        mailboxes.opened(connection_store.adapter(connection_store.get("mail")), None)
+        mailbox_access.opened(connection_store.adapter(connection_store.get("mail")), None)

@@ -9,7 +9,7 @@ from aiosmtpd.smtp import AuthResult
 
 from models import db
 from providers.smtp import SmtpServer
-from services.common import shop_settings
+from services.mail import own_server
 from tests.support.installation import free_port
 from tests.support.waiting import eventually
 
@@ -61,7 +61,7 @@ class SmtpStandIn:
             host="127.0.0.1", port=self.port, security="none", username=USER, password=PASSWORD
         )
         with shop.scope():
-            shop_settings.set_smtp_server(server)
+            own_server.change(server)
             db.session.commit()
 
     def mail(self, number=1):

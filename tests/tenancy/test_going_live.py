@@ -12,6 +12,7 @@ from services.accounts import totp, users
 from services.catalogue import products
 from services.common import images, shop_settings
 from services.inbox import canned_replies
+from services.mail import own_server
 from services.sms import corridors, reply_rules
 from services.sms.corridors import Corridor
 from services.tenancy import going_live
@@ -60,7 +61,7 @@ def furnished(shop):
         settings, card = shop_settings.current(), products.get("card")
         settings.logo_id, settings.colour, settings.language = picture("red"), "#aa0000", "pl"
         settings.sender_name, card.image_id, card.category = "Sender", picture("blue"), "Games"
-        shop_settings.set_smtp_server(SERVER)
+        own_server.change(SERVER)
         users.find(OWNER, ["owner"]).sealed_totp = current_vault().seal(SECRET, "totp")
         for number in range(going_live.PRODUCTS_AT_ONCE):
             last = products.create(f"sku-{number}", f"Product {number}", Decimal(number))
@@ -121,7 +122,7 @@ def test_what_the_owner_set_up_is_copied(installation, operator, furnished, slug
     assert rows(installation, slug, "text", "legal_pages it") == [("new",)]
     with installation.app.app_context(), tenant_scope(live := directory.by_slug(slug)):
         assert (live.live, live.currency, live.name) == (True, "PLN", "Sample shop")
-        assert shop_settings.smtp_server() == SERVER
+        assert own_server.current() == SERVER
 
 
 def test_nothing_of_the_play_money_is_copied(installation, operator, furnished, slug):

@@ -14,8 +14,6 @@ from services.connections import connection_store
 from services.connections.provider_guides import GUIDES
 from tenants.scope import current_tenant
 
-_VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
-
 
 class NameForm(forms.Form):
     name = forms.Matching(
@@ -24,7 +22,7 @@ class NameForm(forms.Form):
         lazy("Use small letters a to z, digits, - and _, and begin with a letter or a digit."),
         longest=63,
         hint=lazy("It ends the hook address, and cannot be changed later."),
-        render_kw=_VERBATIM,
+        render_kw=forms.VERBATIM,
     )
 
 
@@ -123,7 +121,8 @@ def settings_form(provider: str, current: Adapter | None = None, version: int = 
         if adapter.takes_hooks:
             fields["overlap"] = _overlap_field(has_token)
     if url_setting := adapter.sandbox_url_setting:
-        address = getattr(current, url_setting) if getattr(current, "sandbox", False) else ""
+        is_ticked = getattr(current, "sandbox", False)
+        address = (getattr(current, url_setting) or "no address") if is_ticked else ""
         fields["ticked_for"] = HiddenField(default=address)
     if "accepts" in adapter.model_fields:
         fields["accepts"] = _accepts_field(current)
@@ -134,7 +133,7 @@ def settings_form(provider: str, current: Adapter | None = None, version: int = 
             required=False,
             hint=_("Only for testing. Our calls and your secrets go there, not to the provider."),
             default=None if url == _default_url(adapter) else url,
-            render_kw=_VERBATIM | {"placeholder": _default_url(adapter) or ""},
+            render_kw=forms.VERBATIM | {"placeholder": _default_url(adapter) or ""},
         )
     form: type[SettingsForm] = type("Settings", (SettingsForm,), fields)
     posted = form.posted()
@@ -176,7 +175,7 @@ def _field(
         shown = getattr(current, setting.name, None)
         if setting.advanced and shown == adapter.model_fields[setting.name].default:
             shown = None
-        return forms.Line(setting.label, default=shown, render_kw=_VERBATIM, **options)
+        return forms.Line(setting.label, default=shown, render_kw=forms.VERBATIM, **options)
     # With "off", a browser would still fill in the owner's own password.
     attributes = {"autocomplete": "new-password"}
     if current:

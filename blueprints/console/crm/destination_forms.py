@@ -8,7 +8,6 @@ from blueprints.pages import forms
 from providers.hubspot import HubSpotSettings
 from services.common.i18n import lazy
 
-_VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 _PIPELINE = lazy("Its name or id in HubSpot. Left empty, the first one is used.")
 
 
@@ -28,14 +27,14 @@ class NewWebhook(_Settings):
     url = forms.Line(
         lazy("Address"),
         longest=2000,
-        render_kw=_VERBATIM | {"inputmode": "url", "placeholder": "https://"},
+        render_kw=forms.VERBATIM | {"inputmode": "url", "placeholder": "https://"},
     )
     secret = forms.Secret(
         lazy("Signing secret"),
         required=False,
         longest=500,
         hint=lazy("Leave it empty, and one is made for you."),
-        render_kw=_VERBATIM,
+        render_kw=forms.VERBATIM,
     )
     documents = BooleanField(
         lazy("Send it the documents instead of the events"),
@@ -55,7 +54,7 @@ class HubSpotChange(_Settings):
         required=False,
         longest=500,
         hint=lazy("Leave it empty to keep the saved one."),
-        render_kw=_VERBATIM,
+        render_kw=forms.VERBATIM,
     )
     deal_pipeline = forms.Line(lazy("Pipeline for orders"), required=False, hint=_PIPELINE)
     ticket_pipeline = forms.Line(lazy("Pipeline for conversations"), required=False, hint=_PIPELINE)
@@ -68,10 +67,10 @@ class HubSpotChange(_Settings):
 
 
 class NewHubSpot(HubSpotChange):
-    token = forms.Secret(lazy("Service key"), longest=500, render_kw=_VERBATIM)
+    token = forms.Secret(lazy("Service key"), longest=500, render_kw=forms.VERBATIM)
     base_url = forms.Line(
         lazy("Address of a stand-in"),
         required=False,
         hint=lazy("Only for testing. Our calls and your secrets go there, not to the provider."),
-        render_kw=_VERBATIM,
+        render_kw=forms.VERBATIM,
     )

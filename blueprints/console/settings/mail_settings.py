@@ -9,12 +9,12 @@ from blueprints.pages.answers import done, not_done
 from blueprints.pages.areas import OWNER, console
 from blueprints.pages.visitors import signed_in
 from providers.smtp import SmtpServer
-from services.common import private_addresses, shop_settings, throttle
+from services.common import private_addresses, throttle
 from services.common.i18n import _, lazy
 from services.common.phrases import Phrase
 from services.common.refusals import Invalid
 from services.events import activity, mail_queue
-from services.mail import mail_sending
+from services.mail import mail_sending, own_server
 from settings import current_settings
 
 _USUAL_PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -77,11 +77,11 @@ class Sender(forms.Form):
 
 @console.page("/settings/mail", OWNER, "GET POST")
 def mail_settings() -> ResponseReturnValue:
-    stored = shop_settings.smtp_server()
+    stored = own_server.current()
     form = Sender.posted(obj=g.shop, data=stored.model_dump(exclude={"password"}) if stored else {})
     if form.accepted():
         with form.refusals():
-            shop_settings.set_smtp_server(form.server(stored))
+            own_server.change(form.server(stored))
             g.shop.sender_name, g.shop.sender_address = (
                 form.sender_name.data,
                 form.sender_address.data,
