@@ -109,6 +109,7 @@ def _become(order):
 if __name__ == "__main__":
     getproctitle()  # It finds the room for a title only while the environment is untouched.
     gc.disable()
+    import alembic.command  # noqa: F401
     from sqlalchemy.orm import configure_mappers
 
     import cli.main  # noqa: F401
