@@ -28,7 +28,7 @@ MIGRATED = {
 
 
 def unpack_the_data_folder(release, site):
-    subprocess.run(["tar", "-xof", release / "data-folder.tar.xz", "-C", site.root], check=True)
+    subprocess.run(["tar", "-xf", release / "data-folder.tar.xz", "-C", site.root], check=True)
     if user := programs.server_user():
         for path in (site.data_dir / "postgresql").rglob("*"):
             shutil.chown(path, user.pw_uid, user.pw_gid)
