@@ -11,14 +11,14 @@ LANGUAGES = ("tr", "pl")
 
 _READERS = [("**.py", "python"), ("**.html", "jinja2"), ("**.txt", "jinja2")]
 _OPTIONS = {pattern: {"silent": "false"} for pattern, _ in _READERS}
-_CALLS = {"_": None, "lazy": None, "translatable": None, "Phrase": None, "ngettext": (1, 2)}
+CALLS = {"_": None, "lazy": None, "translatable": None, "Phrase": None, "ngettext": (1, 2)}
 
 
 def messages_in_the_source() -> Catalog:
     found = Catalog()
     for folder in ("blueprints", "providers", "services", "templates"):
         for path, _, message, _, _ in extract_from_dir(
-            PROJECT / folder, _READERS, _OPTIONS, _CALLS
+            PROJECT / folder, _READERS, _OPTIONS, CALLS
         ):
             found.add(message, locations=[(f"{folder}/{path}", 0)])
     return found

@@ -106,7 +106,7 @@ def _text(headers: Headers, words: Words, *, is_ours: bool) -> str:
             return _("[This mail is larger than 25 MB, so its text and files were not taken in.]")
         if headers.unread:
             return _("[This mail could not be read.]")
-        return f"{_('Our mail came back undelivered.')} {words.text}".strip()
+        return " ".join([_("Our mail came back undelivered."), words.text]).strip()
 
 
 def _mark_failed(outcome: Outcome, mail: Any, reason: str) -> None:

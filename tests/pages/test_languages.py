@@ -1,3 +1,4 @@
+import ast
 import re
 
 import pytest
@@ -8,6 +9,20 @@ from tests.support.shop import ANNA
 from tests.support.visitors import staff, stranger
 
 PLACEHOLDER = re.compile(r"%(?:\(\w+\)\w|.?)")
+
+
+def test_no_message_stands_in_an_f_string_where_python_3_11_would_not_find_it():
+    hidden = [
+        f"{path}:{call.lineno}"
+        for folder in ("blueprints", "providers", "services")
+        for path in (translations.PROJECT / folder).rglob("*.py")
+        for text in ast.walk(ast.parse(path.read_text()))
+        if isinstance(text, ast.FormattedValue)
+        for call in ast.walk(text)
+        if isinstance(call, ast.Call) and ast.unparse(call.func) in translations.CALLS
+    ]
+
+    assert hidden == []
 
 
 @pytest.mark.parametrize("language", translations.LANGUAGES)
