@@ -71,7 +71,7 @@ def test_a_code_that_was_sold_before_does_not_go_out_again(resale):
 
 
 def test_a_test_shop_buys_nothing_from_a_supplier_that_was_never_marked(resale, monkeypatch):
-    monkeypatch.setattr(standard, "_THIS_MACHINE", ())  # So the stand-in counts as a real one.
+    monkeypatch.setattr(standard, "LOOPBACK_HOSTS", ())  # So the stand-in counts as a real one.
 
     order_id = resale.buy()
 
