@@ -17,9 +17,7 @@ CALLS = {"_": None, "lazy": None, "translatable": None, "Phrase": None, "ngettex
 def messages_in_the_source() -> Catalog:
     found = Catalog()
     for folder in ("blueprints", "providers", "services", "templates"):
-        for path, _, message, _, _ in extract_from_dir(
-            PROJECT / folder, _READERS, _OPTIONS, CALLS
-        ):
+        for path, _, message, _, _ in extract_from_dir(PROJECT / folder, _READERS, _OPTIONS, CALLS):
             found.add(message, locations=[(f"{folder}/{path}", 0)])
     return found
 
