@@ -86,8 +86,8 @@ def remark(line: Any) -> str:
 def as_csv(statement_id: str) -> Iterator[bytes]:
     tenant, zone = current_tenant(), shop_settings.time_zone()
     header = [
-        *(_("Result"), _("Type"), _("Row"), "ID", f"{_('Date')} ({zone.key})"),
-        *(_("Provider's statement"), _("Currency"), f"{_('Ledger')} ({tenant.currency})"),
+        *(_("Result"), _("Type"), _("Row"), "ID", _("Date") + f" ({zone.key})"),
+        *(_("Provider's statement"), _("Currency"), _("Ledger") + f" ({tenant.currency})"),
         *(_("Codes delivered"), _("Codes ordered"), _("Order or top-up"), _("Payment")),
         *(_("Warning"), _("Remark"), _("In the file")),
     ]

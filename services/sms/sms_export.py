@@ -16,7 +16,7 @@ from tenants.scope import current_tenant
 def as_csv(newest_first: Select[Message]) -> Iterator[bytes]:
     tenant, zone = current_tenant(), shop_settings.time_zone()
     header = [
-        f"{_('Date')} ({zone.key})",
+        _("Date") + f" ({zone.key})",
         *(_("From"), _("To"), _("Message"), _("Status"), _("Reason"), _("Segments")),
         *(f"{label} ({tenant.currency})" for label in (_("Price"), _("Charged"))),
         "ID",
