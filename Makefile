@@ -12,7 +12,7 @@ test: $(UV)
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) pytest --numprocesses 5 --dist loadfile --no-loadscope-reorder
+	$(RUN) pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 bench: $(UV)
 	@$(RUN) python -m bench $(ARGS)

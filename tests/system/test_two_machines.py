@@ -96,7 +96,9 @@ def test_large_bodies_arrive_whole_or_are_refused_by_name(shop):
 
     assert "Add 100 codes" in preview
     for mib in (1.5, 5):
-        assert shop.hook({"data": b"x" * int(mib * 2**20)}).status_code == 413
+        # Caddy answers 502 if our refusal cuts off its sending. A provider then tries again.
+        answers = (shop.hook({"data": b"x" * int(mib * 2**20)}).status_code for _ in range(4))
+        assert next((status for status in answers if status != 502), 502) == 413
 
 
 def test_a_buyer_cannot_choose_the_address_that_is_counted(shop):
